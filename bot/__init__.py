@@ -1,0 +1,1 @@
+"""Bullpen: a paper-trading desk that lives in a git repository."""

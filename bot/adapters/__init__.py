@@ -1,0 +1,1 @@
+"""The outside world behind the ports: brokers, feeds, models and storage."""

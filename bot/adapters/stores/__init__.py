@@ -1,0 +1,1 @@
+"""Where a desk's files live: a folder, memory or git."""

@@ -1,0 +1,59 @@
+"""Writes kept in memory: a backtest saves them once at its end, and a dry run never does."""
+
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from bot.core.ports import Store
+
+
+class MemoryStore:
+    def __init__(self, base: Store | None = None) -> None:
+        self._base = base
+        self._files: dict[str, list[bytes] | None] = {}  # Each file in pieces; None once deleted.
+
+    def read(self, path: str) -> bytes | None:
+        if path in self._files:
+            pieces = self._files[path]
+            return None if pieces is None else b"".join(pieces)
+        return self._base.read(path) if self._base else None
+
+    def names(self, folder: str) -> list[str]:
+        ours = {name: pieces for path, pieces in self._files.items() if (name := _name_in(folder, path))}
+        theirs = self._base.names(folder) if self._base else []
+        return sorted(name for name in {*ours, *theirs} if ours.get(name, []) is not None)
+
+    def write(self, path: str, content: bytes) -> None:
+        self._files[path] = [content]
+
+    def append(self, path: str, content: bytes) -> None:
+        if pieces := self._files.get(path):
+            pieces.append(content)
+        else:
+            self._files[path] = [self.read(path) or b"", content]
+
+    def delete(self, path: str) -> None:
+        self._files[path] = None
+
+    def refresh(self) -> None:
+        """Nobody else writes here."""
+
+    def commit(self, message: str) -> None:
+        """Nothing is kept until `save`."""
+
+    def lease(self, name: str) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def check_lease(self) -> None:
+        """Nobody else could hold it."""
+
+    def save(self, root: Path) -> None:
+        for folder in {path.rpartition("/")[0] for path in self._files}:
+            (root / folder).mkdir(parents=True, exist_ok=True)
+        for path, pieces in self._files.items():
+            if pieces is not None:
+                (root / path).write_bytes(b"".join(pieces))
+
+
+def _name_in(folder: str, path: str) -> str:
+    parent, _, name = path.rpartition("/")
+    return name if parent == folder else ""

@@ -1,0 +1,47 @@
+"""The briefing: everything that the roles may know, fetched by code before any of them speaks."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from bot.core.evidence import Source, SourceKind, Symbol
+from bot.core.policy import Contract
+
+
+class Dossier(Contract):
+    symbol: Symbol
+    name: str
+    sector: str | None
+    qty_step: Decimal
+    sources: list[Source]
+    missing: dict[SourceKind, str]  # Why each absent source is unavailable.
+
+    def source(self, kind: SourceKind) -> Source | None:
+        return next((source for source in self.sources if source.kind == kind), None)
+
+
+class Holding(Contract):
+    symbol: str
+    sector: str | None
+    qty: Decimal
+    average_cost: Decimal
+    price: Decimal
+    review_date: date | None
+
+
+class Briefing(Contract):
+    version: Literal[1]
+    profile: str
+    day: date
+    fetched_at: AwareDatetime
+    equity: Decimal
+    cash: Decimal
+    deployed_today: Decimal
+    opened_this_week: list[str]
+    holdings: list[Holding]
+    may_buy: bool
+    dossiers: list[Dossier]
+    notes: list[str]
+    queries: list[str]

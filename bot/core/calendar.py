@@ -1,0 +1,80 @@
+"""When a market trades. Days are the market's own; moments are UTC."""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from bot.core.market import CRYPTO, Market
+
+DAY = timedelta(days=1)
+
+
+class Session(Struct, frozen=True):
+    day: date
+    opens: datetime
+    closes: datetime
+
+
+@cache
+def _nyse_days(year: int, category: str) -> frozenset[date]:
+    import holidays
+
+    return frozenset(holidays.financial_holidays("NYSE", years=year, categories=(category,)))
+
+
+class Calendar:
+    def __init__(self, market: Market) -> None:
+        self.market = market
+        self.zone = ZoneInfo(market.zone)
+        self._sessions: dict[date, Session | None] = {}
+
+    def day_of(self, moment: datetime) -> date:
+        return moment.astimezone(self.zone).date()
+
+    def at(self, day: date, clock: time = time.min) -> datetime:
+        return datetime.combine(day, clock, self.zone).astimezone(UTC)
+
+    def session(self, day: date) -> Session | None:
+        if day not in self._sessions:
+            self._sessions[day] = self._work_out(day)
+        return self._sessions[day]
+
+    def _work_out(self, day: date) -> Session | None:
+        if self.market is CRYPTO:
+            return Session(day, self.at(day), self.at(day, time(23, 59, 59)))
+        if day.weekday() > 4 or day in _nyse_days(day.year, "public"):
+            return None
+        closing_hour = 13 if day in _nyse_days(day.year, "half_day") else 16
+        return Session(day, self.at(day, time(9, 30)), self.at(day, time(closing_hour)))
+
+    def open_session(self, moment: datetime) -> Session | None:
+        """The session that is under way at this moment."""
+        session = self.session(self.day_of(moment))
+        return session if session and session.opens <= moment < session.closes else None
+
+    def sessions(self, first: date, last: date) -> Iterator[Session]:
+        while first <= last:
+            if session := self.session(first):
+                yield session
+            first += DAY
+
+    def shift(self, day: date, count: int) -> Session:
+        """The session `count` trading days after `day`, or before it when negative."""
+        step, left = (DAY, count) if count > 0 else (-DAY, -count)
+        while True:
+            day += step
+            if session := self.session(day):
+                left -= 1
+                if left <= 0:
+                    return session
+
+    def days_until(self, today: date, later: date, at_most: int) -> int:
+        """Trading days after today up to and including `later`, counted no further than `at_most`."""
+        count = 0
+        while count < at_most and today < later:
+            today += DAY
+            count += self.session(today) is not None
+        return count

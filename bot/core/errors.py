@@ -1,0 +1,58 @@
+"""Every failure that Bullpen expects. Anything else is a bug."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+
+class BullpenError(Exception):
+    """A failure with a message fit for the owner. Commands exit with 1."""
+
+
+class Problem(Struct, frozen=True):
+    """One mistake in a file. Line 0 means the file as a whole."""
+
+    file: str
+    line: int
+    cause: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{place}: {self.cause.rstrip('.')}. {self.remedy}".rstrip()
+
+
+class BadInput(BullpenError):
+    """An argument or a file cannot be used. Commands exit with 2."""
+
+    def __init__(self, what: str | Problem | Iterable[Problem]) -> None:
+        self.problems = [] if isinstance(what, str) else [what] if isinstance(what, Problem) else list(what)
+        super().__init__(what if isinstance(what, str) else "\n".join(map(str, self.problems)))
+
+
+class Unavailable(BullpenError):
+    """A read got no usable answer. It never stands for "empty"."""
+
+
+class Rejected(BullpenError):
+    """The broker refused a request, which therefore changed nothing."""
+
+
+class OutcomeUnknown(BullpenError):
+    """A request may or may not have taken effect. Only a look-up by id can tell."""
+
+
+class NotStored(BullpenError):
+    """A write could not be made durable."""
+
+
+class LeaseBusy(BullpenError):
+    """Another run holds the lease."""
+
+
+class LeaseLost(BullpenError):
+    """The lease expired or was taken over. This run may change nothing more."""
+
+
+class RoleFailed(BullpenError):
+    """A role gave no valid answer. That is never read as "hold"."""

@@ -1,0 +1,330 @@
+"""The ledger's events: facts in the past tense. This is a stored format; see docs/formats.md before changing it."""
+
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.core.facts import BuyFacts, SellFacts, Violation
+from bot.core.money import ZERO
+from bot.core.orders import CashKind, ExitReason, OrderRequest, Purpose, Side, Status
+
+Routine = Literal["premarket", "open", "midday", "close", "weekly", "monthly"]
+
+
+class Thesis(Struct, frozen=True):
+    """Why a buy was planned, and the levels at which code ends it."""
+
+    plan_id: str
+    text: str
+    counterargument: str
+    invalidation: str
+    confidence: float
+    exit_level: Decimal
+    target: Decimal
+    review_date: date
+
+
+class Finding(Struct, frozen=True):
+    symbol: str
+    rating: str  # An assessment's rating, or `failed`.
+    confidence: float | None
+    review_date: date | None
+    stances: dict[str, str]  # Role to its last stance.
+
+
+class Event(Struct, frozen=True, tag=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class AccountOpened(Event, frozen=True):
+    venue: str
+    account: str  # A hash.
+    market: str
+    day: date
+    cash: Decimal
+    equity: Decimal
+    cursor: str
+    positions: tuple[tuple[str, Decimal, Decimal], ...] = ()  # Symbol, quantity, average cost.
+    past_equity: tuple[tuple[date, Decimal], ...] = ()
+    label: str = ""  # What the prices were, when they were not live: `backtest` or `synthetic`.
+
+
+class Briefed(Event, frozen=True):
+    day: date
+    sources: tuple[str, ...]  # Hashes.
+    symbols: tuple[str, ...]
+
+
+class IdeasHeldBack(Event, frozen=True):
+    """No new idea was researched, because these rules would have refused it."""
+
+    day: date
+    codes: tuple[str, ...]
+
+
+class Researched(Event, frozen=True):
+    day: date
+    packet_id: str
+    packet_sha256: str
+    engine: str
+    findings: tuple[Finding, ...]
+    failures: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class PlanAdopted(Event, frozen=True):
+    day: date
+    plan_id: str
+    plan_sha256: str
+    engine: str
+    intents: tuple[tuple[str, str], ...]  # Symbol, action.
+
+
+class PlanVetoed(Event, frozen=True):
+    day: date
+    plan_id: str
+    by: str
+    intents: tuple[tuple[str, str], ...]
+
+
+class BuyJudged(Event, frozen=True):
+    day: date
+    facts: BuyFacts
+    violations: tuple[Violation, ...]
+    thesis: Thesis | None
+
+
+class SellJudged(Event, frozen=True):
+    day: date
+    facts: SellFacts
+    violations: tuple[Violation, ...]
+
+
+class EntryFinished(Event, frozen=True):
+    day: date
+    symbol: str
+
+
+class ExitStarted(Event, frozen=True):
+    day: date
+    symbol: str
+    reason: ExitReason
+    keep_qty: Decimal
+    detail: str
+    plan_id: str = ""
+
+
+class ExitFinished(Event, frozen=True):
+    symbol: str
+
+
+class OrderIntended(Event, frozen=True):
+    request: OrderRequest
+    purpose: Purpose
+
+
+class OrderAccepted(Event, frozen=True):
+    client_id: str
+    order_id: str
+    symbol: str
+    side: Side
+    qty: Decimal
+    purpose: Purpose
+    expires_at: datetime | None = None
+
+
+class OrderNotPlaced(Event, frozen=True):
+    """The broker refused the order, or it never arrived."""
+
+    client_id: str
+    symbol: str
+    cause: str
+
+
+class CancelRequested(Event, frozen=True):
+    client_id: str
+    symbol: str
+    floor: Decimal | None = None  # A stop's price, which its replacement must keep.
+
+
+class OrderEnded(Event, frozen=True):
+    client_id: str
+    symbol: str
+    status: Status
+    filled_qty: Decimal
+    floor: Decimal | None = None
+
+
+class Filled(Event, frozen=True):
+    id: str
+    executed_at: datetime
+    order_id: str
+    symbol: str
+    side: Side
+    qty: Decimal
+    price: Decimal
+    fee: Decimal
+    reason: str  # The order's purpose, `manual`, or `split` for cash in place of a fraction.
+    fee_qty: Decimal = ZERO
+
+
+class CashMoved(Event, frozen=True):
+    id: str
+    executed_at: datetime
+    kind: CashKind
+    amount: Decimal
+    symbol: str = ""
+
+
+class SplitApplied(Event, frozen=True):
+    id: str
+    executed_at: datetime
+    symbol: str
+    added_qty: Decimal
+
+
+class SplitMissed(Event, frozen=True):
+    """The broker left shares as they were through a split, so the loss that follows is not a real one."""
+
+    symbol: str
+    ex_date: date
+    ratio: Decimal
+
+
+class Corrected(Event, frozen=True):
+    """The owner accepted the broker's side of an issue: the cash, or one symbol's quantity and average cost."""
+
+    issue: str
+    symbol: str = ""
+    qty: Decimal = ZERO
+    average_cost: Decimal = ZERO
+    cash_change: Decimal = ZERO
+
+
+class PositionClosed(Event, frozen=True):
+    symbol: str
+    opened: date
+    closed: date
+    invested: Decimal
+    profit: Decimal  # After fees, without dividends.
+    reason: str
+    plan_id: str = ""
+    split_missed: bool = False
+
+
+class BalanceAsserted(Event, frozen=True):
+    """The broker's books, at a moment when they agreed with ours. Replay checks them."""
+
+    cash: Decimal
+    positions: dict[str, Decimal]
+
+
+class DayClosed(Event, frozen=True):
+    day: date
+    cash: Decimal
+    equity: Decimal
+    prices: dict[str, Decimal]
+    benchmark_close: Decimal | None
+    benchmark_units: Decimal | None  # What the opening equity bought at the first open, with dividends reinvested.
+
+
+class ShockTripped(Event, frozen=True):
+    day: date
+    equity: Decimal
+    last_equity: Decimal
+
+
+class AlertRaised(Event, frozen=True):
+    id: str  # What an ACK line names. It is never used twice.
+    code: str
+    symbol: str
+    text: str
+
+
+class AlertCleared(Event, frozen=True):
+    id: str
+    code: str
+    symbol: str
+
+
+class Noted(Event, frozen=True):
+    """Something for the report that needs no clearing."""
+
+    code: str
+    text: str
+    symbol: str = ""
+
+
+class QueryAnswered(Event, frozen=True):
+    query: str
+    answer: str
+
+
+class SetupChanged(Event, frozen=True):
+    """From here on, results come from another `policy`, `model` or `prompts`."""
+
+    day: date
+    part: str
+    value: str
+
+
+class RoutineDone(Event, frozen=True):
+    routine: Routine
+    day: date
+
+
+class RoutineMissed(Event, frozen=True):
+    routine: Routine
+    day: date
+
+
+class Checkpointed(Event, frozen=True):
+    sha256: str
+
+
+AnyEvent = (
+    AccountOpened
+    | Briefed
+    | IdeasHeldBack
+    | Researched
+    | PlanAdopted
+    | PlanVetoed
+    | BuyJudged
+    | SellJudged
+    | EntryFinished
+    | ExitStarted
+    | ExitFinished
+    | OrderIntended
+    | OrderAccepted
+    | OrderNotPlaced
+    | CancelRequested
+    | OrderEnded
+    | Filled
+    | CashMoved
+    | SplitApplied
+    | SplitMissed
+    | Corrected
+    | PositionClosed
+    | BalanceAsserted
+    | DayClosed
+    | ShockTripped
+    | AlertRaised
+    | AlertCleared
+    | Noted
+    | QueryAnswered
+    | SetupChanged
+    | RoutineDone
+    | RoutineMissed
+    | Checkpointed
+)
+
+
+class Entry(Struct, frozen=True):
+    """One line of the ledger, without the hash that ends it."""
+
+    v: int
+    seq: int
+    at: datetime
+    event: AnyEvent

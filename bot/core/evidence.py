@@ -1,0 +1,115 @@
+"""The packet: the sources that code fetched, what each role made of them, and the assessments."""
+
+import hashlib
+from datetime import date
+from typing import Annotated, Literal
+
+import msgspec
+from pydantic import AwareDatetime, Field
+
+from bot.core.market import SYMBOL_PATTERN
+from bot.core.policy import Contract
+
+Symbol = Annotated[str, Field(pattern=SYMBOL_PATTERN)]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Prose = Annotated[str, Field(min_length=1, max_length=1200)]
+Confidence = Annotated[float, Field(ge=0, le=1)]
+PaperId = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d-[1-9]\d?$", description="The trading day and a count")]
+SourceKind = Literal["market", "fundamentals", "news", "social"]
+Role = Literal[
+    "market_analyst",
+    "fundamentals_analyst",
+    "news_analyst",
+    "social_analyst",
+    "bull",
+    "bear",
+    "research_manager",
+    "trader",
+    "aggressive",
+    "conservative",
+    "neutral",
+    "risk_manager",
+]
+Stance = Literal["bullish", "bearish", "neutral", "unavailable", "failed"]
+Rating = Literal["candidate", "hold", "watch", "avoid"]
+
+
+class Link(Contract):
+    day: date
+    headline: Annotated[str, Field(max_length=300)]
+    publisher: Annotated[str, Field(max_length=100)]
+    url: Annotated[str, Field(max_length=500)]
+
+
+class Source(Contract):
+    """Derived figures and headlines only, so that it is safe in a public repository."""
+
+    id: Annotated[str, Field(max_length=40, description="SYMBOL:kind")]
+    symbol: Symbol
+    kind: SourceKind
+    origin: Annotated[str, Field(max_length=500)]
+    as_of: date
+    fetched_at: AwareDatetime
+    figures: dict[str, float]
+    links: list[Link] = Field(default_factory=list, max_length=20)
+
+    def sha256(self) -> str:
+        """The ledger holds this for each source that code fetched, so no one can add or alter one."""
+        links = [(link.day, link.headline, link.publisher, link.url) for link in self.links]
+        content = (self.id, self.symbol, self.kind, self.origin, self.as_of, self.fetched_at, self.figures, links)
+        return hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()
+
+
+class Claim(Contract):
+    text: Prose
+    source: Annotated[str, Field(max_length=40)]
+    figures: dict[str, float] = Field(default_factory=dict, description="Each must agree with the source")
+
+
+class Turn(Contract):
+    """One role's say. A role with no evidence is `unavailable`; one with no valid answer has `failed`."""
+
+    role: Role
+    round: Annotated[int, Field(ge=1, le=5)] = 1
+    stance: Stance
+    summary: Prose
+    claims: list[Claim] = Field(default_factory=list, max_length=16)
+
+
+class Assessment(Contract):
+    rating: Rating
+    confidence: Confidence
+    thesis: Prose
+    counterargument: Prose
+    unknowns: list[Prose] = Field(max_length=8)
+    invalidation: Prose
+    review_date: date
+
+
+class Study(Contract):
+    """The research on one symbol. It has no assessment when the research failed."""
+
+    symbol: Symbol
+    sources: list[Source] = Field(max_length=8)
+    turns: list[Turn] = Field(max_length=40)
+    assessment: Assessment | None
+
+
+class Packet(Contract):
+    version: Literal[1]
+    id: PaperId
+    profile: Annotated[str, Field(max_length=40)]
+    decided_at: AwareDatetime
+    engine: Annotated[str, Field(min_length=1, max_length=200)]
+    studies: list[Study] = Field(max_length=600)
+    turns: list[Turn] = Field(default_factory=list, max_length=40, description="Trading and the risk debate")
+    notes: list[Prose] = Field(default_factory=list, max_length=40, description="Shown in the report")
+    answers: dict[str, Prose] = Field(default_factory=dict, description="To the owner's QUERY lines")
+
+    def study(self, symbol: str) -> Study | None:
+        return next((study for study in self.studies if study.symbol == symbol), None)
+
+
+def digest(document: Contract) -> str:
+    """A hash of the content, which line endings and indentation do not change."""
+    return hashlib.sha256(document.model_dump_json().encode()).hexdigest()

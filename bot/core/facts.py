@@ -1,0 +1,91 @@
+"""What a rule sees and what it says. Facts are stored with each verdict, so another policy can judge them again.
+
+None means that a fact could not be had, and refuses the buy.
+"""
+
+from datetime import date
+from decimal import Decimal
+
+from msgspec import Struct
+
+from bot.core.control import Switch
+from bot.core.orders import Asset
+
+
+class Exposure(Struct, frozen=True):
+    """The book as the caps see it, for one symbol. Values include buys that are still working."""
+
+    equity: Decimal
+    cash: Decimal
+    open_buys: Decimal
+    position: Decimal | None
+    sector: Decimal | None
+    deployed_today: Decimal
+    opened_this_week: int
+    opens_position: bool
+
+
+class PlanFacts(Struct, frozen=True):
+    id: str
+    qty: Decimal  # Still to buy.
+    max_price: Decimal
+    mismatches: tuple[str, ...]  # Where it differs from the latest packet.
+    packet_is_todays: bool
+    packet_age_s: float | None
+    market_source_age_s: float | None
+    unknown_sources: tuple[str, ...]
+    wrong_figures: tuple[str, ...]
+
+
+class EarningsFacts(Struct, frozen=True):
+    day: date
+    trading_days_away: int  # Negative when the date has passed.
+    verified_days_ago: float
+
+
+class BuyFacts(Struct, frozen=True):
+    symbol: str
+    qty: Decimal
+    limit_price: Decimal | None
+    switch: Switch
+    account_verified: bool
+    account_blocked: bool
+    seconds_to_close: float | None  # None while the market is closed.
+    approved: bool
+    asset: Asset | None
+    min_price: Decimal
+    bid: Decimal | None
+    ask: Decimal | None
+    quote_age_s: float | None
+    exposure: Exposure
+    last_equity: Decimal | None
+    shock_tripped: bool
+    high_water: Decimal | None
+    plan: PlanFacts | None
+    sold_today: bool
+    entry_finished: bool
+    issues: tuple[str, ...]
+    needs_earnings: bool
+    earnings: EarningsFacts | None
+    split_pending: bool | None
+
+
+class SellFacts(Struct, frozen=True):
+    symbol: str
+    qty: Decimal
+    reason: str
+    reason_holds: bool
+    switch: Switch
+    market_open: bool
+    held: Decimal
+    bought_today: Decimal
+    qty_step: Decimal
+
+
+class Violation(Struct, frozen=True):
+    code: str
+    observed: str
+    limit: str
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.observed} (needs {self.limit})"

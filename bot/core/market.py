@@ -1,0 +1,120 @@
+"""Instruments, prices and corporate actions, and what differs between markets."""
+
+from __future__ import annotations
+
+import re
+from datetime import date, datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+SYMBOL_PATTERN = r"^[A-Z0-9]{1,10}([.-][A-Z0-9]{1,5})?$"
+_SYMBOL = re.compile(SYMBOL_PATTERN)
+_SHARE_CLASS = re.compile(r"^([A-Z]+)[-/ ]([A-Z])$")
+
+
+def canonical_symbol(text: str) -> str:
+    """Our spelling of a ticker: `brk-b` and `BRK/B` are `BRK.B`, and `BTC/USD` is `BTC-USD`."""
+    symbol = _SHARE_CLASS.sub(r"\1.\2", text.strip().upper()).replace("/", "-")
+    if not _SYMBOL.fullmatch(symbol):
+        raise ValueError(f"{text[:40]!r} is not a ticker symbol such as AAPL or BRK.B")
+    return symbol
+
+
+class Market(Struct, frozen=True):
+    name: str
+    zone: str
+    benchmark: str
+    trades_benchmark: bool
+    has_earnings: bool
+    min_price: Decimal
+    qty_step: Decimal
+    days_a_year: int
+    # Minutes from the session's open at which premarket, open and midday fall due.
+    routine_minutes: tuple[int, int, int]
+
+
+STOCKS = Market("stocks", "America/New_York", "SPY", False, True, Decimal(5), Decimal(1), 252, (-90, 5, 180))
+CRYPTO = Market("crypto", "UTC", "BTC-USD", True, False, Decimal(0), Decimal("0.00001"), 365, (25, 30, 720))
+MARKETS = {market.name: market for market in (STOCKS, CRYPTO)}
+
+
+class Instrument(Struct, frozen=True):
+    symbol: str
+    name: str
+    sector: str | None  # None only under a data folder with no sectors.csv, where the sector rule is off.
+    kind: Literal["stock", "fund", "crypto"]
+
+
+class Earnings(Struct, frozen=True):
+    symbol: str
+    day: date
+    source: str
+    verified_at: datetime | None  # None for a data folder's rows, which count as verified.
+
+
+class Quote(Struct, frozen=True):
+    bid: Decimal
+    ask: Decimal
+    at: datetime
+
+
+class Bar(Struct, frozen=True):
+    open: Decimal
+    high: Decimal
+    low: Decimal
+    close: Decimal
+
+
+class Bars(Struct, frozen=True):
+    """One symbol's daily prices as they traded, oldest first. `days` holds `date.toordinal()` values."""
+
+    days: NDArray[np.int64]
+    open: NDArray[np.float64]
+    high: NDArray[np.float64]
+    low: NDArray[np.float64]
+    close: NDArray[np.float64]
+    volume: NDArray[np.float64]
+
+
+class Split(Struct, frozen=True):
+    symbol: str
+    ex_date: date
+    ratio: Decimal  # New shares for each old one.
+
+
+class Dividend(Struct, frozen=True):
+    symbol: str
+    ex_date: date
+    amount: Decimal
+
+
+CorporateAction = Split | Dividend
+
+
+class Headline(Struct, frozen=True):
+    day: date
+    text: str
+    publisher: str
+    url: str
+
+
+class Reading(Struct, frozen=True):
+    """Figures that a feed derived from one fetch, and where they came from."""
+
+    origin: str
+    as_of: date
+    figures: dict[str, float]
+
+
+class Tick(Struct, frozen=True):
+    """What some symbols' prices did up to a moment. Corporate actions take effect just before it."""
+
+    at: datetime
+    bars: dict[str, Bar]
+    actions: tuple[CorporateAction, ...] = ()

@@ -1,0 +1,129 @@
+"""What is sent to a broker and what comes back, in our own words."""
+
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.core.money import CENT, ONE, ZERO
+
+Side = Literal["buy", "sell"]
+OrderType = Literal["limit", "market", "trailing_stop", "stop"]
+ExitReason = Literal["planned", "invalidated", "take_profit", "loss_cut", "containment"]
+Purpose = Literal["entry", "stop", "probe"] | ExitReason
+# `pending` is not yet acknowledged, or a status that we do not know. `queued` waits for the market to open.
+Status = Literal["pending", "queued", "working", "cancelling", "filled", "cancelled", "rejected"]
+FINAL: frozenset[Status] = frozenset({"filled", "cancelled", "rejected"})
+STOP_TYPES = frozenset({"trailing_stop", "stop"})
+
+
+class Venue(Struct, frozen=True):
+    """What a broker does and how long it takes, apart from how it is called."""
+
+    name: str
+    applies_splits: bool
+    # The longest that a read may trail a write. "Not found" is believed only after this long.
+    read_lag_s: float
+    poll_s: float = 0.25
+    fill_wait_s: float = 30
+    cancel_wait_s: float = 20
+
+
+class Account(Struct, frozen=True):
+    cash: Decimal
+    equity: Decimal
+    last_equity: Decimal | None  # At the previous close.
+    blocked: bool = False
+
+
+class Asset(Struct, frozen=True):
+    market: str
+    tradable: bool  # Active and tradable.
+    qty_step: Decimal = ONE
+    price_tick: Decimal = CENT
+    min_value: Decimal = ZERO
+
+
+class Position(Struct, frozen=True):
+    symbol: str
+    qty: Decimal  # Negative for a short.
+    average_cost: Decimal
+    price: Decimal | None  # The last trade, never a quote.
+    market: str
+
+
+class OrderRequest(Struct, frozen=True, omit_defaults=True):
+    """Limit and market orders last for the day, and stops until cancelled."""
+
+    client_id: str
+    symbol: str
+    side: Side
+    type: OrderType
+    qty: Decimal
+    limit_price: Decimal | None = None
+    trail_pct: Decimal | None = None
+    stop_price: Decimal | None = None
+
+
+class Order(Struct, frozen=True, omit_defaults=True):
+    id: str
+    client_id: str
+    symbol: str
+    side: Side
+    type: str  # An OrderType, or the broker's word for a kind that we never send.
+    qty: Decimal
+    filled_qty: Decimal
+    status: Status
+    limit_price: Decimal | None = None
+    trail_pct: Decimal | None = None
+    stop_price: Decimal | None = None
+    expires_at: datetime | None = None
+
+    @property
+    def open_qty(self) -> Decimal:
+        return self.qty - self.filled_qty
+
+    @property
+    def is_stop(self) -> bool:
+        return self.side == "sell" and self.type in STOP_TYPES
+
+
+class Execution(Struct, frozen=True, tag="execution"):
+    id: str
+    at: datetime
+    order_id: str
+    symbol: str
+    side: Side
+    qty: Decimal
+    price: Decimal
+    fee: Decimal = ZERO  # In cash.
+    fee_qty: Decimal = ZERO  # In the asset bought.
+
+
+CashKind = Literal["transfer", "dividend", "fee", "interest", "other"]
+
+
+class CashFlow(Struct, frozen=True, tag="cash"):
+    id: str
+    at: datetime
+    kind: CashKind
+    amount: Decimal
+    symbol: str = ""
+
+
+class ShareSplit(Struct, frozen=True, tag="split"):
+    id: str
+    at: datetime
+    symbol: str
+    added_qty: Decimal
+
+
+Activity = Execution | CashFlow | ShareSplit
+
+
+class History(Struct, frozen=True):
+    """What an account did before we met it."""
+
+    cursor: str  # Given to `Broker.activities`, it leaves out everything so far.
+    daily_equity: list[tuple[date, Decimal]]

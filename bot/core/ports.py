@@ -1,0 +1,124 @@
+"""How the routines reach the clock, the broker, prices and the disk. Adapters implement these."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Protocol
+
+from bot.core.market import Bar, Bars, CorporateAction, Headline, Quote, Reading, Tick
+from bot.core.orders import Account, Activity, Asset, History, Order, OrderRequest, Position, Venue
+
+
+class Clock(Protocol):
+    def now(self) -> datetime:
+        """In UTC."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+class Broker(Protocol):
+    """Reads raise Unavailable when they fail. Only the gateway calls `submit` and `cancel`."""
+
+    @property
+    def venue(self) -> Venue: ...
+
+    def identity(self) -> str:
+        """The account's hash. Raises unless this is the paper host and the expected account."""
+
+    def seconds_to_close(self) -> float | None:
+        """By the broker's own clock. None while the market is closed."""
+
+    def account(self) -> Account: ...
+
+    def asset(self, symbol: str) -> Asset | None: ...
+
+    def positions(self) -> Mapping[str, Position]: ...
+
+    def open_orders(self) -> Sequence[Order]: ...
+
+    def order(self, symbol: str, client_id: str) -> Order | None: ...
+
+    def order_by_id(self, symbol: str, order_id: str) -> Order | None: ...
+
+    def activities(self, cursor: str) -> Sequence[Activity]:
+        """Oldest first, after the activity whose id is `cursor`. Recent ones may be repeated."""
+
+    def history(self) -> History: ...
+
+    def submit(self, request: OrderRequest) -> Order:
+        """Sent once, never retried. Raises Rejected, or OutcomeUnknown (also when the id is already taken)."""
+
+    def cancel(self, order: Order) -> None:
+        """Only a request: the order is cancelled once a read shows it final. Raises Rejected or OutcomeUnknown."""
+
+
+class Feed(Protocol):
+    """Evidence and prices as known at the clock's time. A call that fails raises Unavailable, with the reason."""
+
+    @property
+    def name(self) -> str: ...
+
+    def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
+        """At least a year of unadjusted bars where there are that many. A symbol with none is left out.
+
+        Under a simulated clock they run into the future, so only `research.charts` reads them.
+        """
+
+    def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
+        """The bars of a session that has closed."""
+
+    def quote(self, symbol: str) -> Quote | None: ...
+
+    def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
+        """Splits and dividends by ex-date, both ends included, oldest first."""
+
+    def headlines(self, symbol: str) -> Sequence[Headline]:
+        """The last week's, newest first."""
+
+    def fundamentals(self, symbol: str) -> Reading: ...
+
+    def sentiment(self, symbol: str) -> Reading: ...
+
+    def earnings_date(self, symbol: str) -> date | None:
+        """The next date, by a source that is not trusted: it can only tighten the rule."""
+
+
+class Tape(Protocol):
+    """The prices on which the local broker fills orders."""
+
+    def price(self, symbol: str) -> Decimal | None:
+        """The last trade."""
+
+    def quote(self, symbol: str) -> Quote | None: ...
+
+    def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
+        """What happened in market hours after `since` and up to `until`, oldest first."""
+
+
+class Store(Protocol):
+    """A desk's files, by paths such as `memory/control.md`."""
+
+    def read(self, path: str) -> bytes | None: ...
+
+    def names(self, folder: str) -> list[str]:
+        """The files directly in a folder, sorted."""
+
+    def write(self, path: str, content: bytes) -> None:
+        """All or nothing, as is `append`."""
+
+    def append(self, path: str, content: bytes) -> None: ...
+
+    def delete(self, path: str) -> None: ...
+
+    def refresh(self) -> None:
+        """Takes in what others have committed, and keeps our own writes. Raises NotStored."""
+
+    def commit(self, message: str) -> None:
+        """Makes the writes so far durable, if the lease is still ours. Raises NotStored or LeaseLost."""
+
+    def lease(self, name: str) -> AbstractContextManager[None]:
+        """One holder at a time, who starts from fresh files. Raises LeaseBusy."""
+
+    def check_lease(self) -> None:
+        """Raises LeaseLost when the lease has run out. Needs no network."""

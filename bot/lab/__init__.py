@@ -1,0 +1,1 @@
+"""The real routines under a simulated clock."""
