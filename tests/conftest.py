@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SECRET_ENDINGS = ("_API_KEY", "_API_KEY_ID", "_SECRET_KEY", "_ACCOUNT_ID", "_TOKEN", "_CHAT_ID")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_real_secrets():
+    """A developer's own keys must never let a test reach a real service."""
+    for name in list(os.environ):
+        if name.endswith(SECRET_ENDINGS) or name.startswith("GITHUB_"):
+            del os.environ[name]
+
+
+def _folder(variable, holds):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} does not name a folder of {holds}")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture(scope="session")
+def market():
+    return _folder("BULLPEN_MARKET", "real prices")
+
+
+@pytest.fixture(scope="session")
+def specs():
+    return _folder("BULLPEN_SPECS", "official API specs")
