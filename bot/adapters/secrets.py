@@ -1,0 +1,110 @@
+"""Secrets come from the environment, have no defaults, and are taken out of any text that leaves the process."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from bot.core.errors import BullpenError
+
+ALPACA_PAPER_URL = "https://paper-api.alpaca.markets"
+PLAIN_NAMES_PROFILE = "cautious"
+REDACTED = "[redacted]"
+
+_ALPACA_NAMES = ("ALPACA_API_KEY_ID", "ALPACA_API_SECRET_KEY", "ALPACA_EXPECTED_ACCOUNT_ID")
+_URL_NAMES = ("ALPACA_BASE_URL", "APCA_API_BASE_URL")
+# Known by their endings, so that a new provider's or profile's secret is covered without being listed.
+_SECRET_ENDINGS = (
+    "_API_KEY",
+    "_KEY_ID",
+    "_SECRET_KEY",
+    "_ACCESS_KEY",
+    "_SECRET",
+    "_TOKEN",
+    "_PASSWORD",
+    "_ACCOUNT_ID",
+    "_CHAT_ID",
+    "HEARTBEAT_URL",
+    "SEC_USER_AGENT",
+)
+# Anything shorter is a placeholder, and removing it would only garble the text.
+_SHORTEST_SECRET = 6
+
+
+class BadSecrets(BullpenError):
+    """Secrets are missing, or lead somewhere that they must not."""
+
+
+@dataclass(frozen=True, repr=False)
+class AlpacaKeys:
+    key_id: str
+    secret_key: str
+    expected_account: str  # The account's id, or its PA number.
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"APCA-API-KEY-ID": self.key_id, "APCA-API-SECRET-KEY": self.secret_key}
+
+
+def secret(name: str, env: Mapping[str, str] = os.environ) -> str | None:
+    """None when unset, empty or blank: a workflow passes a secret that does not exist as an empty string."""
+    return env.get(name, "").strip() or None
+
+
+def require(names: Iterable[str], env: Mapping[str, str] = os.environ) -> list[str]:
+    """The values, in order. Raises BadSecrets, naming every one that is missing."""
+    values = {name: secret(name, env) or "" for name in names}
+    if missing := [name for name, value in values.items() if not value]:
+        raise BadSecrets(
+            f"Missing or empty: {', '.join(missing)}. Set each as a repository secret, or export it in your shell."
+        )
+    if garbled := [name for name, value in values.items() if not re.fullmatch(r"[!-~]+", value)]:
+        raise BadSecrets(f"A space, line break or stray character is inside {', '.join(garbled)}. Paste it again.")
+    return list(values.values())
+
+
+def profile_prefix(profile: str) -> str:
+    return "" if profile == PLAIN_NAMES_PROFILE else re.sub(r"\W", "_", profile).upper() + "_"
+
+
+def alpaca_names(profile: str) -> list[str]:
+    return [profile_prefix(profile) + name for name in _ALPACA_NAMES]
+
+
+def has_alpaca_keys(profile: str, env: Mapping[str, str] = os.environ) -> bool:
+    """True for even one of the three, so that a half-finished set-up fails instead of trading locally."""
+    return any(secret(name, env) for name in alpaca_names(profile))
+
+
+def alpaca_keys(profile: str, env: Mapping[str, str] = os.environ) -> AlpacaKeys:
+    """Raises BadSecrets when one is missing, another profile has the same account, or another host is asked for."""
+    _refuse_other_hosts(profile, env)
+    keys = AlpacaKeys(*require(alpaca_names(profile), env))
+    key_name, _, account_name = _ALPACA_NAMES
+    for ending, value in ((key_name, keys.key_id), (account_name, keys.expected_account)):
+        own = profile_prefix(profile) + ending
+        for name in env:
+            if name != own and name.endswith(ending) and env[name].strip().lower() == value.lower():
+                raise BadSecrets(
+                    f"{own} and {name} are the same, so two profiles would trade one account. "
+                    "Open another paper account at Alpaca for one of them."
+                )
+    return keys
+
+
+def _refuse_other_hosts(profile: str, env: Mapping[str, str]) -> None:
+    for name in (prefix + name for prefix in ("", profile_prefix(profile)) for name in _URL_NAMES):
+        url = secret(name, env)
+        if url and url.lower().rstrip("/").removesuffix("/v2") != ALPACA_PAPER_URL:
+            raise BadSecrets(f"{name} is not {ALPACA_PAPER_URL}, and Bullpen trades on paper only. Unset it.")
+
+
+def redact(text: str, env: Mapping[str, str] = os.environ) -> str:
+    """The text without the value of any secret variable, whether plain or percent-encoded."""
+    values = {env[name].strip() for name in env if name.endswith(_SECRET_ENDINGS)}
+    forms = {form for value in values if len(value) >= _SHORTEST_SECRET for form in (value, quote(value, safe=""))}
+    # Longest first, or a secret that contains another would be left half visible.
+    for form in sorted(forms, key=len, reverse=True):
+        text = text.replace(form, REDACTED)
+    return text
