@@ -1,0 +1,155 @@
+"""The one HTTP client of the service adapters.
+
+A read is retried and a write never is, because only the caller knows how to find out whether it took effect.
+Errors hold the host and path, and never a header, a query or the library's own text, any of which may hold a secret.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from bot.adapters.secrets import redact
+from bot.core.errors import OutcomeUnknown, Unavailable
+from bot.core.ports import Clock
+
+if TYPE_CHECKING:
+    import requests
+
+# A function is called again for each attempt, for requests that are signed with the time.
+Params = Mapping[str, str | int] | Callable[[], Mapping[str, str | int]] | None
+
+TIMEOUT_S = 10.0
+READ_ATTEMPTS = 3
+# The most that is waited between one good answer and the next. Rate limits are counted by the minute.
+PATIENCE_S = 65.0
+MAX_PAGES = 2000
+
+
+class Reply(Struct, frozen=True):
+    url: str  # Without the query.
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def origin(self) -> str:
+        return f"{self.url} sha256:{hashlib.sha256(self.body).hexdigest()}"
+
+    def json(self) -> Any:
+        """Fractions are Decimal. Call it under `reading`."""
+        return json.loads(self.body, parse_float=Decimal)
+
+    def complaint(self) -> str:
+        """The status and the service's own words, fit to be shown."""
+        try:
+            said = next(value for key, value in self.json().items() if key in ("message", "msg", "error"))
+        except (ValueError, AttributeError, StopIteration):
+            said = "no reason given"
+        return f"{self.url} answered {self.status}: {' '.join(redact(str(said)).split())[:300]}"
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Turns an answer of the wrong shape into Unavailable."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise Unavailable(f"{what} could not be read: {redact(f'{type(error).__name__} {error}')[:200]}") from None
+
+
+def pages(what: str) -> Iterator[int]:
+    """Bounds a paging loop, so that a service which never ends its list fails instead of being cut short."""
+    yield from range(MAX_PAGES)
+    raise Unavailable(f"{what} did not end after {MAX_PAGES} pages")
+
+
+class _NoAnswer(Exception):
+    pass
+
+
+class Http:
+    def __init__(
+        self, base_url: str, clock: Clock, headers: Mapping[str, str] | None = None, timeout_s: float = TIMEOUT_S
+    ) -> None:
+        self._base_url = base_url
+        self._clock = clock
+        self._headers = {"User-Agent": "bullpen-bot", **(headers or {})}
+        self._timeout_s = timeout_s
+        self._patience_s = PATIENCE_S
+
+    def get(self, path: str, params: Params = None, *, also: tuple[int, ...] = ()) -> Reply:
+        """A success, or one of the statuses in `also`. Raises Unavailable for anything else."""
+        for attempt in range(1, READ_ATTEMPTS + 1):
+            wait_s = 0.5 * attempt**2
+            try:
+                reply = self._exchange("GET", path, params)
+            except _NoAnswer as silence:
+                failure = str(silence)
+            else:
+                if reply.ok or reply.status in also:
+                    self._patience_s = PATIENCE_S
+                    return reply
+                failure = reply.complaint()
+                if reply.status == 429:
+                    wait_s = self._asked_wait_s(reply) or 10 * wait_s
+                elif reply.status < 500:
+                    break
+            if attempt == READ_ATTEMPTS or wait_s > self._patience_s:
+                break
+            self._patience_s -= wait_s
+            self._clock.sleep(wait_s)
+        raise Unavailable(failure)
+
+    def send(self, method: str, path: str, params: Params = None, body: object = None) -> Reply:
+        """Sent once. Returns a success or a definite refusal (4xx), and otherwise raises OutcomeUnknown.
+
+        A 429 counts as unknown, since the request itself was not judged and may be sent again after a look-up.
+        """
+        try:
+            reply = self._exchange(method, path, params, body)
+        except _NoAnswer as silence:
+            raise OutcomeUnknown(str(silence)) from None
+        if reply.ok or (400 <= reply.status < 500 and reply.status not in (408, 429)):
+            return reply
+        raise OutcomeUnknown(reply.complaint())
+
+    @cached_property
+    def _session(self) -> "requests.Session":
+        import requests
+
+        return requests.Session()
+
+    def _exchange(self, method: str, path: str, params: Params, body: object = None) -> Reply:
+        url = self._base_url + path
+        query = params() if callable(params) else params
+        try:
+            answer = self._session.request(
+                method,
+                url,
+                params=query,
+                json=body,
+                headers=self._headers,
+                timeout=self._timeout_s,
+                allow_redirects=False,
+            )
+        # The errors of requests are all OSErrors. A header that cannot be encoded is a ValueError.
+        except (OSError, ValueError) as error:
+            raise _NoAnswer(f"{redact(url)} did not answer ({type(error).__name__})") from None
+        return Reply(redact(url), answer.status_code, answer.headers, answer.content)
+
+    def _asked_wait_s(self, reply: Reply) -> float | None:
+        if (seconds := reply.headers.get("Retry-After", "")).isdecimal():
+            return max(1, int(seconds))
+        if (epoch := reply.headers.get("X-RateLimit-Reset", "")).isdecimal():
+            return max(1, int(epoch) - self._clock.now().timestamp() + 1)
+        return None
