@@ -76,6 +76,7 @@ class Profile(Struct, frozen=True):
     file: ProfileFile
     limits: Limits
     agents: AgentSettings  # Resolved: the profile's own, then agents.toml, then the defaults.
+    agent_origins: dict[str, str] = {}  # For each setting, the file that gave its value, or "default".
 
     @property
     def market(self) -> Market:

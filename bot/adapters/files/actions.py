@@ -1,0 +1,105 @@
+"""Which of a symbol's splits and dividends its prices do not already hold."""
+
+import math
+from datetime import date
+from decimal import Decimal
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from bot.adapters.files.prices import PriceFile
+from bot.core.errors import BadInput, Problem
+from bot.core.market import Bars, CorporateAction, Dividend, Split
+from bot.core.money import exact, plain
+
+SPLIT_SIZED = math.log(1.45)  # Just short of a 3-for-2.
+DECISIVE = 4  # A log-likelihood ratio: odds of about 55 to 1.
+
+
+class Listed(Struct, frozen=True):
+    """A split's ratio or a dividend's amount, and where it was read."""
+
+    day: date
+    size: Decimal
+    file: str
+    line: int
+
+
+def actions_to_apply(
+    symbol: str, prices: PriceFile, splits: list[Listed], dividends: list[Listed], notes: list[str]
+) -> list[CorporateAction]:
+    bars = prices.bars
+    # falls[i] is the overnight fall into bar i + 1, as a logarithm: ln 4 at a 4-for-1 split.
+    falls = np.log(bars.close[:-1] / bars.open[1:])
+    actions: list[CorporateAction] = []
+    for split, night in _within(bars, _merged(splits, prices.splits, prices.label)):
+        if _shows(split, float(falls[night])):
+            actions.append(Split(symbol, split.day, split.size))
+            falls[night] -= math.log(split.size)
+        else:
+            notes.append(f"{symbol}: the prices already hold the split of {split.day}, so it is not applied again.")
+    if len(jumps := np.flatnonzero(np.abs(falls) >= SPLIT_SIZED)):
+        notes.append(_unexplained(symbol, bars, jumps))
+    paid = _within(bars, _merged(dividends, prices.dividends, prices.label))
+    if paid and _holds_dividends(prices, paid, falls):
+        notes.append(f"{symbol}: the prices are already adjusted for dividends, so the {len(paid)} listed go unpaid.")
+        return actions
+    for dividend, night in paid:
+        if float(dividend.size) >= bars.close[night]:
+            cause = f"a dividend of {plain(dividend.size)} is more than {symbol}'s price of {bars.close[night]:g}"
+            raise BadInput(Problem(dividend.file, dividend.line, cause, "Give dollars for each share."))
+        actions.append(Dividend(symbol, dividend.day, dividend.size))
+    return actions
+
+
+def _merged(from_side_file: list[Listed], from_prices: list[tuple[date, float, int]], label: str) -> list[Listed]:
+    """One action a day. The side file wins, since its owner wrote it."""
+    own = {day: Listed(day, exact(size), label, line) for day, size, line in from_prices}
+    return [listed for _, listed in sorted((own | {listed.day: listed for listed in from_side_file}).items())]
+
+
+def _within(bars: Bars, actions: list[Listed]) -> list[tuple[Listed, int]]:
+    """The actions that fall between two bars, each with the index of the bar before it."""
+    after = np.searchsorted(bars.days, [listed.day.toordinal() for listed in actions]).tolist()
+    return [(listed, index - 1) for listed, index in zip(actions, after, strict=True) if 0 < index < len(bars.days)]
+
+
+def _shows(split: Listed, fall: float) -> bool:
+    miss = abs(fall - math.log(split.size))
+    if min(miss, abs(fall)) >= SPLIT_SIZED:
+        cause = f"the ratio is {plain(split.size)}, but the prices show {math.exp(fall):.3g} on {split.day}"
+        raise BadInput(Problem(split.file, split.line, cause, "Give new shares for each old one: 4 for a 4-for-1."))
+    return miss < abs(fall)
+
+
+def _unexplained(symbol: str, bars: Bars, jumps: NDArray[np.intp]) -> str:
+    night = jumps[0]
+    others = f" (and jumps on {len(jumps) - 1} more days)" if len(jumps) > 1 else ""
+    return (
+        f"{symbol}: the price goes from {bars.close[night]:g} to {bars.open[night + 1]:g} overnight on "
+        f"{date.fromordinal(int(bars.days[night + 1]))}{others}, and no split explains it. "
+        "It counts as a real move; if it was a split, add it to splits.csv."
+    )
+
+
+def _holds_dividends(prices: PriceFile, paid: list[tuple[Listed, int]], falls: NDArray[np.float64]) -> bool:
+    """The columns decide if they can. Else prices in whole cents are as traded, and others must fall on ex-dates."""
+    if prices.holds_dividends is not None:
+        return prices.holds_dividends
+    nights = [night for _, night in paid]
+    if _in_whole_cents(prices.bars.close[: nights[0] + 1][-40:]):
+        return False
+    yields = np.array([float(dividend.size) for dividend, _ in paid]) / prices.bars.close[nights]
+    noise = max(1.48 * float(np.median(np.abs(falls))), 0.001)
+    # The evidence that prices fall by the dividend, taken in date order until it is decisive.
+    evidence = np.cumsum(np.clip(yields * (falls[nights] - yields / 2) / noise**2, -DECISIVE / 2, DECISIVE / 2))
+    decisive = evidence[np.abs(evidence) >= DECISIVE]
+    return not (len(decisive) and decisive[0] > 0)
+
+
+def _in_whole_cents(closes: NDArray[np.float64]) -> bool:
+    """Whether these are traded prices, perhaps divided by a later split."""
+    three_decimals = np.allclose(closes, closes.round(3), rtol=0, atol=1e-9)  # Any of those is a tenth of whole cents.
+    cents = np.outer(np.arange(1, 10 if three_decimals else 61), closes * 100)
+    return bool(((np.abs(cents - cents.round()) < 0.06).mean(axis=1) >= 0.75).any())

@@ -1,0 +1,147 @@
+"""Fits a TOML document to a pydantic model. The model's own fields and types drive every step."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from bot.adapters.files.numbers import Numbers
+from bot.adapters.files.text import close_match, shown, squash, suggest
+from bot.adapters.files.toml import Document, Key
+from bot.core.errors import BadInput, Problem
+
+Model = TypeVar("Model", bound=BaseModel)
+_EITHER_SIGN = {"loss_cut_pct"}  # People write a loss as −7 or as 7.
+_FRACTIONS = {"min_confidence"}  # Here 65% is 0.65.
+
+
+def fit(document: Document, model: type[Model]) -> Model:
+    """The document as a model, or BadInput with every mistake."""
+    fitting = _Fitting(document)
+    try:
+        result = model.model_validate(fitting.tidy(document.values, model, ()))
+        if not fitting.problems:
+            return result
+    except ValidationError as error:
+        for details in error.errors():
+            fitting.explain(details)
+    raise BadInput(sorted(fitting.problems, key=lambda problem: problem.line))
+
+
+class _Fitting:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.problems = list(document.problems)
+        self.blamed: set[Key] = set()  # So that one mistake is reported once.
+
+    def tidy(self, value: Any, annotation: Any, key: Key) -> Any:
+        """The value as the type would have it written. What cannot be mended is left for pydantic to refuse."""
+        for kind in _alternatives(annotation):
+            origin, arguments = get_origin(kind), get_args(kind)
+            if isinstance(value, dict) and origin is None and isinstance(kind, type) and issubclass(kind, BaseModel):
+                return self._table(value, kind, key)
+            if isinstance(value, dict) and origin is dict:
+                return {
+                    self.tidy(name, arguments[0], (*key, name)): self.tidy(item, arguments[1], (*key, name))
+                    for name, item in value.items()
+                }
+            if isinstance(value, list | str) and origin in (list, tuple, set, frozenset):
+                items = value if isinstance(value, list) else [item for item in value.split(",") if item.strip()]
+                return [self.tidy(item, arguments[0], (*key, index)) for index, item in enumerate(items)]
+            if isinstance(value, str) and origin is Literal:
+                return self._choice(value, arguments, key)
+            if kind in (int, float, Decimal):
+                return self._number(value, key)
+        return value.strip() if isinstance(value, str) else value
+
+    def _table(self, table: dict[str, Any], model: type[BaseModel], key: Key) -> dict[str, Any]:
+        fields = {field.alias or name: field for name, field in model.model_fields.items()}
+        names = {squash(name): name for name in fields}
+        tidied = {}
+        for written, value in table.items():
+            if (name := names.get(squash(written))) is None:
+                self._unknown(written, model, key)
+            elif name in tidied:
+                self._report((*key, name), f"`{name}` is set twice", "Keep one of them.")
+            else:
+                tidied[name] = self.tidy(value, fields[name].annotation, (*key, name))
+        return tidied
+
+    def _unknown(self, written: str, model: type[BaseModel], key: Key) -> None:
+        where = f" in [{_dotted(key)}]" if key else " here"
+        self._report((*key, written), f"{shown(written)} is not a setting{where}", suggest(written, model.model_fields))
+        if meant := close_match(written, model.model_fields):
+            self.blamed.add((*key, meant, "missing"))
+
+    def _choice(self, value: str, choices: tuple[Any, ...], key: Key) -> Any:
+        by_name = {squash(str(choice)): choice for choice in choices}
+        if squash(value) not in by_name:
+            remedy = suggest(value, [str(choice) for choice in choices])
+            self._report(key, f"`{_dotted(key)}` cannot be {shown(value)}", remedy)
+        return by_name.get(squash(value), value)
+
+    def _number(self, value: Any, key: Key) -> Any:
+        name = next(part for part in reversed(key) if isinstance(part, str))
+        try:
+            if isinstance(value, bool):
+                raise ValueError(f"{str(value).lower()} is not a number. Write it as in 15.")
+            if isinstance(value, str):
+                value = _read_number(value.strip(), name)
+        except ValueError as error:
+            cause, _, remedy = str(error).rpartition(". ")
+            self._report(key, f"`{_dotted(key)}`: {cause}", remedy)
+            return None
+        if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) > 30:
+            self._report(key, f"`{_dotted(key)}` is out of all range", "Write it as in 15.")
+            return None
+        if name in _EITHER_SIGN and isinstance(value, int | Decimal):
+            return abs(value)
+        return value
+
+    def explain(self, details: ErrorDetails) -> None:
+        key = tuple(part for part in details["loc"] if part != "[key]")
+        if key in self.blamed:
+            return
+        if details["type"] != "missing":
+            value = details["input"]
+            subject = f"`{_dotted(key)}`" if key else "the file"
+            cause = f"{subject} is not valid" if isinstance(value, dict) else f"{subject} cannot be {shown(value)}"
+            remedy = details["msg"].removeprefix("Value error, ").replace("Input should", "It should")
+            self._report(key, cause, remedy[0].upper() + remedy[1:].rstrip(".") + ".")
+        elif (*key, "missing") not in self.blamed and not self._unreadable(key):
+            where = f"under [{_dotted(key[:-1])}]" if key[:-1] else "to the file"
+            example = "`version = 1` at the top" if key == ("version",) else f"`{key[-1]}` {where}"
+            self._report(key, f"`{_dotted(key)}` is missing", f"Add {example}.")
+
+    def _unreadable(self, key: Key) -> bool:
+        return any(problem.line == self.document.line_of(key) for problem in self.document.problems)
+
+    def _report(self, key: Key, cause: str, remedy: str) -> None:
+        self.blamed.add(key)
+        self.problems.append(Problem(self.document.label, self.document.line_of(key), cause, remedy))
+
+
+def _alternatives(annotation: Any) -> Iterator[Any]:
+    if get_origin(annotation) is Annotated:
+        yield from _alternatives(get_args(annotation)[0])
+    elif get_origin(annotation) in (Union, UnionType):
+        for member in get_args(annotation):
+            yield from _alternatives(member)
+    else:
+        yield annotation
+
+
+def _read_number(text: str, name: str) -> Decimal:
+    number = Numbers(()).read(text.removesuffix("%"))
+    if not text.endswith("%") or name.endswith("_pct"):
+        return number
+    if name in _FRACTIONS:
+        return number / 100
+    raise ValueError(f"{shown(text)} is a percentage, and this setting is not. Write it in the unit that it names.")
+
+
+def _dotted(key: Key) -> str:
+    return ".".join(part[:40] for part in key if isinstance(part, str))

@@ -1,0 +1,152 @@
+"""A data folder: price files, and the optional tables beside them."""
+
+import re
+from collections.abc import Callable, Collection
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+from bot.adapters.files.actions import Listed, actions_to_apply
+from bot.adapters.files.dataset import Dataset
+from bot.adapters.files.dates import Dates
+from bot.adapters.files.listings import SYMBOL_NAMES, read_earnings, read_sectors, rows_for, symbol_or_none
+from bot.adapters.files.news import read_headlines
+from bot.adapters.files.numbers import Numbers
+from bot.adapters.files.prices import PriceFile, read_prices
+from bot.adapters.files.table import Layout, Table
+from bot.adapters.files.text import close_match, shown
+from bot.core.errors import BadInput, Problem
+from bot.core.market import CorporateAction, Dividend
+
+MAX_PRICE_FILES = 5_000
+SIDE_FILES = ("sectors.csv", "earnings.csv", "dividends.csv", "splits.csv", "news.jsonl")
+_EX_DATE = ["exdate", "exdividenddate", "effectivedate", "executiondate", "date"]
+_SIZES = {
+    "amount": ["amount", "dividend", "dividends", "cashamount", "divcash"],
+    "ratio": ["ratio", "split", "splitratio", "splitfactor", "stocksplits", "factor"],
+}
+_RATIO = re.compile(r"\s*(?::|/|-?\s*for\s*-?)\s*", re.IGNORECASE)
+# What sources and people put in a file's name beside the ticker.
+_FILLER = re.compile(
+    r"(?i)historical(data|prices|quotes)?|history|hist|daily|data|prices?|quotes?|stocks?|download|export|adjusted|"
+    r"ohlcv?|eod|1d|\d+y|yahoo|yfinance|nasdaq|nyse|bats|stooq|tiingo|alphavantage|investing|\d{4,}(-\d\d)*|\(\d+\)"
+)
+
+
+def load_dataset(folder: Path, symbols: Collection[str] | None = None) -> Dataset:
+    """Read the folder, or only these symbols of it. A symbol with no price file is absent from the result."""
+    files = _files_in(folder)
+    side = {path.name.lower(): path for path in files if path.name.lower() in SIDE_FILES}
+    notes: list[str] = []
+    prices = _read_all(_price_paths(folder, files, notes), symbols)
+    notes += [f"{symbol}: {note}." for symbol, file in prices.items() for note in file.notes]
+    splits = _read_actions(side.get("splits.csv"), prices, "ratio", _ratio)
+    dividends = _read_actions(side.get("dividends.csv"), prices, "amount", _amount)
+    actions: list[CorporateAction] = []
+    for symbol, file in prices.items():
+        actions += actions_to_apply(symbol, file, splits.get(symbol, []), dividends.get(symbol, []), notes)
+    return Dataset(
+        bars={symbol: file.bars for symbol, file in prices.items()},
+        instruments=read_sectors(side["sectors.csv"], prices) if "sectors.csv" in side else None,
+        earnings=read_earnings(side["earnings.csv"], prices) if "earnings.csv" in side else None,
+        actions=tuple(sorted(actions, key=lambda action: (action.ex_date, isinstance(action, Dividend)))),
+        headlines=read_headlines(side["news.jsonl"], prices) if "news.jsonl" in side else None,
+        notes=tuple(notes),
+        synthetic=any(path.name == "SYNTHETIC" for path in files),
+    )
+
+
+def _files_in(folder: Path) -> list[Path]:
+    try:  # Hidden files and the locks of an open spreadsheet are no data.
+        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    except OSError as error:
+        remedy = "Name a folder of daily price files, such as AAPL.csv and SPY.csv."
+        raise BadInput(Problem(str(folder), 0, f"this folder cannot be read ({error.strerror})", remedy)) from None
+
+
+def _price_paths(folder: Path, files: list[Path], notes: list[str]) -> list[Path]:
+    others = [path for path in files if path.name.lower() not in SIDE_FILES]
+    for path in others:  # A misnamed side file would switch its rule off.
+        if meant := close_match(path.name, SIDE_FILES, 0.85):
+            notes.append(f"{path.name} is not read. Did you mean to name it {meant}?")
+    daily = next((path for path in files if path.name.lower() == "daily" and path.is_dir()), None)
+    paths = [path for path in (_files_in(daily) if daily else others) if path.suffix.lower() in (".csv", ".tsv")]
+    if not paths:
+        remedy = "Put in one CSV file for each symbol, such as AAPL.csv and SPY.csv."
+        raise BadInput(Problem(str(daily or folder), 0, "there are no price files here", remedy))
+    if len(paths) > MAX_PRICE_FILES:
+        raise BadInput(Problem(str(folder), 0, f"there are over {MAX_PRICE_FILES:,} price files", "Remove some."))
+    return paths
+
+
+def _read_all(paths: list[Path], wanted: Collection[str] | None) -> dict[str, PriceFile]:
+    prices: dict[str, PriceFile] = {}
+    problems: list[Problem] = []
+    for path in paths:
+        named = _symbol_in_name(path.stem)
+        if named and wanted is not None and named not in wanted:
+            continue
+        try:
+            file = read_prices(path)
+            symbol = _symbol_of(file, named)
+            if (wanted is None or symbol in wanted) and prices.setdefault(symbol, file) is not file:
+                cause = f"{Path(prices[symbol].label).name} also holds prices for {symbol}"
+                problems.append(Problem(file.label, 0, cause, "Remove one, or rename it after its own ticker."))
+        except BadInput as error:
+            problems += error.problems
+    if problems:
+        raise BadInput(problems)
+    return dict(sorted(prices.items()))
+
+
+def _symbol_in_name(stem: str) -> str | None:
+    stem = re.sub(r"(?i)[._]us(_d)?\b|(?<=_)d$", "", stem)
+    stem = re.sub(r"(?i)^([a-z]+)_([a-z]|usd)$", r"\1-\2", stem)
+    words = [word for word in re.split(r"[_\s,]+", stem) if word.strip("-")]
+    if len(words) == 1 and (symbol := symbol_or_none(words[0])) and (stem.isupper() or not _FILLER.fullmatch(stem)):
+        return symbol
+    words = [word for word in words if not _FILLER.fullmatch(word)]
+    # Among other words a ticker is in capitals, unlike a company's name: "Apple Stock Price History".
+    tickers = [word for word in words if word.isupper() or (len(words) == 1 and word.islower() and len(word) <= 5)]
+    return symbol_or_none(tickers[0]) if len(tickers) == 1 else None
+
+
+def _symbol_of(file: PriceFile, named: str | None) -> str:
+    own = symbol_or_none(re.sub(r"(?i)\.us$", "", file.symbol or ""))
+    if symbol := named or own:
+        return symbol
+    cause = "the file's name does not tell whose prices these are"
+    raise BadInput(Problem(file.label, 0, cause, "Rename it after the ticker, such as AAPL.csv."))
+
+
+def _read_actions(
+    path: Path | None, symbols: Collection[str], size: str, parse: Callable[[Numbers, str], Decimal]
+) -> dict[str, list[Listed]]:
+    if path is None:
+        return {}
+    columns = {"symbol": SYMBOL_NAMES, "ex_date": _EX_DATE, size: _SIZES[size]}
+    table = Table.read(path, str(path), Layout(columns, tuple(columns)))
+    dates, numbers = Dates(table.cells("ex_date")), Numbers(table.cells(size))
+    found: dict[str, dict[date, Listed]] = {}
+    for symbol, row in rows_for(table, symbols):
+        day, value = table.value(row, "ex_date", dates.day), table.value(row, size, lambda cell: parse(numbers, cell))
+        if day and value:
+            first = found.setdefault(symbol, {}).setdefault(day, Listed(day, value, table.label, row.line))
+            if first.size != value:
+                cause = f"{symbol} has another {size} for {day} on line {first.line}"
+                table.report(row.line, cause, "Keep one row for the day, with the total.")
+    table.finish()
+    return {symbol: list(by_day.values()) for symbol, by_day in found.items()}
+
+
+def _amount(numbers: Numbers, cell: str) -> Decimal:
+    if not 0 <= (amount := numbers.read(cell)) < 10**9:
+        raise ValueError(f"{shown(cell)} is not a possible dividend. Write dollars for each share, as in 0.25.")
+    return amount
+
+
+def _ratio(numbers: Numbers, cell: str) -> Decimal:
+    new, old, *rest = [*map(numbers.read, _RATIO.split(cell[:60])), Decimal(1)]
+    if len(rest) > 1 or not all(Decimal("1e-6") <= shares <= 10**6 for shares in (new, old)):
+        raise ValueError(f"{shown(cell)} is not a split ratio. Write new shares for each old one, as in 4 or 1:10.")
+    return new / old

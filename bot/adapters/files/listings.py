@@ -1,0 +1,166 @@
+"""The tables of instruments and earnings dates, for a desk and for a data folder."""
+
+import re
+from collections.abc import Collection
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from bot.adapters.files.dates import Dates
+from bot.adapters.files.table import Layout, Row, Table
+from bot.adapters.files.text import close_match, shown, squash, suggest
+from bot.core.market import Earnings, Instrument, canonical_symbol
+
+Kind = Literal["stock", "fund", "crypto"]
+SYMBOL_NAMES = ["symbol", "ticker", "tickersymbol", "stock", "code"]
+SECTORS = {  # The GICS sectors, each with what Yahoo, Nasdaq and others call it.
+    "Communication Services": ["Communication", "Communications", "Telecommunications", "Telecommunication Services"],
+    "Consumer Discretionary": ["Consumer Cyclical"],
+    "Consumer Staples": ["Consumer Defensive"],
+    "Energy": [],
+    "Financials": ["Financial", "Financial Services", "Finance"],
+    "Health Care": [],
+    "Industrials": ["Industrial"],
+    "Information Technology": ["Technology", "Tech", "IT"],
+    "Materials": ["Basic Materials"],
+    "Real Estate": [],
+    "Utilities": [],
+}
+_SECTOR_BY_NAME = {squash(name): sector for sector, others in SECTORS.items() for name in (sector, *others)}
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("stock", "stocks", "equity", "share", "commonstock"), "stock"),
+    **dict.fromkeys(("fund", "funds", "etf"), "fund"),
+    **dict.fromkeys(("crypto", "cryptocurrency", "coin"), "crypto"),
+}
+_INSTRUMENT_COLUMNS = {
+    "symbol": SYMBOL_NAMES,
+    "name": ["name", "company", "companyname", "security", "description"],
+    "sector": ["sector", "gicssector"],
+    "kind": ["kind", "type", "assettype", "assetclass"],
+}
+_EARNINGS_COLUMNS = {
+    "symbol": SYMBOL_NAMES,
+    "date": ["date", "earningsdate", "reportdate", "reporteddate", "day"],
+    "source": ["source", "sourceurl", "url", "link"],
+    "verified_at": ["verifiedat", "verified", "verifiedon", "checkedat", "checked"],
+}
+
+
+def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
+    """A desk's approved instruments."""
+    table = Table.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "name", "sector", "kind")))
+    found: dict[str, tuple[Instrument, int]] = {}
+    for row in table.rows:
+        symbol, kind = table.value(row, "symbol", canonical_symbol), table.value(row, "kind", _kind)
+        sector = table.value(row, "sector", _gics_sector if kind == "stock" else _any_sector)
+        if symbol and kind and sector:
+            _add(table, row, Instrument(symbol, _name(row, symbol), sector, kind), found)
+    table.finish()
+    return _with_one_spelling_a_sector(found)
+
+
+def read_sectors(path: Path, symbols: Collection[str]) -> dict[str, Instrument]:
+    """A data folder's sectors. They may be any words, since the folder may follow another scheme."""
+    table = Table.read(path, str(path), Layout(_INSTRUMENT_COLUMNS, ("symbol", "sector")))
+    found: dict[str, tuple[Instrument, int]] = {}
+    for symbol, row in rows_for(table, symbols):
+        kind = table.value(row, "kind", _kind) if row.cells["kind"] else "stock"
+        if kind and row.cells["sector"] and (sector := table.value(row, "sector", _any_sector)):
+            _add(table, row, Instrument(symbol, _name(row, symbol), sector, kind), found)
+    table.finish()
+    return _with_one_spelling_a_sector(found)
+
+
+def read_verified_earnings(path: Path, label: str) -> dict[str, list[Earnings]]:
+    """A desk's earnings records. Of two for one day, the one verified last counts."""
+    table = Table.read(path, label, Layout(_EARNINGS_COLUMNS, tuple(_EARNINGS_COLUMNS)))
+    dates = Dates(table.cells("date", "verified_at"))
+    records: list[tuple[datetime, Earnings]] = []
+    for row in table.rows:
+        symbol, day = table.value(row, "symbol", canonical_symbol), table.value(row, "date", dates.day)
+        source, verified_at = table.value(row, "source", _https), table.value(row, "verified_at", dates.moment)
+        if symbol and day and source and verified_at:
+            records.append((verified_at, Earnings(symbol, day, source, verified_at)))
+    table.finish()
+    return _by_symbol([record for _, record in sorted(records, key=lambda pair: pair[0])])
+
+
+def read_earnings(path: Path, symbols: Collection[str]) -> dict[str, list[Earnings]]:
+    """A data folder's earnings dates."""
+    table = Table.read(path, str(path), Layout(_EARNINGS_COLUMNS, ("symbol", "date")))
+    dates = Dates(table.cells("date"))
+    records = [
+        Earnings(symbol, day, path.name, None)
+        for symbol, row in rows_for(table, symbols)
+        if (day := table.value(row, "date", dates.day))
+    ]
+    table.finish()
+    return _by_symbol(records)
+
+
+def rows_for(table: Table, symbols: Collection[str]) -> list[tuple[str, Row]]:
+    """The rows of these symbols. The others are not read, so their mistakes stop nothing."""
+    ours = {cell: symbol for cell in set(table.cells("symbol")) if (symbol := symbol_or_none(cell)) in symbols}
+    for row in table.rows:
+        if not row.cells["symbol"]:
+            table.report(row.line, "symbol is empty", "Fill it in, or remove the row.")
+    return [(symbol, row) for row in table.rows if (symbol := ours.get(row.cells["symbol"]))]
+
+
+def symbol_or_none(text: str) -> str | None:
+    try:
+        return canonical_symbol(text)
+    except ValueError:
+        return None
+
+
+def _add(table: Table, row: Row, instrument: Instrument, found: dict[str, tuple[Instrument, int]]) -> None:
+    first, line = found.setdefault(instrument.symbol, (instrument, row.line))
+    if (squash(first.sector or ""), first.kind) != (squash(instrument.sector or ""), instrument.kind):
+        cause = f"{instrument.symbol} is also on line {line}, with another sector or kind"
+        table.report(row.line, cause, "Keep one of the two rows.")
+
+
+def _with_one_spelling_a_sector(found: dict[str, tuple[Instrument, int]]) -> dict[str, Instrument]:
+    """Two spellings of one sector would each get the whole sector limit."""
+    spellings: dict[str, str | None] = {}
+    return {
+        symbol: Instrument(symbol, item.name, spellings.setdefault(squash(item.sector or ""), item.sector), item.kind)
+        for symbol, (item, _) in found.items()
+    }
+
+
+def _by_symbol(records: list[Earnings]) -> dict[str, list[Earnings]]:
+    by_symbol: dict[str, list[Earnings]] = {}
+    for (symbol, _), record in sorted({(record.symbol, record.day): record for record in records}.items()):
+        by_symbol.setdefault(symbol, []).append(record)
+    return by_symbol
+
+
+def _name(row: Row, symbol: str) -> str:
+    return " ".join(row.cells["name"].split()) or symbol
+
+
+def _kind(cell: str) -> Kind:
+    if kind := _KINDS.get(squash(cell)):
+        return kind
+    raise ValueError(f"{shown(cell)} is not a kind of instrument. {suggest(cell, _KINDS.values())}")
+
+
+def _gics_sector(cell: str) -> str:
+    if sector := _SECTOR_BY_NAME.get(squash(cell)):
+        return sector
+    raise ValueError(f"{shown(cell)} is not a sector. {suggest(cell, SECTORS)}")
+
+
+def _any_sector(cell: str) -> str:
+    """A fund or a coin may have a group of its own, such as Bonds, but not a near miss of a sector."""
+    if squash(cell) in _SECTOR_BY_NAME or close_match(cell, SECTORS, 0.85):
+        return _gics_sector(cell)
+    return " ".join(cell.split())
+
+
+def _https(cell: str) -> str:
+    if not re.fullmatch(r"(?i)https://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S*)?", cell):
+        raise ValueError(f"{shown(cell)} is not an HTTPS link. Write the address of the page that gives the date.")
+    return "https" + cell[5:]

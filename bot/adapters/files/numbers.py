@@ -1,0 +1,50 @@
+"""Numbers as people and spreadsheets spell them. The file's other numbers tell which mark is the decimal one."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+from bot.adapters.files.text import shown
+
+_NUMBER = re.compile(r"([+-]?)(?:US\$|USD|\$)? ?([+-]?)([\d.,' ]*\d[.,]?)(E[+-]?\d{1,3})? ?([KMB]?) ?(?:\$|USD)?")
+_MARKS = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ")
+_POWERS = {"": 0, "K": 3, "M": 6, "B": 9}
+_FORMS = {
+    point: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{group}' ]\d\d)*([{group}' ]\d{{3}})+)([{point}]\d*)?")
+    for point, group in (".,", ",.")
+}
+
+
+class Numbers:
+    """Reads the numbers of one file."""
+
+    def __init__(self, cells: Iterable[str]) -> None:
+        points = {fits[0] for cell in set(cells) if (found := _match(cell)) and len(fits := _points(found[3])) == 1}
+        self._points = points
+
+    def read(self, cell: str) -> Decimal:
+        if not (found := _match(cell)) or not (fits := _points(found[3])):
+            raise ValueError(f"{shown(cell)} is not a number. Write it as in 1234.56.")
+        sign, inner_sign, digits, exponent, size = found.groups("")
+        point = fits[0] if len(fits) == 1 else self._settle(cell)
+        plain = re.sub(rf"[^\d{point}]", "", digits).replace(",", ".")
+        return Decimal(f"{sign or inner_sign}{plain}{exponent}").scaleb(_POWERS[size])
+
+    def _settle(self, cell: str) -> str:
+        if len(self._points) == 1:
+            return next(iter(self._points))
+        if "," in cell or ("." in cell and self._points):
+            raise ValueError(
+                f"{shown(cell)} could hold decimals or thousands, and the file's other numbers do not settle it. "
+                "Write it as in 1234.56."
+            )
+        return "."
+
+
+def _match(cell: str) -> re.Match[str] | None:
+    return _NUMBER.fullmatch(cell.translate(_MARKS).strip().upper()) if len(cell) <= 50 else None
+
+
+def _points(digits: str) -> list[str]:
+    """The decimal marks under which these digits make a number."""
+    return [point for point, form in _FORMS.items() if form.fullmatch(digits)]

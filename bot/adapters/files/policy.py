@@ -1,0 +1,130 @@
+"""A desk's human-owned files, read into a policy. Every mistake is reported, not only the first."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bot.adapters.files.contracts import fit
+from bot.adapters.files.listings import read_instruments, read_verified_earnings
+from bot.adapters.files.text import read_bytes, shown, suggest
+from bot.adapters.files.toml import Document, read_toml
+from bot.core import control
+from bot.core.errors import BadInput, Problem
+from bot.core.limits import Limits
+from bot.core.policy import AgentSettings, AgentsFile, Policy, Profile, ProfileFile, Universe
+
+TEMPLATE = Path(__file__).parents[2] / "template"
+PROFILES = "policy/profiles"
+AGENTS = "policy/agents.toml"
+INSTRUMENTS = "policy/instruments.csv"
+EARNINGS = "policy/earnings.csv"
+MAX_PROFILES = 50
+_PROFILE_NAME = re.compile(r"[a-z][a-z0-9_]{0,23}")
+_RESERVED = ("shared", "reference")  # Folders of memory/ that belong to no profile.
+
+T = TypeVar("T")
+
+
+def load_policy(root: Path) -> Policy:
+    problems: list[Problem] = []
+    profiles, universe = _attempt(problems, load_profiles, root), _attempt(problems, load_universe, root)
+    if profiles is None or universe is None:
+        raise BadInput(problems)
+    return Policy(profiles, universe)
+
+
+def load_profiles(root: Path) -> dict[str, Profile]:
+    problems: list[Problem] = []
+    shared = _attempt(problems, lambda: fit(read_toml(root / AGENTS, AGENTS), AgentsFile))
+    files = {
+        label: _attempt(problems, lambda path, label: fit(read_toml(path, label), ProfileFile), root / label, label)
+        for label in _profile_files(root, problems)
+    }
+    if problems or shared is None:
+        raise BadInput(problems)
+    return {_name(label): _profile(label, file, shared) for label, file in files.items() if file}
+
+
+def load_universe(root: Path) -> Universe:
+    problems: list[Problem] = []
+    instruments = _attempt(problems, read_instruments, root / INSTRUMENTS, INSTRUMENTS)
+    earnings = _attempt(problems, read_verified_earnings, root / EARNINGS, EARNINGS)
+    if instruments is None or earnings is None:
+        raise BadInput(problems)
+    return Universe(instruments, earnings)
+
+
+def check_desk(root: Path) -> tuple[Policy | None, list[Problem]]:
+    """The policy, if it loads, and every mistake in it and in the switch."""
+    problems: list[Problem] = []
+    policy = _attempt(problems, load_policy, root)
+    content = _attempt(problems, read_bytes, root / control.CONTROL_PATH, control.CONTROL_PATH, control.MAX_BYTES)
+    if content is not None:
+        switch = control.parse_control(content)
+        names = [_name(label) for label in _profile_files(root, [])]
+        strangers = [
+            Problem(control.CONTROL_PATH, line, f"there is no profile named {shown(name)}", suggest(name, names))
+            for name, _, line in (*switch.resets, *switch.acks)
+            if names and name not in names
+        ]
+        problems += sorted([*switch.problems, *strangers], key=lambda problem: problem.line)
+    return policy, problems
+
+
+def _attempt(problems: list[Problem], read: Callable[..., T], *arguments: Any) -> T | None:
+    try:
+        return read(*arguments)
+    except BadInput as error:
+        problems += error.problems
+        return None
+
+
+def _name(label: str) -> str:
+    return Path(label).stem.lower()
+
+
+def _profile_files(root: Path, problems: list[Problem]) -> list[str]:
+    paths = sorted(path for path in (root / PROFILES).glob("[!.]*") if ".toml" in map(str.lower, path.suffixes))
+    labels: dict[str, str] = {}
+    for path in paths[:MAX_PROFILES]:
+        label, name = f"{PROFILES}/{path.name}", _name(path.name)
+        if path.suffix.lower() == ".txt":  # Notepad's doing. Other endings, such as .bak, are deliberate.
+            problems.append(Problem(label, 0, "a profile's file must end in .toml", f"Rename it to {path.stem}."))
+        elif path.suffix.lower() != ".toml":
+            continue
+        elif not _PROFILE_NAME.fullmatch(name) or name in _RESERVED:
+            remedy = "Rename the file: a letter, then up to 23 letters, digits or _, and not `shared` or `reference`."
+            problems.append(Problem(label, 0, f"{shown(name)} cannot be a profile's name", remedy))
+        elif labels.setdefault(name, label) != label:
+            problems.append(Problem(label, 0, f"{labels[name]} has the same name", "Rename or remove one of them."))
+    if len(paths) > MAX_PROFILES:
+        problems.append(Problem(PROFILES, 0, f"there are over {MAX_PROFILES} profiles", "Remove some."))
+    if not paths:
+        remedy = "Run `bullpen init DIR` to make a desk, or name one with --desk."
+        problems.append(Problem(PROFILES, 0, "there is no profile here", remedy))
+    return list(labels.values())
+
+
+def _profile(label: str, file: ProfileFile, shared: AgentsFile) -> Profile:
+    own = file.agents.model_dump(exclude_unset=True)
+    common = shared.model_dump(exclude_unset=True, exclude={"version"})
+    document = Document(label, _overlay(common, own), {}, [])
+    agents = fit(document, AgentSettings)
+    origins = dict.fromkeys(_keys(agents.model_dump()), "default")
+    origins |= dict.fromkeys(_keys(common), AGENTS) | dict.fromkeys(_keys(own), label)
+    return Profile(_name(label), file, Limits(**file.limits.model_dump()), agents, origins)
+
+
+def _overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    return below | {
+        name: _overlay(below[name], value) if isinstance(value, dict) and isinstance(below.get(name), dict) else value
+        for name, value in above.items()
+    }
+
+
+def _keys(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in settings.items():
+        yield f"{prefix}{name}"
+        if isinstance(value, dict):
+            yield from _keys(value, f"{prefix}{name}.")

@@ -1,0 +1,162 @@
+"""Delimited text, read by what its columns mean rather than by where they stand."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+from msgspec import Struct
+
+from bot.adapters.files.text import MEGABYTE, read_lines, squash
+from bot.core.errors import BadInput, Problem
+
+MAX_BYTES = 20 * MEGABYTE
+MAX_LINES = 200_000
+MAX_COLUMNS = 200
+MAX_PROBLEMS = 100
+HEADER_WITHIN = 30
+_SEPARATORS = ",;\t|"
+_UNIT = re.compile(r"^\d+[a-z]?\. |\((usd|\$|utc|shares|yyyy-mm-dd)\)|\busd$", re.IGNORECASE)
+
+T = TypeVar("T")
+
+
+class Layout(Struct, frozen=True):
+    """Each column's meaning with its squashed names, the best first."""
+
+    names: Mapping[str, Sequence[str]]
+    required: tuple[str, ...]
+
+
+class Row(Struct, frozen=True):
+    line: int
+    cells: dict[str, str]  # By meaning. A column that the file lacks is empty.
+
+
+class Table:
+    def __init__(self, label: str, lines: list[str], layout: Layout) -> None:
+        self.label, self.lines, self.layout = label, lines, layout
+        self.problems: list[Problem] = []
+        self.header_line, self.separator, self.header = self._find_header()
+        self.columns = _meanings(self.header, layout)
+        self._refuse_repeated_columns()
+
+    @classmethod
+    def read(cls, path: Path, label: str, layout: Layout) -> Self:
+        return cls(label, read_lines(path, label, MAX_BYTES, MAX_LINES), layout)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        rows = []
+        absent = dict.fromkeys(self.layout.names, "")
+        for line, cells in self._records():
+            if fault := self._misfit(cells):
+                self.report(line, *fault)
+            else:
+                found = {meaning: cells[index] for meaning, index in self.columns.items() if index < len(cells)}
+                rows.append(Row(line, absent | found))
+        return rows
+
+    def cells(self, *meanings: str) -> list[str]:
+        return [row.cells[meaning] for row in self.rows for meaning in meanings]
+
+    def value(self, row: Row, meaning: str, parse: Callable[[str], T]) -> T | None:
+        """One cell's value, or None with the problem reported."""
+        try:
+            if row.cells[meaning]:
+                return parse(row.cells[meaning])
+            self.report(row.line, f"{meaning} is empty", "Fill it in, or remove the row.")
+        except ValueError as error:
+            cause, remedy = re.fullmatch(r"(?s)(.*?)(?:\. ((?:Write|Use|Did) (?!.*['\"]).*))?", str(error)).groups("")  # type: ignore[union-attr]
+            self.report(row.line, f"{meaning}: {cause}", remedy or "Correct it, or remove the row.")
+        return None
+
+    def report(self, line: int, cause: str, remedy: str) -> None:
+        self.problems.append(Problem(self.label, line, cause, remedy))
+        if len(self.problems) == MAX_PROBLEMS:
+            cause = f"reading stopped after {MAX_PROBLEMS} mistakes"
+            self.problems.append(Problem(self.label, max(p.line for p in self.problems), cause, "Fix those first."))
+            self.finish()
+
+    def finish(self) -> None:
+        if self.problems:
+            raise BadInput(sorted(self.problems, key=lambda problem: problem.line))
+
+    def _find_header(self) -> tuple[int, str, list[str]]:
+        best_line, missing = 1, list(self.layout.required)
+        for number, line in enumerate(self.lines[:HEADER_WITHIN], 1):
+            for separator in _SEPARATORS:
+                header = _split(line, separator)
+                found = _meanings(header, self.layout)
+                lacking = [meaning for meaning in self.layout.required if meaning not in found]
+                if not lacking:
+                    return number, separator, header
+                if len(lacking) < len(missing):
+                    best_line, missing = number, lacking
+        cause = f"no column is named {' or '.join(missing)}" if any(self.lines) else "the file is empty"
+        remedy = f"Start the file with a header that names the columns {','.join(self.layout.required)}."
+        raise BadInput(Problem(self.label, best_line, cause, remedy))
+
+    def _refuse_repeated_columns(self) -> None:
+        if len(self.header) > MAX_COLUMNS:
+            cause = f"the header has over {MAX_COLUMNS} columns"
+            raise BadInput(Problem(self.label, self.header_line, cause, "Remove those that are not needed."))
+        names = [_name(cell) for cell in self.header]
+        for meaning, index in self.columns.items():
+            if names.count(names[index]) > 1:
+                cause = f"more than one column is named {meaning}"
+                raise BadInput(Problem(self.label, self.header_line, cause, "Keep only one of them."))
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row that holds data, with the line that it starts on."""
+        body = (line + "\n" for line in self.lines[self.header_line :])
+        reader = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
+        line = self.header_line + 1
+        try:
+            for record in reader:
+                cells = [cell.strip().strip("\u200b\ufeff") for cell in record]
+                if self.header_line + reader.line_num == len(self.lines) and record and record[-1].endswith("\n"):
+                    self.report(line, "a quotation mark is never closed", "Close it, or fetch the whole file again.")
+                elif any(cells) and not cells[0].startswith("#") and cells != self.header:
+                    yield line, cells
+                line = self.header_line + reader.line_num + 1
+        except csv.Error:
+            self.report(line, "a cell is too long, or its quotation mark is never closed", "Correct the row.")
+
+    def _misfit(self, cells: list[str]) -> tuple[str, str] | None:
+        counts = f"{len(cells)} cells where the header has {len(self.header)}"
+        if any(cells[self._width :]) and (self._width == len(self.header) or any(cells[len(self.header) :])):
+            return f"the row has {counts}", f'Put "quotation marks" round a cell that holds {self.separator!r}.'
+        if len(cells) < self._needed:
+            return f"the row is cut off: it has {counts}", "Complete the row, or remove it."
+        return None
+
+    @cached_property
+    def _width(self) -> int:
+        return max(index for index, name in enumerate(self.header, 1) if name)
+
+    @cached_property
+    def _needed(self) -> int:
+        return max(self.columns[meaning] for meaning in self.layout.required) + 1
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return [cell.strip() for cell in next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True))]
+    except csv.Error:
+        return []
+
+
+def _name(cell: str) -> str:
+    return squash(_UNIT.sub("", cell))
+
+
+def _meanings(header: list[str], layout: Layout) -> dict[str, int]:
+    positions = {_name(cell): index for index, cell in enumerate(header[: MAX_COLUMNS + 1])}
+    return {
+        meaning: positions[found]
+        for meaning, names in layout.names.items()
+        if (found := next((name for name in names if name in positions), None))
+    }

@@ -1,0 +1,65 @@
+"""A file's text, within a size limit, and the words that every reader's messages share."""
+
+import json
+import re
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+from bot.core.errors import BadInput, Problem
+
+MEGABYTE = 1_000_000
+
+
+def read_lines(path: Path, label: str, max_bytes: int, max_lines: int) -> list[str]:
+    """The lines as an editor numbers them. The last is empty when the file ends with a line break."""
+    text = _decode(read_bytes(path, label, max_bytes), label)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n", max_lines)
+    if len(lines) > max_lines and lines[-1]:
+        raise BadInput(Problem(label, 0, f"the file has over {max_lines:,} lines", "Remove what is not needed."))
+    return lines
+
+
+def read_bytes(path: Path, label: str, max_bytes: int) -> bytes:
+    try:
+        if not path.is_file():  # Also keeps a pipe or a device from being opened.
+            cause = "this is not a file" if path.exists() else "the file is missing"
+            raise BadInput(Problem(label, 0, cause, "Check its name and its folder."))
+        if path.stat().st_size > max_bytes:
+            raise BadInput(Problem(label, 0, f"the file is over {max_bytes:,} bytes", "Remove what is not needed."))
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInput(Problem(label, 0, f"the file cannot be read ({error.strerror})", "Check its rights.")) from None
+
+
+def _decode(content: bytes, label: str) -> str:
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        remedy = 'Save it as UTF-8 text (in a spreadsheet: "CSV UTF-8").'
+        raise BadInput(Problem(label, line, "this is not UTF-8 text", remedy)) from None
+
+
+def squash(name: str) -> str:
+    """A name without its case, spaces and punctuation, for comparing."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def shown(value: object) -> str:
+    """A user's value, short and quoted, for a message."""
+    text = str(value)
+    return repr(text if len(text) <= 40 else text[:40] + "…")
+
+
+def close_match(word: str, choices: Iterable[str], likeness: float = 0.7) -> str | None:
+    by_key = {squash(choice): choice for choice in choices}
+    return next((by_key[key] for key in get_close_matches(squash(word[:100]), by_key, 1, likeness)), None)
+
+
+def suggest(word: str, choices: Collection[str]) -> str:
+    """The remedy for an unknown word."""
+    close = close_match(word, choices)
+    return f"Did you mean `{close}`?" if close else f"Use one of: {', '.join(dict.fromkeys(choices))}."
