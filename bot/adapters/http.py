@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -71,6 +72,10 @@ def pages(what: str) -> Iterator[int]:
     """Bounds a paging loop, so that a service which never ends its list fails instead of being cut short."""
     yield from range(MAX_PAGES)
     raise Unavailable(f"{what} did not end after {MAX_PAGES} pages")
+
+
+def rfc3339(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class _NoAnswer(Exception):

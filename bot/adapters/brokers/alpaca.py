@@ -1,0 +1,203 @@
+"""An Alpaca paper account. The host is a constant, and nothing is asked of it before the account is verified."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from bot.adapters.brokers import alpaca_wire as wire
+from bot.adapters.brokers.alpaca_activities import LATE, Cursor, posted
+from bot.adapters.brokers.alpaca_wire import NEW_YORK, Row
+from bot.adapters.http import Http, Params, pages, reading, rfc3339
+from bot.adapters.secrets import ALPACA_PAPER_URL, AlpacaKeys, BadSecrets
+from bot.core.calendar import Session
+from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
+from bot.core.ids import account_hash
+from bot.core.orders import Account, Activity, Asset, History, Order, OrderRequest, Position, Venue
+from bot.core.ports import Clock
+
+ORDERS_A_PAGE = 500
+ACTIVITIES_A_PAGE = 100
+
+
+class Settings(Struct, frozen=True):
+    """What the account would allow if our own rules failed."""
+
+    shorting: bool
+    margin_multiplier: Decimal
+    suspended: bool
+
+
+class AlpacaBroker:
+    venue = Venue("alpaca", applies_splits=False, read_lag_s=10)
+
+    def __init__(self, keys: AlpacaKeys, clock: Clock) -> None:
+        self._http = Http(ALPACA_PAPER_URL, clock, keys.headers)
+        self._clock = clock
+        self._expected = keys.expected_account.lower()
+        self._verified: Row | None = None
+
+    def identity(self) -> str:
+        """From the account's id, so it is the same whether the owner gave that or the PA number."""
+        return account_hash(self.venue.name, self._verify()["id"])
+
+    def account(self) -> Account:
+        with reading("Alpaca's account"):
+            return wire.account(self._read_account())
+
+    def seconds_to_close(self) -> float | None:
+        with reading("Alpaca's clock"):
+            row = self._get("/v2/clock")
+            if not row["is_open"]:
+                return None
+            return (wire.moment(row["next_close"]) - wire.moment(row["timestamp"])).total_seconds()
+
+    def asset(self, symbol: str) -> Asset | None:
+        with reading(f"Alpaca's record of {symbol}"):
+            row = self._find(f"/v2/assets/{quote(wire.their_symbol(symbol), safe='')}")
+            return None if row is None else wire.asset(row)
+
+    def positions(self) -> Mapping[str, Position]:
+        with reading("Alpaca's positions"):
+            return {held.symbol: held for held in map(wire.position, wire.rows(self._get("/v2/positions")))}
+
+    def open_orders(self) -> Sequence[Order]:
+        found: list[Row] = []
+        params: dict[str, str | int] = {"status": "open", "limit": ORDERS_A_PAGE, "direction": "desc"}
+        with reading("Alpaca's open orders"):
+            for _ in pages("Alpaca's open orders"):
+                found += (page := wire.rows(self._get("/v2/orders", params)))
+                if len(page) < ORDERS_A_PAGE:
+                    break
+                params["before_order_id"] = page[-1]["id"]
+            return [self._under_first_id(row) for row in reversed(found)]
+
+    def order(self, symbol: str, client_id: str) -> Order | None:
+        return self._order("/v2/orders:by_client_order_id", {"client_order_id": client_id})
+
+    def order_by_id(self, symbol: str, order_id: str) -> Order | None:
+        return self._order(f"/v2/orders/{order_id}")
+
+    def activities(self, cursor: str) -> Sequence[Activity]:
+        with reading("Alpaca's activities"):
+            place, now = Cursor.parse(cursor), self._clock.now()
+            return place.activities(self._activity_rows(place.read_from(now)), now)
+
+    def history(self) -> History:
+        with reading("Alpaca's history"):
+            created = wire.moment(self._verify()["created_at"])
+            recent = wire.rows(self._get("/v2/account/activities", {"direction": "desc", "page_size": 1}))
+            if recent:
+                recent = self._activity_rows(posted(recent[0]) - LATE - timedelta(days=1))
+            return History(str(Cursor.opening(recent, created)), self._daily_equity(created))
+
+    def submit(self, request: OrderRequest) -> Order:
+        self._verify()
+        reply = self._http.send("POST", "/v2/orders", body=wire.order_body(request))
+        if not reply.ok:
+            # One code covers both bad input and a taken id, and a taken id means that the order exists.
+            taken = b"client_order_id" in reply.body and (b"unique" in reply.body or b"duplicate" in reply.body)
+            raise (OutcomeUnknown if taken else Rejected)(reply.complaint())
+        try:
+            with reading("Alpaca's answer to an order"):
+                return wire.order(reply.json())
+        except Unavailable as garbled:
+            raise OutcomeUnknown(str(garbled)) from None
+
+    def cancel(self, order: Order) -> None:
+        self._verify()
+        reply = self._http.send("DELETE", f"/v2/orders/{order.id}")
+        if not reply.ok:
+            raise Rejected(reply.complaint())
+
+    def settings(self) -> Settings:
+        with reading("Alpaca's account settings"):
+            row = self._get("/v2/account/configurations")
+            return Settings(
+                not row["no_shorting"], Decimal(row["max_margin_multiplier"]), bool(row.get("suspend_trade"))
+            )
+
+    def server_time(self) -> datetime:
+        with reading("Alpaca's clock"):
+            return wire.moment(self._get("/v2/clock")["timestamp"]).astimezone(UTC)
+
+    def sessions(self, first: date, last: date) -> list[Session]:
+        """Alpaca's calendar, to compare with ours."""
+
+        def at(row: Row, edge: str) -> datetime:
+            day, clock = date.fromisoformat(row["date"]), time.fromisoformat(row[edge])
+            return datetime.combine(day, clock, NEW_YORK).astimezone(UTC)
+
+        with reading("Alpaca's calendar"):
+            days = wire.rows(self._get("/v2/calendar", {"start": first.isoformat(), "end": last.isoformat()}))
+            return [Session(date.fromisoformat(row["date"]), at(row, "open"), at(row, "close")) for row in days]
+
+    def _verify(self) -> Row:
+        return self._verified or self._read_account()
+
+    def _read_account(self) -> Row:
+        reply = self._http.get("/v2/account", also=(401, 403))
+        if not reply.ok:
+            raise BadSecrets(
+                f"Alpaca refused the keys ({reply.complaint()}). They must be the paper account's, "
+                "and new ones are needed after it is reset."
+            )
+        with reading("Alpaca's account"):
+            row: Row = reply.json()
+            if self._expected not in (row["id"].lower(), (row.get("account_number") or "").lower()):
+                self._verified = None
+                raise BadSecrets(
+                    "The Alpaca keys belong to another account than ALPACA_EXPECTED_ACCOUNT_ID names. "
+                    "Set it to the PA number that Alpaca's site shows for these keys."
+                )
+        self._verified = row
+        return row
+
+    def _get(self, path: str, params: Params = None) -> Any:
+        self._verify()
+        return self._http.get(path, params).json()
+
+    def _find(self, path: str, params: Params = None) -> Row | None:
+        self._verify()
+        reply = self._http.get(path, params, also=(404,))
+        row: Row = reply.json()  # A 404 page from something in between fails here, and is not taken for absence.
+        return row if reply.ok else None
+
+    def _order(self, path: str, params: Params = None) -> Order | None:
+        with reading("Alpaca's order"):
+            row = self._find(path, params)
+            return None if row is None else self._under_first_id(self._follow(row, "replaced_by"))
+
+    def _under_first_id(self, row: Row) -> Order:
+        """An edit or a corporate action replaces an order under a random client id. It is still the same order."""
+        return wire.order(row | {"client_order_id": self._follow(row, "replaces")["client_order_id"]})
+
+    def _follow(self, row: Row, link: str) -> Row:
+        for _ in pages("A chain of replaced orders"):
+            if not row.get(link):
+                break
+            row = self._get(f"/v2/orders/{row[link]}")
+        return row
+
+    def _activity_rows(self, after: datetime) -> list[Row]:
+        found: list[Row] = []
+        params: dict[str, str | int] = {"after": rfc3339(after), "direction": "asc", "page_size": ACTIVITIES_A_PAGE}
+        for _ in pages("Alpaca's activities"):
+            found += (page := wire.rows(self._get("/v2/account/activities", params)))
+            if len(page) < ACTIVITIES_A_PAGE:
+                break
+            params["page_token"] = page[-1]["id"]
+        return found
+
+    def _daily_equity(self, created: datetime) -> list[tuple[date, Decimal]]:
+        now = self._clock.now()
+        if created.astimezone(NEW_YORK).date() >= now.astimezone(NEW_YORK).date():
+            return []
+        params = {"timeframe": "1D", "start": rfc3339(created), "end": rfc3339(now)}
+        body = self._get("/v2/account/portfolio/history", params)
+        # A day is stamped in its evening in New York, which is the next date in UTC. Unfunded days are 0 or null.
+        days = zip(body["timestamp"] or [], body["equity"] or [], strict=True)
+        return [(datetime.fromtimestamp(stamp, NEW_YORK).date(), Decimal(value)) for stamp, value in days if value]

@@ -1,0 +1,113 @@
+"""Alpaca's market data on the free plan: consolidated (SIP) history, IEX in real time, news and corporate actions."""
+
+import html
+from collections.abc import Collection, Iterator, Mapping
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any, Literal
+
+from bot.adapters.http import Http, pages, reading, rfc3339
+from bot.adapters.secrets import AlpacaKeys
+from bot.core.calendar import Calendar
+from bot.core.market import STOCKS, Bar, CorporateAction, Dividend, Headline, Quote, Split
+from bot.core.ports import Clock
+
+DATA_URL = "https://data.alpaca.markets"
+# The free plan refuses consolidated data less than 15 minutes old. One more allows for a fast clock.
+SIP_DELAY = timedelta(minutes=16)
+SYMBOLS_A_REQUEST = 200
+# Actions are listed by the day that they are processed, which for a dividend is weeks after the ex-date.
+_PROCESSED_BEFORE, _PROCESSED_AFTER = timedelta(days=10), timedelta(days=90)
+
+Row = dict[str, Any]
+TimedBar = tuple[datetime, Bar, int]  # Its start, prices and volume.
+
+
+class AlpacaData:
+    def __init__(self, keys: AlpacaKeys, clock: Clock) -> None:
+        self._http = Http(DATA_URL, clock, keys.headers)
+        self._calendar = Calendar(STOCKS)
+
+    def bars(
+        self, symbols: Collection[str], timeframe: str, feed: Literal["sip", "iex"], start: datetime, end: datetime
+    ) -> dict[str, list[TimedBar]]:
+        """Unadjusted and oldest first, both ends included. A symbol with none is left out."""
+        params = {"timeframe": timeframe, "feed": feed, "adjustment": "raw", "limit": "10000"} | _span(start, end)
+        found: dict[str, list[TimedBar]] = {}
+        with reading("Alpaca's bars"):
+            for page in self._pages("/v2/stocks/bars", symbols, params):
+                for symbol, rows in (page["bars"] or {}).items():
+                    found.setdefault(symbol, []).extend(map(_bar, rows))
+        return found
+
+    def quote(self, symbol: str) -> Quote | None:
+        """As IEX shows it, even with an empty side: judging a quote is the rules' job."""
+        with reading(f"Alpaca's quote for {symbol}"):
+            body = self._http.get("/v2/stocks/quotes/latest", {"symbols": symbol, "feed": "iex"}).json()
+            row = body["quotes"].get(symbol)
+            return Quote(Decimal(row["bp"]), Decimal(row["ap"]), datetime.fromisoformat(row["t"])) if row else None
+
+    def last_trades(self, symbols: Collection[str]) -> dict[str, Decimal]:
+        with reading("Alpaca's last trades"):
+            found = self._pages("/v2/stocks/trades/latest", symbols, {"feed": "iex"})
+            return {symbol: Decimal(row["p"]) for page in found for symbol, row in page["trades"].items()}
+
+    def actions(self, symbols: Collection[str], first: date, last: date) -> list[CorporateAction]:
+        """By ex-date, splits first."""
+        params = {
+            "types": "forward_split,reverse_split,stock_dividend,cash_dividend",
+            "start": (first - _PROCESSED_BEFORE).isoformat(),
+            "end": (last + _PROCESSED_AFTER).isoformat(),
+            "limit": "1000",
+        }
+        with reading("Alpaca's corporate actions"):
+            found = self._pages("/v1/corporate-actions", symbols, params)
+            actions = [action for page in found for action in corporate_actions(page["corporate_actions"])]
+        wanted = (action for action in actions if first <= action.ex_date <= last)
+        return sorted(wanted, key=lambda action: (action.ex_date, isinstance(action, Dividend), action.symbol))
+
+    def news(self, symbol: str, start: datetime, end: datetime) -> Iterator[Headline]:
+        """Newest first, a page at a time. Dated by the last edit, since only the edited text is served."""
+        params = {"sort": "desc", "limit": "50", "include_content": "false"} | _span(start, end)
+        with reading(f"Alpaca's news of {symbol}"):
+            for page in self._pages("/v1beta1/news", [symbol], params):
+                for row in page["news"]:
+                    edited = datetime.fromisoformat(row["updated_at"])
+                    if edited <= end and (text := " ".join(html.unescape(row["headline"]).split())):
+                        yield Headline(
+                            self._calendar.day_of(edited), text, row.get("source") or "", row.get("url") or ""
+                        )
+
+    def _pages(self, path: str, symbols: Collection[str], params: Mapping[str, str]) -> Iterator[Row]:
+        """A short page may not be the last: only a missing token ends the list."""
+        ordered = sorted(symbols)
+        for offset in range(0, len(ordered), SYMBOLS_A_REQUEST):
+            query = {**params, "symbols": ",".join(ordered[offset : offset + SYMBOLS_A_REQUEST])}
+            for _ in pages(DATA_URL + path):
+                yield (page := self._http.get(path, query).json())
+                if not page.get("next_page_token"):
+                    break
+                query["page_token"] = page["next_page_token"]
+
+
+def corporate_actions(groups: Mapping[str, list[Row]]) -> Iterator[CorporateAction]:
+    for kind, rows in groups.items():
+        for row in rows:
+            if kind in ("forward_splits", "reverse_splits"):
+                yield Split(row["symbol"], _ex_date(row), Decimal(row["new_rate"]) / Decimal(row["old_rate"]))
+            elif kind == "stock_dividends":
+                yield Split(row["symbol"], _ex_date(row), 1 + Decimal(row["rate"]))
+            elif kind == "cash_dividends":
+                yield Dividend(row["symbol"], _ex_date(row), Decimal(row["rate"]))
+
+
+def _ex_date(row: Row) -> date:
+    return date.fromisoformat(row["ex_date"])
+
+
+def _bar(row: Row) -> TimedBar:
+    return datetime.fromisoformat(row["t"]), Bar(*(Decimal(row[name]) for name in "ohlc")), row["v"]
+
+
+def _span(start: datetime, end: datetime) -> dict[str, str]:
+    return {"start": rfc3339(start), "end": rfc3339(end)}

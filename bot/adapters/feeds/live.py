@@ -1,0 +1,165 @@
+"""The real feeds behind one Feed, which is also a Tape so that the local broker can run forward on them.
+
+History is kept for as long as it cannot change. A quote is never kept.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from itertools import islice
+
+from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData, TimedBar
+from bot.adapters.feeds.edgar import Edgar
+from bot.adapters.feeds.finnhub import Finnhub
+from bot.adapters.feeds.stocktwits import StockTwits
+from bot.adapters.secrets import AlpacaKeys, secret
+from bot.core.calendar import Calendar, Session
+from bot.core.errors import Unavailable
+from bot.core.market import STOCKS, Bar, Bars, CorporateAction, Headline, Quote, Reading, Tick
+from bot.core.ports import Clock
+
+HISTORY = timedelta(days=460)  # A year, and time for the slowest indicator to settle.
+MAX_HEADLINES = 50
+_MINUTE = timedelta(minutes=1)
+_PRICE_LIFE = timedelta(seconds=2)
+# Callers ask about overlapping days, one symbol or all, so more is fetched than was asked for.
+_ACTIONS_MARGIN = timedelta(days=30)
+
+
+class LiveFeed:
+    name = "alpaca"
+
+    def __init__(self, keys: AlpacaKeys, clock: Clock, env: Mapping[str, str] = os.environ) -> None:
+        self._clock = clock
+        self._calendar = Calendar(STOCKS)
+        self._alpaca = AlpacaData(keys, clock)
+        agent, finnhub_key = secret("SEC_USER_AGENT", env), secret("FINNHUB_API_KEY", env)
+        self._edgar = Edgar(agent, clock) if agent else None
+        self._finnhub = Finnhub(finnhub_key, clock) if finnhub_key else None
+        wants_posts = (secret("STOCKTWITS", env) or "").lower() in ("on", "true", "yes", "1")
+        self._stocktwits = StockTwits(clock) if wants_posts else None
+        self._bars: dict[tuple[str, date], Bars | None] = {}
+        self._actions: dict[tuple[str, date], tuple[date, date, list[CorporateAction]]] = {}
+        self._fundamentals: dict[tuple[str, date], Reading] = {}
+        self._earnings: dict[tuple[str, date], date | None] = {}
+        self._watched: set[str] = set()
+        self._prices: dict[str, tuple[datetime, Decimal | None]] = {}
+
+    def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
+        last = last_served_session(self._calendar, self._clock.now())
+        if missing := {symbol for symbol in symbols if (symbol, last.day) not in self._bars}:
+            found = self._alpaca.bars(missing, "1Day", "sip", self._calendar.at(last.day - HISTORY), last.closes)
+            for symbol in missing:
+                self._bars[symbol, last.day] = self._arrays(found[symbol]) if found.get(symbol) else None
+        return {symbol: bars for symbol in symbols if (bars := self._bars[symbol, last.day]) is not None}
+
+    def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
+        session = self._calendar.session(day)
+        if session is None:
+            return {}
+        if self._clock.now() < session.closes + SIP_DELAY:
+            raise Unavailable(f"The closing prices of {day} are not served until 15 minutes after the close")
+        found = self._alpaca.bars(symbols, "1Day", "sip", self._calendar.at(day), session.closes)
+        return {symbol: bar for symbol, rows in found.items() for _, bar, _ in rows}
+
+    def quote(self, symbol: str) -> Quote | None:
+        return self._alpaca.quote(symbol)
+
+    def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
+        today = self._today()
+
+        def is_known(symbol: str) -> bool:
+            kept = self._actions.get((symbol, today))
+            return kept is not None and kept[0] <= first and last <= kept[1]
+
+        if missing := {symbol for symbol in symbols if not is_known(symbol)}:
+            span = first - _ACTIONS_MARGIN, last + _ACTIONS_MARGIN
+            found = self._alpaca.actions(missing, *span)
+            for symbol in missing:
+                self._actions[symbol, today] = *span, [action for action in found if action.symbol == symbol]
+        known = (action for symbol in sorted(set(symbols)) for action in self._actions[symbol, today][2])
+        return sorted((action for action in known if first <= action.ex_date <= last), key=lambda a: a.ex_date)
+
+    def headlines(self, symbol: str) -> Sequence[Headline]:
+        now = self._clock.now()
+        return list(islice(self._alpaca.news(symbol, now - timedelta(days=7), now), MAX_HEADLINES))
+
+    def fundamentals(self, symbol: str) -> Reading:
+        if self._edgar is None:
+            raise Unavailable("SEC_USER_AGENT is not set. The SEC wants a name and an e-mail address in it")
+        if (key := (symbol, self._today())) not in self._fundamentals:
+            self._fundamentals[key] = self._edgar.fundamentals(*key)
+        return self._fundamentals[key]
+
+    def sentiment(self, symbol: str) -> Reading:
+        if self._stocktwits is None:
+            raise Unavailable("StockTwits is off. STOCKTWITS=on switches it on")
+        return self._stocktwits.sentiment(symbol)
+
+    def earnings_date(self, symbol: str) -> date | None:
+        if self._finnhub is None:
+            return None
+        if (key := (symbol, self._today())) not in self._earnings:
+            self._earnings[key] = self._finnhub.earnings_date(*key)
+        return self._earnings[key]
+
+    def price(self, symbol: str) -> Decimal | None:
+        """One request prices every symbol seen so far, because a book is valued a holding at a time."""
+        self._watched.add(symbol)
+        if symbol not in self._prices or self._clock.now() - self._prices[symbol][0] > _PRICE_LIFE:
+            trades, now = self._alpaca.last_trades(self._watched), self._clock.now()
+            self._prices = {watched: (now, trades.get(watched)) for watched in self._watched}
+        return self._prices[symbol][1]
+
+    def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
+        """Each whole minute in the span, and at an ex-date's open a tick that holds only the actions."""
+        self._watched.update(symbols)
+        days = self._calendar.sessions(self._calendar.day_of(since), self._calendar.day_of(until))
+        sessions = [session for session in days if since < session.closes and session.opens <= until]
+        if not symbols or not sessions:
+            return []
+        minutes: dict[datetime, dict[str, Bar]] = defaultdict(dict)
+        for symbol, start, bar in self._minutes(
+            symbols, max(since, sessions[0].opens), min(until, sessions[-1].closes)
+        ):
+            if start >= since and self._calendar.open_session(start):
+                minutes[start + _MINUTE][symbol] = bar
+        ticks = [Tick(at, bars) for at, bars in minutes.items()]
+        if opened := [session for session in sessions if since < session.opens]:
+            actions = self.actions(symbols, opened[0].day, opened[-1].day)
+            for session in opened:
+                if todays := tuple(action for action in actions if action.ex_date == session.day):
+                    ticks.append(Tick(session.opens, {}, todays))
+        return sorted(ticks, key=lambda tick: tick.at)
+
+    def _minutes(self, symbols: Collection[str], start: datetime, end: datetime) -> Iterator[tuple[str, datetime, Bar]]:
+        """Consolidated bars where they are old enough to be served, and IEX's for the rest."""
+        last_start = end - _MINUTE
+        seam = (self._clock.now() - SIP_DELAY).replace(second=0, microsecond=0)
+        parts = []
+        if start <= (old_end := min(last_start, seam - _MINUTE)):
+            parts.append(self._alpaca.bars(symbols, "1Min", "sip", start, old_end))
+        if (new_start := max(start, seam)) <= last_start:
+            parts.append(self._alpaca.bars(symbols, "1Min", "iex", new_start, last_start))
+        return ((symbol, at, bar) for part in parts for symbol, rows in part.items() for at, bar, _ in rows)
+
+    def _today(self) -> date:
+        return self._calendar.day_of(self._clock.now())
+
+    def _arrays(self, rows: list[TimedBar]) -> Bars:
+        import numpy as np
+
+        days = np.array([self._calendar.day_of(at).toordinal() for at, _, _ in rows], dtype=np.int64)
+        table = np.array(
+            [(bar.open, bar.high, bar.low, bar.close, volume) for _, bar, volume in rows], dtype=np.float64
+        )
+        return Bars(days, *np.ascontiguousarray(table.T))
+
+
+def last_served_session(calendar: Calendar, now: datetime) -> Session:
+    """The last whose consolidated bar is complete and old enough for the free plan."""
+    today = calendar.day_of(now)
+    session = calendar.session(today)
+    return session if session and session.closes + SIP_DELAY <= now else calendar.shift(today, -1)

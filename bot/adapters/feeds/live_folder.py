@@ -1,0 +1,83 @@
+"""Fetches a data folder for backtests: prices as they traded, with the splits and dividends that explain them."""
+
+import csv
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
+from pathlib import Path
+
+from msgspec import Struct
+
+from bot.adapters.feeds.alpaca import AlpacaData
+from bot.adapters.feeds.live import last_served_session
+from bot.adapters.secrets import AlpacaKeys
+from bot.core.calendar import DAY, Calendar
+from bot.core.errors import BadInput, Unavailable
+from bot.core.market import STOCKS, Dividend, Instrument, Split
+from bot.core.money import plain
+from bot.core.ports import Clock
+
+
+class Fetched(Struct, frozen=True):
+    bars: dict[str, int]  # How many each symbol has.
+    without_prices: list[str]
+    splits: int
+    dividends: int
+    headlines: int
+
+
+def fetch_folder(
+    keys: AlpacaKeys,
+    clock: Clock,
+    out: Path,
+    instruments: Mapping[str, Instrument],
+    first: date,
+    last: date,
+    *,
+    news: bool = False,
+) -> Fetched:
+    """Adds the benchmark, and ends at the last complete session. A failed fetch leaves no half-written folder."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise BadInput(f"{out} is in use. Name a new or empty folder.")
+    calendar, data = Calendar(STOCKS), AlpacaData(keys, clock)
+    served = last_served_session(calendar, clock.now())
+    last = min(last, served.day)
+    if first > last:
+        raise BadInput(f"No session has closed from {first} to {last}. Give an earlier first day.")
+    symbols = {*instruments, STOCKS.benchmark}
+    start, end = calendar.at(first), calendar.at(last + DAY) - timedelta(seconds=1)
+    bars = data.bars(symbols, "1Day", "sip", start, min(end, served.closes))
+    if not bars:
+        raise Unavailable(f"Alpaca has no prices from {first} to {last}. Its history begins in 2016.")
+    actions = data.actions(bars, first, last)
+    splits = [(a.symbol, a.ex_date, plain(a.ratio)) for a in actions if isinstance(a, Split)]
+    dividends = [(a.symbol, a.ex_date, plain(a.amount)) for a in actions if isinstance(a, Dividend)]
+    listed = [instruments[symbol] for symbol in sorted(bars) if symbol in instruments]
+    headlines = [
+        {
+            "symbol": item.symbol,
+            "date": str(found.day),
+            "headline": found.text,
+            "source": found.publisher,
+            "url": found.url,
+        }
+        for item in (listed if news else [])
+        for found in reversed(list(data.news(item.symbol, start, min(end, clock.now()))))
+    ]
+    (out / "daily").mkdir(parents=True)
+    for symbol, rows in bars.items():
+        days = [(calendar.day_of(at), bar.open, bar.high, bar.low, bar.close, volume) for at, bar, volume in rows]
+        _write(out / "daily" / f"{symbol}.csv", "date,open,high,low,close,volume", days)
+    _write(out / "splits.csv", "symbol,ex_date,ratio", splits)
+    _write(out / "dividends.csv", "symbol,ex_date,amount", dividends)
+    if sectors := [(item.symbol, item.name, item.sector, item.kind) for item in listed if item.sector]:
+        _write(out / "sectors.csv", "symbol,name,sector,kind", sectors)
+    if news:
+        (out / "news.jsonl").write_text("".join(json.dumps(row) + "\n" for row in headlines), encoding="utf-8")
+    counts = {symbol: len(bars[symbol]) for symbol in sorted(bars)}
+    return Fetched(counts, sorted(symbols - bars.keys()), len(splits), len(dividends), len(headlines))
+
+
+def _write(path: Path, header: str, rows: Iterable[Sequence[object]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([header.split(","), *rows])
