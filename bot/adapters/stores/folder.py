@@ -1,46 +1,66 @@
 """A desk as a plain folder, with one holder of each lease on this host."""
 
+import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path, PurePosixPath
 
-from bot.core.errors import LeaseBusy, NotStored
+import msgspec
 
-LEASE_WAIT_S = 60
+from bot.adapters.clocks import SystemClock
+from bot.adapters.stores.lease import LEASE_MINUTES, LEASE_WAIT_S, Lease, decode_lease, os_lock, polls
+from bot.core.errors import LeaseBusy, LeaseLost, NotStored
+from bot.core.ports import Clock
+
+
+def replace_file(target: Path, content: bytes) -> None:
+    """All or nothing. A draft that a crash leaves behind is a dot-file, which is neither listed nor committed."""
+    draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise NotStored(f"cannot write {target}: {error.strerror}") from error
+
+
+def read_file(file: Path) -> bytes | None:
+    try:
+        return file.read_bytes()
+    except FileNotFoundError:
+        return None
 
 
 class FolderStore:
-    def __init__(self, root: Path) -> None:
+    """`paths` are the only files and folders that it may change."""
+
+    def __init__(self, root: Path, clock: Clock | None = None, paths: Sequence[str] = (".",)) -> None:
         self.root = root
+        self._clock = clock or SystemClock()
+        self._paths = sorted(str(PurePosixPath(path)) for path in paths)
+        self._state = root / ".bullpen"
 
     def read(self, path: str) -> bytes | None:
-        try:
-            return (self.root / path).read_bytes()
-        except FileNotFoundError:
-            return None
+        return read_file(self.root / path)
 
     def names(self, folder: str) -> list[str]:
         return sorted(file.name for file in (self.root / folder).glob("[!.]*") if file.is_file())
 
     def write(self, path: str, content: bytes) -> None:
-        target = self.root / path
-        draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        except OSError as error:
-            raise NotStored(f"cannot write {path}: {error.strerror}") from error
+        self._admit(path)
+        replace_file(self.root / path, content)
 
     def append(self, path: str, content: bytes) -> None:
         # Rewriting a small file costs little, and a crash can never leave half a line.
         self.write(path, (self.read(path) or b"") + content)
 
     def delete(self, path: str) -> None:
+        self._admit(path)
         (self.root / path).unlink(missing_ok=True)
 
     def refresh(self) -> None:
@@ -49,19 +69,84 @@ class FolderStore:
     def commit(self, message: str) -> None:
         """Each write was durable at once."""
 
-    @contextmanager
-    def lease(self, name: str) -> Iterator[None]:
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self.root / ".bullpen" / f"{name}.lock")
-        try:
-            lock.acquire(timeout=LEASE_WAIT_S)
-        except Timeout:
-            raise LeaseBusy(f"another run on this host has held the lease {name} for {LEASE_WAIT_S} s") from None
-        try:
-            yield
-        finally:
-            lock.release()
-
     def check_lease(self) -> None:
         """An OS lock lasts as long as its process."""
+
+    @contextmanager
+    def lease(self, name: str, minutes: float = LEASE_MINUTES) -> Iterator[None]:
+        with self._taken(name, minutes):
+            try:
+                yield
+            finally:
+                self._release()
+
+    def hold(self, name: str, minutes: float) -> None:
+        """Takes a lease that outlives this process, until a store with the same paths resumes it. Raises LeaseBusy."""
+        with self._taken(name, minutes) as token:
+            held = Lease(1, token, self._place(), self._clock.now() + timedelta(minutes=minutes))
+            replace_file(self._hold_file(name), msgspec.json.encode(held))
+
+    def holds(self, name: str) -> bool:
+        """Whether `hold` left something for this store to resume. Needs no network."""
+        held = self._read_hold(name)
+        return held is not None and held.place == self._place()
+
+    @contextmanager
+    def resume(self, name: str) -> Iterator[None]:
+        """Carries on under a held lease, and releases it. Raises LeaseLost if another run has taken it since."""
+        with self._lock(name):
+            held = self._read_hold(name)
+            if held is None or held.place != self._place():
+                raise LeaseLost(f"no earlier step of this run holds the lease {name}")
+            try:
+                self._rejoin(name, held.token)
+                yield
+            finally:
+                self._release()
+                self._hold_file(name).unlink(missing_ok=True)
+
+    def _acquire(self, name: str, token: str, minutes: float, deadline: datetime) -> None:
+        """This and the next two are for a store that other hosts share too."""
+
+    def _rejoin(self, name: str, token: str) -> None: ...
+
+    def _release(self) -> None: ...
+
+    @contextmanager
+    def _taken(self, name: str, minutes: float) -> Iterator[str]:
+        deadline = self._clock.now() + timedelta(seconds=LEASE_WAIT_S)
+        for _ in polls(self._clock, deadline):
+            # The lock is let go between polls, or the holder could not resume.
+            with self._lock(name):
+                held = self._read_hold(name)
+                if held is None or not held.binds_others(self._clock.now()):
+                    self._hold_file(name).unlink(missing_ok=True)
+                    token = os.urandom(12).hex()
+                    self._acquire(name, token, minutes, deadline)
+                    yield token
+                    return
+        assert held
+        raise held.busy(name)
+
+    def _lock(self, name: str) -> AbstractContextManager[None]:
+        busy = LeaseBusy(f"another run on this host has held the lease {name} for {LEASE_WAIT_S} s")
+        return os_lock(self._state / f"{name}.lock", busy)
+
+    def _hold_file(self, name: str) -> Path:
+        return self._state / f"{name}.held"
+
+    def _read_hold(self, name: str) -> Lease | None:
+        file = self._hold_file(name)
+        return decode_lease(content, f"delete {file}") if (content := read_file(file)) else None
+
+    def _place(self) -> str:
+        """Tells apart the profiles that share a desk."""
+        return hashlib.sha256("\0".join(self._paths).encode()).hexdigest()[:16]
+
+    def _owns(self, path: str) -> bool:
+        inside = any(own in (".", path) or path.startswith(f"{own}/") for own in self._paths)
+        return inside and "\\" not in path and not {"", ".."} & set(path.split("/"))
+
+    def _admit(self, path: str) -> None:
+        if not self._owns(path):
+            raise NotStored(f"{path} may not be changed by this step, which writes only {', '.join(self._paths)}")

@@ -1,0 +1,273 @@
+"""A desk that is a git repository. With a remote, main is the durable copy and a lease binds every host.
+
+The work tree is the only place where unpushed writes wait: a commit is built on the newest main, and becomes local
+history only once the remote has it. So there is never anything to rebase, and no way to push another commit along.
+"""
+
+import logging
+import random
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import NoReturn, get_args
+
+from bot.adapters.stores.folder import FolderStore
+from bot.adapters.stores.git_checkout import Checkout, ledger_of
+from bot.adapters.stores.git_objects import GitFailed, Repository
+from bot.adapters.stores.git_remote import MAIN, Remote
+from bot.adapters.stores.lease import LEASE_MINUTES, Lease, polls
+from bot.core.control import CONTROL_PATH, Switch, parse_control, with_switch
+from bot.core.errors import LeaseLost, NotStored
+from bot.core.ports import Clock
+
+log = logging.getLogger(__name__)
+
+LEASE_REFS = "refs/locks/"
+PUSH_RACES = 20  # Each one lost means that another run's push landed.
+PUSH_REFUSALS = 3
+_BY_STRICTNESS = get_args(Switch)
+
+
+def open_store(root: Path, clock: Clock, paths: Sequence[str], lease_refs: str = LEASE_REFS) -> FolderStore:
+    """`paths` are all that the store may write and commit. Every host of a desk must use the same `lease_refs`."""
+    if not (root / ".git").exists():
+        return FolderStore(root, clock, paths)
+    repository = Repository(root)
+    remotes = repository.text("remote").split()
+    if not remotes:
+        return LocalGitStore(repository, clock, paths)
+    remote = Remote(repository, "origin" if "origin" in remotes else remotes[0], lease_refs)
+    return GitStore(repository, clock, paths, remote)
+
+
+class LocalGitStore(FolderStore):
+    """No remote: commits go on the current branch, and the OS lock is the whole lease."""
+
+    def __init__(self, repository: Repository, clock: Clock, paths: Sequence[str]) -> None:
+        super().__init__(repository.root, clock, paths)
+        self._git = repository
+        self._checkout = Checkout(repository)
+        self._state = repository.state / "leases"
+
+    def commit(self, message: str) -> None:
+        with self._git.turn():
+            head = self._checkout.head()
+            if commit := self._checkout.draft(head, head, self._paths, message):
+                self._checkout.adopt(head, commit)
+
+
+@dataclass
+class _Tenure:
+    name: str
+    term: timedelta
+    commit: str  # What the remote's ref must still be for a push to go through.
+    lease: Lease
+
+
+class GitStore(LocalGitStore):
+    def __init__(self, repository: Repository, clock: Clock, paths: Sequence[str], remote: Remote) -> None:
+        super().__init__(repository, clock, paths)
+        self._remote = remote
+        self._main = ""  # Empty until this store has fetched.
+        self._tenure: _Tenure | None = None
+        self._lost = ""  # Why this run may change nothing more. Only taking a lease anew clears it.
+        self._unpushed: set[str] = set()
+        self._warned = ""
+
+    def read(self, path: str) -> bytes | None:
+        content = super().read(path)
+        return self._control(content) if path == CONTROL_PATH and self._main else content
+
+    def refresh(self) -> None:
+        with self._git.turn():
+            self._take_in()
+            if self._tenure:
+                self.check_lease()
+                # A long wait for a fill has nothing to commit, and must not outlast the lease.
+                if not self._tenure.lease.binds_others(self._clock.now() + self._tenure.term * 0.7):
+                    self._push(None)
+
+    def commit(self, message: str) -> None:
+        self.check_lease()
+        with self._git.turn():
+            self._push(message)
+
+    def check_lease(self) -> None:
+        if self._lost:
+            raise LeaseLost(self._lost)
+        if self._tenure and not self._tenure.lease.covers_holder(self._clock.now()):
+            self._lose(f"the lease {self._tenure.name} ran out before this run could renew it")
+
+    def _admit(self, path: str) -> None:
+        super()._admit(path)
+        self.check_lease()
+        if path == CONTROL_PATH and path not in self._unpushed:
+            with self._git.turn():
+                if self._git.edited([path]):
+                    head = self._checkout.head()
+                    reason = f"This command replaced an uncommitted edit of {path}"
+                    self._checkout.set_aside(self._git.snapshot(head, [path]), head, reason)
+        self._unpushed.add(path)
+
+    def _control(self, here: bytes | None) -> bytes | None:
+        """Main's file, under the stricter of its switch and this clone's: neither can loosen the other."""
+        there = self._git.blob(self._main, CONTROL_PATH)
+        local, remote = parse_control(here), parse_control(there)
+        if local == remote:
+            return there
+        switch = max(local.switch, remote.switch, key=_BY_STRICTNESS.index)
+        warning = (
+            f"{CONTROL_PATH} differs from the remote's ({local.switch} here, {remote.switch} there). The desk counts "
+            f"as {switch}, and takes every other line from the remote. Commit and push your edit, or undo it"
+        )
+        if warning != self._warned:
+            log.warning(warning)
+            self._warned = warning
+        return there if switch == remote.switch else with_switch(there, switch)
+
+    def _take_in(self) -> None:
+        """One fetch, after which the lease and the files are as the remote has them."""
+        self._main = self._remote.fetch()
+        if tenure := self._tenure:
+            commit, lease = self._remote.lease(tenure.name)
+            if lease is None or lease.token != tenure.lease.token:
+                self._tenure = None
+                self._lose(f"another run has taken over the lease {tenure.name}")
+            tenure.commit, tenure.lease = commit, lease
+        changed = self._checkout.follow(self._main, self._remote)
+        if self._tenure and any(ledger_of(path) and self._owns(path) for path in changed):
+            self._lose("the ledger was changed on the remote while this run held its lease")
+        if clashes := changed & self._unpushed:
+            self._unpushed -= clashes
+            raise NotStored(f"{', '.join(sorted(clashes))} changed on the remote meanwhile. Run this again")
+
+    def _push(self, message: str | None, release: bool = False) -> None:
+        """Renews or releases the lease, and with a message stores our writes in the same atomic push."""
+        self._catch_up(message)
+        refusals = 0
+        for attempt in range(PUSH_RACES):
+            before = self._main
+            try:
+                return self._push_once(message, release)
+            except GitFailed as error:
+                failure = error
+            time.sleep(random.uniform(0, 0.02 * attempt))
+            self._take_in()
+            if self._tenure and self._tenure.lease.expires is None:
+                return None  # The release had landed.
+            refusals += self._main == before
+            if refusals == PUSH_REFUSALS:
+                break
+        raise failure
+
+    def _catch_up(self, message: str | None) -> None:
+        """Under a lease, main as last seen is a good guess, and the push itself is the test of it."""
+        if message is None:
+            return
+        self._main = self._main and self._git.resolve(MAIN)
+        if not self._tenure or self._checkout.head() != self._main:
+            self._take_in()
+
+    def _push_once(self, message: str | None, release: bool) -> None:
+        refs, tenure, parent = {}, self._tenure, self._main
+        head = "" if message is None else self._checkout.head()
+        commit = "" if message is None else self._checkout.draft(head, parent, self._paths, message)
+        if commit:
+            if not tenure and any(map(ledger_of, self._git.changes(parent, commit))):
+                raise NotStored("a ledger is committed only under its account's lease")
+            refs[self._remote.branch] = (parent, commit)
+            self._checkout.note_sent(commit)
+        if tenure:
+            renewed = self._remote.draft_lease(tenure.lease.token, None if release else self._clock.now() + tenure.term)
+            refs[self._remote.lease_refs + tenure.name] = (tenure.commit, renewed[0])
+        if refs:
+            self._remote.swap(refs)
+        if tenure:
+            tenure.commit, tenure.lease = renewed
+        if message is not None:
+            self._unpushed.clear()
+        if commit:
+            self._main = commit
+            # The writes are durable now. Should the clone lag behind, the next fetch mends that or says why not.
+            with suppress(NotStored):
+                if head == parent:
+                    self._checkout.adopt(head, commit)
+                else:
+                    self._checkout.follow(commit, self._remote)
+
+    def _acquire(self, name: str, token: str, minutes: float, deadline: datetime) -> None:
+        if self._tenure and self._tenure.name != name:
+            raise RuntimeError(f"this store still holds {self._tenure.name}; each lease needs a store of its own")
+        self._unpushed.clear()
+        term = timedelta(minutes=minutes)
+        for _ in polls(self._clock, deadline):
+            with self._git.turn():
+                commit, lease = self._contend(name, token, term)
+            if lease.token == token:
+                break
+        else:
+            raise lease.busy(name)
+        self._tenure, self._lost = _Tenure(name, term, commit, lease), ""
+        try:
+            with self._git.turn():
+                self._checkout.follow(self._main, self._remote)
+        except NotStored as error:
+            self._lost = str(error)
+            self._release()
+            raise
+
+    def _contend(self, name: str, token: str, term: timedelta) -> tuple[str, Lease]:
+        """Returns the lease in force. Main is fetched after the swap, so it has all that the last holder pushed."""
+        self._remote.branch  # noqa: B018 (learnt now, so that no commit waits for it)
+        commit, lease = self._remote.lease(name)
+        failure = NotStored(f"the remote did not keep the lease {name}")
+        for _ in range(PUSH_REFUSALS + 1):
+            if self._free(lease):
+                draft, _lease = self._remote.draft_lease(token, self._clock.now() + term)
+                try:
+                    self._remote.swap({self._remote.lease_refs + name: (commit, draft)})
+                except GitFailed as error:
+                    failure = error
+            self._main = self._remote.fetch()
+            seen, (commit, lease) = commit, self._remote.lease(name)
+            if lease and (lease.token == token or not self._free(lease)):
+                return commit, lease
+            if commit == seen:
+                time.sleep(random.uniform(0, 0.1))  # A rival's push may be half way through.
+        raise failure
+
+    def _free(self, lease: Lease | None) -> bool:
+        # We have this clone's OS lock, so a holder from this clone is dead.
+        return lease is None or not lease.binds_others(self._clock.now()) or lease.place == self._remote.place
+
+    def _rejoin(self, name: str, token: str) -> None:
+        """A lease that has run out is still good if nobody took it: the swap proves that."""
+        with self._git.turn():
+            commit, lease = self._remote.lease(name)
+            if lease is None or lease.token != token or lease.expires is None:
+                self._lose(f"another run has taken over the lease {name}")
+            self._tenure, self._lost = _Tenure(name, timedelta(minutes=LEASE_MINUTES), commit, lease), ""
+            self._push(None)
+            self._main = self._main or self._git.resolve(MAIN)
+
+    def _release(self) -> None:
+        """Takes along what is not yet pushed. A released lease stays as a ref, so no stale swap can ever match."""
+        tenure = self._tenure
+        with suppress(LeaseLost):
+            self.check_lease()
+        for message in [None] if self._lost else ["Store the last writes of a run", None]:
+            if not self._tenure or self._tenure.lease.expires is None:
+                break
+            try:
+                with self._git.turn():
+                    self._push(message, release=True)
+            except (NotStored, LeaseLost) as error:
+                log.warning("While releasing the lease %s: %s", tenure and tenure.name, error)
+        self._tenure = None
+
+    def _lose(self, reason: str) -> NoReturn:
+        self._lost = reason
+        raise LeaseLost(reason)

@@ -1,0 +1,162 @@
+"""Git's plumbing: commands that never prompt or hang, and commits built without the owner's index."""
+
+import os
+import re
+import subprocess
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bot.adapters.stores.lease import os_lock
+from bot.core.errors import NotStored
+
+TIMEOUT_S = 30.0
+STALE_LOCK_S = 3.0  # Git holds its own lock files for milliseconds.
+Entries = Mapping[str, str]  # Path → "MODE HASH", in which a mode of zeros means that the file is deleted.
+
+_SETTINGS = {
+    "GIT_AUTHOR_NAME": "Bullpen",
+    "GIT_AUTHOR_EMAIL": "bullpen@bullpen.invalid",
+    "GIT_COMMITTER_NAME": "Bullpen",
+    "GIT_COMMITTER_EMAIL": "bullpen@bullpen.invalid",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "LC_ALL": "C",
+}
+# Inherited from a git hook, these would point every command at another repository.
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_URL_SECRETS = re.compile(r"(?<=://)\S*@|(?<=\S)\?[^\s']+")
+
+
+class GitFailed(NotStored):
+    """Git answered with an error, as opposed to not answering."""
+
+
+class Repository:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        own, common = self.text("rev-parse", "--absolute-git-dir", "--git-common-dir").splitlines()
+        self.git_dir, self._common_dir = Path(own), self.root / common
+        self.state = self.git_dir / "bullpen"
+
+    def run(
+        self, *args: str, stdin: bytes = b"", index: Path | None = None, ok: int = 0, timeout_s: float | None = None
+    ) -> bytes:
+        """`ok` is one more exit code that is no failure."""
+        env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS} | _SETTINGS
+        if index:
+            env["GIT_INDEX_FILE"] = str(index)
+        pipe, limit_s = subprocess.PIPE, timeout_s or TIMEOUT_S
+        try:
+            # A session of its own has no terminal on which ssh could ask for anything.
+            git = subprocess.Popen(
+                ["git", *args], cwd=self.root, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            )
+        except OSError as error:
+            raise NotStored(f"cannot run git: {error.strerror}. Install it, since this desk is a repository") from error
+        with git:
+            try:
+                output, errors = git.communicate(stdin, limit_s)
+            except subprocess.TimeoutExpired:
+                _stop(git)
+                raise NotStored(f"git {args[0]} gave no answer in {limit_s:g} s") from None
+        if git.returncode not in (0, ok):
+            lines = [line for line in errors.decode(errors="replace").splitlines() if not line.startswith("hint:")]
+            reason = _URL_SECRETS.sub("", " ".join(" ".join(lines).split()))
+            raise GitFailed(f"git {args[0]} failed: {reason[:600]}")
+        return output
+
+    def text(self, *args: str, stdin: bytes = b"", index: Path | None = None, ok: int = 0) -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin, index=index, ok=ok)).removesuffix("\n")
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """The runs that share a clone use git one at a time."""
+        with os_lock(self.state / "clone.turn", NotStored("another run in this clone is stuck in a git command")):
+            try:
+                self._clear_stale_locks()
+                yield
+            except OSError as error:
+                raise NotStored(f"cannot update {error.filename}: {error.strerror}") from error
+
+    def resolve(self, name: str) -> str:
+        """Empty if there is no such object."""
+        return self.text("rev-parse", "--quiet", "--verify", name, ok=1)
+
+    def blob(self, commit: str, path: str) -> bytes | None:
+        header, _, rest = self.run("cat-file", "--batch", stdin=os.fsencode(f"{commit}:{path}\n")).partition(b"\n")
+        return None if header.endswith(b" missing") else rest[:-1]
+
+    def changes(self, old: str, new: str) -> dict[str, str]:
+        """The entries that turn one tree into the other."""
+        if old == new:
+            return {}
+        fields = self.text("diff-tree", "-r", "-z", "--no-renames", old or self.empty_tree(), new).split("\0")
+        records = map(str.split, fields[:-1:2])
+        return {path: f"{record[1]} {record[3]}" for record, path in zip(records, fields[1::2], strict=True)}
+
+    def edited(self, paths: Collection[str]) -> set[str]:
+        """Files under `paths` that differ from HEAD. No ignore rule may keep a ledger from being stored."""
+        if not paths:
+            return set()
+        status = self.text("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored", "--", *paths)
+        found = {entry[3:] for entry in status.split("\0") if entry}
+        return {path for path in found if "/." not in f"/{path}"}
+
+    def snapshot(self, base: str, paths: Iterable[str]) -> str:
+        """The tree of `base`, with these files as they are on disk."""
+        files = [path for path in sorted(paths) if not (self.root / path).is_dir()]
+        return self._tree(base, ("--add", "--remove", "--replace", "-z", "--stdin"), nul_separated(files))
+
+    def tree_with(self, base: str, entries: Entries) -> str:
+        return self._tree(base, ("-z", "--index-info"), index_info(entries))
+
+    def empty_tree(self) -> str:
+        return self.text("mktree")
+
+    def commit(self, tree: str, message: str, *parents: str) -> str:
+        options = [option for parent in parents if parent for option in ("-p", parent)]
+        return self.text("commit-tree", tree, *options, stdin=message.encode(errors="replace") + b"\n")
+
+    def scratch_index(self, base: str) -> Path:
+        index = self.state / "index"
+        index.with_suffix(".lock").unlink(missing_ok=True)
+        self.run("read-tree", base or "--empty", index=index)
+        return index
+
+    def _tree(self, base: str, options: tuple[str, ...], stdin: bytes) -> str:
+        index = self.scratch_index(base)
+        self.run("update-index", *options, stdin=stdin, index=index)
+        return self.text("write-tree", index=index)
+
+    def _clear_stale_locks(self) -> None:
+        """A git that was killed leaves lock files, which fail every later command."""
+        locks = [self.git_dir / "index.lock", self.git_dir / "HEAD.lock", *self._common_dir.glob("refs/**/*.lock")]
+        for lock in (*locks, self._common_dir / "shallow.lock", self._common_dir / "packed-refs.lock"):
+            with suppress(FileNotFoundError):
+                give_up = time.monotonic() + STALE_LOCK_S
+                while time.time() - lock.stat().st_mtime < STALE_LOCK_S and time.monotonic() < give_up:
+                    time.sleep(0.02)
+                lock.unlink()
+
+
+def nul_separated(items: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{item}\0" for item in items))
+
+
+def index_info(entries: Entries) -> bytes:
+    return nul_separated(f"{entry}\t{path}" for path, entry in entries.items())
+
+
+def _stop(git: subprocess.Popen[bytes]) -> None:
+    """Ends its transport too. Git removes its lock files on a TERM."""
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError):
+            os.killpg(git.pid, 15)
+        with suppress(subprocess.TimeoutExpired):
+            git.wait(1)
+    git.kill()

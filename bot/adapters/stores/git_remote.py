@@ -1,0 +1,88 @@
+"""The remote's main branch and leases: one fetch reads them all, and one atomic push swaps them."""
+
+import hashlib
+import os
+import platform
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cached_property
+
+import msgspec
+
+from bot.adapters.stores.folder import read_file, replace_file
+from bot.adapters.stores.git_objects import GitFailed, Repository
+from bot.adapters.stores.lease import Lease, decode_lease
+from bot.core.errors import NotStored
+
+MAIN = "refs/bullpen/main"  # The remote's default branch, as last seen from this clone.
+_LEASES = "refs/bullpen/leases/"
+PUSH_TIMEOUT_S = 15.0  # Shares may be waiting for their stop.
+
+
+class Remote:
+    def __init__(self, repository: Repository, name: str, lease_refs: str) -> None:
+        self._repository = repository
+        self.name = name
+        self.lease_refs = lease_refs.rstrip("/") + "/"
+        self._source = "HEAD"  # Needs no round trip to learn the branch's name.
+
+    @cached_property
+    def branch(self) -> str:
+        """The full name of the default branch."""
+        listing = self._repository.text("ls-remote", "--symref", self.name, "HEAD", "refs/heads/*").splitlines()
+        rows = [line.split() for line in listing]
+        heads = [row[1] for row in rows if row[1].startswith("refs/heads/") and not row[1].startswith(self.lease_refs)]
+        named = [row[1] for row in rows if row[0] == "ref:" and row[2] == "HEAD"]
+        # A bare repository's HEAD often names a branch that nobody ever pushed.
+        for branch in (*named, "refs/heads/main", *(heads if len(heads) == 1 else ())):
+            if branch in heads:
+                return branch
+        raise NotStored(f"the remote {self.name} has no default branch. Push the desk: git push -u {self.name} HEAD")
+
+    @cached_property
+    def place(self) -> str:
+        """Names this clone, and no copy of it, without saying where it is."""
+        file = self._repository.state / "salt"
+        if not (salt := read_file(file)):
+            replace_file(file, salt := os.urandom(16))
+        return hashlib.sha256(salt + os.fsencode(f"{platform.node()} {file} {file.stat().st_ino}")).hexdigest()[:16]
+
+    def fetch(self) -> str:
+        """Returns the newest commit of main."""
+        options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--prune", "--no-write-fetch-head")
+        refs = (f"+{self._source}:{MAIN}", f"+{self.lease_refs}*:{_LEASES}*")
+        try:
+            self._repository.run("fetch", *options, self.name, *refs)
+        except GitFailed as error:
+            if "couldn't find remote ref HEAD" not in str(error):
+                raise
+            self._source = self.branch
+            return self.fetch()
+        return self._repository.resolve(MAIN)
+
+    def lease(self, name: str) -> tuple[str, Lease | None]:
+        """Its commit and content when last seen."""
+        found = self._repository.run("for-each-ref", "--format=%(objectname) %(contents)", _LEASES + name)
+        commit, _, content = found.partition(b" ")
+        remedy = f"run: git push {self.name} --delete {self.lease_refs}{name}"
+        return commit.decode(), decode_lease(content, remedy) if commit else None
+
+    def draft_lease(self, token: str, expires: datetime | None) -> tuple[str, Lease]:
+        lease = Lease(1, token, self.place, expires, os.urandom(12).hex())
+        return self._repository.commit(self._empty_tree, msgspec.json.encode(lease).decode()), lease
+
+    def swap(self, refs: Mapping[str, tuple[str, str]]) -> None:
+        """Moves every ref from its first commit to its second, or none. After a failure, only a fetch tells which."""
+        options = ("--quiet", "--atomic", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        expected = [f"--force-with-lease={ref}:{old}" for ref, (old, _) in refs.items()]
+        updates = [f"{new}:{ref}" for ref, (_, new) in refs.items()]
+        self._repository.run("push", *options, *expected, self.name, *updates, timeout_s=PUSH_TIMEOUT_S)
+        seen = "".join(f"update {self._local(ref)} {new}\n" for ref, (_, new) in refs.items())
+        self._repository.run("update-ref", "--stdin", stdin=seen.encode())
+
+    def _local(self, ref: str) -> str:
+        return _LEASES + ref.removeprefix(self.lease_refs) if ref.startswith(self.lease_refs) else MAIN
+
+    @cached_property
+    def _empty_tree(self) -> str:
+        return self._repository.empty_tree()

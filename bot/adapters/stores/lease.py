@@ -1,0 +1,72 @@
+"""What a lease says, and who may act on it when."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from bot.core.errors import BullpenError, LeaseBusy, NotStored
+from bot.core.ports import Clock
+
+LEASE_MINUTES = 5
+# The holder stops this long before others may take over, which covers clock skew and a request in flight.
+SKEW_MARGIN = timedelta(seconds=60)
+# Shorter than a dead holder's lease, because waiting is billed and the next wake-up is free to try again.
+LEASE_WAIT_S = 60
+POLL_S = 2.0
+
+
+class Lease(msgspec.Struct, frozen=True):
+    version: Literal[1]
+    token: str  # One holder's, from taking to release.
+    place: str  # A hash that names the clone, or the paths of a store on this host.
+    expires: datetime | None  # None once released.
+    nonce: str = ""  # Git reports success for pushing a commit that a ref already has, so no two may be equal.
+
+    def binds_others(self, now: datetime) -> bool:
+        return self.expires is not None and now < self.expires
+
+    def covers_holder(self, now: datetime) -> bool:
+        return self.binds_others(now + SKEW_MARGIN)
+
+    def busy(self, name: str) -> LeaseBusy:
+        assert self.expires
+        until = f"{self.expires.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        return LeaseBusy(f"another run holds the lease {name}; unless renewed, it expires at {until}")
+
+
+def decode_lease(content: bytes, remedy: str) -> Lease:
+    try:
+        return msgspec.json.decode(content, type=Lease)
+    except msgspec.DecodeError as error:
+        raise LeaseBusy(f"a lease cannot be read ({error}). If no run is going on, {remedy}") from None
+
+
+def polls(clock: Clock, deadline: datetime) -> Iterator[None]:
+    """Yields at once, and then after uneven pauses until the deadline."""
+    yield
+    while clock.now() < deadline:
+        clock.sleep(POLL_S * random.uniform(0.25, 1.25))
+        yield
+
+
+@contextmanager
+def os_lock(file: Path, busy: BullpenError) -> Iterator[None]:
+    """Lasts no longer than its process, however that ends."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(file)
+    try:
+        lock.acquire(timeout=LEASE_WAIT_S, poll_interval=0.01)
+    except Timeout:
+        raise busy from None
+    except OSError as error:
+        raise NotStored(f"cannot lock {file}: {error.strerror}") from error
+    try:
+        yield
+    finally:
+        lock.release()
