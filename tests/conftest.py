@@ -32,3 +32,13 @@ def market():
 @pytest.fixture(scope="session")
 def specs():
     return _folder("BULLPEN_SPECS", "official API specs")
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    """This process's HTTPS, and its children's, reaches only the stand-ins that are mounted here."""
+    from tests.support.proxy import Proxy
+
+    with Proxy() as running:
+        running.route(monkeypatch)
+        yield running
