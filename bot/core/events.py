@@ -102,11 +102,6 @@ class SellJudged(Event, frozen=True):
     violations: tuple[Violation, ...]
 
 
-class EntryFinished(Event, frozen=True):
-    day: date
-    symbol: str
-
-
 class ExitStarted(Event, frozen=True):
     day: date
     symbol: str
@@ -136,21 +131,20 @@ class OrderAccepted(Event, frozen=True):
 
 
 class OrderNotPlaced(Event, frozen=True):
-    """The broker refused the order, or it never arrived."""
-
     client_id: str
     symbol: str
-    cause: str
+    cause: Literal["refused", "never_arrived", "id_taken"]
+    detail: str = ""
 
 
 class CancelRequested(Event, frozen=True):
-    client_id: str
+    order_id: str
     symbol: str
     floor: Decimal | None = None  # A stop's price, which its replacement must keep.
 
 
 class OrderEnded(Event, frozen=True):
-    client_id: str
+    order_id: str
     symbol: str
     status: Status
     filled_qty: Decimal
@@ -198,7 +192,7 @@ class Corrected(Event, frozen=True):
 
     issue: str
     symbol: str = ""
-    qty: Decimal = ZERO
+    qty: Decimal | None = None
     average_cost: Decimal = ZERO
     cash_change: Decimal = ZERO
 
@@ -211,7 +205,6 @@ class PositionClosed(Event, frozen=True):
     profit: Decimal  # After fees, without dividends.
     reason: str
     plan_id: str = ""
-    split_missed: bool = False
 
 
 class BalanceAsserted(Event, frozen=True):
@@ -293,7 +286,6 @@ AnyEvent = (
     | PlanVetoed
     | BuyJudged
     | SellJudged
-    | EntryFinished
     | ExitStarted
     | ExitFinished
     | OrderIntended

@@ -1,0 +1,171 @@
+"""Gathers fresh facts for one buy. It decides nothing."""
+
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+
+from bot.core.control import Control
+from bot.core.errors import Unavailable
+from bot.core.evidence import Packet, Study, digest
+from bot.core.facts import BuyFacts, EarningsFacts, PlanFacts
+from bot.core.grounding import unknown_sources, wrong_figures
+from bot.core.market import Earnings
+from bot.core.money import CENT, ZERO
+from bot.core.orders import Account
+from bot.core.plan import Buy, Plan
+from bot.gateway.context import Gateway
+from bot.gateway.reconcile import Terms, find_issues
+from bot.gateway.sync import Survey, survey
+from bot.gateway.triggers import split_pending
+from bot.ledger.book import Attempts
+from bot.risk.portfolio import Portfolio
+from bot.risk.prices import entry_limit
+
+EARNINGS_HORIZON_DAYS = 10
+
+
+def portfolio_of(gateway: Gateway, found: Survey) -> Portfolio:
+    book, today = gateway.ledger.book, gateway.today()
+    portfolio = Portfolio(
+        gateway.limits,
+        gateway.universe.instruments,
+        found.account.equity,
+        found.account.cash,
+        {symbol: None if p.price is None else abs(p.qty) * p.price for symbol, p in found.view.positions.items()},
+        book.on(today).deployed,
+        book.opened_this_week(today),
+    )
+    for order in found.view.orders:
+        if order.side == "buy":
+            price = order.limit_price or order.stop_price
+            # A buy of unknown cost could take all the cash.
+            portfolio.add_buy(order.symbol, order.open_qty * price if price and order.qty else found.account.cash)
+    return portfolio
+
+
+def last_equity(gateway: Gateway, account: Account) -> Decimal | None:
+    """A new account has had no close yet, so its opening equity stands in on that day."""
+    opening = gateway.ledger.book.opening
+    if not account.last_equity and opening and not gateway.ledger.book.last_close:
+        return opening.equity
+    return account.last_equity
+
+
+def high_water(gateway: Gateway, control: Control, account: Account) -> Decimal | None:
+    today = gateway.today()
+    reset = control.high_water_reset(gateway.profile, today)
+    return gateway.ledger.book.high_water(today, reset) or last_equity(gateway, account)
+
+
+def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None, packet: Packet | None) -> BuyFacts:
+    """With no `qty`, the facts are for what is left of the plan's."""
+    control = gateway.control()
+    found = survey(gateway)
+    asset, pending = gateway.broker.asset(symbol), split_pending(gateway, symbol)
+    book, market, instrument = gateway.ledger.book, gateway.calendar.market, gateway.universe.instruments.get(symbol)
+    needs_earnings = market.has_earnings and gateway.universe.earnings is not None
+    needs_earnings = needs_earnings and not (instrument and instrument.kind == "fund")
+    earnings = _earnings(gateway, symbol) if needs_earnings else None
+    # The quote and the clocks come last, so that they are the freshest.
+    quote = None
+    with suppress(Unavailable):
+        quote = gateway.feed.quote(symbol)
+    seconds_to_close, now, today = gateway.broker.seconds_to_close(), gateway.clock.now(), gateway.today()
+    daily = book.on(today)
+    attempts = daily.entries.get(symbol) or Attempts()
+    intent = plan.intent(symbol) if plan and plan.day == today else None
+    planned = None
+    if plan and isinstance(intent, Buy):
+        left = max(min(intent.qty, attempts.wanted or intent.qty) - attempts.filled, ZERO)
+        planned = _plan_facts(gateway, plan, intent, packet, intent.qty if attempts.finished else left, now)
+    limit_price = None
+    if quote and quote.ask > 0:
+        ceiling = planned.max_price if planned else quote.ask * 2
+        limit_price = entry_limit(quote.ask, ceiling, asset.price_tick if asset else CENT)
+    issues = find_issues(found, book, market, Terms(gateway.limits, now, seconds_to_close is not None))
+    return BuyFacts(
+        symbol=symbol,
+        qty=qty if qty is not None else planned.qty if planned else market.qty_step,
+        limit_price=limit_price,
+        switch=control.switch,
+        account_verified=bool(book.opening and book.opening.account == gateway.broker.identity()),
+        account_blocked=found.account.blocked,
+        seconds_to_close=seconds_to_close,
+        approved=instrument is not None and (asset is None or asset.market == market.name),
+        asset=asset,
+        min_price=market.min_price,
+        bid=quote.bid if quote else None,
+        ask=quote.ask if quote else None,
+        quote_age_s=(now - quote.at).total_seconds() if quote else None,
+        exposure=portfolio_of(gateway, found).exposure(symbol),
+        last_equity=last_equity(gateway, found.account),
+        shock_tripped=daily.shock_tripped,
+        high_water=high_water(gateway, control, found.account),
+        plan=planned,
+        sold_today=symbol in daily.sold or symbol in book.exits,
+        entry_finished=attempts.finished,
+        issues=tuple(
+            issue.code
+            for issue in issues
+            if issue.symbol in (symbol, "") and not ((alert := book.alert(issue.code, issue.symbol)) and alert.accepted)
+        ),
+        needs_earnings=needs_earnings,
+        earnings=earnings,
+        split_pending=pending,
+    )
+
+
+def _plan_facts(
+    gateway: Gateway, plan: Plan, intent: Buy, packet: Packet | None, qty: Decimal, now: datetime
+) -> PlanFacts:
+    study = packet.study(intent.symbol) if packet else None
+    if not packet or not study:
+        return PlanFacts(plan.id, qty, intent.max_price, ("symbol",), False, None, None, (), ())
+    today = gateway.calendar.day_of(now)
+    fetched_at = next((source.fetched_at for source in study.sources if source.kind == "market"), None)
+    return PlanFacts(
+        id=plan.id,
+        qty=qty,
+        max_price=intent.max_price,
+        mismatches=_mismatches(gateway, plan, intent, packet, study),
+        packet_is_todays=gateway.calendar.day_of(packet.decided_at) == today,
+        packet_age_s=(now - packet.decided_at).total_seconds(),
+        market_source_age_s=(packet.decided_at - fetched_at).total_seconds() if fetched_at else None,
+        unknown_sources=tuple(unknown_sources(study, gateway.ledger.book.on(today).sources)),
+        wrong_figures=tuple(wrong_figures(study)),
+    )
+
+
+def _mismatches(gateway: Gateway, plan: Plan, intent: Buy, packet: Packet, study: Study) -> tuple[str, ...]:
+    assessment = study.assessment
+    if not assessment:
+        return ("assessment",)
+    agreements = {
+        "profile": plan.profile == packet.profile == gateway.profile,
+        "id": plan.id == packet.id,
+        "hash": plan.packet_sha256 == digest(packet),
+        "rating": assessment.rating == "candidate",
+        "thesis": intent.thesis == assessment.thesis,
+        "invalidation": intent.invalidation == assessment.invalidation,
+        "review date": intent.review_date == assessment.review_date,
+    }
+    return tuple(name for name, agrees in agreements.items() if not agrees)
+
+
+def _earnings(gateway: Gateway, symbol: str) -> EarningsFacts | None:
+    today = gateway.today()
+    record = gateway.universe.next_earnings(symbol, today)
+    if record is None:
+        return None
+    day = _earliest(gateway, record, today)
+    away = -1 if day < today else gateway.calendar.days_until(today, day, EARNINGS_HORIZON_DAYS)
+    age = (gateway.clock.now() - record.verified_at).total_seconds() / 86_400 if record.verified_at else 0.0
+    return EarningsFacts(day, away, age)
+
+
+def _earliest(gateway: Gateway, record: Earnings, today: date) -> date:
+    """A feed's earlier date tightens the rule at once. A later one waits for a human."""
+    with suppress(Unavailable):
+        if (rumoured := gateway.feed.earnings_date(record.symbol)) and today <= rumoured < record.day:
+            return rumoured
+    return record.day

@@ -1,0 +1,58 @@
+"""What every gateway operation works with, for as long as the account's lease is held."""
+
+from datetime import date
+from decimal import Decimal
+
+from msgspec import Struct, field
+
+from bot.core.calendar import Calendar
+from bot.core.control import CONTROL_PATH, Control, parse_control
+from bot.core.facts import Violation
+from bot.core.limits import Limits
+from bot.core.orders import Asset
+from bot.core.policy import Universe
+from bot.core.ports import Broker, Clock, Feed, Store
+from bot.ledger.ledger import Ledger
+
+
+class Gateway(Struct):
+    profile: str
+    account: str
+    limits: Limits
+    universe: Universe
+    broker: Broker
+    feed: Feed
+    store: Store
+    ledger: Ledger
+    clock: Clock
+    calendar: Calendar
+    dry_run: bool = False
+    # Differences from the broker that outlasted its read lag in this run, and so are real.
+    lasting: set[tuple[str, Decimal]] = field(default_factory=set)
+
+    def today(self) -> date:
+        return self.calendar.day_of(self.clock.now())
+
+    def market_open(self) -> bool:
+        return self.broker.seconds_to_close() is not None
+
+    def control(self) -> Control:
+        """The switch as it stands on main now. Each operation starts by reading it."""
+        self.store.refresh()
+        return parse_control(self.store.read(CONTROL_PATH))
+
+    def asset(self, symbol: str) -> Asset:
+        """For selling and protecting, which go ahead even when the broker no longer lists the asset."""
+        market = self.calendar.market
+        return self.broker.asset(symbol) or Asset(market.name, False, market.qty_step)
+
+
+class Outcome(Struct, frozen=True):
+    """What came of an entry or an exit. With violations, it was blocked."""
+
+    symbol: str
+    side: str
+    qty: Decimal
+    filled_qty: Decimal
+    violations: tuple[Violation, ...] = ()
+    limit_price: Decimal | None = None

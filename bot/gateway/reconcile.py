@@ -1,0 +1,126 @@
+"""Compares the broker with the ledger and the policy. Pure: it reports, and `repair` acts."""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from msgspec import Struct
+
+from bot.core.limits import Limits
+from bot.core.market import Market
+from bot.core.money import HUNDRED, ZERO, plain, round_down
+from bot.core.orders import Order, Position
+from bot.gateway.sync import Survey
+from bot.ledger.book import Book
+
+RENEW_BEFORE = timedelta(days=7)
+# A trailing stop starts from the broker's next price, so it must clear a floor by a margin to be sure of it.
+FLOOR_MARGIN = Decimal("1.01")
+
+ISSUES = {
+    "CASH_MISMATCH": "The broker's cash is not the ledger's. Blocks every buy until it agrees or is accepted",
+    "POSITION_MISMATCH": "The broker's quantity is not the ledger's",
+    "FILLS_MISSING": "The broker's list of fills cannot be read, or lacks some. Blocks every buy",
+    "UNCOVERED": "Shares have no stop",
+    "OVER_COVERED": "Stops cover more shares than are held",
+    "STOP_TOO_LOOSE": "A stop is wider than the policy, or below the floor that it must keep",
+    "STOP_EXPIRING": "A stop expires within a week",
+    "CANCEL_STUCK": "The broker has not confirmed a cancel",
+    "ORDER_LEFT_WORKING": "An earlier run left a buy or a sale working",
+    "SHORT_POSITION": "The account is short",
+    "FOREIGN_ASSET": "The account holds something that is not of the profile's market",
+    "ORPHAN_STOP": "A stop of ours has no shares under it. Reported, never touched",
+    "FOREIGN_ORDER": "An order that is not ours. Reported, never touched",
+}
+
+
+class Issue(Struct, frozen=True):
+    code: str
+    symbol: str  # "" when it is about the whole account.
+    text: str
+
+
+class Terms(Struct, frozen=True):
+    """What a stop is measured against."""
+
+    limits: Limits
+    now: datetime
+    market_open: bool
+
+
+def trailing_clears(floor: Decimal, price: Decimal | None, terms: Terms) -> bool:
+    """Whether a new trailing stop would start safely above this floor."""
+    if price is None or not terms.market_open:
+        return False
+    return price * (HUNDRED - terms.limits.trailing_stop_pct) >= floor * FLOOR_MARGIN * HUNDRED
+
+
+def stop_fault(stop: Order, position: Position, book: Book, terms: Terms) -> tuple[str, str] | None:
+    """Why one of our stops must be replaced. A tighter one than the policy's is left alone."""
+    if stop.expires_at and stop.expires_at - terms.now <= RENEW_BEFORE:
+        return "STOP_EXPIRING", f"expires on {stop.expires_at:%Y-%m-%d}"
+    if stop.trail_pct and stop.trail_pct > terms.limits.trailing_stop_pct:
+        return "STOP_TOO_LOOSE", f"trails by {plain(stop.trail_pct)}%"
+    if terms.market_open and stop.stop_price:
+        holding = book.holdings.get(stop.symbol)
+        if holding and holding.floor and stop.stop_price < holding.floor:
+            return "STOP_TOO_LOOSE", f"is below the floor of ${holding.floor:.2f}"
+        if stop.type == "stop" and trailing_clears(stop.stop_price, position.price, terms):
+            return "STOP_TOO_LOOSE", f"is fixed at ${stop.stop_price:.2f}, and can trail again"
+    return None
+
+
+def find_issues(found: Survey, book: Book, market: Market, terms: Terms) -> list[Issue]:
+    view = found.view
+    issues = _book_issues(found, book) if found.differences or view.unimported or not view.history_read else []
+    covered: dict[str, Decimal] = {}
+    for order in view.orders:
+        symbol, tracked = order.symbol, book.orders.get(order.id)
+        is_stop = tracked.purpose == "stop" if tracked else order.is_stop
+        if is_stop:
+            qty = order.qty - order.filled_qty if order.filled_qty else order.qty
+            covered[symbol] = covered[symbol] + qty if symbol in covered else qty
+        if not tracked:
+            what = f"{order.side} {plain(order.open_qty)} {symbol}, {order.type}"
+            issues.append(Issue("FOREIGN_ORDER", symbol, f"An order that is not ours is working: {what}."))
+        elif tracked.cancelling or order.status == "cancelling":
+            issues.append(Issue("CANCEL_STUCK", symbol, f"The cancel of {order.client_id} is not confirmed."))
+        elif not is_stop:
+            issues.append(Issue("ORDER_LEFT_WORKING", symbol, f"{order.client_id} is still working."))
+        elif not (position := view.positions.get(symbol)):
+            text = f"{order.client_id} has no shares under it, and would open a short. Cancel it at the broker."
+            issues.append(Issue("ORPHAN_STOP", symbol, text))
+        elif fault := stop_fault(order, position, book, terms):
+            issues.append(Issue(fault[0], symbol, f"The stop on {symbol} {fault[1]}."))
+    for symbol, position in view.positions.items():
+        in_order = covered.get(symbol) == position.qty and position.market == market.name
+        if not in_order and (issue := _position_issue(position, covered.get(symbol, ZERO), market)):
+            issues.append(issue)
+    return issues
+
+
+def _book_issues(found: Survey, book: Book) -> list[Issue]:
+    if found.view.unimported or not found.view.history_read:
+        return [Issue("FILLS_MISSING", "", "The broker's list of fills is unreadable or behind its orders.")]
+    issues = []
+    for symbol in found.differences:
+        if symbol:
+            theirs, ours = plain(found.view.qty(symbol)), plain(book.qty(symbol))
+            text = f"The broker holds {theirs} {symbol} and the ledger {ours}."
+        else:
+            text = f"The broker has ${found.account.cash:,.2f} in cash and the ledger ${book.cash:,.2f}."
+        issues.append(Issue("POSITION_MISMATCH" if symbol else "CASH_MISMATCH", symbol, text))
+    return issues
+
+
+def _position_issue(position: Position, covered: Decimal, market: Market) -> Issue | None:
+    symbol, held = position.symbol, plain(position.qty)
+    if position.qty < 0:
+        return Issue("SHORT_POSITION", symbol, f"The account is short {plain(-position.qty)} {symbol}.")
+    if position.market != market.name:
+        return Issue("FOREIGN_ASSET", symbol, f"The account holds {held} {symbol}, which is not in {market.name}.")
+    if covered > position.qty:
+        return Issue("OVER_COVERED", symbol, f"Stops cover {plain(covered)} {symbol}, but only {held} are held.")
+    # A fraction of a share cannot have a lasting stop.
+    if bare := round_down(position.qty - covered, market.qty_step):
+        return Issue("UNCOVERED", symbol, f"{plain(bare)} of {held} {symbol} have no stop.")
+    return None

@@ -1,0 +1,86 @@
+"""Keeps one symbol's shares exactly covered by stops, and never lowers a floor to do it."""
+
+from decimal import Decimal
+
+from bot.core.money import ZERO, round_down, round_up
+from bot.core.orders import FINAL, Order, OrderRequest, Position
+from bot.gateway.context import Gateway
+from bot.gateway.orders import await_acknowledged, cancel, next_id, send
+from bot.gateway.reconcile import Terms, stop_fault, trailing_clears
+from bot.gateway.sync import look
+
+MAX_FAILURES = 3
+MAX_STEPS = 8
+
+
+def terms_now(gateway: Gateway) -> Terms:
+    return Terms(gateway.limits, gateway.clock.now(), gateway.market_open())
+
+
+def free_qty(position: Position, orders: list[Order]) -> Decimal:
+    """Shares that no working sale or stop holds."""
+    return position.qty - sum((order.open_qty for order in orders if order.side == "sell"), ZERO)
+
+
+def protect(gateway: Gateway, symbol: str) -> bool:
+    """False when shares are left that no stop could be placed on. The switch is the caller's business."""
+    failures, tried = 0, set[str]()
+    for _ in range(MAX_STEPS):
+        view = look(gateway, symbol)
+        position, orders = view.positions.get(symbol), view.orders_in(symbol)
+        if position and (position.qty < 0 or position.market != gateway.calendar.market.name):
+            return True  # Those are flattened, not protected.
+        if unwanted := [order for order in _unwanted(gateway, position, orders) if order.id not in tried]:
+            for order in unwanted:
+                tried.add(order.id)
+                cancel(gateway, order, protective=not order.is_stop)
+            continue
+        if not position or not (qty := _coverable(gateway, position, orders)):
+            return True
+        if failures == MAX_FAILURES or not (request := _stop_request(gateway, position, qty)):
+            return False
+        stop = send(gateway, request, "stop", protective=True)
+        if stop and (stop := await_acknowledged(gateway, stop)).status not in FINAL:
+            if stop.qty == qty and not stop_fault(stop, position, gateway.ledger.book, terms_now(gateway)):
+                return True
+        else:
+            failures += 1
+            gateway.clock.sleep(failures)
+    return False
+
+
+def _unwanted(gateway: Gateway, position: Position | None, orders: list[Order]) -> list[Order]:
+    """Our orders that must go: any buy or sale left working, and stops that are faulty or too many."""
+    book = gateway.ledger.book
+    ours = [order for order in orders if order.id in book.orders]
+    if not ours or (position and free_qty(position, orders) < 0):
+        return ours
+    terms = terms_now(gateway)
+    return [
+        order
+        for order in ours
+        if not order.is_stop
+        or book.orders[order.id].cancelling
+        or (position and stop_fault(order, position, book, terms))
+    ]
+
+
+def _coverable(gateway: Gateway, position: Position, orders: list[Order]) -> Decimal:
+    if (free := free_qty(position, orders)) <= 0:
+        return ZERO
+    asset = gateway.asset(position.symbol)
+    qty = round_down(free, asset.qty_step)
+    return ZERO if position.price and qty * position.price < asset.min_value else qty
+
+
+def _stop_request(gateway: Gateway, position: Position, qty: Decimal) -> OrderRequest | None:
+    """A trailing stop, unless that would start below the last stop. None when the price is already through it."""
+    symbol, terms = position.symbol, terms_now(gateway)
+    client_id, holding = next_id(gateway, symbol, "stop"), gateway.ledger.book.holdings.get(symbol)
+    if holding and holding.floor and not trailing_clears(holding.floor, position.price, terms):
+        floor = round_up(holding.floor, gateway.asset(symbol).price_tick)
+        if position.price is None or position.price > floor:
+            return OrderRequest(client_id, symbol, "sell", "stop", qty, stop_price=floor)
+        if terms.market_open:
+            return None
+    return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=gateway.limits.trailing_stop_pct)

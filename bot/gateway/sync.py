@@ -1,0 +1,154 @@
+"""Reads the broker and imports what happened there. Start-up and recovery are both just this.
+
+A broker's reads can trail its writes, so a difference from the ledger is believed only when it outlasts the lag.
+"""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+from msgspec import Struct
+
+from bot.core import events as e
+from bot.core.errors import Unavailable
+from bot.core.money import ZERO
+from bot.core.orders import FINAL, Account, Activity, CashFlow, Execution, Order, Position
+from bot.gateway.context import Gateway
+from bot.gateway.orders import observe, patiently, resolve
+from bot.ledger.book import Book
+
+
+class View(Struct, frozen=True):
+    positions: Mapping[str, Position]
+    orders: Sequence[Order]  # Every order that may still fill, ours or not.
+    # Shares by which each symbol's fills are known from its orders, but not yet imported.
+    unimported: dict[str, Decimal]
+    history_read: bool
+
+    def qty(self, symbol: str) -> Decimal:
+        position = self.positions.get(symbol)
+        return position.qty if position else ZERO
+
+    def orders_in(self, symbol: str) -> list[Order]:
+        return [order for order in self.orders if order.symbol == symbol]
+
+
+class Survey(Struct, frozen=True):
+    view: View
+    account: Account
+    differences: dict[str, Decimal]  # The broker's less the ledger's, by symbol; "" is cash.
+
+
+def look(gateway: Gateway, symbol: str) -> View:
+    """A view that can be trusted for one symbol. Trouble in any other neither delays nor blocks it."""
+    for _ in patiently(gateway, gateway.broker.venue.read_lag_s):
+        view = _read(gateway)
+        difference = view.qty(symbol) - gateway.ledger.book.qty(symbol) - view.unimported.get(symbol, ZERO)
+        if not difference or (symbol, difference) in gateway.lasting:
+            return view
+    gateway.lasting.add((symbol, difference))
+    return view
+
+
+def survey(gateway: Gateway) -> Survey:
+    """The whole account, and where it differs from the ledger."""
+    found = _survey_once(gateway)
+    if (found.differences or found.view.unimported) and not gateway.lasting.issuperset(_doubts(found)):
+        for _ in patiently(gateway, gateway.broker.venue.read_lag_s):
+            if gateway.lasting.issuperset(_doubts(found := _survey_once(gateway))):
+                break
+        gateway.lasting.update(_doubts(found))
+    return found
+
+
+def _doubts(found: Survey) -> list[tuple[str, Decimal]]:
+    return [*found.differences.items(), *((f"fills of {symbol}", qty) for symbol, qty in found.view.unimported.items())]
+
+
+def _survey_once(gateway: Gateway) -> Survey:
+    view, account, book = _read(gateway), gateway.broker.account(), gateway.ledger.book
+    positions, holdings = view.positions, book.holdings
+    differences = {
+        symbol: position.qty - book.qty(symbol)
+        for symbol, position in positions.items()
+        if symbol not in holdings or holdings[symbol].qty != position.qty
+    }
+    if differences or len(holdings) != len(positions):
+        differences.update({symbol: -holding.qty for symbol, holding in holdings.items() if symbol not in positions})
+    if account.cash != book.cash and abs(account.cash - book.cash) > book.rounding_allowance:
+        differences[""] = account.cash - book.cash
+    return Survey(view, account, differences)
+
+
+def _read(gateway: Gateway) -> View:
+    book = gateway.ledger.book
+    if book.intents:
+        for intent in list(book.intents.values()):
+            resolve(gateway, intent.request)
+    orders = _working_orders(gateway)
+    try:
+        for activity in gateway.broker.activities(book.cursor):
+            if activity.id not in book.seen:
+                _import(gateway, activity)
+        history_read = True
+    except Unavailable:
+        history_read = False  # That stops buys, but selling and protecting need only positions and orders.
+    return View(gateway.broker.positions(), orders, _unimported(book, orders), history_read)
+
+
+def _working_orders(gateway: Gateway) -> Sequence[Order]:
+    """The open list can lag both ways, so an order of ours that it lacks is looked up, and an ended one dropped."""
+    book, listed = gateway.ledger.book, gateway.broker.open_orders()
+    if [order.id for order in listed if order.status == "working"] == list(book.orders) and len(listed) == len(
+        book.orders
+    ):
+        return listed
+    orders = {order.id: order for order in listed}
+    for order_id, tracked in book.orders.items():
+        if order_id not in orders:
+            # Not found even by id: count it as it was, since it may yet fill.
+            kind = "stop" if tracked.purpose == "stop" else "market"
+            unread = Order(
+                order_id, tracked.client_id, tracked.symbol, tracked.side, kind, tracked.qty, ZERO, "pending"
+            )
+            orders[order_id] = gateway.broker.order_by_id(tracked.symbol, order_id) or unread
+    for order in orders.values():
+        if order.status in FINAL or order.id not in book.orders:
+            observe(gateway, order)
+    return [order for order in orders.values() if order.status not in FINAL and order.id not in book.seen]
+
+
+def _unimported(book: Book, orders: Sequence[Order]) -> dict[str, Decimal]:
+    filled = [(book.orders[o.id], o.filled_qty) for o in orders if o.filled_qty and o.id in book.orders]
+    if book.awaited:
+        filled += [(order, order.filled_qty) for order in book.awaited.values()]
+    unimported: dict[str, Decimal] = {}
+    for order, qty in filled:
+        if (missing := qty - order.imported_qty) > 0:
+            signed = missing if order.side == "buy" else -missing
+            unimported[order.symbol] = unimported.get(order.symbol, ZERO) + signed
+    return unimported
+
+
+def _import(gateway: Gateway, found: Activity) -> None:
+    ledger = gateway.ledger
+    if isinstance(found, Execution):
+        reason = _reason(gateway, found)
+        details = (found.order_id, found.symbol, found.side, found.qty, found.price, found.fee, reason, found.fee_qty)
+        ledger.record(e.Filled(found.id, found.at, *details))
+        if ledger.book.just_closed:
+            ledger.record(ledger.book.just_closed)
+    elif isinstance(found, CashFlow):
+        ledger.record(e.CashMoved(found.id, found.at, found.kind, found.amount, found.symbol))
+    else:
+        ledger.record(e.SplitApplied(found.id, found.at, found.symbol, found.added_qty))
+
+
+def _reason(gateway: Gateway, execution: Execution) -> str:
+    book, order_id = gateway.ledger.book, execution.order_id
+    if not order_id:
+        return "split"
+    untracked = order_id not in book.orders and order_id not in book.awaited
+    if untracked and (order := gateway.broker.order_by_id(execution.symbol, order_id)):
+        observe(gateway, order)
+    tracked = book.orders.get(order_id) or book.awaited.get(order_id)
+    return tracked.purpose if tracked else "manual"

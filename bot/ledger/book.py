@@ -1,0 +1,170 @@
+"""The state that replaying the ledger gives. `bot.ledger.replay` alone changes it.
+
+It holds no set, so that it encodes the same in every process.
+"""
+
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+from msgspec import Struct, field
+
+from bot.core.events import AccountOpened, DayClosed, ExitStarted, OrderIntended, PositionClosed, SplitMissed, Thesis
+from bot.core.money import ZERO
+from bot.core.orders import Purpose, Side
+
+MAX_ATTEMPTS = 2
+YEAR = timedelta(days=365)
+
+
+class Holding(Struct):
+    opened: date
+    qty: Decimal = ZERO
+    cost: Decimal = ZERO  # Of the shares still held, with the fees paid to buy them.
+    invested: Decimal = ZERO
+    profit: Decimal = ZERO
+    thesis: Thesis | None = None
+    review_date: date | None = None
+    floor: Decimal | None = None  # The highest price of a stop that we gave up.
+    split_missed: bool = False
+
+    @property
+    def average_cost(self) -> Decimal:
+        return self.cost / self.qty
+
+
+class TrackedOrder(Struct):
+    client_id: str
+    symbol: str
+    side: Side
+    qty: Decimal
+    purpose: Purpose
+    expires_at: datetime | None
+    cancelling: bool = False
+    imported_qty: Decimal = ZERO
+    filled_qty: Decimal = ZERO  # Known once it has ended.
+    ended_at: datetime | None = None
+
+
+class Attempts(Struct):
+    """One symbol's entry on one day. The first order fixes its size, whatever a plan says later."""
+
+    wanted: Decimal | None = None
+    placed: int = 0
+    refused: int = 0
+    filled: Decimal = ZERO
+
+    @property
+    def finished(self) -> bool:
+        return self.placed + self.refused >= MAX_ATTEMPTS or (self.wanted is not None and self.filled >= self.wanted)
+
+
+class Daily(Struct):
+    day: date
+    bought: dict[str, Decimal] = field(default_factory=dict)
+    sold: dict[str, Decimal] = field(default_factory=dict)
+    deployed: Decimal = ZERO
+    entries: dict[str, Attempts] = field(default_factory=dict)
+    refusals: dict[str, tuple[str, tuple[str, ...]]] = field(default_factory=dict)  # Symbol to plan id and codes.
+    refused_sales: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    planned_exits: dict[str, str] = field(default_factory=dict)  # Symbol to plan id.
+    sources: list[str] = field(default_factory=list)
+    briefings: int = 0
+    packets: list[str] = field(default_factory=list)
+    plan_sha256: str = ""
+    shock_tripped: bool = False
+
+
+class Alert(Struct):
+    id: str
+    code: str
+    symbol: str
+    text: str
+    since: datetime
+    accepted: bool = False
+
+
+class Change(Struct):
+    """A movement since the last snapshot, kept so that a late snapshot can leave it out."""
+
+    day: date
+    symbol: str
+    qty: Decimal
+    cash: Decimal
+
+
+class Book(Struct):
+    opening: AccountOpened | None = None
+    opened_at: datetime | None = None
+    cash: Decimal = ZERO
+    # A fill that is not a whole number of cents may be rounded the other way by the broker: a cent for each.
+    rounding_allowance: Decimal = ZERO
+    realised: Decimal = ZERO
+    dividends: Decimal = ZERO
+    holdings: dict[str, Holding] = field(default_factory=dict)
+
+    intents: dict[str, OrderIntended] = field(default_factory=dict)  # By client id, until the outcome is known.
+    orders: dict[str, TrackedOrder] = field(default_factory=dict)  # Working, by order id.
+    awaited: dict[str, TrackedOrder] = field(default_factory=dict)  # Ended, with fills still to import.
+    counts: dict[str, int] = field(default_factory=dict)
+    exits: dict[str, ExitStarted] = field(default_factory=dict)
+    theses: dict[str, Thesis] = field(default_factory=dict)  # Approved, and waiting for a fill.
+    cursor: str = ""
+    seen: dict[str, datetime] = field(default_factory=dict)  # Recent activities and ended orders, oldest first.
+
+    daily: Daily = field(default_factory=lambda: Daily(date.min))
+    opened_on: dict[str, date] = field(default_factory=dict)
+    researched_on: dict[str, date] = field(default_factory=dict)
+    last_bought_on: date | None = None
+    refusals_since_buy: dict[str, int] = field(default_factory=dict)
+    just_closed: PositionClosed | None = None
+    closed_lately: list[PositionClosed] = field(default_factory=list)
+    missed_splits: list[SplitMissed] = field(default_factory=list)
+
+    peaks: list[tuple[date, Decimal]] = field(default_factory=list)  # Each higher than all that follow it.
+    changes: list[Change] = field(default_factory=list)
+    last_close: DayClosed | None = None
+    last_benchmark: tuple[date, Decimal] | None = None  # The day and the units.
+    settled: dict[str, date] = field(default_factory=dict)  # Each routine's last day, done or missed.
+    alerts: dict[str, Alert] = field(default_factory=dict)
+    answered: list[str] = field(default_factory=list)
+    setup: dict[str, str] = field(default_factory=dict)
+
+    def on(self, day: date) -> Daily:
+        return self.daily if self.daily.day == day else Daily(day)
+
+    def qty(self, symbol: str) -> Decimal:
+        holding = self.holdings.get(symbol)
+        return holding.qty if holding else ZERO
+
+    def count(self, symbol: str, purpose: Purpose) -> int:
+        return self.counts.get(f"{symbol} {purpose}", 0)
+
+    def alert(self, code: str, symbol: str = "") -> Alert | None:
+        return self.alerts.get(f"{code} {symbol}")
+
+    def opened_this_week(self, today: date) -> set[str]:
+        monday = today - timedelta(days=today.weekday())
+        return {symbol for symbol, day in self.opened_on.items() if day >= monday}
+
+    def high_water(self, today: date, reset: date | None) -> Decimal | None:
+        """The highest daily equity of the last year. None when a reset leaves no day to go by."""
+        since = max(today - YEAR, reset or date.min)
+        return next((equity for day, equity in self.peaks if day >= since), None)
+
+    def at_close_of(self, day: date) -> tuple[Decimal, dict[str, Decimal]]:
+        """Cash and quantities at the end of a day that has no snapshot yet."""
+        cash, held = self.cash, {symbol: holding.qty for symbol, holding in self.holdings.items()}
+        for change in self.changes:
+            if change.day > day:
+                cash -= change.cash
+                if change.qty and not (left := held.pop(change.symbol, ZERO) - change.qty).is_zero():
+                    held[change.symbol] = left
+        return cash, held
+
+    def unfinished(self) -> bool:
+        """Whether a run stopped short: an order is unresolved or working, or shares have no stop."""
+        stops = {order.symbol for order in self.orders.values() if order.purpose == "stop" and not order.cancelling}
+        covered = sum(order.qty - order.imported_qty for order in self.orders.values())
+        held = sum(holding.qty for holding in self.holdings.values())
+        working = any(order.purpose != "stop" or order.cancelling for order in self.orders.values())
+        return bool(self.intents or self.awaited or working or covered != held or stops != self.holdings.keys())

@@ -1,0 +1,53 @@
+"""The ledger's lines. Each ends with a hash of itself and of the line before, so no change goes unseen."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+
+import msgspec
+
+from bot.core.errors import BadInput, Problem
+from bot.core.events import Entry
+
+VERSION = 1
+RESTORE = "Restore the file from git history; a correction is a new event, never an edit."
+_SEAL_LENGTH = len(b',"hash":""}') + 64
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Entry).decode
+
+
+class Head(msgspec.Struct, frozen=True):
+    """The last line's number and hash. It is also kept in a file, which shows lines dropped from the end."""
+
+    v: int = VERSION
+    seq: int = 0
+    hash: str = ""
+
+
+def seal(entry: Entry, previous: str) -> tuple[bytes, str]:
+    """The entry's line, and its hash."""
+    body = _encode(entry)[:-1]
+    digest = sha256(previous.encode() + body).hexdigest()
+    return b'%b,"hash":"%b"}\n' % (body, digest.encode()), digest
+
+
+def read_lines(content: bytes, file: str, head: Head) -> Iterator[tuple[int, Entry, Head]]:
+    """Each line's number, its entry and the new head. The first line must follow `head`."""
+    for number, line in enumerate(content.splitlines(), 1):
+        try:
+            entry = _decode(line)
+        except msgspec.ValidationError as error:
+            remedy = f"If a newer Bullpen wrote it, upgrade. Otherwise: {RESTORE}"
+            raise BadInput(Problem(file, number, f"the line is not a known event ({error})", remedy)) from None
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise BadInput(Problem(file, number, "the line is cut off or is not JSON", RESTORE)) from None
+        digest = sha256(head.hash.encode() + line[:-_SEAL_LENGTH]).hexdigest()
+        if entry.v != VERSION:
+            raise BadInput(Problem(file, number, f"the line has format version {entry.v}", "Upgrade Bullpen."))
+        if entry.seq != head.seq + 1:
+            cause = f"event {entry.seq} follows event {head.seq}, so a line was dropped or moved"
+            raise BadInput(Problem(file, number, cause, RESTORE))
+        if not line.endswith(b',"hash":"%b"}' % digest.encode()):
+            raise BadInput(Problem(file, number, "the line does not match its hash, so it was edited", RESTORE))
+        head = Head(VERSION, entry.seq, digest)
+        yield number, entry, head

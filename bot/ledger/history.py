@@ -1,0 +1,112 @@
+"""Reads a stored ledger: all of it, up to a moment, or from its monthly checkpoint."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from hashlib import sha256
+
+import msgspec
+
+from bot.core.errors import BadInput, Problem
+from bot.core.events import BalanceAsserted, CashMoved, Checkpointed, Entry, Filled, SplitApplied
+from bot.core.ports import Store
+from bot.ledger.book import Book
+from bot.ledger.chain import RESTORE, Head, read_lines
+from bot.ledger.replay import FalseAssertion, apply
+
+# A checkpoint is only a short cut. Raise this when Book changes, and older ones are replayed past.
+CHECKPOINT_VERSION = 1
+
+
+class Checkpoint(msgspec.Struct):
+    v: int
+    head: Head
+    book: Book
+
+
+class Replayed(msgspec.Struct):
+    book: Book
+    head: Head
+    months: dict[str, list[Entry]]
+
+    def entries(self) -> Iterator[Entry]:
+        return (entry for entries in self.months.values() for entry in entries)
+
+
+class History:
+    def __init__(self, store: Store, profile: str) -> None:
+        self.store = store
+        self.folder = f"memory/{profile}/ledger"
+        self.head_path = f"{self.folder}/head.json"
+        self.checkpoint_path = f"{self.folder}/checkpoint.json"
+
+    def months(self) -> list[str]:
+        return [name.removesuffix(".jsonl") for name in self.store.names(self.folder) if name.endswith(".jsonl")]
+
+    def month_path(self, month: str) -> str:
+        return f"{self.folder}/{month}.jsonl"
+
+    def recent(self) -> Replayed:
+        """The present book, and at least the last month's entries."""
+        months = self.months()
+        if months and (start := self._checkpoint(months[-1])):
+            return self._replay(Replayed(start.book, start.head, {}), months[-1:])
+        return self._replay(Replayed(Book(), Head(), {}), months)
+
+    def whole(self) -> Replayed:
+        """Checks every line and balance assertion, and that the checkpoint gives the same book."""
+        replayed = self._replay(Replayed(Book(), Head(), {}), self.months())
+        if replayed.book != self.recent().book:
+            raise BadInput(Problem(self.checkpoint_path, 0, "the checkpoint disagrees with the events", "Delete it."))
+        return replayed
+
+    def as_of(self, moment: datetime) -> Book:
+        """The book at a past moment. A fill counts from when it happened, however late it was imported."""
+        book = Book()
+        for entry in self.whole().entries():
+            event = entry.event
+            happened = event.executed_at if isinstance(event, Filled | CashMoved | SplitApplied) else entry.at
+            if happened <= moment and not isinstance(event, BalanceAsserted):
+                apply(book, entry)
+        return book
+
+    def _checkpoint(self, month: str) -> Checkpoint | None:
+        """The book at the month's start, if the month's first line vouches for it."""
+        content = (self.store.read(self.checkpoint_path) or b"").strip()
+        first_line = (self.store.read(self.month_path(month)) or b"").partition(b"\n")[0]
+        try:
+            if msgspec.json.decode(first_line, type=Entry).event != Checkpointed(sha256(content).hexdigest()):
+                return None
+            checkpoint = msgspec.json.decode(content, type=Checkpoint)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return None
+        return checkpoint if checkpoint.v == CHECKPOINT_VERSION else None
+
+    def _replay(self, state: Replayed, months: list[str]) -> Replayed:
+        promised = self._stored_head()
+        place = (self.head_path, 0)
+        for month in months:
+            path = self.month_path(month)
+            entries = state.months[month] = []
+            for number, entry, head in read_lines(self.store.read(path) or b"", path, state.head):
+                place, state.head = (path, number), head
+                if head.seq == promised.seq and head != promised:
+                    raise BadInput(Problem(*place, "the line is not the one that head.json names", RESTORE))
+                try:
+                    apply(state.book, entry)
+                except FalseAssertion as error:
+                    raise BadInput(Problem(*place, str(error), RESTORE)) from None
+                entries.append(entry)
+        # The head is written last, so a crash can leave it behind the lines, but never ahead of them.
+        if state.head.seq < promised.seq:
+            cause = f"the ledger ends at event {state.head.seq}, but it had {promised.seq}: lines were dropped"
+            raise BadInput(Problem(*place, cause, RESTORE))
+        return state
+
+    def _stored_head(self) -> Head:
+        content = self.store.read(self.head_path)
+        if content is None and self.months():
+            raise BadInput(Problem(self.head_path, 0, "the file is missing, so dropped lines could hide", RESTORE))
+        try:
+            return Head() if content is None else msgspec.json.decode(content, type=Head)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise BadInput(Problem(self.head_path, 1, "the file is damaged", RESTORE)) from None

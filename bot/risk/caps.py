@@ -1,0 +1,63 @@
+"""The caps on size. One table serves both the rule that refuses and the headroom that a proposer sizes to."""
+
+from collections.abc import Callable
+from decimal import Decimal
+
+from msgspec import Struct
+
+from bot.core.facts import Exposure
+from bot.core.limits import Limits
+from bot.core.money import CENT, HUNDRED, ZERO, round_down
+
+
+class Cap(Struct, frozen=True):
+    """Allows an order while (used + its value) × weight_pct ≤ limit_pct × equity, which needs no division."""
+
+    code: str
+    meaning: str
+    used: Callable[[Exposure], Decimal | None]
+    limit_pct: Callable[[Limits], Decimal]
+    weight_pct: Callable[[Limits], Decimal] = lambda _: HUNDRED
+
+    def room(self, exposure: Exposure, limits: Limits) -> Decimal:
+        used = self.used(exposure)
+        return ZERO if used is None else self.limit_pct(limits) * exposure.equity / self.weight_pct(limits) - used
+
+
+POSITION = Cap("POSITION", "Holding, open buys and this order", lambda e: e.position, lambda p: p.position_pct)
+SINGLE_ORDER = Cap("SINGLE_ORDER", "This order's value", lambda _: ZERO, lambda p: p.order_pct)
+RISK_AT_STOP = Cap(
+    "RISK_AT_STOP",
+    "The projected position times the trailing stop",
+    lambda e: e.position,
+    lambda p: p.risk_at_stop_pct,
+    lambda p: p.trailing_stop_pct,
+)
+CASH_FLOOR = Cap(
+    "CASH_FLOOR",
+    "Cash, less open buys and this order, stays at or above the floor",
+    lambda e: e.equity - e.cash + e.open_buys,
+    lambda p: HUNDRED - p.cash_floor_pct,
+)
+DAILY_DEPLOYMENT = Cap(
+    "DAILY_DEPLOYMENT",
+    "Buys since midnight, filled or working; sales give nothing back",
+    lambda e: e.deployed_today,
+    lambda p: p.daily_deployment_pct,
+)
+SECTOR = Cap("SECTOR", "The sector, as instruments.csv gives it", lambda e: e.sector, lambda p: p.sector_pct)
+CAPS = (POSITION, SINGLE_ORDER, RISK_AT_STOP, CASH_FLOOR, DAILY_DEPLOYMENT, SECTOR)
+
+
+def headroom(exposure: Exposure, limits: Limits) -> tuple[Decimal, str]:
+    """The largest order value that every cap allows, and the code of the cap that binds."""
+    if exposure.opens_position and exposure.opened_this_week >= limits.new_positions_a_week:
+        return ZERO, "NEW_POSITIONS"
+    room, code = min((cap.room(exposure, limits), cap.code) for cap in CAPS)
+    return max(ZERO, round_down(room, CENT)), code
+
+
+def largest_position(limits: Limits) -> tuple[Decimal, str]:
+    """The most of equity, in percent, that one symbol can take, and the cap that binds."""
+    caps = (POSITION, RISK_AT_STOP, SECTOR, CASH_FLOOR)
+    return min((cap.limit_pct(limits) * HUNDRED / cap.weight_pct(limits), cap.code) for cap in caps)

@@ -1,0 +1,48 @@
+"""When a holding must be sold, and the few rules for a sale. No buy rule applies to one."""
+
+from decimal import Decimal
+
+from bot.core.events import Thesis
+from bot.core.facts import SellFacts, Violation
+from bot.core.limits import Limits
+from bot.core.money import plain
+from bot.core.orders import ExitReason
+from bot.risk.prices import fall_pct, has_fallen
+
+SAME_DAY_REASONS = frozenset({"loss_cut", "containment"})
+RULES = {
+    "SWITCH": "control.md does not say PAUSED",
+    "MARKET_HOURS": "The market is open",
+    "QUANTITY": "No more than is held, in whole shares unless it is all",
+    "REASON": "The reason given is true now",
+    "SAME_DAY": "Only the loss cut and containment sell shares on the day they were bought",
+}
+
+
+def price_exit(
+    price: Decimal, average_cost: Decimal, thesis: Thesis | None, limits: Limits
+) -> tuple[ExitReason, str] | None:
+    """The exit that this price calls for, with its explanation."""
+    if price < average_cost and has_fallen(average_cost, price, limits.loss_cut_pct):
+        return "loss_cut", f"${price:.2f} is {fall_pct(average_cost, price):.1f}% below the cost of ${average_cost:.2f}"
+    if thesis and price <= thesis.exit_level:
+        return "invalidated", f"${price:.2f} is at or below the exit level of ${thesis.exit_level:.2f}"
+    if thesis and price >= thesis.target:
+        return "take_profit", f"${price:.2f} is at or above the target of ${thesis.target:.2f}"
+    return None
+
+
+def judge_sale(facts: SellFacts) -> tuple[Violation, ...]:
+    found = []
+    if facts.switch == "PAUSED":
+        found.append(Violation("SWITCH", "PAUSED", "ACTIVE or RISK_OFF"))
+    if not facts.market_open:
+        found.append(Violation("MARKET_HOURS", "closed", "an open market"))
+    if not 0 < facts.qty <= facts.held or (facts.qty != facts.held and facts.qty % facts.qty_step):
+        found.append(Violation("QUANTITY", plain(facts.qty), f"whole shares of the {plain(facts.held)} held"))
+    if not facts.reason_holds:
+        found.append(Violation("REASON", f"{facts.reason} does not apply", "a reason that is true now"))
+    older = max(facts.held - facts.bought_today, Decimal(0))
+    if facts.bought_today and facts.qty > older and facts.reason not in SAME_DAY_REASONS:
+        found.append(Violation("SAME_DAY", plain(facts.qty), f"at most the {plain(older)} held before today"))
+    return tuple(found)
