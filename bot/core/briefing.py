@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from bot.core.evidence import Source, SourceKind, Symbol
+from bot.core.evidence import PaperId, Source, SourceKind, Symbol
 from bot.core.policy import Contract
 
 
@@ -35,10 +35,12 @@ class Briefing(Contract):
     version: Literal[1]
     profile: str
     day: date
+    packet_id: PaperId  # What the packet made from this briefing is to be called.
     fetched_at: AwareDatetime
     equity: Decimal
     cash: Decimal
     deployed_today: Decimal
+    open_buys: dict[str, Decimal]
     opened_this_week: list[str]
     holdings: list[Holding]
     may_buy: bool

@@ -90,6 +90,10 @@ class Universe(Struct, frozen=True):
     # Each symbol's records in date order. None only under a data folder with no earnings.csv: the rule is off.
     earnings: dict[str, list[Earnings]] | None
 
+    def needs_earnings(self, symbol: str, market: Market) -> bool:
+        instrument = self.instruments.get(symbol)
+        return market.has_earnings and self.earnings is not None and not (instrument and instrument.kind == "fund")
+
     def next_earnings(self, symbol: str, today: date) -> Earnings | None:
         """The first record from today on, or else the last of the past ones."""
         records = self.earnings.get(symbol) if self.earnings else None
