@@ -46,7 +46,7 @@ class Checkout:
         """A commit on `parent` of what differs on disk under `paths`. Empty if nothing does."""
         files = self._git.edited(paths)
         if head != parent and paths:
-            files.update(self._git.text("diff-tree", "-rz", "--name-only", parent, head, "--", *paths).split("\0")[:-1])
+            files.update(self._git.changes(parent, head, paths))
         if not files:
             return ""
         tree = self._git.snapshot(parent, files)

@@ -91,11 +91,12 @@ class Repository:
         header, _, rest = self.run("cat-file", "--batch", stdin=os.fsencode(f"{commit}:{path}\n")).partition(b"\n")
         return None if header.endswith(b" missing") else rest[:-1]
 
-    def changes(self, old: str, new: str) -> dict[str, str]:
+    def changes(self, old: str, new: str, paths: Collection[str] = ()) -> dict[str, str]:
         """The entries that turn one tree into the other."""
         if old == new:
             return {}
-        fields = self.text("diff-tree", "-r", "-z", "--no-renames", old or self.empty_tree(), new).split("\0")
+        trees = (old or self.empty_tree(), new)
+        fields = self.text("diff-tree", "-r", "-z", "--no-renames", *trees, "--", *paths).split("\0")
         records = map(str.split, fields[:-1:2])
         return {path: f"{record[1]} {record[3]}" for record, path in zip(records, fields[1::2], strict=True)}
 
