@@ -1,22 +1,29 @@
 """The owner's switch, `memory/control.md`. Whatever is unclear about it means PAUSED."""
 
+import json
 import re
 from datetime import date
 from functools import lru_cache
-from typing import Literal, cast, get_args
+from typing import Literal, get_args
 
 from msgspec import Struct
 
+from bot.core.dates import Dates
 from bot.core.errors import Problem
+from bot.core.spelling import Unreadable, close_match, one_line, shown, squash
 
 CONTROL_PATH = "memory/control.md"
 MAX_BYTES = 100_000
 Switch = Literal["ACTIVE", "RISK_OFF", "PAUSED"]
 
-# Phones and Markdown editors add bullets, bold marks and spaces.
-_LINE = re.compile(r"[\s*_`+-]*(status|note|query|ack|reset[ _-]high[ _-]water)[\s*_`]*[:：](.*)", re.IGNORECASE)
-_COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
-_DATE = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
+_SWITCHES: dict[str, Switch] = {squash(switch): switch for switch in get_args(Switch)}
+_KEYS = {squash(key): key for key in ("STATUS", "NOTE", "QUERY", "ACK", "RESET_HIGH_WATER")}
+# Phones and Markdown editors add bullets, bold marks and spaces, and turn two hyphens into a dash.
+_MARKS = " *_`"
+_LINE = re.compile(r"[ *_`>•+-]*+(?:\d\. )?(\w[\w -]{1,20}?)[ *_`]*[:：=](.*)")
+_NO_COLON = re.compile(r"[ *_`>•+-]*+(STATUS|ACK|RESET_HIGH_WATER|(?i:status(?= \S+$))) (?![:：=*_`])(.*)")
+_COMMENT = re.compile(r"<!(--|—|–).*?((--|—|–)>|\Z)", re.DOTALL)
+_HIDDEN = "\0"  # Stands in for each character of a comment.
 
 
 class Control(Struct, frozen=True):
@@ -42,19 +49,25 @@ def parse_control(content: bytes | None) -> Control:
         return _paused("the file is missing", "Create it with the line `STATUS: PAUSED`.")
     if len(content) > MAX_BYTES:
         return _paused(f"the file is over {MAX_BYTES:,} bytes", "Remove old notes.")
-    text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), content.decode("utf-8-sig", "replace"))
-    found: dict[str, list[tuple[int, str]]] = {"status": [], "note": [], "query": [], "ack": [], "reset": []}
-    for number, line in enumerate(text.splitlines(), 1):
-        if match := _LINE.match(line):
-            found[match[1].lower()[:6].rstrip(" _-")].append((number, match[2].strip().strip("*_`").strip()))
+    found: dict[str, list[tuple[int, str]]] = {key: [] for key in _KEYS.values()}
     problems: list[Problem] = []
+    for number, line in enumerate(_without_comments(_text(content)).split("\n"), 1):
+        if match := _NO_COLON.match(text := one_line(line)) or _LINE.match(text):
+            written, value = match[1], match[2].strip(_MARKS)
+            if key := _KEYS.get(squash(written)):
+                found[key].append((number, value))
+            elif meant := close_match(written, _KEYS.values(), 0.8 if written.isupper() else 0.9):
+                remedy = f"Did you mean `{meant}`?"
+                problems.append(Problem(CONTROL_PATH, number, f"{shown(written)} is not a known line", remedy))
+                if meant == "STATUS":  # The owner may have meant to stop the desk.
+                    found[meant].append((number, text))
     return Control(
-        switch=_switch(found["status"], problems),
-        notes=tuple(value for _, value in found["note"] if value),
-        queries=tuple(value for _, value in found["query"] if value),
-        resets=_resets(found["reset"], problems),
-        acks=_acks(found["ack"], problems),
-        status_lines=tuple(number for number, _ in found["status"]),
+        switch=_switch(found["STATUS"], problems),
+        notes=tuple(value for _, value in found["NOTE"] if value),
+        queries=tuple(value for _, value in found["QUERY"] if value),
+        resets=_resets(found["RESET_HIGH_WATER"], problems),
+        acks=_acks(found["ACK"], problems),
+        status_lines=tuple(number for number, _ in found["STATUS"]),
         problems=tuple(problems),
     )
 
@@ -62,10 +75,24 @@ def parse_control(content: bytes | None) -> Control:
 def with_switch(content: bytes | None, switch: Switch) -> bytes:
     """The same file with exactly one STATUS line, set to `switch`."""
     old = parse_control(content).status_lines
-    lines = (content or b"").decode("utf-8-sig", "replace").splitlines()
-    kept = [line for number, line in enumerate(lines, 1) if number not in old]
-    kept.insert(old[0] - 1 if old else 0, f"STATUS: {switch}")
+    text = _text(content or b"").removesuffix("\n")
+    kept = [] if old else [f"STATUS: {switch}"]
+    for number, (line, bare) in enumerate(zip(text.split("\n"), _without_comments(text).split("\n"), strict=True), 1):
+        if number in old:  # A comment may open or close on this line, so it stays.
+            start = len(bare) - len(bare.lstrip(_HIDDEN))
+            after = "".join(char for char, mark in zip(line[start:], bare[start:], strict=True) if mark == _HIDDEN)
+            line = line[:start] + (f"STATUS: {switch} " if number == old[0] else "") + after
+        if line or (text and number not in old):
+            kept.append(line.rstrip() if number in old else line)
     return ("\n".join(kept) + "\n").encode()
+
+
+def _text(content: bytes) -> str:
+    return re.sub(r"\r\n?", "\n", content.decode(json.detect_encoding(content), "replace"))
+
+
+def _without_comments(text: str) -> str:
+    return _COMMENT.sub(lambda comment: re.sub(r".", _HIDDEN, comment[0]), text)
 
 
 def _paused(cause: str, remedy: str) -> Control:
@@ -75,10 +102,10 @@ def _paused(cause: str, remedy: str) -> Control:
 def _switch(lines: list[tuple[int, str]], problems: list[Problem]) -> Switch:
     if len(lines) == 1:
         line, text = lines[0]
-        value = re.sub(r"[ -]", "_", text.upper().rstrip("."))
-        if value in get_args(Switch):
-            return cast(Switch, value)
-        cause = f"{text[:40]!r} is not a status"
+        value = text.partition(" #")[0]
+        if squash(value) in _SWITCHES and re.fullmatch(r"[\w .-]+", value):  # Doubted or struck out is not clear.
+            return _SWITCHES[squash(value)]
+        cause = f"{shown(text)} is not a status"
     elif lines:
         line, cause = lines[1][0], f"there is already a STATUS on line {lines[0][0]}"
     else:
@@ -91,13 +118,12 @@ def _switch(lines: list[tuple[int, str]], problems: list[Problem]) -> Switch:
 def _resets(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[tuple[str, date, int], ...]:
     resets = []
     for line, text in lines:
-        profile, _, rest = " ".join(text.split()).partition(" ")
+        profile, _, rest = text.partition(" ")
         try:
-            year, month, day = map(int, match.groups() if (match := _DATE.fullmatch(rest)) else ())
-            resets.append((profile.lower(), date(year, month, day), line))
-        except ValueError:
-            remedy = "Write it as `RESET_HIGH_WATER: cautious 2027-01-31`."
-            problems.append(Problem(CONTROL_PATH, line, f"{text[:60]!r} is not a profile and a date", remedy))
+            resets.append((profile.lower().strip(_MARKS + ",:"), Dates(()).day(rest.strip(_MARKS + ".")), line))
+        except Unreadable as error:
+            cause = error.cause if rest else f"{shown(text)} is not a profile and a date"
+            problems.append(Problem(CONTROL_PATH, line, cause, "Write it as `RESET_HIGH_WATER: cautious 2027-01-31`."))
     return tuple(resets)
 
 
@@ -105,8 +131,8 @@ def _acks(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[tuple[
     acks = []
     for line, text in lines:
         if len(words := text.split()) == 2:
-            acks.append((words[0].lower(), words[1].upper(), line))
+            acks.append((words[0].lower().strip(_MARKS + ",:"), words[1].upper().strip(_MARKS + "."), line))
         else:
             remedy = "Copy the whole ACK line from the alert, such as `ACK: cautious CASH_MISMATCH-41`."
-            problems.append(Problem(CONTROL_PATH, line, f"{text[:60]!r} is not a profile and an issue", remedy))
+            problems.append(Problem(CONTROL_PATH, line, f"{shown(text)} is not a profile and an issue", remedy))
     return tuple(acks)

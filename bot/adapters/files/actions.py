@@ -14,6 +14,7 @@ from bot.core.market import Bars, CorporateAction, Dividend, Split
 from bot.core.money import exact, plain
 
 SPLIT_SIZED = math.log(1.45)  # Just short of a 3-for-2.
+NEARBY_BARS = 30  # How far from its ex-date a split may be misdated, by its record date for one.
 DECISIVE = 4  # A log-likelihood ratio: odds of about 55 to 1.
 
 
@@ -34,17 +35,21 @@ def actions_to_apply(
     falls = np.log(bars.close[:-1] / bars.open[1:])
     actions: list[CorporateAction] = []
     for split, night in _within(bars, _merged(splits, prices.splits, prices.label)):
-        if _shows(split, float(falls[night])):
+        if _shows(split, night, falls, bars):
             actions.append(Split(symbol, split.day, split.size))
             falls[night] -= math.log(split.size)
+            if split.file == prices.label:
+                notes.append(f"{symbol}: the split of {split.day} in the price file is applied.")
         else:
             notes.append(f"{symbol}: the prices already hold the split of {split.day}, so it is not applied again.")
     if len(jumps := np.flatnonzero(np.abs(falls) >= SPLIT_SIZED)):
         notes.append(_unexplained(symbol, bars, jumps))
     paid = _within(bars, _merged(dividends, prices.dividends, prices.label))
     if paid and _holds_dividends(prices, paid, falls):
-        notes.append(f"{symbol}: the prices are already adjusted for dividends, so the {len(paid)} listed go unpaid.")
+        notes.append(f"{symbol}: the prices are already adjusted for dividends, so none is paid on top.")
         return actions
+    if any(dividend.file == prices.label for dividend, _ in paid):
+        notes.append(f"{symbol}: the dividends in the price file are paid.")
     for dividend, night in paid:
         if float(dividend.size) >= bars.close[night]:
             cause = f"a dividend of {plain(dividend.size)} is more than {symbol}'s price of {bars.close[night]:g}"
@@ -54,9 +59,10 @@ def actions_to_apply(
 
 
 def _merged(from_side_file: list[Listed], from_prices: list[tuple[date, float, int]], label: str) -> list[Listed]:
-    """One action a day. The side file wins, since its owner wrote it."""
-    own = {day: Listed(day, exact(size), label, line) for day, size, line in from_prices}
-    return [listed for _, listed in sorted((own | {listed.day: listed for listed in from_side_file}).items())]
+    """In date order. Where both files give an action within a week, the side file's counts: its owner wrote it."""
+    taken = {listed.day.toordinal() + shift for listed in from_side_file for shift in range(-6, 7) if from_prices}
+    own = [Listed(day, exact(size), label, line) for day, size, line in from_prices if day.toordinal() not in taken]
+    return sorted(own + from_side_file, key=lambda listed: listed.day)
 
 
 def _within(bars: Bars, actions: list[Listed]) -> list[tuple[Listed, int]]:
@@ -65,12 +71,19 @@ def _within(bars: Bars, actions: list[Listed]) -> list[tuple[Listed, int]]:
     return [(listed, index - 1) for listed, index in zip(actions, after, strict=True) if 0 < index < len(bars.days)]
 
 
-def _shows(split: Listed, fall: float) -> bool:
-    miss = abs(fall - math.log(split.size))
-    if min(miss, abs(fall)) >= SPLIT_SIZED:
+def _shows(split: Listed, night: int, falls: NDArray[np.float64], bars: Bars) -> bool:
+    """Whether the price jumps by this split on its ex-date. A jump that contradicts the row is refused."""
+    size, fall = math.log(split.size), falls[night]
+    if min(abs(fall - size), abs(fall)) >= SPLIT_SIZED:
         cause = f"the ratio is {plain(split.size)}, but the prices show {math.exp(fall):.3g} on {split.day}"
         raise BadInput(Problem(split.file, split.line, cause, "Give new shares for each old one: 4 for a 4-for-1."))
-    return miss < abs(fall)
+    if abs(fall - size) < abs(fall):
+        return True
+    for other in range(max(night - NEARBY_BARS, 0), min(night + NEARBY_BARS, len(falls))):
+        if abs(falls[other]) >= SPLIT_SIZED and abs(falls[other] - size) < 0.1:
+            cause = f"the prices show this split on {date.fromordinal(int(bars.days[other + 1]))}, not on {split.day}"
+            raise BadInput(Problem(split.file, split.line, cause, "Give the first day at the new price."))
+    return False
 
 
 def _unexplained(symbol: str, bars: Bars, jumps: NDArray[np.intp]) -> str:

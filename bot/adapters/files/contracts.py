@@ -9,18 +9,19 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from bot.adapters.files.numbers import Numbers
-from bot.adapters.files.text import close_match, shown, squash, suggest
 from bot.adapters.files.toml import Document, Key
 from bot.core.errors import BadInput, Problem
+from bot.core.spelling import Unreadable, close_match, shown, squash, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 _EITHER_SIGN = {"loss_cut_pct"}  # People write a loss as −7 or as 7.
+_KEYWORDS = {"provider"}  # Free text to the model, but a name in which letter case means nothing.
 _FRACTIONS = {"min_confidence"}  # Here 65% is 0.65.
 
 
 def fit(document: Document, model: type[Model]) -> Model:
     """The document as a model, or BadInput with every mistake."""
-    fitting = _Fitting(document)
+    fitting = _Fitting(document, model)
     try:
         result = model.model_validate(fitting.tidy(document.values, model, ()))
         if not fitting.problems:
@@ -32,8 +33,8 @@ def fit(document: Document, model: type[Model]) -> Model:
 
 
 class _Fitting:
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    def __init__(self, document: Document, model: type[BaseModel]) -> None:
+        self.document, self.model = document, model
         self.problems = list(document.problems)
         self.blamed: set[Key] = set()  # So that one mistake is reported once.
 
@@ -41,7 +42,7 @@ class _Fitting:
         """The value as the type would have it written. What cannot be mended is left for pydantic to refuse."""
         for kind in _alternatives(annotation):
             origin, arguments = get_origin(kind), get_args(kind)
-            if isinstance(value, dict) and origin is None and isinstance(kind, type) and issubclass(kind, BaseModel):
+            if isinstance(value, dict) and _is_model(kind):
                 return self._table(value, kind, key)
             if isinstance(value, dict) and origin is dict:
                 return {
@@ -55,6 +56,8 @@ class _Fitting:
                 return self._choice(value, arguments, key)
             if kind in (int, float, Decimal):
                 return self._number(value, key)
+        if isinstance(value, str) and key[-1] in _KEYWORDS:
+            return squash(value) if value.strip(" .").isalpha() else value
         return value.strip() if isinstance(value, str) else value
 
     def _table(self, table: dict[str, Any], model: type[BaseModel], key: Key) -> dict[str, Any]:
@@ -72,9 +75,14 @@ class _Fitting:
 
     def _unknown(self, written: str, model: type[BaseModel], key: Key) -> None:
         where = f" in [{_dotted(key)}]" if key else " here"
-        self._report((*key, written), f"{shown(written)} is not a setting{where}", suggest(written, model.model_fields))
-        if meant := close_match(written, model.model_fields):
-            self.blamed.add((*key, meant, "missing"))
+        cause = f"{shown(written)} is not a setting{where}"
+        if home := next((home for home in _settings(self.model) if squash(home[-1]) == squash(written)), None):
+            place = f"under [{_dotted(home[:-1])}]" if home[:-1] else "above the first [table]"
+            self._report((*key, written), cause, f"Move it {place}.")
+            self.blamed.add((*home, "missing"))
+        else:
+            self._report((*key, written), cause, suggest(written, model.model_fields))
+            self.blamed.add((*key, close_match(written, model.model_fields) or "", "missing"))
 
     def _choice(self, value: str, choices: tuple[Any, ...], key: Key) -> Any:
         by_name = {squash(str(choice)): choice for choice in choices}
@@ -87,12 +95,11 @@ class _Fitting:
         name = next(part for part in reversed(key) if isinstance(part, str))
         try:
             if isinstance(value, bool):
-                raise ValueError(f"{str(value).lower()} is not a number. Write it as in 15.")
+                raise Unreadable(str(value).lower(), "is not a number", "Write it as in 15.")
             if isinstance(value, str):
                 value = _read_number(value.strip(), name)
-        except ValueError as error:
-            cause, _, remedy = str(error).rpartition(". ")
-            self._report(key, f"`{_dotted(key)}`: {cause}", remedy)
+        except Unreadable as error:
+            self._report(key, f"`{_dotted(key)}`: {error.cause}", error.remedy)
             return None
         if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) > 30:
             self._report(key, f"`{_dotted(key)}` is out of all range", "Write it as in 15.")
@@ -113,7 +120,7 @@ class _Fitting:
             self._report(key, cause, remedy[0].upper() + remedy[1:].rstrip(".") + ".")
         elif (*key, "missing") not in self.blamed and not self._unreadable(key):
             where = f"under [{_dotted(key[:-1])}]" if key[:-1] else "to the file"
-            example = "`version = 1` at the top" if key == ("version",) else f"`{key[-1]}` {where}"
+            example = "`version = 1` at the top" if key == ("version",) else f"it {where}, as the shipped files do"
             self._report(key, f"`{_dotted(key)}` is missing", f"Add {example}.")
 
     def _unreadable(self, key: Key) -> bool:
@@ -122,6 +129,17 @@ class _Fitting:
     def _report(self, key: Key, cause: str, remedy: str) -> None:
         self.blamed.add(key)
         self.problems.append(Problem(self.document.label, self.document.line_of(key), cause, remedy))
+
+
+def _is_model(kind: Any) -> bool:
+    return get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, BaseModel)
+
+
+def _settings(model: type[BaseModel]) -> Iterator[tuple[str, ...]]:
+    for name, field in model.model_fields.items():
+        yield (name,)
+        for table in filter(_is_model, _alternatives(field.annotation)):
+            yield from ((name, *inner) for inner in _settings(table))
 
 
 def _alternatives(annotation: Any) -> Iterator[Any]:
@@ -140,7 +158,7 @@ def _read_number(text: str, name: str) -> Decimal:
         return number
     if name in _FRACTIONS:
         return number / 100
-    raise ValueError(f"{shown(text)} is a percentage, and this setting is not. Write it in the unit that it names.")
+    raise Unreadable(text, "is a percentage, and this setting is not", "Write it in the unit that its name gives.")
 
 
 def _dotted(key: Key) -> str:

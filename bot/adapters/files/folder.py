@@ -8,28 +8,31 @@ from pathlib import Path
 
 from bot.adapters.files.actions import Listed, actions_to_apply
 from bot.adapters.files.dataset import Dataset
-from bot.adapters.files.dates import Dates
 from bot.adapters.files.listings import SYMBOL_NAMES, read_earnings, read_sectors, rows_for, symbol_or_none
 from bot.adapters.files.news import read_headlines
 from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.prices import PriceFile, read_prices
 from bot.adapters.files.table import Layout, Table
-from bot.adapters.files.text import close_match, shown
+from bot.core.dates import Dates
 from bot.core.errors import BadInput, Problem
 from bot.core.market import CorporateAction, Dividend
+from bot.core.spelling import Unreadable, close_match, shown, squash
 
 MAX_PRICE_FILES = 5_000
 SIDE_FILES = ("sectors.csv", "earnings.csv", "dividends.csv", "splits.csv", "news.jsonl")
+_PRICE_ENDINGS = (".csv", ".tsv", ".us.txt")
 _EX_DATE = ["exdate", "exdividenddate", "effectivedate", "executiondate", "date"]
 _SIZES = {
     "amount": ["amount", "dividend", "dividends", "cashamount", "divcash"],
     "ratio": ["ratio", "split", "splitratio", "splitfactor", "stocksplits", "factor"],
 }
-_RATIO = re.compile(r"\s*(?::|/|-?\s*for\s*-?)\s*", re.IGNORECASE)
+_RATIO = re.compile(r"(?<=\d) ?(?::|/|-?for-?) ?(?=\d)", re.IGNORECASE)
 # What sources and people put in a file's name beside the ticker.
 _FILLER = re.compile(
-    r"(?i)historical(data|prices|quotes)?|history|hist|daily|data|prices?|quotes?|stocks?|download|export|adjusted|"
-    r"ohlcv?|eod|1d|\d+y|yahoo|yfinance|nasdaq|nyse|bats|stooq|tiingo|alphavantage|investing|\d{4,}(-\d\d)*|\(\d+\)"
+    r"(?<![a-z0-9])(historical(data|prices|quotes)?|history|hist|daily|data|prices?|quotes?|stocks?|etf|download|"
+    r"export|adjusted|ohlcv?|eod|1d|\d+y|yahoo|yfinance|classic|nasdaq|nyse|amex|bats|stooq|tiingo|alphavantage|"
+    r"investing|\d{4,}(-\d\d)*|\(\d+\))(?![a-z0-9])|[._]us(_d)?(?![a-z0-9])",
+    re.IGNORECASE,
 )
 
 
@@ -66,11 +69,14 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _price_paths(folder: Path, files: list[Path], notes: list[str]) -> list[Path]:
     others = [path for path in files if path.name.lower() not in SIDE_FILES]
-    for path in others:  # A misnamed side file would switch its rule off.
-        if meant := close_match(path.name, SIDE_FILES, 0.85):
-            notes.append(f"{path.name} is not read. Did you mean to name it {meant}?")
     daily = next((path for path in files if path.name.lower() == "daily" and path.is_dir()), None)
-    paths = [path for path in (_files_in(daily) if daily else others) if path.suffix.lower() in (".csv", ".tsv")]
+    inside = _files_in(daily) if daily else []
+    paths = [path for path in (inside if daily else others) if path.name.lower().endswith(_PRICE_ENDINGS)]
+    for path in sorted({*others, *inside} - {*paths}):
+        if meant := close_match(path.name, SIDE_FILES, 0.85):
+            notes.append(f"{shown(path.name)} is not read. Did you mean to name it {meant}?")
+        elif path.name.lower().endswith((*_PRICE_ENDINGS, ".xlsx", ".xls", ".ods", ".numbers")):
+            notes.append(f"{shown(path.name)} is not read. Prices belong in {daily or folder}, as CSV files.")
     if not paths:
         remedy = "Put in one CSV file for each symbol, such as AAPL.csv and SPY.csv."
         raise BadInput(Problem(str(daily or folder), 0, "there are no price files here", remedy))
@@ -100,19 +106,21 @@ def _read_all(paths: list[Path], wanted: Collection[str] | None) -> dict[str, Pr
 
 
 def _symbol_in_name(stem: str) -> str | None:
-    stem = re.sub(r"(?i)[._]us(_d)?\b|(?<=_)d$", "", stem)
-    stem = re.sub(r"(?i)^([a-z]+)_([a-z]|usd)$", r"\1-\2", stem)
-    words = [word for word in re.split(r"[_\s,]+", stem) if word.strip("-")]
-    if len(words) == 1 and (symbol := symbol_or_none(words[0])) and (stem.isupper() or not _FILLER.fullmatch(stem)):
+    if stem.isalpha() and stem.isupper():  # Even EOD is a ticker.
+        return symbol_or_none(stem)
+    rest = re.sub(r"(?i)^([a-z]+)[_ ]([a-c]|usd)$", r"\1-\2", _FILLER.sub("_", stem).strip("_-., "))
+    if symbol := symbol_or_none(stem if rest == stem else rest if rest.isupper() or rest.islower() else ""):
         return symbol
-    words = [word for word in words if not _FILLER.fullmatch(word)]
     # Among other words a ticker is in capitals, unlike a company's name: "Apple Stock Price History".
-    tickers = [word for word in words if word.isupper() or (len(words) == 1 and word.islower() and len(word) <= 5)]
+    tickers = [word for word in re.split(r"[_\s,]+", rest) if word.isupper()]
     return symbol_or_none(tickers[0]) if len(tickers) == 1 else None
 
 
 def _symbol_of(file: PriceFile, named: str | None) -> str:
-    own = symbol_or_none(re.sub(r"(?i)\.us$", "", file.symbol or ""))
+    own = symbol_or_none(file.symbol or "")
+    if named and own and squash(named) not in squash(own):
+        cause = f"the file is named after {named}, but says inside that it holds {own}"
+        raise BadInput(Problem(file.label, 0, cause, f"Rename it to {own}.csv, or correct the symbol inside."))
     if symbol := named or own:
         return symbol
     cause = "the file's name does not tell whose prices these are"
@@ -141,12 +149,12 @@ def _read_actions(
 
 def _amount(numbers: Numbers, cell: str) -> Decimal:
     if not 0 <= (amount := numbers.read(cell)) < 10**9:
-        raise ValueError(f"{shown(cell)} is not a possible dividend. Write dollars for each share, as in 0.25.")
+        raise Unreadable(cell, "is not a possible dividend", "Write dollars for each share, as in 0.25.")
     return amount
 
 
 def _ratio(numbers: Numbers, cell: str) -> Decimal:
     new, old, *rest = [*map(numbers.read, _RATIO.split(cell[:60])), Decimal(1)]
     if len(rest) > 1 or not all(Decimal("1e-6") <= shares <= 10**6 for shares in (new, old)):
-        raise ValueError(f"{shown(cell)} is not a split ratio. Write new shares for each old one, as in 4 or 1:10.")
+        raise Unreadable(cell, "is not a split", "Write new shares for each old one, as in 4 or 1:10.")
     return new / old

@@ -1,18 +1,21 @@
 """The tables of instruments and earnings dates, for a desk and for a data folder."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from bot.adapters.files.dates import Dates
 from bot.adapters.files.table import Layout, Row, Table
-from bot.adapters.files.text import close_match, shown, squash, suggest
+from bot.core.dates import Dates
 from bot.core.market import Earnings, Instrument, canonical_symbol
+from bot.core.spelling import Unreadable, close_match, one_line, squash, suggest
 
 Kind = Literal["stock", "fund", "crypto"]
 SYMBOL_NAMES = ["symbol", "ticker", "tickersymbol", "stock", "code"]
+FOREIGN_TICKER = re.compile(r"[A-Za-z0-9.^=/:+-]{1,20}")  # Such as ^GSPC: no mistake, but never one of ours.
+_EXCHANGE = re.compile(r"^(\$|(nasdaq|nyse|nysearca|amex): ?)|\.us$", re.IGNORECASE)
 SECTORS = {  # The GICS sectors, each with what Yahoo, Nasdaq and others call it.
     "Communication Services": ["Communication", "Communications", "Telecommunications", "Telecommunication Services"],
     "Consumer Discretionary": ["Consumer Cyclical"],
@@ -51,7 +54,7 @@ def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
     table = Table.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "name", "sector", "kind")))
     found: dict[str, tuple[Instrument, int]] = {}
     for row in table.rows:
-        symbol, kind = table.value(row, "symbol", canonical_symbol), table.value(row, "kind", _kind)
+        symbol, kind = table.value(row, "symbol", read_symbol), table.value(row, "kind", _kind)
         sector = table.value(row, "sector", _gics_sector if kind == "stock" else _any_sector)
         if symbol and kind and sector:
             _add(table, row, Instrument(symbol, _name(row, symbol), sector, kind), found)
@@ -60,7 +63,7 @@ def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
 
 
 def read_sectors(path: Path, symbols: Collection[str]) -> dict[str, Instrument]:
-    """A data folder's sectors. They may be any words, since the folder may follow another scheme."""
+    """A data folder's sectors, which may follow another scheme than GICS."""
     table = Table.read(path, str(path), Layout(_INSTRUMENT_COLUMNS, ("symbol", "sector")))
     found: dict[str, tuple[Instrument, int]] = {}
     for symbol, row in rows_for(table, symbols):
@@ -77,7 +80,7 @@ def read_verified_earnings(path: Path, label: str) -> dict[str, list[Earnings]]:
     dates = Dates(table.cells("date", "verified_at"))
     records: list[tuple[datetime, Earnings]] = []
     for row in table.rows:
-        symbol, day = table.value(row, "symbol", canonical_symbol), table.value(row, "date", dates.day)
+        symbol, day = table.value(row, "symbol", read_symbol), table.value(row, "date", dates.day)
         source, verified_at = table.value(row, "source", _https), table.value(row, "verified_at", dates.moment)
         if symbol and day and source and verified_at:
             records.append((verified_at, Earnings(symbol, day, source, verified_at)))
@@ -100,17 +103,24 @@ def read_earnings(path: Path, symbols: Collection[str]) -> dict[str, list[Earnin
 
 def rows_for(table: Table, symbols: Collection[str]) -> list[tuple[str, Row]]:
     """The rows of these symbols. The others are not read, so their mistakes stop nothing."""
-    ours = {cell: symbol for cell in set(table.cells("symbol")) if (symbol := symbol_or_none(cell)) in symbols}
+    ours = {cell: symbol_or_none(cell) for cell in set(table.cells("symbol"))}
     for row in table.rows:
-        if not row.cells["symbol"]:
-            table.report(row.line, "symbol is empty", "Fill it in, or remove the row.")
-    return [(symbol, row) for row in table.rows if (symbol := ours.get(row.cells["symbol"]))]
+        if not ours[row.cells["symbol"]] and not FOREIGN_TICKER.fullmatch(row.cells["symbol"]):
+            table.value(row, "symbol", read_symbol)
+    return [(symbol, row) for row in table.rows if (symbol := ours[row.cells["symbol"]]) and symbol in symbols]
 
 
-def symbol_or_none(text: str) -> str | None:
+def read_symbol(cell: str) -> str:
     try:
-        return canonical_symbol(text)
+        return canonical_symbol(_EXCHANGE.sub("", unicodedata.normalize("NFKC", cell[:60]).strip().rstrip(".")))
     except ValueError:
+        raise Unreadable(cell, "is not a ticker", "Write it as in AAPL or BRK.B.") from None
+
+
+def symbol_or_none(cell: str) -> str | None:
+    try:
+        return read_symbol(cell)
+    except Unreadable:
         return None
 
 
@@ -138,29 +148,29 @@ def _by_symbol(records: list[Earnings]) -> dict[str, list[Earnings]]:
 
 
 def _name(row: Row, symbol: str) -> str:
-    return " ".join(row.cells["name"].split()) or symbol
+    return one_line(row.cells["name"]) or symbol
 
 
 def _kind(cell: str) -> Kind:
     if kind := _KINDS.get(squash(cell)):
         return kind
-    raise ValueError(f"{shown(cell)} is not a kind of instrument. {suggest(cell, _KINDS.values())}")
+    raise Unreadable(cell, "is unknown", suggest(cell, _KINDS.values()))
 
 
 def _gics_sector(cell: str) -> str:
     if sector := _SECTOR_BY_NAME.get(squash(cell)):
         return sector
-    raise ValueError(f"{shown(cell)} is not a sector. {suggest(cell, SECTORS)}")
+    raise Unreadable(cell, "is unknown", suggest(cell, SECTORS))
 
 
 def _any_sector(cell: str) -> str:
     """A fund or a coin may have a group of its own, such as Bonds, but not a near miss of a sector."""
     if squash(cell) in _SECTOR_BY_NAME or close_match(cell, SECTORS, 0.85):
         return _gics_sector(cell)
-    return " ".join(cell.split())
+    return one_line(cell)
 
 
 def _https(cell: str) -> str:
-    if not re.fullmatch(r"(?i)https://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S*)?", cell):
-        raise ValueError(f"{shown(cell)} is not an HTTPS link. Write the address of the page that gives the date.")
+    if not re.fullmatch(r"(?i)https://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S*)?", cell) or not cell.isprintable():
+        raise Unreadable(cell, "is not an HTTPS link", "Paste the https:// address of the page that gives the date.")
     return "https" + cell[5:]

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-from bot.adapters.files.text import shown
+from bot.core.spelling import Unreadable
 
 _NUMBER = re.compile(r"([+-]?)(?:US\$|USD|\$)? ?([+-]?)([\d.,' ]*\d[.,]?)(E[+-]?\d{1,3})? ?([KMB]?) ?(?:\$|USD)?")
-_MARKS = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ")
+_MARKS = str.maketrans("−–’．，\u00a0\u202f\u2009", "--'.,   ")
+_REMEDY = "Write it as in 1234.56."
 _POWERS = {"": 0, "K": 3, "M": 6, "B": 9}
 _FORMS = {
     point: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{group}' ]\d\d)*([{group}' ]\d{{3}})+)([{point}]\d*)?")
@@ -19,25 +20,22 @@ class Numbers:
     """Reads the numbers of one file."""
 
     def __init__(self, cells: Iterable[str]) -> None:
-        points = {fits[0] for cell in set(cells) if (found := _match(cell)) and len(fits := _points(found[3])) == 1}
-        self._points = points
+        fits = (_points(found[3]) for cell in set(cells) if (found := _match(cell)))
+        self._points = {points[0] for points in fits if len(points) == 1}
 
     def read(self, cell: str) -> Decimal:
         if not (found := _match(cell)) or not (fits := _points(found[3])):
-            raise ValueError(f"{shown(cell)} is not a number. Write it as in 1234.56.")
+            raise Unreadable(cell, "is not a number", _REMEDY)
         sign, inner_sign, digits, exponent, size = found.groups("")
-        point = fits[0] if len(fits) == 1 else self._settle(cell)
+        point = fits[0] if len(fits) == 1 else self._settle(cell, digits)
         plain = re.sub(rf"[^\d{point}]", "", digits).replace(",", ".")
         return Decimal(f"{sign or inner_sign}{plain}{exponent}").scaleb(_POWERS[size])
 
-    def _settle(self, cell: str) -> str:
+    def _settle(self, cell: str, digits: str) -> str:
         if len(self._points) == 1:
             return next(iter(self._points))
-        if "," in cell or ("." in cell and self._points):
-            raise ValueError(
-                f"{shown(cell)} could hold decimals or thousands, and the file's other numbers do not settle it. "
-                "Write it as in 1234.56."
-            )
+        if "," in digits or ("." in digits and self._points):
+            raise Unreadable(cell, "could hold decimals or thousands, and no other number settles it", _REMEDY)
         return "."
 
 

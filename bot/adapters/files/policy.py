@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 from bot.adapters.files.contracts import fit
 from bot.adapters.files.listings import read_instruments, read_verified_earnings
-from bot.adapters.files.text import read_bytes, shown, suggest
+from bot.adapters.files.text import read_bytes
 from bot.adapters.files.toml import Document, read_toml
 from bot.core import control
 from bot.core.errors import BadInput, Problem
 from bot.core.limits import Limits
 from bot.core.policy import AgentSettings, AgentsFile, Policy, Profile, ProfileFile, Universe
+from bot.core.spelling import shown, suggest
 
 TEMPLATE = Path(__file__).parents[2] / "template"
 PROFILES = "policy/profiles"

@@ -11,19 +11,20 @@ from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-from bot.adapters.files.dates import Dates
 from bot.adapters.files.numbers import Numbers
-from bot.adapters.files.table import HEADER_WITHIN, MAX_BYTES, Layout, Row, Table
-from bot.adapters.files.text import read_lines, shown, squash
+from bot.adapters.files.price_checks import OTHER_FIGURES, PRICES, Columns, check_rows, one_row_a_day
+from bot.adapters.files.table import MAX_BYTES, Layout, Row, Table
+from bot.adapters.files.text import read_lines
+from bot.core.dates import Dates
 from bot.core.errors import BadInput, Problem
 from bot.core.market import Bars
+from bot.core.spelling import shown, squash
 
 MAX_LINES = 50_000
-NOISE = 1e-6  # Single-precision vendors and adjusted prices stray from the day's range by less than this share.
-PRICES = ("open", "high", "low", "close")
-_OTHER_FIGURES = ("volume", "dividend", "split")
+_STACKED_WITHIN = 8
+_WIDEST_TEXT = 32
+_ON_THEIR_OWN = Dates(())
 _NO_VALUE = {"", "-", "--", "—", "null", "n/a", "na", "#n/a"}
 
 
@@ -48,8 +49,6 @@ LAYOUT = Layout(
     required=("date", *PRICES),
 )
 
-Columns = dict[str, NDArray[np.float64]]  # The figures by meaning, with each row's "day" and "line".
-
 
 class PriceFile(Struct, frozen=True):
     label: str
@@ -69,16 +68,19 @@ def read_prices(path: Path) -> PriceFile:
     lines = read_lines(path, str(path), MAX_BYTES, MAX_LINES)
     stacked_symbol = _flatten_header(lines)
     table = Table(str(path), lines, LAYOUT)
-    figures = [meaning for meaning in (*PRICES, *_OTHER_FIGURES) if meaning in table.columns]
-    notes = [] if "volume" in figures else ["there is no volume column, so volume counts as zero"]
-    columns = _in_bulk(table, figures) or _cell_by_cell(table, figures, notes)
-    columns.setdefault("volume", np.zeros_like(columns["close"]))
-    _check_rows(table, columns)
-    columns = _one_row_a_day(table, columns)
+    figures = [meaning for meaning in (*PRICES, *OTHER_FIGURES) if meaning in table.columns]
+    _refuse_mixed_bases(table)
+    notes: list[str] = []
+    columns, symbols = _in_bulk(table, figures) or _cell_by_cell(table, figures, notes)
+    if not columns.setdefault("volume", np.zeros_like(columns["close"])).any():
+        notes.append("the file gives no volume, so it counts as zero")
+    check_rows(table, columns)
+    symbol = _only_symbol(table, symbols)
+    columns = one_row_a_day(table, columns)
     return PriceFile(
         table.label,
         Bars(columns["day"].astype(np.int64), *(columns[meaning] for meaning in (*PRICES, "volume"))),
-        stacked_symbol or _own_symbol(table),
+        stacked_symbol or symbol,
         _holds_dividends(table, stacked=stacked_symbol is not None),
         _events(columns, "dividend", nothing=0),
         _events(columns, "split", nothing=1),
@@ -88,11 +90,8 @@ def read_prices(path: Path) -> PriceFile:
 
 def _flatten_header(lines: list[str]) -> str | None:
     """Make one header of the Price, Ticker and Date rows that pandas stacks, and return the ticker."""
-    starts = {
-        squash(re.split(r"[,;\t|]", line[:20])[0]): n
-        for n, line in enumerate(lines[:HEADER_WITHIN])
-        if line[:2].lstrip('"')[:1].isalpha()
-    }
+    first_cells = (re.split(r"[,;\t|]", line[:20])[0] for line in lines[:_STACKED_WITHIN])
+    starts = {squash(cell): index for index, cell in enumerate(first_cells)}
     if not {"price", "ticker", "date"} <= starts.keys() or squash(lines[starts["date"]]) != "date":
         return None
     ticker = re.findall(r'[^,;\t|"\s]+', lines[starts["ticker"]])[-1]
@@ -101,40 +100,46 @@ def _flatten_header(lines: list[str]) -> str | None:
     return str(ticker)
 
 
-def _in_bulk(table: Table, figures: list[str]) -> Columns | None:
-    """None unless every line is a row of plain numbers."""
+def _refuse_mixed_bases(table: Table) -> None:
+    adjusted = [price for price in PRICES if squash(table.header[table.columns[price]]).startswith("adj")]
+    if 0 < len(adjusted) < len(PRICES):
+        cause = f"the only {adjusted[0]} is an adjusted one, while other prices are as traded"
+        raise BadInput(Problem(table.label, table.header_line, cause, f"Add the plain {adjusted[0]} column."))
+
+
+def _in_bulk(table: Table, figures: list[str]) -> tuple[Columns, set[str]] | None:
+    """None unless every line is a row of plain numbers, with a date that can be read on its own."""
     body = table.lines[table.header_line : -1 if not table.lines[-1] else None]
-    if not body or not body[0] or "symbol" in table.columns:
+    if not body or not body[0].strip():
         return None
-    kinds = {table.columns[meaning]: (meaning, "f8") for meaning in figures} | {table.columns["date"]: ("date", "S32")}
-    dtype = [kinds.get(index, (f"unused {index}", "S1")) for index in range(len(table.header))]
+    kinds = dict.fromkeys(figures, "f8") | {"date": f"S{_WIDEST_TEXT}", "symbol": f"U{_WIDEST_TEXT}"}
+    fields = {index: (meaning, kinds[meaning]) for meaning, index in table.columns.items() if meaning in kinds}
+    dtype = [fields.get(index, (f"unused {index}", "S1")) for index in range(len(table.header))]
     try:
         rows = np.loadtxt(body, dtype, comments=None, delimiter=table.separator, ndmin=1)
-        days = _days(rows["date"].tobytes())
+        days = np.array(list(map(_day, rows["date"].tolist())), np.float64)
     except ValueError:
         return None
     if len(rows) != len(body):  # numpy passed over an empty line, which would shift the line numbers.
         return None
     lines = np.arange(len(rows), dtype=np.float64) + table.header_line + 1
-    return {meaning: rows[meaning].copy() for meaning in figures} | {"day": days, "line": lines}
+    columns = {meaning: rows[meaning].copy() for meaning in figures} | {"day": days, "line": lines}
+    return columns, set(rows["symbol"].tolist() if "symbol" in table.columns else ())
 
 
-@lru_cache(maxsize=8)  # The files of a folder mostly share one column of dates.
-def _days(column: bytes) -> NDArray[np.float64]:
-    raw = np.frombuffer(column, "S32").tolist()
-    if max(map(len, raw)) == 32:
-        raise ValueError("a date may have been cut short")
-    cells = [cell.decode("ascii") for cell in raw]
-    dates = Dates(cells)
-    return np.array([dates.day(cell).toordinal() for cell in cells], np.float64)
+@lru_cache(maxsize=MAX_LINES)  # The files of a folder share their dates.
+def _day(cell: bytes) -> int:
+    if len(cell) == _WIDEST_TEXT:
+        raise ValueError("numpy may have cut the date short")
+    return _ON_THEIR_OWN.day(cell.decode("ascii")).toordinal()
 
 
-def _cell_by_cell(table: Table, figures: list[str], notes: list[str]) -> Columns:
+def _cell_by_cell(table: Table, figures: list[str], notes: list[str]) -> tuple[Columns, set[str]]:
     dates, numbers = Dates(table.cells("date")), Numbers(table.cells(*figures))
     values, blank = [], []
     for row in table.rows:
         day = table.value(row, "date", dates.day)
-        if _is_cut_off(table, row):
+        if row.line == len(table.lines) and "volume" in figures and not row.cells["volume"]:
             table.report(row.line, "the row is cut off before its volume", "Complete the row, or remove it.")
         elif all(row.cells[meaning].lower() in _NO_VALUE for meaning in PRICES):
             blank.append(row.line)
@@ -147,16 +152,8 @@ def _cell_by_cell(table: Table, figures: list[str], notes: list[str]) -> Columns
     if not values:
         table.finish()
         raise BadInput(Problem(table.label, table.header_line, "no prices follow the header", "Fetch the file again."))
-    if len(symbols := sorted({cell.upper() for cell in table.cells("symbol") if cell})) > 1:
-        cause = f"the file holds several symbols, such as {shown(symbols[0])} and {shown(symbols[1])}"
-        raise BadInput(Problem(table.label, 0, cause, "Save one file for each symbol."))
-    return dict(zip(["day", "line", *figures], np.array(values, np.float64).T.copy(), strict=True))
-
-
-def _is_cut_off(table: Table, row: Row) -> bool:
-    if "volume" not in table.columns or row.cells["volume"]:
-        return False
-    return row.line == len(table.lines) or table.lines[row.line - 1].count(table.separator) < table.columns["volume"]
+    columns = dict(zip(["day", "line", *figures], np.array(values, np.float64).T.copy(), strict=True))
+    return columns, set(table.cells("symbol"))
 
 
 def _figure(table: Table, row: Row, meaning: str, read: Callable[[str], object]) -> object:
@@ -165,52 +162,12 @@ def _figure(table: Table, row: Row, meaning: str, read: Callable[[str], object])
     return table.value(row, meaning, read)
 
 
-def _check_rows(table: Table, columns: Columns) -> None:
-    high, low = columns["high"], columns["low"]
-    sound = np.ones(len(high), bool)
-
-    def require(holds: NDArray[np.bool_], cause: str) -> None:
-        if not holds.all():
-            for index in np.flatnonzero(sound & ~holds):
-                row = {meaning: f"{values[index]:.10g}" for meaning, values in columns.items()}
-                table.report(int(row["line"]), cause.format_map(row), "Correct the row, or remove it.")
-            sound[~holds] = False
-
-    for price in PRICES:
-        require((columns[price] > 1e-12) & (columns[price] < 1e12), f"{price} {{{price}}} is not a possible price")
-    for figure in _OTHER_FIGURES:
-        if figure in columns:
-            require((columns[figure] >= 0) & (columns[figure] < 1e18), f"{figure} {{{figure}}} is not possible")
-    floor = low * (1 - NOISE)
-    require(high >= floor, "high {high} is below low {low}")
-    for price in ("open", "close"):
-        inside = (columns[price] >= floor) & (columns[price] * (1 - NOISE) <= high)
-        require(inside, f"{price} {{{price}}} is outside the day's range, {{low}} to {{high}}")
-    table.finish()
-
-
-def _one_row_a_day(table: Table, columns: Columns) -> Columns:
-    gaps = np.diff(columns["day"])
-    if (gaps <= 0).any():
-        order = np.argsort(columns["day"], kind="stable")
-        columns = {meaning: values[order] for meaning, values in columns.items()}
-        repeated = np.diff(columns["day"]) == 0
-        differs = np.any([np.diff(values) != 0 for meaning, values in columns.items() if meaning != "line"], axis=0)
-        for index in np.flatnonzero(repeated & differs):
-            earlier, later = map(int, columns["line"][index : index + 2])
-            cause = f"{date.fromordinal(int(columns['day'][index]))} is also on line {earlier}, with other figures"
-            table.report(later, cause, "Keep one row a day: these must be daily prices.")
-        table.finish()
-        columns = {meaning: values[np.append(True, ~repeated)] for meaning, values in columns.items()}
-        gaps = np.diff(columns["day"])
-    if len(gaps) >= 5 and np.count_nonzero(gaps >= 5) > 0.8 * len(gaps):
-        cause = "the rows are a week or more apart, so these are not daily prices"
-        raise BadInput(Problem(table.label, 0, cause, "Fetch the file again with a daily interval."))
-    return columns
-
-
-def _own_symbol(table: Table) -> str | None:
-    return next(filter(None, table.cells("symbol")), None) if "symbol" in table.columns else None
+def _only_symbol(table: Table, cells: set[str]) -> str | None:
+    symbols = sorted({cell.strip(' "').upper() for cell in cells} - {""})
+    if len(symbols) > 1:
+        cause = f"the file holds several symbols, such as {shown(symbols[0])} and {shown(symbols[1])}"
+        raise BadInput(Problem(table.label, 0, cause, "Save one file for each symbol."))
+    return symbols[0] if symbols else None
 
 
 def _holds_dividends(table: Table, stacked: bool) -> bool | None:

@@ -9,10 +9,11 @@ from typing import Self, TypeVar
 
 from msgspec import Struct
 
-from bot.adapters.files.text import MEGABYTE, read_lines, squash
+from bot.adapters.files.text import MEGABYTE, read_lines
 from bot.core.errors import BadInput, Problem
+from bot.core.spelling import Unreadable, squash
 
-MAX_BYTES = 20 * MEGABYTE
+MAX_BYTES = 10 * MEGABYTE
 MAX_LINES = 200_000
 MAX_COLUMNS = 200
 MAX_PROBLEMS = 100
@@ -52,10 +53,10 @@ class Table:
         rows = []
         absent = dict.fromkeys(self.layout.names, "")
         for line, cells in self._records():
-            if fault := self._misfit(cells):
+            if fault := self._misfit(line, cells):
                 self.report(line, *fault)
             else:
-                found = {meaning: cells[index] for meaning, index in self.columns.items() if index < len(cells)}
+                found = {meaning: cells[index] for meaning, index in self.columns.items()}
                 rows.append(Row(line, absent | found))
         return rows
 
@@ -68,9 +69,8 @@ class Table:
             if row.cells[meaning]:
                 return parse(row.cells[meaning])
             self.report(row.line, f"{meaning} is empty", "Fill it in, or remove the row.")
-        except ValueError as error:
-            cause, remedy = re.fullmatch(r"(?s)(.*?)(?:\. ((?:Write|Use|Did) (?!.*['\"]).*))?", str(error)).groups("")  # type: ignore[union-attr]
-            self.report(row.line, f"{meaning}: {cause}", remedy or "Correct it, or remove the row.")
+        except Unreadable as error:
+            self.report(row.line, f"{meaning} {error.cause}", error.remedy)
         return None
 
     def report(self, line: int, cause: str, remedy: str) -> None:
@@ -116,6 +116,8 @@ class Table:
         line = self.header_line + 1
         try:
             for record in reader:
+                if len(record) > 10 * MAX_COLUMNS:
+                    raise csv.Error
                 cells = [cell.strip().strip("\u200b\ufeff") for cell in record]
                 if self.header_line + reader.line_num == len(self.lines) and record and record[-1].endswith("\n"):
                     self.report(line, "a quotation mark is never closed", "Close it, or fetch the whole file again.")
@@ -123,30 +125,26 @@ class Table:
                     yield line, cells
                 line = self.header_line + reader.line_num + 1
         except csv.Error:
-            self.report(line, "a cell is too long, or its quotation mark is never closed", "Correct the row.")
+            self.report(line, "the row is too long, or a quotation mark is never closed", "Correct the row.")
 
-    def _misfit(self, cells: list[str]) -> tuple[str, str] | None:
-        counts = f"{len(cells)} cells where the header has {len(self.header)}"
-        if any(cells[self._width :]) and (self._width == len(self.header) or any(cells[len(self.header) :])):
-            return f"the row has {counts}", f'Put "quotation marks" round a cell that holds {self.separator!r}.'
-        if len(cells) < self._needed:
-            return f"the row is cut off: it has {counts}", "Complete the row, or remove it."
+    def _misfit(self, line: int, cells: list[str]) -> tuple[str, str] | None:
+        size, width = len(cells), len(self.header)
+        if any(cells[width:]):
+            remedy = f'Put "quotation marks" round a cell that holds {self.separator!r}.'
+            return f"the row has {size} cells where the header has {width}", remedy
+        # People leave out the columns that mean nothing here, but a file that ends early is a broken download.
+        ends_early = line == len(self.lines) and any(self.header[size:])
+        if ends_early or size <= max(self.columns.values()):
+            return f"the row is cut off after {size} of its {width} cells", "Complete the row, or remove it."
         return None
-
-    @cached_property
-    def _width(self) -> int:
-        return max(index for index, name in enumerate(self.header, 1) if name)
-
-    @cached_property
-    def _needed(self) -> int:
-        return max(self.columns[meaning] for meaning in self.layout.required) + 1
 
 
 def _split(line: str, separator: str) -> list[str]:
     try:
-        return [cell.strip() for cell in next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True))]
+        cells = next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True))
     except csv.Error:
         return []
+    return [cell.strip() for cell in cells]
 
 
 def _name(cell: str) -> str:

@@ -1,9 +1,6 @@
-"""A file's text, within a size limit, and the words that every reader's messages share."""
+"""A file's text, within a size limit."""
 
 import json
-import re
-from collections.abc import Collection, Iterable
-from difflib import get_close_matches
 from pathlib import Path
 
 from bot.core.errors import BadInput, Problem
@@ -19,6 +16,9 @@ def read_lines(path: Path, label: str, max_bytes: int, max_lines: int) -> list[s
     lines = text.split("\n", max_lines)
     if len(lines) > max_lines and lines[-1]:
         raise BadInput(Problem(label, 0, f"the file has over {max_lines:,} lines", "Remove what is not needed."))
+    if lines[0].startswith("```"):  # Pasted from a chat or a page, with its fence.
+        last = max(index for index, line in enumerate(lines) if line.strip())
+        lines[0], lines[last] = "", lines[last].strip().removesuffix("```")
     return lines
 
 
@@ -41,25 +41,3 @@ def _decode(content: bytes, label: str) -> str:
         line = content.count(b"\n", 0, error.start) + 1
         remedy = 'Save it as UTF-8 text (in a spreadsheet: "CSV UTF-8").'
         raise BadInput(Problem(label, line, "this is not UTF-8 text", remedy)) from None
-
-
-def squash(name: str) -> str:
-    """A name without its case, spaces and punctuation, for comparing."""
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
-def shown(value: object) -> str:
-    """A user's value, short and quoted, for a message."""
-    text = str(value)
-    return repr(text if len(text) <= 40 else text[:40] + "…")
-
-
-def close_match(word: str, choices: Iterable[str], likeness: float = 0.7) -> str | None:
-    by_key = {squash(choice): choice for choice in choices}
-    return next((by_key[key] for key in get_close_matches(squash(word[:100]), by_key, 1, likeness)), None)
-
-
-def suggest(word: str, choices: Collection[str]) -> str:
-    """The remedy for an unknown word."""
-    close = close_match(word, choices)
-    return f"Did you mean `{close}`?" if close else f"Use one of: {', '.join(dict.fromkeys(choices))}."

@@ -9,8 +9,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from bot.adapters.files.text import read_lines, shown, squash
+from bot.adapters.files.text import read_lines
 from bot.core.errors import BadInput, Problem
+from bot.core.spelling import shown, squash
 
 MAX_BYTES = 64_000
 MAX_LINES = 2_000
@@ -62,7 +63,8 @@ def _parse(label: str, lines: list[str], problems: list[Problem]) -> tuple[dict[
                 raise BadInput(Problem(label, 0, "a number is too large", "Shorten it.")) from None
             last = max(number for number, line in enumerate(live, 1) if line)
             number = min(int(place[1] or last), last)
-            if (better := _mend(live[number - 1])) != live[number - 1]:
+            in_long_text = "\n".join(live[: number - 1]).count('"""') % 2  # A prompt is never rewritten.
+            if not in_long_text and (better := _mend(live[number - 1])) != live[number - 1]:
                 live[number - 1] = mended[number - 1] = better
                 continue
             problems.append(_syntax_problem(label, number, lines[number - 1], str(error)[: place.start()]))

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta, timezone
 
-from bot.adapters.files.text import shown
+from bot.core.spelling import Unreadable
 
 FIRST_YEAR, LAST_YEAR = 1900, 2199
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_REMEDY = "Write it year first, as in 2027-01-31."
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? *")
 _CLOCK = re.compile(
@@ -23,7 +24,8 @@ class Dates:
     """Reads the dates of one file."""
 
     def __init__(self, cells: Iterable[str]) -> None:
-        pairs = [(int(found[1]), int(found[2])) for cell in set(cells) if (found := _YEAR_LAST.search(_tidy(cell)))]
+        others = (_tidy(cell) for cell in set(cells) if not _is_iso(cell))
+        pairs = [(int(found[1]), int(found[2])) for text in others if (found := _YEAR_LAST.search(text))]
         day_first = any(12 < first <= 31 and second <= 12 for first, second in pairs)
         month_first = any(12 < second <= 31 and first <= 12 for first, second in pairs)
         self._day_first = day_first if day_first != month_first else None
@@ -36,19 +38,16 @@ class Dates:
         """A bare date is its midnight, and a time with no zone is UTC."""
         try:
             moment = self._read(cell)
-        except _Ambiguous:
-            raise ValueError(
-                f"{shown(cell)} could be day/month or month/day, and the file's other dates do not settle it. "
-                "Write dates year first, as in 2027-01-31."
-            ) from None
+        except Unreadable:
+            raise
         except (ValueError, OverflowError):
             moment = None
         if moment is None or not FIRST_YEAR <= moment.year <= LAST_YEAR:
-            raise ValueError(f"{shown(cell)} is not a date. Write it as in 2027-01-31.")
+            raise Unreadable(cell, "is not a date", _REMEDY)
         return moment
 
     def _read(self, cell: str) -> datetime | None:
-        if len(cell) == 10 and cell[4] == cell[7] == "-":
+        if _is_iso(cell):
             return datetime.combine(date.fromisoformat(cell), time.min, UTC)
         text = _WEEKDAY.sub("", _tidy(cell))
         if re.fullmatch(r"\d+([.,]\d+)?", text):
@@ -56,29 +55,31 @@ class Dates:
         clock = _CLOCK.search(text)
         if not (parts := _PARTS.fullmatch(text[: clock.start()] if clock else text)):
             return None
-        return datetime.combine(self._date(*parts.groups()), _time(clock) if clock else time(tzinfo=UTC))
+        if re.fullmatch(r"\d\d-\d\d-\d\d", parts[0]):
+            raise Unreadable(cell, "could start or end with its year", _REMEDY)
+        return datetime.combine(self._date(cell, *parts.groups()), _time(clock) if clock else time(tzinfo=UTC))
 
-    def _date(self, first: str, second: str, last: str) -> date:
+    def _date(self, cell: str, first: str, second: str, last: str) -> date:
         if first.isdigit() and len(first) == 4:
             return date(int(first), _month(second), int(last))
         if len(last) not in (2, 4):
             raise ValueError(last)
         year = int(last) if len(last) == 4 else int(last) + (2000 if int(last) < 60 else 1900)
-        day, month = (first, second) if self._starts_with_day(first, second) else (second, first)
+        day, month = (first, second) if self._starts_with_day(cell, first, second) else (second, first)
         return date(year, _month(month), int(day))
 
-    def _starts_with_day(self, first: str, second: str) -> bool:
+    def _starts_with_day(self, cell: str, first: str, second: str) -> bool:
         if first.isalpha() or second.isalpha():
             return second.isalpha()
         if max(int(first), int(second)) > 12 or int(first) == int(second):
             return int(first) > 12
         if self._day_first is None:
-            raise _Ambiguous
+            raise Unreadable(cell, "could be day/month or month/day, and no other date settles it", _REMEDY)
         return self._day_first
 
 
-class _Ambiguous(Exception):
-    pass
+def _is_iso(cell: str) -> bool:
+    return len(cell) == 10 and cell[4] == cell[7] == "-" and cell.isascii() and cell[:4].isdigit() and cell[5] != "W"
 
 
 def _tidy(cell: str) -> str:

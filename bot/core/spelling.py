@@ -1,0 +1,45 @@
+"""Comparing and quoting the words that people type."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+
+_UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
+
+
+class Unreadable(ValueError):
+    """A value that cannot be read. Whoever knows its file and line makes a Problem of it."""
+
+    def __init__(self, value: object, fault: str, remedy: str) -> None:
+        self.cause, self.remedy = f"{shown(value)} {fault}", remedy
+        super().__init__(f"{self.cause}. {remedy}")
+
+
+def squash(name: str) -> str:
+    """A name without its case, spaces and punctuation, for comparing."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def one_line(text: str) -> str:
+    """Text with single spaces, and nothing that would steer a terminal."""
+    if text.isprintable() and "  " not in text:
+        return text.strip()
+    return " ".join(_UNPRINTABLE.sub("", text).split())
+
+
+def shown(value: object) -> str:
+    """A user's value, short and quoted, for a message."""
+    text = str(value)
+    return repr(text if len(text) <= 40 else text[:40] + "…")
+
+
+def close_match(word: str, choices: Iterable[str], likeness: float = 0.7) -> str | None:
+    by_key = {squash(choice): choice for choice in choices}
+    return next((by_key[key] for key in get_close_matches(squash(word[:100]), by_key, 1, likeness)), None)
+
+
+def suggest(word: str, choices: Collection[str]) -> str:
+    """The remedy for an unknown word."""
+    close = close_match(word, choices)
+    return f"Did you mean `{close}`?" if close else f"Use one of: {', '.join(dict.fromkeys(choices))}."
