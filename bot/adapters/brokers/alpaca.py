@@ -76,10 +76,14 @@ class AlpacaBroker:
             return [self._under_first_id(row) for row in reversed(found)]
 
     def order(self, symbol: str, client_id: str) -> Order | None:
-        return self._order("/v2/orders:by_client_order_id", {"client_order_id": client_id})
+        with reading("Alpaca's order"):
+            row = self._find("/v2/orders:by_client_order_id", {"client_order_id": client_id})
+            return None if row is None else self._under_first_id(self._follow(row, "replaced_by"))
 
     def order_by_id(self, symbol: str, order_id: str) -> Order | None:
-        return self._order(f"/v2/orders/{order_id}")
+        with reading("Alpaca's order"):
+            row = self._find(f"/v2/orders/{order_id}")
+            return None if row is None else self._under_first_id(row)
 
     def activities(self, cursor: str) -> Sequence[Activity]:
         with reading("Alpaca's activities"):
@@ -166,13 +170,8 @@ class AlpacaBroker:
         row: Row = reply.json()  # A 404 page from something in between fails here, and is not taken for absence.
         return row if reply.ok else None
 
-    def _order(self, path: str, params: Params = None) -> Order | None:
-        with reading("Alpaca's order"):
-            row = self._find(path, params)
-            return None if row is None else self._under_first_id(self._follow(row, "replaced_by"))
-
     def _under_first_id(self, row: Row) -> Order:
-        """An edit or a corporate action replaces an order under a random client id. It is still the same order."""
+        """An edit or a corporate action replaces an order under a random client id. The successor is still ours."""
         return wire.order(row | {"client_order_id": self._follow(row, "replaces")["client_order_id"]})
 
     def _follow(self, row: Row, link: str) -> Row:

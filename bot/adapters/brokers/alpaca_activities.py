@@ -75,7 +75,7 @@ class Cursor(Struct, frozen=True):
         found = []
         for row in sorted(rows, key=lambda row: (posted(row), row["id"])):
             at = posted(row)
-            if self._is_since_opening(row) and ((at, row["id"]) > (self.at, self.row_id) or at >= now - LATE):
+            if self._is_since_opening(row) and (at > self.at or at >= now - LATE):
                 found.append(_activity(row, str(Cursor(at, row["id"], self.opened, self.marks))))
         return [activity for activity in found if activity]
 
