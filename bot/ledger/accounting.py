@@ -126,7 +126,9 @@ def corrected(book: Book, event: e.Corrected, entry: e.Entry) -> None:
 
 
 def _imported(book: Book, event: e.Filled | e.CashMoved | e.SplitApplied, entry: e.Entry, change: Change) -> None:
-    book.cursor = event.id
+    # A fee posted late can be dated before fills already imported, which a cursor moved back would fetch again.
+    if book.cursor_at is None or event.executed_at >= book.cursor_at:
+        book.cursor, book.cursor_at = event.id, event.executed_at
     book.seen[event.id] = entry.at
     book.cash += change.cash
     book.changes.append(change)

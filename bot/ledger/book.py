@@ -109,6 +109,7 @@ class Book(Struct):
     exits: dict[str, ExitStarted] = field(default_factory=dict)
     theses: dict[str, Thesis] = field(default_factory=dict)  # Approved, and waiting for a fill.
     cursor: str = ""
+    cursor_at: datetime | None = None
     seen: dict[str, datetime] = field(default_factory=dict)  # Recent activities and ended orders, oldest first.
 
     daily: Daily = field(default_factory=lambda: Daily(date.min))
