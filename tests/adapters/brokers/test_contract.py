@@ -9,18 +9,30 @@ from decimal import Decimal
 
 import pytest
 
+from bot.adapters.brokers.local import LocalBroker
+from bot.adapters.stores.memory import MemoryStore
+from bot.core.calendar import Calendar
 from bot.core.errors import OutcomeUnknown, Rejected
+from bot.core.market import STOCKS
 from bot.core.money import cents
 from bot.core.orders import Execution
 from tests.support.alpaca_rig import DAY_S, HOUR_S, AlpacaRig, request
 
-RIGS = {"alpaca": lambda fixture: AlpacaRig(fixture("proxy"))}
 SYMBOL = "BRK.B"
 
 
+def local_on_live_feeds(proxy):
+    rig = AlpacaRig(proxy)
+    rig.broker = LocalBroker("cautious", rig.feed(), rig.clock, Calendar(STOCKS), MemoryStore())
+    return rig
+
+
+RIGS = {"alpaca": AlpacaRig, "local": local_on_live_feeds}
+
+
 @pytest.fixture(params=RIGS)
-def rig(request):
-    rig = RIGS[request.param](request.getfixturevalue)
+def rig(request, proxy):
+    rig = RIGS[request.param](proxy)
     rig.set_price(SYMBOL, 200)
     return rig
 
