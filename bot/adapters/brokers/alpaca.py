@@ -21,6 +21,7 @@ from bot.core.ports import Clock
 
 ORDERS_A_PAGE = 500
 ACTIVITIES_A_PAGE = 100
+CLOCK_LIFE = timedelta(seconds=10)
 
 
 class Settings(Struct, frozen=True):
@@ -31,6 +32,17 @@ class Settings(Struct, frozen=True):
     suspended: bool
 
 
+class _Hours(Struct, frozen=True):
+    """A reading of Alpaca's clock, with its moments moved onto ours."""
+
+    is_open: bool
+    read_at: datetime
+    turns_at: datetime
+
+    def holds_at(self, now: datetime) -> bool:
+        return self.read_at <= now < min(self.read_at + CLOCK_LIFE, self.turns_at)
+
+
 class AlpacaBroker:
     venue = Venue("alpaca", applies_splits=False, read_lag_s=10)
 
@@ -39,6 +51,7 @@ class AlpacaBroker:
         self._clock = clock
         self._expected = keys.expected_account.lower()
         self._verified: Row | None = None
+        self._hours: _Hours | None = None
 
     def identity(self) -> str:
         """From the account's id, so it is the same whether the owner gave that or the PA number."""
@@ -49,11 +62,16 @@ class AlpacaBroker:
             return wire.account(self._read_account())
 
     def seconds_to_close(self) -> float | None:
-        with reading("Alpaca's clock"):
-            row = self._get("/v2/clock")
-            if not row["is_open"]:
-                return None
-            return (wire.moment(row["next_close"]) - wire.moment(row["timestamp"])).total_seconds()
+        """The gateway asks before every step, so a reading is counted down for a moment rather than fetched again."""
+        now = self._clock.now()
+        if self._hours is None or not self._hours.holds_at(now):
+            with reading("Alpaca's clock"):
+                row = self._get("/v2/clock")
+                turns = wire.moment(row["next_close" if row["is_open"] else "next_open"])
+                # Timed from the answer, since a rate limit may have held the request back.
+                now = self._clock.now()
+                self._hours = _Hours(row["is_open"], now, now + (turns - wire.moment(row["timestamp"])))
+        return (self._hours.turns_at - now).total_seconds() if self._hours.is_open else None
 
     def asset(self, symbol: str) -> Asset | None:
         with reading(f"Alpaca's record of {symbol}"):

@@ -7,6 +7,7 @@ import pytest
 
 from bot.adapters.brokers import alpaca, alpaca_wire
 from bot.adapters.brokers.alpaca import AlpacaBroker, Settings
+from bot.adapters.clocks import SimulatedClock
 from bot.adapters.secrets import AlpacaKeys, BadSecrets
 from bot.core.calendar import Calendar
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
@@ -233,6 +234,17 @@ def test_the_calendar_and_clock_are_read_in_new_york_time(rig):
     first, last = date(2026, 10, 28), date(2026, 11, 30)  # A clock change, a holiday and a half day.
     assert rig.broker.sessions(first, last) == list(Calendar(STOCKS).sessions(first, last))
     assert rig.broker.server_time() == rig.clock.now()
+
+
+def test_the_brokers_clock_wins_and_is_counted_down_but_never_past_the_close(rig):
+    slow = SimulatedClock(rig.clock.now())
+    broker, left = AlpacaBroker(rig.keys, slow), []
+    rig.clock.sleep(6 * HOUR_S - 5)
+    for _ in range(3):
+        left.append(broker.seconds_to_close())
+        slow.sleep(3)
+        rig.clock.sleep(3)
+    assert (left, len(rig.alpaca.asked("GET /v2/clock"))) == ([5, 2, None], 2)
 
 
 def recorded(specs, name):
