@@ -10,6 +10,7 @@ FIRST_YEAR, LAST_YEAR = 1900, 2199
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _REMEDY = "Write it year first, as in 2027-01-31."
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? *")
 _CLOCK = re.compile(
     r"(?:t|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?"
@@ -24,7 +25,7 @@ class Dates:
     """Reads the dates of one file."""
 
     def __init__(self, cells: Iterable[str]) -> None:
-        others = (_tidy(cell) for cell in set(cells) if not _is_iso(cell))
+        others = (_tidy(cell) for cell in set(cells) if not _ISO.fullmatch(cell))
         pairs = [(int(found[1]), int(found[2])) for text in others if (found := _YEAR_LAST.search(text))]
         day_first = any(12 < first <= 31 and second <= 12 for first, second in pairs)
         month_first = any(12 < second <= 31 and first <= 12 for first, second in pairs)
@@ -47,8 +48,8 @@ class Dates:
         return moment
 
     def _read(self, cell: str) -> datetime | None:
-        if _is_iso(cell):
-            return datetime.combine(date.fromisoformat(cell), time.min, UTC)
+        if _ISO.fullmatch(cell):
+            return datetime.fromisoformat(f"{cell}T00Z")
         text = _WEEKDAY.sub("", _tidy(cell))
         if re.fullmatch(r"\d+([.,]\d+)?", text):
             return _from_count(text.replace(",", "."))
@@ -76,10 +77,6 @@ class Dates:
         if self._day_first is None:
             raise Unreadable(cell, "could be day/month or month/day, and no other date settles it", _REMEDY)
         return self._day_first
-
-
-def _is_iso(cell: str) -> bool:
-    return len(cell) == 10 and cell[4] == cell[7] == "-" and cell.isascii() and cell[:4].isdigit() and cell[5] != "W"
 
 
 def _tidy(cell: str) -> str:

@@ -101,7 +101,7 @@ def _holds_dividends(prices: PriceFile, paid: list[tuple[Listed, int]], falls: N
     if prices.holds_dividends is not None:
         return prices.holds_dividends
     nights = [night for _, night in paid]
-    if _in_whole_cents(prices.bars.close[: nights[0] + 1][-40:]):
+    if _in_whole_cents(prices.bars.close[: nights[-1] + 1][:40]):
         return False
     yields = np.array([float(dividend.size) for dividend, _ in paid]) / prices.bars.close[nights]
     noise = max(1.48 * float(np.median(np.abs(falls))), 0.001)

@@ -139,7 +139,7 @@ def _cell_by_cell(table: Table, figures: list[str], notes: list[str]) -> tuple[C
     values, blank = [], []
     for row in table.rows:
         day = table.value(row, "date", dates.day)
-        if row.line == len(table.lines) and "volume" in figures and not row.cells["volume"]:
+        if row.line == len(table.lines) and not row.cells["volume"] and any(table.cells("volume")):
             table.report(row.line, "the row is cut off before its volume", "Complete the row, or remove it.")
         elif all(row.cells[meaning].lower() in _NO_VALUE for meaning in PRICES):
             blank.append(row.line)

@@ -19,6 +19,7 @@ MAX_COLUMNS = 200
 MAX_PROBLEMS = 100
 HEADER_WITHIN = 30
 _SEPARATORS = ",;\t|"
+_CURLY_CELL = re.compile(r'((?:^|[,;\t|]) ?)“([^“”"]*)”(?= ?(?:[,;\t|]|$))')
 _UNIT = re.compile(r"^\d+[a-z]?\. |\((usd|\$|utc|shares|yyyy-mm-dd)\)|\busd$", re.IGNORECASE)
 
 T = TypeVar("T")
@@ -111,7 +112,7 @@ class Table:
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that holds data, with the line that it starts on."""
-        body = (line + "\n" for line in self.lines[self.header_line :])
+        body = (_straighten(line) + "\n" for line in self.lines[self.header_line :])
         reader = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
         line = self.header_line + 1
         try:
@@ -137,6 +138,11 @@ class Table:
         if ends_early or size <= max(self.columns.values()):
             return f"the row is cut off after {size} of its {width} cells", "Complete the row, or remove it."
         return None
+
+
+def _straighten(line: str) -> str:
+    """A phone's curly quotation marks round a cell become straight ones."""
+    return _CURLY_CELL.sub(r'\1"\2"', line) if "“" in line else line
 
 
 def _split(line: str, separator: str) -> list[str]:
