@@ -130,19 +130,28 @@ class GitStore(LocalGitStore):
 
     def _take_in(self) -> None:
         """One fetch, after which the lease and the files are as the remote has them."""
-        self._main = self._remote.fetch()
+        before, self._main = self._main, self._remote.fetch()
         if tenure := self._tenure:
             commit, lease = self._remote.lease(tenure.name)
             if lease is None or lease.token != tenure.lease.token:
                 self._tenure = None
                 self._lose(f"another run has taken over the lease {tenure.name}")
             tenure.commit, tenure.lease = commit, lease
-        changed = self._checkout.follow(self._main, self._remote)
+        changed = self._follow(before)
         if self._tenure and any(ledger_of(path) and self._owns(path) for path in changed):
             self._lose("the ledger was changed on the remote while this run held its lease")
         if clashes := changed & self._unpushed:
             self._unpushed -= clashes
             raise NotStored(f"{', '.join(sorted(clashes))} changed on the remote meanwhile. Run this again")
+
+    def _follow(self, before: str) -> set[str]:
+        try:
+            return self._checkout.follow(self._main, self._remote)
+        except NotStored:
+            if self._paths != [CONTROL_PATH]:
+                raise
+            # A halt must reach main even from a clone that cannot follow it, such as one on a feature branch.
+            return set(self._git.changes(before, self._main, self._paths))
 
     def _push(self, message: str | None, release: bool = False) -> None:
         """Renews or releases the lease, and with a message stores our writes in the same atomic push."""
@@ -167,14 +176,17 @@ class GitStore(LocalGitStore):
         """Under a lease, main as last seen is a good guess, and the push itself is the test of it."""
         if message is None:
             return
-        self._main = self._main and self._git.resolve(MAIN)
+        if self._tenure:
+            self._main = self._git.resolve(MAIN)  # Another run in this clone may have moved it.
         if not self._tenure or self._checkout.head() != self._main:
             self._take_in()
 
     def _push_once(self, message: str | None, release: bool) -> None:
         refs, tenure, parent = {}, self._tenure, self._main
+        # An edit of the switch that this store did not make is the owner's to publish.
+        paths = [path for path in self._paths if path != CONTROL_PATH or path in self._unpushed]
         head = "" if message is None else self._checkout.head()
-        commit = "" if message is None else self._checkout.draft(head, parent, self._paths, message)
+        commit = "" if message is None else self._checkout.draft(head, parent, paths, message)
         if commit:
             if not tenure and any(map(ledger_of, self._git.changes(parent, commit))):
                 raise NotStored("a ledger is committed only under its account's lease")

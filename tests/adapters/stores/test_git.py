@@ -7,7 +7,7 @@ from bot.adapters.stores.git_objects import GitFailed, Repository
 from bot.core.control import parse_control, with_switch
 from bot.core.errors import NotStored
 from tests.adapters.stores.desk import CONTROL, FILES, LEDGER, record, store_at
-from tests.support.git import Hub, git, write_files
+from tests.support.git import Hub, commit_files, git, write_files
 
 AGGRO = "memory/aggro/ledger/2027-01.jsonl"
 
@@ -108,8 +108,25 @@ def test_halt_needs_no_lease_and_keeps_everyones_notes(hub):
     assert "NOTE: mine" in git(clone, "show", f"{aside}:{CONTROL}")
 
 
-def test_halt_does_not_undo_a_pause_that_landed_meanwhile(hub):
-    store = store_at(hub.clone(), CONTROL)
+def on_a_feature_branch(hub):
+    clone = hub.clone()
+    git(clone, "switch", "-q", "-c", "idea")
+    commit_files(clone, {CONTROL: "STATUS: ACTIVE\nNOTE: an idea\n", "README.md": "An idea\n"})
+    return clone
+
+
+def test_halt_reaches_main_from_a_feature_branch_and_takes_nothing_along(hub):
+    store = store_at(on_a_feature_branch(hub), CONTROL)
+    store.refresh()
+    store.commit("Nothing was written")
+    halt(store)
+    assert (hub.read(CONTROL), hub.read("README.md")) == ("STATUS: RISK_OFF\n", FILES["README.md"])
+    assert hub.subjects() == ["Halt", "Start the desk"]
+
+
+@pytest.mark.parametrize("make_clone", [Hub.clone, on_a_feature_branch])
+def test_halt_does_not_undo_a_pause_that_landed_meanwhile(hub, make_clone):
+    store = store_at(make_clone(hub), CONTROL)
     store.refresh()
     hub.push({CONTROL: "STATUS: PAUSED\n"})
     with pytest.raises(NotStored, match="changed on the remote meanwhile"):
