@@ -7,10 +7,12 @@ from typing import Literal
 from msgspec import Struct
 
 from bot.core.facts import BuyFacts, SellFacts, Violation
-from bot.core.money import ZERO
+from bot.core.money import ZERO, cents
 from bot.core.orders import CashKind, ExitReason, OrderRequest, Purpose, Side, Status
 
 Routine = Literal["premarket", "open", "midday", "close", "weekly", "monthly"]
+# The alerts that an ACK line can settle.
+ACCEPTABLE_ISSUES = frozenset({"CASH_MISMATCH", "POSITION_MISMATCH", "FOREIGN_ORDER"})
 
 
 class Thesis(Struct, frozen=True):
@@ -221,6 +223,14 @@ class DayClosed(Event, frozen=True):
     prices: dict[str, Decimal]
     benchmark_close: Decimal | None
     benchmark_units: Decimal | None  # What the opening equity bought at the first open, with dividends reinvested.
+
+    @property
+    def benchmark_value(self) -> Decimal | None:
+        return (
+            cents(self.benchmark_close * self.benchmark_units)
+            if self.benchmark_close and self.benchmark_units
+            else None
+        )
 
 
 class ShockTripped(Event, frozen=True):

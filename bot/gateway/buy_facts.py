@@ -63,8 +63,7 @@ def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None
     found = survey(gateway)
     asset, pending = gateway.broker.asset(symbol), split_pending(gateway, symbol)
     book, market, instrument = gateway.ledger.book, gateway.calendar.market, gateway.universe.instruments.get(symbol)
-    needs_earnings = market.has_earnings and gateway.universe.earnings is not None
-    needs_earnings = needs_earnings and not (instrument and instrument.kind == "fund")
+    needs_earnings = gateway.universe.needs_earnings(symbol, market)
     earnings = _earnings(gateway, symbol) if needs_earnings else None
     # The quote and the clocks come last, so that they are the freshest.
     quote = None

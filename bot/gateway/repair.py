@@ -1,10 +1,11 @@
 """Acts on reconciliation issues: repairs what is ours to repair, takes the owner's ACKs, and reports the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from functools import partial
 
 from bot.core.control import Control
 from bot.core.errors import Unavailable
-from bot.core.events import Corrected
+from bot.core.events import ACCEPTABLE_ISSUES, Corrected
 from bot.core.money import ZERO
 from bot.gateway.context import Gateway
 from bot.gateway.exits import contain, finish_exit, protect_or_contain
@@ -16,7 +17,6 @@ STOP_WORK = frozenset(
     {"UNCOVERED", "OVER_COVERED", "STOP_TOO_LOOSE", "STOP_EXPIRING", "CANCEL_STUCK", "ORDER_LEFT_WORKING"}
 )
 TO_FLATTEN = frozenset({"SHORT_POSITION", "FOREIGN_ASSET"})
-ACCEPTABLE = frozenset({"CASH_MISMATCH", "POSITION_MISMATCH", "FOREIGN_ORDER"})
 
 
 def reconcile(gateway: Gateway) -> tuple[Survey, list[Issue]]:
@@ -32,18 +32,19 @@ def on_its_own(failures: list[str], symbol: str, operation: Callable[[], object]
         failures.append(f"{symbol}: {error}")
 
 
-def repair(gateway: Gateway, issues: list[Issue], failures: list[str]) -> None:
+def repair(
+    gateway: Gateway, issues: list[Issue], failures: list[str], *, but: Container[str], finish_exits: bool = True
+) -> None:
     """Finishes exits that were cut short, then mends stops. Bare shares come first."""
-    unfinished = list(gateway.ledger.book.exits) if gateway.market_open() else []
+    unfinished = list(gateway.ledger.book.exits) if finish_exits and gateway.market_open() else []
     urgent_first = sorted(issues, key=lambda issue: issue.code not in ("UNCOVERED", "ORDER_LEFT_WORKING"))
     work: dict[str, Issue | None] = dict.fromkeys(unfinished)
     for issue in urgent_first:
         if issue.code in STOP_WORK or issue.code in TO_FLATTEN:
             work.setdefault(issue.symbol, issue)
     for symbol, cause in work.items():
-        if gateway.control().switch == "PAUSED":
-            return
-        on_its_own(failures, symbol, lambda: _mend(gateway, symbol, cause))  # noqa: B023 (called at once)
+        if symbol not in but and gateway.control().switch != "PAUSED":
+            on_its_own(failures, symbol, partial(_mend, gateway, symbol, cause))
 
 
 def _mend(gateway: Gateway, symbol: str, issue: Issue | None) -> None:
@@ -61,7 +62,7 @@ def take_acks(gateway: Gateway, control: Control, found: Survey, issues: list[Is
     for issue in issues:
         alert = ledger.book.alert(issue.code, issue.symbol)
         if (
-            issue.code not in ACCEPTABLE
+            issue.code not in ACCEPTABLE_ISSUES
             or not alert
             or alert.accepted
             or not control.accepts(gateway.profile, alert.id)

@@ -1,0 +1,82 @@
+"""The local broker's fill model: what a trade costs, and when a resting order trades.
+
+A bar does not say whether its high or its low came first, so a stop fires only when it must have either way.
+"""
+
+from decimal import Decimal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.core.market import Bar
+from bot.core.money import CENT, HUNDRED, ZERO, round_down, round_up
+from bot.core.orders import Order, Side
+
+SUB_DOLLAR_TICK = Decimal("0.0001")
+BPS = Decimal("0.0001")
+
+
+class Costs(Struct, frozen=True):
+    half_spread_bps: Decimal
+    slippage_bps: Decimal
+    sale_fee_bps: Decimal
+    buy_fee_bps: Decimal  # Taken in the asset received.
+
+    def __str__(self) -> str:
+        fees = f"{self.sale_fee_bps} bps on sales" + (f" and {self.buy_fee_bps} on buys" if self.buy_fee_bps else "")
+        return f"{self.half_spread_bps * 2} bps spread, {self.slippage_bps} bps slippage, fees of {fees}"
+
+    def touch(self, side: Side, price: Decimal) -> Decimal:
+        """The ask for a buyer and the bid for a seller."""
+        return _against(side, price, self.half_spread_bps)
+
+    def fill_price(self, side: Side, price: Decimal) -> Decimal:
+        return _against(side, price, self.half_spread_bps + self.slippage_bps)
+
+    def fees(self, side: Side, qty: Decimal, price: Decimal) -> tuple[Decimal, Decimal]:
+        """In cash, and in the asset."""
+        if side == "sell":
+            return round_up(qty * price * self.sale_fee_bps * BPS, CENT), ZERO
+        return ZERO, qty * self.buy_fee_bps * BPS if self.buy_fee_bps else ZERO
+
+
+COSTS = {
+    "stocks": Costs(Decimal(1), Decimal(2), Decimal("0.3"), ZERO),
+    "crypto": Costs(Decimal(1), Decimal(2), Decimal(10), Decimal(10)),
+}
+
+
+def tick_at(price: Decimal) -> Decimal:
+    return CENT if price >= 1 else SUB_DOLLAR_TICK
+
+
+def _against(side: Side, price: Decimal, bps: Decimal) -> Decimal:
+    if side == "buy":
+        return round_up(price + price * bps * BPS, tick_at(price))
+    return round_down(price - price * bps * BPS, tick_at(price))
+
+
+def trailed(order: Order, price: Decimal) -> Order:
+    """The order with its stop raised to follow this price, if it trails."""
+    if order.trail_pct is None:
+        return order
+    level = price * (HUNDRED - order.trail_pct) / HUNDRED
+    return replace(order, stop_price=level) if order.stop_price is None or level > order.stop_price else order
+
+
+def work(order: Order, bar: Bar, costs: Costs) -> tuple[Order, Decimal | None]:
+    """The order after this bar, and the price at which it fills, if it does. A gap fills at the open."""
+    if order.limit_price is not None:
+        best = bar.low if order.side == "buy" else bar.high
+        better = min if order.side == "buy" else max
+        if better(costs.touch(order.side, best), order.limit_price) != costs.touch(order.side, best):
+            return order, None
+        return order, better(costs.fill_price(order.side, bar.open), order.limit_price)
+    if order.type == "market":
+        return order, costs.fill_price(order.side, bar.open)
+    if order.stop_price is not None and bar.low <= order.stop_price:
+        return order, costs.fill_price("sell", min(bar.open, order.stop_price))
+    raised = trailed(order, bar.high)
+    if raised is not order and raised.stop_price is not None and bar.close <= raised.stop_price:
+        return raised, costs.fill_price("sell", raised.stop_price)
+    return raised, None

@@ -1,0 +1,267 @@
+"""The built-in paper broker: a cash account, long only, that trades on a tape of real or recorded prices.
+
+Time passes when it is asked something: it then works its resting orders on all that the tape has shown since.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from bot.adapters.brokers import local_state
+from bot.adapters.brokers.fills import COSTS, tick_at, trailed, work
+from bot.adapters.brokers.local_state import State
+from bot.core.calendar import DAY, Calendar
+from bot.core.errors import OutcomeUnknown, Rejected
+from bot.core.ids import account_hash
+from bot.core.market import STOCKS, Bar, Dividend, Split, Tick
+from bot.core.money import CENT, ZERO, cents, plain, round_down
+from bot.core.orders import (
+    Account,
+    Activity,
+    Asset,
+    CashFlow,
+    Execution,
+    History,
+    Order,
+    OrderRequest,
+    Position,
+    ShareSplit,
+    Side,
+    Status,
+    Venue,
+)
+from bot.core.ports import Clock, Store, Tape
+
+STARTING_CASH = Decimal(100_000)
+VENUE = Venue("local", applies_splits=True, read_lag_s=0, fill_wait_s=0, cancel_wait_s=0)
+
+
+def state_path(profile: str) -> str:
+    return f"memory/{profile}/broker.json"
+
+
+class LocalBroker:
+    venue = VENUE
+
+    def __init__(
+        self,
+        profile: str,
+        tape: Tape,
+        clock: Clock,
+        calendar: Calendar,
+        store: Store | None = None,
+        cash: Decimal = STARTING_CASH,
+    ) -> None:
+        """With a store, the books are read from it and saved to it. Without one they last as long as this object."""
+        self._tape, self._clock, self._calendar, self._store = tape, clock, calendar, store
+        self._identity, self._path = account_hash(VENUE.name, profile), state_path(profile)
+        self._market, self._costs = calendar.market, COSTS[calendar.market.name]
+        self._saved: bytes | None = None
+        self._take_up(State(local_state.VERSION, cash, cash, clock.now()))
+
+    def identity(self) -> str:
+        return self._identity
+
+    def seconds_to_close(self) -> float | None:
+        now = self._clock.now()
+        session = self._calendar.open_session(now)
+        return (session.closes - now).total_seconds() if session else None
+
+    def account(self) -> Account:
+        state = self._now()
+        return Account(state.cash, self._equity(), state.last_equity)
+
+    def asset(self, symbol: str) -> Asset | None:
+        price = self._tape.price(symbol)
+        return None if price is None else Asset(self._market.name, True, self._market.qty_step, tick_at(price))
+
+    def positions(self) -> Mapping[str, Position]:
+        return self._now().positions.copy()
+
+    def open_orders(self) -> Sequence[Order]:
+        return list(self._now().working.values())
+
+    def order(self, symbol: str, client_id: str) -> Order | None:
+        return self.order_by_id(symbol, self._now().ids.get(client_id, ""))
+
+    def order_by_id(self, symbol: str, order_id: str) -> Order | None:
+        state = self._now()
+        return state.working.get(order_id) or state.ended.get(order_id)
+
+    def activities(self, cursor: str) -> Sequence[Activity]:
+        state = self._now()
+        state.acknowledged = int(cursor[1:])
+        unseen = state.activity_count - state.acknowledged
+        if unseen <= 0:
+            return ()
+        self._save()  # The caller is about to put these in its ledger, so they must stay true.
+        return state.activities[-unseen:]
+
+    def history(self) -> History:
+        cursor = f"a{self._now().activity_count}"
+        self._save()
+        return History(cursor, [])
+
+    def submit(self, request: OrderRequest) -> Order:
+        state = self._now()
+        if request.client_id in state.ids:
+            raise OutcomeUnknown(f"the id {request.client_id} is already taken")
+        price = self._tape.price(request.symbol)
+        self._check(request, price)
+        state.order_count += 1
+        prices = (request.limit_price, request.trail_pct, request.stop_price)
+        details = (request.client_id, request.symbol, request.side, request.type, request.qty, ZERO)
+        order = Order(f"o{state.order_count}", *details, "working", *prices)
+        state.ids[order.client_id] = order.id
+        state.working[order.id] = order = trailed(order, price) if price else order
+        if price and self.seconds_to_close() is not None and self._tape.quote(order.symbol):
+            self._work(order, Bar(price, price, price, price))
+        self._save()
+        return state.working.get(order.id) or state.ended[order.id]
+
+    def cancel(self, order: Order) -> None:
+        working = self._now().working.get(order.id)
+        if working is None:
+            raise Rejected(f"{order.client_id} is no longer working")
+        self._end(working, "cancelled")
+        self._save()
+
+    def save_to(self, store: Store) -> bytes:
+        content = local_state.encode(self._state)
+        store.write(self._path, content)
+        return content
+
+    def _check(self, request: OrderRequest, price: Decimal | None) -> None:
+        state, symbol = self._state, request.symbol
+        position = state.positions.get(symbol)
+        if request.qty <= 0:
+            raise Rejected("the quantity must be above 0")
+        if request.side == "sell":
+            held = position.qty if position else ZERO
+            free = held - sum(o.open_qty for o in state.working.values() if o.symbol == symbol and o.side == "sell")
+            if request.qty > free:
+                raise Rejected(f"only {plain(free)} of {plain(held)} {symbol} are free of other orders")
+            if price and request.stop_price and request.stop_price >= price:
+                raise Rejected(f"a stop at {request.stop_price} is not below the price of {price}")
+        elif price is None or request.type not in ("limit", "market"):
+            raise Rejected(f"{symbol} cannot be bought with a {request.type} order now")
+        else:
+            promised = sum(o.open_qty * (o.limit_price or ZERO) for o in state.working.values() if o.side == "buy")
+            if request.qty * (request.limit_price or self._costs.fill_price("buy", price)) > state.cash - promised:
+                raise Rejected("there is not enough cash")
+
+    def _save(self) -> None:
+        if self._store:
+            self._saved = self.save_to(self._store)
+
+    def _take_up(self, state: State) -> None:
+        self._state = state
+        self._day_ends = self._calendar.at(self._calendar.day_of(state.at) + DAY)
+        self._known_equity: Decimal | None = None
+
+    def _now(self) -> State:
+        if self._store and (content := self._store.read(self._path)) and content != self._saved:
+            self._saved = content
+            self._take_up(local_state.decode(content, self._path))
+        state, now = self._state, self._clock.now()
+        if now > state.at:
+            symbols = state.positions.keys() | [o.symbol for o in state.working.values() if o.side == "buy"]
+            for tick in self._tape.ticks(symbols, state.at, now) if symbols else ():
+                self._pass(tick)
+            self._turn_day(now)
+            state.at = now
+        return state
+
+    def _turn_day(self, moment: datetime) -> None:
+        if moment < self._day_ends:
+            return
+        state = self._state
+        state.last_equity = self._equity()
+        session = self._calendar.session(self._calendar.day_of(state.at))
+        if session and state.at < session.closes:
+            for order in [order for order in state.working.values() if order.type in ("limit", "market")]:
+                self._end(order, "cancelled")
+        self._day_ends = self._calendar.at(self._calendar.day_of(moment) + DAY)
+
+    def _pass(self, tick: Tick) -> None:
+        self._turn_day(tick.at)
+        state, bars = self._state, tick.bars
+        state.at, self._known_equity = tick.at, None
+        for action in tick.actions:
+            if action.symbol in state.positions:
+                if isinstance(action, Dividend):
+                    self._pay(action)
+                else:
+                    self._split(action, bars.get(action.symbol))
+        for order in list(state.working.values()):
+            if bar := bars.get(order.symbol):
+                self._work(order, bar)
+        positions = state.positions
+        for symbol, held in positions.items():
+            if bar := bars.get(symbol):
+                positions[symbol] = Position(symbol, held.qty, held.average_cost, bar.close, held.market)
+
+    def _equity(self) -> Decimal:
+        if self._known_equity is None:
+            values = [held.qty * (held.price or held.average_cost) for held in self._state.positions.values()]
+            self._known_equity = cents(sum(values, self._state.cash))
+        return self._known_equity
+
+    def _work(self, order: Order, bar: Bar) -> None:
+        after, price = work(order, bar, self._costs)
+        if price is not None:
+            self._execute(order.id, order.symbol, order.side, order.qty, price, bar.close)
+            self._end(replace(after, filled_qty=order.qty), "filled")
+        elif after is not order:
+            self._state.working[order.id] = after
+
+    def _end(self, order: Order, status: Status) -> None:
+        del self._state.working[order.id]
+        self._state.ended[order.id] = replace(order, status=status)
+
+    def _execute(self, order_id: str, symbol: str, side: Side, qty: Decimal, price: Decimal, mark: Decimal) -> None:
+        state, value = self._state, cents(qty * price)
+        fee, fee_qty = self._costs.fees(side, qty, price)
+        held = state.positions.get(symbol) or Position(symbol, ZERO, ZERO, mark, self._market.name)
+        if side == "buy":
+            state.cash -= value
+            total = held.qty + qty - fee_qty
+            state.positions[symbol] = replace(
+                held, qty=total, average_cost=(held.qty * held.average_cost + value) / total
+            )
+        else:
+            state.cash += value - fee
+            state.positions[symbol] = replace(held, qty=held.qty - qty)
+            if held.qty == qty:
+                del state.positions[symbol]
+        self._known_equity = None
+        state.activities.append(Execution(self._next_id(), state.at, order_id, symbol, side, qty, price, fee, fee_qty))
+
+    def _pay(self, dividend: Dividend) -> None:
+        state = self._state
+        amount = cents(state.positions[dividend.symbol].qty * dividend.amount)
+        state.cash += amount
+        state.activities.append(CashFlow(self._next_id(), state.at, "dividend", amount, dividend.symbol))
+
+    def _split(self, split: Split, bar: Bar | None) -> None:
+        state, symbol, ratio = self._state, split.symbol, split.ratio
+        held = state.positions[symbol]
+        # A ratio such as 1:3 is written with few digits, which must not cost a whole share.
+        qty = Decimal(plain((held.qty * ratio).quantize(CENT if self._market is STOCKS else self._market.qty_step)))
+        price = bar.open if bar else (held.price or held.average_cost) / ratio
+        state.positions[symbol] = Position(symbol, qty, held.average_cost / ratio, price, held.market)
+        state.activities.append(ShareSplit(self._next_id(), state.at, symbol, qty - held.qty))
+        for order in [order for order in state.working.values() if order.symbol == symbol]:
+            shares = round_down(order.qty * qty / held.qty, self._market.qty_step)
+            if shares and order.is_stop and order.stop_price:
+                state.working[order.id] = replace(order, qty=shares, stop_price=order.stop_price / ratio)
+            else:
+                self._end(replace(order, stop_price=None), "cancelled")
+        if fraction := qty % self._market.qty_step:
+            self._execute("", symbol, "sell", fraction, self._costs.fill_price("sell", price), price)
+
+    def _next_id(self) -> str:
+        self._state.activity_count += 1
+        return f"a{self._state.activity_count}"

@@ -1,0 +1,125 @@
+"""A data folder as a feed and a tape, showing only what had happened by the clock.
+
+Daily bars hold two traded prices with a known time. So the price is the open until the session's last minute and the
+close from then on, and the day's range is worked just as that minute starts.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+from bot.adapters.brokers.fills import COSTS
+from bot.adapters.files.dataset import Dataset
+from bot.core.calendar import Calendar
+from bot.core.errors import Unavailable
+from bot.core.market import Bar, Bars, CorporateAction, Headline, Instrument, Market, Quote, Reading, Tick
+from bot.core.money import exact
+from bot.core.policy import Universe
+from bot.core.ports import Clock
+
+LAST_MINUTE = timedelta(minutes=1)
+NEWS_WINDOW = timedelta(days=7)
+
+
+def universe_of(dataset: Dataset, calendar: Calendar, symbols: Collection[str] | None = None) -> Universe:
+    """A data folder's symbols are the universe, but for a benchmark that is not traded."""
+    market, listed = calendar.market, dataset.instruments
+    instruments = {}
+    for symbol in sorted(dataset.bars):
+        if (symbol != market.benchmark or market.trades_benchmark) and (symbols is None or symbol in symbols):
+            # With a sectors.csv, the symbols that it forgot share one sector, so the cap still binds them.
+            unlisted = Instrument(symbol, symbol, None if listed is None else "Unclassified", "stock")
+            instruments[symbol] = (listed or {}).get(symbol, unlisted)
+    return Universe(instruments, dataset.earnings)
+
+
+def rules_off(dataset: Dataset, market: Market) -> list[str]:
+    off = ["SECTOR, as the folder has no sectors.csv"] if dataset.instruments is None else []
+    if dataset.earnings is None and market.has_earnings:
+        off.append("EARNINGS_UNKNOWN and EARNINGS_NEAR, as the folder has no earnings.csv")
+    return off
+
+
+class RecordedFeed:
+    def __init__(self, dataset: Dataset, clock: Clock, calendar: Calendar) -> None:
+        self.name = "synthetic prices" if dataset.synthetic else "data folder"
+        self._data, self._clock, self._calendar = dataset, clock, calendar
+        self._costs = COSTS[calendar.market.name]
+        self._ex_dates = [action.ex_date for action in dataset.actions]
+        # Indexing a memoryview gives plain numbers, several times faster than indexing its array.
+        self._columns = {
+            symbol: (b.days.data, b.open.data, b.high.data, b.low.data, b.close.data)
+            for symbol, b in dataset.bars.items()
+        }
+        self._day, self._day_bars = date.min, dict[str, Bar]()
+
+    def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
+        return {symbol: self._data.bars[symbol] for symbol in symbols if symbol in self._data.bars}
+
+    def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
+        if day != self._day:
+            self._day, self._day_bars = day, {}
+        known, ordinal = self._day_bars, day.toordinal()
+        for symbol in symbols:
+            if symbol not in known and symbol in self._columns:
+                days, opens, highs, lows, closes = self._columns[symbol]
+                at = bisect_left(days, ordinal)
+                if at < len(days) and days[at] == ordinal:
+                    known[symbol] = Bar(exact(opens[at]), exact(highs[at]), exact(lows[at]), exact(closes[at]))
+        return {symbol: known[symbol] for symbol in symbols if symbol in known}
+
+    def price(self, symbol: str) -> Decimal | None:
+        if (price := self._todays_price(symbol)) or symbol not in self._columns:
+            return price
+        days, *_, closes = self._columns[symbol]
+        before = bisect_left(days, self._today().toordinal())
+        return exact(closes[before - 1]) if before else None
+
+    def quote(self, symbol: str) -> Quote | None:
+        if not (price := self._todays_price(symbol)):
+            return None
+        return Quote(self._costs.touch("sell", price), self._costs.touch("buy", price), self._clock.now())
+
+    def _todays_price(self, symbol: str) -> Decimal | None:
+        now, session = self._clock.now(), self._calendar.session(self._today())
+        if not session or now < session.opens or not (bar := self.day_bars((symbol,), session.day).get(symbol)):
+            return None
+        return bar.open if now < session.closes - LAST_MINUTE else bar.close
+
+    def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
+        ticks, calendar = [], self._calendar
+        for session in calendar.sessions(calendar.day_of(since), calendar.day_of(until)):
+            if since < session.opens <= until:
+                opens = {s: Bar(b.open, b.open, b.open, b.open) for s, b in self.day_bars(symbols, session.day).items()}
+                # An ex-date on a closed day takes effect at the next open.
+                after = calendar.shift(session.day, -1).day + timedelta(days=1)
+                ticks.append(Tick(session.opens, opens, tuple(self.actions(symbols, after, session.day))))
+            if since < session.closes - LAST_MINUTE <= until:
+                ticks.append(Tick(session.closes - LAST_MINUTE, dict(self.day_bars(symbols, session.day))))
+        return ticks
+
+    def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
+        within = self._data.actions[bisect_left(self._ex_dates, first) : bisect_right(self._ex_dates, last)]
+        return [action for action in within if action.symbol in symbols]
+
+    def headlines(self, symbol: str) -> Sequence[Headline]:
+        if self._data.headlines is None:
+            raise Unavailable("the data folder has no news.jsonl")
+        # Time stamps in such files are unreliable, so a headline is known only from the day after its date.
+        today, items = self._today(), self._data.headlines.get(symbol, [])
+        first, end = (bisect_left(items, day, key=lambda item: item.day) for day in (today - NEWS_WINDOW, today))
+        return items[first:end][::-1]
+
+    def fundamentals(self, symbol: str) -> Reading:
+        raise Unavailable("a data folder holds no fundamentals")
+
+    def sentiment(self, symbol: str) -> Reading:
+        raise Unavailable("a data folder holds no social posts")
+
+    def earnings_date(self, symbol: str) -> date | None:
+        """The folder's dates are the trusted ones, so there is no second opinion."""
+        return None
+
+    def _today(self) -> date:
+        return self._calendar.day_of(self._clock.now())

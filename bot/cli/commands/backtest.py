@@ -1,0 +1,85 @@
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import click
+import msgspec
+
+from bot.adapters.brokers.local import STARTING_CASH
+from bot.adapters.files.folder import load_dataset
+from bot.adapters.files.policy import TEMPLATE
+from bot.cli import options
+from bot.cli.desks import find_profile, require_desk
+from bot.cli.output import Block, Heading, Line, Result, Table, progress
+from bot.core.errors import BadInput
+from bot.core.money import cents
+from bot.lab.backtest import Backtest, Span
+from bot.lab.results import Summary, check_out, save_desk, save_tables, summarise
+from bot.reports.journal import LABELS
+
+
+@click.command()
+@click.option("--data", type=options.FOLDER, required=True, help="A folder of daily price files.")
+@options.profile
+@click.option("--out", type=options.NEW_FOLDER, required=True, help="Becomes a desk, with fills.csv and equity.csv.")
+@click.option("--from", "first", type=options.day, metavar="DATE", help="Earlier bars only warm the indicators.")
+@click.option("--to", "last", type=options.day, metavar="DATE", help="The last day traded.")
+@click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: all in the folder.")
+@click.option("--cash", type=options.amount, default=str(STARTING_CASH), metavar="N", show_default=True)
+@options.desk_command
+def backtest(
+    root: Path,
+    data: Path,
+    profile: str,
+    out: Path,
+    first: date | None,
+    last: date | None,
+    symbols: list[str] | None,
+    cash: Decimal,
+) -> Result:
+    """Run the real routines, gateway and ledger on recorded prices, under this desk's policy or the shipped one."""
+    if root != Path():
+        require_desk(root)
+    home = root if (root / "policy").is_dir() else TEMPLATE
+    chosen = find_profile(home, profile)
+    check_out(out, [chosen.name])
+    dataset = load_dataset(data, [*symbols, chosen.market.benchmark] if symbols else None)
+    if missing := [symbol for symbol in symbols or () if symbol not in dataset.bars]:
+        raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
+    if cash != cents(cash):
+        raise BadInput(f"--cash {cash} is not a whole number of cents.")
+    test = Backtest(dataset, chosen, Span(first, last), symbols, cash)
+    with progress(f"Trading {chosen.name}", len(test.sessions)) as advance:
+        test.run(advance)
+    save_desk(test, out, home / "policy")
+    save_tables(test, out)
+    summary = summarise(test)
+    blocks = [*summary_blocks([summary]), f"\nThe journal, the ledger, fills.csv and equity.csv are in {out}."]
+    return Result({**msgspec.structs.asdict(summary), "out": str(out)}, blocks)
+
+
+def summary_blocks(summaries: list[Summary]) -> list[Block]:
+    """Backtests of the same prices and days, beside their benchmark."""
+    first = summaries[0]
+    rows: list[tuple[object, ...]] = [
+        (s.profile, f"{s.return_pct:+.1f}%", f"{s.max_drawdown_pct:.1f}%", f"{s.mean_exposure_pct:.0f}%", s.fills)
+        for s in summaries
+    ]
+    if first.benchmark_return_pct is not None:
+        figures = (f"{first.benchmark_return_pct:+.1f}%", f"{first.benchmark_max_drawdown_pct:.1f}%")
+        rows.append((f"{first.benchmark}, dividends reinvested", *figures, "100%", ""))
+    blocks: list[Block] = [
+        Heading(f"{first.first_day} to {first.last_day}: {first.trading_days:,} days, {first.symbols} symbols"),
+        Line(f"{LABELS[first.label]} Engine: {first.engine}.", "yellow"),
+        Table(("", ">Return", ">Worst fall", ">Invested", ">Fills"), rows),
+    ]
+    for summary in summaries:
+        name = f" ({summary.profile})" if summaries[1:] else ""
+        for label, counts in (("Refused", summary.refusals), ("Days with no room", summary.held_back)):
+            if counts:
+                blocks.append(Line(", ".join(f"{code} {n}" for code, n in counts.items()), label=f"{label}{name}:"))
+    blocks.append(Line(first.costs, label="Costs:"))
+    if first.benchmark_return_pct is None:
+        blocks.append(Line(f"none, as the folder has no prices for {first.benchmark}.", label="Benchmark:"))
+    blocks += [Line(rule, label="Rule off:") for rule in first.rules_off]
+    return blocks + [Line(note, label="Note:") for summary in summaries[:1] for note in summary.notes]

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bot.adapters.files.policy import check_desk
+from bot.cli import options
+from bot.cli.desks import require_desk
+from bot.cli.output import Block, Result, Table
+from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.errors import BadInput
+from bot.core.policy import Profile
+from bot.risk.caps import largest_position
+
+
+@click.command()
+@options.desk_command
+def check(root: Path) -> Result:
+    """List every mistake in policy/ and memory/control.md, each with its file, line and remedy."""
+    require_desk(root)
+    policy, problems = check_desk(root)
+    if problems or policy is None:
+        raise BadInput(problems)
+    switch, universe = parse_control((root / CONTROL_PATH).read_bytes()).switch, policy.universe
+    profiles = {name: _describe(profile) for name, profile in policy.profiles.items()}
+    dated = len(universe.earnings or {})
+    rows = [
+        (name, each["market"], each["mode"], f"{each['largest_position_pct']:g}%", each["binding_cap"])
+        for name, each in profiles.items()
+    ]
+    blocks: list[Block] = [
+        f"No mistakes. The switch is {switch}. {len(universe.instruments)} instruments, {dated} with earnings dates.",
+        *([] if dated else ["No stock can be bought until policy/earnings.csv has its next earnings date."]),
+        "",
+        Table(("Profile", "Market", "Mode", ">Largest position", "Cap that binds"), rows),
+    ]
+    data = {"switch": switch, "profiles": profiles, "instruments": list(universe.instruments.values())}
+    return Result({"problems": [], **data, "earnings": universe.earnings}, blocks)
+
+
+def _describe(profile: Profile) -> dict[str, Any]:
+    share, cap = largest_position(profile.limits)
+    return {
+        "market": profile.file.market,
+        "mode": profile.file.mode,
+        "largest_position_pct": round(float(share), 2),
+        "binding_cap": cap,
+        "limits": profile.limits,
+        "agents": profile.agents,
+        "agent_origins": profile.agent_origins,
+    }

@@ -1,0 +1,81 @@
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+
+import click
+
+from bot.adapters.files.folder import load_dataset
+from bot.adapters.files.policy import TEMPLATE, load_profiles
+from bot.cli import options
+from bot.cli.commands.backtest import summary_blocks
+from bot.cli.output import Block, Heading, Line, Result, progress
+from bot.cli.screens import item_blocks, study_blocks, turn_blocks
+from bot.core.events import PlanAdopted
+from bot.lab.backtest import Backtest, Span
+from bot.lab.results import MARKER, MARKER_TEXT, check_out, save_desk, save_tables, summarise
+from bot.lab.synthetic import write_market
+from bot.reports.story import Item, tell
+
+WARM_UP, YEAR = date(2024, 1, 1), Span(date(2025, 1, 1), date(2025, 12, 31))
+SYMBOLS, SEED = 24, 1
+
+
+@click.command()
+@click.option("--out", type=options.NEW_FOLDER, default="bullpen-demo", show_default=True, help="Becomes a desk.")
+@options.desk_command
+def demo(root: Path, out: Path) -> Result:
+    """Let both shipped profiles trade a made-up market for a year. Needs no key and no network."""
+    profiles = [profile for profile in load_profiles(TEMPLATE).values() if profile.file.enabled]
+    profiles.sort(key=lambda profile: profile.file.delay_min)
+    check_out(out, [profile.name for profile in profiles])
+    out.mkdir(parents=True, exist_ok=True)
+    (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
+    write_market(out / "data", WARM_UP, YEAR.last or WARM_UP, SYMBOLS, SEED)
+    dataset = load_dataset(out / "data")
+    tests = [Backtest(dataset, profile, YEAR) for profile in profiles]
+    with progress("Trading a synthetic year", sum(len(test.sessions) for test in tests)) as advance:
+        for test in tests:
+            test.run(advance)
+            save_desk(test, out, TEMPLATE / "policy")
+            save_tables(test, out / test.desk.profile.name)
+    summaries = [summarise(test) for test in tests]
+    stories = [story for test in tests for story in _stories(test)]
+    refusal = next(story for story in stories if story[1].kind == "refused")
+    stop = next(story for story in stories if story[1].code == "stop")
+    blocks = [
+        Line("Bullpen demo. The market is SYNTHETIC: every company and price is made up.", "bold yellow"),
+        *_debate(tests[0]),
+        Heading(f"One refusal ({refusal[0]}). The gateway checks each order against every rule"),
+        *item_blocks(refusal[1]),
+        Heading(f"One stop ({stop[0]}). It rests at the broker, so it works while no run does"),
+        *item_blocks(stop[1]),
+        *summary_blocks(summaries),
+        *_next_steps(out, profiles[0].name),
+    ]
+    data = {"synthetic": True, "out": str(out), "profiles": {summary.profile: summary for summary in summaries}}
+    return Result({**data, "refusal": refusal[1], "stop": stop[1]}, blocks)
+
+
+def _stories(test: Backtest) -> Iterator[tuple[str, Item]]:
+    name = test.desk.profile.name
+    for day in tell(test.desk.ledger.recorded, test.desk.calendar, name):
+        yield from ((f"{name}, {day.day}", item) for item in day.items)
+
+
+def _debate(test: Backtest) -> list[Block]:
+    adopted = next(entry.event for entry in test.desk.ledger.recorded if isinstance(entry.event, PlanAdopted))
+    packet = test.desk.papers.packet(adopted.plan_id)
+    assert packet
+    study = packet.study(adopted.intents[-1][0])
+    assert study
+    return [*study_blocks(study, f"One debate ({packet.profile}, {adopted.day}). "), *turn_blocks(packet.turns)]
+
+
+def _next_steps(out: Path, profile: str) -> list[Block]:
+    return [
+        Heading("What next"),
+        Line(f"{out}/memory/{profile}/journal/", indent=2, label="Read the journal:"),
+        Line(f"bullpen status --desk {out}", indent=2, label="Look at the books:"),
+        Line("bullpen backtest --data DIR --profile cautious --out results", indent=2, label="Try your own prices:"),
+        Line("bullpen init DIR", indent=2, label="Make a desk of your own:"),
+    ]

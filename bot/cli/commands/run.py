@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from bot.cli import options
+from bot.cli.output import Result
+from bot.cli.screens import next_routine, run_result
+from bot.cli.venues import why_quiet
+from bot.cli.wiring import open_desk
+from bot.core.events import Routine, RoutineDone, RoutineMissed
+from bot.routines.timetable import DAILY
+from bot.routines.wake import Step, wake
+
+
+@click.command()
+@click.argument("routine", type=click.Choice(DAILY), required=False)
+@options.profile
+@click.option("--step", type=click.Choice(get_args(Step)), help="Only this step. Default: each in turn.")
+@options.recorded_prices
+@options.desk_command
+def run(
+    root: Path, routine: Routine | None, profile: str, step: Step | None, data: Path | None, now: str | None
+) -> Result:
+    """Do what is due, once, and report what was missed. In market hours, always run the exits.
+
+    Naming a routine leaves out the others. It is still done only when it is due.
+    """
+    desk = open_desk(root, profile, data, now, fetch=step != "propose")
+    if step != "propose" and (reason := why_quiet(desk)):
+        return Result({"profile": desk.profile.name, "done": [], "missed": [], "reason": reason}, [reason], "quiet")
+    result = run_result(desk, wake(desk, routine, step), blocking=False)
+    events = [entry.event for entry in desk.ledger.recorded]
+    done = [event.routine for event in events if isinstance(event, RoutineDone)]
+    result.data["done"] = done
+    result.data["missed"] = [{"routine": e.routine, "day": e.day} for e in events if isinstance(e, RoutineMissed)]
+    upcoming = next_routine(desk.timetable.next_due(desk.ledger.book, desk.clock.now()), desk.calendar)
+    result.blocks = [
+        *result.blocks,
+        f"Done: {', '.join(done)}. {upcoming}" if done else f"No routine was done. {upcoming}",
+    ]
+    return result

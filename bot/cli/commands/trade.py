@@ -1,0 +1,105 @@
+from decimal import Decimal
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from bot.cli import options
+from bot.cli.output import Block, Line, Result, Table
+from bot.cli.screens import run_result
+from bot.cli.wiring import open_desk
+from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.errors import BadInput
+from bot.core.facts import Violation
+from bot.core.market import canonical_symbol
+from bot.core.money import plain
+from bot.core.orders import ExitReason
+from bot.gateway.context import Outcome
+from bot.routines.desk import Desk
+from bot.routines.guard import Rounds
+from bot.routines.manual import buy_now, reconcile_now, sell_now
+
+
+@click.group()
+def trade() -> None:
+    """Buy, sell or reconcile through the gateway. Every rule applies, as in a scheduled run."""
+
+
+@trade.command()
+@options.profile
+@click.option("--symbol", type=canonical_symbol, metavar="S", help="Default: each buy in today's plan.")
+@click.option("--qty", type=options.amount, metavar="N", help="At most the plan's. Default: the plan's.")
+@options.dry_run
+@options.recorded_prices
+@options.desk_command
+def buy(
+    root: Path, profile: str, symbol: str | None, qty: Decimal | None, dry_run: bool, data: Path | None, now: str | None
+) -> Result:
+    """Buy what today's plan says, and put a stop under it."""
+    if qty and not symbol:
+        raise BadInput("--qty needs --symbol.")
+    desk = open_desk(root, profile, data, now, read_only=dry_run)
+    return _traded(desk, buy_now(desk, symbol, qty, dry_run=dry_run), dry_run)
+
+
+@trade.command()
+@options.profile
+@click.option("--symbol", type=canonical_symbol, metavar="S", required=True)
+@click.option("--qty", type=options.amount, metavar="N", help="Default: all that the reason calls for.")
+@click.option("--reason", type=click.Choice(get_args(ExitReason)), help="Default: whichever is true now.")
+@options.dry_run
+@options.recorded_prices
+@options.desk_command
+def sell(
+    root: Path,
+    profile: str,
+    symbol: str,
+    qty: Decimal | None,
+    reason: ExitReason | None,
+    dry_run: bool,
+    data: Path | None,
+    now: str | None,
+) -> Result:
+    """Sell for a reason that is true now. After `bullpen halt`, containment always is."""
+    desk = open_desk(root, profile, data, now, read_only=dry_run)
+    return _traded(desk, sell_now(desk, symbol, qty, reason, dry_run=dry_run), dry_run)
+
+
+@trade.command()
+@options.profile
+@click.option("--repair", is_flag=True, help="Also mend our stops, and flatten a short or a foreign asset.")
+@options.dry_run
+@options.recorded_prices
+@options.desk_command
+def reconcile(root: Path, profile: str, repair: bool, dry_run: bool, data: Path | None, now: str | None) -> Result:
+    """Import the broker's fills, and list where it differs from the ledger or the policy."""
+    desk = open_desk(root, profile, data, now, read_only=dry_run)
+    rounds = reconcile_now(desk, repair=repair, dry_run=dry_run)
+    result = run_result(desk, rounds, blocking=False)
+    table = Table(("Issue", "Symbol", "What"), [(issue.code, issue.symbol, issue.text) for issue in rounds.issues])
+    result.blocks = [*result.blocks, table if rounds.issues else "The broker and the ledger agree."]
+    if repair and rounds.issues and parse_control(desk.store.read(CONTROL_PATH)).switch == "PAUSED":
+        result.data["violations"] = [Violation("SWITCH", "PAUSED", "ACTIVE or RISK_OFF")]
+        result.status, result.errors = "blocked", [*result.errors, "Nothing is repaired while the desk is PAUSED."]
+    return result
+
+
+def _traded(desk: Desk, rounds: Rounds, dry_run: bool) -> Result:
+    result = run_result(desk, rounds, blocking=True)
+    result.data["dry_run"] = dry_run
+    verdicts = [block for outcome in rounds.outcomes for block in _verdict(outcome, dry_run)]
+    result.blocks = verdicts if dry_run or result.status == "blocked" else [*result.blocks, *verdicts]
+    if not dry_run and result.status == "ok" and not all(outcome.filled_qty for outcome in rounds.outcomes):
+        result.status, result.errors = "failed", ["An order passed the rules but did not fill."]
+    return result
+
+
+def _verdict(outcome: Outcome, dry_run: bool) -> list[Block]:
+    limit = f" at up to ${outcome.limit_price}" if outcome.limit_price else ""
+    order = f"{outcome.side} {plain(outcome.qty)} {outcome.symbol}{limit}"
+    if outcome.violations:
+        rows = [(violation.code, violation.observed, violation.limit) for violation in outcome.violations]
+        return [Line(order, "red", label="Blocked:"), Table(("Rule", "Observed", "Needs"), rows)]
+    if dry_run:
+        return [Line(f"{order}. A dry run: nothing was sent.", "green", label="Approved:")]
+    return [Line(f"{plain(outcome.filled_qty)} of {order}.", "green", label="Filled:")]

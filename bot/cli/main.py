@@ -1,0 +1,76 @@
+"""The `bullpen` command. A subcommand's module is imported only when it is called, which keeps start-up short."""
+
+import sys
+from importlib import import_module
+from io import TextIOWrapper
+
+import click
+
+from bot.cli.output import Result, finish
+from bot.core.errors import BadInput, BullpenError
+
+# Each command is the function of its name in `bot.cli.commands.<name>`.
+COMMANDS = {
+    "demo": "Trade a made-up market for a year. Needs no key.",
+    "init": "Make a new desk.",
+    "check": "List every mistake in the files that you edit.",
+    "status": "Show the switch, each book and what is due next.",
+    "run": "Wake up, and do whatever is due.",
+    "halt": "Stop all buying. Exits and repairs go on.",
+    "propose": "Research now, and make a plan.",
+    "trade": "Buy, sell or reconcile through the gateway.",
+    "broker": "Read the broker's account, positions or orders.",
+    "research": "Validate or append a packet.",
+    "ledger": "Show or verify a profile's ledger.",
+    "backtest": "Run the desk on a folder of prices.",
+    "data": "Read or fetch price files.",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"bot.cli.commands.{cmd_name}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option("--desk", metavar="DIR", help="The folder with policy/ and memory/. Default: this one.")
+@click.option("--json", is_flag=True, help="Print one JSON document.")
+def bullpen(desk: str | None, json: bool) -> None:
+    """A paper-trading desk: agents propose, and a deterministic gateway decides.
+
+    Exit codes: 0 done, 1 failed, 2 bad input, 3 blocked by a rule.
+    """
+
+
+def execute(arguments: list[str]) -> int:
+    as_json = "--json" in arguments
+    try:
+        result = bullpen.main(arguments, prog_name="bullpen", standalone_mode=False)
+    except click.ClickException as error:
+        if not as_json:
+            error.show()
+            return 2
+        result = Result.of_error(BadInput(error.format_message()))
+    except click.Abort:
+        result = Result.of_error(BullpenError("Interrupted."))
+    except BullpenError as error:
+        result = Result.of_error(error)
+    except OSError as error:
+        result = Result.of_error(BullpenError(f"{error.filename}: {error.strerror}" if error.filename else str(error)))
+    return finish(result, as_json) if isinstance(result, Result) else 0
+
+
+def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    sys.exit(execute(sys.argv[1:]))

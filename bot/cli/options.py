@@ -1,0 +1,65 @@
+"""Options that several commands share, and the parsing of their values."""
+
+from collections.abc import Callable
+from datetime import date
+from decimal import Decimal, InvalidOperation
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bot.cli.output import Result
+from bot.core.market import canonical_symbol
+
+Action = Callable[..., Result]
+LARGEST_AMOUNT = 10**12
+
+
+def desk_command(action: Action) -> Action:
+    """Adds `--json` and `--desk`, and calls the action with the desk's folder first."""
+
+    @click.option("--desk", metavar="DIR", help="The folder with policy/ and memory/. Default: this one.")
+    @click.option("--json", is_flag=True, help="Print one JSON document.")
+    @wraps(action)
+    def with_desk(desk: str | None, json: bool, **arguments: Any) -> Result:
+        return action(Path(desk or click.get_current_context().find_root().params["desk"] or "."), **arguments)
+
+    return with_desk
+
+
+def symbols(text: str) -> list[str]:
+    if names := list(dict.fromkeys(canonical_symbol(part) for part in text.split(",") if part.strip())):
+        return names
+    raise ValueError("give at least one symbol, as in AAPL,MSFT")
+
+
+def amount(text: str) -> Decimal:
+    try:
+        value = Decimal(text)
+    except InvalidOperation:
+        raise ValueError(f"{text!r} is not a number; write digits and a decimal point only") from None
+    if not value.is_finite() or not Decimal("1e-9") <= value <= LARGEST_AMOUNT:
+        raise ValueError(f"{text} is not above 0 and at most {LARGEST_AMOUNT:,}")
+    return value
+
+
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a date such as 2025-03-31") from None
+
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+profile = click.option("--profile", required=True, metavar="NAME", help="A file's name in policy/profiles/.")
+dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen. Send and store nothing.")
+
+
+def recorded_prices(action: Action) -> Action:
+    data = click.option("--data", type=FOLDER, help="Trade this folder's prices on the local broker. Needs --now.")
+    now = click.option("--now", metavar="TIME", help="Such as 2025-03-03T09:35. With no offset, the market's time.")
+    return data(now(action))

@@ -1,0 +1,119 @@
+"""What a command returns, and the one place that prints it: as JSON or as text, and never with a secret in it."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+import msgspec
+
+from bot.adapters.secrets import redact
+from bot.core.errors import BadInput, BullpenError
+
+EXIT_CODES = {"failed": 1, "bad_input": 2, "blocked": 3}
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """A column whose name starts with `>` is aligned right."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    style: str = ""
+    indent: int = 0
+    label: str = ""
+
+
+Block = str | Heading | Table | Line
+
+
+@dataclass
+class Result:
+    data: dict[str, Any]
+    blocks: Sequence[Block] = ()
+    status: str = "ok"
+    errors: Sequence[str] = field(default_factory=tuple)  # For stderr.
+
+    @staticmethod
+    def of_error(error: BullpenError) -> Result:
+        if isinstance(error, BadInput):
+            return Result({"error": str(error), "problems": error.problems}, (), "bad_input", [str(error)])
+        return Result({"error": str(error)}, (), "failed", [str(error)])
+
+
+def finish(result: Result, as_json: bool) -> int:
+    if as_json:
+        document = msgspec.json.encode({"status": result.status, **result.data}, enc_hook=_as_json)
+        click.echo(redact(msgspec.json.format(document).decode()))
+    else:
+        show(result.blocks)
+    for error in result.errors:
+        click.echo(printable(error), err=True)
+    return EXIT_CODES.get(result.status, 0)
+
+
+def _as_json(model: Any) -> Any:
+    return model.model_dump(mode="json")
+
+
+def printable(text: object) -> str:
+    """Text from a model or a file must not be able to steer the terminal."""
+    return _CONTROL.sub(" ", redact(str(text)))
+
+
+def show(blocks: Iterable[Block], *, stderr: bool = False) -> None:
+    if not blocks:
+        return
+    from rich import box, table
+    from rich.console import Console
+    from rich.padding import Padding
+    from rich.text import Text
+
+    stream = sys.stderr if stderr else sys.stdout
+    console = Console(file=stream, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else 120)
+    for block in blocks:
+        if isinstance(block, Heading):
+            console.print(Text(f"\n{printable(block.text)}", "bold cyan"))
+        elif isinstance(block, Table):
+            grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            for name in block.columns:
+                grid.add_column(Text(name.lstrip(">")), justify="right" if name[:1] == ">" else "left", overflow="fold")
+            for row in block.rows:
+                grid.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
+            console.print(grid)
+        elif isinstance(block, Line):
+            label = (f"{printable(block.label)} ", f"bold {block.style}") if block.label else ""
+            text = Text.assemble(label, (printable(block.text), "" if block.label else block.style))
+            console.print(Padding(text, (0, 0, 0, block.indent), expand=False))
+        else:
+            console.print(printable(block), soft_wrap=True)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """Yields the function that advances the bar. There is a bar only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda: bar.advance(task)

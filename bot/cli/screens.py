@@ -1,0 +1,92 @@
+"""Terminal views that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from bot.cli.output import Block, Heading, Line, Result, Table
+from bot.core.money import plain
+from bot.reports.markdown import closing_line
+from bot.reports.story import Item, dollars, tell
+
+if TYPE_CHECKING:
+    from bot.core.calendar import Calendar
+    from bot.core.evidence import Study, Turn
+    from bot.ledger.book import Book
+    from bot.routines.desk import Desk
+    from bot.routines.guard import Rounds
+    from bot.routines.timetable import Window
+
+_ITEM_STYLES = {"alert": "bold yellow", "bought": "bold green", "sold": "bold red", "refused": "bold magenta"}
+_STANCE_STYLES = {"bullish": "green", "bearish": "red", "failed": "yellow", "unavailable": "dim"}
+# Issues that leave money at risk, so that the run must not look green.
+_DANGEROUS = frozenset({"UNCOVERED", "OVER_COVERED", "SHORT_POSITION"})
+
+
+def item_blocks(item: Item) -> list[Block]:
+    details = [Line(text, indent=4, label=f"{label}:") for label, text in item.details]
+    return [Line(item.title, _ITEM_STYLES.get(item.kind, ""), indent=2), *details]
+
+
+def turn_blocks(turns: Iterable[Turn]) -> list[Block]:
+    blocks: list[Block] = []
+    for turn in turns:
+        role = turn.role.replace("_", " ").capitalize() + (f", round {turn.round}" if turn.round > 1 else "")
+        blocks.append(Line(turn.summary, _STANCE_STYLES.get(turn.stance, ""), 2, f"{role}:"))
+        blocks += [Line(f"· {claim.text}", indent=4) for claim in turn.claims]
+    return blocks
+
+
+def study_blocks(study: Study, title: str = "") -> list[Block]:
+    view = study.assessment
+    verdict = f"{view.rating}, confidence {view.confidence:.2f}" if view else "no assessment"
+    return [Heading(f"{title}{study.symbol}: {verdict}"), *turn_blocks(study.turns)]
+
+
+def holdings_table(book: Book) -> list[Block]:
+    prices = book.last_close.prices if book.last_close else {}
+    rows = [
+        (
+            symbol,
+            plain(holding.qty),
+            dollars(holding.average_cost),
+            dollars(prices[symbol]) if symbol in prices else "",
+            f"{prices[symbol] / holding.average_cost - 1:+.1%}" if symbol in prices and holding.cost else "",
+            holding.opened,
+            holding.review_date,
+        )
+        for symbol, holding in sorted(book.holdings.items())
+    ]
+    columns = ("Symbol", ">Quantity", ">Average cost", ">Last close", ">Gain", "Opened", "Review")
+    return [Table(columns, rows)] if rows else []
+
+
+def next_routine(window: Window, calendar: Calendar) -> str:
+    return f"Next: {window.routine}, due {window.due.astimezone(calendar.zone):%a %Y-%m-%d %H:%M %Z}."
+
+
+def run_result(desk: Desk, rounds: Rounds, *, blocking: bool) -> Result:
+    """What this process recorded. A refusal blocks a trade that was asked for, but is routine in a scheduled run."""
+    recorded, name = desk.ledger.recorded, desk.profile.name
+    days = tell(recorded, desk.calendar, name)
+    blocks: list[Block] = []
+    for day in days:
+        blocks += [Heading(f"{name}, {day.day}"), *(block for item in day.items for block in item_blocks(item))]
+        blocks += [Line(closing_line(day), indent=2)] if day.close else []
+    violations = [violation for outcome in rounds.outcomes for violation in outcome.violations]
+    failures = [*rounds.failures, *(issue.text for issue in rounds.issues if issue.code in _DANGEROUS)]
+    status = (
+        "bad_input" if rounds.problems else "failed" if failures else "blocked" if blocking and violations else "ok"
+    )
+    data = {
+        "profile": name,
+        "orders": rounds.outcomes,
+        "violations": violations,
+        "issues": rounds.issues,
+        "alerts": list(desk.ledger.book.alerts.values()),
+        "failures": failures,
+        "problems": rounds.problems,
+        "report": [item for day in days for item in day.items],
+    }
+    return Result(data, blocks, status, [*map(str, rounds.problems), *failures])

@@ -1,0 +1,93 @@
+"""Opens a profile of a desk, with the adapters that its policy, its history and the secrets call for."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from bot.adapters.clocks import SimulatedClock, SystemClock
+from bot.adapters.files.policy import load_universe
+from bot.adapters.stores.git import open_store
+from bot.adapters.stores.memory import MemoryStore
+from bot.cli.desks import find_profile, parse_time, require_desk
+from bot.cli.engines import make_engine
+from bot.cli.venues import live_broker, live_feed
+from bot.core.calendar import Calendar
+from bot.core.errors import BadInput, Problem
+from bot.core.policy import Profile, Universe
+from bot.core.ports import Store
+from bot.routines.desk import Desk
+
+# A run under --now can sleep on its clock, so the same --now again may fall a little behind the ledger.
+CLOCK_SLACK = timedelta(minutes=15)
+
+
+def open_desk(
+    root: Path,
+    name: str,
+    data: Path | None = None,
+    now: str | None = None,
+    *,
+    read_only: bool = False,
+    fetch: bool = True,
+) -> Desk:
+    """`read_only` keeps every write in memory. Without `fetch`, the files are taken as they are here."""
+    require_desk(root)
+    if (data is None) != (now is None):
+        raise BadInput("--data and --now go together: the prices, and the moment in them at which to act.")
+    store: Store = open_store(root, SystemClock(), [f"memory/{name.lower()}/"])
+    if fetch:
+        store.refresh()
+    store = MemoryStore(store) if read_only else store
+    profile = find_profile(root, name)
+    if data and now:
+        return _on_recorded_prices(root, profile, store, data, now)
+    clock, calendar = SystemClock(), Calendar(profile.market)
+    universe, problems = _universe(root)
+    desk: Desk = Desk(
+        profile,
+        universe,
+        store,
+        clock,
+        calendar,
+        make_broker=lambda: live_broker(desk),
+        make_feed=lambda: live_feed(desk),
+        make_engine=lambda: make_engine(root, desk),
+        problems=problems,
+    )
+    return desk
+
+
+def _universe(root: Path) -> tuple[Universe, tuple[Problem, ...]]:
+    """A mistake in these files approves nothing, but the exits must still run."""
+    try:
+        return load_universe(root), ()
+    except BadInput as error:
+        return Universe({}, {}), tuple(error.problems)
+
+
+def _on_recorded_prices(root: Path, profile: Profile, store: Store, data: Path, now: str) -> Desk:
+    from bot.adapters.brokers.local import LocalBroker
+    from bot.adapters.feeds.recorded import RecordedFeed, universe_of
+    from bot.adapters.files.folder import load_dataset
+
+    calendar, dataset = Calendar(profile.market), load_dataset(data)
+    clock = SimulatedClock(parse_time(now, calendar, "--now"))
+    feed = RecordedFeed(dataset, clock, calendar)
+    desk: Desk = Desk(
+        profile,
+        universe_of(dataset, calendar),
+        store,
+        clock,
+        calendar,
+        make_broker=lambda: LocalBroker(profile.name, feed, clock, calendar, store),
+        make_feed=lambda: feed,
+        make_engine=lambda: make_engine(root, desk),
+        label="synthetic" if dataset.synthetic else "backtest",
+    )
+    opening, last_at = desk.ledger.book.opening, desk.ledger.last_at
+    if opening and not opening.label:
+        raise BadInput(f"{profile.name} trades live prices on {opening.venue}. Use --data on another desk.")
+    if clock.moment + CLOCK_SLACK < last_at:
+        reached = last_at.astimezone(calendar.zone).isoformat(timespec="minutes")
+        raise BadInput(f"--now {now} is in the past for {profile.name}, whose ledger has reached {reached}.")
+    clock.moment = max(clock.moment, last_at)
+    return desk

@@ -1,0 +1,117 @@
+"""What a finished backtest leaves behind: its figures, two CSV files, and a desk that every command can open."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from msgspec import Struct
+
+from bot.adapters.brokers.fills import COSTS
+from bot.adapters.feeds.recorded import rules_off
+from bot.adapters.stores.folder import FolderStore
+from bot.core import events as e
+from bot.core.errors import BadInput
+from bot.core.money import cents, plain
+from bot.lab.backtest import Backtest
+from bot.ledger.history import History
+from bot.ledger.returns import max_drawdown_pct, total_return_pct
+
+MARKER = "SIMULATED.txt"
+MARKER_TEXT = "A Bullpen backtest or demo wrote this folder. Running one into it again replaces its results.\n"
+
+
+class Summary(Struct):
+    profile: str
+    label: str
+    engine: str
+    first_day: str
+    last_day: str
+    trading_days: int
+    symbols: int
+    fills: int
+    final_equity: float
+    return_pct: float
+    max_drawdown_pct: float
+    benchmark: str
+    benchmark_return_pct: float | None
+    benchmark_max_drawdown_pct: float | None
+    mean_exposure_pct: float
+    refusals: dict[str, int]
+    held_back: dict[str, int]  # Days on which a rule left no room, so no new idea was researched.
+    rules_off: list[str]
+    costs: str
+    notes: list[str]
+    ledger_sha256: str
+
+
+def summarise(backtest: Backtest) -> Summary:
+    desk, events = backtest.desk, [entry.event for entry in backtest.desk.ledger.recorded]
+    closes = [event for event in events if isinstance(event, e.DayClosed)]
+    assert desk.ledger.book.opening
+    start = float(desk.ledger.book.opening.equity)
+    equity = [start, *(float(close.equity) for close in closes)]
+    benchmark = [start, *(float(value) for close in closes if (value := close.benchmark_value))]
+    judged = (event for event in events if isinstance(event, e.BuyJudged | e.SellJudged))
+    exposures = [1 - float(close.cash / close.equity) for close in closes] or [0]
+    return Summary(
+        profile=desk.profile.name,
+        label=desk.label,
+        engine=desk.engine.name,
+        first_day=str(backtest.sessions[0].day),
+        last_day=str(backtest.sessions[-1].day),
+        trading_days=len(closes),
+        symbols=len(desk.universe.instruments),
+        fills=sum(isinstance(event, e.Filled) for event in events),
+        final_equity=equity[-1],
+        return_pct=round(total_return_pct(equity), 2),
+        max_drawdown_pct=round(max_drawdown_pct(equity), 2),
+        benchmark=desk.calendar.market.benchmark,
+        benchmark_return_pct=round(total_return_pct(benchmark), 2) if benchmark[1:] else None,
+        benchmark_max_drawdown_pct=round(max_drawdown_pct(benchmark), 2) if benchmark[1:] else None,
+        mean_exposure_pct=round(100 * sum(exposures) / len(exposures), 2),
+        refusals=dict(Counter(v.code for event in judged for v in event.violations).most_common()),
+        held_back=dict(
+            Counter(c for each in events if isinstance(each, e.IdeasHeldBack) for c in each.codes).most_common()
+        ),
+        rules_off=rules_off(backtest.dataset, desk.calendar.market),
+        costs=str(COSTS[desk.calendar.market.name]),
+        notes=list(backtest.dataset.notes),
+        ledger_sha256=desk.ledger.hash,
+    )
+
+
+def check_out(out: Path, profiles: list[str]) -> None:
+    """Before the work starts. Results replace earlier results, and nothing else."""
+    if out.exists() and not (out / MARKER).is_file() and (not out.is_dir() or any(out.iterdir())):
+        raise BadInput(f"{out} holds something other than a backtest's results. Give --out a new or empty folder.")
+    for profile in profiles:
+        history = History(FolderStore(out), profile)
+        opening = history.recent().book.opening if history.months() else None
+        if opening and not opening.label:
+            raise BadInput(f"{out} holds a real ledger for {profile}. Give --out another folder.")
+
+
+def save_desk(backtest: Backtest, out: Path, policy: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
+    if policy.resolve() != (out / "policy").resolve():
+        shutil.copytree(policy, out / "policy", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    if (old := out / "memory" / backtest.desk.profile.name).exists():
+        shutil.rmtree(old)
+    backtest.store.save(out)
+
+
+def save_tables(backtest: Backtest, folder: Path) -> None:
+    zone = backtest.desk.calendar.zone
+    fills, equity = ["time,symbol,side,qty,price,fee,reason"], ["date,cash,equity,benchmark"]
+    for entry in backtest.desk.ledger.recorded:
+        if isinstance(event := entry.event, e.Filled):
+            # A fee taken in the asset is shown at its value, beside the quantity that was really received.
+            qty, fee = event.qty - event.fee_qty, event.fee + event.fee_qty * event.price
+            time = event.executed_at.astimezone(zone).isoformat()
+            fills.append(f"{time},{event.symbol},{event.side},{plain(qty)},{event.price},{plain(fee)},{event.reason}")
+        elif isinstance(event, e.DayClosed):
+            equity.append(f"{event.day},{cents(event.cash)},{event.equity},{event.benchmark_value or ''}")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, lines in (("fills.csv", fills), ("equity.csv", equity)):
+        (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -1,0 +1,92 @@
+"""What an engine must answer for the twelve roles. The heuristic and a model give the same typed answers.
+
+An engine chooses among words. Code turns those into every quantity, price and date.
+"""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Literal, Protocol, TypeVar
+
+from msgspec import Struct
+
+from bot.core.briefing import Briefing, Dossier
+from bot.core.evidence import Rating, Role, Source, SourceKind, Study, Turn
+
+T = TypeVar("T")
+Size = Literal["half", "full", "double"]
+
+ANALYSTS: dict[SourceKind, Role] = {
+    "market": "market_analyst",
+    "fundamentals": "fundamentals_analyst",
+    "news": "news_analyst",
+    "social": "social_analyst",
+}
+RESEARCHERS: tuple[Role, ...] = ("bull", "bear")
+RISK_VOICES: tuple[Role, ...] = ("aggressive", "conservative", "neutral")
+SIZES: dict[Size, Decimal] = {"half": Decimal("0.5"), "full": Decimal(1), "double": Decimal(2)}
+
+
+class Ruling(Struct, frozen=True):
+    """The research manager's judgement of one symbol, whoever holds it."""
+
+    turn: Turn
+    rating: Rating
+    confidence: float
+    thesis: str
+    counterargument: str
+    unknowns: list[str]
+    invalidation: str
+    horizon_days: int  # Trading days to the review.
+
+
+class Idea(Struct, frozen=True):
+    """A trade that the trader wants. A buy's size is the whole position, in ordinary positions; a trim sells half."""
+
+    symbol: str
+    action: Literal["buy", "trim", "exit"]
+    size: Size
+    reason: str
+
+
+class Call(Struct, frozen=True):
+    """The risk manager's word on one idea. It can agree, halve or veto, and nothing else."""
+
+    symbol: str
+    action: Literal["buy", "sell", "hold"]
+    halve: bool
+    confidence: float
+
+
+class Engine(Protocol):
+    """A role that gives no valid answer raises RoleFailed."""
+
+    @property
+    def name(self) -> str: ...
+
+    def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        """Runs jobs side by side, and returns their results in order."""
+
+    def analyse(self, role: Role, dossier: Dossier, source: Source) -> Turn: ...
+
+    def argue(self, role: Role, round_: int, dossier: Dossier, turns: Sequence[Turn]) -> Turn | None:
+        """None when there is nothing new to say, as with `weigh`."""
+
+    def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling: ...
+
+    def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[Idea]]: ...
+
+    def weigh(
+        self,
+        role: Role,
+        round_: int,
+        briefing: Briefing,
+        ideas: Sequence[Idea],
+        studies: Sequence[Study],
+        turns: Sequence[Turn],
+    ) -> Turn | None: ...
+
+    def decide(
+        self, briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study], turns: Sequence[Turn]
+    ) -> tuple[Turn, list[Call]]: ...
+
+    def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str: ...

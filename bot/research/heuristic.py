@@ -1,0 +1,154 @@
+"""All twelve roles without a model: deterministic, offline, and argued from the figures. See docs/research.md."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+
+from bot.core.briefing import Briefing, Dossier
+from bot.core.evidence import Claim, Rating, Role, Source, Stance, Study, Turn
+from bot.research.checklist import score
+from bot.research.engine import Call, Idea, Ruling, T
+
+HORIZON_DAYS = 20
+HORIZON_CALENDAR_DAYS = 28
+_STANCES: dict[Rating, Stance] = {"candidate": "bullish", "hold": "neutral", "watch": "neutral", "avoid": "bearish"}
+
+
+class Heuristic:
+    name = "heuristic"
+
+    def __init__(self, position_pct: Decimal) -> None:
+        self._position_pct = position_pct
+        self._scores: dict[str, tuple[Source, tuple[list[Claim], list[Claim]]]] = {}
+
+    def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        return [job() for job in jobs]
+
+    def _score(self, source: Source) -> tuple[list[Claim], list[Claim]]:
+        known = self._scores.get(source.id)
+        if not known or known[0] is not source:
+            known = self._scores[source.id] = (source, score(source))
+        return known[1]
+
+    def _points(self, dossier: Dossier) -> tuple[list[Claim], list[Claim]]:
+        scores = [self._score(source) for source in dossier.sources]
+        return [c for passed, _ in scores for c in passed], [c for _, failed in scores for c in failed]
+
+    def analyse(self, role: Role, dossier: Dossier, source: Source) -> Turn:
+        passed, failed = self._score(source)
+        lead = len(passed) - len(failed)
+        if passed or failed:
+            summary = f"{dossier.symbol} passes {len(passed)} of {len(passed) + len(failed)} {source.kind} tests."
+        elif source.links:
+            summary = f"{source.figures['headlines']:.0f} headlines this week. The latest: {source.links[0].headline}"
+        else:
+            summary = ", ".join(f"{n.replace('_', ' ')} {v:g}" for n, v in source.figures.items()) or "No figures."
+        return Turn(role=role, stance="bullish" if lead > 0 else "bearish" if lead < 0 else "neutral", summary=summary)
+
+    def argue(self, role: Role, round_: int, dossier: Dossier, turns: Sequence[Turn]) -> Turn | None:
+        if round_ > 1:
+            return None  # Every point was made in the opening.
+        passed, failed = self._points(dossier)
+        if role == "bull":
+            summary = f"{len(passed)} of {len(passed) + len(failed)} tests speak for {dossier.symbol}."
+            return Turn(role=role, stance="bullish" if passed else "neutral", summary=summary, claims=passed)
+        summary = f"{len(failed)} of {len(passed) + len(failed)} tests speak against it, and a trend is only the past."
+        return Turn(role=role, stance="bearish", summary=summary, claims=failed + _hazards(dossier.sources[0]))
+
+    def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling:
+        passed, failed = self._points(dossier)
+        figures, bear = dossier.sources[0].figures, next(turn for turn in turns if turn.role == "bear")
+        if len(failed) > len(passed):
+            rating: Rating = "avoid"
+        elif figures["close"] <= figures["sma_50"]:
+            rating = "watch"
+        else:
+            rating = "candidate" if len(passed) >= 2 * len(failed) else "hold"
+        summary = f"{len(passed)} points to {len(failed)}: {rating}."
+        return Ruling(
+            turn=Turn(role="research_manager", stance=_STANCES[rating], summary=summary),
+            rating=rating,
+            # The share of tests passed, pulled towards a half as there are few of them (Laplace's rule).
+            confidence=round((len(passed) + 1) / (len(passed) + len(failed) + 2), 2),
+            thesis=" ".join([claim.text for claim in passed[:4]]) or "No test speaks for it.",
+            counterargument=" ".join([claim.text for claim in bear.claims[:2]]),
+            unknowns=[f"No {kind} evidence." for kind in dossier.missing],
+            invalidation="The price reaches the exit level, or most tests fail at the review.",
+            horizon_days=HORIZON_DAYS,
+        )
+
+    def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[Idea]]:
+        held = {holding.symbol: holding.qty * holding.price for holding in briefing.holdings}
+        ideas = []
+        for study in studies:
+            symbol, view = study.symbol, study.assessment
+            assert view
+            if symbol not in held:
+                if view.rating == "candidate" and briefing.may_buy:
+                    ideas.append(Idea(symbol, "buy", "full", view.thesis))
+            elif view.rating == "avoid":
+                ideas.append(Idea(symbol, "exit", "full", f"Most tests now fail. {view.counterargument}"))
+            elif held[symbol] * 100 > 2 * self._position_pct * briefing.equity:
+                ideas.append(Idea(symbol, "trim", "half", "It is more than twice an ordinary position."))
+        summary = "; ".join([f"{idea.action} {idea.symbol}" for idea in ideas[:20]]).strip() or "no trade"
+        stance: Stance = "bullish" if any(idea.action == "buy" for idea in ideas) else "neutral"
+        return Turn(role="trader", stance=stance, summary=f"Proposed: {summary}."), ideas
+
+    def weigh(
+        self,
+        role: Role,
+        round_: int,
+        briefing: Briefing,
+        ideas: Sequence[Idea],
+        studies: Sequence[Study],
+        turns: Sequence[Turn],
+    ) -> Turn | None:
+        if round_ > 1:
+            return None
+        buys = [idea.symbol for idea in ideas if idea.action == "buy"]
+        if role == "aggressive":
+            idle = f"{briefing.cash / briefing.equity:.0%} of the book is idle cash"
+            return Turn(role=role, stance="bullish", summary=f"{idle}. Take every buy at full size.")
+        if role == "conservative":
+            exposed = ", ".join([symbol for symbol in buys if _reports_soon(studies, symbol)][:20])
+            summary = f"A stop cannot catch an earnings gap. Halve {exposed}." if exposed else "No objection."
+            return Turn(role=role, stance="bearish" if exposed else "neutral", summary=summary)
+        count = len(briefing.holdings) + len(buys) - sum(idea.action == "exit" for idea in ideas)
+        return Turn(
+            role=role, stance="neutral", summary=f"The book would go from {len(briefing.holdings)} to {count} holdings."
+        )
+
+    def decide(
+        self, briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study], turns: Sequence[Turn]
+    ) -> tuple[Turn, list[Call]]:
+        confidence = {study.symbol: study.assessment.confidence for study in studies if study.assessment}
+        calls = [
+            Call(idea.symbol, "buy", _reports_soon(studies, idea.symbol), confidence[idea.symbol])
+            if idea.action == "buy"
+            else Call(idea.symbol, "sell", False, 1 - confidence[idea.symbol])
+            for idea in ideas
+        ]
+        halved = ", ".join([call.symbol for call in calls if call.halve][:20])
+        summary = f"Agreed, with {halved} at half size for earnings before the review." if halved else "Agreed."
+        return Turn(role="risk_manager", stance="neutral", summary=summary), calls
+
+    def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str:
+        return (
+            "The heuristic engine cannot read a question; a model can. The book has "
+            f"{len(briefing.holdings)} holdings, ${briefing.cash:,.2f} in cash and ${briefing.equity:,.2f} of equity."
+        )
+
+
+def _hazards(market: Source) -> list[Claim]:
+    """What can hurt even a stock that passes every test. These are warnings, not points."""
+    figures, hazards = market.figures, []
+    days = figures.get("days_to_earnings")
+    if days is not None and days <= HORIZON_CALENDAR_DAYS:
+        text = f"It reports earnings in {days:.0f} days, and a gap passes through any stop."
+        hazards.append(Claim(text=text, source=market.id, figures={"days_to_earnings": days}))
+    text = f"It moves ${figures['atr_14']:,.2f} on an ordinary day, so noise alone can take back a month's gain."
+    return [*hazards, Claim(text=text, source=market.id, figures={"atr_14": figures["atr_14"]})]
+
+
+def _reports_soon(studies: Sequence[Study], symbol: str) -> bool:
+    figures = next(study for study in studies if study.symbol == symbol).sources[0].figures
+    return figures.get("days_to_earnings", HORIZON_CALENDAR_DAYS + 1) <= HORIZON_CALENDAR_DAYS

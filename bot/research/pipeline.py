@@ -1,0 +1,102 @@
+"""From a briefing to a packet and a plan: each symbol's study, then trading and the risk debate."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from bot.core.briefing import Briefing
+from bot.core.calendar import Calendar
+from bot.core.errors import RoleFailed
+from bot.core.evidence import Packet, Role, Study, Turn, digest
+from bot.core.plan import MAX_INTENTS, Buy, Exit, Plan, Trim
+from bot.core.policy import AgentSettings
+from bot.core.ports import Clock
+from bot.research.debate import debate, failed_turn, study
+from bot.research.engine import RISK_VOICES, Call, Engine, Idea
+from bot.research.sizing import Room, Sizer
+
+MAX_NOTES = 40
+
+
+def research(
+    engine: Engine, briefing: Briefing, settings: AgentSettings, room: Room, clock: Clock, calendar: Calendar
+) -> tuple[Packet, Plan | None]:
+    """There is no plan when there is nothing to trade."""
+    jobs = [partial(study, engine, dossier, settings, calendar, briefing.day) for dossier in briefing.dossiers]
+    studies = engine.together(jobs)
+    assessed = [each for each in studies if each.assessment]
+    turns, ideas, calls = _agree(engine, briefing, assessed, settings.rounds) if assessed else ([], [], [])
+    sizer = Sizer(briefing, settings, calendar, room)
+    intents = _intents(sizer, ideas, calls, assessed)
+    packet = Packet(
+        version=1,
+        id=briefing.packet_id,
+        profile=briefing.profile,
+        engine=engine.name,
+        studies=studies,
+        turns=turns,
+        notes=sizer.notes[:MAX_NOTES],
+        answers=_answers(engine, briefing, studies),
+        decided_at=clock.now(),
+    )
+    if not intents:
+        return packet, None
+    return packet, Plan(
+        version=1,
+        id=packet.id,
+        profile=packet.profile,
+        day=briefing.day,
+        engine=packet.engine,
+        packet_sha256=digest(packet),
+        intents=intents,
+    )
+
+
+def _agree(
+    engine: Engine, briefing: Briefing, studies: list[Study], rounds: int
+) -> tuple[list[Turn], list[Idea], list[Call]]:
+    """If the trader or the risk manager fails, nothing is bought and nothing is sold."""
+    try:
+        turn, proposed = engine.trade(briefing, studies)
+    except RoleFailed as error:
+        return [failed_turn("trader", error)], [], []
+    symbols = [idea.symbol for idea in proposed]
+    # Two ideas for one symbol contradict each other, and one with no study has no ground.
+    ideas = [i for i in proposed if symbols.count(i.symbol) == 1 and any(s.symbol == i.symbol for s in studies)]
+    if not ideas:
+        return [turn], [], []
+
+    def weigh(role: Role, round_: int, heard: Sequence[Turn]) -> Turn | None:
+        return engine.weigh(role, round_, briefing, ideas, studies, heard)
+
+    turns = debate(engine, RISK_VOICES, rounds, weigh, [turn])
+    try:
+        turn, calls = engine.decide(briefing, ideas, studies, turns)
+    except RoleFailed as error:
+        return [*turns, failed_turn("risk_manager", error)], [], []
+    return [*turns, turn], ideas, calls
+
+
+def _intents(sizer: Sizer, ideas: list[Idea], calls: list[Call], studies: list[Study]) -> list[Buy | Trim | Exit]:
+    """Sales first, so that a full plan never crowds one out, and then the most confident buys."""
+    by_symbol, agreed = {each.symbol: each for each in studies}, {call.symbol: call for call in calls}
+
+    def order(idea: Idea) -> tuple[bool, float]:
+        return idea.action == "buy", -call.confidence if (call := agreed.get(idea.symbol)) else 0
+
+    intents: list[Buy | Trim | Exit] = []
+    for idea in sorted(ideas, key=order):
+        if len(intents) < MAX_INTENTS and (
+            intent := sizer.intent(idea, agreed.get(idea.symbol), by_symbol[idea.symbol])
+        ):
+            intents.append(intent)
+    return intents
+
+
+def _answers(engine: Engine, briefing: Briefing, studies: list[Study]) -> dict[str, str]:
+    answers = {}
+    for query in briefing.queries:
+        try:
+            answers[query] = engine.answer(briefing, studies, query)
+        except RoleFailed:
+            continue  # It stays open, and is asked again with the next briefing.
+    return answers

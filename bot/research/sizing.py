@@ -1,0 +1,117 @@
+"""Turns agreed ideas into intents. Every number in a plan is computed here, and sized to the headroom."""
+
+from decimal import Decimal
+from math import sqrt
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from bot.core.briefing import Briefing
+from bot.core.calendar import Calendar
+from bot.core.evidence import Study
+from bot.core.money import CENT, HUNDRED, ZERO, exact, round_down
+from bot.core.plan import Buy, Exit, Trim
+from bot.core.policy import AgentSettings
+from bot.research.engine import SIZES, Call, Idea
+
+# The most that a buy pays over the last close, in average daily ranges.
+CHASE_RANGES = 0.5
+# A buy smaller than this share of an ordinary position is not worth a stop and a place in the book.
+SMALLEST_BUY = Decimal("0.25")
+LONGEST_HORIZON_DAYS = 400
+
+
+class Room(Protocol):
+    """The headroom that the rules leave, which shrinks as buys are planned."""
+
+    def headroom(self, symbol: str) -> tuple[Decimal, str]: ...
+
+    def add_buy(self, symbol: str, value: Decimal) -> None: ...
+
+
+def ordinary_position(equity: Decimal, settings: AgentSettings) -> Decimal:
+    return equity * settings.position_pct / HUNDRED
+
+
+class Sizer(Struct):
+    briefing: Briefing
+    settings: AgentSettings
+    calendar: Calendar
+    room: Room
+    notes: list[str] = field(default_factory=list)  # Why an idea became no intent.
+
+    def intent(self, idea: Idea, call: Call | None, study: Study) -> Buy | Trim | Exit | None:
+        if call is None or call.action != ("buy" if idea.action == "buy" else "sell"):
+            self._drop(idea, "the risk manager did not agree")
+            return None
+        return self._buy(idea, call, study) if idea.action == "buy" else self._sale(idea, call)
+
+    def _drop(self, idea: Idea, cause: str) -> None:
+        self.notes.append(f"No {idea.action} of {idea.symbol}: {cause}.")
+
+    def _sale(self, idea: Idea, call: Call) -> Trim | Exit | None:
+        holding = next((each for each in self.briefing.holdings if each.symbol == idea.symbol), None)
+        if holding is None:
+            self._drop(idea, "it is not held")
+            return None
+        if idea.action == "exit" and not call.halve:
+            return Exit(action="exit", symbol=idea.symbol, reason=idea.reason)
+        parts = 4 if idea.action == "trim" and call.halve else 2
+        if qty := round_down(holding.qty / parts, self.calendar.market.qty_step):
+            return Trim(action="trim", symbol=idea.symbol, qty=qty, reason=idea.reason)
+        self._drop(idea, "the holding is too small to divide")
+        return None
+
+    def _buy(self, idea: Idea, call: Call, study: Study) -> Buy | None:
+        view, settings, symbol = study.assessment, self.settings, idea.symbol
+        assert view
+        confidence = min(view.confidence, call.confidence)
+        if not self.briefing.may_buy:
+            self._drop(idea, "buying is switched off or blocked")
+        elif view.rating != "candidate":
+            self._drop(idea, f"the research rates it {view.rating}")
+        elif confidence < settings.min_confidence:
+            self._drop(idea, f"confidence of {confidence:.2f} is under {settings.min_confidence:.2f}")
+        else:
+            exit_level, max_price, target = self._levels(study)
+            if qty := self._quantity(idea, call, max_price):
+                self.room.add_buy(symbol, qty * max_price)
+                return Buy(
+                    action="buy",
+                    symbol=symbol,
+                    qty=qty,
+                    max_price=max_price,
+                    exit_level=exit_level,
+                    target=target,
+                    confidence=confidence,
+                    thesis=view.thesis,
+                    invalidation=view.invalidation,
+                    review_date=view.review_date,
+                )
+        return None
+
+    def _levels(self, study: Study) -> tuple[Decimal, Decimal, Decimal]:
+        """The expected move to the review date is the average daily range times the root of the days."""
+        assert study.assessment
+        figures = next(source.figures for source in study.sources if source.kind == "market")
+        close, daily_range = figures["close"], figures["atr_14"]
+        days = self.calendar.days_until(self.briefing.day, study.assessment.review_date, LONGEST_HORIZON_DAYS)
+        move = daily_range * sqrt(max(days, 1))
+        max_price = max(round_down(exact(close + CHASE_RANGES * daily_range), CENT), 2 * CENT)
+        exit_level = round_down(exact(close - self.settings.exit_move * move), CENT)
+        target = round_down(exact(close + self.settings.target_move * move), CENT)
+        return min(max(exit_level, CENT), max_price - CENT), max_price, max(target, max_price + CENT)
+
+    def _quantity(self, idea: Idea, call: Call, price: Decimal) -> Decimal:
+        ordinary = ordinary_position(self.briefing.equity, self.settings)
+        held = sum((each.qty * each.price for each in self.briefing.holdings if each.symbol == idea.symbol), ZERO)
+        wanted = (ordinary * SIZES[idea.size] - held) / (2 if call.halve else 1)
+        room, code = self.room.headroom(idea.symbol)
+        qty = round_down(min(wanted, room) / price, self.calendar.market.qty_step)
+        if room < wanted and (qty <= 0 or room < ordinary * SMALLEST_BUY):
+            self._drop(idea, f"{code} leaves room for only ${room:,.0f}")
+        elif qty <= 0:
+            self._drop(idea, f"the ${max(wanted, ZERO):,.0f} wanted does not buy one at ${price:,.2f}")
+        else:
+            return qty
+        return ZERO

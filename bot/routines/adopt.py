@@ -1,0 +1,58 @@
+"""Puts today's packets and plan on the record, before anything is traded on them."""
+
+from bot.core import events as e
+from bot.core.errors import BadInput, Problem
+from bot.core.evidence import Packet, Study, digest
+from bot.core.plan import Plan
+from bot.routines.desk import Desk
+
+MAX_FAILURES_KEPT = 12
+
+
+def adopt(desk: Desk, problems: list[Problem]) -> tuple[Plan | None, Packet | None]:
+    """A malformed plan or packet is reported and counts as none, so it cannot hold up an exit."""
+    ledger, today = desk.ledger, desk.today()
+    try:
+        plan, latest = desk.papers.todays(today)
+        for packet_id in desk.papers.packet_ids(today) if latest else ():
+            if packet_id not in ledger.book.on(today).packets and (packet := desk.papers.packet(packet_id)):
+                _record_research(desk, packet_id, packet)
+    except BadInput as error:
+        problems.extend(problem for problem in error.problems if problem not in problems)
+        ledger.alert("PLAN_INVALID", "", str(error))
+        return None, None
+    ledger.clear("PLAN_INVALID")
+    if plan and (sha256 := digest(plan)) != ledger.book.on(today).plan_sha256:
+        intents = tuple([(intent.symbol, intent.action) for intent in plan.intents])
+        ledger.record(e.PlanAdopted(today, plan.id, sha256, plan.engine, intents))
+    return plan, latest
+
+
+def note_setup(desk: Desk, part: str, value: str) -> None:
+    if desk.ledger.book.setup.get(part) != value:
+        desk.ledger.record(e.SetupChanged(desk.today(), part, value))
+
+
+def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
+    ledger = desk.ledger
+    turns = [(f"{study.symbol} ", turn) for study in packet.studies for turn in study.turns]
+    turns += [("", turn) for turn in packet.turns]
+    failures = [f"{symbol}{turn.role}: {turn.summary}" for symbol, turn in turns if turn.stance == "failed"]
+    findings = tuple(map(_finding, packet.studies))
+    note_setup(desk, "model", packet.engine)
+    details = (packet.engine, findings, tuple(failures[:MAX_FAILURES_KEPT]), tuple(packet.notes))
+    ledger.record(e.Researched(desk.today(), packet_id, digest(packet), *details))
+    if failures:
+        ledger.alert("RESEARCH_FAILED", "", f"{len(failures)} roles gave no valid answer. The first: {failures[0]}")
+    elif packet.studies:
+        ledger.clear("RESEARCH_FAILED")
+    for query, answer in packet.answers.items():
+        if query not in ledger.book.answered:
+            ledger.record(e.QueryAnswered(query, answer))
+
+
+def _finding(study: Study) -> e.Finding:
+    stances: dict[str, str] = {turn.role: turn.stance for turn in study.turns if turn.stance != "unavailable"}
+    if view := study.assessment:
+        return e.Finding(study.symbol, view.rating, view.confidence, view.review_date, stances)
+    return e.Finding(study.symbol, "failed" if stances else "unavailable", None, None, stances)

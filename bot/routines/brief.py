@@ -1,0 +1,112 @@
+"""Chooses what to research and fetches its evidence. This needs the broker's keys, so it is part of the guard."""
+
+from itertools import islice
+
+from bot.core.briefing import Briefing, Holding
+from bot.core.control import Control
+from bot.core.events import Briefed, IdeasHeldBack
+from bot.gateway.breakers import BREAKERS
+from bot.gateway.buy_facts import portfolio_of
+from bot.gateway.context import Gateway
+from bot.gateway.sync import Survey
+from bot.research.dossiers import Library
+from bot.research.sizing import SMALLEST_BUY, ordinary_position
+from bot.risk.buying import EARNINGS_GAP_DAYS
+from bot.risk.portfolio import Portfolio
+from bot.routines.desk import Desk
+
+MAX_OWNER_LINES = 10
+
+
+def brief(
+    desk: Desk, gateway: Gateway, control: Control, found: Survey, symbols: list[str] | None = None
+) -> Briefing | None:
+    """The briefing on `symbols`, or else on the holdings that are due and the shortlist. None when there is no need."""
+    book, today = desk.ledger.book, desk.today()
+    day = today if desk.calendar.session(today) else desk.calendar.shift(today, 1).day
+    portfolio = portfolio_of(gateway, found)
+    may_buy = control.switch == "ACTIVE" or gateway.dry_run
+    queries = [query for query in control.queries if query not in book.answered][:MAX_OWNER_LINES]
+    if symbols is None:
+        symbols = [
+            symbol for symbol, holding in book.holdings.items() if holding.review_date and holding.review_date <= today
+        ]
+        symbols = [symbol for symbol in symbols if found.view.qty(symbol) > 0 and symbol not in book.exits]
+        symbols += _shortlist(desk, portfolio) if may_buy else []
+    if not symbols and not queries:
+        return None
+    unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
+    charts, now = desk.charts_of(unknown) if unknown else desk.charts, desk.clock.now()
+    library = Library(desk.feed, charts, desk.universe, desk.calendar.market, day, now)
+    briefing = Briefing(
+        version=1,
+        profile=desk.profile.name,
+        day=day,
+        packet_id=desk.papers.next_id(day),
+        fetched_at=now,
+        equity=portfolio.equity,
+        cash=portfolio.cash,
+        deployed_today=portfolio.filled_today,
+        open_buys=portfolio.open_buys,
+        opened_this_week=sorted(portfolio.opened_this_week),
+        holdings=_holdings(desk, found),
+        may_buy=may_buy,
+        dossiers=[library.dossier(symbol, desk.profile.agents.analysts) for symbol in symbols],
+        notes=list(control.notes[-MAX_OWNER_LINES:]),
+        queries=queries,
+    )
+    hashes = tuple([source.sha256() for dossier in briefing.dossiers for source in dossier.sources])
+    desk.ledger.record(Briefed(day, hashes, tuple(symbols)))
+    return briefing
+
+
+def _holdings(desk: Desk, found: Survey) -> list[Holding]:
+    holdings = []
+    for symbol, position in found.view.positions.items():
+        if position.qty > 0:
+            instrument, ours = desk.universe.instruments.get(symbol), desk.ledger.book.holdings.get(symbol)
+            holdings.append(
+                Holding(
+                    symbol=symbol,
+                    sector=instrument.sector if instrument else None,
+                    qty=position.qty,
+                    average_cost=round(position.average_cost, 4),
+                    price=position.price or position.average_cost,
+                    review_date=ours.review_date if ours else None,
+                )
+            )
+    return holdings
+
+
+def _shortlist(desk: Desk, portfolio: Portfolio) -> list[str]:
+    """The screen's best new ideas. Research that a rule is certain to refuse is not paid for."""
+    book, today, settings = desk.ledger.book, desk.today(), desk.profile.agents
+    blocked = [code for code in BREAKERS if book.alert(code)]
+    room, code = portfolio.headroom("")
+    if room <= 0 or room < ordinary_position(portfolio.equity, settings) * SMALLEST_BUY:
+        blocked.append(code)
+    if blocked:
+        desk.ledger.record(IdeasHeldBack(today, tuple(blocked)))
+        return []
+    clear: list[str] = []
+    undated: list[str] = []
+    for symbol in desk.charts.rising(today):
+        last = book.researched_on.get(symbol)
+        if symbol in portfolio.values or (last and (today - last).days < settings.cooldown_days):
+            continue
+        if (away := _days_to_earnings(desk, symbol)) is None:
+            undated.append(symbol)
+        elif away >= EARNINGS_GAP_DAYS:
+            clear.append(symbol)
+            if len(clear) == settings.shortlist:
+                break
+    # Ideas with no earnings date come last, but do come: their refusal tells the owner what is missing.
+    return list(islice(clear + undated, settings.shortlist))
+
+
+def _days_to_earnings(desk: Desk, symbol: str) -> int | None:
+    today, universe = desk.today(), desk.universe
+    if not universe.needs_earnings(symbol, desk.calendar.market):
+        return EARNINGS_GAP_DAYS
+    record = universe.next_earnings(symbol, today)
+    return desk.calendar.days_until(today, record.day, EARNINGS_GAP_DAYS) if record and record.day >= today else None

@@ -1,0 +1,78 @@
+"""The close routine: the day's snapshot, the benchmark, and the warnings for the report.
+
+It works from the ledger and the day's bars, so it gives the same figures however late it runs.
+"""
+
+from collections.abc import Mapping
+from datetime import date, timedelta
+from decimal import Decimal
+
+from bot.core import events as e
+from bot.core.calendar import DAY
+from bot.core.market import Bar, Split
+from bot.core.money import ZERO, cents
+from bot.gateway.sync import Survey
+from bot.routines.desk import Desk
+
+DROUGHT = timedelta(days=30)
+UNITS = Decimal("1e-10")
+
+
+def close_day(desk: Desk, day: date, found: Survey) -> None:
+    ledger, book, benchmark = desk.ledger, desk.ledger.book, desk.calendar.market.benchmark
+    cash, held = book.at_close_of(day)
+    bars = desk.feed.day_bars([*held, benchmark], day)
+    if not bars and not desk.feed.day_bars(desk.universe.instruments, day):
+        ledger.record(e.Noted("NO_PRICES", f"Nothing traded on {day}, so it has no snapshot."))
+        return
+    prices = {symbol: bars[symbol].close if symbol in bars else _last_price(desk, symbol, found) for symbol in held}
+    equity = cents(sum([qty * prices[symbol] for symbol, qty in held.items()], cash))
+    if not found.differences and not found.view.unimported:
+        positions = {symbol: position.qty for symbol, position in found.view.positions.items()}
+        ledger.record(e.BalanceAsserted(found.account.cash, positions))
+    bar = bars.get(benchmark)
+    ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, _benchmark_units(desk, day, bars)))
+    _warn_of_earnings(desk, day)
+    _watch_for_drought(desk, day)
+
+
+def _last_price(desk: Desk, symbol: str, found: Survey) -> Decimal:
+    last_close, position = desk.ledger.book.last_close, found.view.positions.get(symbol)
+    if last_close and symbol in last_close.prices:
+        return last_close.prices[symbol]
+    return (position.price or position.average_cost) if position else ZERO
+
+
+def _benchmark_units(desk: Desk, day: date, bars: Mapping[str, Bar]) -> Decimal | None:
+    """The opening equity, put in at the first open. A dividend buys more at the open of its ex-date."""
+    book, symbol = desk.ledger.book, desk.calendar.market.benchmark
+    if symbol not in bars or not book.opening:
+        return None
+    if not book.last_benchmark:
+        return (book.opening.equity / bars[symbol].open).quantize(UNITS)
+    since, units = book.last_benchmark
+    for action in desk.feed.actions((symbol,), since + DAY, day):
+        growth = action.ratio if isinstance(action, Split) else 1 + action.amount / bars[symbol].open
+        units = (units * growth).quantize(UNITS)
+    return units
+
+
+def _warn_of_earnings(desk: Desk, day: date) -> None:
+    tomorrow, next_session = day + DAY, desk.calendar.shift(day, 1).day
+    for symbol in desk.ledger.book.holdings:
+        record = desk.universe.next_earnings(symbol, tomorrow)
+        if record and day < record.day <= next_session:
+            text = f"{symbol} reports earnings on {record.day}. A gap would pass through its stop."
+            desk.ledger.record(e.Noted("EARNINGS_SOON", text, symbol))
+
+
+def _watch_for_drought(desk: Desk, day: date) -> None:
+    book = desk.ledger.book
+    assert book.opening
+    since, refusals = book.last_bought_on or book.opening.day, book.refusals_since_buy
+    # Having no cash left is being invested, not a drought.
+    if day - since < DROUGHT or not refusals or (code := max(refusals, key=refusals.__getitem__)) == "CASH_FLOOR":
+        desk.ledger.clear("DROUGHT")
+    else:
+        text = f"Nothing has been bought since {since}. {code} stood in the way most: {refusals[code]} times."
+        desk.ledger.alert("DROUGHT", "", text)

@@ -1,0 +1,114 @@
+"""One profile and its ports. A scheduled run, a command and a backtest differ only in what they plug in here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from bot.core.calendar import Calendar
+from bot.core.errors import LeaseLost, NotStored, Problem
+from bot.core.policy import Profile, Universe
+from bot.core.ports import Broker, Clock, Feed, Store
+from bot.gateway.context import Gateway
+from bot.gateway.opening import open_account
+from bot.ledger.ledger import Ledger
+from bot.reports.journal import write_journal
+from bot.routines.papers import Papers
+from bot.routines.timetable import Timetable
+
+if TYPE_CHECKING:
+    from bot.research.charts import Charts
+    from bot.research.engine import Engine
+
+
+@dataclass
+class Desk:
+    """The broker, the feed and the engine are made on first use, since each step has the keys for only some."""
+
+    profile: Profile
+    universe: Universe
+    store: Store
+    clock: Clock
+    calendar: Calendar
+    make_broker: Callable[[], Broker]
+    make_feed: Callable[[], Feed]
+    make_engine: Callable[[], Engine]
+    label: str = ""  # `backtest` or `synthetic` when the prices are not live.
+    journal_each_run: bool = True
+    problems: tuple[Problem, ...] = ()  # Mistakes in files that stop buying but must not stop exits.
+
+    @cached_property
+    def broker(self) -> Broker:
+        return self.make_broker()
+
+    @cached_property
+    def feed(self) -> Feed:
+        return self.make_feed()
+
+    @cached_property
+    def engine(self) -> Engine:
+        return self.make_engine()
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.store, self.profile.name, self.clock, self.calendar)
+
+    @cached_property
+    def papers(self) -> Papers:
+        return Papers(self.store, self.profile.name)
+
+    @cached_property
+    def timetable(self) -> Timetable:
+        return Timetable(self.calendar, self.profile.file.delay_min)
+
+    @cached_property
+    def policy_sha256(self) -> str:
+        """Changes when anything that steers this profile's trading does."""
+        steering = (self.profile.limits, self.profile.agents.model_dump_json(), sorted(self.universe.instruments))
+        return sha256(repr(steering).encode()).hexdigest()[:16]
+
+    @cached_property
+    def charts(self) -> Charts:
+        return self.charts_of([])
+
+    def charts_of(self, more: list[str]) -> Charts:
+        """For the universe, the holdings and any more symbols."""
+        from bot.research.charts import Charts
+
+        symbols = {*self.universe.instruments, *self.ledger.book.holdings, *more}
+        return Charts(self.feed, symbols, self.calendar, self.today())
+
+    def today(self) -> date:
+        return self.calendar.day_of(self.clock.now())
+
+    @contextmanager
+    def gateway(self, message: str, *, dry_run: bool = False) -> Iterator[Gateway]:
+        """Holds the account's lease. What happened is saved on the way out, even after a failure."""
+        account, profile = self.broker.identity(), self.profile
+        with self.store.lease(f"account-{account}"):
+            ledger = self.ledger
+            ledger.catch_up()
+            ports = (self.broker, self.feed, self.store, ledger, self.clock, self.calendar)
+            gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, dry_run), ledger.seq
+            try:
+                open_account(gateway, self.label)
+                yield gateway
+            except LeaseLost:
+                raise
+            except Exception:
+                with suppress(NotStored, LeaseLost):  # The first failure is the one to report.
+                    self._save(f"{message} (failed)", start)
+                raise
+            self._save(message, start)
+
+    def _save(self, message: str, start: int) -> None:
+        ledger = self.ledger
+        if self.journal_each_run and ledger.seq != start:
+            self.store.check_lease()
+            write_journal(self.store, self.profile.name, ledger.book, ledger.months, self.calendar)
+        ledger.commit(f"{self.profile.name}: {message}")

@@ -1,0 +1,96 @@
+"""Trades that the owner starts by command. They meet the same gateway and the same rules as a scheduled run's."""
+
+from decimal import Decimal
+
+from bot.core.briefing import Briefing
+from bot.core.control import CONTROL_PATH, Switch, parse_control
+from bot.core.errors import BadInput
+from bot.core.orders import ExitReason
+from bot.core.plan import Buy, Plan
+from bot.gateway.context import Gateway
+from bot.gateway.entries import buy
+from bot.gateway.exits import Sale, sell
+from bot.gateway.repair import reconcile
+from bot.gateway.sync import survey
+from bot.gateway.triggers import planned_sales, price_sales, watch_splits
+from bot.routines.adopt import adopt
+from bot.routines.brief import brief
+from bot.routines.desk import Desk
+from bot.routines.guard import Rounds, guard, read_control, settle, sweep
+
+
+def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: bool) -> Rounds:
+    """With no symbol, every buy in today's plan."""
+    rounds = Rounds(problems=list(desk.problems))
+    with desk.gateway("buy by command", dry_run=dry_run) as gateway:
+        read_control(gateway, rounds)
+        plan, packet = adopt(desk, rounds.problems)
+        planned = [intent.symbol for intent in plan.intents if isinstance(intent, Buy)] if plan else []
+        if not symbol and not planned and not rounds.problems:
+            raise BadInput("There is no buy in a plan for today. Make a plan with `bullpen propose`.")
+        for each in [symbol] if symbol else planned:
+            rounds.outcomes.append(buy(gateway, each, plan, packet, qty))
+        if not dry_run:
+            sweep(gateway, rounds)
+    return rounds
+
+
+def sell_now(desk: Desk, symbol: str, qty: Decimal | None, reason: ExitReason | None, *, dry_run: bool) -> Rounds:
+    rounds = Rounds(problems=list(desk.problems))
+    with desk.gateway("sale by command", dry_run=dry_run) as gateway:
+        switch = read_control(gateway, rounds).switch
+        plan, _ = adopt(desk, rounds.problems)
+        due = [sale for sale in _due_sales(gateway, plan) if sale.symbol == symbol]
+        if switch == "RISK_OFF":
+            due.append(Sale(symbol, "containment", "the owner closed it while the desk was halted"))
+        rounds.outcomes.append(sell(gateway, _chosen(due, symbol, qty, reason)))
+        if not dry_run:
+            sweep(gateway, rounds)
+    return rounds
+
+
+def _due_sales(gateway: Gateway, plan: Plan | None) -> list[Sale]:
+    found, issues = reconcile(gateway)
+    bare = [Sale(issue.symbol, "containment", issue.text) for issue in issues if issue.code == "UNCOVERED"]
+    planned = planned_sales(gateway, plan) if plan else ()
+    return [*watch_splits(gateway), *price_sales(gateway, found.view.positions), *planned, *bare]
+
+
+def _chosen(due: list[Sale], symbol: str, qty: Decimal | None, reason: ExitReason | None) -> Sale:
+    for sale in due:
+        if reason in (None, sale.reason) and (qty is None or sale.qty is None or qty <= sale.qty):
+            return Sale(symbol, sale.reason, sale.detail, qty or sale.qty, sale.plan_id)
+    return Sale(symbol, reason or "planned", "", qty, reason_holds=False)
+
+
+def reconcile_now(desk: Desk, *, repair: bool, dry_run: bool) -> Rounds:
+    rounds = Rounds()
+    with desk.gateway("reconcile by command", dry_run=dry_run) as gateway:
+        control = read_control(gateway, rounds)
+        if repair and not dry_run:
+            guard(gateway, control, rounds, exits=False)
+        else:
+            settle(gateway, reconcile(gateway)[1], rounds)
+    return rounds
+
+
+def brief_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tuple[Switch, Briefing | None]:
+    with desk.gateway("briefing by command", dry_run=dry_run) as gateway:
+        control = parse_control(desk.store.read(CONTROL_PATH))
+        if control.problems and not dry_run:
+            raise BadInput(control.problems)
+        if control.switch == "PAUSED" and not dry_run:
+            return control.switch, None
+        held = desk.ledger.book.holdings
+        if unknown := [s for s in symbols or () if s not in desk.universe.instruments and s not in held]:
+            where = "the data folder" if desk.label else "policy/instruments.csv"
+            raise BadInput(f"{', '.join(unknown)} cannot be researched: not a symbol to trade in {where}.")
+        briefing = brief(desk, gateway, control, survey(gateway), symbols)
+        if briefing:
+            desk.papers.save_briefing(briefing)
+    return control.switch, briefing
+
+
+def record_plan(desk: Desk) -> None:
+    with desk.gateway("plan by command"):
+        adopt(desk, [])

@@ -1,0 +1,91 @@
+"""What is due. A trigger says only "wake up": the calendar and the ledger say what to do, however late it comes."""
+
+from datetime import date, datetime, timedelta
+
+from msgspec import Struct, field
+
+from bot.core.calendar import DAY, Calendar, Session
+from bot.core.events import Routine
+from bot.ledger.book import Book
+from bot.risk.buying import CLOSING_BUFFER_S
+
+DAILY: tuple[Routine, ...] = ("premarket", "open", "midday", "close")
+# Free consolidated prices lag the market by 15 minutes.
+CLOSE_DELAY = timedelta(minutes=20)
+LAST_BUY = timedelta(seconds=CLOSING_BUFFER_S)
+# Asking for a routine also does those that it rests on.
+INCLUDES: dict[Routine, tuple[Routine, ...]] = {
+    "open": ("premarket", "open"),
+    "midday": ("premarket", "open", "midday"),
+}
+
+
+class Window(Struct, frozen=True):
+    routine: Routine
+    session: Session
+    due: datetime
+    ends: datetime | None  # None when it can be done however late.
+
+
+class Agenda(Struct):
+    due: list[Window] = field(default_factory=list)
+    missed: list[Window] = field(default_factory=list)
+
+    def find(self, routine: Routine) -> Window | None:
+        for window in self.due:
+            if window.routine == routine:
+                return window
+        return None
+
+
+class Timetable:
+    def __init__(self, calendar: Calendar, delay_min: int) -> None:
+        self._calendar, self._delay = calendar, timedelta(minutes=delay_min)
+        self._offsets = [timedelta(minutes=minutes) + self._delay for minutes in calendar.market.routine_minutes]
+        self._after: dict[date, dict[Routine, Window]] = {}
+
+    def windows(self, session: Session) -> dict[Routine, Window]:
+        premarket, opening, midday = (session.opens + offset for offset in self._offsets)
+        last_buy = session.closes - LAST_BUY
+        return {
+            "premarket": Window("premarket", session, premarket, last_buy),
+            "open": Window("open", session, opening, last_buy),
+            "midday": Window("midday", session, midday, session.closes),
+            "close": Window("close", session, session.closes + CLOSE_DELAY + self._delay, None),
+        }
+
+    def after(self, routine: Routine, day: date) -> Window:
+        """The routine's first window on a later day."""
+        if day not in self._after:
+            self._after[day] = self.windows(self._calendar.shift(day, 1))
+        return self._after[day][routine]
+
+    def upcoming(self, routine: Routine, book: Book, now: datetime) -> Window:
+        """The first window that is neither done nor missed. What ended before the desk opened was never due."""
+        if routine in book.settled:
+            return self.after(routine, book.settled[routine])
+        start = book.opened_at or now
+        window = self.after(routine, self._calendar.day_of(start) - DAY)
+        while (window.ends or window.session.closes) < start:
+            window = self.after(routine, window.session.day)
+        return window
+
+    def next_due(self, book: Book, now: datetime) -> Window:
+        return min((self.upcoming(routine, book, now) for routine in DAILY), key=lambda window: window.due)
+
+    def agenda(self, book: Book, now: datetime, only: Routine | None = None) -> Agenda:
+        agenda = Agenda()
+        for routine in DAILY:
+            window = self.upcoming(routine, book, now)
+            while window.due <= now:
+                if window.ends and window.ends < now:
+                    agenda.missed.append(window)
+                elif only is None or routine in INCLUDES.get(only, (only,)):
+                    agenda.due.append(window)
+                window = self.after(routine, window.session.day)
+        return agenda
+
+    def may_enter(self, now: datetime) -> bool:
+        """Whether the day's buying has started. The first minutes of a session have the worst quotes."""
+        session = self._calendar.open_session(now)
+        return session is not None and now >= session.opens + self._offsets[1]
