@@ -42,3 +42,11 @@ def proxy(monkeypatch):
     with Proxy() as running:
         running.route(monkeypatch)
         yield running
+
+
+@pytest.fixture
+def live(tmp_path, proxy):
+    """An ACTIVE desk with a remote, on the stand-in Alpaca, at 07:00 on a Monday."""
+    from tests.support.live_desk import LiveDesk
+
+    return LiveDesk(tmp_path, proxy)

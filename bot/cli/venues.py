@@ -1,15 +1,22 @@
 """Chooses the broker and the feed for live prices. A profile never changes its broker by itself."""
 
+import logging
 from typing import TYPE_CHECKING
 
-from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_keys, has_alpaca_keys
+from bot.adapters.broker_clock import BrokerClock
+from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, alpaca_keys, has_alpaca_keys
 from bot.core.control import CONTROL_PATH, parse_control
-from bot.core.errors import BadInput
+from bot.core.errors import BadInput, Unavailable
+from bot.core.events import Routine
+from bot.core.policy import Profile
 from bot.core.ports import Broker
 from bot.routines.desk import Desk
+from bot.routines.wake import is_idle
 
 if TYPE_CHECKING:
     from bot.adapters.feeds.live import LiveFeed
+
+log = logging.getLogger(__name__)
 
 
 def why_quiet(desk: Desk) -> str | None:
@@ -26,26 +33,41 @@ def why_quiet(desk: Desk) -> str | None:
     return "The desk is PAUSED and has no keys yet." if paused else None
 
 
-def live_feed(desk: Desk) -> "LiveFeed":
+def reach_broker(desk: Desk, only: Routine | None) -> None:
+    """Checks the keys and learns the time, before anything is judged due. An outage matters only if something is."""
+    try:
+        desk.broker.identity()
+    except Unavailable as error:
+        if not is_idle(desk, only):
+            raise
+        log.warning("%s. By this host's clock nothing is due.", error)
+
+
+def price_keys(profile: Profile) -> AlpacaKeys:
     """Any account's keys can read prices, so a profile on the local broker may borrow the first one's."""
+    borrows = profile.file.broker == "local" and not has_alpaca_keys(profile.name)
+    return alpaca_keys(PLAIN_NAMES_PROFILE if borrows else profile.name)
+
+
+def live_feed(desk: Desk) -> "LiveFeed":
     from bot.adapters.feeds.live import LiveFeed
 
-    name = desk.profile.name
-    borrows = desk.profile.file.broker == "local" and not has_alpaca_keys(name)
-    return LiveFeed(alpaca_keys(PLAIN_NAMES_PROFILE if borrows else name), desk.clock)
+    return LiveFeed(price_keys(desk.profile), desk.clock)
 
 
-def live_broker(desk: Desk) -> Broker:
+def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
+    """Sets the clock too, so there is no way to trade by the host's."""
+    from bot.adapters.brokers.alpaca import AlpacaBroker
+
     name, opening = desk.profile.name, desk.ledger.book.opening
     if opening and opening.label:
         raise BadInput(
             f"The ledger of {name} is from {opening.label} prices. Give --data and --now, or use a new desk."
         )
-    if desk.profile.file.broker == "local":
-        from bot.adapters.brokers.local import LocalBroker
+    alpaca = AlpacaBroker(price_keys(desk.profile), clock)
+    clock.set(alpaca.server_time())
+    if desk.profile.file.broker != "local":
+        return alpaca
+    from bot.adapters.brokers.local import LocalBroker
 
-        return LocalBroker(name, live_feed(desk), desk.clock, desk.calendar, desk.store)
-    keys = alpaca_keys(name)
-    from bot.adapters.brokers.alpaca import AlpacaBroker
-
-    return AlpacaBroker(keys, desk.clock)
+    return LocalBroker(name, live_feed(desk), clock, desk.calendar, desk.store)

@@ -3,7 +3,8 @@
 from datetime import timedelta
 from pathlib import Path
 
-from bot.adapters.clocks import SimulatedClock, SystemClock
+from bot.adapters.broker_clock import BrokerClock
+from bot.adapters.clocks import SimulatedClock
 from bot.adapters.files.policy import load_universe
 from bot.adapters.stores.git import open_store
 from bot.adapters.stores.memory import MemoryStore
@@ -33,14 +34,15 @@ def open_desk(
     require_desk(root)
     if (data is None) != (now is None):
         raise BadInput("--data and --now go together: the prices, and the moment in them at which to act.")
-    store: Store = open_store(root, SystemClock(), [f"memory/{name.lower()}/"])
+    clock = BrokerClock(root)
+    store: Store = open_store(root, clock, [f"memory/{name.lower()}/"])
     if fetch:
         store.refresh()
     store = MemoryStore(store) if read_only else store
     profile = find_profile(root, name)
     if data and now:
         return _on_recorded_prices(root, profile, store, data, now)
-    clock, calendar = SystemClock(), Calendar(profile.market)
+    calendar = Calendar(profile.market)
     universe, problems = _universe(root)
     desk: Desk = Desk(
         profile,
@@ -48,7 +50,7 @@ def open_desk(
         store,
         clock,
         calendar,
-        make_broker=lambda: live_broker(desk),
+        make_broker=lambda: live_broker(desk, clock),
         make_feed=lambda: live_feed(desk),
         make_engine=lambda: make_engine(root, desk),
         problems=problems,

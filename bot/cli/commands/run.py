@@ -6,7 +6,7 @@ import click
 from bot.cli import options
 from bot.cli.output import Result
 from bot.cli.screens import next_routine, run_result
-from bot.cli.venues import why_quiet
+from bot.cli.venues import reach_broker, why_quiet
 from bot.cli.wiring import open_desk
 from bot.core.events import Routine, RoutineDone, RoutineMissed
 from bot.routines.timetable import DAILY
@@ -29,6 +29,8 @@ def run(
     desk = open_desk(root, profile, data, now, fetch=step != "propose")
     if step != "propose" and (reason := why_quiet(desk)):
         return Result({"profile": desk.profile.name, "done": [], "missed": [], "reason": reason}, [reason], "quiet")
+    if step in (None, "guard", "execute"):
+        reach_broker(desk, routine)
     result = run_result(desk, wake(desk, routine, step), blocking=False)
     events = [entry.event for entry in desk.ledger.recorded]
     done = [event.routine for event in events if isinstance(event, RoutineDone)]

@@ -1,0 +1,46 @@
+"""The broker's time, as this host's clock plus an offset, so that a host that is wrong cannot cause a wrong trade."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from bot.adapters.clocks import SystemClock
+from bot.adapters.stores.folder import read_file, replace_file
+from bot.core.errors import NotStored
+
+# Long enough for the later steps of a run, and short enough that a host's clock is rarely set in between.
+OFFSET_LIFE = timedelta(hours=6)
+
+
+class _Reading(msgspec.Struct, frozen=True):
+    version: Literal[1]
+    host_time: datetime
+    offset_s: float
+
+
+class BrokerClock:
+    """Starts from the offset that an earlier step left in the desk, since not every step has the broker's keys."""
+
+    def __init__(self, root: Path) -> None:
+        self._host, self._file = SystemClock(), root / ".bullpen" / "clock.json"
+        self.offset = timedelta()
+        with suppress(msgspec.DecodeError):  # The next reading replaces it.
+            left = msgspec.json.decode(read_file(self._file) or b"", type=_Reading)
+            if abs(self._host.now() - left.host_time) < OFFSET_LIFE:
+                self.offset = timedelta(seconds=left.offset_s)
+
+    def now(self) -> datetime:
+        return self._host.now() + self.offset
+
+    def sleep(self, seconds: float) -> None:
+        self._host.sleep(seconds)
+
+    def set(self, brokers_time: datetime) -> None:
+        """Call as the answer arrives. The clock then trails by the answer's travel, so nothing falls due early."""
+        host_time = self._host.now()
+        self.offset = brokers_time - host_time
+        with suppress(NotStored):  # Every step that can trade asks the broker itself.
+            replace_file(self._file, msgspec.json.encode(_Reading(1, host_time, self.offset.total_seconds())))

@@ -1,0 +1,214 @@
+"""A desk on live prices: the stand-in Alpaca, a bare remote, and `bullpen run` at any time from a fresh clone.
+
+    def test_it(live):                          # The `live` fixture of tests/conftest.py, or LiveDesk(tmp_path, proxy)
+        live.run("08:00").ok()                  # Research. The heuristic wants AAPL.
+        live.run("09:35", process=True).ok()    # A process of its own, whose waits are real.
+        live.set_price("AAPL", 180)
+        live.run("Tue 12:30").ok()
+        live.assert_books_agree()
+
+Times are New York's. The stand-in owns the time, and the product learns it from `/v2/clock` as it would from Alpaca.
+In this process the host's clock is replaced too, so that a wait moves the time on at once.
+"""
+
+import json
+import os
+import time
+from contextlib import contextmanager
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from unittest.mock import patch
+
+from bot.adapters.clocks import SystemClock
+from tests.support import cli
+from tests.support.alpaca import Alpaca
+from tests.support.alpaca_market import DAY, day_of, new_york
+from tests.support.git import Hub, git, write_files
+from tests.support.proxy import HangUp
+
+MONDAY = date(2026, 3, 2)
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+SECTORS = ("Information Technology", "Health Care", "Financials", "Energy", "Industrials")
+
+
+def trend(last, daily_pct, days=110):
+    """Closes that end at `last`, with a zigzag that dies down: rising, they pass every test of the heuristic."""
+    shape = [(1 + daily_pct / 100) ** day * (1 + (-1) ** day * (0.012 - 0.00005 * day)) for day in range(days)]
+    return [round(last * value / shape[-1], 2) for value in shape]
+
+
+class LiveDesk:
+    """`rising` symbols are bought and `falling` ones are not. All are approved, and last closed at $200.
+
+    With `remote=False` the desk is one plain folder, which is several times quicker.
+    """
+
+    def __init__(self, folder, proxy, *, rising=("AAPL",), falling=("KO",), switch="ACTIVE", remote=True, day=MONDAY):
+        self.proxy = proxy
+        self.moment = new_york(day, 7)
+        self.host_error = timedelta()  # How far ahead the host's clock is, in this process.
+        self._running_since = None
+        self.alpaca = Alpaca(proxy, self.now)
+        self.market = self.alpaca.market
+        self.env = {}  # Laid over the account's secrets.
+        symbols = [*rising, *falling]
+        for symbol in [*symbols, "SPY"]:
+            self.market.set_history(symbol, trend(200, 0.15 if symbol in rising else -0.05))
+        self.owner = self.clone = cli.new_desk(folder / "desk", switch)
+        rows = [f"{symbol},{symbol} Inc.,{SECTORS[n % len(SECTORS)]},stock\n" for n, symbol in enumerate(symbols)]
+        files = {"policy/instruments.csv": "symbol,name,sector,kind\n" + "".join(rows)}
+        write_files(self.owner, files | self.earnings_file(dict.fromkeys(symbols, day + 43 * DAY)))
+        self.hub = Hub(folder, self.owner) if remote else None
+
+    @property
+    def books(self):
+        return self.alpaca.books
+
+    def now(self):
+        if self._running_since is None:
+            return self.moment
+        return self.moment + timedelta(seconds=time.monotonic() - self._running_since)
+
+    def today(self):
+        return day_of(self.now())
+
+    def at(self, when):
+        """Moves on to "12:30" today, the next "Wed 12:30", or "2026-05-26 12:30". Time never goes back."""
+        *day, clock = when.split()
+        if not day:
+            day = self.today()
+        elif day[0] in WEEKDAYS:
+            day = self.today() + (WEEKDAYS.index(day[0]) - self.today().weekday()) % 7 * DAY
+        else:
+            day = date.fromisoformat(day[0])
+        clock = datetime.strptime(clock, "%H:%M")
+        self.moment = max(self.moment, new_york(day, clock.hour, clock.minute))
+        self.alpaca.settle()
+        return self
+
+    def set_price(self, symbol, price):
+        self.market.set_price(symbol, price)
+
+    def earnings_file(self, dates):
+        rows = [
+            f"{symbol},{day},https://ir.example/,{self.now():%Y-%m-%dT%H:%M:%SZ}\n" for symbol, day in dates.items()
+        ]
+        return {"policy/earnings.csv": "symbol,date,source,verified_at\n" + "".join(rows)}
+
+    def edit(self, files):
+        """The owner changes main. `files` maps a path to its text."""
+        if self.hub:
+            self.hub.push(files)
+        else:
+            write_files(self.owner, files)
+
+    def replace(self, path, old, new):
+        assert old in self.read(path)
+        self.edit({path: self.read(path).replace(old, new)})
+
+    def control(self, *lines):
+        self.edit({"memory/control.md": "\n".join(lines) + "\n"})
+
+    def read(self, path):
+        return (self.main() / path).read_text()
+
+    def main(self):
+        """A folder that holds main as it is now."""
+        if self.hub:
+            git(self.owner, "pull", "-q", "--ff-only")
+        return self.owner
+
+    def fresh_clone(self):
+        self.clone = self.hub.clone() if self.hub else self.owner
+        return self.clone
+
+    def secrets(self):
+        return self.books.env() | self.env
+
+    def run(self, when=None, *arguments, profile="cautious", **how):
+        """`bullpen run --json`, with the options of `bullpen`."""
+        if when:
+            self.at(when)
+        return self.bullpen("run", "--profile", profile, "--json", *arguments, **how)
+
+    def bullpen(self, *arguments, process=False, clone=None, keys=True):
+        """Any command, in a fresh clone unless one is given. `self.clone` is the one last made."""
+        arguments = (*arguments, "--desk", clone or self.fresh_clone())
+        env = self.proxy.env | (self.secrets() if keys else {})
+        if process:
+            with self.real_time():
+                return cli.process(*arguments, env=env)
+        with patch.dict(os.environ, env), self._as_host_clock():
+            return cli.bullpen(*arguments)
+
+    def start(self, *arguments, profile="cautious", clone=None):
+        """`bullpen run` as a process that is not waited for. Call it under `real_time`."""
+        where = ("--desk", clone or self.fresh_clone())
+        return cli.start("run", "--profile", profile, "--json", *arguments, *where, env=self.proxy.env | self.secrets())
+
+    @contextmanager
+    def real_time(self):
+        """The stand-in's clock runs, as it must while a process does."""
+        self._running_since = time.monotonic()
+        try:
+            yield
+        finally:
+            self.moment, self._running_since = self.now(), None
+
+    def kill_at(self, pattern, when=None, *arguments, **hook):
+        """Runs a process, and kills it outright at a request: before it takes effect, or after with `done=True`."""
+        if when:
+            self.at(when)
+        with self.real_time(), self.alpaca.lock:
+            child = self.start(*arguments)
+
+            def kill(_):
+                child.kill()
+                child.wait()
+                raise HangUp
+
+            self.alpaca.on(pattern, kill, **hook)
+        with self.real_time(), child:
+            out, err = child.communicate()
+        assert child.returncode < 0, f"The run ended without asking {pattern}: {out}{err}"
+
+    def _as_host_clock(self):
+        def sleep(_, seconds):
+            self.moment += timedelta(seconds=seconds)
+            self.alpaca.settle()
+
+        return patch.multiple(SystemClock, now=lambda _: self.now() + self.host_error, sleep=sleep)
+
+    def events(self, kind=None, profile="cautious"):
+        return cli.events(self.main(), profile, kind)
+
+    def alerts(self, profile="cautious"):
+        """The codes of every alert that was ever raised."""
+        return [event["code"] for event in self.events("AlertRaised", profile)]
+
+    def plan(self, profile="cautious"):
+        """The path and content of today's latest plan."""
+        path = sorted((self.main() / "memory" / profile / "plans").glob(f"{self.today()}-*.json"))[-1]
+        return str(path.relative_to(self.owner)), json.loads(path.read_text())
+
+    def plan_sales(self, *intents, profile="cautious"):
+        """Puts a plan of trims and exits on main, as today's next."""
+        number = len(list((self.main() / "memory" / profile / "packets").glob(f"{self.today()}-*"))) + 1
+        plan = {"version": 1, "id": f"{self.today()}-{number}", "profile": profile, "day": str(self.today())}
+        plan |= {"engine": "outside", "packet_sha256": "0" * 64}
+        plan["intents"] = [{"reason": "The owner wants less of it."} | intent for intent in intents]
+        self.edit({f"memory/{profile}/plans/{plan['id']}.json": json.dumps(plan)})
+
+    def orders(self, side=None, type=None, symbol=None):
+        """Every order that the stand-in has accepted."""
+        wanted = {"side": side, "type": type, "symbol": symbol}
+        return [o for o in self.books.orders if all(v in (None, getattr(o, name)) for name, v in wanted.items())]
+
+    def assert_books_agree(self, profile="cautious", books=None):
+        """Main's ledger is whole and equals the broker to the cent, and every share has its stop."""
+        books, desk = books or self.books, ("--profile", profile, "--json", "--desk", self.main())
+        cli.bullpen("ledger", "verify", *desk).ok()
+        shown = cli.bullpen("ledger", "show", *desk).ok().json
+        assert Decimal(shown["cash"]) == books.cash
+        assert {row["symbol"]: Decimal(row["qty"]) for row in shown["positions"]} == books.positions
+        assert {symbol: books.covered(symbol) for symbol in books.positions} == books.positions
