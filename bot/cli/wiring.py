@@ -6,6 +6,7 @@ from pathlib import Path
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.files.policy import load_universe
+from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import open_store
 from bot.adapters.stores.memory import MemoryStore
 from bot.cli.desks import find_profile, parse_time, require_desk
@@ -41,7 +42,17 @@ def open_desk(
     store = MemoryStore(store) if read_only else store
     profile = find_profile(root, name)
     if data and now:
-        return _on_recorded_prices(root, profile, store, data, now)
+        desk = _on_recorded_prices(root, profile, store, data, now)
+    else:
+        desk = _on_live_prices(root, profile, store, clock)
+    if not read_only:
+        # The second path admits nothing more. It tells apart the holds of profiles that share a clone.
+        desk.commons = open_store(root, clock, ["memory/shared/", f"memory/shared/{profile.name}/"])
+        desk.drafts = FolderStore(root / ".bullpen" / "drafts")
+    return desk
+
+
+def _on_live_prices(root: Path, profile: Profile, store: Store, clock: BrokerClock) -> Desk:
     calendar = Calendar(profile.market)
     universe, problems = _universe(root)
     desk: Desk = Desk(

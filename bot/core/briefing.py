@@ -4,9 +4,10 @@ from datetime import date
 from decimal import Decimal
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from bot.core.evidence import PaperId, Source, SourceKind, Symbol
+from bot.core.lessons import Lesson
 from bot.core.policy import Contract
 
 
@@ -47,3 +48,6 @@ class Briefing(Contract):
     dossiers: list[Dossier]
     notes: list[str]
     queries: list[str]
+    # Both are prose, for the prompts of the trader and the risk manager. Neither can change a rule.
+    lessons: list[Lesson] = Field(default_factory=list, description="A few of this profile's closed positions")
+    method: str = Field(default="", description="A digest of the pinned notes in memory/reference/")

@@ -122,3 +122,15 @@ class Store(Protocol):
 
     def check_lease(self) -> None:
         """Raises LeaseLost when the lease has run out. Needs no network."""
+
+
+class SharedStore(Store, Protocol):
+    """A store whose lease can outlive the step that took it."""
+
+    def hold(self, name: str, minutes: float, wait_s: float) -> None:
+        """Raises LeaseBusy."""
+
+    def holds(self, name: str) -> bool: ...
+
+    def resume(self, name: str) -> AbstractContextManager[None]:
+        """Carries on under a held lease, and releases it. Raises LeaseLost."""

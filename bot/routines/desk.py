@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from bot.core.calendar import Calendar
 from bot.core.errors import LeaseLost, NotStored, Problem
 from bot.core.policy import Profile, Universe
-from bot.core.ports import Broker, Clock, Feed, Store
+from bot.core.ports import Broker, Clock, Feed, SharedStore, Store
 from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.ledger.ledger import Ledger
@@ -41,6 +41,16 @@ class Desk:
     label: str = ""  # `backtest` or `synthetic` when the prices are not live.
     journal_each_run: bool = True
     problems: tuple[Problem, ...] = ()  # Mistakes in files that stop buying but must not stop exits.
+    commons: SharedStore | None = None  # memory/shared/ and its lease. None in a backtest and in a dry run.
+    drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
+
+    @property
+    def shared(self) -> Store:
+        """Reads and writes `memory/shared/...`. Only write: the store step commits, even after a failure.
+
+        A write can raise NotStored or LeaseLost, which a cache should treat as a warning.
+        """
+        return self.commons or self.store
 
     @cached_property
     def broker(self) -> Broker:

@@ -1,25 +1,72 @@
-"""The propose step: a briefing becomes a packet and a plan. It needs no broker and changes no ledger."""
+"""The propose and store steps: a briefing becomes a packet and a plan, which are then put on the record.
+
+Proposing needs no broker and no git credential, and changes no ledger. Its result waits outside the work tree's
+tracked files until the account's lease is held, so two runs that overlap can never mix or replace their papers.
+"""
+
+import logging
+from typing import Literal
 
 from bot.core.briefing import Briefing
+from bot.core.documents import read_document
 from bot.core.evidence import Packet
 from bot.core.plan import Plan
+from bot.core.policy import Contract
 from bot.research.pipeline import research
 from bot.risk.portfolio import Portfolio
 from bot.routines.desk import Desk
+from bot.routines.sharing import SHARED, still_fresh, store_shared, take_shared
+
+log = logging.getLogger(__name__)
 
 
-def waiting_briefing(desk: Desk) -> Briefing | None:
-    """The briefing that the guard left, unless it is old or has been answered."""
-    briefing = desk.papers.briefing()
-    if briefing and briefing.day >= desk.today() and briefing.packet_id == desk.papers.next_id(briefing.day):
-        return briefing
-    return None
+class Draft(Contract):
+    version: Literal[1]
+    packet: Packet
+    plan: Plan | None
 
 
 def propose(desk: Desk, briefing: Briefing) -> tuple[Packet, Plan | None]:
-    profile = desk.profile
+    """Both steps in one process. The account's lease must be free."""
+    take_shared(desk)
+    try:
+        draft = _think(desk, briefing)
+    finally:
+        store_shared(desk)
+    _hand_in(desk, draft)
+    return draft.packet, draft.plan
+
+
+def propose_step(desk: Desk) -> None:
+    if desk.drafts and (briefing := waiting_briefing(desk)):
+        desk.drafts.write(_draft_path(desk), _think(desk, briefing).model_dump_json().encode())
+
+
+def store_step(desk: Desk) -> None:
+    """Runs whatever became of the other steps. With nothing to store it needs no network."""
+    if desk.commons and (desk.commons.holds(SHARED) or waiting_briefing(desk)):
+        store_shared(desk)
+    path = _draft_path(desk)
+    if desk.drafts and (content := desk.drafts.read(path)):
+        _hand_in(desk, read_document(Draft, content, f".bullpen/drafts/{path}"))
+        desk.drafts.delete(path)
+
+
+def waiting_briefing(desk: Desk) -> Briefing | None:
+    """The briefing that the guard left for the roles, unless it is old or has been answered."""
+    return None if desk.profile.agents.provider == "outside" else open_briefing(desk)
+
+
+def open_briefing(desk: Desk) -> Briefing | None:
+    briefing = desk.papers.briefing()
+    if not briefing or briefing.day < desk.today() or briefing.packet_id != desk.papers.next_id(briefing.day):
+        return None
+    return briefing if still_fresh(desk, briefing.fetched_at) else None
+
+
+def room_of(desk: Desk, briefing: Briefing) -> Portfolio:
     room = Portfolio(
-        profile.limits,
+        desk.profile.limits,
         desk.universe.instruments,
         briefing.equity,
         briefing.cash,
@@ -29,8 +76,25 @@ def propose(desk: Desk, briefing: Briefing) -> tuple[Packet, Plan | None]:
     )
     for symbol, value in briefing.open_buys.items():
         room.add_buy(symbol, value)
-    packet, plan = research(desk.engine, briefing, profile.agents, room, desk.clock, desk.calendar)
-    # Another run may have answered the same briefing while this one was thinking.
-    if desk.papers.next_id(briefing.day) == packet.id:
-        desk.papers.save(packet, plan, for_review=profile.file.mode == "review")
-    return packet, plan
+    return room
+
+
+def _think(desk: Desk, briefing: Briefing) -> Draft:
+    room = room_of(desk, briefing)
+    packet, plan = research(desk.engine, briefing, desk.profile.agents, room, desk.clock, desk.calendar)
+    return Draft(version=1, packet=packet, plan=plan)
+
+
+def _hand_in(desk: Desk, draft: Draft) -> None:
+    name, packet, opening = desk.profile.name, draft.packet, desk.ledger.book.opening
+    assert opening  # The guard opened the account before it briefed.
+    with desk.store.lease(f"account-{opening.account}"):
+        if desk.papers.packet(packet.id):
+            log.warning("Another run stored packet %s of %s first, and that one stands.", packet.id, name)
+            return
+        desk.papers.save(packet, draft.plan, for_review=desk.profile.file.mode == "review")
+        desk.store.commit(f"{name}: research {packet.id}")
+
+
+def _draft_path(desk: Desk) -> str:
+    return f"{desk.profile.name}.json"

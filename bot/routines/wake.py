@@ -1,4 +1,4 @@
-"""One wake-up: guard, propose, execute. Each step can also be run alone, with only its own secrets."""
+"""One wake-up: guard, propose, store, execute. Each step can also be run alone, with only its own secrets."""
 
 from datetime import datetime, timedelta
 from functools import partial
@@ -19,10 +19,11 @@ from bot.routines.brief import brief
 from bot.routines.close import close_day
 from bot.routines.desk import Desk
 from bot.routines.guard import Rounds, guard, read_control, sell_as_planned, sweep
-from bot.routines.propose import propose, waiting_briefing
+from bot.routines.propose import open_briefing, propose, propose_step, store_step
+from bot.routines.sharing import take_shared
 from bot.routines.timetable import LAST_BUY, Agenda, Window
 
-Step = Literal["guard", "propose", "execute"]
+Step = Literal["guard", "propose", "store", "execute"]
 MAX_PACKETS_A_DAY = 2
 
 
@@ -37,15 +38,18 @@ def is_idle(desk: Desk, only: Routine | None = None) -> bool:
 
 def wake(desk: Desk, only: Routine | None = None, step: Step | None = None) -> Rounds:
     rounds = Rounds(problems=list(desk.problems))
-    if step == "propose":
-        if waiting := waiting_briefing(desk):
-            propose(desk, waiting)
+    if step in ("propose", "store"):
+        (propose_step if step == "propose" else store_step)(desk)
         return rounds
     if is_idle(desk, only):
         return rounds
+    if step == "execute":
+        store_step(desk)  # Nothing is left to do, unless that step was skipped or failed.
     if step != "execute":
         with desk.gateway("guard" if step else "wake-up") as gateway:
             briefing = _guard_step(desk, gateway, only, rounds, then_execute=step is None)
+        if briefing and step == "guard":
+            take_shared(desk)
         if briefing is None or step == "guard":
             return rounds
         # The lease is free while the roles think, so that another wake-up can still run the exits.
@@ -85,7 +89,9 @@ def _guard_step(
         desk.ledger.record(Noted("NO_BRIEFING", f"The evidence could not be fetched: {error}"))
     if briefing:
         desk.papers.save_briefing(briefing)
-    elif then_execute:
+    if desk.profile.agents.provider == "outside":
+        briefing = None  # It is answered by pull request, and nothing here waits for that.
+    if then_execute and not briefing:
         _execute_step(desk, gateway, agenda, plan, packet, only, rounds)
     return briefing
 
@@ -115,6 +121,8 @@ def _brief_if_needed(
     if packet is None:
         if not (window := agenda.find("premarket")) or desk.ledger.book.alert("PLAN_INVALID"):
             return None
+        if desk.profile.agents.provider == "outside" and open_briefing(desk):
+            return None
         briefing = None if control.switch == "PAUSED" else brief(desk, gateway, control, found)
         if briefing is None:
             _done(desk, window)
@@ -129,6 +137,8 @@ def _worth_renewing(desk: Desk, packet: Packet, now: datetime) -> bool:
     """An expired packet is researched again once a day. A plan that a person approved is never swapped for another."""
     session = desk.calendar.open_session(now)
     if not session or now > session.closes - LAST_BUY or desk.profile.file.mode == "review":
+        return False
+    if desk.profile.agents.provider == "outside" or packet.engine.startswith("outside"):
         return False
     expired = now - packet.decided_at > timedelta(minutes=desk.profile.limits.packet_age_min)
     return expired and len(desk.ledger.book.on(session.day).packets) < MAX_PACKETS_A_DAY

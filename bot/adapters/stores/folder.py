@@ -80,9 +80,9 @@ class FolderStore:
             finally:
                 self._release()
 
-    def hold(self, name: str, minutes: float) -> None:
+    def hold(self, name: str, minutes: float, wait_s: float = LEASE_WAIT_S) -> None:
         """Takes a lease that outlives this process, until a store with the same paths resumes it. Raises LeaseBusy."""
-        with self._taken(name, minutes) as token:
+        with self._taken(name, minutes, wait_s) as token:
             held = Lease(1, token, self._place(), self._clock.now() + timedelta(minutes=minutes))
             replace_file(self._hold_file(name), msgspec.json.encode(held))
 
@@ -113,8 +113,8 @@ class FolderStore:
     def _release(self) -> None: ...
 
     @contextmanager
-    def _taken(self, name: str, minutes: float) -> Iterator[str]:
-        deadline = self._clock.now() + timedelta(seconds=LEASE_WAIT_S)
+    def _taken(self, name: str, minutes: float, wait_s: float = LEASE_WAIT_S) -> Iterator[str]:
+        deadline = self._clock.now() + timedelta(seconds=wait_s)
         for _ in polls(self._clock, deadline):
             # The lock is let go between polls, or the holder could not resume.
             with self._lock(name):

@@ -26,8 +26,9 @@ def run(
 
     Naming a routine leaves out the others. It is still done only when it is due.
     """
-    desk = open_desk(root, profile, data, now, fetch=step != "propose")
-    if step != "propose" and (reason := why_quiet(desk)):
+    keyless = step in ("propose", "store")
+    desk = open_desk(root, profile, data, now, fetch=not keyless)
+    if not keyless and (reason := why_quiet(desk)):
         return Result({"profile": desk.profile.name, "done": [], "missed": [], "reason": reason}, [reason], "quiet")
     if step in (None, "guard", "execute"):
         reach_broker(desk, routine)
