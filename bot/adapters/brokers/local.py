@@ -6,6 +6,8 @@ Time passes when it is asked something: it then works its resting orders on all 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
+from fractions import Fraction
+from math import isclose
 
 from msgspec.structs import replace
 
@@ -15,8 +17,8 @@ from bot.adapters.brokers.local_state import State
 from bot.core.calendar import DAY, Calendar
 from bot.core.errors import OutcomeUnknown, Rejected
 from bot.core.ids import account_hash
-from bot.core.market import STOCKS, Bar, Dividend, Split, Tick
-from bot.core.money import CENT, ZERO, cents, plain, round_down
+from bot.core.market import Bar, Dividend, Split, Tick
+from bot.core.money import ZERO, cents, plain, round_down
 from bot.core.orders import (
     Account,
     Activity,
@@ -40,6 +42,13 @@ VENUE = Venue("local", applies_splits=True, read_lag_s=0, fill_wait_s=0, cancel_
 
 def state_path(profile: str) -> str:
     return f"memory/{profile}/broker.json"
+
+
+def _split_qty(qty: Decimal, ratio: Decimal) -> Decimal:
+    """A ratio such as 1:3 is written with few digits, which must not cost a whole share."""
+    meant = Fraction(ratio).limit_denominator(100)
+    exact = qty * meant.numerator / meant.denominator if isclose(meant, ratio, rel_tol=2e-4) else qty * ratio
+    return Decimal(plain(round(exact, 9)))
 
 
 class LocalBroker:
@@ -159,6 +168,7 @@ class LocalBroker:
     def _take_up(self, state: State) -> None:
         self._state = state
         self._day_ends = self._calendar.at(self._calendar.day_of(state.at) + DAY)
+        self._session_ends = self._next_close(state.at)
         self._known_equity: Decimal | None = None
 
     def _now(self) -> State:
@@ -175,15 +185,18 @@ class LocalBroker:
         return state
 
     def _turn_day(self, moment: datetime) -> None:
-        if moment < self._day_ends:
-            return
-        state = self._state
-        state.last_equity = self._equity()
-        session = self._calendar.session(self._calendar.day_of(state.at))
-        if session and state.at < session.closes:
-            for order in [order for order in state.working.values() if order.type in ("limit", "market")]:
+        if moment >= self._session_ends:
+            for order in [order for order in self._state.working.values() if order.type in ("limit", "market")]:
                 self._end(order, "cancelled")
-        self._day_ends = self._calendar.at(self._calendar.day_of(moment) + DAY)
+            self._session_ends = self._next_close(moment)
+        if moment >= self._day_ends:
+            self._state.last_equity = self._equity()
+            self._day_ends = self._calendar.at(self._calendar.day_of(moment) + DAY)
+
+    def _next_close(self, moment: datetime) -> datetime:
+        day = self._calendar.day_of(moment)
+        session = self._calendar.session(day)
+        return (session if session and moment < session.closes else self._calendar.shift(day, 1)).closes
 
     def _pass(self, tick: Tick) -> None:
         self._turn_day(tick.at)
@@ -248,8 +261,7 @@ class LocalBroker:
     def _split(self, split: Split, bar: Bar | None) -> None:
         state, symbol, ratio = self._state, split.symbol, split.ratio
         held = state.positions[symbol]
-        # A ratio such as 1:3 is written with few digits, which must not cost a whole share.
-        qty = Decimal(plain((held.qty * ratio).quantize(CENT if self._market is STOCKS else self._market.qty_step)))
+        qty = _split_qty(held.qty, ratio)
         price = bar.open if bar else (held.price or held.average_cost) / ratio
         state.positions[symbol] = Position(symbol, qty, held.average_cost / ratio, price, held.market)
         state.activities.append(ShareSplit(self._next_id(), state.at, symbol, qty - held.qty))
