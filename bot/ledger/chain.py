@@ -34,6 +34,8 @@ def seal(entry: Entry, previous: str) -> tuple[bytes, str]:
 def read_lines(content: bytes, file: str, head: Head) -> Iterator[tuple[int, Entry, Head]]:
     """Each line's number, its entry and the new head. The first line must follow `head`."""
     for number, line in enumerate(content.splitlines(), 1):
+        if not line:
+            continue
         try:
             entry = _decode(line)
         except msgspec.ValidationError as error:

@@ -30,6 +30,9 @@ class Ledger:
         self.seq, self.hash = replayed.head.seq, replayed.head.hash
         self._month = next(reversed(self.months), "")
         self._month_ends = _LONG_AGO
+        # An editor may have taken the newline off the last line.
+        stored = self._store.read(self.history.month_path(self._month)) if self._month else None
+        self._unended_month = self._month if stored and not stored.endswith(b"\n") else None
         self.last_at = next((entries[-1].at for entries in reversed(self.months.values()) if entries), _LONG_AGO)
         self._unwritten: list[bytes] = []
         self._uncommitted = False
@@ -68,6 +71,9 @@ class Ledger:
             return
         if self._stored_head is None:
             self._write_head(Head())
+        if self._unended_month == self._month:
+            self._unwritten.insert(0, b"\n")
+            self._unended_month = None
         self._store.append(self.history.month_path(self._month), b"".join(self._unwritten))
         self._unwritten.clear()
         self._uncommitted = True
