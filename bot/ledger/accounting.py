@@ -100,6 +100,8 @@ def split_applied(book: Book, event: e.SplitApplied, entry: e.Entry) -> None:
         return  # Reconciliation reports what the broker then holds.
     old, new = holding.qty, holding.qty + event.added_qty
     holding.qty = new
+    if (close := book.last_close) and (price := close.prices.get(event.symbol)):
+        book.last_close = replace(close, prices={**close.prices, event.symbol: price * old / new})
     if holding.floor:
         holding.floor = holding.floor * old / new
     if thesis := holding.thesis:
