@@ -16,7 +16,7 @@ def require_desk(root: Path) -> None:
 
 def find_profile(root: Path, name: str) -> Profile:
     require_desk(root)
-    profiles = load_profiles(root)
+    profiles = load_profiles(root, only=name.lower())
     if name.lower() not in profiles:
         raise BadInput(f"There is no profile {name!r}. This desk has: {', '.join(profiles)}.")
     return profiles[name.lower()]

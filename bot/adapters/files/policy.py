@@ -35,12 +35,16 @@ def load_policy(root: Path) -> Policy:
     return Policy(profiles, universe)
 
 
-def load_profiles(root: Path) -> dict[str, Profile]:
+def load_profiles(root: Path, only: str | None = None) -> dict[str, Profile]:
+    """When `only` names a profile, the others' mistakes are no concern of it: its exits must still run."""
     problems: list[Problem] = []
+    labels = _profile_files(root, problems)
+    if own := [label for label in labels if _name(label) == only]:
+        labels, problems = own, [problem for problem in problems if _name(problem.file) == only]
     shared = _attempt(problems, lambda: fit(read_toml(root / AGENTS, AGENTS), AgentsFile))
     files = {
         label: _attempt(problems, lambda path, label: fit(read_toml(path, label), ProfileFile), root / label, label)
-        for label in _profile_files(root, problems)
+        for label in labels
     }
     if problems or shared is None:
         raise BadInput(problems)
