@@ -42,7 +42,10 @@ def append(root: Path, file: Path, profile: str) -> Result:
     desk, packet = open_desk(root, profile), _read(file)
     if not isinstance(packet, Packet):
         raise BadInput(Problem(str(file), 0, "this is a plan, not a packet"))
-    wanted = (desk.profile.name, desk.papers.next_id(options.day(packet.id[:10])))
+    try:
+        wanted = (desk.profile.name, desk.papers.next_id(options.day(packet.id[:10])))
+    except ValueError as error:
+        raise BadInput(Problem(str(file), 0, f"id: {error}")) from None
     if (packet.profile, packet.id) != wanted:
         cause = f"the packet is {packet.id} of {packet.profile}"
         raise BadInput(Problem(str(file), 0, cause, f"The next one of {wanted[0]} must have the id {wanted[1]}."))
