@@ -34,6 +34,10 @@ def shown(value: object) -> str:
     return repr(text if len(text) <= 40 else text[:40] + "…")
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+
+
 def close_match(word: str, choices: Iterable[str], likeness: float = 0.7) -> str | None:
     by_key = {squash(choice): choice for choice in choices}
     return next((by_key[key] for key in get_close_matches(squash(word[:100]), by_key, 1, likeness)), None)

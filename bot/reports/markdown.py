@@ -2,6 +2,7 @@
 
 import re
 
+from bot.core.spelling import counted
 from bot.reports.story import Day, dollars
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#!]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)")
@@ -26,8 +27,8 @@ def closing_line(day: Day) -> str:
     if not (close := day.close):
         return ""
     change = "" if day.change is None else f" ({dollars(day.change, signed=True)})"
-    count = len(close.prices)
-    line = f"Equity {dollars(close.equity)}{change}, cash {dollars(close.cash)}, {count} holding{'s' * (count != 1)}."
+    holdings = counted(len(close.prices), "holding")
+    line = f"Equity {dollars(close.equity)}{change}, cash {dollars(close.cash)}, {holdings}."
     if benchmark := close.benchmark_value:
         line += f" The same money in the benchmark: {dollars(benchmark)}."
     return line

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from bot.core import events as e
 from bot.core.calendar import Calendar
 from bot.core.money import ZERO, plain
+from bot.core.spelling import counted
 
 Kind = Literal["alert", "bought", "sold", "refused", "research", "note"]
 
@@ -75,6 +76,7 @@ class _Teller:
         self._exits: dict[str, str] = {}
         self._trades: dict[tuple[str, str], _Trade] = {}
         self._last_sale: dict[str, Item] = {}
+        self._missed: dict[date, tuple[Item, list[e.RoutineMissed]]] = {}  # By the day on which they were found.
         self._equity: Decimal | None = None
 
     def _day(self, day: date | None = None) -> Day:
@@ -88,7 +90,7 @@ class _Teller:
         return item
 
     def AccountOpened(self, event: e.AccountOpened) -> None:
-        held = f" and {len(event.positions)} holdings" if event.positions else ""
+        held = f" and {counted(len(event.positions), 'holding')}" if event.positions else ""
         self._add(Item("note", f"Opened on the {event.venue} paper broker with {dollars(event.cash)} in cash{held}."))
         self._equity = event.equity
 
@@ -168,7 +170,9 @@ class _Teller:
             self._equity += event.amount
 
     def SplitApplied(self, event: e.SplitApplied) -> None:
-        self._add(Item("note", f"{event.symbol} split: {event.added_qty:+f} shares.", symbol=event.symbol))
+        change = f"{'added' if event.added_qty > 0 else 'took away'} {plain(abs(event.added_qty))}"
+        item = Item("note", f"{event.symbol} split, which {change} shares.", symbol=event.symbol)
+        self._add(item, self._calendar.day_of(event.executed_at))
 
     def SplitMissed(self, event: e.SplitMissed) -> None:
         title = (
@@ -195,8 +199,18 @@ class _Teller:
         self._add(Item("note", f"You asked: {event.query}", [("Answer", event.answer)]))
 
     def RoutineMissed(self, event: e.RoutineMissed) -> None:
-        title = f"Missed the {event.routine} routine of {event.day}: no run came in time."
-        self._add(Item("alert", title, code="ROUTINE_MISSED"))
+        today = self._day().day
+        if today not in self._missed:
+            self._missed[today] = (self._add(Item("alert", "", code="ROUTINE_MISSED")), [])
+        item, missed = self._missed[today]
+        missed.append(event)
+        if missed[0].day != event.day:
+            what = f"{len(missed):,} routines from {missed[0].day} to {event.day}"
+        else:
+            *others, last = (each.routine for each in missed)
+            names = f"{', '.join(others)} and {last} routines" if others else f"{last} routine"
+            what = f"the {names} of {event.day}"
+        item.title = f"Missed {what}: no run came in time."
 
     def DayClosed(self, event: e.DayClosed) -> None:
         day = self._day(event.day)

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from bot.core.briefing import Briefing, Dossier
 from bot.core.evidence import Claim, Rating, Role, Source, Stance, Study, Turn
+from bot.core.spelling import counted
 from bot.research.checklist import score
 from bot.research.engine import Call, Idea, Ruling, T
 
@@ -39,7 +40,8 @@ class Heuristic:
         if passed or failed:
             summary = f"{dossier.symbol} passes {len(passed)} of {len(passed) + len(failed)} {source.kind} tests."
         elif source.links:
-            summary = f"{source.figures['headlines']:.0f} headlines this week. The latest: {source.links[0].headline}"
+            headlines = counted(source.figures["headlines"], "headline")
+            summary = f"{headlines} this week. The latest: {source.links[0].headline}"
         else:
             summary = ", ".join(f"{n.replace('_', ' ')} {v:g}" for n, v in source.figures.items()) or "No figures."
         return Turn(role=role, stance="bullish" if lead > 0 else "bearish" if lead < 0 else "neutral", summary=summary)
@@ -63,7 +65,7 @@ class Heuristic:
             rating = "watch"
         else:
             rating = "candidate" if len(passed) >= 2 * len(failed) else "hold"
-        summary = f"{len(passed)} points to {len(failed)}: {rating}."
+        summary = f"{counted(len(passed), 'point')} to {len(failed)}: {rating}."
         return Ruling(
             turn=Turn(role="research_manager", stance=_STANCES[rating], summary=summary),
             rating=rating,
@@ -114,7 +116,9 @@ class Heuristic:
             return Turn(role=role, stance="bearish" if exposed else "neutral", summary=summary)
         count = len(briefing.holdings) + len(buys) - sum(idea.action == "exit" for idea in ideas)
         return Turn(
-            role=role, stance="neutral", summary=f"The book would go from {len(briefing.holdings)} to {count} holdings."
+            role=role,
+            stance="neutral",
+            summary=f"The book would hold {counted(count, 'symbol')}, against {len(briefing.holdings)} now.",
         )
 
     def decide(
@@ -134,7 +138,8 @@ class Heuristic:
     def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str:
         return (
             "The heuristic engine cannot read a question; a model can. The book has "
-            f"{len(briefing.holdings)} holdings, ${briefing.cash:,.2f} in cash and ${briefing.equity:,.2f} of equity."
+            f"{counted(len(briefing.holdings), 'holding')}, ${briefing.cash:,.2f} in cash "
+            f"and ${briefing.equity:,.2f} of equity."
         )
 
 
@@ -143,7 +148,8 @@ def _hazards(market: Source) -> list[Claim]:
     figures, hazards = market.figures, []
     days = figures.get("days_to_earnings")
     if days is not None and days <= HORIZON_CALENDAR_DAYS:
-        text = f"It reports earnings in {days:.0f} days, and a gap passes through any stop."
+        when = f"in {counted(days, 'day')}" if days else "today"
+        text = f"It reports earnings {when}, and a gap passes through any stop."
         hazards.append(Claim(text=text, source=market.id, figures={"days_to_earnings": days}))
     text = f"It moves ${figures['atr_14']:,.2f} on an ordinary day, so noise alone can take back a month's gain."
     return [*hazards, Claim(text=text, source=market.id, figures={"atr_14": figures["atr_14"]})]
