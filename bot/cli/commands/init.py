@@ -1,3 +1,4 @@
+import shlex
 import shutil
 from pathlib import Path
 
@@ -16,14 +17,16 @@ def init(root: Path, folder: Path | None) -> Result:
     """Make a new desk in DIR, PAUSED and with the shipped policy. No file is ever overwritten."""
     root = folder or root
     if (root / "policy").exists():
-        raise BadInput(f"{root} is a desk already, and was left as it is. Look it over with `bullpen check`.")
+        raise BadInput(f"{root.resolve()} is a desk already, and was left as it is. Look it over with `bullpen check`.")
     files = sorted(path.relative_to(TEMPLATE) for path in TEMPLATE.rglob("*") if path.is_file())
     created = [file for file in files if not (root / file).exists()]
     for file in created:
         (root / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(TEMPLATE / file, root / file)
+    where = "" if root.resolve() == Path.cwd() else f" --desk {shlex.quote(str(root))}"
     lines = [
-        f"Made a desk in {root}. It is PAUSED, so nothing trades until you edit memory/control.md.",
-        f"Next: read policy/, then run `bullpen check --desk {root}`.",
+        f"Made a desk in {root.resolve()}",
+        "It is PAUSED, so nothing trades until you edit memory/control.md.",
+        f"Next: read policy/, then run `bullpen check{where}`.",
     ]
     return Result({"desk": str(root), "created": [file.as_posix() for file in created]}, lines)
