@@ -1,0 +1,285 @@
+"""The forge on GitHub, through PyGithub, which is imported only when a request is made.
+
+PyGithub's own retry would send a POST again after a 5xx, so only reads are retried. What a lost answer may have
+created is found again by its marker or its branch.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bot.adapters.secrets import redact, require, secret
+from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
+from bot.core.outreach import MAX_BODY, ChangedFile, PullRequest, Ticket
+
+if TYPE_CHECKING:
+    from github import Github
+    from github.GitRef import GitRef
+    from github.Issue import Issue
+    from github.PullRequest import PullRequest as WirePull
+    from github.Repository import Repository
+
+ACTIONS_BOT = "github-actions[bot]"
+NAMES = ("GITHUB_TOKEN", "GITHUB_REPOSITORY")
+TIMEOUT_S = 10
+_MARKER = re.compile(r"<!-- bullpen:(\S+) -->")
+_CUT = "\n\n*The rest is cut off at GitHub's limit.*"
+
+
+def github_from(env: Mapping[str, str] = os.environ) -> GitHub | None:
+    """The repository that Actions, or the owner's shell, names. None without both a token and a repository."""
+    if not all(secret(name, env) for name in NAMES):
+        return None
+    token, repository = require(NAMES, env)
+    return GitHub(token, repository, secret("GITHUB_API_URL", env))
+
+
+class GitHub:
+    def __init__(self, token: str, repository: str, api_url: str | None = None) -> None:
+        self._token, self._name = token, repository
+        self._api_url = (api_url or "https://api.github.com").rstrip("/")
+
+    def default_branch(self) -> str:
+        with self._reading("the repository"):
+            return self._repo.default_branch
+
+    def file(self, path: str, ref: str) -> bytes | None:
+        with self._reading(path), _unless(404):
+            found = self._repo.get_contents(path, ref)
+            if isinstance(found, list) or found.type != "file":
+                return None
+            if found.encoding != "base64":
+                raise Unavailable(f"{path} is over the 1 MB that GitHub hands out as a file")
+            return found.decoded_content
+        return None
+
+    def permission(self, login: str) -> str:
+        with self._reading(f"the permission of {login}"), _unless(404):
+            return self._repo.get_collaborator_permission(login)
+        return "none"
+
+    def actions_may_open_pulls(self) -> bool | None:
+        with self._reading("the settings of Actions"), _unless(403, 404):
+            url = f"/repos/{self._name}/actions/permissions/workflow"
+            return bool(self._client.requester.requestJsonAndCheck("GET", url)[1]["can_approve_pull_request_reviews"])
+        return None
+
+    def dispatch(self, workflow_file: str, inputs: Mapping[str, str]) -> None:
+        request = {"ref": self.default_branch(), "inputs": dict(inputs)}
+        with self._writing(f"start {workflow_file}"):
+            url = f"/repos/{self._name}/actions/workflows/{workflow_file}/dispatches"
+            self._client.requester.requestJsonAndCheck("POST", url, input=request)
+
+    def comment(self, number: int, key: str, body: str, since: datetime | None = None) -> str:
+        body = _marked(key, body)
+        with self._reading(f"the comments of #{number}"):
+            issue = self._repo.get_issue(number)
+            comments = issue.get_comments(since) if since else issue.get_comments()
+            found = next((each for each in comments if _key(each.body) == key and self._is_me(each.user.login)), None)
+        with self._writing(f"comment on #{number}"):
+            if found is None:
+                found = issue.create_comment(body)
+            elif found.body != body:
+                found.edit(body)
+            return found.html_url
+
+    def tickets(self) -> Sequence[Ticket]:
+        with self._reading("the issues"):
+            issues = self._repo.get_issues(state="open", direction="asc")
+            return [_ticket(issue) for issue in issues if _key(issue.body) and self._is_me(issue.user.login)]
+
+    def open_ticket(self, key: str, title: str, body: str) -> Ticket:
+        with self._writing("open an issue"):
+            return _ticket(self._repo.create_issue(redact(title), _marked(key, body)))
+
+    def edit_ticket(self, ticket: Ticket, body: str, *, close: bool = False) -> None:
+        with self._writing(f"edit #{ticket.number}"):
+            issue = self._repo.get_issue(ticket.number)
+            if close:
+                issue.edit(body=_marked(ticket.key, body), state="closed", state_reason="completed")
+            elif redact(body).strip() != ticket.body:
+                issue.edit(body=_marked(ticket.key, body))
+
+    def pull(self, number: int) -> PullRequest:
+        with self._reading(f"#{number}"):
+            return self._pull(self._repo.get_pull(number))
+
+    def pull_from(self, branch: str) -> PullRequest | None:
+        with self._reading("the pull requests"):
+            pulls = self._repo.get_pulls(state="all", head=f"{self._name.split('/')[0]}:{branch}")
+            return next((pull for pull in map(self._pull, pulls) if not pull.from_fork), None)
+
+    def pull_files(self, number: int) -> Sequence[ChangedFile]:
+        with self._reading(f"the files of #{number}"):
+            return [
+                ChangedFile(file.filename, file.status, file.previous_filename if file.status == "renamed" else None)
+                for file in self._repo.get_pull(number).get_files()
+            ]
+
+    def put_branch(self, branch: str, files: Mapping[str, str], message: str) -> str:
+        from github import InputGitTreeElement
+
+        repo = self._repo
+        with self._reading("the default branch"):
+            parent = repo.get_git_commit(self._ref(repo.default_branch).object.sha)
+            base = parent.tree
+        with self._writing(f"write the branch {branch}"):
+            blobs = [InputGitTreeElement(path, "100644", "blob", content=text) for path, text in files.items()]
+            sha = repo.create_git_commit(message, repo.create_git_tree(blobs, base), [parent]).sha
+            with _unless(422):  # It exists already.
+                repo.create_git_ref(f"refs/heads/{branch}", sha)
+                return sha
+            self._ref(branch).edit(sha, force=True)
+            return sha
+
+    def delete_branch(self, branch: str) -> None:
+        with self._writing(f"delete the branch {branch}"), _unless(404, 422):
+            self._ref(branch).delete()
+
+    def open_pull(self, branch: str, title: str, body: str) -> PullRequest:
+        base = self.default_branch()
+        with self._writing("open a pull request"):
+            return self._pull(self._repo.create_pull(base, branch, title=redact(title), body=_fitted(body)))
+
+    def edit_pull(self, number: int, title: str, body: str) -> None:
+        with self._writing(f"edit #{number}"):
+            self._repo.get_pull(number).edit(title=redact(title), body=_fitted(body))
+
+    def merge(self, number: int, head_sha: str) -> None:
+        with self._writing(f"merge #{number}"):
+            self._repo.get_pull(number).merge(sha=head_sha)
+
+    def close_pull(self, number: int) -> None:
+        with self._writing(f"close #{number}"):
+            self._repo.get_pull(number).edit(state="closed")
+
+    def closed_by(self, number: int) -> str | None:
+        with self._reading(f"#{number}"):
+            closer = self._repo.get_issue(number).closed_by
+            return closer.login if closer and closer.login != ACTIONS_BOT else None
+
+    @cached_property
+    def _client(self) -> Github:
+        from github import Auth, Github
+        from urllib3.util import Retry
+
+        reads = Retry(
+            total=2,
+            other=0,
+            backoff_factor=0.3,
+            status_forcelist=(500, 502, 503, 504),
+            allowed_methods=["GET"],
+            raise_on_status=False,
+            respect_retry_after_header=False,
+        )
+        # A run writes far less than the 80 times a minute that GitHub allows, and waiting is billed.
+        return Github(
+            auth=Auth.Token(self._token),
+            base_url=self._api_url,
+            timeout=TIMEOUT_S,
+            retry=reads,
+            per_page=100,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+            lazy=True,
+        )
+
+    @cached_property
+    def _repo(self) -> Repository:
+        return self._client.get_repo(self._name)
+
+    @cached_property
+    def _login(self) -> str:
+        """A personal token writes as its owner. The token of Actions may not ask who it is."""
+        with _unless(403):
+            return self._client.get_user().login
+        return ACTIONS_BOT
+
+    def _ref(self, branch: str) -> GitRef:
+        """Fetched at once: until then it has the address for reading, at which GitHub refuses a write."""
+        return self._repo.get_git_ref(f"heads/{branch}").complete()
+
+    def _is_me(self, login: str) -> bool:
+        return login == ACTIONS_BOT or login == self._login
+
+    def _pull(self, pull: WirePull) -> PullRequest:
+        source = pull.head.repo
+        return PullRequest(
+            number=pull.number,
+            title=pull.title,
+            body=pull.body or "",
+            url=pull.html_url,
+            author=pull.user.login,
+            open=pull.state == "open",
+            base=pull.base.ref,
+            branch=pull.head.ref,
+            head_sha=pull.head.sha,
+            from_fork=source is None or source.full_name.lower() != self._name.lower(),
+            merged_at=pull.merged_at,
+            closed_at=pull.closed_at,
+        )
+
+    @contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        from github import BadAttributeException, GithubException
+
+        try:
+            yield
+        except (GithubException, BadAttributeException, OSError, ValueError) as error:
+            raise Unavailable(f"GitHub did not give {what}: {self._cause(error)}") from None
+
+    @contextmanager
+    def _writing(self, what: str) -> Iterator[None]:
+        from github import BadAttributeException, GithubException
+
+        try:
+            yield
+        except (GithubException, BadAttributeException, OSError, ValueError) as error:
+            if isinstance(error, GithubException) and 400 <= error.status < 500:
+                raise Rejected(f"GitHub refused to {what}: {self._cause(error)}") from None
+            raise OutcomeUnknown(f"GitHub did not confirm the request to {what}: {self._cause(error)}") from None
+
+    def _cause(self, error: Exception) -> str:
+        if not (status := getattr(error, "status", None)):
+            return f"no usable answer ({type(error).__name__})"
+        data = getattr(error, "data", None)
+        parts = [data, *data.get("errors", [])] if isinstance(data, dict) else []
+        said = " ".join(str(part.get("message") or "") for part in parts if isinstance(part, dict))
+        return " ".join(redact(f"{status} {said}").replace(self._token, "").split())[:300]
+
+
+@contextmanager
+def _unless(*statuses: int) -> Iterator[None]:
+    """Leaves the block quietly when GitHub answers with one of these."""
+    from github import GithubException
+
+    try:
+        yield
+    except GithubException as error:
+        if error.status not in statuses:
+            raise
+
+
+def _key(body: str | None) -> str | None:
+    """Only the very start counts, so that text which the bot quotes cannot pass for a marker."""
+    return found[1] if (found := _MARKER.match(body or "")) else None
+
+
+def _marked(key: str, body: str) -> str:
+    return _fitted(f"<!-- bullpen:{key} -->\n{body}")
+
+
+def _fitted(body: str) -> str:
+    body = redact(body).strip()
+    return body if len(body) <= MAX_BODY else body[: MAX_BODY - len(_CUT)] + _CUT
+
+
+def _ticket(issue: Issue) -> Ticket:
+    body = (issue.body or "").partition("\n")[2].strip()
+    return Ticket(issue.number, _key(issue.body) or "", issue.title, body, issue.state == "open", issue.html_url)
