@@ -13,6 +13,7 @@ from bot.core import events as e
 from bot.core.errors import BadInput
 from bot.core.money import cents, plain
 from bot.lab.backtest import Backtest
+from bot.lab.caveats import caveats
 from bot.ledger.history import History
 from bot.ledger.returns import max_drawdown_pct, total_return_pct
 
@@ -75,7 +76,7 @@ def summarise(backtest: Backtest) -> Summary:
         ),
         rules_off=rules_off(backtest.dataset, desk.calendar.market),
         costs=str(COSTS[desk.calendar.market.name]),
-        notes=list(backtest.dataset.notes),
+        notes=[*backtest.dataset.notes, *caveats(backtest, events, closes)],
         ledger_sha256=desk.ledger.hash,
     )
 

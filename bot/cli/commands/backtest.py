@@ -13,6 +13,7 @@ from bot.cli.desks import find_profile, require_desk
 from bot.cli.output import Block, Heading, Line, Result, Table, progress
 from bot.core.errors import BadInput
 from bot.core.money import cents
+from bot.core.spelling import counted
 from bot.lab.backtest import Backtest, Span
 from bot.lab.results import Summary, check_out, save_desk, save_tables, summarise
 from bot.reports.journal import LABELS
@@ -62,14 +63,15 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
     """Backtests of the same prices and days, beside their benchmark."""
     first = summaries[0]
     rows: list[tuple[object, ...]] = [
-        (s.profile, f"{s.return_pct:+.1f}%", f"{s.max_drawdown_pct:.1f}%", f"{s.mean_exposure_pct:.0f}%", s.fills)
+        (s.profile, f"{s.return_pct:+z.1f}%", f"{s.max_drawdown_pct:z.1f}%", f"{s.mean_exposure_pct:.0f}%", s.fills)
         for s in summaries
     ]
     if first.benchmark_return_pct is not None:
-        figures = (f"{first.benchmark_return_pct:+.1f}%", f"{first.benchmark_max_drawdown_pct:.1f}%")
+        figures = (f"{first.benchmark_return_pct:+z.1f}%", f"{first.benchmark_max_drawdown_pct:z.1f}%")
         rows.append((f"{first.benchmark}, dividends reinvested", *figures, "100%", ""))
+    size = f"{counted(first.trading_days, 'trading day')}, {counted(first.symbols, 'symbol')}"
     blocks: list[Block] = [
-        Heading(f"{first.first_day} to {first.last_day}: {first.trading_days:,} days, {first.symbols} symbols"),
+        Heading(f"{first.first_day} to {first.last_day}: {size}"),
         Line(f"{LABELS[first.label]} Engine: {first.engine}.", "yellow"),
         Table(("", ">Return", ">Worst fall", ">Invested", ">Fills"), rows),
     ]
