@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 from typing import get_args
 
@@ -38,8 +39,9 @@ def run(
     result.data["done"] = done
     result.data["missed"] = [{"routine": e.routine, "day": e.day} for e in events if isinstance(e, RoutineMissed)]
     upcoming = next_routine(desk.timetable.next_due(desk.ledger.book, desk.clock.now()), desk.calendar)
+    names = [routine if days == 1 else f"{routine} for {days} days" for routine, days in Counter(done).items()]
     result.blocks = [
         *result.blocks,
-        f"Done: {', '.join(done)}. {upcoming}" if done else f"No routine was done. {upcoming}",
+        f"Done: {', '.join(names)}. {upcoming}" if done else f"No routine was done. {upcoming}",
     ]
     return result
