@@ -1,5 +1,6 @@
 """The broker's time, as this host's clock plus an offset, so that a host that is wrong cannot cause a wrong trade."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -27,6 +28,8 @@ class BrokerClock:
     def __init__(self, root: Path) -> None:
         self._host, self._file = SystemClock(), root / ".bullpen" / "clock.json"
         self.offset = timedelta()
+        # Every wait for a fill, a cancel or a rate limit comes through here, so this is where a lease is kept alive.
+        self.while_waiting: Callable[[], None] = lambda: None
         with suppress(msgspec.DecodeError):  # The next reading replaces it.
             left = msgspec.json.decode(read_file(self._file) or b"", type=_Reading)
             if abs(self._host.now() - left.host_time) < OFFSET_LIFE:
@@ -36,6 +39,7 @@ class BrokerClock:
         return self._host.now() + self.offset
 
     def sleep(self, seconds: float) -> None:
+        self.while_waiting()
         self._host.sleep(seconds)
 
     def set(self, brokers_time: datetime) -> None:

@@ -14,6 +14,7 @@ COMMANDS = {
     "demo": "Trade a made-up market for a year. Needs no key.",
     "init": "Make a new desk.",
     "check": "List every mistake in the files that you edit.",
+    "doctor": "Check keys, account, feeds and git, with a remedy for each failure.",
     "status": "Show the switch, each book and what is due next.",
     "run": "Wake up, and do whatever is due.",
     "halt": "Stop all buying. Exits and repairs go on.",

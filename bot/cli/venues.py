@@ -55,17 +55,23 @@ def live_feed(desk: Desk) -> "LiveFeed":
     return LiveFeed(price_keys(desk.profile), desk.clock)
 
 
-def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
-    """Sets the clock too, so there is no way to trade by the host's."""
+def meet_alpaca(keys: AlpacaKeys, clock: BrokerClock) -> Broker:
+    """Verifies the account, and sets the clock by Alpaca's."""
     from bot.adapters.brokers.alpaca import AlpacaBroker
 
+    alpaca = AlpacaBroker(keys, clock)
+    clock.set(alpaca.server_time())
+    return alpaca
+
+
+def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
+    """Sets the clock too, so there is no way to trade by the host's."""
     name, opening = desk.profile.name, desk.ledger.book.opening
     if opening and opening.label:
         raise BadInput(
             f"The ledger of {name} is from {opening.label} prices. Give --data and --now, or use a new desk."
         )
-    alpaca = AlpacaBroker(price_keys(desk.profile), clock)
-    clock.set(alpaca.server_time())
+    alpaca = meet_alpaca(price_keys(desk.profile), clock)
     if desk.profile.file.broker != "local":
         return alpaca
     from bot.adapters.brokers.local import LocalBroker

@@ -37,6 +37,7 @@ def open_desk(
         raise BadInput("--data and --now go together: the prices, and the moment in them at which to act.")
     clock = BrokerClock(root)
     store: Store = open_store(root, clock, [f"memory/{name.lower()}/"])
+    clock.while_waiting = store.keep_lease
     if fetch:
         store.refresh()
     store = MemoryStore(store) if read_only else store

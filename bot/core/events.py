@@ -107,7 +107,7 @@ class SellJudged(Event, frozen=True):
 class ExitStarted(Event, frozen=True):
     day: date
     symbol: str
-    reason: ExitReason
+    reason: Literal["probe"] | ExitReason
     keep_qty: Decimal
     detail: str
     plan_id: str = ""

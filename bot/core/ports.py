@@ -104,6 +104,9 @@ class Store(Protocol):
     def names(self, folder: str) -> list[str]:
         """The files directly in a folder, sorted."""
 
+    def files_under(self, folder: str) -> list[str]:
+        """The files at any depth in a folder, by their paths from it, sorted."""
+
     def write(self, path: str, content: bytes) -> None:
         """All or nothing, as is `append`."""
 
@@ -122,6 +125,9 @@ class Store(Protocol):
 
     def check_lease(self) -> None:
         """Raises LeaseLost when the lease has run out. Needs no network."""
+
+    def keep_lease(self) -> None:
+        """Call during long work. Renews the lease if that is due, and leaves a failure for `check_lease` to tell."""
 
 
 class SharedStore(Store, Protocol):

@@ -1,6 +1,6 @@
 """The life of one order: save the intent, look its id up, send it, and follow it to a final status.
 
-These are the only calls of `Broker.submit` and `Broker.cancel`.
+Apart from the probe's, these are the only calls of `Broker.submit` and `Broker.cancel`.
 """
 
 from collections.abc import Iterator

@@ -17,6 +17,10 @@ STOP_WORK = frozenset(
     {"UNCOVERED", "OVER_COVERED", "STOP_TOO_LOOSE", "STOP_EXPIRING", "CANCEL_STUCK", "ORDER_LEFT_WORKING"}
 )
 TO_FLATTEN = frozenset({"SHORT_POSITION", "FOREIGN_ASSET"})
+# Replacing a stop leaves its shares bare for some requests, and a rate limit could stretch that to a minute. These
+# stops still work, so only a few are replaced in one wake-up.
+CAN_WAIT = frozenset({"STOP_TOO_LOOSE", "STOP_EXPIRING"})
+MAX_RENEWALS = 4
 
 
 def reconcile(gateway: Gateway) -> tuple[Survey, list[Issue]]:
@@ -39,7 +43,11 @@ def repair(
     unfinished = list(gateway.ledger.book.exits) if finish_exits and gateway.market_open() else []
     urgent_first = sorted(issues, key=lambda issue: issue.code not in ("UNCOVERED", "ORDER_LEFT_WORKING"))
     work: dict[str, Issue | None] = dict.fromkeys(unfinished)
+    renewals = [issue for issue in issues if issue.code in CAN_WAIT and issue.symbol not in but]
+    later = sorted(renewals, key=lambda issue: issue.code != "STOP_EXPIRING")[MAX_RENEWALS:]
     for issue in urgent_first:
+        if issue in later:
+            continue
         if issue.code in STOP_WORK or issue.code in TO_FLATTEN:
             work.setdefault(issue.symbol, issue)
     for symbol, cause in work.items():

@@ -95,8 +95,11 @@ def _quote_age(facts: BuyFacts, _: Limits) -> Breach:
 
 @rule("SPREAD", "Ask less bid, over the mid price; a zero or crossed quote refuses")
 def _spread(facts: BuyFacts, limits: Limits) -> Breach:
-    bid, ask = facts.bid, facts.ask
-    if bid is None or ask is None or not 0 < bid <= ask or not facts.limit_price:
+    return spread_breach(facts.bid, facts.ask, limits, priced=bool(facts.limit_price))
+
+
+def spread_breach(bid: Decimal | None, ask: Decimal | None, limits: Limits, *, priced: bool = True) -> Breach:
+    if bid is None or ask is None or not 0 < bid <= ask or not priced:
         observed = "no quote" if bid is None else f"bid {bid}, ask {ask}"
     elif (ask - bid) * 20_000 > limits.spread_bps * (ask + bid):
         observed = f"{(ask - bid) * 20_000 / (ask + bid):.1f} bps"

@@ -38,6 +38,10 @@ def brief(
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
     charts, now = desk.charts_of(unknown) if unknown else desk.charts, desk.clock.now()
     library = Library(desk.feed, charts, desk.universe, desk.calendar.market, day, now)
+    dossiers = []
+    for symbol in symbols:
+        desk.store.keep_lease()
+        dossiers.append(library.dossier(symbol, desk.profile.agents.analysts))
     briefing = Briefing(
         version=1,
         profile=desk.profile.name,
@@ -51,7 +55,7 @@ def brief(
         opened_this_week=sorted(portfolio.opened_this_week),
         holdings=_holdings(desk, found),
         may_buy=may_buy,
-        dossiers=[library.dossier(symbol, desk.profile.agents.analysts) for symbol in symbols],
+        dossiers=dossiers,
         notes=list(control.notes[-MAX_OWNER_LINES:]),
         queries=queries,
     )

@@ -18,6 +18,7 @@ from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.ledger.ledger import Ledger
 from bot.reports.journal import write_journal
+from bot.routines.archive import turn_to
 from bot.routines.papers import Papers
 from bot.routines.timetable import Timetable
 
@@ -103,10 +104,14 @@ class Desk:
         with self.store.lease(f"account-{account}"):
             ledger = self.ledger
             ledger.catch_up()
+            change = None if self.label else turn_to(account, profile.name, self.store, ledger)
             ports = (self.broker, self.feed, self.store, ledger, self.clock, self.calendar)
             gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, dry_run), ledger.seq
             try:
                 open_account(gateway, self.label)
+                if change:
+                    ledger.clear("ACCOUNT_CHANGED")
+                    ledger.alert("ACCOUNT_CHANGED", "", change)
                 yield gateway
             except LeaseLost:
                 raise

@@ -4,7 +4,18 @@ import uuid
 from datetime import date
 
 from tests.support.alpaca_books import PRICE_FIELDS, asset_class
-from tests.support.alpaca_market import DAY, NEW_YORK, Refusal, day_of, hours, new_york, next_hours, parse, stamp
+from tests.support.alpaca_market import (
+    DAY,
+    NEW_YORK,
+    Refusal,
+    day_of,
+    decimal,
+    hours,
+    new_york,
+    next_hours,
+    parse,
+    stamp,
+)
 
 
 def answer(books, request):
@@ -35,6 +46,9 @@ def answer(books, request):
             return _order(_find(books.visible(), "id", order_id))
         case "POST", "orders":
             return _order(books.submit(request.json()))
+        case "PATCH", "orders", order_id:
+            changes = {"qty": decimal(request.json()["qty"]), "trail_percent": decimal(request.json()["trail"])}
+            return _order(books.edit(_find(books, "id", order_id), **changes))
         case "DELETE", "orders", order_id:
             return books.cancel(_find(books, "id", order_id))
     raise AssertionError(f"The stand-in has no {request.method} {request.path}")

@@ -15,7 +15,7 @@ import json
 import os
 import time
 from contextlib import contextmanager
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from unittest.mock import patch
 
@@ -81,8 +81,7 @@ class LiveDesk:
             day = self.today() + (WEEKDAYS.index(day[0]) - self.today().weekday()) % 7 * DAY
         else:
             day = date.fromisoformat(day[0])
-        clock = datetime.strptime(clock, "%H:%M")
-        self.moment = max(self.moment, new_york(day, clock.hour, clock.minute))
+        self.moment = max(self.moment, new_york(day, *map(int, clock.split(":"))))
         self.alpaca.settle()
         return self
 

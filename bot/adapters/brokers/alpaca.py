@@ -16,6 +16,7 @@ from bot.adapters.secrets import ALPACA_PAPER_URL, AlpacaKeys, BadSecrets
 from bot.core.calendar import Session
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.ids import account_hash
+from bot.core.money import plain
 from bot.core.orders import Account, Activity, Asset, History, Order, OrderRequest, Position, Venue
 from bot.core.ports import Clock
 
@@ -134,6 +135,15 @@ class AlpacaBroker:
         reply = self._http.send("DELETE", f"/v2/orders/{order.id}")
         if not reply.ok:
             raise Rejected(reply.complaint())
+
+    def amend(self, stop: Order, qty: Decimal, trail_pct: Decimal) -> Order:
+        """For the probe alone: the gateway cancels a stop and places another, which is known to work."""
+        self._verify()
+        reply = self._http.send("PATCH", f"/v2/orders/{stop.id}", body={"qty": plain(qty), "trail": plain(trail_pct)})
+        if not reply.ok:
+            raise Rejected(reply.complaint())
+        with reading("Alpaca's answer to an amendment"):
+            return wire.order(reply.json() | {"client_order_id": stop.client_id})
 
     def settings(self) -> Settings:
         with reading("Alpaca's account settings"):

@@ -38,8 +38,7 @@ class LiveFeed:
         agent, finnhub_key = secret("SEC_USER_AGENT", env), secret("FINNHUB_API_KEY", env)
         self._edgar = Edgar(agent, clock) if agent else None
         self._finnhub = Finnhub(finnhub_key, clock) if finnhub_key else None
-        wants_posts = (secret("STOCKTWITS", env) or "").lower() in ("on", "true", "yes", "1")
-        self._stocktwits = StockTwits(clock) if wants_posts else None
+        self._stocktwits = StockTwits(clock) if wants_stocktwits(env) else None
         self._bars: dict[tuple[str, date], Bars | None] = {}
         self._actions: dict[tuple[str, date], tuple[date, date, list[CorporateAction]]] = {}
         self._fundamentals: dict[tuple[str, date], Reading] = {}
@@ -156,6 +155,10 @@ class LiveFeed:
             [(bar.open, bar.high, bar.low, bar.close, volume) for _, bar, volume in rows], dtype=np.float64
         )
         return Bars(days, *np.ascontiguousarray(table.T))
+
+
+def wants_stocktwits(env: Mapping[str, str] = os.environ) -> bool:
+    return (secret("STOCKTWITS", env) or "").lower() in ("on", "true", "yes", "1")
 
 
 def last_served_session(calendar: Calendar, now: datetime) -> Session:

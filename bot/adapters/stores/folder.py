@@ -51,6 +51,10 @@ class FolderStore:
     def names(self, folder: str) -> list[str]:
         return sorted(file.name for file in (self.root / folder).glob("[!.]*") if file.is_file())
 
+    def files_under(self, folder: str) -> list[str]:
+        top = self.root / folder
+        return sorted(file.relative_to(top).as_posix() for file in top.rglob("[!.]*") if file.is_file())
+
     def write(self, path: str, content: bytes) -> None:
         self._admit(path)
         replace_file(self.root / path, content)
@@ -71,6 +75,9 @@ class FolderStore:
 
     def check_lease(self) -> None:
         """An OS lock lasts as long as its process."""
+
+    def keep_lease(self) -> None:
+        """An OS lock needs no renewal."""
 
     @contextmanager
     def lease(self, name: str, minutes: float = LEASE_MINUTES) -> Iterator[None]:

@@ -86,9 +86,28 @@ class GitStore(LocalGitStore):
             self._take_in()
             if self._tenure:
                 self.check_lease()
-                # A long wait for a fill has nothing to commit, and must not outlast the lease.
-                if not self._tenure.lease.binds_others(self._clock.now() + self._tenure.term * 0.7):
+                if self._renewal_due():
                     self._push(None)
+
+    def keep_lease(self) -> None:
+        """A long wait for a fill has nothing to commit, and must not outlast the lease."""
+        if self._renewal_due():
+            with suppress(NotStored, LeaseLost):
+                self.check_lease()
+                with self._git.turn():
+                    self._push(None)
+
+    def rehearse_push(self) -> None:
+        """Changes nothing on the remote. Raises NotStored if this clone may not push there."""
+        with self._git.turn():
+            draft, _ = self._remote.draft_lease("", None)
+            target = f"{draft}:{self._remote.lease_refs}rehearsal"
+            self._remote.branch  # noqa: B018 (raises when there is no main to push to)
+            self._git.run("push", "--dry-run", "--quiet", "--no-verify", self._remote.name, target)
+
+    def _renewal_due(self) -> bool:
+        tenure = self._tenure
+        return tenure is not None and not tenure.lease.binds_others(self._clock.now() + tenure.term * 0.7)
 
     def commit(self, message: str) -> None:
         self.check_lease()

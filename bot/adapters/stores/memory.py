@@ -22,6 +22,11 @@ class MemoryStore:
         theirs = self._base.names(folder) if self._base else []
         return sorted(name for name in {*ours, *theirs} if ours.get(name, []) is not None)
 
+    def files_under(self, folder: str) -> list[str]:
+        ours = [path.removeprefix(f"{folder}/") for path in self._files if path.startswith(f"{folder}/")]
+        theirs = self._base.files_under(folder) if self._base else []
+        return sorted(file for file in {*ours, *theirs} if self._files.get(f"{folder}/{file}", []) is not None)
+
     def write(self, path: str, content: bytes) -> None:
         self._files[path] = [content]
 
@@ -45,6 +50,9 @@ class MemoryStore:
 
     def check_lease(self) -> None:
         """Nobody else could hold it."""
+
+    def keep_lease(self) -> None:
+        """It cannot run out."""
 
     def save(self, root: Path) -> None:
         for folder in {path.rpartition("/")[0] for path in self._files}:

@@ -2,13 +2,19 @@ from datetime import date
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
+from bot.adapters.files.policy import load_universe
 from bot.adapters.files.prices import read_prices
 from bot.cli import options
+from bot.cli.desks import find_profile
 from bot.cli.output import Result, Table
+from bot.core.market import Instrument
+from bot.core.spelling import counted
 
 FIELDS = ("date", "open", "high", "low", "close", "volume")
 ROWS_AT_EACH_END = 5
+ALPACAS_FIRST_DAY = "2016-01-01"
 
 
 @click.group()
@@ -36,3 +42,34 @@ def show(root: Path, file: Path) -> Result:
         [f"{len(rows):,} bars, from {days[0]} to {days[-1]}.", table],
         errors=prices.notes,
     )
+
+
+@data.command()
+@click.option("--out", type=options.NEW_FOLDER, required=True, help="A new or empty folder.")
+@click.option("--from", "first", type=options.day, default=ALPACAS_FIRST_DAY, metavar="DATE", show_default=True)
+@click.option("--to", "last", type=options.day, metavar="DATE", help="Default: the last close.")
+@click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: policy/instruments.csv.")
+@click.option("--news", is_flag=True, help="Headlines too, which takes a request for every 50.")
+@click.option("--profile", default="cautious", metavar="NAME", show_default=True, help="Whose Alpaca keys to use.")
+@options.desk_command
+def fetch(
+    root: Path, out: Path, first: date, last: date | None, symbols: list[str] | None, news: bool, profile: str
+) -> Result:
+    """Write a data folder for backtests from Alpaca: prices as they traded, with splits and dividends."""
+    from bot.adapters.broker_clock import BrokerClock
+    from bot.adapters.feeds.live_folder import fetch_folder
+    from bot.cli.venues import meet_alpaca, price_keys
+
+    keys, clock, listed = price_keys(find_profile(root, profile)), BrokerClock(root), load_universe(root).instruments
+    meet_alpaca(keys, clock)
+    wanted = {symbol: listed.get(symbol) or Instrument(symbol, symbol, None, "stock") for symbol in symbols or listed}
+    got = fetch_folder(keys, clock, out, wanted, first, last or date.max, news=news)
+    counts = [(sum(got.bars.values()), "bar"), (got.splits, "split"), (got.dividends, "dividend")]
+    held = ", ".join(counted(*each) for each in [*counts, *([(got.headlines, "headline")] if news else [])])
+    lines = [
+        f"{out} holds {counted(len(got.bars), 'symbol')}: {held}.",
+        "It has no earnings dates, so that rule is off in a backtest. The prices are Alpaca's: do not publish them.",
+        f"Next: bullpen backtest --data {out} --profile {profile} --out DIR",
+    ]
+    missing = [f"Alpaca has no prices for {', '.join(got.without_prices)}."] if got.without_prices else []
+    return Result({"out": str(out), **asdict(got)}, lines, errors=missing)

@@ -9,9 +9,15 @@ from bot.cli.desks import find_profile, parse_time
 from bot.cli.output import Result
 from bot.cli.screens import holdings_table
 from bot.core.calendar import Calendar
+from bot.core.errors import BadInput
 from bot.core.money import cents
 from bot.ledger.history import History
 from bot.reports.story import dollars
+from bot.routines.archive import archived, archived_accounts
+
+_archive = click.option(
+    "--archive", metavar="ID", help="An earlier account's, by its folder in the profile's archive/."
+)
 
 
 @click.group()
@@ -22,11 +28,12 @@ def ledger() -> None:
 @ledger.command()
 @options.profile
 @click.option("--at", metavar="TIME", help="A past moment, or a date for the end of that day. Default: now.")
+@_archive
 @options.desk_command
-def show(root: Path, profile: str, at: str | None) -> Result:
+def show(root: Path, profile: str, archive: str | None, at: str | None) -> Result:
     """Replay the ledger, and show cash, holdings and realised profit."""
     found = find_profile(root, profile)
-    history = History(FolderStore(root), found.name)
+    history = _history(root, found.name, archive)
     moment = parse_time(at, Calendar(found.market), "--at", time.max) if at else None
     book = history.as_of(moment) if moment else history.recent().book
     close = book.last_close
@@ -54,13 +61,21 @@ def show(root: Path, profile: str, at: str | None) -> Result:
 
 @ledger.command()
 @options.profile
+@_archive
 @options.desk_command
-def verify(root: Path, profile: str) -> Result:
+def verify(root: Path, profile: str, archive: str | None) -> Result:
     """Check every line's hash and every balance that the broker asserted, from the first event on."""
     name = find_profile(root, profile).name
-    head = History(FolderStore(root), name).whole().head
+    head = _history(root, name, archive).whole().head
     message = f"The ledger of {name} is whole: {head.seq:,} events, ending in {head.hash}."
     return Result(
         {"profile": name, "events": head.seq, "ledger_sha256": head.hash},
         [message if head.seq else "The ledger is empty."],
     )
+
+
+def _history(root: Path, profile: str, archive: str | None) -> History:
+    store = FolderStore(root)
+    if archive is not None and archive not in (known := archived_accounts(store, profile)):
+        raise BadInput(f"{profile} has no archive {archive!r}. It has: {', '.join(known) or 'none'}.")
+    return History(store, archived(profile, archive) if archive else profile)

@@ -1,0 +1,62 @@
+"""Whether anything could be bought, by the gateway's own rules."""
+
+from collections.abc import Iterator
+
+from bot.cli.doctor.findings import Finding, State, some
+from bot.core.facts import Violation
+from bot.gateway.buy_facts import gather
+from bot.gateway.probe import EXEMPT, MAX_CANDIDATES, candidates
+from bot.risk.buying import RULES, judge_buy
+from bot.routines.desk import Desk
+
+# What the hour, the day or the owner's switch refuses says nothing of the set-up.
+_PASSES = EXEMPT | {
+    "SWITCH",
+    "MARKET_HOURS",
+    "QUOTE_AGE",
+    "SPREAD",
+    "NEW_POSITIONS",
+    "DAILY_DEPLOYMENT",
+    "SHOCK_BREAKER",
+}
+
+
+def checks(desk: Desk) -> Iterator[Finding]:
+    if not desk.universe.instruments:
+        yield Finding("buying", "fail", "No instrument is approved.", "Add or correct rows in policy/instruments.csv.")
+        return
+    try:
+        desk.broker.identity()
+    finally:  # The calendar is worth reading even without keys.
+        dated = candidates(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
+        yield _earnings(desk, dated)
+    if dated:
+        yield _first_buy(desk, dated[:MAX_CANDIDATES])
+
+
+def _earnings(desk: Desk, dated: list[str]) -> Finding:
+    undated = [symbol for symbol in desk.universe.instruments if symbol not in dated]
+    if not undated:
+        return Finding("earnings", "ok", "Every instrument that needs a date has a trusted one.")
+    state: State = "warn" if dated else "fail"
+    days = desk.profile.limits.earnings_trust_days
+    example = f"{undated[0]},YYYY-MM-DD,https://the-page-that-says-so,{desk.clock.now():%Y-%m-%dT%H:%MZ}"
+    return Finding(
+        "earnings",
+        state,
+        f"{'These' if dated else 'Nothing can be bought. These'} have no trusted coming date: {some(undated)}.",
+        f"Add each one's next earnings date to policy/earnings.csv, as `{example}`. A row is trusted for {days} days.",
+    )
+
+
+def _first_buy(desk: Desk, symbols: list[str]) -> Finding:
+    refusals: dict[str, Violation] = {}
+    with desk.gateway("doctor", dry_run=True) as gateway:
+        for symbol in symbols:
+            verdict = judge_buy(gather(gateway, symbol, None, None, None), gateway.limits)
+            if not (standing := [violation for violation in verdict if violation.code not in _PASSES]):
+                return Finding("buying", "ok", f"Given a plan and an open market, {symbol} could be bought.")
+            refusals = {violation.code: violation for violation in standing} | refusals
+    causes = "; ".join(f"{each.code} sees {each.observed} and needs {each.limit}" for each in refusals.values())
+    rules = " ".join(f"{code}: {RULES[code][0]}." for code in refusals)
+    return Finding("buying", "fail", f"None of {some(symbols)} could be bought: {causes}.", f"Meet the rule. {rules}")

@@ -1,0 +1,36 @@
+"""One line of the checklist."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+
+from bot.core.errors import BullpenError, Unavailable
+
+Subject = TypeVar("Subject")
+# Only `fail` makes the command fail. `off` is something optional that is not set up.
+State = Literal["ok", "warn", "fail", "off"]
+TRY_AGAIN = "Check the network and the service's status page, then run this again."
+
+
+class Finding(Struct, frozen=True):
+    check: str
+    state: State
+    detail: str
+    remedy: str = ""
+
+
+def examine(providers: Mapping[str, Callable[[Subject], Iterator[Finding]]], subject: Subject) -> list[Finding]:
+    """A cause that stops several providers, such as a missing key, is told once."""
+    found: list[Finding] = []
+    for name, provider in providers.items():
+        try:
+            found.extend(provider(subject))
+        except BullpenError as error:
+            if all(finding.detail != str(error) for finding in found):
+                found.append(Finding(name, "fail", str(error), TRY_AGAIN if isinstance(error, Unavailable) else ""))
+    return found
+
+
+def some(names: list[str], shown: int = 6) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")

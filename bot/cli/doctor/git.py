@@ -1,0 +1,24 @@
+"""Whether this clone could store a run. An order is sent only after its intent has been pushed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from bot.adapters.clocks import SystemClock
+from bot.adapters.stores.git import GitStore, open_store
+from bot.cli.doctor.findings import Finding
+from bot.core.errors import NotStored
+
+
+def checks(root: Path) -> Iterator[Finding]:
+    store = open_store(root, SystemClock(), [])
+    if not isinstance(store, GitStore):
+        remedy = "Run it on this host only, or push it to a repository, whose lease binds every host."
+        yield Finding("push", "warn", "The desk has no git remote.", remedy)
+        return
+    try:
+        store.rehearse_push()
+    except NotStored as error:
+        remedy = "Give this clone the right to push. In a workflow that is `permissions: contents: write`."
+        yield Finding("push", "fail", f"{error}.", remedy)
+    else:
+        yield Finding("push", "ok", "The remote takes a dry-run push. That does not test branch protection.")

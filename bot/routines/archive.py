@@ -1,0 +1,74 @@
+"""Keeps each account's records apart. When the keys lead to another account, the old one's are put away whole.
+
+A copy in the archive is complete once it has its head, and a ledger stays readable while it is copied or removed.
+So a move that is cut short is finished by the next run, whichever account that has.
+"""
+
+import msgspec
+
+from bot.core.events import AccountOpened
+from bot.core.ports import Store
+from bot.ledger.chain import Head
+from bot.ledger.ledger import Ledger
+
+_HEAD = "ledger/head.json"
+_NO_HEAD = msgspec.json.encode(Head()) + b"\n"
+
+
+def archived(profile: str, account: str) -> str:
+    """The place of an account's records under `memory/`."""
+    return f"{profile}/archive/{account}"
+
+
+def archived_accounts(store: Store, profile: str) -> list[str]:
+    files = store.files_under(f"memory/{archived(profile, '')}".rstrip("/"))
+    return [account for account, _, rest in (file.partition("/") for file in files) if rest == _HEAD]
+
+
+def turn_to(account: str, profile: str, store: Store, ledger: Ledger) -> str | None:
+    """Makes the profile's folder this account's. Returns what the owner must be told, if it was another's."""
+    home, old = f"memory/{profile}", ledger.book.opening
+    news = []
+    if old and old.account != account:
+        news.append(_farewell(profile, old, list(ledger.book.holdings)))
+        _put_away(store, home, f"memory/{archived(profile, old.account)}")
+    if store.read(f"{(shelf := f'memory/{archived(profile, account)}')}/{_HEAD}"):
+        news.append("This account was traded here before, so its ledger is back from the archive.")
+        _bring_back(store, home, shelf)
+    elif news:
+        news.append("A new ledger starts here.")
+    if not news:
+        return None
+    ledger.catch_up()
+    return " ".join(news)
+
+
+def _farewell(profile: str, old: AccountOpened, held: list[str]) -> str:
+    left = f" It last held {', '.join(held)}, which this profile no longer watches." if held else ""
+    return (
+        f"The account is not the one on {old.venue} that {profile} has traded since {old.day}. "
+        f"That one's records are now in memory/{archived(profile, old.account)}.{left}"
+    )
+
+
+def _put_away(store: Store, home: str, shelf: str) -> None:
+    files = [file for file in store.files_under(home) if not file.startswith("archive/")]
+    if not store.read(f"{shelf}/{_HEAD}"):
+        _copy(store, files, home, shelf)
+    store.write(f"{home}/{_HEAD}", _NO_HEAD)
+    # The ledger goes last, from its newest month back, since its first line is what asks for this move.
+    for file in sorted(files, key=lambda file: (file != _HEAD, not file.endswith(".jsonl"), file), reverse=True):
+        store.delete(f"{home}/{file}")
+
+
+def _bring_back(store: Store, home: str, shelf: str) -> None:
+    files = store.files_under(shelf)
+    store.write(f"{home}/{_HEAD}", _NO_HEAD)
+    _copy(store, files, shelf, home)
+    for file in sorted(files, key=lambda file: file != _HEAD):
+        store.delete(f"{shelf}/{file}")
+
+
+def _copy(store: Store, files: list[str], source: str, target: str) -> None:
+    for file in sorted(files, key=lambda file: file == _HEAD):
+        store.write(f"{target}/{file}", store.read(f"{source}/{file}") or b"")
