@@ -4,6 +4,7 @@ from bot.core import events as e
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet, Study, digest
 from bot.core.plan import Plan
+from bot.core.spelling import counted
 from bot.routines.desk import Desk
 
 MAX_FAILURES_KEPT = 12
@@ -43,7 +44,8 @@ def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
     details = (packet.engine, findings, tuple(failures[:MAX_FAILURES_KEPT]), tuple(packet.notes))
     ledger.record(e.Researched(desk.today(), packet_id, digest(packet), *details))
     if failures:
-        ledger.alert("RESEARCH_FAILED", "", f"{len(failures)} roles gave no valid answer. The first: {failures[0]}")
+        text = f"{counted(len(failures), 'role')} gave no valid answer. The first: {failures[0]}"
+        ledger.alert("RESEARCH_FAILED", "", text)
     elif packet.studies:
         ledger.clear("RESEARCH_FAILED")
     for query, answer in packet.answers.items():

@@ -11,6 +11,7 @@ from bot.core import events as e
 from bot.core.calendar import DAY
 from bot.core.market import Bar, Split
 from bot.core.money import ZERO, cents
+from bot.core.spelling import counted
 from bot.gateway.sync import Survey
 from bot.routines.desk import Desk
 
@@ -76,5 +77,6 @@ def _watch_for_drought(desk: Desk, day: date) -> None:
     if day - since < DROUGHT or not refusals or (code := max(refusals, key=refusals.__getitem__)) == "CASH_FLOOR":
         desk.ledger.clear("DROUGHT")
     else:
-        text = f"Nothing has been bought since {since}. {code} stood in the way most: {refusals[code]} times."
+        times = counted(refusals[code], "time")
+        text = f"Nothing has been bought since {since}. {code} stood in the way most: {times}."
         desk.ledger.alert("DROUGHT", "", text)

@@ -10,6 +10,7 @@ from bot.cli.output import Block, Result, Table
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput
 from bot.core.policy import Profile
+from bot.core.spelling import counted
 from bot.risk.caps import largest_position
 
 
@@ -23,13 +24,13 @@ def check(root: Path) -> Result:
         raise BadInput(problems)
     switch, universe = parse_control((root / CONTROL_PATH).read_bytes()).switch, policy.universe
     profiles = {name: _describe(profile) for name, profile in policy.profiles.items()}
-    dated = len(universe.earnings or {})
+    listed, dated = counted(len(universe.instruments), "instrument"), len(universe.earnings or {})
     rows = [
         (name, each["market"], each["mode"], f"{each['largest_position_pct']:g}%", each["binding_cap"])
         for name, each in profiles.items()
     ]
     blocks: list[Block] = [
-        f"No mistakes. The switch is {switch}. {len(universe.instruments)} instruments, {dated} with earnings dates.",
+        f"No mistakes. The switch is {switch}. {listed}, {dated} with an earnings date.",
         *([] if dated else ["No stock can be bought until policy/earnings.csv has its next earnings date."]),
         "",
         Table(("Profile", "Market", "Mode", ">Largest position", "Cap that binds"), rows),
