@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
@@ -16,12 +16,13 @@ from typing import TYPE_CHECKING
 
 from bot.adapters.secrets import redact, require, secret
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
-from bot.core.outreach import MAX_BODY, ChangedFile, PullRequest, Ticket
+from bot.core.outreach import MAX_BODY, ChangedFile, OwnComment, PullRequest, Ticket
 
 if TYPE_CHECKING:
     from github import Github
     from github.GitRef import GitRef
     from github.Issue import Issue
+    from github.IssueComment import IssueComment
     from github.PullRequest import PullRequest as WirePull
     from github.Repository import Repository
 
@@ -80,14 +81,18 @@ class GitHub:
         body = _marked(key, body)
         with self._reading(f"the comments of #{number}"):
             issue = self._repo.get_issue(number)
-            comments = issue.get_comments(since) if since else issue.get_comments()
-            found = next((each for each in comments if _key(each.body) == key and self._is_me(each.user.login)), None)
+            found = self._own(issue.get_comments(since) if since else issue.get_comments(), key)
         with self._writing(f"comment on #{number}"):
             if found is None:
                 found = issue.create_comment(body)
             elif found.body != body:
                 found.edit(body)
             return found.html_url
+
+    def own_comment(self, number: int, key: str) -> OwnComment | None:
+        with self._reading(f"the comments of #{number}"):
+            found = self._own(self._repo.get_issue(number).get_comments(), key)
+            return OwnComment(found.body, found.updated_at) if found else None
 
     def tickets(self) -> Sequence[Ticket]:
         with self._reading("the issues"):
@@ -207,6 +212,9 @@ class GitHub:
 
     def _is_me(self, login: str) -> bool:
         return login == ACTIONS_BOT or login == self._login
+
+    def _own(self, comments: Iterable[IssueComment], key: str) -> IssueComment | None:
+        return next((each for each in comments if _key(each.body) == key and self._is_me(each.user.login)), None)
 
     def _pull(self, pull: WirePull) -> PullRequest:
         source = pull.head.repo

@@ -15,6 +15,7 @@ COMMANDS = {
     "init": "Make a new desk.",
     "check": "List every mistake in the files that you edit.",
     "doctor": "Check keys, account, feeds and git, with a remedy for each failure.",
+    "preview": "Show what your edits loosen and tighten.",
     "status": "Show the switch, each book and what is due next.",
     "run": "Wake up, and do whatever is due.",
     "halt": "Stop all buying. Exits and repairs go on.",
@@ -25,6 +26,7 @@ COMMANDS = {
     "ledger": "Show or verify a profile's ledger.",
     "backtest": "Run the desk on a folder of prices.",
     "data": "Read or fetch price files.",
+    "workflow": "Steps of the shipped GitHub workflows.",
 }
 
 

@@ -39,6 +39,11 @@ class PullRequest(Struct, frozen=True):
     closed_at: datetime | None
 
 
+class OwnComment(Struct, frozen=True):
+    body: str
+    updated_at: datetime
+
+
 class ChangedFile(Struct, frozen=True):
     path: str
     status: str  # Such as `added`, `modified`, `removed` or `renamed`.
@@ -64,6 +69,8 @@ class Forge(Protocol):
 
     def comment(self, number: int, key: str, body: str, since: datetime | None = None) -> str:
         """Writes or updates the one comment under `key`, and returns its address. None is older than `since`."""
+
+    def own_comment(self, number: int, key: str) -> OwnComment | None: ...
 
     def tickets(self) -> Sequence[Ticket]:
         """The open ones, oldest first."""

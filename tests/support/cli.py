@@ -49,7 +49,7 @@ def process(*arguments, env=None, cwd=None):
 
 
 def new_desk(folder, switch="ACTIVE"):
-    bullpen("init", folder).ok()
+    bullpen("init", folder, "--no-workflows").ok()
     set_control(folder, f"STATUS: {switch}")
     return folder
 

@@ -51,6 +51,12 @@ def load_profiles(root: Path, only: str | None = None) -> dict[str, Profile]:
     return {_name(label): _profile(label, file, shared) for label, file in files.items() if file}
 
 
+def profile_names(root: Path) -> tuple[list[str], list[Problem]]:
+    """From the files' names alone, with the mistakes in those."""
+    problems: list[Problem] = []
+    return [_name(label) for label in _profile_files(root, problems)], problems
+
+
 def load_universe(root: Path) -> Universe:
     problems: list[Problem] = []
     instruments = _attempt(problems, read_instruments, root / INSTRUMENTS, INSTRUMENTS)

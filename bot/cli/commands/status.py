@@ -24,6 +24,10 @@ from bot.routines.timetable import Timetable
 @options.desk_command
 def status(root: Path, profile: str | None) -> Result:
     """Show the switch, each book, its open alerts and what is due next, from the files here. Needs no key."""
+    return desk_status(root, profile)
+
+
+def desk_status(root: Path, profile: str | None) -> Result:
     require_desk(root)
     store = FolderStore(root)
     control = parse_control(store.read(CONTROL_PATH))

@@ -1,0 +1,27 @@
+name: Install Bullpen
+description: Puts this checkout's `bullpen` on the PATH, with its pinned dependencies from the cache.
+
+runs:
+  using: composite
+  steps:
+    - uses: astral-sh/setup-uv@1c37ad07a6a961277cf70c0d37d6f313000f5884 # v10.3.0
+      with:
+        version: "0.14.0"
+        enable-cache: true
+        prune-cache: false
+        cache-dependency-glob: |
+          requirements.txt
+          .github/bullpen/requirements.txt
+    - shell: bash
+      run: | # zizmor: ignore[github-env] The folder added to the PATH is fixed, and no input reaches it.
+        # A desk made by `bullpen init` carries its own copy of the program.
+        source=$GITHUB_WORKSPACE/.github/bullpen
+        [ -d "$source" ] || source=$GITHUB_WORKSPACE
+        home=$RUNNER_TEMP/bullpen
+        uv venv --quiet --no-project --python ">=3.11" "$home/venv"
+        uv pip install --quiet --python "$home/venv" --requirements "$source/requirements.txt"
+        ln -s "$source" "$home/source"
+        install -D "$GITHUB_ACTION_PATH/bullpen.sh" "$home/bin/bullpen"
+        echo "$home/bin" >> "$GITHUB_PATH"
+        # Git asks the environment, so no token is on disk, and a step that is not given one cannot push.
+        git config "credential.$GITHUB_SERVER_URL.helper" '!f() { echo username=x-access-token; echo "password=$GITHUB_TOKEN"; }; f'

@@ -1,0 +1,144 @@
+# Every trigger is only a wake-up: Bullpen works out what is due, does it once, and reports what was missed.
+name: Wake
+
+on:
+  schedule:
+    # Just after each routine falls due for the last profile.
+    - { cron: "12 8 * * 1-5", timezone: America/New_York }
+    - { cron: "47 9 * * 1-5", timezone: America/New_York }
+    - { cron: "42 12 * * 1-5", timezone: America/New_York }
+    - { cron: "32 16 * * 1-5", timezone: America/New_York }
+    # Exits, and entries that a passing refusal held up.
+    - { cron: "26 10,11,14,15 * * 1-5", timezone: America/New_York }
+    # Round the clock, since GitHub can be late enough to move any of these into a session.
+    - { cron: "53 0-6,18-23 * * 1-5", timezone: America/New_York }
+    - { cron: "53 2,8,14,18-23 * * 0", timezone: America/New_York }
+    - { cron: "53 2,8,14,20 * * 6", timezone: America/New_York }
+  # A merged plan, or a change of the switch or the policy. The bot's own pushes start nothing.
+  push:
+    branches: ["**"]
+    paths: ["memory/*/plans/**", "memory/*/packets/**", "memory/control.md", "policy/**"]
+  workflow_dispatch:
+    inputs:
+      routine:
+        description: Only this routine, if it is due
+        type: choice
+        default: any
+        options: [any, premarket, open, midday, close, weekly, monthly]
+      profile:
+        description: Only this profile
+        type: string
+      force:
+        description: Run and report even if nothing is due
+        type: boolean
+        default: false
+
+permissions: {}
+
+env:
+  ROUTINE: ${{ inputs.routine != 'any' && inputs.routine || '' }}
+
+jobs:
+  due:
+    name: What is due
+    if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    permissions:
+      contents: read
+    outputs:
+      profiles: ${{ steps.due.outputs.profiles }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.ref }} # The branch as it is now, also in a late run or a re-run.
+          persist-credentials: false
+      - uses: ./.github/actions/bullpen
+      - name: due
+        id: due
+        run: bullpen workflow due ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --force "$FORCE"
+        env:
+          PROFILE: ${{ inputs.profile }}
+          FORCE: ${{ github.event_name == 'push' || inputs.force == true }}
+
+  desk:
+    name: ${{ matrix.profile }}
+    needs: due
+    if: ${{ !cancelled() && needs.due.outputs.profiles }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.due.outputs.profiles || '[]') }}
+    concurrency:
+      group: bullpen-profile-${{ matrix.profile }}
+      queue: max
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: write # The ledger, the journal and the leases.
+      issues: write # Incidents, and plans as comments.
+      pull-requests: write # Plans for review, and the earnings calendar.
+    env:
+      PROFILE: ${{ matrix.profile }}
+      SECRET_PREFIX: ${{ matrix.prefix }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.ref }}
+          persist-credentials: false
+      - uses: ./.github/actions/bullpen
+
+      - name: guard
+        id: guard
+        run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step guard
+        env: &broker
+          GITHUB_TOKEN: ${{ github.token }}
+          # Looked up by name, so that a new profile needs no edit here. The runner then holds every secret, but a
+          # step still gets only those that it lists.
+          OWN_ALPACA_API_KEY_ID: ${{ secrets[format('{0}ALPACA_API_KEY_ID', matrix.prefix)] }} # zizmor: ignore[overprovisioned-secrets]
+          OWN_ALPACA_API_SECRET_KEY: ${{ secrets[format('{0}ALPACA_API_SECRET_KEY', matrix.prefix)] }} # zizmor: ignore[overprovisioned-secrets]
+          OWN_ALPACA_EXPECTED_ACCOUNT_ID: ${{ secrets[format('{0}ALPACA_EXPECTED_ACCOUNT_ID', matrix.prefix)] }} # zizmor: ignore[overprovisioned-secrets]
+          # A profile on the local broker reads prices with the first account's keys. The others see only its number.
+          ALPACA_API_KEY_ID: ${{ matrix.local && secrets.ALPACA_API_KEY_ID || '' }}
+          ALPACA_API_SECRET_KEY: ${{ matrix.local && secrets.ALPACA_API_SECRET_KEY || '' }}
+          ALPACA_EXPECTED_ACCOUNT_ID: ${{ secrets.ALPACA_EXPECTED_ACCOUNT_ID }}
+          FINNHUB_API_KEY: ${{ secrets.FINNHUB_API_KEY }}
+          SEC_USER_AGENT: ${{ secrets.SEC_USER_AGENT }}
+          STOCKTWITS: ${{ vars.STOCKTWITS }}
+
+      - name: propose
+        id: propose
+        if: ${{ !cancelled() }}
+        timeout-minutes: 35
+        run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step propose
+        env:
+          GROQ_API_KEY: ${{ secrets.GROQ_API_KEY }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
+          XAI_API_KEY: ${{ secrets.XAI_API_KEY }}
+          DEEPSEEK_API_KEY: ${{ secrets.DEEPSEEK_API_KEY }}
+
+      - name: store
+        id: store
+        if: always()
+        run: bullpen run --profile "$PROFILE" --step store
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+
+      - name: execute
+        id: execute
+        if: ${{ !cancelled() }}
+        run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step execute
+        env: *broker
+
+      - name: publish
+        if: always()
+        run: bullpen run --profile "$PROFILE" --step publish
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
+          TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
+          HEARTBEAT_URL: ${{ secrets.HEARTBEAT_URL }}
+          FINNHUB_API_KEY: ${{ secrets.FINNHUB_API_KEY }}

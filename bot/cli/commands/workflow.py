@@ -1,0 +1,83 @@
+import os
+from pathlib import Path
+from typing import get_args
+
+import click
+import msgspec
+
+from bot.adapters.actions import add_to_summary, read_event, set_output
+from bot.cli import options
+from bot.cli.desks import require_desk
+from bot.cli.output import Result
+from bot.core.events import Routine
+
+
+@click.group()
+def workflow() -> None:
+    """Steps of the shipped GitHub workflows."""
+
+
+@workflow.command()
+@click.argument("routine", type=click.Choice(get_args(Routine)), required=False)
+@click.option("--profile", metavar="NAME", default="", help="Default: all of them.")
+@click.option("--force", type=bool, default=False, help="With true, also the profiles that have nothing due.")
+@options.desk_command
+def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Result:
+    """List the profiles that have something to do. Needs no key and no network."""
+    from bot.cli.due import call_roll
+
+    require_desk(root)
+    roll = call_roll(root, routine, profile.strip().lower(), force=force)
+    if roll.jobs:
+        set_output("profiles", msgspec.json.encode(roll.jobs).decode())
+    line = f"Waking {', '.join(job.profile for job in roll.jobs)}." if roll.jobs else "Nothing is due."
+    add_to_summary(line)
+    data = {"profiles": roll.jobs, "failures": roll.failures}
+    return Result(data, [line], "failed" if roll.failures else "ok", roll.failures)
+
+
+class _PullEvent(msgspec.Struct):
+    number: int
+
+
+@workflow.command()
+@options.desk_command
+def pull(root: Path) -> Result:
+    """Check the event's pull request, and keep one comment on it up to date."""
+    from bot.cli.commenting import require_forge
+    from bot.cli.pulls import check_pull
+    from bot.routines.steering.shown import KEY, show
+
+    number, forge = read_event(_PullEvent).number, require_forge()
+    request = forge.pull(number)
+    checked = check_pull(root, request, forge.pull_files(number), os.environ["GITHUB_SHA"])
+    add_to_summary(text := checked.markdown())
+    # Their token cannot write. A change of code alone gets no comment, unless an earlier one would now mislead.
+    may_write = not request.from_fork and request.author != "dependabot[bot]"
+    if may_write and (checked.sections or checked.problems or forge.own_comment(number, KEY)):
+        show(forge, number, text, None if checked.problems else checked.commit)
+    data = {"commit": checked.commit, "problems": checked.problems}
+    status, errors = "bad_input" if checked.problems else "ok", list(map(str, checked.problems))
+    return Result(data, [] if errors else [f"No mistakes in {checked.commit[:12]}."], status, errors)
+
+
+@workflow.command()
+@options.desk_command
+def gate(root: Path) -> Result:
+    """Say whether the event's comment is a command from someone with write permission. Changes nothing."""
+    from bot.cli.commenting import event_comment, require_forge
+    from bot.routines.steering.comments import command_of
+
+    if command := command_of(require_forge(), event_comment()):
+        set_output("command", command)
+    return Result({"command": command}, [f"/{command} is allowed." if command else "This is no command to act on."])
+
+
+@workflow.command()
+@options.desk_command
+def obey(root: Path) -> Result:
+    """Carry out the event's command, once, and reply."""
+    from bot.cli.commenting import carry_out, event_comment, require_forge
+
+    reply = carry_out(root, require_forge(), event_comment())
+    return Result({"reply": reply}, [reply or "There is nothing to do."])

@@ -1,0 +1,85 @@
+"""Reads a comment from the workflow's event, and carries out its command."""
+
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from bot.adapters.actions import read_event
+from bot.adapters.github import NAMES, github_from
+from bot.cli.as_markdown import as_markdown
+from bot.cli.commands.halt import MEANINGS, halt_desk
+from bot.cli.commands.status import desk_status
+from bot.core.errors import BadInput, BullpenError
+from bot.core.outreach import Forge
+from bot.reports.markdown import escape
+from bot.routines.steering.comments import Comment, approve, command_of, reject
+
+
+class _User(Struct):
+    login: str
+    type: str
+
+
+class _Comment(Struct):
+    id: int
+    user: _User
+    body: str
+    created_at: datetime
+
+
+class _Issue(Struct):
+    number: int
+    pull_request: dict[str, object] | None = None
+
+
+class _Event(Struct):
+    action: str
+    issue: _Issue
+    comment: _Comment
+
+
+def require_forge() -> Forge:
+    if forge := github_from():
+        return forge
+    raise BadInput(f"This command needs {' and '.join(NAMES)}.")
+
+
+def event_comment() -> Comment:
+    event = read_event(_Event)
+    comment, issue = event.comment, event.issue
+    return Comment(
+        id=comment.id,
+        number=issue.number,
+        on_pull=issue.pull_request is not None,
+        author=comment.user.login,
+        by_bot=comment.user.type != "User",
+        fresh=event.action == "created",
+        at=comment.created_at,
+        body=comment.body,
+    )
+
+
+def carry_out(root: Path, forge: Forge, comment: Comment) -> str | None:
+    """Returns the reply. A comment that has one is done, so a re-run of an old job does nothing."""
+    key = f"reply:{comment.id}"
+    if not (command := command_of(forge, comment)) or forge.own_comment(comment.number, key):
+        return None
+    try:
+        reply = _reply(root, forge, comment, command)
+    except BullpenError as error:
+        forge.comment(comment.number, f"failed:{comment.id}", f"⚠️ `/{command}` **failed**. {escape(str(error))}")
+        raise
+    forge.comment(comment.number, key, reply)
+    return reply
+
+
+def _reply(root: Path, forge: Forge, comment: Comment, command: str) -> str:
+    if command == "status":
+        return as_markdown((status := desk_status(root, None)).blocks) + "\n\n" + as_markdown(status.errors)
+    if command.startswith("halt"):
+        switch = halt_desk(root, pause=command == "halt pause")
+        return f"The switch is **{switch}**. {MEANINGS[switch]} To resume, edit `memory/control.md`."
+    if not comment.on_pull:
+        return f"`/{command}` works on a pull request, and this is an issue."
+    return approve(forge, comment) if command == "approve" else reject(forge, comment)

@@ -1,0 +1,45 @@
+"""The workflows of a desk that `bullpen init` made, and the copy of Bullpen that they run.
+
+The project's own `.github/` is the one source: the wheel carries the files named here under `bot/shipped/`.
+"""
+
+import shutil
+from pathlib import Path
+
+import bot
+from bot.core.errors import BadInput
+
+PACKAGE = Path(bot.__file__).parent
+PROGRAM = Path(".github/bullpen")
+_OURS_ALONE = "checks.yml"  # It tests Bullpen, and a desk has no tests.
+
+
+def deployment() -> dict[Path, Path]:
+    """Each file's place in a desk, and where it is here."""
+    home = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
+    workflows = [*home.glob(".github/workflows/*.yml"), *home.glob(".github/actions/bullpen/*")]
+    if not workflows:
+        raise BadInput("This copy of Bullpen has no workflows. Install it from a clone, or pass --no-workflows.")
+    files = {path.relative_to(home): path for path in workflows if path.name != _OURS_ALONE}
+    files[PROGRAM / "requirements.txt"] = home / "requirements.txt"
+    for path in PACKAGE.rglob("*"):
+        if path.is_file() and not {"__pycache__", "shipped"} & set((inside := path.relative_to(PACKAGE)).parts):
+            files[PROGRAM / "bot" / inside] = path
+    return files
+
+
+def copy_into(root: Path, files: dict[Path, Path]) -> None:
+    for place, source in files.items():
+        (root / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, root / place)
+
+
+def upgrade(root: Path) -> list[Path]:
+    """Replaces the program and the shipped workflows. Nothing outside `.github/` is touched."""
+    if (root / "bot" / "__main__.py").exists():
+        raise BadInput(f"{root.resolve()} holds Bullpen's source, so it is upgraded with git. See docs/setup.md.")
+    files = deployment()
+    if (root / PROGRAM).exists():
+        shutil.rmtree(root / PROGRAM)
+    copy_into(root, files)
+    return sorted(files)

@@ -1,0 +1,66 @@
+"""Which profiles a wake-up concerns, from the files alone. It is all that an idle wake-up runs."""
+
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from bot.adapters.files.policy import profile_names
+from bot.adapters.secrets import profile_prefix
+from bot.cli.venues import why_quiet
+from bot.cli.wiring import open_desk
+from bot.core.errors import BadInput, BullpenError
+from bot.core.events import AccountOpened, Routine
+from bot.core.spelling import shown
+from bot.routines.desk import Desk
+from bot.routines.wake import is_idle
+
+
+class Job(Struct, frozen=True):
+    """A row of the workflow's matrix."""
+
+    profile: str
+    prefix: str  # Of its secrets' names.
+    local: bool
+
+
+class Roll(Struct):
+    jobs: list[Job] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+def call_roll(root: Path, only: Routine | None, profile: str, *, force: bool) -> Roll:
+    names, problems = profile_names(root)
+    if profile and profile not in names:
+        raise BadInput(f"There is no profile {shown(profile)}. This desk has: {', '.join(names)}.")
+    roll, desks = Roll(failures=list(map(str, problems))), {name: _open(root, name) for name in names}
+    openings = {name: opening for name, desk in desks.items() if desk and (opening := desk.ledger.book.opening)}
+    for name in [profile] if profile else names:
+        if first := _same_account(name, openings):
+            roll.failures.append(f"{name} was not run: {first} trades the same account. Give {name} one of its own.")
+        # A profile whose files cannot be read still gets its job, which fails alone and reports why.
+        elif (desk := desks[name]) is None or _has_work(desk, only, force):
+            roll.jobs.append(Job(name, profile_prefix(name), bool(desk and desk.profile.file.broker == "local")))
+    return roll
+
+
+def _open(root: Path, name: str) -> Desk | None:
+    try:
+        desk = open_desk(root, name, read_only=True, fetch=False)
+        desk.ledger  # noqa: B018 (read now, so that a damaged one is caught here)
+    except BullpenError:
+        return None
+    return desk
+
+
+def _has_work(desk: Desk, only: Routine | None, force: bool) -> bool:
+    if force and desk.profile.file.enabled:
+        return True
+    return not why_quiet(desk) and not is_idle(desk, only)
+
+
+def _same_account(name: str, openings: dict[str, AccountOpened]) -> str | None:
+    """A job sees only its own keys, so only the ledgers show that two profiles share an account. The first keeps it."""
+    if not (own := openings.get(name)) or own.venue == "local":
+        return None
+    _, first = min((each.day, other) for other, each in openings.items() if each.account == own.account)
+    return None if first == name else first

@@ -1,0 +1,1 @@
+"""How people steer a desk on its forge: pull requests and comment commands."""
