@@ -74,6 +74,9 @@ class Researched(Event, frozen=True):
     findings: tuple[Finding, ...]
     failures: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    calls: int = 0  # To models, as are the tokens and the cost.
+    tokens: int = 0
+    cost_usd: Decimal = ZERO
 
 
 class PlanAdopted(Event, frozen=True):

@@ -2,6 +2,7 @@
 
 import hashlib
 from datetime import date
+from decimal import Decimal
 from typing import Annotated, Literal
 
 import msgspec
@@ -9,6 +10,7 @@ from pydantic import AwareDatetime, Field
 
 from bot.core.market import SYMBOL_PATTERN
 from bot.core.policy import Contract
+from bot.core.policy import Role as Role
 
 Symbol = Annotated[str, Field(pattern=SYMBOL_PATTERN)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -16,20 +18,6 @@ Prose = Annotated[str, Field(min_length=1, max_length=1200)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
 PaperId = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d-[1-9]\d?$", description="The trading day and a count")]
 SourceKind = Literal["market", "fundamentals", "news", "social"]
-Role = Literal[
-    "market_analyst",
-    "fundamentals_analyst",
-    "news_analyst",
-    "social_analyst",
-    "bull",
-    "bear",
-    "research_manager",
-    "trader",
-    "aggressive",
-    "conservative",
-    "neutral",
-    "risk_manager",
-]
 Stance = Literal["bullish", "bearish", "neutral", "unavailable", "failed"]
 Rating = Literal["candidate", "hold", "watch", "avoid"]
 
@@ -95,6 +83,14 @@ class Study(Contract):
     assessment: Assessment | None
 
 
+class Usage(Contract):
+    """The model calls that a packet paid for. An answer that was paid for elsewhere is not counted again."""
+
+    calls: Annotated[int, Field(ge=0)]
+    tokens: Annotated[int, Field(ge=0)]
+    cost_usd: Annotated[Decimal, Field(ge=0, le=10**9, description="At list prices")]
+
+
 class Packet(Contract):
     version: Literal[1]
     id: PaperId
@@ -105,6 +101,8 @@ class Packet(Contract):
     turns: list[Turn] = Field(default_factory=list, max_length=40, description="Trading and the risk debate")
     notes: list[Prose] = Field(default_factory=list, max_length=40, description="Shown in the report")
     answers: dict[str, Prose] = Field(default_factory=dict, description="To the owner's QUERY lines")
+    prompts: Annotated[str, Field(max_length=64, description="A hash of the roles' instructions")] = ""
+    usage: Usage | None = None
 
     def study(self, symbol: str) -> Study | None:
         return next((study for study in self.studies if study.symbol == symbol), None)

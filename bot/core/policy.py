@@ -1,18 +1,49 @@
 """The contracts of the TOML files under `policy/`, and the policy that they add up to."""
 
+import re
 from bisect import bisect_left
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
 
 from msgspec import Struct
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from bot.core.limits import Limits
 from bot.core.market import MARKETS, Earnings, Instrument, Market
 
 Percent = Annotated[Decimal, Field(gt=0, le=100)]
 Analyst = Literal["market", "fundamentals", "news", "social"]
+Role = Literal[
+    "market_analyst",
+    "fundamentals_analyst",
+    "news_analyst",
+    "social_analyst",
+    "bull",
+    "bear",
+    "research_manager",
+    "trader",
+    "aggressive",
+    "conservative",
+    "neutral",
+    "risk_manager",
+]
+ProviderName = Literal[
+    "auto",
+    "heuristic",
+    "outside",
+    "groq",
+    "openai",
+    "anthropic",
+    "google",
+    "openrouter",
+    "xai",
+    "deepseek",
+    "ollama",
+    "custom",
+]
+# Settings that belong to one provider, and are not carried over when another is named.
+PROVIDER_SETTINGS = ("base_url", "quick_model", "deep_model", "free_tier", "headers")
 
 
 class Contract(BaseModel):
@@ -41,10 +72,51 @@ class LimitsTable(Contract):
     earnings_trust_days: Annotated[int, Field(gt=0, le=366)]
 
 
+def _base_url(url: str) -> str:
+    if url and not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[\w./~%-]*)?", url, re.ASCII):
+        raise ValueError("write a URL such as https://example.com/v1, with no password or query in it")
+    return url
+
+
+def _header_value(value: str) -> str:
+    """Only a secret that is meant for the model can be named, and only one that logs are cleaned of."""
+    if "$" in re.sub(r"\$\{MODEL_([A-Z0-9_]+_)?(API_KEY|TOKEN|SECRET)\}", "", value):
+        raise ValueError("name a secret as ${MODEL_GATEWAY_TOKEN}: from MODEL_ to _TOKEN, _SECRET or _API_KEY")
+    return value
+
+
+Dollars = Annotated[Decimal, Field(ge=0, le=10**6)]
+ModelName = Annotated[str, Field(max_length=90, pattern=r"^[!-~]*$")]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
+HeaderValue = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=1000), AfterValidator(_header_value)]
+
+
+class Budgets(Contract):
+    """A run is one profile's research. A day is in UTC, and counts every profile's calls."""
+
+    run_tokens: Annotated[int, Field(ge=0)] = 500_000
+    run_usd: Dollars = Decimal(2)
+    day_tokens: Annotated[int, Field(ge=0)] = 2_000_000
+    day_usd: Dollars = Decimal(5)
+
+
+class ModelFacts(Contract):
+    """What the owner knows about a model. Prices are for a million tokens."""
+
+    input_usd: Dollars | None = None
+    output_usd: Dollars | None = None
+    effort: Annotated[str, Field(pattern=r"^[a-z]{0,12}$")] | None = None
+    cutoff: date | None = None
+
+
 class AgentSettings(Contract):
     """`agents.toml`, and a profile's `[agents]`, which wins over it."""
 
-    provider: str = "auto"
+    provider: ProviderName = "auto"
+    base_url: Annotated[str, AfterValidator(_base_url)] = ""  # Empty for the provider's own, as with the models.
+    quick_model: ModelName = ""
+    deep_model: ModelName = ""
+    free_tier: bool | None = None  # Unless it is set, Groq's own URL is taken to be on the free tier.
     analysts: Annotated[list[Analyst], Field(min_length=1)] = ["market", "fundamentals", "news", "social"]
     rounds: Annotated[int, Field(ge=1, le=5)] = 3
     shortlist: Annotated[int, Field(ge=1, le=500)] = 4
@@ -53,6 +125,15 @@ class AgentSettings(Contract):
     exit_move: Annotated[float, Field(gt=0, le=10)] = 1.5
     target_move: Annotated[float, Field(gt=0, le=20)] = 2.0
     min_confidence: Annotated[float, Field(ge=0, le=1)] = 0.65
+    analysis_s: Annotated[float, Field(gt=0, le=3600)] = 30
+    round_s: Annotated[float, Field(gt=0, le=3600)] = 60
+    deadline_min: Annotated[float, Field(gt=0, le=240)] = 20
+    max_output_tokens: Annotated[int, Field(ge=16, le=20_000)] | None = None
+    concurrency: Annotated[int, Field(ge=1, le=64)] | None = None
+    budget: Budgets = Field(default_factory=Budgets)
+    prompts: dict[Role, Annotated[str, Field(min_length=1, max_length=4000)]] = {}
+    models: dict[ModelName, ModelFacts] = {}
+    headers: dict[HeaderName, HeaderValue] = {}
 
 
 class ProfileFile(Contract):

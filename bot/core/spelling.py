@@ -28,6 +28,12 @@ def one_line(text: str) -> str:
     return " ".join(_UNPRINTABLE.sub("", text).split())
 
 
+def shorten(text: str, most: int) -> str:
+    """One line of at most this length. It is cut between words, so that no number is changed."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else text[:most].rsplit(" ", 1)[0][: most - 1] + "…"
+
+
 def shown(value: object) -> str:
     """A user's value, short and quoted, for a message."""
     text = str(value)

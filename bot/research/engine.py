@@ -10,7 +10,7 @@ from typing import Literal, Protocol, TypeVar
 from msgspec import Struct
 
 from bot.core.briefing import Briefing, Dossier
-from bot.core.evidence import Rating, Role, Source, SourceKind, Study, Turn
+from bot.core.evidence import Rating, Role, Source, SourceKind, Stance, Study, Turn, Usage
 
 T = TypeVar("T")
 Size = Literal["half", "full", "double"]
@@ -23,6 +23,7 @@ ANALYSTS: dict[SourceKind, Role] = {
 }
 RESEARCHERS: tuple[Role, ...] = ("bull", "bear")
 RISK_VOICES: tuple[Role, ...] = ("aggressive", "conservative", "neutral")
+STANCES: dict[Rating, Stance] = {"candidate": "bullish", "hold": "neutral", "watch": "neutral", "avoid": "bearish"}
 SIZES: dict[Size, Decimal] = {"half": Decimal("0.5"), "full": Decimal(1), "double": Decimal(2)}
 
 
@@ -57,11 +58,24 @@ class Call(Struct, frozen=True):
     confidence: float
 
 
+class Receipt(Struct, frozen=True):
+    """What an engine has to say about its own run."""
+
+    notes: Sequence[str] = ()
+    prompts: str = ""
+    usage: Usage | None = None
+
+
 class Engine(Protocol):
     """A role that gives no valid answer raises RoleFailed."""
 
     @property
     def name(self) -> str: ...
+
+    def start(self, briefing: Briefing) -> None:
+        """Before the first role speaks. Budgets and deadlines run from here to `finish`."""
+
+    def finish(self) -> Receipt: ...
 
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Runs jobs side by side, and returns their results in order."""

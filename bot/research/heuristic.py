@@ -7,11 +7,10 @@ from bot.core.briefing import Briefing, Dossier
 from bot.core.evidence import Claim, Rating, Role, Source, Stance, Study, Turn
 from bot.core.spelling import counted
 from bot.research.checklist import score
-from bot.research.engine import Call, Idea, Ruling, T
+from bot.research.engine import STANCES, Call, Idea, Receipt, Ruling, T
 
 HORIZON_DAYS = 20
 HORIZON_CALENDAR_DAYS = 28
-_STANCES: dict[Rating, Stance] = {"candidate": "bullish", "hold": "neutral", "watch": "neutral", "avoid": "bearish"}
 
 
 class Heuristic:
@@ -20,6 +19,12 @@ class Heuristic:
     def __init__(self, position_pct: Decimal) -> None:
         self._position_pct = position_pct
         self._scores: dict[str, tuple[Source, tuple[list[Claim], list[Claim]]]] = {}
+
+    def start(self, briefing: Briefing) -> None:
+        """It spends nothing."""
+
+    def finish(self) -> Receipt:
+        return Receipt()
 
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         return [job() for job in jobs]
@@ -67,7 +72,7 @@ class Heuristic:
             rating = "candidate" if len(passed) >= 2 * len(failed) else "hold"
         summary = f"{counted(len(passed), 'point')} to {len(failed)}: {rating}."
         return Ruling(
-            turn=Turn(role="research_manager", stance=_STANCES[rating], summary=summary),
+            turn=Turn(role="research_manager", stance=STANCES[rating], summary=summary),
             rating=rating,
             # The share of tests passed, pulled towards a half as there are few of them (Laplace's rule).
             confidence=round((len(passed) + 1) / (len(passed) + len(failed) + 2), 2),

@@ -21,12 +21,14 @@ def research(
     engine: Engine, briefing: Briefing, settings: AgentSettings, room: Room, clock: Clock, calendar: Calendar
 ) -> tuple[Packet, Plan | None]:
     """There is no plan when there is nothing to trade."""
+    engine.start(briefing)
     jobs = [partial(study, engine, dossier, settings, calendar, briefing.day) for dossier in briefing.dossiers]
     studies = engine.together(jobs)
     assessed = [each for each in studies if each.assessment]
     turns, ideas, calls = _agree(engine, briefing, assessed, settings.rounds) if assessed else ([], [], [])
     sizer = Sizer(briefing, settings, calendar, room)
     intents = _intents(sizer, ideas, calls, assessed)
+    answers, receipt = _answers(engine, briefing, studies), engine.finish()
     packet = Packet(
         version=1,
         id=briefing.packet_id,
@@ -34,8 +36,10 @@ def research(
         engine=engine.name,
         studies=studies,
         turns=turns,
-        notes=sizer.notes[:MAX_NOTES],
-        answers=_answers(engine, briefing, studies),
+        notes=[*receipt.notes, *sizer.notes][:MAX_NOTES],
+        answers=answers,
+        prompts=receipt.prompts,
+        usage=receipt.usage,
         decided_at=clock.now(),
     )
     if not intents:

@@ -41,8 +41,11 @@ def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
     failures = [f"{symbol}{turn.role}: {turn.summary}" for symbol, turn in turns if turn.stance == "failed"]
     findings = tuple(map(_finding, packet.studies))
     note_setup(desk, "model", packet.engine)
+    if packet.prompts:
+        note_setup(desk, "prompts", packet.prompts)
+    spent = packet.usage.model_dump() if packet.usage else {}
     details = (packet.engine, findings, tuple(failures[:MAX_FAILURES_KEPT]), tuple(packet.notes))
-    ledger.record(e.Researched(desk.today(), packet_id, digest(packet), *details))
+    ledger.record(e.Researched(desk.today(), packet_id, digest(packet), *details, **spent))
     if failures:
         text = f"{counted(len(failures), 'role')} gave no valid answer. The first: {failures[0]}"
         ledger.alert("RESEARCH_FAILED", "", text)

@@ -15,7 +15,6 @@ from bot.core.spelling import Unreadable, close_match, shown, squash, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 _EITHER_SIGN = {"loss_cut_pct"}  # People write a loss as −7 or as 7.
-_KEYWORDS = {"provider"}  # Free text to the model, but a name in which letter case means nothing.
 _FRACTIONS = {"min_confidence"}  # Here 65% is 0.65.
 
 
@@ -56,8 +55,6 @@ class _Fitting:
                 return self._choice(value, arguments, key)
             if kind in (int, float, Decimal):
                 return self._number(value, key)
-        if isinstance(value, str) and key[-1] in _KEYWORDS:
-            return squash(value) if value.strip(" .").isalpha() else value
         return value.strip() if isinstance(value, str) else value
 
     def _table(self, table: dict[str, Any], model: type[BaseModel], key: Key) -> dict[str, Any]:

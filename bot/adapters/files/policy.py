@@ -12,7 +12,7 @@ from bot.adapters.files.toml import Document, read_toml
 from bot.core import control
 from bot.core.errors import BadInput, Problem
 from bot.core.limits import Limits
-from bot.core.policy import AgentSettings, AgentsFile, Policy, Profile, ProfileFile, Universe
+from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, AgentsFile, Policy, Profile, ProfileFile, Universe
 from bot.core.spelling import shown, suggest
 
 TEMPLATE = Path(__file__).parents[2] / "template"
@@ -120,6 +120,8 @@ def _profile_files(root: Path, problems: list[Problem]) -> list[str]:
 def _profile(label: str, file: ProfileFile, shared: AgentsFile) -> Profile:
     own = file.agents.model_dump(exclude_unset=True)
     common = shared.model_dump(exclude_unset=True, exclude={"version"})
+    if own.get("provider", shared.provider) != shared.provider:
+        common = {name: value for name, value in common.items() if name not in PROVIDER_SETTINGS}
     document = Document(label, _overlay(common, own), {}, [])
     agents = fit(document, AgentSettings)
     origins = dict.fromkeys(_keys(agents.model_dump()), "default")
