@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -70,6 +72,11 @@ def finish(result: Result, as_json: bool) -> int:
 
 def _as_json(model: Any) -> Any:
     return model.model_dump(mode="json")
+
+
+def command_line(*arguments: object) -> str:
+    """A command to suggest, starting the way this one was started."""
+    return shlex.join([os.environ.get("BULLPEN_COMMAND", "bullpen"), *map(str, arguments)])
 
 
 def printable(text: object) -> str:

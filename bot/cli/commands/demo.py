@@ -8,7 +8,7 @@ from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
 from bot.cli import options
 from bot.cli.commands.backtest import summary_blocks
-from bot.cli.output import Block, Heading, Line, Result, progress
+from bot.cli.output import Block, Heading, Line, Result, command_line, progress
 from bot.cli.screens import item_blocks, study_blocks, turn_blocks
 from bot.core.events import PlanAdopted
 from bot.lab.backtest import Backtest, Span
@@ -45,9 +45,9 @@ def demo(root: Path, out: Path) -> Result:
     blocks = [
         Line("Bullpen demo. The market is SYNTHETIC: every company and price is made up.", "bold yellow"),
         *_debate(tests[0]),
-        Heading(f"One refusal ({refusal[0]}). The gateway checks each order against every rule"),
+        Heading(f"One refusal ({refusal[0]}). Every order must pass every rule"),
         *item_blocks(refusal[1]),
-        Heading(f"One stop ({stop[0]}). It rests at the broker, so it works while no run does"),
+        Heading(f"One stop ({stop[0]}). It rests at the broker between runs"),
         *item_blocks(stop[1]),
         *summary_blocks(summaries),
         *_next_steps(out, profiles[0].name),
@@ -72,10 +72,11 @@ def _debate(test: Backtest) -> list[Block]:
 
 
 def _next_steps(out: Path, profile: str) -> list[Block]:
+    backtest = command_line("backtest", "--data", "DIR", "--profile", profile, "--out", "out")
     return [
         Heading("What next"),
         Line(f"{out}/memory/{profile}/journal/", indent=2, label="Read the journal:"),
-        Line(f"bullpen status --desk {out}", indent=2, label="Look at the books:"),
-        Line("bullpen backtest --data DIR --profile cautious --out results", indent=2, label="Try your own prices:"),
-        Line("bullpen init DIR", indent=2, label="Make a desk of your own:"),
+        Line(command_line("status", "--desk", out), indent=2, label="Look at the books:"),
+        Line(backtest, indent=2, label="Your prices:"),
+        Line(command_line("init", "DIR"), indent=2, label="Make a desk of your own:"),
     ]

@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 
 import click
@@ -6,7 +5,7 @@ import click
 from bot.adapters.files.policy import TEMPLATE
 from bot.cli import deployment, options
 from bot.cli.desks import require_desk
-from bot.cli.output import Result
+from bot.cli.output import Result, command_line
 from bot.core.errors import BadInput
 
 
@@ -28,10 +27,10 @@ def init(root: Path, folder: Path | None, no_workflows: bool, upgrade: bool) -> 
     files |= {} if no_workflows else deployment.deployment()
     created = {file: files[file] for file in sorted(files) if not (root / file).exists()}
     deployment.copy_into(root, created)
-    where = "" if root.resolve() == Path.cwd() else f" --desk {shlex.quote(str(root))}"
+    where = () if root.resolve() == Path.cwd() else ("--desk", root)
     lines = [
         f"Made a desk in {root.resolve()}",
         "It is PAUSED, so nothing trades until you edit memory/control.md.",
-        f"Next: read policy/, then run `bullpen check{where}`.",
+        f"Next: read policy/, then run `{command_line('check', *where)}`.",
     ]
     return Result({"desk": str(root), "created": [file.as_posix() for file in created]}, lines)
