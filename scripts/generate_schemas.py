@@ -12,12 +12,22 @@ from bot.core.briefing import Briefing
 from bot.core.documents import schema_of
 from bot.core.events import ACCEPTABLE_ISSUES, Entry
 from bot.core.evidence import Packet
+from bot.core.lessons import Lesson
 from bot.core.plan import Plan
 from bot.core.policy import AgentsFile, ProfileFile
+from bot.core.submission import Submission
 from bot.gateway.reconcile import ISSUES
 from bot.risk import buying, selling
 
-CONTRACTS = {"profile": ProfileFile, "agents": AgentsFile, "plan": Plan, "packet": Packet, "briefing": Briefing}
+CONTRACTS = {
+    "profile": ProfileFile,
+    "agents": AgentsFile,
+    "plan": Plan,
+    "packet": Packet,
+    "briefing": Briefing,
+    "submission": Submission,
+    "lesson": Lesson,
+}
 
 CODES_PAGE = """\
 # Refusal and issue codes

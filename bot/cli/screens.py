@@ -12,7 +12,8 @@ from bot.reports.story import Item, dollars, tell
 
 if TYPE_CHECKING:
     from bot.core.calendar import Calendar
-    from bot.core.evidence import Study, Turn
+    from bot.core.evidence import Packet, Study, Turn
+    from bot.core.plan import Plan
     from bot.ledger.book import Book
     from bot.routines.desk import Desk
     from bot.routines.guard import Rounds
@@ -90,3 +91,17 @@ def run_result(desk: Desk, rounds: Rounds, *, blocking: bool) -> Result:
         "report": [item for day in days for item in day.items],
     }
     return Result(data, blocks, status, [*map(str, rounds.problems), *failures])
+
+
+def plan_blocks(packet: Packet, plan: Plan | None) -> list[Block]:
+    heading = Heading(f"Plan {packet.id}, by {packet.engine}")
+    if not plan:
+        return [heading, "No trade.", *packet.notes]
+    rows = [
+        (i.action, i.symbol, plain(i.qty), i.max_price, i.exit_level, i.target, i.review_date)
+        if i.action == "buy"
+        else (i.action, i.symbol, "all" if i.action == "exit" else plain(i.qty))
+        for i in plan.intents
+    ]
+    columns = ("Action", "Symbol", ">Quantity", ">At most", ">Exit level", ">Target", "Review")
+    return [heading, Table(columns, rows), *packet.notes]

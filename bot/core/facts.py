@@ -35,6 +35,7 @@ class PlanFacts(Struct, frozen=True):
     market_source_age_s: float | None
     unknown_sources: tuple[str, ...]
     wrong_figures: tuple[str, ...]
+    ungrounded: tuple[str, ...] = ()
 
 
 class EarningsFacts(Struct, frozen=True):

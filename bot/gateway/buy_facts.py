@@ -8,7 +8,7 @@ from bot.core.control import Control
 from bot.core.errors import Unavailable
 from bot.core.evidence import Packet, Study, digest
 from bot.core.facts import BuyFacts, EarningsFacts, PlanFacts
-from bot.core.grounding import unknown_sources, wrong_figures
+from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
 from bot.core.market import Earnings
 from bot.core.money import CENT, ZERO
 from bot.core.orders import Account
@@ -132,6 +132,7 @@ def _plan_facts(
         market_source_age_s=(packet.decided_at - fetched_at).total_seconds() if fetched_at else None,
         unknown_sources=tuple(unknown_sources(study, gateway.ledger.book.on(today).sources)),
         wrong_figures=tuple(wrong_figures(study)),
+        ungrounded=tuple(ungrounded(study)),
     )
 
 

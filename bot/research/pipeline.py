@@ -1,6 +1,6 @@
 """From a briefing to a packet and a plan: each symbol's study, then trading and the risk debate."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from bot.core.briefing import Briefing
@@ -18,12 +18,24 @@ MAX_NOTES = 40
 
 
 def research(
-    engine: Engine, briefing: Briefing, settings: AgentSettings, room: Room, clock: Clock, calendar: Calendar
+    engine: Engine,
+    briefing: Briefing,
+    settings: AgentSettings,
+    room: Room,
+    clock: Clock,
+    calendar: Calendar,
+    known: Mapping[str, Study] | None = None,
 ) -> tuple[Packet, Plan | None]:
-    """There is no plan when there is nothing to trade."""
+    """There is no plan when there is nothing to trade. A `known` study is not made again."""
+    known = known or {}
     engine.start(briefing)
-    jobs = [partial(study, engine, dossier, settings, calendar, briefing.day) for dossier in briefing.dossiers]
-    studies = engine.together(jobs)
+    jobs = [
+        partial(study, engine, dossier, settings, calendar, briefing.day)
+        for dossier in briefing.dossiers
+        if dossier.symbol not in known
+    ]
+    made = iter(engine.together(jobs))
+    studies = [known.get(dossier.symbol) or next(made) for dossier in briefing.dossiers]
     assessed = [each for each in studies if each.assessment]
     turns, ideas, calls = _agree(engine, briefing, assessed, settings.rounds) if assessed else ([], [], [])
     sizer = Sizer(briefing, settings, calendar, room)

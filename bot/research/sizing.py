@@ -44,12 +44,12 @@ class Sizer(Struct):
         if call is None or call.action != ("buy" if idea.action == "buy" else "sell"):
             self._drop(idea, "the risk manager did not agree")
             return None
-        return self._buy(idea, call, study) if idea.action == "buy" else self._sale(idea, call)
+        return self._buy(idea, call, study) if idea.action == "buy" else self.sale(idea, call)
 
     def _drop(self, idea: Idea, cause: str) -> None:
         self.notes.append(f"No {idea.action} of {idea.symbol}: {cause}.")
 
-    def _sale(self, idea: Idea, call: Call) -> Trim | Exit | None:
+    def sale(self, idea: Idea, call: Call) -> Trim | Exit | None:
         holding = next((each for each in self.briefing.holdings if each.symbol == idea.symbol), None)
         if holding is None:
             self._drop(idea, "it is not held")

@@ -158,6 +158,13 @@ def _wrong_figure(facts: BuyFacts, _: Limits) -> Breach:
     return None
 
 
+@rule("UNGROUNDED", "A claim cites a source, and the sources bear out each price and percentage in the prose")
+def _ungrounded(facts: BuyFacts, _: Limits) -> Breach:
+    if facts.plan and facts.plan.ungrounded:
+        return "; ".join(facts.plan.ungrounded), "what the sources say"
+    return None
+
+
 @rule("SOLD_TODAY", "The symbol was not sold today, and no exit from it is under way")
 def _sold_today(facts: BuyFacts, _: Limits) -> Breach:
     return ("sold today", "no sale today") if facts.sold_today else None

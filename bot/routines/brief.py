@@ -14,6 +14,8 @@ from bot.research.sizing import SMALLEST_BUY, ordinary_position
 from bot.risk.buying import EARNINGS_GAP_DAYS
 from bot.risk.portfolio import Portfolio
 from bot.routines.desk import Desk
+from bot.routines.remember import recall
+from bot.routines.sharing import shared_dossiers
 
 MAX_OWNER_LINES = 10
 
@@ -38,10 +40,11 @@ def brief(
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
     charts, now = desk.charts_of(unknown) if unknown else desk.charts, desk.clock.now()
     library = Library(desk.feed, charts, desk.universe, desk.calendar.market, day, now)
-    dossiers = []
+    dossiers, shared = [], shared_dossiers(desk, day, symbols)
     for symbol in symbols:
         desk.store.keep_lease()
-        dossiers.append(library.dossier(symbol, desk.profile.agents.analysts))
+        dossiers.append(shared.get(symbol) or library.dossier(symbol, desk.profile.agents.analysts))
+    lessons, method = recall(desk, symbols)
     briefing = Briefing(
         version=1,
         profile=desk.profile.name,
@@ -58,6 +61,8 @@ def brief(
         dossiers=dossiers,
         notes=list(control.notes[-MAX_OWNER_LINES:]),
         queries=queries,
+        lessons=lessons,
+        method=method,
     )
     hashes = tuple([source.sha256() for dossier in briefing.dossiers for source in dossier.sources])
     desk.ledger.record(Briefed(day, hashes, tuple(symbols)))

@@ -14,6 +14,7 @@ from bot.core.money import ZERO, cents
 from bot.core.spelling import counted
 from bot.gateway.sync import Survey
 from bot.routines.desk import Desk
+from bot.routines.remember import record_outcomes
 
 DROUGHT = timedelta(days=30)
 UNITS = Decimal("1e-10")
@@ -31,6 +32,8 @@ def close_day(desk: Desk, day: date, found: Survey) -> None:
     if not found.differences and not found.view.unimported:
         positions = {symbol: position.qty for symbol, position in found.view.positions.items()}
         ledger.record(e.BalanceAsserted(found.account.cash, positions))
+    if book.closed_lately:
+        record_outcomes(desk, day)
     bar = bars.get(benchmark)
     ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, _benchmark_units(desk, day, bars)))
     _warn_of_earnings(desk, day)

@@ -10,11 +10,15 @@ from typing import Literal
 from bot.core.briefing import Briefing
 from bot.core.documents import read_document
 from bot.core.evidence import Packet
+from bot.core.lessons import Lesson
 from bot.core.plan import Plan
 from bot.core.policy import Contract
+from bot.research.lessons import Lessons
 from bot.research.pipeline import research
+from bot.research.shared import method_of, reusable, share
 from bot.risk.portfolio import Portfolio
 from bot.routines.desk import Desk
+from bot.routines.remember import reflect
 from bot.routines.sharing import SHARED, still_fresh, store_shared, take_shared
 
 log = logging.getLogger(__name__)
@@ -24,6 +28,7 @@ class Draft(Contract):
     version: Literal[1]
     packet: Packet
     plan: Plan | None
+    lessons: list[Lesson]
 
 
 def propose(desk: Desk, briefing: Briefing) -> tuple[Packet, Plan | None]:
@@ -80,9 +85,13 @@ def room_of(desk: Desk, briefing: Briefing) -> Portfolio:
 
 
 def _think(desk: Desk, briefing: Briefing) -> Draft:
-    room = room_of(desk, briefing)
-    packet, plan = research(desk.engine, briefing, desk.profile.agents, room, desk.clock, desk.calendar)
-    return Draft(version=1, packet=packet, plan=plan)
+    engine, settings, commons = desk.engine, desk.profile.agents, desk.commons
+    method = method_of(engine.name, settings) if commons else ""
+    known = reusable(commons, briefing, method) if commons else {}
+    packet, plan = research(engine, briefing, settings, room_of(desk, briefing), desk.clock, desk.calendar, known)
+    if commons:
+        share(commons, briefing, [study for study in packet.studies if study.symbol not in known], method)
+    return Draft(version=1, packet=packet, plan=plan, lessons=reflect(desk))
 
 
 def _hand_in(desk: Desk, draft: Draft) -> None:
@@ -93,6 +102,8 @@ def _hand_in(desk: Desk, draft: Draft) -> None:
             log.warning("Another run stored packet %s of %s first, and that one stands.", packet.id, name)
             return
         desk.papers.save(packet, draft.plan, for_review=desk.profile.file.mode == "review")
+        for lesson in draft.lessons:
+            Lessons(desk.store, name).replace(lesson)
         desk.store.commit(f"{name}: research {packet.id}")
 
 

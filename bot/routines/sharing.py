@@ -1,9 +1,12 @@
-"""The lease on memory/shared/. It guards costs and nothing else, so each failure here is only a warning."""
+"""The lease on memory/shared/, and evidence taken from there. It is a cost control, so a failure only warns."""
 
 import logging
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
-from bot.core.errors import LeaseBusy, LeaseLost, NotStored
+from bot.core.briefing import Dossier
+from bot.core.errors import BadInput, LeaseBusy, LeaseLost, NotStored
+from bot.ledger.history import History
+from bot.research.shared import find
 from bot.routines.desk import Desk
 
 log = logging.getLogger(__name__)
@@ -19,6 +22,35 @@ def still_fresh(desk: Desk, fetched_at: datetime) -> bool:
     """Whether research that starts now can finish before evidence fetched then is too old to buy on."""
     limit = timedelta(minutes=desk.profile.limits.market_source_age_min)
     return timedelta(minutes=-1) <= desk.clock.now() - fetched_at <= limit - min(THINKING, limit / 2)
+
+
+def shared_dossiers(desk: Desk, day: date, symbols: list[str]) -> dict[str, Dossier]:
+    """Evidence that another profile fetched a short while ago. Its ledger must vouch for every source."""
+    dossiers, fetched = {}, dict[str, list[str]]()
+    for symbol in symbols if desk.commons else ():
+        shared = find(desk.shared, day, symbol)
+        if not shared or shared.profile == desk.profile.name:
+            continue
+        sources = shared.dossier.sources
+        kinds = {source.kind for source in sources} | shared.dossier.missing.keys()
+        if kinds != {"market", *desk.profile.agents.analysts} or not all(
+            still_fresh(desk, s.fetched_at) for s in sources
+        ):
+            continue
+        if shared.profile not in fetched:
+            fetched[shared.profile] = _fetched_by(desk, shared.profile, day)
+        if sources and all(s.symbol == symbol and s.sha256() in fetched[shared.profile] for s in sources):
+            dossiers[symbol] = shared.dossier
+        else:
+            log.warning("No ledger vouches for the shared evidence on %s, so it is fetched afresh.", symbol)
+    return dossiers
+
+
+def _fetched_by(desk: Desk, profile: str, day: date) -> list[str]:
+    try:
+        return History(desk.store, profile).recent().book.on(day).sources
+    except BadInput:
+        return []  # That profile's own run reports the damage.
 
 
 def take_shared(desk: Desk) -> None:

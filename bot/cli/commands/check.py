@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from bot.adapters.files.policy import check_desk
+from bot.adapters.stores.folder import FolderStore
 from bot.cli import options
 from bot.cli.desks import require_desk
 from bot.cli.output import Block, Result, Table
@@ -11,15 +12,17 @@ from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput
 from bot.core.policy import Profile
 from bot.core.spelling import counted
+from bot.research.reference import read_notes
 from bot.risk.caps import largest_position
 
 
 @click.command()
 @options.desk_command
 def check(root: Path) -> Result:
-    """List every mistake in policy/ and memory/control.md, each with its file, line and remedy."""
+    """List every mistake in policy/, memory/control.md and memory/reference/, each with its file, line and remedy."""
     require_desk(root)
     policy, problems = check_desk(root)
+    problems += read_notes(FolderStore(root, paths=()))[1]
     if problems or policy is None:
         raise BadInput(problems)
     switch, universe = parse_control((root / CONTROL_PATH).read_bytes()).switch, policy.universe

@@ -3,14 +3,12 @@ from pathlib import Path
 import click
 
 from bot.cli import options
-from bot.cli.output import Block, Heading, Result, Table
-from bot.cli.screens import study_blocks, turn_blocks
+from bot.cli.output import Block, Heading, Result
+from bot.cli.screens import plan_blocks, study_blocks, turn_blocks
 from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput
 from bot.core.evidence import Packet
 from bot.core.facts import Violation
-from bot.core.money import plain
-from bot.core.plan import Buy, Exit, Plan
 from bot.routines.manual import brief_now, record_plan
 from bot.routines.propose import propose as make_proposal
 
@@ -37,7 +35,7 @@ def propose(
         return Result({"packet": None, "plan": None}, [message])
     packet, plan = make_proposal(desk, briefing)
     record_plan(desk)
-    blocks = [*_debate(packet), *_plan(packet, plan), *(["A dry run: nothing was stored."] if dry_run else [])]
+    blocks = [*_debate(packet), *plan_blocks(packet, plan), *(["A dry run: nothing was stored."] if dry_run else [])]
     status = "failed" if packet.studies and not any(study.assessment for study in packet.studies) else "ok"
     errors = ["No symbol could be assessed."] if status == "failed" else []
     return Result({"engine": packet.engine, "packet": packet, "plan": plan, "dry_run": dry_run}, blocks, status, errors)
@@ -46,17 +44,3 @@ def propose(
 def _debate(packet: Packet) -> list[Block]:
     blocks = [block for study in packet.studies for block in study_blocks(study)]
     return [*blocks, Heading("Trading and risk"), *turn_blocks(packet.turns)] if packet.turns else blocks
-
-
-def _plan(packet: Packet, plan: Plan | None) -> list[Block]:
-    heading = Heading(f"Plan {packet.id}, by {packet.engine}")
-    if not plan:
-        return [heading, "No trade.", *packet.notes]
-    rows = [
-        (i.action, i.symbol, plain(i.qty), i.max_price, i.exit_level, i.target, i.review_date)
-        if isinstance(i, Buy)
-        else (i.action, i.symbol, "all" if isinstance(i, Exit) else plain(i.qty))
-        for i in plan.intents
-    ]
-    columns = ("Action", "Symbol", ">Quantity", ">At most", ">Exit level", ">Target", "Review")
-    return [heading, Table(columns, rows), *packet.notes]

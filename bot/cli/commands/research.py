@@ -9,7 +9,7 @@ from bot.cli.wiring import open_desk
 from bot.core.documents import MAX_BYTES, read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet, digest
-from bot.core.grounding import unknown_sources, wrong_figures
+from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
 from bot.core.plan import Plan
 
 
@@ -70,6 +70,7 @@ def _read(file: Path) -> Packet | Plan:
         own = {source.sha256() for source in study.sources}
         faults += [f"{study.symbol} cites {name}, which it does not hold" for name in unknown_sources(study, own)]
         faults += wrong_figures(study)
+        faults += ungrounded(study) if study.assessment and study.assessment.rating == "candidate" else []
     if faults:
         raise BadInput(Problem(str(file), 0, fault, "A buy that rests on it would be refused.") for fault in faults)
     return packet

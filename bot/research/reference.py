@@ -1,0 +1,101 @@
+"""The method notes in memory/reference/. A note is read only while it matches its pin, and only ever as prose."""
+
+import hashlib
+import json
+import textwrap
+import tomllib
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+
+from bot.core.errors import BadInput, Problem
+from bot.core.ports import Store
+
+FOLDER = "memory/reference"
+PINS = f"{FOLDER}/pins.toml"
+MAX_NOTES = 20
+MAX_NOTE_BYTES = 200_000
+DIGEST_CHARS = 1200
+
+
+class _Pins(msgspec.Struct, forbid_unknown_fields=True):
+    version: Literal[1]
+    notes: dict[str, str] = {}
+
+
+def read_notes(store: Store) -> tuple[dict[str, str], list[Problem]]:
+    """The notes that match their pins, and what is wrong with the others."""
+    try:
+        pins, names = read_pins(store), note_names(store)
+    except BadInput as error:
+        return {}, error.problems
+    notes = {}
+    gone = "Restore it, or run `bullpen pin` to drop its pin."
+    problems = [Problem(f"{FOLDER}/{name}", 0, "it is pinned but missing", gone) for name in pins if name not in names]
+    for name in names:
+        try:
+            text = note_text(store, name)
+        except BadInput as error:
+            problems += error.problems
+            continue
+        if pins.get(name) == pin_of(text):
+            notes[name] = text
+        else:
+            cause = "it has changed since it was pinned" if name in pins else "it is not pinned"
+            remedy = f"If you trust it, run `bullpen pin`, or put this line in {PINS}: {_line(name, pin_of(text))}"
+            problems.append(Problem(f"{FOLDER}/{name}", 0, f"{cause}, so it is not read", remedy))
+    return notes, problems
+
+
+def digest_of(notes: Mapping[str, str]) -> str:
+    """Each note's first paragraph, cut to an equal share, so that more notes never make a longer prompt."""
+    lines = []
+    for name, text in notes.items():
+        body = "\n".join(line for line in text.splitlines() if not line.startswith("#")).strip()
+        opening = body.split("\n\n")[0][:DIGEST_CHARS]
+        lines.append(textwrap.shorten(f"{name}: {opening}", DIGEST_CHARS // len(notes) - 1, placeholder="…"))
+    return "\n".join(lines)
+
+
+def note_names(store: Store) -> list[str]:
+    names = [name for name in store.names(FOLDER) if f"{FOLDER}/{name}" != PINS]
+    if len(names) > MAX_NOTES:
+        raise BadInput(Problem(FOLDER, 0, f"there are {len(names)} notes, over the limit of {MAX_NOTES}", "Join some."))
+    return names
+
+
+def note_text(store: Store, name: str) -> str:
+    """The same whichever line endings or byte-order mark an editor or git gave it."""
+    path = f"{FOLDER}/{name}"
+    content = store.read(path) or b""
+    if len(content) > MAX_NOTE_BYTES:
+        raise BadInput(Problem(path, 0, f"the note is over the limit of {MAX_NOTE_BYTES:,} bytes", "Shorten it."))
+    try:
+        return "\n".join(content.decode("utf-8-sig").splitlines()).strip()
+    except UnicodeDecodeError:
+        raise BadInput(Problem(path, 0, "not UTF-8 text", "Save it as UTF-8 text, or remove it.")) from None
+
+
+def pin_of(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def read_pins(store: Store) -> dict[str, str]:
+    if (content := store.read(PINS)) is None:
+        return {}
+    try:
+        return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), _Pins).notes
+    except (ValueError, msgspec.ValidationError) as error:
+        remedy = "Mend it, or delete it and run `bullpen pin`."
+        raise BadInput(Problem(PINS, 0, f"the pins cannot be read: {error}", remedy)) from None
+
+
+def write_pins(store: Store, pins: Mapping[str, str]) -> None:
+    head = ["# A note is read only while it matches its line here. `bullpen pin` writes this file.", "version = 1"]
+    lines = [*head, "", "[notes]", *(_line(name, pin) for name, pin in pins.items()), ""]
+    store.write(PINS, "\n".join(lines).encode())
+
+
+def _line(name: str, pin: str) -> str:
+    return f'{json.dumps(name, ensure_ascii=False)} = "{pin}"'

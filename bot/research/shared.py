@@ -1,0 +1,77 @@
+"""Each symbol's latest dossier and study, for other profiles to reuse. A file that cannot be used is only a warning."""
+
+import hashlib
+import logging
+from datetime import date
+from typing import Literal
+from urllib.parse import quote
+
+from pydantic import Field, ValidationError
+
+from bot.core.briefing import Briefing, Dossier
+from bot.core.errors import LeaseLost, NotStored
+from bot.core.evidence import Study
+from bot.core.policy import AgentSettings, Contract
+from bot.core.ports import Store
+
+log = logging.getLogger(__name__)
+
+FOLDER = "memory/shared/research"
+# What a profile makes of a study, as against how the study is made. Any other setting keeps two profiles apart.
+_AFTER_THE_STUDY = {"shortlist", "cooldown_days", "position_pct", "exit_move", "target_move", "min_confidence"}
+
+
+class SharedStudy(Contract):
+    version: Literal[1]
+    profile: str = Field(pattern=r"^[a-z][a-z0-9_]*$", description="Whose ledger vouches for the sources")
+    method: str = Field(description="A hash of the engine, its prompts and its settings")
+    dossier: Dossier
+    study: Study
+
+
+def method_of(engine: str, settings: AgentSettings) -> str:
+    return hashlib.sha256(f"{engine}\n{settings.model_dump_json(exclude=_AFTER_THE_STUDY)}".encode()).hexdigest()
+
+
+def find(store: Store, day: date, symbol: str) -> SharedStudy | None:
+    path = _path(day, symbol)
+    try:
+        shared = SharedStudy.model_validate_json(content) if (content := store.read(path)) else None
+    except (ValidationError, OSError):
+        log.warning("%s cannot be read, so %s is researched afresh.", path, symbol)
+        return None
+    return shared if shared and shared.dossier.symbol == shared.study.symbol == symbol else None
+
+
+def reusable(store: Store, briefing: Briefing, method: str) -> dict[str, Study]:
+    """Studies made in the same way from the same evidence. Each is given the briefing's own sources."""
+    studies = {}
+    for dossier in briefing.dossiers:
+        shared = find(store, briefing.day, dossier.symbol)
+        if shared and shared.method == method and _evidence(shared.dossier) == _evidence(dossier):
+            studies[dossier.symbol] = shared.study.model_copy(update={"sources": dossier.sources})
+    return studies
+
+
+def share(store: Store, briefing: Briefing, studies: list[Study], method: str) -> None:
+    """A study in which any role failed is left for the next profile to try. Earlier days' files go."""
+    dossiers = {dossier.symbol: dossier for dossier in briefing.dossiers}
+    try:
+        for name in store.names(FOLDER):
+            if name[:10] < briefing.day.isoformat():
+                store.delete(f"{FOLDER}/{name}")
+        for study in studies:
+            if study.assessment and all(turn.stance != "failed" for turn in study.turns):
+                dossier = dossiers[study.symbol]
+                shared = SharedStudy(version=1, profile=briefing.profile, method=method, dossier=dossier, study=study)
+                store.write(_path(briefing.day, study.symbol), shared.model_dump_json(indent=1).encode() + b"\n")
+    except (NotStored, LeaseLost, OSError) as error:
+        log.warning("The research could not be shared: %s", error)
+
+
+def _evidence(dossier: Dossier) -> object:
+    return dossier.model_dump(exclude={"sources": {"__all__": {"fetched_at"}}})
+
+
+def _path(day: date, symbol: str) -> str:
+    return f"{FOLDER}/{day}-{quote(symbol, safe='')}.json"
