@@ -56,9 +56,9 @@ class Heuristic:
             return None  # Every point was made in the opening.
         passed, failed = self._points(dossier)
         if role == "bull":
-            summary = f"{len(passed)} of {len(passed) + len(failed)} tests speak for {dossier.symbol}."
+            summary = f"{dossier.symbol} has {len(passed)} of {len(passed) + len(failed)} tests on its side."
             return Turn(role=role, stance="bullish" if passed else "neutral", summary=summary, claims=passed)
-        summary = f"{len(failed)} of {len(passed) + len(failed)} tests speak against it, and a trend is only the past."
+        summary = f"It fails {len(failed)} of {len(passed) + len(failed)} tests, and a trend is only the past."
         return Turn(role=role, stance="bearish", summary=summary, claims=failed + _hazards(dossier.sources[0]))
 
     def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling:

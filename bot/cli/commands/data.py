@@ -1,5 +1,6 @@
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec.structs import asdict
@@ -34,14 +35,21 @@ def show(root: Path, file: Path) -> Result:
     rows = list(
         zip(days, bars.open.tolist(), bars.high.tolist(), bars.low.tolist(), bars.close.tolist(), volumes, strict=True)
     )
-    short = len(rows) <= 2 * ROWS_AT_EACH_END
-    shown = rows if short else [*rows[:ROWS_AT_EACH_END], ("…",), *rows[-ROWS_AT_EACH_END:]]
-    table = Table(("Date", ">Open", ">High", ">Low", ">Close", ">Volume"), shown)
     return Result(
         {"bars": [dict(zip(FIELDS, row, strict=True)) for row in rows]},
-        [f"{len(rows):,} bars, from {days[0]} to {days[-1]}.", table],
+        [f"{counted(len(rows), 'bar')}, from {days[0]} to {days[-1]}.", _ends(rows)],
         errors=prices.notes,
     )
+
+
+def _ends(rows: list[tuple[Any, ...]]) -> Table:
+    short = len(rows) <= 2 * ROWS_AT_EACH_END
+    shown = rows if short else [*rows[:ROWS_AT_EACH_END], *rows[-ROWS_AT_EACH_END:]]
+    places = 2 if all(price == round(price, 2) for row in shown for price in row[1:5]) else 4
+    lines = [[row[0], *(f"{price:.{places}f}" for price in row[1:5]), f"{row[5]:,.0f}"] for row in shown]
+    if not short:
+        lines.insert(ROWS_AT_EACH_END, ["…"])
+    return Table(("Date", ">Open", ">High", ">Low", ">Close", ">Volume"), lines)
 
 
 @data.command()

@@ -67,7 +67,7 @@ def verify(root: Path, profile: str, archive: str | None) -> Result:
     """Check every line's hash and every balance that the broker asserted, from the first event on."""
     name = find_profile(root, profile).name
     head = _history(root, name, archive).whole().head
-    message = f"The ledger of {name} is whole: {head.seq:,} events, ending in {head.hash}."
+    message = f"The ledger of {name} is whole: {head.seq:,} events, ending in\n{head.hash}"
     return Result(
         {"profile": name, "events": head.seq, "ledger_sha256": head.hash},
         [message if head.seq else "The ledger is empty."],
