@@ -7,7 +7,7 @@ from bot.reports.story import Day, dollars
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#!]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)")
 # A zero-width space stops GitHub from making a mention or a link of it.
-_LIVE = re.compile(r"(@|:(?=//)|\bwww(?=\.)|#(?=\d))")
+_LIVE = re.compile(r"(@|:(?=//)|www(?=\.)|#(?=\d))")
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _SUSPECT = re.compile(r"[^A-Za-z0-9 .,:;%()+'−$-]|\$(?!\d)|www")
 _MARKS = {"alert": "⚠️", "bought": "🟢", "sold": "🔴", "refused": "⛔", "research": "🔎", "note": "▫️"}
