@@ -1,15 +1,121 @@
-"""Chooses the research engine."""
+"""Chooses the research engine. A profile never goes from a model to the heuristic, or to another model, by itself."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from bot.adapters.clocks import SystemClock
+from bot.adapters.models.endpoint import Endpoint, find_endpoint
+from bot.adapters.models.providers import PROVIDERS
+from bot.adapters.secrets import secret
+from bot.cli.output import Line, show
 from bot.core.errors import BadInput
-from bot.research.engine import Engine
-from bot.research.heuristic import Heuristic
-from bot.routines.desk import Desk
+from bot.core.policy import AgentSettings, Profile
+
+if TYPE_CHECKING:
+    from bot.adapters.models.caller import Caller
+    from bot.research.engine import Engine
+    from bot.research.model import ModelEngine
+    from bot.routines.desk import Desk
+
+AUTO_PROVIDER = "groq"
+FREE_TIER_ROUNDS = 1
 
 
 def make_engine(root: Path, desk: Desk) -> Engine:
-    settings = desk.profile.agents
-    if settings.provider not in ("auto", "heuristic"):
-        raise BadInput(f"policy/agents.toml: there is no provider {settings.provider!r}.")
-    return Heuristic(settings.position_pct)
+    profile, endpoint = desk.profile, desk_endpoint(desk)
+    if profile.agents.provider == "outside":
+        raise BadInput(f"An outside agent researches for {profile.name}. Use `bullpen briefing`, or give --provider.")
+    if endpoint is None:
+        from bot.research.heuristic import Heuristic
+
+        return Heuristic(profile.agents.position_pct)
+    notes = [lost_key(desk), contamination(endpoint, desk.today()) if desk.label else ""]
+    return model_engine(open_models(root, profile, endpoint, private=desk.commons is None), profile, notes)
+
+
+def endpoint_of(settings: AgentSettings, *, wants_model: bool = False) -> Endpoint | None:
+    """None when no model is to be called. Under `auto`, naming a URL is asking for one."""
+    if settings.provider != "auto":
+        return find_endpoint(settings.provider, settings) if settings.provider in PROVIDERS else None
+    if settings.base_url:
+        return find_endpoint("custom", settings)
+    has_key = secret(PROVIDERS[AUTO_PROVIDER].key_name)
+    return find_endpoint(AUTO_PROVIDER, settings) if has_key or wants_model else None
+
+
+def desk_endpoint(desk: Desk) -> Endpoint | None:
+    return endpoint_of(desk.profile.agents, wants_model=bool(lost_key(desk)))
+
+
+def lost_key(desk: Desk) -> str:
+    """Set when `auto` would now mean the heuristic for a profile whose last research was a model's."""
+    last, settings = desk.ledger.book.setup.get("model", ""), desk.profile.agents
+    if settings.provider == "auto" and last.partition(":")[0] in PROVIDERS and not endpoint_of(settings):
+        return (
+            f"The last research was by {last}, so the heuristic does not take over by itself. "
+            'Restore the key, or set provider = "heuristic" in policy/agents.toml.'
+        )
+    return ""
+
+
+def settings_in_force(profile: Profile, endpoint: Endpoint) -> AgentSettings:
+    """With the provider's defaults filled in."""
+    settings, free = profile.agents, endpoint.quota is not None
+    one_round = free and profile.agent_origins.get("rounds", "default") == "default"
+    return settings.model_copy(
+        update={
+            "provider": endpoint.provider_name,
+            "base_url": endpoint.base_url,
+            "quick_model": endpoint.tiers["quick"],
+            "deep_model": endpoint.tiers["deep"],
+            "free_tier": free,
+            "rounds": FREE_TIER_ROUNDS if one_round else settings.rounds,
+        }
+    )
+
+
+def open_models(root: Path, profile: Profile, endpoint: Endpoint, *, private: bool) -> Caller:
+    from bot.adapters.models.caller import Caller
+    from bot.adapters.models.records import Records
+
+    records = Records(root, profile.name, private=private)
+    return Caller(
+        endpoint, profile.agents, records, SystemClock(), tell=lambda text: show([Line(text, "dim")], stderr=True)
+    )
+
+
+def model_engine(models: Caller, profile: Profile, notes: Sequence[str]) -> ModelEngine:
+    from bot.research.model import ModelEngine
+
+    endpoint = models.endpoint
+    settings = settings_in_force(profile, endpoint)
+    return ModelEngine(
+        models, settings, list(filter(None, [*notes, _free_tier(endpoint, settings), unpriced(endpoint)]))
+    )
+
+
+def contamination(endpoint: Endpoint, first_day: date) -> str:
+    """Empty only when every model is known to have been trained before the first day."""
+    for name, model in endpoint.models.items():
+        if model.cutoff is None:
+            return f"Contaminated: the training cut-off of {name} is unknown, so it may know how these days ended."
+        if first_day <= model.cutoff:
+            return f"Contaminated: {name} was trained up to {model.cutoff}, so it may know how days until then ended."
+    return ""
+
+
+def unpriced(endpoint: Endpoint) -> str:
+    names = [name for name, model in endpoint.models.items() if model.input_usd is None or model.output_usd is None]
+    return f"No price is known for {' or '.join(names)}, so only the budgets in tokens limit it." if names else ""
+
+
+def _free_tier(endpoint: Endpoint, settings: AgentSettings) -> str:
+    if not endpoint.quota:
+        return ""
+    rounds = "one round" if settings.rounds == 1 else f"up to {settings.rounds} rounds"
+    spread = ", with the roles spread over two models' quotas" if len(endpoint.models) > 1 else ""
+    return f"On the free tier: {rounds} of debate{spread}."

@@ -1,6 +1,7 @@
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
@@ -10,6 +11,8 @@ from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE
 from bot.cli import options
 from bot.cli.desks import find_profile, require_desk
+from bot.cli.model_backtest import ModelBacktest
+from bot.cli.model_options import ModelChoice, model_options
 from bot.cli.output import Block, Heading, Line, Result, Table, progress
 from bot.core.errors import BadInput
 from bot.core.money import cents
@@ -27,6 +30,9 @@ from bot.reports.journal import LABELS
 @click.option("--to", "last", type=options.day, metavar="DATE", help="The last day traded.")
 @click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: all in the folder.")
 @click.option("--cash", type=options.amount, default=str(STARTING_CASH), metavar="N", show_default=True)
+@click.option("--with-model", is_flag=True, help="Research with the desk's model, at a cost. Default: the heuristic.")
+@model_options
+@click.option("--estimate", is_flag=True, help="Say what the model could cost, and stop.")
 @options.desk_command
 def backtest(
     root: Path,
@@ -37,12 +43,16 @@ def backtest(
     last: date | None,
     symbols: list[str] | None,
     cash: Decimal,
+    with_model: bool,
+    estimate: bool,
+    **model: Any,
 ) -> Result:
     """Run the real routines, gateway and ledger on recorded prices, under this desk's policy or the shipped one."""
     if root != Path():
         require_desk(root)
     home = root if (root / "policy").is_dir() else TEMPLATE
-    chosen = find_profile(home, profile)
+    choice = ModelChoice(**model)
+    chosen = choice.over(find_profile(home, profile))
     check_out(out, [chosen.name])
     dataset = load_dataset(data, [*symbols, chosen.market.benchmark] if symbols else None)
     if missing := [symbol for symbol in symbols or () if symbol not in dataset.bars]:
@@ -50,13 +60,23 @@ def backtest(
     if cash != cents(cash):
         raise BadInput(f"--cash {cash} is not a whole number of cents.")
     test = Backtest(dataset, chosen, Span(first, last), symbols, cash)
+    paid = ModelBacktest(root, test) if with_model or estimate or choice.names_a_model else None
+    if paid and estimate:
+        return Result(*paid.estimate())
+    if paid:
+        paid.announce()
     with progress(f"Trading {chosen.name}", len(test.sessions)) as advance:
-        test.run(advance)
+        (paid or test).run(advance)
     save_desk(test, out, home / "policy")
     save_tables(test, out)
     summary = summarise(test)
-    blocks = [*summary_blocks([summary]), f"\nThe journal, the ledger, fills.csv and equity.csv are in {out}."]
-    return Result({**msgspec.structs.asdict(summary), "out": str(out)}, blocks)
+    spent, warnings = paid.outcome() if paid else ({}, [])
+    blocks = [
+        *summary_blocks([summary]),
+        *warnings,
+        f"\nThe journal, the ledger, fills.csv and equity.csv are in {out}.",
+    ]
+    return Result({**msgspec.structs.asdict(summary), **spent, "out": str(out)}, blocks)
 
 
 def summary_blocks(summaries: list[Summary]) -> list[Block]:

@@ -6,6 +6,7 @@ import click
 from bot.adapters.files.policy import check_desk
 from bot.adapters.stores.folder import FolderStore
 from bot.cli import options
+from bot.cli.agent_table import agent_table
 from bot.cli.desks import require_desk
 from bot.cli.output import Block, Result, Table
 from bot.core.control import CONTROL_PATH, parse_control
@@ -37,6 +38,8 @@ def check(root: Path) -> Result:
         *([] if dated else ["No stock can be bought until policy/earnings.csv has its next earnings date."]),
         "",
         Table(("Profile", "Market", "Mode", ">Largest position", "Cap that binds"), rows),
+        "",
+        agent_table(list(policy.profiles.values())),
     ]
     data = {"switch": switch, "profiles": profiles, "instruments": list(universe.instruments.values())}
     return Result({"problems": [], **data, "earnings": universe.earnings}, blocks)

@@ -1,8 +1,12 @@
+import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from bot.cli import options
+from bot.cli.live_debate import watch_debate
+from bot.cli.model_options import ModelChoice, model_options
 from bot.cli.output import Block, Heading, Result
 from bot.cli.screens import plan_blocks, study_blocks, turn_blocks
 from bot.cli.wiring import open_desk
@@ -18,14 +22,17 @@ from bot.routines.propose import propose as make_proposal
 @click.option("--symbols", type=options.symbols, metavar="A,B", help="Research these, and skip the screen.")
 @options.recorded_prices
 @click.option("--dry-run", is_flag=True, help="Research under any switch, and store nothing.")
+@model_options
 @options.desk_command
 def propose(
-    root: Path, profile: str, symbols: list[str] | None, data: Path | None, now: str | None, dry_run: bool
+    root: Path, profile: str, symbols: list[str] | None, data: Path | None, now: str | None, dry_run: bool, **model: Any
 ) -> Result:
     """Research now, show the debate, and store the packet and the plan. Nothing is traded."""
     desk = open_desk(root, profile, data, now, read_only=dry_run)
     if desk.problems:
         raise BadInput(desk.problems)
+    desk.profile = ModelChoice(**model).over(desk.profile)
+    on_screen = watch_debate(desk) and sys.stdout.isatty() and sys.stderr.isatty()
     switch, briefing = brief_now(desk, symbols, dry_run=dry_run)
     if switch == "PAUSED" and not dry_run:
         violations = [Violation("SWITCH", "PAUSED", "ACTIVE or RISK_OFF")]
@@ -35,10 +42,23 @@ def propose(
         return Result({"packet": None, "plan": None}, [message])
     packet, plan = make_proposal(desk, briefing)
     record_plan(desk)
-    blocks = [*_debate(packet), *plan_blocks(packet, plan), *(["A dry run: nothing was stored."] if dry_run else [])]
+    blocks = [
+        *(_verdicts(packet) if on_screen else _debate(packet)),
+        *plan_blocks(packet, plan),
+        *(["A dry run: nothing was stored."] if dry_run else []),
+    ]
     status = "failed" if packet.studies and not any(study.assessment for study in packet.studies) else "ok"
-    errors = ["No symbol could be assessed."] if status == "failed" else []
+    errors = [f"No symbol could be assessed. {_first_failure(packet)}".strip()] if status == "failed" else []
     return Result({"engine": packet.engine, "packet": packet, "plan": plan, "dry_run": dry_run}, blocks, status, errors)
+
+
+def _first_failure(packet: Packet) -> str:
+    return next((turn.summary for study in packet.studies for turn in study.turns if turn.stance == "failed"), "")
+
+
+def _verdicts(packet: Packet) -> list[Block]:
+    """The turns have just been shown as they were made."""
+    return [study_blocks(study)[0] for study in packet.studies]
 
 
 def _debate(packet: Packet) -> list[Block]:

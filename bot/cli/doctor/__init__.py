@@ -6,7 +6,7 @@ A provider yields findings. One that raises a BullpenError has failed, and the e
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bot.cli.doctor import account, buying, clock, feeds, files, git
+from bot.cli.doctor import account, buying, clock, feeds, files, git, models
 from bot.cli.doctor.findings import Finding
 from bot.routines.desk import Desk
 
@@ -20,5 +20,6 @@ PROFILE_CHECKS: dict[str, Callable[[Desk], Iterator[Finding]]] = {
     "account": account.checks,
     "clock": clock.checks,
     "feeds": feeds.checks,
+    "models": models.checks,
     "buying": buying.checks,
 }

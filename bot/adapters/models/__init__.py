@@ -1,0 +1,1 @@
+"""Language models. A provider is a row in `providers`; `caller` does everything that is the same for all of them."""

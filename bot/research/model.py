@@ -1,0 +1,184 @@
+"""The twelve roles, played by language models. A model chooses among words, and code does the rest.
+
+A symbol's prompts hold nothing of any profile, so that its answers can be shared.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from bot.core.briefing import Briefing, Dossier
+from bot.core.errors import RoleFailed
+from bot.core.evidence import Claim, Role, Source, Stance, Study, Turn
+from bot.core.lessons import Lesson
+from bot.core.models import Models, Question, Schema
+from bot.core.policy import AgentSettings
+from bot.core.spelling import counted
+from bot.research import model_schemas as schemas
+from bot.research.debate import failed_turn
+from bot.research.engine import ANALYSTS, RESEARCHERS, STANCES, Call, Idea, Receipt, Ruling, T
+from bot.research.model_prompts import LAYOUTS, Layout
+from bot.research.model_roles import ROWS, Instructions, Task
+
+Shown = Callable[[Layout], list[str]]
+Listener = Callable[[str, Turn], None]  # Hears each turn as it is made, with its symbol if it has one.
+
+SIDE_BY_SIDE = 16
+_SUMMARY = "Give a summary of at most 60 words"
+_CLAIMS = f"{_SUMMARY} and up to three claims, each of one sentence with up to three figures."
+_REPLY = "This is round {}. Answer the others' best point. If you would only repeat yourself, set is_new to false."
+
+
+class ModelEngine:
+    def __init__(self, models: Models, settings: AgentSettings, notes: Sequence[str] = ()) -> None:
+        self.name = models.name
+        self.listener: Listener = lambda symbol, turn: None
+        self._models, self._settings, self._notes = models, settings, list(notes)
+        self._instructions = Instructions(settings.prompts)
+
+    def start(self, briefing: Briefing) -> None:
+        self._models.start(briefing.day, f"{briefing.profile} {briefing.packet_id}")
+
+    def finish(self) -> Receipt:
+        usage = self._models.usage()
+        used = f"{counted(usage.calls, 'model call')}, {counted(usage.tokens, 'token')}"
+        spent = f"{used}, ${usage.cost_usd:.4f} at list prices."
+        return Receipt([*self._notes, spent], self._instructions.sha256, usage)
+
+    def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
+            try:
+                return list(pool.map(lambda job: job(), jobs))
+            except BaseException:  # Such as Ctrl-C, after which the other threads must not go on spending.
+                self._models.stop("the run was interrupted")
+                raise
+
+    def analyse(self, role: Role, dossier: Dossier, source: Source) -> Turn:
+        def shown(layout: Layout) -> list[str]:
+            return layout.evidence(dossier, [source])
+
+        answer = self._ask(role, dossier.symbol, shown, schemas.turn([source]), _CLAIMS)
+        return self._turn(role, dossier.symbol, answer, answer["stance"])
+
+    def argue(self, role: Role, round_: int, dossier: Dossier, turns: Sequence[Turn]) -> Turn | None:
+        if round_ > self._settings.rounds:
+            return None
+        kinds = ROWS[role].opens_on if round_ == 1 else tuple(ANALYSTS)
+        sources = [source for source in dossier.sources if source.kind in kinds]
+        speakers = {*RESEARCHERS, *(ANALYSTS[kind] for kind in kinds)}
+        heard = [turn for turn in turns if turn.role in speakers]
+
+        def shown(layout: Layout) -> list[str]:
+            return layout.evidence(dossier, sources) + layout.turns("Said so far", heard)
+
+        answer = self._ask(role, dossier.symbol, shown, schemas.turn(sources, round_), _CLAIMS, round_)
+        return (
+            self._turn(role, dossier.symbol, answer, answer["stance"], round_) if answer.get("is_new", True) else None
+        )
+
+    def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling:
+        def shown(layout: Layout) -> list[str]:
+            return layout.evidence(dossier, dossier.sources) + layout.turns("Said so far", turns)
+
+        answer = self._ask("research_manager", dossier.symbol, shown, schemas.RULING, "Keep each text under 40 words.")
+        return Ruling(
+            turn=self._turn("research_manager", dossier.symbol, answer, STANCES[answer["rating"]]),
+            rating=answer["rating"],
+            confidence=float(answer["confidence"]),
+            thesis=answer["thesis"],
+            counterargument=answer["counterargument"],
+            unknowns=answer["unknowns"],
+            invalidation=answer["invalidation"],
+            horizon_days=int(answer["horizon_days"]),
+        )
+
+    def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[Idea]]:
+        def shown(layout: Layout) -> list[str]:
+            return layout.book(briefing, studies) + layout.findings(briefing, studies) + layout.memory(briefing)
+
+        schema = schemas.ideas([study.symbol for study in studies])
+        answer = self._ask("trader", "", shown, schema, f"{_SUMMARY}, and one sentence of reason for each idea.")
+        ideas = [Idea(**idea) for idea in answer["ideas"]]
+        return self._turn(
+            "trader", "", answer, "bullish" if any(i.action == "buy" for i in ideas) else "neutral"
+        ), ideas
+
+    def weigh(
+        self,
+        role: Role,
+        round_: int,
+        briefing: Briefing,
+        ideas: Sequence[Idea],
+        studies: Sequence[Study],
+        turns: Sequence[Turn],
+    ) -> Turn | None:
+        if round_ > self._settings.rounds:
+            return None
+        shown = _proposal(briefing, ideas, studies, turns)
+        answer = self._ask(role, "", shown, schemas.turn([], round_), f"{_SUMMARY}.", round_)
+        return self._turn(role, "", answer, answer["stance"], round_) if answer.get("is_new", True) else None
+
+    def decide(
+        self, briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study], turns: Sequence[Turn]
+    ) -> tuple[Turn, list[Call]]:
+        def shown(layout: Layout) -> list[str]:
+            return _proposal(briefing, ideas, studies, turns)(layout) + layout.memory(briefing)
+
+        answer = self._ask("risk_manager", "", shown, schemas.calls([idea.symbol for idea in ideas]), f"{_SUMMARY}.")
+        calls = [Call(c["symbol"], c["action"], c["halve"], float(c["confidence"])) for c in answer["calls"]]
+        symbols = [call.symbol for call in calls]
+        # Two calls on one idea are no agreement.
+        return self._turn("risk_manager", "", answer, "neutral"), [c for c in calls if symbols.count(c.symbol) == 1]
+
+    def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str:
+        def shown(layout: Layout) -> list[str]:
+            return layout.book(briefing, studies) + layout.findings(briefing, studies) + layout.text("Question", query)
+
+        return str(self._ask("answer", "", shown, schemas.ANSWER)["text"])
+
+    def reflect(self, lesson: Lesson) -> str:
+        def shown(layout: Layout) -> list[str]:
+            reasoning = layout.text("The thesis", lesson.thesis) + layout.text("Against it", lesson.counterargument)
+            return layout.text("The outcome", lesson.outcome()) + reasoning
+
+        return str(self._ask("lesson", "", shown, schemas.LESSON)["text"])
+
+    def _ask(
+        self, task: Task, symbol: str, shown: Shown, schema: Schema, form: str = "", round_: int = 1
+    ) -> dict[str, Any]:
+        row, settings = ROWS[task], self._settings
+        closing = ["", self._instructions[task], *([_REPLY.format(round_)] if round_ > 1 else []), form]
+
+        def prompts() -> Iterator[str]:
+            return ("\n".join(shown(layout) + closing).strip() for layout in LAYOUTS)
+
+        seconds = settings.analysis_s if row.is_analysis else settings.round_s
+        question = Question(
+            task, symbol, row.tier, self._instructions.system, prompts, schema, row.answer_tokens, seconds
+        )
+        try:
+            return self._models.ask(question)
+        except RoleFailed as error:
+            if task != "answer" and task != "lesson":
+                self.listener(symbol, failed_turn(task, error, round_))
+            raise
+
+    def _turn(self, role: Role, symbol: str, answer: dict[str, Any], stance: Stance, round_: int = 1) -> Turn:
+        claims = [
+            Claim(text=claim["text"], source=claim["source"], figures={f["name"]: f["value"] for f in claim["figures"]})
+            for claim in answer.get("claims", ())
+        ]
+        turn = Turn(role=role, round=round_, stance=stance, summary=answer["summary"], claims=claims)
+        self.listener(symbol, turn)
+        return turn
+
+
+def _proposal(briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study], turns: Sequence[Turn]) -> Shown:
+    """The risk debate sees the research only on what the trader wants to trade."""
+    traded = [study for study in studies if any(idea.symbol == study.symbol for idea in ideas)]
+    return lambda layout: [
+        *layout.book(briefing, traded),
+        *layout.findings(briefing, traded),
+        *layout.ideas(ideas),
+        *layout.turns("Said so far", turns),
+    ]

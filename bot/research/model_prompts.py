@@ -1,0 +1,117 @@
+"""Lays out what a role is shown. Each part is bounded, so a prompt does not grow with the desk's age.
+
+What several roles share comes first, where a provider can cache it. Text that code did not write is quoted inside
+<data> tags that it cannot close.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from bot.core.briefing import Briefing, Dossier
+from bot.core.evidence import Source, Study, Turn
+from bot.core.spelling import shorten
+from bot.research.engine import Idea
+
+MOST_HOLDINGS = 30
+RISK_FIGURES = ("close", "atr_14", "return_20d_pct", "volatility_20d_pct", "days_to_earnings")
+
+
+class Layout(Struct, frozen=True):
+    """One level of detail. Figures are never dropped."""
+
+    width: int  # Of each piece of prose.
+    claims: bool
+    background: bool  # Lessons and method notes.
+
+    def quote(self, text: str) -> str:
+        quoted = json.dumps(shorten(text, self.width), ensure_ascii=False)
+        return quoted.replace("<", "‹").replace(">", "›")
+
+    def evidence(self, dossier: Dossier, sources: Iterable[Source]) -> list[str]:
+        sector = f", sector {self.quote(dossier.sector)}" if dossier.sector else ""
+        lines = [f"Evidence on {dossier.symbol}, {self.quote(dossier.name)}{sector}:"]
+        for source in sources:
+            lines.append(f"[{source.id}] as of {source.as_of}: {_figures(source.figures)}")
+            headlines = (
+                f"{link.day} {self.quote(link.publisher)}: {self.quote(link.headline)}" for link in source.links
+            )
+            lines += _data("Headlines", headlines)
+        return lines
+
+    def turns(self, title: str, turns: Sequence[Turn]) -> list[str]:
+        """Only a role's latest turn keeps its claims: the earlier ones have been answered."""
+        latest, lines = {turn.role: turn for turn in turns}, []
+        for turn in turns:
+            if turn.stance in ("failed", "unavailable"):
+                lines.append(f"{turn.role}: no report")
+                continue
+            round_ = f", round {turn.round}" if turn.round > 1 else ""
+            lines.append(f"{turn.role}{round_} ({turn.stance}): {self.quote(turn.summary)}")
+            if self.claims and latest[turn.role] is turn:
+                lines += [f"- {self.quote(claim.text)} [{claim.source}]" for claim in turn.claims]
+        return _data(title, lines)
+
+    def book(self, briefing: Briefing, studies: Sequence[Study]) -> list[str]:
+        buying = "allowed" if briefing.may_buy else "switched off"
+        lines = [
+            f"The book on {briefing.day}: equity {briefing.equity:.0f}, cash {briefing.cash:.0f}, buying {buying}."
+        ]
+        studied = {study.symbol for study in studies}
+        holdings = sorted(briefing.holdings, key=lambda held: (held.symbol not in studied, -held.qty * held.price))
+        for held in holdings[:MOST_HOLDINGS]:
+            sector, value = self.quote(held.sector or "no sector"), held.qty * held.price
+            lines.append(
+                f"Held: {held.symbol}, {sector}, value {value:.0f}, cost {held.average_cost}, price {held.price}"
+            )
+        if more := holdings[MOST_HOLDINGS:]:
+            lines.append(f"Held: {len(more)} more.")
+        return lines + _data("The owner's notes", map(self.quote, briefing.notes))
+
+    def findings(self, briefing: Briefing, studies: Sequence[Study]) -> list[str]:
+        sectors, lines = {dossier.symbol: dossier.sector for dossier in briefing.dossiers}, []
+        for study in studies:
+            if view := study.assessment:
+                figures = {n: v for source in study.sources for n, v in source.figures.items() if n in RISK_FIGURES}
+                lines += [
+                    f"{study.symbol}, {self.quote(sectors.get(study.symbol) or 'no sector')}: {view.rating}, "
+                    f"confidence {view.confidence:g}, review {view.review_date}. {_figures(figures)}",
+                    f"- for: {self.quote(view.thesis)}",
+                    f"- against: {self.quote(view.counterargument)}",
+                ]
+        return _data("Research", lines)
+
+    def ideas(self, ideas: Sequence[Idea]) -> list[str]:
+        sizes = {idea.symbol: f" ({idea.size})" if idea.action == "buy" else "" for idea in ideas}
+        return _data(
+            "The trader's ideas", (f"{i.action} {i.symbol}{sizes[i.symbol]}: {self.quote(i.reason)}" for i in ideas)
+        )
+
+    def memory(self, briefing: Briefing) -> list[str]:
+        if not self.background:
+            return []
+        lessons = _data("Closed positions", (self.quote(lesson.line()) for lesson in briefing.lessons))
+        return lessons + _data("Method notes", [self.quote(briefing.method)] if briefing.method else [])
+
+    def text(self, title: str, text: str) -> list[str]:
+        return _data(title, [self.quote(text)])
+
+
+# Tried in turn, until the prompt fits the model's limit.
+LAYOUTS = (
+    Layout(2000, claims=True, background=True),
+    Layout(300, claims=True, background=True),
+    Layout(300, claims=False, background=False),
+    Layout(140, claims=False, background=False),
+    Layout(60, claims=False, background=False),
+)
+
+
+def _figures(figures: dict[str, float]) -> str:
+    return " ".join(f"{name}={value:.12g}" for name, value in figures.items())
+
+
+def _data(title: str, lines: Iterable[str]) -> list[str]:
+    body = list(lines)
+    return [f"{title}:", "<data>", *body, "</data>"] if body else []

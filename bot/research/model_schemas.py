@@ -1,0 +1,73 @@
+"""The shape of each role's answer. Symbols, source ids and figure names are enums, so none can be made up.
+
+Reasons come before verdicts, since a model writes the fields in order.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+from bot.core.evidence import Rating, Source
+from bot.core.lessons import MAX_LESSON_CHARS
+from bot.core.models import Schema
+from bot.research.engine import SIZES
+
+HORIZONS = (5, 10, 20, 40, 60)
+_CONFIDENCE = {"type": "number", "minimum": 0, "maximum": 1}
+_BOOLEAN = {"type": "boolean"}
+
+
+def _record(**fields: Schema) -> Schema:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _text(most: int) -> Schema:
+    return {"type": "string", "minLength": 1, "maxLength": most}
+
+
+def _list(item: Schema, most: int) -> Schema:
+    return {"type": "array", "items": item, "maxItems": most}
+
+
+def _one_of(choices: Iterable[object]) -> Schema:
+    """Always of strings, which is all that some providers allow in an enum."""
+    return {"type": "string", "enum": list(dict.fromkeys(map(str, choices)))}
+
+
+_STANCE = _one_of(("bullish", "bearish", "neutral"))
+
+
+def turn(sources: Sequence[Source], round_: int = 1) -> Schema:
+    """With no sources, a turn makes no claims. After the first round, it may pass."""
+    fields = {"summary": _text(450)}
+    if sources:
+        names = _one_of(name for source in sources for name in source.figures)
+        figure = _record(name=names, value={"type": "number", "minimum": -(10**15), "maximum": 10**15})
+        claim = _record(text=_text(200), source=_one_of(source.id for source in sources), figures=_list(figure, 4))
+        fields["claims"] = _list(claim, 4)
+    return _record(**fields, stance=_STANCE, **({"is_new": _BOOLEAN} if round_ > 1 else {}))
+
+
+RULING = _record(
+    summary=_text(300),
+    thesis=_text(400),
+    counterargument=_text(300),
+    unknowns=_list(_text(120), 4),
+    invalidation=_text(200),
+    rating=_one_of(get_args(Rating)),
+    confidence=_CONFIDENCE,
+    horizon_days=_one_of(HORIZONS),
+)
+ANSWER = _record(text=_text(900))
+LESSON = _record(text=_text(MAX_LESSON_CHARS))
+
+
+def ideas(symbols: Sequence[str]) -> Schema:
+    action = _one_of(("buy", "trim", "exit"))
+    idea = _record(symbol=_one_of(symbols), reason=_text(200), action=action, size=_one_of(SIZES))
+    return _record(summary=_text(450), ideas=_list(idea, len(symbols)))
+
+
+def calls(symbols: Sequence[str]) -> Schema:
+    action = _one_of(("buy", "sell", "hold"))
+    call = _record(symbol=_one_of(symbols), action=action, halve=_BOOLEAN, confidence=_CONFIDENCE)
+    return _record(summary=_text(450), calls=_list(call, len(symbols)))
