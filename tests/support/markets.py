@@ -1,0 +1,55 @@
+"""Small data folders, made by hand. A symbol is a dict of day to [open, high, low, close], which a test may edit."""
+
+from datetime import date
+
+from bot.core.calendar import Calendar
+from bot.core.market import STOCKS
+
+
+def trading_days(first, last):
+    sessions = Calendar(STOCKS).sessions(date.fromisoformat(first), date.fromisoformat(last))
+    return [session.day.isoformat() for session in sessions]
+
+
+def rising(first="2024-10-01", last="2025-04-30", start=100, daily_pct=0.1):
+    """A gentle zigzag upwards, which the heuristic buys as soon as it has 51 days and then holds for weeks."""
+    bars = {}
+    for count, day in enumerate(trading_days(first, last)):
+        price = start * (1 + daily_pct / 100) ** count * (1.003 if count % 2 else 1)
+        bars[day] = [price, price * 1.01, price * 0.99, price]
+    return bars
+
+
+def flat(first="2024-10-01", last="2025-04-30", price=500):
+    return {day: [price] * 4 for day in trading_days(first, last)}
+
+
+def scaled(bars, since, factor):
+    """With every price from that day on multiplied: a crash, a jump or a split."""
+    return {day: [price * factor for price in bar] if day >= since else bar for day, bar in bars.items()}
+
+
+def write_folder(folder, prices, **tables):
+    """Each table is a list of rows, such as splits=["AAA,2025-03-05,2"]; `news` holds lines of JSON."""
+    (folder / "daily").mkdir(parents=True, exist_ok=True)
+    for symbol, bars in prices.items():
+        rows = [f"{day},{','.join(f'{price:.2f}' for price in bar)},1000000" for day, bar in bars.items()]
+        (folder / "daily" / f"{symbol}.csv").write_text("\n".join(["date,open,high,low,close,volume", *rows]) + "\n")
+    for name, rows in tables.items():
+        file, header = _TABLES[name]
+        (folder / file).write_text("\n".join([*header, *rows]) + "\n", encoding="utf-8")
+    return folder
+
+
+def one_stock(folder, **tables):
+    """AAA rises and SPY stands still."""
+    return write_folder(folder, {"AAA": rising(), "SPY": flat()}, **tables)
+
+
+_TABLES = {
+    "sectors": ("sectors.csv", ["symbol,name,sector"]),
+    "earnings": ("earnings.csv", ["symbol,date"]),
+    "dividends": ("dividends.csv", ["symbol,ex_date,amount"]),
+    "splits": ("splits.csv", ["symbol,ex_date,ratio"]),
+    "news": ("news.jsonl", []),
+}
