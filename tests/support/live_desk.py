@@ -9,9 +9,9 @@
 
 Times are New York's. The stand-in owns the time, and the product learns it from `/v2/clock` as it would from Alpaca.
 In this process the host's clock is replaced too, so that a wait moves the time on at once.
+The owner's edits and the reading of main are in desk_rig.py.
 """
 
-import json
 import os
 import time
 from contextlib import contextmanager
@@ -22,12 +22,12 @@ from unittest.mock import patch
 from bot.adapters.clocks import SystemClock
 from tests.support import cli
 from tests.support.alpaca import Alpaca
-from tests.support.alpaca_market import DAY, day_of, new_york
-from tests.support.git import Hub, git, write_files
+from tests.support.alpaca_market import DAY, new_york
+from tests.support.desk_rig import DeskRig
+from tests.support.git import Hub, write_files
 from tests.support.proxy import HangUp
 
 MONDAY = date(2026, 3, 2)
-WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 SECTORS = ("Information Technology", "Health Care", "Financials", "Energy", "Industrials")
 
 
@@ -37,7 +37,7 @@ def trend(last, daily_pct, days=110):
     return [round(last * value / shape[-1], 2) for value in shape]
 
 
-class LiveDesk:
+class LiveDesk(DeskRig):
     """`rising` symbols are bought and `falling` ones are not. All are approved, and last closed at $200.
 
     With `remote=False` the desk is one plain folder, which is several times quicker.
@@ -69,19 +69,8 @@ class LiveDesk:
             return self.moment
         return self.moment + timedelta(seconds=time.monotonic() - self._running_since)
 
-    def today(self):
-        return day_of(self.now())
-
     def at(self, when):
-        """Moves on to "12:30" today, the next "Wed 12:30", or "2026-05-26 12:30". Time never goes back."""
-        *day, clock = when.split()
-        if not day:
-            day = self.today()
-        elif day[0] in WEEKDAYS:
-            day = self.today() + (WEEKDAYS.index(day[0]) - self.today().weekday()) % 7 * DAY
-        else:
-            day = date.fromisoformat(day[0])
-        self.moment = max(self.moment, new_york(day, *map(int, clock.split(":"))))
+        super().at(when)
         self.alpaca.settle()
         return self
 
@@ -93,33 +82,6 @@ class LiveDesk:
             f"{symbol},{day},https://ir.example/,{self.now():%Y-%m-%dT%H:%M:%SZ}\n" for symbol, day in dates.items()
         ]
         return {"policy/earnings.csv": "symbol,date,source,verified_at\n" + "".join(rows)}
-
-    def edit(self, files):
-        """The owner changes main. `files` maps a path to its text."""
-        if self.hub:
-            self.hub.push(files)
-        else:
-            write_files(self.owner, files)
-
-    def replace(self, path, old, new):
-        assert old in self.read(path)
-        self.edit({path: self.read(path).replace(old, new)})
-
-    def control(self, *lines):
-        self.edit({"memory/control.md": "\n".join(lines) + "\n"})
-
-    def read(self, path):
-        return (self.main() / path).read_text()
-
-    def main(self):
-        """A folder that holds main as it is now."""
-        if self.hub:
-            git(self.owner, "pull", "-q", "--ff-only")
-        return self.owner
-
-    def fresh_clone(self):
-        self.clone = self.hub.clone() if self.hub else self.owner
-        return self.clone
 
     def secrets(self):
         return self.books.env() | self.env
@@ -139,6 +101,8 @@ class LiveDesk:
                 return cli.process(*arguments, env=env)
         with patch.dict(os.environ, env), self._as_host_clock():
             return cli.bullpen(*arguments)
+
+    trade = bullpen
 
     def start(self, *arguments, profile="cautious", clone=None):
         """`bullpen run` as a process that is not waited for. Call it under `real_time`."""
@@ -177,26 +141,6 @@ class LiveDesk:
             self.alpaca.settle()
 
         return patch.multiple(SystemClock, now=lambda _: self.now() + self.host_error, sleep=sleep)
-
-    def events(self, kind=None, profile="cautious"):
-        return cli.events(self.main(), profile, kind)
-
-    def alerts(self, profile="cautious"):
-        """The codes of every alert that was ever raised."""
-        return [event["code"] for event in self.events("AlertRaised", profile)]
-
-    def plan(self, profile="cautious"):
-        """The path and content of today's latest plan."""
-        path = sorted((self.main() / "memory" / profile / "plans").glob(f"{self.today()}-*.json"))[-1]
-        return str(path.relative_to(self.owner)), json.loads(path.read_text())
-
-    def plan_sales(self, *intents, profile="cautious"):
-        """Puts a plan of trims and exits on main, as today's next."""
-        number = len(list((self.main() / "memory" / profile / "packets").glob(f"{self.today()}-*"))) + 1
-        plan = {"version": 1, "id": f"{self.today()}-{number}", "profile": profile, "day": str(self.today())}
-        plan |= {"engine": "outside", "packet_sha256": "0" * 64}
-        plan["intents"] = [{"reason": "The owner wants less of it."} | intent for intent in intents]
-        self.edit({f"memory/{profile}/plans/{plan['id']}.json": json.dumps(plan)})
 
     def orders(self, side=None, type=None, symbol=None):
         """Every order that the stand-in has accepted."""

@@ -40,7 +40,7 @@ def _earnings(desk: Desk, dated: list[str]) -> Finding:
         return Finding("earnings", "ok", "Every instrument that needs a date has a trusted one.")
     state: State = "warn" if dated else "fail"
     days = desk.profile.limits.earnings_trust_days
-    example = f"{undated[0]},YYYY-MM-DD,https://the-page-that-says-so,{desk.clock.now():%Y-%m-%dT%H:%MZ}"
+    example = f"{undated[0]},YYYY-MM-DD,https://example.com/the-page-that-says-so,{desk.clock.now():%Y-%m-%dT%H:%MZ}"
     return Finding(
         "earnings",
         state,
