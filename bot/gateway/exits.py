@@ -69,6 +69,7 @@ def finish_exit(gateway: Gateway, symbol: str, view: View) -> Decimal:
     ledger = gateway.ledger
     started = ledger.book.exits[symbol]
     traded = ZERO
+    protect_rest = protect if started.reason == "containment" else protect_or_contain
     try:
         ours = [order for order in view.orders_in(symbol) if order.id in ledger.book.orders]
         if ours and _left_to_trade(gateway, view.positions.get(symbol), started):
@@ -82,7 +83,7 @@ def finish_exit(gateway: Gateway, symbol: str, view: View) -> Decimal:
                 traded += await_final(gateway, sent).filled_qty
             view = look(gateway, symbol)
     except BaseException:
-        protect(gateway, symbol)
+        protect_rest(gateway, symbol)
         raise
     if left := _left_to_trade(gateway, view.positions.get(symbol), started):
         # A stuck cancel has its own alert.
@@ -93,7 +94,7 @@ def finish_exit(gateway: Gateway, symbol: str, view: View) -> Decimal:
         ledger.record(e.ExitFinished(symbol))
         ledger.clear("EXIT_UNFINISHED", symbol)
     if symbol in view.positions:
-        (protect if started.reason == "containment" else protect_or_contain)(gateway, symbol)
+        protect_rest(gateway, symbol)
     return traded
 
 

@@ -33,18 +33,21 @@ def next_id(gateway: Gateway, symbol: str, purpose: Purpose) -> str:
     return counted_id(gateway.account, symbol, purpose, gateway.ledger.book.count(symbol, purpose) + 1)
 
 
-def observe(gateway: Gateway, order: Order) -> None:
-    """Brings the ledger up to date with what the broker says of an order, if it is ours."""
+def observe(gateway: Gateway, order: Order) -> Order:
+    """Brings the ledger up to date with what the broker says of an order, if it is ours. Returns the last word."""
     ledger, book = gateway.ledger, gateway.ledger.book
     if order.id not in book.orders:
         if order.id in book.seen or not (parts := read_id(gateway.account, order.client_id)):
-            return
+            return order
+        if order.is_stop:  # Its intent stays open meanwhile, so that after a crash the next run looks again.
+            order = await_acknowledged(gateway, order)
         ledger.record(
             e.OrderAccepted(order.client_id, order.id, order.symbol, order.side, order.qty, parts[0], order.expires_at)
         )
     if order.status in FINAL:
         floor = order.stop_price if order.is_stop and order.status == "cancelled" else None
         ledger.record(e.OrderEnded(order.id, order.symbol, order.status, order.filled_qty, floor))
+    return order
 
 
 def send(gateway: Gateway, request: OrderRequest, purpose: Purpose, *, protective: bool = False) -> Order | None:
@@ -65,7 +68,7 @@ def send(gateway: Gateway, request: OrderRequest, purpose: Purpose, *, protectiv
             return None
         except OutcomeUnknown:
             return resolve(gateway, request)
-    observe(gateway, order)
+    order = observe(gateway, order)
     ledger.write()
     return order
 
@@ -78,7 +81,7 @@ def resolve(gateway: Gateway, request: OrderRequest) -> Order | None:
     """Settles an unknown outcome. The id stays unspent when nothing is found, so a resend cannot double."""
     for _ in patiently(gateway, gateway.broker.venue.read_lag_s):
         if order := look_up(gateway, request):
-            observe(gateway, order)
+            order = observe(gateway, order)
             break
     if request.client_id in gateway.ledger.book.intents:
         gateway.ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "never_arrived"))
@@ -98,7 +101,7 @@ def await_acknowledged(gateway: Gateway, order: Order) -> Order:
     """An accepted order can still be rejected, so a stop is cover only once it reads back as resting."""
     if order.status == "pending":
         for _ in patiently(gateway, gateway.broker.venue.cancel_wait_s):
-            if (order := _reread(gateway, order)).status != "pending":
+            if (order := gateway.broker.order_by_id(order.symbol, order.id) or order).status != "pending":
                 break
     return order
 
@@ -124,9 +127,7 @@ def cancel(gateway: Gateway, order: Order, *, protective: bool = False) -> Order
 
 
 def _reread(gateway: Gateway, order: Order) -> Order:
-    order = gateway.broker.order_by_id(order.symbol, order.id) or order
-    observe(gateway, order)
-    return order
+    return observe(gateway, gateway.broker.order_by_id(order.symbol, order.id) or order)
 
 
 def _save(gateway: Gateway, message: str, protective: bool) -> None:

@@ -17,7 +17,7 @@ from bot.core.policy import Universe
 from bot.gateway.buy_facts import gather
 from bot.gateway.context import Gateway
 from bot.gateway.exits import finish_exit
-from bot.gateway.orders import await_acknowledged, await_final, cancel, next_id, send
+from bot.gateway.orders import await_acknowledged, await_final, cancel, next_id, observe, send
 from bot.gateway.stops import protect
 from bot.gateway.sync import look
 from bot.risk.buying import judge_buy
@@ -122,7 +122,7 @@ def _reuse_an_id(gateway: Gateway, request: OrderRequest) -> str:
 
 def _buy_under_the_stop(gateway: Gateway, request: OrderRequest) -> str:
     order = send(gateway, request, "probe")
-    if order and (order := await_acknowledged(gateway, order)).status != "rejected":
+    if order and (order := observe(gateway, await_acknowledged(gateway, order))).status != "rejected":
         cancel(gateway, order)
         return "Yes."
     last = gateway.ledger.recorded[-1].event

@@ -56,9 +56,9 @@ def trailing_clears(floor: Decimal, price: Decimal | None, terms: Terms) -> bool
 
 def stop_fault(stop: Order, position: Position, book: Book, terms: Terms) -> tuple[str, str] | None:
     """Why one of our stops must be replaced. A tighter one than the policy's is left alone."""
-    if stop.expires_at and stop.expires_at - terms.now <= RENEW_BEFORE:
+    if stop.expires_at and stop.expires_at - terms.now <= RENEW_BEFORE and _replaceable(stop, position, terms):
         return "STOP_EXPIRING", f"expires on {stop.expires_at:%Y-%m-%d}"
-    if stop.trail_pct and stop.trail_pct > terms.limits.trailing_stop_pct:
+    if stop.trail_pct and stop.trail_pct > terms.limits.trailing_stop_pct and _replaceable(stop, position, terms):
         return "STOP_TOO_LOOSE", f"trails by {plain(stop.trail_pct)}%"
     if terms.market_open and stop.stop_price:
         holding = book.holdings.get(stop.symbol)
@@ -67,6 +67,13 @@ def stop_fault(stop: Order, position: Position, book: Book, terms: Terms) -> tup
         if stop.type == "stop" and trailing_clears(stop.stop_price, position.price, terms):
             return "STOP_TOO_LOOSE", f"is fixed at ${stop.stop_price:.2f}, and can trail again"
     return None
+
+
+def _replaceable(stop: Order, position: Position, terms: Terms) -> bool:
+    """With the price at the stop, no new one fits under it, and after hours nothing could be sold instead."""
+    return (
+        terms.market_open or not (stop.stop_price and position.price) or position.price > stop.stop_price * FLOOR_MARGIN
+    )
 
 
 def find_issues(found: Survey, book: Book, market: Market, terms: Terms) -> list[Issue]:

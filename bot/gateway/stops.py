@@ -1,11 +1,13 @@
 """Keeps one symbol's shares exactly covered by stops, and never lowers a floor to do it."""
 
+from contextlib import suppress
 from decimal import Decimal
 
+from bot.core.errors import NotStored
 from bot.core.money import ZERO, round_down, round_up
 from bot.core.orders import FINAL, Order, OrderRequest, Position
 from bot.gateway.context import Gateway
-from bot.gateway.orders import await_acknowledged, cancel, next_id, send
+from bot.gateway.orders import cancel, next_id, send
 from bot.gateway.reconcile import Terms, stop_fault, trailing_clears
 from bot.gateway.sync import look
 
@@ -33,14 +35,15 @@ def protect(gateway: Gateway, symbol: str) -> bool:
         if unwanted := [order for order in _unwanted(gateway, position, orders) if order.id not in tried]:
             for order in unwanted:
                 tried.add(order.id)
-                cancel(gateway, order, protective=not order.is_stop)
+                with suppress(NotStored):  # Then that stop stays, and the shares beside it still get theirs.
+                    cancel(gateway, order, protective=not order.is_stop)
             continue
         if not position or not (qty := _coverable(gateway, position, orders)):
             return True
         if failures == MAX_FAILURES or not (request := _stop_request(gateway, position, qty)):
             return False
         stop = send(gateway, request, "stop", protective=True)
-        if stop and (stop := await_acknowledged(gateway, stop)).status not in FINAL:
+        if stop and stop.status not in FINAL:
             if stop.qty == qty and not stop_fault(stop, position, gateway.ledger.book, terms_now(gateway)):
                 return True
         else:

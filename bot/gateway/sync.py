@@ -113,7 +113,7 @@ def _working_orders(gateway: Gateway) -> Sequence[Order]:
             orders[order_id] = gateway.broker.order_by_id(tracked.symbol, order_id) or unread
     for order in orders.values():
         if order.status in FINAL or order.id not in book.orders:
-            observe(gateway, order)
+            orders[order.id] = observe(gateway, order)
     return [order for order in orders.values() if order.status not in FINAL and order.id not in book.seen]
 
 

@@ -30,7 +30,7 @@ MAX_PACKETS_A_DAY = 2
 def is_idle(desk: Desk, only: Routine | None = None) -> bool:
     """From the calendar and the ledger alone. In market hours there are always exits to watch."""
     book, now = desk.ledger.book, desk.clock.now()
-    if desk.calendar.open_session(now):
+    if desk.calendar.open_session(now) or not book.opening:  # An account not yet adopted may hold bare shares.
         return False
     agenda = desk.timetable.agenda(book, now, only)
     return not (agenda.due or agenda.missed or book.unfinished())

@@ -79,6 +79,7 @@ def test_status_and_check_stay_off_the_network(holding, proxy):
 
 
 def test_an_outage_fails_a_run_only_when_something_is_due(desk):
+    desk.run("07:00").ok()  # The first run adopts the account.
     desk.alpaca.fail("*", times=math.inf)
     desk.run("07:30").ok()
     assert desk.run("08:00").code == 1
