@@ -28,6 +28,7 @@ COMMANDS = {
     "research": "Validate or append a packet.",
     "ledger": "Show or verify a profile's ledger.",
     "backtest": "Run the desk on a folder of prices.",
+    "drill": "Try the gateway under seeded crashes and faults.",
     "data": "Read or fetch price files.",
     "workflow": "Steps of the shipped GitHub workflows.",
 }

@@ -1,0 +1,47 @@
+"""The drill's feed: the exchange's own prices, after a made-up rise that puts every symbol through the screen."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date, timedelta
+from decimal import Decimal
+
+import numpy as np
+
+from bot.core.errors import Unavailable
+from bot.core.market import Bar, Bars, CorporateAction, Headline, Quote, Reading
+from bot.core.ports import Clock
+
+FIRST_DAY, DAYS = date(2025, 1, 6), 90
+WARM_UP = timedelta(days=60)
+
+
+class DrillFeed:
+    name = "drill"
+
+    def __init__(self, prices: dict[str, Decimal], tick: Decimal, clock: Clock) -> None:
+        self._prices, self._tick, self._clock = prices, tick, clock
+
+    def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
+        days = np.arange((FIRST_DAY - WARM_UP).toordinal(), FIRST_DAY.toordinal() + 2 * DAYS)
+        close = np.linspace(50, 100, len(days)) + days % 2
+        return dict.fromkeys(symbols, Bars(days, close, close + 1, close - 1, close, np.full(len(days), 1e6)))
+
+    def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
+        return {symbol: Bar(price, price, price, price) for symbol, price in self._prices.items() if symbol in symbols}
+
+    def quote(self, symbol: str) -> Quote | None:
+        return Quote(self._prices[symbol] - self._tick, self._prices[symbol], self._clock.now())
+
+    def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
+        return ()
+
+    def headlines(self, symbol: str) -> Sequence[Headline]:
+        return ()
+
+    def fundamentals(self, symbol: str) -> Reading:
+        raise Unavailable("the drill has no fundamentals")
+
+    def sentiment(self, symbol: str) -> Reading:
+        raise Unavailable("the drill has no social posts")
+
+    def earnings_date(self, symbol: str) -> date | None:
+        return None

@@ -1,0 +1,143 @@
+"""One seed: an account with a past, two trading days of wake-ups under faults, and a last run in peace."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from msgspec import Struct
+
+from bot.adapters.clocks import SimulatedClock
+from bot.core.calendar import Session
+from bot.core.ids import counted_id, read_id
+from bot.core.money import cents, round_down
+from bot.core.orders import OrderRequest
+from bot.lab.drill import planner
+from bot.lab.drill.connection import ACCOUNT
+from bot.lab.drill.dice import Dice
+from bot.lab.drill.exchange import Balances, Exchange
+from bot.lab.drill.prices import DAYS, FIRST_DAY
+from bot.lab.drill.remote import TERM, Clone
+from bot.lab.drill.terrain import LIMITS, SECTORS, Terrain
+from bot.lab.drill.world import World, fixtures
+from bot.routines.propose import open_briefing
+from bot.routines.timetable import Timetable
+from bot.routines.wake import Step
+
+TRADING_DAYS = 2
+EQUITY = 100_000
+SALES = {"loss_cut": "loss_cuts", "containment": "containments", "stop": "stop_fills"}
+
+
+class Played(Struct, frozen=True):
+    seed: int
+    violations: list[tuple[str, str]]
+    faults: Counter[str]
+    exercised: Counter[str]
+    refusals: Counter[str]
+    trace: list[tuple[datetime, str]]
+
+
+def play(seed: int, terrain: Terrain) -> Played:
+    world = _begin(seed, terrain)
+    day = world.calendar.day_of(world.clock.now())
+    for count in range(1, TRADING_DAYS + 1):
+        _trade_day(world, world.calendar.shift(day, count))
+    _finish(world)
+    trace = sorted(world.dice.trace, key=lambda line: line[0])
+    return Played(seed, world.judge.violations, world.dice.faults, _exercised(world), world.refusals, trace)
+
+
+def _begin(seed: int, terrain: Terrain) -> World:
+    calendar = fixtures(terrain)[0]
+    clock = SimulatedClock(calendar.shift(FIRST_DAY + timedelta(days=seed % DAYS), 1).closes - timedelta(hours=1))
+    dice = Dice(seed, clock)
+    random, step = dice.random, terrain.asset.qty_step
+    prices = {symbol: cents(Decimal(random.randint(2000, 30_000)) / 100) for symbol in SECTORS}
+    held = {
+        symbol: (
+            round_down(EQUITY * random.randint(4, 11) / prices[symbol] / 100, step),
+            cents(prices[symbol] * random.randint(90, 107) / 100),
+        )
+        for symbol in random.sample(list(SECTORS), random.randint(1, 3))
+    }
+    cash = cents(EQUITY - sum((qty * prices[symbol] for symbol, (qty, _) in held.items()), Decimal(0)))
+    exchange = Exchange(terrain, dice, clock, calendar, prices, Balances(clock.now(), cash, held))
+    if exchange.reuses_ids:
+        dice.count("id_reuse", "a finished order's id is accepted again")
+    dice.calm = True
+    for symbol, (qty, _) in held.items():
+        dice.note(f"{qty} {symbol} are held")
+        if dice.chance(0.8):
+            name, trail = counted_id(ACCOUNT, symbol, "stop", 1), LIMITS.trailing_stop_pct
+            life = random.choice((8, 9, 60)) if terrain.stop_life_days else None
+            exchange.accept(OrderRequest(name, symbol, "sell", "trailing_stop", qty, trail_pct=trail), life)
+    dice.calm = False
+    return World(exchange, dice, clock)
+
+
+def _trade_day(world: World, session: Session) -> None:
+    dice = world.dice
+    for window in Timetable(world.calendar, 0).windows(session).values():
+        if dice.strikes("skipped_wake_up", window.routine):
+            continue
+        late = dice.random.uniform(0, 210) if dice.strikes("late_wake_up", window.routine) else 0
+        world.pass_time(window.due + timedelta(minutes=late))
+        if world.judge.switch != "ACTIVE" and dice.chance(0.6):
+            world.set_switch("ACTIVE")
+        # A workflow runs the steps apart, and a cron job runs them together.
+        step: Step | None = "guard" if window.routine == "premarket" and dice.chance(0.5) else None
+        ended = world.run(step)
+        if dice.strikes("repeated_wake_up", window.routine, 1 if ended else 3):
+            world.clock.sleep(dice.random.choice((0, 3, TERM.seconds)))
+            world.run(step)
+        if window.routine in ("premarket", "open"):
+            _hand_in_plan(world)
+
+
+def _hand_in_plan(world: World) -> None:
+    world.dice.calm = True
+    desk, exchange = world.desk(world.process("the planner"), Clone()), world.exchange
+    if briefing := open_briefing(desk):
+        intents = planner.choose(briefing, exchange.prices, exchange.terrain.asset.qty_step, world.dice.random)
+        world.judge.intents.update({(briefing.day, intent.symbol): intent for intent in intents})
+        desk.papers.save(*planner.write_up(briefing, intents, world.clock.now()))
+        desk.store.commit("a plan")
+        told = (f"{intent.action} {getattr(intent, 'qty', 'all')} {intent.symbol}" for intent in intents)
+        world.dice.note(f"plan {briefing.packet_id}: {', '.join(told)}")
+    world.dice.calm = False
+
+
+def _finish(world: World) -> None:
+    world.dice.calm = True
+    world.set_switch("ACTIVE")
+    world.clock.sleep(TERM.seconds)
+    session = world.calendar.shift(world.calendar.day_of(world.clock.now()), 1)
+    world.pass_time(session.opens + timedelta(minutes=1))
+    if not world.run("guard"):
+        world.judge.convict("CRASH", "the last run failed, though nothing was in its way")
+        return
+    book, theirs = world.desk(world.process("the auditor"), Clone()).ledger.book, world.exchange.balances[-1]
+    ours = (book.cash, {symbol: holding.qty for symbol, holding in book.holdings.items()})
+    if ours != (truth := (theirs.cash, {symbol: qty for symbol, (qty, _) in theirs.held.items()})):
+        world.judge.convict("BOOKS_DIFFER", f"the ledger has {ours} and the broker {truth}")
+
+
+def _exercised(world: World) -> Counter[str]:
+    """What the gateway really did, by the broker's books."""
+    exchange, counts = world.exchange, world.counts
+    for ticket in exchange.tickets.values():
+        (placed, _), order, (ended, _) = ticket.versions[0], ticket.order, ticket.versions[-1]
+        counts["orders"] += 1
+        counts["fixed_stops"] += order.type == "stop"
+        if order.status == "cancelled" and order.expires_at and order.expires_at - ended <= timedelta(days=7):
+            counts["expiring_stops_replaced"] += 1
+        if not order.filled_qty or not (parts := read_id(ACCOUNT, order.client_id)):
+            continue
+        if parts[0] == "entry":
+            counts["top_ups" if order.symbol in exchange.as_of(placed - timedelta.resolution).held else "entries"] += 1
+        elif parts[0] == "planned":
+            intent = world.judge.intents.get((world.calendar.day_of(placed), order.symbol))
+            counts[f"planned_{intent.action if intent and intent.action != 'buy' else 'exit'}s"] += 1
+        else:
+            counts[SALES.get(parts[0], "level_exits")] += 1
+    return counts
