@@ -14,9 +14,9 @@ def require_desk(root: Path) -> None:
         raise BadInput(f"{root.resolve()} is not a desk: it has no policy/. Make one with `bullpen init DIR`.")
 
 
-def find_profile(root: Path, name: str) -> Profile:
+def find_profile(root: Path, name: str, *, agents_file: bool = True) -> Profile:
     require_desk(root)
-    profiles = load_profiles(root, only=name.lower())
+    profiles = load_profiles(root, only=name.lower(), agents_file=agents_file)
     if name.lower() not in profiles:
         raise BadInput(f"There is no profile {name!r}. This desk has: {', '.join(profiles)}.")
     return profiles[name.lower()]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.clocks import SimulatedClock
-from bot.adapters.files.policy import load_universe
+from bot.adapters.files.policy import AGENTS, load_universe
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import open_store
 from bot.adapters.stores.memory import MemoryStore
@@ -41,11 +41,12 @@ def open_desk(
     if fetch:
         store.refresh()
     store = MemoryStore(store) if read_only else store
-    profile = find_profile(root, name)
+    profile, problems = _profile(root, name)
     if data and now:
         desk = _on_recorded_prices(root, profile, store, data, now)
     else:
         desk = _on_live_prices(root, profile, store, clock)
+    desk.problems += problems
     if not read_only:
         # The second path admits nothing more. It tells apart the holds of profiles that share a clone.
         desk.commons = open_store(root, clock, ["memory/shared/", f"memory/shared/{profile.name}/"])
@@ -68,6 +69,16 @@ def _on_live_prices(root: Path, profile: Profile, store: Store, clock: BrokerClo
         problems=problems,
     )
     return desk
+
+
+def _profile(root: Path, name: str) -> tuple[Profile, tuple[Problem, ...]]:
+    """A mistake in agents.toml stops research, but the exits must still run."""
+    try:
+        return find_profile(root, name), ()
+    except BadInput as error:
+        if {problem.file for problem in error.problems} != {AGENTS}:
+            raise
+        return find_profile(root, name, agents_file=False), tuple(error.problems)
 
 
 def _universe(root: Path) -> tuple[Universe, tuple[Problem, ...]]:

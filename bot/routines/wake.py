@@ -38,6 +38,8 @@ def is_idle(desk: Desk, only: Routine | None = None) -> bool:
 
 def wake(desk: Desk, only: Routine | None = None, step: Step | None = None) -> Rounds:
     rounds = Rounds(problems=list(desk.problems))
+    if step == "propose" and desk.problems:
+        return rounds
     if step in ("propose", "store"):
         (propose_step if step == "propose" else store_step)(desk)
         return rounds
@@ -72,7 +74,8 @@ def _guard_step(
     control = read_control(gateway, rounds)
     found = guard(gateway, control, rounds)
     agenda = desk.timetable.agenda(desk.ledger.book, desk.clock.now(), only)
-    note_setup(desk, "policy", desk.policy_sha256)
+    if not desk.problems:
+        note_setup(desk, "policy", desk.policy_sha256)
     for window in sorted(agenda.missed, key=lambda window: window.due):
         desk.ledger.record(RoutineMissed(window.routine, window.session.day))
     _close_days(desk, agenda, found, rounds)
@@ -118,6 +121,8 @@ def _brief_if_needed(
     plan: Plan | None,
     packet: Packet | None,
 ) -> Briefing | None:
+    if desk.problems:
+        return None  # Research stays due, and is done once the file is mended.
     if packet is None:
         if not (window := agenda.find("premarket")) or desk.ledger.book.alert("PLAN_INVALID"):
             return None

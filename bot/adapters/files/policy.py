@@ -35,13 +35,15 @@ def load_policy(root: Path) -> Policy:
     return Policy(profiles, universe)
 
 
-def load_profiles(root: Path, only: str | None = None) -> dict[str, Profile]:
+def load_profiles(root: Path, only: str | None = None, *, agents_file: bool = True) -> dict[str, Profile]:
     """When `only` names a profile, the others' mistakes are no concern of it: its exits must still run."""
     problems: list[Problem] = []
     labels = _profile_files(root, problems)
     if own := [label for label in labels if _name(label) == only]:
         labels, problems = own, [problem for problem in problems if _name(problem.file) == only]
-    shared = _attempt(problems, lambda: fit(read_toml(root / AGENTS, AGENTS), AgentsFile))
+    shared: AgentsFile | None = AgentsFile(version=1)
+    if agents_file:
+        shared = _attempt(problems, lambda: fit(read_toml(root / AGENTS, AGENTS), AgentsFile))
     files = {
         label: _attempt(problems, lambda path, label: fit(read_toml(path, label), ProfileFile), root / label, label)
         for label in labels
