@@ -5,7 +5,9 @@ from pathlib import Path
 
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.clocks import SimulatedClock
+from bot.adapters.feeds.finnhub import Finnhub
 from bot.adapters.files.policy import AGENTS, load_universe
+from bot.adapters.secrets import secret
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import open_store
 from bot.adapters.stores.memory import MemoryStore
@@ -67,6 +69,7 @@ def _on_live_prices(root: Path, profile: Profile, store: Store, clock: BrokerClo
         make_feed=lambda: live_feed(desk),
         make_engine=lambda: make_engine(root, desk),
         problems=problems,
+        earnings_feed=Finnhub(key, clock) if (key := secret("FINNHUB_API_KEY")) else None,
     )
     return desk
 

@@ -84,6 +84,16 @@ class Feed(Protocol):
         """The next date, by a source that is not trusted: it can only tighten the rule."""
 
 
+class EarningsFeed(Protocol):
+    """Proposes dates for the owner's calendar."""
+
+    def earnings_date(self, symbol: str, today: date) -> date | None:
+        """None when it knows none. Raises Unavailable."""
+
+    def source(self, symbol: str) -> str:
+        """An HTTPS address, with no key in it."""
+
+
 class Tape(Protocol):
     """The prices on which the local broker fills orders."""
 

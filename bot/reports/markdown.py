@@ -3,43 +3,52 @@
 import re
 
 from bot.core.spelling import counted
-from bot.reports.story import Day, dollars
+from bot.reports.story import Day, Item, dollars
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#!]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)")
 # A zero-width space stops GitHub from making a mention or a link of it.
 _LIVE = re.compile(r"(@|:(?=//)|www(?=\.)|#(?=\d))")
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _SUSPECT = re.compile(r"[^A-Za-z0-9 .,:;%()+'−$-]|\$(?!\d)|www")
-_MARKS = {"alert": "⚠️", "bought": "🟢", "sold": "🔴", "refused": "⛔", "research": "🔎", "note": "▫️"}
+MARKS = {"alert": "⚠️", "bought": "🟢", "sold": "🔴", "refused": "⛔", "research": "🔎", "note": "▫️"}
 
 
 def one_line(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text).strip()
 
 
+def inert(text: str) -> str:
+    """One line that mentions nobody and is no link."""
+    return _LIVE.sub("\\1\u200b", one_line(text))
+
+
 def escape(text: str) -> str:
     if not _SUSPECT.search(text):
         return text
-    return _MARKUP.sub(r"\\\g<0>", _LIVE.sub("\\1\u200b", one_line(text)))
+    return _MARKUP.sub(r"\\\g<0>", inert(text))
 
 
-def closing_line(day: Day) -> str:
+def closing_line(day: Day, benchmark_name: str = "the benchmark") -> str:
     if not (close := day.close):
         return ""
     change = "" if day.change is None else f" ({dollars(day.change, signed=True)})"
     holdings = counted(len(close.prices), "holding")
     line = f"Equity {dollars(close.equity)}{change}, cash {dollars(close.cash)}, {holdings}."
     if benchmark := close.benchmark_value:
-        line += f" The same money in the benchmark: {dollars(benchmark)}."
+        line += f" The same money in {benchmark_name}: {dollars(benchmark)}."
     return line
+
+
+def render_item(item: Item) -> list[str]:
+    title = escape(item.title)
+    first = f"- {MARKS[item.kind]} " + (title if item.kind in ("note", "research") else f"**{title}**")
+    return [first, *[f"  - *{escape(label)}:* {escape(text)}" for label, text in item.details]]
 
 
 def render_day(day: Day) -> str:
     lines = [f"## {day.day:%A} {day.day.day} {day.day:%B %Y}", ""]
     for item in day.items:
-        title = escape(item.title)
-        lines.append(f"- {_MARKS[item.kind]} " + (title if item.kind in ("note", "research") else f"**{title}**"))
-        lines += [f"  - *{escape(label)}:* {escape(text)}" for label, text in item.details]
+        lines += render_item(item)
     if day.close:
         lines += ["", closing_line(day)] if day.items else [closing_line(day)]
     return "\n".join(lines) + "\n"

@@ -106,6 +106,10 @@ class _Teller:
     def IdeasHeldBack(self, event: e.IdeasHeldBack) -> None:
         self._add(Item("research", f"No new ideas were researched: {' and '.join(event.codes)} would refuse them."))
 
+    def PlanAdopted(self, event: e.PlanAdopted) -> None:
+        intents = ", ".join([f"{action} {symbol}" for symbol, action in event.intents])
+        self._add(Item("research", f"Plan {event.plan_id} by {event.engine}: {intents}."))
+
     def PlanVetoed(self, event: e.PlanVetoed) -> None:
         intents = ", ".join(f"{action} {symbol}" for symbol, action in event.intents)
         self._add(Item("refused", f"Plan {event.plan_id} was vetoed by {event.by}: {intents}."))

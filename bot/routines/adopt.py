@@ -5,6 +5,7 @@ from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet, Study, digest
 from bot.core.plan import Plan
 from bot.core.spelling import counted
+from bot.routines.approval import take_decisions
 from bot.routines.desk import Desk
 
 MAX_FAILURES_KEPT = 12
@@ -18,6 +19,8 @@ def adopt(desk: Desk, problems: list[Problem]) -> tuple[Plan | None, Packet | No
         for packet_id in desk.papers.packet_ids(today) if latest else ():
             if packet_id not in ledger.book.on(today).packets and (packet := desk.papers.packet(packet_id)):
                 _record_research(desk, packet_id, packet)
+        if desk.profile.file.mode == "review":
+            plan = take_decisions(desk, plan)
     except BadInput as error:
         problems.extend(problem for problem in error.problems if problem not in problems)
         ledger.alert("PLAN_INVALID", "", str(error))

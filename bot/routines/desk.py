@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING
 from bot.core.calendar import Calendar
 from bot.core.errors import LeaseLost, NotStored, Problem
 from bot.core.policy import Profile, Universe
-from bot.core.ports import Broker, Clock, Feed, SharedStore, Store
+from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
 from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.ledger.ledger import Ledger
 from bot.reports.journal import write_journal
 from bot.routines.archive import turn_to
+from bot.routines.earnings import trust_feed
 from bot.routines.papers import Papers
 from bot.routines.timetable import Timetable
 
@@ -44,6 +45,7 @@ class Desk:
     problems: tuple[Problem, ...] = ()  # Mistakes in files that stop buying but must not stop exits.
     commons: SharedStore | None = None  # memory/shared/ and its lease. None in a backtest and in a dry run.
     drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
+    earnings_feed: EarningsFeed | None = None
 
     @property
     def shared(self) -> Store:
@@ -105,6 +107,7 @@ class Desk:
             ledger = self.ledger
             ledger.catch_up()
             change = None if self.label else turn_to(account, profile.name, self.store, ledger)
+            trust_feed(self)
             ports = (self.broker, self.feed, self.store, ledger, self.clock, self.calendar)
             gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, dry_run), ledger.seq
             try:

@@ -35,6 +35,13 @@ class Papers:
     def packet(self, packet_id: str) -> Packet | None:
         return self._load(Packet, self.path("packets", packet_id))
 
+    def plan(self, plan_id: str, *, pending: bool = False) -> Plan | None:
+        return self._load(Plan, self.path("pending" if pending else "plans", plan_id))
+
+    def pending_ids(self) -> list[str]:
+        names = self._store.names(f"{self._home}/pending")
+        return [name.removesuffix(".json") for name in names if name.endswith(".json")]
+
     def todays(self, day: date) -> tuple[Plan | None, Packet | None]:
         """The day's latest plan and latest packet. If they do not belong together, the gateway refuses to buy."""
         ids = self.packet_ids(day)

@@ -20,3 +20,6 @@ class Finnhub:
             rows = self._http.get("/calendar/earnings", params).json()["earningsCalendar"] or []
             days = [date.fromisoformat(row["date"]) for row in rows]
         return min((day for day in days if day >= today), default=None)
+
+    def source(self, symbol: str) -> str:
+        return f"{FINNHUB_URL}/calendar/earnings?symbol={symbol}"

@@ -6,7 +6,7 @@ A provider yields findings. One that raises a BullpenError has failed, and the e
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bot.cli.doctor import account, buying, clock, feeds, files, git, models
+from bot.cli.doctor import account, alerts, buying, clock, feeds, files, git, models
 from bot.cli.doctor.findings import Finding
 from bot.routines.desk import Desk
 
@@ -14,6 +14,9 @@ from bot.routines.desk import Desk
 DESK_CHECKS: dict[str, Callable[[Path], Iterator[Finding]]] = {
     "files": files.checks,
     "git": git.checks,
+    "telegram": alerts.telegram_checks,
+    "github": alerts.github_checks,
+    "heartbeat": alerts.heartbeat_checks,
 }
 # Run for each profile, on a desk whose writes stay in memory.
 PROFILE_CHECKS: dict[str, Callable[[Desk], Iterator[Finding]]] = {

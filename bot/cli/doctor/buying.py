@@ -8,6 +8,7 @@ from bot.gateway.buy_facts import gather
 from bot.gateway.probe import EXEMPT, MAX_CANDIDATES, candidates
 from bot.risk.buying import RULES, judge_buy
 from bot.routines.desk import Desk
+from bot.routines.earnings import gather_dates
 
 # What the hour, the day or the owner's switch refuses says nothing of the set-up.
 _PASSES = EXEMPT | {
@@ -28,6 +29,8 @@ def checks(desk: Desk) -> Iterator[Finding]:
     try:
         desk.broker.identity()
     finally:  # The calendar is worth reading even without keys.
+        if desk.profile.file.trust_feed:
+            gather_dates(desk)
         dated = candidates(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
         yield _earnings(desk, dated)
     if dated:

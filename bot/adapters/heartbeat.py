@@ -1,0 +1,21 @@
+"""Tells an outside monitor that a run went well. Its silence is the only alarm that needs no run."""
+
+from bot.adapters.http import Http
+from bot.adapters.secrets import secret
+from bot.core.errors import Unavailable
+from bot.core.ports import Clock
+
+NAME = "HEARTBEAT_URL"
+
+
+def beat(clock: Clock) -> bool:
+    """False when no monitor is set. Whoever has the address can fake a heartbeat, so no error shows any of it."""
+    if not (url := secret(NAME)):
+        return False
+    if not url.lower().startswith("https://"):
+        raise Unavailable(f"{NAME} does not start with https://")
+    try:
+        Http(url, clock, timeout_s=5).get("")
+    except Unavailable:
+        raise Unavailable(f"The monitor at {NAME} did not take the heartbeat") from None
+    return True

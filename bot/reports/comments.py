@@ -1,0 +1,101 @@
+"""A plan, its verdicts and its debate as Markdown for GitHub. Text from a model or a headline stays text."""
+
+from collections.abc import Iterable, Sequence
+
+from bot.core.evidence import Packet, Study, Turn, digest
+from bot.core.money import plain
+from bot.core.outreach import MAX_BODY
+from bot.core.plan import Buy, Intent, Plan, Trim
+from bot.reports.markdown import escape, render_item
+from bot.reports.story import Item, dollars
+
+ROOM = MAX_BODY - 500  # The rest is for the hidden marker and the notice of what was left out.
+
+
+def intent_words(intent: Intent) -> str:
+    if isinstance(intent, Buy):
+        return f"Buy {plain(intent.qty)} {intent.symbol} at up to {dollars(intent.max_price)}"
+    return f"Sell {plain(intent.qty) if isinstance(intent, Trim) else 'all'} {intent.symbol}"
+
+
+def intent_reason(intent: Intent) -> str:
+    return intent.thesis if isinstance(intent, Buy) else intent.reason
+
+
+def plan_comment(plan: Plan, packet: Packet | None, verdicts: Sequence[Item]) -> str:
+    return _within_limit([_heading(plan), _intents(plan), verdict_comment(verdicts), *_debates(plan, packet)], plan)
+
+
+def verdict_comment(verdicts: Sequence[Item]) -> str:
+    lines = [line for item in verdicts for line in render_item(item)]
+    return "### The gateway\n\n" + ("\n".join(lines) or "No verdict yet. It judges each order in market hours.")
+
+
+def review_body(plan: Plan, packet: Packet, deadline: str) -> str:
+    rules = (
+        f"> [!IMPORTANT]\n> **Deadline: {deadline}.** Merge to approve, or close to veto. The gateway then judges each "
+        "order afresh, and the buys must be placed by the deadline too. Stops and loss cuts never wait for this."
+    )
+    return _within_limit([rules, _heading(plan), _intents(plan), *_debates(plan, packet)], plan)
+
+
+def _heading(plan: Plan) -> str:
+    hashes = f"Plan `{digest(plan)[:12]}`, packet `{plan.packet_sha256[:12]}`"
+    note = f"By {escape(plan.engine)}. {hashes}. Only the committed files count, never this text."
+    return f"## {escape(plan.profile)}: plan {plan.id}\n\n{note}"
+
+
+def _intents(plan: Plan) -> str:
+    lines = []
+    for intent in plan.intents:
+        lines += [f"- **{intent_words(intent)}**", f"  - *Why:* {escape(intent_reason(intent))}"]
+        if isinstance(intent, Buy):
+            levels = f"Exit at {dollars(intent.exit_level)}, target {dollars(intent.target)}"
+            lines += [
+                f"  - *Wrong if:* {escape(intent.invalidation)}",
+                f"  - *Levels:* {levels}, review on {intent.review_date}. Confidence {intent.confidence:.2f}.",
+            ]
+    return "\n".join(lines)
+
+
+def _debates(plan: Plan, packet: Packet | None) -> list[str]:
+    """In the order in which they matter, since the last may not fit."""
+    if packet is None:
+        return []
+    planned = [_study(study) for study in packet.studies if plan.intent(study.symbol)]
+    risk = [_folded("Trading and the risk debate", _turns(packet.turns))] if packet.turns else []
+    return [*planned, *risk, *(_study(study) for study in packet.studies if not plan.intent(study.symbol))]
+
+
+def _study(study: Study) -> str:
+    lines, verdict = _turns(study.turns), "no assessment"
+    if view := study.assessment:
+        verdict = f"{view.rating}, confidence {view.confidence:.2f}"
+        lines.append(f"- **Strongest case against:** {escape(view.counterargument)}")
+        lines += [f"- **Unknown:** {escape(unknown)}" for unknown in view.unknowns]
+    return _folded(f"{study.symbol}: {verdict}", lines)
+
+
+def _turns(turns: Iterable[Turn]) -> list[str]:
+    lines = []
+    for turn in turns:
+        role = turn.role.replace("_", " ").capitalize() + (f", round {turn.round}" if turn.round > 1 else "")
+        lines.append(f"- **{role}** ({turn.stance}): {escape(turn.summary)}")
+        lines += [f"  - *{escape(claim.source)}:* {escape(claim.text)}" for claim in turn.claims]
+    return lines
+
+
+def _folded(summary: str, lines: Sequence[str]) -> str:
+    return "\n".join([f"<details><summary>{summary}</summary>", "", *lines, "", "</details>"])
+
+
+def _within_limit(sections: Sequence[str], plan: Plan) -> str:
+    """Whole sections are left out, so that no cut leaves markup open."""
+    kept, free = [], ROOM
+    for section in sections:
+        if len(section) + 2 <= free:
+            kept.append(section)
+            free -= len(section) + 2
+    if left_out := len(sections) - len(kept):
+        kept.append(f"*{left_out} of the sections did not fit. All is in the plan and the packet {plan.id}.*")
+    return "\n\n".join(kept)

@@ -1,0 +1,76 @@
+"""The story as messages for a phone. Text is split while it is plain, so no cut can fall inside markup."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from bot.core.outreach import MAX_MESSAGE, Span
+from bot.reports.markdown import MARKS, closing_line, inert
+from bot.reports.story import Day
+
+Line = Sequence[Span]
+
+ROOM = MAX_MESSAGE - 200  # The rest is for the message's id and its notices.
+MOST_DAYS = 3
+
+
+def units(text: str) -> int:
+    """Telegram counts in UTF-16, where an emoji is two."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def news(told: Sequence[Day], now: Sequence[Day]) -> list[Day]:
+    """What the story has gained. An item that has grown, as an order does with each fill, is told again."""
+    before = {day.day: day for day in told}
+    days = []
+    for day in now:
+        old = before.get(day.day, Day(day.day))
+        items = [item for number, item in enumerate(day.items) if [item] != old.items[number : number + 1]]
+        days.append(replace(day, items=items, close=None if old.close else day.close))
+    return [day for day in days if day.items or day.close]
+
+
+def render_news(days: Sequence[Day], title: str, benchmark: str) -> list[Line]:
+    """After an outage, or when alerts are first switched on, only the last days are told."""
+    lines: list[Line] = []
+    if skipped := days[:-MOST_DAYS]:
+        lines += [[Span(f"What happened from {skipped[0].day} to {skipped[-1].day} is in the journal.", "i")], []]
+    for day in days[-MOST_DAYS:]:
+        lines.append([Span(f"{title} · {day.day:%a} {day.day.day} {day.day:%b}", "b")])
+        for item in day.items:
+            style = "" if item.kind in ("note", "research") else "b"
+            lines.append([Span(f"{MARKS[item.kind]} "), Span(inert(item.title), style)])
+            lines += [[Span(f"{inert(label)}: ", "i"), Span(inert(text))] for label, text in item.details]
+        lines += [[Span(f"🔔 {closing_line(day, benchmark)}")], []] if day.close else [[]]
+    return lines[:-1]
+
+
+def render_notice(title: str, texts: Iterable[str], url: str = "") -> list[Line]:
+    return [[Span(inert(title), "b")], *([Span(inert(text))] for text in texts), *([[Span(url)]] if url else [])]
+
+
+def split(lines: Iterable[Line]) -> list[list[Span]]:
+    """Messages that each fit. They break between lines, and inside one only when it is too long by itself."""
+    messages: list[list[Span]] = []
+    free = 0
+    for line in lines:
+        if sum(units(span.text) for span in line) + 1 > free:
+            free = 0
+        for piece in [*(piece for span in line for piece in _pieces(span)), Span("\n")]:
+            if units(piece.text) > free:
+                if piece.text == "\n":
+                    continue
+                messages.append([])
+                free = ROOM
+            messages[-1].append(piece)
+            free -= units(piece.text)
+    return messages
+
+
+def _pieces(span: Span) -> Iterator[Span]:
+    """Each fits in a quarter of a message even if it is all emoji, and ends at a space where there is one."""
+    text, most = span.text, ROOM // 8
+    while text:
+        end = len(text) if len(text) <= most else text.rfind(" ", 0, most) + 1 or most
+        yield Span(text[:end], span.style)
+        text = text[end:]

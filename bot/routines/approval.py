@@ -1,0 +1,94 @@
+"""Review mode as the ledger sees it: a plan's deadline, a merge that came too late, and vetoes.
+
+The step that learns of a veto holds no account lease, so it leaves a file, which the next holder turns into an event.
+"""
+
+import logging
+from datetime import date, datetime, timedelta
+from typing import Literal
+
+import msgspec
+
+from bot.core.errors import BadInput
+from bot.core.events import Noted, PlanVetoed
+from bot.core.evidence import Packet, digest
+from bot.core.plan import Buy, Plan
+from bot.routines.desk import Desk
+from bot.routines.timetable import LAST_BUY
+
+log = logging.getLogger(__name__)
+
+
+class Veto(msgspec.Struct, frozen=True):
+    version: Literal[1]
+    event: PlanVetoed
+
+
+def outbox_folder(profile: str) -> str:
+    return f"memory/{profile}/outbox"
+
+
+def veto_folder(profile: str) -> str:
+    return f"{outbox_folder(profile)}/vetoes"
+
+
+def deadline(desk: Desk, packet: Packet, day: date) -> datetime:
+    """When the packet expires, or the day's buying ends if that is sooner."""
+    expires = packet.decided_at + timedelta(minutes=desk.profile.limits.packet_age_min)
+    session = desk.calendar.session(day)
+    return min(expires, session.closes - LAST_BUY) if session else expires
+
+
+def local_time(desk: Desk, moment: datetime) -> str:
+    return f"{moment.astimezone(desk.calendar.zone):%a %Y-%m-%d %H:%M %Z}"
+
+
+def decision_waiting(desk: Desk) -> bool:
+    """Whether a veto, or a merge that is still in time, has yet to reach the ledger."""
+    if desk.profile.file.mode != "review":
+        return False
+    try:
+        plan, _ = desk.papers.todays(desk.today())
+        merged = plan is not None and _is_new(desk, plan) and not _missed_deadline(desk, plan)
+    except BadInput:  # The next routine reports it.
+        merged = False
+    return merged or bool(desk.store.names(veto_folder(desk.profile.name)))
+
+
+def take_decisions(desk: Desk, plan: Plan | None) -> Plan | None:
+    """Records the vetoes, and returns the plan unless it would sell on a merge that came too late.
+
+    Late buys are left to the gateway's rule on a packet's age. No such rule holds up a sale.
+    """
+    _record_vetoes(desk)
+    if not plan or not _is_new(desk, plan) or all(isinstance(intent, Buy) for intent in plan.intents):
+        return plan
+    if not (missed := _missed_deadline(desk, plan)):
+        return plan
+    text = f"Plan {plan.id} came after its deadline of {local_time(desk, missed)}, so it makes no order."
+    _record_once(desk, Noted("PLAN_EXPIRED", text))
+    return None
+
+
+def _record_vetoes(desk: Desk) -> None:
+    folder = veto_folder(desk.profile.name)
+    for name in desk.store.names(folder):
+        try:
+            _record_once(desk, msgspec.json.decode(desk.store.read(f"{folder}/{name}") or b"", type=Veto).event)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            log.warning("%s/%s is not a veto, and is removed: %s", folder, name, error)
+        desk.store.delete(f"{folder}/{name}")
+
+
+def _record_once(desk: Desk, event: Noted | PlanVetoed) -> None:
+    if all(entry.event != event for entries in desk.ledger.months.values() for entry in entries):
+        desk.ledger.record(event)
+
+
+def _is_new(desk: Desk, plan: Plan) -> bool:
+    return digest(plan) != desk.ledger.book.on(desk.today()).plan_sha256
+
+
+def _missed_deadline(desk: Desk, plan: Plan) -> datetime | None:
+    packet = desk.papers.packet(plan.id)
+    return due if packet and (due := deadline(desk, packet, plan.day)) < desk.clock.now() else None

@@ -1,0 +1,145 @@
+"""Earnings dates from a feed: gathered by the guard, and trusted once merged or under `trust_feed`.
+
+They are kept under `memory/`, since the bot never writes `policy/`. Each profile writes its own file and reads them
+all, so a symbol is asked for once, and all profiles propose the same calendar.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime, timedelta
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+
+from bot.core.errors import Unavailable
+from bot.core.market import Earnings
+from bot.core.ports import EarningsFeed
+
+if TYPE_CHECKING:
+    from bot.routines.desk import Desk
+
+log = logging.getLogger(__name__)
+
+ASK_EVERY = timedelta(days=7)
+MOST_A_RUN = 50  # Finnhub's free plan allows 60 requests a minute.
+TIME_A_RUN = timedelta(seconds=30)
+WARN_AHEAD = timedelta(days=7)
+# In earnings season some dates have always just passed, and their successors are not known yet.
+WARN_SHARE = 0.25
+ALERT = "EARNINGS_RUNNING_OUT"
+
+
+class Answer(msgspec.Struct, frozen=True):
+    day: date | None  # None when the feed knows no date.
+    source: Annotated[str, msgspec.Meta(pattern=r"^https://[\w./?=&%-]+$")]
+    asked_at: Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Gathered(msgspec.Struct):
+    version: Literal[1]
+    answers: dict[str, Answer]
+
+
+def tend_calendar(desk: Desk) -> None:
+    """The guard's part, after the exits. A feed that fails holds nothing up."""
+    gather_dates(desk)
+    _watch_records(desk)
+
+
+def gather_dates(desk: Desk) -> None:
+    if desk.earnings_feed:
+        known = gathered(desk)
+        due = sorted((s for s in stocks(desk) if _is_due(desk, known.get(s))), key=lambda s: s in known)
+        if fresh := ask(desk, desk.earnings_feed, due[:MOST_A_RUN]):
+            content = msgspec.json.encode(Gathered(1, known | fresh), order="sorted")
+            desk.store.write(_path(desk.profile.name), msgspec.json.format(content, indent=1) + b"\n")
+    trust_feed(desk)
+
+
+def stocks(desk: Desk) -> list[str]:
+    universe = desk.universe
+    return [s for s, each in universe.instruments.items() if each.kind == "stock" and desk.profile.market.has_earnings]
+
+
+def ask(desk: Desk, feed: EarningsFeed, symbols: Iterable[str]) -> dict[str, Answer]:
+    """As many as the feed answers in time."""
+    answers, deadline = {}, desk.clock.now() + TIME_A_RUN
+    try:
+        for symbol in symbols:
+            if (now := desk.clock.now()) > deadline:
+                break
+            answers[symbol] = Answer(feed.earnings_date(symbol, desk.today()), feed.source(symbol), now)
+    except Unavailable as error:
+        log.warning("Not all earnings dates were gathered: %s", error)
+    return answers
+
+
+def gathered(desk: Desk) -> dict[str, Answer]:
+    """The newest answer for each symbol."""
+    answers: list[tuple[str, Answer]] = []
+    for name in desk.store.names("policy/profiles"):
+        if content := desk.store.read(path := _path(name.lower().removesuffix(".toml"))):
+            try:
+                answers += msgspec.json.decode(content, type=Gathered).answers.items()
+            except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                log.warning("%s is damaged (%s), so its dates will be gathered again.", path, error)
+    return dict(sorted(answers, key=lambda pair: pair[1].asked_at))
+
+
+def trust_feed(desk: Desk) -> None:
+    if desk.profile.file.trust_feed and not desk.label and desk.universe.earnings is not None:
+        desk.universe.earnings.update(revisions(desk, gathered(desk)))
+
+
+def revisions(desk: Desk, answers: Mapping[str, Answer]) -> dict[str, list[Earnings]]:
+    """The records that the feed would replace. The owner's own stands for as long as it is good."""
+    revised = {}
+    for symbol in stocks(desk):
+        if (answer := answers.get(symbol)) and answer.day and answer.day >= desk.today():
+            record = desk.universe.next_earnings(symbol, desk.today())
+            if record and record.verified_at and record.day >= desk.today():
+                owners = record.source != answer.source and is_covered(desk, symbol, 2 * WARN_AHEAD)
+                if owners or record.verified_at >= answer.asked_at.replace(microsecond=0):
+                    continue
+            revised[symbol] = [Earnings(symbol, answer.day, answer.source, answer.asked_at)]
+    return revised
+
+
+def is_covered(desk: Desk, symbol: str, ahead: timedelta) -> bool:
+    """Whether a coming date is trusted until it arrives, or for `ahead` more."""
+    today, term = desk.today(), timedelta(days=desk.profile.limits.earnings_trust_days)
+    record = desk.universe.next_earnings(symbol, today)
+    if not record or not record.verified_at or record.day < today:
+        return False
+    return desk.calendar.day_of(record.verified_at + term) >= min(record.day, today + min(ahead, term / 3))
+
+
+def _is_due(desk: Desk, answer: Answer | None) -> bool:
+    if answer is None:
+        return True
+    passed = answer.day is not None and answer.day < desk.today()
+    term = timedelta(days=desk.profile.limits.earnings_trust_days)
+    return passed or desk.clock.now() - answer.asked_at >= min(ASK_EVERY, term / 2)
+
+
+def _watch_records(desk: Desk) -> None:
+    symbols = stocks(desk)
+    short = [symbol for symbol in symbols if not is_covered(desk, symbol, WARN_AHEAD)]
+    if len(short) <= WARN_SHARE * len(symbols):
+        desk.ledger.clear(ALERT)
+        return
+    names = ", ".join(short[:8]) + (" and others" if len(short) > 8 else "")
+    if not desk.earnings_feed:
+        remedy = "Set FINNHUB_API_KEY to have dates proposed, or edit policy/earnings.csv."
+    elif desk.profile.file.trust_feed:
+        remedy = "The feed gave no dates for them: check FINNHUB_API_KEY, or edit policy/earnings.csv."
+    else:
+        remedy = "Merge the earnings calendar's pull request, or edit policy/earnings.csv."
+    count = f"{len(short)} of {len(symbols)} stocks"
+    desk.ledger.alert(ALERT, "", f"{count} cannot be bought now or soon for want of a trusted date: {names}. {remedy}")
+
+
+def _path(profile: str) -> str:
+    return f"memory/{profile}/earnings-feed.json"
