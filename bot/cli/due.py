@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from bot.adapters.files.policy import profile_names
-from bot.adapters.secrets import profile_prefix
+from bot.adapters.secrets import PLAIN_NAMES_PROFILE, profile_prefix
 from bot.cli.venues import why_quiet
 from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput, BullpenError
@@ -30,6 +30,7 @@ class Roll(Struct):
 
 def call_roll(root: Path, only: Routine | None, profile: str, *, force: bool) -> Roll:
     names, problems = profile_names(root)
+    names.sort(key=lambda name: name != PLAIN_NAMES_PROFILE)
     if profile and profile not in names:
         raise BadInput(f"There is no profile {shown(profile)}. This desk has: {', '.join(names)}.")
     roll, desks = Roll(failures=list(map(str, problems))), {name: _open(root, name) for name in names}
@@ -62,5 +63,5 @@ def _same_account(name: str, openings: dict[str, AccountOpened]) -> str | None:
     """A job sees only its own keys, so only the ledgers show that two profiles share an account. The first keeps it."""
     if not (own := openings.get(name)) or own.venue == "local":
         return None
-    _, first = min((each.day, other) for other, each in openings.items() if each.account == own.account)
+    first = min((other for other in openings if openings[other].account == own.account), key=lambda o: openings[o].day)
     return None if first == name else first

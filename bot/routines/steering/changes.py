@@ -59,7 +59,7 @@ def _profile(name: str, old: Profile | None, new: Profile | None) -> Iterator[Ch
         yield Change(_direction(key, before, after), text)
     (was, _), (now, cap) = largest_position(old.limits), largest_position(new.limits)
     if was != now:
-        text = f"{name}: so the largest position goes from {was:.4g}% to {now:.4g}% of equity, bound by {cap}"
+        text = f"{name}: so the largest position goes from {float(was):.4g}% to {float(now):.4g}% of equity, bound by {cap}"
         yield Change(_way(now > was), text)
 
 

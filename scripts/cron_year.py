@@ -1,0 +1,182 @@
+"""Wakes the real routines of both shipped profiles at the times that the shipped cron lines would, for a year.
+
+The market is synthetic and the engine is the heuristic. What was done or missed is read from the ledgers. How long a
+job takes is an assumption, given by the options; each job is billed in whole minutes, as GitHub does.
+"""
+
+import random
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zoneinfo import ZoneInfo
+
+import click
+import yaml
+
+from bot.adapters.files.dataset import Dataset
+from bot.adapters.files.folder import load_dataset
+from bot.adapters.files.policy import TEMPLATE, load_profiles
+from bot.cli.output import Table, show
+from bot.core import events as e
+from bot.core.calendar import DAY
+from bot.lab.backtest import Backtest, Span
+from bot.lab.synthetic import write_market
+from bot.routines.timetable import DAILY
+from bot.routines.wake import is_idle, wake
+
+WORKFLOW = Path(__file__).parents[1] / ".github/workflows/wake.yml"
+FREE_MINUTES, ENOUGH_DAYS = 2000, 0.95
+TAIL = 7 * DAY  # Wake-ups go on this long, so that the last days' misses can be reported.
+
+
+@dataclass(frozen=True)
+class Cron:
+    max_delay_h: float = 0
+    dropped: float = 0
+
+
+@dataclass(frozen=True)
+class Minutes:
+    """Of a profile's job. The job that asks what is due takes one."""
+
+    research: int = 21  # The pipeline's default deadline, and a minute for the rest.
+    orders: int = 2
+    plain: int = 1
+
+
+@dataclass
+class Figures:
+    trading_days: int
+    days_in_hours: int  # With a run of every profile in market hours.
+    done: int
+    missed: int
+    twice: int  # Routines settled twice, order ids used twice, and second entries into a symbol on a day.
+    unreported: int  # Routines that were neither done nor reported as missed.
+    fills: int
+    worst_month: int  # Billed minutes.
+
+    def passes(self) -> bool:
+        enough = self.days_in_hours >= ENOUGH_DAYS * self.trading_days
+        return enough and not self.twice and not self.unreported and self.worst_month <= FREE_MINUTES
+
+
+PUNCTUAL, LATE = Cron(), Cron(19, 0.2)
+
+
+def triggers(first: date, last: date, workflow: Path = WORKFLOW) -> Iterator[datetime]:
+    for entry in yaml.safe_load(workflow.read_text(encoding="utf-8"))[True]["schedule"]:  # YAML reads `on` as true.
+        minutes, hours, month_days, months, weekdays = entry["cron"].split()
+        assert month_days == months == "*", "Only the minute, the hour and the weekday are simulated."
+        for day in (first + n * DAY for n in range((last - first).days + 1)):
+            if day.isoweekday() % 7 in _values(weekdays, 6):
+                times = (time(hour, minute) for hour in _values(hours, 23) for minute in _values(minutes, 59))
+                yield from (datetime.combine(day, at, ZoneInfo(entry["timezone"])).astimezone(UTC) for at in times)
+
+
+def _values(field: str, highest: int) -> list[int]:
+    ranges = [part.replace("*", f"0-{highest}").split("-") for part in field.split(",")]
+    return [value for ends in ranges for value in range(int(ends[0]), int(ends[-1]) + 1)]
+
+
+def arrivals(times: Iterator[datetime], cron: Cron, seed: int) -> list[datetime]:
+    chance = random.Random(seed)
+    kept = [at for at in times if chance.random() >= cron.dropped]
+    return sorted(at + timedelta(seconds=round(chance.uniform(0, cron.max_delay_h * 3600))) for at in kept)
+
+
+def market(first: date, last: date) -> Dataset:
+    with TemporaryDirectory() as folder:
+        write_market(Path(folder), first - 365 * DAY, last + 2 * TAIL, symbols=24, seed=1)
+        return load_dataset(Path(folder))
+
+
+def simulate(dataset: Dataset, first: date, last: date, wake_ups: list[datetime], minutes: Minutes) -> Figures:
+    profiles = [profile for profile in load_profiles(TEMPLATE).values() if profile.file.enabled]
+    tests = [Backtest(dataset, profile, Span(first, last)) for profile in profiles]
+    billed = Counter(f"{at:%Y-%m}" for at in wake_ups)
+    in_hours = set.intersection(*(_live(test, wake_ups, minutes, billed) for test in tests))
+    days = {session.day for session in tests[0].sessions}
+    totals = sum((_audit(test, days) for test in tests), Counter())
+    counts = (totals[name] for name in ("done", "missed", "twice", "unreported", "fills"))
+    return Figures(len(days), len(days & in_hours), *counts, max(billed.values()))
+
+
+def _live(test: Backtest, wake_ups: list[datetime], minutes: Minutes, billed: Counter[str]) -> set[date]:
+    """Bills the profile's jobs, and returns the days on which one began in market hours."""
+    desk, days = test.desk, set()
+    with desk.gateway("set-up"):  # The account is open from the first day, so that every routine counts.
+        pass
+    for at in wake_ups:
+        queued = at < test.clock.moment  # The job before it is still running, so the files do not yet say "done".
+        test.clock.moment = max(at, test.clock.moment)
+        if not queued and is_idle(desk):
+            continue
+        if session := desk.calendar.open_session(test.clock.moment):
+            days.add(session.day)
+        before = len(desk.ledger.recorded)
+        rounds = wake(desk)
+        assert not (rounds.failures or rounds.problems), rounds
+        kinds = {type(entry.event) for entry in desk.ledger.recorded[before:]}
+        taken = (
+            minutes.research if e.Briefed in kinds else minutes.orders if e.OrderIntended in kinds else minutes.plain
+        )
+        billed[f"{at:%Y-%m}"] += taken
+        test.clock.sleep(60 * taken)
+    return days
+
+
+def _audit(test: Backtest, days: set[date]) -> Counter[str]:
+    events = [entry.event for entry in test.desk.ledger.recorded]
+    routines = [each for each in events if isinstance(each, e.RoutineDone | e.RoutineMissed) and each.day in days]
+    settled = Counter((each.routine, each.day) for each in routines)
+    orders = Counter(each.request.client_id for each in events if isinstance(each, e.OrderIntended))
+    fills = [each for each in events if isinstance(each, e.Filled)]
+    entries = Counter((each.symbol, each.executed_at.date()) for each in fills if each.side == "buy")
+    return Counter(
+        done=sum(isinstance(each, e.RoutineDone) for each in routines),
+        missed=sum(isinstance(each, e.RoutineMissed) for each in routines),
+        twice=sum(count - 1 for counts in (settled, orders, entries) for count in counts.values()),
+        unreported=sum((routine, day) not in settled for routine in DAILY for day in days),
+        fills=len(fills),
+    )
+
+
+@click.command(help=__doc__)
+@click.option("--year", default=2026, show_default=True)
+@click.option("--seeds", default=5, show_default=True, help="Years of late cron to draw.")
+@click.option("--research-minutes", default=Minutes.research, show_default=True, help="Of a job that researches.")
+@click.option("--order-minutes", default=Minutes.orders, show_default=True, help="Of a job that sends orders.")
+@click.option("--plain-minutes", default=Minutes.plain, show_default=True, help="Of any other job of a profile.")
+def main(year: int, seeds: int, research_minutes: int, order_minutes: int, plain_minutes: int) -> None:
+    first, last = date(year, 1, 1), date(year, 12, 31)
+    dataset, minutes = market(first, last), Minutes(research_minutes, order_minutes, plain_minutes)
+    cases = {"punctual": (PUNCTUAL, 0)} | {f"late, seed {seed}": (LATE, seed) for seed in range(1, seeds + 1)}
+    results = {
+        name: simulate(dataset, first, last, arrivals(triggers(first, last + TAIL), cron, seed), minutes)
+        for name, (cron, seed) in cases.items()
+    }
+    columns = ("Cron", ">Days run in hours", ">Done", ">Missed", ">Twice", ">Unreported", ">Fills", ">Worst month, min")
+    rows = [
+        (
+            name,
+            f"{f.days_in_hours} of {f.trading_days}",
+            f.done,
+            f.missed,
+            f.twice,
+            f.unreported,
+            f.fills,
+            f.worst_month,
+        )
+        for name, f in results.items()
+    ]
+    show([f"Late: each trigger is delayed 0 to {LATE.max_delay_h} h, and {LATE.dropped:.0%} are dropped."])
+    show([Table(columns, rows)])
+    sys.exit(not all(figures.passes() for figures in results.values()))
+
+
+if __name__ == "__main__":
+    main()
