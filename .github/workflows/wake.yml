@@ -3,8 +3,8 @@ name: Wake
 
 on:
   schedule:
-    # Just after each routine falls due for the last profile.
-    - { cron: "12 8 * * 1-5", timezone: America/New_York }
+    # Just after each routine falls due. Research gets two, so that aggro can reuse what cautious paid for.
+    - { cron: "2,32 8 * * 1-5", timezone: America/New_York }
     - { cron: "47 9 * * 1-5", timezone: America/New_York }
     - { cron: "42 12 * * 1-5", timezone: America/New_York }
     - { cron: "32 16 * * 1-5", timezone: America/New_York }
@@ -89,7 +89,6 @@ jobs:
       - uses: ./.github/actions/bullpen
 
       - name: guard
-        id: guard
         run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step guard
         env: &broker
           GITHUB_TOKEN: ${{ github.token }}
@@ -107,7 +106,6 @@ jobs:
           STOCKTWITS: ${{ vars.STOCKTWITS }}
 
       - name: propose
-        id: propose
         if: ${{ !cancelled() }}
         timeout-minutes: 35
         run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step propose
@@ -121,14 +119,12 @@ jobs:
           DEEPSEEK_API_KEY: ${{ secrets.DEEPSEEK_API_KEY }}
 
       - name: store
-        id: store
         if: always()
         run: bullpen run --profile "$PROFILE" --step store
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
       - name: execute
-        id: execute
         if: ${{ !cancelled() }}
         run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step execute
         env: *broker
@@ -141,4 +137,4 @@ jobs:
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           HEARTBEAT_URL: ${{ secrets.HEARTBEAT_URL }}
-          FINNHUB_API_KEY: ${{ secrets.FINNHUB_API_KEY }}
+          BULLPEN_JOB_STATUS: ${{ job.status }}

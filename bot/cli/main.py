@@ -13,6 +13,7 @@ from bot.core.errors import BadInput, BullpenError
 COMMANDS = {
     "demo": "Trade a made-up market for a year. Needs no key.",
     "init": "Make a new desk.",
+    "setup": "Take a new desk through its set-up on GitHub.",
     "check": "List every mistake in the files that you edit.",
     "doctor": "Check keys, account, feeds and git, with a remedy for each failure.",
     "preview": "Show what your edits loosen and tighten.",

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bot.adapters import heartbeat, telegram
+from bot.adapters.actions import add_to_summary
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.github import github_from
 from bot.adapters.secrets import BadSecrets, redact, require, secret
@@ -159,7 +160,7 @@ def _run_url() -> str:
 
 
 def _write_summary(post: Post) -> None:
-    if not (path := secret("GITHUB_STEP_SUMMARY")):
+    if not secret("GITHUB_STEP_SUMMARY"):
         return
     troubles = [*post.causes, *post.failures, *post.warnings]
     parts = [f"# {post.profile}", "\n".join(f"- ❌ {escape(trouble)}" for trouble in troubles)]
@@ -171,5 +172,4 @@ def _write_summary(post: Post) -> None:
             next_routine(desk.timetable.next_due(book, desk.clock.now()), desk.calendar),
         ]
     parts.append("\n".join(f"- {printable(line)}" for line in post.said))
-    with Path(path).open("a", encoding="utf-8") as summary:
-        summary.write(redact("\n\n".join(filter(None, parts))) + "\n")
+    add_to_summary("\n\n".join(filter(None, parts)))

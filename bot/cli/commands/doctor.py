@@ -32,10 +32,13 @@ def doctor(root: Path, profile: str | None, probe: bool) -> Result:
         if not profile:
             raise BadInput("--probe places orders, so name the account with --profile.")
         return _probe(open_desk(root, profile))
+    names = [find_profile(root, profile).name] if profile else _enabled(root)
+    return checklist(examine_desk(root, names, asked_for=bool(profile)))
+
+
+def examine_desk(root: Path, names: list[str], *, asked_for: bool) -> dict[str, list[Finding]]:
     sections = {"The desk": examine(DESK_CHECKS, root)}
-    for name in [find_profile(root, profile).name] if profile else _enabled(root):
-        sections[name] = _examine_profile(root, name, asked_for=bool(profile))
-    return _checklist(sections)
+    return sections | {name: _examine_profile(root, name, asked_for=asked_for) for name in names}
 
 
 def _enabled(root: Path) -> list[str]:
@@ -47,18 +50,18 @@ def _enabled(root: Path) -> list[str]:
 
 def _examine_profile(root: Path, name: str, *, asked_for: bool) -> list[Finding]:
     desk = open_desk(root, name, read_only=True, fetch=False)
-    if not asked_for and _waits_for_keys(desk):
+    if not asked_for and waits_for_keys(desk):
         return [Finding("keys", "off", f"It is off until it has its own: {', '.join(alpaca_names(name))}.")]
     return examine(PROFILE_CHECKS, desk)
 
 
-def _waits_for_keys(desk: Desk) -> bool:
+def waits_for_keys(desk: Desk) -> bool:
     name = desk.profile.name
     optional = name != PLAIN_NAMES_PROFILE and desk.profile.file.broker != "local"
     return optional and not has_alpaca_keys(name) and not desk.ledger.history.months()
 
 
-def _checklist(sections: dict[str, list[Finding]]) -> Result:
+def checklist(sections: dict[str, list[Finding]]) -> Result:
     blocks: list[Block] = []
     for title, findings in sections.items():
         blocks.append(Heading(title))

@@ -10,6 +10,7 @@ from bot.routines.desk import Desk
 from bot.routines.earnings import WARN_AHEAD, Answer, gathered, is_covered, revisions
 from bot.routines.publish.outbox import fingerprint
 from bot.routines.publish.post import Post, open_pull
+from bot.routines.steering.shown import show
 
 BRANCH, PATH, TITLE = "bullpen/earnings", "policy/earnings.csv", "Update the earnings calendar"
 
@@ -58,10 +59,13 @@ def offer_calendar(forge: Forge, found: Proposal) -> tuple[PullRequest | None, b
         if pull:
             forge.close_pull(pull.number)
         return None, False
+    commit, is_new = None, pull is None
     if not pull or forge.file(PATH, pull.head_sha) != found.content.encode():
-        forge.put_branch(BRANCH, {PATH: found.content}, TITLE)
+        commit = forge.put_branch(BRANCH, {PATH: found.content}, TITLE)
     if not pull:
-        return open_pull(forge, BRANCH, TITLE, found.body), True
-    if pull.body != found.body:
+        pull = open_pull(forge, BRANCH, TITLE, found.body)
+    elif pull.body != found.body:
         forge.edit_pull(pull.number, TITLE, found.body)
-    return pull, False
+    if commit:
+        show(forge, pull.number, f"This changes only `{PATH}`, as described above.", commit)
+    return pull, is_new

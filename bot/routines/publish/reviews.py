@@ -13,6 +13,7 @@ from bot.routines.approval import Veto, deadline, local_time, veto_folder
 from bot.routines.desk import Desk
 from bot.routines.publish.outbox import Review
 from bot.routines.publish.post import Post, open_pull
+from bot.routines.steering.shown import show
 
 
 def branch_of(profile: str, plan_id: str) -> str:
@@ -55,9 +56,11 @@ def _offer(desk: Desk, forge: Forge, plan: Plan, packet: Packet, due: datetime) 
     name, papers = desk.profile.name, desk.papers
     content = desk.store.read(papers.path("pending", plan.id)) or b""
     branch, title = branch_of(name, plan.id), f"{name}: plan {plan.id}"
-    forge.put_branch(branch, {papers.path("plans", plan.id): content.decode()}, title)
+    commit = forge.put_branch(branch, {papers.path("plans", plan.id): content.decode()}, title)
     until = local_time(desk, due)
-    return open_pull(forge, branch, f"{title}, until {until}", review_body(plan, packet, until))
+    pull = open_pull(forge, branch, f"{title}, until {until}", review_body(plan, packet, until))
+    show(forge, pull.number, "This adds only the plan above.", commit)
+    return pull
 
 
 def _settle(

@@ -60,7 +60,7 @@ def _obstacle(forge: Forge, pull: PullRequest, comment: Comment) -> str | None:
     if shown_at(forge, pull.number, comment.at) != pull.head_sha:
         return (
             f"Its latest commit, `{pull.head_sha[:12]}`, had not been checked and shown here when you wrote. "
-            "Read the check's comment once it offers that commit, then comment again."
+            "Comment again once the bot's comment offers that commit, or read it and press Merge yourself."
         )
     # The check ran from the pull request's own workflow file, so its word on this is not enough.
     if problems := trespasses(pull, forge.pull_files(pull.number)):
