@@ -49,7 +49,7 @@ def ungrounded(study: Study) -> list[str]:
     for where, text in texts:
         for stated in stated_in(text):
             if not known.bears_out(stated) and not (where == "the invalidation" and known.within_reach(stated)):
-                faults.append(f"{where} states {stated.text}, a {stated.kind} that no source of {study.symbol} has")
+                faults.append(f"{where} states {stated}, a {stated.kind} that no source of {study.symbol} has")
     return list(dict.fromkeys(faults))[:MAX_FAULTS]
 
 
@@ -63,22 +63,23 @@ class _Known:
         if self._levels and (below := figures.get("below_year_high_pct", 100)) < 100:
             self._levels.append(self._levels[0] / (1 - below / 100))  # The year's high.
         self._range = figures.get("atr_14", 0)
+        self._prices = [*self._levels, self._range]
         self._percentages = [value for name, value in figures.items() if name.endswith("_pct")]
 
     def bears_out(self, stated: Stated) -> bool:
+        figures = self._prices if stated.kind == "price" else self._percentages_signed(stated.sign)
+        for value in figures:  # Nearly every number is a figure that was copied, and a backtest checks thousands.
+            if abs(stated.value - value) <= stated.unit / 2:
+                return True
         if stated.kind == "price":
-            gaps = [a - b for a, b in permutations(self._levels, 2)] if stated.gap else []
-            slack = _price_slack(stated)
-            if any(abs(stated.value - value) <= slack for value in (*self._levels, self._range, *gaps)):
-                return True
+            slack, derived = _price_slack(stated), [a - b for a, b in permutations(self._levels, 2) if stated.gap]
         else:
-            slack = _percentage_slack(stated)
-            signed = (value for value in self._percentages if value * stated.sign >= 0)
-            if any(abs(stated.value - abs(value)) <= slack for value in signed):
-                return True
-            if any(abs(stated.value - abs(value)) <= slack for value in self._derived):
-                return True
-        return any(abs(stated.value - value) <= slack for value in self._quoted[stated.kind])
+            slack, derived = _percentage_slack(stated), [abs(value) for value in self._derived]
+        return any(abs(stated.value - value) <= slack for value in (*figures, *derived, *self._quoted[stated.kind]))
+
+    def _percentages_signed(self, sign: str) -> list[float]:
+        """Prose often gives the direction in words, but a written sign must be the right one."""
+        return [abs(value) for value in self._percentages if not sign or not value or (value > 0) == (sign == "+")]
 
     def within_reach(self, stated: Stated) -> bool:
         """An invalidation names what has not happened yet, so its threshold need only be one that could be met."""

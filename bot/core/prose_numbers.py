@@ -7,16 +7,37 @@ from typing import Literal, NamedTuple
 
 class Stated(NamedTuple):
     kind: Literal["price", "percentage"]
-    text: str
+    digits: str
     value: float  # Without its sign.
-    sign: int  # 0 unless one was written.
     unit: float  # Of the last digit written.
-    hedged: bool  # "about 20%", "below $95"
-    threshold: bool  # "below $95", "falls 8%": it may name a level to come rather than a fact.
-    gap: bool  # "$5 above its average"
+    before: str
+    after: str
+
+    def __str__(self) -> str:
+        return f"${self.digits}" if self.kind == "price" else f"{self.sign}{self.digits}%"
+
+    @property
+    def sign(self) -> str:
+        """Empty unless one was written."""
+        return found[1] if (found := _SIGN.search(self.before[-2:])) else ""
+
+    @property
+    def hedged(self) -> bool:
+        """As in "about 20%" or "below $95"."""
+        return bool(_HEDGE.search(self.before))
+
+    @property
+    def threshold(self) -> bool:
+        """As in "below $95" or "falls 8%", which may name a level to come rather than a fact."""
+        return bool(_THRESHOLD.search(self.before))
+
+    @property
+    def gap(self) -> bool:
+        """As in "$5 above its average"."""
+        return bool(_GAP.match(self.after))
 
 
-_NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.(\d+))?")
+_NUMBER = re.compile(r"(?=[\d.])(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.(\d+))?")
 _LEVEL = r"support|resistance|floor|ceiling|target|stop|price|level|pivot|breakout"
 _COMPARED = r"below|under|beneath|above|over|past|beyond|through|than"
 _ROUGHLY = r"about|around|near|nearly|almost|roughly|approximately|some|within"
@@ -33,6 +54,7 @@ _NOT_A_PRICE = re.compile(
     r"bps|basis|share|headline|post|analyst|test|of\b|out of|atr|sma|ema|[dm]?ma\b|rsi|moving|average|standard|"
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b)"
 )
+_NAME_BEFORE = re.compile(r"(?:[a-z_]|\b[es]?ma[\s(-])$")  # As in Q3 or SMA 50.
 _LEVEL_BEFORE = re.compile(
     rf"\b(?:(?:{_LEVEL})s?|clos(?:e|es|ed|ing)|trad(?:es|ed|ing)|priced|highs?|lows?|average|[es]ma(?:_?\d+)?){_LINKS}$"
 )
@@ -45,12 +67,13 @@ _OTHER_SUBJECT = re.compile(
     r"confidence|posts|headlines|index|vix|overbought|oversold)"
 )
 _CLAUSE_END = re.compile(r"[,;.]\s|\b(?:and|or|but|while|with)\b")
-_HEDGE = re.compile(rf"(?:\b(?:{_COMPARED}|{_ROUGHLY})\s|[~≈<>]\s?)[$+−-]*$")
+_HEDGE = re.compile(rf"(?:\b(?:{_COMPARED}|{_ROUGHLY})\s|[~≈<>]\s?)[$+-]*$")
 _THRESHOLD = re.compile(
-    rf"(?:\b(?:{_COMPARED}|(?:fall|drop|declin|los|ris|exceed|reach|break)[a-z]*(?: by| of| to)?)\s|[<>]\s?)[$+−-]*$"
+    rf"(?:\b(?:{_COMPARED}|(?:fall|drop|declin|los|ris|exceed|reach|break)[a-z]*(?: by| of| to)?)\s|[<>]\s?)[$+-]*$"
 )
 _GAP = re.compile(r"\s(?:above|below|under|over|from|away|higher|lower|short|off)\b")
-_SIGN = re.compile(r"(?:^|[\s(:=])([+−-])$")
+_SIGN = re.compile(r"(?:^|[\s(:=])([+-])$")
+_DASH = re.compile("[\u2010-\u2013\u2212]")
 _LOOK_BACK = 60
 
 
@@ -59,21 +82,12 @@ def numbers_in(text: str) -> Iterator[float]:
 
 
 def stated_in(text: str) -> Iterator[Stated]:
-    text = text.lower()
+    text = _DASH.sub("-", text.lower())
     for match in _NUMBER.finditer(text):
         before, end = text[max(match.start() - _LOOK_BACK, 0) : match.start()], match.end()
         if match[0] and (kind := _kind(before, match[0], text, end)):
-            sign, near = _SIGN.search(before[-2:]), before[-20:]
-            yield Stated(
-                kind,
-                f"${match[0]}" if kind == "price" else f"{sign[1] if sign else ''}{match[0]}%",
-                float(match[0].replace(",", "")),
-                0 if not sign else 1 if sign[1] == "+" else -1,
-                10.0 ** -len(match[1] or ""),
-                bool(_HEDGE.search(near)),
-                bool(_THRESHOLD.search(near)),
-                bool(_GAP.match(text, end)),
-            )
+            value, unit = float(match[0].replace(",", "")), 10.0 ** -len(match[1] or "")
+            yield Stated(kind, match[0], value, unit, before, text[end : end + 10])
 
 
 def _kind(before: str, number: str, text: str, end: int) -> Literal["price", "percentage"] | None:
@@ -83,7 +97,7 @@ def _kind(before: str, number: str, text: str, end: int) -> Literal["price", "pe
         return None
     if before.endswith(("$", "$ ", "usd ")) or _DOLLARS_AFTER.match(text, end):
         return "price"
-    if before[-1:].isalpha() or before.endswith("_") or _NOT_A_PRICE.match(text, end):
+    if _NOT_A_PRICE.match(text, end) or _NAME_BEFORE.search(before[-5:]):
         return None
     clause = _CLAUSE_END.split(before)[-1]
     if _OTHER_SUBJECT.search(clause) or re.fullmatch(r"20[0-4]\d", number):
