@@ -9,6 +9,7 @@ from typing import Literal
 
 from bot.core.briefing import Briefing
 from bot.core.documents import read_document
+from bot.core.errors import BadInput
 from bot.core.evidence import Packet
 from bot.core.lessons import Lesson
 from bot.core.plan import Plan
@@ -63,7 +64,11 @@ def waiting_briefing(desk: Desk) -> Briefing | None:
 
 
 def open_briefing(desk: Desk) -> Briefing | None:
-    briefing = desk.papers.briefing()
+    try:
+        briefing = desk.papers.briefing()
+    except BadInput as error:
+        log.warning("The briefing counts as none until the guard writes the next. %s", error)
+        return None
     if not briefing or briefing.day < desk.today() or briefing.packet_id != desk.papers.next_id(briefing.day):
         return None
     return briefing if still_fresh(desk, briefing.fetched_at) else None

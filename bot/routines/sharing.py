@@ -12,8 +12,10 @@ from bot.routines.desk import Desk
 log = logging.getLogger(__name__)
 
 SHARED = "shared"
-# How long the roles may think: nobody can renew the lease meanwhile, since that step cannot push.
+# The time that a briefing must still have left, for a model or an outside agent to answer it.
 THINKING = timedelta(minutes=30)
+# The propose step cannot push, so nobody renews the lease: it lasts for the pipeline's deadline and this much more.
+LEASE_SPARE_MIN = 10
 # Long enough for another profile's quick research to land, so that it is not paid for twice.
 WAIT_S = 30
 
@@ -74,7 +76,7 @@ def store_shared(desk: Desk) -> None:
 def _hold(desk: Desk, wait_s: float, consequence: str) -> bool:
     try:
         if desk.commons:
-            desk.commons.hold(SHARED, THINKING / timedelta(minutes=1), wait_s)
+            desk.commons.hold(SHARED, desk.profile.agents.deadline_min + LEASE_SPARE_MIN, wait_s)
     except (LeaseBusy, LeaseLost, NotStored) as error:
         log.warning("The shared lease could not be had (%s). %s.", error, consequence)
         return False

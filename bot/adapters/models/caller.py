@@ -69,6 +69,7 @@ class Caller:
         self._day, self._job = day, job
         self._gate = Gate(self.endpoint, self._settings, self._records, self._pacer, self._clock, self._tell)
         self._records.forget_answers_before(day)
+        self._records.forget_old_calls(day)
         self._answers = self._records.answers(day)
         self._bill: set[Call] = set()
 

@@ -6,7 +6,7 @@ controls: a line that cannot be read or written is a warning, and the research g
 
 import logging
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 SHARED = "memory/shared/models"
 # For a dry run or a backtest, which commits nothing and still spends.
 PRIVATE = ".bullpen/models"
+CALLS_KEPT = timedelta(days=90)
 
 Line = TypeVar("Line")
 
@@ -75,6 +76,12 @@ class Records:
         """A live desk never asks an earlier day's questions again. A backtest does."""
         for file in () if self._private else self._home.glob("answers-*.jsonl"):
             if file.name < f"answers-{day}.jsonl":
+                file.unlink(missing_ok=True)
+
+    def forget_old_calls(self, today: date) -> None:
+        """Git's history keeps them, and each packet keeps its totals."""
+        for file in self._home.glob("calls-*.jsonl"):
+            if file.name < f"calls-{max(today, date.min + CALLS_KEPT) - CALLS_KEPT}.jsonl":
                 file.unlink(missing_ok=True)
 
     def _read(self, name: str, kind: type[Line], folders: Sequence[str]) -> Iterator[Line]:
