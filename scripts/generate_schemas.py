@@ -15,6 +15,7 @@ from bot.core.evidence import Packet
 from bot.core.lessons import Lesson
 from bot.core.plan import Plan
 from bot.core.policy import AgentsFile, ProfileFile
+from bot.core.proposal import Proposal
 from bot.core.submission import Submission
 from bot.gateway.reconcile import ISSUES
 from bot.risk import buying, selling
@@ -27,6 +28,7 @@ CONTRACTS = {
     "briefing": Briefing,
     "submission": Submission,
     "lesson": Lesson,
+    "proposal": Proposal,
 }
 
 CODES_PAGE = """\

@@ -1,9 +1,10 @@
 """Finds a desk's profile, and reads a time in its market. It loads no routine, so light commands stay light."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from pathlib import Path
 
-from bot.adapters.files.policy import load_profiles
+from bot.adapters.files.policy import load_profiles, profile_names
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput
 from bot.core.policy import Profile
@@ -20,6 +21,15 @@ def find_profile(root: Path, name: str, *, agents_file: bool = True) -> Profile:
     if name.lower() not in profiles:
         raise BadInput(f"There is no profile {name!r}. This desk has: {', '.join(profiles)}.")
     return profiles[name.lower()]
+
+
+def count_profiles(root: Path) -> int:
+    """The chances that the desk has had to be lucky: each profile that is switched on, or has ever had a ledger."""
+    names = {head.parts[-3] for head in root.glob("memory/*/ledger/head.json")}
+    for name in profile_names(root)[0]:
+        with suppress(BadInput):  # One that cannot be read cannot trade.
+            names |= {name} if find_profile(root, name, agents_file=False).file.enabled else set()
+    return max(len(names), 1)
 
 
 def parse_time(text: str, calendar: Calendar, option: str, date_alone: time | None = None) -> datetime:

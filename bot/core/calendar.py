@@ -18,6 +18,11 @@ class Session(Struct, frozen=True):
     closes: datetime
 
 
+def next_month(day: date) -> date:
+    """Its first day."""
+    return (day.replace(day=28) + 4 * DAY).replace(day=1)
+
+
 @cache
 def _nyse_days(year: int, category: str) -> frozenset[date]:
     import holidays
@@ -70,6 +75,13 @@ class Calendar:
                 left -= 1
                 if left <= 0:
                     return session
+
+    def week_end(self, day: date) -> Session:
+        """The first session from `day` on that is the last of its week, which starts on Monday."""
+        session = self.shift(day - DAY, 1)
+        while (following := self.shift(session.day, 1)).day.isocalendar().week == session.day.isocalendar().week:
+            session = following
+        return session
 
     def days_until(self, today: date, later: date, at_most: int) -> int:
         """Trading days after today up to and including `later`, counted no further than `at_most`."""

@@ -9,6 +9,7 @@ from msgspec import Struct
 from bot.core.facts import BuyFacts, SellFacts, Violation
 from bot.core.money import ZERO, cents
 from bot.core.orders import CashKind, ExitReason, OrderRequest, Purpose, Side, Status
+from bot.core.period import Period
 
 Routine = Literal["premarket", "open", "midday", "close", "weekly", "monthly"]
 # The alerts that an ACK line can settle.
@@ -200,6 +201,7 @@ class Corrected(Event, frozen=True):
     qty: Decimal | None = None
     average_cost: Decimal = ZERO
     cash_change: Decimal = ZERO
+    qty_change: Decimal = ZERO
 
 
 class PositionClosed(Event, frozen=True):
@@ -274,6 +276,15 @@ class SetupChanged(Event, frozen=True):
     day: date
     part: str
     value: str
+    is_first: bool = False  # The part had no value before.
+
+
+class Reviewed(Event, frozen=True):
+    routine: Routine
+    period: Period
+    before: Period | None  # The month before, in a monthly review.
+    verdict: str  # Empty where no shadow books were run.
+    proposals: tuple[str, ...]  # The titles of drafts.
 
 
 class RoutineDone(Event, frozen=True):
@@ -320,6 +331,7 @@ AnyEvent = (
     | Noted
     | QueryAnswered
     | SetupChanged
+    | Reviewed
     | RoutineDone
     | RoutineMissed
     | Checkpointed

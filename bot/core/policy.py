@@ -171,6 +171,9 @@ class Universe(Struct, frozen=True):
     # Each symbol's records in date order. None only under a data folder with no earnings.csv: the rule is off.
     earnings: dict[str, list[Earnings]] | None
 
+    def sectors(self) -> dict[str, str]:
+        return {symbol: each.sector for symbol, each in self.instruments.items() if each.sector}
+
     def needs_earnings(self, symbol: str, market: Market) -> bool:
         instrument = self.instruments.get(symbol)
         return market.has_earnings and self.earnings is not None and not (instrument and instrument.kind == "fund")

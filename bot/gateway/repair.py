@@ -84,7 +84,8 @@ def take_acks(gateway: Gateway, control: Control, found: Survey, issues: list[Is
         else:
             position = found.view.positions.get(issue.symbol)
             cost = position.average_cost if position else ZERO
-            ledger.record(Corrected(alert.id, issue.symbol, found.view.qty(issue.symbol), cost))
+            qty = found.view.qty(issue.symbol)
+            ledger.record(Corrected(alert.id, issue.symbol, qty, cost, qty_change=qty - ledger.book.qty(issue.symbol)))
         ledger.clear(issue.code, issue.symbol)
     return ledger.seq != before
 

@@ -31,6 +31,14 @@ def seal(entry: Entry, previous: str) -> tuple[bytes, str]:
     return b'%b,"hash":"%b"}\n' % (body, digest.encode()), digest
 
 
+def read_unchecked(content: bytes, file: str) -> list[Entry]:
+    """A past month alone, whose chain cannot be checked without the months before it."""
+    try:
+        return [_decode(line) for line in content.splitlines() if line]
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise BadInput(Problem(file, 0, "a line is not a known event", RESTORE)) from None
+
+
 def read_lines(content: bytes, file: str, head: Head) -> Iterator[tuple[int, Entry, Head]]:
     """Each line's number, its entry and the new head. The first line must follow `head`."""
     for number, line in enumerate(content.splitlines(), 1):

@@ -1,14 +1,15 @@
 """The open ledger of a run: recording an event advances the book at once, and `commit` makes it durable."""
 
-from datetime import UTC, date, datetime, timedelta
+from bisect import bisect_left
+from datetime import UTC, date, datetime
 from hashlib import sha256
 
 import msgspec
 
-from bot.core.calendar import Calendar
+from bot.core.calendar import Calendar, next_month
 from bot.core.events import AlertCleared, AlertRaised, AnyEvent, Checkpointed, Entry
 from bot.core.ports import Clock, Store
-from bot.ledger.chain import VERSION, Head, seal
+from bot.ledger.chain import VERSION, Head, read_unchecked, seal
 from bot.ledger.history import CHECKPOINT_VERSION, Checkpoint, History
 from bot.ledger.replay import apply
 
@@ -56,6 +57,16 @@ class Ledger:
         self.months[self._month].append(entry)
         self.recorded.append(entry)
 
+    def since(self, day: date) -> list[Entry]:
+        """What was recorded from the start of that day on. It reads only those months."""
+        start, entries = self._calendar.at(day), list[Entry]()
+        while (month := day.isoformat()[:7]) <= self._month:
+            path = self.history.month_path(month)
+            found = self.months.get(month) or read_unchecked(self._store.read(path) or b"", path)
+            entries += found[bisect_left(found, start, key=lambda entry: entry.at) :]
+            day = next_month(day)
+        return entries
+
     def alert(self, code: str, symbol: str, text: str) -> None:
         """Raises an alert, unless it is open already."""
         if not self.book.alert(code, symbol):
@@ -91,7 +102,7 @@ class Ledger:
 
     def _turn_month(self) -> None:
         day = self._calendar.day_of(self.last_at)
-        self._month_ends = self._calendar.at((date(day.year, day.month, 28) + timedelta(days=4)).replace(day=1))
+        self._month_ends = self._calendar.at(next_month(day))
         if (month := day.isoformat()[:7]) == self._month:
             return
         self.write()

@@ -11,6 +11,7 @@ from bot.core import events as e
 from bot.core.calendar import Calendar
 from bot.core.money import ZERO, plain
 from bot.core.spelling import counted
+from bot.reports.reviews import review_lines, review_title
 
 Kind = Literal["alert", "bought", "sold", "refused", "research", "note"]
 
@@ -201,6 +202,13 @@ class _Teller:
 
     def QueryAnswered(self, event: e.QueryAnswered) -> None:
         self._add(Item("note", f"You asked: {event.query}", [("Answer", event.answer)]))
+
+    def SetupChanged(self, event: e.SetupChanged) -> None:
+        if not event.is_first:
+            self._add(Item("note", f"The {event.part} changed to {event.value}.", code="SETUP_CHANGED"))
+
+    def Reviewed(self, event: e.Reviewed) -> None:
+        self._add(Item("note", review_title(event), review_lines(event), code=f"{event.routine.upper()}_REVIEW"))
 
     def RoutineMissed(self, event: e.RoutineMissed) -> None:
         today = self._day().day

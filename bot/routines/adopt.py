@@ -34,7 +34,7 @@ def adopt(desk: Desk, problems: list[Problem]) -> tuple[Plan | None, Packet | No
 
 def note_setup(desk: Desk, part: str, value: str) -> None:
     if desk.ledger.book.setup.get(part) != value:
-        desk.ledger.record(e.SetupChanged(desk.today(), part, value))
+        desk.ledger.record(e.SetupChanged(desk.today(), part, value, part not in desk.ledger.book.setup))
 
 
 def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:

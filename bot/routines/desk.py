@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from bot.core.calendar import Calendar
 from bot.core.errors import LeaseLost, NotStored, Problem
+from bot.core.events import Entry
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
 from bot.gateway.context import Gateway
@@ -26,6 +27,14 @@ from bot.routines.timetable import Timetable
 if TYPE_CHECKING:
     from bot.research.charts import Charts
     from bot.research.engine import Engine
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What the weekly review needs from outside the routines."""
+
+    advance: Callable[[Desk, list[Entry]], None]  # Brings the shadow books up to the whole ledger's last close.
+    profiles: int
 
 
 @dataclass
@@ -43,6 +52,7 @@ class Desk:
     label: str = ""  # `backtest` or `synthetic` when the prices are not live.
     journal_each_run: bool = True
     problems: tuple[Problem, ...] = ()  # Mistakes in files that stop buying but must not stop exits.
+    make_scoring: Callable[[], Scoring] | None = None  # None in a backtest, which is scored once, at its end.
     commons: SharedStore | None = None  # memory/shared/ and its lease. None in a backtest and in a dry run.
     drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
     earnings_feed: EarningsFeed | None = None

@@ -62,13 +62,17 @@ class LocalBroker:
         calendar: Calendar,
         store: Store | None = None,
         cash: Decimal = STARTING_CASH,
+        state: State | None = None,
     ) -> None:
-        """With a store, the books are read from it and saved to it. Without one they last as long as this object."""
+        """With a store, the books are read from it and saved to it. Without one they last as long as this object.
+
+        A `state` is carried on from, and changed in place.
+        """
         self._tape, self._clock, self._calendar, self._store = tape, clock, calendar, store
         self._identity, self._path = account_hash(VENUE.name, profile), state_path(profile)
         self._market, self._costs = calendar.market, COSTS[calendar.market.name]
         self._saved: bytes | None = None
-        self._take_up(State(local_state.VERSION, cash, cash, clock.now()))
+        self._take_up(state or State(local_state.VERSION, cash, cash, clock.now()))
 
     def identity(self) -> str:
         return self._identity

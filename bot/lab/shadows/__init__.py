@@ -1,0 +1,1 @@
+"""Shadow books: what the agents' plans, random pickers, the heuristic and equal weight earn on the same prices."""

@@ -1,0 +1,98 @@
+"""Follows each researched symbol from idea to fill, and names what stopped it."""
+
+import re
+from collections.abc import Iterable
+from datetime import date
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from bot.core import events as e
+
+Stage = Literal["researched", "candidate", "planned", "approved", "filled"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+# What stops an idea before the gateway, or after it. Any other code is a rule's.
+STOPS = {
+    "RESEARCH_FAILED": "The research gave no assessment",
+    "NOT_A_CANDIDATE": "The research manager rated it hold, watch or avoid",
+    "TRADER": "The trader did not propose it",
+    "RISK_MANAGER": "The risk manager vetoed it",
+    "MIN_CONFIDENCE": "The confidence was under the minimum",
+    "VETOED": "A person vetoed the plan",
+    "NOT_EXECUTED": "The plan did not reach the gateway in time",
+    "NOT_FILLED": "The order was approved, and did not fill",
+}
+# How `research.sizing` words the reason for which an idea became no intent.
+_DROPPED = re.compile(r"No buy of (\S+): (?:([A-Z_]+) leaves room)?")
+_CAUSES = {
+    "risk manager": "RISK_MANAGER",
+    "confidence": "MIN_CONFIDENCE",
+    "switched off": "SWITCH",
+    "wanted": "QUANTITY",
+}
+
+
+class Idea(Struct):
+    """One symbol on one day. Research that is repeated on that day is the same idea."""
+
+    day: date
+    symbol: str
+    packet_id: str
+    rating: str
+    confidence: float | None
+    stances: dict[str, str]  # Role to its last stance.
+    is_review: bool  # Of a holding, with no buy planned. Reviews are scored, but are no part of the funnel.
+    stage: Stage  # The furthest that it reached.
+    stopped_by: tuple[str, ...]  # Empty once filled.
+
+    def reach(self, stage: Stage, *stopped_by: str) -> None:
+        if STAGES.index(stage) >= STAGES.index(self.stage):
+            self.stage, self.stopped_by, self.is_review = stage, stopped_by, False
+
+
+def follow_ideas(events: Iterable[e.AnyEvent]) -> list[Idea]:
+    """Oldest first."""
+    ideas: dict[tuple[date, str], Idea] = {}
+    approved: dict[str, Idea] = {}
+    held: Iterable[str] = ()
+    for event in events:
+        if type(event) is e.DayClosed:
+            held = event.prices
+        elif type(event) is e.Researched:
+            for idea in _researched(event, held):
+                known = ideas.get((idea.day, idea.symbol))
+                if not known or known.stage in ("researched", "candidate"):
+                    ideas[idea.day, idea.symbol] = idea
+        elif type(event) is e.PlanAdopted or type(event) is e.PlanVetoed:
+            for symbol, action in event.intents:
+                if action == "buy" and (planned := ideas.get((event.day, symbol))):
+                    planned.reach("planned", "VETOED" if type(event) is e.PlanVetoed else "NOT_EXECUTED")
+        elif type(event) is e.BuyJudged and event.thesis and (judged := ideas.get((event.day, event.facts.symbol))):
+            if event.violations:
+                judged.reach("planned", *(violation.code for violation in event.violations))
+            else:
+                judged.reach("approved", "NOT_FILLED")
+                approved[judged.symbol] = judged
+        elif type(event) is e.Filled and event.reason == "entry" and event.symbol in approved:
+            approved[event.symbol].reach("filled")
+    return list(ideas.values())
+
+
+def count_stages(ideas: Iterable[Idea]) -> dict[Stage, int]:
+    """How many ideas got at least as far as each stage."""
+    reached = [STAGES.index(idea.stage) for idea in ideas if not idea.is_review]
+    return {stage: sum(each >= index for each in reached) for index, stage in enumerate(STAGES)}
+
+
+def _researched(event: e.Researched, held: Iterable[str]) -> Iterable[Idea]:
+    dropped = {
+        found[1]: found[2] or next((code for words, code in _CAUSES.items() if words in note), "TRADER")
+        for note in event.notes
+        if (found := _DROPPED.match(note))
+    }
+    for each in event.findings:
+        stage: Stage = "candidate" if each.rating == "candidate" else "researched"
+        unrated = "RESEARCH_FAILED" if each.confidence is None else "NOT_A_CANDIDATE"
+        stop = dropped.get(each.symbol, "TRADER") if stage == "candidate" else unrated
+        view = (each.rating, each.confidence, each.stances)
+        yield Idea(event.day, each.symbol, event.packet_id, *view, each.symbol in held, stage, (stop,))

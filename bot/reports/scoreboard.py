@@ -1,0 +1,181 @@
+"""The scoreboard's view model: all that a page or a command shows of one profile's results. It only reads.
+
+Text in it is plain, and some came from a model or a pull request, so a renderer must escape it.
+"""
+
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+
+from msgspec import Struct
+
+from bot.core import events as e
+from bot.core.errors import Problem
+from bot.core.market import MARKETS
+from bot.core.ports import Store
+from bot.core.proposal import Proposal
+from bot.ledger.accountability import Accountability, account_for
+from bot.ledger.audit import read_published
+from bot.ledger.curve import curve_of
+from bot.ledger.funnel import Idea, follow_ideas
+from bot.ledger.history import Replayed
+from bot.ledger.luck import Standing, Verdict, standings
+from bot.ledger.performance import UNCLASSIFIED, ModelCost, Performance, measure, model_cost
+from bot.ledger.proposals import read_proposals
+from bot.ledger.returns import Series, drawdowns, growth_curve
+from bot.ledger.shadow_record import Outcome, ShadowFiles, ShadowRecord
+from bot.ledger.skill import NO_SHADOWS, active_returns, verdict_of
+
+
+class OwnCurves(Struct, frozen=True):
+    """The agents' own book, with one value for each close. A growth curve is what 1 at the opening has become."""
+
+    days: list[date]
+    equity: list[float]  # In dollars, with deposits.
+    growth: list[float]  # Time-weighted.
+    drawdown_pct: list[float]
+    exposure_pct: list[float]
+    benchmark: list[float] | None  # Growth, on `Performance.benchmark_basis`. None with no benchmark prices.
+    benchmark_at_exposure: list[float] | None  # Growth, were each day's invested part held in the benchmark.
+
+
+class ShadowCurves(Struct, frozen=True):
+    """Growth under the local fill model, with dividends. The days are the first of `OwnCurves.days`."""
+
+    days: list[date]
+    replay: list[float]  # The agents' plans. This is the line to draw inside the band.
+    heuristic: list[float]
+    equal_weight: list[float]
+    luck_low: list[float]  # The band of luck: the pickers' 5th, 50th and 95th percentiles.
+    luck_median: list[float]
+    luck_high: list[float]
+    standings: list[Standing]  # The verdict as it stood at each close.
+    picker_returns_pct: list[float]  # Each picker's total, for a histogram.
+
+
+class Trade(Struct, frozen=True):
+    """A closed position."""
+
+    symbol: str
+    sector: str
+    opened: date
+    closed: date
+    invested: Decimal
+    profit: Decimal  # After fees, without dividends.
+    return_pct: float | None
+    reason: str  # A key of `story.SALE_REASONS`.
+    plan_id: str  # Also its packet's id. Empty for a position that no plan opened.
+
+
+class Scoreboard(Struct, frozen=True):
+    profile: str
+    label: str  # A key of `journal.LABELS`, to be shown on every page. Empty for live prices.
+    events: int
+    ledger_sha256: str
+    published_at: int | None  # The event up to which score.json holds the figures.
+    sentence: str  # The verdict, or why there is none yet.
+    verdict: Verdict | None  # None until there are shadow books, as is `shadows`.
+    profiles: int  # How many the verdict is corrected for.
+    changes: list[e.SetupChanged]  # Of model, prompts or policy after the first of each: mark them on charts.
+    caveats: list[str]  # To be shown beside the verdict.
+    performance: Performance | None  # None until the first close, as is `curves`.
+    curves: OwnCurves | None
+    shadows: ShadowCurves | None
+    accountability: Accountability
+    ideas: list[tuple[Idea, Outcome | None]]  # Oldest first, as are all lists here. `funnel.STOPS` explains codes.
+    trades: list[Trade]
+    monthly_cost: dict[str, ModelCost]  # By YYYY-MM.
+    reviews: list[e.Reviewed]  # `reviews.review_lines` words one.
+    proposals: dict[str, Proposal]  # By path.
+    problems: list[Problem]  # In proposals that could not be read.
+
+
+def build_scoreboard(
+    store: Store, profile: str, replayed: Replayed, sectors: Mapping[str, str], profiles: int
+) -> Scoreboard:
+    """`replayed` is from `History.whole`. An empty ledger gives an empty scoreboard."""
+    events, opening = [entry.event for entry in replayed.entries()], replayed.book.opening
+    published, record = read_published(store, profile), ShadowFiles(store, profile).read()
+    sectors = {**sectors, **(published.sectors if published else {})}
+    year = MARKETS[opening.market if opening else "stocks"].days_a_year
+    verdict = verdict_of(record, profiles, year) if record else None
+    ideas, outcomes = follow_ideas(events), record.outcomes if record else []
+    known = {(outcome.day, outcome.symbol): outcome for outcome in outcomes}
+    changes = [event for event in events if type(event) is e.SetupChanged and not event.is_first]
+    performance, (proposals, problems) = measure(events, sectors), read_proposals(store, profile)
+    return Scoreboard(
+        profile=profile,
+        label=opening.label if opening else "",
+        events=replayed.head.seq,
+        ledger_sha256=replayed.head.hash,
+        published_at=published.seq if published else None,
+        sentence=verdict.sentence if verdict else NO_SHADOWS,
+        verdict=verdict,
+        profiles=profiles,
+        changes=changes,
+        caveats=_caveats(replayed, record, changes),
+        performance=performance,
+        curves=_own_curves(opening, events) if opening and performance else None,
+        shadows=_shadow_curves(record, profiles, year) if record else None,
+        accountability=account_for(ideas, outcomes),
+        ideas=[(idea, known.get((idea.day, idea.symbol))) for idea in ideas],
+        trades=[_trade(event, sectors) for event in events if type(event) is e.PositionClosed],
+        monthly_cost={month: model_cost(each.event for each in found) for month, found in replayed.months.items()},
+        reviews=[event for event in events if type(event) is e.Reviewed],
+        proposals=proposals,
+        problems=problems,
+    )
+
+
+def _growth(returns: Series) -> list[float]:
+    return list(growth_curve(returns)[1:].tolist())
+
+
+def _own_curves(opening: e.AccountOpened, events: list[e.AnyEvent]) -> OwnCurves:
+    curve = curve_of(opening, events)
+    own, theirs = curve.returns(), curve.benchmark_returns()
+    return OwnCurves(
+        days=[close.day for close in curve.closes],
+        equity=[close.equity for close in curve.closes],
+        growth=_growth(own),
+        drawdown_pct=(100 * drawdowns(growth_curve(own))[1:]).tolist(),
+        exposure_pct=[100 * close.exposure for close in curve.closes],
+        benchmark=None if theirs is None else _growth(theirs),
+        benchmark_at_exposure=None if theirs is None else _growth(theirs * curve.exposures_before()),
+    )
+
+
+def _shadow_curves(record: ShadowRecord, profiles: int, days_a_year: int) -> ShadowCurves:
+    days = record.days
+    return ShadowCurves(
+        days=[each.day for each in days],
+        replay=_growth([each.replay_return for each in days]),
+        heuristic=_growth([each.heuristic_return for each in days]),
+        equal_weight=_growth([each.equal_weight_return for each in days]),
+        luck_low=[each.band[0] for each in days],
+        luck_median=[each.band[1] for each in days],
+        luck_high=[each.band[2] for each in days],
+        standings=standings(active_returns(record), profiles=profiles, days_a_year=days_a_year),
+        picker_returns_pct=record.picker_returns_pct,
+    )
+
+
+def _trade(closed: e.PositionClosed, sectors: Mapping[str, str]) -> Trade:
+    share = float(100 * closed.profit / closed.invested) if closed.invested else None
+    held = (closed.opened, closed.closed, closed.invested, closed.profit, share)
+    return Trade(closed.symbol, sectors.get(closed.symbol, UNCLASSIFIED), *held, closed.reason, closed.plan_id)
+
+
+def _caveats(replayed: Replayed, record: ShadowRecord | None, changes: list[e.SetupChanged]) -> list[str]:
+    book, caveats = replayed.book, []
+    if record and book.last_close and record.days[-1].day < book.last_close.day:
+        caveats.append(f"The shadow books and the verdict are as of {record.days[-1].day}.")
+    if changes:
+        parts = " and ".join(sorted({change.part for change in changes}))
+        caveats.append(f"The {parts} changed, last on {changes[-1].day}. The verdict is on the whole record.")
+    if book.missed_splits:
+        symbols = ", ".join(sorted({split.symbol for split in book.missed_splits}))
+        caveats.append(
+            f"The account did not apply a split of {symbols}, which distorts its figures but not the replay."
+        )
+    return caveats

@@ -1,0 +1,89 @@
+"""The weekly and monthly reviews. They come after a wake-up's exits, and nothing that trades reads what they write."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+
+from bot.core.calendar import DAY
+from bot.core.errors import BullpenError, LeaseLost
+from bot.core.events import Entry, Reviewed, RoutineDone
+from bot.core.period import Period
+from bot.ledger.audit import publish
+from bot.ledger.periods import measure_period
+from bot.ledger.proposals import queue_proposal, read_proposals
+from bot.ledger.shadow_record import ShadowFiles
+from bot.ledger.skill import verdict_of
+from bot.routines.desk import Desk, Scoring
+from bot.routines.reviews_proposals import suggest
+from bot.routines.timetable import REVIEWS, Agenda
+
+MAX_LISTED = 10
+
+
+def review(desk: Desk, agenda: Agenda) -> None:
+    """One review covers all the weeks, or months, that are due and have their last close."""
+    ledger, closed = desk.ledger, desk.ledger.book.settled.get("close", date.min)
+    due = {
+        each.routine: each.session.day for each in agenda.due if each.routine in REVIEWS and each.session.day <= closed
+    }
+    if not due:
+        return
+    scoring = desk.make_scoring() if desk.make_scoring else None
+    whole, sentence = _advance_shadows(desk, scoring) if scoring and "weekly" in due else ([], "")
+    for routine, last in due.items():
+        period, before = _measure(desk, ledger.book.settled.get(routine), last, routine == "monthly")
+        titles = _queue(desk, period) if routine == "monthly" else []
+        listed = (_drafts(desk) if scoring else titles)[:MAX_LISTED]
+        ledger.record(Reviewed(routine, period, before, sentence if routine == "weekly" else "", tuple(listed)))
+        ledger.record(RoutineDone(routine, last))
+    if whole:
+        with _alert_on_failure(desk, "SCORE_UNPUBLISHED", "The figures could not be published"):
+            later = [entry for entry in ledger.recorded if entry.seq > whole[-1].seq]
+            ledger.write()  # The figures must never be ahead of the events that they name.
+            publish(desk.store, desk.profile.name, whole + later, ledger.hash, desk.universe.sectors())
+
+
+def _advance_shadows(desk: Desk, scoring: Scoring) -> tuple[list[Entry], str]:
+    """The whole ledger and the verdict, or as much of that as could be had."""
+    whole: list[Entry] = []
+    sentence = ""
+    desk.ledger.commit(f"{desk.profile.name}: close")  # Whatever happens next, the day's trading is on record.
+    with _alert_on_failure(desk, "SHADOWS_BEHIND", "The shadow books could not be advanced"):
+        whole = list(desk.ledger.history.whole().entries())
+        scoring.advance(desk, whole)
+        if record := ShadowFiles(desk.store, desk.profile.name).read():
+            sentence = verdict_of(record, scoring.profiles, desk.calendar.market.days_a_year).sentence
+    return whole, sentence
+
+
+@contextmanager
+def _alert_on_failure(desk: Desk, code: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except LeaseLost:
+        raise
+    except Exception as error:  # Even a bug here must not cost the desk the rest of its wake-up.
+        cause = str(error) if isinstance(error, BullpenError) else repr(error)
+        desk.ledger.alert(code, "", f"{what}: {cause[:300].rstrip('.')}. The next weekly review catches up.")
+    else:
+        desk.ledger.clear(code)
+
+
+def _measure(desk: Desk, settled: date | None, last: date, compare: bool) -> tuple[Period, Period | None]:
+    opening = desk.ledger.book.opening
+    assert opening
+    entries = desk.ledger.since(settled or opening.day)
+    period = measure_period(opening, entries, settled + DAY if settled else opening.day, last, desk.calendar)
+    events = (entry.event for entry in reversed(entries) if compare)
+    return period, next((each.period for each in events if type(each) is Reviewed and each.routine == "monthly"), None)
+
+
+def _queue(desk: Desk, month: Period) -> list[str]:
+    store, profile = desk.store, desk.profile.name
+    return [proposal.title for name, proposal in suggest(month) if queue_proposal(store, profile, name, proposal)]
+
+
+def _drafts(desk: Desk) -> list[str]:
+    """Newest first. `bullpen check` reports those that cannot be read."""
+    proposals = read_proposals(desk.store, desk.profile.name)[0].values()
+    return [each.title for each in sorted(proposals, key=lambda each: each.day, reverse=True) if each.status == "DRAFT"]
