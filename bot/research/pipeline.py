@@ -54,9 +54,13 @@ def research(
         usage=receipt.usage,
         decided_at=clock.now(),
     )
+    return packet, plan_of(briefing, packet, intents)
+
+
+def plan_of(briefing: Briefing, packet: Packet, intents: list[Buy | Trim | Exit]) -> Plan | None:
     if not intents:
-        return packet, None
-    return packet, Plan(
+        return None
+    return Plan(
         version=1,
         id=packet.id,
         profile=packet.profile,

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from bot.core.briefing import Briefing, Dossier
-from bot.core.evidence import Assessment, Claim, Packet, Study, Turn, digest
+from bot.core.evidence import Assessment, Claim, Packet, Study, Turn
 from bot.core.facts import Violation
 from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
 from bot.core.plan import Buy, Exit, Plan, Trim
 from bot.core.submission import Submission, View
 from bot.research.engine import STANCES, Call, Idea
+from bot.research.pipeline import plan_of
 from bot.research.sizing import Sizer
 from bot.risk.buying import EARNINGS_GAP_DAYS
 from bot.routines.desk import Desk
@@ -58,19 +59,7 @@ def answer(desk: Desk, briefing: Briefing, submission: Submission) -> Answer:
         studies=list(studies.values()),
         answers={query: text for query, text in submission.answers.items() if query in briefing.queries},
     )
-    return Answer(packet, _plan(briefing, packet, intents) if intents else None, violations)
-
-
-def _plan(briefing: Briefing, packet: Packet, intents: list[Buy | Trim | Exit]) -> Plan:
-    return Plan(
-        version=1,
-        id=packet.id,
-        profile=packet.profile,
-        day=briefing.day,
-        engine=packet.engine,
-        packet_sha256=digest(packet),
-        intents=intents,
-    )
+    return Answer(packet, plan_of(briefing, packet, intents), violations)
 
 
 def _study(desk: Desk, briefing: Briefing, view: View, dossier: Dossier) -> Study:
