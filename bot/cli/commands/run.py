@@ -13,6 +13,7 @@ from bot.cli.venues import reach_broker, why_quiet
 from bot.cli.wiring import open_desk
 from bot.core.events import Routine, RoutineDone, RoutineMissed
 from bot.routines.desk import Desk
+from bot.routines.propose import open_briefing
 from bot.routines.timetable import DAILY
 from bot.routines.wake import Step, wake
 
@@ -54,6 +55,8 @@ def _wake(desk: Desk, routine: Routine | None, step: Step | None) -> Result:
     result.data["done"] = done
     result.data["missed"] = [{"routine": e.routine, "day": e.day} for e in events if isinstance(e, RoutineMissed)]
     upcoming = next_routine(desk.timetable.next_due(desk.ledger.book, desk.clock.now()), desk.calendar)
+    if desk.profile.agents.provider == "outside" and (waiting := open_briefing(desk)):
+        upcoming = f"Briefing {waiting.packet_id} waits for the outside agent: see `bullpen briefing`."
     names = [routine if days == 1 else f"{routine} for {days} days" for routine, days in Counter(done).items()]
     result.blocks = [
         *result.blocks,
