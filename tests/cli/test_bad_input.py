@@ -71,6 +71,20 @@ def test_a_mistake_in_the_other_profiles_file_does_not_stop_a_loss_cut(tmp_path)
     assert bullpen("check", "--desk", desk.root).code == 2
 
 
+def test_a_mistake_in_agents_toml_holds_up_research_but_not_a_loss_cut(tmp_path):
+    prices = {"AAA": scaled(rising(), "2025-03-04", 0.92), "BBB": rising("2024-12-16"), "SPY": flat()}
+    desk = PaperDesk(tmp_path, write_folder(tmp_path / "data", prices))
+    desk.run(OPEN)
+    agents = desk.root / "policy/agents.toml"
+    good, line = agents.read_text(), spoil(agents, 'provider = "auto"', 'provider = "grok2"')
+    assert_named(desk.at(NEXT_DAY, "run"), f"policy/agents.toml:{line}", "provider")
+    assert [fill["reason"] for fill in desk.events("Filled")] == ["entry", "loss_cut"]
+    agents.write_text(good)
+    assert desk.run("2025-03-04T10:00")["done"] == ["premarket", "open"]
+    assert [fill["symbol"] for fill in desk.events("Filled")] == ["AAA", "AAA", "BBB"]
+    assert [change["part"] for change in desk.events("SetupChanged")].count("policy") == 1
+
+
 def test_a_price_row_that_cannot_be_true_is_named_and_earlier_results_are_kept(desk, tmp_path):
     command = ("backtest", "--data", desk.data, "--profile", "cautious", "--out", tmp_path / "out")
     bullpen(*command).ok()
