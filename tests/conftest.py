@@ -50,3 +50,12 @@ def live(tmp_path, proxy):
     from tests.support.live_desk import LiveDesk
 
     return LiveDesk(tmp_path, proxy)
+
+
+@pytest.fixture
+def models():
+    """The stand-in model provider, on a loopback port."""
+    from tests.support.models import Models
+
+    with Models() as running:
+        yield running
