@@ -15,9 +15,11 @@ from bot.gateway.entries import buy, pending_buys
 from bot.gateway.repair import on_its_own
 from bot.gateway.sync import Survey
 from bot.routines.adopt import adopt, note_setup
+from bot.routines.approval import decision_waiting
 from bot.routines.brief import brief
 from bot.routines.close import close_day
 from bot.routines.desk import Desk
+from bot.routines.earnings import tend_calendar
 from bot.routines.guard import Rounds, guard, read_control, sell_as_planned, sweep
 from bot.routines.propose import open_briefing, propose, propose_step, store_step
 from bot.routines.sharing import take_shared
@@ -33,7 +35,7 @@ def is_idle(desk: Desk, only: Routine | None = None) -> bool:
     if desk.calendar.open_session(now) or not book.opening:  # An account not yet adopted may hold bare shares.
         return False
     agenda = desk.timetable.agenda(book, now, only)
-    return not (agenda.due or agenda.missed or book.unfinished())
+    return not (agenda.due or agenda.missed or book.unfinished() or decision_waiting(desk))
 
 
 def wake(desk: Desk, only: Routine | None = None, step: Step | None = None) -> Rounds:
@@ -84,6 +86,8 @@ def _guard_step(
         before = desk.ledger.seq
         sell_as_planned(gateway, plan, rounds)
         found = sweep(gateway, rounds) if desk.ledger.seq != before else found
+    if not desk.label and (agenda.find("premarket") or agenda.find("close")):
+        tend_calendar(desk)
     briefing = None
     try:
         briefing = _brief_if_needed(desk, gateway, control, found, agenda, plan, packet)
