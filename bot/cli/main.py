@@ -28,6 +28,7 @@ COMMANDS = {
     "broker": "Read the broker's account, positions or orders.",
     "research": "Validate or append a packet.",
     "ledger": "Show or verify a profile's ledger.",
+    "score": "Tell skill from luck, and verify the published figures.",
     "backtest": "Run the desk on a folder of prices.",
     "drill": "Try the gateway under seeded crashes and faults.",
     "data": "Read or fetch price files.",

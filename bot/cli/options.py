@@ -14,6 +14,7 @@ from bot.core.market import canonical_symbol
 
 Action = Callable[..., Result]
 LARGEST_AMOUNT = 10**12
+MOST_PICKERS = 1000
 
 
 def desk_command(action: Action) -> Action:
@@ -57,6 +58,12 @@ NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 profile = click.option("--profile", required=True, metavar="NAME", help="A file's name in policy/profiles/.")
 dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen. Send and store nothing.")
+
+
+def shadows(default: int) -> Callable[[Action], Action]:
+    text = "Rank the agents among this many random pickers, and give the verdict."
+    count = click.IntRange(0, MOST_PICKERS)
+    return click.option("--shadows", type=count, default=default, metavar="N", show_default=True, help=text)
 
 
 def recorded_prices(action: Action) -> Action:

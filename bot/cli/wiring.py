@@ -11,14 +11,14 @@ from bot.adapters.secrets import secret
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import open_store
 from bot.adapters.stores.memory import MemoryStore
-from bot.cli.desks import find_profile, parse_time, require_desk
+from bot.cli.desks import count_profiles, find_profile, parse_time, require_desk
 from bot.cli.engines import make_engine
 from bot.cli.venues import live_broker, live_feed
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Store
-from bot.routines.desk import Desk
+from bot.routines.desk import Desk, Scoring
 
 # A run under --now can sleep on its clock, so the same --now again may fall a little behind the ledger.
 CLOCK_SLACK = timedelta(minutes=15)
@@ -49,11 +49,18 @@ def open_desk(
     else:
         desk = _on_live_prices(root, profile, store, clock)
     desk.problems += problems
+    desk.make_scoring = lambda: _scoring(root)
     if not read_only:
         # The second path admits nothing more. It tells apart the holds of profiles that share a clone.
         desk.commons = open_store(root, clock, ["memory/shared/", f"memory/shared/{profile.name}/"])
         desk.drafts = FolderStore(root / ".bullpen" / "drafts")
     return desk
+
+
+def _scoring(root: Path) -> Scoring:
+    from bot.lab.shadows.advance import advance
+
+    return Scoring(advance, count_profiles(root))
 
 
 def _on_live_prices(root: Path, profile: Profile, store: Store, clock: BrokerClock) -> Desk:

@@ -17,6 +17,7 @@ from bot.ledger.returns import Floats, growth_curve, max_drawdown_pct, total_ret
 from bot.ledger.statistics import MIN_DAYS, Estimate
 
 MIN_TRIALS = 20
+SHORT_YEAR_DAYS = 4  # Holidays leave some calendar years this far under the usual count.
 NORMAL_95 = 1.96
 UNCLASSIFIED = "Unclassified"
 
@@ -133,7 +134,7 @@ def model_cost(events: Iterable[e.AnyEvent]) -> ModelCost:
 
 def _yearly_pct(growth: Floats, year: int) -> float | None:
     days = len(growth) - 1
-    return float(max(growth[-1], 0) ** (year / days) - 1) * 100 if days >= year else None
+    return float(max(growth[-1], 0) ** (year / days) - 1) * 100 if days >= year - SHORT_YEAR_DAYS else None
 
 
 def _turnover_pct(fills: list[e.Filled], curve: Curve, year: int) -> float | None:

@@ -175,7 +175,5 @@ def _caveats(replayed: Replayed, record: ShadowRecord | None, changes: list[e.Se
         caveats.append(f"The {parts} changed, last on {changes[-1].day}. The verdict is on the whole record.")
     if book.missed_splits:
         symbols = ", ".join(sorted({split.symbol for split in book.missed_splits}))
-        caveats.append(
-            f"The account did not apply a split of {symbols}, which distorts its figures but not the replay."
-        )
+        caveats.append(f"The account did not apply a split of {symbols}, which distorts its own figures.")
     return caveats

@@ -4,12 +4,14 @@ from datetime import date, datetime, timedelta
 
 from msgspec import Struct, field
 
-from bot.core.calendar import DAY, Calendar, Session
+from bot.core.calendar import DAY, Calendar, Session, next_month
 from bot.core.events import Routine
 from bot.ledger.book import Book
 from bot.risk.buying import CLOSING_BUFFER_S
 
 DAILY: tuple[Routine, ...] = ("premarket", "open", "midday", "close")
+REVIEWS: tuple[Routine, ...] = ("weekly", "monthly")
+ROUTINES = DAILY + REVIEWS
 # Free consolidated prices lag the market by 15 minutes.
 CLOSE_DELAY = timedelta(minutes=20)
 LAST_BUY = timedelta(seconds=CLOSING_BUFFER_S)
@@ -17,6 +19,8 @@ LAST_BUY = timedelta(seconds=CLOSING_BUFFER_S)
 INCLUDES: dict[Routine, tuple[Routine, ...]] = {
     "open": ("premarket", "open"),
     "midday": ("premarket", "open", "midday"),
+    "weekly": ("close", "weekly"),
+    "monthly": ("close", "weekly", "monthly"),
 }
 
 
@@ -43,6 +47,7 @@ class Timetable:
         self._calendar, self._delay = calendar, timedelta(minutes=delay_min)
         self._offsets = [timedelta(minutes=minutes) + self._delay for minutes in calendar.market.routine_minutes]
         self._after: dict[date, dict[Routine, Window]] = {}
+        self._reviews: dict[tuple[Routine, date], Window] = {}
 
     def windows(self, session: Session) -> dict[Routine, Window]:
         premarket, opening, midday = (session.opens + offset for offset in self._offsets)
@@ -56,9 +61,17 @@ class Timetable:
 
     def after(self, routine: Routine, day: date) -> Window:
         """The routine's first window on a later day."""
+        if routine in REVIEWS:
+            return self._reviews.get((routine, day)) or self._review_after(routine, day)
         if day not in self._after:
             self._after[day] = self.windows(self._calendar.shift(day, 1))
         return self._after[day][routine]
+
+    def _review_after(self, routine: Routine, day: date) -> Window:
+        """A review falls due with its week's last close, and a month's with that of its first week."""
+        session = self._calendar.week_end(day + DAY if routine == "weekly" else next_month(day))
+        window = self._reviews[routine, day] = Window(routine, session, self.windows(session)["close"].due, None)
+        return window
 
     def upcoming(self, routine: Routine, book: Book, now: datetime) -> Window:
         """The first window that is neither done nor missed. What ended before the desk opened was never due."""
@@ -71,11 +84,11 @@ class Timetable:
         return window
 
     def next_due(self, book: Book, now: datetime) -> Window:
-        return min((self.upcoming(routine, book, now) for routine in DAILY), key=lambda window: window.due)
+        return min((self.upcoming(routine, book, now) for routine in ROUTINES), key=lambda window: window.due)
 
     def agenda(self, book: Book, now: datetime, only: Routine | None = None) -> Agenda:
         agenda = Agenda()
-        for routine in DAILY:
+        for routine in ROUTINES:
             window = self.upcoming(routine, book, now)
             while window.due <= now:
                 if window.ends and window.ends < now:

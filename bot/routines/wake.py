@@ -23,7 +23,7 @@ from bot.routines.earnings import tend_calendar
 from bot.routines.guard import Rounds, guard, read_control, sell_as_planned, sweep
 from bot.routines.propose import open_briefing, propose, propose_step, store_step
 from bot.routines.sharing import take_shared
-from bot.routines.timetable import LAST_BUY, Agenda, Window
+from bot.routines.timetable import LAST_BUY, REVIEWS, Agenda, Window
 
 Step = Literal["guard", "propose", "store", "execute"]
 MAX_PACKETS_A_DAY = 2
@@ -100,6 +100,10 @@ def _guard_step(
         briefing = None  # It is answered by pull request, and nothing here waits for that.
     if then_execute and not briefing:
         _execute_step(desk, gateway, agenda, plan, packet, only, rounds)
+    if agenda.due and agenda.due[-1].routine in REVIEWS:
+        from bot.routines.reviews import review
+
+        review(desk, agenda)
     return briefing
 
 

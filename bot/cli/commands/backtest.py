@@ -10,16 +10,19 @@ from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE
 from bot.cli import options
-from bot.cli.desks import find_profile, require_desk
+from bot.cli.desks import count_profiles, find_profile, require_desk
 from bot.cli.model_backtest import ModelBacktest
 from bot.cli.model_options import ModelChoice, model_options
 from bot.cli.output import Block, Heading, Line, Result, Table, progress
+from bot.cli.scoreboards import verdict_blocks
 from bot.core.errors import BadInput
 from bot.core.money import cents
 from bot.core.spelling import counted
 from bot.lab.backtest import Backtest, Span
 from bot.lab.results import Summary, check_out, save_desk, save_tables, summarise
+from bot.lab.shadows.scoring import score_backtest
 from bot.reports.journal import LABELS
+from bot.reports.scoreboard import Scoreboard
 
 
 @click.command()
@@ -30,6 +33,7 @@ from bot.reports.journal import LABELS
 @click.option("--to", "last", type=options.day, metavar="DATE", help="The last day traded.")
 @click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: all in the folder.")
 @click.option("--cash", type=options.amount, default=str(STARTING_CASH), metavar="N", show_default=True)
+@options.shadows(0)
 @click.option("--with-model", is_flag=True, help="Research with the desk's model, at a cost. Default: the heuristic.")
 @model_options
 @click.option("--estimate", is_flag=True, help="Say what the model could cost, and stop.")
@@ -43,6 +47,7 @@ def backtest(
     last: date | None,
     symbols: list[str] | None,
     cash: Decimal,
+    shadows: int,
     with_model: bool,
     estimate: bool,
     **model: Any,
@@ -67,16 +72,27 @@ def backtest(
         paid.announce()
     with progress(f"Trading {chosen.name}", len(test.sessions)) as advance:
         (paid or test).run(advance)
+    boards = score_backtests([test], shadows, home)
     save_desk(test, out, home / "policy")
     save_tables(test, out)
     summary = summarise(test)
     spent, warnings = paid.outcome() if paid else ({}, [])
     blocks = [
         *summary_blocks([summary]),
+        *verdict_blocks(boards),
         *warnings,
         f"\nThe journal, the ledger, fills.csv and equity.csv are in {out}.",
     ]
-    return Result({**msgspec.structs.asdict(summary), **spent, "out": str(out)}, blocks)
+    verdict = boards[0].verdict if boards else None
+    return Result({**msgspec.structs.asdict(summary), **spent, "verdict": verdict, "out": str(out)}, blocks)
+
+
+def score_backtests(tests: list[Backtest], pickers: int, home: Path) -> list[Scoreboard]:
+    """Runs the shadow books, if any were asked for. `home` holds the policy."""
+    if not pickers:
+        return []
+    with progress("Running the shadow books", sum(len(test.sessions) for test in tests)) as advance:
+        return [score_backtest(test, pickers, count_profiles(home), advance) for test in tests]
 
 
 def summary_blocks(summaries: list[Summary]) -> list[Block]:

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from bot.adapters.files.policy import check_desk
+from bot.adapters.files.policy import check_desk, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.cli import options
 from bot.cli.agent_table import agent_table
@@ -13,6 +13,7 @@ from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput
 from bot.core.policy import Profile
 from bot.core.spelling import counted
+from bot.ledger.proposals import read_proposals
 from bot.research.reference import read_notes
 from bot.risk.caps import largest_position
 
@@ -20,10 +21,12 @@ from bot.risk.caps import largest_position
 @click.command()
 @options.desk_command
 def check(root: Path) -> Result:
-    """List every mistake in policy/, memory/control.md and memory/reference/, each with its file, line and remedy."""
+    """List every mistake in the policy, switch, notes and proposals, each with its file, line and remedy."""
     require_desk(root)
     policy, problems = check_desk(root)
     problems += read_notes(FolderStore(root, paths=()))[1]
+    for name in profile_names(root)[0]:
+        problems += read_proposals(FolderStore(root, paths=()), name)[1]
     if problems or policy is None:
         raise BadInput(problems)
     switch, universe = parse_control((root / CONTROL_PATH).read_bytes()).switch, policy.universe

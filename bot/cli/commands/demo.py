@@ -7,8 +7,9 @@ import click
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
 from bot.cli import options
-from bot.cli.commands.backtest import summary_blocks
+from bot.cli.commands.backtest import score_backtests, summary_blocks
 from bot.cli.output import Block, Heading, Line, Result, command_line, progress
+from bot.cli.scoreboards import verdict_blocks
 from bot.cli.screens import item_blocks, study_blocks, turn_blocks
 from bot.core.events import PlanAdopted
 from bot.lab.backtest import Backtest, Span
@@ -17,13 +18,14 @@ from bot.lab.synthetic import write_market
 from bot.reports.story import Item, tell
 
 WARM_UP, YEAR = date(2024, 1, 1), Span(date(2025, 1, 1), date(2025, 12, 31))
-SYMBOLS, SEED = 24, 1
+SYMBOLS, SEED, PICKERS = 24, 1, 50
 
 
 @click.command()
 @click.option("--out", type=options.NEW_FOLDER, default="bullpen-demo", show_default=True, help="Becomes a desk.")
+@options.shadows(PICKERS)
 @options.desk_command
-def demo(root: Path, out: Path) -> Result:
+def demo(root: Path, out: Path, shadows: int) -> Result:
     """Let both shipped profiles trade a made-up market for a year. Needs no key and no network."""
     profiles = [profile for profile in load_profiles(TEMPLATE).values() if profile.file.enabled]
     profiles.sort(key=lambda profile: profile.file.delay_min)
@@ -36,8 +38,10 @@ def demo(root: Path, out: Path) -> Result:
     with progress("Trading a synthetic year", sum(len(test.sessions) for test in tests)) as advance:
         for test in tests:
             test.run(advance)
-            save_desk(test, out, TEMPLATE / "policy")
-            save_tables(test, out / test.desk.profile.name)
+    boards = score_backtests(tests, shadows, TEMPLATE)
+    for test in tests:
+        save_desk(test, out, TEMPLATE / "policy")
+        save_tables(test, out / test.desk.profile.name)
     summaries = [summarise(test) for test in tests]
     stories = [story for test in tests for story in _stories(test)]
     refusal = next(story for story in stories if story[1].kind == "refused")
@@ -50,10 +54,12 @@ def demo(root: Path, out: Path) -> Result:
         Heading(f"One stop ({stop[0]}). It rests at the broker between runs"),
         *item_blocks(stop[1]),
         *summary_blocks(summaries),
+        *verdict_blocks(boards),
         *_next_steps(out, profiles[0].name),
     ]
     data = {"synthetic": True, "out": str(out), "profiles": {summary.profile: summary for summary in summaries}}
-    return Result({**data, "refusal": refusal[1], "stop": stop[1]}, blocks)
+    verdicts = {board.profile: board.verdict for board in boards}
+    return Result({**data, "verdicts": verdicts, "refusal": refusal[1], "stop": stop[1]}, blocks)
 
 
 def _stories(test: Backtest) -> Iterator[tuple[str, Item]]:
@@ -77,6 +83,7 @@ def _next_steps(out: Path, profile: str) -> list[Block]:
         Heading("What next"),
         Line(f"{out}/memory/{profile}/journal/", indent=2, label="Read the journal:"),
         Line(command_line("status", "--desk", out), indent=2, label="Look at the books:"),
+        Line(command_line("score", "--desk", out), indent=2, label="Check the figures:"),
         Line(backtest, indent=2, label="Your prices:"),
         Line(command_line("init", "DIR"), indent=2, label="Make a desk of your own:"),
     ]

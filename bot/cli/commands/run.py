@@ -14,14 +14,14 @@ from bot.cli.wiring import open_desk
 from bot.core.events import Routine, RoutineDone, RoutineMissed
 from bot.routines.desk import Desk
 from bot.routines.propose import open_briefing
-from bot.routines.timetable import DAILY
+from bot.routines.timetable import ROUTINES
 from bot.routines.wake import Step, wake
 
 _KEYLESS = ("propose", "store")
 
 
 @click.command()
-@click.argument("routine", type=click.Choice(DAILY), required=False)
+@click.argument("routine", type=click.Choice(ROUTINES), required=False)
 @options.profile
 @click.option("--step", type=click.Choice([*get_args(Step), "publish"]), help="Only this step. Default: each in turn.")
 @options.recorded_prices
