@@ -10,10 +10,13 @@ import msgspec
 
 from bot.adapters.clocks import SystemClock
 from bot.adapters.stores.folder import read_file, replace_file
-from bot.core.errors import NotStored
+from bot.core.errors import NotStored, Unavailable
 
 # Long enough for the later steps of a run, and short enough that a host's clock is rarely set in between.
 OFFSET_LIFE = timedelta(hours=6)
+# An older answer, as after the host was suspended, could put us further behind than a lease's margin allows.
+SLOWEST_ANSWER = timedelta(seconds=15)
+TRIES = 3
 
 
 class _Reading(msgspec.Struct, frozen=True):
@@ -42,9 +45,14 @@ class BrokerClock:
         self.while_waiting()
         self._host.sleep(seconds)
 
-    def set(self, brokers_time: datetime) -> None:
-        """Call as the answer arrives. The clock then trails by the answer's travel, so nothing falls due early."""
-        host_time = self._host.now()
+    def learn(self, ask_broker: Callable[[], datetime]) -> None:
+        """The clock then trails by the answer's travel, so nothing falls due early. Raises Unavailable."""
+        for _ in range(TRIES):
+            asked_at, brokers_time, host_time = self._host.now(), ask_broker(), self._host.now()
+            if abs(host_time - asked_at) <= SLOWEST_ANSWER:
+                break
+        else:
+            raise Unavailable("The broker's clock answers too slowly to go by")
         self.offset = brokers_time - host_time
         with suppress(NotStored):  # Every step that can trade asks the broker itself.
             replace_file(self._file, msgspec.json.encode(_Reading(1, host_time, self.offset.total_seconds())))

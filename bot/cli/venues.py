@@ -60,7 +60,7 @@ def meet_alpaca(keys: AlpacaKeys, clock: BrokerClock) -> Broker:
     from bot.adapters.brokers.alpaca import AlpacaBroker
 
     alpaca = AlpacaBroker(keys, clock)
-    clock.set(alpaca.server_time())
+    clock.learn(alpaca.server_time)
     return alpaca
 
 

@@ -78,7 +78,7 @@ def _experiment(gateway: Gateway, facts: BuyFacts) -> dict[str, str]:
     low = round_down(facts.bid * _RESTING, CENT)
     answers = dict.fromkeys((SPENT_ID, BUY_UNDER_STOP, AMENDMENT), "Not settled: no share was held under a stop.")
     # First, so that the next run sells the share if this one dies.
-    ledger.record(e.ExitStarted(gateway.today(), symbol, "probe", ZERO, "the probe is over"))
+    ledger.record(e.ExitStarted(gateway.today(), symbol, "probe", ZERO, "the owner started a probe"))
     try:
         answers[SPENT_ID] = _reuse_an_id(gateway, _one_share(gateway, symbol, low))
         if bought := send(gateway, _one_share(gateway, symbol, facts.limit_price), "probe"):

@@ -129,6 +129,7 @@ def measure(new_desk) -> list[tuple[str, float, str, float | None]]:
 @click.command(help=__doc__)
 def main() -> None:
     os.environ.pop("BULLPEN_SPECS", None)  # Checking each answer against the specs would be timed too.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # So would compiling the package, in every run.
     with tempfile.TemporaryDirectory() as top, ExitStack() as proxies:
         numbers = count()
 

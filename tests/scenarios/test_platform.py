@@ -64,6 +64,14 @@ def test_a_wrong_host_clock_changes_nothing_in_any_step(live, hours):
     assert "2026-03-02T14:35" in live.read("memory/cautious/ledger/2026-03.jsonl").splitlines()[-1]
 
 
+def test_a_reading_of_the_clock_that_arrives_stale_is_taken_again(desk):
+    def suspend(_):
+        desk.moment += timedelta(minutes=10)
+
+    desk.alpaca.on("GET /v2/clock", suspend, done=True)
+    assert desk.run("07:55").ok().json["done"] == ["premarket"]
+
+
 def test_an_idle_wake_up_asks_only_for_the_account_and_the_time(desk):
     desk.run("Sat 11:00").ok()  # The first run adopts the account.
     desk.alpaca.requests.clear()
@@ -106,7 +114,7 @@ def test_a_pause_in_the_middle_of_a_run_stops_the_next_buy_and_not_the_stop(make
     desk.assert_books_agree()
 
 
-def test_both_profiles_land_when_one_pushes_in_the_middle_of_the_others_run(live):
+def test_both_journals_land_when_two_profiles_run_and_push_at_once(live):
     aggro = live.alpaca.open_account()
     live.env = aggro.env("aggro")
     live.at("09:45")
