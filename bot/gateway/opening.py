@@ -20,8 +20,14 @@ def open_account(gateway: Gateway, label: str) -> None:
 
 def _adopt(gateway: Gateway, label: str) -> AccountOpened:
     broker = gateway.broker
+    # Reads can trail one another, so where something could fill they are kept further apart than that.
+    lag_s = broker.venue.read_lag_s
+    pause_s = lag_s if lag_s and gateway.market_open() and (broker.positions() or broker.open_orders()) else 0
     for _ in range(TRIES):
-        history, account, positions = broker.history(), broker.account(), broker.positions()
+        history = broker.history()
+        gateway.clock.sleep(pause_s)
+        account, positions = broker.account(), broker.positions()
+        gateway.clock.sleep(pause_s)
         # A fill between those reads would be counted twice, or not at all.
         if not broker.activities(history.cursor):
             return AccountOpened(
