@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 from pydantic import ValidationError
 
 from bot.core.lessons import Lesson
-from bot.core.policy import Instrument
+from bot.core.market import Instrument
 from bot.core.ports import Store
 
 log = logging.getLogger(__name__)
