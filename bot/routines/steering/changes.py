@@ -59,8 +59,8 @@ def _profile(name: str, old: Profile | None, new: Profile | None) -> Iterator[Ch
         yield Change(_direction(key, before, after), text)
     (was, _), (now, cap) = largest_position(old.limits), largest_position(new.limits)
     if was != now:
-        text = f"{name}: so the largest position goes from {float(was):.4g}% to {float(now):.4g}% of equity, bound by {cap}"
-        yield Change(_way(now > was), text)
+        move = f"from {float(was):.4g}% to {float(now):.4g}% of equity"
+        yield Change(_way(now > was), f"{name}: so the largest position goes {move}, bound by {cap}")
 
 
 def _settings(profile: Profile) -> dict[str, Any]:
