@@ -125,8 +125,8 @@ class AgentSettings(Contract):
     exit_move: Annotated[float, Field(gt=0, le=10)] = 1.5
     target_move: Annotated[float, Field(gt=0, le=20)] = 2.0
     min_confidence: Annotated[float, Field(ge=0, le=1)] = 0.65
-    analysis_s: Annotated[float, Field(gt=0, le=3600)] = 30
-    round_s: Annotated[float, Field(gt=0, le=3600)] = 60
+    analysis_deadline_s: Annotated[float, Field(gt=0, le=3600)] = 30
+    round_deadline_s: Annotated[float, Field(gt=0, le=3600)] = 60
     deadline_min: Annotated[float, Field(gt=0, le=240)] = 20
     max_output_tokens: Annotated[int, Field(ge=16, le=20_000)] | None = None
     concurrency: Annotated[int, Field(ge=1, le=64)] | None = None

@@ -69,7 +69,7 @@ class ModelEngine:
         heard = [turn for turn in turns if turn.role in speakers]
 
         def shown(layout: Layout) -> list[str]:
-            return layout.evidence(dossier, sources) + layout.turns("Said so far", heard)
+            return layout.evidence(dossier, sources) + layout.turns(heard)
 
         answer = self._ask(role, dossier.symbol, shown, schemas.turn(sources, round_), _CLAIMS, round_)
         return (
@@ -78,7 +78,7 @@ class ModelEngine:
 
     def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling:
         def shown(layout: Layout) -> list[str]:
-            return layout.evidence(dossier, dossier.sources) + layout.turns("Said so far", turns)
+            return layout.evidence(dossier, dossier.sources) + layout.turns(turns, in_full=True)
 
         answer = self._ask("research_manager", dossier.symbol, shown, schemas.RULING, "Keep each text under 40 words.")
         return Ruling(
@@ -114,7 +114,10 @@ class ModelEngine:
     ) -> Turn | None:
         if round_ > self._settings.rounds:
             return None
-        shown = _proposal(briefing, ideas, studies, turns)
+
+        def shown(layout: Layout) -> list[str]:
+            return _proposal(layout, briefing, ideas, studies) + layout.turns(turns)
+
         answer = self._ask(role, "", shown, schemas.turn([], round_), f"{_SUMMARY}.", round_)
         return self._turn(role, "", answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
@@ -122,7 +125,8 @@ class ModelEngine:
         self, briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study], turns: Sequence[Turn]
     ) -> tuple[Turn, list[Call]]:
         def shown(layout: Layout) -> list[str]:
-            return _proposal(briefing, ideas, studies, turns)(layout) + layout.memory(briefing)
+            said = layout.turns(turns, in_full=True)
+            return _proposal(layout, briefing, ideas, studies) + said + layout.memory(briefing)
 
         answer = self._ask("risk_manager", "", shown, schemas.calls([idea.symbol for idea in ideas]), f"{_SUMMARY}.")
         calls = [Call(c["symbol"], c["action"], c["halve"], float(c["confidence"])) for c in answer["calls"]]
@@ -152,7 +156,7 @@ class ModelEngine:
         def prompts() -> Iterator[str]:
             return ("\n".join(shown(layout) + closing).strip() for layout in LAYOUTS)
 
-        seconds = settings.analysis_s if row.is_analysis else settings.round_s
+        seconds = settings.analysis_deadline_s if row.is_analysis else settings.round_deadline_s
         question = Question(
             task, symbol, row.tier, self._instructions.system, prompts, schema, row.answer_tokens, seconds
         )
@@ -173,12 +177,7 @@ class ModelEngine:
         return turn
 
 
-def _proposal(briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study], turns: Sequence[Turn]) -> Shown:
+def _proposal(layout: Layout, briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study]) -> list[str]:
     """The risk debate sees the research only on what the trader wants to trade."""
     traded = [study for study in studies if any(idea.symbol == study.symbol for idea in ideas)]
-    return lambda layout: [
-        *layout.book(briefing, traded),
-        *layout.findings(briefing, traded),
-        *layout.ideas(ideas),
-        *layout.turns("Said so far", turns),
-    ]
+    return layout.book(briefing, traded) + layout.findings(briefing, traded) + layout.ideas(ideas)

@@ -12,9 +12,10 @@ from msgspec import Struct
 from bot.core.briefing import Briefing, Dossier
 from bot.core.evidence import Source, Study, Turn
 from bot.core.spelling import shorten
-from bot.research.engine import Idea
+from bot.research.engine import RESEARCHERS, Idea
 
 MOST_HOLDINGS = 30
+RECAP_CHARS = 160
 RISK_FIGURES = ("close", "atr_14", "return_20d_pct", "volatility_20d_pct", "days_to_earnings")
 
 
@@ -40,18 +41,23 @@ class Layout(Struct, frozen=True):
             lines += _data("Headlines", headlines)
         return lines
 
-    def turns(self, title: str, turns: Sequence[Turn]) -> list[str]:
-        """Only a role's latest turn keeps its claims: the earlier ones have been answered."""
+    def turns(self, turns: Sequence[Turn], *, in_full: bool = False) -> list[str]:
+        """Only the turns that nobody has yet answered keep their claims.
+
+        A judge reads every summary in full. A speaker gets a recap of those that a later round has replaced.
+        """
         latest, lines = {turn.role: turn for turn in turns}, []
+        debated = any(turn.role in RESEARCHERS for turn in turns)
         for turn in turns:
             if turn.stance in ("failed", "unavailable"):
                 lines.append(f"{turn.role}: no report")
                 continue
-            round_ = f", round {turn.round}" if turn.round > 1 else ""
-            lines.append(f"{turn.role}{round_} ({turn.stance}): {self.quote(turn.summary)}")
-            if self.claims and latest[turn.role] is turn:
+            is_latest, round_ = latest[turn.role] is turn, f", round {turn.round}" if turn.round > 1 else ""
+            summary = turn.summary if in_full or is_latest else shorten(turn.summary, RECAP_CHARS)
+            lines.append(f"{turn.role}{round_} ({turn.stance}): {self.quote(summary)}")
+            if self.claims and is_latest and (turn.role in RESEARCHERS or not debated):
                 lines += [f"- {self.quote(claim.text)} [{claim.source}]" for claim in turn.claims]
-        return _data(title, lines)
+        return _data("Said so far", lines)
 
     def book(self, briefing: Briefing, studies: Sequence[Study]) -> list[str]:
         buying = "allowed" if briefing.may_buy else "switched off"
