@@ -109,7 +109,7 @@ class _Teller:
 
     def PlanAdopted(self, event: e.PlanAdopted) -> None:
         intents = ", ".join([f"{action} {symbol}" for symbol, action in event.intents])
-        self._add(Item("research", f"Plan {event.plan_id} by {event.engine}: {intents}."))
+        self._add(Item("research", f"Plan {event.plan_id} by {event.engine}: {intents}.", code="PLAN"))
 
     def PlanVetoed(self, event: e.PlanVetoed) -> None:
         intents = ", ".join(f"{action} {symbol}" for symbol, action in event.intents)
