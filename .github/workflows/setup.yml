@@ -58,7 +58,7 @@ jobs:
           persist-credentials: false
       - uses: ./.github/actions/bullpen
       - name: setup
-        run: bullpen setup --profile "$PROFILE" ${TRUST_FEED:+--trust-feed}
+        run: bullpen setup --no-ask --profile "$PROFILE" ${TRUST_FEED:+--trust-feed}
         env:
           PROFILE: ${{ matrix.profile }}
           SECRET_PREFIX: ${{ matrix.prefix }}
@@ -83,6 +83,7 @@ jobs:
           OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
           XAI_API_KEY: ${{ secrets.XAI_API_KEY }}
           DEEPSEEK_API_KEY: ${{ secrets.DEEPSEEK_API_KEY }}
+          MODEL_API_KEY: ${{ secrets.MODEL_API_KEY }}
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           HEARTBEAT_URL: ${{ secrets.HEARTBEAT_URL }}
