@@ -20,7 +20,7 @@ from bot.core.ports import Clock
 
 if TYPE_CHECKING:
     from telegram import Bot
-    from telegram.error import RetryAfter, TelegramError
+    from telegram.error import TelegramError
 
 Answer = TypeVar("Answer")
 
@@ -78,19 +78,19 @@ class Telegram:
             async with HTTPXRequest(read_timeout=10) as request:
                 return await action(Bot(self._token, request=request, get_updates_request=request))
 
+        # It is moving `retry_after` from seconds to a timedelta, and both are handled.
+        warnings.filterwarnings("ignore", message=".*`retry_after`")
         while True:
             try:
                 return asyncio.run(connected())
             except RetryAfter as limit:
-                self._wait(limit)
+                self._wait(limit.retry_after)
             except TelegramError as error:
                 raise self._explained(error) from None
             except (LookupError, TypeError, ValueError) as error:
                 raise OutcomeUnknown(f"Telegram's answer could not be read ({type(error).__name__})") from None
 
-    def _wait(self, limit: RetryAfter) -> None:
-        with warnings.catch_warnings(action="ignore"):  # The library is moving from seconds to a timedelta.
-            asked = limit.retry_after
+    def _wait(self, asked: int | timedelta) -> None:
         seconds = max(1.0, asked.total_seconds() if isinstance(asked, timedelta) else asked)
         if seconds > self._patience_s:
             raise Unavailable(f"Telegram asks for a pause of {seconds:.0f} s") from None

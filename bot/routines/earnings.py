@@ -121,7 +121,7 @@ def _is_due(desk: Desk, answer: Answer | None) -> bool:
         return True
     passed = answer.day is not None and answer.day < desk.today()
     term = timedelta(days=desk.profile.limits.earnings_trust_days)
-    return passed or desk.clock.now() - answer.asked_at >= min(ASK_EVERY, term / 2)
+    return passed or desk.today() - desk.calendar.day_of(answer.asked_at) >= min(ASK_EVERY, term / 2)
 
 
 def _watch_records(desk: Desk) -> None:

@@ -3,11 +3,18 @@
 Telegram cannot be asked what it has received. So a letter whose fate is unknown is sent again, under the same number.
 """
 
-from bot.core.errors import OutcomeUnknown
+from collections.abc import Sequence
+from contextlib import suppress
+
+from bot.core.errors import BadInput, OutcomeUnknown
+from bot.core.events import PlanAdopted
+from bot.core.evidence import digest
 from bot.core.outreach import Messenger, Span
 from bot.core.spelling import counted
-from bot.reports.story import tell
+from bot.reports.comments import intent_reason, intent_words
+from bot.reports.story import Day, tell
 from bot.reports.telegram import news, render_news
+from bot.routines.desk import Desk
 from bot.routines.publish.post import Post
 
 MOST_DOUBTS = 3
@@ -23,8 +30,21 @@ def write_news(post: Post) -> None:
         return
     told, now = (tell(part, desk.calendar, post.profile) for part in (post.entries[: post.outbox.told], post.entries))
     title = f"{post.profile} ({desk.label})" if desk.label else post.profile
-    post.outbox.enqueue(render_news(news(told, now), title, desk.calendar.market.benchmark))
+    days = news(told, now)
+    _add_intents(post, desk, days)
+    post.outbox.enqueue(render_news(days, title, desk.calendar.market.benchmark))
     post.outbox.told = len(post.entries)
+
+
+def _add_intents(post: Post, desk: Desk, days: Sequence[Day]) -> None:
+    """The ledger has only a plan's hash. Its sizes and reasons are in its file."""
+    items = [item for day in days for item in day.items if item.code == "PLAN"]
+    events = [entry.event for entry in post.entries[post.outbox.told :] if isinstance(entry.event, PlanAdopted)]
+    for item, event in zip(items, events, strict=False):
+        with suppress(BadInput):
+            plan = desk.papers.plan(event.plan_id) if post.is_recent(event.plan_id) else None
+            if plan and digest(plan) == event.plan_sha256:
+                item.details = [(intent_words(intent), intent_reason(intent)) for intent in plan.intents]
 
 
 def send_letters(post: Post, messenger: Messenger) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from bot.core.calendar import DAY
 from bot.core.errors import BadInput
 from bot.core.events import Entry, PlanAdopted
@@ -49,7 +51,9 @@ def _adoptions(post: Post, desk: Desk) -> Iterator[tuple[PlanAdopted, list[Entry
 def _verdicts(desk: Desk, adopted: PlanAdopted, entries: Sequence[Entry]) -> list[Item]:
     symbols = {symbol for symbol, _ in adopted.intents}
     days = tell(entries, desk.calendar, desk.profile.name)
-    return [item for day in days for item in day.items if item.symbol in symbols]
+    items = [item for day in days for item in day.items if item.symbol in symbols]
+    # A buy's reasons are in the plan already.
+    return [replace(item, details=[]) if item.kind == "bought" else item for item in items]
 
 
 def _whole_plan(desk: Desk, plan_id: str, verdicts: Sequence[Item]) -> str:

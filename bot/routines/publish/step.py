@@ -37,7 +37,7 @@ def publish(post: Post) -> None:
         (post.warnings if isinstance(error, LeaseBusy) else post.failures).append(f"Publishing stopped short: {error}")
         if not leased and isinstance(error, NotStored) and post.messenger:
             # Nothing can be marked as said, so the news waits rather than be repeated at every wake-up.
-            post.outbox = Outbox(1, numbered=post.outbox.numbered)
+            post.outbox = Outbox(1, numbered=-1)  # Number 0, since the count cannot be stored either.
             post.complain(FAILED_RUN, post.causes or [str(error)])
             with _noting_trouble(post):
                 send_letters(post, post.messenger)
