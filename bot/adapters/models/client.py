@@ -33,9 +33,8 @@ class Client:
         key, headers, sdk = endpoint.key(), endpoint.filled_headers(), endpoint.provider.sdk
         class_name, self._dialect = _SDKS[sdk]
         self._endpoint, self._sdk = endpoint, import_module(sdk)
-        credential = {"x-api-key": key} if sdk == "anthropic" else {"Authorization": f"Bearer {key}"}
         is_maker = endpoint.is_official and endpoint.provider_name == sdk
-        hooks = [] if is_maker else [_only_headers(credential | headers)]
+        hooks = [] if is_maker else [_only_headers({"Authorization": f"Bearer {key}"} | headers)]
         # The URL is always given, or a variable such as OPENAI_BASE_URL would choose where the key goes.
         self._client = getattr(self._sdk, class_name)(
             api_key=key,
@@ -75,7 +74,7 @@ class Client:
             raise Failure("late", f"{subject}: no answer before the deadline") from None
         except self._sdk.APIStatusError as error:
             response = error.response
-            said, retry_after = _complaint(response.text), response.headers.get("retry-after", "")
+            said, retry_after = _complaint(response.text)[:2000], response.headers.get("retry-after", "")
             raise refusal(subject, response.status_code, said, retry_after) from None
         except self._sdk.APIError as error:
             raise Failure("passing", f"{subject}: {self._endpoint.base_url} did not answer ({error})") from None

@@ -27,6 +27,8 @@ _NO_CREDIT = re.compile(r"insufficient_quota|blocked_api_access|credit balance",
 _NO_MODEL = re.compile(r"model_not_found|model_decommissioned|not a valid model|model not exist", re.IGNORECASE)
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
 _SCHEMA = re.compile(r"schema|response_format|output_config|requested parameters", re.IGNORECASE)
+# Errors name the organisation or quote a masked key, and are stored in a repository that may be public.
+_PRIVATE = re.compile(r"\borg[_-]\w+|\S{0,40}\*{3}\S*")
 _MINUTE_LIMIT = re.compile(r"tokens per minute \(TPM\): Limit (\d{1,9})")
 
 
@@ -67,8 +69,7 @@ def estimate_tokens(*texts: str) -> int:
 def refusal(model: str, status: int, said: str, retry_after: str) -> Failure:
     """`said` is the provider's error code and message."""
     kind, cause = _kind(status, said)
-    # Groq names the organisation in its errors, and these are stored in a repository that may be public.
-    text = f"{model}: {cause} ({status}: {re.sub(r'org[_-][A-Za-z0-9]+', 'org', said)})"
+    text = f"{model}: {cause} ({status}: {_PRIVATE.sub('…', redact(said))})"
     wait_s = float(retry_after) if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after) else THROTTLED_S
     limit = _MINUTE_LIMIT.search(said)
     return Failure(kind, text, status, wait_s, int(limit[1]) if limit else None)
@@ -83,7 +84,7 @@ def _kind(status: int, said: str) -> tuple[Kind, str]:
         return "throttled", "the provider's limit by the minute was reached"
     if status == 413 or _TOO_LONG.search(said):
         return "too_large", "the prompt is too large"
-    if status in (401, 403):
+    if status in (401, 403) or "API key not valid" in said:
         return "fatal", "the key was refused"
     if "json_validate_failed" in said:
         return "garbled", "the answer did not fit the schema"

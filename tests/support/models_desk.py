@@ -1,0 +1,78 @@
+"""A desk on live prices with evidence for all four analysts, and a model behind it."""
+
+import json
+from datetime import date, timedelta
+
+from tests.support.desk_rig import RecordedDesk
+from tests.support.feeds import Edgar, StockTwits, company_facts
+from tests.support.live_desk import LiveDesk, trend
+from tests.support.markets import one_stock
+
+HEADLINES = (
+    "{} raises its full-year outlook as demand holds up in every region, and says that costs are easing",
+    "Analyst upgrades {} to overweight, citing a stronger order book and better margins in the second half",
+    "{} names a new chief financial officer, who joins next quarter from one of its largest competitors",
+    "Regulators ask {} for more documents in their review of the acquisition that it announced last autumn",
+    "What the options market expects from {} ahead of its investor day, and why traders are paying attention",
+    "{} extends its share buyback programme and says that the dividend will rise in line with earnings",
+    "Suppliers to {} warn of delays at two plants, though the company says that deliveries are unaffected",
+    "Is {} still a buy after its run this year? Three fund managers give their views on the months ahead",
+)
+_YEARS = (("2024-01-01", "2024-12-31", "2025-02-20"), ("2025-01-01", "2025-12-31", "2026-02-20"))
+
+
+def _flow(*values):
+    return [(start, end, value, filed) for (start, end, filed), value in zip(_YEARS, values, strict=True)]
+
+
+FACTS = company_facts(
+    Revenues=_flow(91_300, 102_750),
+    NetIncomeLoss=_flow(17_900, 21_420),
+    NetCashProvidedByUsedInOperatingActivities=_flow(24_100, 28_860),
+    StockholdersEquity=[(None, "2025-12-31", 66_200, "2026-02-20")],
+    LongTermDebt=[(None, "2025-12-31", 31_700, "2026-02-20")],
+)
+
+
+def evidence_desk(folder, proxy, symbols=("AAPL",), **how):
+    """Every symbol rises, and has a year of prices, filings, eight headlines and labelled posts."""
+    live = LiveDesk(folder, proxy, rising=symbols, falling=(), **how)
+    edgar, posts = Edgar(proxy), StockTwits(proxy)
+    live.env |= edgar.env | posts.env
+    for symbol in symbols:
+        live.market.set_history(symbol, trend(200, 0.15, days=230))
+        edgar.companies[symbol] = FACTS
+        posts.posts[symbol] = [(live.now() - timedelta(hours=n), "Bullish" if n % 4 else "Bearish") for n in range(30)]
+        for number, headline in enumerate(HEADLINES):
+            live.market.add_news(symbol, headline.format(symbol), live.now() - timedelta(hours=9 * number + 1))
+    return live
+
+
+def set_agents(desk, *lines):
+    (desk / "policy" / "agents.toml").write_text("\n".join(["version = 1", *lines]) + "\n")
+
+
+def recorded_calls(desk, folder="memory/shared/models"):
+    files = sorted((desk / folder).glob("*/calls-*.jsonl"))
+    return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+
+
+class ModelDesk(RecordedDesk):
+    """A desk on recorded prices in which AAA rises, whose model is the stand-in on a loopback port."""
+
+    def __init__(self, folder, models, *settings, **tables):
+        super().__init__(folder, one_stock(folder / "data", **tables), date(2025, 3, 3))
+        self.models = models
+        self.configure(*settings)
+
+    def configure(self, *settings):
+        set_agents(self.owner, 'provider = "groq"', f'base_url = "{self.models.url}"', "rounds = 1", *settings)
+
+    def propose(self, *arguments, profile="cautious"):
+        return self.at("09:00").trade("propose", "--profile", profile, "--symbols", "AAA", "--json", *arguments)
+
+
+def turns_of(packet):
+    """Each role's last turn."""
+    turns = [turn for study in packet["studies"] for turn in study["turns"]] + packet["turns"]
+    return {turn["role"]: turn for turn in turns}
