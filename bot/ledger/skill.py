@@ -8,7 +8,7 @@ from bot.ledger.luck import Verdict, judge, rank_among
 from bot.ledger.returns import Floats, as_floats, growth_curve, total_return_pct
 from bot.ledger.shadow_record import ShadowRecord
 
-BASELINE = "chance"
+BASELINE = "the average random picker"
 NO_SHADOWS = "It is too early to tell skill from luck: the shadow books have not been run yet."
 
 

@@ -25,6 +25,8 @@ from bot.routines.desk import Desk
 
 PICKERS = 200
 PLACES = 8
+# A review holds the account's lease, so books that are far behind catch up over several.
+MOST_DAYS_A_REVIEW = 250
 
 
 class Books(Standing):
@@ -37,7 +39,11 @@ class Books(Standing):
 
 
 def advance(
-    desk: Desk, entries: Sequence[Entry], pickers: int = PICKERS, on_day: Callable[[], object] = lambda: None
+    desk: Desk,
+    entries: Sequence[Entry],
+    pickers: int = PICKERS,
+    most_days: int = MOST_DAYS_A_REVIEW,
+    on_day: Callable[[], object] = lambda: None,
 ) -> None:
     """`entries` are the whole ledger. `pickers` counts only when the books are new. Nothing is saved on a failure."""
     files, days = ShadowFiles(desk.store, desk.profile.name), agents_days(entries, desk.calendar)
@@ -45,6 +51,7 @@ def advance(
     done = sum(each.day <= saved.day for each in days) if saved else 0
     if not opening or done == len(days):
         return
+    del days[done + most_days :]
     span, cash = Span(days[done].day, days[-1].day), saved.cash if saved else opening.equity or STARTING_CASH
     dataset = _prices(desk, saved, days, done)
     last_close = saved.heuristic.book.last_close if saved else None

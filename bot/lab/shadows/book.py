@@ -66,9 +66,9 @@ class ShadowBook:
         for symbol, lot in saved.lots.items():
             self._theses[symbol] = Thesis("", "", "", "", 0, lot.exit_level, lot.target, lot.review_date)
             held = Position(symbol, lot.qty, lot.average_cost, lot.price, market.calendar.market.name)
-            stop = (lot.qty, ZERO, "working", None, self._limits.trailing_stop_pct, lot.stop)
+            stop = Order(symbol, symbol, symbol, "sell", "trailing_stop", lot.qty, ZERO, "working")
             self._state.positions[symbol] = held
-            self._state.working[symbol] = Order(symbol, symbol, symbol, "sell", "trailing_stop", *stop)
+            self._state.working[symbol] = replace(stop, trail_pct=self._limits.trailing_stop_pct, stop_price=lot.stop)
         self._broker = LocalBroker("shadow", market, market.clock, market.calendar, state=self._state)
         self._sold: set[str] = set()  # Today, as with the next three.
         self._bought: dict[str, Decimal] = {}

@@ -25,7 +25,8 @@ def run_heuristic(
     desk: Desk, dataset: Dataset, saved: SavedDesk | None, cash: Decimal, span: Span
 ) -> tuple[SavedDesk, dict[date, Decimal]]:
     """The desk afterwards, and its equity at each close."""
-    test = Backtest(dataset, desk.profile, span, desk.universe.instruments, cash)
+    profile = replace(desk.profile, agents=desk.profile.agents.model_copy(update={"provider": "heuristic"}))
+    test = Backtest(dataset, profile, span, desk.universe.instruments, cash)
     state = saved.broker if saved else State(VERSION, cash, cash, test.clock.now())
     tape = RecordedFeed(dataset, test.clock, desk.calendar)
     test.broker = LocalBroker(desk.profile.name, tape, test.clock, desk.calendar, state=state)

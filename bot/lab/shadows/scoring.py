@@ -16,6 +16,6 @@ def score_backtest(
     desk, ledger, sectors = test.desk, test.desk.ledger, test.desk.universe.sectors()
     replayed = Replayed(ledger.book, Head(VERSION, ledger.seq, ledger.hash), ledger.months)
     entries = list(replayed.entries())
-    advance(desk, entries, pickers, on_day)
+    advance(desk, entries, pickers, len(test.sessions), on_day)
     publish(desk.store, desk.profile.name, entries, ledger.hash, sectors)
     return build_scoreboard(desk.store, desk.profile.name, replayed, sectors, profiles)

@@ -1,0 +1,101 @@
+"""Random agents must rank evenly among the pickers, and an agent that sees next week's prices must be found."""
+
+import argparse
+import math
+import os
+import sys
+import time
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from bot.adapters.files.folder import load_dataset
+from bot.adapters.files.policy import TEMPLATE, load_profiles
+from bot.core.errors import BullpenError
+from bot.lab.backtest import Backtest, Span
+from bot.lab.shadows.advance import PICKERS, advance
+from bot.lab.shadows.scoring import score_backtest
+from tests.support.known_agents import foresighted_agent, random_agent
+
+PROFILES = 2
+KOLMOGOROV_99 = 1.63
+WEEKLY_LIMIT_S = 20
+
+
+def year(number):
+    return Span(date(number, 1, 1), date(number, 12, 31))
+
+
+def ranks_are_even(dataset, profiles, years, agents, pickers):
+    places, ever_ahead = [], 0
+    for seed in range(agents):
+        profile, span = profiles[seed // len(years) % len(profiles)], year(years[seed % len(years)])
+        board = score_backtest(random_agent(dataset, profile, span, seed), pickers, PROFILES)
+        places.append(board.verdict.rank.place)
+        ever_ahead += "ahead" in board.shadows.standings
+    counts = np.bincount(places, minlength=pickers + 2)[1:]
+    gap = np.abs(counts.cumsum() / agents - np.arange(1, pickers + 2) / (pickers + 1)).max()
+    limit = KOLMOGOROV_99 / math.sqrt(agents)
+    print(f"{agents} random agents, a year each, among {pickers} pickers")
+    print(f"  by quarter of the ranks, best first: {[int(each.sum()) for each in np.array_split(counts, 4)]}")
+    print(f"  mean place {np.mean(places):.1f}, where even is {pickers / 2 + 1:.1f}")
+    print(f"  largest gap from even {gap:.2f}, allowed {limit:.2f}; ever called ahead: {ever_ahead}")
+    return gap <= limit and ever_ahead <= math.ceil(0.05 * agents)
+
+
+def foresight_is_found(dataset, profiles, years, pickers):
+    found = []
+    print("An agent that is shown next week's prices, a year each")
+    for count, number in enumerate(years):
+        profile = profiles[count % len(profiles)]
+        board = score_backtest(foresighted_agent(dataset, profile, year(number)), pickers, PROFILES)
+        verdict, standings = board.verdict, board.shadows.standings
+        since = f" from day {standings.index('ahead') + 1}" if "ahead" in standings else ""
+        print(f"  {number} {profile.name}: {verdict.standing}{since}, place {verdict.rank.place} of {pickers + 1}")
+        found.append(verdict.standing == "ahead")
+    return np.mean(found) >= 0.8
+
+
+def a_week_is_quick(dataset, profile, number):
+    test = Backtest(dataset, profile, year(number))
+    test.run()
+    entries = test.desk.ledger.recorded
+    advance(test.desk, entries, PICKERS, len(test.sessions) - 5)
+    started = time.perf_counter()
+    advance(test.desk, entries)
+    took, size = time.perf_counter() - started, len(test.store.read(f"memory/{profile.name}/shadows/books.json"))
+    print(f"A week's advance of {PICKERS} pickers ({profile.name}): {took:.2f} s; books.json has {size // 1000} kB")
+    return took < WEEKLY_LIMIT_S
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/shadow-check", description=__doc__)
+    parser.add_argument("--data", type=Path, default=os.environ.get("BULLPEN_MARKET"), help="default: BULLPEN_MARKET")
+    parser.add_argument("--agents", type=int, default=60, help="random agents")
+    parser.add_argument("--pickers", type=int, default=19, help="for each agent")
+    options = parser.parse_args()
+    if not options.data or options.agents < 1 or options.pickers < 3:
+        parser.error("give a data folder, at least 1 agent and at least 3 pickers")
+    dataset = load_dataset(options.data)
+    profiles = [each for each in load_profiles(TEMPLATE).values() if each.file.enabled]
+    days = np.concatenate([bars.days for bars in dataset.bars.values()])
+    years = list(range(date.fromordinal(days.min()).year + 1, date.fromordinal(days.max()).year))
+    if not years:
+        parser.error("the prices must cover a whole calendar year, with some days before and after it")
+    passed = [
+        ranks_are_even(dataset, profiles, years, options.agents, options.pickers),
+        foresight_is_found(dataset, profiles, years, options.pickers),
+        a_week_is_quick(dataset, profiles[0], years[-1]),
+    ]
+    print("Passed." if all(passed) else "FAILED.")
+    return not all(passed)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except BullpenError as error:
+        sys.exit(str(error))

@@ -1,0 +1,187 @@
+"""The shadow books, on a made-up market with dividends, earnings and a split."""
+
+from datetime import date, timedelta
+from decimal import Decimal
+
+import msgspec
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from bot.adapters.files.folder import load_dataset
+from bot.adapters.files.policy import TEMPLATE, load_profiles
+from bot.core import events as e
+from bot.core.errors import BadInput
+from bot.core.market import Bars, Split
+from bot.lab.backtest import Backtest, Span
+from bot.lab.shadows.advance import Books, advance
+from bot.lab.shadows.scoring import score_backtest
+from bot.lab.shadows.signals import agents_days
+from bot.lab.synthetic import write_market
+from bot.ledger.shadow_record import ShadowDay, ShadowFiles, ShadowRecord
+from bot.ledger.skill import verdict_of
+from tests.support.known_agents import foresighted_agent, random_agent
+
+PROFILES = load_profiles(TEMPLATE)
+WINTER = Span(date(2024, 11, 1), date(2025, 2, 28))
+SPLIT_DAY = date(2024, 12, 10)
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    """Every stock splits two for one, so that each book holds some through it."""
+    folder = tmp_path_factory.mktemp("market")
+    write_market(folder, date(2024, 1, 1), date(2025, 12, 31), 16, 3)
+    data, splits = load_dataset(folder), []
+    for symbol, bars in data.bars.items():
+        if symbol != "SPY":
+            shares = np.where(bars.days >= SPLIT_DAY.toordinal(), 2, 1)
+            prices = ((each / shares).round(2) for each in (bars.open, bars.high, bars.low, bars.close))
+            data.bars[symbol] = Bars(bars.days, *prices, bars.volume)
+            splits.append(Split(symbol, SPLIT_DAY, Decimal(2)))
+    return replace(data, actions=tuple(sorted([*splits, *data.actions], key=lambda action: action.ex_date)))
+
+
+def traded(dataset, profile="aggro", span=WINTER):
+    test = Backtest(dataset, PROFILES[profile], span)
+    test.run()
+    return test
+
+
+def saved(test):
+    folder = f"memory/{test.desk.profile.name}/shadows"
+    return {name: test.store.read(f"{folder}/{name}") for name in test.store.names(folder)}
+
+
+def record_of(test):
+    return ShadowFiles(test.store, test.desk.profile.name).read()
+
+
+@pytest.mark.parametrize("profile", ["cautious", "aggro"])
+def test_on_the_local_broker_the_replay_and_the_heuristic_are_the_agents_own_book(dataset, profile):
+    board = score_backtest(traded(dataset, profile, Span(WINTER.first, date(2025, 8, 1))), 2, 1)
+    assert {"stop", "loss_cut", "take_profit"} <= {each.name for each in board.performance.by_exit_reason}
+    assert board.shadows.heuristic == pytest.approx(board.curves.growth, abs=1e-6)
+    assert board.shadows.replay == pytest.approx(board.curves.growth, abs=1e-6)
+
+
+def test_week_by_week_gives_the_same_books_as_all_at_once(dataset):
+    whole, weekly = traded(dataset), traded(dataset)
+    advance(whole.desk, whole.desk.ledger.recorded, 5)
+    entries = weekly.desk.ledger.recorded
+    for count, entry in enumerate(entries, 1):
+        if isinstance(entry.event, e.Reviewed) or count == len(entries):
+            advance(weekly.desk, entries[:count], 5)
+    ours, theirs = saved(weekly), saved(whole)
+    assert list(ours) == ["2024.json", "2025.json", "books.json"]
+    assert record_of(weekly) == record_of(whole)
+    books = [msgspec.json.decode(each["books.json"], type=Books) for each in (ours, theirs)]
+    assert (books[0].replay, books[0].pickers) == (books[1].replay, books[1].pickers)
+    assert books[0].heuristic.broker.positions == books[1].heuristic.broker.positions
+
+
+def test_an_advance_that_died_before_its_last_file_is_done_again_and_counted_once(dataset):
+    test, path = traded(dataset), "memory/aggro/shadows/books.json"
+    entries = test.desk.ledger.recorded
+    advance(test.desk, entries, 3, 30)
+    early, first = test.store.read(path), record_of(test)
+    advance(test.desk, entries)
+    finished = saved(test)
+    test.store.write(path, early)
+    assert record_of(test) == first
+    advance(test.desk, entries)
+    assert saved(test) == finished
+
+
+def test_prices_after_a_day_change_nothing_up_to_it(dataset):
+    test, cut = traded(dataset), date(2025, 1, 15)
+    advance(test.desk, test.desk.ledger.recorded, 3)
+    altered = {}
+    for symbol, bars in dataset.bars.items():
+        factor = np.where(bars.days > cut.toordinal(), 1.3, 1)
+        altered[symbol] = Bars(
+            bars.days, *(p * factor for p in (bars.open, bars.high, bars.low, bars.close)), bars.volume
+        )
+    other = Backtest(replace(dataset, bars=altered), PROFILES["aggro"], WINTER)
+    other.desk.ledger.book = test.desk.ledger.book
+    advance(other.desk, test.desk.ledger.recorded, 3)
+    before, after = record_of(test).days, record_of(other).days
+    assert [each for each in before if each.day <= cut] == [each for each in after if each.day <= cut]
+    assert before != after
+
+
+def test_a_brokers_kind_fills_do_not_reach_the_replay(dataset):
+    honest, flattered = traded(dataset), traded(dataset)
+    kind = [
+        replace(entry, event=replace(entry.event, price=Decimal(1))) if isinstance(entry.event, e.Filled) else entry
+        for entry in flattered.desk.ledger.recorded
+    ]
+    advance(honest.desk, honest.desk.ledger.recorded, 2)
+    advance(flattered.desk, kind, 2)
+    assert record_of(flattered) == record_of(honest)
+
+
+def test_a_plan_made_after_the_open_does_not_get_the_opening_price(dataset):
+    test = traded(dataset)
+    entries, calendar = test.desk.ledger.recorded, test.desk.calendar
+    late = [replace(x, at=x.at + timedelta(hours=3)) if isinstance(x.event, e.PlanAdopted) else x for x in entries]
+    on_time, delayed = agents_days(entries, calendar)[0], agents_days(late, calendar)[0]
+    assert on_time.at_open.buys and not on_time.at_close.buys
+    assert delayed.at_close.buys == on_time.at_open.buys and not delayed.at_open.buys
+    advance(test.desk, late, 2)
+    first = record_of(test).days[0]
+    assert first.replay_exposure > 0.03
+    assert -0.001 < first.replay_return < 0  # Bought at the close, it has only paid the costs.
+
+
+def test_pickers_buy_as_often_and_as_much_as_the_agents_and_differ_from_each_other(dataset):
+    test = traded(dataset, "cautious", Span(WINTER.first, WINTER.first))
+    advance(test.desk, test.desk.ledger.recorded, 10)
+    books, day = ShadowFiles(test.store, "cautious").books(Books), record_of(test).days[0]
+    assert {len(picker.lots) for picker in books.pickers} == {len(test.desk.ledger.book.holdings)} != {0}
+    assert day.pickers_exposure == pytest.approx(day.replay_exposure, rel=0.05)
+    assert len({frozenset(picker.lots) for picker in books.pickers}) > 5
+    assert all(lot.stop for picker in books.pickers for lot in picker.lots.values())
+
+
+def test_an_outcome_is_the_next_twenty_days_return_through_a_split(dataset):
+    test = traded(dataset)
+    advance(test.desk, test.desk.ledger.recorded, 1)
+    paying = {action.symbol for action in dataset.actions if not isinstance(action, Split)}
+    outcome = next(o for o in record_of(test).outcomes if 0 < (SPLIT_DAY - o.day).days < 20 and o.symbol not in paying)
+    bars = dataset.bars[outcome.symbol]
+    at = list(bars.days).index(outcome.day.toordinal())
+    assert outcome.return_pct == pytest.approx(100 * (2 * bars.close[at + 20] / bars.close[at] - 1), abs=0.01)
+
+
+@pytest.mark.parametrize(("content", "said"), [(b"{", "damaged"), (b'{"v":2}', "version 2"), (None, "missing")])
+def test_a_damaged_file_is_named(dataset, content, said):
+    test, path = traded(dataset, span=Span(WINTER.first, WINTER.first)), "memory/aggro/shadows/2024.json"
+    advance(test.desk, test.desk.ledger.recorded, 1)
+    test.store.write(path, content) if content else test.store.delete(path)
+    with pytest.raises(BadInput, match=f"2024.json.*{said}"):
+        record_of(test)
+
+
+def test_being_more_invested_in_a_rising_universe_is_no_lead():
+    random = np.random.default_rng(1)
+    days = [
+        ShadowDay(date(2020, 1, 1) + timedelta(n), 0.9 * move + noise, 0.9, 0.3 * move, 0.3, 0, move, (1, 1, 1))
+        for n, (move, noise) in enumerate(
+            zip(random.normal(0.004, 0.01, 500), random.normal(0, 0.002, 500), strict=True)
+        )
+    ]
+    assert verdict_of(ShadowRecord(days, [], [0.0]), 1, 252).standing == "indistinguishable"
+    equally_invested = [replace(day, pickers_exposure=0.9) for day in days]
+    assert verdict_of(ShadowRecord(equally_invested, [], [0.0]), 1, 252).standing == "ahead"
+
+
+def test_an_agent_that_sees_next_week_is_found_and_random_ones_are_not(dataset):
+    span = Span(date(2025, 1, 1), date(2025, 9, 30))
+    seer = score_backtest(foresighted_agent(dataset, PROFILES["aggro"], span), 5, 2)
+    assert (seer.verdict.standing, seer.verdict.rank.place) == ("ahead", 1)
+    assert seer.accountability.filled.beat_universe_pct.low > 50
+    span = Span(date(2025, 1, 1), date(2025, 4, 30))
+    boards = [score_backtest(random_agent(dataset, PROFILES["cautious"], span, seed), 5, 2) for seed in range(8)]
+    assert {board.verdict.standing for board in boards} == {"indistinguishable"}
+    assert 2 <= np.mean([board.verdict.rank.place for board in boards]) <= 5
