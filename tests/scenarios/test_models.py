@@ -97,7 +97,8 @@ def test_what_is_no_valid_answer_is_an_error_and_never_a_hold_or_a_buy(desk, mod
 def test_one_bad_answer_is_repaired(desk, models):
     models.on("trader", lambda call: call.good_answer() | {"ideas": "all of them"}, times=1)
     trade_a_morning(desk)
-    assert "ideas broke the schema's rule type" in models.asked("trader")[1].prompt
+    first, second = models.asked("trader")
+    assert ("ideas broke the schema's rule type" in second.prompt, second.cap > first.cap) == (True, True)
     assert (desk.alerts(), list(desk.books.positions)) == ([], ["AAPL"])
 
 

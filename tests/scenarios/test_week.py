@@ -35,7 +35,7 @@ def test_a_week_of_separate_processes_leaves_the_ledger_equal_to_the_broker(tmp_
     desk.at("Thu 09:00").set_price("JPM", 190.01)
     run("Thu 16:20", "close")
     run("Fri 12:30", "premarket", "open", "midday")
-    run("Fri 16:20", "close")
+    run("Fri 16:20", "close", "weekly")
     run("Sat 12:00")
 
     sales = [(fill["symbol"], fill["qty"], fill["price"], fill["reason"]) for fill in desk.events("Filled")[4:]]
