@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_left
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
 
 from msgspec import Struct
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, ValidationError
 
 from bot.core.limits import Limits
 from bot.core.market import MARKETS, Earnings, Instrument, Market
@@ -73,9 +74,17 @@ class LimitsTable(Contract):
 
 
 def _base_url(url: str) -> str:
-    if url and not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[\w./~%-]*)?", url, re.ASCII):
-        raise ValueError("write a URL such as https://example.com/v1, with no password or query in it")
-    return url
+    shape = r"https?://([\w-]{1,63}(\.[\w-]{1,63})*|\[[\da-fA-F:]+\])(:\d+)?(/[\w./~%-]*)?"
+    with suppress(ValidationError):
+        if not url or (re.fullmatch(shape, url, re.ASCII) and HttpUrl(url)):
+            return url
+    raise ValueError("write a URL such as https://example.com/v1, with no password or query in it")
+
+
+def _model_name(name: str) -> str:
+    if not re.fullmatch(r"[!-~]{0,90}", name):
+        raise ValueError("write the provider's own id for the model, such as openai/gpt-oss-120b, with no spaces")
+    return name
 
 
 def _header_value(value: str) -> str:
@@ -86,7 +95,7 @@ def _header_value(value: str) -> str:
 
 
 Dollars = Annotated[Decimal, Field(ge=0, le=10**6)]
-ModelName = Annotated[str, Field(max_length=90, pattern=r"^[!-~]*$")]
+ModelName = Annotated[str, AfterValidator(_model_name)]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
 HeaderValue = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=1000), AfterValidator(_header_value)]
 
@@ -114,8 +123,8 @@ class AgentSettings(Contract):
 
     provider: ProviderName = "auto"
     base_url: Annotated[str, AfterValidator(_base_url)] = ""  # Empty for the provider's own, as with the models.
-    quick_model: ModelName = ""
-    deep_model: ModelName = ""
+    quick_model: ModelName = Annotated[str, AfterValidator(_model_name)]
+    deep_model: ModelName = Annotated[str, AfterValidator(_model_name)]
     free_tier: bool | None = None  # Unless it is set, Groq's own URL is taken to be on the free tier.
     analysts: Annotated[list[Analyst], Field(min_length=1)] = ["market", "fundamentals", "news", "social"]
     rounds: Annotated[int, Field(ge=1, le=5)] = 3

@@ -141,7 +141,9 @@ class Caller:
         schema = question.schema if mode == "bounded" else without_bounds(question.schema)
         described = msgspec.json.encode(schema).decode()
         tail = (f"\n\nAnswer with JSON that fits this schema: {described}" if mode == "json" else "") + asking.complaint
-        cap = self._settings.max_output_tokens or question.answer_tokens + self.endpoint.provider.reasoning_tokens
+        # A bad answer is often one whose reasoning used up the cap.
+        reasoning = self.endpoint.provider.reasoning_tokens * (2 if asking.complaint else 1)
+        cap = self._settings.max_output_tokens or question.answer_tokens + reasoning
         room = min(filter(None, (asking.most_tokens, self._gate.tokens_a_minute(model))), default=None)
         sent_schema, effort = None if mode == "json" else schema, self.endpoint.models[model].effort
         for prompt in question.prompts():

@@ -104,6 +104,8 @@ def test_an_answer_that_anthropic_did_not_finish_is_no_answer(desk, models, endi
         (['provider = "custom"', 'deep_model = "m"'], "needs a URL"),
         (['provider = "ollama"'], "needs a model"),
         (['base_url = "https://me:hunter2@example.com/v1"'], "no password"),
+        (['base_url = "http://127.0.0.1:99999"'], "a URL such as"),
+        (['deep_model = "GPT OSS 120B"'], "with no spaces"),
         (["[prompts]", 'bulll = "Argue."'], "Did you mean `bull`?"),
     ],
 )
