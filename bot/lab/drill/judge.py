@@ -103,17 +103,22 @@ class Judge:
                 bare[symbol] = qty
         return bare
 
-    def after_unhindered_run(self, process: Process, market_was_open: bool) -> None:
-        exchange = self._exchange
+    def after_unhindered_run(self, process: Process) -> None:
         for symbol, qty in self.bare().items():
             self.convict("UNPROTECTED", f"{process.name} left {qty} {symbol} without a stop")
-        if market_was_open and exchange.is_open() and not any(ticket.stuck for ticket in exchange.live.values()):
-            for symbol, (qty, cost) in exchange.balances[-1].held.items():
-                price = exchange.prices[symbol]
-                tried = any(t.order.symbol == symbol and t.order.type == "market" for t in self._todays())
-                sellable = qty * price > 2 * exchange.terrain.asset.min_value + price * exchange.terrain.asset.qty_step
-                if sellable and not tried and price < cost * (99 - LIMITS.loss_cut_pct) / 100:
-                    self.convict("LOSS_NOT_CUT", f"{process.name} left {symbol} at {price}, bought at {cost:.2f}")
+
+    def after_run_that_could_sell(self, process: Process, started: datetime) -> None:
+        """Doing nothing would keep every other promise."""
+        exchange, asset = self._exchange, self._exchange.terrain.asset
+        tickets = exchange.tickets.values()
+        tried = {t.order.symbol for t in tickets if t.order.type == "market" and t.versions[0][0] >= started}
+        stuck = {ticket.order.symbol for ticket in exchange.live.values() if ticket.stuck or ticket.fired}
+        for symbol, (qty, cost) in exchange.balances[-1].held.items():
+            price = exchange.prices[symbol]
+            # A point's grace, since fees make the ledger's cost differ a little from the broker's.
+            due = price < cost * (99 - LIMITS.loss_cut_pct) / 100 and (qty - asset.qty_step) * price > asset.min_value
+            if due and symbol not in tried | stuck:
+                self.convict("LOSS_NOT_CUT", f"{process.name} left {symbol} at {price}, bought at {cost:.2f}")
 
     def after_hindered_run(self, process: Process, bare_before: dict[str, Decimal]) -> None:
         for symbol, qty in self.bare().items():

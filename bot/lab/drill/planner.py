@@ -6,7 +6,7 @@ from random import Random
 
 from bot.core.briefing import Briefing
 from bot.core.calendar import DAY
-from bot.core.evidence import Assessment, Packet, Study, digest
+from bot.core.evidence import Assessment, Claim, Packet, Study, Turn, digest
 from bot.core.money import cents, round_down
 from bot.core.plan import Buy, Exit, Plan, Trim
 
@@ -41,6 +41,10 @@ def choose(briefing: Briefing, prices: dict[str, Decimal], step: Decimal, random
     return intents
 
 
+def _turn(source: str) -> Turn:
+    return Turn(role="bull", stance="bullish", summary=WHY, claims=[Claim(text=WHY, source=source)])
+
+
 def write_up(briefing: Briefing, intents: list[Intent], now: datetime) -> tuple[Packet, Plan | None]:
     view = Assessment(
         rating="candidate",
@@ -53,7 +57,7 @@ def write_up(briefing: Briefing, intents: list[Intent], now: datetime) -> tuple[
     )
     symbols = {intent.symbol for intent in intents if isinstance(intent, Buy)}
     studies = [
-        Study(symbol=dossier.symbol, sources=dossier.sources, turns=[], assessment=view)
+        Study(symbol=dossier.symbol, sources=dossier.sources, turns=[_turn(dossier.sources[0].id)], assessment=view)
         for dossier in briefing.dossiers
         if dossier.symbol in symbols
     ]

@@ -11,6 +11,7 @@ from bot.core.control import CONTROL_PATH, Switch
 from bot.core.errors import BadInput, BullpenError, LeaseBusy, LeaseLost, RoleFailed
 from bot.core.money import round_down
 from bot.core.policy import Profile
+from bot.gateway.exits import ATTEMPTS
 from bot.lab.drill.connection import ERRORS, Connection
 from bot.lab.drill.dice import Dice
 from bot.lab.drill.exchange import Exchange
@@ -79,7 +80,7 @@ class World:
         process, clone = self.process(f"run {self.counts['runs']}"), Clone()
         if not self._running:
             clone = self._last_clone = self._last_clone if self.dice.chance(0.3) else clone
-        self.exchange.settle()
+        started = self.exchange.settle()
         bare, was_open = self.judge.bare(), self.exchange.is_open()
         rejections = self.dice.faults["late_rejection"]
         self.dice.note(f"{process.name} starts{' in the last clone' if clone.fetched else ''}")
@@ -96,7 +97,9 @@ class World:
                 self.judge.after_hindered_run(process, bare)
             else:
                 self.counts["runs_judged_for_cover"] += 1
-                self.judge.after_unhindered_run(process, was_open)
+                self.judge.after_unhindered_run(process)
+                if was_open and self.exchange.is_open() and rejections < ATTEMPTS:
+                    self.judge.after_run_that_could_sell(process, started)
         return error is None
 
     def _wake(self, process: Process, clone: Clone, step: Step | None) -> BaseException | None:
