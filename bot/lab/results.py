@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from bot.adapters.brokers.fills import COSTS
 from bot.adapters.feeds.recorded import rules_off
 from bot.adapters.stores.folder import FolderStore
 from bot.core import events as e
 from bot.core.errors import BadInput
+from bot.core.fills import COSTS
 from bot.core.money import cents, plain
 from bot.lab.backtest import Backtest
 from bot.lab.caveats import caveats

@@ -12,10 +12,10 @@ from math import isclose
 from msgspec.structs import replace
 
 from bot.adapters.brokers import local_state
-from bot.adapters.brokers.fills import COSTS, tick_at, trailed, work
 from bot.adapters.brokers.local_state import State
 from bot.core.calendar import DAY, Calendar
 from bot.core.errors import OutcomeUnknown, Rejected
+from bot.core.fills import COSTS, tick_at, trailed, work
 from bot.core.ids import account_hash
 from bot.core.market import Bar, Dividend, Split, Tick
 from bot.core.money import ZERO, cents, plain, round_down

@@ -9,10 +9,10 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
-from bot.adapters.brokers.fills import COSTS
 from bot.adapters.files.dataset import Dataset
 from bot.core.calendar import Calendar
 from bot.core.errors import Unavailable
+from bot.core.fills import COSTS
 from bot.core.market import Bar, Bars, CorporateAction, Headline, Instrument, Market, Quote, Reading, Tick
 from bot.core.money import exact
 from bot.core.policy import Universe

@@ -11,10 +11,10 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bot.adapters.brokers import local_state
-from bot.adapters.brokers.fills import tick_at
 from bot.adapters.brokers.local import LocalBroker
 from bot.core.events import Thesis
 from bot.core.facts import BuyFacts
+from bot.core.fills import tick_at
 from bot.core.market import Split
 from bot.core.money import ONE, ZERO, round_down
 from bot.core.orders import ExitReason, Order, OrderRequest, Position
