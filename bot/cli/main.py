@@ -32,6 +32,7 @@ COMMANDS = {
     "backtest": "Run the desk on a folder of prices.",
     "drill": "Try the gateway under seeded crashes and faults.",
     "data": "Read or fetch price files.",
+    "mcp": "Serve read-only market tools to an MCP client.",
     "workflow": "Steps of the shipped GitHub workflows.",
 }
 

@@ -50,6 +50,10 @@ def open_desk(
         desk = _on_live_prices(root, profile, store, clock)
     desk.problems += problems
     desk.make_scoring = lambda: _scoring(root)
+    if profile.agents.mcp:
+        from bot.adapters.mcp_client import ask_server
+
+        desk.ask_mcp = ask_server
     if not read_only:
         # The second path admits nothing more. It tells apart the holds of profiles that share a clone.
         desk.commons = open_store(root, clock, ["memory/shared/", f"memory/shared/{profile.name}/"])

@@ -45,6 +45,8 @@ ProviderName = Literal[
 ]
 # Settings that belong to one provider, and are not carried over when another is named.
 PROVIDER_SETTINGS = ("base_url", "quick_model", "deep_model", "free_tier", "headers")
+# Settings that say where the work is done, and change no result.
+PLACE_SETTINGS = {"mcp", "workers"}
 
 
 class Contract(BaseModel):
@@ -118,13 +120,35 @@ class ModelFacts(Contract):
     cutoff: date | None = None
 
 
+def _redis_url(url: str) -> str:
+    if not re.fullmatch(r"rediss?://([\w.-]+|\[[\da-fA-F:]+\])(:[1-9]\d{0,4})?(/\d{0,2})?", url, re.ASCII):
+        raise ValueError("write a URL such as redis://localhost:6379/0. A password goes in REDIS_PASSWORD")
+    return url
+
+
+class McpServer(Contract):
+    """Where a briefing gets its evidence, in place of this process."""
+
+    url: Annotated[str, AfterValidator(_base_url), Field(min_length=1)]
+    timeout_s: Annotated[float, Field(gt=0, le=120)] = 15  # For a whole briefing, well within the account's lease.
+
+
+class WorkerSettings(Contract):
+    """Where each symbol is studied, in place of threads. The limits are for one symbol."""
+
+    url: Annotated[str, AfterValidator(_redis_url)] = "redis://localhost:6379/0"
+    time_limit_s: Annotated[float, Field(ge=1, le=3000)] = 600
+    retries: Annotated[int, Field(ge=0, le=5)] = 1
+    cooldown_min: Annotated[int, Field(ge=0, le=1440)] = 60
+
+
 class AgentSettings(Contract):
     """`agents.toml`, and a profile's `[agents]`, which wins over it."""
 
     provider: ProviderName = "auto"
     base_url: Annotated[str, AfterValidator(_base_url)] = ""  # Empty for the provider's own, as with the models.
-    quick_model: ModelName = Annotated[str, AfterValidator(_model_name)]
-    deep_model: ModelName = Annotated[str, AfterValidator(_model_name)]
+    quick_model: ModelName = ""
+    deep_model: ModelName = ""
     free_tier: bool | None = None  # Unless it is set, Groq's own URL is taken to be on the free tier.
     analysts: Annotated[list[Analyst], Field(min_length=1)] = ["market", "fundamentals", "news", "social"]
     rounds: Annotated[int, Field(ge=1, le=5)] = 3
@@ -143,6 +167,8 @@ class AgentSettings(Contract):
     prompts: dict[Role, Annotated[str, Field(min_length=1, max_length=4000)]] = {}
     models: dict[ModelName, ModelFacts] = {}
     headers: dict[HeaderName, HeaderValue] = {}
+    mcp: McpServer | None = None
+    workers: WorkerSettings | None = None
 
 
 class ProfileFile(Contract):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from bot.core.evidence import Link, Source, SourceKind
 from bot.core.market import Market
 from bot.core.policy import Universe
 from bot.core.ports import Feed
+from bot.core.tools import Evidence, Wanted
 
 if TYPE_CHECKING:
     from bot.research.charts import Charts
@@ -30,6 +31,7 @@ class Library(Struct, frozen=True):
     market: Market
     today: date
     now: datetime
+    served: Mapping[Wanted, Evidence] = {}  # By an MCP server. The feed is asked for the rest.
 
     def dossier(self, symbol: str, kinds: list[SourceKind]) -> Dossier:
         """Prices are always fetched, since every level in a plan is computed from them."""
@@ -52,7 +54,12 @@ class Library(Struct, frozen=True):
         )
 
     def source(self, symbol: str, kind: SourceKind) -> Source:
-        origin, as_of, figures, links = _FETCHERS[kind](self, symbol)
+        answer = self.served.get((symbol, kind))
+        origin, as_of, figures, links = _served(answer) if answer else _FETCHERS[kind](self, symbol)
+        # The date is this desk's own, whoever served the prices.
+        record = self.universe.next_earnings(symbol, self.today) if kind == "market" else None
+        if record and record.day >= self.today:
+            figures["days_to_earnings"] = (record.day - self.today).days
         return Source(
             id=f"{symbol}:{kind}",
             symbol=symbol,
@@ -69,15 +76,19 @@ Fetched = tuple[str, date, dict[str, float], list[Link]]
 Fetcher = Callable[[Library, str], Fetched]
 
 
+def _served(answer: Evidence) -> Fetched:
+    if not (source := answer.source):
+        raise Unavailable(answer.unavailable or "the MCP server gave no reason")
+    figures = {name: value for name, value in source.figures.items() if name != "days_to_earnings"}
+    return source.origin, source.as_of, figures, source.links
+
+
 def _market(library: Library, symbol: str) -> Fetched:
     as_of, figures = library.charts.figures(symbol, library.today)
     if not figures:
         raise Unavailable(f"there is no price for {as_of}")
     if "return_50d_pct" not in figures or not figures["atr_14"]:
         raise Unavailable("there are fewer than 51 days of prices, or they do not move")
-    record = library.universe.next_earnings(symbol, library.today)
-    if record and record.day >= library.today:
-        figures["days_to_earnings"] = (record.day - library.today).days
     return library.feed.name, as_of, figures, []
 
 

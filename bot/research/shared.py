@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import LeaseLost, NotStored
 from bot.core.evidence import Study
-from bot.core.policy import AgentSettings, Contract
+from bot.core.policy import PLACE_SETTINGS, AgentSettings, Contract
 from bot.core.ports import Store
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,8 @@ class SharedStudy(Contract):
 
 
 def method_of(engine: str, settings: AgentSettings) -> str:
-    return hashlib.sha256(f"{engine}\n{settings.model_dump_json(exclude=_AFTER_THE_STUDY)}".encode()).hexdigest()
+    how = settings.model_dump_json(exclude=_AFTER_THE_STUDY | PLACE_SETTINGS)
+    return hashlib.sha256(f"{engine}\n{how}".encode()).hexdigest()
 
 
 def find(store: Store, day: date, symbol: str) -> SharedStudy | None:

@@ -15,6 +15,7 @@ from bot.risk.buying import EARNINGS_GAP_DAYS
 from bot.risk.portfolio import Portfolio
 from bot.routines.desk import Desk
 from bot.routines.remember import recall
+from bot.routines.served import served_evidence
 from bot.routines.sharing import shared_dossiers
 
 MAX_OWNER_LINES = 10
@@ -39,8 +40,9 @@ def brief(
         return None
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
     charts, now = desk.charts_of(unknown) if unknown else desk.charts, desk.clock.now()
-    library = Library(desk.feed, charts, desk.universe, desk.calendar.market, day, now)
     dossiers, shared = [], shared_dossiers(desk, day, symbols)
+    served = served_evidence(desk, [symbol for symbol in symbols if symbol not in shared])
+    library = Library(desk.feed, charts, desk.universe, desk.calendar.market, day, now, served)
     for symbol in symbols:
         desk.store.keep_lease()
         dossiers.append(shared.get(symbol) or library.dossier(symbol, desk.profile.agents.analysts))

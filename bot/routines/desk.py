@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 from bot.core.calendar import Calendar
 from bot.core.errors import LeaseLost, NotStored, Problem
 from bot.core.events import Entry
-from bot.core.policy import Profile, Universe
+from bot.core.policy import PLACE_SETTINGS, Profile, Universe
 from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
+from bot.core.tools import AskServer
 from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.ledger.ledger import Ledger
@@ -56,6 +57,7 @@ class Desk:
     commons: SharedStore | None = None  # memory/shared/ and its lease. None in a backtest and in a dry run.
     drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
     earnings_feed: EarningsFeed | None = None
+    ask_mcp: AskServer | None = None  # None in a backtest, whose clock no server follows.
 
     @property
     def shared(self) -> Store:
@@ -92,7 +94,8 @@ class Desk:
     @cached_property
     def policy_sha256(self) -> str:
         """Changes when anything that steers this profile's trading does."""
-        steering = (self.profile.limits, self.profile.agents.model_dump_json(), sorted(self.universe.instruments))
+        agents = self.profile.agents.model_dump_json(exclude=PLACE_SETTINGS)
+        steering = (self.profile.limits, agents, sorted(self.universe.instruments))
         return sha256(repr(steering).encode()).hexdigest()[:16]
 
     @cached_property

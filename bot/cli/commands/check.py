@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from bot.adapters.extras import missing_extras
 from bot.adapters.files.policy import check_desk, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.cli import options
@@ -36,16 +37,18 @@ def check(root: Path) -> Result:
         (name, each["market"], each["mode"], f"{each['largest_position_pct']:g}%", each["binding_cap"])
         for name, each in profiles.items()
     ]
+    to_install = missing_extras([profile.agents for profile in policy.profiles.values()])
     blocks: list[Block] = [
         f"No mistakes. The switch is {switch}. {listed}, {dated} with an earnings date.",
         *([] if dated else ["No stock can be bought until policy/earnings.csv has its next earnings date."]),
+        *to_install,
         "",
         Table(("Profile", "Market", "Mode", ">Largest position", "Cap that binds"), rows),
         "",
         agent_table(list(policy.profiles.values())),
     ]
     data = {"switch": switch, "profiles": profiles, "instruments": list(universe.instruments.values())}
-    return Result({"problems": [], **data, "earnings": universe.earnings}, blocks)
+    return Result({"problems": [], "to_install": to_install, **data, "earnings": universe.earnings}, blocks)
 
 
 def _describe(profile: Profile) -> dict[str, Any]:

@@ -1,0 +1,53 @@
+"""The optional extras, and the command that adds one to this very installation."""
+
+import json
+import shlex
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from bot.core.errors import BullpenError
+from bot.core.policy import AgentSettings
+
+Extra = Literal["mcp", "workers"]
+
+DISTRIBUTION = "bullpen-bot"
+_MODULES: dict[Extra, tuple[str, ...]] = {"mcp": ("mcp",), "workers": ("celery", "redis")}
+_CHECKOUT = Path(__file__).parents[2]
+
+
+def missing_extra(extra: Extra) -> str:
+    """Empty when it is installed, and otherwise how to install it."""
+    if all(find_spec(module) for module in _MODULES[extra]):
+        return ""
+    installer = [sys.executable, "-m", "pip", "install"]
+    if not find_spec("pip"):  # uv makes environments without it.
+        installer = ["uv", "pip", "install", "--python", sys.executable]
+    return f"The `{extra}` extra is not installed. Install it with: {shlex.join(installer + _wanted(extra))}"
+
+
+def missing_extras(settings: Sequence[AgentSettings]) -> list[str]:
+    """The remedies for those that these settings call for. Each extra has a table of its name."""
+    wanted = (extra for extra in _MODULES if any(getattr(each, extra) for each in settings))
+    return list(filter(None, map(missing_extra, wanted)))
+
+
+def require_extra(extra: Extra) -> None:
+    if remedy := missing_extra(extra):
+        raise BullpenError(remedy)
+
+
+def _wanted(extra: Extra) -> list[str]:
+    """Never the bare name: the project is not on PyPI, where anyone could publish under it."""
+    if (_CHECKOUT / "pyproject.toml").is_file():
+        return ["-c", str(_CHECKOUT / "tests" / "requirements.txt"), "-e", f"{_CHECKOUT}[{extra}]"]
+    from importlib.metadata import distributions
+
+    for installed in distributions(name=DISTRIBUTION):
+        if origin := json.loads(installed.read_text("direct_url.json") or "{}"):
+            vcs = origin.get("vcs_info")
+            url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
+            return [f"{DISTRIBUTION}[{extra}] @ {url}"]
+    return [f"/path/to/your/clone/of/bullpen[{extra}]"]

@@ -1,0 +1,61 @@
+"""Asks an MCP server for a briefing's evidence, and gives up on it at a deadline, whatever it does."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import Future
+from threading import Thread
+
+from pydantic import ValidationError
+
+from bot.adapters.extras import missing_extra
+from bot.adapters.secrets import redact
+from bot.core.errors import Unavailable
+from bot.core.policy import McpServer
+from bot.core.tools import TOOL_FOR, Evidence, Wanted
+
+
+def ask_server(server: McpServer, wanted: Sequence[Wanted]) -> tuple[dict[Wanted, Evidence], str]:
+    """What it answered in time, and why that is not everything. Never raises."""
+    if remedy := missing_extra("mcp"):
+        return {}, remedy
+    from mcp import Client
+
+    answers: dict[Wanted, Evidence] = {}
+    ended: Future[None] = Future()
+
+    async def ask() -> None:
+        refused = ""
+        async with Client(server.url, validate_tool_results=False) as client:  # `Evidence` checks them.
+            for symbol, kind in wanted:
+                result = await client.call_tool(TOOL_FOR[kind], {"symbol": symbol})
+                if result.is_error:
+                    refused = refused or " ".join(getattr(part, "text", "") for part in result.content) or "No reason."
+                else:
+                    answers[symbol, kind] = Evidence.model_validate(result.structured_content)
+        if refused:
+            raise Unavailable(refused)
+
+    def work() -> None:
+        try:
+            asyncio.run(asyncio.wait_for(ask(), server.timeout_s))
+            ended.set_result(None)
+        except Exception as error:
+            ended.set_exception(error)
+
+    # In a thread that can be left behind, since even closing a connection can hang.
+    Thread(target=work, daemon=True).start()
+    try:
+        ended.result(server.timeout_s)
+    except TimeoutError:
+        return dict(answers), f"It did not finish within its `timeout_s` of {server.timeout_s:g}."
+    except Exception as error:
+        return dict(answers), _cause(error)
+    return answers, ""
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ValidationError):
+        return "Its answer does not have the shape of Bullpen's tools."
+    return " ".join(redact(str(error) or type(error).__name__).split())[:300].rstrip(".") + "."
