@@ -22,18 +22,23 @@ PACE_S = 1.0  # Telegram takes about one message a second for a chat.
 
 
 def has_news(post: Post) -> bool:
-    return post.desk is not None and post.outbox.told != post.desk.ledger.seq
+    if not post.desk or not (ledger := post.desk.ledger).seq:
+        return False
+    return (post.outbox.told, post.outbox.told_at) != (ledger.seq, ledger.last_at)
 
 
 def write_news(post: Post) -> None:
     if not (desk := post.desk) or not has_news(post):
         return
+    if told_at := post.outbox.told_at:
+        # Events whose push failed may have been told and then lost. Later ones, still untold, now have their numbers.
+        post.outbox.told = sum(entry.at <= told_at for entry in post.entries[: post.outbox.told])
     told, now = (tell(part, desk.calendar, post.profile) for part in (post.entries[: post.outbox.told], post.entries))
     title = f"{post.profile} ({desk.label})" if desk.label else post.profile
     days = news(told, now)
     _add_intents(post, desk, days)
     post.outbox.enqueue(render_news(days, title, desk.calendar.market.benchmark))
-    post.outbox.told = len(post.entries)
+    post.outbox.told, post.outbox.told_at = len(post.entries), post.entries[-1].at
 
 
 def _add_intents(post: Post, desk: Desk, days: Sequence[Day]) -> None:

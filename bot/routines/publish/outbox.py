@@ -5,7 +5,7 @@ It is written under a lease of its own and apart from the ledger, so publishing 
 
 import logging
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime
 from hashlib import sha256
 from typing import Literal
 
@@ -42,6 +42,7 @@ class Failure(Struct):
 class Outbox(Struct, omit_defaults=True):
     version: Literal[1]
     told: int = 0  # The last ledger event that has been made into letters.
+    told_at: datetime | None = None  # Its time.
     numbered: int = 0
     letters: list[Letter] = field(default_factory=list)
     dropped: int = 0

@@ -107,6 +107,18 @@ def test_a_long_outage_ends_with_the_newest_letters_and_word_of_the_rest(folder_
     assert "19 earlier messages may be missing" in telegram.texts[0] and "Bought" in telegram.texts[-1]
 
 
+def test_events_that_replace_lost_ones_are_still_told(folder_desk, telegram):
+    folder_desk.run("08:00").ok()
+    pushed = {file: file.read_bytes() for file in folder_desk.owner.glob("memory/cautious/ledger/*")}
+    folder_desk.run("09:35").ok()
+    for file, content in pushed.items():
+        file.write_bytes(content)
+    folder_desk.set_price("AAPL", 180)
+    telegram.take()
+    folder_desk.run("10:00").ok()
+    assert "Sold 24 AAPL" in telegram.texts[0]
+
+
 def test_every_secret_empty_is_a_red_job_that_names_them(folder_desk, telegram):
     folder_desk.env = dict.fromkeys(names := [*folder_desk.secrets(), *telegram.env], "")
     guard, publish = folder_desk.run("09:35", "--step", "guard"), folder_desk.run(None, *PUBLISH)
