@@ -1,0 +1,115 @@
+"""Faults at the worst moment, one at a time, on the drill's broker and remote."""
+
+from datetime import date, time
+from decimal import Decimal
+from itertools import count
+
+import pytest
+
+from bot.adapters.clocks import SimulatedClock
+from bot.core.calendar import Calendar
+from bot.core.errors import NotStored, Unavailable
+from bot.core.ids import counted_id
+from bot.core.orders import OrderRequest
+from bot.gateway.exits import Sale, sell
+from bot.lab.drill.connection import ACCOUNT, Connection
+from bot.lab.drill.dice import Dice
+from bot.lab.drill.exchange import Balances, Exchange
+from bot.lab.drill.remote import Clone, CloneStore
+from bot.lab.drill.terrain import ALPACA, SECTORS
+from bot.lab.drill.world import World
+
+
+def holding(hour, stops=(), life_days=60):
+    """100 AAA at $100 on a Tuesday, with trailing stops of these sizes, and no fault but those staged."""
+    calendar = Calendar(ALPACA.market)
+    clock = SimulatedClock(calendar.at(date(2025, 1, 14), time(11)))
+    dice, hundred = Dice(0, clock), Decimal(100)
+    dice.calm = True
+    start = Balances(clock.now(), Decimal(90_000), {"AAA": (hundred, hundred)})
+    exchange = Exchange(ALPACA, dice, clock, calendar, dict.fromkeys(SECTORS, hundred), start)
+    for number, qty in enumerate(stops, 1):
+        name = counted_id(ACCOUNT, "AAA", "stop", number)
+        stop = OrderRequest(name, "AAA", "sell", "trailing_stop", Decimal(qty), trail_pct=Decimal(10))
+        exchange.accept(stop, life_days)
+    clock.moment = calendar.at(date(2025, 1, 14), time(hour))
+    return World(exchange, dice, clock)
+
+
+def fail_push(monkeypatch, words, times_first=0):
+    """From the push whose message has these words on, the remote is down."""
+    commit, seen = CloneStore.commit, []
+
+    def failing(store, message):
+        seen.extend([message] * (words in message))
+        if len(seen) > times_first:
+            raise NotStored("the remote is down")
+        commit(store, message)
+
+    monkeypatch.setattr(CloneStore, "commit", failing)
+
+
+def trim(world):
+    with pytest.raises(NotStored), world.desk(world.process("run"), Clone()).gateway("trim") as gateway:
+        sell(gateway, Sale("AAA", "planned", "a trim", Decimal(30)))
+
+
+def test_a_first_run_after_hours_protects_what_the_account_holds():
+    world = holding(20)
+    assert world.judge.bare()
+    assert world.run()
+    assert not world.judge.bare()
+
+
+def test_a_stop_rejected_after_its_run_lost_sight_of_it_is_replaced_though_nothing_is_due(monkeypatch):
+    def unreadable(*_):
+        raise Unavailable("503")
+
+    world = holding(20)
+    with monkeypatch.context() as staged:
+        staged.setattr(world.dice, "strikes", lambda kind, *_: kind == "late_rejection")
+        staged.setattr(Connection, "order_by_id", unreadable)
+        world.run()
+    world.clock.sleep(600)
+    assert world.run()
+    assert [ticket.order.status for ticket in world.exchange.tickets.values()] == ["rejected", "queued"]
+
+
+def test_shares_get_their_stop_back_when_the_cancel_of_a_second_stop_cannot_be_pushed(monkeypatch):
+    world = holding(12, stops=(60, 40))
+    fail_push(monkeypatch, "cancel", times_first=1)
+    trim(world)
+    assert world.exchange.tickets["o1"].order.status == "cancelled"
+    assert not world.judge.bare()
+
+
+def test_shares_are_sold_when_a_trim_fails_and_the_price_is_through_their_floor(monkeypatch):
+    world = holding(12, stops=(100,))
+    world.exchange.prices["AAA"] = Decimal(89)
+    fail_push(monkeypatch, "(planned)")
+    trim(world)
+    assert not world.exchange.balances[-1].held
+
+
+def test_an_expiring_stop_at_the_price_is_kept_until_the_market_opens():
+    world = holding(20, stops=(100,), life_days=5)
+    world.exchange.prices["AAA"] = Decimal("90.00")
+    assert world.run()
+    assert [ticket.order.status for ticket in world.exchange.tickets.values()] == ["working"]
+
+
+@pytest.mark.parametrize("lagging", range(6))
+def test_a_fill_that_one_read_lacks_is_counted_once_when_the_account_is_adopted(monkeypatch, lagging):
+    world = holding(12, stops=(40,))
+    world.exchange.settle()
+    world.exchange.fire(world.exchange.tickets["o1"])
+    reads, strikes = count(), world.dice.strikes
+    monkeypatch.setattr(world.dice.random, "random", lambda: 0.9)
+    monkeypatch.setattr(
+        world.dice,
+        "strikes",
+        lambda kind, *rest: next(reads) == lagging if kind == "lagging_read" else strikes(kind, *rest),
+    )
+    assert world.run()
+    book = world.desk(world.process("reader"), Clone()).ledger.book
+    assert (book.qty("AAA"), book.cash) == (60, 94_000)
