@@ -71,7 +71,7 @@ def test_after_days_with_no_run_the_closes_are_as_if_on_time_and_the_rest_is_rep
         punctual.run(f"2025-03-0{day}T16:20")
     screen = desk.at("2025-03-08T11:00", "run").ok().out
     assert desk.events("DayClosed") == punctual.events("DayClosed")
-    assert "Done: close for 5 days. Next: premarket, due Mon 2025-03-10 08:00 EDT." in screen
+    assert "Done: close for 5 days, weekly. Next: premarket, due Mon 2025-03-10 08:00 EDT." in screen
     for text in (screen, desk.journal()):
         assert text.count("Missed") == text.count("Missed 13 routines from 2025-03-03 to 2025-03-07") == 1
     assert "Missed the premarket, open and midday routines of 2025-03-04" in punctual.journal()
@@ -92,11 +92,12 @@ def test_routines_keep_new_yorks_time_on_both_sides_of_each_clock_change(desk, d
         return f"{int(time[:2]) - 1}{time[2:]}"
 
     times = [each for time in (premarket, opening, close) for each in (an_hour_before(time), time)]
-    assert done(desk, day, *times) == ["", "premarket", "", "open", "midday", "close"]
+    reviews = {"2024-11-01": " weekly monthly", "2025-03-07": " weekly"}.get(day, "")  # Those are Fridays.
+    assert done(desk, day, *times) == ["", "premarket", "", "open", "midday", f"close{reviews}"]
 
 
 def test_a_half_day_stops_buying_at_half_past_twelve_and_closes_at_twenty_past_one(desk):
-    assert done(desk, "2024-11-29", "08:00", "12:31", "13:19", "13:20") == ["premarket", "midday", "", "close"]
+    assert done(desk, "2024-11-29", "08:00", "12:31", "13:19", "13:20") == ["premarket", "midday", "", "close weekly"]
     assert desk.events("Filled") == []
 
 
