@@ -33,6 +33,7 @@ COMMANDS = {
     "drill": "Try the gateway under seeded crashes and faults.",
     "data": "Read or fetch price files.",
     "mcp": "Serve read-only market tools to an MCP client.",
+    "worker": "Study symbols for runs with a large universe.",
     "workflow": "Steps of the shipped GitHub workflows.",
 }
 

@@ -54,6 +54,10 @@ def open_desk(
         from bot.adapters.mcp_client import ask_server
 
         desk.ask_mcp = ask_server
+    if profile.agents.workers:
+        from bot.cli.sweeps import sweep
+
+        desk.workers = lambda briefing, dossiers: sweep(desk, briefing, dossiers)
     if not read_only:
         # The second path admits nothing more. It tells apart the holds of profiles that share a clone.
         desk.commons = open_store(root, clock, ["memory/shared/", f"memory/shared/{profile.name}/"])

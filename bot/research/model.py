@@ -33,14 +33,14 @@ class ModelEngine:
     def __init__(self, models: Models, settings: AgentSettings, notes: Sequence[str] = ()) -> None:
         self.name = models.name
         self.listener: Listener = lambda symbol, turn: None
-        self._models, self._settings, self._notes = models, settings, list(notes)
+        self.models, self._settings, self._notes = models, settings, list(notes)
         self._instructions = Instructions(settings.prompts)
 
     def start(self, briefing: Briefing) -> None:
-        self._models.start(briefing.day, f"{briefing.profile} {briefing.packet_id}")
+        self.models.start(briefing.day, f"{briefing.profile} {briefing.packet_id}")
 
     def finish(self) -> Receipt:
-        usage = self._models.usage()
+        usage = self.models.usage()
         used = f"{counted(usage.calls, 'model call')}, {counted(usage.tokens, 'token')}"
         spent = f"{used}, ${usage.cost_usd:.4f} at list prices."
         return Receipt([*self._notes, spent], self._instructions.sha256, usage)
@@ -50,7 +50,7 @@ class ModelEngine:
             try:
                 return list(pool.map(lambda job: job(), jobs))
             except BaseException:  # Such as Ctrl-C, after which the other threads must not go on spending.
-                self._models.stop("the run was interrupted")
+                self.models.stop("the run was interrupted")
                 raise
 
     def analyse(self, role: Role, dossier: Dossier, source: Source) -> Turn:
@@ -161,7 +161,7 @@ class ModelEngine:
             task, symbol, row.tier, self._instructions.system, prompts, schema, row.answer_tokens, seconds
         )
         try:
-            return self._models.ask(question)
+            return self.models.ask(question)
         except RoleFailed as error:
             if task != "answer" and task != "lesson":
                 self.listener(symbol, failed_turn(task, error, round_))

@@ -1,9 +1,11 @@
 """From a briefing to a packet and a plan: each symbol's study, then trading and the risk debate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from bot.core.briefing import Briefing
+from msgspec import Struct
+
+from bot.core.briefing import Briefing, Dossier
 from bot.core.calendar import Calendar
 from bot.core.errors import RoleFailed
 from bot.core.evidence import Packet, Role, Study, Turn, digest
@@ -17,6 +19,16 @@ from bot.research.sizing import Room, Sizer
 MAX_NOTES = 40
 
 
+class Harvest(Struct, frozen=True):
+    """The studies that workers delivered, and what went wrong with them."""
+
+    studies: Mapping[str, Study]
+    notes: Sequence[str]
+
+
+Workers = Callable[[Briefing, Sequence[Dossier]], Harvest]
+
+
 def research(
     engine: Engine,
     briefing: Briefing,
@@ -25,10 +37,15 @@ def research(
     clock: Clock,
     calendar: Calendar,
     known: Mapping[str, Study] | None = None,
+    workers: Workers | None = None,
 ) -> tuple[Packet, Plan | None]:
     """There is no plan when there is nothing to trade. A `known` study is not made again."""
     known = known or {}
     engine.start(briefing)
+    warnings: Sequence[str] = ()
+    if workers and (wanted := [dossier for dossier in briefing.dossiers if dossier.symbol not in known]):
+        harvest = workers(briefing, wanted)
+        known, warnings = {**known, **harvest.studies}, harvest.notes
     jobs = [
         partial(study, engine, dossier, settings, calendar, briefing.day)
         for dossier in briefing.dossiers
@@ -48,7 +65,7 @@ def research(
         engine=engine.name,
         studies=studies,
         turns=turns,
-        notes=[*receipt.notes, *sizer.notes][:MAX_NOTES],
+        notes=[*receipt.notes, *warnings, *sizer.notes][:MAX_NOTES],
         answers=answers,
         prompts=receipt.prompts,
         usage=receipt.usage,

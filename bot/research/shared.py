@@ -49,7 +49,7 @@ def reusable(store: Store, briefing: Briefing, method: str) -> dict[str, Study]:
     studies = {}
     for dossier in briefing.dossiers:
         shared = find(store, briefing.day, dossier.symbol)
-        if shared and shared.method == method and _evidence(shared.dossier) == _evidence(dossier):
+        if shared and shared.method == method and evidence_of(shared.dossier) == evidence_of(dossier):
             studies[dossier.symbol] = shared.study.model_copy(update={"sources": dossier.sources})
     return studies
 
@@ -62,7 +62,7 @@ def share(store: Store, briefing: Briefing, studies: list[Study], method: str) -
             if name[:10] < briefing.day.isoformat():
                 store.delete(f"{FOLDER}/{name}")
         for study in studies:
-            if study.assessment and all(turn.stance != "failed" for turn in study.turns):
+            if is_whole(study):
                 dossier = dossiers[study.symbol]
                 shared = SharedStudy(version=1, profile=briefing.profile, method=method, dossier=dossier, study=study)
                 store.write(_path(briefing.day, study.symbol), shared.model_dump_json(indent=1).encode() + b"\n")
@@ -70,7 +70,11 @@ def share(store: Store, briefing: Briefing, studies: list[Study], method: str) -
         log.warning("The research could not be shared: %s", error)
 
 
-def _evidence(dossier: Dossier) -> object:
+def is_whole(study: Study) -> bool:
+    return bool(study.assessment) and all(turn.stance != "failed" for turn in study.turns)
+
+
+def evidence_of(dossier: Dossier) -> object:
     return dossier.model_dump(exclude={"sources": {"__all__": {"fetched_at"}}})
 
 

@@ -28,6 +28,7 @@ from bot.routines.timetable import Timetable
 if TYPE_CHECKING:
     from bot.research.charts import Charts
     from bot.research.engine import Engine
+    from bot.research.pipeline import Workers
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Desk:
     drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
     earnings_feed: EarningsFeed | None = None
     ask_mcp: AskServer | None = None  # None in a backtest, whose clock no server follows.
+    workers: Workers | None = None  # None for threads.
 
     @property
     def shared(self) -> Store:

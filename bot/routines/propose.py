@@ -93,7 +93,8 @@ def _think(desk: Desk, briefing: Briefing) -> Draft:
     engine, settings, commons = desk.engine, desk.profile.agents, desk.commons
     method = method_of(engine.name, settings) if commons else ""
     known = reusable(commons, briefing, method) if commons else {}
-    packet, plan = research(engine, briefing, settings, room_of(desk, briefing), desk.clock, desk.calendar, known)
+    room = room_of(desk, briefing)
+    packet, plan = research(engine, briefing, settings, room, desk.clock, desk.calendar, known, desk.workers)
     if commons:
         share(commons, briefing, [study for study in packet.studies if study.symbol not in known], method)
     return Draft(version=1, packet=packet, plan=plan, lessons=reflect(desk))

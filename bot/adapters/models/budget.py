@@ -24,14 +24,14 @@ class Budget:
         self._model_tokens: Counter[str] = Counter()
         self._model_requests: Counter[str] = Counter()
         for call in today:
-            self._add_to_day(call)
+            self.add_to_day(call)
 
     def add(self, call: Call) -> None:
         self._run_tokens += call.tokens
         self._run_usd += call.cost_usd
-        self._add_to_day(call)
+        self.add_to_day(call)
 
-    def _add_to_day(self, call: Call) -> None:
+    def add_to_day(self, call: Call) -> None:
         self._day_tokens += call.tokens
         self._day_usd += call.cost_usd
         if call.provider == self._endpoint.provider_name and call.tokens:

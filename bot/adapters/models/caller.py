@@ -67,11 +67,22 @@ class Caller:
 
     def start(self, day: date, job: str) -> None:
         self._day, self._job = day, job
-        self._gate = Gate(self.endpoint, self._settings, self._records, self._pacer, self._clock, self._tell)
+        self._gate = self._open_gate()
         self._records.forget_answers_before(day)
         self._records.forget_old_calls(day)
         self._answers = self._records.answers(day)
         self._bill: set[Call] = set()
+
+    def _open_gate(self) -> Gate:
+        return Gate(self.endpoint, self._settings, self._records, self._pacer, self._clock, self._tell)
+
+    def calls_today(self) -> list[Call]:
+        return self._records.calls(self._clock.now().date())
+
+    def absorb(self, call: Call) -> None:
+        """A call that a worker made for this run."""
+        self._gate.count(f"{call.at} {call.prompt_sha256}", call)
+        self._bill.update([call] if call.tokens else [])
 
     @property
     def stopped(self) -> str:

@@ -71,7 +71,11 @@ class Gate:
     def leave(self, ticket: str, call: Call) -> None:
         with self._changed:
             del self._flying[ticket]
-            self._pacer.settle(call.model, ticket, call.tokens, self._clock.now().timestamp())
+            self.count(ticket, call)
+
+    def count(self, ticket: str, call: Call) -> None:
+        with self._changed:
+            self._pacer.settle(call.model, ticket, call.tokens, call.at.timestamp())
             self._budget.add(call)
             self._records.add_call(call)
             self._changed.notify_all()

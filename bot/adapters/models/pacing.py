@@ -35,16 +35,18 @@ class LocalPacer:
         self._paused: dict[str, float] = {}
 
     def take(self, model: str, ticket: str, tokens: int, rate: Rate, now: float) -> float:
+        if not (wait_s := self.wait_s(model, tokens, rate, now)):
+            self.settle(model, ticket, tokens, now)
+        return wait_s
+
+    def wait_s(self, model: str, tokens: int, rate: Rate, now: float) -> float:
         used = self._used[model] = {name: each for name, each in self._used[model].items() if each[0] > now}
         free_at, requests, total = self._paused.get(model, 0), len(used) + 1, tokens + sum(n for _, n in used.values())
         for expiry, count in sorted(used.values()):
             if requests <= (rate.requests_a_minute or requests) and total <= (rate.tokens_a_minute or total):
                 break
             free_at, requests, total = max(free_at, expiry), requests - 1, total - count
-        if free_at > now:
-            return free_at - now
-        self.settle(model, ticket, tokens, now)
-        return 0
+        return max(free_at - now, 0)
 
     def settle(self, model: str, ticket: str, tokens: int, now: float) -> None:
         self._used[model][ticket] = (now + WINDOW_S, tokens)

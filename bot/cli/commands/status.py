@@ -10,6 +10,7 @@ from bot.cli import options
 from bot.cli.desks import find_profile, require_desk
 from bot.cli.output import Block, Heading, Line, Result
 from bot.cli.screens import holdings_table, next_routine
+from bot.cli.sweeps import queues
 from bot.core.calendar import Calendar
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.policy import Profile
@@ -33,8 +34,11 @@ def desk_status(root: Path, profile: str | None) -> Result:
     control = parse_control(store.read(CONTROL_PATH))
     blocks: list[Block] = [Line(control.switch, label="Switch:")]
     profiles = [find_profile(root, profile)] if profile else load_profiles(root).values()
+    workers, lines = queues(profiles)
+    blocks += lines
     books = {each.name: _describe(each, store, blocks) for each in profiles}
     data = {"switch": control.switch, "profiles": books, "problems": control.problems}
+    data |= {"queues": workers} if workers else {}
     return Result(data, blocks, "bad_input" if control.problems else "ok", list(map(str, control.problems)))
 
 

@@ -1,0 +1,82 @@
+"""Hands a desk's studies to the workers, and tells `status` how they are doing."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from bot.adapters.extras import missing_extra
+from bot.adapters.secrets import redact
+from bot.cli.output import Line
+from bot.core.policy import Profile
+from bot.core.spelling import counted
+
+if TYPE_CHECKING:
+    from bot.core.briefing import Briefing, Dossier
+    from bot.core.evidence import Study
+    from bot.research.pipeline import Harvest
+    from bot.routines.desk import Desk
+
+log = logging.getLogger(__name__)
+
+MAX_WARNINGS = 8
+
+
+def sweep(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
+    from bot.research.pipeline import Harvest
+
+    remedy = missing_extra("workers")
+    harvest = Harvest({}, [remedy]) if remedy else _by_workers(desk, briefing, dossiers)
+    notes = list(harvest.notes[:MAX_WARNINGS])
+    if left := len(dossiers) - len(harvest.studies):
+        notes.append(f"The workers did not study {counted(left, 'symbol')}, so the run goes on in threads.")
+    for note in notes:
+        log.warning("%s", note)
+    return Harvest(harvest.studies, notes)
+
+
+def _by_workers(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
+    from bot.adapters.models.caller import Caller
+    from bot.cli.engines import settings_in_force
+    from bot.research.model import ModelEngine
+    from bot.workers.sweep import Sweep
+
+    engine, profile = desk.engine, desk.profile
+    if not (isinstance(engine, ModelEngine) and isinstance(models := engine.models, Caller)):
+        settings = profile.agents.model_copy(update={"provider": "heuristic"})
+        return Sweep(settings, profile.market, None, lambda _: None).run(briefing, dossiers)
+
+    def announce(study: Study) -> None:
+        for turn in study.turns:
+            engine.listener(study.symbol, turn)
+
+    return Sweep(settings_in_force(profile, models.endpoint), profile.market, models, announce).run(briefing, dossiers)
+
+
+def queues(profiles: Iterable[Profile]) -> tuple[list[dict[str, Any]], list[Line]]:
+    """Each Redis that a profile names, as data and as a line."""
+    urls = dict.fromkeys(profile.agents.workers.url for profile in profiles if profile.agents.workers)
+    found, lines = [{"url": url, **_queue(url)} for url in urls], []
+    for each in found:
+        if each["error"]:
+            lines.append(Line(f"none, so research runs in threads. {each['error']}", "yellow", label="Workers:"))
+        else:
+            text = f"{each['workers']} running and {counted(each['depth'], 'task')} waiting, on {each['url']}."
+            lines.append(Line(text, "" if each["workers"] else "yellow", label="Workers:"))
+    return found, lines
+
+
+def _queue(url: str) -> dict[str, Any]:
+    unknown = {"workers": None, "depth": None}
+    if remedy := missing_extra("workers"):
+        return unknown | {"error": remedy}
+    from redis import RedisError
+
+    from bot.workers.board import Board
+
+    try:
+        board = Board(url)
+        return {"workers": board.workers(), "depth": board.waiting(), "error": None}
+    except RedisError as error:
+        return unknown | {"error": f"Redis at {url} failed: {redact(str(error)).rstrip('.')}."}

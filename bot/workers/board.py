@@ -1,0 +1,67 @@
+"""What runs and workers share on Redis beside Celery's queue: who is alive, which sweeps are open, and reports.
+
+Every method raises RedisError. It loads no Celery, so that `status` stays quick.
+"""
+
+from typing import Any
+
+from redis import Redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from bot.adapters.secrets import secret
+from bot.workers.messages import BEAT_S, SILENCE_S
+
+QUEUE = "bullpen"
+PASSWORD = "REDIS_PASSWORD"
+CONNECT_S, ANSWER_S = 2.0, 5.0
+_WORKERS = "bullpen:workers"
+# A run that was killed cannot close its sweep, and the workers go on spending for no longer than this.
+_OPEN_S = 30
+
+
+class Board:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.redis: Any = Redis.from_url(  # Any, since its annotations say that each result may be awaitable.
+            url,
+            password=secret(PASSWORD),
+            socket_connect_timeout=CONNECT_S,
+            socket_timeout=ANSWER_S,
+            retry=Retry(NoBackoff(), 0),
+        )
+
+    def waiting(self) -> int:
+        return int(self.redis.llen(QUEUE))
+
+    def workers(self) -> int:
+        return int(self.redis.zcount(_WORKERS, self._now() - SILENCE_S, "+inf"))
+
+    def check_in(self, worker: str) -> None:
+        now = self._now()
+        self.redis.pipeline().zadd(_WORKERS, {worker: now}).zremrangebyscore(_WORKERS, 0, now - SILENCE_S).execute()
+
+    def keep_open(self, sweep: str) -> None:
+        self.redis.set(f"bullpen:open:{sweep}", 1, ex=_OPEN_S)
+
+    def is_open(self, sweep: str) -> bool:
+        return bool(self.redis.exists(f"bullpen:open:{sweep}"))
+
+    def close(self, sweep: str) -> None:
+        self.redis.delete(f"bullpen:open:{sweep}")
+
+    def report(self, sweep: str, report: str) -> None:
+        key = f"bullpen:reports:{sweep}"
+        self.redis.pipeline().rpush(key, report).expire(key, _OPEN_S).execute()
+
+    def reports(self, sweep: str) -> list[bytes]:
+        """Takes them all, oldest first, and waits a beat for one."""
+        key = f"bullpen:reports:{sweep}"
+        if not (first := self.redis.blpop(key, BEAT_S)):
+            return []
+        return [first[1], *self.redis.pipeline().lrange(key, 0, -1).delete(key).execute()[0]]
+
+    def _now(self) -> float:
+        """By Redis's clock, which is the same for every host."""
+        seconds, microseconds = self.redis.time()
+        return float(seconds + microseconds / 1e6)

@@ -1,0 +1,113 @@
+"""A worker's calls to a model: the same caller as in threads, with its gate and its cache of answers on Redis."""
+
+import time
+from contextlib import suppress
+from datetime import date, timedelta
+from pathlib import Path
+
+import msgspec
+from redis import RedisError
+
+from bot.adapters.clocks import SystemClock
+from bot.adapters.models.budget import Spend
+from bot.adapters.models.caller import Caller
+from bot.adapters.models.endpoint import Endpoint
+from bot.adapters.models.gate import POLL_S, Gate
+from bot.adapters.models.pacing import LocalPacer
+from bot.adapters.models.records import Answer, Call, Records
+from bot.adapters.models.wire import Failure
+from bot.core.errors import RoleFailed
+from bot.core.policy import AgentSettings
+from bot.workers.board import Board
+from bot.workers.messages import Task
+from bot.workers.meter import Meter, SpendLog
+
+OUT_OF_TIME = "the symbol's time limit ran out"
+NO_REDIS = "Redis could not be reached, so the shared limits are unknown"
+
+
+class SharedCaller(Caller):
+    """For one sweep, and one symbol at a time."""
+
+    def __init__(self, board: Board, task: Task, endpoint: Endpoint) -> None:
+        self._meter = Meter(SpendLog(board, task.budget_day), task.sweep, endpoint, task.settings)
+        self._paid, self._ends = _PaidAnswers(board, task), 0.0
+        super().__init__(endpoint, task.settings, self._paid, SystemClock())
+
+    def take_up(self, task: Task, ends: float) -> None:
+        """`ends` is on the monotonic clock."""
+        self._paid.symbol, self._ends = task.symbol, ends
+        self.start(task.day, f"{task.profile} {task.packet_id}")
+
+    def _open_gate(self) -> Gate:
+        return _SharedGate(self.endpoint, self._settings, self._paid, self._meter, self._ends)
+
+
+class _SharedGate(Gate):
+    """With no Redis it stops the study, since a call might pass a budget. The run then does that symbol itself."""
+
+    def __init__(
+        self, endpoint: Endpoint, settings: AgentSettings, records: Records, meter: Meter, ends: float
+    ) -> None:
+        super().__init__(endpoint, settings, records, LocalPacer(), SystemClock(), tell=lambda _: None)
+        self._provider, self._meter, self._ends = endpoint.provider_name, meter, ends
+
+    def seconds_left(self) -> float:
+        return self._ends - time.monotonic()
+
+    def leave(self, ticket: str, call: Call) -> None:
+        with self._changed, suppress(RedisError):  # A reservation that is never settled counts in full.
+            del self._flying[ticket]
+            self._changed.notify_all()
+            self._meter.settle(ticket, call)
+
+    def learn(self, model: str, failure: Failure) -> None:
+        super().learn(model, failure)
+        if failure.kind == "throttled":
+            with suppress(RedisError):
+                self._meter.pause(model, time.time() + max(failure.wait_s, POLL_S))
+
+    def _admit(self, ticket: str, spend: Spend) -> float:
+        if self.seconds_left() <= 0:
+            self.stop(OUT_OF_TIME)
+        if self.stopped:
+            raise RoleFailed(self.stopped)
+        worst = Call(
+            1, self._clock.now(), "", "", "", self._provider, spend.model, "", spend.tokens, 0, 0, spend.usd, ""
+        )
+        try:
+            wait_s = self._meter.reserve(ticket, worst, self._rates[spend.model], self.seconds_left())
+        except (RoleFailed, RedisError) as error:
+            self.stop(NO_REDIS if isinstance(error, RedisError) else str(error))
+            raise RoleFailed(self.stopped) from None
+        if not wait_s:
+            self._flying[ticket] = spend
+        return wait_s
+
+
+class _PaidAnswers(Records):
+    """A second attempt at a symbol starts from what the first paid for. A worker writes no file."""
+
+    def __init__(self, board: Board, task: Task) -> None:
+        super().__init__(Path(), task.profile, private=True)
+        self._redis, self._sweep, self.symbol = board.redis, task.sweep, task.symbol
+        self._kept = timedelta(minutes=task.settings.deadline_min + 1)
+
+    @property
+    def _key(self) -> str:
+        return f"bullpen:answers:{self._sweep}:{self.symbol}"
+
+    def answers(self, day: date) -> dict[str, Answer]:
+        answers = (msgspec.json.decode(line, type=Answer) for line in self._redis.lrange(self._key, 0, -1))
+        return {answer.key: answer for answer in answers}
+
+    def add_answer(self, day: date, answer: Answer) -> None:
+        with suppress(RedisError):
+            self._redis.pipeline().rpush(self._key, msgspec.json.encode(answer)).expire(self._key, self._kept).execute()
+
+    def calls(self, day: date) -> list[Call]:
+        """The meter has them."""
+        return []
+
+    def forget_old_calls(self, today: date) -> None:
+        """Redis does."""

@@ -1,0 +1,140 @@
+"""A worker. It runs `debate.study`, as a thread would, on the evidence in a task."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
+
+from msgspec.structs import replace
+from pydantic import ValidationError
+from redis import RedisError
+
+from bot.adapters.models.endpoint import Endpoint, find_endpoint
+from bot.adapters.secrets import redact
+from bot.core.calendar import Calendar
+from bot.core.errors import BullpenError
+from bot.core.evidence import Study
+from bot.core.market import MARKETS
+from bot.research.debate import study
+from bot.research.engine import Engine
+from bot.research.heuristic import Heuristic
+from bot.research.model import ModelEngine
+from bot.research.shared import is_whole
+from bot.workers.board import Board
+from bot.workers.calling import NO_REDIS, SharedCaller
+from bot.workers.cooldown import Cooldown
+from bot.workers.messages import BEAT_S, Header, Report, State, Task
+
+log = logging.getLogger(__name__)
+
+_SWEEPS_KEPT = 4
+
+
+class Worker:
+    """`trusted` has each profile's model server, from this host's own policy. A task can choose no other."""
+
+    def __init__(self, board: Board, trusted: Mapping[str, Endpoint]) -> None:
+        self._board, self._trusted = board, trusted
+        self._callers: dict[str, SharedCaller] = {}
+
+    def handle(self, message: str) -> None:
+        """Runs in a process of its own, one task at a time. The run sends again whatever it hears nothing of."""
+        try:
+            self._answer(Header.model_validate_json(message), message)
+        except ValidationError:
+            log.warning("A message that is not one of Bullpen's tasks was dropped.")
+        except RedisError as error:
+            log.warning("A task was given up, as Redis failed: %s", redact(str(error)))
+
+    def _answer(self, header: Header, message: str) -> None:
+        if not self._board.is_open(header.sweep):
+            return
+        try:
+            self._work(_read(message))
+        except BullpenError as error:
+            log.warning("%s was refused: %s", header.symbol, error)
+            self._tell(header, "refused", warning=f"A worker refused its tasks: {error}")
+        except RedisError:
+            raise
+        except Exception as error:
+            self._tell(header, "crashed", warning=f"A worker's task crashed with {type(error).__name__}.")
+            raise
+
+    def _work(self, task: Task) -> None:
+        assert task.settings.workers
+        limits, dropped = task.settings.workers, Event()
+        ends, cooldown = time.monotonic() + limits.time_limit_s, Cooldown(self._board, task, limits.cooldown_min)
+        caller: SharedCaller | None = None
+
+        def beat() -> None:
+            self._tell(task, "working")
+            cooldown.renew()
+            if not self._board.is_open(task.sweep):
+                dropped.set()
+                if caller:
+                    caller.stop("the run has stopped waiting")
+
+        with beating(beat):
+            caller = None if task.settings.provider == "heuristic" else self._caller(task, ends)
+            engine: Engine = ModelEngine(caller, task.settings) if caller else Heuristic(task.settings.position_pct)
+            made = cooldown.around(
+                lambda: study(engine, task.dossier, task.settings, Calendar(MARKETS[task.market]), task.day),
+                may_wait=lambda: time.monotonic() < ends and not dropped.is_set(),
+            )
+        if caller and caller.stopped == NO_REDIS:
+            self._tell(task, "crashed", warning=f"On a worker, {NO_REDIS}.")
+        elif time.monotonic() >= ends and not is_whole(made):
+            self._tell(task, "late")
+        elif not dropped.is_set():
+            self._tell(task, "done", made, cooldown.warning)
+
+    def _caller(self, task: Task, ends: float) -> SharedCaller:
+        """Kept for the sweep, with its connections and its reading of the meter."""
+        if task.sweep not in self._callers:
+            if len(self._callers) == _SWEEPS_KEPT:
+                del self._callers[next(iter(self._callers))]
+            self._callers[task.sweep] = SharedCaller(self._board, task, self._endpoint(task))
+        self._callers[task.sweep].take_up(task, ends)
+        return self._callers[task.sweep]
+
+    def _endpoint(self, task: Task) -> Endpoint:
+        own, settings = self._trusted.get(task.profile), task.settings
+        if not own or (own.provider_name, own.base_url) != (settings.provider, settings.base_url):
+            raise BullpenError(
+                f"it has no key or no setting for {settings.provider} at {settings.base_url[:100]}. "
+                "Give it the run's policy/ and the model's key, and restart it."
+            )
+        return replace(find_endpoint(own.provider_name, settings), headers=own.headers)
+
+    def _tell(self, task: Header, state: State, made: Study | None = None, warning: str = "") -> None:
+        warning = redact(warning)[:500]
+        report = Report(version=1, symbol=task.symbol, attempt=task.attempt, state=state, study=made, warning=warning)
+        self._board.report(task.sweep, report.model_dump_json())
+
+
+def _read(message: str) -> Task:
+    try:
+        return Task.model_validate_json(message)
+    except ValidationError:
+        raise BullpenError("it cannot read them. Run the same version of Bullpen on every host.") from None
+
+
+@contextmanager
+def beating(beat: Callable[[], None]) -> Iterator[None]:
+    """Calls `beat` at once and then every second, from a thread. Those who listen act on a missed beat."""
+    done = Event()
+
+    def loop() -> None:
+        while not done.is_set():
+            with suppress(RedisError):
+                beat()
+            done.wait(BEAT_S)
+
+    thread = Thread(target=loop, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
