@@ -37,10 +37,11 @@ class Market(Struct, frozen=True):
     days_a_year: int
     # Minutes from the session's open at which premarket, open and midday fall due.
     routine_minutes: tuple[int, int, int]
+    dust_value: int = 0  # A holding worth less is the remains of a finished trade.
 
 
 STOCKS = Market("stocks", "America/New_York", "SPY", False, True, Decimal(5), Decimal(1), 252, (-90, 5, 180))
-CRYPTO = Market("crypto", "UTC", "BTC-USD", True, False, Decimal(0), Decimal("0.00001"), 365, (25, 30, 720))
+CRYPTO = Market("crypto", "UTC", "BTC-USD", True, False, Decimal(1), Decimal("0.00001"), 365, (25, 30, 720), 10)
 MARKETS = {market.name: market for market in (STOCKS, CRYPTO)}
 
 
@@ -49,6 +50,10 @@ class Instrument(Struct, frozen=True):
     name: str
     sector: str | None  # None only under a data folder with no sectors.csv, where the sector rule is off.
     kind: Literal["stock", "fund", "crypto"]
+
+    @property
+    def market(self) -> Market:
+        return CRYPTO if self.kind == "crypto" else STOCKS
 
 
 class Earnings(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bot.core.money import CENT, ONE, ZERO
+from bot.core.money import CENT, ONE, ZERO, round_up
 
 Side = Literal["buy", "sell"]
 OrderType = Literal["limit", "market", "trailing_stop", "stop"]
@@ -29,6 +29,7 @@ class Venue(Struct, frozen=True):
     fill_wait_s: float = 30
     cancel_wait_s: float = 20
     sells_odd_lots: bool = True  # Whether a whole position can be sold when it is no multiple of the step.
+    resets: str = ""  # For the owner: why an account here can become another by itself.
 
 
 class Account(Struct, frozen=True):
@@ -44,14 +45,25 @@ class Asset(Struct, frozen=True):
     qty_step: Decimal = ONE
     price_tick: Decimal = CENT
     min_value: Decimal = ZERO
+    min_qty: Decimal = ZERO
+
+    def least(self, price: Decimal | None) -> Decimal:
+        """The smallest quantity that an order can be for. Less than this is dust."""
+        by_value = round_up(self.min_value / price, self.qty_step) if self.min_value and price else ZERO
+        return max(self.qty_step, self.min_qty, by_value)
 
 
-class Position(Struct, frozen=True):
+class Position(Struct, frozen=True, omit_defaults=True):
     symbol: str
     qty: Decimal  # Negative for a short.
     average_cost: Decimal
     price: Decimal | None  # The last trade, never a quote.
     market: str
+    least_qty: Decimal = ZERO  # Set by a venue that takes no order for less, even to close a position.
+
+    @property
+    def is_dust(self) -> bool:
+        return 0 < self.qty < self.least_qty
 
 
 class OrderRequest(Struct, frozen=True, omit_defaults=True):

@@ -8,7 +8,16 @@ from decimal import Decimal
 from typing import Annotated, Literal
 
 from msgspec import Struct
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from bot.core.limits import Limits
 from bot.core.market import MARKETS, Earnings, Instrument, Market
@@ -175,12 +184,20 @@ class ProfileFile(Contract):
     version: Literal[1]
     enabled: bool = True
     market: Literal["stocks", "crypto"] = "stocks"
-    broker: Literal["auto", "alpaca", "local"] = "auto"
+    broker: Literal["auto", "alpaca", "binance", "local"] = "auto"
     mode: Literal["auto", "review"] = "auto"
     delay_min: Annotated[int, Field(ge=0, le=20)] = 0
     trust_feed: bool = False
     limits: LimitsTable
     agents: AgentSettings = Field(default_factory=AgentSettings)
+
+    @field_validator("broker")
+    @classmethod
+    def _serves_the_market(cls, broker: str, info: ValidationInfo) -> str:
+        market = info.data.get("market")
+        if (broker, market) in (("alpaca", "crypto"), ("binance", "stocks")):
+            raise ValueError(f'Bullpen trades no {market} on {broker}: write "auto"')
+        return broker
 
 
 class AgentsFile(AgentSettings):
@@ -205,6 +222,10 @@ class Universe(Struct, frozen=True):
     instruments: dict[str, Instrument]
     # Each symbol's records in date order. None only under a data folder with no earnings.csv: the rule is off.
     earnings: dict[str, list[Earnings]] | None
+
+    def of(self, market: Market) -> "Universe":
+        """All that a profile of this market sees."""
+        return Universe({name: each for name, each in self.instruments.items() if each.market is market}, self.earnings)
 
     def sectors(self) -> dict[str, str]:
         return {symbol: each.sector for symbol, each in self.instruments.items() if each.sector}

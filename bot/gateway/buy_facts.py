@@ -10,7 +10,7 @@ from bot.core.evidence import Packet, Study, digest
 from bot.core.facts import BuyFacts, EarningsFacts, PlanFacts
 from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
 from bot.core.market import Earnings
-from bot.core.money import CENT, ZERO
+from bot.core.money import CENT, ONE, ZERO
 from bot.core.orders import Account
 from bot.core.plan import Buy, Plan
 from bot.gateway.context import Gateway
@@ -45,9 +45,11 @@ def portfolio_of(gateway: Gateway, found: Survey) -> Portfolio:
 
 def last_equity(gateway: Gateway, account: Account) -> Decimal | None:
     """A new account has had no close yet, so its opening equity stands in on that day."""
-    opening = gateway.ledger.book.opening
-    if not account.last_equity and opening and not gateway.ledger.book.last_close:
+    opening, close = gateway.ledger.book.opening, gateway.ledger.book.last_close
+    if not account.last_equity and opening and not close:
         return opening.equity
+    if account.last_equity is None and close and close.day == gateway.calendar.shift(gateway.today(), -1).day:
+        return close.equity  # Not every broker keeps one.
     return account.last_equity
 
 
@@ -84,7 +86,7 @@ def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None
     issues = find_issues(found, book, market, Terms(gateway.limits, now, seconds_to_close is not None))
     return BuyFacts(
         symbol=symbol,
-        qty=qty if qty is not None else planned.qty if planned else market.qty_step,
+        qty=qty if qty is not None else planned.qty if planned else asset.least(limit_price) if asset else ONE,
         limit_price=limit_price,
         switch=control.switch,
         account_verified=bool(book.opening and book.opening.account == gateway.broker.identity()),

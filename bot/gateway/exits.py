@@ -106,7 +106,7 @@ def _left_to_trade(gateway: Gateway, position: Position | None, started: e.ExitS
         return left
     asset = gateway.asset(position.symbol)
     left = round_down(left, asset.qty_step)
-    return ZERO if position.price and left * position.price < asset.min_value else left
+    return ZERO if left < asset.least(position.price) else left
 
 
 def _request(gateway: Gateway, view: View, started: e.ExitStarted) -> OrderRequest | None:

@@ -127,7 +127,7 @@ def _position_issue(position: Position, covered: Decimal, market: Market) -> Iss
         return Issue("FOREIGN_ASSET", symbol, f"The account holds {held} {symbol}, which is not in {market.name}.")
     if covered > position.qty:
         return Issue("OVER_COVERED", symbol, f"Stops cover {plain(covered)} {symbol}, but only {held} are held.")
-    # A fraction of a share cannot have a lasting stop.
-    if bare := round_down(position.qty - covered, market.qty_step):
+    # Neither a fraction of a share nor a coin's dust can have a lasting stop.
+    if (bare := round_down(position.qty - covered, market.qty_step)) and bare >= position.least_qty:
         return Issue("UNCOVERED", symbol, f"{plain(bare)} of {held} {symbol} have no stop.")
     return None

@@ -73,7 +73,7 @@ def _coverable(gateway: Gateway, position: Position, orders: list[Order]) -> Dec
         return ZERO
     asset = gateway.asset(position.symbol)
     qty = round_down(free, asset.qty_step)
-    return ZERO if position.price and qty * position.price < asset.min_value else qty
+    return ZERO if qty < asset.least(position.price) else qty
 
 
 def _stop_request(gateway: Gateway, position: Position, qty: Decimal) -> OrderRequest | None:

@@ -61,7 +61,7 @@ def price_sales(gateway: Gateway, positions: Mapping[str, Position]) -> Iterator
     holdings = gateway.ledger.book.holdings
     for symbol, position in positions.items():
         holding = holdings.get(symbol)
-        if not position.price or position.qty < 0 or (holding and holding.split_missed):
+        if not position.price or position.qty < 0 or position.is_dust or (holding and holding.split_missed):
             continue
         cost = holding.cost / holding.qty if holding and holding.qty == position.qty else position.average_cost
         if due := price_exit(position.price, cost, holding.thesis if holding else None, gateway.limits):

@@ -40,6 +40,7 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
         qty, cash = event.qty - event.fee_qty, -value - event.fee
         today.bought[symbol] = today.bought.get(symbol, ZERO) + qty
         today.deployed += value
+        _forget_dusts_floor(book, event)
     else:
         qty, cash = -event.qty, value - event.fee
         today.sold[symbol] = today.sold.get(symbol, ZERO) + event.qty
@@ -54,6 +55,14 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
         order.imported_qty += event.qty
         if order.ended_at and order.imported_qty >= order.filled_qty:
             del book.awaited[event.order_id]
+
+
+def _forget_dusts_floor(book: Book, buy: e.Filled) -> None:
+    """Dust keeps a finished trade's holding open, but its last stop must not bind the next trade."""
+    assert book.opening
+    holding = book.holdings.get(buy.symbol)
+    if holding and 0 < holding.qty * buy.price < MARKETS[book.opening.market].dust_value:
+        holding.floor = None
 
 
 def _trade(book: Book, event: e.Filled, day: date, qty: Decimal, cash: Decimal) -> None:

@@ -49,6 +49,10 @@ class Sizer(Struct):
     def _drop(self, idea: Idea, cause: str) -> None:
         self.notes.append(f"No {idea.action} of {idea.symbol}: {cause}.")
 
+    def _step(self, symbol: str) -> Decimal:
+        steps = (dossier.qty_step for dossier in self.briefing.dossiers if dossier.symbol == symbol)
+        return next(steps, self.calendar.market.qty_step)
+
     def sale(self, idea: Idea, call: Call) -> Trim | Exit | None:
         holding = next((each for each in self.briefing.holdings if each.symbol == idea.symbol), None)
         if holding is None:
@@ -57,7 +61,7 @@ class Sizer(Struct):
         if idea.action == "exit" and not call.halve:
             return Exit(action="exit", symbol=idea.symbol, reason=idea.reason)
         parts = 4 if idea.action == "trim" and call.halve else 2
-        if qty := round_down(holding.qty / parts, self.calendar.market.qty_step):
+        if qty := round_down(holding.qty / parts, self._step(idea.symbol)):
             return Trim(action="trim", symbol=idea.symbol, qty=qty, reason=idea.reason)
         self._drop(idea, "the holding is too small to divide")
         return None
@@ -107,7 +111,7 @@ class Sizer(Struct):
         held = sum((each.qty * each.price for each in self.briefing.holdings if each.symbol == idea.symbol), ZERO)
         wanted = (ordinary * SIZES[idea.size] - held) / (2 if call.halve else 1)
         room, code = self.room.headroom(idea.symbol)
-        qty = round_down(min(wanted, room) / price, self.calendar.market.qty_step)
+        qty = round_down(min(wanted, room) / price, self._step(idea.symbol))
         if room < wanted and (qty <= 0 or room < ordinary * SMALLEST_BUY):
             self._drop(idea, f"{code} leaves room for only ${room:,.0f}")
         elif qty <= 0:

@@ -66,7 +66,7 @@ def _instrument(facts: BuyFacts, _: Limits) -> Breach:
     return None if facts.asset and facts.asset.tradable else ("not tradable", "an active, tradable asset")
 
 
-@rule("MIN_PRICE", "A stock costs $5 or more")
+@rule("MIN_PRICE", "A stock costs $5 or more, and a coin $1")
 def _min_price(facts: BuyFacts, _: Limits) -> Breach:
     if facts.ask and facts.ask < facts.min_price:
         return f"${facts.ask}", f"at least ${facts.min_price}"

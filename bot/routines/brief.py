@@ -34,8 +34,8 @@ def brief(
         symbols = [
             symbol for symbol, holding in book.holdings.items() if holding.review_date and holding.review_date <= today
         ]
-        symbols = [symbol for symbol in symbols if found.view.qty(symbol) > 0 and symbol not in book.exits]
-        symbols += _shortlist(desk, portfolio) if may_buy else []
+        symbols = [symbol for symbol in symbols if _holds(found, symbol) and symbol not in book.exits]
+        symbols += _shortlist(desk, portfolio, found) if may_buy else []
     if not symbols and not queries:
         return None
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
@@ -46,6 +46,8 @@ def brief(
     for symbol in symbols:
         desk.store.keep_lease()
         dossiers.append(shared.get(symbol) or library.dossier(symbol, desk.profile.agents.analysts))
+    if not gateway.broker.venue.sells_odd_lots:  # Each coin has a step of its own there.
+        dossiers = [each.model_copy(update={"qty_step": gateway.asset(each.symbol).qty_step}) for each in dossiers]
     lessons, method = recall(desk, symbols)
     briefing = Briefing(
         version=1,
@@ -71,10 +73,15 @@ def brief(
     return briefing
 
 
+def _holds(found: Survey, symbol: str) -> bool:
+    position = found.view.positions.get(symbol)
+    return position is not None and position.qty > 0 and not position.is_dust
+
+
 def _holdings(desk: Desk, found: Survey) -> list[Holding]:
     holdings = []
     for symbol, position in found.view.positions.items():
-        if position.qty > 0:
+        if _holds(found, symbol):
             instrument, ours = desk.universe.instruments.get(symbol), desk.ledger.book.holdings.get(symbol)
             holdings.append(
                 Holding(
@@ -89,7 +96,7 @@ def _holdings(desk: Desk, found: Survey) -> list[Holding]:
     return holdings
 
 
-def _shortlist(desk: Desk, portfolio: Portfolio) -> list[str]:
+def _shortlist(desk: Desk, portfolio: Portfolio, found: Survey) -> list[str]:
     """The screen's best new ideas. Research that a rule is certain to refuse is not paid for."""
     book, today, settings = desk.ledger.book, desk.today(), desk.profile.agents
     blocked = [code for code in BREAKERS if book.alert(code)]
@@ -103,7 +110,8 @@ def _shortlist(desk: Desk, portfolio: Portfolio) -> list[str]:
     undated: list[str] = []
     for symbol in desk.charts.rising(today):
         last = book.researched_on.get(symbol)
-        if symbol in portfolio.values or (last and (today - last).days < settings.cooldown_days):
+        taken = symbol in portfolio.values and not ((held := found.view.positions.get(symbol)) and held.is_dust)
+        if taken or (last and (today - last).days < settings.cooldown_days):
             continue
         if (away := _days_to_earnings(desk, symbol)) is None:
             undated.append(symbol)

@@ -129,7 +129,7 @@ class Desk:
                 open_account(gateway, self.label)
                 if change:
                     ledger.clear("ACCOUNT_CHANGED")
-                    ledger.alert("ACCOUNT_CHANGED", "", change)
+                    ledger.alert("ACCOUNT_CHANGED", "", f"{change} {self.broker.venue.resets}".rstrip())
                 yield gateway
             except LeaseLost:
                 raise

@@ -1,6 +1,7 @@
 """Runs the owner's probe on a symbol that the desk has no other interest in."""
 
 from bot.core.errors import BadInput
+from bot.core.market import STOCKS
 from bot.gateway.probe import Probe, candidates, probe
 from bot.gateway.repair import reconcile
 from bot.routines.adopt import adopt
@@ -9,6 +10,8 @@ from bot.routines.guard import Rounds, settle, sweep
 
 
 def probe_now(desk: Desk) -> tuple[Probe, Rounds]:
+    if desk.calendar.market is not STOCKS:
+        raise BadInput("The probe trades one share, so it is for stock profiles.")
     rounds = Rounds()
     with desk.gateway("probe") as gateway:
         found, issues = reconcile(gateway)

@@ -18,7 +18,7 @@ from bot.core.errors import OutcomeUnknown, Rejected
 from bot.core.fills import COSTS, tick_at, trailed, work
 from bot.core.ids import account_hash
 from bot.core.market import Bar, Dividend, Split, Tick
-from bot.core.money import ZERO, cents, plain, round_down
+from bot.core.money import ZERO, cents, plain, round_down, round_up
 from bot.core.orders import (
     Account,
     Activity,
@@ -241,6 +241,8 @@ class LocalBroker:
     def _execute(self, order_id: str, symbol: str, side: Side, qty: Decimal, price: Decimal, mark: Decimal) -> None:
         state, value = self._state, cents(qty * price)
         fee, fee_qty = self._costs.fees(side, qty, price)
+        if fee_qty:  # In whole steps, or every stop would leave dust behind.
+            fee_qty = min(round_up(fee_qty, self._market.qty_step), qty - self._market.qty_step)
         held = state.positions.get(symbol) or Position(symbol, ZERO, ZERO, mark, self._market.name)
         if side == "buy":
             state.cash -= value
