@@ -72,6 +72,10 @@ def alpaca_names(profile: str) -> list[str]:
     return [profile_prefix(profile) + name for name in _ALPACA_NAMES]
 
 
+def binance_names(profile: str) -> list[str]:
+    return [profile_prefix(profile) + name for name in ("BINANCE_TESTNET_API_KEY", "BINANCE_TESTNET_SECRET_KEY")]
+
+
 def has_alpaca_keys(profile: str, env: Mapping[str, str] = os.environ) -> bool:
     """True for even one of the three, so that a half-finished set-up fails instead of trading locally."""
     return any(secret(name, env) for name in alpaca_names(profile))

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from bot.adapters.files.policy import profile_names
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, profile_prefix
-from bot.cli.venues import why_quiet
+from bot.cli.venues import venue_of, why_quiet
 from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import AccountOpened, Routine
@@ -40,7 +40,7 @@ def call_roll(root: Path, only: Routine | None, profile: str, *, force: bool) ->
             roll.failures.append(f"{name} was not run: {first} trades the same account. Give {name} one of its own.")
         # A profile whose files cannot be read still gets its job, which fails alone and reports why.
         elif (desk := desks[name]) is None or _has_work(desk, only, force):
-            roll.jobs.append(Job(name, profile_prefix(name), bool(desk and desk.profile.file.broker == "local")))
+            roll.jobs.append(Job(name, profile_prefix(name), bool(desk and venue_of(desk) == "local")))
     return roll
 
 

@@ -1,22 +1,39 @@
 """Chooses the broker and the feed for live prices. A profile never changes its broker by itself."""
 
 import logging
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from bot.adapters.broker_clock import BrokerClock
-from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, alpaca_keys, has_alpaca_keys
+from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, alpaca_keys, binance_names, has_alpaca_keys, secret
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput, Unavailable
 from bot.core.events import Routine
+from bot.core.market import CRYPTO
 from bot.core.policy import Profile
 from bot.core.ports import Broker
 from bot.routines.desk import Desk
 from bot.routines.wake import is_idle
 
 if TYPE_CHECKING:
+    from bot.adapters.feeds.crypto import CryptoFeed
     from bot.adapters.feeds.live import LiveFeed
 
 log = logging.getLogger(__name__)
+
+
+def venue_of(desk: Desk) -> Literal["alpaca", "binance", "local"]:
+    """Even one of its secrets, or a history there, means Binance: missing keys then fail instead of trading locally."""
+    profile = desk.profile
+    if profile.file.broker != "auto":
+        return profile.file.broker
+    if profile.market is not CRYPTO:
+        return "alpaca"
+    opening = desk.ledger.book.opening
+    return "binance" if _has_binance_keys(profile) or (opening and opening.venue == "binance") else "local"
+
+
+def _has_binance_keys(profile: Profile) -> bool:
+    return any(map(secret, binance_names(profile.name)))
 
 
 def why_quiet(desk: Desk) -> str | None:
@@ -24,10 +41,10 @@ def why_quiet(desk: Desk) -> str | None:
     name = desk.profile.name
     if not desk.profile.file.enabled and not desk.ledger.book.holdings:
         return f"{name} is switched off in its profile."
-    if desk.label or desk.ledger.book.opening or has_alpaca_keys(name):
+    if desk.label or desk.ledger.book.opening or has_alpaca_keys(name) or venue_of(desk) == "binance":
         return None
     if has_alpaca_keys(PLAIN_NAMES_PROFILE):
-        return None if desk.profile.file.broker == "local" else f"{name} is off until it has Alpaca keys of its own."
+        return None if venue_of(desk) == "local" else f"{name} is off until it has Alpaca keys of its own."
     control = parse_control(desk.store.read(CONTROL_PATH))
     paused = control.switch == "PAUSED" and not control.problems
     return "The desk is PAUSED and has no keys yet." if paused else None
@@ -45,11 +62,20 @@ def reach_broker(desk: Desk, only: Routine | None) -> None:
 
 def price_keys(profile: Profile) -> AlpacaKeys:
     """Any account's keys can read prices, so a profile on the local broker may borrow the first one's."""
-    borrows = profile.file.broker == "local" and not has_alpaca_keys(profile.name)
+    borrows = (profile.file.broker == "local" or profile.market is CRYPTO) and not has_alpaca_keys(profile.name)
     return alpaca_keys(PLAIN_NAMES_PROFILE if borrows else profile.name)
 
 
-def live_feed(desk: Desk) -> "LiveFeed":
+def live_feed(desk: Desk) -> "LiveFeed | CryptoFeed":
+    if venue_of(desk) == "binance":
+        from bot.cli.crypto_venues import binance_feed
+
+        return binance_feed(desk)
+    if desk.profile.market is CRYPTO:
+        from bot.adapters.feeds.crypto import AlpacaCoins, CryptoFeed
+
+        coins = AlpacaCoins(price_keys(desk.profile), desk.clock)
+        return CryptoFeed("alpaca", coins, desk.clock, news=coins.headlines)
     from bot.adapters.feeds.live import LiveFeed
 
     return LiveFeed(price_keys(desk.profile), desk.clock)
@@ -71,8 +97,12 @@ def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
         raise BadInput(
             f"The ledger of {name} is from {opening.label} prices. Give --data and --now, or use a new desk."
         )
+    if (venue := venue_of(desk)) == "binance":
+        from bot.cli.crypto_venues import meet_binance
+
+        return meet_binance(desk, clock)
     alpaca = meet_alpaca(price_keys(desk.profile), clock)
-    if desk.profile.file.broker != "local":
+    if venue == "alpaca":
         return alpaca
     from bot.adapters.brokers.local import LocalBroker
 

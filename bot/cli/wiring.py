@@ -76,7 +76,7 @@ def _on_live_prices(root: Path, profile: Profile, store: Store, clock: BrokerClo
     universe, problems = _universe(root)
     desk: Desk = Desk(
         profile,
-        universe,
+        universe.of(profile.market),
         store,
         clock,
         calendar,

@@ -32,12 +32,12 @@ class AlpacaData:
         self, symbols: Collection[str], timeframe: str, feed: Literal["sip", "iex"], start: datetime, end: datetime
     ) -> dict[str, list[TimedBar]]:
         """Unadjusted and oldest first, both ends included. A symbol with none is left out."""
-        params = {"timeframe": timeframe, "feed": feed, "adjustment": "raw", "limit": "10000"} | _span(start, end)
+        params = {"timeframe": timeframe, "feed": feed, "adjustment": "raw", "limit": "10000"} | span_of(start, end)
         found: dict[str, list[TimedBar]] = {}
         with reading("Alpaca's bars"):
             for page in self._pages("/v2/stocks/bars", symbols, params):
                 for symbol, rows in (page["bars"] or {}).items():
-                    found.setdefault(symbol, []).extend(map(_bar, rows))
+                    found.setdefault(symbol, []).extend(map(read_bar, rows))
         return found
 
     def quote(self, symbol: str) -> Quote | None:
@@ -45,7 +45,7 @@ class AlpacaData:
         with reading(f"Alpaca's quote for {symbol}"):
             body = self._http.get("/v2/stocks/quotes/latest", {"symbols": symbol, "feed": "iex"}).json()
             row = body["quotes"].get(symbol)
-            return Quote(Decimal(row["bp"]), Decimal(row["ap"]), datetime.fromisoformat(row["t"])) if row else None
+            return read_quote(row) if row else None
 
     def last_trades(self, symbols: Collection[str]) -> dict[str, Decimal]:
         with reading("Alpaca's last trades"):
@@ -68,7 +68,7 @@ class AlpacaData:
 
     def news(self, symbol: str, start: datetime, end: datetime) -> Iterator[Headline]:
         """Newest first, a page at a time. Dated by the last edit, since only the edited text is served."""
-        params = {"sort": "desc", "limit": "50", "include_content": "false"} | _span(start, end)
+        params = {"sort": "desc", "limit": "50", "include_content": "false"} | span_of(start, end)
         with reading(f"Alpaca's news of {symbol}"):
             for page in self._pages("/v1beta1/news", [symbol], params):
                 for row in page["news"]:
@@ -105,9 +105,13 @@ def _ex_date(row: Row) -> date:
     return date.fromisoformat(row["ex_date"])
 
 
-def _bar(row: Row) -> TimedBar:
+def read_quote(row: Row) -> Quote:
+    return Quote(Decimal(row["bp"]), Decimal(row["ap"]), datetime.fromisoformat(row["t"]))
+
+
+def read_bar(row: Row) -> TimedBar:
     return datetime.fromisoformat(row["t"]), Bar(*(Decimal(row[name]) for name in "ohlc")), row["v"]
 
 
-def _span(start: datetime, end: datetime) -> dict[str, str]:
+def span_of(start: datetime, end: datetime) -> dict[str, str]:
     return {"start": rfc3339(start), "end": rfc3339(end)}

@@ -10,7 +10,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import islice
 
-from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData, TimedBar
+from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData
 from bot.adapters.feeds.edgar import Edgar
 from bot.adapters.feeds.finnhub import Finnhub
 from bot.adapters.feeds.stocktwits import StockTwits
@@ -51,7 +51,7 @@ class LiveFeed:
         if missing := {symbol for symbol in symbols if (symbol, last.day) not in self._bars}:
             found = self._alpaca.bars(missing, "1Day", "sip", self._calendar.at(last.day - HISTORY), last.closes)
             for symbol in missing:
-                self._bars[symbol, last.day] = self._arrays(found[symbol]) if found.get(symbol) else None
+                self._bars[symbol, last.day] = as_arrays(rows, self._calendar) if (rows := found.get(symbol)) else None
         return {symbol: bars for symbol in symbols if (bars := self._bars[symbol, last.day]) is not None}
 
     def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
@@ -147,14 +147,13 @@ class LiveFeed:
     def _today(self) -> date:
         return self._calendar.day_of(self._clock.now())
 
-    def _arrays(self, rows: list[TimedBar]) -> Bars:
-        import numpy as np
 
-        days = np.array([self._calendar.day_of(at).toordinal() for at, _, _ in rows], dtype=np.int64)
-        table = np.array(
-            [(bar.open, bar.high, bar.low, bar.close, volume) for _, bar, volume in rows], dtype=np.float64
-        )
-        return Bars(days, *np.ascontiguousarray(table.T))
+def as_arrays(rows: Sequence[tuple[datetime, Bar, float]], calendar: Calendar) -> Bars:
+    import numpy as np
+
+    days = np.array([calendar.day_of(at).toordinal() for at, _, _ in rows], dtype=np.int64)
+    table = np.array([(bar.open, bar.high, bar.low, bar.close, volume) for _, bar, volume in rows], dtype=np.float64)
+    return Bars(days, *np.ascontiguousarray(table.T))
 
 
 def wants_stocktwits(env: Mapping[str, str] = os.environ) -> bool:

@@ -10,7 +10,7 @@ from bot.adapters.files.prices import read_prices
 from bot.cli import options
 from bot.cli.desks import find_profile
 from bot.cli.output import Result, Table
-from bot.core.market import Instrument
+from bot.core.market import STOCKS, Instrument
 from bot.core.spelling import counted
 
 FIELDS = ("date", "open", "high", "low", "close", "volume")
@@ -68,7 +68,8 @@ def fetch(
     from bot.adapters.feeds.live_folder import fetch_folder
     from bot.cli.venues import meet_alpaca, price_keys
 
-    keys, clock, listed = price_keys(find_profile(root, profile)), BrokerClock(root), load_universe(root).instruments
+    keys, clock = price_keys(find_profile(root, profile)), BrokerClock(root)
+    listed = load_universe(root).of(STOCKS).instruments
     meet_alpaca(keys, clock)
     wanted = {symbol: listed.get(symbol) or Instrument(symbol, symbol, None, "stock") for symbol in symbols or listed}
     got = fetch_folder(keys, clock, out, wanted, first, last or date.max, news=news)

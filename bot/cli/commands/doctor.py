@@ -10,6 +10,7 @@ from bot.cli.doctor import DESK_CHECKS, PROFILE_CHECKS
 from bot.cli.doctor.findings import Finding, examine
 from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.cli.screens import run_result
+from bot.cli.venues import venue_of
 from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput
 from bot.routines.desk import Desk
@@ -57,7 +58,7 @@ def _examine_profile(root: Path, name: str, *, asked_for: bool) -> list[Finding]
 
 def waits_for_keys(desk: Desk) -> bool:
     name = desk.profile.name
-    optional = name != PLAIN_NAMES_PROFILE and desk.profile.file.broker != "local"
+    optional = name != PLAIN_NAMES_PROFILE and venue_of(desk) == "alpaca"
     return optional and not has_alpaca_keys(name) and not desk.ledger.history.months()
 
 

@@ -24,7 +24,8 @@ _PASSES = EXEMPT | {
 
 def checks(desk: Desk) -> Iterator[Finding]:
     if not desk.universe.instruments:
-        yield Finding("buying", "fail", "No instrument is approved.", "Add or correct rows in policy/instruments.csv.")
+        remedy = f"Add or correct rows in policy/instruments.csv. This profile sees only {desk.calendar.market.name}."
+        yield Finding("buying", "fail", "No instrument is approved.", remedy)
         return
     try:
         desk.broker.identity()
@@ -32,7 +33,8 @@ def checks(desk: Desk) -> Iterator[Finding]:
         if desk.profile.file.trust_feed:
             gather_dates(desk)
         dated = candidates(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
-        yield _earnings(desk, dated)
+        if desk.calendar.market.has_earnings:
+            yield _earnings(desk, dated)
     if dated:
         yield _first_buy(desk, dated[:MAX_CANDIDATES])
 

@@ -8,6 +8,7 @@ from bot.adapters.feeds.live import wants_stocktwits
 from bot.adapters.secrets import secret
 from bot.cli.doctor.findings import TRY_AGAIN, Finding, State, some
 from bot.core.errors import Unavailable
+from bot.core.market import CRYPTO
 from bot.risk.buying import spread_breach
 from bot.routines.desk import Desk
 
@@ -21,6 +22,9 @@ def checks(desk: Desk) -> Iterator[Finding]:
     if not instruments:
         return
     yield _prices(desk)
+    if desk.calendar.market is CRYPTO:
+        yield _spreads(desk)
+        return
     symbol = next((name for name, each in instruments.items() if each.kind != "fund"), next(iter(instruments)))
     yield _answers("splits", partial(feed.actions, [symbol], desk.today(), desk.today()), "fail", TRY_AGAIN)
     yield _answers("news", partial(feed.headlines, symbol), "warn", _GOES_ON)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from bot.adapters.models.providers import PROVIDERS
-from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_names
+from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_names, binance_names
+from bot.core.market import CRYPTO
 from bot.core.policy import Profile
 
 _ALPACA = ("its key", "its secret, shown once with the key", "its number, which starts with PA")
@@ -32,11 +33,14 @@ def keys_of(profiles: Iterable[Profile]) -> list[Key]:
 
 
 def _own_keys(profile: Profile) -> list[Key]:
-    owner = PLAIN_NAMES_PROFILE if profile.file.broker == "local" else profile.name
+    owner = PLAIN_NAMES_PROFILE if profile.file.broker == "local" or profile.market is CRYPTO else profile.name
     keys = [
         Key(name, owner == PLAIN_NAMES_PROFILE, f"The Alpaca paper account of {owner}: {part}.")
         for name, part in zip(alpaca_names(owner), _ALPACA, strict=True)
     ]
+    if profile.market is CRYPTO and profile.file.broker != "local":
+        needed, about = profile.file.broker == "binance", "An HMAC key from testnet.binance.vision, to trade there."
+        keys = [*([] if needed else keys), *(Key(name, needed, about) for name in binance_names(profile.name))]
     if profile.agents.provider == "auto":
         about = "The models, from console.groq.com. Without it an offline heuristic does the research."
         keys.append(Key(PROVIDERS["groq"].key_name, False, about))

@@ -1,0 +1,129 @@
+"""Coins' prices as a Feed, which is also a Tape for the local broker.
+
+Research always reads the real market. Where the venue has prices of its own, orders and snapshots go by those.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from itertools import islice
+from typing import Any, Protocol
+
+from bot.adapters.feeds.alpaca import AlpacaData, read_bar, read_quote, span_of
+from bot.adapters.feeds.live import HISTORY, MAX_HEADLINES, as_arrays
+from bot.adapters.http import reading
+from bot.core.calendar import DAY, Calendar
+from bot.core.errors import Unavailable
+from bot.core.market import CRYPTO, Bar, Bars, CorporateAction, Headline, Quote, Reading, Tick
+from bot.core.ports import Clock
+
+log = logging.getLogger(__name__)
+# A plan's price levels come from the real market, and mean nothing on a venue that has strayed further than this.
+MAX_DRIFT_PCT = 2
+_MINUTE, _HOUR = timedelta(minutes=1), timedelta(hours=1)
+_TIMEFRAMES = {_MINUTE: "1Min", _HOUR: "1Hour", DAY: "1Day"}
+
+Candle = tuple[datetime, Bar, float]  # Its start, prices and volume.
+
+
+class Prices(Protocol):
+    def price(self, symbol: str) -> Decimal | None: ...
+
+    def quote(self, symbol: str) -> Quote | None: ...
+
+    def candles(self, symbol: str, span: timedelta, start: datetime, end: datetime) -> Iterable[Candle]:
+        """Those that start from `start` to `end`, oldest first."""
+
+
+class AlpacaCoins(AlpacaData):
+    """Alpaca's crypto market, which any paper account's keys can read, also from GitHub's runners."""
+
+    def price(self, symbol: str) -> Decimal | None:
+        with reading(f"Alpaca's price of {symbol}"):
+            return next((Decimal(row["p"]) for row in self._rows("latest/trades", symbol, {})), None)
+
+    def quote(self, symbol: str) -> Quote | None:
+        with reading(f"Alpaca's quote for {symbol}"):
+            return next(map(read_quote, self._rows("latest/quotes", symbol, {})), None)
+
+    def candles(self, symbol: str, span: timedelta, start: datetime, end: datetime) -> list[Candle]:
+        params = {"timeframe": _TIMEFRAMES[span], "limit": "10000"} | span_of(start, end)
+        with reading(f"Alpaca's bars of {symbol}"):
+            return [read_bar(row) for rows in self._rows("bars", symbol, params) for row in rows]
+
+    def headlines(self, symbol: str, now: datetime) -> list[Headline]:
+        return list(islice(self.news(symbol.replace("-", ""), now - 7 * DAY, now), MAX_HEADLINES))
+
+    def _rows(self, path: str, symbol: str, params: Mapping[str, str]) -> Iterator[Any]:
+        pair = symbol.replace("-", "/")
+        for page in self._pages(f"/v1beta3/crypto/us/{path}", [pair], params):
+            if found := (page[path.rpartition("/")[2]] or {}).get(pair):
+                yield found
+
+
+class CryptoFeed:
+    def __init__(
+        self,
+        name: str,
+        real: Prices,
+        clock: Clock,
+        *,
+        venue: Prices | None = None,
+        news: Callable[[str, datetime], list[Headline]] | None = None,
+    ) -> None:
+        self.name, self._real, self._venue, self._news, self._clock = name, real, venue or real, news, clock
+        self._calendar = Calendar(CRYPTO)
+
+    def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
+        now = self._clock.now()
+        found = {symbol: list(self._real.candles(symbol, DAY, now - HISTORY, now - DAY)) for symbol in symbols}
+        return {symbol: as_arrays(rows, self._calendar) for symbol, rows in found.items() if rows}
+
+    def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
+        """From hours, so that the day is UTC's wherever the source ends its own."""
+        start, found = self._calendar.at(day), {}
+        for symbol in set(symbols):
+            if hours := [bar for _, bar, _ in self._venue.candles(symbol, _HOUR, start, start + DAY - _HOUR)]:
+                high, low = max(bar.high for bar in hours), min(bar.low for bar in hours)
+                found[symbol] = Bar(hours[0].open, high, low, hours[-1].close)
+        return found
+
+    def quote(self, symbol: str) -> Quote | None:
+        real = self._real.price(symbol) if self._venue is not self._real else None
+        quote = self._venue.quote(symbol)
+        if quote and self._venue is not self._real and (not real or abs(quote.ask - real) * 100 > MAX_DRIFT_PCT * real):
+            text = f"The venue asks {quote.ask:,.2f} for {symbol}, not within {MAX_DRIFT_PCT}% of the real market"
+            log.warning("%s, so it counts as having no quote.", text)
+            raise Unavailable(text)
+        return quote
+
+    def price(self, symbol: str) -> Decimal | None:
+        return self._venue.price(symbol)
+
+    def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
+        """Each whole minute in the span."""
+        minutes: dict[datetime, dict[str, Bar]] = defaultdict(dict)
+        for symbol in symbols if until - since >= _MINUTE else ():
+            for start, bar, _ in self._venue.candles(symbol, _MINUTE, since, until - _MINUTE):
+                if start >= since:
+                    minutes[start + _MINUTE][symbol] = bar
+        return [Tick(at, minutes[at]) for at in sorted(minutes)]
+
+    def headlines(self, symbol: str) -> Sequence[Headline]:
+        if not self._news:
+            raise Unavailable(f"{self.name} has no news")
+        return self._news(symbol, self._clock.now())
+
+    def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
+        return ()
+
+    def fundamentals(self, symbol: str) -> Reading:
+        raise Unavailable("a coin files no accounts")
+
+    def sentiment(self, symbol: str) -> Reading:
+        raise Unavailable("no social posts are read for coins")
+
+    def earnings_date(self, symbol: str) -> date | None:
+        return None
