@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import date
 from decimal import Decimal
+from math import prod
 
 from bot.core import events as e
 from bot.core.calendar import DAY, Calendar
@@ -14,6 +15,8 @@ from bot.ledger.funnel import follow_ideas
 from bot.ledger.performance import model_cost
 from bot.ledger.returns import growth_curve, max_drawdown_pct, total_return_pct
 
+# Most of a ledger, and nothing that a review reads. Dropping them first keeps reviews cheap in a backtest.
+_UNREAD = frozenset({e.RoutineDone, e.BalanceAsserted, e.Briefed, e.OrderIntended, e.OrderAccepted, e.OrderEnded})
 FORCED = ("stop", "loss_cut", "invalidated")
 
 
@@ -21,9 +24,11 @@ def measure_period(
     opening: e.AccountOpened, entries: Sequence[e.Entry], first: date, last: date, calendar: Calendar
 ) -> Period:
     """`entries` must reach back to the last close before `first`, and may run on past `last`."""
+    entries = [entry for entry in entries if type(entry.event) not in _UNREAD]
     events = [entry.event for entry in entries]
     curve = curve_of(opening, events).between(first, last)
-    growth, theirs = growth_curve(curve.returns()), curve.benchmark_returns()
+    growth = growth_curve(curve.returns())
+    theirs = [1 + close.benchmark_return for close in curve.closes if close.benchmark_return is not None]
     starts, ends = calendar.at(first), calendar.at(last + DAY)
     within = [entry.event for entry in entries if starts <= entry.at < ends]
     ideas = [idea for idea in follow_ideas(events) if first <= idea.day <= last and not idea.is_review]
@@ -47,7 +52,7 @@ def measure_period(
         return_pct=round(total_return_pct(growth), 2),
         max_drawdown_pct=round(max_drawdown_pct(growth), 2),
         benchmark=benchmark_name(opening),
-        benchmark_return_pct=None if theirs is None else round(total_return_pct(growth_curve(theirs)), 2),
+        benchmark_return_pct=round(100 * (prod(theirs) - 1), 2) if theirs else None,
         trades=len(trades),
         wins=sum(trade.profit > 0 for trade in trades),
         forced_exits=sum(trade.reason in FORCED for trade in trades),

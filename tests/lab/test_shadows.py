@@ -12,6 +12,7 @@ from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
 from bot.core import events as e
 from bot.core.errors import BadInput
+from bot.core.facts import Violation
 from bot.core.market import Bars, Split
 from bot.lab.backtest import Backtest, Span
 from bot.lab.shadows.advance import Books, advance
@@ -63,6 +64,21 @@ def test_on_the_local_broker_the_replay_and_the_heuristic_are_the_agents_own_boo
     assert {"stop", "loss_cut", "take_profit"} <= {each.name for each in board.performance.by_exit_reason}
     assert board.shadows.heuristic == pytest.approx(board.curves.growth, abs=1e-6)
     assert board.shadows.replay == pytest.approx(board.curves.growth, abs=1e-6)
+
+
+def test_the_replay_does_not_cut_a_refused_buy_down_to_fit(dataset):
+    test = traded(dataset, span=Span(WINTER.first, WINTER.first))
+
+    def too_large(event):
+        facts = replace(event.facts, qty=event.facts.qty * 100)
+        return replace(event, facts=facts, violations=(Violation("POSITION", "", ""),))
+
+    entries = test.desk.ledger.recorded
+    advance(
+        test.desk, [replace(x, event=too_large(x.event)) if type(x.event) is e.BuyJudged else x for x in entries], 1
+    )
+    assert test.desk.ledger.book.holdings
+    assert record_of(test).days[0].replay_exposure == 0
 
 
 def test_week_by_week_gives_the_same_books_as_all_at_once(dataset):

@@ -54,6 +54,7 @@ class Pick(Struct, frozen=True):
     twin: str
     facts: BuyFacts
     thesis: Thesis
+    may_shrink: bool = True  # To the room that the caps leave.
 
 
 class ShadowBook:
@@ -114,13 +115,14 @@ class ShadowBook:
         )
 
     def buy(self, pick: Pick, value: Decimal, room: Portfolio, reset: date | None) -> tuple[Decimal, set[str]]:
-        """Buys about `value`, or what the caps leave room for. Returns the value bought, and the codes that refused."""
+        """Buys about `value`. Returns the value bought, and the codes that refused."""
         market, symbol, plan = self._market, pick.facts.symbol, pick.facts.plan
         if not plan or not (quote := market.quote(symbol)):
             return ZERO, {"QUOTE_AGE"}
         step, limit = market.calendar.market.qty_step, entry_limit(quote.ask, plan.max_price, tick_at(quote.ask))
-        fits = round_down(room.headroom(symbol)[0] / limit, step) if limit > 0 else ZERO
-        qty = min(round(value / quote.ask / step) * step, fits)
+        qty = round(value / quote.ask / step) * step
+        if pick.may_shrink and limit > 0:
+            qty = min(qty, round_down(room.headroom(symbol)[0] / limit, step))
         facts = replace(
             pick.facts,
             qty=qty,

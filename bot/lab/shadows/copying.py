@@ -41,9 +41,8 @@ def _replay_buy(judged: BuyJudged, replay: ShadowBook, market: SharedMarket, res
         return None
     room = replay.portfolio()
     value = facts.qty * quote.ask * room.equity / facts.exposure.equity
-    if judged.violations and value > room.headroom(facts.symbol)[0]:
-        return None  # A buy that was refused is not cut down to fit.
-    return replay.buy(Pick(facts.symbol, facts, judged.thesis), value, room, reset)[0] / room.equity
+    pick = Pick(facts.symbol, facts, judged.thesis, may_shrink=not judged.violations)
+    return replay.buy(pick, value, room, reset)[0] / room.equity
 
 
 def _buy_first(
