@@ -95,6 +95,7 @@ def _guard_step(
         rounds.failures.append(f"briefing: {error}")
         desk.ledger.record(Noted("NO_BRIEFING", f"The evidence could not be fetched: {error}"))
     if briefing:
+        desk.ledger.write()  # First, since research on sources that the ledger lacks is refused for the day.
         desk.papers.save_briefing(briefing)
     if desk.profile.agents.provider == "outside":
         briefing = None  # It is answered by pull request, and nothing here waits for that.

@@ -15,9 +15,11 @@ from bot.gateway.exits import Sale, sell
 from bot.lab.drill.connection import ACCOUNT, Connection
 from bot.lab.drill.dice import Dice
 from bot.lab.drill.exchange import Balances, Exchange
+from bot.lab.drill.process import Death
 from bot.lab.drill.remote import Clone, CloneStore
 from bot.lab.drill.terrain import ALPACA, SECTORS
 from bot.lab.drill.world import World
+from bot.routines.wake import wake
 
 
 def holding(hour, stops=(), life_days=60):
@@ -96,6 +98,21 @@ def test_an_expiring_stop_at_the_price_is_kept_until_the_market_opens():
     world.exchange.prices["AAA"] = Decimal("90.00")
     assert world.run()
     assert [ticket.order.status for ticket in world.exchange.tickets.values()] == ["working"]
+
+
+def test_a_briefing_never_outlives_the_record_of_its_sources(monkeypatch):
+    world, write = holding(12, stops=(100,)), CloneStore.write
+    process, clone = world.process("run"), Clone()
+
+    def fatal(store, path, content):
+        write(store, path, content)
+        process.dead = path.endswith("briefing.json")
+
+    monkeypatch.setattr(CloneStore, "write", fatal)
+    with pytest.raises(Death):
+        wake(world.desk(process, clone))
+    survivor = world.desk(world.process("next"), clone)
+    assert survivor.papers.briefing().dossiers[0].sources[0].sha256() in survivor.ledger.book.daily.sources
 
 
 @pytest.mark.parametrize("lagging", range(6))
