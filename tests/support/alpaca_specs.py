@@ -17,8 +17,12 @@ def _spec(path):
 
 
 def check(folder, request, body=None):
+    check_exchange(_spec(folder / FILES[request.host]), request, body)
+
+
+def check_exchange(spec, request, body):
     """Raises AssertionError unless the request, and the body of its good answer if given, follow the spec."""
-    spec, what = _spec(folder / FILES[request.host]), f"{request.method} {request.path}"
+    what = f"{request.method} {request.path}"
     operation = _operation(spec, request)
     parameters = [_resolve(spec, parameter) for parameter in operation.get("parameters", [])]
     known = {parameter["name"]: parameter for parameter in parameters if parameter["in"] == "query"}
@@ -59,7 +63,9 @@ def _json_schema(spec, node):
 
 
 def _typed(text, kind):
-    return text.split(",") if kind == "array" else json.loads(text) if kind in ("integer", "boolean") else text
+    return (
+        text.split(",") if kind == "array" else json.loads(text) if kind in ("integer", "number", "boolean") else text
+    )
 
 
 def _sample(value):

@@ -8,6 +8,7 @@ from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table, progress
 from bot.lab.drill.campaign import Campaign, run_seeds
 from bot.lab.drill.judge import VIOLATIONS
+from bot.lab.drill.terrain import TERRAINS
 
 SEEDS = 300
 MOST_SEEDS = 1_000_000
@@ -16,15 +17,16 @@ MOST_SEEDS = 1_000_000
 @click.command()
 @click.option("--seeds", type=click.IntRange(1, MOST_SEEDS), metavar="N", help=f"How many. Default: {SEEDS}.")
 @click.option("--seed", type=click.IntRange(0), metavar="S", help="Replay this one, or with --seeds start from it.")
+@click.option("--venue", type=click.Choice(list(TERRAINS)), default="alpaca", show_default=True, help="Whose traits.")
 @options.desk_command
-def drill(root: Path, seeds: int | None, seed: int | None) -> Result:
+def drill(root: Path, seeds: int | None, seed: int | None, venue: str) -> Result:
     """Run the real routines and gateway under seeded crashes, races and broker faults.
 
     It needs no key and reads no desk. The first seed that fails is told step by step.
     """
     first, count = seed or 0, seeds or (SEEDS if seed is None else 1)
     with progress("Drilling", count) as advance:
-        campaign = run_seeds(range(first, first + count), on_seed=advance)
+        campaign = run_seeds(range(first, first + count), TERRAINS[venue], on_seed=advance)
     shown, failing = campaign.shown, campaign.failing_seeds
     assert shown
     told = shown.trace if failing or count == 1 else []
@@ -41,7 +43,7 @@ def drill(root: Path, seeds: int | None, seed: int | None) -> Result:
         "trace": trace,
     }
     blocks: list[Block] = [Heading(f"Seed {shown.seed}, in UTC"), "\n".join(trace), ""] if trace else []
-    return Result(data, [*blocks, _counts(campaign), "", *_verdict(campaign)], "failed" if failing else "ok")
+    return Result(data, [*blocks, _counts(campaign), "", *_verdict(campaign, venue)], "failed" if failing else "ok")
 
 
 def _counts(campaign: Campaign) -> Table:
@@ -53,11 +55,11 @@ def _counts(campaign: Campaign) -> Table:
     return Table(("Fault", ">Times", "Exercised", ">Times", "Buys refused by", ">Times"), rows)
 
 
-def _verdict(campaign: Campaign) -> list[Block]:
+def _verdict(campaign: Campaign, venue: str) -> list[Block]:
     totals = f"Seeds: {campaign.seeds:,}. Faults: {campaign.faults.total():,}."
     if not campaign.failing_seeds:
         return [Line(f"{totals} No violation.", "green")]
-    replay = f"bullpen drill --seed {campaign.failing_seeds[0]}"
+    replay = f"bullpen drill --seed {campaign.failing_seeds[0]}" + ("" if venue == "alpaca" else f" --venue {venue}")
     return [
         *(Line(VIOLATIONS[code], "red", label=f"{code} × {count:,}:") for code, count in campaign.violations.items()),
         Line(f"{totals} Failing seeds: {len(campaign.failing_seeds):,}. To replay the first: {replay}", "red"),

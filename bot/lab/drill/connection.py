@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from bot.core.calendar import Calendar
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.ids import account_hash
+from bot.core.money import ZERO
 from bot.core.orders import FINAL, Account, Activity, Asset, History, Order, OrderRequest, Position
 from bot.core.ports import Clock
 from bot.lab.drill.dice import Dice
@@ -39,7 +40,8 @@ class Connection:
 
     def account(self) -> Account:
         balances = self._exchange.as_of(self._read("the account"))
-        return Account(balances.cash, balances.equity(self._exchange.prices), self._exchange.last_equity)
+        last_equity = self._exchange.last_equity if self._exchange.terrain.keeps_last_equity else None
+        return Account(balances.cash, balances.equity(self._exchange.prices), last_equity)
 
     def asset(self, symbol: str) -> Asset | None:
         self._read("an asset")
@@ -48,7 +50,11 @@ class Connection:
     def positions(self) -> Mapping[str, Position]:
         held = self._exchange.as_of(self._read("the positions")).held
         prices, market = self._exchange.prices, self._calendar.market.name
-        return {symbol: Position(symbol, qty, cost, prices[symbol], market) for symbol, (qty, cost) in held.items()}
+        least = (lambda _: ZERO) if self.venue.sells_odd_lots else self._exchange.terrain.asset.least
+        return {
+            symbol: Position(symbol, qty, cost, prices[symbol], market, least(prices[symbol]))
+            for symbol, (qty, cost) in held.items()
+        }
 
     def open_orders(self) -> Sequence[Order]:
         moment = self._read("the open orders")

@@ -127,7 +127,9 @@ class Judge:
 
     def _floor(self, symbol: str) -> Decimal:
         """The highest price of a stop that was cancelled since the position was last empty."""
-        empty = [balances.at for balances in self._exchange.balances if symbol not in balances.held]
+        exchange = self._exchange
+        dust = exchange.terrain.asset.min_value / exchange.prices[symbol]
+        empty = [balances.at for balances in exchange.balances if abs(balances.qty(symbol)) <= dust]
         return max(
             (
                 order.stop_price

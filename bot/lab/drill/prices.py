@@ -17,7 +17,10 @@ WARM_UP = timedelta(days=60)
 class DrillFeed:
     name = "drill"
 
-    def __init__(self, prices: dict[str, Decimal], tick: Decimal, clock: Clock) -> None:
+    def __init__(
+        self, prices: dict[str, Decimal], tick: Decimal, clock: Clock, closes: Mapping[date, dict[str, Decimal]]
+    ) -> None:
+        self._closes = closes
         self._prices, self._tick, self._clock = prices, tick, clock
 
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
@@ -26,7 +29,8 @@ class DrillFeed:
         return dict.fromkeys(symbols, Bars(days, close, close + 1, close - 1, close, np.full(len(days), 1e6)))
 
     def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
-        return {symbol: Bar(price, price, price, price) for symbol, price in self._prices.items() if symbol in symbols}
+        prices = self._closes.get(day, self._prices)
+        return {symbol: Bar(price, price, price, price) for symbol, price in prices.items() if symbol in symbols}
 
     def quote(self, symbol: str) -> Quote | None:
         return Quote(self._prices[symbol] - self._tick, self._prices[symbol], self._clock.now())

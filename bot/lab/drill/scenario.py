@@ -71,8 +71,11 @@ def _begin(seed: int, terrain: Terrain) -> World:
             name, trail = counted_id(ACCOUNT, symbol, "stop", 1), LIMITS.trailing_stop_pct
             life = random.choice((8, 9, 60)) if terrain.stop_life_days else None
             exchange.accept(OrderRequest(name, symbol, "sell", "trailing_stop", qty, trail_pct=trail), life)
+    world = World(exchange, dice, clock)
+    if not terrain.keeps_last_equity:  # Then only a ledger that saw the last close can keep the shock breaker.
+        world.run("guard")
     dice.calm = False
-    return World(exchange, dice, clock)
+    return world
 
 
 def _trade_day(world: World, session: Session) -> None:
@@ -117,8 +120,9 @@ def _finish(world: World) -> None:
         world.judge.convict("CRASH", "the last run failed, though nothing was in its way")
         return
     book, theirs = world.desk(world.process("the auditor"), Clone()).ledger.book, world.exchange.balances[-1]
-    ours = (book.cash, {symbol: holding.qty for symbol, holding in book.holdings.items()})
-    if ours != (truth := (theirs.cash, {symbol: qty for symbol, (qty, _) in theirs.held.items()})):
+    step = world.exchange.terrain.asset.qty_step  # A fee in a coin leaves parts of one, which a client may leave out.
+    ours = (book.cash, {symbol: book.qty(symbol) // step * step for symbol in SECTORS})
+    if ours != (truth := (theirs.cash, {symbol: theirs.qty(symbol) // step * step for symbol in SECTORS})):
         world.judge.convict("BOOKS_DIFFER", f"the ledger has {ours} and the broker {truth}")
 
 

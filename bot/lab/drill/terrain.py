@@ -4,8 +4,9 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from bot.adapters.brokers import binance
 from bot.core.limits import Limits
-from bot.core.market import STOCKS, Instrument, Market
+from bot.core.market import CRYPTO, STOCKS, Instrument, Market
 from bot.core.money import ZERO
 from bot.core.orders import Asset, Venue
 from bot.core.policy import AgentSettings, LimitsTable, Profile, ProfileFile, Universe
@@ -41,6 +42,7 @@ class Terrain(Struct, frozen=True):
     wash_rule: bool = False  # Refuses an order while the other side has one open, trailing stops apart.
     buy_fee: Decimal = ZERO  # A fraction, taken in the asset.
     sell_fee: Decimal = ZERO  # A fraction, taken in cash.
+    keeps_last_equity: bool = True
 
     def profile(self) -> Profile:
         agents = AgentSettings(provider="outside", analysts=["market"], shortlist=len(SECTORS), cooldown_days=0)
@@ -57,3 +59,13 @@ ALPACA = Terrain(
     stop_life_days=90,
     wash_rule=True,
 )
+BINANCE = Terrain(
+    CRYPTO,
+    binance.VENUE,
+    Asset(CRYPTO.name, tradable=True, qty_step=Decimal("0.0001"), min_value=Decimal(5)),
+    id_reuse=1,
+    buy_fee=Decimal("0.001"),
+    sell_fee=Decimal("0.001"),
+    keeps_last_equity=False,
+)
+TERRAINS = {"alpaca": ALPACA, "binance": BINANCE}

@@ -1,7 +1,8 @@
 """One account, its broker and its remote, and the runs that work on them. Each run starts as a new process would."""
 
 from collections import Counter
-from datetime import datetime
+from datetime import date, datetime
+from decimal import Decimal
 from functools import cache
 from typing import NoReturn
 
@@ -36,7 +37,7 @@ REJECTIONS_BORNE = 2
 def fixtures(terrain: Terrain) -> tuple[Calendar, Profile, Charts]:
     """What no run changes, and what is too slow to make for each."""
     calendar = Calendar(terrain.market)
-    feed = DrillFeed({}, terrain.asset.price_tick, SimulatedClock(calendar.at(FIRST_DAY)))
+    feed = DrillFeed({}, terrain.asset.price_tick, SimulatedClock(calendar.at(FIRST_DAY)), {})
     return calendar, terrain.profile(), Charts(feed, SECTORS, calendar, FIRST_DAY)
 
 
@@ -54,6 +55,7 @@ class World:
         self.refusals: Counter[str] = Counter()
         self._running: list[Process] = []
         self._last_clone = Clone()
+        self._closes: dict[date, dict[str, Decimal]] = {}
 
     def desk(self, process: Process, clone: Clone) -> Desk:
         exchange, dice, clock = self.exchange, self.dice, self.clock
@@ -64,7 +66,7 @@ class World:
             clock,
             self.calendar,
             make_broker=lambda: Connection(exchange, self.judge, process, dice, clock, self.calendar),
-            make_feed=lambda: DrillFeed(exchange.prices, exchange.terrain.asset.price_tick, clock),
+            make_feed=lambda: DrillFeed(exchange.prices, exchange.terrain.asset.price_tick, clock, self._closes),
             make_engine=_no_engine,
             journal_each_run=False,
         )
@@ -124,6 +126,7 @@ class World:
         exchange.settle()
         if calendar.day_of(until) != calendar.day_of(before):
             exchange.last_equity = exchange.balances[-1].equity(exchange.prices)
+            self._closes[calendar.day_of(before)] = dict(exchange.prices)
         if exchange.is_open():
             for symbol, price in exchange.prices.items():
                 move = random.randint(-120, 100) if self.dice.chance(0.12) else random.randint(-20, 25)
