@@ -15,6 +15,8 @@ HOUR_S, DAY_S = 3600, 86_400
 
 
 class AlpacaRig:
+    symbol, market_name, has_day_orders = "BRK.B", "stocks", True
+
     def __init__(self, proxy, start=TUESDAY_TEN):
         self.clock = SimulatedClock(start)
         self.alpaca = Alpaca(proxy, self.clock.now)

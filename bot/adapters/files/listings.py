@@ -56,7 +56,10 @@ def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
     for row in table.rows:
         symbol, kind = table.value(row, "symbol", read_symbol), table.value(row, "kind", _kind)
         sector = table.value(row, "sector", _gics_sector if kind == "stock" else _any_sector)
-        if symbol and kind and sector:
+        if symbol and kind == "crypto" and not symbol.endswith("-USD"):
+            coin = symbol.partition("-")[0].removesuffix("USDT").removesuffix("USD")
+            table.report(row.line, f"{symbol} is not a coin priced in dollars", f"Write it as {coin}-USD.")
+        elif symbol and kind and sector:
             _add(table, row, Instrument(symbol, _name(row, symbol), sector, kind), found)
     table.finish()
     return _with_one_spelling_a_sector(found)

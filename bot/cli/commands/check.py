@@ -12,7 +12,7 @@ from bot.cli.desks import require_desk
 from bot.cli.output import Block, Result, Table
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput
-from bot.core.policy import Profile
+from bot.core.policy import Profile, Universe
 from bot.core.spelling import counted
 from bot.ledger.proposals import read_proposals
 from bot.research.reference import read_notes
@@ -31,10 +31,17 @@ def check(root: Path) -> Result:
     if problems or policy is None:
         raise BadInput(problems)
     switch, universe = parse_control((root / CONTROL_PATH).read_bytes()).switch, policy.universe
-    profiles = {name: _describe(profile) for name, profile in policy.profiles.items()}
+    profiles = {name: _describe(profile, universe) for name, profile in policy.profiles.items()}
     listed, dated = counted(len(universe.instruments), "instrument"), len(universe.earnings or {})
     rows = [
-        (name, each["market"], each["mode"], f"{each['largest_position_pct']:g}%", each["binding_cap"])
+        (
+            name,
+            each["market"],
+            each["instruments"],
+            each["mode"] if each["enabled"] else "off",
+            f"{each['largest_position_pct']:g}%",
+            each["binding_cap"],
+        )
         for name, each in profiles.items()
     ]
     to_install = missing_extras([profile.agents for profile in policy.profiles.values()])
@@ -42,19 +49,28 @@ def check(root: Path) -> Result:
         f"No mistakes. The switch is {switch}. {listed}, {dated} with an earnings date.",
         *([] if dated else ["No stock can be bought until policy/earnings.csv has its next earnings date."]),
         *to_install,
+        *(
+            f"{name} can buy nothing: policy/instruments.csv has no {each['market']}."
+            for name, each in profiles.items()
+            if each["enabled"] and not each["instruments"]
+        ),
         "",
-        Table(("Profile", "Market", "Mode", ">Largest position", "Cap that binds"), rows),
+        Table(("Profile", "Market", ">Instruments", "Mode", ">Largest position", "Cap that binds"), rows),
         "",
-        agent_table(list(policy.profiles.values())),
+        agent_table(
+            [profile for profile in policy.profiles.values() if profile.file.enabled] or [*policy.profiles.values()]
+        ),
     ]
     data = {"switch": switch, "profiles": profiles, "instruments": list(universe.instruments.values())}
     return Result({"problems": [], "to_install": to_install, **data, "earnings": universe.earnings}, blocks)
 
 
-def _describe(profile: Profile) -> dict[str, Any]:
+def _describe(profile: Profile, universe: Universe) -> dict[str, Any]:
     share, cap = largest_position(profile.limits)
     return {
         "market": profile.file.market,
+        "enabled": profile.file.enabled,
+        "instruments": len(universe.of(profile.market).instruments),
         "mode": profile.file.mode,
         "largest_position_pct": round(float(share), 2),
         "binding_cap": cap,

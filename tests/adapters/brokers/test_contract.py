@@ -1,7 +1,8 @@
 """What the gateway relies on from every broker.
 
-A rig has `broker`, `clock` (simulated, at ten on a trading day) and `set_price(symbol, price)`, and an account with
-$100,000 and nothing else. Fills may cost a little in spread and fees, so prices are compared loosely and cash exactly.
+A rig has `broker`, `clock` (simulated, six hours before a close), `set_price(symbol, price)`, a `symbol` of its
+`market_name`, `has_day_orders`, and an account with $100,000 and no position.
+Fills may cost a little in spread and fees, so prices are compared loosely and cash exactly.
 """
 
 from contextlib import suppress
@@ -17,8 +18,7 @@ from bot.core.market import STOCKS
 from bot.core.money import cents
 from bot.core.orders import Execution
 from tests.support.alpaca_rig import DAY_S, HOUR_S, AlpacaRig, request
-
-SYMBOL = "BRK.B"
+from tests.support.binance_rig import BinanceRig
 
 
 def local_on_live_feeds(proxy):
@@ -27,30 +27,30 @@ def local_on_live_feeds(proxy):
     return rig
 
 
-RIGS = {"alpaca": AlpacaRig, "local": local_on_live_feeds}
+RIGS = {"alpaca": AlpacaRig, "local": local_on_live_feeds, "binance": BinanceRig}
 
 
 @pytest.fixture(params=RIGS)
 def rig(request, proxy):
     rig = RIGS[request.param](proxy)
-    rig.set_price(SYMBOL, 200)
+    rig.set_price(rig.symbol, 200)
     return rig
 
 
 def send(rig, client_id, side, qty, type="market", **prices):
-    rig.broker.submit(request(client_id, side, qty, type, SYMBOL, **prices))
+    rig.broker.submit(request(client_id, side, qty, type, rig.symbol, **prices))
     return read(rig, client_id)
 
 
 def read(rig, client_id):
     rig.clock.sleep(rig.broker.venue.read_lag_s + 1)
-    return rig.broker.order(SYMBOL, client_id)
+    return rig.broker.order(rig.symbol, client_id)
 
 
 def move(rig, *prices):
     for price in prices:
         rig.clock.sleep(60)
-        rig.set_price(SYMBOL, price)
+        rig.set_price(rig.symbol, price)
     rig.clock.sleep(60)
 
 
@@ -67,22 +67,22 @@ def test_a_new_account_is_empty_and_keeps_its_identity(rig):
     assert (broker.account().cash, broker.account().equity, broker.account().blocked) == (100_000, 100_000, False)
     assert (held(rig), list(broker.open_orders()), list(broker.activities(broker.history().cursor))) == ({}, [], [])
     assert broker.identity() == broker.identity()
-    assert broker.order(SYMBOL, "never-sent") is None
+    assert broker.order(rig.symbol, "never-sent") is None
 
 
 def test_it_knows_its_assets_and_its_hours(rig):
-    assert (rig.broker.asset(SYMBOL).tradable, rig.broker.asset("NONE")) == (True, None)
+    assert (rig.broker.asset(rig.symbol).tradable, rig.broker.asset("NONE")) == (True, None)
     assert rig.broker.seconds_to_close() == 6 * HOUR_S
     rig.clock.sleep(6 * HOUR_S + 1)
-    assert rig.broker.seconds_to_close() is None
+    assert rig.broker.seconds_to_close() == {"stocks": None, "crypto": DAY_S - 1}[rig.market_name]
 
 
 def test_a_marketable_limit_fills_within_its_limit_and_is_found_by_either_id(rig):
     order = send(rig, "buy", "buy", 10, "limit", limit_price="200.60")
-    assert (order.status, order.filled_qty, order.symbol, order.client_id) == ("filled", 10, SYMBOL, "buy")
-    assert rig.broker.order_by_id(SYMBOL, order.id) == order
-    position = rig.broker.positions()[SYMBOL]
-    assert (position.qty, position.price, position.market) == (10, 200, "stocks")
+    assert (order.status, order.filled_qty, order.symbol, order.client_id) == ("filled", 10, rig.symbol, "buy")
+    assert rig.broker.order_by_id(rig.symbol, order.id) == order
+    position = rig.broker.positions()[rig.symbol]
+    assert (position.qty, position.price, position.market) == (10, 200, rig.market_name)
     assert 200 <= position.average_cost <= Decimal("200.60")
 
 
@@ -95,12 +95,15 @@ def test_a_low_limit_rests_until_it_is_cancelled_and_then_never_fills(rig):
     assert (held(rig), list(rig.broker.open_orders())) == ({}, [])
 
 
-def test_a_limit_lasts_for_the_day_and_a_stop_outlasts_it(rig):
+def test_a_limit_lasts_for_the_day_where_the_venue_has_such_orders_and_a_stop_outlasts_it(rig):
     send(rig, "buy", "buy", 10)
     send(rig, "stop", "sell", 10, "trailing_stop", trail_pct=10)
     send(rig, "low", "buy", 1, "limit", limit_price=150)
     rig.clock.sleep(DAY_S)
-    assert (read(rig, "low").status, read(rig, "stop").status) == ("cancelled", "working")
+    assert (read(rig, "low").status, read(rig, "stop").status) == (
+        "cancelled" if rig.has_day_orders else "working",
+        "working",
+    )
 
 
 def test_the_id_of_an_open_order_cannot_be_used_twice(rig):
@@ -114,7 +117,7 @@ def test_cancelling_a_filled_order_changes_nothing(rig):
     order = send(rig, "buy", "buy", 10)
     with suppress(Rejected):
         rig.broker.cancel(order)
-    assert (read(rig, "buy").status, held(rig)) == ("filled", {SYMBOL: 10})
+    assert (read(rig, "buy").status, held(rig)) == ("filled", {rig.symbol: 10})
 
 
 def test_a_trailing_stop_rises_never_falls_and_fires(rig):
@@ -122,7 +125,7 @@ def test_a_trailing_stop_rises_never_falls_and_fires(rig):
     stop = send(rig, "stop", "sell", 10, "trailing_stop", trail_pct=10)
     assert (stop.is_stop, stop.trail_pct, stop.stop_price) == (True, 10, 180)
     move(rig, 220, 205)
-    assert (read(rig, "stop").stop_price, held(rig)) == (198, {SYMBOL: 10})
+    assert (read(rig, "stop").stop_price, held(rig)) == (198, {rig.symbol: 10})
     move(rig, 197)
     assert (read(rig, "stop").status, held(rig)) == ("filled", {})
 
@@ -143,7 +146,7 @@ def test_shares_under_a_stop_can_be_sold_only_once_it_is_cancelled(rig):
     assert read(rig, "early") is None
     rig.broker.cancel(stop)
     assert (read(rig, "stop").status, read(rig, "stop").stop_price) == ("cancelled", 180)
-    assert (send(rig, "sell", "sell", 4).status, held(rig)) == ("filled", {SYMBOL: 6})
+    assert (send(rig, "sell", "sell", 4).status, held(rig)) == ("filled", {rig.symbol: 6})
 
 
 def test_an_order_that_cannot_be_paid_for_is_rejected(rig):
