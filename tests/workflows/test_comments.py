@@ -100,3 +100,13 @@ def test_status_replies_with_the_books(actions, live):
     reply = actions.comment(number, "/status")
     assert "**Switch:** ACTIVE" in reply and "| AAPL | 24 |" in reply
     assert "works on a pull request" in actions.comment(number, "/approve")
+
+
+def test_a_plan_in_review_is_bought_only_after_approve(actions, live):
+    live.replace("policy/profiles/cautious.toml", 'mode = "auto"', 'mode = "review"')
+    live.env = actions.github.env
+    live.run("09:35").ok()
+    (pull,) = actions.github.pulls()
+    assert not live.orders() and "Merged" in actions.comment(pull["number"], "/approve")
+    live.run("09:40").ok()
+    assert [order.symbol for order in live.orders("buy")] == ["AAPL"]

@@ -56,7 +56,8 @@ def setup(root: Path, profile: str | None, trust_feed: bool, ask: bool | None) -
     steps = _steps(findings, failures, pull) if running else ["Nothing. To run this profile, add its secrets."]
     doctor = checklist(sections)
     blocks: list[Block] = [Heading("Secrets"), _secrets_table(keys), *doctor.blocks[:-2]]
-    left = [Heading("What is left to do"), *(Line(step, label=f"{n}.", indent=2) for n, step in enumerate(steps, 1))]
+    left: list[Block] = [Heading("What is left to do")]
+    left += [Line(step, label=f"{number}.", indent=2) for number, step in enumerate(steps, 1)]
     link = f"[Open the calendar's pull request]({pull.url})" if pull else ""
     add_to_summary(f"{as_markdown(left)}\n\n{link}\n\n{as_markdown(blocks)}")
     secrets = {key.name: bool(secret(key.name)) for key in keys}
