@@ -194,8 +194,9 @@ def test_being_more_invested_in_a_rising_universe_is_no_lead():
 
 def test_an_agent_that_sees_next_week_is_found_and_random_ones_are_not(dataset):
     span = Span(date(2025, 1, 1), date(2025, 9, 30))
-    seer = score_backtest(foresighted_agent(dataset, PROFILES["aggro"], span), 5, 2)
+    seer = score_backtest(foresighted_agent(replace(dataset, synthetic=False), PROFILES["aggro"], span), 5, 2)
     assert (seer.verdict.standing, seer.verdict.rank.place) == ("ahead", 1)
+    assert "would pass for skill" in seer.caveats[0]
     assert seer.accountability.filled.beat_universe_pct.low > 50
     span = Span(date(2025, 1, 1), date(2025, 4, 30))
     boards = [score_backtest(random_agent(dataset, PROFILES["cautious"], span, seed), 5, 2) for seed in range(8)]
