@@ -1,4 +1,4 @@
-"""`bullpen run` with a real model and a stand-in broker. Usage: trial.py LLAMA_SERVER MODEL_FILE.
+"""`bullpen run` with a real model and a stand-in broker. Usage: trial.py LLAMA_SERVER MODEL_FILE OUTPUT_CAP.
 
 The model is far too small to reason. The exit code is 1 if its nonsense became an order, if a role that gave no valid
 answer was recorded as anything but failed, or if no answer was valid, which would prove nothing.
@@ -23,7 +23,6 @@ from tests.support.proxy import Proxy
 
 SETTINGS = (
     "rounds = 1",
-    "max_output_tokens = 600",
     "analysis_deadline_s = 600",
     "round_deadline_s = 600",
     "deadline_min = 60",
@@ -76,10 +75,11 @@ def report(live: LiveDesk) -> bool:
     )
 
 
-def main(program: str, model: str) -> int:
+def main(program: str, model: str, cap: str) -> int:
     with tempfile.TemporaryDirectory() as folder, serving(program, model) as url, Proxy() as proxy:
         live = evidence_desk(Path(folder), proxy, remote=False)
-        set_agents(live.owner, 'provider = "ollama"', f'base_url = "{url}/v1"', 'deep_model = "smol"', *SETTINGS)
+        server = ('provider = "ollama"', f'base_url = "{url}/v1"', 'deep_model = "smol"')
+        set_agents(live.owner, *server, f"max_output_tokens = {cap}", *SETTINGS)
         live.run("09:35", process=True).ok()
         return 0 if report(live) else 1
 
