@@ -49,7 +49,7 @@ class Backtest:
         self.dataset, self.sessions = dataset, _sessions(dataset, calendar, span)
         self.clock, self.store = SimulatedClock(calendar.at(self.sessions[0].day)), MemoryStore()
         self.store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
-        feed = RecordedFeed(dataset, self.clock, calendar)
+        feed = RecordedFeed(dataset, self.clock, calendar, self.sessions[-1].day)
         self.broker = LocalBroker(profile.name, feed, self.clock, calendar, cash=cash)
         self.desk = Desk(
             _unattended(profile),

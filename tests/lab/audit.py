@@ -1,4 +1,4 @@
-"""An auditor of a backtest, written from docs/backtest.md and docs/policy.md with the standard library alone.
+"""An auditor of a backtest, written from docs/backtest.md, policy.md and crypto.md with the standard library alone.
 
 It imports nothing of the product. It reads the data folder, the profile's file, fills.csv and equity.csv.
 """
@@ -9,6 +9,12 @@ from collections import defaultdict
 from datetime import date, timedelta
 from fractions import Fraction as F
 from math import ceil, floor
+
+# Each market's benchmark, quantity step, lowest price, buying hours, and fees in bps on a buy and on a sale.
+MARKETS = {
+    "stocks": ("SPY", F(1), 5, ("09:35", "15:30"), 0, F("0.3")),
+    "crypto": ("BTC-USD", F("0.00001"), 1, ("00:30", "23:29"), 10, 10),
+}
 
 
 def rows(path):
@@ -31,7 +37,8 @@ class Audit:
         policy = tomllib.loads((out / "policy" / "profiles" / f"{profile}.toml").read_text())
         self.limits = {name: F(str(value)) for name, value in policy["limits"].items()}
         self.fills, self.reported = rows((tables or out) / "fills.csv"), rows((tables or out) / "equity.csv")
-        self.days, self.start = sorted(self.bars["SPY"]), F(cash)
+        self.benchmark, self.step, self.lowest, self.hours, self.buy_bps, self.sale_bps = MARKETS[policy["market"]]
+        self.days, self.start = sorted(self.bars[self.benchmark]), F(cash)
 
     def run(self):
         self.findings, self.held_through = [], []
@@ -61,7 +68,7 @@ class Audit:
             self._fill(fill)
         equity = cents(self._equity("close"))
         self.closes.append((day, equity))
-        self._need(all(qty.denominator == 1 for qty in self.held.values()), "a fraction of a share is left")
+        self._need(not any(qty % self.step for qty in self.held.values()), "a fraction of a step is left")
         for name, ours in (("cash", self.cash), ("equity", equity), ("benchmark", self._benchmark())):
             self._need(F(row[name]) == ours, f"{name} is {row[name]}, not {float(ours):.2f}")
 
@@ -72,10 +79,10 @@ class Audit:
         return self.cash + sum(qty * self.marks[symbol] for symbol, qty in self.held.items())
 
     def _benchmark(self):
-        bar = self.bars["SPY"][self.day]
+        bar = self.bars[self.benchmark][self.day]
         if self.units is None:
             self.units = self.start / F(bar["open"])
-        elif paid := self.dividends.get(("SPY", self.day)):
+        elif paid := self.dividends.get((self.benchmark, self.day)):
             self.units *= 1 + paid / F(bar["open"])
         return cents(self.units * F(bar["close"]))
 
@@ -85,13 +92,16 @@ class Audit:
         traded = bar and F(bar["low"]) * F("0.9997") - F("0.01") <= price <= F(bar["high"]) * F("1.0003") + F("0.01")
         self._need(traded, f"{symbol} did not trade at {fill['price']}")
         if fill["side"] == "buy":
-            self._check_buy(fill, symbol, qty, price)
-            self.cash -= cents(qty * price) + fee
+            paid_for = qty + fee / price  # The fee on a buy is taken in the asset.
+            due = ceil(paid_for * self.buy_bps / 10_000 / self.step) * self.step
+            self._need(fee == due * price, f"the fee on buying {symbol} is not {self.buy_bps} bps")
+            self._check_buy(fill, symbol, paid_for, price)
+            self.cash -= cents(paid_for * price)
             self.held[symbol] = self.held.get(symbol, 0) + qty
             self.bought.add(symbol)
             return
         self._need(qty <= self.held.get(symbol, 0), f"{symbol} is sold short")
-        self._need(fee == F(ceil(qty * price * F("0.003")), 100), f"the fee on {symbol} is not 0.3 bps")
+        self._need(fee == F(ceil(qty * price * self.sale_bps / 100), 100), f"the fee on selling {symbol} is wrong")
         same_day = symbol in self.bought and fill["reason"] not in ("stop", "loss_cut", "containment")
         self._need(not same_day, f"{symbol} is sold on the day it was bought")
         self.cash += cents(qty * price) - fee
@@ -117,7 +127,7 @@ class Audit:
         }
         kept = {name: amount * 100 <= limits[name] * equity for name, amount in shares_of_equity.items()}
         year_ago, at = (today - timedelta(days=365)).isoformat(), self.days.index(self.day)
-        peak = max(close for day, close in self.closes[-260:] if day >= year_ago)
+        peak = max(close for day, close in self.closes[-367:] if day >= year_ago)
         this_week = sum(week == today.isocalendar()[:2] for week in self.opened.values())
         quiet = (today + timedelta(days=n) for n in range((date.fromisoformat(self._after(at, 3)) - today).days))
         kept |= {
@@ -126,12 +136,12 @@ class Audit:
             "shock_breaker_pct": equity * 100 > self.closes[-1][1] * (100 - limits["shock_breaker_pct"]),
             "drawdown_breaker_pct": equity * 100 > peak * (100 - limits["drawdown_breaker_pct"]),
             "earnings": not any((symbol, day.isoformat()) in self.earnings for day in quiet),
-            "whole shares": qty.denominator == 1,
-            "the $5 minimum": price >= 5,
+            "whole steps": not qty % self.step,
+            "the lowest price": price >= self.lowest,
             "no sale today": symbol not in self.sold,
             "one entry a day": symbol not in self.bought,
             "the benchmark": symbol != "SPY",
-            "the hours": "09:35" <= fill["time"][11:16] <= "15:30",
+            "the hours": self.hours[0] <= fill["time"][11:16] <= self.hours[1],
             "the open's price": self._paid_the_open(symbol, price),
         }
         for name, was_kept in kept.items():

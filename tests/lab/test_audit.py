@@ -5,12 +5,14 @@ import json
 import os
 import subprocess
 import sys
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
 
 from tests.lab import audit
 from tests.lab.audit import Audit
+from tests.support.live_desk import trend
 
 PROFILES = ("cautious", "aggro")
 
@@ -45,6 +47,29 @@ def test_the_demos_year_adds_up_to_the_cent_and_no_buy_broke_a_limit(demo, profi
     books = demo(profile)
     assert books.run() == []
     assert len(books.fills) >= 50
+
+
+def test_eleven_real_years_of_crypto_add_up_to_the_cent_and_no_buy_broke_a_limit(market, tmp_path):
+    summary = bullpen("backtest", "--data", market / "crypto", "--profile", "crypto", "--out", tmp_path)
+    books = Audit(market / "crypto", tmp_path, "crypto")
+    assert books.run() == []
+    assert summary["fills"] == len(books.fills) >= 100
+    assert summary["trading_days"] == len(books.reported) == len(books.days) == 4167
+    assert summary["return_pct"] == pytest.approx(float(books.closes[-1][1]) / 1000 - 100, abs=0.005)
+    books.fills[0]["fee"] = "0"
+    assert any("fee on buying" in finding for finding in books.run())
+
+
+def test_a_crypto_backtest_trades_nothing_after_its_last_day(tmp_path):
+    """Its last snapshot is taken at 00:20 on the day after, which here opens far below the stop."""
+    closes = [*trend(2000, 0.15), 2000, 1000]
+    rows = [f"{date(2025, 1, 1) + timedelta(n)},{c},{c},{c},{c},1000\n" for n, c in enumerate(closes)]
+    (tmp_path / "daily").mkdir()
+    (tmp_path / "daily/BTC-USD.csv").write_text("date,open,high,low,close,volume\n" + "".join(rows))
+    day, out = rows[-2][:10], tmp_path / "out"
+    bullpen("backtest", "--data", tmp_path, "--profile", "crypto", "--out", out, "--from", day, "--to", day)
+    books = Audit(tmp_path, out, "crypto")
+    assert (books.run(), [fill["side"] for fill in books.fills]) == ([], ["buy"])
 
 
 def test_the_auditor_imports_only_the_standard_library():

@@ -42,7 +42,9 @@ def rules_off(dataset: Dataset, market: Market) -> list[str]:
 
 
 class RecordedFeed:
-    def __init__(self, dataset: Dataset, clock: Clock, calendar: Calendar) -> None:
+    def __init__(self, dataset: Dataset, clock: Clock, calendar: Calendar, last_day: date = date.max) -> None:
+        """Nothing trades after `last_day`. A market that never shuts takes its last snapshot on the day after."""
+        self._last_day = last_day
         self.name = "synthetic prices" if dataset.synthetic else "data folder"
         self._data, self._clock, self._calendar = dataset, clock, calendar
         self._costs = COSTS[calendar.market.name]
@@ -59,6 +61,8 @@ class RecordedFeed:
 
     def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
         if day != self._day:
+            if day > self._last_day:
+                return {}
             self._day, self._day_bars = day, {}
         known, ordinal = self._day_bars, day.toordinal()
         for symbol in symbols:

@@ -16,6 +16,7 @@ from bot.cli.model_options import ModelChoice, model_options
 from bot.cli.output import Block, Heading, Line, Result, Table, progress
 from bot.cli.scoreboards import verdict_blocks
 from bot.core.errors import BadInput
+from bot.core.market import CRYPTO
 from bot.core.money import cents
 from bot.core.spelling import counted
 from bot.lab.backtest import Backtest, Span
@@ -104,7 +105,8 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
     ]
     if first.benchmark_return_pct is not None:
         figures = (f"{first.benchmark_return_pct:+z.1f}%", f"{first.benchmark_max_drawdown_pct:z.1f}%")
-        rows.append((f"{first.benchmark}, dividends reinvested", *figures, "100%", ""))
+        held = "held" if first.benchmark == CRYPTO.benchmark else "dividends reinvested"
+        rows.append((f"{first.benchmark}, {held}", *figures, "100%", ""))
     size = f"{counted(first.trading_days, 'trading day')}, {counted(first.symbols, 'symbol')}"
     blocks: list[Block] = [
         Heading(f"{first.first_day} to {first.last_day}: {size}"),
