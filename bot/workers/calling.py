@@ -23,6 +23,7 @@ from bot.workers.messages import Task
 from bot.workers.meter import Meter, SpendLog
 
 OUT_OF_TIME = "the symbol's time limit ran out"
+TURNED_AWAY = "the provider turned it away"
 NO_REDIS = "Redis could not be reached, so the shared limits are unknown"
 
 
@@ -62,6 +63,8 @@ class _SharedGate(Gate):
             self._meter.settle(ticket, call)
 
     def learn(self, model: str, failure: Failure) -> None:
+        if failure.kind == "fatal":
+            self.stop(f"{TURNED_AWAY}: {failure}")
         super().learn(model, failure)
         if failure.kind == "throttled":
             with suppress(RedisError):

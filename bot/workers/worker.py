@@ -22,7 +22,7 @@ from bot.research.heuristic import Heuristic
 from bot.research.model import ModelEngine
 from bot.research.shared import is_whole
 from bot.workers.board import Board
-from bot.workers.calling import NO_REDIS, SharedCaller
+from bot.workers.calling import NO_REDIS, TURNED_AWAY, SharedCaller
 from bot.workers.cooldown import Cooldown
 from bot.workers.messages import BEAT_S, Header, Report, State, Task
 
@@ -82,6 +82,8 @@ class Worker:
                 lambda: study(engine, task.dossier, task.settings, Calendar(MARKETS[task.market]), task.day),
                 may_wait=lambda: time.monotonic() < ends and not dropped.is_set(),
             )
+        if caller and caller.stopped.startswith(TURNED_AWAY):  # The run's own key may be good.
+            raise BullpenError(caller.stopped)
         if caller and caller.stopped == NO_REDIS:
             self._tell(task, "crashed", warning=f"On a worker, {NO_REDIS}.")
         elif time.monotonic() >= ends and not is_whole(made):
