@@ -29,6 +29,7 @@ COMMANDS = {
     "research": "Validate or append a packet.",
     "ledger": "Show or verify a profile's ledger.",
     "score": "Tell skill from luck, and verify the published figures.",
+    "site": "Build the dashboard. Needs no key.",
     "backtest": "Run the desk on a folder of prices.",
     "drill": "Try the gateway under seeded crashes and faults.",
     "data": "Read or fetch price files.",

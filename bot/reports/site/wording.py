@@ -1,0 +1,89 @@
+"""How the pages word figures, codes and names. Everything here returns plain text."""
+
+import re
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cache
+from zoneinfo import ZoneInfo
+
+from bot.ledger.funnel import STOPS
+from bot.ledger.luck import Standing
+from bot.reports.reviews import percent
+from bot.reports.story import SALE_REASONS, dollars
+from bot.risk.buying import RULES
+
+STANDINGS: dict[Standing, str] = {
+    "ahead": "Ahead of luck",
+    "behind": "Behind luck",
+    "indistinguishable": "Not distinguishable from luck",
+    "too_early": "Too early to tell",
+}
+SWITCHES = {
+    "ACTIVE": "Buys, exits and repairs go on",
+    "RISK_OFF": "No buys; exits and repairs go on",
+    "PAUSED": "No order is sent or changed",
+}
+_WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE)
+_ACRONYMS = {"sma", "atr", "rsi", "eps"}
+
+
+def web_link(url: str) -> str:
+    """Empty unless it is plainly http or https, since a feed could send `javascript:`."""
+    return url if _WEB_ADDRESS.fullmatch(url) else ""
+
+
+def gain(value: float | Decimal | None) -> str:
+    return "–" if value is None else percent(float(value))
+
+
+def tone(value: float | Decimal | None) -> str:
+    return "" if value is None or abs(value) < 0.05 else "up" if value > 0 else "down"
+
+
+def price(amount: Decimal) -> str:
+    return dollars(amount) if abs(amount) >= 1 or not amount else f"${amount:.4f}"
+
+
+def whole_dollars(amount: float | Decimal) -> str:
+    return minus(f"{'-' * (amount <= -0.5)}${abs(amount):,.0f}")
+
+
+def minus(text: str) -> str:
+    return text.replace("-", "−")
+
+
+def figure(value: float) -> str:
+    for size, unit in ((1e9, " bn"), (1e6, " m")):
+        if abs(value) >= size:
+            return minus(f"{value / size:,.2f}{unit}")
+    return minus(f"{value:z,.{2 if abs(value) >= 1 else 4}f}".rstrip("0").rstrip("."))
+
+
+@cache
+def long_day(day: date) -> str:
+    return f"{day.day} {day:%b %Y}"
+
+
+def month_name(month: str, form: str = "%B %Y") -> str:
+    return format(date.fromisoformat(f"{month}-01"), form)
+
+
+def moment(at: datetime, zone: ZoneInfo) -> str:
+    local = at.astimezone(zone)
+    return f"{long_day(local.date())}, {local:%H:%M %Z}"
+
+
+@cache
+def words(name: str) -> str:
+    """`return_20d_pct` is "Return 20d %", and `MAX_PRICE` "Max price"."""
+    parts = ["%" if part == "pct" else part.upper() if part in _ACRONYMS else part for part in name.lower().split("_")]
+    text = " ".join(parts)
+    return text[:1].upper() + text[1:]
+
+
+def stop_meaning(code: str) -> str:
+    return f"The rule: {RULES[code][0]}" if code in RULES else STOPS.get(code, words(code))
+
+
+def sale_reason(reason: str) -> str:
+    return SALE_REASONS.get(reason, reason)
