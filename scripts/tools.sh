@@ -16,3 +16,24 @@ provide_tool() {
         return 1
     fi
 }
+
+# provide_redis: puts redis-server on the PATH, from conda-forge or else the system's packages.
+provide_redis() {
+    local home=$root/.venv/tools/redis as_root=
+    PATH=$PATH:$home/bin
+    command -v redis-server >/dev/null && return
+    echo "Installing Redis (once)..." >&2
+    if command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$home" --channel conda-forge redis-server >&2
+    elif command -v apt-get >/dev/null; then
+        [ "$(id -u)" = 0 ] || as_root=sudo
+        $as_root apt-get update -qq >&2
+        $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends redis-server >&2
+    elif command -v brew >/dev/null; then
+        brew install redis >&2
+    else
+        echo "Installing Redis needs micromamba, apt-get or brew on the PATH." >&2
+        return 1
+    fi
+    redis-server --version >&2
+}

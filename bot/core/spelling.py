@@ -36,7 +36,7 @@ def shorten(text: str, most: int) -> str:
 
 def shown(value: object) -> str:
     """A user's value, short and quoted, for a message."""
-    text = str(value)
+    text = re.sub(r"(?<=://).*@", "…@", str(value)[:1000], count=1)  # Without a URL's password.
     return repr(text if len(text) <= 40 else text[:40] + "…")
 
 

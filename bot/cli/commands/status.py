@@ -37,7 +37,7 @@ def desk_status(root: Path, profile: str | None) -> Result:
     workers, lines = queues(profiles)
     blocks += lines
     books = {each.name: _describe(each, store, blocks) for each in profiles}
-    data = {"switch": control.switch, "profiles": books, "problems": control.problems}
+    data: dict[str, Any] = {"switch": control.switch, "profiles": books, "problems": control.problems}
     data |= {"queues": workers} if workers else {}
     return Result(data, blocks, "bad_input" if control.problems else "ok", list(map(str, control.problems)))
 
