@@ -36,8 +36,9 @@ def call_roll(root: Path, only: Routine | None, profile: str, *, force: bool) ->
     roll, desks = Roll(failures=list(map(str, problems))), {name: _open(root, name) for name in names}
     openings = {name: opening for name, desk in desks.items() if desk and (opening := desk.ledger.book.opening)}
     for name in [profile] if profile else names:
-        if first := _same_account(name, openings):
-            roll.failures.append(f"{name} was not run: {first} trades the same account. Give {name} one of its own.")
+        if not profile and (first := _same_account(name, openings)):
+            remedy = f"Give {name} the keys of another, then start Wake by hand with that profile and force."
+            roll.failures.append(f"{name} was not run: {first} trades the same account. {remedy}")
         # A profile whose files cannot be read still gets its job, which fails alone and reports why.
         elif (desk := desks[name]) is None or _has_work(desk, only, force):
             roll.jobs.append(Job(name, profile_prefix(name), bool(desk and venue_of(desk) == "local")))
@@ -56,7 +57,12 @@ def _open(root: Path, name: str) -> Desk | None:
 def _has_work(desk: Desk, only: Routine | None, force: bool) -> bool:
     if force and desk.profile.file.enabled:
         return True
-    return not why_quiet(desk) and not is_idle(desk, only)
+    if why_quiet(desk):
+        return False
+    if desk.ledger.book.opening:
+        return not is_idle(desk, only)
+    # It may only be waiting for its keys, which this job cannot see. Trying it round the clock would cost minutes.
+    return desk.timetable.agenda(desk.ledger.book, desk.clock.now(), only).find("premarket") is not None
 
 
 def _same_account(name: str, openings: dict[str, AccountOpened]) -> str | None:

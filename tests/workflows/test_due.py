@@ -22,6 +22,8 @@ def test_only_a_profile_with_something_to_do_gets_a_job(actions, live):
     live.at("11:00")
     assert names(actions, "--profile", " Aggro") == ["aggro"]
     assert actions.step("due", "--profile", "nobody").code == 2
+    live.run("16:32").ok()
+    assert names(actions) == []  # aggro has no keys, and is not tried all night.
 
 
 def test_a_new_desk_that_is_paused_costs_one_job(actions, live):
@@ -49,6 +51,7 @@ def test_a_second_profile_on_one_account_is_refused(actions, live):
     ran = actions.step("due")
     assert ran.code == 1 and "same account" in ran.err
     assert [job["profile"] for job in json.loads(ran.outputs["profiles"])] == ["cautious"]
+    assert names(actions, "--profile", "aggro") == ["aggro"]  # Only a run can learn that its keys have changed.
 
 
 def test_the_shipped_cron_lines_hold_up_over_a_quarter_with_a_clock_change():
