@@ -50,9 +50,7 @@ def main() -> int:
     parser.add_argument("--concurrency", type=int, default=8, help="Symbols at once in each worker.")
     given = parser.parse_args()
     print(f"{given.symbols} symbols, {given.concurrency} at once in each worker, {os.cpu_count()} cores.\n")
-    print(
-        "| Research | Whole process | Model calls | Intents | Same plan as threads | Load before |\n|---|---|---|---|---|---|"
-    )
+    print("| Research | Whole process | Model calls | Intents | Same plan as threads | Load before |\n|" + "---|" * 6)
     times, plans = [], []
     with tempfile.TemporaryDirectory() as folder:
         write_market(Path(folder), date(2024, 3, 1), date(2025, 3, 31), given.symbols, seed=7)

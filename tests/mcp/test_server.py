@@ -137,7 +137,7 @@ def test_live_tools_need_only_the_data_keys_and_never_ask_the_broker(tmp_path, p
 
 def test_a_server_that_cannot_start_says_why(data, url, tmp_path):
     assert "Or give --data" in bullpen("mcp", "--desk", tmp_path).err
-    assert "need --data" in bullpen("mcp", "--now", "2025-03-03T09:00").err
+    assert "needs --data" in bullpen("mcp", "--now", "2025-03-03T09:00").err
     assert "need --http" in bullpen("mcp", "--data", data, "--port", 1234).err
     assert "leave out the scheme" in bullpen("mcp", "--http", "--allow-host", "http://desk.test").err
     assert "Cannot listen on" in bullpen("mcp", "--data", data, "--http", "--port", urlsplit(url).port).err

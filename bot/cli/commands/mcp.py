@@ -33,7 +33,7 @@ def host_name(text: str) -> str:
 @click.command()
 @click.option("--data", type=options.FOLDER, help="Serve this folder, with no key. Default: live data.")
 @click.option("--now", metavar="TIME", help="The clock under --data. Default: the morning after its last prices.")
-@click.option("--market", type=click.Choice(list(MARKETS)), default=STOCKS.name, help="The market of --data.")
+@click.option("--market", type=click.Choice(list(MARKETS)), default=STOCKS.name, help="Default: stocks.")
 @click.option("--http", is_flag=True, help="Serve streamable HTTP. Default: stdio.")
 @click.option("--host", type=host_name, metavar="ADDRESS", help=f"Where to listen. Default: {HOST}.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help=f"Default: {PORT}. With 0, any free one.")
@@ -53,9 +53,10 @@ def mcp(
     require_extra("mcp")
     if not http and (host or port is not None or allow_host):
         raise BadInput("--host, --port and --allow-host need --http.")
-    if not data and (now or market != STOCKS.name):
-        raise BadInput("--now and --market need --data. Live data is of stocks, at the present time.")
-    tools = _recorded(data, now, Calendar(MARKETS[market])) if data else _live(root)
+    if now and not data:
+        raise BadInput("--now needs --data. Live data is of the present.")
+    calendar = Calendar(MARKETS[market])
+    tools = _recorded(data, now, calendar) if data else _live(root, calendar)
     from bot.mcp.server import build_server, serve_http
 
     server = build_server(tools, live=not data)
@@ -87,7 +88,8 @@ def _recorded(data: Path, now: str | None, calendar: Calendar) -> "Tools":
     return Tools(lambda: (RecordedFeed(dataset, clock, calendar), universe_of(dataset, calendar)), calendar, clock)
 
 
-def _live(root: Path) -> "Tools":
+def _live(root: Path, calendar: Calendar) -> "Tools":
+    from bot.adapters.feeds.crypto import AlpacaCoins, CryptoFeed
     from bot.adapters.feeds.live import LiveFeed
     from bot.mcp.tools import Tools
 
@@ -97,8 +99,14 @@ def _live(root: Path) -> "Tools":
         raise BadSecrets(f"{error} Or give --data DIR, which needs no key.") from None
     keys, clock = AlpacaKeys(key_id, secret_key, expected_account=""), SystemClock()
 
+    def feed() -> LiveFeed | CryptoFeed:
+        if calendar.market is STOCKS:
+            return LiveFeed(keys, clock)
+        coins = AlpacaCoins(keys, clock)
+        return CryptoFeed("alpaca", coins, clock, news=coins.headlines)
+
     def universe() -> Universe:
         return load_universe(root) if (root / "policy").is_dir() else Universe({}, {})
 
     universe()  # A mistake in the desk's files is told now, and not at the first call.
-    return Tools(lambda: (LiveFeed(keys, clock), universe()), Calendar(STOCKS), clock)
+    return Tools(lambda: (feed(), universe()), calendar, clock)

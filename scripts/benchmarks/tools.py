@@ -1,0 +1,65 @@
+"""Times each MCP tool with the official client, on a small data folder and on two that are ten times as large.
+
+A figure is the median of the calls, which go round the folder's first 20 symbols. `indicators, first` is a symbol's
+first call, which computes its chart.
+"""
+
+import argparse
+import asyncio
+import json
+import tempfile
+import time
+from datetime import date, timedelta
+from pathlib import Path
+from statistics import median
+
+from mcp import Client
+
+from bot.lab.synthetic import write_market
+from tests.support.tool_server import http_server, stdio_server
+
+LAST = date(2025, 3, 31)
+FOLDERS = {"20 symbols, 2 years": (20, 2), "200 symbols, 2 years": (200, 2), "20 symbols, 20 years": (20, 20)}
+SYMBOLS = [f"SYN{number:02}" for number in range(1, 21)]
+
+
+def write_folder(folder: Path, symbols: int, years: int) -> None:
+    write_market(folder, LAST - timedelta(days=365 * years), LAST, symbols, seed=7)
+    days = [LAST - timedelta(days=back) for back in range(0, 365 * years, 3)]
+    news = ({"symbol": f"SYN{n + 1:02}", "date": str(d), "headline": f"On {d}"} for n in range(symbols) for d in days)
+    (folder / "news.jsonl").write_text("\n".join(map(json.dumps, news)))
+
+
+async def measure(server: object, rounds: int) -> dict[str, float]:
+    async with Client(server) as client:
+
+        async def median_ms(tool: str, symbols: list[str]) -> float:
+            times = []
+            for symbol in symbols:
+                began = time.perf_counter()
+                result = await client.call_tool(tool, {} if tool == "market_calendar" else {"symbol": symbol})
+                times.append(time.perf_counter() - began)
+                assert not result.is_error, result.content
+            return 1000 * median(times)
+
+        tools = (await client.list_tools()).tools
+        first = {"indicators, first": await median_ms("indicators", SYMBOLS)}
+        return first | {tool.name: await median_ms(tool.name, SYMBOLS * rounds) for tool in tools}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=2, help="Calls for each symbol and tool.")
+    rounds, columns = max(parser.parse_args().rounds, 1), []
+    for size in FOLDERS.values():
+        with tempfile.TemporaryDirectory() as folder:
+            write_folder(Path(folder), *size)
+            with http_server("--data", folder) as url:
+                columns.append([asyncio.run(measure(each, rounds)) for each in (stdio_server("--data", folder), url)])
+    print(f"| Tool (ms, stdio / HTTP) | {' | '.join(FOLDERS)} |\n|---|---|---|---|")
+    for name in columns[0][0]:
+        print(f"| {name} | {' | '.join(f'{stdio[name]:.1f} / {http[name]:.1f}' for stdio, http in columns)} |")
+
+
+if __name__ == "__main__":
+    main()
