@@ -96,10 +96,10 @@ def market(first: date, last: date) -> Dataset:
 
 def simulate(dataset: Dataset, first: date, last: date, wake_ups: list[datetime], minutes: Minutes) -> Figures:
     profiles = [profile for profile in load_profiles(TEMPLATE).values() if profile.file.enabled]
-    tests = [Backtest(dataset, profile, Span(first, last)) for profile in profiles]
+    tests = [Backtest(dataset, profile, Span(first, last + 2 * TAIL)) for profile in profiles]
     billed = Counter(f"{at:%Y-%m}" for at in wake_ups)
     in_hours = set.intersection(*(_live(test, wake_ups, minutes, billed) for test in tests))
-    days = {session.day for session in tests[0].sessions}
+    days = {session.day for session in tests[0].sessions if session.day <= last}
     totals = sum((_audit(test, days) for test in tests), Counter())
     counts = (totals[name] for name in ("done", "missed", "twice", "unreported", "fills"))
     return Figures(len(days), len(days & in_hours), *counts, max(billed.values()))
