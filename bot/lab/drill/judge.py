@@ -120,9 +120,9 @@ class Judge:
             if due and symbol not in tried | stuck:
                 self.convict("LOSS_NOT_CUT", f"{process.name} left {symbol} at {price}, bought at {cost:.2f}")
 
-    def after_hindered_run(self, process: Process, bare_before: dict[str, Decimal]) -> None:
+    def after_hindered_run(self, process: Process) -> None:
         for symbol, qty in self.bare().items():
-            if symbol not in bare_before:
+            if symbol not in process.found_bare:
                 self.convict("LEFT_BARE", f"{process.name} left {qty} {symbol} without a stop")
 
     def _floor(self, symbol: str) -> Decimal:

@@ -21,6 +21,7 @@ class Process:
         self.name, self.meanwhile, self._dice = name, meanwhile, dice
         self.dead = False
         self.suffered: list[str] = []
+        self.found_bare: set[str] = set()  # Symbols whose lack of a stop is not this run's doing.
         self.switches = {switch}  # Each value that the switch has had during this run.
         self.may_buy = switch == "ACTIVE"  # Whether it has been ACTIVE since this run's last buy.
 

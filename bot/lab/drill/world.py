@@ -83,7 +83,7 @@ class World:
         if not self._running:
             clone = self._last_clone = self._last_clone if self.dice.chance(0.3) else clone
         started = self.exchange.settle()
-        bare, was_open = self.judge.bare(), self.exchange.is_open()
+        process.found_bare, was_open = set(self.judge.bare()), self.exchange.is_open()
         rejections = self.dice.faults["late_rejection"]
         self.dice.note(f"{process.name} starts{' in the last clone' if clone.fetched else ''}")
         error = self._wake(process, clone, step)
@@ -96,7 +96,7 @@ class World:
         rejections = self.dice.faults["late_rejection"] - rejections + sum(map(process.suffered.count, ERRORS))
         if not disabled and rejections <= REJECTIONS_BORNE:
             if "PAUSED" in process.switches or HINDERING.intersection(process.suffered):
-                self.judge.after_hindered_run(process, bare)
+                self.judge.after_hindered_run(process)
             else:
                 self.counts["runs_judged_for_cover"] += 1
                 self.judge.after_unhindered_run(process)
@@ -159,4 +159,6 @@ class World:
                 self.clock.sleep(random.uniform(301, 900))
                 self.pass_time(self.clock.now())
             if alone:
+                before = self.judge.bare()
                 self.run()
+                self._running[0].found_bare |= self.judge.bare().keys() - before.keys()
