@@ -11,6 +11,7 @@ from bot.cli.commands.backtest import score_backtests, summary_blocks
 from bot.cli.output import Block, Heading, Line, Result, command_line, progress
 from bot.cli.scoreboards import verdict_blocks
 from bot.cli.screens import item_blocks, study_blocks, turn_blocks
+from bot.cli.sites import build_site
 from bot.core.events import PlanAdopted
 from bot.lab.backtest import Backtest, Span
 from bot.lab.results import MARKER, MARKER_TEXT, check_out, save_desk, save_tables, summarise
@@ -42,6 +43,8 @@ def demo(root: Path, out: Path, shadows: int) -> Result:
     for test in tests:
         save_desk(test, out, TEMPLATE / "policy")
         save_tables(test, out / test.desk.profile.name)
+    build_site(out, out / "site")
+    index = (out / "site" / "index.html").resolve()
     summaries = [summarise(test) for test in tests]
     stories = [story for test in tests for story in _stories(test)]
     refusal = next(story for story in stories if story[1].kind == "refused")
@@ -56,10 +59,12 @@ def demo(root: Path, out: Path, shadows: int) -> Result:
         *summary_blocks(summaries),
         *verdict_blocks(boards),
         *_next_steps(out, profiles[0].name),
+        "",
+        Line(index.as_uri(), "bold", label="Open the dashboard:"),
     ]
     data = {"synthetic": True, "out": str(out), "profiles": {summary.profile: summary for summary in summaries}}
     verdicts = {board.profile: board.verdict for board in boards}
-    return Result({**data, "verdicts": verdicts, "refusal": refusal[1], "stop": stop[1]}, blocks)
+    return Result({**data, "site": str(index), "verdicts": verdicts, "refusal": refusal[1], "stop": stop[1]}, blocks)
 
 
 def _stories(test: Backtest) -> Iterator[tuple[str, Item]]:
