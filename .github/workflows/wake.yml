@@ -72,7 +72,8 @@ jobs:
     concurrency:
       group: bullpen-profile-${{ matrix.profile }}
       queue: max
-    runs-on: ubuntu-24.04
+    # Binance does not serve GitHub's own runners, so a profile can name another: CRYPTO_RUNNER for crypto.
+    runs-on: ${{ matrix.prefix && vars[format('{0}RUNNER', matrix.prefix)] || 'ubuntu-24.04' }}
     timeout-minutes: 60
     permissions:
       contents: write # The ledger, the journal and the leases.
@@ -97,6 +98,8 @@ jobs:
           OWN_ALPACA_API_KEY_ID: ${{ secrets[format('{0}ALPACA_API_KEY_ID', matrix.prefix)] }} # zizmor: ignore[overprovisioned-secrets]
           OWN_ALPACA_API_SECRET_KEY: ${{ secrets[format('{0}ALPACA_API_SECRET_KEY', matrix.prefix)] }} # zizmor: ignore[overprovisioned-secrets]
           OWN_ALPACA_EXPECTED_ACCOUNT_ID: ${{ secrets[format('{0}ALPACA_EXPECTED_ACCOUNT_ID', matrix.prefix)] }} # zizmor: ignore[overprovisioned-secrets]
+          OWN_BINANCE_TESTNET_API_KEY: ${{ secrets[format('{0}BINANCE_TESTNET_API_KEY', matrix.prefix)] }} # zizmor: ignore[overprovisioned-secrets]
+          OWN_BINANCE_TESTNET_SECRET_KEY: ${{ secrets[format('{0}BINANCE_TESTNET_SECRET_KEY', matrix.prefix)] }} # zizmor: ignore[overprovisioned-secrets]
           # A profile on the local broker reads prices with the first account's keys. The others see only its number.
           ALPACA_API_KEY_ID: ${{ matrix.local && secrets.ALPACA_API_KEY_ID || '' }}
           ALPACA_API_SECRET_KEY: ${{ matrix.local && secrets.ALPACA_API_SECRET_KEY || '' }}

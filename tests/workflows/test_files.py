@@ -12,13 +12,13 @@ import yaml
 
 from bot.adapters.models.endpoint import OWN_URL_KEY
 from bot.adapters.models.providers import PROVIDERS
-from bot.adapters.secrets import alpaca_names
+from bot.adapters.secrets import alpaca_names, binance_names
 from bot.core.events import Routine
 from tests.support import cli
 
 FILES = {path.name: yaml.safe_load(path.read_text()) for path in (cli.ROOT / ".github/workflows").glob("*.yml")}
 ON = True  # As YAML reads the key `on`.
-BROKER = {*alpaca_names("cautious"), "FINNHUB_API_KEY", "SEC_USER_AGENT", "token"}
+BROKER = {*alpaca_names("cautious"), *binance_names("cautious"), "FINNHUB_API_KEY", "SEC_USER_AGENT", "token"}
 MODELS = {provider.key_name for provider in PROVIDERS.values()} - {""} | {OWN_URL_KEY}
 OUTREACH = {"TELEGRAM_BOT_TOKEN", "TELEGRAM_CHAT_ID", "HEARTBEAT_URL", "token"}
 
