@@ -1,6 +1,8 @@
 from unittest.mock import patch
 
 from bot.adapters.brokers.binance import BinanceBroker
+from bot.lab.drill.campaign import run_seeds
+from bot.lab.drill.terrain import BINANCE
 from tests.support import cli
 from tests.support.binance_drill import drill
 
@@ -9,6 +11,10 @@ def test_the_gateway_keeps_its_promise_under_binances_traits():
     found = cli.bullpen("drill", "--venue", "binance", "--seeds", 40, "--json").ok().json
     assert found["violations"] == 0 and found["faults"]["id_reuse"] == 40
     assert min(found["exercised"][name] for name in ("entries", "loss_cuts", "stop_fills")) > 0
+
+
+def test_a_slow_cancel_behind_a_lagging_read_is_waited_for():
+    assert run_seeds([97, 723], BINANCE).failing_seeds == []
 
 
 def test_the_real_client_keeps_it_against_the_stand_in():

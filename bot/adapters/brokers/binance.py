@@ -21,6 +21,7 @@ VENUE = Venue(
     "binance",
     applies_splits=True,
     read_lag_s=15,
+    cancel_wait_s=30,  # A slow cancel and a lagging read can come together.
     sells_odd_lots=False,
     resets="Binance wipes its testnet about once a month, and a wiped account counts as another.",
 )
