@@ -20,6 +20,7 @@ import yaml
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
+from bot.cli.due import has_news_for_the_site
 from bot.cli.output import Table, show
 from bot.core import events as e
 from bot.core.calendar import DAY
@@ -46,6 +47,7 @@ class Minutes:
     research: int = 21  # The pipeline's default deadline, and a minute for the rest.
     orders: int = 2
     plain: int = 1
+    site: int = 2  # Of the dashboard's two jobs, once for all profiles.
 
 
 @dataclass
@@ -98,15 +100,19 @@ def simulate(dataset: Dataset, first: date, last: date, wake_ups: list[datetime]
     profiles = [profile for profile in load_profiles(TEMPLATE).values() if profile.file.enabled]
     tests = [Backtest(dataset, profile, Span(first, last + 2 * TAIL)) for profile in profiles]
     billed = Counter(f"{at:%Y-%m}" for at in wake_ups)
-    in_hours = set.intersection(*(_live(test, wake_ups, minutes, billed) for test in tests))
+    builds: set[datetime] = set()
+    in_hours = set.intersection(*(_live(test, wake_ups, minutes, billed, builds) for test in tests))
+    billed.update(f"{at:%Y-%m}" for at in builds for _ in range(minutes.site))
     days = {session.day for session in tests[0].sessions if session.day <= last}
     totals = sum((_audit(test, days) for test in tests), Counter())
     counts = (totals[name] for name in ("done", "missed", "twice", "unreported", "fills"))
     return Figures(len(days), len(days & in_hours), *counts, max(billed.values()))
 
 
-def _live(test: Backtest, wake_ups: list[datetime], minutes: Minutes, billed: Counter[str]) -> set[date]:
-    """Bills the profile's jobs, and returns the days on which one began in market hours."""
+def _live(
+    test: Backtest, wake_ups: list[datetime], minutes: Minutes, billed: Counter[str], builds: set[datetime]
+) -> set[date]:
+    """Bills the profile's jobs, notes the dashboard's builds, and returns the days on which one began in market hours."""
     desk, days = test.desk, set()
     with desk.gateway("set-up"):  # The account is open from the first day, so that every routine counts.
         pass
@@ -117,6 +123,8 @@ def _live(test: Backtest, wake_ups: list[datetime], minutes: Minutes, billed: Co
             continue
         if session := desk.calendar.open_session(test.clock.moment):
             days.add(session.day)
+        if has_news_for_the_site(desk):
+            builds.add(at)
         before = len(desk.ledger.recorded)
         rounds = wake(desk)
         assert not (rounds.failures or rounds.problems), rounds

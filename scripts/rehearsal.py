@@ -102,7 +102,9 @@ class Rehearsal:
         agents = {} if free_tier else {"policy/agents.toml": "version = 1\nfree_tier = false\n"}
         number, preview = self.control_pull("activate", {"memory/control.md": "STATUS: ACTIVE\n"} | agents)
         self.expect("its preview says that the switch loosens", "Loosens" in preview and "PAUSED → ACTIVE" in preview)
-        self.merge(number)
+        artifact = self.merge(number).log.with_name("dashboard")
+        self.expect("with Pages off, the dashboard is an artifact", (artifact / "index.html").is_file())
+        self.runner.pages.mkdir()
 
     def automatic_day(self):
         live, runs = self.live, self.cron("18:59")
@@ -115,6 +117,10 @@ class Rehearsal:
         posted = [each["body"] for each in self.github.comments.values() if each["user"]["login"] == BOT]
         self.expect("a model did the research", self.models.calls and "groq" in live.plan()[1]["engine"])
         self.expect("both plans were posted", sum(live.plan()[1]["id"] in body for body in posted) >= 2)
+        built = sum(process["arguments"][0] == "site" for run in runs for process in run.processes)
+        self.expect("the dashboard was built after the open and the close", built == 2)
+        published = "".join(path.read_text() for path in self.runner.pages.glob("*/holdings.html"))
+        self.expect("Pages shows both holdings at the close", published.count("Last close") == 2)
         self.expect("the evening's wake-up was one job", len(runs[-1].jobs) == 1 and runs[-1].seconds < 60)
 
     def reviewed_day(self):
@@ -150,10 +156,13 @@ class Rehearsal:
         self.expect(f"each of {len(processes)} processes saw only its own secrets {strays or ''}", not strays)
         history = git(self.live.hub.path, "log", "--all", "-p", "--", "memory", "policy")
         said = history + json.dumps([self.github.issues, self.github.comments, self.telegram.texts])
-        self.expect("no secret is in a commit, comment or message", not any(v in said for v in secrets.values()))
+        said += "".join(path.read_text() for path in self.runner.pages.rglob("*.*"))
+        self.expect("no secret is in a commit, comment or page", not any(v in said for v in secrets.values()))
         self.expect(f"no other host was asked for {self.live.proxy.refused or ''}", not self.live.proxy.refused)
 
     def allowed(self, arguments):
+        if arguments[0] == "site":
+            return set()
         if arguments[0] == "workflow":
             return set() if arguments[1] == "due" else {"GITHUB_TOKEN"}
         own = self.keys[arguments[arguments.index("--profile") + 1]]

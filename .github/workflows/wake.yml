@@ -48,6 +48,7 @@ jobs:
       contents: read
     outputs:
       profiles: ${{ steps.due.outputs.profiles }}
+      site: ${{ steps.due.outputs.site }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -142,3 +143,14 @@ jobs:
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           HEARTBEAT_URL: ${{ secrets.HEARTBEAT_URL }}
           BULLPEN_JOB_STATUS: ${{ job.status }}
+
+  # Called from here, since the desk's own pushes start no workflow, and an idle wake-up must not pay for one.
+  site:
+    name: Dashboard
+    needs: [due, desk]
+    if: ${{ !cancelled() && needs.due.outputs.site }}
+    permissions:
+      contents: read
+      pages: write # The deployment.
+      id-token: write # Proves to Pages where the deployment comes from.
+    uses: ./.github/workflows/pages.yml

@@ -26,6 +26,7 @@ class Job(Struct, frozen=True):
 class Roll(Struct):
     jobs: list[Job] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    site: bool = False  # Whether the dashboard is to be built afterwards.
 
 
 def call_roll(root: Path, only: Routine | None, profile: str, *, force: bool) -> Roll:
@@ -42,7 +43,14 @@ def call_roll(root: Path, only: Routine | None, profile: str, *, force: bool) ->
         # A profile whose files cannot be read still gets its job, which fails alone and reports why.
         elif (desk := desks[name]) is None or _has_work(desk, only, force):
             roll.jobs.append(Job(name, profile_prefix(name), bool(desk and venue_of(desk) == "local")))
+            roll.site |= force or bool(desk and has_news_for_the_site(desk, only))
     return roll
+
+
+def has_news_for_the_site(desk: Desk, only: Routine | None = None) -> bool:
+    """Twice a trading day. The runs between change little, and each build is billed."""
+    agenda = desk.timetable.agenda(desk.ledger.book, desk.clock.now(), only)
+    return bool(desk.ledger.book.opening and (agenda.find("open") or agenda.find("close")))
 
 
 def _open(root: Path, name: str) -> Desk | None:

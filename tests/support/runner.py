@@ -38,6 +38,7 @@ class Runner:
     def __init__(self, folder, live):
         self.folder, self.live, self.secrets, self.runs = folder, live, {}, []
         self._numbers = count(1)
+        self.pages = folder / "pages"  # Making this folder switches Pages on.
         self._uv_cache = subprocess.run(["uv", "cache", "dir"], capture_output=True, text=True).stdout.strip()
         serve_git(live.proxy, live.hub)
 
@@ -78,14 +79,16 @@ class Runner:
             "UV_CACHE_DIR": self._uv_cache,
             "PYTHONPATH": str(STAND_INS / "site"),
             "REHEARSAL_OFFSET_S": str(offset.total_seconds()),
+            "REHEARSAL_ARTIFACTS": str(home),
+            "REHEARSAL_PAGES": str(self.pages),
             "REHEARSAL_PROCESSES": str(home / "processes"),
         }
 
 
 def _stand_ins(desk):
     text = "".join(path.read_text() for path in desk.glob(".github/[wa]*/**/*.yml"))
-    pins = set(re.findall(r"uses: (\S+/(checkout|setup-uv)@\w+)", text))
-    return [f"{pin}={STAND_INS / name}" for pin, name in pins]
+    pins = set(re.findall(r"uses: (\S+/([\w-]+)@\w+)", text))
+    return [f"{pin}={STAND_INS / name}" for pin, name in pins if (STAND_INS / name).is_dir()]
 
 
 def _read(home, done, seconds):

@@ -30,7 +30,8 @@ def secrets_in(part):
 
 
 def jobs():
-    return [(file, name, job) for file, workflow in FILES.items() for name, job in workflow["jobs"].items()]
+    """Not the one that only calls pages.yml, which tests/site covers."""
+    return [(file, name, job) for file in FILES for name, job in FILES[file]["jobs"].items() if "steps" in job]
 
 
 def test_each_step_gets_only_its_own_secrets():

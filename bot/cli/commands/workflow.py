@@ -30,6 +30,8 @@ def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Resul
     roll = call_roll(root, routine, profile.strip().lower(), force=force)
     if roll.jobs:
         set_output("profiles", msgspec.json.encode(roll.jobs).decode())
+    if roll.site:
+        set_output("site", "true")
     line = f"Waking {', '.join(job.profile for job in roll.jobs)}." if roll.jobs else "Nothing is due."
     add_to_summary(line)
     data = {"profiles": roll.jobs, "failures": roll.failures}

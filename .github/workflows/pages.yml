@@ -1,0 +1,75 @@
+# Builds the dashboard. Wake calls it after the open, the close, and a change of the switch or the policy.
+# A PAGES SITE IS PUBLIC, even for a private repository. Nothing is published until you choose
+# Settings → Pages → Source: GitHub Actions. Until then the dashboard is an artifact of the run.
+name: Pages
+
+on:
+  workflow_call:
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: bullpen-pages
+
+jobs:
+  build:
+    name: Build the dashboard
+    if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    permissions:
+      contents: read
+      pages: read # Whether Pages is switched on.
+    outputs:
+      pages: ${{ steps.pages.outcome }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.ref }} # With what the desk has just pushed.
+          persist-credentials: false
+      - uses: ./.github/actions/bullpen
+      - name: site
+        run: bullpen site --out "$RUNNER_TEMP/site"
+
+      - name: Is Pages switched on?
+        id: pages
+        continue-on-error: true
+        uses: actions/configure-pages@45bfe0192ca1faeb007ade9deae92b16b8254a0d # v6.0.0
+      - if: steps.pages.outcome == 'success'
+        uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0
+        with:
+          path: ${{ runner.temp }}/site
+
+      - if: steps.pages.outcome != 'success'
+        uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
+        with:
+          name: dashboard
+          path: ${{ runner.temp }}/site
+          retention-days: 5 # Over a long weekend.
+          overwrite: true
+      - if: steps.pages.outcome != 'success'
+        run: |
+          cat >> "$GITHUB_STEP_SUMMARY" <<'TEXT'
+          GitHub Pages is off or did not answer, so nothing was published. Download the `dashboard` artifact and open
+          its `index.html`, or read the journal in `memory/PROFILE/journal/`.
+
+          To publish it, choose *Settings → Pages → Source: GitHub Actions*. **A Pages site is public**, even for a
+          private repository.
+          TEXT
+
+  deploy:
+    name: Publish the dashboard
+    needs: build
+    if: needs.build.outputs.pages == 'success'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 12
+    permissions:
+      pages: write # The deployment.
+      id-token: write # Proves to Pages where the deployment comes from.
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - id: deploy
+        uses: actions/deploy-pages@368f82528645a54fb793d4d04e342629a3f51346 # v5.0.1
