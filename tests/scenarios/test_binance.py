@@ -86,12 +86,30 @@ def test_a_loss_cut_closes_the_position_whatever_the_fee_left_over(desk):
     assert (desk.held(), desk.alerts()) == ({}, [])
 
 
-def test_dust_raises_no_alert_and_starts_no_exit(desk):
-    desk.run("00:40").ok()
+def leave_dust(desk):
+    """The stop runs out of buyers, and leaves two dollars' worth."""
     exchange = desk.binance.exchange
     (stop,) = exchange.live.values()
-    exchange._fill(stop, stop.order.qty - 10 * STEP)  # It ran out of buyers, and left two dollars' worth.
+    exchange._fill(stop, stop.order.qty - 10 * STEP)
     exchange._end(stop)
+
+
+def test_dust_neither_keeps_its_coin_from_being_bought_again_nor_binds_it_to_the_old_floor(desk):
+    with (desk.root / "policy/profiles/crypto.toml").open("a") as profile:
+        profile.write("cooldown_days = 0\n")
+    desk.run("00:40").ok()
+    desk.binance.set_price(ETH, 2600)
+    leave_dust(desk)
+    desk.clock.sleep(60)
+    desk.binance.set_price(ETH, 2000)
+    desk.run("00:40", day=1).ok()
+    assert [order.type for order in desk.orders()] == ["limit", "trailing_stop"] * 2
+    assert (desk.held(), desk.alerts()) == ({ETH: desk.orders()[-1].qty}, [])
+
+
+def test_dust_raises_no_alert_and_starts_no_exit(desk):
+    desk.run("00:40").ok()
+    leave_dust(desk)
     desk.set_price(ETH, 1600)
     for when in ("03:00", "04:00"):
         desk.run(when).ok()
