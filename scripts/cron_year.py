@@ -112,7 +112,7 @@ def simulate(dataset: Dataset, first: date, last: date, wake_ups: list[datetime]
 def _live(
     test: Backtest, wake_ups: list[datetime], minutes: Minutes, billed: Counter[str], builds: set[datetime]
 ) -> set[date]:
-    """Bills the profile's jobs, notes the dashboard's builds, and returns the days on which one began in market hours."""
+    """Bills the profile's jobs, and returns the days on which one began in market hours. Adds to `builds`."""
     desk, days = test.desk, set()
     with desk.gateway("set-up"):  # The account is open from the first day, so that every routine counts.
         pass
