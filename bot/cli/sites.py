@@ -1,5 +1,6 @@
 """Reads a desk for the dashboard, and writes the pages into a folder of their own."""
 
+import gc
 from datetime import datetime
 from pathlib import Path
 
@@ -27,7 +28,11 @@ def build_site(root: Path, out: Path) -> list[str]:
     """The paths that it wrote. Nothing is written until every page has been made."""
     require_desk(root)
     before = _earlier_output(out)
-    made = render_site(_read_site(root))
+    gc.disable()  # The ledgers live to the end, and searching them for garbage would take a third of the time.
+    try:
+        made = render_site(_read_site(root))
+    finally:
+        gc.enable()
     if foreign := [path for path in made if path not in before and (out / path).exists()]:
         raise BadInput(f"{out / foreign[0]} was not written by `bullpen site`. Move it, or give --out another folder.")
     _write(out / MANIFEST, "\n".join([MANIFEST_HEAD, *sorted({*before, *made})]))  # First, in case of a crash.

@@ -14,6 +14,7 @@ from bot.reports.site.wording import gain, long_day, minus
 
 MOST_POINTS = 400
 MOST_DATES = 6
+FLATTEST = 0.004  # A line that moves less is not blown up to fill the chart.
 LOG_FROM = 3  # Where the top is this many times the bottom, equal heights stand for equal ratios.
 _LOG_TICKS = (0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 1000)
 
@@ -73,7 +74,7 @@ def draw(
         levels=[(round(height(tick), 2), _level(tick)) for tick in ticks],
         dates=_dates(days),
         # A change takes effect before its day's close.
-        marks=[(round(100 * bisect_left(days, day) / len(days), 2), text) for day, text in marks],
+        marks=[(round(100 * min((bisect_left(days, day) + 0.5) / len(days), 1), 2), text) for day, text in marks],
         days=[long_day(days[index - 1]) if index else "At the start" for index in kept],
         places=places,
         is_log=is_log,
@@ -90,8 +91,10 @@ def spread(values: Sequence[float], own: float) -> tuple[list[tuple[float, int]]
     stacks: dict[float, int] = {}
     dots = []
     for value in sorted(values):
-        column = round(place(value) / 2) * 2
-        dots.append((float(column), stacks.get(column, 0)))
+        # Counted from `own`, so that no dot is rounded onto its other side.
+        gap = round(place(value) - place(own), 2)
+        column = round(place(own) + (gap and gap // 2 * 2 + 1), 1)
+        dots.append((column, stacks.get(column, 0)))
         stacks[column] = dots[-1][1] + 1
     return dots, round(place(own), 1)
 
@@ -110,7 +113,8 @@ def _level(growth: float) -> str:
 
 
 def _linear_axis(low: float, high: float, lines: int) -> tuple[list[float], Callable[[float], float]]:
-    low = min(low, high - 0.004)  # A flat line still gets an axis.
+    if high - low < FLATTEST:
+        low, high = low - FLATTEST / 2, high + FLATTEST / 2 * (high > 1)
     rough = (high - low) / lines
     unit = 10 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 2.5, 5, 10) if unit * factor >= rough)

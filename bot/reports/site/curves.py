@@ -24,7 +24,7 @@ def against_luck(board: Scoreboard) -> Chart:
     if own.benchmark:
         series.append(Series("benchmark", board.performance.benchmark, [1, *own.benchmark]))
     if shadows:
-        series.append(Series("band", "Luck: 9 in 10 random pickers", [1, *shadows.luck_high], [1, *shadows.luck_low]))
+        series.append(Series("band", "Luck: 9 in 10 pickers", [1, *shadows.luck_high], [1, *shadows.luck_low]))
     return draw(own.days, series, changes_by_day(board))
 
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from bot.core import events as e
-from bot.core.money import HUNDRED, ZERO
+from bot.core.money import HUNDRED, ZERO, plain
 from bot.ledger.book import Holding, TrackedOrder
 from bot.ledger.performance import UNCLASSIFIED
 from bot.reports.site.record import Record, Site
@@ -106,7 +106,7 @@ def _stop_level(record: Record, order: TrackedOrder) -> Level:
                     "Stop", record.book.holdings[order.symbol].floor if has_split else event.request.stop_price
                 )
             high = max((close for day, close in closes if day >= record.calendar.day_of(entry.at)), default=None)
-            return Level("Stop", high and high * (1 - trail / HUNDRED), f"trails by {trail.normalize():f}%")
+            return Level("Stop", high and high * (1 - trail / HUNDRED), f"{plain(trail)}% trail")
     return Level("Stop", None)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from bot.core.calendar import Calendar
 from bot.core.control import Control
-from bot.core.events import Entry
+from bot.core.events import Entry, Researched
 from bot.core.policy import Profile, Universe
 from bot.ledger.book import Book
 from bot.reports.incidents import incidents
@@ -47,6 +47,12 @@ class Record:
     @cached_property
     def troubles(self) -> list[str]:
         return [each.title for each in incidents(self.name, self.book, self.entries, self.calendar).values()]
+
+    @cached_property
+    def contamination(self) -> str:
+        """A backtest's warning that its model may have known how the days ended."""
+        notes = (note for entry in self.entries if type(entry.event) is Researched for note in entry.event.notes)
+        return next((note for note in notes if note.startswith("Contaminated:")), "") if self.board.label else ""
 
     @property
     def today(self) -> date:

@@ -33,7 +33,7 @@ def web_link(url: str) -> str:
 
 
 def gain(value: float | Decimal | None) -> str:
-    return "–" if value is None else percent(float(value))
+    return "–" if value is None else percent(float(value)).replace("+0.0%", "0.0%")
 
 
 def tone(value: float | Decimal | None) -> str:
