@@ -1,5 +1,7 @@
 """The `bullpen` command. A subcommand's module is imported only when it is called, which keeps start-up short."""
 
+import gc
+import os
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -85,4 +87,9 @@ def execute(arguments: list[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    sys.exit(execute(sys.argv[1:]))
+    # Start-up time: nothing here multiplies matrices, and imports leave no garbage worth looking for so often.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)
+    code = execute(sys.argv[1:])
+    gc.freeze()  # Or Python would go through every object once more on its way out.
+    sys.exit(code)

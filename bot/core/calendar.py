@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
@@ -34,20 +34,19 @@ class Calendar:
     def __init__(self, market: Market) -> None:
         self.market = market
         self.zone = ZoneInfo(market.zone)
-        self._sessions: dict[date, Session | None] = {}
+        # Every wake-up asks the same few questions many times over, so the answers are kept.
+        self.session = cache(self._session)
+        self.shift = cache(self._shift)
+        self.day_of = lru_cache(maxsize=8)(self._day_of)
+        self.open_session = lru_cache(maxsize=8)(self._open_session)
 
-    def day_of(self, moment: datetime) -> date:
+    def _day_of(self, moment: datetime) -> date:
         return moment.astimezone(self.zone).date()
 
     def at(self, day: date, clock: time = time.min) -> datetime:
         return datetime.combine(day, clock, self.zone).astimezone(UTC)
 
-    def session(self, day: date) -> Session | None:
-        if day not in self._sessions:
-            self._sessions[day] = self._work_out(day)
-        return self._sessions[day]
-
-    def _work_out(self, day: date) -> Session | None:
+    def _session(self, day: date) -> Session | None:
         if self.market is CRYPTO:
             return Session(day, self.at(day), self.at(day, time(23, 59, 59)))
         if day.weekday() > 4 or day in _nyse_days(day.year, "public"):
@@ -55,7 +54,7 @@ class Calendar:
         closing_hour = 13 if day in _nyse_days(day.year, "half_day") else 16
         return Session(day, self.at(day, time(9, 30)), self.at(day, time(closing_hour)))
 
-    def open_session(self, moment: datetime) -> Session | None:
+    def _open_session(self, moment: datetime) -> Session | None:
         """The session that is under way at this moment."""
         session = self.session(self.day_of(moment))
         return session if session and session.opens <= moment < session.closes else None
@@ -66,7 +65,7 @@ class Calendar:
                 yield session
             first += DAY
 
-    def shift(self, day: date, count: int) -> Session:
+    def _shift(self, day: date, count: int) -> Session:
         """The session `count` trading days after `day`, or before it when negative."""
         step, left = (DAY, count) if count > 0 else (-DAY, -count)
         while True:

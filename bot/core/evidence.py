@@ -1,12 +1,13 @@
 """The packet: the sources that code fetched, what each role made of them, and the assessments."""
 
 import hashlib
+from collections import deque
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
 
 import msgspec
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from bot.core.market import SYMBOL_PATTERN
 from bot.core.policy import Contract
@@ -108,6 +109,23 @@ class Packet(Contract):
         return next((study for study in self.studies if study.symbol == symbol), None)
 
 
-def digest(document: Contract) -> str:
+# A plan and its packet are hashed at every step from research to order. They are frozen, so once is enough.
+_encoded: deque[tuple[BaseModel, bytes, str]] = deque(maxlen=3)
+
+
+def _encoding(document: BaseModel) -> tuple[BaseModel, bytes, str]:
+    for known in tuple(_encoded):
+        if known[0] is document:
+            return known
+    content = document.model_dump_json().encode()
+    _encoded.append(known := (document, content, hashlib.sha256(content).hexdigest()))
+    return known
+
+
+def digest(document: BaseModel) -> str:
     """A hash of the content, which line endings and indentation do not change."""
-    return hashlib.sha256(document.model_dump_json().encode()).hexdigest()
+    return _encoding(document)[2]
+
+
+def as_file(document: BaseModel) -> bytes:
+    return msgspec.json.format(_encoding(document)[1], indent=1) + b"\n"

@@ -16,10 +16,9 @@ MAX_FAULTS = 8
 
 def unknown_sources(study: Study, fetched: Container[str]) -> list[str]:
     """The ids of sources that the study holds or cites and that code did not fetch, in just that form."""
-    known = {source.id for source in study.sources if source.symbol == study.symbol and source.sha256() in fetched}
-    forged = {source.id for source in study.sources if source.id not in known or source.sha256() not in fetched}
+    forged = {source.id for source in study.sources if source.symbol != study.symbol or source.sha256() not in fetched}
     cited = {claim.source for turn in study.turns for claim in turn.claims}
-    return sorted(forged | (cited - known))
+    return sorted(forged | (cited - {source.id for source in study.sources}))
 
 
 def wrong_figures(study: Study) -> list[str]:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from operator import attrgetter
 from typing import Annotated, Literal
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ from pydantic import (
 from bot.core.limits import Limits
 from bot.core.market import MARKETS, Earnings, Instrument, Market
 
+_DAY = attrgetter("day")
 Percent = Annotated[Decimal, Field(gt=0, le=100)]
 Analyst = Literal["market", "fundamentals", "news", "social"]
 Role = Literal[
@@ -239,7 +241,7 @@ class Universe(Struct, frozen=True):
         records = self.earnings.get(symbol) if self.earnings else None
         if not records:
             return None
-        return records[min(bisect_left(records, today, key=lambda record: record.day), len(records) - 1)]
+        return records[min(bisect_left(records, today, key=_DAY), len(records) - 1)]
 
 
 class Policy(Struct, frozen=True):

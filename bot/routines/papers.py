@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from bot.core.briefing import Briefing
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
-from bot.core.evidence import Packet
+from bot.core.evidence import Packet, as_file
 from bot.core.plan import Plan
 from bot.core.ports import Store
 
@@ -24,13 +24,18 @@ class Papers:
         return f"{self._home}/{folder}/{paper_id}.json"
 
     def packet_ids(self, day: date) -> list[str]:
-        ids: list[str] = []
-        while self._store.read(self.path("packets", paper_id := f"{day}-{len(ids) + 1}")) is not None:
-            ids.append(paper_id)
+        return self._ids(day)[:-1]
+
+    def _ids(self, day: date) -> list[str]:
+        """The day's packets, and then the id that the next one is to have."""
+        prefix = day.isoformat()
+        ids = [f"{prefix}-1"]
+        while self._store.read(self.path("packets", ids[-1])) is not None:
+            ids.append(f"{prefix}-{len(ids) + 1}")
         return ids
 
     def next_id(self, day: date) -> str:
-        return f"{day}-{len(self.packet_ids(day)) + 1}"
+        return self._ids(day)[-1]
 
     def packet(self, packet_id: str) -> Packet | None:
         return self._load(Packet, self.path("packets", packet_id))
@@ -44,10 +49,11 @@ class Papers:
 
     def todays(self, day: date) -> tuple[Plan | None, Packet | None]:
         """The day's latest plan and latest packet. If they do not belong together, the gateway refuses to buy."""
-        ids = self.packet_ids(day)
-        newest_first = [f"{day}-{len(ids) + 1}", *reversed(ids)]
-        plan = next(filter(None, (self._load(Plan, self.path("plans", each)) for each in newest_first)), None)
-        return plan, self.packet(ids[-1]) if ids else None
+        ids = self._ids(day)
+        for paper_id in reversed(ids):
+            if plan := self.plan(paper_id):
+                break
+        return plan, self.packet(ids[-2]) if len(ids) > 1 else None
 
     def briefing(self) -> Briefing | None:
         return self._load(Briefing, f"{self._home}/briefing.json")
@@ -65,7 +71,7 @@ class Papers:
         self._save(packet, path)
 
     def _save(self, paper: BaseModel, path: str) -> None:
-        content = paper.model_dump_json(indent=1).encode() + b"\n"
+        content = as_file(paper)
         self._last[type(paper)] = (content, paper)
         self._store.write(path, content)
 

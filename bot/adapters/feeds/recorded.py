@@ -10,16 +10,17 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from bot.adapters.files.dataset import Dataset
-from bot.core.calendar import Calendar
+from bot.core.calendar import DAY, Calendar
 from bot.core.errors import Unavailable
 from bot.core.fills import COSTS
 from bot.core.market import Bar, Bars, CorporateAction, Headline, Instrument, Market, Quote, Reading, Tick
-from bot.core.money import exact
+from bot.core.money import exact, exact_all
 from bot.core.policy import Universe
 from bot.core.ports import Clock
 
 LAST_MINUTE = timedelta(minutes=1)
 NEWS_WINDOW = timedelta(days=7)
+STRETCH, MAX_KEPT = 32, 256  # Bars of one symbol.
 
 
 def universe_of(dataset: Dataset, calendar: Calendar, symbols: Collection[str] | None = None) -> Universe:
@@ -49,36 +50,39 @@ class RecordedFeed:
         self._data, self._clock, self._calendar = dataset, clock, calendar
         self._costs = COSTS[calendar.market.name]
         self._ex_dates = [action.ex_date for action in dataset.actions]
-        # Indexing a memoryview gives plain numbers, several times faster than indexing its array.
-        self._columns = {
-            symbol: (b.days.data, b.open.data, b.high.data, b.low.data, b.close.data)
-            for symbol, b in dataset.bars.items()
-        }
-        self._day, self._day_bars = date.min, dict[str, Bar]()
+        self._stretches: dict[str, dict[int, Bar]] = {symbol: {} for symbol in dataset.bars}
 
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
         return {symbol: self._data.bars[symbol] for symbol in symbols if symbol in self._data.bars}
 
-    def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
-        if day != self._day:
-            if day > self._last_day:
-                return {}
-            self._day, self._day_bars = day, {}
-        known, ordinal = self._day_bars, day.toordinal()
-        for symbol in symbols:
-            if symbol not in known and symbol in self._columns:
-                days, opens, highs, lows, closes = self._columns[symbol]
-                at = bisect_left(days, ordinal)
-                if at < len(days) and days[at] == ordinal:
-                    known[symbol] = Bar(exact(opens[at]), exact(highs[at]), exact(lows[at]), exact(closes[at]))
-        return {symbol: known[symbol] for symbol in symbols if symbol in known}
+    def day_bars(self, symbols: Collection[str], day: date) -> dict[str, Bar]:
+        if day > self._last_day:
+            return {}
+        ordinal, stretches = day.toordinal(), self._stretches
+        return {
+            symbol: bar
+            for symbol in symbols
+            if symbol in stretches and (bar := stretches[symbol].get(ordinal) or self._convert(symbol, ordinal))
+        }
+
+    def _convert(self, symbol: str, ordinal: int) -> Bar | None:
+        """Makes exact bars of the next weeks too, since a holding is asked for day after day and in bulk is cheaper."""
+        bars, known = self._data.bars[symbol], self._stretches[symbol]
+        at = int(bars.days.searchsorted(ordinal))
+        if at == len(bars.days) or bars.days[at] != ordinal:
+            return None
+        rows = slice(at, at + STRETCH)
+        columns = (exact_all(prices[rows].tolist()) for prices in (bars.open, bars.high, bars.low, bars.close))
+        if len(known) > MAX_KEPT:
+            known.clear()
+        known.update(zip(bars.days[rows].tolist(), map(Bar, *columns), strict=True))
+        return known[ordinal]
 
     def price(self, symbol: str) -> Decimal | None:
-        if (price := self._todays_price(symbol)) or symbol not in self._columns:
+        if (price := self._todays_price(symbol)) or not (bars := self._data.bars.get(symbol)):
             return price
-        days, *_, closes = self._columns[symbol]
-        before = bisect_left(days, self._today().toordinal())
-        return exact(closes[before - 1]) if before else None
+        before = bars.days.searchsorted(self._today().toordinal())
+        return exact(bars.close.item(before - 1)) if before else None
 
     def quote(self, symbol: str) -> Quote | None:
         if not (price := self._todays_price(symbol)):
@@ -97,10 +101,10 @@ class RecordedFeed:
             if since < session.opens <= until:
                 opens = {s: Bar(b.open, b.open, b.open, b.open) for s, b in self.day_bars(symbols, session.day).items()}
                 # An ex-date on a closed day takes effect at the next open.
-                after = calendar.shift(session.day, -1).day + timedelta(days=1)
+                after = calendar.shift(session.day, -1).day + DAY
                 ticks.append(Tick(session.opens, opens, tuple(self.actions(symbols, after, session.day))))
             if since < session.closes - LAST_MINUTE <= until:
-                ticks.append(Tick(session.closes - LAST_MINUTE, dict(self.day_bars(symbols, session.day))))
+                ticks.append(Tick(session.closes - LAST_MINUTE, self.day_bars(symbols, session.day)))
         return ticks
 
     def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
