@@ -16,6 +16,7 @@ from bot.cli.engines import make_engine
 from bot.cli.venues import live_broker, live_feed
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem
+from bot.core.market import STOCKS
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Store
 from bot.routines.desk import Desk, Scoring
@@ -50,7 +51,7 @@ def open_desk(
         desk = _on_live_prices(root, profile, store, clock)
     desk.problems += problems
     desk.make_scoring = lambda: _scoring(root)
-    if profile.agents.mcp:
+    if profile.agents.mcp and profile.market is STOCKS:  # The tool server has no coins' prices.
         from bot.adapters.mcp_client import ask_server
 
         desk.ask_mcp = ask_server

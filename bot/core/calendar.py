@@ -59,6 +59,10 @@ class Calendar:
         session = self.session(self.day_of(moment))
         return session if session and session.opens <= moment < session.closes else None
 
+    def seconds_to_close(self, moment: datetime) -> float | None:
+        session = self.open_session(moment)
+        return (session.closes - moment).total_seconds() if session else None
+
     def sessions(self, first: date, last: date) -> Iterator[Session]:
         while first <= last:
             if session := self.session(first):

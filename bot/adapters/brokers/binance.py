@@ -45,9 +45,7 @@ class BinanceBroker:
         return self._account
 
     def seconds_to_close(self) -> float | None:
-        now = self._clock.now()
-        session = self._calendar.open_session(now)
-        return (session.closes - now).total_seconds() if session else None
+        return self._calendar.seconds_to_close(self._clock.now())
 
     def account(self) -> Account:
         """Binance keeps no equity of a past day, so the gateway takes that from the ledger."""

@@ -78,9 +78,7 @@ class LocalBroker:
         return self._identity
 
     def seconds_to_close(self) -> float | None:
-        now = self._clock.now()
-        session = self._calendar.open_session(now)
-        return (session.closes - now).total_seconds() if session else None
+        return self._calendar.seconds_to_close(self._clock.now())
 
     def account(self) -> Account:
         state = self._now()

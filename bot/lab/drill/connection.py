@@ -34,9 +34,7 @@ class Connection:
         return ACCOUNT
 
     def seconds_to_close(self) -> float | None:
-        now = self._clock.now()
-        session = self._calendar.open_session(now)
-        return (session.closes - now).total_seconds() if session else None
+        return self._calendar.seconds_to_close(self._clock.now())
 
     def account(self) -> Account:
         balances = self._exchange.as_of(self._read("the account"))
