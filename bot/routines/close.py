@@ -9,6 +9,7 @@ from decimal import Decimal
 
 from bot.core import events as e
 from bot.core.calendar import DAY
+from bot.core.errors import Unavailable
 from bot.core.market import Bar, Split
 from bot.core.money import ZERO, cents
 from bot.core.spelling import counted
@@ -21,6 +22,8 @@ UNITS = Decimal("1e-10")
 
 
 def close_day(desk: Desk, day: date, found: Survey) -> None:
+    if not found.view.history_read:
+        raise Unavailable("the broker's fills could not be read")
     ledger, book, benchmark = desk.ledger, desk.ledger.book, desk.calendar.market.benchmark
     cash, held = book.at_close_of(day)
     bars = desk.feed.day_bars([*held, benchmark], day)

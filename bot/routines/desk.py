@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from bot.core.calendar import Calendar
 from bot.core.errors import LeaseLost, NotStored, Problem
-from bot.core.events import Entry
+from bot.core.events import Entry, RoutineDone
 from bot.core.policy import PLACE_SETTINGS, Profile, Universe
 from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
 from bot.core.tools import AskServer
@@ -23,7 +23,7 @@ from bot.reports.journal import write_journal
 from bot.routines.archive import turn_to
 from bot.routines.earnings import trust_feed
 from bot.routines.papers import Papers
-from bot.routines.timetable import Timetable
+from bot.routines.timetable import Timetable, Window
 
 if TYPE_CHECKING:
     from bot.research.charts import Charts
@@ -113,6 +113,10 @@ class Desk:
 
     def today(self) -> date:
         return self.calendar.day_of(self.clock.now())
+
+    def mark_done(self, window: Window) -> None:
+        if self.ledger.book.settled.get(window.routine) != window.session.day:
+            self.ledger.record(RoutineDone(window.routine, window.session.day))
 
     @contextmanager
     def gateway(self, message: str, *, dry_run: bool = False) -> Iterator[Gateway]:
