@@ -1,0 +1,141 @@
+import gzip
+import html
+import re
+import shutil
+from datetime import date
+from xml.etree import ElementTree
+
+import pytest
+
+from bot.reports.journal import LABELS
+from bot.reports.reviews import percent
+from bot.reports.site.charts import Series, draw, spread
+from bot.reports.site.wording import web_link
+from tests.support import cli
+from tests.support.live_desk import LiveDesk
+from tests.support.site_desks import PRIVATE
+
+
+def words(built, path):
+    body = re.sub(r"<(style|script)>.*?</\1>", "", built.text(path), flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+def every_page(built):
+    return [path.relative_to(built.out) for path in built.out.rglob("*.html")]
+
+
+def test_the_overview_shows_the_figures_that_score_gives(demo):
+    overview = words(demo, "index.html")
+    for board in cli.bullpen("score", "--desk", demo.desk, "--json").ok().json["profiles"].values():
+        own = board["performance"]
+        figures = (percent(own[name]) for name in ("return_pct", "benchmark_return_pct", "max_drawdown_pct"))
+        assert "Return {} SPY {} Worst fall {}".format(*figures) in overview and board["sentence"] in overview
+
+
+def test_every_idea_has_its_decision_with_its_research(demo):
+    ideas = cli.bullpen("score", "--desk", demo.desk, "--json").json["profiles"]["cautious"]["ideas"]
+    months = "".join(path.read_text() for path in demo.out.glob("cautious/decisions-*.html"))
+    assert months.count('class="decision"') == months.count("<h3>Judge</h3>") == len(ideas) > 100
+    assert "MAX_PRICE: ask" in months
+
+
+def test_every_link_leads_to_a_file_and_a_place_in_it(demo):
+    texts = {path: path.read_text() for path in demo.out.rglob("*.*")}
+    for path in demo.out.rglob("*.html"):
+        for file, place in re.findall(r'<a [^>]*href="([^"#]*)#?([^"]*)"', texts[path]):
+            assert (f'id="{place}"' if place else "") in texts[(path.parent / file).resolve()], (path, file)
+
+
+def test_synthetic_results_are_labelled_everywhere_and_never_stale(demo):
+    assert all(LABELS["synthetic"] in demo.text(path) for path in every_page(demo))
+    assert "synthetic" in ElementTree.parse(demo.out / "badge.svg").getroot().get("aria-label")
+    assert all(",synthetic" in line for line in demo.text("aggro/fills.csv").splitlines()[1:])
+    assert "out of date" not in words(demo, "index.html")
+
+
+def test_a_result_that_a_split_distorts_is_labelled(troubled):
+    assert all("distorted by a split of MSFT" in troubled.text(path) for path in every_page(troubled))
+    assert "MSFT Distorted by a split" in words(troubled, "cautious/trades.html")
+    assert "AAPL Distorted" not in words(troubled, "cautious/trades.html")
+    assert "split-distorted" in troubled.text("badge.svg")
+
+
+def test_a_holding_shows_its_stop_and_the_distance_to_each_limit(troubled):
+    holdings = words(troubled, "cautious/holdings.html")
+    assert "Last close $203.00" in holdings
+    assert "Stop 10% trail ≥ $185.40 −8.7%" in holdings  # It closed at $206 on Tuesday.
+    assert "Loss cut $186.00 −8.4%" in holdings
+    assert "New positions that week 3 of 3" in holdings and "BRK.B 5.0% of 15%" in holdings
+
+
+def test_missed_runs_and_a_change_of_policy_are_shown(troubled):
+    assert "1 open incident" in words(troubled, "index.html")
+    assert troubled.text("index.html").count('class="mark"') == 1
+    assert "3 Mar 2026: The policy changed" in words(troubled, "index.html")
+    assert "Fri 6 Mar missed missed missed 16:20" in words(troubled, "cautious/runs.html")
+
+
+def test_neither_the_owners_remarks_nor_the_account_is_published(troubled):
+    assert PRIVATE in str(cli.events(troubled.desk))
+    account = cli.events(troubled.desk)[0]["account"]
+    for path in troubled.out.rglob("*.*"):
+        assert PRIVATE not in path.read_text() and account not in path.read_text(), path
+
+
+def test_shares_with_no_stop_are_flagged_and_a_holiday_is_not_stale(tmp_path, proxy, build):
+    live = LiveDesk(tmp_path, proxy, remote=False, day=date(2026, 4, 2))  # The day before Good Friday.
+    live.run("09:35").ok()
+    assert "Cost, until its first close $200.00" in words(build(live.owner), "cautious/holdings.html")
+    live.control("STATUS: PAUSED")
+    live.books.cancel(live.books.open_orders()[0])
+    live.run("16:20")
+    built = build(live.owner)
+    assert "No stop covers 24" in words(built, "cautious/holdings.html")
+    assert "PAUSED" in words(built, "index.html") and "shares have no stop" in words(built, "index.html")
+    assert "Uncovered: AAPL Open" in words(built, "cautious/runs.html")
+    assert 'data-stale-at="2026-04-07T08:20:00+00:00"' in built.text("index.html")
+
+
+def test_reasons_that_were_rewritten_later_are_not_shown(troubled, build, tmp_path):
+    desk = shutil.copytree(troubled.desk, tmp_path / "desk")
+    packet = desk / "memory/cautious/packets/2026-03-02-1.json"
+    packet.write_text(packet.read_text().replace("a trend is only the past", "I knew it all along"))
+    shown = words(build(desk), "cautious/decisions.html")
+    assert "I knew it" not in shown and "was changed after the ledger recorded it" in shown
+
+
+def test_an_empty_desk_says_so_and_invents_no_figure(empty):
+    overview = words(empty, "index.html")
+    assert "PAUSED The desk has not run yet" in overview and "%" not in overview
+    assert "no close yet" in empty.text("badge.svg")
+
+
+def test_a_crypto_backtest_is_labelled_and_compared_with_its_own_benchmark(market, build, tmp_path):
+    span = ("--from", "2024-01-01", "--to", "2024-03-31")
+    cli.bullpen("backtest", "--data", market / "crypto", "--profile", "crypto", "--out", tmp_path, *span).ok()
+    built = build(tmp_path)
+    assert all(LABELS["backtest"] in built.text(path) for path in every_page(built))
+    assert "crypto against BTC-USD" in words(built, "index.html") and "Not compared with luck" in built.text(
+        "index.html"
+    )
+    assert "In UTC time" in words(built, "crypto/runs.html")
+
+
+def test_a_chart_of_ten_years_is_small_and_keeps_its_worst_day():
+    days = [date.fromordinal(735_000 + each) for each in range(2600)]
+    values = [1 + index / 5000 for index in range(2601)]
+    values[1234] = 0.5
+    (shape,) = draw(days, [Series("own", "The agents", values)]).shapes
+    assert "−50.0%" in shape.readings and shape.readings[-1] == "+52.0%"
+    assert len(gzip.compress(shape.path.encode())) < 3000
+
+
+def test_no_picker_is_drawn_on_the_wrong_side_of_the_agents():
+    dots, own = spread([0, 49.9, 50, 50.1, 100], 50)
+    assert [(place > own) - (place < own) for place, _ in dots] == [-1, -1, 0, 1, 1]
+
+
+@pytest.mark.parametrize("url", ["javascript:1", " https://a.example", "data:text/html,x", "//a.example", "../x", ""])
+def test_only_a_web_address_becomes_a_link(url):
+    assert not web_link(url) and web_link("HTTP://a.example/?b=c")
