@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from importlib import import_module
 from uuid import uuid4
 
 import msgspec
@@ -77,6 +78,8 @@ class Sweep:
         try:
             self._log.include(self._models.calls_today() if self._models else ())
             self._send(tasks)
+            if self._models:  # The trader will need it, and there is nothing else to do yet.
+                import_module(self._models.endpoint.provider.sdk)
             while self._pending:
                 self._keep_going(deadline)
                 now, queued = time.monotonic(), self._board.waiting()

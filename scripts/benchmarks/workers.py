@@ -2,7 +2,7 @@
 
 Each run has a new desk, Redis and workers, so none reuses an answer. Workers are ready before the clock starts.
 The prices are synthetic, so a symbol takes four calls, three of them in series. The exit code is 1 when the plans
-differ, a symbol was left to threads, or two workers are under 1.7 times as fast as one.
+differ, a symbol was left to threads, or two workers are under 1.7 times as fast as one. Run it on an idle machine.
 """
 
 import argparse
@@ -24,7 +24,7 @@ GOAL = 1.7
 BUDGET = ("[budget]", "run_tokens = 50_000_000", "day_tokens = 50_000_000", "run_usd = 100", "day_usd = 100")
 
 
-def measure(data: Path, workers: int, concurrency: int) -> tuple[float, int, dict]:
+def measure(data: Path, workers: int, concurrency: int) -> tuple[float, float, int, dict]:
     symbols = sorted(file.stem for file in data.glob("daily/SYN*.csv"))
     with tempfile.TemporaryDirectory() as folder, Models(CALL_S) as models, ExitStack() as running:
         # Like a real trader, it picks a few. The stand-in's usual answer would buy all 200.
@@ -41,7 +41,8 @@ def measure(data: Path, workers: int, concurrency: int) -> tuple[float, int, dic
         sys.exit(f"With {workers} workers there was no plan, or a symbol was not assessed.\n{err[-2000:]}")
     if workers and (troubles := [note for note in result["packet"]["notes"] if "worker" in note.lower()]):
         sys.exit("\n".join(troubles))
-    return seconds, len(models.calls), result["plan"]
+    studies = [call for call in models.calls if call.symbol]
+    return seconds, max(call.ended for call in studies) - studies[0].began, len(models.calls), result["plan"]
 
 
 def main() -> int:
@@ -50,17 +51,20 @@ def main() -> int:
     parser.add_argument("--concurrency", type=int, default=8, help="Symbols at once in each worker.")
     given = parser.parse_args()
     print(f"{given.symbols} symbols, {given.concurrency} at once in each worker, {os.cpu_count()} cores.\n")
-    print("| Research | Whole process | Model calls | Intents | Same plan as threads | Load before |\n|" + "---|" * 6)
+    print(
+        "| Research | Whole process | Studies alone | Model calls | Same plan as threads | Load before |\n|"
+        + "---|" * 6
+    )
     times, plans = [], []
     with tempfile.TemporaryDirectory() as folder:
         write_market(Path(folder), date(2024, 3, 1), date(2025, 3, 31), given.symbols, seed=7)
         for workers, name in enumerate(("threads (16 symbols at once)", "one worker", "two workers")):
             load = os.getloadavg()[0]
-            seconds, calls, plan = measure(Path(folder), workers, given.concurrency)
+            seconds, studying, calls, plan = measure(Path(folder), workers, given.concurrency)
             times.append(seconds)
             plans.append(plan)
             same = "yes" if plan == plans[0] else "NO"
-            print(f"| {name} | {seconds:.1f} s | {calls} | {len(plan['intents'])} | {same} | {load:.1f} |", flush=True)
+            print(f"| {name} | {seconds:.1f} s | {studying:.1f} s | {calls} | {same} | {load:.1f} |", flush=True)
     gain = times[1] / times[2]
     print(f"\nTwo workers are {gain:.2f} times as fast as one. The goal is {GOAL}.")
     return int(gain < GOAL or any(plan != plans[0] for plan in plans))
