@@ -46,6 +46,9 @@ class Broker(Protocol):
 
     def history(self) -> History: ...
 
+    def make_room(self) -> None:
+        """Waits, if need be, until the rate limit has room for one whole entry or exit."""
+
     def submit(self, request: OrderRequest) -> Order:
         """Sent once, never retried. Raises Rejected, or OutcomeUnknown (also when the id is already taken)."""
 

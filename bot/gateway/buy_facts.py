@@ -9,7 +9,7 @@ from bot.core.errors import Unavailable
 from bot.core.evidence import Packet, Study, digest
 from bot.core.facts import BuyFacts, EarningsFacts, PlanFacts
 from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
-from bot.core.market import Earnings
+from bot.core.market import Earnings, Quote
 from bot.core.money import CENT, ONE, ZERO
 from bot.core.orders import Account
 from bot.core.plan import Buy, Plan
@@ -18,6 +18,7 @@ from bot.gateway.reconcile import Terms, find_issues
 from bot.gateway.sync import Survey, survey
 from bot.gateway.triggers import split_pending
 from bot.ledger.book import Attempts
+from bot.risk.buying import spread_breach
 from bot.risk.portfolio import Portfolio
 from bot.risk.prices import entry_limit
 
@@ -68,9 +69,7 @@ def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None
     needs_earnings = gateway.universe.needs_earnings(symbol, market)
     earnings = _earnings(gateway, symbol) if needs_earnings else None
     # The quote and the clocks come last, so that they are the freshest.
-    quote = None
-    with suppress(Unavailable):
-        quote = gateway.feed.quote(symbol)
+    quote = _quote(gateway, symbol)
     seconds_to_close, now, today = gateway.broker.seconds_to_close(), gateway.clock.now(), gateway.today()
     daily = book.on(today)
     attempts = daily.entries.get(symbol) or Attempts()
@@ -114,6 +113,19 @@ def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None
         earnings=earnings,
         split_pending=pending,
     )
+
+
+def _quote(gateway: Gateway, symbol: str) -> Quote | None:
+    """One venue's spread can be wide for a moment, and the next wake-up is an hour away."""
+    quote = None
+    with suppress(Unavailable):
+        quote = gateway.feed.quote(symbol)
+        for _ in range(gateway.broker.venue.requotes):
+            if not quote or not spread_breach(quote.bid, quote.ask, gateway.limits) or not gateway.market_open():
+                break
+            gateway.clock.sleep(1)
+            quote = gateway.feed.quote(symbol)
+    return quote
 
 
 def _plan_facts(

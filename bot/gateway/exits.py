@@ -73,6 +73,8 @@ def finish_exit(gateway: Gateway, symbol: str, view: View) -> Decimal:
     try:
         ours = [order for order in view.orders_in(symbol) if order.id in ledger.book.orders]
         if ours and _left_to_trade(gateway, view.positions.get(symbol), started):
+            if all(order.is_stop for order in ours):
+                gateway.broker.make_room()  # Any wait must come while the stops still rest.
             for order in ours:
                 cancel(gateway, order)
             view = look(gateway, symbol)

@@ -24,6 +24,7 @@ ISSUES = {
     "OVER_COVERED": "Stops cover more shares than are held",
     "STOP_TOO_LOOSE": "A stop is wider than the policy, or below the floor that it must keep",
     "STOP_EXPIRING": "A stop expires within a week",
+    "STOP_UNCONFIRMED": "A stop of ours is suspended, held or in an unknown status, and may not fire",
     "CANCEL_STUCK": "The broker has not confirmed a cancel",
     "ORDER_LEFT_WORKING": "An earlier run left a buy or a sale working",
     "SHORT_POSITION": "The account is short",
@@ -96,6 +97,8 @@ def find_issues(found: Survey, book: Book, market: Market, terms: Terms) -> list
         elif not (position := view.positions.get(symbol)):
             text = f"{order.client_id} has no shares under it, and would open a short. Cancel it at the broker."
             issues.append(Issue("ORPHAN_STOP", symbol, text))
+        elif order.status == "pending":
+            issues.append(Issue("STOP_UNCONFIRMED", symbol, f"The broker does not show {order.client_id} as resting."))
         elif fault := stop_fault(order, position, book, terms):
             issues.append(Issue(fault[0], symbol, f"The stop on {symbol} {fault[1]}."))
     for symbol, position in view.positions.items():

@@ -17,8 +17,7 @@ STOP_WORK = frozenset(
     {"UNCOVERED", "OVER_COVERED", "STOP_TOO_LOOSE", "STOP_EXPIRING", "CANCEL_STUCK", "ORDER_LEFT_WORKING"}
 )
 TO_FLATTEN = frozenset({"SHORT_POSITION", "FOREIGN_ASSET"})
-# Replacing a stop leaves its shares bare for some requests, and a rate limit could stretch that to a minute. These
-# stops still work, so only a few are replaced in one wake-up.
+# These stops still work, so only a few are replaced in one wake-up, and the rate limit is left to the exits.
 CAN_WAIT = frozenset({"STOP_TOO_LOOSE", "STOP_EXPIRING"})
 MAX_RENEWALS = 4
 
@@ -59,6 +58,8 @@ def _mend(gateway: Gateway, symbol: str, issue: Issue | None) -> None:
     if issue is None:
         finish_exit(gateway, symbol, look(gateway, symbol))
     elif issue.code in STOP_WORK:
+        if issue.code in CAN_WAIT:
+            gateway.broker.make_room()
         protect_or_contain(gateway, symbol)
     elif gateway.market_open():
         contain(gateway, symbol, issue.text)

@@ -4,12 +4,13 @@ from contextlib import suppress
 from decimal import Decimal
 
 from bot.core.errors import NotStored
-from bot.core.money import ZERO, round_down, round_up
+from bot.core.money import CENT, ZERO, round_down, round_up
 from bot.core.orders import FINAL, Order, OrderRequest, Position
 from bot.gateway.context import Gateway
 from bot.gateway.orders import cancel, next_id, send
-from bot.gateway.reconcile import Terms, stop_fault, trailing_clears
+from bot.gateway.reconcile import FLOOR_MARGIN, Terms, stop_fault, trailing_clears
 from bot.gateway.sync import look
+from bot.risk.prices import fall_pct
 
 MAX_FAILURES = 3
 MAX_STEPS = 8
@@ -40,7 +41,7 @@ def protect(gateway: Gateway, symbol: str) -> bool:
             continue
         if not position or not (qty := _coverable(gateway, position, orders)):
             return True
-        if failures == MAX_FAILURES or not (request := _stop_request(gateway, position, qty)):
+        if failures == MAX_FAILURES or not (request := _stop_request(gateway, position, orders, qty)):
             return False
         stop = send(gateway, request, "stop", protective=True)
         if stop and stop.status not in FINAL:
@@ -76,12 +77,18 @@ def _coverable(gateway: Gateway, position: Position, orders: list[Order]) -> Dec
     return ZERO if qty < asset.least(position.price) else qty
 
 
-def _stop_request(gateway: Gateway, position: Position, qty: Decimal) -> OrderRequest | None:
+def _stop_request(gateway: Gateway, position: Position, orders: list[Order], qty: Decimal) -> OrderRequest | None:
     """A trailing stop, unless that would start below the last stop. None when the price is already through it."""
     symbol, terms = position.symbol, terms_now(gateway)
     client_id, holding = next_id(gateway, symbol, "stop"), gateway.ledger.book.holdings.get(symbol)
     if holding and holding.floor and not trailing_clears(holding.floor, position.price, terms):
         floor = round_up(holding.floor, gateway.asset(symbol).price_tick)
+        if position.price and any(order.side == "buy" for order in orders):
+            # A fixed stop beside a working buy is refused as a wash trade. A trail that starts at the floor is not.
+            trail_pct = round_down(fall_pct(position.price, floor * FLOOR_MARGIN), CENT)
+            if trail_pct > 0:
+                trail_pct = min(trail_pct, terms.limits.trailing_stop_pct)
+                return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=trail_pct)
         if position.price is None or position.price > floor:
             return OrderRequest(client_id, symbol, "sell", "stop", qty, stop_price=floor)
         if terms.market_open:

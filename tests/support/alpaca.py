@@ -94,6 +94,9 @@ class Alpaca:
             if early := self._throttled() or self._hooked(request, done=False):
                 return early
             response = self._answer(request)
+            if self.requests_a_minute and request.host == TRADING_HOST:
+                left = self.requests_a_minute - self._asked
+                response.headers |= {"X-RateLimit-Remaining": left, "X-RateLimit-Reset": 60 * (self._minute + 1)}
             return self._hooked(request, done=True) or response
 
     def _answer(self, request):

@@ -22,6 +22,7 @@ from bot.core.ports import Clock
 
 ORDERS_A_PAGE = 500
 ACTIVITIES_A_PAGE = 100
+REQUESTS_A_TRADE = 60  # Of 200 a minute. A prompt exit takes about 20, and polling a slow one the rest.
 CLOCK_LIFE = timedelta(seconds=10)
 
 
@@ -45,7 +46,7 @@ class _Hours(Struct, frozen=True):
 
 
 class AlpacaBroker:
-    venue = Venue("alpaca", applies_splits=False, read_lag_s=10)
+    venue = Venue("alpaca", applies_splits=False, read_lag_s=10, requotes=3)
 
     def __init__(self, keys: AlpacaKeys, clock: Clock) -> None:
         self._http = Http(ALPACA_PAPER_URL, clock, keys.headers)
@@ -116,6 +117,9 @@ class AlpacaBroker:
             if recent:
                 recent = self._activity_rows(posted(recent[0]) - LATE - timedelta(days=1))
             return History(str(Cursor.opening(recent, created)), self._daily_equity(created))
+
+    def make_room(self) -> None:
+        self._http.await_allowance(REQUESTS_A_TRADE)
 
     def submit(self, request: OrderRequest) -> Order:
         self._verify()

@@ -89,6 +89,9 @@ class BinanceBroker:
         last = max((mark for trades in self._read_trades() for mark in trades.rows), default=Mark())
         return History(f"{last}/{last}", [])
 
+    def make_room(self) -> None:
+        """Binance's answers say what has been used, but not what is left."""
+
     def submit(self, request: OrderRequest) -> Order:
         try:
             if not (listed := self._listing(request.symbol)):

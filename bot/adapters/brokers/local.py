@@ -115,6 +115,9 @@ class LocalBroker:
         self._save()
         return History(cursor, [])
 
+    def make_room(self) -> None:
+        """There is no rate limit."""
+
     def submit(self, request: OrderRequest) -> Order:
         state = self._now()
         if request.client_id in state.ids:

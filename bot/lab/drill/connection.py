@@ -78,6 +78,9 @@ class Connection:
         moment = self._read("the history")
         return History(f"h{sum(execution.at <= moment for execution in self._exchange.executions)}", [])
 
+    def make_room(self) -> None:
+        """The drill's rate limits come unannounced."""
+
     def submit(self, request: OrderRequest) -> Order:
         exchange, name = self._exchange, request.client_id
         self._leave(BEFORE_ORDER, f"sending {name}")
