@@ -228,6 +228,7 @@ class DayClosed(Event, frozen=True):
     prices: dict[str, Decimal]
     benchmark_close: Decimal | None
     benchmark_units: Decimal | None  # What the opening equity bought at the first open, with dividends reinvested.
+    change: Decimal | None = None  # In equity since the close before, less money paid in.
 
     @property
     def benchmark_value(self) -> Decimal | None:

@@ -78,7 +78,6 @@ class _Teller:
         self._trades: dict[tuple[str, str], _Trade] = {}
         self._last_sale: dict[str, Item] = {}
         self._missed: dict[date, tuple[Item, list[e.RoutineMissed]]] = {}  # By the day on which they were found.
-        self._equity: Decimal | None = None
 
     def _day(self, day: date | None = None) -> Day:
         day = day or self._calendar.day_of(self.entry.at)
@@ -93,7 +92,6 @@ class _Teller:
     def AccountOpened(self, event: e.AccountOpened) -> None:
         held = f" and {counted(len(event.positions), 'holding')}" if event.positions else ""
         self._add(Item("note", f"Opened on the {event.venue} paper broker with {dollars(event.cash)} in cash{held}."))
-        self._equity = event.equity
 
     def Researched(self, event: e.Researched) -> None:
         ratings = [
@@ -171,8 +169,6 @@ class _Teller:
         what = f"{event.kind.capitalize()}{f' from {event.symbol}' if event.symbol else ''}"
         day = self._calendar.day_of(event.executed_at)
         self._add(Item("note", f"{what}: {dollars(event.amount, signed=True)}.", symbol=event.symbol), day)
-        if event.kind == "transfer" and self._equity is not None:
-            self._equity += event.amount
 
     def SplitApplied(self, event: e.SplitApplied) -> None:
         change = f"{'added' if event.added_qty > 0 else 'took away'} {plain(abs(event.added_qty))}"
@@ -226,5 +222,4 @@ class _Teller:
 
     def DayClosed(self, event: e.DayClosed) -> None:
         day = self._day(event.day)
-        day.close, day.change = event, None if self._equity is None else event.equity - self._equity
-        self._equity = event.equity
+        day.close, day.change = event, event.change

@@ -38,7 +38,10 @@ def close_day(desk: Desk, day: date, found: Survey) -> None:
     if book.closed_lately:
         record_outcomes(desk, day)
     bar = bars.get(benchmark)
-    ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, _benchmark_units(desk, day, bars)))
+    units = _benchmark_units(desk, day, bars)
+    # The newest peak is always the last close, or the opening, moved by the money paid in since.
+    change = equity - book.peaks[-1][1]
+    ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, units, change))
     _warn_of_earnings(desk, day)
     _watch_for_drought(desk, day)
     if book.alerts and (change := book.alert("ACCOUNT_CHANGED")) and desk.calendar.day_of(change.since) < day:
