@@ -95,7 +95,8 @@ def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
     name, opening = desk.profile.name, desk.ledger.book.opening
     if opening and opening.label:
         raise BadInput(
-            f"The ledger of {name} is from {opening.label} prices. Give --data and --now, or use a new desk."
+            f"The ledger of {name} is from {opening.label} prices. Give --data and --now, "
+            f"or delete memory/{name}/ to start again on live prices."
         )
     if (venue := venue_of(desk)) == "binance":
         from bot.cli.crypto_venues import meet_binance

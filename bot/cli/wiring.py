@@ -6,10 +6,10 @@ from pathlib import Path
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.feeds.finnhub import Finnhub
-from bot.adapters.files.policy import AGENTS, load_universe
+from bot.adapters.files.policy import AGENTS, bare_profile, load_universe, profile_names
 from bot.adapters.secrets import secret
 from bot.adapters.stores.folder import FolderStore
-from bot.adapters.stores.git import open_store
+from bot.adapters.stores.git import GitStore, open_store
 from bot.adapters.stores.memory import MemoryStore
 from bot.cli.desks import count_profiles, find_profile, parse_time, require_desk
 from bot.cli.engines import make_engine
@@ -20,6 +20,7 @@ from bot.core.market import STOCKS
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Store
 from bot.routines.desk import Desk, Scoring
+from bot.routines.last_profile import last_profile
 
 # A run under --now can sleep on its clock, so the same --now again may fall a little behind the ledger.
 CLOCK_SLACK = timedelta(minutes=15)
@@ -44,12 +45,14 @@ def open_desk(
     if fetch:
         store.refresh()
     store = MemoryStore(store) if read_only else store
-    profile, problems = _profile(root, name)
+    profile, problems, is_copy = _profile(root, name, store)
     if data and now:
         desk = _on_recorded_prices(root, profile, store, data, now)
     else:
         desk = _on_live_prices(root, profile, store, clock)
     desk.problems += problems
+    if is_copy:
+        desk.universe = Universe({}, {})  # Nothing is approved, so nothing is bought.
     desk.make_scoring = lambda: _scoring(root)
     if profile.agents.mcp and profile.market is STOCKS:  # The tool server has no coins' prices.
         from bot.adapters.mcp_client import ask_server
@@ -90,14 +93,16 @@ def _on_live_prices(root: Path, profile: Profile, store: Store, clock: BrokerClo
     return desk
 
 
-def _profile(root: Path, name: str) -> tuple[Profile, tuple[Problem, ...]]:
-    """A mistake in agents.toml stops research, but the exits must still run."""
+def _profile(root: Path, name: str, store: Store) -> tuple[Profile, tuple[Problem, ...], bool]:
+    """The exits must run whatever the mistake, if need be on the last good copy. The flag says when that is used."""
     try:
-        return find_profile(root, name), ()
+        return find_profile(root, name), (), False
     except BadInput as error:
-        if {problem.file for problem in error.problems} != {AGENTS}:
-            raise
-        return find_profile(root, name, agents_file=False), tuple(error.problems)
+        if {problem.file for problem in error.problems} == {AGENTS}:
+            return find_profile(root, name, agents_file=False), tuple(error.problems), False
+        if name.lower() in profile_names(root)[0] and (file := last_profile(store, name.lower())):
+            return bare_profile(name.lower(), file), tuple(error.problems), True
+        raise
 
 
 def _universe(root: Path) -> tuple[Universe, tuple[Problem, ...]]:
@@ -130,6 +135,11 @@ def _on_recorded_prices(root: Path, profile: Profile, store: Store, data: Path, 
     opening, last_at = desk.ledger.book.opening, desk.ledger.last_at
     if opening and not opening.label:
         raise BadInput(f"{profile.name} trades live prices on {opening.venue}. Use --data on another desk.")
+    if not opening and isinstance(store, GitStore) and store.is_hosted:
+        raise BadInput(
+            f"--data would push a simulated ledger to this desk's remote, and {profile.name} could then not trade live "
+            "prices. Try it on a desk of its own (`bullpen init DIR`), or add --dry-run."
+        )
     if clock.moment + CLOCK_SLACK < last_at:
         reached = last_at.astimezone(calendar.zone).isoformat(timespec="minutes")
         raise BadInput(f"--now {now} is in the past for {profile.name}, whose ledger has reached {reached}.")

@@ -14,6 +14,8 @@ MAX_FAILURES_KEPT = 12
 def adopt(desk: Desk, problems: list[Problem]) -> tuple[Plan | None, Packet | None]:
     """A malformed plan or packet is reported and counts as none, so it cannot hold up an exit."""
     ledger, today = desk.ledger, desk.today()
+    if ledger.book.daily.day > today:
+        return None, None  # The next session has been briefed, and the book no longer knows what today adopted.
     try:
         plan, latest = desk.papers.todays(today)
         for packet_id in desk.papers.packet_ids(today) if latest else ():

@@ -26,7 +26,8 @@ def brief(
 ) -> Briefing | None:
     """The briefing on `symbols`, or else on the holdings that are due and the shortlist. None when there is no need."""
     book, today = desk.ledger.book, desk.today()
-    day = today if desk.calendar.session(today) else desk.calendar.shift(today, 1).day
+    session = desk.calendar.session(today)
+    day = today if session and desk.clock.now() < session.closes else desk.calendar.shift(today, 1).day
     portfolio = portfolio_of(gateway, found)
     may_buy = control.switch == "ACTIVE" or gateway.dry_run
     queries = [query for query in control.queries if query not in book.answered][:MAX_OWNER_LINES]

@@ -45,5 +45,6 @@ def _worth_renewing(desk: Desk, packet: Packet) -> bool:
         return False
     if desk.profile.agents.provider == "outside" or packet.engine.startswith("outside"):
         return False
-    expired = now - packet.decided_at > timedelta(minutes=desk.profile.limits.packet_age_min)
+    life = timedelta(minutes=desk.profile.limits.packet_age_min)
+    expired = now - packet.decided_at > life or desk.calendar.day_of(packet.decided_at) < session.day
     return expired and len(desk.ledger.book.on(session.day).packets) < MAX_PACKETS_A_DAY

@@ -1,5 +1,6 @@
 """One wake-up: guard, propose, store, execute. Each step can also be run alone, with only its own secrets."""
 
+from datetime import timedelta
 from functools import partial
 from typing import Literal
 
@@ -19,12 +20,14 @@ from bot.routines.close import close_day
 from bot.routines.desk import Desk
 from bot.routines.earnings import tend_calendar
 from bot.routines.guard import Rounds, guard, read_control, sell_as_planned, sweep
+from bot.routines.last_profile import keep_profile
 from bot.routines.propose import propose, propose_step, store_step
 from bot.routines.research_due import first_briefing, renewed_briefing
 from bot.routines.sharing import take_shared
 from bot.routines.timetable import REVIEWS, Agenda
 
 Step = Literal["guard", "propose", "store", "execute"]
+GUARD_LIFE = timedelta(minutes=1)
 
 
 def is_idle(desk: Desk, only: Routine | None = None) -> bool:
@@ -88,6 +91,9 @@ class _Run:
 
     def execute_step(self) -> None:
         with self.desk.gateway("execute") as gateway:
+            # Prices moved while the roles thought, and the market may have opened. Exits come before any buy.
+            if self.desk.clock.now() - self.desk.ledger.last_at > GUARD_LIFE and gateway.market_open():
+                guard(gateway, read_control(gateway, self.rounds), self.rounds)
             self.plan, self.packet = adopt(self.desk, self.rounds.problems)
             self._read_agenda()
             self._trade(gateway)
@@ -100,6 +106,8 @@ class _Run:
         self._read_agenda()
         if not desk.problems:
             note_setup(desk, "policy", desk.policy_sha256)
+            if not desk.label:
+                keep_profile(desk.store, desk.profile)
         self._catch_up(found)
         self.plan, self.packet = adopt(desk, rounds.problems)
         if self.plan and control.switch != "PAUSED" and desk.timetable.may_enter(desk.clock.now()):

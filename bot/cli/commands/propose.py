@@ -16,6 +16,8 @@ from bot.core.facts import Violation
 from bot.routines.manual import brief_now, record_plan
 from bot.routines.propose import propose as make_proposal
 
+_AHEAD = "The market is closed, so this is for {}. A buy needs research from its own day."
+
 
 @click.command()
 @options.profile
@@ -45,6 +47,7 @@ def propose(
     blocks = [
         *(_verdicts(packet) if on_screen else _debate(packet)),
         *plan_blocks(packet, plan),
+        *([_AHEAD.format(briefing.day)] if briefing.day > desk.today() else []),
         *(["A dry run: nothing was stored."] if dry_run else []),
     ]
     status = "failed" if packet.studies and not any(study.assessment for study in packet.studies) else "ok"

@@ -1,0 +1,115 @@
+"""What a desk meets in months on its own: rate limits, slow models, typos and the owner's own orders."""
+
+from datetime import date
+from decimal import Decimal
+
+from bot.routines import wake
+from tests.support.desk_rig import RecordedDesk
+from tests.support.git import git
+from tests.support.markets import flat, rising, write_folder
+
+PROFILE = "policy/profiles/cautious.toml"
+DAY = date(2025, 3, 3)
+
+
+def test_a_dozen_exits_wait_for_the_rate_limit_only_while_their_stops_rest(make_desk):
+    symbols = [f"A{letter}" for letter in "ABCDEFGHIJKLMN"]
+    desk = make_desk(rising=(), falling=symbols, switch="RISK_OFF")
+    for symbol in symbols:
+        desk.books.hold(symbol, 10, 200)
+    desk.run("09:35").ok()
+    desk.at("10:00").alpaca.requests_a_minute = 200
+    moments = []
+    for symbol in symbols:
+        desk.set_price(symbol, 185)
+    for pattern in ("DELETE /v2/orders/*", "POST /v2/orders"):
+        desk.alpaca.on(pattern, lambda _: moments.append(desk.now()), times=99)
+    desk.run().ok()
+    assert not desk.books.positions
+    assert (moments[-1] - moments[0]).total_seconds() > 30
+    cancels, sales = moments[::2], moments[1::2]
+    assert max((sale - cancel).total_seconds() for cancel, sale in zip(cancels, sales, strict=True)) < 2
+
+
+def test_a_loss_that_comes_during_long_research_is_cut_before_any_buy(make_desk, monkeypatch):
+    desk, propose = make_desk(falling=("KO",)), wake.propose
+    desk.books.hold("KO", 10, 200)
+
+    def slowly(*arguments):
+        propose(*arguments)
+        desk.at("09:40").set_price("KO", 185)
+
+    monkeypatch.setattr(wake, "propose", slowly)
+    desk.run("09:22").ok()
+    fills = [(fill["symbol"], fill["reason"]) for fill in desk.events("Filled")]
+    assert fills == [("KO", "loss_cut"), ("AAPL", "entry")]
+
+
+def test_a_mistake_in_the_profiles_own_file_stops_buys_but_not_the_loss_cut(make_desk):
+    desk = make_desk()
+    desk.books.hold("KO", 10, 200)
+    desk.run("08:00").ok()
+    desk.replace(PROFILE, "order_pct = 15", "order_pct = lots")
+    desk.at("09:35").set_price("KO", 185)
+    ran = desk.run()
+    assert (ran.code, "cautious.toml" in ran.err) == (2, True)
+    assert [fill["reason"] for fill in desk.events("Filled")] == ["loss_cut"]
+
+
+def test_the_owners_resting_buy_cannot_leave_a_holding_without_a_stop(holding):
+    holding.books.manual("buy", "AAPL", 5, "limit", limit_price=150)
+    holding.set_price("AAPL", 185)
+    for when in ("10:00", "11:00"):
+        holding.run(when)
+        assert holding.books.covered("AAPL") == 24
+        assert holding.orders("sell")[-1].stop_price >= 180
+    assert "EXIT_UNFINISHED" in holding.alerts()
+
+
+def test_a_suspended_stop_raises_an_alert(holding):
+    holding.books.open_orders()[0].status = "suspended"
+    holding.run()
+    assert holding.alerts() == ["STOP_UNCONFIRMED"]
+
+
+def test_a_spread_that_is_wide_for_a_moment_is_quoted_again(desk):
+    desk.run("08:00").ok()
+    desk.at("09:35").market.set_quote("AAPL", 190, 200)
+    desk.alpaca.on("GET /v2/stocks/quotes/latest", lambda _: desk.set_price("AAPL", 200), done=True)
+    desk.run().ok()
+    assert desk.books.positions == {"AAPL": 24}
+
+
+def test_research_after_the_close_is_for_the_next_session(make_desk):
+    desk = make_desk(rising=("AAPL", "JNJ"))
+    desk.at("08:00").bullpen("propose", "--profile", "cautious", "--symbols", "AAPL").ok()
+    ran = desk.at("16:18").bullpen("propose", "--profile", "cautious", "--symbols", "JNJ", "--json").ok()
+    assert ran.json["plan"]["day"] == "2026-03-03"
+    desk.run("16:20").ok()
+    assert len(desk.events("Researched")) == 1
+    desk.run("Tue 09:35").ok()
+    assert list(desk.books.positions) == ["JNJ"]
+
+
+def test_a_months_first_day_shows_its_change(holding):
+    holding.run("2026-03-31 16:20").ok()
+    holding.at("2026-04-01 12:00").set_price("AAPL", 201)
+    holding.run("16:20").ok()
+    before, last = holding.events("DayClosed")[-2:]
+    change = Decimal(last["equity"]) - Decimal(before["equity"])
+    assert change > 0
+    assert f"+${change}" in holding.journal().replace("\\", "")
+
+
+def test_recorded_prices_go_to_a_local_remote_but_never_start_a_hosted_desks_ledger(live, tmp_path):
+    recorded = RecordedDesk(tmp_path / "other", write_folder(tmp_path / "data", {"AAA": rising(), "SPY": flat()}), DAY)
+    recorded.owner = live.fresh_clone()
+    url = git(recorded.owner, "remote", "get-url", "origin").strip()
+    git(recorded.owner, "config", f"url.{url}.insteadOf", "https://forge.example/desk")
+    git(recorded.owner, "remote", "set-url", "origin", "https://forge.example/desk")
+    ran = recorded.run("09:35")
+    assert (ran.code, "simulated ledger" in ran.err) == (2, True)
+    for when in ("09:35", "09:40"):
+        recorded.owner = live.fresh_clone()
+        recorded.run(when).ok()
+    assert [fill["reason"] for fill in live.events("Filled")] == ["entry"]
