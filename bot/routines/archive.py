@@ -4,11 +4,15 @@ A copy in the archive is complete once it has its head, and a ledger stays reada
 So a move that is cut short is finished by the next run, whichever account that has.
 """
 
+from contextlib import suppress
+
 import msgspec
 
+from bot.core.errors import BadInput, BullpenError
 from bot.core.events import AccountOpened
 from bot.core.ports import Store
 from bot.ledger.chain import Head
+from bot.ledger.history import History
 from bot.ledger.ledger import Ledger
 
 _HEAD = "ledger/head.json"
@@ -29,6 +33,8 @@ def turn_to(account: str, profile: str, store: Store, ledger: Ledger) -> str | N
     """Makes the profile's folder this account's. Returns what the owner must be told, if it was another's."""
     home, old = f"memory/{profile}", ledger.book.opening
     news = []
+    if not old or old.account != account:
+        _refuse_anothers(account, profile, store)
     if old and old.account != account:
         news.append(_farewell(profile, old, list(ledger.book.holdings)))
         _put_away(store, home, f"memory/{archived(profile, old.account)}")
@@ -41,6 +47,17 @@ def turn_to(account: str, profile: str, store: Store, ledger: Ledger) -> str | N
         return None
     ledger.catch_up()
     return " ".join(news)
+
+
+def _refuse_anothers(account: str, profile: str, store: Store) -> None:
+    """A job sees only its own keys, so the ledgers decide. The account's lease keeps out a rival's first run."""
+    for other in {name.lower().removesuffix(".toml") for name in store.names("policy/profiles")} - {profile}:
+        with suppress(BadInput):  # A damaged ledger stops only its own profile.
+            if (opening := History(store, other).recent().book.opening) and opening.account == account:
+                raise BullpenError(
+                    f"The keys of {profile} lead to the account that {other} trades, and two profiles never share one. "
+                    f"Give {profile} another paper account. To hand this one over, first remove the profile {other}."
+                )
 
 
 def _farewell(profile: str, old: AccountOpened, held: list[str]) -> str:
