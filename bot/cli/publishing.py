@@ -4,11 +4,13 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from bot.adapters import heartbeat, telegram
 from bot.adapters.actions import add_to_summary
 from bot.adapters.broker_clock import BrokerClock
+from bot.adapters.files.earnings_file import with_dates
 from bot.adapters.github import github_from
 from bot.adapters.secrets import BadSecrets, redact, require, secret
 from bot.adapters.stores.folder import read_file, replace_file
@@ -81,9 +83,8 @@ def publish_step(root: Path, profile: str, opener: Opener) -> Result:
         name,
         desk,
         lambda: open_store(root, BrokerClock(root), [f"{outbox_folder(name)}/"]),
+        partial(with_dates, root),
         clock,
-        None,
-        None,
         causes,
         _run_url(),
     )
@@ -110,7 +111,7 @@ def open_first_calendar(root: Path, forge: Forge, profile: str) -> PullRequest |
     assert desk.earnings_feed
     if not (answers := ask(desk, desk.earnings_feed, stocks(desk))) and stocks(desk):
         raise Unavailable("Finnhub gave no earnings dates. Check FINNHUB_API_KEY.")
-    return offer_calendar(forge, proposal(desk, answers))[0]
+    return offer_calendar(forge, proposal(desk, answers, partial(with_dates, root)))[0]
 
 
 def _connect(post: Post) -> None:

@@ -1,26 +1,12 @@
-"""Proposed earnings dates, as the file that the owner merges and the text that explains it."""
+"""The text that explains proposed earnings dates to the owner who merges them."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
-from datetime import UTC
 
 from bot.core.market import Earnings
 
 Records = Mapping[str, Sequence[Earnings]]
 
 MOST_ROWS = 250
-
-
-def earnings_csv(records: Records) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(("symbol", "date", "source", "verified_at"))
-    for record in (record for symbol in sorted(records) for record in records[symbol]):
-        assert record.verified_at  # Only a data folder's rows have none.
-        verified_at = f"{record.verified_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
-        writer.writerow((record.symbol, record.day, record.source, verified_at))
-    return text.getvalue()
 
 
 def calendar_body(current: Records, proposed: Records) -> str:

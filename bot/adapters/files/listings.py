@@ -77,9 +77,13 @@ def read_sectors(path: Path, symbols: Collection[str]) -> dict[str, Instrument]:
     return _with_one_spelling_a_sector(found)
 
 
+def earnings_table(path: Path, label: str) -> Table:
+    return Table.read(path, label, Layout(_EARNINGS_COLUMNS, tuple(_EARNINGS_COLUMNS)))
+
+
 def read_verified_earnings(path: Path, label: str) -> dict[str, list[Earnings]]:
     """A desk's earnings records. Of two for one day, the one verified last counts."""
-    table = Table.read(path, label, Layout(_EARNINGS_COLUMNS, tuple(_EARNINGS_COLUMNS)))
+    table = earnings_table(path, label)
     dates = Dates(table.cells("date", "verified_at"))
     records: list[tuple[datetime, Earnings]] = []
     for row in table.rows:

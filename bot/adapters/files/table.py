@@ -5,13 +5,16 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from msgspec import Struct
 
 from bot.adapters.files.text import MEGABYTE, read_lines
 from bot.core.errors import BadInput, Problem
 from bot.core.spelling import Unreadable, squash
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 MAX_BYTES = 10 * MEGABYTE
 MAX_LINES = 200_000
@@ -74,6 +77,11 @@ class Table:
             self.report(row.line, f"{meaning} {error.cause}", error.remedy)
         return None
 
+    def record_at(self, line: int) -> tuple[list[str], int]:
+        """Every cell of the row that starts on this line, and how many lines it takes."""
+        reader = self._reader(line)
+        return next(reader), reader.line_num
+
     def report(self, line: int, cause: str, remedy: str) -> None:
         self.problems.append(Problem(self.label, line, cause, remedy))
         if len(self.problems) == MAX_PROBLEMS:
@@ -110,11 +118,13 @@ class Table:
                 cause = f"more than one column is named {meaning}"
                 raise BadInput(Problem(self.label, self.header_line, cause, "Keep only one of them."))
 
+    def _reader(self, line: int) -> "Reader":
+        body = (_straighten(text) + "\n" for text in self.lines[line - 1 :])
+        return csv.reader(body, delimiter=self.separator, skipinitialspace=True)
+
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that holds data, with the line that it starts on."""
-        body = (_straighten(line) + "\n" for line in self.lines[self.header_line :])
-        reader = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
-        line = self.header_line + 1
+        reader = self._reader(line := self.header_line + 1)
         try:
             for record in reader:
                 if len(record) > 10 * MAX_COLUMNS:

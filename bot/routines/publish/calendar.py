@@ -1,11 +1,11 @@
 """The one pull request that proposes earnings dates. The bot never changes `policy/` on main."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 
 from bot.core.outreach import Forge, PullRequest
-from bot.reports.calendar import calendar_body, earnings_csv
+from bot.reports.calendar import Records, calendar_body
 from bot.routines.desk import Desk
 from bot.routines.earnings import WARN_AHEAD, Answer, gathered, is_covered, revisions
 from bot.routines.publish.outbox import fingerprint
@@ -20,7 +20,7 @@ class Proposal(Struct, frozen=True):
     body: str = ""
 
 
-def proposal(desk: Desk, answers: Mapping[str, Answer]) -> Proposal:
+def proposal(desk: Desk, answers: Mapping[str, Answer], with_dates: Callable[[Records], str]) -> Proposal:
     """A date that is merely confirmed again asks for no merge until its trust is about to end."""
     current, revised = desk.universe.earnings or {}, revisions(desk, answers)
 
@@ -30,14 +30,14 @@ def proposal(desk: Desk, answers: Mapping[str, Answer]) -> Proposal:
 
     if not any(map(matters, revised)):
         return Proposal()
-    return Proposal(earnings_csv(current | revised), calendar_body(current, current | revised))
+    return Proposal(with_dates(revised), calendar_body(current, current | revised))
 
 
 def changed_proposal(post: Post, desk: Desk) -> Proposal | None:
     """None while it is what was last proposed, so a pull request that the owner closed stays closed until then."""
     if desk.profile.file.trust_feed or desk.label or desk.problems or not desk.profile.market.has_earnings:
         return None
-    found = proposal(desk, gathered(desk))
+    found = proposal(desk, gathered(desk), post.with_dates)
     return found if fingerprint(found.content) != post.outbox.calendar else None
 
 

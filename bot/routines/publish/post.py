@@ -10,6 +10,7 @@ from bot.core.errors import Rejected
 from bot.core.events import Entry
 from bot.core.outreach import Forge, Messenger, PullRequest
 from bot.core.ports import Clock, Store
+from bot.reports.calendar import Records
 from bot.reports.telegram import render_notice
 from bot.routines.desk import Desk
 from bot.routines.publish.outbox import Outbox, fingerprint
@@ -23,11 +24,12 @@ class Post:
     profile: str
     desk: Desk | None  # None when its files cannot be read. The owner must hear of that too.
     make_store: Callable[[], Store]  # It may write only the outbox's folder.
+    with_dates: Callable[[Records], str]  # The earnings calendar's text, with these records put in.
     clock: Clock
-    messenger: Messenger | None
-    forge: Forge | None
     causes: Sequence[str] = ()  # Why the earlier steps failed, if they did.
     run_url: str = ""
+    messenger: Messenger | None = None
+    forge: Forge | None = None
     outbox: Outbox = field(default_factory=lambda: Outbox(1))
     said: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # What the next run may well manage.

@@ -72,3 +72,20 @@ def test_two_profiles_ask_once_and_share_one_pull_request(live, github, finnhub,
     live.run("08:10", profile="aggro").ok()
     assert asked(proxy) == ["AAPL", "KO"]
     assert len(github.pulls("all")) == github.calls.count("POST /git/commits") == 1
+
+
+def test_the_pull_request_keeps_the_owners_columns_comments_and_rows(live, github, finnhub):
+    kept = [
+        "Note;Ticker;Date;Source;Verified",
+        "# Checked on Sundays",
+        "mine;KO;04/28/2026;https://ir.example/;03/01/2026",
+    ]
+    old = '"call;\r\nat five";aapl;01/29/2026;https://ir.example/;01/02/2026'
+    live.edit({CALENDAR: "\ufeff" + "\r\n".join([*kept[:2], old, kept[2]])})
+    finnhub.dates = {"AAPL": [date(2026, 4, 30)], "KO": [date(2026, 4, 29)]}
+    live.run("08:00").ok()
+    github.merge(github.pulls()[0]["number"])
+    lines = live.read(CALENDAR).splitlines()
+    assert [*lines[:2], *lines[4:]] == kept
+    assert lines[2] == '"call;' and lines[3].startswith('at five";AAPL;2026-04-30;https://finnhub.io/')
+    live.bullpen("check").ok()

@@ -1,0 +1,37 @@
+"""Puts new dates into the owner's calendar, which keeps its columns, comments, order and separator."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from datetime import UTC
+from pathlib import Path
+
+from bot.adapters.files.listings import earnings_table, read_symbol
+from bot.adapters.files.policy import EARNINGS
+from bot.adapters.files.table import Table
+from bot.core.market import Earnings
+
+
+def with_dates(root: Path, revised: Mapping[str, Sequence[Earnings]]) -> str:
+    """The file's text with these records for their symbols. One that replaces a row takes over its other cells."""
+    table, waiting = earnings_table(root / EARNINGS, EARNINGS), dict(revised)
+    lines = list(table.lines)
+    for row in reversed(table.rows):
+        if (symbol := read_symbol(row.cells["symbol"])) in revised:
+            cells, height = table.record_at(row.line)
+            start = row.line - 1
+            lines[start : start + height] = [_row(table, cells, record) for record in waiting.pop(symbol, ())]
+    added = [_row(table, [], record) for symbol in sorted(waiting) for record in waiting[symbol]]
+    return "\n".join(["\n".join(lines).rstrip("\n"), *added, ""])
+
+
+def _row(table: Table, old: list[str], record: Earnings) -> str:
+    assert record.verified_at  # Only a data folder's rows have none.
+    verified_at = f"{record.verified_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    values = {"symbol": record.symbol, "date": str(record.day), "source": record.source, "verified_at": verified_at}
+    cells = old + [""] * (len(table.header) - len(old))
+    for meaning, value in values.items():
+        cells[table.columns[meaning]] = value
+    text = io.StringIO()
+    csv.writer(text, delimiter=table.separator, lineterminator="\n").writerow(cells)
+    return text.getvalue().removesuffix("\n")
