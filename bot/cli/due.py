@@ -4,14 +4,18 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
+from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import profile_names
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, profile_prefix
+from bot.adapters.stores.folder import FolderStore
 from bot.cli.venues import venue_of, why_quiet
 from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput, BullpenError
-from bot.core.events import AccountOpened, Routine
+from bot.core.events import Routine
 from bot.core.spelling import shown
 from bot.routines.desk import Desk
+from bot.routines.publish.failures import is_stuck
+from bot.routines.publish.outbox import read_outbox
 from bot.routines.wake import is_idle
 
 
@@ -26,6 +30,7 @@ class Job(Struct, frozen=True):
 class Roll(Struct):
     jobs: list[Job] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    resting: list[str] = field(default_factory=list)  # Profiles that keep failing, and are not tried now.
     site: bool = False  # Whether the dashboard is to be built afterwards.
 
 
@@ -34,16 +39,16 @@ def call_roll(root: Path, only: Routine | None, profile: str, *, force: bool) ->
     names.sort(key=lambda name: name != PLAIN_NAMES_PROFILE)
     if profile and profile not in names:
         raise BadInput(f"There is no profile {shown(profile)}. This desk has: {', '.join(names)}.")
-    roll, desks = Roll(failures=list(map(str, problems))), {name: _open(root, name) for name in names}
-    openings = {name: opening for name, desk in desks.items() if desk and (opening := desk.ledger.book.opening)}
+    roll = Roll(failures=list(map(str, problems)))
     for name in [profile] if profile else names:
-        if not profile and (first := _same_account(name, openings)):
-            remedy = f"Give {name} the keys of another, then start Wake by hand with that profile and force."
-            roll.failures.append(f"{name} was not run: {first} trades the same account. {remedy}")
+        desk = _open(root, name)
+        stuck = not force and _is_stuck(root, name, desk)
+        if stuck and not (desk and _is_trading_time(desk)):
+            roll.resting.append(name)
         # A profile whose files cannot be read still gets its job, which fails alone and reports why.
-        elif (desk := desks[name]) is None or _has_work(desk, only, force):
+        elif desk is None or _has_work(desk, only, force):
             roll.jobs.append(Job(name, profile_prefix(name), bool(desk and venue_of(desk) == "local")))
-            roll.site |= force or bool(desk and has_news_for_the_site(desk, only))
+            roll.site |= force or bool(desk and not stuck and has_news_for_the_site(desk, only))
     return roll
 
 
@@ -73,9 +78,13 @@ def _has_work(desk: Desk, only: Routine | None, force: bool) -> bool:
     return desk.timetable.agenda(desk.ledger.book, desk.clock.now(), only).find("premarket") is not None
 
 
-def _same_account(name: str, openings: dict[str, AccountOpened]) -> str | None:
-    """A job sees only its own keys, so only the ledgers show that two profiles share an account. The first keeps it."""
-    if not (own := openings.get(name)) or own.venue == "local":
-        return None
-    first = min((other for other in openings if openings[other].account == own.account), key=lambda o: openings[o].day)
-    return None if first == name else first
+def _is_stuck(root: Path, name: str, desk: Desk | None) -> bool:
+    """What a failing profile owes stays due, so each wake-up would pay for a job and mail the owner."""
+    today, seq = (desk.today(), desk.ledger.seq) if desk else (SystemClock().now().date(), 0)
+    return is_stuck(read_outbox(FolderStore(root), name).failure, today, seq)
+
+
+def _is_trading_time(desk: Desk) -> bool:
+    """From the morning's research to the closing bell."""
+    session = desk.calendar.session(desk.today())
+    return session is not None and desk.timetable.windows(session)["premarket"].due <= desk.clock.now() < session.closes

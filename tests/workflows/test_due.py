@@ -1,7 +1,12 @@
 import json
 from datetime import date
 
+import pytest
+
 from scripts import cron_year
+from tests.support.github import GitHub
+from tests.support.live_desk import LiveDesk
+from tests.support.telegram import Telegram
 
 
 def waking(actions, *arguments):
@@ -43,15 +48,63 @@ def test_a_new_file_is_a_new_job_and_a_broken_one_holds_up_no_other(actions, liv
     ]
 
 
-def test_a_second_profile_on_one_account_is_refused(actions, live):
+def test_a_second_profile_on_one_account_is_refused_before_it_has_a_ledger(live):
+    stale = live.fresh_clone()
     live.run("08:10").ok()
     live.env = dict.fromkeys(live.books.env(), "") | live.books.env("aggro")
-    live.run(profile="aggro").ok()
-    live.at("11:00")
-    ran = actions.step("due")
-    assert ran.code == 1 and "same account" in ran.err
-    assert [job["profile"] for job in json.loads(ran.outputs["profiles"])] == ["cautious"]
-    assert names(actions, "--profile", "aggro") == ["aggro"]  # Only a run can learn that its keys have changed.
+    ran = live.run("09:50", profile="aggro", clone=stale)
+    assert ran.code == 1 and "the account that cautious trades" in ran.err
+    assert live.events(profile="aggro") == [] and live.orders() == []
+
+
+@pytest.fixture
+def lone_desk(tmp_path, proxy):
+    desk = LiveDesk(tmp_path / "lone", proxy, remote=False)
+    (desk.owner / "policy/profiles/aggro.toml").unlink()
+    desk.github, desk.telegram = GitHub(proxy, None, desk.now), Telegram(proxy)
+    desk.env = desk.github.env | desk.telegram.env
+    return desk
+
+
+def jobs_at(desk, *times):
+    """The exit code of each job that these wake-ups start."""
+    return {
+        when: desk.run().code
+        for when in times
+        if desk.at(when).bullpen("workflow", "due", "--json", keys=False).ok().json["profiles"]
+    }
+
+
+def test_a_desk_that_lost_its_secrets_is_red_in_market_hours_and_not_all_night(lone_desk):
+    desk = lone_desk
+    desk.run("09:47").ok()
+    desk.env |= dict.fromkeys(desk.books.env(), "")
+    desk.telegram.take()
+    evening = ("14:26", "15:26", "16:32", "18:53", "19:53", "23:53")
+    assert jobs_at(desk, *evening) == dict.fromkeys(evening[:4], 1)
+    assert jobs_at(desk, "Tue 00:53", "01:53", "02:53", "06:53", "08:02") == {"Tue 00:53": 1, "01:53": 1, "08:02": 1}
+    assert ["ALPACA_API_KEY_ID" in text for text in desk.telegram.take()] == [True, True]  # Once a day.
+    desk.env = desk.github.env
+    assert jobs_at(desk, "12:42", "16:32") == {"12:42": 0, "16:32": 0}
+    assert not [each for each in desk.github.tickets() if "RUN_FAILED" in each["title"]]
+
+
+@pytest.mark.parametrize("path", ["policy/profiles/cautious.toml", "memory/cautious/ledger/2026-03.jsonl"])
+def test_a_broken_file_is_told_and_costs_two_jobs_a_day_until_it_is_mended(lone_desk, path):
+    desk = lone_desk
+    desk.run("08:02").ok()
+    whole = desk.read(path)
+    desk.edit({path: "broken\n" + whole})
+    assert jobs_at(desk, "08:32", "09:47", "10:26", "11:26") == {"08:32": 2, "09:47": 2}
+    assert path in desk.telegram.texts[-1] and "RUN_FAILED" in desk.github.tickets()[-1]["title"]
+    desk.edit({path: whole})
+    assert jobs_at(desk, "11:30") == {"11:30": 0}
+
+
+def test_a_fault_that_stops_only_research_does_not_hold_up_the_close(lone_desk):
+    lone_desk.edit({"policy/agents.toml": "version = \n"})
+    assert len(jobs_at(lone_desk, "08:02", "08:32", "08:40", "12:42", "14:26", "15:26", "16:32")) == 7
+    assert lone_desk.events("DayClosed")
 
 
 def test_the_shipped_cron_lines_hold_up_over_a_quarter_with_a_clock_change():

@@ -32,9 +32,11 @@ def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Resul
         set_output("profiles", msgspec.json.encode(roll.jobs).decode())
     if roll.site:
         set_output("site", "true")
-    line = f"Waking {', '.join(job.profile for job in roll.jobs)}." if roll.jobs else "Nothing is due."
+    waking = [f"Waking {', '.join(job.profile for job in roll.jobs)}."] if roll.jobs else []
+    resting = [f"{name} keeps failing and is not tried now: see its issue, or use force." for name in roll.resting]
+    line = " ".join([*waking, *resting]) or "Nothing is due."
     add_to_summary(line)
-    data = {"profiles": roll.jobs, "failures": roll.failures}
+    data = {"profiles": roll.jobs, "resting": roll.resting, "failures": roll.failures}
     return Result(data, [line], "failed" if roll.failures else "ok", roll.failures)
 
 

@@ -37,6 +37,8 @@ class Failure(Struct):
     causes: list[str]
     run_url: str
     seq: int  # The ledger's length then. Only a run that gets further shows that the trouble is over.
+    day: date
+    tries: int  # The runs of that day, outside market hours, that failed and got no further.
 
 
 class Outbox(Struct, omit_defaults=True):

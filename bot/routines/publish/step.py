@@ -11,8 +11,9 @@ from functools import partial
 from bot.core.errors import BadInput, BullpenError, LeaseBusy, NotStored, OutcomeUnknown, Rejected, Unavailable
 from bot.core.outreach import Forge
 from bot.routines.publish.calendar import changed_proposal, tend_calendar_pull
+from bot.routines.publish.failures import failure_now, untold_causes
 from bot.routines.publish.letters import has_news, send_letters, write_news
-from bot.routines.publish.outbox import Failure, Outbox, read_outbox, write_outbox
+from bot.routines.publish.outbox import Outbox, read_outbox, write_outbox
 from bot.routines.publish.plans import post_plans
 from bot.routines.publish.post import Post
 from bot.routines.publish.reviews import tend_review, unsettled
@@ -45,11 +46,10 @@ def publish(post: Post) -> None:
 
 def _has_work(post: Post) -> bool:
     desk, outbox = post.desk, post.outbox
-    if _failure_now(post) != outbox.failure:
+    if failure_now(post) != outbox.failure:
         return True
-    if post.messenger and (
-        outbox.letters or has_news(post) or (_causes(post) and not post.has_complained(_causes(post)))
-    ):
+    causes = untold_causes(post)
+    if post.messenger and (outbox.letters or has_news(post) or (causes and not post.has_complained(causes))):
         return True
     if not post.forge:
         return False
@@ -64,11 +64,11 @@ def _say_everything(post: Post) -> None:
     before = deepcopy(post.outbox)
     if post.desk:
         post.desk.ledger.catch_up()
-    post.outbox.failure = _failure_now(post)
+    post.outbox.failure = failure_now(post)
     if post.messenger:
         with _noting_trouble(post):
             write_news(post)
-    if causes := _causes(post):
+    if causes := untold_causes(post):
         post.complain(FAILED_RUN, causes)
     if post.forge:
         _tend_forge(post, post.forge)
@@ -96,20 +96,6 @@ def _tend_forge(post: Post, forge: Forge) -> None:
             return
     if desk and len(post.failures) == failures:
         post.outbox.posted = desk.ledger.seq
-
-
-def _causes(post: Post) -> list[str]:
-    """Without those that an alert has told already."""
-    told = {alert.text for alert in post.desk.ledger.book.alerts.values()} if post.desk else set()
-    return [cause for cause in post.causes if not any(cause in text for text in told)]
-
-
-def _failure_now(post: Post) -> Failure | None:
-    """An idle wake-up proves nothing, so a failure stands until a run without one has added to the ledger."""
-    last, seq = post.outbox.failure, post.desk.ledger.seq if post.desk else 0
-    if causes := _causes(post):
-        return Failure(causes, last.run_url if last and last.causes == causes else post.run_url, seq)
-    return last if last and 0 < last.seq >= seq else None
 
 
 def _warn_of_unoffered_plan(post: Post) -> None:
