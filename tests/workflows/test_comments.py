@@ -110,3 +110,15 @@ def test_a_plan_in_review_is_bought_only_after_approve(actions, live):
     assert not live.orders() and "Merged" in actions.comment(pull["number"], "/approve")
     live.run("09:40").ok()
     assert [order.symbol for order in live.orders("buy")] == ["AAPL"]
+
+
+def test_a_veto_by_comment_is_credited_to_whoever_wrote_it(actions, live):
+    live.replace("policy/profiles/cautious.toml", 'mode = "auto"', 'mode = "review"')
+    live.env = actions.github.env
+    live.run("08:00").ok()
+    (pull,) = actions.github.pulls()
+    actions.comment(pull["number"], "/reject too dear")
+    assert "/approve" not in actions.said(pull["number"])[0]
+    live.run("08:10", "--step", "publish").ok()
+    live.run("08:20", "--step", "guard").ok()
+    assert [veto["by"] for veto in live.events("PlanVetoed")] == ["owner"]

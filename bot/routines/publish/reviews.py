@@ -13,7 +13,7 @@ from bot.routines.approval import Veto, deadline, local_time, veto_folder
 from bot.routines.desk import Desk
 from bot.routines.publish.outbox import Review
 from bot.routines.publish.post import Post, open_pull
-from bot.routines.steering.shown import show
+from bot.routines.steering.shown import rejected_by, show
 
 
 def branch_of(profile: str, plan_id: str) -> str:
@@ -73,7 +73,8 @@ def _settle(
         late = f"This was merged at {merged}, after its packet expired at {expired}, so it makes no order."
         outcome = late if pull.merged_at > due else ""
     elif pull.closed_at and pull.closed_at <= due:
-        _hand_over_veto(post, plan, forge.closed_by(pull.number) or "a /reject comment")
+        by = forge.closed_by(pull.number) or rejected_by(forge, pull.number) or "a /reject comment"
+        _hand_over_veto(post, plan, by)
         outcome = "This plan is vetoed, and the ledger will say so. Stops and exits go on."
     else:
         outcome = f"This plan expired unapproved at {local_time(desk, due)}, and makes no order."

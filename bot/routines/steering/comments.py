@@ -9,7 +9,7 @@ from bot.core.errors import OutcomeUnknown, Rejected
 from bot.core.outreach import Forge, PullRequest
 from bot.reports.markdown import escape
 from bot.routines.steering.scope import trespasses
-from bot.routines.steering.shown import shown_at
+from bot.routines.steering.shown import shown_at, withdraw
 
 WAKE_WORKFLOW = "wake.yml"
 # The whole first line, so that a sentence about a command is not one. Phones add capitals and full stops.
@@ -71,5 +71,6 @@ def _obstacle(forge: Forge, pull: PullRequest, comment: Comment) -> str | None:
 def reject(forge: Forge, comment: Comment) -> str:
     if not forge.pull(comment.number).open:
         return "This pull request is closed already."
+    withdraw(forge, comment.number, comment.author)
     forge.close_pull(comment.number)
     return f"Closed at the word of {escape(comment.author)}. Nothing in it takes effect."

@@ -7,7 +7,9 @@ from bot.core.outreach import Forge
 
 KEY = "check"
 _OFFER = "Comment `/approve` to merge commit `{}`, or `/reject` to close this."
+_REJECTION = "Rejected by `{}`."
 _OFFERED = re.compile(re.escape(_OFFER).replace(r"\{\}", "([0-9a-f]{40,64})"))
+_REJECTED = re.compile(re.escape(_REJECTION).replace(r"\{\}", r"([\w-]+)"))
 
 
 def show(forge: Forge, number: int, text: str, commit: str | None) -> None:
@@ -21,3 +23,16 @@ def shown_at(forge: Forge, number: int, moment: datetime) -> str | None:
     if comment is None or comment.updated_at > moment:
         return None
     return found[1] if (found := _OFFERED.fullmatch(comment.body.rpartition("\n")[2])) else None
+
+
+def withdraw(forge: Forge, number: int, login: str) -> None:
+    """Puts who rejected it in the offer's place, since the forge will say only that the bot closed it."""
+    if comment := forge.own_comment(number, KEY):
+        _marker, *lines = comment.body.split("\n")
+        kept = lines[:-1] if lines and _OFFERED.fullmatch(lines[-1]) else [*lines, ""]
+        forge.comment(number, KEY, "\n".join([*kept, _REJECTION.format(login)]))
+
+
+def rejected_by(forge: Forge, number: int) -> str | None:
+    comment = forge.own_comment(number, KEY)
+    return found[1] if comment and (found := _REJECTED.fullmatch(comment.body.rpartition("\n")[2])) else None
