@@ -1,5 +1,6 @@
 """The story as messages for a phone. Text is split while it is plain, so no cut can fall inside markup."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -12,6 +13,8 @@ Line = Sequence[Span]
 
 ROOM = MAX_MESSAGE - 200  # The rest is for the message's id and its notices.
 MOST_DAYS = 3
+# Telegram makes a link of `control.md` or `evil.example`, and a button of `/word`, except in code.
+_CODE = re.compile(r"`([^`]{1,80})`|((?<![\w./-])(?:[\w./-]*\w\.[^\W\d_]{2}|\d+(?:\.\d+){3}|/\w)(?:[\w./-]*\w)?)")
 
 
 def units(text: str) -> int:
@@ -25,7 +28,10 @@ def news(told: Sequence[Day], now: Sequence[Day]) -> list[Day]:
     days = []
     for day in now:
         old = before.get(day.day, Day(day.day))
-        items = [item for number, item in enumerate(day.items) if [item] != old.items[number : number + 1]]
+        items = list(day.items)
+        for item in old.items:
+            if item in items:
+                items.remove(item)
         days.append(replace(day, items=items, close=None if old.close else day.close))
     return [day for day in days if day.items or day.close]
 
@@ -39,14 +45,22 @@ def render_news(days: Sequence[Day], title: str, benchmark: str) -> list[Line]:
         lines.append([Span(f"{title} · {day.day:%a} {day.day.day} {day.day:%b}", "b")])
         for item in day.items:
             style = "" if item.kind in ("note", "research") else "b"
-            lines.append([Span(f"{MARKS[item.kind]} "), Span(inert(item.title), style)])
-            lines += [[Span(f"{inert(label)}: ", "i"), Span(inert(text))] for label, text in item.details]
+            lines.append([Span(f"{MARKS[item.kind]} "), *_spans(item.title, style)])
+            # Why it was bought came with the plan.
+            details = [detail for detail in item.details if (item.kind, detail[0]) != ("bought", "Why")]
+            lines += [[*_spans(label, "i"), Span(": "), *_spans(text)] for label, text in details]
         lines += [[Span(f"🔔 {closing_line(day, benchmark)}")], []] if day.close else [[]]
     return lines[:-1]
 
 
 def render_notice(title: str, texts: Iterable[str], url: str = "") -> list[Line]:
-    return [[Span(inert(title), "b")], *([Span(inert(text))] for text in texts), *([[Span(url)]] if url else [])]
+    return [_spans(title, "b"), *map(_spans, texts), *([[Span(url)]] if url else [])]
+
+
+def _spans(text: str, style: str = "") -> list[Span]:
+    """One line in which nothing is a link. A tap copies what is set as code."""
+    styles = (style, "code", "code")  # The text between matches, then each group.
+    return [Span(part, styles[number % 3]) for number, part in enumerate(_CODE.split(inert(text))) if part]
 
 
 def split(lines: Iterable[Line]) -> list[list[Span]]:

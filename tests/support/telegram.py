@@ -15,6 +15,7 @@ class Telegram:
     def __init__(self, proxy):
         self.env = {"TELEGRAM_BOT_TOKEN": TOKEN, "TELEGRAM_CHAT_ID": CHAT}
         self.texts = []  # As the phone shows them.
+        self.linkable = []  # Each text without its code: where Telegram looks for addresses and commands.
         self.refuses_markup = False
         self._faults = []
         proxy.mount("api.telegram.org", self._handle)
@@ -55,6 +56,7 @@ class Telegram:
         status, done, retry_after = self._faults.pop(0) if self._faults else (200, True, None)
         if done:
             self.texts.append(text)
+            self.linkable.append(re.sub(r"<code>[^<>]*</code>", " ", form["text"]))
         if status is None:
             raise HangUp
         if status != 200:

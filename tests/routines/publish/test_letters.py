@@ -1,9 +1,12 @@
 import json
 import logging
 import re
+from datetime import date
 
 import pytest
 
+from bot.reports.story import Day, Item
+from bot.reports.telegram import news
 from tests.support import cli
 from tests.support.proxy import Response
 from tests.support.telegram import TOKEN
@@ -30,7 +33,7 @@ def test_a_day_is_told_once_from_fresh_clones(live, telegram):
     morning, fill, evening = telegram.texts
     assert "Plan 2026-03-02-1 by heuristic: buy AAPL" in morning and "You asked: Why AAPL?" in morning
     assert "Buy 24 AAPL at up to $" in morning
-    assert "Bought" in fill and "Plan 2026" not in fill
+    assert "Bought" in fill and "Plan 2026" not in fill and "Why:" not in fill
     assert "Sold" in evening and "The same money in SPY: $" in evening
     assert numbers(telegram.texts) == [1, 2, 3]
     live.assert_books_agree()
@@ -46,6 +49,21 @@ def test_a_9000_character_report_arrives_whole(folder_desk, telegram, refuses_ma
     desk.run("08:00").ok()
     assert sum(map(len, notes)) > 9000 and numbers(telegram.texts) == [1, 2, 3, 4]
     assert all(note in "".join(telegram.texts) for note in notes)
+
+
+def test_no_text_of_a_model_becomes_a_link_or_a_button(folder_desk, telegram):
+    answer = "See evil.example/x or 10.1.2.3, and send /start."
+    packet = {"version": 1, "id": "2026-03-02-1", "profile": "cautious", "decided_at": "2026-03-02T12:00:00Z"}
+    packet |= {"engine": "outside", "studies": [], "answers": {"Why?": answer}}
+    folder_desk.edit({"memory/cautious/packets/2026-03-02-1.json": json.dumps(packet)})
+    folder_desk.run("08:00").ok()
+    assert answer in telegram.texts[0]
+    assert "and send" in telegram.linkable[0] and not re.search("evil|10.1|start", telegram.linkable[0])
+
+
+def test_news_is_what_the_story_gained_wherever_it_stands():
+    day, (refusal, fill) = date(2026, 3, 2), (Item("refused", "Refused."), Item("bought", "Bought."))
+    assert news([Day(day, [refusal])], [Day(day, [fill, refusal, refusal])]) == [Day(day, [fill, refusal])]
 
 
 @pytest.mark.parametrize(("status", "done"), [(502, False), (None, True)])
