@@ -44,7 +44,7 @@ class Cron:
 class Minutes:
     """Of a profile's job. The job that asks what is due takes one."""
 
-    research: int = 21  # The pipeline's default deadline, and a minute for the rest.
+    research: int = 21  # An upper bound: the pipeline's default deadline, and a minute for the rest.
     orders: int = 2
     plain: int = 1
     site: int = 2  # Of the dashboard's two jobs, once for all profiles.
@@ -183,6 +183,8 @@ def main(year: int, seeds: int, research_minutes: int, order_minutes: int, plain
     ]
     show([f"Late: each trigger is delayed 0 to {LATE.max_delay_h} h, and {LATE.dropped:.0%} are dropped."])
     show([Table(columns, rows)])
+    jobs = f"{minutes.research} with research, {minutes.orders} with orders, otherwise {minutes.plain}"
+    show([f"Assumed billed minutes: 1 a wake-up; a profile's job {jobs}; {minutes.site} a dashboard."])
     sys.exit(not all(figures.passes() for figures in results.values()))
 
 
