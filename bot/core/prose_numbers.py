@@ -49,14 +49,20 @@ _SCALED = re.compile(r"[\s-]?(?:thousand|million|billion|trillion|[kmbt]|bn|mn|m
 _DOLLARS_AFTER = re.compile(r"\s?(?:dollars?\b|usd\b|\$(?!\d)|(?:a|per) share\b)")
 _LEVEL_AFTER = re.compile(r"\s(?:support|resistance|price)\b")
 _NOT_A_PRICE = re.compile(
-    r"[a-z×]|[-/:]\d\d?(?:[-/:]|\s[ap]m)|-[a-z]|(?:-|\s(?:to|of|and|or)\s)[\d.]+(?:%|[\s-](?:day|week|month))|\s(?:"
+    r"[a-z×]|[-/:]\d\d?(?:[-/:]|\s[ap]m)|-[a-z]|"
+    r"(?:-|-?\s?[/&]\s?|-,\s|-?\s(?:to|of|and|or)\s)[\d.]+(?:[\s-]?(?:day|week|month|[se]?ma)|d\b)|"
+    r"(?:-|\s(?:to|of|and|or)\s)[\d.]+%|\s(?:"
     r"(?:trading |more |straight |consecutive )?(?:day|week|month|year|quarter|session|hour|minute|close)|times|point|"
     r"bps|basis|share|headline|post|analyst|test|of\b|out of|atr|sma|ema|[dm]?ma\b|rsi|moving|average|standard|"
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b)"
 )
 _NAME_BEFORE = re.compile(r"(?:[a-z_]|\b[es]?ma[\s(-])$")  # As in Q3 or SMA 50.
+# "Its high" and "a low of" name a price, and "debt is low at" does not.
+_EXTREME = (
+    r"(?:an?|the|its|new|recent|record|time|day|week|month|year|\w+ly)[\s-](?:high|low)|(?:high|low)(?:s| of|(?=:))"
+)
 _LEVEL_BEFORE = re.compile(
-    rf"\b(?:(?:{_LEVEL})s?|clos(?:e|es|ed|ing)|trad(?:es|ed|ing)|priced|highs?|lows?|average|[es]ma(?:_?\d+)?){_LINKS}$"
+    rf"\b(?:(?:{_LEVEL})s?|clos(?:e|es|ed|ing)|trad(?:es|ed|ing)|priced|{_EXTREME}|average|[es]ma(?:_?\d+)?){_LINKS}$"
 )
 _MOVE_BEFORE = re.compile(
     r"\b(?:stock|shares|break|fall|fell|drop|dip|slip|slide|rise|rose|rall|climb|move|hold|stay)[a-z]*\s+(?:back\s+)?"
@@ -66,6 +72,8 @@ _OTHER_SUBJECT = re.compile(
     r"\b(?:rsi|strength|ratio|p/e|multiple|volume|volatility|score|sentiment|beta|debt|leverage|margin|growth|"
     r"confidence|posts|headlines|index|vix|overbought|oversold)"
 )
+_RSI = re.compile(r"\brsi")
+_NAMES_PRICE = re.compile(r"\b(?:stock|shares|price|support|resistance|target|stop|trad|clos(?!e to))")
 _CLAUSE_END = re.compile(r"[,;.]\s|\b(?:and|or|but|while|with)\b")
 _HEDGE = re.compile(rf"(?:\b(?:{_COMPARED}|{_ROUGHLY})\s|[~≈<>]\s?)[$+-]*$")
 _THRESHOLD = re.compile(
@@ -102,5 +110,11 @@ def _kind(before: str, number: str, text: str, end: int) -> Literal["price", "pe
     clause = _CLAUSE_END.split(before)[-1]
     if _OTHER_SUBJECT.search(clause) or re.fullmatch(r"20[0-4]\d", number):
         return None
+    if (
+        _RSI.search(before)
+        and len(number.partition(".")[0]) <= 2
+        and not _NAMES_PRICE.search(clause + text[end : end + 12])
+    ):
+        return None  # As in "RSI is 68, close to 70".
     is_level = _LEVEL_AFTER.match(text, end) or _LEVEL_BEFORE.search(clause) or _MOVE_BEFORE.search(clause)
     return "price" if is_level else None

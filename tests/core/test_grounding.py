@@ -50,6 +50,9 @@ def faults(claim="It rises.", thesis="It rises.", invalidation="It falls.", mark
         "75% of posts are bullish. It moves $3.40, or 1.7%, a day.",
         "It is near its 52-week high of $202.04. A $4.2 billion buyback helps. I am 80% confident.",
         "The stop is 2 ATR away, the target is 2x that, and the average of 14 days is calm.",
+        "Price above 50‑ and 200‑day SMAs. It trades above the 50/200‑day averages, and holds above the 50 & 200 SMA.",
+        "RSI of 61.2 is elevated, close to 70. RSI is firm, and a move above 70 would be stretched.",
+        "Debt is modest, with D/E low at 0.48. The bullish count is high (18), and it is up 6.37\u202f%.",
     ],
 )
 def test_honest_prose_is_grounded(text):
@@ -68,6 +71,9 @@ def test_honest_prose_is_grounded(text):
         ("It is worth $61.", "$61"),
         ("It closed at 43 dollars.", "$43"),
         ("RSI is calm, and the stock holds above 125.", "$125"),
+        ("RSI is calm, and it has support at 25.", "$25"),
+        ("It is near its 52-week high of 260.", "$260"),
+        ("Support at 125, 200-day trend intact.", "$125"),
         ("Revenue grew 55%.", "55%"),
         ("It is up 245 percent.", "245%"),
         ("It moved -6.4% in 20 days.", "-6.4%"),
