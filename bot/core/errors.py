@@ -56,3 +56,7 @@ class LeaseLost(BullpenError):
 
 class RoleFailed(BullpenError):
     """A role gave no valid answer. That is never read as "hold"."""
+
+
+class ProviderDown(RoleFailed):
+    """The provider could not answer just now, so a later wake-up may do better."""

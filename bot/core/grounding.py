@@ -1,6 +1,6 @@
 """Checks a study's claims against its sources, and its sources against what code fetched."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import cached_property
 from itertools import permutations
 from math import isclose
@@ -39,17 +39,23 @@ def wrong_figures(study: Study) -> list[str]:
 
 def ungrounded(study: Study) -> list[str]:
     """The prices and percentages in the claims, the thesis and the invalidation that no source bears out."""
-    known, faults = _Known(study), []
+    faults = []
     texts: list[tuple[str, str]] = [(turn.role, claim.text) for turn in study.turns for claim in turn.claims]
     if not any(claim.source == source.id for turn in study.turns for claim in turn.claims for source in study.sources):
         faults.append(f"no claim cites a source of {study.symbol}")
     if view := study.assessment:
         texts += [("the thesis", view.thesis), ("the invalidation", view.invalidation)]
+    return (faults + unsupported(study, texts))[:MAX_FAULTS]
+
+
+def unsupported(study: Study, texts: Iterable[tuple[str, str]]) -> list[str]:
+    """Each text comes after the name of its place."""
+    known, faults = _Known(study), []
     for where, text in texts:
         for stated in stated_in(text):
             if not known.bears_out(stated) and not (where == "the invalidation" and known.within_reach(stated)):
                 faults.append(f"{where} states {stated}, a {stated.kind} that no source of {study.symbol} has")
-    return list(dict.fromkeys(faults))[:MAX_FAULTS]
+    return list(dict.fromkeys(faults))
 
 
 class _Known:

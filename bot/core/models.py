@@ -21,6 +21,8 @@ class Question(Struct, frozen=True):
     schema: Schema
     answer_tokens: int  # The longest answer, without the model's reasoning.
     seconds: float  # For every attempt together. Waiting for quota is not counted.
+    # What is wrong with an answer that fits the schema. It is asked for once more, and then stands as it is.
+    objection: Callable[[dict[str, Any]], str] = lambda _: ""
 
 
 class Models(Protocol):

@@ -64,6 +64,7 @@ class Receipt(Struct, frozen=True):
     notes: Sequence[str] = ()
     prompts: str = ""
     usage: Usage | None = None
+    outage: bool = False  # A role failed only because its provider could not answer.
 
 
 class Engine(Protocol):

@@ -5,18 +5,22 @@ A symbol's prompts hold nothing of any profile, so that its answers can be share
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from bot.core.briefing import Briefing, Dossier
-from bot.core.errors import RoleFailed
-from bot.core.evidence import Claim, Role, Source, Stance, Study, Turn
+from bot.core.errors import ProviderDown, RoleFailed
+from bot.core.evidence import Role, Source, Stance, Study, Turn
 from bot.core.lessons import Lesson
 from bot.core.models import Models, Question, Schema
 from bot.core.policy import AgentSettings
 from bot.core.spelling import counted
 from bot.research import model_schemas as schemas
 from bot.research.debate import failed_turn
-from bot.research.engine import ANALYSTS, RESEARCHERS, STANCES, Call, Idea, Receipt, Ruling, T
+from bot.research.engine import ANALYSTS, RESEARCHERS, RISK_VOICES, STANCES, Call, Idea, Receipt, Ruling, T
+from bot.research.model_claims import claims_in, objection
 from bot.research.model_prompts import LAYOUTS, Layout
 from bot.research.model_roles import ROWS, Instructions, Task
 
@@ -35,15 +39,17 @@ class ModelEngine:
         self.listener: Listener = lambda symbol, turn: None
         self.models, self._settings, self._notes = models, settings, list(notes)
         self._instructions = Instructions(settings.prompts)
+        self._outage = False
 
     def start(self, briefing: Briefing) -> None:
+        self._outage = False
         self.models.start(briefing.day, f"{briefing.profile} {briefing.packet_id}")
 
     def finish(self) -> Receipt:
         usage = self.models.usage()
         used = f"{counted(usage.calls, 'model call')}, {counted(usage.tokens, 'token')}"
         spent = f"{used}, ${usage.cost_usd:.4f} at list prices."
-        return Receipt([*self._notes, spent], self._instructions.sha256, usage)
+        return Receipt([*self._notes, spent], self._instructions.sha256, usage, self._outage)
 
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
@@ -57,8 +63,8 @@ class ModelEngine:
         def shown(layout: Layout) -> list[str]:
             return layout.evidence(dossier, [source])
 
-        answer = self._ask(role, dossier.symbol, shown, schemas.turn([source]), _CLAIMS)
-        return self._turn(role, dossier.symbol, answer, answer["stance"])
+        answer = self._ask(role, dossier, shown, schemas.turn([source]), _CLAIMS)
+        return self._turn(role, dossier, answer, answer["stance"])
 
     def argue(self, role: Role, round_: int, dossier: Dossier, turns: Sequence[Turn]) -> Turn | None:
         if round_ > self._settings.rounds:
@@ -71,18 +77,16 @@ class ModelEngine:
         def shown(layout: Layout) -> list[str]:
             return layout.evidence(dossier, sources) + layout.turns(heard)
 
-        answer = self._ask(role, dossier.symbol, shown, schemas.turn(sources, round_), _CLAIMS, round_)
-        return (
-            self._turn(role, dossier.symbol, answer, answer["stance"], round_) if answer.get("is_new", True) else None
-        )
+        answer = self._ask(role, dossier, shown, schemas.turn(sources, round_), _CLAIMS, round_)
+        return self._turn(role, dossier, answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
     def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling:
         def shown(layout: Layout) -> list[str]:
             return layout.evidence(dossier, dossier.sources) + layout.turns(turns, in_full=True)
 
-        answer = self._ask("research_manager", dossier.symbol, shown, schemas.RULING, "Keep each text under 40 words.")
+        answer = self._ask("research_manager", dossier, shown, schemas.RULING, "Keep each text under 40 words.")
         return Ruling(
-            turn=self._turn("research_manager", dossier.symbol, answer, STANCES[answer["rating"]]),
+            turn=self._turn("research_manager", dossier, answer, STANCES[answer["rating"]]),
             rating=answer["rating"],
             confidence=float(answer["confidence"]),
             thesis=answer["thesis"],
@@ -97,11 +101,10 @@ class ModelEngine:
             return layout.book(briefing, studies) + layout.findings(briefing, studies) + layout.memory(briefing)
 
         schema = schemas.ideas([study.symbol for study in studies])
-        answer = self._ask("trader", "", shown, schema, f"{_SUMMARY}, and one sentence of reason for each idea.")
+        answer = self._ask("trader", None, shown, schema, f"{_SUMMARY}, and one sentence of reason for each idea.")
         ideas = [Idea(**idea) for idea in answer["ideas"]]
-        return self._turn(
-            "trader", "", answer, "bullish" if any(i.action == "buy" for i in ideas) else "neutral"
-        ), ideas
+        stance: Stance = "bullish" if any(idea.action == "buy" for idea in ideas) else "neutral"
+        return self._turn("trader", None, answer, stance), ideas
 
     def weigh(
         self,
@@ -118,8 +121,8 @@ class ModelEngine:
         def shown(layout: Layout) -> list[str]:
             return _proposal(layout, briefing, ideas, studies) + layout.turns(turns)
 
-        answer = self._ask(role, "", shown, schemas.turn([], round_), f"{_SUMMARY}.", round_)
-        return self._turn(role, "", answer, answer["stance"], round_) if answer.get("is_new", True) else None
+        answer = self._ask(role, None, shown, schemas.turn([], round_), f"{_SUMMARY}.", round_)
+        return self._turn(role, None, answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
     def decide(
         self, briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study], turns: Sequence[Turn]
@@ -128,30 +131,37 @@ class ModelEngine:
             said = layout.turns(turns, in_full=True)
             return _proposal(layout, briefing, ideas, studies) + said + layout.memory(briefing)
 
-        answer = self._ask("risk_manager", "", shown, schemas.calls([idea.symbol for idea in ideas]), f"{_SUMMARY}.")
+        answer = self._ask("risk_manager", None, shown, schemas.calls([idea.symbol for idea in ideas]), f"{_SUMMARY}.")
         calls = [Call(c["symbol"], c["action"], c["halve"], float(c["confidence"])) for c in answer["calls"]]
         symbols = [call.symbol for call in calls]
         # Two calls on one idea are no agreement.
-        return self._turn("risk_manager", "", answer, "neutral"), [c for c in calls if symbols.count(c.symbol) == 1]
+        return self._turn("risk_manager", None, answer, "neutral"), [c for c in calls if symbols.count(c.symbol) == 1]
 
     def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str:
         def shown(layout: Layout) -> list[str]:
             return layout.book(briefing, studies) + layout.findings(briefing, studies) + layout.text("Question", query)
 
-        return str(self._ask("answer", "", shown, schemas.ANSWER)["text"])
+        return str(self._ask("answer", None, shown, schemas.ANSWER)["text"])
 
     def reflect(self, lesson: Lesson) -> str:
         def shown(layout: Layout) -> list[str]:
             reasoning = layout.text("The thesis", lesson.thesis) + layout.text("Against it", lesson.counterargument)
             return layout.text("The outcome", lesson.outcome()) + reasoning
 
-        return str(self._ask("lesson", "", shown, schemas.LESSON)["text"])
+        return str(self._ask("lesson", None, shown, schemas.LESSON)["text"])
 
     def _ask(
-        self, task: Task, symbol: str, shown: Shown, schema: Schema, form: str = "", round_: int = 1
+        self, task: Task, dossier: Dossier | None, shown: Shown, schema: Schema, form: str = "", round_: int = 1
     ) -> dict[str, Any]:
-        row, settings = ROWS[task], self._settings
-        closing = ["", self._instructions[task], *([_REPLY.format(round_)] if round_ > 1 else []), form]
+        """There is no dossier when the question is about the whole book."""
+        row, settings, symbol = ROWS[task], self._settings, dossier.symbol if dossier else ""
+        closing = [
+            "",
+            *self._scale(task),
+            self._instructions[task],
+            *([_REPLY.format(round_)] if round_ > 1 else []),
+            form,
+        ]
 
         def prompts() -> Iterator[str]:
             return ("\n".join(shown(layout) + closing).strip() for layout in LAYOUTS)
@@ -160,20 +170,29 @@ class ModelEngine:
         question = Question(
             task, symbol, row.tier, self._instructions.system, prompts, schema, row.answer_tokens, seconds
         )
+        if task == "answer" or task == "lesson":
+            return self.models.ask(question)
+        if dossier:
+            question = replace(question, objection=partial(objection, task, dossier))
         try:
             return self.models.ask(question)
         except RoleFailed as error:
-            if task != "answer" and task != "lesson":
-                self.listener(symbol, failed_turn(task, error, round_))
+            if isinstance(error, ProviderDown):
+                self._outage = True
+            self.listener(symbol, failed_turn(task, error, round_))
             raise
 
-    def _turn(self, role: Role, symbol: str, answer: dict[str, Any], stance: Stance, round_: int = 1) -> Turn:
-        claims = [
-            Claim(text=claim["text"], source=claim["source"], figures={f["name"]: f["value"] for f in claim["figures"]})
-            for claim in answer.get("claims", ())
-        ]
+    def _scale(self, task: Task) -> list[str]:
+        """Without it, a "full" buy reads as the whole book."""
+        sizes = task in ("trader", "risk_manager", *RISK_VOICES)
+        return [f"A full position is {self._settings.position_pct}% of equity."] if sizes else []
+
+    def _turn(
+        self, role: Role, dossier: Dossier | None, answer: dict[str, Any], stance: Stance, round_: int = 1
+    ) -> Turn:
+        claims = claims_in(answer, dossier.sources) if dossier else []
         turn = Turn(role=role, round=round_, stance=stance, summary=answer["summary"], claims=claims)
-        self.listener(symbol, turn)
+        self.listener(dossier.symbol if dossier else "", turn)
         return turn
 
 

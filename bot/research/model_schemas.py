@@ -1,6 +1,7 @@
 """The shape of each role's answer. Symbols, source ids and figure names are enums, so none can be made up.
 
-Reasons come before verdicts, since a model writes the fields in order.
+Reasons come before verdicts, since a model writes the fields in order. Most providers are not sent the bounds,
+so a list has room for more than the prompt asks for.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,7 @@ from bot.research.engine import SIZES
 
 HORIZONS = (5, 10, 20, 40, 60)
 _CONFIDENCE = {"type": "number", "minimum": 0, "maximum": 1}
+_FIGURE = {"type": "number", "minimum": -(10**15), "maximum": 10**15}
 _BOOLEAN = {"type": "boolean"}
 
 
@@ -40,10 +42,11 @@ def turn(sources: Sequence[Source], round_: int = 1) -> Schema:
     """With no sources, a turn makes no claims. After the first round, it may pass."""
     fields = {"summary": _text(450)}
     if sources:
-        names = _one_of(name for source in sources for name in source.figures)
-        figure = _record(name=names, value={"type": "number", "minimum": -(10**15), "maximum": 10**15})
-        claim = _record(text=_text(200), source=_one_of(source.id for source in sources), figures=_list(figure, 4))
-        fields["claims"] = _list(claim, 4)
+        claim = {"text": _text(200), "source": _one_of(source.id for source in sources)}
+        # The count of headlines is no evidence, and a model would file a headline's own numbers under it.
+        if names := [name for source in sources if source.kind != "news" for name in source.figures]:
+            claim["figures"] = _list(_record(name=_one_of(names), value=_FIGURE), 8)
+        fields["claims"] = _list(_record(**claim), 4)
     return _record(**fields, stance=_STANCE, **({"is_new": _BOOLEAN} if round_ > 1 else {}))
 
 
@@ -51,7 +54,7 @@ RULING = _record(
     summary=_text(300),
     thesis=_text(400),
     counterargument=_text(300),
-    unknowns=_list(_text(120), 4),
+    unknowns=_list(_text(120), 6),
     invalidation=_text(200),
     rating=_one_of(get_args(Rating)),
     confidence=_CONFIDENCE,

@@ -113,7 +113,9 @@ class _Writer:
         for number in range(3):
             source = sources[number % len(sources)]
             figures = [{"name": name, "value": value} for name, value in self.sources[source].items()]
-            claims.append({"text": _prose(200), "source": source, "figures": figures[3 * number :][:3] or figures[:3]})
+            figures = [] if source.endswith(":news") else figures[3 * number :][:3] or figures[:3]
+            claim = {"text": _prose(200), "source": source, "figures": figures}
+            claims.append({name: claim[name] for name in fields})
         return claims
 
     def ideas(self, fields):

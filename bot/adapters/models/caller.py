@@ -21,7 +21,7 @@ from bot.adapters.models.pacing import LocalPacer, Pacer
 from bot.adapters.models.records import Answer, Call, Records
 from bot.adapters.models.wire import Failure, Kind, Reply, Request, estimate_tokens
 from bot.adapters.secrets import BadSecrets, redact
-from bot.core.errors import RoleFailed
+from bot.core.errors import ProviderDown, RoleFailed
 from bot.core.evidence import Usage
 from bot.core.models import Question
 from bot.core.policy import AgentSettings
@@ -30,6 +30,7 @@ from bot.core.ports import Clock
 # How often a question is sent again after each kind of failure. After any other kind, never.
 RETRIES: dict[Kind, int] = {"passing": 2, "throttled": 8, "too_large": 3, "schema": 1, "garbled": 1}
 BACKOFF_S = 0.5
+OUTAGES: tuple[Kind, ...] = ("passing", "throttled", "late")
 
 
 class _Asking(Struct):
@@ -40,6 +41,7 @@ class _Asking(Struct):
     seconds_left: float
     most_tokens: int | None = None  # Set when the provider found the request too large.
     complaint: str = ""  # What was wrong with the last answer.
+    spell_out: bool = False  # Some servers take a schema, and neither enforce it nor show it to the model.
     failures: Counter[Kind] = field(default_factory=Counter)
     calls: list[Call] = field(default_factory=list)
 
@@ -104,7 +106,7 @@ class Caller:
         whole = next(iter(question.prompts()))
         key = _sha256(self.endpoint.base_url, asking.model, question.system, whole, question.schema)
         if (answer := self._remembered(key, question)) is None:
-            answer = self._answer(asking)
+            answer = self._corrected(asking, self._answer(asking))
             with self._lock:
                 self._answers[key] = Answer(1, key, answer, tuple(asking.calls))
                 self._records.add_answer(self._day, self._answers[key])
@@ -121,6 +123,17 @@ class Caller:
         self._bill.update([call for call in known.calls if call.job == self._job and call.tokens])
         return answer
 
+    def _corrected(self, asking: _Asking, answer: dict[str, Any]) -> dict[str, Any]:
+        """This is the question's one repair, unless that is spent. An answer that stays wrong is for the gateway."""
+        if asking.complaint or asking.seconds_left <= 0 or not (objection := asking.question.objection(answer)):
+            return answer
+        asking.failures["garbled"] += 1
+        asking.complaint = f"\n\nYour last answer was not accepted: {objection}. Use only numbers that are shown."
+        try:
+            return self._answer(asking)
+        except RoleFailed:
+            return answer
+
     def _answer(self, asking: _Asking) -> dict[str, Any]:
         while True:
             request = self._request(asking)
@@ -129,7 +142,7 @@ class Caller:
             except Failure as failure:
                 asking.failures[failure.kind] += 1
                 if asking.failures[failure.kind] > RETRIES.get(failure.kind, 0):
-                    raise RoleFailed(str(failure)) from None
+                    raise _given_up(failure, str(failure)) from None
                 self._recover(asking, request, failure)
 
     def _recover(self, asking: _Asking, request: Request, failure: Failure) -> None:
@@ -143,15 +156,17 @@ class Caller:
             self._modes[asking.model] = "json"
         elif failure.kind == "garbled":
             asking.complaint = f"\n\nYour last answer was not accepted: {failure}. Answer again, and more briefly."
+            asking.spell_out = True
         if asking.seconds_left <= 0:
-            raise RoleFailed(f"the phase's time ran out after this: {failure}")
+            raise _given_up(failure, f"the phase's time ran out after this: {failure}")
 
     def _request(self, asking: _Asking) -> Request:
         """The fullest form of the question that fits."""
         question, model, mode = asking.question, asking.model, self._modes[asking.model]
         schema = question.schema if mode == "bounded" else without_bounds(question.schema)
         described = msgspec.json.encode(schema).decode()
-        tail = (f"\n\nAnswer with JSON that fits this schema: {described}" if mode == "json" else "") + asking.complaint
+        spelled = f"\n\nAnswer with JSON that fits this schema: {described}"
+        tail = (spelled if mode == "json" or asking.spell_out else "") + asking.complaint
         # A bad answer is often one whose reasoning used up the cap.
         reasoning = self.endpoint.provider.reasoning_tokens * (2 if asking.complaint else 1)
         cap = self._settings.max_output_tokens or question.answer_tokens + reasoning
@@ -204,6 +219,10 @@ class Caller:
                 self.stop(str(error))
                 raise RoleFailed(self.stopped) from None
             return self._client
+
+
+def _given_up(failure: Failure, text: str) -> RoleFailed:
+    return ProviderDown(text) if failure.kind in OUTAGES else RoleFailed(text)
 
 
 def _pacer_after(calls: list[Call], endpoint: Endpoint) -> Pacer:

@@ -83,7 +83,7 @@ PROVIDERS = {
     "custom": Provider("", "", "", ""),
 }
 
-_GPT_OSS_CUTOFF = date(2024, 6, 30)
+_GPT_OSS_CUTOFF = date(2024, 6, 30)  # OpenAI's harmony format gives it as "2024-06".
 
 
 def _priced(input_usd: str, output_usd: str, effort: str = "", cutoff: date | None = None) -> Model:

@@ -1,0 +1,79 @@
+"""Answers as a capable model words them, slips included. They are written by a model, and recorded from no provider."""
+
+import json
+
+import pytest
+
+from tests.support.models import error
+from tests.support.models_desk import evidence_desk, set_agents
+
+
+def claim(text, kind, **figures):
+    listed = [{"name": name, "value": value} for name, value in figures.items()]
+    return {"text": text, "source": f"AAPL:{kind}", "figures": listed}
+
+
+TREND = {"close": 200, "sma_50": 192.94, "sma_200": 173.03, "return_20d_pct": 3.15, "return_50d_pct": 8.06}
+CLAIMS = {
+    "market_analyst": [
+        claim("Price above 50‑ and 200‑day SMAs, with returns of 3.15\u202f% and 8.06\u202f%.", "market", **TREND),
+        claim("RSI of 91.65 is stretched, and far past the level of 70.", "market", rsi_14=91.65),
+    ],
+    "fundamentals_analyst": [claim("Leverage is modest, with D/E low at 0.48.", "fundamentals", debt_to_equity=0.48)],
+    "news_analyst": [{"text": "Raised full‑year outlook and a buyback are material.", "source": "AAPL:news"}],
+    "social_analyst": [claim("Bullish count is high (22) vs 8, ~73% bullish.", "social", bullish_posts=22)],
+    "bull": [claim("Raised guidance backs 10.28% outperformance.", "news", vs_benchmark_50d_pct=10.28)],
+    "bear": [claim("RSI 91.65 outruns 12.54% revenue growth.", "market", rsi_14=91.65, revenue_growth_pct=12.54)],
+}
+
+
+@pytest.fixture
+def desk(tmp_path, proxy, models):
+    live = evidence_desk(tmp_path, proxy, remote=False)
+    set_agents(live.owner, 'provider = "groq"', f'base_url = "{models.url}"', "rounds = 1")
+    return live
+
+
+def test_honest_answers_in_a_models_own_style_are_bought_on_with_no_second_attempt(desk, models):
+    for role, claims in CLAIMS.items():
+        models.change(role, claims=claims)
+    models.change(
+        "research_manager",
+        thesis="Trend above the 50/200‑day averages, 12.5% growth and 20.9% margins support further gains.",
+        invalidation="A close below the 50‑day SMA, or RSI falling under 50.",
+    )
+    desk.run("09:35").ok()
+    assert (len(models.calls), list(desk.books.positions)) == (12, ["AAPL"])
+    assert "A full position is 5% of equity." in models.asked("conservative")[0].prompt
+
+
+SLIP = [claim("A pullback of 15% is likely.", "market")]
+
+
+def test_a_number_of_the_models_own_is_sent_back_once_by_name(desk, models):
+    models.on("bear", lambda call: call.good_answer() | {"claims": SLIP}, times=1)
+    desk.run("09:35").ok()
+    assert "a claim states 15%" in models.asked("bear")[1].prompt
+    assert list(desk.books.positions) == ["AAPL"]
+
+
+def test_a_correction_that_fails_leaves_the_first_answer_to_the_gateway(desk, models):
+    models.on("bear", lambda call: call.good_answer() | {"claims": SLIP}, times=1)
+    models.on("bear", lambda _: error(400, "bad", "No."))
+    desk.run("09:35").ok()
+    assert [each["code"] for each in desk.events("BuyJudged")[0]["violations"]] == ["UNGROUNDED"]
+
+
+def test_a_wrong_figure_from_a_second_source_is_still_refused(desk, models):
+    models.change("bull", claims=[claim("Guidance backs the trend.", "news", sma_50=150)])
+    desk.run("09:35").ok()
+    assert [each["code"] for each in desk.events("BuyJudged")[0]["violations"]] == ["WRONG_FIGURE"]
+
+
+def test_a_server_that_ignores_the_schema_is_shown_it_in_the_repair(desk, models):
+    def unguided(call):
+        return None if json.dumps(call.schema, separators=(",", ":")) in call.prompt else '{"view": "good"}'
+
+    models.on("*", unguided)
+    desk.run("09:35").ok()
+    assert list(desk.books.positions) == ["AAPL"]
