@@ -1,4 +1,6 @@
 import os
+import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SECRET_ENDINGS = ("_API_KEY", "_API_KEY_ID", "_SECRET_KEY", "_ACCOUNT_ID", "_TOKEN", "_CHAT_ID")
+SECRET_ENDINGS = ("_API_KEY", "_API_KEY_ID", "_SECRET_KEY", "_ACCOUNT_ID", "_TOKEN", "_CHAT_ID", "HEARTBEAT_URL")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -16,6 +18,15 @@ def no_real_secrets():
     for name in list(os.environ):
         if name.endswith(SECRET_ENDINGS) or name.startswith("GITHUB_"):
             del os.environ[name]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def shipped_desk_as_working_folder(tmp_path_factory):
+    """A command without --desk reads the working folder. In an owner's copy, the repository's desk is the owner's."""
+    from bot.adapters.files.policy import TEMPLATE
+
+    with chdir(shutil.copytree(TEMPLATE, tmp_path_factory.mktemp("working") / "desk")):
+        yield
 
 
 def _folder(variable, holds):

@@ -53,7 +53,7 @@ def test_a_setting_says_how_to_install_its_extra_and_the_run_goes_on(without_ext
 
 
 def test_status_loads_no_extra_unless_workers_are_configured():
-    with start("status", "--json", "--desk", ROOT, env={"PYTHONPROFILEIMPORTTIME": "1"}) as status:
+    with start("status", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"}) as status:
         out, imports = status.communicate()
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "pydantic" in loaded and not loaded & set(OPTIONAL) and "queues" not in json.loads(out)
