@@ -12,6 +12,7 @@ from tempfile import mkdtemp
 import click
 
 from bot.adapters.files.policy import TEMPLATE, load_universe
+from bot.adapters.secrets import binance_names
 from bot.core.calendar import DAY, Calendar
 from bot.core.market import STOCKS
 from scripts.cron_year import triggers
@@ -42,6 +43,8 @@ class Rehearsal:
         self.models, self.runner, self.failures = models, Runner(folder, live), 0
         self.books = {"cautious": live.books, "aggro": live.alpaca.open_account()}
         self.keys = {name: books.env(name) for name, books in self.books.items()}
+        # A profile of stocks ignores them, but they take the same way as a crypto profile's.
+        self.keys["aggro"] |= {name: f"stand-in-{name.lower()}" for name in binance_names("aggro")}
         self.secrets = self.keys["cautious"] | self.keys["aggro"] | models.env | finnhub.env | self.telegram.env
 
     def expect(self, claim, holds):
@@ -154,6 +157,8 @@ class Rehearsal:
             if value in json.dumps(process) and name not in self.allowed(process["arguments"])
         }
         self.expect(f"each of {len(processes)} processes saw only its own secrets {strays or ''}", not strays)
+        guards = [each["env"] for each in processes if each["arguments"][-3:] == ["aggro", "--step", "guard"]]
+        self.expect("a profile's keys arrive under their names", self.keys["aggro"].items() <= guards[-1].items())
         history = git(self.live.hub.path, "log", "--all", "-p", "--", "memory", "policy")
         said = history + json.dumps([self.github.issues, self.github.comments, self.telegram.texts])
         said += "".join(path.read_text() for path in self.runner.pages.rglob("*.*"))
