@@ -31,7 +31,7 @@ def fallbacks(desk):
 def test_a_plan_made_through_mcp_equals_the_one_made_in_process(tmp_path, data, url, monkeypatch):
     expected = plan_of(desk_on(tmp_path / "direct", data))
     monkeypatch.delattr(RecordedFeed, "headlines")  # So the evidence can only have come from the server.
-    desk = desk_on(tmp_path / "served", data, f'url = "{url}"', "timeout_s = 60")
+    desk = desk_on(tmp_path / "served", data, f'url = "{url}"', "timeout_s = 45")
     assert plan_of(desk) == expected  # The packet's hash too.
     assert fallbacks(desk) == []
 
@@ -44,14 +44,14 @@ def test_with_the_server_down_the_run_says_so_and_makes_the_same_plan(tmp_path, 
 
 
 def test_a_server_on_another_day_is_not_believed(tmp_path, data, url):
-    desk = desk_on(tmp_path / "served", data, f'url = "{url}"', "timeout_s = 60").at("Tue 09:40")
+    desk = desk_on(tmp_path / "served", data, f'url = "{url}"', "timeout_s = 45").at("Tue 09:40")
     assert plan_of(desk) == plan_of(desk_on(tmp_path / "direct", data).at("Tue 09:40"))
     assert "on 2025-03-03, and this run needs stocks from data folder on 2025-03-04" in fallbacks(desk)[0]
 
 
 def test_a_symbol_that_the_server_lacks_is_fetched_directly(tmp_path, url):
     prices = {"AAA": rising(), "NEW": rising(), "SPY": flat()}
-    desk = desk_on(tmp_path, write_folder(tmp_path / "data", prices), f'url = "{url}"', "timeout_s = 60")
+    desk = desk_on(tmp_path, write_folder(tmp_path / "data", prices), f'url = "{url}"', "timeout_s = 45")
     packet = desk.trade("propose", "--profile", "cautious", "--symbols", "NEW,AAA", "--json").ok().json["packet"]
     new, served = ([source["kind"] for source in study["sources"]] for study in packet["studies"])
     assert (new, served) == (["market"], ["market", "news"])
