@@ -29,12 +29,13 @@ class Thesis(Struct, frozen=True):
     review_date: date
 
 
-class Finding(Struct, frozen=True):
+class Finding(Struct, frozen=True, omit_defaults=True):
     symbol: str
     rating: str  # An assessment's rating, or `failed`.
     confidence: float | None
     review_date: date | None
     stances: dict[str, str]  # Role to its last stance.
+    stopped_by: str = ""  # The code of what kept a buy out of the plan, after the study.
 
 
 class Event(Struct, frozen=True, tag=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -18,6 +18,7 @@ Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Prose = Annotated[str, Field(min_length=1, max_length=1200)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
 PaperId = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d-[1-9]\d?$", description="The trading day and a count")]
+StopCode = Annotated[str, Field(pattern=r"^[A-Z_]{1,40}$")]
 SourceKind = Literal["market", "fundamentals", "news", "social"]
 Stance = Literal["bullish", "bearish", "neutral", "unavailable", "failed"]
 Rating = Literal["candidate", "hold", "watch", "avoid"]
@@ -104,6 +105,8 @@ class Packet(Contract):
     answers: dict[str, Prose] = Field(default_factory=dict, description="To the owner's QUERY lines")
     prompts: Annotated[str, Field(max_length=64, description="A hash of the roles' instructions")] = ""
     usage: Usage | None = None
+    dropped: dict[Symbol, StopCode] = Field(default_factory=dict, description="What kept a buy out of the plan")
+    retry: bool = Field(default=False, description="A provider's outage left it without a plan")
 
     def study(self, symbol: str) -> Study | None:
         return next((study for study in self.studies if study.symbol == symbol), None)

@@ -1,6 +1,5 @@
 """Follows each researched symbol from idea to fill, and names what stopped it."""
 
-import re
 from collections.abc import Iterable
 from datetime import date
 from typing import Literal, get_args
@@ -13,7 +12,7 @@ Stage = Literal["researched", "candidate", "planned", "approved", "filled"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 # What stops an idea before the gateway, or after it. Any other code is a rule's.
 STOPS = {
-    "RESEARCH_FAILED": "The research gave no assessment",
+    "RESEARCH_FAILED": "The research gave no assessment, or no decision on it",
     "NOT_A_CANDIDATE": "The research manager rated it hold, watch or avoid",
     "TRADER": "The trader did not propose it",
     "RISK_MANAGER": "The risk manager vetoed it",
@@ -21,14 +20,6 @@ STOPS = {
     "VETOED": "A person vetoed the plan",
     "NOT_EXECUTED": "The plan did not reach the gateway in time",
     "NOT_FILLED": "The order was approved, and did not fill",
-}
-# How `research.sizing` words the reason for which an idea became no intent.
-_DROPPED = re.compile(r"No buy of (\S+): (?:([A-Z_]+) leaves room)?")
-_CAUSES = {
-    "risk manager": "RISK_MANAGER",
-    "confidence": "MIN_CONFIDENCE",
-    "switched off": "SWITCH",
-    "wanted": "QUANTITY",
 }
 
 
@@ -85,14 +76,9 @@ def count_stages(ideas: Iterable[Idea]) -> dict[Stage, int]:
 
 
 def _researched(event: e.Researched, held: Iterable[str]) -> Iterable[Idea]:
-    dropped = {
-        found[1]: found[2] or next((code for words, code in _CAUSES.items() if words in note), "TRADER")
-        for note in event.notes
-        if (found := _DROPPED.match(note))
-    }
     for each in event.findings:
         stage: Stage = "candidate" if each.rating == "candidate" else "researched"
         unrated = "RESEARCH_FAILED" if each.confidence is None else "NOT_A_CANDIDATE"
-        stop = dropped.get(each.symbol, "TRADER") if stage == "candidate" else unrated
+        stop = (each.stopped_by or "TRADER") if stage == "candidate" else unrated
         view = (each.rating, each.confidence, each.stances)
         yield Idea(event.day, each.symbol, event.packet_id, *view, each.symbol in held, stage, (stop,))

@@ -46,7 +46,7 @@ def _count_refusals(book: Book, codes: tuple[str, ...]) -> None:
 def _researched(book: Book, event: e.Researched, _: e.Entry) -> None:
     accounting.daily(book, event.day).packets.append(event.packet_id)
     for finding in event.findings:
-        if finding.review_date:
+        if finding.review_date and finding.stopped_by != "RESEARCH_FAILED":  # Otherwise it is still to be decided.
             book.researched_on[finding.symbol] = event.day
             if holding := book.holdings.get(finding.symbol):
                 holding.review_date = finding.review_date

@@ -38,8 +38,12 @@ def research(
     calendar: Calendar,
     known: Mapping[str, Study] | None = None,
     workers: Workers | None = None,
+    afterwards: Callable[[], None] = lambda: None,
 ) -> tuple[Packet, Plan | None]:
-    """There is no plan when there is nothing to trade. A `known` study is not made again."""
+    """There is no plan when there is nothing to trade. A `known` study is not made again.
+
+    `afterwards` may put further questions to the engine, which then count in the packet's cost.
+    """
     known = known or {}
     engine.start(briefing)
     warnings: Sequence[str] = ()
@@ -57,7 +61,10 @@ def research(
     turns, ideas, calls = _agree(engine, briefing, assessed, settings.rounds) if assessed else ([], [], [])
     sizer = Sizer(briefing, settings, calendar, room)
     intents = _intents(sizer, ideas, calls, assessed)
-    answers, receipt = _answers(engine, briefing, studies), engine.finish()
+    undecided = bool(turns) and turns[-1].stance == "failed"
+    answers = _answers(engine, briefing, studies)
+    afterwards()
+    receipt = engine.finish()
     packet = Packet(
         version=1,
         id=briefing.packet_id,
@@ -69,6 +76,8 @@ def research(
         answers=answers,
         prompts=receipt.prompts,
         usage=receipt.usage,
+        dropped={each.symbol: "RESEARCH_FAILED" for each in assessed} if undecided else sizer.dropped,
+        retry=receipt.outage and not intents and (undecided or len(assessed) < len(studies)),
         decided_at=clock.now(),
     )
     return packet, plan_of(briefing, packet, intents)

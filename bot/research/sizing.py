@@ -39,14 +39,17 @@ class Sizer(Struct):
     calendar: Calendar
     room: Room
     notes: list[str] = field(default_factory=list)  # Why an idea became no intent.
+    dropped: dict[str, str] = field(default_factory=dict)  # The same for buys, as codes by symbol.
 
     def intent(self, idea: Idea, call: Call | None, study: Study) -> Buy | Trim | Exit | None:
         if call is None or call.action != ("buy" if idea.action == "buy" else "sell"):
-            self._drop(idea, "the risk manager did not agree")
+            self._drop(idea, "RISK_MANAGER", "the risk manager did not agree")
             return None
         return self._buy(idea, call, study) if idea.action == "buy" else self.sale(idea, call)
 
-    def _drop(self, idea: Idea, cause: str) -> None:
+    def _drop(self, idea: Idea, code: str, cause: str) -> None:
+        if idea.action == "buy":
+            self.dropped[idea.symbol] = code
         self.notes.append(f"No {idea.action} of {idea.symbol}: {cause}.")
 
     def _step(self, symbol: str) -> Decimal:
@@ -56,14 +59,14 @@ class Sizer(Struct):
     def sale(self, idea: Idea, call: Call) -> Trim | Exit | None:
         holding = next((each for each in self.briefing.holdings if each.symbol == idea.symbol), None)
         if holding is None:
-            self._drop(idea, "it is not held")
+            self._drop(idea, "QUANTITY", "it is not held")
             return None
         if idea.action == "exit" and not call.halve:
             return Exit(action="exit", symbol=idea.symbol, reason=idea.reason)
         parts = 4 if idea.action == "trim" and call.halve else 2
         if qty := round_down(holding.qty / parts, self._step(idea.symbol)):
             return Trim(action="trim", symbol=idea.symbol, qty=qty, reason=idea.reason)
-        self._drop(idea, "the holding is too small to divide")
+        self._drop(idea, "QUANTITY", "the holding is too small to divide")
         return None
 
     def _buy(self, idea: Idea, call: Call, study: Study) -> Buy | None:
@@ -71,11 +74,11 @@ class Sizer(Struct):
         assert view
         confidence = min(view.confidence, call.confidence)
         if not self.briefing.may_buy:
-            self._drop(idea, "buying is switched off or blocked")
+            self._drop(idea, "SWITCH", "buying is switched off or blocked")
         elif view.rating != "candidate":
-            self._drop(idea, f"the research rates it {view.rating}")
+            self._drop(idea, "NOT_A_CANDIDATE", f"the research rates it {view.rating}")
         elif confidence < settings.min_confidence:
-            self._drop(idea, f"confidence of {confidence:.2f} is under {settings.min_confidence:.2f}")
+            self._drop(idea, "MIN_CONFIDENCE", f"confidence of {confidence:.2f} is under {settings.min_confidence:.2f}")
         else:
             exit_level, max_price, target = self._levels(study)
             if qty := self._quantity(idea, call, max_price):
@@ -113,9 +116,9 @@ class Sizer(Struct):
         room, code = self.room.headroom(idea.symbol)
         qty = round_down(min(wanted, room) / price, self._step(idea.symbol))
         if room < wanted and (qty <= 0 or room < ordinary * SMALLEST_BUY):
-            self._drop(idea, f"{code} leaves room for only ${room:,.0f}")
+            self._drop(idea, code, f"{code} leaves room for only ${room:,.0f}")
         elif qty <= 0:
-            self._drop(idea, f"the ${max(wanted, ZERO):,.0f} wanted does not buy one at ${price:,.2f}")
+            self._drop(idea, "QUANTITY", f"the ${max(wanted, ZERO):,.0f} wanted does not buy one at ${price:,.2f}")
         else:
             return qty
         return ZERO

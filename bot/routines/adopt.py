@@ -44,7 +44,7 @@ def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
     turns = [(f"{study.symbol} ", turn) for study in packet.studies for turn in study.turns]
     turns += [("", turn) for turn in packet.turns]
     failures = [f"{symbol}{turn.role}: {turn.summary}" for symbol, turn in turns if turn.stance == "failed"]
-    findings = tuple(map(_finding, packet.studies))
+    findings = tuple([_finding(study, packet.dropped.get(study.symbol, "")) for study in packet.studies])
     note_setup(desk, "model", packet.engine)
     if packet.prompts:
         note_setup(desk, "prompts", packet.prompts)
@@ -61,8 +61,8 @@ def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
             ledger.record(e.QueryAnswered(query, answer))
 
 
-def _finding(study: Study) -> e.Finding:
+def _finding(study: Study, stopped_by: str) -> e.Finding:
     stances: dict[str, str] = {turn.role: turn.stance for turn in study.turns if turn.stance != "unavailable"}
     if view := study.assessment:
-        return e.Finding(study.symbol, view.rating, view.confidence, view.review_date, stances)
+        return e.Finding(study.symbol, view.rating, view.confidence, view.review_date, stances, stopped_by)
     return e.Finding(study.symbol, "failed" if stances else "unavailable", None, None, stances)

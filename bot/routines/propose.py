@@ -34,7 +34,7 @@ class Draft(Contract):
 
 def propose(desk: Desk, briefing: Briefing) -> tuple[Packet, Plan | None]:
     """Both steps in one process. The account's lease must be free."""
-    take_shared(desk)
+    take_shared(desk, briefing)
     try:
         draft = _think(desk, briefing)
     finally:
@@ -93,11 +93,15 @@ def _think(desk: Desk, briefing: Briefing) -> Draft:
     engine, settings, commons = desk.engine, desk.profile.agents, desk.commons
     method = method_of(engine.name, settings) if commons else ""
     known = reusable(commons, briefing, method) if commons else {}
-    room = room_of(desk, briefing)
-    packet, plan = research(engine, briefing, settings, room, desk.clock, desk.calendar, known, desk.workers)
-    if commons:
+    room, lessons = room_of(desk, briefing), list[Lesson]()
+
+    def learn() -> None:
+        lessons.extend(reflect(desk))
+
+    packet, plan = research(engine, briefing, settings, room, desk.clock, desk.calendar, known, desk.workers, learn)
+    if commons and commons.holds(SHARED):
         share(commons, briefing, [study for study in packet.studies if study.symbol not in known], method)
-    return Draft(version=1, packet=packet, plan=plan, lessons=reflect(desk))
+    return Draft(version=1, packet=packet, plan=plan, lessons=lessons)
 
 
 def _hand_in(desk: Desk, draft: Draft) -> None:

@@ -15,6 +15,8 @@ from bot.routines.propose import open_briefing
 from bot.routines.timetable import LAST_BUY, Window
 
 MAX_PACKETS_A_DAY = 2
+MAX_TRIES_A_DAY = 4  # After a provider's outage.
+RETRY_AFTER = timedelta(minutes=30)
 
 
 def first_briefing(desk: Desk, gateway: Gateway, control: Control, found: Survey, premarket: Window) -> Briefing | None:
@@ -35,6 +37,18 @@ def renewed_briefing(
         return None
     symbols = [intent.symbol for intent in pending_buys(plan, desk.ledger.book.on(desk.today()))]
     return brief(desk, gateway, control, found, symbols) if symbols else None
+
+
+def retried_briefing(desk: Desk, gateway: Gateway, control: Control, found: Survey, packet: Packet) -> Briefing | None:
+    """For research that a provider's outage left without a plan, while a plan could still be traded."""
+    now = desk.clock.now()
+    session = desk.calendar.open_session(now)
+    if not session or now > session.closes - LAST_BUY or now - packet.decided_at < RETRY_AFTER:
+        return None
+    tries = len(desk.ledger.book.on(session.day).packets)
+    if tries >= MAX_TRIES_A_DAY or control.switch == "PAUSED" or desk.profile.agents.provider == "outside":
+        return None
+    return brief(desk, gateway, control, found, [study.symbol for study in packet.studies])
 
 
 def _worth_renewing(desk: Desk, packet: Packet) -> bool:

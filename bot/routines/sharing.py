@@ -1,10 +1,12 @@
 """The lease on memory/shared/, and evidence taken from there. It is a cost control, so a failure only warns."""
 
 import logging
+from contextlib import nullcontext
 from datetime import date, datetime, timedelta
 
-from bot.core.briefing import Dossier
+from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import BadInput, LeaseBusy, LeaseLost, NotStored
+from bot.core.ports import SharedStore
 from bot.ledger.history import History
 from bot.research.shared import find
 from bot.routines.desk import Desk
@@ -16,8 +18,9 @@ SHARED = "shared"
 THINKING = timedelta(minutes=30)
 # The propose step cannot push, so nobody renews the lease: it lasts for the pipeline's deadline and this much more.
 LEASE_SPARE_MIN = 10
-# Long enough for another profile's quick research to land, so that it is not paid for twice.
-WAIT_S = 30
+# Ten minutes, in which another profile's research lands even on a free tier. Going ahead would be no quicker, since
+# the two would split one quota, and would pay for everything twice.
+PAUSES_S = (2, 4, 9, 15, 30, *[60] * 9)
 
 
 def still_fresh(desk: Desk, fetched_at: datetime) -> bool:
@@ -55,29 +58,42 @@ def _fetched_by(desk: Desk, profile: str, day: date) -> list[str]:
         return []  # That profile's own run reports the damage.
 
 
-def take_shared(desk: Desk) -> None:
+def take_shared(desk: Desk, briefing: Briefing) -> None:
     """Call it with the exits done and the account's lease free, so that no exit waits for it."""
-    if desk.commons and desk.commons.holds(SHARED):  # A run that died left it, and perhaps answers to resume from.
+    if not (commons := desk.commons):
+        return None
+    if commons.holds(SHARED):  # A run that died left it, and perhaps answers to resume from.
         store_shared(desk)
-    _hold(desk, WAIT_S, "This run goes on without it, and may repeat another's research")
+    try:
+        for pause_s in () if _may_sell_now(desk, briefing) else PAUSES_S:
+            try:
+                return _hold(desk, commons)
+            except LeaseBusy:
+                if pause_s == PAUSES_S[0]:
+                    log.warning("Another run is researching. This one waits up to %d s to reuse that.", sum(PAUSES_S))
+                desk.clock.sleep(pause_s)
+        _hold(desk, commons)
+    except (LeaseBusy, LeaseLost, NotStored) as error:
+        log.warning("The shared lease could not be had (%s). This run goes on, and may repeat research.", error)
+
+
+def _may_sell_now(desk: Desk, briefing: Briefing) -> bool:
+    """The review of a holding can end in a sale, which must not wait for a saving."""
+    held = {holding.symbol for holding in briefing.holdings}
+    soon = desk.clock.now() + timedelta(seconds=sum(PAUSES_S))
+    is_trading = desk.calendar.open_session(desk.clock.now()) or desk.calendar.open_session(soon)
+    return bool(is_trading) and any(dossier.symbol in held for dossier in briefing.dossiers)
 
 
 def store_shared(desk: Desk) -> None:
-    """Commits and releases. A run that had to go without the lease asks once more, and does not wait."""
-    commons = desk.commons
-    if commons and (commons.holds(SHARED) or _hold(desk, 0, "This run's part of memory/shared/ is not stored")):
+    """Commits and releases. A run without the lease wrote only its own log of calls, which the day's count needs."""
+    if commons := desk.commons:
         try:
-            with commons.resume(SHARED):
+            with commons.resume(SHARED) if commons.holds(SHARED) else nullcontext():
                 commons.commit(f"{desk.profile.name}: shared research")
         except (LeaseBusy, LeaseLost, NotStored) as error:
             log.warning("This run's part of memory/shared/ is not stored: %s", error)
 
 
-def _hold(desk: Desk, wait_s: float, consequence: str) -> bool:
-    try:
-        if desk.commons:
-            desk.commons.hold(SHARED, desk.profile.agents.deadline_min + LEASE_SPARE_MIN, wait_s)
-    except (LeaseBusy, LeaseLost, NotStored) as error:
-        log.warning("The shared lease could not be had (%s). %s.", error, consequence)
-        return False
-    return True
+def _hold(desk: Desk, commons: SharedStore) -> None:
+    commons.hold(SHARED, desk.profile.agents.deadline_min + LEASE_SPARE_MIN, 0)

@@ -22,7 +22,7 @@ from bot.routines.earnings import tend_calendar
 from bot.routines.guard import Rounds, guard, read_control, sell_as_planned, sweep
 from bot.routines.last_profile import keep_profile
 from bot.routines.propose import propose, propose_step, store_step
-from bot.routines.research_due import first_briefing, renewed_briefing
+from bot.routines.research_due import first_briefing, renewed_briefing, retried_briefing
 from bot.routines.sharing import take_shared
 from bot.routines.timetable import REVIEWS, Agenda
 
@@ -87,7 +87,7 @@ class _Run:
             briefing = self._guard(gateway)
             self._review()
         if briefing:
-            take_shared(self.desk)
+            take_shared(self.desk, briefing)
 
     def execute_step(self) -> None:
         with self.desk.gateway("execute") as gateway:
@@ -141,7 +141,9 @@ class _Run:
         if desk.problems:
             return None  # Research stays due, and is done once the file is mended.
         try:
-            if self.packet and self.plan:
+            if self.packet and self.packet.retry:
+                briefing = retried_briefing(desk, gateway, control, found, self.packet)
+            elif self.packet and self.plan:
                 briefing = renewed_briefing(desk, gateway, control, found, self.plan, self.packet)
             elif not self.packet and (premarket := self.agenda.find("premarket")):
                 briefing = first_briefing(desk, gateway, control, found, premarket)

@@ -81,12 +81,12 @@ def test_a_hit_rate_has_wilsons_interval():
 
 def test_each_idea_names_what_stopped_it_and_is_held_to_its_outcome():
     ratings = dict.fromkeys(("VETO", "RISK", "FULL", "SHY", "LATE"), "candidate") | {"DULL": "watch", "HELD": "hold"}
-    findings = tuple(e.Finding(symbol, rating, 0.7, DAY, {"bull": "bullish"}) for symbol, rating in ratings.items())
-    notes = ("No buy of RISK: the risk manager did not agree.", "No buy of FULL: SECTOR leaves room for only $3.")
+    stops = {"RISK": "RISK_MANAGER", "FULL": "SECTOR"}
+    findings = tuple(e.Finding(s, r, 0.7, DAY, {"bull": "bullish"}, stops.get(s, "")) for s, r in ratings.items())
     ideas = follow_ideas(
         [
             closed(-1, 1000, prices={"HELD": D(1)}),
-            e.Researched(DAY, "id", "", "model", findings, notes=notes),
+            e.Researched(DAY, "id", "", "model", findings),
             e.PlanAdopted(DAY, "id", "", "model", (("LATE", "buy"),)),
             e.PlanVetoed(DAY, "id", "owner", (("VETO", "buy"),)),
         ]

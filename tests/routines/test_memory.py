@@ -1,10 +1,12 @@
 """What a desk carries from run to run, and from one profile to the other."""
 
 import json
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.memory import MemoryStore
 from bot.core.lessons import Lesson
 from bot.core.market import Instrument
@@ -64,6 +66,7 @@ def test_a_models_lesson_and_the_pinned_notes_reach_later_prompts(desk, models):
     for now in ("06T08:00", "07T08:00"):
         run(desk, now, "propose", "--symbols", "AAA")
     assert len(models.asked("lesson")) == 1
+    assert sum(each["calls"] for each in events(desk, kind="Researched")) == len(models.calls)
     for role in ("trader", "risk_manager"):
         prompt = models.asked(role)[-1].prompt
         assert "SPY +2.0%" in prompt
@@ -120,6 +123,19 @@ def test_a_split_that_the_broker_missed_labels_the_outcome(live):
     recorded = Lesson.model_validate_json(live.read("memory/cautious/lessons/2026-03.jsonl"))
     assert recorded.split_distorted
     assert "distorted by a split" in recorded.line()
+
+
+def test_ten_years_of_lessons_make_no_longer_a_prompt_than_one_month(desk, models):
+    book, sizes = Lessons(FolderStore(desk), "cautious"), []
+    prose = {"thesis": "It rises. " * 40, "text": "Mind the gap. " * 17}
+    for now, days in (("20T08:00", range(10, 40)), ("20T08:10", range(40, 3650, 7))):
+        for days_ago in reversed(days):
+            book.add(lesson(f"S{days_ago % 9}", days_ago, **prose))
+        run(desk, now, "propose", "--symbols", "AAA", "--dry-run")
+        shutil.rmtree(desk / ".bullpen/models")  # An identical prompt would be answered from the cache.
+        sizes.append([len(models.asked(role)[-1].text) for role in ("bull", "trader", "risk_manager")])
+    assert models.asked("trader")[-1].prompt.count("Lesson: ") == MAX_RECALLED
+    assert (len(models.asked("trader")), sizes[0]) == (2, sizes[1])
 
 
 def test_the_second_profile_reuses_the_study_and_its_gateway_accepts_the_sources(desk, models):

@@ -144,7 +144,7 @@ def test_two_overlapping_sweeps_pay_for_each_symbol_once_and_double_no_order(far
 
 
 def test_two_overlapping_runs_of_one_desk_double_no_order(farm, monkeypatch):
-    monkeypatch.setattr("bot.routines.sharing.WAIT_S", 0)  # The second gives up on the shared lease at once.
+    monkeypatch.setattr("bot.routines.sharing.PAUSES_S", ())  # The second gives up on the shared lease at once.
     desk, released = farm.desk().at("09:40"), Event()
     farm.models.on("research_manager", lambda call: released.wait(60) and None)
     with desk.start("run") as run, ThreadPoolExecutor() as pool:
