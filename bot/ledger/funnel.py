@@ -14,7 +14,7 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 STOPS = {
     "RESEARCH_FAILED": "The research gave no assessment, or no decision on it",
     "NOT_A_CANDIDATE": "The research manager rated it hold, watch or avoid",
-    "TRADER": "The trader did not propose it",
+    "TRADER": "The trader did not propose it, or its plan for review was not merged",
     "RISK_MANAGER": "The risk manager vetoed it",
     "MIN_CONFIDENCE": "The confidence was under the minimum",
     "VETOED": "A person vetoed the plan",
