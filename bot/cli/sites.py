@@ -61,7 +61,8 @@ def _write(file: Path, text: str) -> None:
 def _read_site(root: Path) -> Site:
     now, universe = SystemClock().now(), load_universe(root)
     profiles = sorted(
-        load_profiles(root).values(), key=lambda each: (each.file.market != "stocks", each.file.delay_min)
+        load_profiles(root, agents_file=False).values(),
+        key=lambda each: (each.file.market != "stocks", each.file.delay_min),
     )
     records = [_read_record(root, profile, universe, now) for profile in profiles]
     shown = [each for each in records if each.entries] or [each for each in records if each.profile.file.enabled]

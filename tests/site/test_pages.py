@@ -13,6 +13,7 @@ from bot.reports.site.charts import Series, draw, spread
 from bot.reports.site.wording import web_link
 from tests.support import cli
 from tests.support.live_desk import LiveDesk
+from tests.support.markets import one_stock
 from tests.support.site_desks import PRIVATE
 
 
@@ -120,6 +121,16 @@ def test_a_crypto_backtest_is_labelled_and_compared_with_its_own_benchmark(marke
         "index.html"
     )
     assert "In UTC time" in words(built, "crypto/runs.html")
+
+
+def test_a_models_backtest_shows_its_debate_its_costs_and_that_it_is_contaminated(models, build, tmp_path):
+    where = ("--data", one_stock(tmp_path / "data"), "--out", tmp_path / "out", "--desk", cli.new_desk(tmp_path / "d"))
+    span = ("--from", "2025-03-03", "--to", "2025-03-03")
+    cli.bullpen("backtest", "--profile", "cautious", *where, *span, *models.flags, "--model", "m").ok()
+    built = build(tmp_path / "out")
+    assert all("Contaminated: " in built.text(path) for path in every_page(built))
+    assert "Bear, round 2." in words(built, "cautious/decisions.html")
+    assert f"March 2025 {len(models.calls)} " in words(built, "cautious/funnel.html")
 
 
 def test_a_chart_of_ten_years_is_small_and_keeps_its_worst_day():

@@ -46,14 +46,21 @@ class Chart(Struct, frozen=True):
 
 
 def draw(
-    days: Sequence[date], series: Sequence[Series], marks: Sequence[tuple[date, str]] = (), lines: int = 5
+    days: Sequence[date],
+    series: Sequence[Series],
+    marks: Sequence[tuple[date, str]] = (),
+    beside: Sequence[Series] = (),
+    lines: int = 5,
 ) -> Chart:
-    """Each series starts with the opening, which has no day of its own: `days` are the closes after it."""
-    curves = [curve for each in series for curve in (each.values, each.lower) if curve]
-    low, high = min(map(min, curves)), max(map(max, curves))
+    """Each series starts with the opening, which has no day of its own: `days` are the closes after it.
+
+    The axis also has room for `beside`, so that neighbouring charts can be compared by eye.
+    """
+    reach = _curves([*series, *beside])
+    low, high = min(map(min, reach)), max(map(max, reach))
     is_log = low > 0 and high / low > LOG_FROM and high > 1
     ticks, height = _log_axis(low, high) if is_log else _linear_axis(low, high, lines)
-    kept = _thinned(len(days), curves)
+    kept = _thinned(len(days), _curves(series))
     places = [round(100 * index / len(days), 2) for index in kept]
 
     def points(values: Sequence[float]) -> list[str]:
@@ -97,6 +104,10 @@ def spread(values: Sequence[float], own: float) -> tuple[list[tuple[float, int]]
         dots.append((column, stacks.get(column, 0)))
         stacks[column] = dots[-1][1] + 1
     return dots, round(place(own), 1)
+
+
+def _curves(series: Sequence[Series]) -> list[Sequence[float]]:
+    return [curve for each in series for curve in (each.values, each.lower) if curve]
 
 
 def _thinned(last: int, curves: Sequence[Sequence[float]]) -> list[int]:

@@ -5,7 +5,7 @@ from datetime import date
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.site.charts import Chart, Series, draw
 
-SAME_LINE = 0.001  # Closer than this, the replay would only blur the account's line.
+SAME_LINE = 0.001  # Closer than this, two lines look like one.
 
 
 def changes_by_day(board: Scoreboard) -> list[tuple[date, str]]:
@@ -15,17 +15,23 @@ def changes_by_day(board: Scoreboard) -> list[tuple[date, str]]:
     return [(day, " ".join(each)) for day, each in texts.items()]
 
 
-def against_luck(board: Scoreboard) -> Chart:
+def against_luck(board: Scoreboard, peers: list[Scoreboard]) -> Chart:
+    assert board.curves
+    beside = [series for peer in peers for series in _luck_series(peer)]
+    return draw(board.curves.days, _luck_series(board), changes_by_day(board), beside)
+
+
+def _luck_series(board: Scoreboard) -> list[Series]:
     assert board.curves and board.performance
     own, shadows = board.curves, board.shadows
     series = [Series("own", "The agents", [1, *own.growth])]
-    if shadows and any(abs(a - b) > SAME_LINE for a, b in zip(shadows.replay, own.growth, strict=False)):
+    if shadows and _differ(shadows.replay, own.growth):
         series.append(Series("replay", "Their plans, on the pickers' terms", [1, *shadows.replay]))
     if own.benchmark:
         series.append(Series("benchmark", board.performance.benchmark, [1, *own.benchmark]))
     if shadows:
         series.append(Series("band", "Luck: 9 in 10 pickers", [1, *shadows.luck_high], [1, *shadows.luck_low]))
-    return draw(own.days, series, changes_by_day(board))
+    return series
 
 
 def against_simple_rules(board: Scoreboard) -> Chart:
@@ -36,15 +42,24 @@ def against_simple_rules(board: Scoreboard) -> Chart:
         name = f"{board.performance.benchmark}, at the same exposure"
         series.append(Series("benchmark", name, [1, *own.benchmark_at_exposure]))
     if shadows:
+        hidden = "" if _differ(shadows.heuristic, own.growth) else ", under their line"
         series += [
-            Series("heuristic", "The heuristic engine", [1, *shadows.heuristic]),
+            Series("heuristic", f"The heuristic engine{hidden}", [1, *shadows.heuristic]),
             Series("equal", "Equal weight, fully invested", [1, *shadows.equal_weight]),
             Series("median", "The median random picker", [1, *shadows.luck_median]),
         ]
     return draw(own.days, series, changes_by_day(board))
 
 
-def falls(board: Scoreboard) -> Chart:
+def falls(board: Scoreboard, peers: list[Scoreboard]) -> Chart:
     assert board.curves
-    below_the_high = [1, *(1 + each / 100 for each in board.curves.drawdown_pct)]
-    return draw(board.curves.days, [Series("fall", "Drawdown", below_the_high)], lines=2)
+    return draw(board.curves.days, [_fall(board)], beside=[_fall(peer) for peer in peers], lines=3)
+
+
+def _fall(board: Scoreboard) -> Series:
+    assert board.curves
+    return Series("fall", "Drawdown", [1, *(1 + each / 100 for each in board.curves.drawdown_pct)])
+
+
+def _differ(one: list[float], other: list[float]) -> bool:
+    return any(abs(a - b) > SAME_LINE for a, b in zip(one, other, strict=False))

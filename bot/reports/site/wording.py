@@ -37,7 +37,7 @@ def gain(value: float | Decimal | None) -> str:
 
 
 def tone(value: float | Decimal | None) -> str:
-    return "" if value is None or abs(value) < 0.05 else "up" if value > 0 else "down"
+    return "" if value is None or abs(float(value)) < 0.05 else "up" if value > 0 else "down"
 
 
 def price(amount: Decimal) -> str:
