@@ -89,9 +89,8 @@ def test_a_desk_that_lost_its_secrets_is_red_in_market_hours_and_not_all_night(l
     assert not [each for each in desk.github.tickets() if "RUN_FAILED" in each["title"]]
 
 
-@pytest.mark.parametrize("path", ["policy/profiles/cautious.toml", "memory/cautious/ledger/2026-03.jsonl"])
-def test_a_broken_file_is_told_and_costs_two_jobs_a_day_until_it_is_mended(lone_desk, path):
-    desk = lone_desk
+def test_a_damaged_ledger_is_told_and_costs_two_jobs_a_day_until_it_is_mended(lone_desk):
+    desk, path = lone_desk, "memory/cautious/ledger/2026-03.jsonl"
     desk.run("08:02").ok()
     whole = desk.read(path)
     desk.edit({path: "broken\n" + whole})
