@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from bot.adapters.files.git_settings import GitFile
 from bot.core.briefing import Briefing
 from bot.core.documents import schema_of
 from bot.core.events import ACCEPTABLE_ISSUES, Entry
@@ -23,6 +24,7 @@ from bot.risk import buying, selling
 CONTRACTS = {
     "profile": ProfileFile,
     "agents": AgentsFile,
+    "git": GitFile,
     "plan": Plan,
     "packet": Packet,
     "briefing": Briefing,

@@ -35,6 +35,13 @@ def test_a_good_set_up_passes_and_nothing_is_changed(live):
     assert git(live.clone, "status", "--porcelain") == ""
 
 
+def test_a_remote_that_refuses_the_lease_ref_fails_and_the_remedy_works(live):
+    live.hub.hook("pre-receive", "if grep -q refs/locks/; then echo not here; exit 1; fi")
+    assert "policy/git.toml" in findings(live.bullpen("doctor", "--json"), "fail")["push"]
+    live.edit({"policy/git.toml": 'version = 1\nlease_refs = "refs/heads/locks/"\n'})
+    live.bullpen("doctor").ok()
+
+
 def test_an_empty_earnings_calendar_fails_and_its_remedy_works(desk):
     desk.edit(desk.earnings_file({}))
     ran = desk.bullpen("doctor", "--json")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bot.adapters.files.contracts import fit
+from bot.adapters.files.git_settings import lease_refs
 from bot.adapters.files.listings import read_instruments, read_verified_earnings
 from bot.adapters.files.text import read_bytes
 from bot.adapters.files.toml import Document, read_toml
@@ -53,6 +54,11 @@ def load_profiles(root: Path, only: str | None = None, *, agents_file: bool = Tr
     return {_name(label): _profile(label, file, shared) for label, file in files.items() if file}
 
 
+def bare_profile(name: str, file: ProfileFile) -> Profile:
+    """With nothing from agents.toml."""
+    return _profile(f"{PROFILES}/{name}.toml", file, AgentsFile(version=1))
+
+
 def profile_names(root: Path) -> tuple[list[str], list[Problem]]:
     """From the files' names alone, with the mistakes in those."""
     problems: list[Problem] = []
@@ -72,6 +78,7 @@ def check_desk(root: Path) -> tuple[Policy | None, list[Problem]]:
     """The policy, if it loads, and every mistake in it and in the switch."""
     problems: list[Problem] = []
     policy = _attempt(problems, load_policy, root)
+    _attempt(problems, lease_refs, root)
     content = _attempt(problems, read_bytes, root / control.CONTROL_PATH, control.CONTROL_PATH, control.MAX_BYTES)
     if content is not None:
         switch = control.parse_control(content)

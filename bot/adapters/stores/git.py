@@ -25,21 +25,20 @@ from bot.core.ports import Clock
 
 log = logging.getLogger(__name__)
 
-LEASE_REFS = "refs/locks/"
 PUSH_RACES = 20  # Each one lost means that another run's push landed.
 PUSH_REFUSALS = 3
 _BY_STRICTNESS = get_args(Switch)
 
 
-def open_store(root: Path, clock: Clock, paths: Sequence[str], lease_refs: str = LEASE_REFS) -> FolderStore:
-    """`paths` are all that the store may write and commit. Every host of a desk must use the same `lease_refs`."""
+def open_store(root: Path, clock: Clock, paths: Sequence[str]) -> FolderStore:
+    """`paths` are all that the store may write and commit."""
     if not (root / ".git").exists():
         return FolderStore(root, clock, paths)
     repository = Repository(root)
     remotes = repository.text("remote").split()
     if not remotes:
         return LocalGitStore(repository, clock, paths)
-    remote = Remote(repository, "origin" if "origin" in remotes else remotes[0], lease_refs)
+    remote = Remote(repository, "origin" if "origin" in remotes else remotes[0])
     return GitStore(repository, clock, paths, remote)
 
 
@@ -98,12 +97,13 @@ class GitStore(LocalGitStore):
                     self._push(None)
 
     def rehearse_push(self) -> None:
-        """Changes nothing on the remote. Raises NotStored if this clone may not push there."""
+        """Raises NotStored if this clone could not take a lease."""
         with self._git.turn():
-            draft, _ = self._remote.draft_lease("", None)
-            target = f"{draft}:{self._remote.lease_refs}rehearsal"
-            self._remote.branch  # noqa: B018 (raises when there is no main to push to)
-            self._git.run("push", "--dry-run", "--quiet", "--no-verify", self._remote.name, target)
+            self._remote.rehearse()
+
+    @property
+    def is_hosted(self) -> bool:
+        return self._remote.is_hosted
 
     def _renewal_due(self) -> bool:
         tenure = self._tenure
@@ -233,6 +233,7 @@ class GitStore(LocalGitStore):
         if self._tenure and self._tenure.name != name:
             raise RuntimeError(f"this store still holds {self._tenure.name}; each lease needs a store of its own")
         self._unpushed.clear()
+        self._remote.read_settings()  # A fetch may have changed them since this store was opened.
         term = timedelta(minutes=minutes)
         for _ in polls(self._clock, deadline):
             with self._git.turn():

@@ -3,16 +3,19 @@
 import hashlib
 import os
 import platform
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 
 import msgspec
 
+from bot.adapters.files.git_settings import LEASE_REFS, lease_refs
 from bot.adapters.stores.folder import read_file, replace_file
 from bot.adapters.stores.git_objects import GitFailed, Repository
 from bot.adapters.stores.lease import Lease, decode_lease
-from bot.core.errors import NotStored
+from bot.core.errors import BadInput, NotStored
 
 MAIN = "refs/bullpen/main"  # The remote's default branch, as last seen from this clone.
 _LEASES = "refs/bullpen/leases/"
@@ -20,11 +23,22 @@ PUSH_TIMEOUT_S = 15.0  # Shares may be waiting for their stop.
 
 
 class Remote:
-    def __init__(self, repository: Repository, name: str, lease_refs: str) -> None:
+    def __init__(self, repository: Repository, name: str) -> None:
         self._repository = repository
         self.name = name
-        self.lease_refs = lease_refs.rstrip("/") + "/"
+        self.lease_refs = LEASE_REFS
+        with suppress(BadInput):  # It stops whoever takes a lease, but must not stop a halt.
+            self.read_settings()
         self._source = "HEAD"  # Needs no round trip to learn the branch's name.
+
+    def read_settings(self) -> None:
+        self.lease_refs = lease_refs(self._repository.root)
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether it is on another machine."""
+        url = self._repository.text("config", f"remote.{self.name}.url")
+        return re.match(r"(?!file:)[^/]{2,}:", url) is not None
 
     @cached_property
     def branch(self) -> str:
@@ -79,6 +93,20 @@ class Remote:
         self._repository.run("push", *options, *expected, self.name, *updates, timeout_s=PUSH_TIMEOUT_S)
         seen = "".join(f"update {self._local(ref)} {new}\n" for ref, (_, new) in refs.items())
         self._repository.run("update-ref", "--stdin", stdin=seen.encode())
+
+    def rehearse(self) -> None:
+        """Creates, swaps and deletes a lease that binds nobody. A dry run would skip the remote's rules."""
+        self.branch  # noqa: B018 (raises when there is no main to push to)
+        ref, old = f"{self.lease_refs}doctor-{os.urandom(4).hex()}", ""
+        try:
+            for _ in range(2):
+                new, _lease = self.draft_lease("", None)
+                self.swap({ref: (old, new)})
+                old = new
+        finally:
+            if old:
+                with suppress(GitFailed):  # A run never deletes a lease, so it needs no such right.
+                    self._repository.run("push", "--quiet", "--no-verify", self.name, f":{ref}")
 
     def _local(self, ref: str) -> str:
         return _LEASES + ref.removeprefix(self.lease_refs) if ref.startswith(self.lease_refs) else MAIN

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bot.adapters.clocks import SystemClock
+from bot.adapters.files.git_settings import AS_BRANCHES, GIT_SETTINGS
 from bot.adapters.stores.git import GitStore, open_store
 from bot.cli.doctor.findings import Finding
 from bot.core.errors import NotStored
@@ -18,7 +19,10 @@ def checks(root: Path) -> Iterator[Finding]:
     try:
         store.rehearse_push()
     except NotStored as error:
-        remedy = "Give this clone the right to push. In a workflow that is `permissions: contents: write`."
+        remedy = (
+            "Give this clone the right to push. In a workflow that is `permissions: contents: write`. If only the ref "
+            f'is refused, write `version = 1` and `lease_refs = "{AS_BRANCHES}"` in {GIT_SETTINGS}.'
+        )
         yield Finding("push", "fail", f"{error}.", remedy)
     else:
-        yield Finding("push", "ok", "The remote takes a dry-run push. That does not test branch protection.")
+        yield Finding("push", "ok", "A trial lease was pushed and swapped. That does not test main's protection.")

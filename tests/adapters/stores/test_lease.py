@@ -4,7 +4,6 @@ from datetime import timedelta
 import pytest
 
 from bot.adapters.clocks import SimulatedClock
-from bot.adapters.stores.git import open_store
 from bot.core.errors import LeaseBusy, LeaseLost, NotStored
 from tests.adapters.stores.desk import LEDGER, START, record, store_at
 from tests.support.git import git
@@ -139,7 +138,8 @@ def test_a_remote_that_refuses_lock_refs_fails_closed_and_another_prefix_works(h
     hub.hook("pre-receive", "if grep -q refs/locks/; then echo not here; exit 1; fi")
     with pytest.raises(NotStored, match="not here"):
         record(store_at(hub.clone()), "a")
-    record(open_store(hub.clone(), clock, ["memory/cautious/"], lease_refs="refs/heads/locks/"), "b")
+    hub.push({"policy/git.toml": 'version = 1\nlease_refs = "refs/heads/locks/"\n'})
+    record(store_at(hub.clone(), clock=clock), "b")
     assert hub.read(LEDGER) == "0\nb\n"
     assert str(hub.folder) not in git(hub.path, "log", "refs/heads/locks/account")
 
