@@ -91,13 +91,15 @@ class Http:
         self._headers = {"User-Agent": "bullpen-bot", **(headers or {})}
         self._timeout_s = timeout_s
         self._patience_s = PATIENCE_S
-        self._last_headers: Mapping[str, str] = {}
+        self._last: Reply | None = None
 
     def await_allowance(self, requests: int) -> None:
         """Waits for the rate limit to start again, if the last answer said that fewer requests than these are left."""
-        left = self._last_headers.get("X-RateLimit-Remaining", "")
-        if left.isdecimal() and int(left) < requests and (wait_s := self._asked_wait_s(self._last_headers)):
-            self._last_headers = {}
+        if self._last is None:
+            return
+        left = self._last.headers.get("X-RateLimit-Remaining", "")
+        if left.isdecimal() and int(left) < requests and (wait_s := self._asked_wait_s(self._last)):
+            self._last = None
             self._clock.sleep(min(wait_s, PATIENCE_S))
 
     def get(self, path: str, params: Params = None, *, also: tuple[int, ...] = ()) -> Reply:
@@ -114,7 +116,7 @@ class Http:
                     return reply
                 failure = reply.complaint()
                 if reply.status == 429:
-                    wait_s = self._asked_wait_s(reply.headers) or 10 * wait_s
+                    wait_s = self._asked_wait_s(reply) or 10 * wait_s
                 elif reply.status < 500:
                     break
             if attempt == READ_ATTEMPTS or wait_s > self._patience_s:
@@ -158,12 +160,12 @@ class Http:
         # The errors of requests are all OSErrors. A header that cannot be encoded is a ValueError.
         except (OSError, ValueError) as error:
             raise _NoAnswer(f"{redact(url)} did not answer ({type(error).__name__})") from None
-        self._last_headers = answer.headers
-        return Reply(redact(url), answer.status_code, answer.headers, answer.content)
+        self._last = Reply(redact(url), answer.status_code, answer.headers, answer.content)
+        return self._last
 
-    def _asked_wait_s(self, headers: Mapping[str, str]) -> float | None:
-        if (seconds := headers.get("Retry-After", "")).isdecimal():
+    def _asked_wait_s(self, reply: Reply) -> float | None:
+        if (seconds := reply.headers.get("Retry-After", "")).isdecimal():
             return max(1, int(seconds))
-        if (epoch := headers.get("X-RateLimit-Reset", "")).isdecimal():
+        if (epoch := reply.headers.get("X-RateLimit-Reset", "")).isdecimal():
             return max(1, int(epoch) - self._clock.now().timestamp() + 1)
         return None

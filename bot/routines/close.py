@@ -44,8 +44,8 @@ def close_day(desk: Desk, day: date, found: Survey) -> None:
     ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, units, change))
     _warn_of_earnings(desk, day)
     _watch_for_drought(desk, day)
-    if book.alerts and (change := book.alert("ACCOUNT_CHANGED")) and desk.calendar.day_of(change.since) < day:
-        ledger.clear(change.code)
+    if book.alerts and (alert := book.alert("ACCOUNT_CHANGED")) and desk.calendar.day_of(alert.since) < day:
+        ledger.clear(alert.code)
 
 
 def _last_price(desk: Desk, symbol: str, found: Survey) -> Decimal:
