@@ -31,7 +31,7 @@ class Curve(Struct, frozen=True):
     start_exposure: float
     closes: list[Close]
 
-    def returns(self) -> Floats:
+    def returns(self) -> list[float]:
         equity, flows = [c.equity for c in self.closes], [c.paid_in for c in self.closes]
         return daily_returns([self.start, *equity], [0.0, *flows])
 

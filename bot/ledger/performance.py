@@ -13,7 +13,7 @@ from bot.core.market import MARKETS
 from bot.core.money import ZERO
 from bot.ledger import statistics
 from bot.ledger.curve import Basis, Curve, basis_of, benchmark_name, curve_of
-from bot.ledger.returns import Floats, growth_curve, max_drawdown_pct, total_return_pct
+from bot.ledger.returns import drawdowns, growth_curve, max_drawdown_pct, total_return_pct
 from bot.ledger.statistics import MIN_DAYS, Estimate
 
 MIN_TRIALS = 20
@@ -92,7 +92,7 @@ def measure(events: Sequence[e.AnyEvent], sectors: Mapping[str, str]) -> Perform
         return_pct=total_return_pct(growth),
         yearly_return_pct=_yearly_pct(growth, year),
         max_drawdown_pct=max_drawdown_pct(growth),
-        drawdown_pct=float(growth[-1] / growth.max() - 1) * 100,
+        drawdown_pct=drawdowns(growth)[-1] * 100,
         benchmark=benchmark_name(opening),
         benchmark_basis=basis_of(opening),
         benchmark_return_pct=None if theirs is None else total_return_pct(growth_curve(theirs)),
@@ -132,7 +132,7 @@ def model_cost(events: Iterable[e.AnyEvent]) -> ModelCost:
     return ModelCost(sum(each.calls for each in packets), sum(each.tokens for each in packets), dollars)
 
 
-def _yearly_pct(growth: Floats, year: int) -> float | None:
+def _yearly_pct(growth: list[float], year: int) -> float | None:
     days = len(growth) - 1
     return float(max(growth[-1], 0) ** (year / days) - 1) * 100 if days >= year - SHORT_YEAR_DAYS else None
 

@@ -34,6 +34,7 @@ def measure_period(
     ideas = [idea for idea in follow_ideas(events) if first <= idea.day <= last and not idea.is_review]
     planned = [idea for idea in ideas if idea.stage not in ("researched", "candidate")]
     confidences = [idea.confidence or 0 for idea in ideas if idea.rating == "candidate"]
+    refusals = [code for idea in planned for code in idea.stopped_by]
     trades = [each for each in events if type(each) is e.PositionClosed and first <= each.closed <= last]
     buys = [_share_pct(each) for each in within if type(each) is e.BuyJudged and not each.violations]
     changes = {each.part for each in within if type(each) is e.SetupChanged and not each.is_first}
@@ -47,7 +48,7 @@ def measure_period(
         ideas=len(ideas),
         planned=len(planned),
         filled=sum(idea.stage == "filled" for idea in planned),
-        refusals=dict(Counter(code for idea in planned for code in idea.stopped_by).most_common()),
+        refusals=dict(Counter(refusals).most_common()) if refusals else {},
         model_dollars=model_cost(within).dollars,
         return_pct=round(total_return_pct(growth), 2),
         max_drawdown_pct=round(max_drawdown_pct(growth), 2),

@@ -2,64 +2,70 @@
 
 These are measures, not money, so they are floats; Decimals are accepted. A return is a fraction unless its name ends
 in `_pct`. A curve's first point is the starting value, so that the first day's result counts.
+
+Curves are plain lists: a review measures five days at a time, on which numpy's overhead is many times the work.
 """
 
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import accumulate
+from math import isfinite
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Series = Sequence[float] | Sequence[Decimal] | Floats
+# A NaN compares false with everything, so one let in would read as "no drawdown" or "no evidence".
+_NOT_FINITE = "a series holds a value that is not a finite number"
 
 
 def as_floats(values: Series | Sequence[Series]) -> Floats:
-    """A NaN compares false with everything, so one let in would read as "no drawdown" or "no evidence"."""
     floats = np.asarray(values, dtype=np.float64)
     if not np.isfinite(floats).all():
-        raise ValueError("a series holds a value that is not a finite number")
+        raise ValueError(_NOT_FINITE)
     return floats
 
 
 def aligned(first: Series, second: Series) -> tuple[Floats, Floats]:
     """Two series of the same days. Left alone, numpy would stretch a single value over the other series."""
-    if len(first) != len(second):
-        raise ValueError(f"two series must cover the same days, but have {len(first)} and {len(second)} values")
+    _require_same_days(first, second)
     return as_floats(first), as_floats(second)
 
 
-def daily_returns(equity: Series, flows: Series | None = None) -> Floats:
+def daily_returns(equity: Series, flows: Series | None = None) -> list[float]:
     """Time-weighted returns, one fewer than `equity`. `flows[i]` is the net deposit that `equity[i]` first includes.
 
     Money counts as arriving before the open and leaving after the close. It is then always part of the capital that
     could have earned the day's profit, and funding or emptying an account cannot produce a huge return.
     """
-    values, moved = aligned(equity, np.zeros(len(equity)) if flows is None else flows)
-    start = values[:-1] + np.maximum(moved[1:], 0)
-    end = values[1:] - np.minimum(moved[1:], 0)
-    return _ratio(end, start) - 1
+    values, moved = _listed(equity), [0.0] * len(equity) if flows is None else _listed(flows)
+    _require_same_days(values, moved)
+    return [
+        _change(before + flow, after) if flow > 0 else _change(before, after - flow)
+        for before, after, flow in zip(values, values[1:], moved[1:], strict=False)
+    ]
 
 
-def growth_curve(returns: Series) -> Floats:
+def growth_curve(returns: Series) -> list[float]:
     """What 1 grows to. With `daily_returns`, it gives an account's curve without its deposits."""
-    return np.concatenate(([1.0], np.cumprod(1 + as_floats(returns))))
+    return list(accumulate(_listed(returns), lambda value, change: value * (1 + change), initial=1.0))
 
 
 def total_return_pct(curve: Series) -> float:
-    values = as_floats(curve)
-    return float(values[-1] / values[0] - 1) * 100 if len(values) and values[0] > 0 else 0.0
+    values = _listed(curve)
+    return _change(values[0], values[-1]) * 100 if values else 0.0
 
 
-def drawdowns(curve: Series) -> Floats:
+def drawdowns(curve: Series) -> list[float]:
     """Each point's fall from the highest point so far, as a fraction: zero or negative."""
-    values = as_floats(curve)
-    return _ratio(values, np.maximum.accumulate(values)) - 1
+    values = _listed(curve)
+    return list(map(_change, accumulate(values, max), values))
 
 
 def max_drawdown_pct(curve: Series) -> float:
     """The deepest fall from a peak: zero or negative."""
-    return float(drawdowns(curve).min(initial=0)) * 100
+    return min(drawdowns(curve), default=0.0) * 100
 
 
 def equal_weight_curve(prices: Sequence[Series] | Floats) -> Floats:
@@ -71,7 +77,18 @@ def equal_weight_curve(prices: Sequence[Series] | Floats) -> Floats:
     return curve
 
 
-def _ratio(value: Floats, base: Floats) -> Floats:
+def _change(before: float, after: float) -> float:
     """An account with nothing in it neither gains nor loses."""
-    ratio: Floats = np.divide(value, base, out=np.ones_like(value), where=base > 0)
-    return ratio
+    return after / before - 1 if before > 0 else 0.0
+
+
+def _listed(values: Series) -> list[float]:
+    floats = list(map(float, values))
+    if not isfinite(sum(floats)):
+        raise ValueError(_NOT_FINITE)
+    return floats
+
+
+def _require_same_days(first: Series, second: Series) -> None:
+    if len(first) != len(second):
+        raise ValueError(f"two series must cover the same days, but have {len(first)} and {len(second)} values")

@@ -128,7 +128,7 @@ def build_scoreboard(
 
 
 def _growth(returns: Series) -> list[float]:
-    return list(growth_curve(returns)[1:].tolist())
+    return growth_curve(returns)[1:]
 
 
 def _own_curves(opening: e.AccountOpened, events: list[e.AnyEvent]) -> OwnCurves:
@@ -138,7 +138,7 @@ def _own_curves(opening: e.AccountOpened, events: list[e.AnyEvent]) -> OwnCurves
         days=[close.day for close in curve.closes],
         equity=[close.equity for close in curve.closes],
         growth=_growth(own),
-        drawdown_pct=(100 * drawdowns(growth_curve(own))[1:]).tolist(),
+        drawdown_pct=[100 * fall for fall in drawdowns(growth_curve(own))[1:]],
         exposure_pct=[100 * close.exposure for close in curve.closes],
         benchmark=None if theirs is None else _growth(theirs),
         benchmark_at_exposure=None if theirs is None else _growth(theirs * curve.exposures_before()),

@@ -47,7 +47,7 @@ def test_drawdown_is_measured_from_the_highest_point_so_far():
 
 @pytest.mark.parametrize("curve", [[], [100], [0, 0]])
 def test_an_empty_record_has_no_return_and_no_drawdown(curve):
-    assert total_return_pct(curve) == max_drawdown_pct(curve) == daily_returns(curve).sum() == 0
+    assert total_return_pct(curve) == max_drawdown_pct(curve) == sum(daily_returns(curve)) == 0
 
 
 def test_equal_weights_are_bought_once_and_never_rebalanced():
