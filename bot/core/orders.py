@@ -29,6 +29,7 @@ class Venue(Struct, frozen=True):
     fill_wait_s: float = 30
     cancel_wait_s: float = 20
     requotes: int = 0  # How often a quote that is too wide is asked for again, a second apart.
+    refuses_wash: bool = False  # Whether a working buy bars a market sale or a fixed stop in its symbol.
     sells_odd_lots: bool = True  # Whether a whole position can be sold when it is no multiple of the step.
     resets: str = ""  # For the owner: why an account here can become another by itself.
 

@@ -13,7 +13,7 @@ from bot.core.money import ZERO, plain, round_down
 from bot.core.orders import ExitReason, OrderRequest, Position, Side
 from bot.gateway.context import Gateway, Outcome
 from bot.gateway.orders import await_final, cancel, next_id, send
-from bot.gateway.stops import free_qty, protect
+from bot.gateway.stops import free_qty, protect, would_wash
 from bot.gateway.sync import View, look
 from bot.risk.selling import SAME_DAY_REASONS, judge_sale
 
@@ -69,10 +69,11 @@ def finish_exit(gateway: Gateway, symbol: str, view: View) -> Decimal:
     ledger = gateway.ledger
     started = ledger.book.exits[symbol]
     traded = ZERO
+    barred = would_wash(gateway, view.orders_in(symbol))  # The sale would be refused, so the stops stay.
     protect_rest = protect if started.reason == "containment" else protect_or_contain
     try:
         ours = [order for order in view.orders_in(symbol) if order.id in ledger.book.orders]
-        if ours and _left_to_trade(gateway, view.positions.get(symbol), started):
+        if ours and _left_to_trade(gateway, view.positions.get(symbol), started) and not barred:
             if all(order.is_stop for order in ours):
                 gateway.broker.make_room()  # Any wait must come while the stops still rest.
             for order in ours:
@@ -91,6 +92,7 @@ def finish_exit(gateway: Gateway, symbol: str, view: View) -> Decimal:
         # A stuck cancel has its own alert.
         if not ledger.book.alert("CANCEL_STUCK", symbol):
             text = f"The {started.reason} exit still has {plain(left)} {symbol} to trade. Each wake-up tries again."
+            text += " Your own buy order in it bars the sale: cancel that at the broker." if barred else ""
             ledger.alert("EXIT_UNFINISHED", symbol, text)
     else:
         ledger.record(e.ExitFinished(symbol))

@@ -8,7 +8,7 @@ from bot.core.money import CENT, ZERO, round_down, round_up
 from bot.core.orders import FINAL, Order, OrderRequest, Position
 from bot.gateway.context import Gateway
 from bot.gateway.orders import cancel, next_id, send
-from bot.gateway.reconcile import FLOOR_MARGIN, Terms, stop_fault, trailing_clears
+from bot.gateway.reconcile import Terms, stop_fault, trailing_clears
 from bot.gateway.sync import look
 from bot.risk.prices import fall_pct
 
@@ -23,6 +23,12 @@ def terms_now(gateway: Gateway) -> Terms:
 def free_qty(position: Position, orders: list[Order]) -> Decimal:
     """Shares that no working sale or stop holds."""
     return position.qty - sum((order.open_qty for order in orders if order.side == "sell"), ZERO)
+
+
+def would_wash(gateway: Gateway, orders: list[Order]) -> bool:
+    """Whether a buy that is not ours to cancel bars a market sale and a fixed stop."""
+    ours = gateway.ledger.book.orders
+    return gateway.broker.venue.refuses_wash and any(order.side == "buy" and order.id not in ours for order in orders)
 
 
 def protect(gateway: Gateway, symbol: str) -> bool:
@@ -83,11 +89,10 @@ def _stop_request(gateway: Gateway, position: Position, orders: list[Order], qty
     client_id, holding = next_id(gateway, symbol, "stop"), gateway.ledger.book.holdings.get(symbol)
     if holding and holding.floor and not trailing_clears(holding.floor, position.price, terms):
         floor = round_up(holding.floor, gateway.asset(symbol).price_tick)
-        if position.price and any(order.side == "buy" for order in orders):
-            # A fixed stop beside a working buy is refused as a wash trade. A trail that starts at the floor is not.
-            trail_pct = round_down(fall_pct(position.price, floor * FLOOR_MARGIN), CENT)
+        if position.price and would_wash(gateway, orders):
+            # A trailing stop is exempt. Half the way to the floor leaves room for the price to move meanwhile.
+            trail_pct = min(round_down(fall_pct(position.price, floor) / 2, CENT), terms.limits.trailing_stop_pct)
             if trail_pct > 0:
-                trail_pct = min(trail_pct, terms.limits.trailing_stop_pct)
                 return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=trail_pct)
         if position.price is None or position.price > floor:
             return OrderRequest(client_id, symbol, "sell", "stop", qty, stop_price=floor)

@@ -56,14 +56,26 @@ def test_a_mistake_in_the_profiles_own_file_stops_buys_but_not_the_loss_cut(make
     assert [fill["reason"] for fill in desk.events("Filled")] == ["loss_cut"]
 
 
-def test_the_owners_resting_buy_cannot_leave_a_holding_without_a_stop(holding):
+def test_a_stop_is_not_given_up_for_a_sale_that_the_owners_buy_would_bar(holding):
     holding.books.manual("buy", "AAPL", 5, "limit", limit_price=150)
     holding.set_price("AAPL", 185)
-    for when in ("10:00", "11:00"):
-        holding.run(when)
-        assert holding.books.covered("AAPL") == 24
-        assert holding.orders("sell")[-1].stop_price >= 180
-    assert "EXIT_UNFINISHED" in holding.alerts()
+    holding.run()
+    assert holding.books.covered("AAPL") == 24
+    assert not holding.alpaca.asked("DELETE *")
+    assert "bars the sale" in holding.journal()
+    holding.books.cancel(holding.orders("buy")[-1])
+    holding.run("11:00").ok()
+    assert not holding.books.positions
+
+
+def test_a_stop_renewed_beside_the_owners_buy_keeps_its_floor(holding):
+    holding.set_price("AAPL", 220)
+    holding.set_price("AAPL", 205)
+    holding.at("2026-05-26 10:00").books.manual("buy", "AAPL", 5, "limit", limit_price=150)
+    holding.run().ok()
+    old, new = holding.orders("sell")
+    assert new.stop_price >= old.stop_price == 198
+    assert holding.books.covered("AAPL") == 24
 
 
 def test_a_suspended_stop_raises_an_alert(holding):

@@ -132,6 +132,24 @@ def test_a_manual_order_elsewhere_does_not_hold_up_the_loss_cut(trading):
     assert desk.alerts() == ["FOREIGN_ORDER"]
 
 
+def test_an_orphan_stop_elsewhere_does_not_hold_up_the_loss_cut(trading):
+    desk = trading({"AAA": scaled(rising(), TUESDAY, 0.92), "BBB": rising()})
+    desk.run("09:35").ok()
+    edit_books(desk, lambda books: books["positions"].pop("BBB"))
+    desk.run("Tue 09:35")
+    assert not desk.books()["positions"]
+    assert [order["symbol"] for order in desk.books()["working"].values()] == ["BBB"]
+    assert "ORPHAN_STOP" in desk.alerts()
+
+
+def test_a_stop_that_a_gap_has_fired_leaves_no_sale_and_no_short(trading):
+    desk = trading({"AAA": scaled(rising(), TUESDAY, 0.85)})
+    desk.run("09:35").ok()
+    desk.run("Tue 09:35").ok()
+    assert [(order["type"], order["status"]) for order in orders(desk, "sell")] == [("trailing_stop", "filled")]
+    assert not held(desk)
+
+
 def test_a_gap_above_the_plans_maximum_buys_nothing(trading):
     desk = trading({"AAA": scaled(rising(), MONDAY, 1.05)})
     assert [violation["code"] for violation in desk.run("09:35").ok().json["violations"]] == ["MAX_PRICE"]

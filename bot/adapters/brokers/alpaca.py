@@ -46,7 +46,7 @@ class _Hours(Struct, frozen=True):
 
 
 class AlpacaBroker:
-    venue = Venue("alpaca", applies_splits=False, read_lag_s=10, requotes=3)
+    venue = Venue("alpaca", applies_splits=False, read_lag_s=10, requotes=3, refuses_wash=True)
 
     def __init__(self, keys: AlpacaKeys, clock: Clock) -> None:
         self._http = Http(ALPACA_PAPER_URL, clock, keys.headers)
