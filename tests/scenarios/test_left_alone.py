@@ -125,3 +125,12 @@ def test_recorded_prices_go_to_a_local_remote_but_never_start_a_hosted_desks_led
         recorded.owner = live.fresh_clone()
         recorded.run(when).ok()
     assert [fill["reason"] for fill in live.events("Filled")] == ["entry"]
+
+
+def test_a_mistake_in_the_lease_setting_stops_a_run_but_not_a_halt(live):
+    live.edit({"policy/git.toml": 'version = 1\nlease_refs = "refs/heads/"\n'})
+    for ran in (live.run("09:35"), live.bullpen("check")):
+        assert (ran.code, "git.toml:2" in ran.out + ran.err) == (2, True)
+    assert not live.orders()
+    live.bullpen("halt").ok()
+    assert "STATUS: RISK_OFF" in live.read("memory/control.md")
