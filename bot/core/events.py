@@ -79,6 +79,7 @@ class Researched(Event, frozen=True):
     calls: int = 0  # To models, as are the tokens and the cost.
     tokens: int = 0
     cost_usd: Decimal = ZERO
+    risk_stances: dict[str, str] = {}  # Each risk analyst's last stance on the trader's ideas as a whole.
 
 
 class PlanAdopted(Event, frozen=True):

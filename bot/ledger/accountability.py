@@ -79,7 +79,8 @@ def _roles(ideas: Sequence[Idea], known: dict[tuple[date, str], Outcome]) -> lis
 
 
 def _trading_stances(idea: Idea) -> dict[str, str]:
-    """The trader and the risk manager speak of the whole book, so their stance on a symbol is what they did with it."""
+    """These roles speak of the whole book, so they are held to each buy that the trader proposed."""
     if idea.is_review or _BEFORE_THE_RISK_MANAGER.intersection(idea.stopped_by):
         return {}
-    return {"trader": "bullish", "risk_manager": "bearish" if "RISK_MANAGER" in idea.stopped_by else "bullish"}
+    ruling = "bearish" if "RISK_MANAGER" in idea.stopped_by else "bullish"
+    return {"trader": "bullish", **idea.risk_stances, "risk_manager": ruling}

@@ -32,6 +32,7 @@ class Idea(Struct):
     rating: str
     confidence: float | None
     stances: dict[str, str]  # Role to its last stance.
+    risk_stances: dict[str, str]  # The risk analysts', on all that the trader proposed with it.
     is_review: bool  # Of a holding, with no buy planned. Reviews are scored, but are no part of the funnel.
     stage: Stage  # The furthest that it reached.
     stopped_by: tuple[str, ...]  # Empty once filled.
@@ -80,5 +81,5 @@ def _researched(event: e.Researched, held: Iterable[str]) -> Iterable[Idea]:
         stage: Stage = "candidate" if each.rating == "candidate" else "researched"
         unrated = "RESEARCH_FAILED" if each.confidence is None else "NOT_A_CANDIDATE"
         stop = (each.stopped_by or "TRADER") if stage == "candidate" else unrated
-        view = (each.rating, each.confidence, each.stances)
+        view = (each.rating, each.confidence, each.stances, event.risk_stances)
         yield Idea(event.day, each.symbol, event.packet_id, *view, each.symbol in held, stage, (stop,))

@@ -5,6 +5,7 @@ from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet, Study, digest
 from bot.core.plan import Plan
 from bot.core.spelling import counted
+from bot.research.engine import RISK_VOICES
 from bot.routines.approval import take_decisions
 from bot.routines.desk import Desk
 
@@ -50,7 +51,8 @@ def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
         note_setup(desk, "prompts", packet.prompts)
     spent = packet.usage.model_dump() if packet.usage else {}
     details = (packet.engine, findings, tuple(failures[:MAX_FAILURES_KEPT]), tuple(packet.notes))
-    ledger.record(e.Researched(desk.today(), packet_id, digest(packet), *details, **spent))
+    voices: dict[str, str] = {turn.role: turn.stance for turn in packet.turns if turn.role in RISK_VOICES}
+    ledger.record(e.Researched(desk.today(), packet_id, digest(packet), *details, **spent, risk_stances=voices))
     if failures:
         text = f"{counted(len(failures), 'role')} gave no valid answer. The first: {failures[0]}"
         ledger.alert("RESEARCH_FAILED", "", text)

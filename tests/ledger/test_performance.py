@@ -86,7 +86,9 @@ def test_each_idea_names_what_stopped_it_and_is_held_to_its_outcome():
     ideas = follow_ideas(
         [
             closed(-1, 1000, prices={"HELD": D(1)}),
-            e.Researched(DAY, "id", "", "model", findings),
+            e.Researched(
+                DAY, "id", "", "model", findings, risk_stances={"aggressive": "bullish", "neutral": "neutral"}
+            ),
             e.PlanAdopted(DAY, "id", "", "model", (("LATE", "buy"),)),
             e.PlanVetoed(DAY, "id", "owner", (("VETO", "buy"),)),
         ]
@@ -102,5 +104,6 @@ def test_each_idea_names_what_stopped_it_and_is_held_to_its_outcome():
     assert list(count_stages(ideas).values()) == [6, 5, 2, 0, 0]
     found = account_for(ideas * 10, [Outcome(DAY, "VETO", 9, 7), Outcome(DAY, "RISK", -1, -3)])
     assert {c.name: c.mean_excess_pct for c in found.stopped if c.known} == {"VETOED": 7, "RISK_MANAGER": -3}
-    assert {r.role: r.hit_rate_pct.value for r in found.roles} == {"bull": 50, "trader": 50, "risk_manager": 100}
+    rates = {r.role: r.hit_rate_pct.value for r in found.roles}
+    assert rates == {"bull": 50, "trader": 50, "aggressive": 50, "risk_manager": 100}
     assert [(c.name, c.ideas, c.known) for c in found.confidence] == [("0.7 to 0.8", 50, 20)]
