@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.core.money import plain
+from bot.core.spelling import priced
 from bot.reports.markdown import closing_line
-from bot.reports.story import Item, dollars, tell
+from bot.reports.story import Item, tell
 
 if TYPE_CHECKING:
     from bot.core.calendar import Calendar
@@ -51,8 +52,8 @@ def holdings_table(book: Book) -> list[Block]:
         (
             symbol,
             plain(holding.qty),
-            dollars(holding.average_cost),
-            dollars(prices[symbol]) if symbol in prices else "",
+            priced(holding.average_cost),
+            priced(prices[symbol]) if symbol in prices else "",
             f"{prices[symbol] / holding.average_cost - 1:+.1%}" if symbol in prices and holding.cost else "",
             holding.opened,
             holding.review_date,

@@ -44,7 +44,7 @@ class EarningsFacts(Struct, frozen=True):
     verified_days_ago: float
 
 
-class BuyFacts(Struct, frozen=True):
+class BuyFacts(Struct, frozen=True, omit_defaults=True):
     symbol: str
     qty: Decimal
     limit_price: Decimal | None
@@ -69,6 +69,7 @@ class BuyFacts(Struct, frozen=True):
     needs_earnings: bool
     earnings: EarningsFacts | None
     split_pending: bool | None
+    real_price: Decimal | None = None  # Only on a venue whose prices are its own. Without it, that gives no quote.
 
 
 class SellFacts(Struct, frozen=True):

@@ -12,7 +12,7 @@ from bot.core.market import Bar
 from bot.core.money import CENT, HUNDRED, ZERO, round_down, round_up
 from bot.core.orders import Order, Side
 
-SUB_DOLLAR_TICK = Decimal("0.0001")
+FINE_TICK = Decimal("0.0001")
 BPS = Decimal("0.0001")
 
 
@@ -21,6 +21,7 @@ class Costs(Struct, frozen=True):
     slippage_bps: Decimal
     sale_fee_bps: Decimal
     buy_fee_bps: Decimal  # Taken in the asset received.
+    cents_from: int  # A lower price is quoted in hundredths of a cent.
 
     def __str__(self) -> str:
         fees = f"{self.sale_fee_bps} bps on sales" + (f" and {self.buy_fee_bps} on buys" if self.buy_fee_bps else "")
@@ -28,10 +29,10 @@ class Costs(Struct, frozen=True):
 
     def touch(self, side: Side, price: Decimal) -> Decimal:
         """The ask for a buyer and the bid for a seller."""
-        return _against(side, price, self.half_spread_bps)
+        return self._against(side, price, self.half_spread_bps)
 
     def fill_price(self, side: Side, price: Decimal) -> Decimal:
-        return _against(side, price, self.half_spread_bps + self.slippage_bps)
+        return self._against(side, price, self.half_spread_bps + self.slippage_bps)
 
     def fees(self, side: Side, qty: Decimal, price: Decimal) -> tuple[Decimal, Decimal]:
         """In cash, and in the asset."""
@@ -39,21 +40,19 @@ class Costs(Struct, frozen=True):
             return round_up(qty * price * self.sale_fee_bps * BPS, CENT), ZERO
         return ZERO, qty * self.buy_fee_bps * BPS if self.buy_fee_bps else ZERO
 
+    def tick_at(self, price: Decimal) -> Decimal:
+        return CENT if price >= self.cents_from else FINE_TICK
+
+    def _against(self, side: Side, price: Decimal, bps: Decimal) -> Decimal:
+        if side == "buy":
+            return round_up(price + price * bps * BPS, self.tick_at(price))
+        return round_down(price - price * bps * BPS, self.tick_at(price))
+
 
 COSTS = {
-    "stocks": Costs(Decimal(1), Decimal(2), Decimal("0.3"), ZERO),
-    "crypto": Costs(Decimal(1), Decimal(2), Decimal(10), Decimal(10)),
+    "stocks": Costs(Decimal(1), Decimal(2), Decimal("0.3"), ZERO, cents_from=1),
+    "crypto": Costs(Decimal(1), Decimal(2), Decimal(10), Decimal(10), cents_from=10),
 }
-
-
-def tick_at(price: Decimal) -> Decimal:
-    return CENT if price >= 1 else SUB_DOLLAR_TICK
-
-
-def _against(side: Side, price: Decimal, bps: Decimal) -> Decimal:
-    if side == "buy":
-        return round_up(price + price * bps * BPS, tick_at(price))
-    return round_down(price - price * bps * BPS, tick_at(price))
 
 
 def trailed(order: Order, price: Decimal) -> Order:

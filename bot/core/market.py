@@ -41,7 +41,7 @@ class Market(Struct, frozen=True):
 
 
 STOCKS = Market("stocks", "America/New_York", "SPY", False, True, Decimal(5), Decimal(1), 252, (-90, 5, 180))
-CRYPTO = Market("crypto", "UTC", "BTC-USD", True, False, Decimal(1), Decimal("0.00001"), 365, (25, 30, 720), 10)
+CRYPTO = Market("crypto", "UTC", "BTC-USD", True, False, Decimal("0.05"), Decimal("0.00001"), 365, (25, 30, 720), 10)
 MARKETS = {market.name: market for market in (STOCKS, CRYPTO)}
 
 
@@ -67,6 +67,7 @@ class Quote(Struct, frozen=True):
     bid: Decimal
     ask: Decimal
     at: datetime
+    real_price: Decimal | None = None  # From a venue whose prices are its own: what the real market last paid.
 
 
 class Bar(Struct, frozen=True):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from decimal import Decimal
 from difflib import get_close_matches
 
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
@@ -42,6 +43,11 @@ def shown(value: object) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+
+
+def priced(price: Decimal | float) -> str:
+    """The price of one share or coin. Under a dollar, cents would hide the difference between two levels."""
+    return f"${price:,.{2 if price >= 1 else 4}f}"
 
 
 def close_match(word: str, choices: Iterable[str], likeness: float = 0.7) -> str | None:

@@ -112,6 +112,7 @@ def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None
         needs_earnings=needs_earnings,
         earnings=earnings,
         split_pending=pending,
+        real_price=quote.real_price if quote else None,
     )
 
 

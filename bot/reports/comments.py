@@ -6,15 +6,16 @@ from bot.core.evidence import Packet, Study, Turn, digest
 from bot.core.money import plain
 from bot.core.outreach import MAX_BODY
 from bot.core.plan import Buy, Intent, Plan, Trim
+from bot.core.spelling import priced
 from bot.reports.markdown import escape, render_item
-from bot.reports.story import Item, dollars
+from bot.reports.story import Item
 
 ROOM = MAX_BODY - 500  # The rest is for the hidden marker and the notice of what was left out.
 
 
 def intent_words(intent: Intent) -> str:
     if isinstance(intent, Buy):
-        return f"Buy {plain(intent.qty)} {intent.symbol} at up to {dollars(intent.max_price)}"
+        return f"Buy {plain(intent.qty)} {intent.symbol} at up to {priced(intent.max_price)}"
     return f"Sell {plain(intent.qty) if isinstance(intent, Trim) else 'all'} {intent.symbol}"
 
 
@@ -50,7 +51,7 @@ def _intents(plan: Plan) -> str:
     for intent in plan.intents:
         lines += [f"- **{intent_words(intent)}**", f"  - *Why:* {escape(intent_reason(intent))}"]
         if isinstance(intent, Buy):
-            levels = f"Exit at {dollars(intent.exit_level)}, target {dollars(intent.target)}"
+            levels = f"Exit at {priced(intent.exit_level)}, target {priced(intent.target)}"
             lines += [
                 f"  - *Wrong if:* {escape(intent.invalidation)}",
                 f"  - *Levels:* {levels}, review on {intent.review_date}. Confidence {intent.confidence:.2f}.",

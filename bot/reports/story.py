@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from bot.core import events as e
 from bot.core.calendar import Calendar
 from bot.core.money import ZERO, plain
-from bot.core.spelling import counted
+from bot.core.spelling import counted, priced
 from bot.reports.reviews import review_lines, review_title
 
 Kind = Literal["alert", "bought", "sold", "refused", "research", "note"]
@@ -145,13 +145,13 @@ class _Teller:
         trade.qty += event.qty
         trade.value += event.qty * event.price
         how = "" if event.reason == "entry" else f", {SALE_REASONS.get(event.reason, event.reason)}"
-        price = dollars(trade.value / trade.qty)
+        price = priced(trade.value / trade.qty)
         trade.item.title = f"{trade.item.kind.capitalize()} {plain(trade.qty)} {symbol} at {price}{how}."
         self._last_sale[symbol] = trade.item
 
     def _reasons(self, event: e.Filled) -> list[tuple[str, str]]:
         if event.reason == "entry" and (thesis := self._theses.get(event.symbol)):
-            levels = f"{dollars(thesis.exit_level)}, target {dollars(thesis.target)}, review on {thesis.review_date}"
+            levels = f"{priced(thesis.exit_level)}, target {priced(thesis.target)}, review on {thesis.review_date}"
             return [
                 ("Why", thesis.text),
                 ("Strongest case against", thesis.counterargument),

@@ -9,7 +9,8 @@ from msgspec import Struct, field
 from bot.core.briefing import Briefing
 from bot.core.calendar import Calendar
 from bot.core.evidence import Study
-from bot.core.money import CENT, HUNDRED, ZERO, exact, round_down
+from bot.core.fills import COSTS
+from bot.core.money import HUNDRED, ZERO, exact, round_down
 from bot.core.plan import Buy, Exit, Trim
 from bot.core.policy import AgentSettings
 from bot.research.engine import SIZES, Call, Idea
@@ -104,10 +105,11 @@ class Sizer(Struct):
         close, daily_range = figures["close"], figures["atr_14"]
         days = self.calendar.days_until(self.briefing.day, study.assessment.review_date, LONGEST_HORIZON_DAYS)
         move = daily_range * sqrt(max(days, 1))
-        max_price = max(round_down(exact(close + CHASE_RANGES * daily_range), CENT), 2 * CENT)
-        exit_level = round_down(exact(close - self.settings.exit_move * move), CENT)
-        target = round_down(exact(close + self.settings.target_move * move), CENT)
-        return min(max(exit_level, CENT), max_price - CENT), max_price, max(target, max_price + CENT)
+        tick = COSTS[self.calendar.market.name].tick_at(exact(close))
+        max_price = max(round_down(exact(close + CHASE_RANGES * daily_range), tick), 2 * tick)
+        exit_level = round_down(exact(close - self.settings.exit_move * move), tick)
+        target = round_down(exact(close + self.settings.target_move * move), tick)
+        return min(max(exit_level, tick), max_price - tick), max_price, max(target, max_price + tick)
 
     def _quantity(self, idea: Idea, call: Call, price: Decimal) -> Decimal:
         ordinary = ordinary_position(self.briefing.equity, self.settings)

@@ -15,11 +15,13 @@ Rule = Callable[[BuyFacts, Limits], Breach]
 
 CLOSING_BUFFER_S = 30 * 60
 MAX_QUOTE_AGE_S = 120
+# A plan's price levels come from the real market, and mean nothing on a venue that has strayed further than this.
+MAX_DRIFT_PCT = 2
 EARNINGS_GAP_DAYS = 3
 UNKNOWN = "unknown"
 
 # Refusals that may be gone by the next wake-up, so the entry is tried again that day.
-PASSING = frozenset({"SPREAD", "QUOTE_AGE", "SWITCH", "MARKET_HOURS", "RECONCILIATION"})
+PASSING = frozenset({"SPREAD", "QUOTE_AGE", "VENUE_DRIFT", "SWITCH", "MARKET_HOURS", "RECONCILIATION"})
 
 RULES: dict[str, tuple[str, Rule]] = {}
 
@@ -66,7 +68,7 @@ def _instrument(facts: BuyFacts, _: Limits) -> Breach:
     return None if facts.asset and facts.asset.tradable else ("not tradable", "an active, tradable asset")
 
 
-@rule("MIN_PRICE", "A stock costs $5 or more, and a coin $1")
+@rule("MIN_PRICE", "A stock costs $5 or more, and a coin 5 cents")
 def _min_price(facts: BuyFacts, _: Limits) -> Breach:
     if facts.ask and facts.ask < facts.min_price:
         return f"${facts.ask}", f"at least ${facts.min_price}"
@@ -91,6 +93,14 @@ def _quote_age(facts: BuyFacts, _: Limits) -> Breach:
     if age is not None and abs(age) <= MAX_QUOTE_AGE_S:
         return None
     return "no quote" if age is None else f"{age:.0f} s", f"at most {MAX_QUOTE_AGE_S} s"
+
+
+@rule("VENUE_DRIFT", "A test venue's ask is within 2% of the real market's price")
+def _venue_drift(facts: BuyFacts, _: Limits) -> Breach:
+    real = facts.real_price
+    if real and facts.ask and abs(facts.ask - real) * HUNDRED > MAX_DRIFT_PCT * real:
+        return f"the venue asks ${plain(facts.ask)}", f"within {MAX_DRIFT_PCT}% of the real ${plain(real)}"
+    return None
 
 
 @rule("SPREAD", "Ask less bid, over the mid price; a zero or crossed quote refuses")

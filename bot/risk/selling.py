@@ -7,6 +7,7 @@ from bot.core.facts import SellFacts, Violation
 from bot.core.limits import Limits
 from bot.core.money import plain
 from bot.core.orders import ExitReason
+from bot.core.spelling import priced
 from bot.risk.prices import fall_pct, has_fallen
 
 SAME_DAY_REASONS = frozenset({"loss_cut", "containment"})
@@ -24,11 +25,12 @@ def price_exit(
 ) -> tuple[ExitReason, str] | None:
     """The exit that this price calls for, with its explanation."""
     if price < average_cost and has_fallen(average_cost, price, limits.loss_cut_pct):
-        return "loss_cut", f"${price:.2f} is {fall_pct(average_cost, price):.1f}% below the cost of ${average_cost:.2f}"
+        fall = fall_pct(average_cost, price)
+        return "loss_cut", f"{priced(price)} is {fall:.1f}% below the cost of {priced(average_cost)}"
     if thesis and price <= thesis.exit_level:
-        return "invalidated", f"${price:.2f} is at or below the exit level of ${thesis.exit_level:.2f}"
+        return "invalidated", f"{priced(price)} is at or below the exit level of {priced(thesis.exit_level)}"
     if thesis and price >= thesis.target:
-        return "take_profit", f"${price:.2f} is at or above the target of ${thesis.target:.2f}"
+        return "take_profit", f"{priced(price)} is at or above the target of {priced(thesis.target)}"
     return None
 
 

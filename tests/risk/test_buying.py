@@ -44,6 +44,8 @@ BOUNDARIES = [
     ("QUOTE_AGE", {"quote_age_s": 120}, {"quote_age_s": 120.1}),
     ("QUOTE_AGE", {"quote_age_s": -120}, {"quote_age_s": -120.1}),
     ("QUOTE_AGE", {}, {"quote_age_s": None}),
+    ("VENUE_DRIFT", {"real_price": D(100), **quote("102", "102")}, {"real_price": D(100), **quote("102", "102.01")}),
+    ("VENUE_DRIFT", {"real_price": D(100), **quote("98", "98")}, {"real_price": D(100), **quote("97.99", "97.99")}),
     ("SPREAD", quote("99.825", "100.175"), quote("99.824", "100.175")),
     ("SPREAD", quote("99.70", "100.30", AGGRO), quote("99.70", "100.301", AGGRO)),
     ("SPREAD", quote("100", "100"), quote("100.01", "100")),

@@ -130,6 +130,7 @@ def test_no_buy_while_the_testnets_price_is_far_from_the_real_one(desk):
     desk.binance.set_price(ETH, 1900)
     desk.run("00:40")
     assert desk.orders() == []
+    assert {each["code"] for verdict in desk.events("BuyJudged") for each in verdict["violations"]} == {"VENUE_DRIFT"}
     desk.binance.set_price(ETH, 1990)
     desk.run("01:40").ok()
     assert_bought_once_and_covered(desk)

@@ -15,7 +15,7 @@ from bot.adapters.brokers import local_state
 from bot.adapters.brokers.local_state import State
 from bot.core.calendar import DAY, Calendar
 from bot.core.errors import OutcomeUnknown, Rejected
-from bot.core.fills import COSTS, tick_at, trailed, work
+from bot.core.fills import COSTS, trailed, work
 from bot.core.ids import account_hash
 from bot.core.market import Bar, Dividend, Split, Tick
 from bot.core.money import ZERO, cents, plain, round_down, round_up
@@ -86,7 +86,8 @@ class LocalBroker:
 
     def asset(self, symbol: str) -> Asset | None:
         price = self._tape.price(symbol)
-        return None if price is None else Asset(self._market.name, True, self._market.qty_step, tick_at(price))
+        market = self._market
+        return None if price is None else Asset(market.name, True, market.qty_step, self._costs.tick_at(price))
 
     def positions(self) -> Mapping[str, Position]:
         return self._now().positions.copy()

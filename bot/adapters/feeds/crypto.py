@@ -3,13 +3,14 @@
 Research always reads the real market. Where the venue has prices of its own, orders and snapshots go by those.
 """
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import islice
 from typing import Any, Protocol
+
+from msgspec.structs import replace
 
 from bot.adapters.feeds.alpaca import AlpacaData, read_bar, read_quote, span_of
 from bot.adapters.feeds.live import HISTORY, MAX_HEADLINES, as_arrays
@@ -19,9 +20,6 @@ from bot.core.errors import Unavailable
 from bot.core.market import CRYPTO, Bar, Bars, CorporateAction, Headline, Quote, Reading, Tick
 from bot.core.ports import Clock
 
-log = logging.getLogger(__name__)
-# A plan's price levels come from the real market, and mean nothing on a venue that has strayed further than this.
-MAX_DRIFT_PCT = 2
 _MINUTE, _HOUR = timedelta(minutes=1), timedelta(hours=1)
 _TIMEFRAMES = {_MINUTE: "1Min", _HOUR: "1Hour", DAY: "1Day"}
 
@@ -91,13 +89,12 @@ class CryptoFeed:
         return found
 
     def quote(self, symbol: str) -> Quote | None:
-        real = self._real.price(symbol) if self._venue is not self._real else None
+        if self._venue is self._real:
+            return self._venue.quote(symbol)
+        if not (real := self._real.price(symbol)):
+            raise Unavailable(f"the real market has no price of {symbol} to hold the venue's against")
         quote = self._venue.quote(symbol)
-        if quote and self._venue is not self._real and (not real or abs(quote.ask - real) * 100 > MAX_DRIFT_PCT * real):
-            text = f"The venue asks {quote.ask:,.2f} for {symbol}, not within {MAX_DRIFT_PCT}% of the real market"
-            log.warning("%s, so it counts as having no quote.", text)
-            raise Unavailable(text)
-        return quote
+        return quote and replace(quote, real_price=real)
 
     def price(self, symbol: str) -> Decimal | None:
         return self._venue.price(symbol)

@@ -10,6 +10,7 @@ from bot.cli.venues import venue_of
 from bot.cli.wiring import open_desk
 from bot.core.money import plain
 from bot.core.ports import Broker
+from bot.core.spelling import priced
 from bot.reports.story import dollars
 from bot.routines.desk import Desk
 
@@ -53,7 +54,7 @@ def _account(source: Broker) -> tuple[object, Block]:
 
 def _positions(source: Broker) -> tuple[object, Block]:
     positions = sorted(source.positions().values(), key=lambda position: position.symbol)
-    rows = [(p.symbol, plain(p.qty), dollars(p.average_cost), p.price and dollars(p.price)) for p in positions]
+    rows = [(p.symbol, plain(p.qty), priced(p.average_cost), p.price and priced(p.price)) for p in positions]
     return positions, Table(("Symbol", ">Quantity", ">Average cost", ">Price"), rows) if rows else "No positions."
 
 
@@ -65,7 +66,7 @@ def _orders(source: Broker) -> tuple[object, Block]:
             o.side,
             o.type,
             plain(o.open_qty),
-            dollars(p) if (p := o.limit_price or o.stop_price) else "",
+            priced(p) if (p := o.limit_price or o.stop_price) else "",
             o.status,
         )
         for o in orders

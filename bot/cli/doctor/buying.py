@@ -15,6 +15,7 @@ _PASSES = EXEMPT | {
     "SWITCH",
     "MARKET_HOURS",
     "QUOTE_AGE",
+    "VENUE_DRIFT",
     "SPREAD",
     "NEW_POSITIONS",
     "DAILY_DEPLOYMENT",

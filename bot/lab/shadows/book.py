@@ -14,7 +14,6 @@ from bot.adapters.brokers import local_state
 from bot.adapters.brokers.local import LocalBroker
 from bot.core.events import Thesis
 from bot.core.facts import BuyFacts
-from bot.core.fills import tick_at
 from bot.core.market import Split
 from bot.core.money import ONE, ZERO, round_down
 from bot.core.orders import ExitReason, Order, OrderRequest, Position
@@ -117,9 +116,9 @@ class ShadowBook:
     def buy(self, pick: Pick, value: Decimal, room: Portfolio, reset: date | None) -> tuple[Decimal, set[str]]:
         """Buys about `value`. Returns the value bought, and the codes that refused."""
         market, symbol, plan = self._market, pick.facts.symbol, pick.facts.plan
-        if not plan or not (quote := market.quote(symbol)):
+        if not plan or not (quote := market.quote(symbol)) or not (asset := self._broker.asset(symbol)):
             return ZERO, {"QUOTE_AGE"}
-        step, limit = market.calendar.market.qty_step, entry_limit(quote.ask, plan.max_price, tick_at(quote.ask))
+        step, limit = asset.qty_step, entry_limit(quote.ask, plan.max_price, asset.price_tick)
         qty = round(value / quote.ask / step) * step
         if pick.may_shrink and limit > 0:
             qty = min(qty, round_down(room.headroom(symbol)[0] / limit, step))
@@ -128,10 +127,11 @@ class ShadowBook:
             qty=qty,
             plan=replace(plan, qty=qty),
             limit_price=limit,
-            asset=self._broker.asset(symbol),
+            asset=asset,
             bid=quote.bid,
             ask=quote.ask,
             quote_age_s=0,
+            real_price=None,
             exposure=room.exposure(symbol),
             last_equity=self.equity,
             shock_tripped=self._shocked,

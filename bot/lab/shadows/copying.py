@@ -9,7 +9,8 @@ from random import Random
 from msgspec.structs import replace
 
 from bot.core.events import BuyJudged
-from bot.core.money import CENT, round_down
+from bot.core.fills import COSTS
+from bot.core.money import round_down
 from bot.gateway.breakers import BREAKERS
 from bot.lab.shadows.book import Pick, ShadowBook
 from bot.lab.shadows.market import SharedMarket
@@ -64,8 +65,10 @@ def _translate(judged: BuyJudged, market: SharedMarket, symbol: str) -> Pick | N
     if not (thesis and facts.plan and theirs and ours):
         return None
 
+    tick = COSTS[market.calendar.market.name].tick_at(ours[0])
+
     def level(price: Decimal) -> Decimal:
-        return max(round_down(ours[0] + (price - theirs[0]) * ours[1] / theirs[1], CENT), CENT)
+        return max(round_down(ours[0] + (price - theirs[0]) * ours[1] / theirs[1], tick), tick)
 
     own_facts = replace(
         facts,
