@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
 from bot.core import events as e
@@ -20,7 +21,7 @@ from bot.lab.shadows.scoring import score_backtest
 from bot.lab.shadows.signals import agents_days
 from bot.lab.synthetic import write_market
 from bot.ledger.shadow_record import ShadowDay, ShadowFiles, ShadowRecord
-from bot.ledger.skill import verdict_of
+from bot.ledger.skill import active_returns, verdict_of
 from tests.support.known_agents import foresighted_agent, random_agent
 
 PROFILES = load_profiles(TEMPLATE)
@@ -54,6 +55,12 @@ def saved(test):
     return {name: test.store.read(f"{folder}/{name}") for name in test.store.names(folder)}
 
 
+def planned_late_on_live_prices(entries):
+    opening, *later = entries
+    late = [replace(x, at=x.at + timedelta(hours=3)) if isinstance(x.event, e.PlanAdopted) else x for x in later]
+    return [replace(opening, event=replace(opening.event, label="")), *late]
+
+
 def record_of(test):
     return ShadowFiles(test.store, test.desk.profile.name).read()
 
@@ -62,6 +69,7 @@ def record_of(test):
 def test_on_the_local_broker_the_replay_and_the_heuristic_are_the_agents_own_book(dataset, profile):
     board = score_backtest(traded(dataset, profile, Span(WINTER.first, date(2025, 8, 1))), 2, 1)
     assert {"stop", "loss_cut", "take_profit"} <= {each.name for each in board.performance.by_exit_reason}
+    assert {"aggressive", "conservative"} <= {each.role for each in board.accountability.roles}
     assert board.shadows.heuristic == pytest.approx(board.curves.growth, abs=1e-6)
     assert board.shadows.replay == pytest.approx(board.curves.growth, abs=1e-6)
 
@@ -140,14 +148,52 @@ def test_a_brokers_kind_fills_do_not_reach_the_replay(dataset):
 def test_a_plan_made_after_the_open_does_not_get_the_opening_price(dataset):
     test = traded(dataset)
     entries, calendar = test.desk.ledger.recorded, test.desk.calendar
-    late = [replace(x, at=x.at + timedelta(hours=3)) if isinstance(x.event, e.PlanAdopted) else x for x in entries]
+    late = planned_late_on_live_prices(entries)
     on_time, delayed = agents_days(entries, calendar)[0], agents_days(late, calendar)[0]
     assert on_time.at_open.buys and not on_time.at_close.buys
-    assert delayed.at_close.buys == on_time.at_open.buys and not delayed.at_open.buys
+    assert list(delayed.at_close.buys) == list(on_time.at_open.buys) and not delayed.at_open.buys
     advance(test.desk, late, 2)
     first = record_of(test).days[0]
     assert first.replay_exposure > 0.03
     assert -0.001 < first.replay_return < 0  # Bought at the close, it has only paid the costs.
+
+
+def test_a_late_buy_is_copied_though_the_close_is_above_the_plans_maximum(dataset):
+    day = Span(WINTER.first, WINTER.first)
+    test = traded(dataset, span=day)
+    rallied = {
+        symbol: replace(bars, close=bars.close * np.where(bars.days == day.first.toordinal(), 1.1, 1))
+        for symbol, bars in dataset.bars.items()
+    }
+    other = Backtest(replace(dataset, bars=rallied), PROFILES["aggro"], day)
+    other.desk.ledger.book = test.desk.ledger.book
+    advance(other.desk, planned_late_on_live_prices(test.desk.ledger.recorded), 2)
+    books = ShadowFiles(other.store, "aggro").books(Books)
+    assert books.replay.lots.keys() == test.desk.ledger.book.holdings.keys()
+    assert {len(picker.lots) for picker in books.pickers} == {len(books.replay.lots)} != {0}
+
+
+def test_a_buy_that_the_owner_switched_on_after_the_open_does_not_get_the_opening_price(dataset):
+    test = traded(dataset, span=Span(WINTER.first, WINTER.first))
+    entries = test.desk.ledger.recorded
+    at, judged = next((n, x) for n, x in enumerate(entries) if type(x.event) is e.BuyJudged)
+    facts, refusal = replace(judged.event.facts, switch="RISK_OFF"), (Violation("SWITCH", "", ""),)
+    refused = replace(judged, event=replace(judged.event, facts=facts, violations=refusal))
+    (day,) = agents_days([*entries[:at], refused, *entries[at:]], test.desk.calendar)
+    assert facts.symbol in day.at_close.buys and not day.at_open.buys
+
+
+@pytest.mark.parametrize("price", [0.1, 1.5, 3000])
+def test_a_coin_of_any_price_is_traded_and_its_replay_is_its_book(price):
+    days = np.arange(date(2024, 1, 1).toordinal(), date(2024, 12, 31).toordinal())
+    closes = (price * np.exp(np.random.default_rng(2).normal(0.002, 0.02, len(days)).cumsum())).round(6)
+    opens = np.r_[price, closes[:-1]]
+    bars = Bars(days, opens, np.maximum(opens, closes), np.minimum(opens, closes), closes, np.ones(len(days)))
+    test = traded(Dataset({"ADA-USD": bars}, None, None, ()), "crypto", Span(date(2024, 8, 1)))
+    board = score_backtest(test, 1, 1)
+    assert board.performance.trades >= 2
+    assert not {each.name for each in board.accountability.stopped} & {"MIN_PRICE", "SPREAD", "UNGROUNDED"}
+    assert board.shadows.replay == pytest.approx(board.curves.growth, abs=1e-5)
 
 
 def test_pickers_buy_as_often_and_as_much_as_the_agents_and_differ_from_each_other(dataset):
@@ -179,17 +225,26 @@ def test_a_damaged_file_is_named(dataset, content, said):
         record_of(test)
 
 
-def test_being_more_invested_in_a_rising_universe_is_no_lead():
+def in_a_rising_universe(exposure, beta, edge=0.0):
+    """Against pickers that are 30% invested."""
     random = np.random.default_rng(1)
+    moves, noise = random.normal(0.004, 0.01, 500), random.normal(edge, 0.002, 500)
     days = [
-        ShadowDay(date(2020, 1, 1) + timedelta(n), 0.9 * move + noise, 0.9, 0.3 * move, 0.3, 0, move, (1, 1, 1))
-        for n, (move, noise) in enumerate(
-            zip(random.normal(0.004, 0.01, 500), random.normal(0, 0.002, 500), strict=True)
-        )
+        ShadowDay(date(2020, 1, 1) + timedelta(n), own, exposure, 0.3 * move, 0.3, 0, move, (1, 1, 1))
+        for n, (own, move) in enumerate(zip(exposure * beta * moves + noise, moves, strict=True))
     ]
-    assert verdict_of(ShadowRecord(days, [], [0.0]), 1, 252).standing == "indistinguishable"
-    equally_invested = [replace(day, pickers_exposure=0.9) for day in days]
-    assert verdict_of(ShadowRecord(equally_invested, [], [0.0]), 1, 252).standing == "ahead"
+    return ShadowRecord(days, [], [0.0])
+
+
+@pytest.mark.parametrize(("exposure", "beta"), [(0.9, 1), (0.3, 2), (0.3, 0.2)])
+def test_taking_more_or_less_of_a_rising_universes_risk_is_neither_ahead_nor_behind(exposure, beta):
+    assert verdict_of(in_a_rising_universe(exposure, beta), 1, 252).standing == "indistinguishable"
+    assert verdict_of(in_a_rising_universe(exposure, beta, edge=0.0006), 1, 252).standing == "ahead"
+
+
+def test_later_days_change_no_earlier_lead():
+    record = in_a_rising_universe(0.3, 2)
+    assert active_returns(replace(record, days=record.days[:300])) == pytest.approx(active_returns(record)[:300])
 
 
 def test_an_agent_that_sees_next_week_is_found_and_random_ones_are_not(dataset):

@@ -5,9 +5,13 @@ from datetime import date, datetime
 from decimal import Decimal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from bot.adapters.feeds.recorded import LAST_MINUTE
 from bot.core import events as e
 from bot.core.calendar import Calendar
+
+ANY_PRICE = Decimal(10**9)
 
 
 class Signals(Struct):
@@ -21,7 +25,7 @@ class AgentsDay(Struct):
     day: date
     held: frozenset[str] = frozenset()  # At the close before.
     at_open: Signals = field(default_factory=Signals)
-    # A plan made after the open may have seen the morning's prices, so it must not get the opening one.
+    # A decision that may have seen a later price than the open must not get the opening one.
     at_close: Signals = field(default_factory=Signals)
     researched: list[str] = field(default_factory=list)
 
@@ -32,18 +36,23 @@ def agents_days(entries: Iterable[e.Entry], calendar: Calendar) -> list[AgentsDa
     closed: list[AgentsDay] = []
     adopted: dict[date, datetime] = {}
     held: frozenset[str] = frozenset()
+    is_recorded = False  # Recorded prices stand at the open until the last minute, so a plan can see no later one.
 
     def on(day: date) -> AgentsDay:
         return days.get(day) or days.setdefault(day, AgentsDay(day))
 
     def signals(day: date) -> Signals:
-        session = calendar.session(day)
-        return on(day).at_open if session and day in adopted and adopted[day] < session.opens else on(day).at_close
+        if not (session := calendar.session(day)) or day not in adopted:
+            return on(day).at_close
+        prices_move = session.closes - LAST_MINUTE if is_recorded else session.opens
+        return on(day).at_open if adopted[day] < prices_move else on(day).at_close
 
     for entry in entries:
         if type(event := entry.event) is e.DayClosed:
             closed.append(on(event.day))
             closed[-1].held, held = held, frozenset(event.prices)
+        elif type(event) is e.AccountOpened:
+            is_recorded = bool(event.label)
         elif type(event) is e.Researched:
             on(event.day).researched += [finding.symbol for finding in event.findings]
         elif type(event) is e.PlanAdopted:
@@ -54,7 +63,17 @@ def agents_days(entries: Iterable[e.Entry], calendar: Calendar) -> list[AgentsDa
             # One buy a symbol a day: the first that was approved, or else the last that was tried.
             if not earlier or earlier.violations:
                 today.at_open.buys.pop(symbol, None)
-                signals(event.day).buys[symbol] = event
+                copied = signals(event.day)
+                copied.buys[symbol] = event if copied is today.at_open else _delayed(event)
+            if event.facts.switch != "ACTIVE":  # Whoever switches buying on later has seen the prices since.
+                adopted.pop(event.day, None)
         elif type(event) is e.SellJudged and event.facts.reason == "planned" and not event.violations:
             signals(event.day).sales[event.facts.symbol] = event.facts.qty / event.facts.held
     return closed
+
+
+def _delayed(judged: e.BuyJudged) -> e.BuyJudged:
+    """The wait for the close is not the agents' doing, so it must not cost them the buys that rose meanwhile."""
+    if judged.violations or not judged.facts.plan:
+        return judged
+    return replace(judged, facts=replace(judged.facts, plan=replace(judged.facts.plan, max_price=ANY_PRICE)))
