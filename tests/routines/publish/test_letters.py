@@ -39,6 +39,15 @@ def test_a_day_is_told_once_from_fresh_clones(live, telegram):
     live.assert_books_agree()
 
 
+def test_the_weekly_review_is_sent_once_with_its_verdict(folder_desk, telegram):
+    for when in ("09:35", "Fri 16:30", "Sat 09:00"):
+        folder_desk.run(when).ok()
+    review = folder_desk.events("Reviewed")[0]
+    sent = "".join(telegram.texts)
+    assert sent.count("Weekly review, 2026-03-02 to 2026-03-06") == 1
+    assert "Performance: " in sent and "a first reading needs" in review["verdict"] and review["verdict"] in sent
+
+
 @pytest.mark.parametrize("refuses_markup", [False, True])
 def test_a_9000_character_report_arrives_whole(folder_desk, telegram, refuses_markup):
     desk, telegram.refuses_markup = folder_desk, refuses_markup
