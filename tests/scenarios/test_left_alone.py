@@ -12,8 +12,8 @@ PROFILE = "policy/profiles/cautious.toml"
 DAY = date(2025, 3, 3)
 
 
-def test_a_dozen_exits_wait_for_the_rate_limit_only_while_their_stops_rest(make_desk):
-    symbols = [f"A{letter}" for letter in "ABCDEFGHIJKLMN"]
+def test_twenty_exits_wait_for_the_rate_limit_only_while_their_stops_rest(make_desk):
+    symbols = [f"A{letter}" for letter in "ABCDEFGHIJKLMNOPQRST"]
     desk = make_desk(rising=(), falling=symbols, switch="RISK_OFF")
     for symbol in symbols:
         desk.books.hold(symbol, 10, 200)
