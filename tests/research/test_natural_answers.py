@@ -70,6 +70,12 @@ def test_a_wrong_figure_from_a_second_source_is_still_refused(desk, models):
     assert [each["code"] for each in desk.events("BuyJudged")[0]["violations"]] == ["WRONG_FIGURE"]
 
 
+def test_propose_says_when_its_plan_rests_on_a_number_that_the_gateway_will_refuse(desk, models):
+    models.change("bear", claims=SLIP)
+    shown = desk.at("08:00").bullpen("propose", "--profile", "cautious", "--dry-run").ok().out
+    assert "The gateway will refuse to buy AAPL: bear states 15%" in shown
+
+
 def test_a_server_that_ignores_the_schema_is_shown_it_in_the_repair(desk, models):
     def unguided(call):
         return None if json.dumps(call.schema, separators=(",", ":")) in call.prompt else '{"view": "good"}'

@@ -13,6 +13,8 @@ from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput
 from bot.core.evidence import Packet
 from bot.core.facts import Violation
+from bot.core.grounding import ungrounded, wrong_figures
+from bot.core.plan import Plan
 from bot.routines.manual import brief_now, record_plan
 from bot.routines.propose import propose as make_proposal
 
@@ -47,12 +49,22 @@ def propose(
     blocks = [
         *(_verdicts(packet) if on_screen else _debate(packet)),
         *plan_blocks(packet, plan),
+        *_doomed(packet, plan),
         *([_AHEAD.format(briefing.day)] if briefing.day > desk.today() else []),
         *(["A dry run: nothing was stored."] if dry_run else []),
     ]
     status = "failed" if packet.studies and not any(study.assessment for study in packet.studies) else "ok"
     errors = [f"No symbol could be assessed. {_first_failure(packet)}".strip()] if status == "failed" else []
     return Result({"engine": packet.engine, "packet": packet, "plan": plan, "dry_run": dry_run}, blocks, status, errors)
+
+
+def _doomed(packet: Packet, plan: Plan | None) -> list[str]:
+    buys = {intent.symbol for intent in plan.intents if intent.action == "buy"} if plan else set()
+    return [
+        f"The gateway will refuse to buy {study.symbol}: {faults[0]}."
+        for study in packet.studies
+        if study.symbol in buys and (faults := wrong_figures(study) + ungrounded(study))
+    ]
 
 
 def _first_failure(packet: Packet) -> str:
