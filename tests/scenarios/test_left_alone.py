@@ -18,7 +18,7 @@ def test_twenty_exits_wait_for_the_rate_limit_only_while_their_stops_rest(make_d
     for symbol in symbols:
         desk.books.hold(symbol, 10, 200)
     desk.run("09:35").ok()
-    desk.at("10:00").alpaca.requests_a_minute = 200
+    desk.at("10:00").alpaca.requests_a_minute = 195  # Unheeded, this one runs out between a cancel and its sale.
     moments = []
     for symbol in symbols:
         desk.set_price(symbol, 185)
