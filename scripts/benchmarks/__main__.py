@@ -1,17 +1,32 @@
-"""Prints the speed table of docs/benchmarks.md."""
+"""Prints the speed tables of docs/benchmarks.md."""
 
+import compileall
+import os
+import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 import click
 
-from scripts.benchmarks import backtests
-
-PARTS = {"backtest": backtests.small, "large": backtests.large}
+# Each part's module and function, which takes the real prices, a scratch folder and the number of repeats.
+PARTS = {
+    "backtest": ("backtests", "small"),
+    "large": ("backtests", "large"),
+    "desk": ("old_desk", "measure"),
+    "install": ("install", "measure"),
+    "commands": ("commands", "measure"),
+    "live": ("live", "measure"),
+    "models": ("debate", "measure"),
+    "mcp": ("tools", "measure"),
+    "workers": ("workers", "measure"),
+}
+USUAL = ("backtest", "large", "desk", "install")
+MET = {True: "yes", False: "no", None: ""}
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)), metavar="[PART]...")
 @click.option(
     "--data",
     envvar="BULLPEN_MARKET",
@@ -20,12 +35,30 @@ PARTS = {"backtest": backtests.small, "large": backtests.large}
 )
 @click.option("--repeats", default=5, show_default=True, type=click.IntRange(1))
 def bench(parts: tuple[str, ...], data: Path | None, repeats: int) -> None:
-    """Time the named parts, or all of them, on an otherwise idle machine."""
+    """Time the named parts, or else the first four, on an otherwise idle machine. A missed goal exits with 1.
+
+    \b
+    backtest  20 stocks for ten years, beside backtrader
+    large     500 symbols for ten years, beside backtrader
+    desk      the light commands and the daily routines, on a ten-year desk and a new one
+    install   the size of the default install
+    commands  the other commands, on a small input and on ten times as much
+    live      midday, and the time from a fill to its stop, with latency at the broker
+    models    the debate's calls, prompts, time and memory
+    mcp       each MCP tool
+    workers   threads, one worker and two
+    """
+    os.environ.pop("BULLPEN_SPECS", None)  # The stand-ins would check each answer against the specs, on the clock.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    compileall.compile_dir(Path(__file__).parents[2] / "bot", quiet=1)  # As an install does.
     click.echo("| Work | Bullpen | Reference | Goal | Met |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in parts or PARTS:
-            for row in PARTS[part](data, Path(scratch), repeats):
-                click.echo(f"| {row.work} | {row.ours} | {row.reference} | {row.goal} | {'yes' if row.met else 'no'} |")
+    missed = False
+    for module, function in (PARTS[part] for part in parts or USUAL):
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in getattr(import_module(f"{__package__}.{module}"), function)(data, Path(scratch), repeats):
+                click.echo(f"| {row.work} | {row.ours} | {row.reference} | {row.goal} | {MET[row.met]} |")
+                missed |= row.met is False
+    sys.exit(missed)
 
 
 bench(prog_name="scripts/bench")

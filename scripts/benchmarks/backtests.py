@@ -7,6 +7,7 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
+from bot.lab.synthetic import write_market
 from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, timed
 
 PEER = Path(__file__).with_name("peer_backtrader.py")
@@ -17,8 +18,6 @@ FIRST, LAST = date(2016, 1, 1), date(2025, 12, 31)
 def twenty_stocks(market: Path | None, scratch: Path) -> Path:
     """Both sides get files cut to the ten years, so neither reads a bar that the other does not."""
     folder = scratch / "twenty"
-    if folder.exists():
-        return folder
     if market is None:
         return synthetic(folder, 20)
     (folder / "daily").mkdir(parents=True)
@@ -32,10 +31,7 @@ def twenty_stocks(market: Path | None, scratch: Path) -> Path:
 
 
 def synthetic(folder: Path, symbols: int) -> Path:
-    # In a process of its own: a child's peak memory starts from its parent's.
-    code = "from datetime import date; from pathlib import Path; from bot.lab.synthetic import write_market; "
-    call = f"write_market(Path({str(folder)!r}), date{FIRST.timetuple()[:3]}, date{LAST.timetuple()[:3]}, {symbols}, 8)"
-    timed([sys.executable, "-c", code + call])
+    write_market(folder, FIRST, LAST, symbols, seed=8)
     return folder
 
 

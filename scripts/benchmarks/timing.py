@@ -1,50 +1,61 @@
-"""Wall time and peak memory of whole processes."""
+"""Wall time, CPU time and peak memory of whole processes."""
 
 import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 
 BULLPEN = (sys.executable, "-P", "-m", "bot")
+STOPWATCH = (sys.executable, "-P", Path(__file__).with_name("stopwatch.py"))
 
 
 @dataclass(frozen=True)
 class Run:
     seconds: float
+    cpu_seconds: float
     mebibytes: float
     output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} s of CPU)"
 
 
 @dataclass(frozen=True)
 class Row:
     work: str
     ours: str
-    reference: str
-    goal: str
-    met: bool
+    reference: str = ""
+    goal: str = ""
+    met: bool | None = None
 
 
 def timed(command: Sequence[object], env: dict[str, str] | None = None) -> Run:
-    with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
-        child = subprocess.Popen(list(map(str, command)), stdout=output, env={**os.environ, **(env or {})})
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-        child.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        if child.returncode:
-            raise SystemExit(f"{' '.join(map(str, command))} exited with {child.returncode}:\n{output.read()}")
-        return Run(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), output.read())
+    with tempfile.NamedTemporaryFile("r") as figures:
+        whole = list(map(str, (*STOPWATCH, figures.name, *command)))
+        done = subprocess.run(whole, env=os.environ | (env or {}), text=True, capture_output=True)
+        if done.returncode:
+            sys.exit(f"{' '.join(map(str, command))} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+        return Run(*map(float, figures.read().split()), done.stdout)
+
+
+def timed_on(desk, *arguments: object, clone: Path | None = None) -> Run:
+    """A command on a LiveDesk. The clone is made before the timing starts."""
+    command = [*BULLPEN, *arguments, "--desk", clone or desk.fresh_clone()]
+    with desk.real_time():
+        return timed(command, desk.proxy.env | desk.secrets())
+
+
+def typical(runs: Sequence[Run]) -> Run:
+    """The median times and the highest memory."""
+    seconds, cpu_seconds = median(run.seconds for run in runs), median(run.cpu_seconds for run in runs)
+    return Run(seconds, cpu_seconds, max(run.mebibytes for run in runs), runs[-1].output)
 
 
 def paired(jobs: Sequence[Callable[[], Run]], repeats: int) -> list[Run]:
-    """Each job's median time and highest memory. The jobs take turns, so a busy moment hurts them alike."""
+    """Each job's typical run. The jobs take turns, so a busy moment hurts them alike."""
     rounds = [[job() for job in jobs] for _ in range(repeats)]
-    return [
-        Run(median(run.seconds for run in runs), max(run.mebibytes for run in runs), runs[-1].output)
-        for runs in zip(*rounds, strict=True)
-    ]
+    return [typical(runs) for runs in zip(*rounds, strict=True)]

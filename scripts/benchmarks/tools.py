@@ -4,11 +4,10 @@ A figure is the median of the calls, which go round the folder's first 20 symbol
 first call, which computes its chart.
 """
 
-import argparse
 import asyncio
 import json
-import tempfile
 import time
+from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
 from statistics import median
@@ -16,6 +15,7 @@ from statistics import median
 from mcp import Client
 
 from bot.lab.synthetic import write_market
+from scripts.benchmarks.timing import Row
 from tests.support.tool_server import http_server, stdio_server
 
 LAST = date(2025, 3, 31)
@@ -30,7 +30,7 @@ def write_folder(folder: Path, symbols: int, years: int) -> None:
     (folder / "news.jsonl").write_text("\n".join(map(json.dumps, news)))
 
 
-async def measure(server: object, rounds: int) -> dict[str, float]:
+async def call_each(server: object, rounds: int) -> dict[str, float]:
     async with Client(server) as client:
 
         async def median_ms(tool: str, symbols: list[str]) -> float:
@@ -47,19 +47,14 @@ async def measure(server: object, rounds: int) -> dict[str, float]:
         return first | {tool.name: await median_ms(tool.name, SYMBOLS * rounds) for tool in tools}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=2, help="Calls for each symbol and tool.")
-    rounds, columns = max(parser.parse_args().rounds, 1), []
-    for size in FOLDERS.values():
-        with tempfile.TemporaryDirectory() as folder:
-            write_folder(Path(folder), *size)
-            with http_server("--data", folder) as url:
-                columns.append([asyncio.run(measure(each, rounds)) for each in (stdio_server("--data", folder), url)])
-    print(f"| Tool (ms, stdio / HTTP) | {' | '.join(FOLDERS)} |\n|---|---|---|---|")
-    for name in columns[0][0]:
-        print(f"| {name} | {' | '.join(f'{stdio[name]:.1f} / {http[name]:.1f}' for stdio, http in columns)} |")
-
-
-if __name__ == "__main__":
-    main()
+def measure(market: Path | None, scratch: Path, repeats: int) -> Iterator[Row]:
+    folders = {}
+    for label, size in FOLDERS.items():
+        write_folder(folder := scratch / str(len(folders)), *size)
+        with http_server("--data", str(folder)) as url:
+            servers = (stdio_server("--data", str(folder)), url)
+            stdio, http = (asyncio.run(call_each(server, repeats)) for server in servers)
+        folders[label] = {tool: f"{stdio[tool]:.1f} / {http[tool]:.1f} ms on {label}" for tool in stdio}
+    small, *larger = folders.values()
+    for tool in small:
+        yield Row(f"MCP {tool}, stdio / HTTP", "; ".join(times[tool] for times in larger), small[tool])

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 from jsonschema import Draft202012Validator
 
-from scripts.generate_schemas import generated
+from scripts.generators.schemas import generated
 from tests.support.cli import ROOT
 from tests.support.paper_desk import PaperDesk
 

@@ -10,8 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
 from bot.core.errors import BullpenError

@@ -15,7 +15,7 @@ from bot.adapters.files.policy import TEMPLATE, load_universe
 from bot.adapters.secrets import binance_names
 from bot.core.calendar import DAY, Calendar
 from bot.core.market import STOCKS
-from scripts.cron_year import triggers
+from scripts.trials.cron_year import triggers
 from tests.support import cli
 from tests.support.feeds import Finnhub
 from tests.support.forge_events import comment_event, pull_event, push_branch

@@ -29,7 +29,7 @@ from bot.lab.synthetic import write_market
 from bot.routines.timetable import DAILY
 from bot.routines.wake import is_idle, wake
 
-WORKFLOW = Path(__file__).parents[1] / ".github/workflows/wake.yml"
+WORKFLOW = Path(__file__).parents[2] / ".github/workflows/wake.yml"
 FREE_MINUTES, ENOUGH_DAYS = 2000, 0.95
 TAIL = 7 * DAY  # Wake-ups go on this long, so that the last days' misses can be reported.
 
