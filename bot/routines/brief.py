@@ -105,7 +105,8 @@ def _shortlist(desk: Desk, portfolio: Portfolio, found: Survey) -> list[str]:
     if room <= 0 or room < ordinary_position(portfolio.equity, settings) * SMALLEST_BUY:
         blocked.append(code)
     if blocked:
-        desk.ledger.record(IdeasHeldBack(today, tuple(blocked)))
+        if not desk.served:  # Or the pass before the server was asked has said so.
+            desk.ledger.record(IdeasHeldBack(today, tuple(blocked)))
         return []
     clear: list[str] = []
     undated: list[str] = []

@@ -15,7 +15,7 @@ from bot.core.errors import LeaseLost, NotStored, Problem
 from bot.core.events import Entry, RoutineDone
 from bot.core.policy import PLACE_SETTINGS, Profile, Universe
 from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
-from bot.core.tools import AskServer
+from bot.core.tools import AskServer, Evidence, Wanted
 from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.ledger.ledger import Ledger
@@ -59,6 +59,7 @@ class Desk:
     drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
     earnings_feed: EarningsFeed | None = None
     ask_mcp: AskServer | None = None  # None in a backtest, whose clock no server follows.
+    served: tuple[dict[Wanted, Evidence], str] | None = None  # Its reply, while a briefing is made from it.
     workers: Workers | None = None  # None for threads.
 
     @property

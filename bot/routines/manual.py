@@ -17,6 +17,7 @@ from bot.routines.adopt import adopt
 from bot.routines.brief import brief
 from bot.routines.desk import Desk
 from bot.routines.guard import Rounds, guard, read_control, settle, sweep
+from bot.routines.served import NotAsked, asked
 
 
 def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: bool) -> Rounds:
@@ -85,10 +86,14 @@ def brief_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tuple[
         if unknown := [s for s in symbols or () if s not in desk.universe.instruments and s not in held]:
             where = "the data folder" if desk.label else "policy/instruments.csv"
             raise BadInput(f"{', '.join(unknown)} cannot be researched: not a symbol to trade in {where}.")
-        briefing = brief(desk, gateway, control, survey(gateway), symbols)
-        if briefing:
-            desk.papers.save_briefing(briefing)
-    return control.switch, briefing
+        try:
+            if briefing := brief(desk, gateway, control, survey(gateway), symbols):
+                desk.papers.save_briefing(briefing)
+            return control.switch, briefing
+        except NotAsked as pause:
+            wanted = pause.wanted
+    with asked(desk, wanted):
+        return brief_now(desk, symbols, dry_run=dry_run)
 
 
 def record_plan(desk: Desk) -> None:

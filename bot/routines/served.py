@@ -1,6 +1,12 @@
-"""A briefing's evidence from an MCP server. Whatever the server does not give, the briefing fetches itself."""
+"""A briefing's evidence from an MCP server. Whatever the server does not give, the briefing fetches itself.
+
+What to ask is known only under the account's lease, and no exit may wait for a server. So `brief` breaks off with
+`NotAsked`, and its caller gives up the lease, asks, and briefs again.
+"""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from bot.core.events import Noted
 from bot.core.evidence import SourceKind
@@ -10,13 +16,30 @@ from bot.routines.desk import Desk
 log = logging.getLogger(__name__)
 
 
+class NotAsked(Exception):
+    def __init__(self, wanted: list[Wanted]) -> None:
+        self.wanted = wanted
+
+
+@contextmanager
+def asked(desk: Desk, wanted: list[Wanted]) -> Iterator[None]:
+    """Enter it with the lease free. Inside, `brief` has the server's answers."""
+    assert desk.ask_mcp and desk.profile.agents.mcp
+    desk.served = desk.ask_mcp(desk.profile.agents.mcp, wanted)
+    try:
+        yield
+    finally:
+        desk.served = None
+
+
 def served_evidence(desk: Desk, symbols: list[str]) -> dict[Wanted, Evidence]:
     settings = desk.profile.agents
     if not (desk.ask_mcp and settings.mcp and symbols):
         return {}
-    kinds: list[SourceKind] = ["market", *(kind for kind in settings.analysts if kind != "market")]
-    desk.store.keep_lease()
-    answers, trouble = desk.ask_mcp(settings.mcp, [(symbol, kind) for symbol in symbols for kind in kinds])
+    if not desk.served:
+        kinds: list[SourceKind] = ["market", *(kind for kind in settings.analysts if kind != "market")]
+        raise NotAsked([(symbol, kind) for symbol in symbols for kind in kinds])
+    answers, trouble = desk.served
     if mismatch := next(filter(None, (_mismatch(desk, *key, answer) for key, answer in answers.items())), ""):
         answers, trouble = {}, mismatch
     if trouble:

@@ -10,10 +10,11 @@ from bot.core.errors import RoleFailed, Unavailable
 from bot.core.events import Noted, Routine, RoutineMissed
 from bot.core.evidence import Packet
 from bot.core.plan import Plan
+from bot.core.tools import Wanted
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy, pending_buys
 from bot.gateway.repair import on_its_own
-from bot.gateway.sync import Survey
+from bot.gateway.sync import Survey, survey
 from bot.routines.adopt import adopt, note_setup
 from bot.routines.approval import decision_waiting
 from bot.routines.close import close_day
@@ -23,6 +24,7 @@ from bot.routines.guard import Rounds, guard, read_control, sell_as_planned, swe
 from bot.routines.last_profile import keep_profile
 from bot.routines.propose import propose, propose_step, store_step
 from bot.routines.research_due import first_briefing, renewed_briefing, retried_briefing
+from bot.routines.served import NotAsked, asked
 from bot.routines.sharing import take_shared
 from bot.routines.timetable import REVIEWS, Agenda
 
@@ -68,25 +70,28 @@ class _Run:
 
     def __init__(self, desk: Desk, only: Routine | None) -> None:
         self.desk, self.only, self.rounds = desk, only, Rounds(problems=list(desk.problems))
+        self._wanted: list[Wanted] = []  # From the MCP server, once the lease is free.
 
     def every_step(self) -> None:
         with self.desk.gateway("wake-up") as gateway:
             briefing = self._guard(gateway)
-            if not briefing:
+            if is_done := not (briefing or self._wanted):
                 self._trade(gateway)
             self._review()
-        if briefing:
+        if is_done:
+            return
+        if briefing := briefing or self._served_briefing():
             try:  # The lease is free while the roles think, so that another wake-up can still run the exits.
                 propose(self.desk, briefing)
             except RoleFailed as error:
                 self.rounds.failures.append(f"research: {error}")
-            self.execute_step()
+        self.execute_step()
 
     def guard_step(self) -> None:
         with self.desk.gateway("guard") as gateway:
             briefing = self._guard(gateway)
             self._review()
-        if briefing:
+        if briefing := briefing or self._served_briefing():
             take_shared(self.desk, briefing)
 
     def execute_step(self) -> None:
@@ -116,9 +121,17 @@ class _Run:
             found = sweep(gateway, rounds) if desk.ledger.seq != before else found
         if not desk.label and (self.agenda.find("premarket") or self.agenda.find("close")):
             tend_calendar(desk)
-        briefing = self._leave_briefing(gateway, control, found)
-        # An outside agent answers by pull request, and nothing here waits for that.
-        return None if desk.profile.agents.provider == "outside" else briefing
+        return self._leave_briefing(gateway, control, found)
+
+    def _served_briefing(self) -> Briefing | None:
+        desk, rounds = self.desk, self.rounds
+        if not self._wanted:
+            return None
+        with asked(desk, self._wanted), desk.gateway("briefing") as gateway:
+            control, found = read_control(gateway, rounds), survey(gateway)
+            self.plan, self.packet = adopt(desk, rounds.problems)
+            self._read_agenda()
+            return self._leave_briefing(gateway, control, found)
 
     def _read_agenda(self) -> None:
         self.agenda = self.desk.timetable.agenda(self.desk.ledger.book, self.desk.clock.now(), self.only)
@@ -147,13 +160,16 @@ class _Run:
                 briefing = renewed_briefing(desk, gateway, control, found, self.plan, self.packet)
             elif not self.packet and (premarket := self.agenda.find("premarket")):
                 briefing = first_briefing(desk, gateway, control, found, premarket)
+        except NotAsked as pause:
+            self._wanted = pause.wanted
         except Unavailable as error:
             self.rounds.failures.append(f"briefing: {error}")
             desk.ledger.record(Noted("NO_BRIEFING", f"The evidence could not be fetched: {error}"))
         if briefing:
             desk.ledger.write()  # First, since research on sources that the ledger lacks is refused for the day.
             desk.papers.save_briefing(briefing)
-        return briefing
+        # An outside agent answers by pull request, and nothing here waits for that.
+        return None if desk.profile.agents.provider == "outside" else briefing
 
     def _trade(self, gateway: Gateway) -> None:
         desk = self.desk

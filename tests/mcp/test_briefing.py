@@ -76,6 +76,26 @@ def test_an_exit_is_done_before_a_server_that_hangs_is_asked(tmp_path):
     assert "did not finish within its `timeout_s` of 2" in fallbacks(desk)[0]
 
 
+@pytest.mark.parametrize("command", [("run",), ("run", "--step", "guard"), ("propose",)], ids=" ".join)
+def test_the_account_is_free_while_the_server_is_asked(tmp_path, data, monkeypatch, command):
+    desk, meanwhile = desk_on(tmp_path, data, 'url = "http://127.0.0.1:1/mcp"'), []
+
+    def slow_server(server, wanted):
+        meanwhile.append(desk.trade("trade", "reconcile", "--profile", "cautious", "--repair").code)
+        return {}, "It was slow."
+
+    monkeypatch.setattr("bot.adapters.mcp_client.ask_server", slow_server)
+    desk.trade(*command, "--profile", "cautious").ok()
+    assert meanwhile == [0]
+    assert len(desk.events("Briefed")) == len(fallbacks(desk)) == 1
+
+
+def test_a_dry_run_is_briefed_through_the_server_too(tmp_path, data, url, monkeypatch):
+    monkeypatch.delattr(RecordedFeed, "headlines")
+    desk = desk_on(tmp_path, data, f'url = "{url}"', "timeout_s = 45")
+    assert desk.trade("propose", "--profile", "cautious", "--dry-run", "--json").ok().json["plan"]["intents"]
+
+
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
