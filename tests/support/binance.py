@@ -105,7 +105,7 @@ class Binance(Tape):
 
     def take_over(self, exchange):
         """Also what a wipe is: the orders and trades go, the gifts refill, and the keys stay."""
-        self.exchange, self.strategies, work = exchange, {}, exchange.work
+        self.exchange, self.strategies, self.renamed, work = exchange, {}, {}, exchange.work
 
         def note_and_work():
             for symbol, price in exchange.prices.items():
@@ -224,7 +224,7 @@ class Binance(Tape):
 
     def get_order(self, query):
         for order in reversed(self._orders(query, "an order")):
-            if order.id[1:] == query.get("orderId") or order.client_id == query.get("origClientOrderId"):
+            if order.id[1:] == query.get("orderId") or self._client_id(order) == query.get("origClientOrderId"):
                 return self._row(order)
         raise Refusal(-2013, "Order does not exist.")
 
@@ -274,22 +274,29 @@ class Binance(Tape):
         return OrderRequest(*details, limit, delta and delta / 100, stop)
 
     def delete_order(self, query):
-        ticket = self.exchange.tickets[f"o{query['orderId']}"]
+        ticket, name = self.exchange.tickets[f"o{query['orderId']}"], query.get("newClientOrderId", "the-cancels-own")
+        if not re.fullmatch(r"[\w-]{1,36}", name):
+            raise Refusal(-1100, "Illegal characters found in a parameter.")
+        self.renamed.setdefault(ticket.order.id, name)
         try:
             self.withdraw(ticket.order)
         except Rejected:
             raise Refusal(-2011, "Unknown order sent.") from None
         except OutcomeUnknown:
             raise Refusal(-1006, "An unexpected response was received from the message bus.") from None
-        ids = {"origClientOrderId": ticket.order.client_id, "clientOrderId": "the-cancels-own"}
+        ids = {"origClientOrderId": ticket.order.client_id, "clientOrderId": name}
         return _as_answer(self._row(ticket.order)) | ids | {"transactTime": ms(self.clock.now())}
+
+    def _client_id(self, order):
+        """A cancel's id takes the place of the order's."""
+        return self.renamed.get(order.id, order.client_id) if order.status == "cancelled" else order.client_id
 
     def _row(self, order):
         """As Binance does, it keeps to itself where a trailing stop stands."""
         versions = self.exchange.tickets[order.id].versions
         placed, updated = ms(versions[0][0]), ms(next(at for at, version in versions if version is order))
         row = {"symbol": pair(order.symbol), "orderId": int(order.id[1:]), "orderListId": -1}
-        row |= {"clientOrderId": order.client_id, "price": text(order.limit_price), "origQty": text(order.qty)}
+        row |= {"clientOrderId": self._client_id(order), "price": text(order.limit_price), "origQty": text(order.qty)}
         row |= {"executedQty": text(order.filled_qty), "cummulativeQuoteQty": text(0), "timeInForce": "GTC"}
         row["status"] = STATUSES.get(order.status) or ("PARTIALLY_FILLED" if order.filled_qty else "NEW")
         row |= {"type": ORDER_TYPES[order.type], "side": order.side.upper(), "isWorking": not order.is_stop}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -39,7 +40,7 @@ class BinanceBroker:
         self._trades: dict[str, Trades] = {}
         self._peaks: dict[str, tuple[datetime, Decimal]] = {}  # By order id: the highest price up to a moment.
         self._working: dict[str, Order] = {}
-        self._ended: set[str] = set()
+        self._ended: dict[str, Order] = {}
 
     def identity(self) -> str:
         return self._account
@@ -75,7 +76,8 @@ class BinanceBroker:
             ]
 
     def order(self, symbol: str, client_id: str) -> Order | None:
-        return self._find(symbol, "origClientOrderId", client_id)
+        find = partial(self._find, symbol, "origClientOrderId")
+        return find(client_id) or find(wire.cancelled_id(client_id))
 
     def order_by_id(self, symbol: str, order_id: str) -> Order | None:
         return self._find(symbol, "orderId", wire.order_number(order_id))
@@ -108,7 +110,8 @@ class BinanceBroker:
             raise OutcomeUnknown(str(error)) from None
 
     def cancel(self, order: Order) -> None:
-        self.testnet.change_order("DELETE", {"symbol": pair_of(order.symbol), "orderId": wire.order_number(order.id)})
+        query = {"symbol": pair_of(order.symbol), "orderId": wire.order_number(order.id)}
+        self.testnet.change_order("DELETE", query | {"newClientOrderId": wire.cancelled_id(order.client_id)})
 
     def _spare_the_gifts(self, request: OrderRequest) -> None:
         """Another broker would refuse a sale of more than is held. This one would make it up from the gifts."""
@@ -119,9 +122,15 @@ class BinanceBroker:
                 raise Rejected(f"only {plain(free)} {request.symbol} are ours and free of other orders")
 
     def _free(self, symbol: str) -> Decimal:
-        selling = [order for order in self._working.values() if order.symbol == symbol and order.side == "sell"]
-        held = self._trades[symbol].qty if symbol in self._trades else ZERO
-        return held - sum((order.open_qty for order in selling), ZERO)
+        """An order can show as filled before its trades are listed, and those coins are gone too."""
+        if not (trades := self._trades.get(symbol)):
+            return ZERO
+        free = trades.qty
+        for order in (*self._working.values(), *self._ended.values()):
+            if order.symbol == symbol and order.side == "sell":
+                claimed = order.filled_qty if order.status in FINAL else order.qty
+                free -= max(claimed - trades.listed_qty(int(wire.order_number(order.id))), ZERO)
+        return free
 
     def _listing(self, symbol: str) -> wire.Listing | None:
         if symbol not in self._listings:
@@ -176,7 +185,7 @@ class BinanceBroker:
 
     def _note(self, order: Order) -> Order:
         if order.status in FINAL:
-            self._ended.add(order.id)
+            self._ended[order.id] = order
             self._working.pop(order.id, None)
         elif order.id not in self._ended:
             self._working[order.id] = order

@@ -54,6 +54,9 @@ class Trades(Struct):
         """A fee in the coin leaves a part of a step, which no order can name. It waits here for the next buy."""
         return round_down(self.exact_qty, self.step)
 
+    def listed_qty(self, order_number: int) -> Decimal:
+        return sum((amount(row["qty"]) for row in self.rows.values() if row["orderId"] == order_number), ZERO)
+
     def catch_up(self, testnet: Testnet) -> None:
         with reading(f"Binance's trades in {self.symbol}"):
             first = next(reversed(self.rows)).number + 1 if self.rows else 0

@@ -12,6 +12,7 @@ from bot.core.orders import Asset, Order, OrderRequest, Status
 
 # Marks every order that Bullpen sends, and so tells its coins from the account's others.
 STRATEGY_ID = 2_855_736
+_CANCELLED, _LONGEST_ID = "_", 36
 _TYPES = {"limit": "LIMIT", "market": "MARKET", "stop": "STOP_LOSS", "trailing_stop": "STOP_LOSS"}
 _STATUSES: dict[str, Status] = {
     "NEW": "working",
@@ -66,6 +67,11 @@ def order_query(request: OrderRequest, listed: Listing) -> dict[str, str | int]:
     return query | {"newOrderRespType": "RESULT"}
 
 
+def cancelled_id(client_id: str) -> str:
+    """A cancel replaces its order's id with one of its own. This one still tells which order it was."""
+    return (_CANCELLED + client_id)[:_LONGEST_ID]
+
+
 def is_ours(row: Row) -> bool:
     return bool(row.get("strategyId") == STRATEGY_ID)
 
@@ -86,7 +92,7 @@ def read_order(symbol: str, row: Row) -> Order:
         kind = "trailing_stop" if trail_pct else "stop"
     return Order(
         order_key(symbol, row["orderId"]),
-        row["clientOrderId"],
+        row["clientOrderId"].removeprefix(_CANCELLED),
         symbol,
         "buy" if row["side"] == "BUY" else "sell",
         kind,

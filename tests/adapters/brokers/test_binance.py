@@ -69,6 +69,22 @@ def test_fees_in_the_coin_leave_whole_steps_and_the_parts_add_up_over_buys(rig, 
     assert fresh.positions()[ETH].qty == sum(fill.qty - fill.fee_qty for fill in fills) == Decimal("0.6163")
 
 
+def test_a_cancelled_order_is_still_found_by_its_id_from_another_host(rig):
+    order = send(rig, "bp0123abcd-260307-ETH-USD-b1", "buy", 1, "limit", limit_price="100")
+    rig.broker.cancel(order)
+    for found in (rig.connect().order(ETH, order.client_id), rig.connect().order_by_id(ETH, order.id)):
+        assert (found.id, found.client_id, found.status) == (order.id, order.client_id, "cancelled")
+
+
+def test_a_sale_whose_trades_are_not_listed_yet_is_not_made_again_out_of_the_gifts(rig):
+    send(rig, "buy", "buy", 1)
+    held = rig.broker.positions()[ETH].qty
+    assert send(rig, "sale", "sell", held).status == "filled"
+    rig.binance.get_myTrades = lambda _: []
+    with pytest.raises(Rejected, match="only 0 ETH-USD are ours"):
+        send(rig, "again", "sell", held)
+
+
 def test_old_trades_are_not_repeated_once_the_ledger_would_have_forgotten_them(rig):
     cursor = rig.broker.history().cursor
     send(rig, "buy", "buy", 1)
