@@ -64,14 +64,15 @@ def _cohort(name: str, ideas: list[Idea], known: dict[tuple[date, str], Outcome]
     if not found:
         return Cohort(name, len(ideas), 0, None, None, None)
     excess = [outcome.excess_pct for outcome in found]
-    beat = rate_pct(sum(each > 0 for each in excess), len(found))
+    beat = rate_pct(sum(each > 0 for each in excess), sum(each != 0 for each in excess))
     return Cohort(name, len(ideas), len(found), fmean(each.return_pct for each in found), fmean(excess), beat)
 
 
 def _roles(ideas: Sequence[Idea], known: dict[tuple[date, str], Outcome]) -> list[RoleRecord]:
     hits = defaultdict(list)
     for idea in ideas:
-        if outcome := known.get((idea.day, idea.symbol)):
+        # A tie proves no one right. In a universe of one, every outcome is a tie.
+        if (outcome := known.get((idea.day, idea.symbol))) and outcome.excess_pct:
             for role, stance in (idea.stances | _trading_stances(idea)).items():
                 if stance in ("bullish", "bearish"):
                     hits[role].append((stance == "bullish") == (outcome.excess_pct > 0))

@@ -106,4 +106,6 @@ def test_each_idea_names_what_stopped_it_and_is_held_to_its_outcome():
     assert {c.name: c.mean_excess_pct for c in found.stopped if c.known} == {"VETOED": 7, "RISK_MANAGER": -3}
     rates = {r.role: r.hit_rate_pct.value for r in found.roles}
     assert rates == {"bull": 50, "trader": 50, "aggressive": 50, "risk_manager": 100}
+    tied = account_for(ideas * 30, [Outcome(DAY, "VETO", 9, 0)])
+    assert tied.roles == [] and not any(cohort.beat_universe_pct for cohort in tied.stopped)
     assert [(c.name, c.ideas, c.known) for c in found.confidence] == [("0.7 to 0.8", 50, 20)]
