@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from scripts import cron_year
+from scripts.trials import cron_year
 from tests.support.github import GitHub
 from tests.support.live_desk import LiveDesk
 from tests.support.telegram import Telegram
