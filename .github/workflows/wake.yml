@@ -89,6 +89,8 @@ jobs:
           ref: ${{ github.ref }}
           persist-credentials: false
       - uses: ./.github/actions/bullpen
+        with:
+          extras: mcp workers
 
       - name: guard
         run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step guard
@@ -122,6 +124,7 @@ jobs:
           XAI_API_KEY: ${{ secrets.XAI_API_KEY }}
           DEEPSEEK_API_KEY: ${{ secrets.DEEPSEEK_API_KEY }}
           MODEL_API_KEY: ${{ secrets.MODEL_API_KEY }}
+          REDIS_PASSWORD: ${{ secrets.REDIS_PASSWORD }}
 
       - name: store
         if: always()

@@ -43,7 +43,7 @@ def test_each_step_gets_only_its_own_secrets():
     }
     assert given == {
         ("wake.yml", "guard"): BROKER,
-        ("wake.yml", "propose"): MODELS,
+        ("wake.yml", "propose"): MODELS | {"REDIS_PASSWORD"},
         ("wake.yml", "store"): {"token"},
         ("wake.yml", "execute"): BROKER,
         ("wake.yml", "publish"): OUTREACH,
@@ -109,6 +109,32 @@ def test_the_launcher_gives_a_profiles_secrets_their_real_names(tmp_path, prefix
     env = {"PATH": os.environ["PATH"], "SECRET_PREFIX": prefix, "OWN_ALPACA_API_KEY_ID": "a $(b) 'c'"}
     done = subprocess.run(["bash", launcher], env=env, capture_output=True, text=True, check=True)
     assert done.stdout == f"{prefix}ALPACA_API_KEY_ID=a $(b) 'c'\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "lines", "wanted"),
+    [
+        ("agents.toml", "# [workers]", []),
+        ("agents.toml", '[mcp]\nurl = "https://workers.example/mcp"', ["mcp"]),
+        ("agents.toml", '[ Workers ]\r\n[mcp]\r\nurl = "https://a.example"', ["mcp", "workers"]),
+        ("profiles/aggro.toml", "[agents.workers]", ["workers"]),
+    ],
+)
+def test_a_desk_installs_the_extras_that_it_names_and_goes_on_if_that_fails(tmp_path, file, lines, wanted):
+    cli.bullpen("init", desk := tmp_path / "desk").ok()
+    with (desk / "policy" / file).open("a") as policy:
+        policy.write(f"\n{lines}\n")
+    (tmp_path / "bullpen").mkdir()
+    (tmp_path / "bullpen/source").symlink_to(desk / ".github/bullpen")
+    (tmp_path / "uv").write_text('#!/bin/bash\ncat "${@: -1}"; exit 1\n')
+    (tmp_path / "uv").chmod(0o755)
+    step = yaml.safe_load((desk / ".github/actions/bullpen/action.yml").read_text())["runs"]["steps"][-1]
+    [given] = [each["with"] for each in FILES["wake.yml"]["jobs"]["desk"]["steps"] if "extras" in each.get("with", {})]
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "RUNNER_TEMP": str(tmp_path), "EXTRAS": given["extras"]}
+    said = subprocess.check_output(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=desk, env=env, text=True)
+    assert re.findall(r"::warning::The (\w+) extra", said) == wanted
+    pins = set(re.findall(r"^[\w.-]+==\S+", said, re.MULTILINE))
+    assert pins <= set((cli.ROOT / "tests/requirements.txt").read_text().split()) and bool(pins) == bool(wanted)
 
 
 def test_a_new_desk_carries_the_workflows_and_a_bullpen_that_runs(tmp_path):

@@ -1,6 +1,11 @@
 name: Install Bullpen
 description: Puts this checkout's `bullpen` on the PATH, with its pinned dependencies from the cache.
 
+inputs:
+  extras:
+    description: Which of `mcp` and `workers` to install too, where policy/ has their table.
+    default: ""
+
 runs:
   using: composite
   steps:
@@ -25,3 +30,15 @@ runs:
         echo "$home/bin" >> "$GITHUB_PATH"
         # Git asks the environment, so no token is on disk, and a step that is not given one cannot push.
         git config "credential.$GITHUB_SERVER_URL.helper" '!f() { echo username=x-access-token; echo "password=$GITHUB_TOKEN"; }; f'
+    - if: inputs.extras
+      shell: bash
+      env:
+        EXTRAS: ${{ inputs.extras }}
+      run: |
+        # A run can do without an extra, and its exits must not fail or wait long for one.
+        home=$RUNNER_TEMP/bullpen
+        for extra in $EXTRAS; do
+          grep -rqiE --include='*.toml' "^[^#=]*\b$extra\b" policy || continue
+          timeout 30 uv pip install --quiet --python "$home/venv" --requirements "$home/source/bot/$extra/requirements.txt" ||
+            echo "::warning::The $extra extra could not be installed, so this run does without it."
+        done
