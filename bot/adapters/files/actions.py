@@ -16,6 +16,7 @@ from bot.core.money import exact, plain
 SPLIT_SIZED = math.log(1.45)  # Just short of a 3-for-2.
 NEARBY_BARS = 30  # How far from its ex-date a split may be misdated, by its record date for one.
 DECISIVE = 4  # A log-likelihood ratio: odds of about 55 to 1.
+OVERWHELMING = 12  # What it takes to doubt prices in whole cents. Real traded ones do sometimes pass DECISIVE.
 
 
 class Listed(Struct, frozen=True):
@@ -97,16 +98,16 @@ def _unexplained(symbol: str, bars: Bars, jumps: NDArray[np.intp]) -> str:
 
 
 def _holds_dividends(prices: PriceFile, paid: list[tuple[Listed, int]], falls: NDArray[np.float64]) -> bool:
-    """The columns decide if they can. Else prices in whole cents are as traded, and others must fall on ex-dates."""
+    """The columns decide if they can. Else it is whether prices fall on ex-dates, which whole cents make likely."""
     if prices.holds_dividends is not None:
         return prices.holds_dividends
     nights = [night for _, night in paid]
-    if _in_whole_cents(prices.bars.close[: nights[-1] + 1][:40]):
-        return False
     yields = np.array([float(dividend.size) for dividend, _ in paid]) / prices.bars.close[nights]
     noise = max(1.48 * float(np.median(np.abs(falls))), 0.001)
     # The evidence that prices fall by the dividend, taken in date order until it is decisive.
     evidence = np.cumsum(np.clip(yields * (falls[nights] - yields / 2) / noise**2, -DECISIVE / 2, DECISIVE / 2))
+    if _in_whole_cents(prices.bars.close[: nights[-1] + 1][:40]):
+        return bool(evidence[-1] <= -OVERWHELMING)  # Then they were adjusted, and rounded afterwards.
     decisive = evidence[np.abs(evidence) >= DECISIVE]
     return not (len(decisive) and decisive[0] > 0)
 

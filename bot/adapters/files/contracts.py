@@ -11,11 +11,14 @@ from pydantic_core import ErrorDetails
 from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.toml import Document, Key
 from bot.core.errors import BadInput, Problem
+from bot.core.money import plain
 from bot.core.spelling import Unreadable, close_match, shown, squash, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 _EITHER_SIGN = {"loss_cut_pct"}  # People write a loss as −7 or as 7.
 _FRACTIONS = {"min_confidence"}  # Here 65% is 0.65.
+# A spreadsheet saves 15% as 0.15, so a percentage under 1 needs its sign. A risk of 0.5% is ordinary, though.
+_LEAST_BARE_PERCENT = {"risk_at_stop_pct": Decimal("0.1")}
 
 
 def fit(document: Document, model: type[Model]) -> Model:
@@ -90,11 +93,14 @@ class _Fitting:
 
     def _number(self, value: Any, key: Key) -> Any:
         name = next(part for part in reversed(key) if isinstance(part, str))
+        typed_bare = self.document.lines and "%" not in str(value)  # Settings already read and merged have no lines.
         try:
             if isinstance(value, bool):
                 raise Unreadable(str(value).lower(), "is not a number", "Write it as in 15.")
             if isinstance(value, str):
                 value = _read_number(value.strip(), name)
+            if typed_bare and name.endswith("_pct"):
+                _refuse_a_fraction(value, name)
         except Unreadable as error:
             self._report(key, f"`{_dotted(key)}`: {error.cause}", error.remedy)
             return None
@@ -156,6 +162,14 @@ def _read_number(text: str, name: str) -> Decimal:
     if name in _FRACTIONS:
         return number / 100
     raise Unreadable(text, "is a percentage, and this setting is not", "Write it in the unit that its name gives.")
+
+
+def _refuse_a_fraction(value: Any, name: str) -> None:
+    if isinstance(value, Decimal) and value.is_finite() and -30 <= value.adjusted() < 0:
+        size = abs(value)
+        if 0 < size < _LEAST_BARE_PERCENT.get(name, 1):
+            small, large = plain(size), plain(size * 100)
+            raise Unreadable(value, f"could mean {small}% or {large}%", f'Write {large}, or "{small}%".')
 
 
 def _dotted(key: Key) -> str:

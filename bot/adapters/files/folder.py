@@ -6,6 +6,8 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bot.adapters.files.actions import Listed, actions_to_apply
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.listings import SYMBOL_NAMES, read_earnings, read_sectors, rows_for, symbol_or_none
@@ -13,6 +15,7 @@ from bot.adapters.files.news import read_headlines
 from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.prices import PriceFile, read_prices
 from bot.adapters.files.table import Layout, Table
+from bot.adapters.files.tickers import symbol_in_name
 from bot.core.dates import Dates
 from bot.core.errors import BadInput, Problem
 from bot.core.market import CorporateAction, Dividend
@@ -27,13 +30,6 @@ _SIZES = {
     "ratio": ["ratio", "split", "splitratio", "splitfactor", "stocksplits", "factor"],
 }
 _RATIO = re.compile(r"(?<=\d) ?(?::|/|-?for-?) ?(?=\d)", re.IGNORECASE)
-# What sources and people put in a file's name beside the ticker.
-_FILLER = re.compile(
-    r"(?<![a-z0-9])(historical(data|prices|quotes)?|history|hist|daily|data|prices?|quotes?|stocks?|etf|download|"
-    r"export|adjusted|ohlcv?|eod|1d|\d+y|yahoo|yfinance|classic|nasdaq|nyse|amex|bats|stooq|tiingo|alphavantage|"
-    r"investing|\d{4,}(-\d\d)*|\(\d+\))(?![a-z0-9])|[._]us(_d)?(?![a-z0-9])",
-    re.IGNORECASE,
-)
 
 
 def load_dataset(folder: Path, symbols: Collection[str] | None = None) -> Dataset:
@@ -41,7 +37,9 @@ def load_dataset(folder: Path, symbols: Collection[str] | None = None) -> Datase
     files = _files_in(folder)
     side = {path.name.lower(): path for path in files if path.name.lower() in SIDE_FILES}
     notes: list[str] = []
-    prices = _read_all(_price_paths(folder, files, notes), symbols)
+    prices = _read_all(_price_paths(folder, files, notes), symbols, notes)
+    if synthetic := any(path.name == "SYNTHETIC" for path in files):  # Made as traded, but with no fall on ex-dates.
+        prices = {symbol: replace(file, holds_dividends=False) for symbol, file in prices.items()}
     notes += [f"{symbol}: {note}." for symbol, file in prices.items() for note in file.notes]
     splits = _read_actions(side.get("splits.csv"), prices, "ratio", _ratio)
     dividends = _read_actions(side.get("dividends.csv"), prices, "amount", _amount)
@@ -55,7 +53,7 @@ def load_dataset(folder: Path, symbols: Collection[str] | None = None) -> Datase
         actions=tuple(sorted(actions, key=lambda action: (action.ex_date, isinstance(action, Dividend)))),
         headlines=read_headlines(side["news.jsonl"], prices) if "news.jsonl" in side else None,
         notes=tuple(notes),
-        synthetic=any(path.name == "SYNTHETIC" for path in files),
+        synthetic=synthetic,
     )
 
 
@@ -85,11 +83,11 @@ def _price_paths(folder: Path, files: list[Path], notes: list[str]) -> list[Path
     return paths
 
 
-def _read_all(paths: list[Path], wanted: Collection[str] | None) -> dict[str, PriceFile]:
+def _read_all(paths: list[Path], wanted: Collection[str] | None, notes: list[str]) -> dict[str, PriceFile]:
     prices: dict[str, PriceFile] = {}
     problems: list[Problem] = []
     for path in paths:
-        named = _symbol_in_name(path.stem)
+        named = symbol_in_name(path, notes)
         if named and wanted is not None and named not in wanted:
             continue
         try:
@@ -103,17 +101,6 @@ def _read_all(paths: list[Path], wanted: Collection[str] | None) -> dict[str, Pr
     if problems:
         raise BadInput(problems)
     return dict(sorted(prices.items()))
-
-
-def _symbol_in_name(stem: str) -> str | None:
-    if stem.isalpha() and stem.isupper():  # Even EOD is a ticker.
-        return symbol_or_none(stem)
-    rest = re.sub(r"(?i)^([a-z]+)[_ ]([a-c]|usd)$", r"\1-\2", _FILLER.sub("_", stem).strip("_-., "))
-    if symbol := symbol_or_none(stem if rest == stem else rest if rest.isupper() or rest.islower() else ""):
-        return symbol
-    # Among other words a ticker is in capitals, unlike a company's name: "Apple Stock Price History".
-    tickers = [word for word in re.split(r"[_\s,]+", rest) if word.isupper()]
-    return symbol_or_none(tickers[0]) if len(tickers) == 1 else None
 
 
 def _symbol_of(file: PriceFile, named: str | None) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import cached_property
 
 from bot.core.spelling import Unreadable
 
@@ -20,8 +21,12 @@ class Numbers:
     """Reads the numbers of one file."""
 
     def __init__(self, cells: Iterable[str]) -> None:
-        fits = (_points(found[3]) for cell in set(cells) if (found := _match(cell)))
-        self._points = {points[0] for points in fits if len(points) == 1}
+        self._cells = set(cells)
+
+    @cached_property
+    def _points(self) -> set[str]:
+        fits = (_points(found[3]) for cell in self._cells if (found := _match(cell)))
+        return {points[0] for points in fits if len(points) == 1}
 
     def read(self, cell: str) -> Decimal:
         if not (found := _match(cell)) or not (fits := _points(found[3])):
@@ -32,6 +37,8 @@ class Numbers:
         return Decimal(f"{sign or inner_sign}{plain}{exponent}").scaleb(_POWERS[size])
 
     def _settle(self, cell: str, digits: str) -> str:
+        if digits.isdecimal():
+            return "."
         if len(self._points) == 1:
             return next(iter(self._points))
         if "," in digits or ("." in digits and self._points):

@@ -6,7 +6,7 @@ numpy converts a plainly written file in bulk; any other goes cell by cell. Both
 import re
 from collections.abc import Callable
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +19,13 @@ from bot.adapters.files.text import read_lines
 from bot.core.dates import Dates
 from bot.core.errors import BadInput, Problem
 from bot.core.market import Bars
-from bot.core.spelling import shown, squash
+from bot.core.spelling import Unreadable, shown, squash
 
 MAX_LINES = 50_000
 _STACKED_WITHIN = 8
 _WIDEST_TEXT = 32
-_ON_THEIR_OWN = Dates(())
+_DATES_ON_THEIR_OWN, _NUMBERS_ON_THEIR_OWN = Dates(()), Numbers(())
+_DOLLAR_SIGN = re.compile(r'\$(?<=[,;\t|"]\$)(?=\d)')  # At the start of a cell.
 _NO_VALUE = {"", "-", "--", "—", "null", "n/a", "na", "#n/a"}
 
 
@@ -108,30 +109,59 @@ def _refuse_mixed_bases(table: Table) -> None:
 
 
 def _in_bulk(table: Table, figures: list[str]) -> tuple[Columns, set[str]] | None:
-    """None unless every line is a row of plain numbers, with a date that can be read on its own."""
+    """None unless every line is a row whose prices have a decimal point and no grouping."""
     body = table.lines[table.header_line : -1 if not table.lines[-1] else None]
-    if not body or not body[0].strip():
+    if not body or not body[0].strip() or body[-1].count('"') % 2:
         return None
+    if "$" in body[0]:
+        body = _DOLLAR_SIGN.sub("", "\n".join(body)).split("\n")
     kinds = dict.fromkeys(figures, "f8") | {"date": f"S{_WIDEST_TEXT}", "symbol": f"U{_WIDEST_TEXT}"}
     fields = {index: (meaning, kinds[meaning]) for meaning, index in table.columns.items() if meaning in kinds}
     dtype = [fields.get(index, (f"unused {index}", "S1")) for index in range(len(table.header))]
+    load = partial(np.loadtxt, body, dtype, comments=None, delimiter=table.separator, quotechar='"', ndmin=1)
     try:
-        rows = np.loadtxt(body, dtype, comments=None, delimiter=table.separator, ndmin=1)
-        days = np.array(list(map(_day, rows["date"].tolist())), np.float64)
+        try:
+            rows = load()
+        except ValueError:
+            rows = load(converters={index: _volume for index, (name, _) in fields.items() if name == "volume"})
+        days = _days(rows["date"].tolist())
     except ValueError:
         return None
     if len(rows) != len(body):  # numpy passed over an empty line, which would shift the line numbers.
         return None
     lines = np.arange(len(rows), dtype=np.float64) + table.header_line + 1
-    columns = {meaning: rows[meaning].copy() for meaning in figures} | {"day": days, "line": lines}
+    columns = {meaning: rows[meaning].copy() for meaning in figures} | {"day": np.array(days, float), "line": lines}
     return columns, set(rows["symbol"].tolist() if "symbol" in table.columns else ())
+
+
+def _volume(cell: str) -> float:
+    """Such as 39.48M. One like 1,234 is refused here, since only the file's other numbers can settle it."""
+    return float(_NUMBERS_ON_THEIR_OWN.read(cell))
+
+
+def _days(cells: list[bytes]) -> list[int]:
+    try:
+        return list(map(_day, cells))
+    except Unreadable:
+        return _days_together(tuple(cells))
 
 
 @lru_cache(maxsize=MAX_LINES)  # The files of a folder share their dates.
 def _day(cell: bytes) -> int:
+    return _DATES_ON_THEIR_OWN.day(_whole(cell)).toordinal()
+
+
+@lru_cache(maxsize=8)
+def _days_together(cells: tuple[bytes, ...]) -> list[int]:
+    """For dates such as 03/04/2025, which only the others can settle."""
+    dates = Dates(texts := list(map(_whole, cells)))
+    return [dates.day(text).toordinal() for text in texts]
+
+
+def _whole(cell: bytes) -> str:
     if len(cell) == _WIDEST_TEXT:
         raise ValueError("numpy may have cut the date short")
-    return _ON_THEIR_OWN.day(cell.decode("ascii")).toordinal()
+    return cell.decode("ascii")
 
 
 def _cell_by_cell(table: Table, figures: list[str], notes: list[str]) -> tuple[Columns, set[str]]:

@@ -48,6 +48,9 @@ def load(tmp_path):
         ("BRK_B.csv", "BRK.B"),
         ("BTC-USD.csv", "BTC-USD"),
         ("EOD.csv", "EOD"),
+        ("Apple Stock Price History.csv", "AAPL"),
+        ("NVIDIA Stock Price History (1).csv", "NVDA"),
+        ("Amazon.com Stock Price History.csv", "AMZN"),
     ],
 )
 def test_the_symbol_is_read_from_the_file_name(load, name, symbol):
@@ -57,7 +60,7 @@ def test_the_symbol_is_read_from_the_file_name(load, name, symbol):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"Apple Stock Price History.csv": prices(5)}, "Rename it after the ticker"),
+        ({"Apple Hospitality Stock Price History.csv": prices(5)}, "Rename it after the ticker"),
         ({"HistoricalData_1712345678.csv": prices(5)}, "Rename it after the ticker"),
         ({"AAPL.csv": prices(5), "aapl_us_d.csv": prices(5)}, "AAPL.csv also holds prices for AAPL"),
         ({"KO.csv": "ticker," + prices(5).replace("\n2", "\nPEP,2")}, "Rename it to PEP.csv"),
