@@ -85,7 +85,10 @@ def printable(text: object) -> str:
 
 
 def show(blocks: Iterable[Block], *, stderr: bool = False) -> None:
-    if not blocks:
+    blocks = list(blocks)
+    if all(isinstance(block, str) for block in blocks):  # Plain lines are not worth loading rich for.
+        for block in blocks:
+            click.echo(printable(block), err=stderr)
         return
     from rich import box, table
     from rich.console import Console

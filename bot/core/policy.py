@@ -14,11 +14,11 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    HttpUrl,
     ValidationError,
     ValidationInfo,
     field_validator,
 )
+from pydantic_core import Url
 
 from bot.core.limits import Limits
 from bot.core.market import MARKETS, Earnings, Instrument, Market
@@ -89,7 +89,7 @@ class LimitsTable(Contract):
 def _base_url(url: str) -> str:
     shape = r"https?://([\w-]{1,63}(\.[\w-]{1,63})*|\[[\da-fA-F:]+\])(:\d+)?(/[\w./~%-]*)?"
     with suppress(ValidationError):
-        if not url or (re.fullmatch(shape, url, re.ASCII) and HttpUrl(url)):
+        if not url or (re.fullmatch(shape, url, re.ASCII) and Url(url)):
             return url
     raise ValueError("write a URL such as https://example.com/v1, with no password or query in it")
 
