@@ -21,7 +21,7 @@ EARNINGS_GAP_DAYS = 3
 UNKNOWN = "unknown"
 
 # Refusals that may be gone by the next wake-up, so the entry is tried again that day.
-PASSING = frozenset({"SPREAD", "QUOTE_AGE", "VENUE_DRIFT", "SWITCH", "MARKET_HOURS", "RECONCILIATION"})
+PASSING = frozenset({"SPREAD", "QUOTE_AGE", "VENUE_DRIFT", "SWITCH", "MARKET_HOURS", "RECONCILIATION", "SPLIT_PENDING"})
 
 RULES: dict[str, tuple[str, Rule]] = {}
 

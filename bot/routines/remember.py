@@ -89,7 +89,7 @@ def _thesis(desk: Desk, position: PositionClosed) -> Thesis | None:
         entries = [msgspec.json.decode(line, type=Entry) for line in lines if b'"BuyJudged"' in line]
     for entry in reversed(entries):
         event = entry.event
-        if not isinstance(event, BuyJudged) or event.violations or event.facts.symbol != position.symbol:
+        if type(event) is not BuyJudged or event.violations or event.facts.symbol != position.symbol:
             continue
         if event.thesis and event.thesis.plan_id == position.plan_id:
             return event.thesis

@@ -134,3 +134,13 @@ def test_a_mistake_in_the_lease_setting_stops_a_run_but_not_a_halt(live):
     assert not live.orders()
     live.bullpen("halt").ok()
     assert "STATUS: RISK_OFF" in live.read("memory/control.md")
+
+
+def test_a_buy_refused_during_an_outage_of_corporate_actions_is_tried_again(make_desk):
+    desk = make_desk()
+    desk.run("08:00").ok()
+    desk.alpaca.fail("GET /v1/corporate-actions", times=99)
+    assert [violation["code"] for violation in desk.run("09:35").ok().json["violations"]] == ["SPLIT_PENDING"]
+    desk.alpaca.heal()
+    desk.run("10:30").ok()
+    assert [fill["symbol"] for fill in desk.events("Filled")] == ["AAPL"]

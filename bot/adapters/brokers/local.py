@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from bot.adapters.brokers import local_state
 from bot.adapters.brokers.local_state import State
-from bot.core.calendar import DAY, Calendar
+from bot.core.calendar import DAY, Calendar, Session
 from bot.core.errors import OutcomeUnknown, Rejected
 from bot.core.fills import COSTS, trailed, work
 from bot.core.ids import account_hash
@@ -174,7 +174,7 @@ class LocalBroker:
     def _take_up(self, state: State) -> None:
         self._state = state
         self._day_ends = self._calendar.at(self._calendar.day_of(state.at) + DAY)
-        self._session_ends = self._next_close(state.at)
+        self._session = self._coming_session(state.at)
         self._known_equity: Decimal | None = None
 
     def _now(self) -> State:
@@ -183,26 +183,28 @@ class LocalBroker:
             self._take_up(local_state.decode(content, self._path))
         state, now = self._state, self._clock.now()
         if now > state.at:
-            symbols = state.positions.keys() | [o.symbol for o in state.working.values() if o.side == "buy"]
-            for tick in self._tape.ticks(symbols, state.at, now) if symbols else ():
-                self._pass(tick)
+            if now >= self._session.opens:
+                symbols = state.positions.keys() | [o.symbol for o in state.working.values() if o.side == "buy"]
+                for tick in self._tape.ticks(symbols, state.at, now) if symbols else ():
+                    self._pass(tick)
             self._turn_day(now)
             state.at = now
         return state
 
     def _turn_day(self, moment: datetime) -> None:
-        if moment >= self._session_ends:
+        if moment >= self._session.closes:
             for order in [order for order in self._state.working.values() if order.type in ("limit", "market")]:
                 self._end(order, "cancelled")
-            self._session_ends = self._next_close(moment)
+            self._session = self._coming_session(moment)
         if moment >= self._day_ends:
             self._state.last_equity = self._equity()
             self._day_ends = self._calendar.at(self._calendar.day_of(moment) + DAY)
 
-    def _next_close(self, moment: datetime) -> datetime:
+    def _coming_session(self, moment: datetime) -> Session:
+        """The one under way, or else the next."""
         day = self._calendar.day_of(moment)
         session = self._calendar.session(day)
-        return (session if session and moment < session.closes else self._calendar.shift(day, 1)).closes
+        return session if session and moment < session.closes else self._calendar.shift(day, 1)
 
     def _pass(self, tick: Tick) -> None:
         self._turn_day(tick.at)
