@@ -14,9 +14,10 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 STOPS = {
     "RESEARCH_FAILED": "The research gave no assessment, or no decision on it",
     "NOT_A_CANDIDATE": "The research manager rated it hold, watch or avoid",
-    "TRADER": "The trader did not propose it, or its plan for review was not merged",
+    "TRADER": "The trader did not propose it",
     "RISK_MANAGER": "The risk manager vetoed it",
     "MIN_CONFIDENCE": "The confidence was under the minimum",
+    "NOT_MERGED": "Nobody merged the plan for review in time",
     "VETOED": "A person vetoed the plan",
     "NOT_EXECUTED": "The plan did not reach the gateway in time",
     "NOT_FILLED": "The order was approved, and did not fill",
@@ -53,7 +54,7 @@ def follow_ideas(events: Iterable[e.AnyEvent]) -> list[Idea]:
         elif type(event) is e.Researched:
             for idea in _researched(event, held):
                 known = ideas.get((idea.day, idea.symbol))
-                if not known or known.stage in ("researched", "candidate"):
+                if not known or known.stage in ("researched", "candidate") or "NOT_MERGED" in known.stopped_by:
                     ideas[idea.day, idea.symbol] = idea
         elif type(event) is e.PlanAdopted or type(event) is e.PlanVetoed:
             for symbol, action in event.intents:
@@ -82,4 +83,7 @@ def _researched(event: e.Researched, held: Iterable[str]) -> Iterable[Idea]:
         unrated = "RESEARCH_FAILED" if each.confidence is None else "NOT_A_CANDIDATE"
         stop = (each.stopped_by or "TRADER") if stage == "candidate" else unrated
         view = (each.rating, each.confidence, each.stances, event.risk_stances)
-        yield Idea(event.day, each.symbol, event.packet_id, *view, each.symbol in held, stage, (stop,))
+        idea = Idea(event.day, each.symbol, event.packet_id, *view, each.symbol in held, stage, (stop,))
+        if each.stopped_by == "NOT_MERGED":
+            idea.reach("planned", "NOT_MERGED")
+        yield idea

@@ -45,7 +45,8 @@ def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
     turns = [(f"{study.symbol} ", turn) for study in packet.studies for turn in study.turns]
     turns += [("", turn) for turn in packet.turns]
     failures = [f"{symbol}{turn.role}: {turn.summary}" for symbol, turn in turns if turn.stance == "failed"]
-    findings = tuple([_finding(study, packet.dropped.get(study.symbol, "")) for study in packet.studies])
+    stops = packet.dropped | _awaiting_review(desk, packet_id)
+    findings = tuple([_finding(study, stops.get(study.symbol, "")) for study in packet.studies])
     note_setup(desk, "model", packet.engine)
     if packet.prompts:
         note_setup(desk, "prompts", packet.prompts)
@@ -61,6 +62,15 @@ def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
     for query, answer in packet.answers.items():
         if query not in ledger.book.answered:
             ledger.record(e.QueryAnswered(query, answer))
+
+
+def _awaiting_review(desk: Desk, plan_id: str) -> dict[str, str]:
+    """The funnel's code for each buy in a plan for review. It stands until the plan is adopted or vetoed."""
+    try:
+        plan = desk.papers.plan(plan_id, pending=True) if desk.profile.file.mode == "review" else None
+    except BadInput:  # Publishing it reports that.
+        plan = None
+    return {intent.symbol: "NOT_MERGED" for intent in plan.intents if intent.action == "buy"} if plan else {}
 
 
 def _finding(study: Study, stopped_by: str) -> e.Finding:

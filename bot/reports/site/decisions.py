@@ -19,6 +19,7 @@ from bot.reports.story import Item
 _STOPPED = {
     "RESEARCH_FAILED": "Failed",
     "NOT_A_CANDIDATE": "Passed over",
+    "NOT_MERGED": "Not merged",
     "VETOED": "Vetoed",
     "NOT_EXECUTED": "Not executed",
     "NOT_FILLED": "Not filled",

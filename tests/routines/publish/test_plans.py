@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.support import cli
+
 PLAN = "memory/cautious/plans/2026-03-02-1.json"
 
 
@@ -53,6 +55,20 @@ def test_a_reviewed_plan_is_traded_only_once_merged(live, github, offered, teleg
     assert live.orders("buy") and "Bought" in said(github, offered)
     assert github.tickets() == [] and len(github.pulls("all")) == 1
     live.assert_books_agree()
+
+
+def test_the_funnel_blames_no_trader_for_a_plan_that_nobody_merged(live, github, offered):
+    def fates():
+        ideas = cli.bullpen("score", "--desk", live.owner, "--json").ok().json["profiles"]["cautious"]["ideas"]
+        return [(idea["stage"], idea["stopped_by"]) for idea, _ in ideas]
+
+    live.run("09:35").ok()
+    live.read("memory/control.md")
+    assert fates() == [("planned", ["NOT_MERGED"])]
+    github.merge(offered)
+    live.run("09:50").ok()
+    live.read("memory/control.md")
+    assert fates() == [("filled", [])]
 
 
 @pytest.mark.parametrize("closer", ["owner", "github-actions[bot]"])
