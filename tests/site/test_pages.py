@@ -6,7 +6,9 @@ from datetime import date
 from xml.etree import ElementTree
 
 import pytest
+from msgspec.structs import replace
 
+from bot.reports import scoreboard
 from bot.reports.journal import LABELS
 from bot.reports.reviews import percent
 from bot.reports.site.charts import Series, draw, spread
@@ -32,6 +34,18 @@ def test_the_overview_shows_the_figures_that_score_gives(demo):
         own = board["performance"]
         figures = (percent(own[name]) for name in ("return_pct", "benchmark_return_pct", "max_drawdown_pct"))
         assert "Return {} SPY {} Worst fall {}".format(*figures) in overview and board["sentence"] in overview
+
+
+def test_a_lead_and_a_lag_are_told_apart_on_the_pages_and_the_badge(demo, build, monkeypatch):
+    verdict_of = scoreboard.verdict_of
+    found = iter([{"standing": "ahead", "evidence_ahead": 5e6}, {"standing": "behind", "evidence_behind": 50.0}])
+    monkeypatch.setattr(scoreboard, "verdict_of", lambda *given: replace(verdict_of(*given), **next(found)))
+    built = build(demo.desk)
+    standings = re.findall(r'class="standing (\w*)">([^<]*)', built.text("index.html"))
+    assert standings == [("up", "Ahead of luck"), ("down", "Behind luck")]
+    assert "Evidence of a lead over 1,000 of 40 needed" in words(built, "cautious/score.html")
+    assert "Evidence of a lag 50.00 of 40 needed" in words(built, "aggro/score.html")
+    assert re.search(r"cautious \S+ · ahead of luck \| aggro \S+ · behind luck", built.text("badge.svg"))
 
 
 def test_every_idea_has_its_decision_with_its_research(demo):
@@ -64,9 +78,8 @@ def test_a_result_that_a_split_distorts_is_labelled(troubled):
 
 def test_a_holding_shows_its_stop_and_the_distance_to_each_limit(troubled):
     holdings = words(troubled, "cautious/holdings.html")
-    assert "Last close $203.00" in holdings
-    assert "Stop 10% trail ≥ $185.40 −8.7%" in holdings  # It closed at $206 on Tuesday.
-    assert "Loss cut $186.00 −8.4%" in holdings
+    # In the order that a fall would meet them. It closed at $206 on Tuesday.
+    assert "Last close $203.00 Loss cut $186.00 −8.4% Stop 10% trail ≥ $185.40 −8.7% Exit level" in holdings
     assert "New positions that week 3 of 3" in holdings and "BRK.B 5.0% of 15%" in holdings
 
 
@@ -120,6 +133,7 @@ def test_a_crypto_backtest_is_labelled_and_compared_with_its_own_benchmark(marke
     assert "crypto against BTC-USD" in words(built, "index.html") and "Not compared with luck" in built.text(
         "index.html"
     )
+    assert "not compared with luck" in built.text("badge.svg")
     assert "In UTC time" in words(built, "crypto/runs.html")
 
 

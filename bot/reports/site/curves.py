@@ -42,7 +42,7 @@ def against_simple_rules(board: Scoreboard) -> Chart:
         name = f"{board.performance.benchmark}, at the same exposure"
         series.append(Series("benchmark", name, [1, *own.benchmark_at_exposure]))
     if shadows:
-        hidden = "" if _differ(shadows.heuristic, own.growth) else ", under their line"
+        hidden = "" if _differ(shadows.heuristic, own.growth) else " (same line as the agents)"
         series += [
             Series("heuristic", f"The heuristic engine{hidden}", [1, *shadows.heuristic]),
             Series("equal", "Equal weight, fully invested", [1, *shadows.equal_weight]),

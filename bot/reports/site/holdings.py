@@ -40,6 +40,12 @@ class Position(Struct, frozen=True):
         return self.holding.qty * self.price
 
     @property
+    def ladder(self) -> list[Level | None]:
+        """The levels from the highest down, with None at the present price."""
+        rungs: list[Level | None] = [None, *self.levels]
+        return sorted(rungs, key=lambda level: -(level.price or ZERO) if level else -self.price)
+
+    @property
     def floor(self) -> Level | None:
         """The first level that a fall would meet."""
         below = [level for level in self.levels if level.price and level.name != "Target"]

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bot.core.money import plain
-from bot.core.spelling import counted
+from bot.core.spelling import counted, priced
 from bot.reports.journal import LABELS
 from bot.reports.reviews import review_lines, review_title
 from bot.reports.site import charts, curves, wording
@@ -24,9 +24,9 @@ from bot.reports.story import dollars
 
 TABS = ("holdings", "decisions", "trades", "score", "funnel", "runs")
 _FILTERS = (
-    *(wording.figure, wording.gain, wording.long_day, wording.minus, wording.moment, wording.month_name, wording.price),
+    *(wording.figure, wording.gain, wording.long_day, wording.minus, wording.moment, wording.month_name),
     *(wording.sale_reason, wording.stop_meaning, wording.tone, wording.web_link, wording.whole_dollars, wording.words),
-    *(by_part, counted, dollars, plain, review_lines, review_title),
+    *(wording.standing_words, by_part, counted, dollars, plain, priced, review_lines, review_title),
 )
 
 
@@ -79,7 +79,6 @@ def _environment(site: Site) -> Environment:
         "base-uri 'none'; form-action 'none'",
         "labels": list(dict.fromkeys(LABELS[each.board.label] for each in site.records if each.board.label)),
         "TABS": TABS,
-        "STANDINGS": wording.STANDINGS,
         "SWITCHES": wording.SWITCHES,
         "address": address,
         "curves": curves,

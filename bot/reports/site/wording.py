@@ -9,10 +9,11 @@ from zoneinfo import ZoneInfo
 from bot.ledger.funnel import STOPS
 from bot.ledger.luck import Standing
 from bot.reports.reviews import percent
-from bot.reports.story import SALE_REASONS, dollars
+from bot.reports.scoreboard import Scoreboard
+from bot.reports.story import SALE_REASONS
 from bot.risk.buying import RULES
 
-STANDINGS: dict[Standing, str] = {
+_STANDINGS: dict[Standing, str] = {
     "ahead": "Ahead of luck",
     "behind": "Behind luck",
     "indistinguishable": "Not distinguishable from luck",
@@ -27,6 +28,12 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE)
 _ACRONYMS = {"sma", "atr", "rsi", "eps"}
 
 
+def standing_words(board: Scoreboard) -> str:
+    if board.verdict:
+        return _STANDINGS[board.verdict.standing]
+    return "Not compared with luck" if board.label else _STANDINGS["too_early"]
+
+
 def web_link(url: str) -> str:
     """Empty unless it is plainly http or https, since a feed could send `javascript:`."""
     return url if _WEB_ADDRESS.fullmatch(url) else ""
@@ -38,10 +45,6 @@ def gain(value: float | Decimal | None) -> str:
 
 def tone(value: float | Decimal | None) -> str:
     return "" if value is None or abs(float(value)) < 0.05 else "up" if value > 0 else "down"
-
-
-def price(amount: Decimal) -> str:
-    return dollars(amount) if abs(amount) >= 1 or not amount else f"${amount:.4f}"
 
 
 def whole_dollars(amount: float | Decimal) -> str:
@@ -82,7 +85,7 @@ def words(name: str) -> str:
 
 
 def stop_meaning(code: str) -> str:
-    return f"The rule: {RULES[code][0]}" if code in RULES else STOPS.get(code, words(code))
+    return f"It broke this rule: {RULES[code][0]}" if code in RULES else STOPS.get(code, words(code))
 
 
 def sale_reason(reason: str) -> str:
