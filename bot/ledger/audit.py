@@ -8,9 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from bot.core import events as e
-from bot.core.errors import BadInput, Problem
+from bot.core.errors import Problem
 from bot.core.money import cents
 from bot.core.ports import Store
+from bot.core.stored import indented, read_stored
 from bot.ledger.book import Book
 from bot.ledger.chain import RESTORE
 from bot.ledger.history import History, Replayed
@@ -42,21 +43,12 @@ def publish(store: Store, profile: str, entries: Sequence[e.Entry], head: str, s
     if performance := measure(events, known):
         traded = {event.symbol for event in events if isinstance(event, e.Filled | e.PositionClosed)}
         used = {symbol: known[symbol] for symbol in sorted(known.keys() & traded)}
-        content = msgspec.json.encode(Published(VERSION, entries[-1].seq, head, used, performance))
-        store.write(published_path(profile), msgspec.json.format(content, indent=1) + b"\n")
+        store.write(published_path(profile), indented(Published(VERSION, entries[-1].seq, head, used, performance)))
 
 
 def read_published(store: Store, profile: str) -> Published | None:
-    path = published_path(profile)
-    if (content := store.read(path)) is None:
-        return None
-    try:
-        published = msgspec.json.decode(content.decode("utf-8-sig"), type=Published)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise BadInput(Problem(path, 0, f"the published figures are damaged ({error})", RESTORE)) from None
-    if published.v != VERSION:
-        raise BadInput(Problem(path, 0, f"the file has format version {published.v}", "Upgrade Bullpen."))
-    return published
+    content = store.read(path := published_path(profile))
+    return None if content is None else read_stored(Published, VERSION, content, path)
 
 
 def audit(store: Store, profile: str, replayed: Replayed) -> list[Problem]:

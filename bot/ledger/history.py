@@ -9,8 +9,9 @@ import msgspec
 from bot.core.errors import BadInput, Problem
 from bot.core.events import BalanceAsserted, CashMoved, Checkpointed, Entry, Filled, SplitApplied
 from bot.core.ports import Store
+from bot.core.stored import read_stored
 from bot.ledger.book import Book
-from bot.ledger.chain import RESTORE, Head, read_lines
+from bot.ledger.chain import RESTORE, VERSION, Head, read_lines
 from bot.ledger.replay import FalseAssertion, apply
 
 # A checkpoint is only a short cut. Raise this when Book changes, and older ones are replayed past.
@@ -106,7 +107,4 @@ class History:
         content = self.store.read(self.head_path)
         if content is None and self.months():
             raise BadInput(Problem(self.head_path, 0, "the file is missing, so dropped lines could hide", RESTORE))
-        try:
-            return Head() if content is None else msgspec.json.decode(content, type=Head)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            raise BadInput(Problem(self.head_path, 1, "the file is damaged", RESTORE)) from None
+        return Head() if content is None else read_stored(Head, VERSION, content, self.head_path)

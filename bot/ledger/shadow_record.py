@@ -9,8 +9,9 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from bot.core.errors import BadInput, Problem
+from bot.core.errors import BadInput
 from bot.core.ports import Store
+from bot.core.stored import Versioned, damaged, read_stored
 
 VERSION = 1
 HORIZON_DAYS = 20  # Trading days over which an idea's outcome is measured.
@@ -36,10 +37,6 @@ class Outcome(Struct, frozen=True, array_like=True):
     symbol: str
     return_pct: float
     excess_pct: float  # Over the mean of the universe.
-
-
-class Versioned(Struct):
-    v: int
 
 
 class Year(Versioned):
@@ -101,16 +98,8 @@ class ShadowFiles:
         self._store.write(f"{self._folder}/{name}", msgspec.json.encode(content) + b"\n")
 
     def _load(self, name: str, shape: type[File]) -> File | None:
-        if (content := self._store.read(f"{self._folder}/{name}")) is None:
-            return None
-        try:
-            if (version := msgspec.json.decode(content, type=Versioned).v) != VERSION:
-                cause = f"the file has format version {version}"
-                raise BadInput(Problem(f"{self._folder}/{name}", 0, cause, "Upgrade Bullpen."))
-            return msgspec.json.decode(content, type=shape)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise self._damaged(name, str(error)) from None
+        content = self._store.read(path := f"{self._folder}/{name}")
+        return None if content is None else read_stored(shape, VERSION, content, path)
 
     def _damaged(self, name: str, cause: str) -> BadInput:
-        cause = f"the shadow books' file is damaged ({cause})"
-        return BadInput(Problem(f"{self._folder}/{name}", 0, cause, "Restore it from git history."))
+        return damaged(f"{self._folder}/{name}", cause)

@@ -16,6 +16,7 @@ import msgspec
 from bot.core.errors import Unavailable
 from bot.core.market import Earnings
 from bot.core.ports import EarningsFeed
+from bot.core.stored import indented
 
 if TYPE_CHECKING:
     from bot.routines.desk import Desk
@@ -53,8 +54,7 @@ def gather_dates(desk: Desk) -> None:
         known = gathered(desk)
         due = sorted((s for s in stocks(desk) if _is_due(desk, known.get(s))), key=lambda s: s in known)
         if fresh := ask(desk, desk.earnings_feed, due[:MOST_A_RUN]):
-            content = msgspec.json.encode(Gathered(1, known | fresh), order="sorted")
-            desk.store.write(_path(desk.profile.name), msgspec.json.format(content, indent=1) + b"\n")
+            desk.store.write(_path(desk.profile.name), indented(Gathered(1, dict(sorted((known | fresh).items())))))
     trust_feed(desk)
 
 

@@ -6,8 +6,8 @@ from decimal import Decimal
 import msgspec
 from msgspec import Struct, field
 
-from bot.core.errors import BadInput, Problem
 from bot.core.orders import Activity, Order, Position
+from bot.core.stored import indented, read_stored
 
 VERSION = 1
 # The ledger keeps the history. The file keeps enough for a run that crashed to catch up, and so stays small.
@@ -34,15 +34,8 @@ def encode(state: State) -> bytes:
     ids = {client_id: id_ for client_id, id_ in state.ids.items() if id_ in ended or id_ in state.working}
     activities = state.activities[-(state.activity_count - state.acknowledged + KEPT) :]
     trimmed = msgspec.structs.replace(state, ended=ended, ids=ids, activities=activities)
-    return msgspec.json.format(msgspec.json.encode(trimmed), indent=1) + b"\n"
+    return indented(trimmed)
 
 
 def decode(content: bytes, path: str) -> State:
-    try:
-        state = msgspec.json.decode(content, type=State)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        remedy = "Restore it from git history."
-        raise BadInput(Problem(path, 0, f"the local broker's books are damaged ({error})", remedy)) from None
-    if state.v != VERSION:
-        raise BadInput(Problem(path, 0, f"the file has format version {state.v}", "Upgrade Bullpen."))
-    return state
+    return read_stored(State, VERSION, content, path)

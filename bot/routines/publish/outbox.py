@@ -14,6 +14,7 @@ from msgspec import Struct, field
 
 from bot.core.outreach import Span
 from bot.core.ports import Store
+from bot.core.stored import indented
 from bot.reports.telegram import Line, split
 from bot.routines.approval import outbox_folder
 
@@ -79,7 +80,7 @@ def read_outbox(store: Store, profile: str) -> Outbox:
 
 
 def write_outbox(store: Store, profile: str, outbox: Outbox) -> None:
-    store.write(_path(profile), msgspec.json.format(msgspec.json.encode(outbox), indent=1) + b"\n")
+    store.write(_path(profile), indented(outbox))
 
 
 def _path(profile: str) -> str:

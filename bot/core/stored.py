@@ -1,0 +1,33 @@
+"""JSON files that only the bot writes. The version is read first, so a newer file never reads as damaged."""
+
+from codecs import BOM_UTF8
+from typing import TypeVar
+
+import msgspec
+
+from bot.core.errors import BadInput, Problem
+
+Shape = TypeVar("Shape", bound=msgspec.Struct)
+
+
+class Versioned(msgspec.Struct):
+    v: int
+
+
+def read_stored(shape: type[Shape], version: int, content: bytes, path: str) -> Shape:
+    content = content.removeprefix(BOM_UTF8)
+    try:
+        if (found := msgspec.json.decode(content, type=Versioned).v) != version:
+            raise BadInput(Problem(path, 0, f"the file has format version {found}", "Upgrade Bullpen."))
+        return msgspec.json.decode(content, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise damaged(path, str(error)) from None
+
+
+def damaged(path: str, cause: str) -> BadInput:
+    return BadInput(Problem(path, 0, f"the file is damaged ({cause})", "Restore it from git history."))
+
+
+def indented(value: msgspec.Struct) -> bytes:
+    """A line for each field, so that a commit's diff can be read."""
+    return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
