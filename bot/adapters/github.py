@@ -14,7 +14,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from bot.adapters.secrets import redact, require, secret
+from bot.adapters.secrets import REDACTED, excerpt, redact, require, secret
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.outreach import MAX_BODY, ChangedFile, OwnComment, PullRequest, Ticket
 
@@ -259,7 +259,7 @@ class GitHub:
         data = getattr(error, "data", None)
         parts = [data, *data.get("errors", [])] if isinstance(data, dict) else []
         said = " ".join(str(part.get("message") or "") for part in parts if isinstance(part, dict))
-        return " ".join(redact(f"{status} {said}").replace(self._token, "").split())[:300]
+        return excerpt(f"{status} {said}".replace(self._token, REDACTED))
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from bot.adapters.secrets import redact
+from bot.adapters.secrets import excerpt, redact
 from bot.core.errors import OutcomeUnknown, Unavailable
 from bot.core.ports import Clock
 
@@ -56,7 +56,7 @@ class Reply(Struct, frozen=True):
             said = next(value for key, value in self.json().items() if key in ("message", "msg", "error"))
         except (ValueError, AttributeError, StopIteration):
             said = "no reason given"
-        return f"{self.url} answered {self.status}: {' '.join(redact(str(said)).split())[:300]}"
+        return f"{self.url} answered {self.status}: {excerpt(str(said))}"
 
 
 @contextmanager

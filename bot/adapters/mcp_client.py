@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Sequence
-from concurrent.futures import Future
-from threading import Thread
 
 from pydantic import ValidationError
 
+from bot.adapters.deadline import within
 from bot.adapters.extras import missing_extra
-from bot.adapters.secrets import redact
+from bot.adapters.secrets import excerpt
 from bot.core.errors import Unavailable
 from bot.core.policy import McpServer
 from bot.core.tools import TOOL_FOR, Evidence, Wanted
@@ -21,7 +20,6 @@ def ask_server(server: McpServer, wanted: Sequence[Wanted]) -> tuple[dict[Wanted
     from mcp import Client
 
     answers: dict[Wanted, Evidence] = {}
-    ended: Future[None] = Future()
 
     async def ask() -> None:
         refused = ""
@@ -35,17 +33,8 @@ def ask_server(server: McpServer, wanted: Sequence[Wanted]) -> tuple[dict[Wanted
         if refused:
             raise Unavailable(refused)
 
-    def work() -> None:
-        try:
-            asyncio.run(asyncio.wait_for(ask(), server.timeout_s))
-            ended.set_result(None)
-        except Exception as error:
-            ended.set_exception(error)
-
-    # In a thread that can be left behind, since even closing a connection can hang.
-    Thread(target=work, daemon=True).start()
     try:
-        ended.result(server.timeout_s)
+        within(server.timeout_s, lambda: asyncio.run(asyncio.wait_for(ask(), server.timeout_s)))
     except TimeoutError:
         return dict(answers), f"It did not finish within its `timeout_s` of {server.timeout_s:g}."
     except Exception as error:
@@ -58,4 +47,4 @@ def _cause(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, ValidationError):
         return "Its answer does not have the shape of Bullpen's tools."
-    return " ".join(redact(str(error) or type(error).__name__).split())[:300].rstrip(".") + "."
+    return excerpt(str(error) or type(error).__name__).rstrip(".") + "."

@@ -112,3 +112,8 @@ def redact(text: str, env: Mapping[str, str] = os.environ) -> str:
     for form in sorted(forms, key=len, reverse=True):
         text = text.replace(form, REDACTED)
     return text
+
+
+def excerpt(text: str, most: int = 300) -> str:
+    """A service's own words on one line. They are redacted before the cut, which could leave half a secret."""
+    return " ".join(redact(text).split())[:most]

@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Callable
-from concurrent.futures import Future
 from importlib import import_module
-from threading import Thread
 from typing import Any
 
 import msgspec
 
+from bot.adapters.deadline import within
 from bot.adapters.models.dialects import CHAT, MESSAGES
 from bot.adapters.models.endpoint import Endpoint
 from bot.adapters.models.wire import Failure, Reply, Request, refusal
@@ -69,7 +68,7 @@ class Client:
 
     def _exchange(self, subject: str, call: Callable[[], Any], seconds: float) -> bytes:
         try:
-            content: bytes = _within(seconds, call).http_response.content
+            content: bytes = within(seconds, call).http_response.content
         except (TimeoutError, self._sdk.APITimeoutError):
             raise Failure("late", f"{subject}: no answer before the deadline") from None
         except self._sdk.APIStatusError as error:
@@ -90,20 +89,6 @@ def _only_headers(own: dict[str, str]) -> Callable[[Any], None]:
         request.headers.update({name.lower(): value for name, value in own.items()})
 
     return keep
-
-
-def _within(seconds: float, call: Callable[[], Any]) -> Any:
-    """An SDK's time-out is for each read, which a reply that drips in never reaches."""
-    result: Future[Any] = Future()
-
-    def work() -> None:
-        try:
-            result.set_result(call())
-        except Exception as error:
-            result.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
-    return result.result(seconds)
 
 
 def _complaint(body: str) -> str:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bot.adapters.secrets import redact
+from bot.adapters.secrets import excerpt, redact
 from bot.core.models import Schema
 
 Kind = Literal[
@@ -58,7 +58,7 @@ class Failure(Exception):
     def __init__(
         self, kind: Kind, text: str, status: int = 0, wait_s: float = 0, tokens_a_minute: int | None = None
     ) -> None:
-        super().__init__(" ".join(redact(text).split())[:400])
+        super().__init__(excerpt(text, 400))
         self.kind, self.status, self.wait_s, self.tokens_a_minute = kind, status, wait_s, tokens_a_minute
 
 
