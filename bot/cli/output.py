@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,9 +15,9 @@ import msgspec
 
 from bot.adapters.secrets import redact
 from bot.core.errors import BadInput, BullpenError
+from bot.core.spelling import without_controls
 
 EXIT_CODES = {"failed": 1, "bad_input": 2, "blocked": 3}
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def command_line(*arguments: object) -> str:
 
 def printable(text: object) -> str:
     """Text from a model or a file must not be able to steer the terminal."""
-    return _CONTROL.sub(" ", redact(str(text)))
+    return without_controls(redact(str(text)))
 
 
 def show(blocks: Iterable[Block], *, stderr: bool = False) -> None:

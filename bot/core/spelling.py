@@ -1,4 +1,4 @@
-"""Comparing and quoting the words that people type."""
+"""Words and figures as people read and type them: comparing, cleaning, quoting and formatting."""
 
 import re
 import unicodedata
@@ -7,6 +7,7 @@ from decimal import Decimal
 from difflib import get_close_matches
 
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Unreadable(ValueError):
@@ -27,6 +28,11 @@ def one_line(text: str) -> str:
     if text.isprintable() and "  " not in text:
         return text.strip()
     return " ".join(_UNPRINTABLE.sub("", text).split())
+
+
+def without_controls(text: str) -> str:
+    """With a space for each character that could steer a terminal or reorder a line. Line breaks stay."""
+    return _CONTROLS.sub(" ", text)
 
 
 def shorten(text: str, most: int) -> str:

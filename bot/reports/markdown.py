@@ -2,24 +2,23 @@
 
 import re
 
-from bot.core.spelling import counted
+from bot.core.spelling import counted, without_controls
 from bot.reports.story import Day, Item, dollars
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#!]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)")
 # A zero-width space stops GitHub from making a mention or a link of it.
 _LIVE = re.compile(r"(@|:(?=//)|www(?=\.)|#(?=\d))")
-_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _SUSPECT = re.compile(r"[^A-Za-z0-9 .,:;%()+'−$-]|\$(?!\d)|www")
 MARKS = {"alert": "⚠️", "bought": "🟢", "sold": "🔴", "refused": "⛔", "research": "🔎", "note": "▫️"}
 
 
-def one_line(text: str) -> str:
-    return _UNPRINTABLE.sub(" ", text).strip()
+def single_spaced(text: str) -> str:
+    return " ".join(without_controls(text).split())
 
 
 def inert(text: str) -> str:
     """One line that mentions nobody and is no link."""
-    return _LIVE.sub("\\1\u200b", one_line(text))
+    return _LIVE.sub("\\1\u200b", single_spaced(text))
 
 
 def escape(text: str) -> str:

@@ -1,6 +1,5 @@
 """Holds an answer to its schema. Whatever a provider enforces, everything is checked here too."""
 
-import re
 from typing import Any
 
 import msgspec
@@ -8,10 +7,9 @@ import msgspec
 from bot.adapters.models.wire import Failure, Reply
 from bot.adapters.secrets import redact
 from bot.core.models import Schema
-from bot.core.spelling import shorten
+from bot.core.spelling import shorten, without_controls
 
 _BOUNDS = {"minLength", "maxLength", "minItems", "maxItems", "minimum", "maximum"}
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def without_bounds(schema: Schema) -> Schema:
@@ -56,5 +54,5 @@ def _tidied(value: Any, schema: Schema) -> Any:
     if isinstance(value, list) and "items" in schema:
         return [_tidied(each, schema["items"]) for each in value]
     if isinstance(value, str) and "maxLength" in schema:
-        return shorten(_UNPRINTABLE.sub(" ", redact(value)), schema["maxLength"])
+        return shorten(without_controls(redact(value)), schema["maxLength"])
     return value
