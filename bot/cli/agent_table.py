@@ -1,14 +1,13 @@
 """What `check` says of each profile's research: the engine, and each setting with the file that it came from."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from bot.adapters.files.policy import AGENTS
 from bot.adapters.models.endpoint import Endpoint
 from bot.cli.engines import endpoint_of, settings_in_force
 from bot.cli.output import Table
 from bot.core.errors import BadInput, Problem
-from bot.core.policy import Profile
+from bot.core.policy import Profile, dotted
 from bot.core.spelling import shorten
 
 
@@ -22,8 +21,8 @@ def agent_table(profiles: list[Profile]) -> Table:
 
 def _cells(profile: Profile) -> Iterator[tuple[str, str]]:
     endpoint = _endpoint(profile)
-    written = dict(_flat(profile.agents.model_dump()))
-    in_force = dict(_flat(settings_in_force(profile, endpoint).model_dump())) if endpoint else written
+    written = dict(dotted(profile.agents.model_dump()))
+    in_force = dict(dotted(settings_in_force(profile, endpoint).model_dump())) if endpoint else written
     if written["provider"] == "auto":
         in_force = in_force | {"provider": f"auto: {endpoint.provider_name if endpoint else 'heuristic'}"}
     for name, value in in_force.items():
@@ -47,8 +46,3 @@ def _endpoint(profile: Profile) -> Endpoint | None:
     except BadInput as error:
         origin = profile.agent_origins["provider"]
         raise BadInput(Problem(AGENTS if origin == "default" else origin, 0, str(error))) from None
-
-
-def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in settings.items():
-        yield from _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else [(f"{prefix}{name}", value)]

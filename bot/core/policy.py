@@ -2,11 +2,12 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from operator import attrgetter
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct
 from pydantic import (
@@ -247,3 +248,9 @@ class Universe(Struct, frozen=True):
 class Policy(Struct, frozen=True):
     profiles: dict[str, Profile]
     universe: Universe
+
+
+def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each setting under a name such as `budget.day_usd`."""
+    for name, value in table.items():
+        yield from dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else [(f"{prefix}{name}", value)]

@@ -7,7 +7,7 @@ from typing import Any
 from bot.core.control import Control
 from bot.core.market import Earnings, Instrument
 from bot.core.money import plain
-from bot.core.policy import Policy, Profile
+from bot.core.policy import Policy, Profile, dotted
 from bot.reports.preview import Change, Direction
 from bot.risk.caps import largest_position
 
@@ -64,12 +64,7 @@ def _profile(name: str, old: Profile | None, new: Profile | None) -> Iterator[Ch
 
 
 def _settings(profile: Profile) -> dict[str, Any]:
-    return dict(_flattened(profile.file.model_dump() | {"agents": profile.agents.model_dump()}))
-
-
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in table.items():
-        yield from _flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else [(f"{prefix}{name}", value)]
+    return dict(dotted(profile.file.model_dump() | {"agents": profile.agents.model_dump()}))
 
 
 def _direction(key: str, before: Any, after: Any) -> Direction:
