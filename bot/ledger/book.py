@@ -68,7 +68,6 @@ class Daily(Struct):
     refused_sales: dict[str, tuple[str, ...]] = field(default_factory=dict)
     planned_exits: dict[str, str] = field(default_factory=dict)  # Symbol to plan id.
     sources: list[str] = field(default_factory=list)
-    briefings: int = 0
     packets: list[str] = field(default_factory=list)
     plan_sha256: str = ""
     shock_tripped: bool = False

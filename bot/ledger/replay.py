@@ -33,9 +33,7 @@ def _account_opened(book: Book, event: e.AccountOpened, entry: e.Entry) -> None:
 
 
 def _briefed(book: Book, event: e.Briefed, _: e.Entry) -> None:
-    daily = accounting.daily(book, event.day)
-    daily.sources += event.sources
-    daily.briefings += 1
+    accounting.daily(book, event.day).sources += event.sources
 
 
 def _count_refusals(book: Book, codes: tuple[str, ...]) -> None:

@@ -31,7 +31,6 @@ class Settings(Struct, frozen=True):
 
     shorting: bool
     margin_multiplier: Decimal
-    suspended: bool
 
 
 class _Hours(Struct, frozen=True):
@@ -152,9 +151,7 @@ class AlpacaBroker:
     def settings(self) -> Settings:
         with reading("Alpaca's account settings"):
             row = self._get("/v2/account/configurations")
-            return Settings(
-                not row["no_shorting"], Decimal(row["max_margin_multiplier"]), bool(row.get("suspend_trade"))
-            )
+            return Settings(not row["no_shorting"], Decimal(row["max_margin_multiplier"]))
 
     def server_time(self) -> datetime:
         with reading("Alpaca's clock"):

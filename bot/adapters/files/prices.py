@@ -61,10 +61,6 @@ class PriceFile(Struct, frozen=True):
     notes: list[str]
 
 
-def read_bars(path: Path) -> Bars:
-    return read_prices(path).bars
-
-
 def read_prices(path: Path) -> PriceFile:
     lines = read_lines(path, str(path), MAX_BYTES, MAX_LINES)
     stacked_symbol = _flatten_header(lines)

@@ -160,7 +160,7 @@ def test_a_wash_trade_and_a_sub_penny_price_are_rejections(rig):
 
 
 def test_a_sale_with_no_shares_opens_a_short_unless_the_owner_forbids_it(rig):
-    assert rig.broker.settings() == Settings(shorting=True, margin_multiplier=4, suspended=False)
+    assert rig.broker.settings() == Settings(shorting=True, margin_multiplier=4)
     rig.broker.submit(request("short", "sell", 3))
     assert rig.broker.positions()["AAPL"].qty == -3
     rig.books.no_shorting = True

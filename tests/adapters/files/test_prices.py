@@ -2,12 +2,16 @@ from datetime import date
 
 import pytest
 
-from bot.adapters.files.prices import read_bars, read_prices
+from bot.adapters.files.prices import read_prices
 from bot.core.errors import BadInput
 
 HEADER = "date,open,high,low,close,volume\n"
 CLEAN = HEADER + "2025-03-12,1200.5,1210,1190.25,1205,1500000\n2025-03-13,1205,1220,1200,1215.75,0\n"
 EXPECTED = [("2025-03-12", 1200.5, 1210, 1190.25, 1205, 1_500_000), ("2025-03-13", 1205, 1220, 1200, 1215.75, 0)]
+
+
+def read_bars(path):
+    return read_prices(path).bars
 
 
 def rows(bars):
