@@ -14,6 +14,7 @@ from bot.reports.story import Item, tell
 if TYPE_CHECKING:
     from bot.core.calendar import Calendar
     from bot.core.evidence import Packet, Study, Turn
+    from bot.core.facts import Violation
     from bot.core.plan import Plan
     from bot.ledger.book import Book
     from bot.routines.desk import Desk
@@ -34,16 +35,18 @@ def item_blocks(item: Item) -> list[Block]:
 def turn_blocks(turns: Iterable[Turn]) -> list[Block]:
     blocks: list[Block] = []
     for turn in turns:
-        role = turn.role.replace("_", " ").capitalize() + (f", round {turn.round}" if turn.round > 1 else "")
-        blocks.append(Line(turn.summary, _STANCE_STYLES.get(turn.stance, ""), 2, f"{role}:"))
+        blocks.append(Line(turn.summary, _STANCE_STYLES.get(turn.stance, ""), 2, f"{turn.speaker}:"))
         blocks += [Line(f"· {claim.text}", indent=4) for claim in turn.claims]
     return blocks
 
 
 def study_blocks(study: Study, title: str = "") -> list[Block]:
-    view = study.assessment
-    verdict = f"{view.rating}, confidence {view.confidence:.2f}" if view else "no assessment"
-    return [Heading(f"{title}{study.symbol}: {verdict}"), *turn_blocks(study.turns)]
+    return [Heading(f"{title}{study.symbol}: {study.verdict}"), *turn_blocks(study.turns)]
+
+
+def blocked_blocks(order: str, violations: Iterable[Violation]) -> list[Block]:
+    rows = [(each.code, each.observed, each.limit) for each in violations]
+    return [Line(order, "red", label="Blocked:"), Table(("Rule", "Observed", "Needs"), rows)]
 
 
 def holdings_table(book: Book) -> list[Block]:

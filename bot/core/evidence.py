@@ -65,6 +65,10 @@ class Turn(Contract):
     summary: Prose
     claims: list[Claim] = Field(default_factory=list, max_length=16)
 
+    @property
+    def speaker(self) -> str:
+        return self.role.replace("_", " ").capitalize() + (f", round {self.round}" if self.round > 1 else "")
+
 
 class Assessment(Contract):
     rating: Rating
@@ -83,6 +87,11 @@ class Study(Contract):
     sources: list[Source] = Field(max_length=8)
     turns: list[Turn] = Field(max_length=40)
     assessment: Assessment | None
+
+    @property
+    def verdict(self) -> str:
+        view = self.assessment
+        return f"{view.rating}, confidence {view.confidence:.2f}" if view else "no assessment"
 
 
 class Usage(Contract):

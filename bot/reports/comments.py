@@ -69,19 +69,17 @@ def _debates(plan: Plan, packet: Packet | None) -> list[str]:
 
 
 def _study(study: Study) -> str:
-    lines, verdict = _turns(study.turns), "no assessment"
+    lines = _turns(study.turns)
     if view := study.assessment:
-        verdict = f"{view.rating}, confidence {view.confidence:.2f}"
         lines.append(f"- **Strongest case against:** {escape(view.counterargument)}")
         lines += [f"- **Unknown:** {escape(unknown)}" for unknown in view.unknowns]
-    return _folded(f"{study.symbol}: {verdict}", lines)
+    return _folded(f"{study.symbol}: {study.verdict}", lines)
 
 
 def _turns(turns: Iterable[Turn]) -> list[str]:
     lines = []
     for turn in turns:
-        role = turn.role.replace("_", " ").capitalize() + (f", round {turn.round}" if turn.round > 1 else "")
-        lines.append(f"- **{role}** ({turn.stance}): {escape(turn.summary)}")
+        lines.append(f"- **{turn.speaker}** ({turn.stance}): {escape(turn.summary)}")
         lines += [f"  - *{escape(claim.source)}:* {escape(claim.text)}" for claim in turn.claims]
     return lines
 

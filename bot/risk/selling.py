@@ -10,6 +10,7 @@ from bot.core.orders import ExitReason
 from bot.core.spelling import priced
 from bot.risk.prices import fall_pct, has_fallen
 
+WHILE_PAUSED = Violation("SWITCH", "PAUSED", "ACTIVE or RISK_OFF")
 SAME_DAY_REASONS = frozenset({"loss_cut", "containment"})
 RULES = {
     "SWITCH": "control.md does not say PAUSED",
@@ -37,7 +38,7 @@ def price_exit(
 def judge_sale(facts: SellFacts) -> tuple[Violation, ...]:
     found = []
     if facts.switch == "PAUSED":
-        found.append(Violation("SWITCH", "PAUSED", "ACTIVE or RISK_OFF"))
+        found.append(WHILE_PAUSED)
     if not facts.market_open:
         found.append(Violation("MARKET_HOURS", "closed", "an open market"))
     if not 0 < facts.qty <= facts.held or (facts.qty != facts.held and facts.qty % facts.qty_step):

@@ -8,8 +8,8 @@ from bot.cli import options
 from bot.cli.desks import find_profile, require_desk
 from bot.cli.doctor import DESK_CHECKS, PROFILE_CHECKS
 from bot.cli.doctor.findings import Finding, examine
-from bot.cli.output import Block, Heading, Line, Result, Table
-from bot.cli.screens import run_result
+from bot.cli.output import Block, Heading, Line, Result
+from bot.cli.screens import blocked_blocks, run_result
 from bot.cli.venues import venue_of
 from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput
@@ -81,9 +81,9 @@ def _probe(desk: Desk) -> Result:
     result = run_result(desk, rounds, blocking=True)
     result.data |= {"symbol": found.symbol, "answers": found.answers, "violations": found.violations}
     if found.violations:
-        rows = [(violation.code, violation.observed, violation.limit) for violation in found.violations]
-        blocked = Line(f"buy 1 {found.symbol}. Nothing was sent.", "red", label="Blocked:")
-        return Result(result.data, [blocked, Table(("Rule", "Observed", "Needs"), rows)], "blocked")
+        return Result(
+            result.data, blocked_blocks(f"buy 1 {found.symbol}. Nothing was sent.", found.violations), "blocked"
+        )
     if desk.ledger.book.qty(found.symbol) or any(o.symbol == found.symbol for o in desk.ledger.book.orders.values()):
         left = f"The probe of {found.symbol} is not cleaned up. The next run in market hours finishes that."
         result.status, result.errors = "failed", [*result.errors, left]

@@ -12,9 +12,9 @@ from bot.cli.screens import plan_blocks, study_blocks, turn_blocks
 from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput
 from bot.core.evidence import Packet
-from bot.core.facts import Violation
 from bot.core.grounding import ungrounded, wrong_figures
 from bot.core.plan import Plan
+from bot.risk.selling import WHILE_PAUSED
 from bot.routines.manual import brief_now, record_plan
 from bot.routines.propose import propose as make_proposal
 
@@ -39,7 +39,7 @@ def propose(
     on_screen = watch_debate(desk) and sys.stdout.isatty() and sys.stderr.isatty()
     switch, briefing = brief_now(desk, symbols, dry_run=dry_run)
     if switch == "PAUSED" and not dry_run:
-        violations = [Violation("SWITCH", "PAUSED", "ACTIVE or RISK_OFF")]
+        violations = [WHILE_PAUSED]
         return Result({"violations": violations}, ["The desk is PAUSED. Use --dry-run to research anyway."], "blocked")
     if briefing is None:
         message = "Nothing to research: no holding is due, and the screen has no new idea that there is room for."

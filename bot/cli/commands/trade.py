@@ -6,15 +6,15 @@ import click
 
 from bot.cli import options
 from bot.cli.output import Block, Line, Result, Table
-from bot.cli.screens import run_result
+from bot.cli.screens import blocked_blocks, run_result
 from bot.cli.wiring import open_desk
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput
-from bot.core.facts import Violation
 from bot.core.market import canonical_symbol
 from bot.core.money import plain
 from bot.core.orders import ExitReason
 from bot.gateway.context import Outcome
+from bot.risk.selling import WHILE_PAUSED
 from bot.routines.desk import Desk
 from bot.routines.guard import Rounds
 from bot.routines.manual import buy_now, reconcile_now, sell_now
@@ -79,7 +79,7 @@ def reconcile(root: Path, profile: str, repair: bool, dry_run: bool, data: Path 
     table = Table(("Issue", "Symbol", "What"), [(issue.code, issue.symbol, issue.text) for issue in rounds.issues])
     result.blocks = [*result.blocks, table if rounds.issues else "The broker and the ledger agree."]
     if repair and rounds.issues and parse_control(desk.store.read(CONTROL_PATH)).switch == "PAUSED":
-        result.data["violations"] = [Violation("SWITCH", "PAUSED", "ACTIVE or RISK_OFF")]
+        result.data["violations"] = [WHILE_PAUSED]
         result.status, result.errors = "blocked", [*result.errors, "Nothing is repaired while the desk is PAUSED."]
     return result
 
@@ -98,8 +98,7 @@ def _verdict(outcome: Outcome, dry_run: bool) -> list[Block]:
     limit = f" at up to ${outcome.limit_price}" if outcome.limit_price else ""
     order = f"{outcome.side} {plain(outcome.qty)} {outcome.symbol}{limit}"
     if outcome.violations:
-        rows = [(violation.code, violation.observed, violation.limit) for violation in outcome.violations]
-        return [Line(order, "red", label="Blocked:"), Table(("Rule", "Observed", "Needs"), rows)]
+        return blocked_blocks(order, outcome.violations)
     if dry_run:
         return [Line(f"{order}. A dry run: nothing was sent.", "green", label="Approved:")]
     return [Line(f"{plain(outcome.filled_qty)} of {order}.", "green", label="Filled:")]
