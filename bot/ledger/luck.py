@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from bot.core.spelling import counted
 from bot.ledger.returns import Floats, Series, as_floats
 from bot.ledger.statistics import MIN_DAYS, moved
 
@@ -126,7 +127,7 @@ def _days_to_reach(needed: float, record: Floats, elapsed: int, days_a_year: int
 def _sentence(
     standing: Standing, elapsed: int, more_days: int | None, days_a_year: int, rank: Rank | None, baseline: str
 ) -> str:
-    after = f"After {_count(elapsed, 'trading day')}"
+    after = f"After {counted(elapsed, 'trading day')}"
     ranked = f", and they rank {_ordinal(rank.place)} of {rank.pickers + 1} among random pickers" if rank else ""
     if standing in ("ahead", "behind"):
         side = "ahead of" if standing == "ahead" else "behind"
@@ -143,14 +144,10 @@ def _sentence(
 def _roughly(days: int, days_a_year: int) -> str:
     years = days / days_a_year
     if years >= 1.5:
-        return f"about {_count(round(years), 'more year')}"
+        return f"about {counted(round(years), 'more year')}"
     if years * 12 >= 1.5:
-        return f"about {_count(round(years * 12), 'more month')}"
-    return f"about {_count(max(round(years * 52), 1), 'more week')}"
-
-
-def _count(number: int, unit: str) -> str:
-    return f"{number:,} {unit}{'' if number == 1 else 's'}"
+        return f"about {counted(round(years * 12), 'more month')}"
+    return f"about {counted(max(round(years * 52), 1), 'more week')}"
 
 
 def _ordinal(number: int) -> str:

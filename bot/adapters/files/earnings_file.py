@@ -3,12 +3,12 @@
 import csv
 import io
 from collections.abc import Mapping, Sequence
-from datetime import UTC
 from pathlib import Path
 
 from bot.adapters.files.listings import earnings_table, read_symbol
 from bot.adapters.files.policy import EARNINGS
 from bot.adapters.files.table import Table
+from bot.adapters.http import rfc3339
 from bot.core.market import Earnings
 
 
@@ -27,7 +27,7 @@ def with_dates(root: Path, revised: Mapping[str, Sequence[Earnings]]) -> str:
 
 def _row(table: Table, old: list[str], record: Earnings) -> str:
     assert record.verified_at  # Only a data folder's rows have none.
-    verified_at = f"{record.verified_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    verified_at = rfc3339(record.verified_at)
     values = {"symbol": record.symbol, "date": str(record.day), "source": record.source, "verified_at": verified_at}
     cells = old + [""] * (len(table.header) - len(old))
     for meaning, value in values.items():

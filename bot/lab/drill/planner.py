@@ -6,9 +6,10 @@ from random import Random
 
 from bot.core.briefing import Briefing
 from bot.core.calendar import DAY
-from bot.core.evidence import Assessment, Claim, Packet, Study, Turn, digest
+from bot.core.evidence import Assessment, Claim, Packet, Study, Turn
 from bot.core.money import cents, round_down
 from bot.core.plan import Buy, Exit, Plan, Trim
+from bot.research.pipeline import plan_of
 
 WHY = "Drilled."
 Intent = Buy | Trim | Exit
@@ -63,14 +64,4 @@ def write_up(briefing: Briefing, intents: list[Intent], now: datetime) -> tuple[
     ]
     name, profile = briefing.packet_id, briefing.profile
     packet = Packet(version=1, id=name, profile=profile, decided_at=now, engine="drill", studies=studies)
-    if not intents:
-        return packet, None
-    return packet, Plan(
-        version=1,
-        id=name,
-        profile=profile,
-        day=briefing.day,
-        engine=packet.engine,
-        packet_sha256=digest(packet),
-        intents=intents,
-    )
+    return packet, plan_of(briefing, packet, intents)
