@@ -130,7 +130,7 @@ def _on_recorded_prices(root: Path, profile: Profile, store: Store, data: Path, 
         make_broker=lambda: LocalBroker(profile.name, feed, clock, calendar, store),
         make_feed=lambda: feed,
         make_engine=lambda: make_engine(root, desk),
-        label="synthetic" if dataset.synthetic else "backtest",
+        label=dataset.label,
     )
     opening, last_at = desk.ledger.book.opening, desk.ledger.last_at
     if opening and not opening.label:

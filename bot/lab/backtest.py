@@ -60,7 +60,7 @@ class Backtest:
             make_broker=lambda: self.broker,
             make_feed=lambda: feed,
             make_engine=lambda: engine or Heuristic(profile.agents.position_pct),
-            label="synthetic" if dataset.synthetic else "backtest",
+            label=dataset.label,
             journal_each_run=False,
         )
 

@@ -13,3 +13,8 @@ class Dataset(Struct, frozen=True):
     headlines: dict[str, list[Headline]] | None = None  # In date order.
     notes: tuple[str, ...] = ()  # What the reader should know about how the files were read.
     synthetic: bool = False
+
+    @property
+    def label(self) -> str:
+        """What a ledger on these prices says of itself, so that it never passes for a live one."""
+        return "synthetic" if self.synthetic else "backtest"
