@@ -27,6 +27,10 @@ def account_hash(venue: str, account_id: str) -> str:
     return hashlib.sha256(f"{venue}:{account_id}".encode()).hexdigest()[:8]
 
 
+def account_lease(account: str) -> str:
+    return f"account-{account}"
+
+
 def entry_id(account: str, day: date, symbol: str, attempt: int) -> str:
     return f"bp{account}-{day.isoformat()[2:].replace('-', '')}-{symbol.replace('.', '_')}-b{attempt}"
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from bot.core.calendar import Calendar
 from bot.core.errors import LeaseLost, NotStored, Problem
 from bot.core.events import Entry, RoutineDone
+from bot.core.ids import account_lease
 from bot.core.policy import PLACE_SETTINGS, Profile, Universe
 from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
 from bot.core.tools import AskServer, Evidence, Wanted
@@ -123,7 +124,7 @@ class Desk:
     def gateway(self, message: str, *, dry_run: bool = False) -> Iterator[Gateway]:
         """Holds the account's lease. What happened is saved on the way out, even after a failure."""
         account, profile = self.broker.identity(), self.profile
-        with self.store.lease(f"account-{account}"):
+        with self.store.lease(account_lease(account)):
             ledger = self.ledger
             ledger.catch_up()
             change = None if self.label else turn_to(account, profile.name, self.store, ledger)

@@ -11,6 +11,7 @@ from bot.core.briefing import Briefing
 from bot.core.documents import read_document
 from bot.core.errors import BadInput
 from bot.core.evidence import Packet
+from bot.core.ids import account_lease
 from bot.core.lessons import Lesson
 from bot.core.plan import Plan
 from bot.core.policy import Contract
@@ -107,7 +108,7 @@ def _think(desk: Desk, briefing: Briefing) -> Draft:
 def _hand_in(desk: Desk, draft: Draft) -> None:
     name, packet, opening = desk.profile.name, draft.packet, desk.ledger.book.opening
     assert opening  # The guard opened the account before it briefed.
-    with desk.store.lease(f"account-{opening.account}"):
+    with desk.store.lease(account_lease(opening.account)):
         if desk.papers.packet(packet.id):
             log.warning("Another run stored packet %s of %s first, and that one stands.", packet.id, name)
             return
