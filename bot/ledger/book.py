@@ -161,6 +161,10 @@ class Book(Struct):
                     held[change.symbol] = left
         return cash, held
 
+    def missed_a_split(self, symbol: str, opened: date, closed: date) -> bool:
+        """Whether the broker failed to apply one while this position was held, which distorts its result."""
+        return any(each.symbol == symbol and opened < each.ex_date <= closed for each in self.missed_splits)
+
     def unfinished(self) -> bool:
         """Whether a run stopped short: an order is unresolved or working, or shares have no stop."""
         stops = {order.symbol for order in self.orders.values() if order.purpose == "stop" and not order.cancelling}

@@ -59,7 +59,7 @@ def reflect(desk: Desk) -> list[Lesson]:
 
 
 def _outcome(desk: Desk, position: PositionClosed) -> Lesson:
-    symbol, thesis, splits = position.symbol, _thesis(desk, position), desk.ledger.book.missed_splits
+    symbol, thesis = position.symbol, _thesis(desk, position)
     return Lesson(
         version=1,
         id=f"{symbol} {position.opened} {position.closed}",
@@ -75,7 +75,7 @@ def _outcome(desk: Desk, position: PositionClosed) -> Lesson:
         return_pct=round(float(100 * position.profit / position.invested), 2),
         benchmark=desk.calendar.market.benchmark,
         benchmark_return_pct=_benchmark_return_pct(desk, position.opened, position.closed),
-        split_distorted=any(s.symbol == symbol and position.opened < s.ex_date <= position.closed for s in splits),
+        split_distorted=desk.ledger.book.missed_a_split(symbol, position.opened, position.closed),
     )
 
 

@@ -60,8 +60,7 @@ class Record:
         return self.calendar.day_of(self.entries[-1].at)
 
     def is_distorted(self, trade: Trade) -> bool:
-        splits = self.book.missed_splits
-        return any(each.symbol == trade.symbol and trade.opened < each.ex_date <= trade.closed for each in splits)
+        return self.book.missed_a_split(trade.symbol, trade.opened, trade.closed)
 
 
 @dataclass
