@@ -7,14 +7,13 @@ from bot.adapters.files.policy import load_universe
 from bot.adapters.stores.folder import FolderStore
 from bot.cli.desks import count_profiles
 from bot.cli.output import Block, Heading, Line, Table
+from bot.core.spelling import dollars, minus, percent
 from bot.ledger.accountability import Cohort
 from bot.ledger.history import Replayed
 from bot.ledger.performance import Performance, Slice
 from bot.ledger.statistics import Estimate
 from bot.reports.journal import LABELS
-from bot.reports.reviews import percent
 from bot.reports.scoreboard import Scoreboard, build_scoreboard
-from bot.reports.story import dollars
 
 TOO_EARLY = "too early"
 SHOWN_AT_EACH_END = 3
@@ -75,7 +74,7 @@ def scoreboard_blocks(board: Scoreboard) -> list[Block]:
 def _estimate(estimate: Estimate | None, form: str = "{:z.2f}") -> tuple[str, str]:
     if not estimate:
         return TOO_EARLY, ""
-    value, low, high = (form.format(each).replace("-", "−") for each in (estimate.value, estimate.low, estimate.high))
+    value, low, high = (minus(form.format(each)) for each in (estimate.value, estimate.low, estimate.high))
     return value, f"{low} to {high}"
 
 

@@ -56,6 +56,21 @@ def priced(price: Decimal | float) -> str:
     return f"${price:,.{2 if price >= 1 else 4}f}"
 
 
+def dollars(amount: Decimal, *, signed: bool = False) -> str:
+    sign = "−" if amount < 0 else "+" if signed else ""
+    return f"{sign}${abs(amount):,.2f}"
+
+
+def percent(value: float, places: int = 1) -> str:
+    """With its sign."""
+    return minus(f"{value:+z.{places}f}%")
+
+
+def minus(figure: str) -> str:
+    """With a real minus sign for the hyphen."""
+    return figure.replace("-", "−")
+
+
 def close_match(word: str, choices: Iterable[str], likeness: float = 0.7) -> str | None:
     by_key = {squash(choice): choice for choice in choices}
     return next((by_key[key] for key in get_close_matches(squash(word[:100]), by_key, 1, likeness)), None)

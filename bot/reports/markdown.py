@@ -2,8 +2,8 @@
 
 import re
 
-from bot.core.spelling import counted, without_controls
-from bot.reports.story import Day, Item, dollars
+from bot.core.spelling import counted, dollars, without_controls
+from bot.reports.story import Day, Item
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#!]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)")
 # A zero-width space stops GitHub from making a mention or a link of it.

@@ -2,7 +2,7 @@
 
 from bot.core.events import Reviewed
 from bot.core.period import Period
-from bot.core.spelling import counted
+from bot.core.spelling import counted, dollars, percent
 
 # What the monthly review compares with the month before: a field of Period, its name and its format.
 DRIFTS = (
@@ -12,10 +12,6 @@ DRIFTS = (
     ("holding_days", "days held", "{:.0f}"),
     ("mean_buy_pct", "mean buy", "{:.1f}%"),
 )
-
-
-def percent(value: float, places: int = 1) -> str:
-    return f"{value:+z.{places}f}%".replace("-", "−")
 
 
 def review_title(review: Reviewed) -> str:
@@ -57,7 +53,7 @@ def _process(period: Period) -> str:
     )
     if found := [counted(count, what) for count, what in troubles if count]:
         text += f" {', '.join(found)}."
-    return text + (f" Models cost ${period.model_dollars:,.2f}." if period.model_dollars else "")
+    return text + (f" Models cost {dollars(period.model_dollars)}." if period.model_dollars else "")
 
 
 def _drift(period: Period, before: Period | None) -> str:

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from bot.core import events as e
 from bot.core.calendar import Calendar
 from bot.core.money import ZERO, plain
-from bot.core.spelling import counted, priced
+from bot.core.spelling import counted, dollars, minus, priced
 from bot.reports.reviews import review_lines, review_title
 
 Kind = Literal["alert", "bought", "sold", "refused", "research", "note"]
@@ -49,11 +49,6 @@ class _Trade(Struct):
     item: Item
     qty: Decimal = ZERO
     value: Decimal = ZERO
-
-
-def dollars(amount: Decimal, *, signed: bool = False) -> str:
-    sign = "−" if amount < 0 else "+" if signed else ""
-    return f"{sign}${abs(amount):,.2f}"
 
 
 def tell(entries: Iterable[e.Entry], calendar: Calendar, profile: str) -> list[Day]:
@@ -162,7 +157,7 @@ class _Teller:
 
     def PositionClosed(self, event: e.PositionClosed) -> None:
         if item := self._last_sale.get(event.symbol):
-            share = f" ({event.profit / event.invested:+.1%})".replace("-", "−") if event.invested else ""
+            share = minus(f" ({event.profit / event.invested:+.1%})") if event.invested else ""
             item.details.append(("Result", f"{dollars(event.profit, signed=True)}{share}, held since {event.opened}."))
 
     def CashMoved(self, event: e.CashMoved) -> None:

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import pytest
 from msgspec.structs import replace
 
+from bot.core.spelling import percent
 from bot.reports import scoreboard
 from bot.reports.journal import LABELS
-from bot.reports.reviews import percent
 from bot.reports.site.charts import Series, draw, spread
 from bot.reports.site.wording import web_link
 from tests.support import cli

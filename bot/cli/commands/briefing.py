@@ -7,6 +7,7 @@ from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.cli.wiring import open_desk
 from bot.core.briefing import Briefing, Dossier
 from bot.core.money import plain
+from bot.core.spelling import dollars
 from bot.routines.outside import submit_by
 
 
@@ -36,7 +37,7 @@ def _blocks(found: Briefing) -> list[Block]:
     buying = "" if found.may_buy else " Buying is switched off."
     blocks: list[Block] = [
         Heading(f"Briefing {found.packet_id} for {found.profile}"),
-        f"Equity ${found.equity:,.2f}, cash ${found.cash:,.2f}.{buying}",
+        f"Equity {dollars(found.equity)}, cash {dollars(found.cash)}.{buying}",
     ]
     if found.holdings:
         rows = [(h.symbol, plain(h.qty), h.average_cost, h.price, h.review_date) for h in found.holdings]

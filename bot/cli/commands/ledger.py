@@ -11,8 +11,8 @@ from bot.cli.screens import holdings_table
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput
 from bot.core.money import cents
+from bot.core.spelling import dollars
 from bot.ledger.history import History
-from bot.reports.story import dollars
 from bot.routines.archive import archived, archived_accounts
 
 _archive = click.option(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bot.adapters.brokers.alpaca import AlpacaBroker, Settings
 from bot.cli.doctor.findings import Finding
-from bot.reports.story import dollars
+from bot.core.spelling import dollars
 from bot.routines.desk import Desk
 
 _WHERE = "in the paper account's configuration on Alpaca's site"

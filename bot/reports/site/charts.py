@@ -10,7 +10,8 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from bot.reports.site.wording import gain, long_day, minus
+from bot.core.spelling import minus
+from bot.reports.site.wording import gain, long_day
 
 MOST_POINTS = 400
 MOST_DATES = 6

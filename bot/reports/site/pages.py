@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bot.core.money import plain
-from bot.core.spelling import counted, priced
+from bot.core.spelling import counted, dollars, priced
 from bot.reports.journal import LABELS
 from bot.reports.reviews import review_lines, review_title
 from bot.reports.site import charts, curves, wording
@@ -20,7 +20,6 @@ from bot.reports.site.holdings import holdings_of
 from bot.reports.site.record import Record, Site
 from bot.reports.site.runs import runs_of
 from bot.reports.site.sheets import fills_csv, trades_csv
-from bot.reports.story import dollars
 
 TABS = ("holdings", "decisions", "trades", "score", "funnel", "runs")
 _FILTERS = (

@@ -6,9 +6,9 @@ from decimal import Decimal
 from functools import cache
 from zoneinfo import ZoneInfo
 
+from bot.core.spelling import minus, percent
 from bot.ledger.funnel import STOPS
 from bot.ledger.luck import Standing
-from bot.reports.reviews import percent
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.story import SALE_REASONS
 from bot.risk.buying import RULES
@@ -49,10 +49,6 @@ def tone(value: float | Decimal | None) -> str:
 
 def whole_dollars(amount: float | Decimal) -> str:
     return minus(f"{'-' * (amount <= -0.5)}${abs(amount):,.0f}")
-
-
-def minus(text: str) -> str:
-    return text.replace("-", "−")
 
 
 def figure(value: float) -> str:
