@@ -20,7 +20,7 @@ Series = Sequence[float] | Sequence[Decimal] | Floats
 _NOT_FINITE = "a series holds a value that is not a finite number"
 
 
-def as_floats(values: Series | Sequence[Series]) -> Floats:
+def as_floats(values: Series) -> Floats:
     floats = np.asarray(values, dtype=np.float64)
     if not np.isfinite(floats).all():
         raise ValueError(_NOT_FINITE)
@@ -66,15 +66,6 @@ def drawdowns(curve: Series) -> list[float]:
 def max_drawdown_pct(curve: Series) -> float:
     """The deepest fall from a peak: zero or negative."""
     return min(drawdowns(curve), default=0.0) * 100
-
-
-def equal_weight_curve(prices: Sequence[Series] | Floats) -> Floats:
-    """What 1 grows to, split equally on the first day and never rebalanced. A row is a day, a column a symbol."""
-    table = as_floats(prices)
-    if table.ndim != 2 or not table.size or (table[0] <= 0).any():
-        raise ValueError("prices must have a row a day and a column a symbol, each with a first price above zero")
-    curve: Floats = (table / table[0]).mean(axis=1)
-    return curve
 
 
 def _change(before: float, after: float) -> float:
