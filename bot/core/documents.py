@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -46,10 +47,11 @@ def _decode(content: bytes, file: str) -> tuple[str, Any]:
     if len(content) > MAX_BYTES:
         raise BadInput(Problem(file, 0, f"the file is over the limit of {MAX_BYTES:,} bytes"))
     try:
-        text = content.decode("utf-8-sig")
+        text = content.decode(json.detect_encoding(content))  # PowerShell writes UTF-16.
         return text, json.loads(text, object_pairs_hook=_no_repeats)
     except json.JSONDecodeError as error:
-        raise BadInput(Problem(file, error.lineno, f"not valid JSON: {error.msg}")) from None
+        remedy = "Remove the ``` lines round it." if error.doc.lstrip().startswith("```") else ""
+        raise BadInput(Problem(file, error.lineno, f"not valid JSON: {error.msg}", remedy)) from None
     except UnicodeDecodeError:
         raise BadInput(Problem(file, 0, "not UTF-8 text", "Save it as UTF-8.")) from None
     except RecursionError:
@@ -70,7 +72,7 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _schema_mistakes(model: type[BaseModel], document: Any) -> list[Mistake]:
     from jsonschema import Draft202012Validator
 
-    errors = Draft202012Validator(schema_of(model)).iter_errors(document)
+    errors = islice(Draft202012Validator(schema_of(model)).iter_errors(document), MAX_MISTAKES)
     return [(list(cause.absolute_path), cause.message) for error in errors for cause in _causes(error)]
 
 

@@ -16,6 +16,7 @@ FOLDER = "memory/reference"
 PINS = f"{FOLDER}/pins.toml"
 MAX_NOTES = 20
 MAX_NOTE_BYTES = 200_000
+MAX_PINS_BYTES = 8_000
 DIGEST_CHARS = 1200
 
 
@@ -66,13 +67,13 @@ def note_names(store: Store) -> list[str]:
 
 
 def note_text(store: Store, name: str) -> str:
-    """The same whichever line endings or byte-order mark an editor or git gave it."""
+    """The same whichever line endings, trailing spaces or encoding an editor or git gave it."""
     path = f"{FOLDER}/{name}"
     content = store.read(path) or b""
     if len(content) > MAX_NOTE_BYTES:
         raise BadInput(Problem(path, 0, f"the note is over the limit of {MAX_NOTE_BYTES:,} bytes", "Shorten it."))
     try:
-        return "\n".join(content.decode("utf-8-sig").splitlines()).strip()
+        return _text(content)
     except UnicodeDecodeError:
         raise BadInput(Problem(path, 0, "not UTF-8 text", "Save it as UTF-8 text, or remove it.")) from None
 
@@ -84,10 +85,12 @@ def pin_of(text: str) -> str:
 def read_pins(store: Store) -> dict[str, str]:
     if (content := store.read(PINS)) is None:
         return {}
+    remedy = "Mend it, or delete it and run `bullpen pin`."
+    if len(content) > MAX_PINS_BYTES:
+        raise BadInput(Problem(PINS, 0, f"the file is over the limit of {MAX_PINS_BYTES:,} bytes", remedy))
     try:
-        return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), _Pins).notes
-    except (ValueError, msgspec.ValidationError) as error:
-        remedy = "Mend it, or delete it and run `bullpen pin`."
+        return msgspec.convert(tomllib.loads(_text(content)), _Pins).notes
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise BadInput(Problem(PINS, 0, f"the pins cannot be read: {error}", remedy)) from None
 
 
@@ -95,6 +98,10 @@ def write_pins(store: Store, pins: Mapping[str, str]) -> None:
     head = ["# A note is read only while it matches its line here. `bullpen pin` writes this file.", "version = 1"]
     lines = [*head, "", "[notes]", *(_line(name, pin) for name, pin in pins.items()), ""]
     store.write(PINS, "\n".join(lines).encode())
+
+
+def _text(content: bytes) -> str:
+    return "\n".join(line.rstrip() for line in content.decode(json.detect_encoding(content)).splitlines()).strip()
 
 
 def _line(name: str, pin: str) -> str:

@@ -11,8 +11,10 @@ import msgspec
 
 from bot.adapters.clocks import SystemClock
 from bot.adapters.stores.lease import LEASE_MINUTES, LEASE_WAIT_S, Lease, decode_lease, os_lock, polls
-from bot.core.errors import LeaseBusy, LeaseLost, NotStored
+from bot.core.errors import BadInput, LeaseBusy, LeaseLost, NotStored, Problem
 from bot.core.ports import Clock
+
+MAX_FILE_BYTES = 100 * 2**20  # GitHub takes no larger file.
 
 
 def replace_file(target: Path, content: bytes) -> None:
@@ -46,7 +48,10 @@ class FolderStore:
         self._state = root / ".bullpen"
 
     def read(self, path: str) -> bytes | None:
-        return read_file(self.root / path)
+        file = self.root / path
+        if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:
+            raise BadInput(Problem(path, 0, f"the file is over {MAX_FILE_BYTES:,} bytes", "Remove it, or shorten it."))
+        return read_file(file)
 
     def names(self, folder: str) -> list[str]:
         return sorted(file.name for file in (self.root / folder).glob("[!.]*") if file.is_file())
