@@ -24,7 +24,6 @@ _SETTINGS = {
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
     "GIT_LITERAL_PATHSPECS": "1",
-    "GIT_OPTIONAL_LOCKS": "0",
     "LC_ALL": "C",
 }
 # Inherited from a git hook, these would point every command at another repository.
