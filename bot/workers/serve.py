@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from importlib import import_module
 
 from celery.signals import worker_ready
 
@@ -12,6 +13,9 @@ from bot.adapters.models.endpoint import Endpoint
 from bot.workers.board import Board
 from bot.workers.queue import STUDY, open_queue
 from bot.workers.worker import Worker, beating
+
+# A study imports these on first use. Loaded before the fork, they cost their time and memory once.
+_LAZY = ("jsonschema", "holidays.financial.ny_stock_exchange")
 
 
 def serve(board: Board, trusted: Mapping[str, Endpoint], symbols: int, on_ready: Callable[[], None]) -> int:
@@ -22,6 +26,8 @@ def serve(board: Board, trusted: Mapping[str, Endpoint], symbols: int, on_ready:
         worker.handle(message)
 
     app.task(name=STUDY)(study)
+    for module in _LAZY:
+        import_module(module)
     with ExitStack() as running:
 
         def ready(**_: object) -> None:

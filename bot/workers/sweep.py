@@ -78,8 +78,9 @@ class Sweep:
         try:
             self._log.include(self._models.calls_today() if self._models else ())
             self._send(tasks)
-            if self._models:  # The trader will need it, and there is nothing else to do yet.
+            if self._models:  # The trader will need these, and there is nothing else to do yet.
                 import_module(self._models.endpoint.provider.sdk)
+                import_module("jsonschema")
             while self._pending:
                 self._keep_going(deadline)
                 now, queued = time.monotonic(), self._board.waiting()
