@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.core import events as e
 from bot.core.money import plain
-from bot.core.spelling import single_spaced
+from bot.reports.markdown import single_spaced
 from bot.reports.site.record import Record
 
 _STARTS_A_FORMULA = tuple("=+-@＝＋－＠")
