@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bot.core.money import plain
-from bot.core.spelling import counted, dollars, priced
+from bot.core.spelling import counted, dollars, minus, priced
 from bot.reports.journal import LABELS
 from bot.reports.reviews import review_lines, review_title
 from bot.reports.site import charts, curves, wording
@@ -23,9 +23,9 @@ from bot.reports.site.sheets import fills_csv, trades_csv
 
 TABS = ("holdings", "decisions", "trades", "score", "funnel", "runs")
 _FILTERS = (
-    *(wording.figure, wording.gain, wording.long_day, wording.minus, wording.moment, wording.month_name),
+    *(wording.figure, wording.gain, wording.long_day, wording.moment, wording.month_name),
     *(wording.sale_reason, wording.stop_meaning, wording.tone, wording.web_link, wording.whole_dollars, wording.words),
-    *(wording.standing_words, by_part, counted, dollars, plain, priced, review_lines, review_title),
+    *(wording.standing_words, by_part, counted, dollars, minus, plain, priced, review_lines, review_title),
 )
 
 
