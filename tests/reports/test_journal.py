@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.reports.markdown import escape, one_line
+from bot.reports.markdown import escape, single_spaced
 from tests.support.markets import flat, rising, scaled, write_folder
 from tests.support.paper_desk import PaperDesk
 
@@ -16,7 +16,7 @@ def test_escaped_text_renders_as_the_same_plain_text(text):
     (line,) = MarkdownIt("commonmark").enable("strikethrough").parseInline(escape(f"a {text} z"))
     assert {token.type for token in line.children} == {"text"}
     shown = "".join(token.content for token in line.children)
-    assert one_line(shown.replace("\u200b", "")) == one_line(f"a {text} z")
+    assert single_spaced(shown.replace("\u200b", "")) == single_spaced(f"a {text} z")
     assert not re.search(r"@\w|://|www\.|#\d", shown)
 
 
