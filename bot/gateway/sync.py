@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core import events as e
 from bot.core.errors import Unavailable
@@ -92,7 +93,19 @@ def _read(gateway: Gateway) -> View:
         history_read = True
     except Unavailable:
         history_read = False  # That stops buys, but selling and protecting need only positions and orders.
+    if gateway.broker.venue.read_lag_s:
+        orders = [_with_imported_fills(book, order) for order in orders]
     return View(gateway.broker.positions(), orders, _unimported(book, orders), history_read)
+
+
+def _with_imported_fills(book: Book, order: Order) -> Order:
+    """An order can trail its own fills, and a stop that has fired would then pass for cover."""
+    tracked = book.orders.get(order.id)
+    return (
+        replace(order, filled_qty=tracked.imported_qty)
+        if tracked and tracked.imported_qty > order.filled_qty
+        else order
+    )
 
 
 def _working_orders(gateway: Gateway) -> Sequence[Order]:
