@@ -67,6 +67,6 @@ def shadows(default: int) -> Callable[[Action], Action]:
 
 
 def recorded_prices(action: Action) -> Action:
-    data = click.option("--data", type=FOLDER, help="Trade this folder's prices on the local broker. Needs --now.")
+    data = click.option("--data", type=FOLDER, help="Use this folder's prices, and the local broker. Needs --now.")
     now = click.option("--now", metavar="TIME", help="Such as 2025-03-03T09:35. With no offset, the market's time.")
     return data(now(action))
