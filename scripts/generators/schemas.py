@@ -1,4 +1,4 @@
-"""Writes schemas/ and docs/codes.md under the folder that is given."""
+"""Writes schemas/, docs/codes.md and docs/commands.md under the folder that is given."""
 
 import json
 import sys
@@ -20,6 +20,7 @@ from bot.core.proposal import Proposal
 from bot.core.submission import Submission
 from bot.gateway.reconcile import ISSUES
 from bot.risk import buying, selling
+from scripts.generators.commands import commands_page
 
 CONTRACTS = {
     "profile": ProfileFile,
@@ -86,6 +87,7 @@ def generated() -> dict[str, str]:
         sale=table("Rule", selling.RULES),
         issues=table("Meaning", ISSUES, ACK=ACCEPTABLE_ISSUES),
     )
+    files["docs/commands.md"] = commands_page()
     return files
 
 
