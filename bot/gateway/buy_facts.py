@@ -8,7 +8,6 @@ from bot.core.control import Control
 from bot.core.errors import Unavailable
 from bot.core.evidence import Packet, Study, digest
 from bot.core.facts import BuyFacts, EarningsFacts, PlanFacts
-from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
 from bot.core.market import Earnings, Quote
 from bot.core.money import CENT, ONE, ZERO
 from bot.core.orders import Account
@@ -132,6 +131,9 @@ def _quote(gateway: Gateway, symbol: str) -> Quote | None:
 def _plan_facts(
     gateway: Gateway, plan: Plan, intent: Buy, packet: Packet | None, qty: Decimal, now: datetime
 ) -> PlanFacts:
+    # Its many patterns are slow to compile, and most wake-ups buy nothing.
+    from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
+
     study = packet.study(intent.symbol) if packet else None
     if not packet or not study:
         return PlanFacts(plan.id, qty, intent.max_price, ("symbol",), False, None, None, (), ())
