@@ -83,4 +83,4 @@ def main(series, seed):
 
 
 if __name__ == "__main__":
-    main()
+    main(prog_name="scripts/calibrate")

@@ -189,4 +189,4 @@ def main(year: int, seeds: int, research_minutes: int, order_minutes: int, plain
 
 
 if __name__ == "__main__":
-    main()
+    main(prog_name="scripts/cron-year")

@@ -193,4 +193,4 @@ def main(free_tier):
 
 
 if __name__ == "__main__":
-    main()
+    main(prog_name="scripts/rehearse")
