@@ -8,9 +8,11 @@ from collections.abc import Callable
 from datetime import date
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.price_checks import OTHER_FIGURES, PRICES, Columns, check_rows, one_row_a_day
@@ -115,6 +117,7 @@ def _in_bulk(table: Table, figures: list[str]) -> tuple[Columns, set[str]] | Non
     fields = {index: (meaning, kinds[meaning]) for meaning, index in table.columns.items() if meaning in kinds}
     dtype = [fields.get(index, (f"unused {index}", "S1")) for index in range(len(table.header))]
     load = partial(np.loadtxt, body, dtype, comments=None, delimiter=table.separator, quotechar='"', ndmin=1)
+    rows: NDArray[Any]
     try:
         try:
             rows = load()
