@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.core import events as e
 from bot.core.money import plain
-from bot.reports.markdown import single_spaced
+from bot.core.spelling import one_line
 from bot.reports.site.record import Record
 
 _STARTS_A_FORMULA = tuple("=+-@＝＋－＠")
@@ -44,7 +44,7 @@ def fills_csv(record: Record) -> str:
 
 def _text(value: str) -> str:
     """Where the list separator is a semicolon, a spreadsheet starts a cell at each, so those are made safe too."""
-    parts = single_spaced(value).split(";")
+    parts = one_line(value).split(";")
     return ";".join(f"'{part}" if part.lstrip(' "').startswith(_STARTS_A_FORMULA) else part for part in parts)
 
 
