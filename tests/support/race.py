@@ -183,4 +183,4 @@ def _expire_leases_of_the_dead(live, field):
 
 
 def _remote(clone):
-    return Remote(Repository(clone), "origin", LEASE_REFS)
+    return Remote(Repository(clone), "origin")
