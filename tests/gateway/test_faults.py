@@ -12,6 +12,7 @@ from bot.core.errors import NotStored, Unavailable
 from bot.core.ids import counted_id
 from bot.core.orders import OrderRequest
 from bot.gateway.exits import Sale, sell
+from bot.gateway.stops import protect
 from bot.lab.drill.connection import ACCOUNT, Connection
 from bot.lab.drill.dice import Dice
 from bot.lab.drill.exchange import Balances, Exchange
@@ -130,3 +131,13 @@ def test_a_fill_that_one_read_lacks_is_counted_once_when_the_account_is_adopted(
     assert world.run()
     book = world.desk(world.process("reader"), Clone()).ledger.book
     assert (book.qty("AAA"), book.cash) == (60, 94_000)
+
+
+def test_a_stop_that_has_fired_is_no_cover_though_the_list_of_orders_still_shows_it(monkeypatch):
+    world = holding(11, stops=[40])
+    with world.desk(world.process("run"), Clone()).gateway("protect") as gateway:
+        (stop,) = gateway.broker.open_orders()
+        world.exchange.fire(world.exchange.live[stop.id])
+        monkeypatch.setattr(Connection, "open_orders", lambda _: [stop])
+        assert protect(gateway, "AAA")
+    assert [ticket.order.qty for ticket in world.exchange.live.values()] == [60]
