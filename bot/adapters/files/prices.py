@@ -116,7 +116,9 @@ def _in_bulk(table: Table, figures: list[str]) -> tuple[Columns, set[str]] | Non
     kinds = dict.fromkeys(figures, "f8") | {"date": f"S{_WIDEST_TEXT}", "symbol": f"U{_WIDEST_TEXT}"}
     fields = {index: (meaning, kinds[meaning]) for meaning, index in table.columns.items() if meaning in kinds}
     dtype = [fields.get(index, (f"unused {index}", "S1")) for index in range(len(table.header))]
-    load = partial(np.loadtxt, body, dtype, comments=None, delimiter=table.separator, quotechar='"', ndmin=1)
+    load: Callable[..., Any] = partial(
+        np.loadtxt, body, dtype, comments=None, delimiter=table.separator, quotechar='"', ndmin=1
+    )
     rows: NDArray[Any]
     try:
         try:
