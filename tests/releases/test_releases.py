@@ -1,0 +1,104 @@
+"""Each folder here holds a desk that a release made. Whatever changes, today's code must open it whole.
+
+`scripts/release-desk` makes the folder. When a test here fails, mend the code and never the desk.
+"""
+
+import json
+import shutil
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from bot.adapters.models.records import Records
+from bot.adapters.stores.folder import FolderStore
+from bot.ledger.history import History
+from bot.research import shared
+from bot.routines.last_profile import last_profile
+from bot.routines.papers import Papers
+from tests.support.cli import bullpen, events
+from tests.support.feeds import Finnhub
+from tests.support.live_desk import LiveDesk
+from tests.support.telegram import Telegram
+
+RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/ledgers.json"))
+PROFILES = ("cautious", "aggro")
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def desk(release, tmp_path):
+    return shutil.copytree(release / "desk", tmp_path / "copy")
+
+
+def ask(desk, *command):
+    return bullpen(*command, "--desk", desk, "--json").ok().json
+
+
+def test_the_first_release_is_kept():
+    assert "0.1.0" in [folder.name for folder in RELEASES]
+
+
+def test_its_files_have_no_mistakes(desk):
+    assert ask(desk, "check")["problems"] == []
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_its_ledgers_give_the_same_hash_and_the_same_book(release, desk, profile):
+    for command, pinned in json.loads((release / "ledgers.json").read_text())[profile].items():
+        found = ask(desk, "ledger", command, "--profile", profile)
+        assert {name: found[name] for name in pinned} == pinned
+
+
+def test_its_archived_account_opens(desk):
+    (archive,) = (desk / "memory/cautious/archive").iterdir()
+    assert ask(desk, "ledger", "verify", "--profile", "cautious", "--archive", archive.name)["events"] > 0
+
+
+def test_its_published_figures_still_follow_from_its_ledgers(desk):
+    for board in map(ask(desk, "score")["profiles"].get, PROFILES):
+        assert board["published_at"] and board["shadows"] and board["trades"]
+
+
+def test_its_packets_and_plans_still_have_the_hashes_that_its_ledgers_name(desk):
+    for profile in PROFILES:
+        named = {f"packets/{each['packet_id']}": each["packet_sha256"] for each in events(desk, profile, "Researched")}
+        named |= {f"plans/{each['plan_id']}": each["plan_sha256"] for each in events(desk, profile, "PlanAdopted")}
+        assert len(named) > 2
+        for name, sha256 in named.items():
+            (document,) = ask(desk, "research", "validate", desk / "memory" / profile / f"{name}.json")["documents"]
+            assert document["sha256"] == sha256
+
+
+def test_its_dashboard_shows_the_debates(desk, tmp_path):
+    ask(desk, "site", "--out", tmp_path / "site")
+    packet = json.loads(min((desk / "memory/cautious/packets").iterdir()).read_text())
+    summary = packet["studies"][0]["turns"][-1]["summary"]
+    assert summary[:40] in (tmp_path / "site/cautious" / f"decisions-{packet['id'][:7]}.html").read_text()
+
+
+def test_it_trades_on_and_passes_over_none_of_its_files(desk, tmp_path, proxy, models, caplog):
+    """A cache, a lesson or an outbox that cannot be read is only a warning, so there must be none."""
+    live = LiveDesk(tmp_path, proxy, rising=("AAPL", "MSFT", "KO"), falling=(), remote=False, day=date(2026, 3, 13))
+    models.mount(proxy)
+    live.env = models.env | Finnhub(proxy).env | Telegram(proxy).env
+    history = History(FolderStore(desk), "aggro")
+    before, vetoes = history.whole().head.seq, len(events(desk, "aggro", "PlanVetoed"))
+    for when in ("08:10", "16:30"):
+        ran = live.run(when, profile="aggro", clone=desk).ok()
+    assert "weekly" in ran.json["done"] and ran.json["publish"]["published"]
+    assert [record.message for record in caplog.records if record.name.startswith("bot.")] == []
+    assert len(events(desk, "aggro", "PlanVetoed")) == vetoes + 1
+    board = ask(desk, "score")["profiles"]["aggro"]
+    assert board["published_at"] > before and board["shadows"]["days"][-1] == "2026-03-13"
+
+
+def test_its_caches_are_still_read(desk):
+    store, day = FolderStore(desk), date(2026, 3, 6)
+    records = Records(desk, "aggro", private=False)
+    assert records.calls(day) and records.answers(day) and shared.find(store, day, "KO")
+    assert last_profile(store, "aggro") and Papers(store, "aggro").briefing()
