@@ -119,7 +119,6 @@ def _in_bulk(table: Table, figures: list[str]) -> tuple[Columns, set[str]] | Non
     load: Callable[..., Any] = partial(
         np.loadtxt, body, dtype, comments=None, delimiter=table.separator, quotechar='"', ndmin=1
     )
-    rows: NDArray[Any]
     try:
         try:
             rows = load()
