@@ -1,8 +1,8 @@
-"""Wires the publish step, and carries word of a failed step to it."""
+"""Wires the publish step, and runs it after a whole run."""
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,16 +12,15 @@ from bot.adapters.actions import add_to_summary
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.files.earnings_file import with_dates
 from bot.adapters.github import github_from
-from bot.adapters.secrets import BadSecrets, redact, require, secret
-from bot.adapters.stores.folder import read_file, replace_file
+from bot.adapters.secrets import BadSecrets, require, secret
 from bot.adapters.stores.git import open_store
 from bot.cli.desks import require_desk
+from bot.cli.failure_notes import as_causes, note_file, remember_failure, take_causes
 from bot.cli.output import EXIT_CODES, Result, printable
 from bot.cli.screens import next_routine
 from bot.cli.wiring import open_desk
-from bot.core.errors import BadInput, BullpenError, NotStored, Unavailable
+from bot.core.errors import BadInput, BullpenError, Unavailable
 from bot.core.outreach import Forge, PullRequest
-from bot.core.spelling import one_line
 from bot.reports.markdown import escape, render_day
 from bot.reports.story import tell
 from bot.routines.approval import outbox_folder
@@ -35,24 +34,22 @@ log = logging.getLogger(__name__)
 
 Opener = Callable[[], Desk]
 
-MOST_CAUSES, LONGEST_CAUSE = 8, 600
-
 
 def with_publishing(root: Path, profile: str, step: str | None, opener: Opener, work: Callable[[], Result]) -> Result:
     """Does a step's work and notes its failure. A whole run goes on to publish, whatever became of the work."""
     if step in (None, "guard"):
-        _take_causes(root, profile)  # An earlier run's.
+        take_causes(root, profile)  # An earlier run's.
     try:
         result = work()
     except Exception as error:
         expected = isinstance(error, BullpenError | OSError)
-        _remember_failure(root, profile, [str(error) if expected else f"Bullpen crashed: {type(error).__name__}."])
+        remember_failure(root, profile, [str(error) if expected else f"Bullpen crashed: {type(error).__name__}."])
         if step is None:
             with suppress(BullpenError):  # The first failure is the one to report.
                 for line in publish_step(root, profile, opener).errors:
                     log.warning("%s", line)
         raise
-    _remember_failure(root, profile, result.errors if result.status in EXIT_CODES else ())
+    remember_failure(root, profile, result.errors if result.status in EXIT_CODES else ())
     if step is None:
         published = publish_step(root, profile, opener)
         result.data["publish"] = published.data
@@ -64,17 +61,17 @@ def with_publishing(root: Path, profile: str, step: str | None, opener: Opener, 
 
 def publish_step(root: Path, profile: str, opener: Opener) -> Result:
     require_desk(root)
-    name, causes, desk = profile.lower(), _take_causes(root, profile), None
+    name, causes, desk = profile.lower(), take_causes(root, profile), None
     unreadable: list[str] = []
     try:
         opened = opener()
         opened.ledger  # noqa: B018 (a damaged ledger must show now)
         desk = opened
     except BullpenError as error:
-        if not _note(root, name):
+        if not note_file(root, name):
             raise
         unreadable = [str(error)] if not causes else []
-        causes = causes or _as_causes(unreadable)
+        causes = causes or as_causes(unreadable)
     status = secret("BULLPEN_JOB_STATUS") or "success"
     if status != "success" and not causes:
         causes = ["The job was cancelled or ran out of time." if status == "cancelled" else "See the job's log."]
@@ -127,32 +124,6 @@ def _connect(post: Post) -> None:
         post.forge = github_from()
     except BadSecrets as error:
         post.failures.append(str(error))
-
-
-def _note(root: Path, profile: str) -> Path | None:
-    """None unless the desk has such a profile, since a typing mistake is no failed run."""
-    known = any(file.name.lower() == f"{profile.lower()}.toml" for file in (root / "policy" / "profiles").glob("*"))
-    return root / ".bullpen" / "failures" / f"{profile.lower()}.txt" if known else None
-
-
-def _remember_failure(root: Path, profile: str, errors: Sequence[str]) -> None:
-    """Each step is a process of its own. The note is never committed, and the publish step takes it away."""
-    if errors and (note := _note(root, profile)):
-        lines = _as_causes(errors)
-        with suppress(NotStored):  # The job's status still says that something failed.
-            replace_file(note, (read_file(note) or b"") + "".join(f"{line}\n" for line in lines).encode())
-
-
-def _as_causes(errors: Sequence[str]) -> list[str]:
-    """Fit for a commit or a message."""
-    return [one_line(line)[:LONGEST_CAUSE] for error in errors for line in redact(error).splitlines()][:MOST_CAUSES]
-
-
-def _take_causes(root: Path, profile: str) -> list[str]:
-    if not (note := _note(root, profile)) or not (content := read_file(note)):
-        return []
-    note.unlink(missing_ok=True)
-    return list(dict.fromkeys(filter(None, content.decode().splitlines())))[:MOST_CAUSES]
 
 
 def _run_url() -> str:
