@@ -137,7 +137,7 @@ class ShareSplit(Struct, frozen=True, tag="split"):
 Activity = Execution | CashFlow | ShareSplit
 
 
-class History(Struct, frozen=True):
+class AccountPast(Struct, frozen=True):
     """What an account did before we met it."""
 
     cursor: str  # Given to `Broker.activities`, it leaves out everything so far.

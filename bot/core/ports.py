@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Protocol
 
 from bot.core.market import Bar, Bars, CorporateAction, Headline, Quote, Reading, Tick
-from bot.core.orders import Account, Activity, Asset, History, Order, OrderRequest, Position, Venue
+from bot.core.orders import Account, AccountPast, Activity, Asset, Order, OrderRequest, Position, Venue
 
 
 class Clock(Protocol):
@@ -44,7 +44,7 @@ class Broker(Protocol):
     def activities(self, cursor: str) -> Sequence[Activity]:
         """Oldest first, after the activity whose id is `cursor`. Recent ones may be repeated."""
 
-    def history(self) -> History: ...
+    def history(self) -> AccountPast: ...
 
     def make_room(self) -> None:
         """Waits, if need be, until the rate limit has room for one whole entry or exit."""

@@ -44,7 +44,7 @@ class Year(Versioned):
     outcomes: list[tuple[date, Outcome]]  # With the day on which each became known.
 
 
-class Standing(Versioned):
+class BooksHead(Versioned):
     """The head of books.json. That file is written last, so it says how much of the years' files counts."""
 
     first_day: date
@@ -66,21 +66,21 @@ class ShadowFiles:
         self._store, self._folder = store, f"memory/{profile}/shadows"
 
     def read(self) -> ShadowRecord | None:
-        if not (standing := self.books(Standing)):
+        if not (head := self.books(BooksHead)):
             return None
-        record = ShadowRecord([], [], standing.picker_returns_pct)
-        for number in range(standing.first_day.year, standing.day.year + 1):
-            year = self._year(number, standing)
+        record = ShadowRecord([], [], head.picker_returns_pct)
+        for number in range(head.first_day.year, head.day.year + 1):
+            year = self._year(number, head)
             record.days += year.days
             record.outcomes += [outcome for _, outcome in year.outcomes]
-        if not record.days or record.days[-1].day != standing.day:
-            raise self._damaged(f"{standing.day.year}.json", f"it does not reach {standing.day}")
+        if not record.days or record.days[-1].day != head.day:
+            raise self._damaged(f"{head.day.year}.json", f"it does not reach {head.day}")
         return record
 
     def books(self, shape: type[File]) -> File | None:
         return self._load("books.json", shape)
 
-    def save(self, before: Standing | None, books: Standing, news: Year) -> None:
+    def save(self, before: BooksHead | None, books: BooksHead, news: Year) -> None:
         for number in sorted({row.day.year for row in news.days}):
             year = self._year(number, before) if before and number <= before.day.year else Year(VERSION, [], [])
             year.days += [row for row in news.days if row.day.year == number]
@@ -88,11 +88,11 @@ class ShadowFiles:
             self._write(f"{number}.json", year)
         self._write("books.json", books)
 
-    def _year(self, number: int, standing: Standing) -> Year:
+    def _year(self, number: int, head: BooksHead) -> Year:
         if not (year := self._load(f"{number}.json", Year)):
             raise self._damaged(f"{number}.json", "it is missing")
-        days = [row for row in year.days if row.day <= standing.day]
-        return Year(VERSION, days, [each for each in year.outcomes if each[0] <= standing.day])
+        days = [row for row in year.days if row.day <= head.day]
+        return Year(VERSION, days, [each for each in year.outcomes if each[0] <= head.day])
 
     def _write(self, name: str, content: Versioned) -> None:
         self._store.write(f"{self._folder}/{name}", msgspec.json.encode(content) + b"\n")

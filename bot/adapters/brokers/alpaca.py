@@ -17,7 +17,7 @@ from bot.core.calendar import Session
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.ids import account_hash
 from bot.core.money import plain
-from bot.core.orders import Account, Activity, Asset, History, Order, OrderRequest, Position, Venue
+from bot.core.orders import Account, AccountPast, Activity, Asset, Order, OrderRequest, Position, Venue
 from bot.core.ports import Clock
 
 ORDERS_A_PAGE = 500
@@ -109,13 +109,13 @@ class AlpacaBroker:
             place, now = Cursor.parse(cursor), self._clock.now()
             return place.activities(self._activity_rows(place.read_from(now)), now)
 
-    def history(self) -> History:
+    def history(self) -> AccountPast:
         with reading("Alpaca's history"):
             created = wire.moment(self._verify()["created_at"])
             recent = wire.rows(self._get("/v2/account/activities", {"direction": "desc", "page_size": 1}))
             if recent:
                 recent = self._activity_rows(posted(recent[0]) - LATE - timedelta(days=1))
-            return History(str(Cursor.opening(recent, created)), self._daily_equity(created))
+            return AccountPast(str(Cursor.opening(recent, created)), self._daily_equity(created))
 
     def make_room(self) -> None:
         self._http.await_allowance(REQUESTS_A_TRADE)

@@ -15,7 +15,7 @@ from bot.core.calendar import Calendar
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.market import CRYPTO
 from bot.core.money import HUNDRED, ZERO, cents, plain, round_down
-from bot.core.orders import FINAL, Account, Activity, Asset, History, Order, OrderRequest, Position, Venue
+from bot.core.orders import FINAL, Account, AccountPast, Activity, Asset, Order, OrderRequest, Position, Venue
 
 # An order can reach the engine 5 s after it was signed, and the engine has 10 s to answer.
 VENUE = Venue(
@@ -87,9 +87,9 @@ class BinanceBroker:
         with reading("Binance's trades"):
             return activities_after(cursor, books, self._clock.now())
 
-    def history(self) -> History:
+    def history(self) -> AccountPast:
         last = max((mark for trades in self._read_trades() for mark in trades.rows), default=Mark())
-        return History(f"{last}/{last}", [])
+        return AccountPast(f"{last}/{last}", [])
 
     def make_room(self) -> None:
         """Binance's answers say what has been used, but not what is left."""

@@ -21,11 +21,11 @@ from bot.core.market import Bar, Dividend, Split, Tick
 from bot.core.money import ZERO, cents, plain, round_down, round_up
 from bot.core.orders import (
     Account,
+    AccountPast,
     Activity,
     Asset,
     CashFlow,
     Execution,
-    History,
     Order,
     OrderRequest,
     Position,
@@ -111,10 +111,10 @@ class LocalBroker:
         self._save()  # The caller is about to put these in its ledger, so they must stay true.
         return state.activities[-unseen:]
 
-    def history(self) -> History:
+    def history(self) -> AccountPast:
         cursor = f"a{self._now().activity_count}"
         self._save()
-        return History(cursor, [])
+        return AccountPast(cursor, [])
 
     def make_room(self) -> None:
         """There is no rate limit."""

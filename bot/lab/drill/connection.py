@@ -7,7 +7,7 @@ from bot.core.calendar import Calendar
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.ids import account_hash
 from bot.core.money import ZERO
-from bot.core.orders import FINAL, Account, Activity, Asset, History, Order, OrderRequest, Position
+from bot.core.orders import FINAL, Account, AccountPast, Activity, Asset, Order, OrderRequest, Position
 from bot.core.ports import Clock
 from bot.lab.drill.dice import Dice
 from bot.lab.drill.exchange import Exchange
@@ -74,9 +74,9 @@ class Connection:
         first = int(cursor[1:]) - cursor.startswith("a")  # The last one imported is repeated.
         return [execution for execution in self._exchange.executions[first:] if execution.at <= moment]
 
-    def history(self) -> History:
+    def history(self) -> AccountPast:
         moment = self._read("the history")
-        return History(f"h{sum(execution.at <= moment for execution in self._exchange.executions)}", [])
+        return AccountPast(f"h{sum(execution.at <= moment for execution in self._exchange.executions)}", [])
 
     def make_room(self) -> None:
         """The drill's rate limits come unannounced."""

@@ -20,7 +20,7 @@ from bot.lab.shadows.copying import copy_trades
 from bot.lab.shadows.heuristic import SavedDesk, run_heuristic
 from bot.lab.shadows.market import SharedMarket
 from bot.lab.shadows.signals import AgentsDay, agents_days
-from bot.ledger.shadow_record import HORIZON_DAYS, VERSION, Outcome, ShadowDay, ShadowFiles, Standing, Year
+from bot.ledger.shadow_record import HORIZON_DAYS, VERSION, BooksHead, Outcome, ShadowDay, ShadowFiles, Year
 from bot.routines.desk import Desk
 
 PICKERS = 200
@@ -29,7 +29,7 @@ PLACES = 8
 MOST_DAYS_A_REVIEW = 250
 
 
-class Books(Standing):
+class Books(BooksHead):
     """books.json."""
 
     cash: Decimal  # What each book started with.
