@@ -72,10 +72,9 @@ def live_feed(desk: Desk) -> "LiveFeed | CryptoFeed":
 
         return binance_feed(desk)
     if desk.profile.market is CRYPTO:
-        from bot.adapters.feeds.crypto import AlpacaCoins, CryptoFeed
+        from bot.adapters.feeds.crypto import alpaca_coin_feed
 
-        coins = AlpacaCoins(price_keys(desk.profile), desk.clock)
-        return CryptoFeed("alpaca", coins, desk.clock, news=coins.headlines)
+        return alpaca_coin_feed(price_keys(desk.profile), desk.clock)
     from bot.adapters.feeds.live import LiveFeed
 
     return LiveFeed(price_keys(desk.profile), desk.clock)

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from bot.adapters.feeds.alpaca import AlpacaData, read_bar, read_quote, span_of
 from bot.adapters.feeds.live import HISTORY, MAX_HEADLINES, as_arrays
 from bot.adapters.http import reading
+from bot.adapters.secrets import AlpacaKeys
 from bot.core.calendar import DAY, Calendar
 from bot.core.errors import Unavailable
 from bot.core.market import CRYPTO, Bar, Bars, CorporateAction, Headline, Quote, Reading, Tick
@@ -124,3 +125,8 @@ class CryptoFeed:
 
     def earnings_date(self, symbol: str) -> date | None:
         return None
+
+
+def alpaca_coin_feed(keys: AlpacaKeys, clock: Clock) -> CryptoFeed:
+    coins = AlpacaCoins(keys, clock)
+    return CryptoFeed("alpaca", coins, clock, news=coins.headlines)

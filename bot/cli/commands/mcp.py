@@ -89,7 +89,7 @@ def _recorded(data: Path, now: str | None, calendar: Calendar) -> "Tools":
 
 
 def _live(root: Path, calendar: Calendar) -> "Tools":
-    from bot.adapters.feeds.crypto import AlpacaCoins, CryptoFeed
+    from bot.adapters.feeds.crypto import CryptoFeed, alpaca_coin_feed
     from bot.adapters.feeds.live import LiveFeed
     from bot.mcp.tools import Tools
 
@@ -100,10 +100,7 @@ def _live(root: Path, calendar: Calendar) -> "Tools":
     keys, clock = AlpacaKeys(key_id, secret_key, expected_account=""), SystemClock()
 
     def feed() -> LiveFeed | CryptoFeed:
-        if calendar.market is STOCKS:
-            return LiveFeed(keys, clock)
-        coins = AlpacaCoins(keys, clock)
-        return CryptoFeed("alpaca", coins, clock, news=coins.headlines)
+        return LiveFeed(keys, clock) if calendar.market is STOCKS else alpaca_coin_feed(keys, clock)
 
     def universe() -> Universe:
         return load_universe(root) if (root / "policy").is_dir() else Universe({}, {})
