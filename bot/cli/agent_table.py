@@ -30,14 +30,13 @@ def _cells(profile: Profile) -> Iterator[tuple[str, str]]:
         if endpoint and origin == "default" and value != written[name]:
             origin = "free tier" if name == "rounds" else f"{endpoint.provider_name}'s default"
         if value not in (None, ""):
-            text = (
-                ", ".join(value)
-                if isinstance(value, list)
-                else str(value).lower()
-                if isinstance(value, bool)
-                else value
-            )
-            yield name, f"{shorten(str(text), 44)} ({origin})"
+            yield name, f"{shorten(_as_typed(value), 44)} ({origin})"
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _endpoint(profile: Profile) -> Endpoint | None:
