@@ -10,13 +10,13 @@ from functools import partial
 
 from bot.core.errors import BadInput, BullpenError, LeaseBusy, NotStored, OutcomeUnknown, Rejected, Unavailable
 from bot.core.outreach import Forge
+from bot.routines.publish.approvals import tend_review, unsettled
 from bot.routines.publish.calendar import changed_proposal, tend_calendar_pull
 from bot.routines.publish.failures import failure_now, untold_causes
 from bot.routines.publish.letters import has_news, send_letters, write_news
 from bot.routines.publish.outbox import Outbox, read_outbox, write_outbox
 from bot.routines.publish.plans import post_plans
 from bot.routines.publish.post import Post
-from bot.routines.publish.reviews import tend_review, unsettled
 from bot.routines.publish.tickets import failure_changed, sync_incidents
 
 FAILED_RUN = "A run failed"
