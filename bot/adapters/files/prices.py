@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.price_checks import OTHER_FIGURES, PRICES, Columns, check_rows, one_row_a_day
