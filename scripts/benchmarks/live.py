@@ -4,6 +4,7 @@ Only Alpaca's requests are delayed, not git's.
 """
 
 import json
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,8 +19,11 @@ DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri")
 
 
 def timed_routine(desk: LiveDesk, when: str, routine: str, latency_s: float = 0) -> Run:
+    clone = desk.at(when).fresh_clone()
+    # A job installs between its checkout and its run. Within a clone's own second, git hashes every file at each look.
+    time.sleep(1)
     desk.proxy.latency_s = latency_s
-    run = timed_on(desk.at(when), "run", "--profile", "cautious", "--json")
+    run = timed_on(desk, "run", "--profile", "cautious", "--json", clone=clone)
     desk.proxy.latency_s = 0
     assert json.loads(run.output)["done"] == [routine], run.output
     return run
