@@ -18,20 +18,24 @@ HEADLINES = (
     "Suppliers to {} warn of delays at two plants, though the company says that deliveries are unaffected",
     "Is {} still a buy after its run this year? Three fund managers give their views on the months ahead",
 )
-_YEARS = (("2024-01-01", "2024-12-31", "2025-02-20"), ("2025-01-01", "2025-12-31", "2026-02-20"))
 
 
-def _flow(*values):
-    return [(start, end, value, filed) for (start, end, filed), value in zip(_YEARS, values, strict=True)]
+def _filings(today):
+    """The last two yearly reports, each filed on 20 February."""
+    year = today.year - (1 if today > date(today.year, 2, 20) else 2)
+    spans = [(f"{each}-01-01", f"{each}-12-31", f"{each + 1}-02-20") for each in (year - 1, year)]
+    _, last_day, last_filed = spans[-1]
 
+    def flow(*values):
+        return [(start, end, value, filed) for (start, end, filed), value in zip(spans, values, strict=True)]
 
-FACTS = company_facts(
-    Revenues=_flow(91_300, 102_750),
-    NetIncomeLoss=_flow(17_900, 21_420),
-    NetCashProvidedByUsedInOperatingActivities=_flow(24_100, 28_860),
-    StockholdersEquity=[(None, "2025-12-31", 66_200, "2026-02-20")],
-    LongTermDebt=[(None, "2025-12-31", 31_700, "2026-02-20")],
-)
+    return company_facts(
+        Revenues=flow(91_300, 102_750),
+        NetIncomeLoss=flow(17_900, 21_420),
+        NetCashProvidedByUsedInOperatingActivities=flow(24_100, 28_860),
+        StockholdersEquity=[(None, last_day, 66_200, last_filed)],
+        LongTermDebt=[(None, last_day, 31_700, last_filed)],
+    )
 
 
 def evidence_desk(folder, proxy, symbols=("AAPL",), **how):
@@ -39,9 +43,10 @@ def evidence_desk(folder, proxy, symbols=("AAPL",), **how):
     live = LiveDesk(folder, proxy, rising=symbols, falling=(), **how)
     edgar, posts = Edgar(proxy), StockTwits(proxy)
     live.env |= edgar.env | posts.env
+    filings = _filings(live.today() - timedelta(days=1))  # In New York it may still be yesterday.
     for symbol in symbols:
         live.market.set_history(symbol, trend(200, 0.15, days=230))
-        edgar.companies[symbol] = FACTS
+        edgar.companies[symbol] = filings
         posts.posts[symbol] = [(live.now() - timedelta(hours=n), "Bullish" if n % 4 else "Bearish") for n in range(30)]
         for number, headline in enumerate(HEADLINES):
             live.market.add_news(symbol, headline.format(symbol), live.now() - timedelta(hours=9 * number + 1))
