@@ -36,6 +36,8 @@ class Control(Struct, frozen=True):
     problems: tuple[Problem, ...] = ()
 
     def high_water_reset(self, profile: str, today: date) -> date | None:
+        if not self.resets:
+            return None
         # A date still to come would switch the breaker off until then, so it waits its turn.
         return max((day for name, day, _ in self.resets if name == profile and day <= today), default=None)
 

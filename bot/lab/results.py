@@ -47,12 +47,12 @@ class Summary(Struct):
 
 def summarise(backtest: Backtest) -> Summary:
     desk, events = backtest.desk, [entry.event for entry in backtest.desk.ledger.recorded]
-    closes = [event for event in events if isinstance(event, e.DayClosed)]
+    closes = [event for event in events if type(event) is e.DayClosed]
     assert desk.ledger.book.opening
     start = float(desk.ledger.book.opening.equity)
     equity = [start, *(float(close.equity) for close in closes)]
     benchmark = [start, *(float(value) for close in closes if (value := close.benchmark_value))]
-    judged = (event for event in events if isinstance(event, e.BuyJudged | e.SellJudged))
+    judged = (event for event in events if type(event) is e.BuyJudged or type(event) is e.SellJudged)
     exposures = [1 - float(close.cash / close.equity) for close in closes] or [0]
     return Summary(
         profile=desk.profile.name,
@@ -62,7 +62,7 @@ def summarise(backtest: Backtest) -> Summary:
         last_day=str(backtest.sessions[-1].day),
         trading_days=len(closes),
         symbols=len(desk.universe.instruments),
-        fills=sum(isinstance(event, e.Filled) for event in events),
+        fills=sum(type(event) is e.Filled for event in events),
         final_equity=equity[-1],
         return_pct=round(total_return_pct(equity), 2),
         max_drawdown_pct=round(max_drawdown_pct(equity), 2),
@@ -72,7 +72,7 @@ def summarise(backtest: Backtest) -> Summary:
         mean_exposure_pct=round(100 * sum(exposures) / len(exposures), 2),
         refusals=dict(Counter(v.code for event in judged for v in event.violations).most_common()),
         held_back=dict(
-            Counter(c for each in events if isinstance(each, e.IdeasHeldBack) for c in each.codes).most_common()
+            Counter(c for each in events if type(each) is e.IdeasHeldBack for c in each.codes).most_common()
         ),
         rules_off=rules_off(backtest.dataset, desk.calendar.market),
         costs=str(COSTS[desk.calendar.market.name]),
@@ -106,12 +106,13 @@ def save_tables(backtest: Backtest, folder: Path) -> None:
     zone = backtest.desk.calendar.zone
     fills, equity = ["time,symbol,side,qty,price,fee,reason"], ["date,cash,equity,benchmark"]
     for entry in backtest.desk.ledger.recorded:
-        if isinstance(event := entry.event, e.Filled):
+        event = entry.event
+        if type(event) is e.Filled:
             # A fee taken in the asset is shown at its value, beside the quantity that was really received.
             qty, fee = event.qty - event.fee_qty, event.fee + event.fee_qty * event.price
             time = event.executed_at.astimezone(zone).isoformat()
             fills.append(f"{time},{event.symbol},{event.side},{plain(qty)},{event.price},{plain(fee)},{event.reason}")
-        elif isinstance(event, e.DayClosed):
+        elif type(event) is e.DayClosed:
             equity.append(f"{event.day},{cents(event.cash)},{event.equity},{event.benchmark_value or ''}")
     folder.mkdir(parents=True, exist_ok=True)
     for name, lines in (("fills.csv", fills), ("equity.csv", equity)):

@@ -148,8 +148,11 @@ class Book(Struct):
 
     def high_water(self, today: date, reset: date | None) -> Decimal | None:
         """The highest daily equity of the last year. None when a reset leaves no day to go by."""
-        since = max(today - YEAR, reset or date.min)
-        return next((equity for day, equity in self.peaks if day >= since), None)
+        since = max(today - YEAR, reset) if reset else today - YEAR
+        for day, equity in self.peaks:
+            if day >= since:
+                return equity
+        return None
 
     def at_close_of(self, day: date) -> tuple[Decimal, dict[str, Decimal]]:
         """Cash and quantities at the end of a day that has no snapshot yet."""
