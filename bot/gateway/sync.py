@@ -3,8 +3,9 @@
 A broker's reads can trail its writes, so a difference from the ledger is believed only when it outlasts the lag.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,6 +17,10 @@ from bot.core.orders import FINAL, Account, Activity, CashFlow, Execution, Order
 from bot.gateway.context import Gateway
 from bot.gateway.orders import observe, patiently, resolve
 from bot.ledger.book import Book
+
+Found = TypeVar("Found")
+Doubt = tuple[str, Decimal]  # What differs from the ledger, and by how much.
+MAX_LAGS_WAITED = 4
 
 
 class View(Struct, frozen=True):
@@ -41,27 +46,39 @@ class Survey(Struct, frozen=True):
 
 def look(gateway: Gateway, symbol: str) -> View:
     """A view that can be trusted for one symbol. Trouble in any other neither delays nor blocks it."""
-    for _ in patiently(gateway, gateway.broker.venue.read_lag_s):
-        view = _read(gateway)
+
+    def doubts(view: View) -> list[Doubt]:
         difference = view.qty(symbol) - gateway.ledger.book.qty(symbol) - view.unimported.get(symbol, ZERO)
-        if not difference or (symbol, difference) in gateway.lasting:
-            return view
-    gateway.lasting.add((symbol, difference))
-    return view
+        return [(symbol, difference)] if difference else []
+
+    return _settled(gateway, _read, doubts)
 
 
 def survey(gateway: Gateway) -> Survey:
     """The whole account, and where it differs from the ledger."""
-    found = _survey_once(gateway)
-    if (found.differences or found.view.unimported) and not gateway.lasting.issuperset(_doubts(found)):
-        for _ in patiently(gateway, gateway.broker.venue.read_lag_s):
-            if gateway.lasting.issuperset(_doubts(found := _survey_once(gateway))):
-                break
-        gateway.lasting.update(_doubts(found))
+    return _settled(gateway, _survey_once, _doubts)
+
+
+def _settled(gateway: Gateway, read: Callable[[Gateway], Found], doubts_in: Callable[[Found], list[Doubt]]) -> Found:
+    """Reads until each doubt has gone or has itself outlasted the lag. One that comes up late gets its own wait."""
+    found = read(gateway)
+    if gateway.lasting.issuperset(doubts := doubts_in(found)):
+        return found
+    clock, lag_s = gateway.clock, gateway.broker.venue.read_lag_s
+    first_seen = dict.fromkeys(doubts, clock.now())
+    for _ in patiently(gateway, MAX_LAGS_WAITED * lag_s):
+        asked_at, found = clock.now(), read(gateway)
+        for doubt in (doubts := doubts_in(found)):
+            if (asked_at - first_seen.setdefault(doubt, clock.now())).total_seconds() >= lag_s:
+                gateway.lasting.add(doubt)
+        if gateway.lasting.issuperset(doubts):
+            break
     return found
 
 
-def _doubts(found: Survey) -> list[tuple[str, Decimal]]:
+def _doubts(found: Survey) -> list[Doubt]:
+    if not found.differences and not found.view.unimported:
+        return []
     return [*found.differences.items(), *((f"fills of {symbol}", qty) for symbol, qty in found.view.unimported.items())]
 
 
@@ -111,9 +128,8 @@ def _with_imported_fills(book: Book, order: Order) -> Order:
 def _working_orders(gateway: Gateway) -> Sequence[Order]:
     """The open list can lag both ways, so an order of ours that it lacks is looked up, and an ended one dropped."""
     book, listed = gateway.ledger.book, gateway.broker.open_orders()
-    if [order.id for order in listed if order.status == "working"] == list(book.orders) and len(listed) == len(
-        book.orders
-    ):
+    working = [order.id for order in listed if order.status == "working"]
+    if len(working) == len(listed) and working == list(book.orders):
         return listed
     orders = {order.id: order for order in listed}
     for order_id, tracked in book.orders.items():

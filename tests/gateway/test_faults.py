@@ -5,6 +5,7 @@ from decimal import Decimal
 from itertools import count
 
 import pytest
+from msgspec.structs import replace
 
 from bot.adapters.clocks import SimulatedClock
 from bot.core.calendar import Calendar
@@ -13,6 +14,7 @@ from bot.core.ids import counted_id
 from bot.core.orders import OrderRequest
 from bot.gateway.exits import Sale, sell
 from bot.gateway.stops import protect
+from bot.gateway.sync import survey
 from bot.lab.drill.connection import ACCOUNT, Connection
 from bot.lab.drill.dice import Dice
 from bot.lab.drill.exchange import Balances, Exchange
@@ -141,3 +143,23 @@ def test_a_stop_that_has_fired_is_no_cover_though_the_list_of_orders_still_shows
         monkeypatch.setattr(Connection, "open_orders", lambda _: [stop])
         assert protect(gateway, "AAA")
     assert [ticket.order.qty for ticket in world.exchange.live.values()] == [60]
+
+
+def test_a_difference_that_comes_up_late_in_the_wait_for_another_is_not_believed_early(monkeypatch):
+    world = holding(11, stops=[100])
+    with world.desk(world.process("run"), Clone()).gateway("protect") as gateway:
+        account, positions, clock = Connection.account, Connection.positions, gateway.clock
+        stale, start = gateway.broker.positions(), clock.now()
+
+        def lagging(connection):
+            """The stop fires 5 s into the wait, and the positions show that 9 s later."""
+            waited_s = (clock.now() - start).total_seconds()
+            if waited_s > 5 and "o1" in world.exchange.live:
+                world.exchange.fire(world.exchange.live["o1"])
+            return stale if waited_s < 14 else positions(connection)
+
+        monkeypatch.setattr(Connection, "account", lambda connection: replace(account(connection), cash=Decimal(1)))
+        monkeypatch.setattr(Connection, "positions", lagging)
+        survey(gateway)
+        assert protect(gateway, "AAA")
+    assert not world.exchange.live
