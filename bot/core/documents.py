@@ -18,6 +18,7 @@ Model = TypeVar("Model", bound=BaseModel)
 Mistake = tuple[Sequence[str | int], str]  # Where in the document, and what.
 
 MAX_BYTES = 10_000_000
+MAX_KEYS = 1000
 MAX_MISTAKES = 20
 _PUNCTUATION = re.compile(r"[\s,:]*")
 
@@ -61,6 +62,8 @@ def _decode(content: bytes, file: str) -> tuple[str, Any]:
 
 
 def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(pairs) > MAX_KEYS:
+        raise ValueError(f"an object is over the limit of {MAX_KEYS:,} keys")
     members: dict[str, Any] = {}
     for key, value in pairs:
         if key in members:

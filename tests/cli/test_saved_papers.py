@@ -31,8 +31,9 @@ def test_utf_16_and_trailing_spaces_change_nothing(desk):
         (PINS, "a = " + "[" * 5000, "the pins cannot be read"),
         (PINS, "a." * 30_000 + "b = 1", "over the limit of 8,000 bytes"),
         (PROPOSED, f"```json\n{json.dumps(PROPOSAL)}\n```", "Remove the ``` lines"),
+        (PROPOSED, json.dumps(dict.fromkeys(range(1001))), "over the limit of 1,000 keys"),
     ],
-    ids=["deep", "long", "fenced"],
+    ids=["deep", "long", "fenced", "wide"],
 )
 def test_a_file_that_cannot_be_read_is_named_with_its_cause(desk, path, text, message):
     (desk / path).write_text(text)
