@@ -42,7 +42,7 @@ def open_desk(
     clock = BrokerClock(root)
     store: Store = open_store(root, clock, [f"memory/{name.lower()}/"])
     clock.while_waiting = store.keep_lease
-    if fetch:
+    if fetch and not (read_only and data):  # A dry run on recorded prices touches nothing, and works offline.
         store.refresh()
     store = MemoryStore(store) if read_only else store
     profile, problems, is_copy = _profile(root, name, store)

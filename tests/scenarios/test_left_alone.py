@@ -4,6 +4,7 @@ from datetime import date
 from decimal import Decimal
 
 from bot.routines import wake
+from tests.support.cli import bullpen
 from tests.support.desk_rig import RecordedDesk
 from tests.support.git import git
 from tests.support.markets import flat, rising, write_folder
@@ -125,6 +126,14 @@ def test_recorded_prices_go_to_a_local_remote_but_never_start_a_hosted_desks_led
         recorded.owner = live.fresh_clone()
         recorded.run(when).ok()
     assert [fill["reason"] for fill in live.events("Filled")] == ["entry"]
+
+
+def test_a_dry_run_on_recorded_prices_needs_no_remote(live, tmp_path):
+    clone, data = live.fresh_clone(), write_folder(tmp_path / "data", {"AAA": rising(), "SPY": flat()})
+    live.hub.disconnect(clone)
+    arguments = ("--profile", "cautious", "--desk", clone, "--data", data, "--now", f"{DAY}T08:00", "--json")
+    assert bullpen("propose", "--dry-run", *arguments).ok().json["plan"]["intents"][0]["symbol"] == "AAA"
+    assert "git fetch failed" in bullpen("propose", *arguments).err
 
 
 def test_a_mistake_in_the_lease_setting_stops_a_run_but_not_a_halt(live):
