@@ -90,7 +90,7 @@ def numbers_in(text: str) -> Iterator[float]:
 
 
 def stated_in(text: str) -> Iterator[Stated]:
-    text = _DASH.sub("-", text.lower())
+    text = text.lower() if text.isascii() else _DASH.sub("-", text.lower())
     for match in _NUMBER.finditer(text):
         before, end = text[max(match.start() - _LOOK_BACK, 0) : match.start()], match.end()
         if match[0] and (kind := _kind(before, match[0], text, end)):

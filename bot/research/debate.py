@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import date
-from functools import partial
+from functools import lru_cache, partial
 
 from bot.core.briefing import Dossier
 from bot.core.calendar import Calendar
@@ -69,12 +69,15 @@ def study(engine: Engine, dossier: Dossier, settings: AgentSettings, calendar: C
     )
 
 
+@lru_cache(maxsize=16)  # In a backtest, most analysts say just this, thousands of times.
+def _unavailable(role: Role, cause: str) -> Turn:
+    return Turn(role=role, stance="unavailable", summary=f"Unavailable: {cause}.")
+
+
 def _analyse(engine: Engine, dossier: Dossier, kind: SourceKind) -> Turn:
     role, source = ANALYSTS[kind], dossier.source(kind)
     if source is None:
-        return Turn(
-            role=role, stance="unavailable", summary=f"Unavailable: {dossier.missing.get(kind, 'not fetched')}."
-        )
+        return _unavailable(role, dossier.missing.get(kind, "not fetched"))
     try:
         return engine.analyse(role, dossier, source)
     except RoleFailed as error:

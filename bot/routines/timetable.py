@@ -1,6 +1,7 @@
 """What is due. A trigger says only "wake up": the calendar and the ledger say what to do, however late it comes."""
 
 from datetime import date, datetime, timedelta
+from functools import cache
 
 from msgspec import Struct, field
 
@@ -46,10 +47,9 @@ class Timetable:
     def __init__(self, calendar: Calendar, delay_min: int) -> None:
         self._calendar, self._delay = calendar, timedelta(minutes=delay_min)
         self._offsets = [timedelta(minutes=minutes) + self._delay for minutes in calendar.market.routine_minutes]
-        self._after: dict[date, dict[Routine, Window]] = {}
-        self._reviews: dict[tuple[Routine, date], Window] = {}
+        self.windows, self.after = cache(self._windows), cache(self._after)
 
-    def windows(self, session: Session) -> dict[Routine, Window]:
+    def _windows(self, session: Session) -> dict[Routine, Window]:
         premarket, opening, midday = (session.opens + offset for offset in self._offsets)
         last_buy = session.closes - LAST_BUY
         return {
@@ -59,19 +59,13 @@ class Timetable:
             "close": Window("close", session, session.closes + CLOSE_DELAY + self._delay, None),
         }
 
-    def after(self, routine: Routine, day: date) -> Window:
+    def _after(self, routine: Routine, day: date) -> Window:
         """The routine's first window on a later day."""
-        if routine in REVIEWS:
-            return self._reviews.get((routine, day)) or self._review_after(routine, day)
-        if day not in self._after:
-            self._after[day] = self.windows(self._calendar.shift(day, 1))
-        return self._after[day][routine]
-
-    def _review_after(self, routine: Routine, day: date) -> Window:
-        """A review falls due with its week's last close, and a month's with that of its first week."""
+        if routine not in REVIEWS:
+            return self.windows(self._calendar.shift(day, 1))[routine]
+        # A review falls due with its week's last close, and a month's with that of its first week.
         session = self._calendar.week_end(day + DAY if routine == "weekly" else next_month(day))
-        window = self._reviews[routine, day] = Window(routine, session, self.windows(session)["close"].due, None)
-        return window
+        return Window(routine, session, self.windows(session)["close"].due, None)
 
     def upcoming(self, routine: Routine, book: Book, now: datetime) -> Window:
         """The first window that is neither done nor missed. What ended before the desk opened was never due."""

@@ -165,11 +165,12 @@ class _Run:
         except Unavailable as error:
             self.rounds.failures.append(f"briefing: {error}")
             desk.ledger.record(Noted("NO_BRIEFING", f"The evidence could not be fetched: {error}"))
-        if briefing:
+        outside = desk.profile.agents.provider == "outside"
+        if briefing and (outside or desk.drafts):  # Only another process reads the file, and a backtest has none.
             desk.ledger.write()  # First, since research on sources that the ledger lacks is refused for the day.
             desk.papers.save_briefing(briefing)
         # An outside agent answers by pull request, and nothing here waits for that.
-        return None if desk.profile.agents.provider == "outside" else briefing
+        return None if outside else briefing
 
     def _trade(self, gateway: Gateway) -> None:
         desk = self.desk
