@@ -62,6 +62,9 @@ class Earnings(Struct, frozen=True):
     source: str
     verified_at: datetime | None  # None for a data folder's rows, which count as verified.
 
+    def verified_days_ago(self, now: datetime) -> float:
+        return (now - self.verified_at).total_seconds() / 86_400 if self.verified_at else 0.0
+
 
 class Quote(Struct, frozen=True):
     bid: Decimal

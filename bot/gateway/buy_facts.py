@@ -176,8 +176,7 @@ def _earnings(gateway: Gateway, symbol: str) -> EarningsFacts | None:
         return None
     day = _earliest(gateway, record, today)
     away = -1 if day < today else gateway.calendar.days_until(today, day, EARNINGS_HORIZON_DAYS)
-    age = (gateway.clock.now() - record.verified_at).total_seconds() / 86_400 if record.verified_at else 0.0
-    return EarningsFacts(day, away, age)
+    return EarningsFacts(day, away, record.verified_days_ago(gateway.clock.now()))
 
 
 def _earliest(gateway: Gateway, record: Earnings, today: date) -> date:

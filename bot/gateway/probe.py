@@ -20,7 +20,7 @@ from bot.gateway.exits import finish_exit
 from bot.gateway.orders import await_acknowledged, await_final, cancel, next_id, observe, send
 from bot.gateway.stops import protect
 from bot.gateway.sync import look
-from bot.risk.buying import judge_buy
+from bot.risk.buying import is_trusted, judge_buy
 
 # The plan and same-day rules. Every other rule for a buy applies.
 EXEMPT = frozenset({"PLAN", "SOLD_TODAY", "ENTRY_FINISHED"})
@@ -49,12 +49,11 @@ def candidates(universe: Universe, limits: Limits, calendar: Calendar, now: date
     """The instruments that need no earnings date or have a trusted coming one, those that report last first."""
     today, free, dated = calendar.day_of(now), [], []
     for symbol in universe.instruments:
+        record = universe.next_earnings(symbol, today)
         if not universe.needs_earnings(symbol, calendar.market):
             free.append(symbol)
-        elif (record := universe.next_earnings(symbol, today)) and record.day >= today:
-            age_days = (now - (record.verified_at or now)).total_seconds() / 86_400
-            if age_days <= limits.earnings_trust_days:
-                dated.append((today - record.day, symbol))
+        elif record and record.day >= today and is_trusted(record.verified_days_ago(now), limits):
+            dated.append((today - record.day, symbol))
     return free + [symbol for _, symbol in sorted(dated)]
 
 

@@ -190,6 +190,11 @@ def _reconciliation(facts: BuyFacts, _: Limits) -> Breach:
     return (", ".join(facts.issues), "no open issue") if facts.issues else None
 
 
+def is_trusted(verified_days_ago: float, limits: Limits) -> bool:
+    """Time zones can put a verification a day ahead. One further in the future would never expire."""
+    return -1 <= verified_days_ago <= limits.earnings_trust_days
+
+
 @rule("EARNINGS_UNKNOWN", "A stock has a coming earnings date that was verified recently enough")
 def _earnings_unknown(facts: BuyFacts, limits: Limits) -> Breach:
     if not facts.needs_earnings:
@@ -199,7 +204,7 @@ def _earnings_unknown(facts: BuyFacts, limits: Limits) -> Breach:
         return "no record", "a date in earnings.csv"
     if record.trading_days_away < 0:
         return f"{record.day} has passed", "the next date in earnings.csv"
-    if not -1 <= record.verified_days_ago <= limits.earnings_trust_days:
+    if not is_trusted(record.verified_days_ago, limits):
         return f"verified {record.verified_days_ago:.1f} days ago", f"0 to {limits.earnings_trust_days} days"
     return None
 

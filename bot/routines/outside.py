@@ -13,7 +13,7 @@ from bot.core.submission import Submission, View
 from bot.research.engine import STANCES, Call, Idea
 from bot.research.pipeline import plan_of
 from bot.research.sizing import Sizer
-from bot.risk.buying import EARNINGS_GAP_DAYS
+from bot.risk.buying import EARNINGS_GAP_DAYS, is_trusted
 from bot.routines.desk import Desk
 from bot.routines.propose import room_of
 
@@ -110,8 +110,8 @@ def _buy_faults(desk: Desk, briefing: Briefing, symbol: str) -> list[Violation]:
     if symbol in daily.entries and daily.entries[symbol].finished:
         faults.append(("ENTRY_FINISHED", "has had today's entry", "one entry a day"))
     if universe.needs_earnings(symbol, desk.calendar.market):
-        record, trusted = universe.next_earnings(symbol, day), timedelta(days=limits.earnings_trust_days)
-        if not record or record.day < day or (record.verified_at and now - record.verified_at > trusted):
+        record = universe.next_earnings(symbol, day)
+        if not record or record.day < day or not is_trusted(record.verified_days_ago(now), limits):
             faults.append(("EARNINGS_UNKNOWN", "has no trusted earnings date", "a verified date in earnings.csv"))
         elif desk.calendar.days_until(day, record.day, EARNINGS_GAP_DAYS) < EARNINGS_GAP_DAYS:
             faults.append(("EARNINGS_NEAR", f"reports on {record.day}", f"{EARNINGS_GAP_DAYS} trading days before"))
