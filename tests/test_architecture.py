@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cli import ROOT
 
-BEHIND_PORTS = ("core", "risk", "ledger", "research", "gateway", "reports", "routines")
+BEHIND_PORTS = ("core", "risk", "ledger", "research", "gateway", "analytics", "reports", "routines", "publish")
 OUTSIDE_MODULES = {"os", "pathlib", "shutil", "tempfile", "subprocess", "socket", "http", "requests", "time", "random"}
 HOST_CLOCK = {"datetime.now", "datetime.utcnow", "datetime.today", "date.today"}
 ORDER_CHANGES = {"submit", "cancel", "amend", "change_order"}
@@ -47,6 +47,6 @@ def test_only_the_gateway_changes_an_order():
         "gateway/orders.py",
         "gateway/probe.py",
         "adapters/brokers/binance.py",  # Its own `submit` and `cancel`.
-        "lab/drill/connection.py",  # Likewise.
-        "lab/shadows/book.py",  # On a broker in memory that it makes itself.
+        "simulation/drill/connection.py",  # Likewise.
+        "simulation/shadows/book.py",  # On a broker in memory that it makes itself.
     }

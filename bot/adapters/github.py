@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from bot.adapters.secrets import REDACTED, excerpt, redact, require, secret
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
-from bot.core.outreach import MAX_BODY, ChangedFile, OwnComment, PullRequest, Ticket
+from bot.core.notify import MAX_BODY, ChangedFile, OwnComment, PullRequest, Ticket
 
 if TYPE_CHECKING:
     from github import Github
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from github.IssueComment import IssueComment
     from github.PullRequest import PullRequest as WirePull
     from github.Repository import Repository
+
 
 ACTIONS_BOT = "github-actions[bot]"
 NAMES = ("GITHUB_TOKEN", "GITHUB_REPOSITORY")
@@ -291,3 +292,19 @@ def _fitted(body: str) -> str:
 def _ticket(issue: Issue) -> Ticket:
     body = (issue.body or "").partition("\n")[2].strip()
     return Ticket(issue.number, _key(issue.body) or "", issue.title, body, issue.state == "open", issue.html_url)
+
+
+class GitHubSettings(GitHub):
+    def secret_names(self) -> set[str]:
+        with self._reading("the names of the secrets"):
+            return {each.name for each in self._repo.get_secrets()}
+
+    def set_secret(self, name: str, value: str) -> None:
+        """The value is encrypted here, with the repository's public key."""
+        with self._writing(f"store the secret {name}"):
+            self._repo.create_secret(name, value)
+
+    def let_actions_open_pulls(self) -> None:
+        with self._writing("let Actions open pull requests"):
+            url = f"/repos/{self._name}/actions/permissions/workflow"
+            self._client.requester.requestJsonAndCheck("PUT", url, input={"can_approve_pull_request_reviews": True})

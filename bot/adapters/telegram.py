@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from bot.adapters.secrets import REDACTED, redact, require, secret
 from bot.core.errors import BullpenError, OutcomeUnknown, Rejected, Unavailable
-from bot.core.outreach import Span
+from bot.core.notify import Span
 from bot.core.ports import Clock
 
 if TYPE_CHECKING:

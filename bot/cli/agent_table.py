@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from bot.adapters.files.policy import AGENTS
-from bot.adapters.models.endpoint import Endpoint
+from bot.adapters.llm.endpoint import Endpoint
 from bot.cli.engines import endpoint_of, settings_in_force
 from bot.cli.output import Table
 from bot.core.errors import BadInput, Problem
 from bot.core.policy import Profile, dotted
-from bot.core.spelling import shorten
+from bot.core.text import shorten
 
 
 def agent_table(profiles: list[Profile]) -> Table:

@@ -11,9 +11,9 @@ from bot.cli.as_markdown import as_markdown
 from bot.cli.commands.halt import MEANINGS, halt_desk
 from bot.cli.commands.status import desk_status
 from bot.core.errors import BadInput, BullpenError
-from bot.core.outreach import Forge
+from bot.core.notify import Forge
+from bot.publish.commands import Comment, approve, command_of, reject
 from bot.reports.markdown import escape
-from bot.routines.steering.comments import Comment, approve, command_of, reject
 
 
 class _User(Struct):

@@ -12,10 +12,10 @@ from bot.cli.venues import venue_of, why_quiet
 from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Routine
-from bot.core.spelling import shown
+from bot.core.text import shown
+from bot.publish.failures import is_stuck
+from bot.publish.outbox import read_outbox
 from bot.routines.desk import Desk
-from bot.routines.publish.failures import is_stuck
-from bot.routines.publish.outbox import read_outbox
 from bot.routines.wake import is_idle
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bot.adapters.clocks import SystemClock
-from bot.adapters.models.endpoint import Endpoint, find_endpoint
-from bot.adapters.models.providers import PROVIDERS
+from bot.adapters.llm.endpoint import Endpoint, find_endpoint
+from bot.adapters.llm.providers import PROVIDERS
 from bot.adapters.secrets import secret
 from bot.cli.output import Line, show
 from bot.core.errors import BadInput
 from bot.core.policy import AgentSettings, Profile
 
 if TYPE_CHECKING:
-    from bot.adapters.models.caller import Caller
+    from bot.adapters.llm.caller import Caller
     from bot.research.engine import Engine
     from bot.research.model import ModelEngine
     from bot.routines.desk import Desk
@@ -34,7 +34,7 @@ def make_engine(root: Path, desk: Desk) -> Engine:
 
         return Heuristic(profile.agents.position_pct)
     notes = [lost_key(desk), contamination(endpoint, desk.today()) if desk.label else ""]
-    return model_engine(open_models(root, profile, endpoint, private=desk.commons is None), profile, notes)
+    return model_engine(open_models(root, profile, endpoint, private=desk.shared_store is None), profile, notes)
 
 
 def endpoint_of(settings: AgentSettings, *, wants_model: bool = False) -> Endpoint | None:
@@ -79,8 +79,8 @@ def settings_in_force(profile: Profile, endpoint: Endpoint) -> AgentSettings:
 
 
 def open_models(root: Path, profile: Profile, endpoint: Endpoint, *, private: bool) -> Caller:
-    from bot.adapters.models.caller import Caller
-    from bot.adapters.models.records import Records
+    from bot.adapters.llm.caller import Caller
+    from bot.adapters.llm.records import Records
 
     records = Records(root, profile.name, private=private)
     return Caller(

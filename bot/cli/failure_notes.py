@@ -7,7 +7,7 @@ from pathlib import Path
 from bot.adapters.secrets import redact
 from bot.adapters.stores.folder import read_file, replace_file
 from bot.core.errors import NotStored
-from bot.core.spelling import one_line
+from bot.core.text import one_line
 
 MOST_CAUSES, LONGEST_CAUSE = 8, 600
 

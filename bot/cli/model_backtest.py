@@ -14,9 +14,9 @@ from bot.cli import engines
 from bot.cli.output import Block, Line, show
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Researched
-from bot.core.spelling import counted
-from bot.lab.backtest import Backtest
-from bot.research.model_roles import ROWS, calls_a_run
+from bot.core.text import counted
+from bot.research.model_prompts import ROWS, calls_a_run
+from bot.simulation.backtest import Backtest
 
 # A generous prompt, and the reasoning of a model at low effort.
 PROMPT_TOKENS, REASONING_TOKENS = 1500, 300

@@ -15,7 +15,7 @@ import msgspec
 
 from bot.adapters.secrets import redact
 from bot.core.errors import BadInput, BullpenError
-from bot.core.spelling import without_controls
+from bot.core.text import without_controls
 
 EXIT_CODES = {"failed": 1, "bad_input": 2, "blocked": 3}
 

@@ -7,9 +7,8 @@ from bot.adapters.files.policy import check_desk
 from bot.adapters.stores.folder import FolderStore
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput
+from bot.publish.policy_changes import control_changes, policy_changes, rejudge
 from bot.reports.preview import Change, Preview
-from bot.routines.steering.changes import control_changes, policy_changes
-from bot.routines.steering.rejudge import rejudge
 
 STEERING_PATHS = ("policy", CONTROL_PATH)
 

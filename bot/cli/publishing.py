@@ -20,15 +20,15 @@ from bot.cli.output import EXIT_CODES, Result, printable
 from bot.cli.screens import next_routine
 from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput, BullpenError, Unavailable
-from bot.core.outreach import Forge, PullRequest
+from bot.core.notify import Forge, PullRequest
+from bot.publish.calendar import offer_calendar, proposal
+from bot.publish.post import Post
+from bot.publish.step import publish
 from bot.reports.markdown import escape, render_day
-from bot.reports.story import tell
+from bot.reports.timeline import timeline
 from bot.routines.approval import outbox_folder
 from bot.routines.desk import Desk
 from bot.routines.earnings import ask, stocks
-from bot.routines.publish.calendar import offer_calendar, proposal
-from bot.routines.publish.post import Post
-from bot.routines.publish.step import publish
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ def _write_summary(post: Post) -> None:
         entries = [entry for month in desk.ledger.months.values() for entry in month]
         parts += [
             "\n".join(f"- ⚠️ **{escape(alert.code)}:** {escape(alert.text)}" for alert in book.alerts.values()),
-            *map(render_day, tell(entries, desk.calendar, post.profile)[-1:]),
+            *map(render_day, timeline(entries, desk.calendar, post.profile)[-1:]),
             next_routine(desk.timetable.next_due(book, desk.clock.now()), desk.calendar),
         ]
     parts.append("\n".join(f"- {printable(line)}" for line in post.said))

@@ -13,11 +13,11 @@ from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet
 from bot.core.money import plain
-from bot.core.outreach import ChangedFile, PullRequest
+from bot.core.notify import ChangedFile, PullRequest
 from bot.core.plan import Buy, Exit, Intent, Plan
+from bot.publish.pull_requests import paper_of, trespasses
 from bot.reports.markdown import escape
 from bot.reports.preview import MAX_ROWS, render_preview
-from bot.routines.steering.scope import paper_of, trespasses
 
 
 class Checked(Struct):

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from bot.adapters.files.policy import load_universe
 from bot.adapters.stores.folder import FolderStore
+from bot.analytics.attribution import Cohort
+from bot.analytics.performance import Performance, Slice
+from bot.analytics.statistics import Estimate
 from bot.cli.desks import count_profiles
 from bot.cli.output import Block, Heading, Line, Table
-from bot.core.spelling import dollars, minus, percent
-from bot.ledger.accountability import Cohort
+from bot.core.text import dollars, minus, percent
 from bot.ledger.history import Replayed
-from bot.ledger.performance import Performance, Slice
-from bot.ledger.statistics import Estimate
 from bot.reports.journal import LABELS
 from bot.reports.scoreboard import Scoreboard, build_scoreboard
 

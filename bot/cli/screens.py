@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.core.money import plain
-from bot.core.spelling import priced
+from bot.core.text import priced
 from bot.reports.markdown import closing_line
-from bot.reports.story import Item, tell
+from bot.reports.timeline import Item, timeline
 
 if TYPE_CHECKING:
     from bot.core.calendar import Calendar
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bot.core.plan import Plan
     from bot.ledger.book import Book
     from bot.routines.desk import Desk
-    from bot.routines.guard import Rounds
+    from bot.routines.guard import RunResult
     from bot.routines.timetable import Window
 
 _ITEM_STYLES = {"alert": "bold yellow", "bought": "bold green", "sold": "bold red", "refused": "bold magenta"}
@@ -71,30 +71,30 @@ def next_routine(window: Window, calendar: Calendar) -> str:
     return f"Next: {window.routine}, due {window.due.astimezone(calendar.zone):%a %Y-%m-%d %H:%M %Z}."
 
 
-def run_result(desk: Desk, rounds: Rounds, *, blocking: bool) -> Result:
+def run_result(desk: Desk, result: RunResult, *, blocking: bool) -> Result:
     """What this process recorded. A refusal blocks a trade that was asked for, but is routine in a scheduled run."""
     recorded, name = desk.ledger.recorded, desk.profile.name
-    days = tell(recorded, desk.calendar, name)
+    days = timeline(recorded, desk.calendar, name)
     blocks: list[Block] = []
     for day in days:
         blocks += [Heading(f"{name}, {day.day}"), *(block for item in day.items for block in item_blocks(item))]
         blocks += [Line(closing_line(day), indent=2)] if day.close else []
-    violations = [violation for outcome in rounds.outcomes for violation in outcome.violations]
-    failures = [*rounds.failures, *(issue.text for issue in rounds.issues if issue.code in _DANGEROUS)]
+    violations = [violation for outcome in result.outcomes for violation in outcome.violations]
+    failures = [*result.failures, *(issue.text for issue in result.issues if issue.code in _DANGEROUS)]
     status = (
-        "bad_input" if rounds.problems else "failed" if failures else "blocked" if blocking and violations else "ok"
+        "bad_input" if result.problems else "failed" if failures else "blocked" if blocking and violations else "ok"
     )
     data = {
         "profile": name,
-        "orders": rounds.outcomes,
+        "orders": result.outcomes,
         "violations": violations,
-        "issues": rounds.issues,
+        "issues": result.issues,
         "alerts": list(desk.ledger.book.alerts.values()),
         "failures": failures,
-        "problems": rounds.problems,
+        "problems": result.problems,
         "report": [item for day in days for item in day.items],
     }
-    return Result(data, blocks, status, [*map(str, rounds.problems), *failures])
+    return Result(data, blocks, status, [*map(str, result.problems), *failures])
 
 
 def plan_blocks(packet: Packet, plan: Plan | None) -> list[Block]:

@@ -7,17 +7,17 @@ from pathlib import Path
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import load_profiles, load_universe
 from bot.adapters.stores.folder import FolderStore
+from bot.analytics.audit import read_published
 from bot.cli.desks import require_desk
 from bot.cli.scoreboards import read_scoreboard
 from bot.core.calendar import Calendar
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput
 from bot.core.policy import Profile, Universe
-from bot.ledger.audit import read_published
 from bot.ledger.history import History
 from bot.reports.site.pages import render_site
 from bot.reports.site.record import Record, Site
-from bot.routines.papers import Papers
+from bot.routines.plan_store import PlanStore
 from bot.routines.timetable import Timetable
 
 MANIFEST = ".bullpen-site"
@@ -71,7 +71,7 @@ def _read_site(root: Path) -> Site:
 
 def _read_record(root: Path, profile: Profile, universe: Universe, now: datetime) -> Record:
     store, name = FolderStore(root), profile.name
-    replayed, published, papers = History(store, name).whole(), read_published(store, name), Papers(store, name)
+    replayed, published, papers = History(store, name).whole(), read_published(store, name), PlanStore(store, name)
     book, timetable = replayed.book, Timetable(Calendar(profile.market), profile.file.delay_min)
     is_live = book.opening and not book.opening.label and profile.file.enabled
     return Record(

@@ -10,7 +10,7 @@ from bot.adapters.extras import missing_extra
 from bot.adapters.secrets import redact
 from bot.cli.output import Line
 from bot.core.policy import Profile
-from bot.core.spelling import counted
+from bot.core.text import counted
 
 if TYPE_CHECKING:
     from bot.core.briefing import Briefing, Dossier
@@ -37,7 +37,7 @@ def sweep(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harves
 
 
 def _by_workers(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
-    from bot.adapters.models.caller import Caller
+    from bot.adapters.llm.caller import Caller
     from bot.cli.engines import settings_in_force
     from bot.research.model import ModelEngine
     from bot.workers.sweep import Sweep

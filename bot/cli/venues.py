@@ -80,7 +80,7 @@ def live_feed(desk: Desk) -> "LiveFeed | CryptoFeed":
     return LiveFeed(price_keys(desk.profile), desk.clock)
 
 
-def meet_alpaca(keys: AlpacaKeys, clock: BrokerClock) -> Broker:
+def connect_alpaca(keys: AlpacaKeys, clock: BrokerClock) -> Broker:
     """Verifies the account, and sets the clock by Alpaca's."""
     from bot.adapters.brokers.alpaca import AlpacaBroker
 
@@ -101,7 +101,7 @@ def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
         from bot.cli.crypto_venues import meet_binance
 
         return meet_binance(desk, clock)
-    alpaca = meet_alpaca(price_keys(desk.profile), clock)
+    alpaca = connect_alpaca(price_keys(desk.profile), clock)
     if venue == "alpaca":
         return alpaca
     from bot.adapters.brokers.local import LocalBroker

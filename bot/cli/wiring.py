@@ -64,13 +64,13 @@ def open_desk(
         desk.workers = lambda briefing, dossiers: sweep(desk, briefing, dossiers)
     if not read_only:
         # The second path admits nothing more. It tells apart the holds of profiles that share a clone.
-        desk.commons = open_store(root, clock, ["memory/shared/", f"memory/shared/{profile.name}/"])
+        desk.shared_store = open_store(root, clock, ["memory/shared/", f"memory/shared/{profile.name}/"])
         desk.drafts = FolderStore(root / ".bullpen" / "drafts")
     return desk
 
 
 def _scoring(root: Path) -> Scoring:
-    from bot.lab.shadows.advance import advance
+    from bot.simulation.shadows.advance import advance
 
     return Scoring(advance, count_profiles(root))
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from bot.core.dates import Dates
 from bot.core.errors import Problem
-from bot.core.spelling import Unreadable, close_match, one_line, shown, squash
+from bot.core.text import Unreadable, close_match, one_line, shown, squash
 
 CONTROL_PATH = "memory/control.md"
 MAX_BYTES = 100_000

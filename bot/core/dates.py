@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta, timezone
 
-from bot.core.spelling import Unreadable
+from bot.core.text import Unreadable
 
 FIRST_YEAR, LAST_YEAR = 1900, 2199
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905

@@ -9,7 +9,7 @@ from msgspec import Struct
 from bot.core.facts import BuyFacts, SellFacts, Violation
 from bot.core.money import ZERO, cents
 from bot.core.orders import CashKind, ExitReason, OrderRequest, Purpose, Side, Status
-from bot.core.period import Period
+from bot.core.reviews import Period
 
 Routine = Literal["premarket", "open", "midday", "close", "weekly", "monthly"]
 # The alerts that an ACK line can settle.

@@ -13,18 +13,18 @@ from bot.core.money import CENT, ONE, ZERO
 from bot.core.orders import Account
 from bot.core.plan import Buy, Plan
 from bot.gateway.context import Gateway
-from bot.gateway.reconcile import Terms, find_issues
-from bot.gateway.sync import Survey, survey
+from bot.gateway.reconcile import StopContext, find_issues
+from bot.gateway.sync import AccountState, read_account
 from bot.gateway.triggers import split_pending
 from bot.ledger.book import Attempts
 from bot.risk.buying import spread_breach
-from bot.risk.portfolio import Portfolio
+from bot.risk.caps import Portfolio
 from bot.risk.prices import entry_limit
 
 EARNINGS_HORIZON_DAYS = 10
 
 
-def portfolio_of(gateway: Gateway, found: Survey) -> Portfolio:
+def portfolio_of(gateway: Gateway, found: AccountState) -> Portfolio:
     book, today = gateway.ledger.book, gateway.today()
     portfolio = Portfolio(
         gateway.limits,
@@ -62,7 +62,7 @@ def high_water(gateway: Gateway, control: Control, account: Account) -> Decimal 
 def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None, packet: Packet | None) -> BuyFacts:
     """With no `qty`, the facts are for what is left of the plan's."""
     control = gateway.control()
-    found = survey(gateway)
+    found = read_account(gateway)
     asset, pending = gateway.broker.asset(symbol), split_pending(gateway, symbol)
     book, market, instrument = gateway.ledger.book, gateway.calendar.market, gateway.universe.instruments.get(symbol)
     needs_earnings = gateway.universe.needs_earnings(symbol, market)
@@ -81,7 +81,7 @@ def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None
     if quote and quote.ask > 0:
         ceiling = planned.max_price if planned else quote.ask * 2
         limit_price = entry_limit(quote.ask, ceiling, asset.price_tick if asset else CENT)
-    issues = find_issues(found, book, market, Terms(gateway.limits, now, seconds_to_close is not None))
+    issues = find_issues(found, book, market, StopContext(gateway.limits, now, seconds_to_close is not None))
     return BuyFacts(
         symbol=symbol,
         qty=qty if qty is not None else planned.qty if planned else asset.least(limit_price) if asset else ONE,

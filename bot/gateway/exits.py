@@ -14,7 +14,7 @@ from bot.core.orders import ExitReason, OrderRequest, Position, Side
 from bot.gateway.context import Gateway, Outcome
 from bot.gateway.orders import await_final, cancel, next_id, send
 from bot.gateway.stops import free_qty, protect, would_wash
-from bot.gateway.sync import View, look
+from bot.gateway.sync import BrokerView, read_symbol
 from bot.risk.selling import SAME_DAY_REASONS, judge_sale
 
 ATTEMPTS = 2
@@ -32,7 +32,7 @@ class Sale(Struct, frozen=True):
 def sell(gateway: Gateway, sale: Sale) -> Outcome:
     ledger, symbol, today = gateway.ledger, sale.symbol, gateway.today()
     switch = gateway.control().switch
-    view = look(gateway, symbol)
+    view = read_symbol(gateway, symbol)
     held, daily = view.qty(symbol), ledger.book.on(today)
     bought_today = daily.bought.get(symbol, ZERO) + max(view.unimported.get(symbol, ZERO), ZERO)
     older = held if sale.reason in SAME_DAY_REASONS or held <= bought_today else held - bought_today
@@ -56,7 +56,7 @@ def sell(gateway: Gateway, sale: Sale) -> Outcome:
 def contain(gateway: Gateway, symbol: str, detail: str) -> None:
     """Closes a position that must not stand. This is part of an operation under way, so no rule is asked."""
     gateway.ledger.record(e.ExitStarted(gateway.today(), symbol, "containment", ZERO, detail))
-    finish_exit(gateway, symbol, look(gateway, symbol))
+    finish_exit(gateway, symbol, read_symbol(gateway, symbol))
 
 
 def protect_or_contain(gateway: Gateway, symbol: str) -> None:
@@ -64,7 +64,7 @@ def protect_or_contain(gateway: Gateway, symbol: str) -> None:
         contain(gateway, symbol, "no stop could be placed at or above its floor")
 
 
-def finish_exit(gateway: Gateway, symbol: str, view: View) -> Decimal:
+def finish_exit(gateway: Gateway, symbol: str, view: BrokerView) -> Decimal:
     """Carries out the exit that the ledger holds for this symbol, and returns the quantity traded."""
     ledger = gateway.ledger
     started = ledger.book.exits[symbol]
@@ -78,13 +78,13 @@ def finish_exit(gateway: Gateway, symbol: str, view: View) -> Decimal:
                 gateway.broker.make_room()  # Any wait must come while the stops still rest.
             for order in ours:
                 cancel(gateway, order)
-            view = look(gateway, symbol)
+            view = read_symbol(gateway, symbol)
         for _ in range(ATTEMPTS):
             if not (request := _request(gateway, view, started)):
                 break
             if sent := send(gateway, request, started.reason, protective=started.reason == "containment"):
                 traded += await_final(gateway, sent).filled_qty
-            view = look(gateway, symbol)
+            view = read_symbol(gateway, symbol)
     except BaseException:
         protect_rest(gateway, symbol)
         raise
@@ -113,7 +113,7 @@ def _left_to_trade(gateway: Gateway, position: Position | None, started: e.ExitS
     return ZERO if left < asset.least(position.price) else left
 
 
-def _request(gateway: Gateway, view: View, started: e.ExitStarted) -> OrderRequest | None:
+def _request(gateway: Gateway, view: BrokerView, started: e.ExitStarted) -> OrderRequest | None:
     symbol = started.symbol
     position, orders = view.positions.get(symbol), view.orders_in(symbol)
     qty = _left_to_trade(gateway, position, started)

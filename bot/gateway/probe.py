@@ -19,7 +19,7 @@ from bot.gateway.context import Gateway
 from bot.gateway.exits import finish_exit
 from bot.gateway.orders import await_acknowledged, await_final, cancel, next_id, observe, send
 from bot.gateway.stops import protect
-from bot.gateway.sync import look
+from bot.gateway.sync import read_symbol
 from bot.risk.buying import is_trusted, judge_buy
 
 # The plan and same-day rules. Every other rule for a buy applies.
@@ -88,7 +88,7 @@ def _experiment(gateway: Gateway, facts: BuyFacts) -> dict[str, str]:
         if stop := _stop(gateway, symbol):
             answers[AMENDMENT] = _amend(gateway, stop)
     finally:
-        finish_exit(gateway, symbol, look(gateway, symbol))
+        finish_exit(gateway, symbol, read_symbol(gateway, symbol))
     for question, answer in answers.items():
         ledger.record(e.Noted("PROBE", f"{question} {answer}", symbol))
     return answers
@@ -99,7 +99,7 @@ def _one_share(gateway: Gateway, symbol: str, price: Decimal) -> OrderRequest:
 
 
 def _stop(gateway: Gateway, symbol: str) -> Order | None:
-    resting = (order for order in look(gateway, symbol).orders_in(symbol) if order.status == "working")
+    resting = (order for order in read_symbol(gateway, symbol).orders_in(symbol) if order.status == "working")
     return next((order for order in resting if order.trail_pct and order.id in gateway.ledger.book.orders), None)
 
 

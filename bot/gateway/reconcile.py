@@ -9,7 +9,7 @@ from bot.core.limits import Limits
 from bot.core.market import Market
 from bot.core.money import HUNDRED, ZERO, plain, round_down
 from bot.core.orders import Order, Position
-from bot.gateway.sync import Survey
+from bot.gateway.sync import AccountState
 from bot.ledger.book import Book
 
 RENEW_BEFORE = timedelta(days=7)
@@ -40,7 +40,7 @@ class Issue(Struct, frozen=True):
     text: str
 
 
-class Terms(Struct, frozen=True):
+class StopContext(Struct, frozen=True):
     """What a stop is measured against."""
 
     limits: Limits
@@ -48,14 +48,14 @@ class Terms(Struct, frozen=True):
     market_open: bool
 
 
-def trailing_clears(floor: Decimal, price: Decimal | None, terms: Terms) -> bool:
+def trailing_clears(floor: Decimal, price: Decimal | None, terms: StopContext) -> bool:
     """Whether a new trailing stop would start safely above this floor."""
     if price is None or not terms.market_open:
         return False
     return price * (HUNDRED - terms.limits.trailing_stop_pct) >= floor * FLOOR_MARGIN * HUNDRED
 
 
-def stop_fault(stop: Order, position: Position, book: Book, terms: Terms) -> tuple[str, str] | None:
+def stop_fault(stop: Order, position: Position, book: Book, terms: StopContext) -> tuple[str, str] | None:
     """Why one of our stops must be replaced. A tighter one than the policy's is left alone."""
     if stop.expires_at and stop.expires_at - terms.now <= RENEW_BEFORE and _replaceable(stop, position, terms):
         return "STOP_EXPIRING", f"expires on {stop.expires_at:%Y-%m-%d}"
@@ -70,14 +70,14 @@ def stop_fault(stop: Order, position: Position, book: Book, terms: Terms) -> tup
     return None
 
 
-def _replaceable(stop: Order, position: Position, terms: Terms) -> bool:
+def _replaceable(stop: Order, position: Position, terms: StopContext) -> bool:
     """With the price at the stop, no new one fits under it, and after hours nothing could be sold instead."""
     return (
         terms.market_open or not (stop.stop_price and position.price) or position.price > stop.stop_price * FLOOR_MARGIN
     )
 
 
-def find_issues(found: Survey, book: Book, market: Market, terms: Terms) -> list[Issue]:
+def find_issues(found: AccountState, book: Book, market: Market, terms: StopContext) -> list[Issue]:
     view = found.view
     issues = _book_issues(found, book) if found.differences or view.unimported or not view.history_read else []
     covered: dict[str, Decimal] = {}
@@ -108,7 +108,7 @@ def find_issues(found: Survey, book: Book, market: Market, terms: Terms) -> list
     return issues
 
 
-def _book_issues(found: Survey, book: Book) -> list[Issue]:
+def _book_issues(found: AccountState, book: Book) -> list[Issue]:
     if found.view.unimported or not found.view.history_read:
         return [Issue("FILLS_MISSING", "", "The broker's list of fills is unreadable or behind its orders.")]
     issues = []

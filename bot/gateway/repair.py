@@ -11,7 +11,7 @@ from bot.gateway.context import Gateway
 from bot.gateway.exits import contain, finish_exit, protect_or_contain
 from bot.gateway.reconcile import ISSUES, Issue, find_issues
 from bot.gateway.stops import terms_now
-from bot.gateway.sync import Survey, look, survey
+from bot.gateway.sync import AccountState, read_account, read_symbol
 
 STOP_WORK = frozenset(
     {"UNCOVERED", "OVER_COVERED", "STOP_TOO_LOOSE", "STOP_EXPIRING", "CANCEL_STUCK", "ORDER_LEFT_WORKING"}
@@ -22,8 +22,8 @@ CAN_WAIT = frozenset({"STOP_TOO_LOOSE", "STOP_EXPIRING"})
 MAX_RENEWALS = 4
 
 
-def reconcile(gateway: Gateway) -> tuple[Survey, list[Issue]]:
-    found = survey(gateway)
+def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
+    found = read_account(gateway)
     return found, find_issues(found, gateway.ledger.book, gateway.calendar.market, terms_now(gateway))
 
 
@@ -56,7 +56,7 @@ def repair(
 
 def _mend(gateway: Gateway, symbol: str, issue: Issue | None) -> None:
     if issue is None:
-        finish_exit(gateway, symbol, look(gateway, symbol))
+        finish_exit(gateway, symbol, read_symbol(gateway, symbol))
     elif issue.code in STOP_WORK:
         if issue.code in CAN_WAIT:
             gateway.broker.make_room()
@@ -65,7 +65,7 @@ def _mend(gateway: Gateway, symbol: str, issue: Issue | None) -> None:
         contain(gateway, symbol, issue.text)
 
 
-def take_acks(gateway: Gateway, control: Control, found: Survey, issues: list[Issue]) -> bool:
+def take_acks(gateway: Gateway, control: Control, found: AccountState, issues: list[Issue]) -> bool:
     """Records a correction for each open issue that control.md accepts. True if there was one."""
     ledger, before = gateway.ledger, gateway.ledger.seq
     for issue in issues:

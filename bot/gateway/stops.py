@@ -8,16 +8,16 @@ from bot.core.money import CENT, ZERO, round_down, round_up
 from bot.core.orders import FINAL, Order, OrderRequest, Position
 from bot.gateway.context import Gateway
 from bot.gateway.orders import cancel, next_id, send
-from bot.gateway.reconcile import Terms, stop_fault, trailing_clears
-from bot.gateway.sync import look
+from bot.gateway.reconcile import StopContext, stop_fault, trailing_clears
+from bot.gateway.sync import read_symbol
 from bot.risk.prices import fall_pct
 
 MAX_FAILURES = 3
 MAX_STEPS = 8
 
 
-def terms_now(gateway: Gateway) -> Terms:
-    return Terms(gateway.limits, gateway.clock.now(), gateway.market_open())
+def terms_now(gateway: Gateway) -> StopContext:
+    return StopContext(gateway.limits, gateway.clock.now(), gateway.market_open())
 
 
 def free_qty(position: Position, orders: list[Order]) -> Decimal:
@@ -35,7 +35,7 @@ def protect(gateway: Gateway, symbol: str) -> bool:
     """False when shares are left that no stop could be placed on. The switch is the caller's business."""
     failures, tried = 0, set[str]()
     for _ in range(MAX_STEPS):
-        view = look(gateway, symbol)
+        view = read_symbol(gateway, symbol)
         position, orders = view.positions.get(symbol), view.orders_in(symbol)
         if position and (position.qty < 0 or position.market != gateway.calendar.market.name):
             return True  # Those are flattened, not protected.

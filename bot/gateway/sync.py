@@ -23,7 +23,7 @@ Doubt = tuple[str, Decimal]  # What differs from the ledger, and by how much.
 MAX_LAGS_WAITED = 4
 
 
-class View(Struct, frozen=True):
+class BrokerView(Struct, frozen=True):
     positions: Mapping[str, Position]
     orders: Sequence[Order]  # Every order that may still fill, ours or not.
     # Shares by which each symbol's fills are known from its orders, but not yet imported.
@@ -38,25 +38,25 @@ class View(Struct, frozen=True):
         return [order for order in self.orders if order.symbol == symbol]
 
 
-class Survey(Struct, frozen=True):
-    view: View
+class AccountState(Struct, frozen=True):
+    view: BrokerView
     account: Account
     differences: dict[str, Decimal]  # The broker's less the ledger's, by symbol; "" is cash.
 
 
-def look(gateway: Gateway, symbol: str) -> View:
+def read_symbol(gateway: Gateway, symbol: str) -> BrokerView:
     """A view that can be trusted for one symbol. Trouble in any other neither delays nor blocks it."""
 
-    def doubts(view: View) -> list[Doubt]:
+    def doubts(view: BrokerView) -> list[Doubt]:
         difference = view.qty(symbol) - gateway.ledger.book.qty(symbol) - view.unimported.get(symbol, ZERO)
         return [(symbol, difference)] if difference else []
 
     return _settled(gateway, _read, doubts)
 
 
-def survey(gateway: Gateway) -> Survey:
+def read_account(gateway: Gateway) -> AccountState:
     """The whole account, and where it differs from the ledger."""
-    return _settled(gateway, _survey_once, _doubts)
+    return _settled(gateway, _read_account_once, _doubts)
 
 
 def _settled(gateway: Gateway, read: Callable[[Gateway], Found], doubts_in: Callable[[Found], list[Doubt]]) -> Found:
@@ -76,13 +76,13 @@ def _settled(gateway: Gateway, read: Callable[[Gateway], Found], doubts_in: Call
     return found
 
 
-def _doubts(found: Survey) -> list[Doubt]:
+def _doubts(found: AccountState) -> list[Doubt]:
     if not found.differences and not found.view.unimported:
         return []
     return [*found.differences.items(), *((f"fills of {symbol}", qty) for symbol, qty in found.view.unimported.items())]
 
 
-def _survey_once(gateway: Gateway) -> Survey:
+def _read_account_once(gateway: Gateway) -> AccountState:
     view, account, book = _read(gateway), gateway.broker.account(), gateway.ledger.book
     positions, holdings = view.positions, book.holdings
     differences = {
@@ -94,10 +94,10 @@ def _survey_once(gateway: Gateway) -> Survey:
         differences.update({symbol: -holding.qty for symbol, holding in holdings.items() if symbol not in positions})
     if account.cash != book.cash and abs(account.cash - book.cash) > book.rounding_allowance:
         differences[""] = account.cash - book.cash
-    return Survey(view, account, differences)
+    return AccountState(view, account, differences)
 
 
-def _read(gateway: Gateway) -> View:
+def _read(gateway: Gateway) -> BrokerView:
     book = gateway.ledger.book
     if book.intents:
         for intent in list(book.intents.values()):
@@ -112,7 +112,7 @@ def _read(gateway: Gateway) -> View:
         history_read = False  # That stops buys, but selling and protecting need only positions and orders.
     if gateway.broker.venue.read_lag_s:
         orders = [_with_imported_fills(book, order) for order in orders]
-    return View(gateway.broker.positions(), orders, _unimported(book, orders), history_read)
+    return BrokerView(gateway.broker.positions(), orders, _unimported(book, orders), history_read)
 
 
 def _with_imported_fills(book: Book, order: Order) -> Order:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bot.core import events as e
 from bot.core.market import MARKETS
 from bot.core.money import CENT, ZERO, cents
-from bot.ledger.book import Book, Change, Daily, Holding
+from bot.ledger.book import Book, Daily, Holding, Movement
 
 
 def day_of(book: Book, moment: datetime) -> date:
@@ -44,7 +44,7 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
     else:
         qty, cash = -event.qty, value - event.fee
         today.sold[symbol] = today.sold.get(symbol, ZERO) + event.qty
-    _imported(book, event, entry, Change(day, symbol, qty, cash))
+    _imported(book, event, entry, Movement(day, symbol, qty, cash))
     _trade(book, event, day, qty, cash)
     if event.reason == "entry":
         book.last_bought_on = day
@@ -94,7 +94,7 @@ def _trade(book: Book, event: e.Filled, day: date, qty: Decimal, cash: Decimal) 
 
 
 def cash_moved(book: Book, event: e.CashMoved, entry: e.Entry) -> None:
-    _imported(book, event, entry, Change(day_of(book, event.executed_at), "", ZERO, event.amount))
+    _imported(book, event, entry, Movement(day_of(book, event.executed_at), "", ZERO, event.amount))
     if event.kind == "dividend":
         book.dividends += event.amount
     elif event.kind == "transfer":
@@ -103,7 +103,7 @@ def cash_moved(book: Book, event: e.CashMoved, entry: e.Entry) -> None:
 
 
 def split_applied(book: Book, event: e.SplitApplied, entry: e.Entry) -> None:
-    _imported(book, event, entry, Change(day_of(book, event.executed_at), event.symbol, event.added_qty, ZERO))
+    _imported(book, event, entry, Movement(day_of(book, event.executed_at), event.symbol, event.added_qty, ZERO))
     holding = book.holdings.get(event.symbol)
     if not holding or not holding.qty + event.added_qty:
         return  # Reconciliation reports what the broker then holds.
@@ -136,7 +136,7 @@ def corrected(book: Book, event: e.Corrected, entry: e.Entry) -> None:
         alert.accepted |= alert.id == event.issue
 
 
-def _imported(book: Book, event: e.Filled | e.CashMoved | e.SplitApplied, entry: e.Entry, change: Change) -> None:
+def _imported(book: Book, event: e.Filled | e.CashMoved | e.SplitApplied, entry: e.Entry, change: Movement) -> None:
     # A fee posted late can be dated before fills already imported, which a cursor moved back would fetch again.
     if book.cursor_at is None or event.executed_at >= book.cursor_at:
         book.cursor, book.cursor_at = event.id, event.executed_at

@@ -82,7 +82,7 @@ class Alert(Struct):
     accepted: bool = False
 
 
-class Change(Struct):
+class Movement(Struct):
     """A movement since the last snapshot, kept so that a late snapshot can leave it out."""
 
     day: date
@@ -121,7 +121,7 @@ class Book(Struct):
     missed_splits: list[SplitMissed] = field(default_factory=list)
 
     peaks: list[tuple[date, Decimal]] = field(default_factory=list)  # Each higher than all that follow it.
-    changes: list[Change] = field(default_factory=list)
+    changes: list[Movement] = field(default_factory=list)
     last_close: DayClosed | None = None
     last_benchmark: tuple[date, Decimal] | None = None  # The day and the units.
     settled: dict[str, date] = field(default_factory=dict)  # Each routine's last day, done or missed.

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, Protocol
 
@@ -13,13 +14,12 @@ from bot.core.calendar import DAY, Calendar
 from bot.core.errors import BadInput, Unavailable
 from bot.core.evidence import SourceKind
 from bot.core.market import Bars, Split, canonical_symbol
-from bot.core.policy import Universe
+from bot.core.policy import Contract, Universe
 from bot.core.ports import Clock, Feed, Tape
-from bot.core.spelling import shown
+from bot.core.text import shown
 from bot.core.tools import Evidence
-from bot.mcp.answers import DailyBar, EarningsDate, MarketCalendar, Price, PriceHistory, ShareSplit, TradingDay
-from bot.research.charts import Charts
-from bot.research.dossiers import Library
+from bot.research.dossiers import EvidenceFetcher
+from bot.research.screen import Screen
 
 MAX_BARS = 1000
 MAX_CALENDAR_DAYS = 366
@@ -30,6 +30,61 @@ _CHARTS_KEPT = 128
 
 Symbol = Annotated[str, Field(description="A ticker, such as AAPL or BRK.B")]
 Day = Annotated[str | None, Field(description="Such as 2025-03-31. Included", json_schema_extra={"format": "date"})]
+
+
+class Price(Contract):
+    symbol: str
+    feed: str
+    now: datetime
+    market_open: bool
+    last: Decimal | None = Field(description="The last trade")
+    bid: Decimal | None = Field(description="Null when there is no quote. A data folder's is modelled")
+    ask: Decimal | None
+    quoted_at: datetime | None
+
+
+class DailyBar(Contract):
+    day: date
+    open: float
+    high: float
+    low: float
+    close: float
+    volume: float
+
+
+class ShareSplit(Contract):
+    ex_date: date
+    ratio: Decimal = Field(description="New shares for each old one")
+
+
+class PriceHistory(Contract):
+    symbol: str
+    feed: str
+    bars: list[DailyBar] = Field(description="Closed sessions only, oldest first")
+    splits: list[ShareSplit] = Field(description="Those that the bars are not adjusted for")
+
+
+class EarningsDate(Contract):
+    symbol: str
+    trusted: date | None = Field(description="The next date in earnings.csv")
+    source: str | None
+    verified_at: datetime | None
+    from_feed: date | None = Field(description="The feed's date, which nobody has verified")
+    feed_unavailable: str | None
+
+
+class TradingDay(Contract):
+    day: date
+    opens: datetime
+    closes: datetime
+
+
+class MarketCalendar(Contract):
+    market: str
+    zone: str
+    now: datetime
+    market_open: bool
+    sessions: list[TradingDay]
 
 
 class Prices(Feed, Tape, Protocol):
@@ -43,7 +98,7 @@ class Tools:
         self._calendar, self._clock = calendar, clock
         # A server runs for weeks. Starting each day afresh bounds what a feed keeps, and rereads the desk's dates.
         self._opened = lru_cache(1)(lambda today: open_day())
-        self._charts = lru_cache(_CHARTS_KEPT)(lambda symbol, today: Charts(self._feed, [symbol], calendar, today))
+        self._charts = lru_cache(_CHARTS_KEPT)(lambda symbol, today: Screen(self._feed, [symbol], calendar, today))
 
     def quote(self, symbol: Symbol) -> Price:
         """A symbol's last price, and its bid and ask where there is a quote."""
@@ -128,7 +183,9 @@ class Tools:
     def _evidence(self, symbol: str, kind: SourceKind) -> Evidence:
         symbol, today, market = self._known(symbol), self._today, self._calendar.market
         day = self._calendar.shift(today - DAY, 1).day
-        library = Library(self._feed, self._charts(symbol, today), self._universe, market, day, self._clock.now())
+        library = EvidenceFetcher(
+            self._feed, self._charts(symbol, today), self._universe, market, day, self._clock.now()
+        )
         try:
             source, reason = library.source(symbol, kind), None
         except Unavailable as error:

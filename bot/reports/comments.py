@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from bot.core.evidence import Packet, Study, Turn, digest
 from bot.core.money import plain
-from bot.core.outreach import MAX_BODY
+from bot.core.notify import MAX_BODY
 from bot.core.plan import Buy, Intent, Plan, Trim
-from bot.core.spelling import priced
+from bot.core.text import priced
 from bot.reports.markdown import escape, render_item
-from bot.reports.story import Item
+from bot.reports.timeline import Item
 
 ROOM = MAX_BODY - 500  # The rest is for the hidden marker and the notice of what was left out.
 

@@ -8,7 +8,7 @@ from bot.core.events import Entry
 from bot.core.ports import Store
 from bot.ledger.book import Book
 from bot.reports.markdown import render_day
-from bot.reports.story import tell
+from bot.reports.timeline import timeline
 
 LABELS = {
     "backtest": "A backtest: simulated trades on recorded prices.",
@@ -22,5 +22,5 @@ def write_journal(
     label = LABELS.get(book.opening.label) if book.opening else None
     for month, entries in months.items():
         parts = [f"# {profile}: {date.fromisoformat(f'{month}-01'):%B %Y}\n", *([f"> {label}\n"] if label else [])]
-        parts += [render_day(day) for day in reversed(tell(entries, calendar, profile))]
+        parts += [render_day(day) for day in reversed(timeline(entries, calendar, profile))]
         store.write(f"memory/{profile}/journal/{month}.md", "\n".join(parts).encode())

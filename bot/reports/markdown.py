@@ -2,8 +2,8 @@
 
 import re
 
-from bot.core.spelling import counted, dollars, without_controls
-from bot.reports.story import Day, Item
+from bot.core.text import counted, dollars, without_controls
+from bot.reports.timeline import Day, Item
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#!]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)")
 # A zero-width space stops GitHub from making a mention or a link of it.

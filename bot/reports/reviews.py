@@ -1,8 +1,8 @@
 """A weekly or monthly review in plain words, for the journal, Telegram and the pages."""
 
 from bot.core.events import Reviewed
-from bot.core.period import Period
-from bot.core.spelling import counted, dollars, percent
+from bot.core.reviews import Period
+from bot.core.text import counted, dollars, percent
 
 # What the monthly review compares with the month before: a field of Period, its name and its format.
 DRIFTS = (

@@ -9,22 +9,21 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from bot.analytics.attribution import Accountability, account_for
+from bot.analytics.audit import read_published
+from bot.analytics.curve import curve_of
+from bot.analytics.funnel import Idea, follow_ideas
+from bot.analytics.performance import UNCLASSIFIED, ModelCost, Performance, measure, model_cost
+from bot.analytics.proposals import read_proposals
+from bot.analytics.returns import Series, drawdowns, growth_curve
+from bot.analytics.shadow_record import ForwardReturn, ShadowFiles, ShadowRecord
+from bot.analytics.significance import NO_SHADOWS, Standing, Verdict, active_returns, standings, verdict_of
 from bot.core import events as e
 from bot.core.errors import Problem
 from bot.core.market import MARKETS
 from bot.core.ports import Store
-from bot.core.proposal import Proposal
-from bot.ledger.accountability import Accountability, account_for
-from bot.ledger.audit import read_published
-from bot.ledger.curve import curve_of
-from bot.ledger.funnel import Idea, follow_ideas
+from bot.core.reviews import Proposal
 from bot.ledger.history import Replayed
-from bot.ledger.luck import Standing, Verdict, standings
-from bot.ledger.performance import UNCLASSIFIED, ModelCost, Performance, measure, model_cost
-from bot.ledger.proposals import read_proposals
-from bot.ledger.returns import Series, drawdowns, growth_curve
-from bot.ledger.shadow_record import Outcome, ShadowFiles, ShadowRecord
-from bot.ledger.skill import NO_SHADOWS, active_returns, verdict_of
 
 
 class OwnCurves(Struct, frozen=True):
@@ -82,7 +81,9 @@ class Scoreboard(Struct, frozen=True):
     curves: OwnCurves | None
     shadows: ShadowCurves | None
     accountability: Accountability
-    ideas: list[tuple[Idea, Outcome | None]]  # Oldest first, as are all lists here. `funnel.STOPS` explains codes.
+    ideas: list[
+        tuple[Idea, ForwardReturn | None]
+    ]  # Oldest first, as are all lists here. `funnel.STOPS` explains codes.
     trades: list[Trade]
     monthly_cost: dict[str, ModelCost]  # By YYYY-MM.
     reviews: list[e.Reviewed]  # `reviews.review_lines` words one.

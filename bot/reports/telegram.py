@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.outreach import MAX_MESSAGE, Span
+from bot.core.notify import MAX_MESSAGE, Span
 from bot.reports.markdown import MARKS, closing_line, inert
-from bot.reports.story import Day
+from bot.reports.timeline import Day
 
 Line = Sequence[Span]
 

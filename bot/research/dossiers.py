@@ -17,16 +17,16 @@ from bot.core.ports import Feed
 from bot.core.tools import Evidence, Wanted
 
 if TYPE_CHECKING:
-    from bot.research.charts import Charts
+    from bot.research.screen import Screen
 
 MAX_HEADLINES = 8
 
 
-class Library(Struct, frozen=True):
+class EvidenceFetcher(Struct, frozen=True):
     """Where evidence comes from, at one moment."""
 
     feed: Feed
-    charts: Charts
+    charts: Screen
     universe: Universe
     market: Market
     today: date
@@ -73,7 +73,7 @@ class Library(Struct, frozen=True):
 
 
 Fetched = tuple[str, date, dict[str, float], list[Link]]
-Fetcher = Callable[[Library, str], Fetched]
+Fetcher = Callable[[EvidenceFetcher, str], Fetched]
 
 
 def _served(answer: Evidence) -> Fetched:
@@ -83,7 +83,7 @@ def _served(answer: Evidence) -> Fetched:
     return source.origin, source.as_of, figures, source.links
 
 
-def _market(library: Library, symbol: str) -> Fetched:
+def _market(library: EvidenceFetcher, symbol: str) -> Fetched:
     as_of, figures = library.charts.figures(symbol, library.today)
     if not figures:
         raise Unavailable(f"there is no price for {as_of}")
@@ -92,12 +92,12 @@ def _market(library: Library, symbol: str) -> Fetched:
     return library.feed.name, as_of, figures, []
 
 
-def _fundamentals(library: Library, symbol: str) -> Fetched:
+def _fundamentals(library: EvidenceFetcher, symbol: str) -> Fetched:
     reading = library.feed.fundamentals(symbol)
     return reading.origin, reading.as_of, reading.figures, []
 
 
-def _news(library: Library, symbol: str) -> Fetched:
+def _news(library: EvidenceFetcher, symbol: str) -> Fetched:
     headlines = library.feed.headlines(symbol)
     if not headlines:
         raise Unavailable("there were no headlines in the last week")
@@ -108,7 +108,7 @@ def _news(library: Library, symbol: str) -> Fetched:
     return library.feed.name, headlines[0].day, {"headlines": len(headlines)}, links
 
 
-def _social(library: Library, symbol: str) -> Fetched:
+def _social(library: EvidenceFetcher, symbol: str) -> Fetched:
     reading = library.feed.sentiment(symbol)
     return reading.origin, reading.as_of, reading.figures, []
 

@@ -40,7 +40,7 @@ class Ruling(Struct, frozen=True):
     horizon_days: int  # Trading days to the review.
 
 
-class Idea(Struct, frozen=True):
+class TradeIdea(Struct, frozen=True):
     """A trade that the trader wants. A buy's size is the whole position, in ordinary positions; a trim sells half."""
 
     symbol: str
@@ -49,7 +49,7 @@ class Idea(Struct, frozen=True):
     reason: str
 
 
-class Call(Struct, frozen=True):
+class RiskRuling(Struct, frozen=True):
     """The risk manager's word on one idea. It can agree, halve or veto, and nothing else."""
 
     symbol: str
@@ -88,20 +88,20 @@ class Engine(Protocol):
 
     def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling: ...
 
-    def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[Idea]]: ...
+    def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[TradeIdea]]: ...
 
     def weigh(
         self,
         role: Role,
         round_: int,
         briefing: Briefing,
-        ideas: Sequence[Idea],
+        ideas: Sequence[TradeIdea],
         studies: Sequence[Study],
         turns: Sequence[Turn],
     ) -> Turn | None: ...
 
     def decide(
-        self, briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study], turns: Sequence[Turn]
-    ) -> tuple[Turn, list[Call]]: ...
+        self, briefing: Briefing, ideas: Sequence[TradeIdea], studies: Sequence[Study], turns: Sequence[Turn]
+    ) -> tuple[Turn, list[RiskRuling]]: ...
 
     def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str: ...

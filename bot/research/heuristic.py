@@ -1,16 +1,103 @@
 """All twelve roles without a model: deterministic, offline, and argued from the figures. See docs/research.md."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 
+from msgspec import Struct
+
 from bot.core.briefing import Briefing, Dossier
-from bot.core.evidence import Claim, Rating, Role, Source, Stance, Study, Turn
-from bot.core.spelling import counted
-from bot.research.checklist import score
-from bot.research.engine import STANCES, Call, Idea, Receipt, Ruling, T
+from bot.core.evidence import Claim, Rating, Role, Source, SourceKind, Stance, Study, Turn
+from bot.core.text import counted
+from bot.research.engine import STANCES, Receipt, RiskRuling, Ruling, T, TradeIdea
 
 HORIZON_DAYS = 20
 HORIZON_CALENDAR_DAYS = 28
+
+
+class Test(Struct, frozen=True):
+    figures: tuple[str, ...]
+    passes: Callable[..., bool]
+    if_passed: str
+    if_failed: str
+
+
+TESTS: Mapping[SourceKind, tuple[Test, ...]] = {
+    "market": (
+        Test(
+            ("close", "sma_50"),
+            lambda close, mean: close > mean,
+            "At ${0:,.2f} it is above its 50-day average of ${1:,.2f}.",
+            "At ${0:,.2f} it is below its 50-day average of ${1:,.2f}.",
+        ),
+        Test(
+            ("sma_50", "sma_200"),
+            lambda short, long: short > long,
+            "The long trend is up: the 50-day average is over the 200-day, at ${1:,.2f}.",
+            "The long trend is down: the 50-day average is under the 200-day, at ${1:,.2f}.",
+        ),
+        Test(
+            ("return_20d_pct",),
+            lambda change: change > 0,
+            "It has moved {0:+.1f}% in 20 days.",
+            "Momentum has gone: {0:+.1f}% in 20 days.",
+        ),
+        Test(
+            ("vs_benchmark_50d_pct",),
+            lambda lead: lead > 0,
+            "It leads the benchmark by {0:.1f} points over 50 days.",
+            "The benchmark has done better: {0:+.1f} points against it over 50 days.",
+        ),
+        Test(
+            ("below_year_high_pct",),
+            lambda gap: gap < 10,
+            "It is within {0:.1f}% of its highest close of the year.",
+            "It is {0:.1f}% below its highest close of the year, which counts as a correction.",
+        ),
+        Test(
+            ("rsi_14",),
+            lambda rsi: rsi < 70,
+            "It is not overbought, with an RSI of {0:.0f}.",
+            "It is overbought, with an RSI of {0:.0f}: a buyer today is chasing.",
+        ),
+        Test(
+            ("volatility_20d_pct", "volatility_100d_pct"),
+            lambda recent, usual: recent <= usual,
+            "Trading is calm: volatility is {0:.0f}% against its usual {1:.0f}%.",
+            "Trading is getting rougher: volatility is {0:.0f}% against its usual {1:.0f}%.",
+        ),
+    ),
+    "fundamentals": (
+        Test(
+            ("revenue_growth_pct",),
+            lambda growth: growth > 0,
+            "Revenue is growing, {0:+.1f}% on the year.",
+            "Revenue is not growing: {0:+.1f}% on the year.",
+        ),
+        Test(
+            ("net_margin_pct",),
+            lambda margin: margin > 0,
+            "It is profitable, with a net margin of {0:.1f}%.",
+            "It loses money: the net margin is {0:.1f}%.",
+        ),
+    ),
+    # Headlines and posts are reported, never scored: code cannot read them.
+    "news": (),
+    "social": (),
+}
+
+
+def score(source: Source) -> tuple[list[Claim], list[Claim]]:
+    """The tests that a source passes and those that it fails, each as a claim that cites it."""
+    passed: list[Claim] = []
+    failed: list[Claim] = []
+    for test in TESTS[source.kind]:
+        try:
+            figures = {name: source.figures[name] for name in test.figures}
+        except KeyError:
+            continue
+        side, text = (passed, test.if_passed) if test.passes(*figures.values()) else (failed, test.if_failed)
+        side.append(Claim(text=text.format(*figures.values()), source=source.id, figures=figures))
+    return passed, failed
 
 
 class Heuristic:
@@ -83,7 +170,7 @@ class Heuristic:
             horizon_days=HORIZON_DAYS,
         )
 
-    def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[Idea]]:
+    def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[TradeIdea]]:
         held = {holding.symbol: holding.qty * holding.price for holding in briefing.holdings}
         ideas = []
         for study in studies:
@@ -91,11 +178,11 @@ class Heuristic:
             assert view
             if symbol not in held:
                 if view.rating == "candidate" and briefing.may_buy:
-                    ideas.append(Idea(symbol, "buy", "full", view.thesis))
+                    ideas.append(TradeIdea(symbol, "buy", "full", view.thesis))
             elif view.rating == "avoid":
-                ideas.append(Idea(symbol, "exit", "full", f"Most tests now fail. {view.counterargument}"))
+                ideas.append(TradeIdea(symbol, "exit", "full", f"Most tests now fail. {view.counterargument}"))
             elif held[symbol] * 100 > 2 * self._position_pct * briefing.equity:
-                ideas.append(Idea(symbol, "trim", "half", "It is more than twice an ordinary position."))
+                ideas.append(TradeIdea(symbol, "trim", "half", "It is more than twice an ordinary position."))
         summary = "; ".join([f"{idea.action} {idea.symbol}" for idea in ideas[:20]]).strip() or "no trade"
         stance: Stance = "bullish" if any(idea.action == "buy" for idea in ideas) else "neutral"
         return Turn(role="trader", stance=stance, summary=f"Proposed: {summary}."), ideas
@@ -105,7 +192,7 @@ class Heuristic:
         role: Role,
         round_: int,
         briefing: Briefing,
-        ideas: Sequence[Idea],
+        ideas: Sequence[TradeIdea],
         studies: Sequence[Study],
         turns: Sequence[Turn],
     ) -> Turn | None:
@@ -127,13 +214,13 @@ class Heuristic:
         )
 
     def decide(
-        self, briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study], turns: Sequence[Turn]
-    ) -> tuple[Turn, list[Call]]:
+        self, briefing: Briefing, ideas: Sequence[TradeIdea], studies: Sequence[Study], turns: Sequence[Turn]
+    ) -> tuple[Turn, list[RiskRuling]]:
         confidence = {study.symbol: study.assessment.confidence for study in studies if study.assessment}
         calls = [
-            Call(idea.symbol, "buy", _reports_soon(studies, idea.symbol), confidence[idea.symbol])
+            RiskRuling(idea.symbol, "buy", _reports_soon(studies, idea.symbol), confidence[idea.symbol])
             if idea.action == "buy"
-            else Call(idea.symbol, "sell", False, 1 - confidence[idea.symbol])
+            else RiskRuling(idea.symbol, "sell", False, 1 - confidence[idea.symbol])
             for idea in ideas
         ]
         halved = ", ".join([call.symbol for call in calls if call.halve][:20])

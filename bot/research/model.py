@@ -16,15 +16,14 @@ from bot.core.evidence import Role, Source, Stance, Study, Turn
 from bot.core.lessons import Lesson
 from bot.core.models import Models, Question, Schema
 from bot.core.policy import AgentSettings
-from bot.core.spelling import counted
+from bot.core.text import counted
 from bot.research import model_schemas as schemas
 from bot.research.debate import failed_turn
-from bot.research.engine import ANALYSTS, RESEARCHERS, RISK_VOICES, STANCES, Call, Idea, Receipt, Ruling, T
-from bot.research.model_claims import claims_in, objection
-from bot.research.model_prompts import LAYOUTS, Layout
-from bot.research.model_roles import ROWS, Instructions, Task
+from bot.research.engine import ANALYSTS, RESEARCHERS, RISK_VOICES, STANCES, Receipt, RiskRuling, Ruling, T, TradeIdea
+from bot.research.model_prompts import LAYOUTS, ROWS, Detail, Instructions, Task
+from bot.research.model_schemas import claims_in, objection
 
-Shown = Callable[[Layout], list[str]]
+Shown = Callable[[Detail], list[str]]
 Listener = Callable[[str, Turn], None]  # Hears each turn as it is made, with its symbol if it has one.
 
 SIDE_BY_SIDE = 16
@@ -60,7 +59,7 @@ class ModelEngine:
                 raise
 
     def analyse(self, role: Role, dossier: Dossier, source: Source) -> Turn:
-        def shown(layout: Layout) -> list[str]:
+        def shown(layout: Detail) -> list[str]:
             return layout.evidence(dossier, [source])
 
         answer = self._ask(role, dossier, shown, schemas.turn([source]), _CLAIMS)
@@ -74,14 +73,14 @@ class ModelEngine:
         speakers = {*RESEARCHERS, *(ANALYSTS[kind] for kind in kinds)}
         heard = [turn for turn in turns if turn.role in speakers]
 
-        def shown(layout: Layout) -> list[str]:
+        def shown(layout: Detail) -> list[str]:
             return layout.evidence(dossier, sources) + layout.turns(heard)
 
         answer = self._ask(role, dossier, shown, schemas.turn(sources, round_), _CLAIMS, round_)
         return self._turn(role, dossier, answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
     def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling:
-        def shown(layout: Layout) -> list[str]:
+        def shown(layout: Detail) -> list[str]:
             return layout.evidence(dossier, dossier.sources) + layout.turns(turns, in_full=True)
 
         answer = self._ask("research_manager", dossier, shown, schemas.RULING, "Keep each text under 40 words.")
@@ -96,13 +95,13 @@ class ModelEngine:
             horizon_days=int(answer["horizon_days"]),
         )
 
-    def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[Idea]]:
-        def shown(layout: Layout) -> list[str]:
+    def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[TradeIdea]]:
+        def shown(layout: Detail) -> list[str]:
             return layout.book(briefing, studies) + layout.findings(briefing, studies) + layout.memory(briefing)
 
         schema = schemas.ideas([study.symbol for study in studies])
         answer = self._ask("trader", None, shown, schema, f"{_SUMMARY}, and one sentence of reason for each idea.")
-        ideas = [Idea(**idea) for idea in answer["ideas"]]
+        ideas = [TradeIdea(**idea) for idea in answer["ideas"]]
         stance: Stance = "bullish" if any(idea.action == "buy" for idea in ideas) else "neutral"
         return self._turn("trader", None, answer, stance), ideas
 
@@ -111,40 +110,40 @@ class ModelEngine:
         role: Role,
         round_: int,
         briefing: Briefing,
-        ideas: Sequence[Idea],
+        ideas: Sequence[TradeIdea],
         studies: Sequence[Study],
         turns: Sequence[Turn],
     ) -> Turn | None:
         if round_ > self._settings.rounds:
             return None
 
-        def shown(layout: Layout) -> list[str]:
+        def shown(layout: Detail) -> list[str]:
             return _proposal(layout, briefing, ideas, studies) + layout.turns(turns)
 
         answer = self._ask(role, None, shown, schemas.turn([], round_), f"{_SUMMARY}.", round_)
         return self._turn(role, None, answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
     def decide(
-        self, briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study], turns: Sequence[Turn]
-    ) -> tuple[Turn, list[Call]]:
-        def shown(layout: Layout) -> list[str]:
+        self, briefing: Briefing, ideas: Sequence[TradeIdea], studies: Sequence[Study], turns: Sequence[Turn]
+    ) -> tuple[Turn, list[RiskRuling]]:
+        def shown(layout: Detail) -> list[str]:
             said = layout.turns(turns, in_full=True)
             return _proposal(layout, briefing, ideas, studies) + said + layout.memory(briefing)
 
         answer = self._ask("risk_manager", None, shown, schemas.calls([idea.symbol for idea in ideas]), f"{_SUMMARY}.")
-        calls = [Call(c["symbol"], c["action"], c["halve"], float(c["confidence"])) for c in answer["calls"]]
+        calls = [RiskRuling(c["symbol"], c["action"], c["halve"], float(c["confidence"])) for c in answer["calls"]]
         symbols = [call.symbol for call in calls]
         # Two calls on one idea are no agreement.
         return self._turn("risk_manager", None, answer, "neutral"), [c for c in calls if symbols.count(c.symbol) == 1]
 
     def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str:
-        def shown(layout: Layout) -> list[str]:
+        def shown(layout: Detail) -> list[str]:
             return layout.book(briefing, studies) + layout.findings(briefing, studies) + layout.text("Question", query)
 
         return str(self._ask("answer", None, shown, schemas.ANSWER)["text"])
 
     def reflect(self, lesson: Lesson) -> str:
-        def shown(layout: Layout) -> list[str]:
+        def shown(layout: Detail) -> list[str]:
             reasoning = layout.text("The thesis", lesson.thesis) + layout.text("Against it", lesson.counterargument)
             return layout.text("The outcome", lesson.outcome()) + reasoning
 
@@ -196,7 +195,7 @@ class ModelEngine:
         return turn
 
 
-def _proposal(layout: Layout, briefing: Briefing, ideas: Sequence[Idea], studies: Sequence[Study]) -> list[str]:
+def _proposal(layout: Detail, briefing: Briefing, ideas: Sequence[TradeIdea], studies: Sequence[Study]) -> list[str]:
     """The risk debate sees the research only on what the trader wants to trade."""
     traded = [study for study in studies if any(idea.symbol == study.symbol for idea in ideas)]
     return layout.book(briefing, traded) + layout.findings(briefing, traded) + layout.ideas(ideas)

@@ -1,25 +1,79 @@
-"""Lays out what a role is shown. Each part is bounded, so a prompt does not grow with the desk's age.
-
-What several roles share comes first, where a provider can cache it. Text that code did not write is quoted inside
-<data> tags that it cannot close.
-"""
+"""The roles, and what each is shown. A role is a row here and a file in `prompts/`. Each part is bounded."""
 
 import json
 from collections.abc import Iterable, Sequence
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import Literal
 
 from msgspec import Struct
 
 from bot.core.briefing import Briefing, Dossier
-from bot.core.evidence import Source, Study, Turn
-from bot.core.spelling import shorten
-from bot.research.engine import RESEARCHERS, Idea
+from bot.core.evidence import Role, Source, SourceKind, Study, Turn
+from bot.core.models import Tier
+from bot.core.policy import AgentSettings
+from bot.core.text import shorten
+from bot.research.engine import ANALYSTS, RESEARCHERS, RISK_VOICES, TradeIdea
 
+Task = Role | Literal["answer", "lesson"]
 MOST_HOLDINGS = 30
 RECAP_CHARS = 160
 RISK_FIGURES = ("close", "atr_14", "return_20d_pct", "volatility_20d_pct", "days_to_earnings")
 
 
-class Layout(Struct, frozen=True):
+class RoleSpec(Struct, frozen=True):
+    tier: Tier
+    answer_tokens: int
+    is_analysis: bool = False  # Which of the two phase deadlines it has.
+    opens_on: tuple[SourceKind, ...] = ()  # A researcher's evidence in the first round.
+
+
+_ANALYST = RoleSpec("quick", 500, is_analysis=True)
+ROWS: dict[Task, RoleSpec] = {
+    "market_analyst": _ANALYST,
+    "fundamentals_analyst": _ANALYST,
+    "news_analyst": _ANALYST,
+    "social_analyst": _ANALYST,
+    "bull": RoleSpec("deep", 500, opens_on=("market", "news", "social")),
+    "bear": RoleSpec("deep", 500, opens_on=("market", "fundamentals")),
+    "research_manager": RoleSpec("deep", 700),
+    "trader": RoleSpec("deep", 1000),
+    "aggressive": RoleSpec("quick", 300),
+    "conservative": RoleSpec("quick", 300),
+    "neutral": RoleSpec("quick", 300),
+    "risk_manager": RoleSpec("deep", 700),
+    "answer": RoleSpec("quick", 300),
+    "lesson": RoleSpec("quick", 100),
+}
+
+
+def calls_a_run(settings: AgentSettings, symbols: int) -> dict[Role, int]:
+    """When every debate goes its full length."""
+    calls = {ANALYSTS[kind]: symbols for kind in settings.analysts}
+    calls |= dict.fromkeys(RESEARCHERS, symbols * settings.rounds) | dict.fromkeys(RISK_VOICES, settings.rounds)
+    return calls | {"research_manager": symbols, "trader": 1, "risk_manager": 1}
+
+
+@cache
+def shipped(name: str) -> str:
+    return (files("bot.research") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+class Instructions:
+    """The owner's text replaces a role's file. The desk's rules, and the schema, stay."""
+
+    def __init__(self, overrides: dict[Role, str]) -> None:
+        self.system = shipped("desk")
+        self._texts: dict[str, str] = {task: shipped(task) for task in ROWS}
+        self._texts.update(overrides.items())
+        self.sha256 = sha256(repr((self.system, self._texts)).encode()).hexdigest()[:16]
+
+    def __getitem__(self, task: Task) -> str:
+        return self._texts[task]
+
+
+class Detail(Struct, frozen=True):
     """One level of detail. Figures are never dropped."""
 
     width: int  # Of each piece of prose.
@@ -88,7 +142,7 @@ class Layout(Struct, frozen=True):
                 ]
         return _data("Research", lines)
 
-    def ideas(self, ideas: Sequence[Idea]) -> list[str]:
+    def ideas(self, ideas: Sequence[TradeIdea]) -> list[str]:
         sizes = {idea.symbol: f" ({idea.size})" if idea.action == "buy" else "" for idea in ideas}
         return _data(
             "The trader's ideas", (f"{i.action} {i.symbol}{sizes[i.symbol]}: {self.quote(i.reason)}" for i in ideas)
@@ -106,11 +160,11 @@ class Layout(Struct, frozen=True):
 
 # Tried in turn, until the prompt fits the model's limit.
 LAYOUTS = (
-    Layout(2000, claims=True, background=True),
-    Layout(300, claims=True, background=True),
-    Layout(300, claims=False, background=False),
-    Layout(140, claims=False, background=False),
-    Layout(60, claims=False, background=False),
+    Detail(2000, claims=True, background=True),
+    Detail(300, claims=True, background=True),
+    Detail(300, claims=False, background=False),
+    Detail(140, claims=False, background=False),
+    Detail(60, claims=False, background=False),
 )
 
 

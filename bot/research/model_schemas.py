@@ -4,10 +4,12 @@ Reasons come before verdicts, since a model writes the fields in order. Most pro
 so a list has room for more than the prompt asks for.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import get_args
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, get_args
 
-from bot.core.evidence import Rating, Source
+from bot.core.briefing import Dossier
+from bot.core.evidence import Claim, Rating, Role, Source, Study, Turn
+from bot.core.grounding import unsupported, wrong_figures
 from bot.core.lessons import MAX_LESSON_CHARS
 from bot.core.models import Schema
 from bot.research.engine import SIZES
@@ -16,6 +18,7 @@ HORIZONS = (5, 10, 20, 40, 60)
 _CONFIDENCE = {"type": "number", "minimum": 0, "maximum": 1}
 _FIGURE = {"type": "number", "minimum": -(10**15), "maximum": 10**15}
 _BOOLEAN = {"type": "boolean"}
+MOST_NAMED = 4
 
 
 def _record(**fields: Schema) -> Schema:
@@ -74,3 +77,26 @@ def calls(symbols: Sequence[str]) -> Schema:
     action = _one_of(("buy", "sell", "hold"))
     call = _record(symbol=_one_of(symbols), action=action, halve=_BOOLEAN, confidence=_CONFIDENCE)
     return _record(summary=_text(450), calls=_list(call, len(symbols)))
+
+
+def claims_in(answer: dict[str, Any], sources: Sequence[Source]) -> list[Claim]:
+    return [claim for said in answer.get("claims", ()) for claim in _by_source(said, sources)]
+
+
+def _by_source(said: dict[str, Any], sources: Sequence[Source]) -> Iterator[Claim]:
+    """A sentence may draw on two sources, and a claim has one. Each figure is held to the source that has its name."""
+    owners = {name: source.id for source in sources for name in source.figures}
+    figures: dict[str, dict[str, float]] = {said["source"]: {}}
+    for figure in said.get("figures", ()):
+        figures.setdefault(owners[figure["name"]], {})[figure["name"]] = figure["value"]
+    return (Claim(text=said["text"], source=source, figures=own) for source, own in figures.items())
+
+
+def objection(role: Role, dossier: Dossier, answer: dict[str, Any]) -> str:
+    """Empty when every number is borne out."""
+    claims = claims_in(answer, dossier.sources)
+    turn = Turn(role=role, stance="neutral", summary=answer["summary"], claims=claims)
+    study = Study(symbol=dossier.symbol, sources=dossier.sources, turns=[turn], assessment=None)
+    texts = [("a claim", claim.text) for claim in claims]
+    texts += [(f"the {field}", answer[field]) for field in ("thesis", "invalidation") if field in answer]
+    return "; ".join([*wrong_figures(study), *unsupported(study, texts)][:MOST_NAMED])

@@ -13,7 +13,7 @@ from bot.core.plan import MAX_INTENTS, Buy, Exit, Plan, Trim
 from bot.core.policy import AgentSettings
 from bot.core.ports import Clock
 from bot.research.debate import debate, failed_turn, study
-from bot.research.engine import RISK_VOICES, Call, Engine, Idea
+from bot.research.engine import RISK_VOICES, Engine, RiskRuling, TradeIdea
 from bot.research.sizing import Room, Sizer
 
 MAX_NOTES = 40
@@ -99,7 +99,7 @@ def plan_of(briefing: Briefing, packet: Packet, intents: list[Buy | Trim | Exit]
 
 def _agree(
     engine: Engine, briefing: Briefing, studies: list[Study], rounds: int
-) -> tuple[list[Turn], list[Idea], list[Call]]:
+) -> tuple[list[Turn], list[TradeIdea], list[RiskRuling]]:
     """If the trader or the risk manager fails, nothing is bought and nothing is sold."""
     try:
         turn, proposed = engine.trade(briefing, studies)
@@ -122,11 +122,13 @@ def _agree(
     return [*turns, turn], ideas, calls
 
 
-def _intents(sizer: Sizer, ideas: list[Idea], calls: list[Call], studies: list[Study]) -> list[Buy | Trim | Exit]:
+def _intents(
+    sizer: Sizer, ideas: list[TradeIdea], calls: list[RiskRuling], studies: list[Study]
+) -> list[Buy | Trim | Exit]:
     """Sales first, so that a full plan never crowds one out, and then the most confident buys."""
     by_symbol, agreed = {each.symbol: each for each in studies}, {call.symbol: call for call in calls}
 
-    def order(idea: Idea) -> tuple[bool, float]:
+    def order(idea: TradeIdea) -> tuple[bool, float]:
         return idea.action == "buy", -call.confidence if (call := agreed.get(idea.symbol)) else 0
 
     intents: list[Buy | Trim | Exit] = []

@@ -13,7 +13,7 @@ from bot.core.fills import COSTS
 from bot.core.money import HUNDRED, ZERO, exact, round_down
 from bot.core.plan import Buy, Exit, Trim
 from bot.core.policy import AgentSettings
-from bot.research.engine import SIZES, Call, Idea
+from bot.research.engine import SIZES, RiskRuling, TradeIdea
 
 # The most that a buy pays over the last close, in average daily ranges.
 CHASE_RANGES = 0.5
@@ -42,13 +42,13 @@ class Sizer(Struct):
     notes: list[str] = field(default_factory=list)  # Why an idea became no intent.
     dropped: dict[str, str] = field(default_factory=dict)  # The same for buys, as codes by symbol.
 
-    def intent(self, idea: Idea, call: Call | None, study: Study) -> Buy | Trim | Exit | None:
+    def intent(self, idea: TradeIdea, call: RiskRuling | None, study: Study) -> Buy | Trim | Exit | None:
         if call is None or call.action != ("buy" if idea.action == "buy" else "sell"):
             self._drop(idea, "RISK_MANAGER", "the risk manager did not agree")
             return None
         return self._buy(idea, call, study) if idea.action == "buy" else self.sale(idea, call)
 
-    def _drop(self, idea: Idea, code: str, cause: str) -> None:
+    def _drop(self, idea: TradeIdea, code: str, cause: str) -> None:
         if idea.action == "buy":
             self.dropped[idea.symbol] = code
         self.notes.append(f"No {idea.action} of {idea.symbol}: {cause}.")
@@ -57,7 +57,7 @@ class Sizer(Struct):
         steps = (dossier.qty_step for dossier in self.briefing.dossiers if dossier.symbol == symbol)
         return next(steps, self.calendar.market.qty_step)
 
-    def sale(self, idea: Idea, call: Call) -> Trim | Exit | None:
+    def sale(self, idea: TradeIdea, call: RiskRuling) -> Trim | Exit | None:
         holding = next((each for each in self.briefing.holdings if each.symbol == idea.symbol), None)
         if holding is None:
             self._drop(idea, "QUANTITY", "it is not held")
@@ -70,7 +70,7 @@ class Sizer(Struct):
         self._drop(idea, "QUANTITY", "the holding is too small to divide")
         return None
 
-    def _buy(self, idea: Idea, call: Call, study: Study) -> Buy | None:
+    def _buy(self, idea: TradeIdea, call: RiskRuling, study: Study) -> Buy | None:
         view, settings, symbol = study.assessment, self.settings, idea.symbol
         assert view
         confidence = min(view.confidence, call.confidence)
@@ -111,7 +111,7 @@ class Sizer(Struct):
         target = round_down(exact(close + self.settings.target_move * move), tick)
         return min(max(exit_level, tick), max_price - tick), max_price, max(target, max_price + tick)
 
-    def _quantity(self, idea: Idea, call: Call, price: Decimal) -> Decimal:
+    def _quantity(self, idea: TradeIdea, call: RiskRuling, price: Decimal) -> Decimal:
         ordinary = ordinary_position(self.briefing.equity, self.settings)
         held = sum((each.qty * each.price for each in self.briefing.holdings if each.symbol == idea.symbol), ZERO)
         wanted = (ordinary * SIZES[idea.size] - held) / (2 if call.halve else 1)

@@ -7,7 +7,7 @@ from bot.core.facts import SellFacts, Violation
 from bot.core.limits import Limits
 from bot.core.money import plain
 from bot.core.orders import ExitReason
-from bot.core.spelling import priced
+from bot.core.text import priced
 from bot.risk.prices import fall_pct, has_fallen
 
 WHILE_PAUSED = Violation("SWITCH", "PAUSED", "ACTIVE or RISK_OFF")

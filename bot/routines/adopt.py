@@ -4,7 +4,7 @@ from bot.core import events as e
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet, Study, digest
 from bot.core.plan import Plan
-from bot.core.spelling import counted
+from bot.core.text import counted
 from bot.research.engine import RISK_VOICES
 from bot.routines.approval import take_decisions
 from bot.routines.desk import Desk
@@ -18,9 +18,9 @@ def adopt(desk: Desk, problems: list[Problem]) -> tuple[Plan | None, Packet | No
     if ledger.book.daily.day > today:
         return None, None  # The next session has been briefed, and the book no longer knows what today adopted.
     try:
-        plan, latest = desk.papers.todays(today)
-        for packet_id in desk.papers.packet_ids(today) if latest else ():
-            if packet_id not in ledger.book.on(today).packets and (packet := desk.papers.packet(packet_id)):
+        plan, latest = desk.plan_store.todays(today)
+        for packet_id in desk.plan_store.packet_ids(today) if latest else ():
+            if packet_id not in ledger.book.on(today).packets and (packet := desk.plan_store.packet(packet_id)):
                 _record_research(desk, packet_id, packet)
         if desk.profile.file.mode == "review":
             plan = take_decisions(desk, plan)
@@ -67,7 +67,7 @@ def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
 def _awaiting_review(desk: Desk, plan_id: str) -> dict[str, str]:
     """The funnel's code for each buy in a plan for review. It stands until the plan is adopted or vetoed."""
     try:
-        plan = desk.papers.plan(plan_id, pending=True) if desk.profile.file.mode == "review" else None
+        plan = desk.plan_store.plan(plan_id, pending=True) if desk.profile.file.mode == "review" else None
     except BadInput:  # Publishing it reports that.
         plan = None
     return {intent.symbol: "NOT_MERGED" for intent in plan.intents if intent.action == "buy"} if plan else {}

@@ -48,7 +48,7 @@ def decision_waiting(desk: Desk) -> bool:
     if desk.profile.file.mode != "review":
         return False
     try:
-        plan, _ = desk.papers.todays(desk.today())
+        plan, _ = desk.plan_store.todays(desk.today())
         merged = plan is not None and _is_new(desk, plan) and not _missed_deadline(desk, plan)
     except BadInput:  # The next routine reports it.
         merged = False
@@ -90,5 +90,5 @@ def _is_new(desk: Desk, plan: Plan) -> bool:
 
 
 def _missed_deadline(desk: Desk, plan: Plan) -> datetime | None:
-    packet = desk.papers.packet(plan.id)
+    packet = desk.plan_store.packet(plan.id)
     return due if packet and (due := deadline(desk, packet, plan.day)) < desk.clock.now() else None

@@ -29,7 +29,7 @@ def archived_accounts(store: Store, profile: str) -> list[str]:
     return [account for account, _, rest in (file.partition("/") for file in files) if rest == _HEAD]
 
 
-def turn_to(account: str, profile: str, store: Store, ledger: Ledger) -> str | None:
+def switch_account(account: str, profile: str, store: Store, ledger: Ledger) -> str | None:
     """Makes the profile's folder this account's. Returns what the owner must be told, if it was another's."""
     home, old = f"memory/{profile}", ledger.book.opening
     news = []

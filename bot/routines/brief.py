@@ -1,28 +1,86 @@
-"""Chooses what to research and fetches its evidence. This needs the broker's keys, so it is part of the guard."""
+"""Decides whether research is due, chooses its symbols and fetches their evidence into a briefing."""
 
+from datetime import timedelta
 from itertools import islice
 
 from bot.core.briefing import Briefing, Holding
 from bot.core.control import Control
 from bot.core.events import Briefed, IdeasHeldBack
+from bot.core.evidence import Packet
+from bot.core.plan import Plan
 from bot.gateway.breakers import BREAKERS
 from bot.gateway.buy_facts import portfolio_of
 from bot.gateway.context import Gateway
-from bot.gateway.sync import Survey
-from bot.research.dossiers import Library
+from bot.gateway.entries import pending_buys
+from bot.gateway.sync import AccountState
+from bot.research.dossiers import EvidenceFetcher
 from bot.research.sizing import SMALLEST_BUY, ordinary_position
 from bot.risk.buying import EARNINGS_GAP_DAYS
-from bot.risk.portfolio import Portfolio
+from bot.risk.caps import Portfolio
 from bot.routines.desk import Desk
-from bot.routines.remember import recall
-from bot.routines.served import served_evidence
+from bot.routines.lessons import recall
+from bot.routines.mcp_evidence import served_evidence
+from bot.routines.propose import open_briefing
 from bot.routines.sharing import shared_dossiers
+from bot.routines.timetable import LAST_BUY, Window
 
+MAX_PACKETS_A_DAY = 2
+MAX_TRIES_A_DAY = 4  # After a provider's outage.
+RETRY_AFTER = timedelta(minutes=30)
 MAX_OWNER_LINES = 10
 
 
+def first_briefing(
+    desk: Desk, gateway: Gateway, control: Control, found: AccountState, premarket: Window
+) -> Briefing | None:
+    """For a day that has no packet yet. With nothing to research, `premarket` is done."""
+    if desk.ledger.book.alert("PLAN_INVALID") or (desk.profile.agents.provider == "outside" and open_briefing(desk)):
+        return None
+    briefing = None if control.switch == "PAUSED" else brief(desk, gateway, control, found)
+    if briefing is None:
+        desk.mark_done(premarket)
+    return briefing
+
+
+def renewed_briefing(
+    desk: Desk, gateway: Gateway, control: Control, found: AccountState, plan: Plan, packet: Packet
+) -> Briefing | None:
+    """The buys that still wait on an expired packet are researched again, once a day."""
+    if control.switch != "ACTIVE" or not _worth_renewing(desk, packet):
+        return None
+    symbols = [intent.symbol for intent in pending_buys(plan, desk.ledger.book.on(desk.today()))]
+    return brief(desk, gateway, control, found, symbols) if symbols else None
+
+
+def retried_briefing(
+    desk: Desk, gateway: Gateway, control: Control, found: AccountState, packet: Packet
+) -> Briefing | None:
+    """For research that a provider's outage left without a plan, while a plan could still be traded."""
+    now = desk.clock.now()
+    session = desk.calendar.open_session(now)
+    if not session or now > session.closes - LAST_BUY or now - packet.decided_at < RETRY_AFTER:
+        return None
+    tries = len(desk.ledger.book.on(session.day).packets)
+    if tries >= MAX_TRIES_A_DAY or control.switch == "PAUSED" or desk.profile.agents.provider == "outside":
+        return None
+    return brief(desk, gateway, control, found, [study.symbol for study in packet.studies])
+
+
+def _worth_renewing(desk: Desk, packet: Packet) -> bool:
+    """A plan that a person approved, or an outside agent wrote, is never swapped for another."""
+    now = desk.clock.now()
+    session = desk.calendar.open_session(now)
+    if not session or now > session.closes - LAST_BUY or desk.profile.file.mode == "review":
+        return False
+    if desk.profile.agents.provider == "outside" or packet.engine.startswith("outside"):
+        return False
+    life = timedelta(minutes=desk.profile.limits.packet_age_min)
+    expired = now - packet.decided_at > life or desk.calendar.day_of(packet.decided_at) < session.day
+    return expired and len(desk.ledger.book.on(session.day).packets) < MAX_PACKETS_A_DAY
+
+
 def brief(
-    desk: Desk, gateway: Gateway, control: Control, found: Survey, symbols: list[str] | None = None
+    desk: Desk, gateway: Gateway, control: Control, found: AccountState, symbols: list[str] | None = None
 ) -> Briefing | None:
     """The briefing on `symbols`, or else on the holdings that are due and the shortlist. None when there is no need."""
     book, today = desk.ledger.book, desk.today()
@@ -40,10 +98,10 @@ def brief(
     if not symbols and not queries:
         return None
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
-    charts, now = desk.charts_of(unknown) if unknown else desk.charts, desk.clock.now()
+    charts, now = desk.screen_of(unknown) if unknown else desk.screen, desk.clock.now()
     dossiers, shared = [], shared_dossiers(desk, day, symbols)
     served = served_evidence(desk, [symbol for symbol in symbols if symbol not in shared])
-    library = Library(desk.feed, charts, desk.universe, desk.calendar.market, day, now, served)
+    library = EvidenceFetcher(desk.feed, charts, desk.universe, desk.calendar.market, day, now, served)
     for symbol in symbols:
         desk.store.keep_lease()
         dossiers.append(shared.get(symbol) or library.dossier(symbol, desk.profile.agents.analysts))
@@ -54,7 +112,7 @@ def brief(
         version=1,
         profile=desk.profile.name,
         day=day,
-        packet_id=desk.papers.next_id(day),
+        packet_id=desk.plan_store.next_id(day),
         fetched_at=now,
         equity=portfolio.equity,
         cash=portfolio.cash,
@@ -74,12 +132,12 @@ def brief(
     return briefing
 
 
-def _holds(found: Survey, symbol: str) -> bool:
+def _holds(found: AccountState, symbol: str) -> bool:
     position = found.view.positions.get(symbol)
     return position is not None and position.qty > 0 and not position.is_dust
 
 
-def _holdings(desk: Desk, found: Survey) -> list[Holding]:
+def _holdings(desk: Desk, found: AccountState) -> list[Holding]:
     holdings = []
     for symbol, position in found.view.positions.items():
         if _holds(found, symbol):
@@ -97,7 +155,7 @@ def _holdings(desk: Desk, found: Survey) -> list[Holding]:
     return holdings
 
 
-def _shortlist(desk: Desk, portfolio: Portfolio, found: Survey) -> list[str]:
+def _shortlist(desk: Desk, portfolio: Portfolio, found: AccountState) -> list[str]:
     """The screen's best new ideas. Research that a rule is certain to refuse is not paid for."""
     book, today, settings = desk.ledger.book, desk.today(), desk.profile.agents
     blocked = [code for code in BREAKERS if book.alert(code)]
@@ -110,7 +168,7 @@ def _shortlist(desk: Desk, portfolio: Portfolio, found: Survey) -> list[str]:
         return []
     clear: list[str] = []
     undated: list[str] = []
-    for symbol in desk.charts.rising(today):
+    for symbol in desk.screen.rising(today):
         last = book.researched_on.get(symbol)
         taken = symbol in portfolio.values and not ((held := found.view.positions.get(symbol)) and held.is_dust)
         if taken or (last and (today - last).days < settings.cooldown_days):

@@ -12,16 +12,16 @@ from bot.core.calendar import DAY
 from bot.core.errors import Unavailable
 from bot.core.market import Bar, Split
 from bot.core.money import ZERO, cents
-from bot.core.spelling import counted
-from bot.gateway.sync import Survey
+from bot.core.text import counted
+from bot.gateway.sync import AccountState
 from bot.routines.desk import Desk
-from bot.routines.remember import record_outcomes
+from bot.routines.lessons import record_outcomes
 
 DROUGHT = timedelta(days=30)
 UNITS = Decimal("1e-10")
 
 
-def close_day(desk: Desk, day: date, found: Survey) -> None:
+def close_day(desk: Desk, day: date, found: AccountState) -> None:
     if not found.view.history_read:
         raise Unavailable("the broker's fills could not be read")
     ledger, book, benchmark = desk.ledger, desk.ledger.book, desk.calendar.market.benchmark
@@ -48,7 +48,7 @@ def close_day(desk: Desk, day: date, found: Survey) -> None:
         ledger.clear(alert.code)
 
 
-def _last_price(desk: Desk, symbol: str, found: Survey) -> Decimal:
+def _last_price(desk: Desk, symbol: str, found: AccountState) -> Decimal:
     last_close, position = desk.ledger.book.last_close, found.view.positions.get(symbol)
     if last_close and symbol in last_close.prices:
         return last_close.prices[symbol]

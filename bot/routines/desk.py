@@ -21,15 +21,15 @@ from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.ledger.ledger import Ledger
 from bot.reports.journal import write_journal
-from bot.routines.archive import turn_to
+from bot.routines.archive import switch_account
 from bot.routines.earnings import trust_feed
-from bot.routines.papers import Papers
+from bot.routines.plan_store import PlanStore
 from bot.routines.timetable import Timetable, Window
 
 if TYPE_CHECKING:
-    from bot.research.charts import Charts
     from bot.research.engine import Engine
     from bot.research.pipeline import Workers
+    from bot.research.screen import Screen
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Desk:
     journal_each_run: bool = True
     problems: tuple[Problem, ...] = ()  # Mistakes in files that stop buying but must not stop exits.
     make_scoring: Callable[[], Scoring] | None = None  # None in a backtest, which is scored once, at its end.
-    commons: SharedStore | None = None  # memory/shared/ and its lease. None in a backtest and in a dry run.
+    shared_store: SharedStore | None = None  # memory/shared/ and its lease. None in a backtest and in a dry run.
     drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
     earnings_feed: EarningsFeed | None = None
     ask_mcp: AskServer | None = None  # None in a backtest, whose clock no server follows.
@@ -69,7 +69,7 @@ class Desk:
 
         A write can raise NotStored or LeaseLost, which a cache should treat as a warning.
         """
-        return self.commons or self.store
+        return self.shared_store or self.store
 
     @cached_property
     def broker(self) -> Broker:
@@ -88,8 +88,8 @@ class Desk:
         return Ledger(self.store, self.profile.name, self.clock, self.calendar)
 
     @cached_property
-    def papers(self) -> Papers:
-        return Papers(self.store, self.profile.name)
+    def plan_store(self) -> PlanStore:
+        return PlanStore(self.store, self.profile.name)
 
     @cached_property
     def timetable(self) -> Timetable:
@@ -103,15 +103,15 @@ class Desk:
         return sha256(repr(steering).encode()).hexdigest()[:16]
 
     @cached_property
-    def charts(self) -> Charts:
-        return self.charts_of([])
+    def screen(self) -> Screen:
+        return self.screen_of([])
 
-    def charts_of(self, more: list[str]) -> Charts:
+    def screen_of(self, more: list[str]) -> Screen:
         """For the universe, the holdings and any more symbols."""
-        from bot.research.charts import Charts
+        from bot.research.screen import Screen
 
         symbols = {*self.universe.instruments, *self.ledger.book.holdings, *more}
-        return Charts(self.feed, symbols, self.calendar, self.today())
+        return Screen(self.feed, symbols, self.calendar, self.today())
 
     def today(self) -> date:
         return self.calendar.day_of(self.clock.now())
@@ -127,7 +127,7 @@ class Desk:
         with self.store.lease(account_lease(account)):
             ledger = self.ledger
             ledger.catch_up()
-            change = None if self.label else turn_to(account, profile.name, self.store, ledger)
+            change = None if self.label else switch_account(account, profile.name, self.store, ledger)
             trust_feed(self)
             ports = (self.broker, self.feed, self.store, ledger, self.clock, self.calendar)
             gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, dry_run), ledger.seq

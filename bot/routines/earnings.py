@@ -32,7 +32,7 @@ WARN_SHARE = 0.25
 ALERT = "EARNINGS_RUNNING_OUT"
 
 
-class Answer(msgspec.Struct, frozen=True):
+class FeedDate(msgspec.Struct, frozen=True):
     day: date | None  # None when the feed knows no date.
     source: Annotated[str, msgspec.Meta(pattern=r"^https://[\w./?=&%-]+$")]
     asked_at: Annotated[datetime, msgspec.Meta(tz=True)]
@@ -40,7 +40,7 @@ class Answer(msgspec.Struct, frozen=True):
 
 class Gathered(msgspec.Struct):
     version: Literal[1]
-    answers: dict[str, Answer]
+    answers: dict[str, FeedDate]
 
 
 def tend_calendar(desk: Desk) -> None:
@@ -63,22 +63,22 @@ def stocks(desk: Desk) -> list[str]:
     return [s for s, each in universe.instruments.items() if each.kind == "stock" and desk.profile.market.has_earnings]
 
 
-def ask(desk: Desk, feed: EarningsFeed, symbols: Iterable[str]) -> dict[str, Answer]:
+def ask(desk: Desk, feed: EarningsFeed, symbols: Iterable[str]) -> dict[str, FeedDate]:
     """As many as the feed answers in time."""
     answers, deadline = {}, desk.clock.now() + TIME_A_RUN
     try:
         for symbol in symbols:
             if (now := desk.clock.now()) > deadline:
                 break
-            answers[symbol] = Answer(feed.earnings_date(symbol, desk.today()), feed.source(symbol), now)
+            answers[symbol] = FeedDate(feed.earnings_date(symbol, desk.today()), feed.source(symbol), now)
     except Unavailable as error:
         log.warning("Not all earnings dates were gathered: %s", error)
     return answers
 
 
-def gathered(desk: Desk) -> dict[str, Answer]:
+def gathered(desk: Desk) -> dict[str, FeedDate]:
     """The newest answer for each symbol."""
-    answers: list[tuple[str, Answer]] = []
+    answers: list[tuple[str, FeedDate]] = []
     for name in desk.store.names("policy/profiles"):
         if content := desk.store.read(path := _path(name.lower().removesuffix(".toml"))):
             try:
@@ -93,7 +93,7 @@ def trust_feed(desk: Desk) -> None:
         desk.universe.earnings.update(revisions(desk, gathered(desk)))
 
 
-def revisions(desk: Desk, answers: Mapping[str, Answer]) -> dict[str, list[Earnings]]:
+def revisions(desk: Desk, answers: Mapping[str, FeedDate]) -> dict[str, list[Earnings]]:
     """The records that the feed would replace. The owner's own stands for as long as it is good."""
     revised = {}
     for symbol in stocks(desk):
@@ -116,7 +116,7 @@ def is_covered(desk: Desk, symbol: str, ahead: timedelta) -> bool:
     return desk.calendar.day_of(record.verified_at + term) >= min(record.day, today + min(ahead, term / 3))
 
 
-def _is_due(desk: Desk, answer: Answer | None) -> bool:
+def _is_due(desk: Desk, answer: FeedDate | None) -> bool:
     if answer is None:
         return True
     passed = answer.day is not None and answer.day < desk.today()

@@ -12,11 +12,11 @@ from bot.gateway.context import Gateway, Outcome
 from bot.gateway.exits import Sale, sell
 from bot.gateway.reconcile import Issue
 from bot.gateway.repair import on_its_own, reconcile, repair, report, take_acks
-from bot.gateway.sync import Survey
+from bot.gateway.sync import AccountState
 from bot.gateway.triggers import planned_sales, price_sales, watch_splits
 
 
-class Rounds(Struct):
+class RunResult(Struct):
     """What a run has found and done so far."""
 
     outcomes: list[Outcome] = field(default_factory=list)
@@ -25,18 +25,18 @@ class Rounds(Struct):
     problems: list[Problem] = field(default_factory=list)
 
 
-def read_control(gateway: Gateway, rounds: Rounds) -> Control:
+def read_control(gateway: Gateway, result: RunResult) -> Control:
     """The lease was just taken, so the file is fresh."""
     control = parse_control(gateway.store.read(CONTROL_PATH))
     if control.problems:
-        rounds.problems.extend(problem for problem in control.problems if problem not in rounds.problems)
+        result.problems.extend(problem for problem in control.problems if problem not in result.problems)
         gateway.ledger.alert("CONTROL_INVALID", "", " ".join(map(str, control.problems)))
     else:
         gateway.ledger.clear("CONTROL_INVALID")
     return control
 
 
-def guard(gateway: Gateway, control: Control, rounds: Rounds, *, exits: bool = True) -> Survey:
+def guard(gateway: Gateway, control: Control, result: RunResult, *, exits: bool = True) -> AccountState:
     """Returns the account as the guard leaves it."""
     found, issues = reconcile(gateway)
     if control.acks and take_acks(gateway, control, found, issues):
@@ -49,11 +49,11 @@ def guard(gateway: Gateway, control: Control, rounds: Rounds, *, exits: bool = T
         sales = {sale.symbol: sale for sale in due if not _under_way(gateway, sale)}
         if issues or gateway.ledger.book.exits:
             # A symbol that is about to be sold needs no new stop first.
-            repair(gateway, issues, rounds.failures, but=sales.keys())
-        sell_each(gateway, list(sales.values()), rounds)
+            repair(gateway, issues, result.failures, but=sales.keys())
+        sell_each(gateway, list(sales.values()), result)
         if gateway.ledger.seq != before or issues:
-            return sweep(gateway, rounds)
-    settle(gateway, issues, rounds)
+            return final_reconcile(gateway, result)
+    settle(gateway, issues, result)
     return found
 
 
@@ -62,30 +62,30 @@ def _under_way(gateway: Gateway, sale: Sale) -> bool:
     return started is not None and not started.keep_qty
 
 
-def sell_each(gateway: Gateway, sales: list[Sale], rounds: Rounds) -> None:
+def sell_each(gateway: Gateway, sales: list[Sale], result: RunResult) -> None:
     def sell_one(sale: Sale) -> None:
-        rounds.outcomes.append(sell(gateway, sale))
+        result.outcomes.append(sell(gateway, sale))
 
     for sale in sales:
-        on_its_own(rounds.failures, sale.symbol, partial(sell_one, sale))
+        on_its_own(result.failures, sale.symbol, partial(sell_one, sale))
 
 
-def sell_as_planned(gateway: Gateway, plan: Plan, rounds: Rounds) -> None:
+def sell_as_planned(gateway: Gateway, plan: Plan, result: RunResult) -> None:
     if gateway.market_open():
-        sell_each(gateway, list(planned_sales(gateway, plan)), rounds)
+        sell_each(gateway, list(planned_sales(gateway, plan)), result)
 
 
-def sweep(gateway: Gateway, rounds: Rounds) -> Survey:
+def final_reconcile(gateway: Gateway, result: RunResult) -> AccountState:
     """The last look after trading: whatever was left bare gets its stop, and the alerts are brought up to date."""
     found, issues = reconcile(gateway)
     if bare := [issue for issue in issues if issue.code in ("UNCOVERED", "ORDER_LEFT_WORKING")]:
-        repair(gateway, bare, rounds.failures, but=(), finish_exits=False)
+        repair(gateway, bare, result.failures, but=(), finish_exits=False)
         found, issues = reconcile(gateway)
-    settle(gateway, issues, rounds)
+    settle(gateway, issues, result)
     return found
 
 
-def settle(gateway: Gateway, issues: list[Issue], rounds: Rounds) -> None:
-    rounds.issues = issues
+def settle(gateway: Gateway, issues: list[Issue], result: RunResult) -> None:
+    result.issues = issues
     if issues or gateway.ledger.book.alerts:
         report(gateway, issues)

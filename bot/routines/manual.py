@@ -5,49 +5,51 @@ from decimal import Decimal
 from bot.core.briefing import Briefing
 from bot.core.control import CONTROL_PATH, Switch, parse_control
 from bot.core.errors import BadInput
+from bot.core.market import STOCKS
 from bot.core.orders import ExitReason
 from bot.core.plan import Buy, Plan
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy
 from bot.gateway.exits import Sale, sell
+from bot.gateway.probe import Probe, candidates, probe
 from bot.gateway.repair import reconcile
-from bot.gateway.sync import survey
+from bot.gateway.sync import read_account
 from bot.gateway.triggers import planned_sales, price_sales, watch_splits
 from bot.routines.adopt import adopt
 from bot.routines.brief import brief
 from bot.routines.desk import Desk
-from bot.routines.guard import Rounds, guard, read_control, settle, sweep
-from bot.routines.served import NotAsked, asked
+from bot.routines.guard import RunResult, final_reconcile, guard, read_control, settle
+from bot.routines.mcp_evidence import NotAsked, asked
 
 
-def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: bool) -> Rounds:
+def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: bool) -> RunResult:
     """With no symbol, every buy in today's plan."""
-    rounds = Rounds(problems=list(desk.problems))
+    result = RunResult(problems=list(desk.problems))
     with desk.gateway("buy by command", dry_run=dry_run) as gateway:
-        read_control(gateway, rounds)
-        plan, packet = adopt(desk, rounds.problems)
+        read_control(gateway, result)
+        plan, packet = adopt(desk, result.problems)
         planned = [intent.symbol for intent in plan.intents if isinstance(intent, Buy)] if plan else []
-        if not symbol and not planned and not rounds.problems:
+        if not symbol and not planned and not result.problems:
             raise BadInput("There is no buy in a plan for today. Make a plan with `bullpen propose`.")
         for each in [symbol] if symbol else planned:
-            rounds.outcomes.append(buy(gateway, each, plan, packet, qty))
+            result.outcomes.append(buy(gateway, each, plan, packet, qty))
         if not dry_run:
-            sweep(gateway, rounds)
-    return rounds
+            final_reconcile(gateway, result)
+    return result
 
 
-def sell_now(desk: Desk, symbol: str, qty: Decimal | None, reason: ExitReason | None, *, dry_run: bool) -> Rounds:
-    rounds = Rounds(problems=list(desk.problems))
+def sell_now(desk: Desk, symbol: str, qty: Decimal | None, reason: ExitReason | None, *, dry_run: bool) -> RunResult:
+    result = RunResult(problems=list(desk.problems))
     with desk.gateway("sale by command", dry_run=dry_run) as gateway:
-        switch = read_control(gateway, rounds).switch
-        plan, _ = adopt(desk, rounds.problems)
+        switch = read_control(gateway, result).switch
+        plan, _ = adopt(desk, result.problems)
         due = [sale for sale in _due_sales(gateway, plan) if sale.symbol == symbol]
         if switch == "RISK_OFF":
             due.append(Sale(symbol, "containment", "the owner closed it while the desk was halted"))
-        rounds.outcomes.append(sell(gateway, _chosen(due, symbol, qty, reason)))
+        result.outcomes.append(sell(gateway, _chosen(due, symbol, qty, reason)))
         if not dry_run:
-            sweep(gateway, rounds)
-    return rounds
+            final_reconcile(gateway, result)
+    return result
 
 
 def _due_sales(gateway: Gateway, plan: Plan | None) -> list[Sale]:
@@ -64,15 +66,15 @@ def _chosen(due: list[Sale], symbol: str, qty: Decimal | None, reason: ExitReaso
     return Sale(symbol, reason or "planned", "", qty, reason_holds=False)
 
 
-def reconcile_now(desk: Desk, *, repair: bool, dry_run: bool) -> Rounds:
-    rounds = Rounds()
+def reconcile_now(desk: Desk, *, repair: bool, dry_run: bool) -> RunResult:
+    result = RunResult()
     with desk.gateway("reconcile by command", dry_run=dry_run) as gateway:
-        control = read_control(gateway, rounds)
+        control = read_control(gateway, result)
         if repair and not dry_run:
-            guard(gateway, control, rounds, exits=False)
+            guard(gateway, control, result, exits=False)
         else:
-            settle(gateway, reconcile(gateway)[1], rounds)
-    return rounds
+            settle(gateway, reconcile(gateway)[1], result)
+    return result
 
 
 def brief_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tuple[Switch, Briefing | None]:
@@ -87,8 +89,8 @@ def brief_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tuple[
             where = "the data folder" if desk.label else "policy/instruments.csv"
             raise BadInput(f"{', '.join(unknown)} cannot be researched: not a symbol to trade in {where}.")
         try:
-            if briefing := brief(desk, gateway, control, survey(gateway), symbols):
-                desk.papers.save_briefing(briefing)
+            if briefing := brief(desk, gateway, control, read_account(gateway), symbols):
+                desk.plan_store.save_briefing(briefing)
             return control.switch, briefing
         except NotAsked as pause:
             wanted = pause.wanted
@@ -99,3 +101,23 @@ def brief_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tuple[
 def record_plan(desk: Desk) -> None:
     with desk.gateway("plan by command"):
         adopt(desk, [])
+
+
+def probe_now(desk: Desk) -> tuple[Probe, RunResult]:
+    if desk.calendar.market is not STOCKS:
+        raise BadInput("The probe trades one share, so it is for stock profiles.")
+    happened = RunResult()
+    with desk.gateway("probe") as gateway:
+        found, issues = reconcile(gateway)
+        plan, _ = adopt(desk, happened.problems)
+        busy = {*found.view.positions, *(order.symbol for order in found.view.orders)}
+        busy |= {intent.symbol for intent in plan.intents} if plan else set()
+        dated = candidates(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
+        if not (symbols := [symbol for symbol in dated if symbol not in busy]):
+            raise BadInput("The probe needs an approved symbol with an earnings date that is neither held nor planned.")
+        result = probe(gateway, symbols)
+        if result.violations:
+            settle(gateway, issues, happened)
+        else:
+            final_reconcile(gateway, happened)
+    return result, happened

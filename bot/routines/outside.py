@@ -10,7 +10,7 @@ from bot.core.facts import Violation
 from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
 from bot.core.plan import Buy, Exit, Plan, Trim
 from bot.core.submission import Submission, View
-from bot.research.engine import STANCES, Call, Idea
+from bot.research.engine import STANCES, RiskRuling, TradeIdea
 from bot.research.pipeline import plan_of
 from bot.research.sizing import Sizer
 from bot.risk.buying import EARNINGS_GAP_DAYS, is_trusted
@@ -18,7 +18,7 @@ from bot.routines.desk import Desk
 from bot.routines.propose import room_of
 
 
-class Answer(Struct, frozen=True):
+class CheckedSubmission(Struct, frozen=True):
     packet: Packet
     plan: Plan | None
     violations: list[Violation]
@@ -30,7 +30,7 @@ def submit_by(desk: Desk, briefing: Briefing) -> datetime:
     return min(fetched, default=briefing.fetched_at) + timedelta(minutes=desk.profile.limits.market_source_age_min)
 
 
-def answer(desk: Desk, briefing: Briefing, submission: Submission) -> Answer:
+def answer(desk: Desk, briefing: Briefing, submission: Submission) -> CheckedSubmission:
     dossiers = {dossier.symbol: dossier for dossier in briefing.dossiers if dossier.source("market")}
     views = [view for view in submission.views if view.symbol in dossiers]
     violations = [
@@ -52,14 +52,14 @@ def answer(desk: Desk, briefing: Briefing, submission: Submission) -> Answer:
     ]
     packet = Packet(
         version=1,
-        id=desk.papers.next_id(briefing.day),
+        id=desk.plan_store.next_id(briefing.day),
         profile=briefing.profile,
         decided_at=desk.clock.now(),
         engine=f"outside: {' '.join(submission.agent.split())}",
         studies=list(studies.values()),
         answers={query: text for query, text in submission.answers.items() if query in briefing.queries},
     )
-    return Answer(packet, plan_of(briefing, packet, intents), violations)
+    return CheckedSubmission(packet, plan_of(briefing, packet, intents), violations)
 
 
 def _study(desk: Desk, briefing: Briefing, view: View, dossier: Dossier) -> Study:
@@ -75,12 +75,12 @@ def _study(desk: Desk, briefing: Briefing, view: View, dossier: Dossier) -> Stud
 def _intents(sizer: Sizer, submission: Submission, studies: dict[str, Study]) -> list[Buy | Trim | Exit]:
     """Sales first, and then the most confident buys, which get the headroom."""
     intents: list[Buy | Trim | Exit | None] = [
-        sizer.sale(Idea(sale.symbol, sale.action, "full", sale.reason), Call(sale.symbol, "sell", False, 1))
+        sizer.sale(TradeIdea(sale.symbol, sale.action, "full", sale.reason), RiskRuling(sale.symbol, "sell", False, 1))
         for sale in submission.sales
     ]
     for view in sorted(submission.views, key=lambda view: -view.confidence):
         if view.buy and view.symbol in studies:
-            idea, call = Idea(view.symbol, "buy", view.buy, view.thesis), Call(view.symbol, "buy", False, 1)
+            idea, call = TradeIdea(view.symbol, "buy", view.buy, view.thesis), RiskRuling(view.symbol, "buy", False, 1)
             intents.append(sizer.intent(idea, call, studies[view.symbol]))
     return [intent for intent in intents if intent]
 

@@ -18,9 +18,9 @@ from bot.core.policy import Contract
 from bot.research.lessons import Lessons
 from bot.research.pipeline import research
 from bot.research.shared import method_of, reusable, share
-from bot.risk.portfolio import Portfolio
+from bot.risk.caps import Portfolio
 from bot.routines.desk import Desk
-from bot.routines.remember import reflect
+from bot.routines.lessons import reflect
 from bot.routines.sharing import SHARED, still_fresh, store_shared, take_shared
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def propose_step(desk: Desk) -> None:
 
 def store_step(desk: Desk) -> None:
     """Runs whatever became of the other steps. With nothing to store it needs no network."""
-    if desk.commons and (desk.commons.holds(SHARED) or waiting_briefing(desk)):
+    if desk.shared_store and (desk.shared_store.holds(SHARED) or waiting_briefing(desk)):
         store_shared(desk)
     path = _draft_path(desk)
     if desk.drafts and (content := desk.drafts.read(path)):
@@ -66,11 +66,11 @@ def waiting_briefing(desk: Desk) -> Briefing | None:
 
 def open_briefing(desk: Desk) -> Briefing | None:
     try:
-        briefing = desk.papers.briefing()
+        briefing = desk.plan_store.briefing()
     except BadInput as error:
         log.warning("The briefing counts as none until the guard writes the next. %s", error)
         return None
-    if not briefing or briefing.day < desk.today() or briefing.packet_id != desk.papers.next_id(briefing.day):
+    if not briefing or briefing.day < desk.today() or briefing.packet_id != desk.plan_store.next_id(briefing.day):
         return None
     return briefing if still_fresh(desk, briefing.fetched_at) else None
 
@@ -91,17 +91,17 @@ def room_of(desk: Desk, briefing: Briefing) -> Portfolio:
 
 
 def _think(desk: Desk, briefing: Briefing) -> Draft:
-    engine, settings, commons = desk.engine, desk.profile.agents, desk.commons
-    method = method_of(engine.name, settings) if commons else ""
-    known = reusable(commons, briefing, method) if commons else {}
+    engine, settings, shared_store = desk.engine, desk.profile.agents, desk.shared_store
+    method = method_of(engine.name, settings) if shared_store else ""
+    known = reusable(shared_store, briefing, method) if shared_store else {}
     room, lessons = room_of(desk, briefing), list[Lesson]()
 
     def learn() -> None:
         lessons.extend(reflect(desk))
 
     packet, plan = research(engine, briefing, settings, room, desk.clock, desk.calendar, known, desk.workers, learn)
-    if commons and commons.holds(SHARED):
-        share(commons, briefing, [study for study in packet.studies if study.symbol not in known], method)
+    if shared_store and shared_store.holds(SHARED):
+        share(shared_store, briefing, [study for study in packet.studies if study.symbol not in known], method)
     return Draft(version=1, packet=packet, plan=plan, lessons=lessons)
 
 
@@ -109,10 +109,10 @@ def _hand_in(desk: Desk, draft: Draft) -> None:
     name, packet, opening = desk.profile.name, draft.packet, desk.ledger.book.opening
     assert opening  # The guard opened the account before it briefed.
     with desk.store.lease(account_lease(opening.account)):
-        if desk.papers.packet(packet.id):
+        if desk.plan_store.packet(packet.id):
             log.warning("Another run stored packet %s of %s first, and that one stands.", packet.id, name)
             return
-        desk.papers.save(packet, draft.plan, for_review=desk.profile.file.mode == "review")
+        desk.plan_store.save(packet, draft.plan, for_review=desk.profile.file.mode == "review")
         for lesson in draft.lessons:
             Lessons(desk.store, name).replace(lesson)
         desk.store.commit(f"{name}: research {packet.id}")

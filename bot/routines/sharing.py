@@ -32,7 +32,7 @@ def still_fresh(desk: Desk, fetched_at: datetime) -> bool:
 def shared_dossiers(desk: Desk, day: date, symbols: list[str]) -> dict[str, Dossier]:
     """Evidence that another profile fetched a short while ago. Its ledger must vouch for every source."""
     dossiers, fetched = {}, dict[str, list[str]]()
-    for symbol in symbols if desk.commons else ():
+    for symbol in symbols if desk.shared_store else ():
         shared = find(desk.shared, day, symbol)
         if not shared or shared.profile == desk.profile.name:
             continue
@@ -60,19 +60,19 @@ def _fetched_by(desk: Desk, profile: str, day: date) -> list[str]:
 
 def take_shared(desk: Desk, briefing: Briefing) -> None:
     """Call it with the exits done and the account's lease free, so that no exit waits for it."""
-    if not (commons := desk.commons):
+    if not (shared_store := desk.shared_store):
         return None
-    if commons.holds(SHARED):  # A run that died left it, and perhaps answers to resume from.
+    if shared_store.holds(SHARED):  # A run that died left it, and perhaps answers to resume from.
         store_shared(desk)
     try:
         for pause_s in () if _may_sell_now(desk, briefing) else PAUSES_S:
             try:
-                return _hold(desk, commons)
+                return _hold(desk, shared_store)
             except LeaseBusy:
                 if pause_s == PAUSES_S[0]:
                     log.warning("Another run is researching. This one waits up to %d s to reuse that.", sum(PAUSES_S))
                 desk.clock.sleep(pause_s)
-        _hold(desk, commons)
+        _hold(desk, shared_store)
     except (LeaseBusy, LeaseLost, NotStored) as error:
         log.warning("The shared lease could not be had (%s). This run goes on, and may repeat research.", error)
 
@@ -87,13 +87,13 @@ def _may_sell_now(desk: Desk, briefing: Briefing) -> bool:
 
 def store_shared(desk: Desk) -> None:
     """Commits and releases. A run without the lease wrote only its own log of calls, which the day's count needs."""
-    if commons := desk.commons:
+    if shared_store := desk.shared_store:
         try:
-            with commons.resume(SHARED) if commons.holds(SHARED) else nullcontext():
-                commons.commit(f"{desk.profile.name}: shared research")
+            with shared_store.resume(SHARED) if shared_store.holds(SHARED) else nullcontext():
+                shared_store.commit(f"{desk.profile.name}: shared research")
         except (LeaseBusy, LeaseLost, NotStored) as error:
             log.warning("This run's part of memory/shared/ is not stored: %s", error)
 
 
-def _hold(desk: Desk, commons: SharedStore) -> None:
-    commons.hold(SHARED, desk.profile.agents.deadline_min + LEASE_SPARE_MIN, 0)
+def _hold(desk: Desk, shared_store: SharedStore) -> None:
+    shared_store.hold(SHARED, desk.profile.agents.deadline_min + LEASE_SPARE_MIN, 0)

@@ -14,17 +14,17 @@ from bot.core.tools import Wanted
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy, pending_buys
 from bot.gateway.repair import on_its_own
-from bot.gateway.sync import Survey, survey
+from bot.gateway.sync import AccountState, read_account
 from bot.routines.adopt import adopt, note_setup
 from bot.routines.approval import decision_waiting
+from bot.routines.brief import first_briefing, renewed_briefing, retried_briefing
 from bot.routines.close import close_day
 from bot.routines.desk import Desk
 from bot.routines.earnings import tend_calendar
-from bot.routines.guard import Rounds, guard, read_control, sell_as_planned, sweep
+from bot.routines.guard import RunResult, final_reconcile, guard, read_control, sell_as_planned
 from bot.routines.last_profile import keep_profile
+from bot.routines.mcp_evidence import NotAsked, asked
 from bot.routines.propose import propose, propose_step, store_step
-from bot.routines.research_due import first_briefing, renewed_briefing, retried_briefing
-from bot.routines.served import NotAsked, asked
 from bot.routines.sharing import take_shared
 from bot.routines.timetable import REVIEWS, Agenda
 
@@ -41,7 +41,7 @@ def is_idle(desk: Desk, only: Routine | None = None) -> bool:
     return not (agenda.due or agenda.missed or book.unfinished() or decision_waiting(desk))
 
 
-def wake(desk: Desk, only: Routine | None = None, step: Step | None = None) -> Rounds:
+def wake(desk: Desk, only: Routine | None = None, step: Step | None = None) -> RunResult:
     run = _Run(desk, only)
     match step:
         case "propose":
@@ -58,7 +58,7 @@ def wake(desk: Desk, only: Routine | None = None, step: Step | None = None) -> R
             run.execute_step()
         case None:
             run.every_step()
-    return run.rounds
+    return run.result
 
 
 class _Run:
@@ -69,7 +69,7 @@ class _Run:
     packet: Packet | None
 
     def __init__(self, desk: Desk, only: Routine | None) -> None:
-        self.desk, self.only, self.rounds = desk, only, Rounds(problems=list(desk.problems))
+        self.desk, self.only, self.result = desk, only, RunResult(problems=list(desk.problems))
         self._wanted: list[Wanted] = []  # From the MCP server, once the lease is free.
 
     def every_step(self) -> None:
@@ -84,7 +84,7 @@ class _Run:
             try:  # The lease is free while the roles think, so that another wake-up can still run the exits.
                 propose(self.desk, briefing)
             except RoleFailed as error:
-                self.rounds.failures.append(f"research: {error}")
+                self.result.failures.append(f"research: {error}")
         self.execute_step()
 
     def guard_step(self) -> None:
@@ -98,45 +98,45 @@ class _Run:
         with self.desk.gateway("execute") as gateway:
             # Prices moved while the roles thought, and the market may have opened. Exits come before any buy.
             if self.desk.clock.now() - self.desk.ledger.last_at > GUARD_LIFE and gateway.market_open():
-                guard(gateway, read_control(gateway, self.rounds), self.rounds)
-            self.plan, self.packet = adopt(self.desk, self.rounds.problems)
+                guard(gateway, read_control(gateway, self.result), self.result)
+            self.plan, self.packet = adopt(self.desk, self.result.problems)
             self._read_agenda()
             self._trade(gateway)
 
     def _guard(self, gateway: Gateway) -> Briefing | None:
         """All that needs no model, the most urgent first. Returns the briefing that the roles must answer, if any."""
-        desk, rounds = self.desk, self.rounds
-        control = read_control(gateway, rounds)
-        found = guard(gateway, control, rounds)
+        desk, result = self.desk, self.result
+        control = read_control(gateway, result)
+        found = guard(gateway, control, result)
         self._read_agenda()
         if not desk.problems:
             note_setup(desk, "policy", desk.policy_sha256)
             if not desk.label:
                 keep_profile(desk.store, desk.profile)
         self._catch_up(found)
-        self.plan, self.packet = adopt(desk, rounds.problems)
+        self.plan, self.packet = adopt(desk, result.problems)
         if self.plan and control.switch != "PAUSED" and desk.timetable.may_enter(desk.clock.now()):
             before = desk.ledger.seq
-            sell_as_planned(gateway, self.plan, rounds)
-            found = sweep(gateway, rounds) if desk.ledger.seq != before else found
+            sell_as_planned(gateway, self.plan, result)
+            found = final_reconcile(gateway, result) if desk.ledger.seq != before else found
         if not desk.label and (self.agenda.find("premarket") or self.agenda.find("close")):
             tend_calendar(desk)
         return self._leave_briefing(gateway, control, found)
 
     def _served_briefing(self) -> Briefing | None:
-        desk, rounds = self.desk, self.rounds
+        desk, result = self.desk, self.result
         if not self._wanted:
             return None
         with asked(desk, self._wanted), desk.gateway("briefing") as gateway:
-            control, found = read_control(gateway, rounds), survey(gateway)
-            self.plan, self.packet = adopt(desk, rounds.problems)
+            control, found = read_control(gateway, result), read_account(gateway)
+            self.plan, self.packet = adopt(desk, result.problems)
             self._read_agenda()
             return self._leave_briefing(gateway, control, found)
 
     def _read_agenda(self) -> None:
         self.agenda = self.desk.timetable.agenda(self.desk.ledger.book, self.desk.clock.now(), self.only)
 
-    def _catch_up(self, found: Survey) -> None:
+    def _catch_up(self, found: AccountState) -> None:
         """Reports what was missed, and closes the days that have ended."""
         for window in sorted(self.agenda.missed, key=lambda window: window.due):
             self.desk.ledger.record(RoutineMissed(window.routine, window.session.day))
@@ -145,11 +145,11 @@ class _Run:
                 try:
                     close_day(self.desk, window.session.day, found)
                 except Unavailable as error:
-                    self.rounds.failures.append(f"close of {window.session.day}: {error}")
+                    self.result.failures.append(f"close of {window.session.day}: {error}")
                     return
                 self.desk.mark_done(window)
 
-    def _leave_briefing(self, gateway: Gateway, control: Control, found: Survey) -> Briefing | None:
+    def _leave_briefing(self, gateway: Gateway, control: Control, found: AccountState) -> Briefing | None:
         desk, briefing = self.desk, None
         if desk.problems:
             return None  # Research stays due, and is done once the file is mended.
@@ -163,12 +163,12 @@ class _Run:
         except NotAsked as pause:
             self._wanted = pause.wanted
         except Unavailable as error:
-            self.rounds.failures.append(f"briefing: {error}")
+            self.result.failures.append(f"briefing: {error}")
             desk.ledger.record(Noted("NO_BRIEFING", f"The evidence could not be fetched: {error}"))
         outside = desk.profile.agents.provider == "outside"
         if briefing and (outside or desk.drafts):  # Only another process reads the file, and a backtest has none.
             desk.ledger.write()  # First, since research on sources that the ledger lacks is refused for the day.
-            desk.papers.save_briefing(briefing)
+            desk.plan_store.save_briefing(briefing)
         # An outside agent answers by pull request, and nothing here waits for that.
         return None if outside else briefing
 
@@ -186,17 +186,17 @@ class _Run:
                 desk.mark_done(window)
 
     def _follow_plan(self, gateway: Gateway, plan: Plan) -> None:
-        ledger, rounds = self.desk.ledger, self.rounds
+        ledger, result = self.desk.ledger, self.result
         before = ledger.seq
 
         def buy_one(symbol: str) -> None:
-            rounds.outcomes.append(buy(gateway, symbol, plan, self.packet))
+            result.outcomes.append(buy(gateway, symbol, plan, self.packet))
 
-        sell_as_planned(gateway, plan, rounds)
+        sell_as_planned(gateway, plan, result)
         for intent in pending_buys(plan, ledger.book.on(gateway.today())):
-            on_its_own(rounds.failures, intent.symbol, partial(buy_one, intent.symbol))
+            on_its_own(result.failures, intent.symbol, partial(buy_one, intent.symbol))
         if ledger.seq != before:
-            sweep(gateway, rounds)
+            final_reconcile(gateway, result)
 
     def _review(self) -> None:
         if self.agenda.due and self.agenda.due[-1].routine in REVIEWS:

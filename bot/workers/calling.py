@@ -9,13 +9,11 @@ import msgspec
 from redis import RedisError
 
 from bot.adapters.clocks import SystemClock
-from bot.adapters.models.budget import Spend
-from bot.adapters.models.caller import Caller
-from bot.adapters.models.endpoint import Endpoint
-from bot.adapters.models.gate import POLL_S, Gate
-from bot.adapters.models.pacing import LocalPacer
-from bot.adapters.models.records import Answer, Call, Records
-from bot.adapters.models.wire import Failure
+from bot.adapters.llm.caller import Caller
+from bot.adapters.llm.endpoint import Endpoint
+from bot.adapters.llm.rate_limiter import POLL_S, LocalPacer, RateLimiter, Spend
+from bot.adapters.llm.records import CachedAnswer, Call, Records
+from bot.adapters.llm.wire import Failure
 from bot.core.errors import RoleFailed
 from bot.core.policy import AgentSettings
 from bot.workers.board import Board
@@ -40,11 +38,11 @@ class SharedCaller(Caller):
         self._paid.symbol, self._ends = task.symbol, ends
         self.start(task.day, f"{task.profile} {task.packet_id}")
 
-    def _open_gate(self) -> Gate:
-        return _SharedGate(self.endpoint, self._settings, self._paid, self._meter, self._ends)
+    def _open_gate(self) -> RateLimiter:
+        return _SharedRateLimiter(self.endpoint, self._settings, self._paid, self._meter, self._ends)
 
 
-class _SharedGate(Gate):
+class _SharedRateLimiter(RateLimiter):
     """With no Redis it stops the study, since a call might pass a budget. The run then does that symbol itself."""
 
     def __init__(
@@ -100,11 +98,11 @@ class _PaidAnswers(Records):
     def _key(self) -> str:
         return f"bullpen:answers:{self._sweep}:{self.symbol}"
 
-    def answers(self, day: date) -> dict[str, Answer]:
-        answers = (msgspec.json.decode(line, type=Answer) for line in self._redis.lrange(self._key, 0, -1))
+    def answers(self, day: date) -> dict[str, CachedAnswer]:
+        answers = (msgspec.json.decode(line, type=CachedAnswer) for line in self._redis.lrange(self._key, 0, -1))
         return {answer.key: answer for answer in answers}
 
-    def add_answer(self, day: date, answer: Answer) -> None:
+    def add_answer(self, day: date, answer: CachedAnswer) -> None:
         with suppress(RedisError):
             self._redis.pipeline().rpush(self._key, msgspec.json.encode(answer)).expire(self._key, self._kept).execute()
 

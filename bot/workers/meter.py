@@ -13,10 +13,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from bot.adapters.models.budget import Budget, Spend
-from bot.adapters.models.endpoint import Endpoint
-from bot.adapters.models.pacing import LocalPacer, Rate
-from bot.adapters.models.records import Call
+from bot.adapters.llm.endpoint import Endpoint
+from bot.adapters.llm.rate_limiter import Budget, LocalPacer, Rate, Spend
+from bot.adapters.llm.records import Call
 from bot.core.errors import RoleFailed
 from bot.core.policy import AgentSettings
 from bot.workers.board import Board

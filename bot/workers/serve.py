@@ -9,7 +9,7 @@ from importlib import import_module
 
 from celery.signals import worker_ready
 
-from bot.adapters.models.endpoint import Endpoint
+from bot.adapters.llm.endpoint import Endpoint
 from bot.workers.board import Board
 from bot.workers.queue import STUDY, open_queue
 from bot.workers.worker import Worker, beating

@@ -17,7 +17,7 @@ from kombu.exceptions import OperationalError
 from pydantic import ValidationError
 from redis import RedisError
 
-from bot.adapters.models.caller import Caller
+from bot.adapters.llm.caller import Caller
 from bot.adapters.secrets import redact
 from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import RoleFailed, Unavailable

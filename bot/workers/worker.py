@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 from redis import RedisError
 
-from bot.adapters.models.endpoint import Endpoint, find_endpoint
+from bot.adapters.llm.endpoint import Endpoint, find_endpoint
 from bot.adapters.secrets import redact
 from bot.core.calendar import Calendar
 from bot.core.errors import BullpenError

@@ -7,7 +7,7 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
-from bot.lab.synthetic import write_market
+from bot.simulation.synthetic import write_market
 from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, timed
 
 PEER = Path(__file__).with_name("peer_backtrader.py")

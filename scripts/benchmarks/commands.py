@@ -12,7 +12,7 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from bot.lab.synthetic import write_market
+from bot.simulation.synthetic import write_market
 from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, timed, timed_on
 from tests.support.cli import set_control
 from tests.support.git import Hub

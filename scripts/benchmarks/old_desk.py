@@ -19,9 +19,9 @@ from bot.adapters.stores.memory import MemoryStore
 from bot.cli.desks import find_profile
 from bot.core import events as e
 from bot.core.ids import account_hash
-from bot.lab.backtest import Backtest, Span
-from bot.lab.synthetic import write_market
 from bot.ledger.ledger import Ledger
+from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.synthetic import write_market
 from scripts.benchmarks.live import hold_twenty, timed_routine
 from scripts.benchmarks.timing import Row, paired, timed_on, typical
 from tests.support.git import commit_files, git
@@ -46,7 +46,7 @@ LIGHT = {
 def give_ten_years(desk: LiveDesk, folder: Path) -> int:
     """Puts a backtest's ledger and papers on main as this account's past, and returns the number of events."""
     write_market(folder, TEN_YEARS_END.replace(year=TEN_YEARS_END.year - 10), TEN_YEARS_END, symbols=20, seed=1)
-    past = Backtest(load_dataset(folder), find_profile(desk.owner, "cautious"), Span())
+    past = Backtest(load_dataset(folder), find_profile(desk.owner, "cautious"), DateRange())
     past.run()
     past.store.save(desk.owner)
     (desk.owner / "memory/cautious/broker.json").unlink()

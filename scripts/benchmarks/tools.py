@@ -14,7 +14,7 @@ from statistics import median
 
 from mcp import Client
 
-from bot.lab.synthetic import write_market
+from bot.simulation.synthetic import write_market
 from scripts.benchmarks.timing import Row
 from tests.support.tool_server import http_server, stdio_server
 

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
 
-from bot.lab.synthetic import write_market
+from bot.simulation.synthetic import write_market
 from scripts.benchmarks.timing import Row
 from tests.support.models import Models
 from tests.support.workers import Redis, SweepDesk, Worker

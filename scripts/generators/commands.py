@@ -6,7 +6,7 @@ from string import Template
 
 import click
 
-from bot.adapters.models.providers import PROVIDERS
+from bot.adapters.llm.providers import PROVIDERS
 from bot.cli.main import COMMANDS, bullpen
 
 TEXT = Path(__file__).with_name("commands.md.in")

@@ -16,7 +16,7 @@ from bot.core.evidence import Packet
 from bot.core.lessons import Lesson
 from bot.core.plan import Plan
 from bot.core.policy import AgentsFile, ProfileFile
-from bot.core.proposal import Proposal
+from bot.core.reviews import Proposal
 from bot.core.submission import Submission
 from bot.gateway.reconcile import ISSUES
 from bot.risk import buying, selling

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from bot.ledger.luck import FALSE_ALARM_RATE
+from bot.analytics.significance import FALSE_ALARM_RATE
 from tests.support import luck_worlds as worlds
 from tests.support.closes import stock_returns
 from tests.support.luck_worlds import YEAR, share_ever, with_skill

@@ -24,10 +24,10 @@ from bot.cli.due import has_news_for_the_site
 from bot.cli.output import Table, show
 from bot.core import events as e
 from bot.core.calendar import DAY
-from bot.lab.backtest import Backtest, Span
-from bot.lab.synthetic import write_market
 from bot.routines.timetable import DAILY
 from bot.routines.wake import is_idle, wake
+from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.synthetic import write_market
 
 WORKFLOW = Path(__file__).parents[2] / ".github/workflows/wake.yml"
 FREE_MINUTES, ENOUGH_DAYS = 2000, 0.95
@@ -98,7 +98,7 @@ def market(first: date, last: date) -> Dataset:
 
 def simulate(dataset: Dataset, first: date, last: date, wake_ups: list[datetime], minutes: Minutes) -> Figures:
     profiles = [profile for profile in load_profiles(TEMPLATE).values() if profile.file.enabled]
-    tests = [Backtest(dataset, profile, Span(first, last + 2 * TAIL)) for profile in profiles]
+    tests = [Backtest(dataset, profile, DateRange(first, last + 2 * TAIL)) for profile in profiles]
     billed = Counter(f"{at:%Y-%m}" for at in wake_ups)
     builds: set[datetime] = set()
     in_hours = set.intersection(*(_live(test, wake_ups, minutes, billed, builds) for test in tests))
@@ -126,8 +126,8 @@ def _live(
         if has_news_for_the_site(desk):
             builds.add(at)
         before = len(desk.ledger.recorded)
-        rounds = wake(desk)
-        assert not (rounds.failures or rounds.problems), rounds
+        result = wake(desk)
+        assert not (result.failures or result.problems), result
         kinds = {type(entry.event) for entry in desk.ledger.recorded[before:]}
         taken = (
             minutes.research if e.Briefed in kinds else minutes.orders if e.OrderIntended in kinds else minutes.plain

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import click
 
-from bot.lab.synthetic import write_market
+from bot.simulation.synthetic import write_market
 
 ROOT = Path(__file__).parents[2]
 WAYS = ("wheel", "git", "sdist", "clone")

@@ -13,9 +13,8 @@ import numpy as np
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
 from bot.core.errors import BullpenError
-from bot.lab.backtest import Backtest, Span
-from bot.lab.shadows.advance import PICKERS, advance
-from bot.lab.shadows.scoring import score_backtest
+from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.shadows.advance import PICKERS, advance, score_backtest
 from tests.support.known_agents import foresighted_agent, random_agent
 
 PROFILES = 2
@@ -24,7 +23,7 @@ WEEKLY_LIMIT_S = 20
 
 
 def year(number):
-    return Span(date(number, 1, 1), date(number, 12, 31))
+    return DateRange(date(number, 1, 1), date(number, 12, 31))
 
 
 def ranks_are_even(dataset, profiles, years, agents, pickers):

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from bot.adapters.stores.folder import FolderStore
 from bot.core import events as e
-from bot.lab.synthetic import write_market
 from bot.ledger.chain import Head, seal
 from bot.ledger.history import History
+from bot.simulation.synthetic import write_market
 from tests.support.cli import bullpen, new_desk
 
 

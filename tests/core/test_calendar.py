@@ -2,7 +2,7 @@ from datetime import date
 
 from bot.core.calendar import Calendar
 from bot.core.market import STOCKS
-from tests.lab.audit import rows
+from tests.simulation.audit import rows
 from tests.support.markets import trading_days
 
 

@@ -14,31 +14,30 @@ from bot.core.ids import counted_id
 from bot.core.orders import OrderRequest
 from bot.gateway.exits import Sale, sell
 from bot.gateway.stops import protect
-from bot.gateway.sync import survey
-from bot.lab.drill.connection import ACCOUNT, Connection
-from bot.lab.drill.dice import Dice
-from bot.lab.drill.exchange import Balances, Exchange
-from bot.lab.drill.process import Death
-from bot.lab.drill.remote import Clone, CloneStore
-from bot.lab.drill.terrain import ALPACA, SECTORS
-from bot.lab.drill.world import World
+from bot.gateway.sync import read_account
 from bot.routines.wake import wake
+from bot.simulation.drill.connection import ACCOUNT, Connection
+from bot.simulation.drill.exchange import Balances, Exchange
+from bot.simulation.drill.faults import Death, Faults
+from bot.simulation.drill.remote import Clone, CloneStore
+from bot.simulation.drill.venue_spec import ALPACA, SECTORS
+from bot.simulation.drill.world import World
 
 
 def holding(hour, stops=(), life_days=60):
     """100 AAA at $100 on a Tuesday, with trailing stops of these sizes, and no fault but those staged."""
     calendar = Calendar(ALPACA.market)
     clock = SimulatedClock(calendar.at(date(2025, 1, 14), time(11)))
-    dice, hundred = Dice(0, clock), Decimal(100)
-    dice.calm = True
+    faults, hundred = Faults(0, clock), Decimal(100)
+    faults.calm = True
     start = Balances(clock.now(), Decimal(90_000), {"AAA": (hundred, hundred)})
-    exchange = Exchange(ALPACA, dice, clock, calendar, dict.fromkeys(SECTORS, hundred), start)
+    exchange = Exchange(ALPACA, faults, clock, calendar, dict.fromkeys(SECTORS, hundred), start)
     for number, qty in enumerate(stops, 1):
         name = counted_id(ACCOUNT, "AAA", "stop", number)
         stop = OrderRequest(name, "AAA", "sell", "trailing_stop", Decimal(qty), trail_pct=Decimal(10))
         exchange.accept(stop, life_days)
     clock.moment = calendar.at(date(2025, 1, 14), time(hour))
-    return World(exchange, dice, clock)
+    return World(exchange, faults, clock)
 
 
 def fail_push(monkeypatch, words, times_first=0):
@@ -61,9 +60,9 @@ def trim(world):
 
 def test_a_first_run_after_hours_protects_what_the_account_holds():
     world = holding(20)
-    assert world.judge.bare()
+    assert world.invariants.bare()
     assert world.run()
-    assert not world.judge.bare()
+    assert not world.invariants.bare()
 
 
 def test_a_stop_rejected_after_its_run_lost_sight_of_it_is_replaced_though_nothing_is_due(monkeypatch):
@@ -72,7 +71,7 @@ def test_a_stop_rejected_after_its_run_lost_sight_of_it_is_replaced_though_nothi
 
     world = holding(20)
     with monkeypatch.context() as staged:
-        staged.setattr(world.dice, "strikes", lambda kind, *_: kind == "late_rejection")
+        staged.setattr(world.faults, "strikes", lambda kind, *_: kind == "late_rejection")
         staged.setattr(Connection, "order_by_id", unreadable)
         world.run()
     world.clock.sleep(600)
@@ -85,7 +84,7 @@ def test_shares_get_their_stop_back_when_the_cancel_of_a_second_stop_cannot_be_p
     fail_push(monkeypatch, "cancel", times_first=1)
     trim(world)
     assert world.exchange.tickets["o1"].order.status == "cancelled"
-    assert not world.judge.bare()
+    assert not world.invariants.bare()
 
 
 def test_shares_are_sold_when_a_trim_fails_and_the_price_is_through_their_floor(monkeypatch):
@@ -115,7 +114,7 @@ def test_a_briefing_never_outlives_the_record_of_its_sources(monkeypatch):
     with pytest.raises(Death):
         wake(world.desk(process, clone))
     survivor = world.desk(world.process("next"), clone)
-    assert survivor.papers.briefing().dossiers[0].sources[0].sha256() in survivor.ledger.book.daily.sources
+    assert survivor.plan_store.briefing().dossiers[0].sources[0].sha256() in survivor.ledger.book.daily.sources
 
 
 @pytest.mark.parametrize("lagging", range(6))
@@ -123,10 +122,10 @@ def test_a_fill_that_one_read_lacks_is_counted_once_when_the_account_is_adopted(
     world = holding(12, stops=(40,))
     world.exchange.settle()
     world.exchange.fire(world.exchange.tickets["o1"])
-    reads, strikes = count(), world.dice.strikes
-    monkeypatch.setattr(world.dice.random, "random", lambda: 0.9)
+    reads, strikes = count(), world.faults.strikes
+    monkeypatch.setattr(world.faults.random, "random", lambda: 0.9)
     monkeypatch.setattr(
-        world.dice,
+        world.faults,
         "strikes",
         lambda kind, *rest: next(reads) == lagging if kind == "lagging_read" else strikes(kind, *rest),
     )
@@ -160,6 +159,6 @@ def test_a_difference_that_comes_up_late_in_the_wait_for_another_is_not_believed
 
         monkeypatch.setattr(Connection, "account", lambda connection: replace(account(connection), cash=Decimal(1)))
         monkeypatch.setattr(Connection, "positions", lagging)
-        survey(gateway)
+        read_account(gateway)
         assert protect(gateway, "AAA")
     assert not world.exchange.live

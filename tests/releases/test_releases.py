@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from bot.adapters.models.records import Records
+from bot.adapters.llm.records import Records
 from bot.adapters.stores.folder import FolderStore
 from bot.ledger.history import History
 from bot.research import shared
 from bot.routines.last_profile import last_profile
-from bot.routines.papers import Papers
+from bot.routines.plan_store import PlanStore
 from tests.support.cli import bullpen, events
 from tests.support.feeds import Finnhub
 from tests.support.live_desk import LiveDesk
@@ -101,4 +101,4 @@ def test_its_caches_are_still_read(desk):
     store, day = FolderStore(desk), date(2026, 3, 6)
     records = Records(desk, "aggro", private=False)
     assert records.calls(day) and records.answers(day) and shared.find(store, day, "KO")
-    assert last_profile(store, "aggro") and Papers(store, "aggro").briefing()
+    assert last_profile(store, "aggro") and PlanStore(store, "aggro").briefing()

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from bot.research.model_roles import ROWS, shipped
+from bot.research.model_prompts import ROWS, shipped
 from tests.support.models import error
 from tests.support.models_desk import HEADLINES, evidence_desk, set_agents, turns_of
 

@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from bot.core.market import Instrument
 from bot.risk.buying import judge_buy
-from bot.risk.caps import CAPS
-from bot.risk.portfolio import Portfolio
+from bot.risk.caps import CAPS, Portfolio
 from tests.risk.cases import CAUTIOUS, GOOD
 
 SECTORS = {"A": "oil", "B": "oil", "C": "oil", "D": "banks", "E": "banks", "F": "drugs"}

@@ -6,9 +6,9 @@ from datetime import date
 import pytest
 
 from bot.adapters.stores.folder import FolderStore
+from bot.analytics.shadow_record import ShadowFiles
 from bot.core.calendar import Calendar
 from bot.core.market import CRYPTO
-from bot.ledger.shadow_record import ShadowFiles
 from tests.support.cli import bullpen
 from tests.support.live_desk import LiveDesk
 from tests.support.markets import flat, rising, trading_days, write_folder

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from msgspec.structs import replace
 
-from bot.core.spelling import percent
+from bot.core.text import percent
 from bot.reports import scoreboard
 from bot.reports.journal import LABELS
 from bot.reports.site.charts import Series, draw, spread

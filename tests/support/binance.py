@@ -176,7 +176,7 @@ class Binance(Tape):
         self.exchange.cancel(order.id)
 
     def get_exchangeInfo(self, query):
-        asset, coin = self.exchange.terrain.asset, self.symbol(query).removesuffix("-USD")
+        asset, coin = self.exchange.spec.asset, self.symbol(query).removesuffix("-USD")
         tick, step = text(asset.price_tick), text(asset.qty_step)
         deltas = {"minTrailingBelowDelta": 10, "maxTrailingBelowDelta": self.widest_trail_bps}
         filters = [
@@ -255,7 +255,7 @@ class Binance(Tape):
         return _as_answer(row) | {"transactTime": ms(self.clock.now())}
 
     def _read_order(self, query):
-        symbol, asset, qty = self.symbol(query), self.exchange.terrain.asset, Decimal(query["quantity"])
+        symbol, asset, qty = self.symbol(query), self.exchange.spec.asset, Decimal(query["quantity"])
         limit, stop, delta = (Decimal(query.get(name, 0)) or None for name in ("price", "stopPrice", "trailingDelta"))
         if not re.fullmatch(r"[\w-]{1,36}", query["newClientOrderId"]) or "E" in query["quantity"]:
             raise Refusal(-1100, "Illegal characters found in a parameter.")

@@ -16,11 +16,11 @@ from bot.adapters.brokers.binance import BinanceBroker
 from bot.adapters.brokers.binance_wire import STRATEGY_ID
 from bot.core.errors import Unavailable
 from bot.core.orders import Execution, Order
-from bot.lab.drill import world
-from bot.lab.drill.campaign import run_seeds
-from bot.lab.drill.connection import ACCOUNT, Connection
-from bot.lab.drill.exchange import Ticket
-from bot.lab.drill.terrain import BINANCE
+from bot.simulation.drill import world
+from bot.simulation.drill.connection import ACCOUNT, Connection
+from bot.simulation.drill.exchange import BookedOrder
+from bot.simulation.drill.scenario import run_seeds
+from bot.simulation.drill.venue_spec import BINANCE
 from tests.support.binance import HOST, Binance, Refusal
 from tests.support.binance_rig import KEYS
 from tests.support.proxy import Request
@@ -55,7 +55,7 @@ def _stand_in(exchange, clock):
     start = exchange.balances[0]
     for symbol, (qty, cost) in start.held.items():
         order = Order(f"o{len(exchange.tickets) + 1}", f"old-{symbol}", symbol, "buy", "market", qty, qty, "filled")
-        exchange.tickets[order.id] = Ticket(order, [(start.at, order)])
+        exchange.tickets[order.id] = BookedOrder(order, [(start.at, order)])
         exchange.executions.append(Execution(order.id, start.at, order.id, symbol, "buy", qty, cost))
     binance = Binance(exchange, clock, checked=False)
     binance.strategies |= {ticket.order.client_id: STRATEGY_ID for ticket in exchange.tickets.values()}
@@ -63,11 +63,13 @@ def _stand_in(exchange, clock):
 
 
 def drill(seeds):
-    def connect(exchange, judge, process, dice, clock, calendar):
+    def connect(exchange, invariants, process, faults, clock, calendar):
         if not hasattr(exchange, "stand_in"):
             exchange.stand_in = _stand_in(exchange, clock)
         testnet = binance_api.Testnet(KEYS, clock)
-        testnet._http._session = Line(exchange.stand_in, Connection(exchange, judge, process, dice, clock, calendar))
+        testnet._http._session = Line(
+            exchange.stand_in, Connection(exchange, invariants, process, faults, clock, calendar)
+        )
         return BinanceBroker(testnet, ACCOUNT, exchange.prices)
 
     with patch.object(world, "Connection", connect):

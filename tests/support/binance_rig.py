@@ -12,9 +12,9 @@ from bot.adapters.brokers.binance import BinanceBroker
 from bot.adapters.clocks import SimulatedClock, SystemClock
 from bot.core.calendar import DAY, Calendar
 from bot.core.market import CRYPTO
-from bot.lab.drill.dice import Dice
-from bot.lab.drill.exchange import Balances, Exchange
-from bot.lab.drill.terrain import BINANCE
+from bot.simulation.drill.exchange import Balances, Exchange
+from bot.simulation.drill.faults import Faults
+from bot.simulation.drill.venue_spec import BINANCE
 from tests.support import cli
 from tests.support.binance import HOST, KEY, REAL_HOST, SECRET, Binance, Tape
 from tests.support.live_desk import trend
@@ -26,10 +26,10 @@ CLOSES = {"BTC-USD": trend(60_000, -0.05), "ETH-USD": trend(2000, 0.15)}  # The 
 
 
 def new_exchange(clock, prices, fee="0.001"):
-    dice = Dice(0, clock)
-    dice.calm = True
-    terrain = replace(BINANCE, buy_fee=Decimal(fee), sell_fee=Decimal(fee))
-    return Exchange(terrain, dice, clock, Calendar(CRYPTO), prices, Balances(clock.now(), Decimal(100_000), {}))
+    faults = Faults(0, clock)
+    faults.calm = True
+    spec = replace(BINANCE, buy_fee=Decimal(fee), sell_fee=Decimal(fee))
+    return Exchange(spec, faults, clock, Calendar(CRYPTO), prices, Balances(clock.now(), Decimal(100_000), {}))
 
 
 def switch_on(desk):

@@ -5,10 +5,10 @@ from random import Random
 import numpy as np
 from msgspec.structs import replace
 
-from bot.lab.backtest import Backtest
-from bot.research.charts import Charts
-from bot.research.engine import Call, Idea
+from bot.research.engine import RiskRuling, TradeIdea
 from bot.research.heuristic import Heuristic
+from bot.research.screen import Screen
+from bot.simulation.backtest import Backtest
 
 WEEK = 5
 
@@ -28,11 +28,11 @@ class Screened(Heuristic):
 
     def trade(self, briefing, studies):
         held = {holding.symbol for holding in briefing.holdings}
-        ideas = [Idea(s.symbol, "exit" if s.symbol in held else "buy", "full", "It is its turn.") for s in studies]
+        ideas = [TradeIdea(s.symbol, "exit" if s.symbol in held else "buy", "full", "It is its turn.") for s in studies]
         return super().trade(briefing, studies)[0], ideas
 
     def decide(self, briefing, ideas, studies, turns):
-        calls = [Call(idea.symbol, "buy" if idea.action == "buy" else "sell", False, 0.8) for idea in ideas]
+        calls = [RiskRuling(idea.symbol, "buy" if idea.action == "buy" else "sell", False, 0.8) for idea in ideas]
         return super().decide(briefing, ideas, studies, turns)[0], calls
 
 
@@ -58,7 +58,7 @@ def foresighted_agent(dataset, profile, span):
 def _run(dataset, profile, span, screen, horizon_days):
     test = Backtest(dataset, profile, span, engine=Screened(profile.agents.position_pct, horizon_days))
     desk, symbols = test.desk, sorted(test.desk.universe.instruments)
-    desk.charts = Charts(desk.feed, symbols, desk.calendar, desk.today())
-    desk.charts.rising = lambda today: iter(screen(symbols, today))
+    desk.screen = Screen(desk.feed, symbols, desk.calendar, desk.today())
+    desk.screen.rising = lambda today: iter(screen(symbols, today))
     test.run()
     return test

@@ -5,8 +5,8 @@ A world takes a generator and a shape (series, days), and gives returns with a t
 
 import numpy as np
 
-from bot.ledger import statistics
-from bot.ledger.luck import standings
+from bot.analytics import statistics
+from bot.analytics.significance import standings
 
 YEAR = 252
 DAILY = 0.005

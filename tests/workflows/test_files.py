@@ -10,8 +10,8 @@ from typing import get_args
 import pytest
 import yaml
 
-from bot.adapters.models.endpoint import OWN_URL_KEY
-from bot.adapters.models.providers import PROVIDERS
+from bot.adapters.llm.endpoint import OWN_URL_KEY
+from bot.adapters.llm.providers import PROVIDERS
 from bot.adapters.secrets import alpaca_names, binance_names
 from bot.core.events import Routine
 from tests.support import cli

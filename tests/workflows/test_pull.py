@@ -1,7 +1,7 @@
 import pytest
 
-from bot.core.outreach import ChangedFile, PullRequest
-from bot.routines.steering.scope import trespasses
+from bot.core.notify import ChangedFile, PullRequest
+from bot.publish.pull_requests import trespasses
 from tests.support.forge_events import push_branch
 from tests.support.git import git
 

@@ -27,7 +27,7 @@ _TIMEFRAMES = {_MINUTE: "1Min", _HOUR: "1Hour", DAY: "1Day"}
 Candle = tuple[datetime, Bar, float]  # Its start, prices and volume.
 
 
-class Prices(Protocol):
+class CoinPrices(Protocol):
     def price(self, symbol: str) -> Decimal | None: ...
 
     def quote(self, symbol: str) -> Quote | None: ...
@@ -66,10 +66,10 @@ class CryptoFeed:
     def __init__(
         self,
         name: str,
-        real: Prices,
+        real: CoinPrices,
         clock: Clock,
         *,
-        venue: Prices | None = None,
+        venue: CoinPrices | None = None,
         news: Callable[[str, datetime], list[Headline]] | None = None,
     ) -> None:
         self.name, self._real, self._venue, self._news, self._clock = name, real, venue or real, news, clock

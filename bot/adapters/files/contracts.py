@@ -12,7 +12,7 @@ from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.toml import Document, Key
 from bot.core.errors import BadInput, Problem
 from bot.core.money import plain
-from bot.core.spelling import Unreadable, close_match, shown, squash, suggest
+from bot.core.text import Unreadable, close_match, shown, squash, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 _EITHER_SIGN = {"loss_cut_pct"}  # People write a loss as −7 or as 7.

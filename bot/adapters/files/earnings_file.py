@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bot.adapters.files.listings import earnings_table, read_symbol
 from bot.adapters.files.policy import EARNINGS
-from bot.adapters.files.table import Table
+from bot.adapters.files.table import CsvTable
 from bot.adapters.http import rfc3339
 from bot.core.market import Earnings
 
@@ -25,7 +25,7 @@ def with_dates(root: Path, revised: Mapping[str, Sequence[Earnings]]) -> str:
     return "\n".join(["\n".join(lines).rstrip("\n"), *added, ""])
 
 
-def _row(table: Table, old: list[str], record: Earnings) -> str:
+def _row(table: CsvTable, old: list[str], record: Earnings) -> str:
     assert record.verified_at  # Only a data folder's rows have none.
     verified_at = rfc3339(record.verified_at)
     values = {"symbol": record.symbol, "date": str(record.day), "source": record.source, "verified_at": verified_at}

@@ -4,22 +4,30 @@ import re
 from collections.abc import Callable, Collection
 from datetime import date
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from bot.adapters.files.actions import Listed, actions_to_apply
 from bot.adapters.files.dataset import Dataset
-from bot.adapters.files.listings import SYMBOL_NAMES, read_earnings, read_sectors, rows_for, symbol_or_none
+from bot.adapters.files.listings import (
+    SYMBOL_NAMES,
+    read_earnings,
+    read_instruments,
+    read_sectors,
+    rows_for,
+    symbol_or_none,
+)
 from bot.adapters.files.news import read_headlines
 from bot.adapters.files.numbers import Numbers
+from bot.adapters.files.policy import INSTRUMENTS, TEMPLATE
 from bot.adapters.files.prices import PriceFile, read_prices
-from bot.adapters.files.table import Layout, Table
-from bot.adapters.files.tickers import symbol_in_name
+from bot.adapters.files.table import CsvTable, Layout
 from bot.core.dates import Dates
 from bot.core.errors import BadInput, Problem
 from bot.core.market import CorporateAction, Dividend
-from bot.core.spelling import Unreadable, close_match, shown, squash
+from bot.core.text import Unreadable, close_match, shown, squash
 
 MAX_PRICE_FILES = 5_000
 SIDE_FILES = ("sectors.csv", "earnings.csv", "dividends.csv", "splits.csv", "news.jsonl")
@@ -30,6 +38,14 @@ _SIZES = {
     "ratio": ["ratio", "split", "splitratio", "splitfactor", "stocksplits", "factor"],
 }
 _RATIO = re.compile(r"(?<=\d) ?(?::|/|-?for-?) ?(?=\d)", re.IGNORECASE)
+# What sources and people put in a file's name beside the ticker.
+_FILLER = re.compile(
+    r"(?<![a-z0-9])(historical(data|prices|quotes)?|history|hist|daily|data|prices?|quotes?|stocks?|etf|download|"
+    r"export|adjusted|ohlcv?|eod|1d|\d+y|yahoo|yfinance|classic|nasdaq|nyse|amex|bats|stooq|tiingo|alphavantage|"
+    r"investing|\d{4,}(-\d\d)*|\(\d+\))(?![a-z0-9])|[._]us(_d)?(?![a-z0-9])",
+    re.IGNORECASE,
+)
+_LEGAL_FORM = re.compile(r"(?i)[ .,]+(inc|corp|corporation|co|com|company)\b")
 
 
 def load_dataset(folder: Path, symbols: Collection[str] | None = None) -> Dataset:
@@ -120,7 +136,7 @@ def _read_actions(
     if path is None:
         return {}
     columns = {"symbol": SYMBOL_NAMES, "ex_date": _EX_DATE, size: _SIZES[size]}
-    table = Table.read(path, str(path), Layout(columns, tuple(columns)))
+    table = CsvTable.read(path, str(path), Layout(columns, tuple(columns)))
     dates, numbers = Dates(table.cells("ex_date")), Numbers(table.cells(size))
     found: dict[str, dict[date, Listed]] = {}
     for symbol, row in rows_for(table, symbols):
@@ -145,3 +161,29 @@ def _ratio(numbers: Numbers, cell: str) -> Decimal:
     if len(rest) > 1 or not all(Decimal("1e-6") <= shares <= 10**6 for shares in (new, old)):
         raise Unreadable(cell, "is not a split", "Write new shares for each old one, as in 4 or 1:10.")
     return new / old
+
+
+def symbol_in_name(path: Path, notes: list[str]) -> str | None:
+    ticker, words = _ticker(path.stem), _FILLER.sub("", path.stem)
+    # Investing.com names its files after the company: "Apple Stock Price History", "NVIDIA Stock Price History".
+    company = _companies().get(squash(_LEGAL_FORM.sub("", words))) if words != path.stem else None
+    if company and company != ticker:
+        notes.append(f"{shown(path.name)} is read as {company}. If that is wrong, rename it after its ticker.")
+    return company or ticker
+
+
+@cache
+def _companies() -> dict[str, str]:
+    shipped = read_instruments(TEMPLATE / INSTRUMENTS, INSTRUMENTS)
+    return {squash(each.name): symbol for symbol, each in shipped.items()}
+
+
+def _ticker(stem: str) -> str | None:
+    if stem.isalpha() and stem.isupper():  # Even EOD is a ticker.
+        return symbol_or_none(stem)
+    rest = re.sub(r"(?i)^([a-z]+)[_ ]([a-c]|usd)$", r"\1-\2", _FILLER.sub("_", stem).strip("_-., "))
+    if symbol := symbol_or_none(stem if rest == stem else rest if rest.isupper() or rest.islower() else ""):
+        return symbol
+    # Among other words a ticker is in capitals, unlike a company's name.
+    tickers = [word for word in re.split(r"[_\s,]+", rest) if word.isupper()]
+    return symbol_or_none(tickers[0]) if len(tickers) == 1 else None

@@ -7,10 +7,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from bot.adapters.files.table import Layout, Row, Table
+from bot.adapters.files.table import CsvTable, Layout, Row
 from bot.core.dates import Dates
 from bot.core.market import Earnings, Instrument, canonical_symbol
-from bot.core.spelling import Unreadable, close_match, one_line, squash, suggest
+from bot.core.text import Unreadable, close_match, one_line, squash, suggest
 
 Kind = Literal["stock", "fund", "crypto"]
 SYMBOL_NAMES = ["symbol", "ticker", "tickersymbol", "stock", "code"]
@@ -51,7 +51,7 @@ _EARNINGS_COLUMNS = {
 
 def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
     """A desk's approved instruments."""
-    table = Table.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "name", "sector", "kind")))
+    table = CsvTable.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "name", "sector", "kind")))
     found: dict[str, tuple[Instrument, int]] = {}
     for row in table.rows:
         symbol, kind = table.value(row, "symbol", read_symbol), table.value(row, "kind", _kind)
@@ -67,7 +67,7 @@ def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
 
 def read_sectors(path: Path, symbols: Collection[str]) -> dict[str, Instrument]:
     """A data folder's sectors, which may follow another scheme than GICS."""
-    table = Table.read(path, str(path), Layout(_INSTRUMENT_COLUMNS, ("symbol", "sector")))
+    table = CsvTable.read(path, str(path), Layout(_INSTRUMENT_COLUMNS, ("symbol", "sector")))
     found: dict[str, tuple[Instrument, int]] = {}
     for symbol, row in rows_for(table, symbols):
         kind = table.value(row, "kind", _kind) if row.cells["kind"] else "stock"
@@ -77,8 +77,8 @@ def read_sectors(path: Path, symbols: Collection[str]) -> dict[str, Instrument]:
     return _with_one_spelling_a_sector(found)
 
 
-def earnings_table(path: Path, label: str) -> Table:
-    return Table.read(path, label, Layout(_EARNINGS_COLUMNS, tuple(_EARNINGS_COLUMNS)))
+def earnings_table(path: Path, label: str) -> CsvTable:
+    return CsvTable.read(path, label, Layout(_EARNINGS_COLUMNS, tuple(_EARNINGS_COLUMNS)))
 
 
 def read_verified_earnings(path: Path, label: str) -> dict[str, list[Earnings]]:
@@ -97,7 +97,7 @@ def read_verified_earnings(path: Path, label: str) -> dict[str, list[Earnings]]:
 
 def read_earnings(path: Path, symbols: Collection[str]) -> dict[str, list[Earnings]]:
     """A data folder's earnings dates."""
-    table = Table.read(path, str(path), Layout(_EARNINGS_COLUMNS, ("symbol", "date")))
+    table = CsvTable.read(path, str(path), Layout(_EARNINGS_COLUMNS, ("symbol", "date")))
     dates = Dates(table.cells("date"))
     records = [
         Earnings(symbol, day, path.name, None)
@@ -108,7 +108,7 @@ def read_earnings(path: Path, symbols: Collection[str]) -> dict[str, list[Earnin
     return _by_symbol(records)
 
 
-def rows_for(table: Table, symbols: Collection[str]) -> list[tuple[str, Row]]:
+def rows_for(table: CsvTable, symbols: Collection[str]) -> list[tuple[str, Row]]:
     """The rows of these symbols. The others are not read, so their mistakes stop nothing."""
     ours = {cell: symbol_or_none(cell) for cell in set(table.cells("symbol"))}
     for row in table.rows:
@@ -131,7 +131,7 @@ def symbol_or_none(cell: str) -> str | None:
         return None
 
 
-def _add(table: Table, row: Row, instrument: Instrument, found: dict[str, tuple[Instrument, int]]) -> None:
+def _add(table: CsvTable, row: Row, instrument: Instrument, found: dict[str, tuple[Instrument, int]]) -> None:
     first, line = found.setdefault(instrument.symbol, (instrument, row.line))
     if (squash(first.sector or ""), first.kind) != (squash(instrument.sector or ""), instrument.kind):
         cause = f"{instrument.symbol} is also on line {line}, with another sector or kind"

@@ -13,7 +13,7 @@ from bot.adapters.files.text import MEGABYTE, read_lines
 from bot.core.dates import Dates
 from bot.core.errors import BadInput, Problem
 from bot.core.market import Headline
-from bot.core.spelling import Unreadable, one_line
+from bot.core.text import Unreadable, one_line
 
 MAX_BYTES = 50 * MEGABYTE
 MAX_LINES = 200_000

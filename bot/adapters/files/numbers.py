@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from functools import cached_property
 
-from bot.core.spelling import Unreadable
+from bot.core.text import Unreadable
 
 _NUMBER = re.compile(r"([+-]?)(?:US\$|USD|\$)? ?([+-]?)([\d.,' ]*\d[.,]?)(E[+-]?\d{1,3})? ?([KMB]?) ?(?:\$|USD)?")
 _MARKS = str.maketrans("−–’．，\u00a0\u202f\u2009", "--'.,   ")

@@ -14,7 +14,7 @@ from bot.core import control
 from bot.core.errors import BadInput, Problem
 from bot.core.limits import Limits
 from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, AgentsFile, Policy, Profile, ProfileFile, Universe
-from bot.core.spelling import shown, suggest
+from bot.core.text import shown, suggest
 
 TEMPLATE = Path(__file__).parents[2] / "template"
 PROFILES = "policy/profiles"

@@ -1,7 +1,4 @@
-"""Daily price files from any source.
-
-numpy converts a plainly written file in bulk; any other goes cell by cell. Both meet the same checks.
-"""
+"""Daily price files from any source, and what must be true of them however they were written."""
 
 import re
 from collections.abc import Callable
@@ -12,15 +9,15 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from bot.adapters.files.numbers import Numbers
-from bot.adapters.files.price_checks import OTHER_FIGURES, PRICES, Columns, check_rows, one_row_a_day
-from bot.adapters.files.table import MAX_BYTES, Layout, Row, Table
+from bot.adapters.files.table import MAX_BYTES, CsvTable, Layout, Row
 from bot.adapters.files.text import read_lines
 from bot.core.dates import Dates
 from bot.core.errors import BadInput, Problem
 from bot.core.market import Bars
-from bot.core.spelling import Unreadable, shown, squash
+from bot.core.text import Unreadable, shown, squash
 
 MAX_LINES = 50_000
 _STACKED_WITHIN = 8
@@ -28,6 +25,10 @@ _WIDEST_TEXT = 32
 _DATES_ON_THEIR_OWN, _NUMBERS_ON_THEIR_OWN = Dates(()), Numbers(())
 _DOLLAR_SIGN = re.compile(r'\$(?<=[,;\t|"]\$)(?=\d)')  # At the start of a cell.
 _NO_VALUE = {"", "-", "--", "—", "null", "n/a", "na", "#n/a"}
+NOISE = 1e-6  # Single-precision vendors and adjusted prices stray from the day's range by less than this share.
+PRICES = ("open", "high", "low", "close")
+OTHER_FIGURES = ("volume", "dividend", "split")
+Columns = dict[str, NDArray[np.float64]]  # The figures by meaning, with each row's "day" and "line".
 
 
 def _names(price: str, *others: str) -> list[str]:
@@ -65,7 +66,7 @@ class PriceFile(Struct, frozen=True):
 def read_prices(path: Path) -> PriceFile:
     lines = read_lines(path, str(path), MAX_BYTES, MAX_LINES)
     stacked_symbol = _flatten_header(lines)
-    table = Table(str(path), lines, LAYOUT)
+    table = CsvTable(str(path), lines, LAYOUT)
     figures = [meaning for meaning in (*PRICES, *OTHER_FIGURES) if meaning in table.columns]
     _refuse_mixed_bases(table)
     notes: list[str] = []
@@ -98,14 +99,14 @@ def _flatten_header(lines: list[str]) -> str | None:
     return str(ticker)
 
 
-def _refuse_mixed_bases(table: Table) -> None:
+def _refuse_mixed_bases(table: CsvTable) -> None:
     adjusted = [price for price in PRICES if squash(table.header[table.columns[price]]).startswith("adj")]
     if 0 < len(adjusted) < len(PRICES):
         cause = f"the only {adjusted[0]} is an adjusted one, while other prices are as traded"
         raise BadInput(Problem(table.label, table.header_line, cause, f"Add the plain {adjusted[0]} column."))
 
 
-def _in_bulk(table: Table, figures: list[str]) -> tuple[Columns, set[str]] | None:
+def _in_bulk(table: CsvTable, figures: list[str]) -> tuple[Columns, set[str]] | None:
     """None unless every line is a row whose prices have a decimal point and no grouping."""
     body = table.lines[table.header_line : -1 if not table.lines[-1] else None]
     if not body or not body[0].strip() or body[-1].count('"') % 2:
@@ -163,7 +164,7 @@ def _whole(cell: bytes) -> str:
     return cell.decode("ascii")
 
 
-def _cell_by_cell(table: Table, figures: list[str], notes: list[str]) -> tuple[Columns, set[str]]:
+def _cell_by_cell(table: CsvTable, figures: list[str], notes: list[str]) -> tuple[Columns, set[str]]:
     dates, numbers = Dates(table.cells("date")), Numbers(table.cells(*figures))
     values, blank = [], []
     for row in table.rows:
@@ -185,13 +186,13 @@ def _cell_by_cell(table: Table, figures: list[str], notes: list[str]) -> tuple[C
     return columns, set(table.cells("symbol"))
 
 
-def _figure(table: Table, row: Row, meaning: str, read: Callable[[str], object]) -> object:
+def _figure(table: CsvTable, row: Row, meaning: str, read: Callable[[str], object]) -> object:
     if meaning not in PRICES and row.cells[meaning].lower() in _NO_VALUE:
         return 0
     return table.value(row, meaning, read)
 
 
-def _only_symbol(table: Table, cells: set[str]) -> str | None:
+def _only_symbol(table: CsvTable, cells: set[str]) -> str | None:
     symbols = sorted({cell.strip(' "').upper() for cell in cells} - {""})
     if len(symbols) > 1:
         cause = f"the file holds several symbols, such as {shown(symbols[0])} and {shown(symbols[1])}"
@@ -199,7 +200,7 @@ def _only_symbol(table: Table, cells: set[str]) -> str | None:
     return symbols[0] if symbols else None
 
 
-def _holds_dividends(table: Table, stacked: bool) -> bool | None:
+def _holds_dividends(table: CsvTable, stacked: bool) -> bool | None:
     if "adjusted close" in table.columns:
         return table.columns["adjusted close"] == table.columns["close"]
     # yfinance drops its adjusted close exactly when it has adjusted every price.
@@ -214,3 +215,55 @@ def _events(columns: Columns, meaning: str, nothing: float) -> list[tuple[date, 
         (date.fromordinal(int(columns["day"][index])), float(values[index]), int(columns["line"][index]))
         for index in np.flatnonzero((values != 0) & (values != nothing))
     ]
+
+
+def check_rows(table: CsvTable, columns: Columns) -> None:
+    high, low = columns["high"], columns["low"]
+    sound = np.ones(len(high), bool)
+
+    def require(holds: NDArray[np.bool_], cause: str) -> None:
+        if not holds.all():
+            for index in np.flatnonzero(sound & ~holds):
+                row = {meaning: f"{values[index]:.10g}" for meaning, values in columns.items()}
+                table.report(int(row["line"]), cause.format_map(row), "Correct the row, or remove it.")
+            sound[~holds] = False
+
+    for price in PRICES:
+        require((columns[price] > 1e-12) & (columns[price] < 1e12), f"{price} {{{price}}} is not a possible price")
+    for figure in OTHER_FIGURES:
+        if figure in columns:
+            require((columns[figure] >= 0) & (columns[figure] < 1e18), f"{figure} {{{figure}}} is not possible")
+    floor = low * (1 - NOISE)
+    require(high >= floor, "high {high} is below low {low}")
+    for price in ("open", "close"):
+        inside = (columns[price] >= floor) & (columns[price] * (1 - NOISE) <= high)
+        require(inside, f"{price} {{{price}}} is outside the day's range, {{low}} to {{high}}")
+    if _ends_inside_a_volume(table, columns["volume"]):
+        remedy = "Complete the row, or end the file with a line break if that volume is right."
+        table.report(len(table.lines), "the file seems cut off within its last volume", remedy)
+    table.finish()
+
+
+def _ends_inside_a_volume(table: CsvTable, volume: NDArray[np.float64]) -> bool:
+    could_be = table.lines[-1] and table.columns.get("volume") == len(table.header) - 1 and len(volume) > 5
+    return bool(could_be and 0 < volume[-1] < volume[-21:-1].min() / 20)
+
+
+def one_row_a_day(table: CsvTable, columns: Columns) -> Columns:
+    gaps = np.diff(columns["day"])
+    if (gaps <= 0).any():
+        order = np.argsort(columns["day"], kind="stable")
+        columns = {meaning: values[order] for meaning, values in columns.items()}
+        repeated = np.diff(columns["day"]) == 0
+        differs = np.any([np.diff(values) != 0 for meaning, values in columns.items() if meaning != "line"], axis=0)
+        for index in np.flatnonzero(repeated & differs):
+            earlier, later = map(int, columns["line"][index : index + 2])
+            cause = f"{date.fromordinal(int(columns['day'][index]))} is also on line {earlier}, with other figures"
+            table.report(later, cause, "Keep one row a day: these must be daily prices.")
+        table.finish()
+        columns = {meaning: values[np.append(True, ~repeated)] for meaning, values in columns.items()}
+        gaps = np.diff(columns["day"])
+    if len(gaps) >= 5 and np.count_nonzero(gaps >= 5) > 0.8 * len(gaps):
+        cause = "the rows are a week or more apart, so these are not daily prices"
+        raise BadInput(Problem(table.label, 0, cause, "Fetch the file again with a daily interval."))
+    return columns

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from bot.adapters.files.text import MEGABYTE, read_lines
 from bot.core.errors import BadInput, Problem
-from bot.core.spelling import Unreadable, squash
+from bot.core.text import Unreadable, squash
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -40,7 +40,7 @@ class Row(Struct, frozen=True):
     cells: dict[str, str]  # By meaning. A column that the file lacks is empty.
 
 
-class Table:
+class CsvTable:
     def __init__(self, label: str, lines: list[str], layout: Layout) -> None:
         self.label, self.lines, self.layout = label, lines, layout
         self.problems: list[Problem] = []

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from bot.adapters.files.text import read_lines
 from bot.core.errors import BadInput, Problem
-from bot.core.spelling import shown, squash
+from bot.core.text import shown, squash
 
 MAX_BYTES = 64_000
 MAX_LINES = 2_000

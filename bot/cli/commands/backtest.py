@@ -18,12 +18,12 @@ from bot.cli.scoreboards import verdict_blocks
 from bot.core.errors import BadInput
 from bot.core.market import CRYPTO
 from bot.core.money import cents
-from bot.core.spelling import counted
-from bot.lab.backtest import Backtest, Span
-from bot.lab.results import Summary, check_out, save_desk, save_tables, summarise
-from bot.lab.shadows.scoring import score_backtest
+from bot.core.text import counted
 from bot.reports.journal import LABELS
 from bot.reports.scoreboard import Scoreboard
+from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.results import Summary, check_out, save_desk, save_tables, summarise
+from bot.simulation.shadows.advance import score_backtest
 
 
 @click.command()
@@ -65,7 +65,7 @@ def backtest(
         raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
     if cash != cents(cash):
         raise BadInput(f"--cash {cash} is not a whole number of cents.")
-    test = Backtest(dataset, chosen, Span(first, last), symbols, cash)
+    test = Backtest(dataset, chosen, DateRange(first, last), symbols, cash)
     paid = ModelBacktest(root, test) if with_model or estimate or choice.names_a_model else None
     if paid and estimate:
         return Result(*paid.estimate())

@@ -7,7 +7,7 @@ from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.cli.wiring import open_desk
 from bot.core.briefing import Briefing, Dossier
 from bot.core.money import plain
-from bot.core.spelling import dollars
+from bot.core.text import dollars
 from bot.routines.outside import submit_by
 
 
@@ -18,12 +18,12 @@ from bot.routines.outside import submit_by
 def briefing(root: Path, profile: str, data: Path | None, now: str | None) -> Result:
     """Show today's briefing as this clone has it. It needs no key and no network, so pull first."""
     desk = open_desk(root, profile, data, now, read_only=True, fetch=False)
-    found = desk.papers.briefing()
+    found = desk.plan_store.briefing()
     if not found or found.day < desk.today():
         reason = "There is no briefing for today. The guard commits one when research is due: pull, and look again."
         return Result({"state": "none", "briefing": None}, [reason])
     deadline = submit_by(desk, found)
-    answered = found.packet_id != desk.papers.next_id(found.day)
+    answered = found.packet_id != desk.plan_store.next_id(found.day)
     state = "answered" if answered else "stale" if desk.clock.now() > deadline else "open"
     advice = {
         "open": f"Answer by {deadline.astimezone(desk.calendar.zone):%H:%M %Z} with `bullpen plan submit`.",

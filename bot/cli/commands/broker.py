@@ -10,7 +10,7 @@ from bot.cli.venues import venue_of
 from bot.cli.wiring import open_desk
 from bot.core.money import plain
 from bot.core.ports import Broker
-from bot.core.spelling import dollars, priced
+from bot.core.text import dollars, priced
 from bot.routines.desk import Desk
 
 

@@ -6,6 +6,7 @@ import click
 from bot.adapters.extras import missing_extras
 from bot.adapters.files.policy import check_desk, profile_names
 from bot.adapters.stores.folder import FolderStore
+from bot.analytics.proposals import read_proposals
 from bot.cli import options
 from bot.cli.agent_table import agent_table
 from bot.cli.desks import require_desk
@@ -13,8 +14,7 @@ from bot.cli.output import Block, Result, Table
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput
 from bot.core.policy import Profile, Universe
-from bot.core.spelling import counted
-from bot.ledger.proposals import read_proposals
+from bot.core.text import counted
 from bot.research.reference import read_notes
 from bot.risk.caps import largest_position
 

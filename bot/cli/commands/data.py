@@ -11,7 +11,7 @@ from bot.cli import options
 from bot.cli.desks import find_profile
 from bot.cli.output import Result, Table
 from bot.core.market import STOCKS, Instrument
-from bot.core.spelling import counted
+from bot.core.text import counted
 
 FIELDS = ("date", "open", "high", "low", "close", "volume")
 ROWS_AT_EACH_END = 5
@@ -66,11 +66,11 @@ def fetch(
     """Write a data folder for backtests from Alpaca: prices as they traded, with splits and dividends."""
     from bot.adapters.broker_clock import BrokerClock
     from bot.adapters.feeds.live_folder import fetch_folder
-    from bot.cli.venues import meet_alpaca, price_keys
+    from bot.cli.venues import connect_alpaca, price_keys
 
     keys, clock = price_keys(find_profile(root, profile)), BrokerClock(root)
     listed = load_universe(root).of(STOCKS).instruments
-    meet_alpaca(keys, clock)
+    connect_alpaca(keys, clock)
     wanted = {symbol: listed.get(symbol) or Instrument(symbol, symbol, None, "stock") for symbol in symbols or listed}
     got = fetch_folder(keys, clock, out, wanted, first, last or date.max, news=news)
     counts = [(sum(got.bars.values()), "bar"), (got.splits, "split"), (got.dividends, "dividend")]

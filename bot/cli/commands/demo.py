@@ -13,12 +13,12 @@ from bot.cli.scoreboards import verdict_blocks
 from bot.cli.screens import item_blocks, study_blocks, turn_blocks
 from bot.cli.sites import build_site
 from bot.core.events import PlanAdopted
-from bot.lab.backtest import Backtest, Span
-from bot.lab.results import MARKER, MARKER_TEXT, check_out, save_desk, save_tables, summarise
-from bot.lab.synthetic import write_market
-from bot.reports.story import Item, tell
+from bot.reports.timeline import Item, timeline
+from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.results import MARKER, MARKER_TEXT, check_out, save_desk, save_tables, summarise
+from bot.simulation.synthetic import write_market
 
-WARM_UP, YEAR = date(2024, 1, 1), Span(date(2025, 1, 1), date(2025, 12, 31))
+WARM_UP, YEAR = date(2024, 1, 1), DateRange(date(2025, 1, 1), date(2025, 12, 31))
 SYMBOLS, SEED, PICKERS = 24, 1, 50
 
 
@@ -69,13 +69,13 @@ def demo(root: Path, out: Path, shadows: int) -> Result:
 
 def _stories(test: Backtest) -> Iterator[tuple[str, Item]]:
     name = test.desk.profile.name
-    for day in tell(test.desk.ledger.recorded, test.desk.calendar, name):
+    for day in timeline(test.desk.ledger.recorded, test.desk.calendar, name):
         yield from ((f"{name}, {day.day}", item) for item in day.items)
 
 
 def _debate(test: Backtest) -> list[Block]:
     adopted = next(entry.event for entry in test.desk.ledger.recorded if isinstance(entry.event, PlanAdopted))
-    packet = test.desk.papers.packet(adopted.plan_id)
+    packet = test.desk.plan_store.packet(adopted.plan_id)
     assert packet
     study = packet.study(adopted.intents[-1][0])
     assert study

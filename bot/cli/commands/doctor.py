@@ -7,14 +7,14 @@ from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_names, has_alpaca_k
 from bot.cli import options
 from bot.cli.desks import find_profile, require_desk
 from bot.cli.doctor import DESK_CHECKS, PROFILE_CHECKS
-from bot.cli.doctor.findings import Finding, examine
+from bot.cli.doctor.findings import Diagnosis, examine
 from bot.cli.output import Block, Heading, Line, Result
 from bot.cli.screens import blocked_blocks, run_result
 from bot.cli.venues import venue_of
 from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput
 from bot.routines.desk import Desk
-from bot.routines.probe import probe_now
+from bot.routines.manual import probe_now
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "red", "off": "dim"}
 
@@ -37,7 +37,7 @@ def doctor(root: Path, profile: str | None, probe: bool) -> Result:
     return checklist(examine_desk(root, names, asked_for=bool(profile)))
 
 
-def examine_desk(root: Path, names: list[str], *, asked_for: bool) -> dict[str, list[Finding]]:
+def examine_desk(root: Path, names: list[str], *, asked_for: bool) -> dict[str, list[Diagnosis]]:
     sections = {"The desk": examine(DESK_CHECKS, root)}
     return sections | {name: _examine_profile(root, name, asked_for=asked_for) for name in names}
 
@@ -49,10 +49,10 @@ def _enabled(root: Path) -> list[str]:
         return []  # The check of the files has listed the mistakes.
 
 
-def _examine_profile(root: Path, name: str, *, asked_for: bool) -> list[Finding]:
+def _examine_profile(root: Path, name: str, *, asked_for: bool) -> list[Diagnosis]:
     desk = open_desk(root, name, read_only=True, fetch=False)
     if not asked_for and waits_for_keys(desk):
-        return [Finding("keys", "off", f"It is off until it has its own: {', '.join(alpaca_names(name))}.")]
+        return [Diagnosis("keys", "off", f"It is off until it has its own: {', '.join(alpaca_names(name))}.")]
     return examine(PROFILE_CHECKS, desk)
 
 
@@ -62,7 +62,7 @@ def waits_for_keys(desk: Desk) -> bool:
     return optional and not has_alpaca_keys(name) and not desk.ledger.history.months()
 
 
-def checklist(sections: dict[str, list[Finding]]) -> Result:
+def checklist(sections: dict[str, list[Diagnosis]]) -> Result:
     blocks: list[Block] = []
     for title, findings in sections.items():
         blocks.append(Heading(title))
@@ -77,8 +77,8 @@ def checklist(sections: dict[str, list[Finding]]) -> Result:
 
 
 def _probe(desk: Desk) -> Result:
-    found, rounds = probe_now(desk)
-    result = run_result(desk, rounds, blocking=True)
+    found, happened = probe_now(desk)
+    result = run_result(desk, happened, blocking=True)
     result.data |= {"symbol": found.symbol, "answers": found.answers, "violations": found.violations}
     if found.violations:
         return Result(

@@ -6,9 +6,9 @@ import click
 
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table, progress
-from bot.lab.drill.campaign import Campaign, run_seeds
-from bot.lab.drill.judge import VIOLATIONS
-from bot.lab.drill.terrain import TERRAINS
+from bot.simulation.drill.invariants import VIOLATIONS
+from bot.simulation.drill.scenario import Campaign, run_seeds
+from bot.simulation.drill.venue_spec import TERRAINS
 
 SEEDS = 300
 MOST_SEEDS = 1_000_000

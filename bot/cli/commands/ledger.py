@@ -11,7 +11,7 @@ from bot.cli.screens import holdings_table
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput
 from bot.core.money import cents
-from bot.core.spelling import dollars
+from bot.core.text import dollars
 from bot.ledger.history import History
 from bot.routines.archive import archived, archived_accounts
 

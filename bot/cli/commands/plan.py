@@ -34,7 +34,7 @@ def submit(root: Path, file: Path, profile: str, data: Path | None, now: str | N
         raise BadInput(desk.problems)
     with file.open("rb") as stream:
         submission = read_document(Submission, stream.read(MAX_BYTES + 1), str(file))
-    briefing = desk.papers.briefing()
+    briefing = desk.plan_store.briefing()
     if not briefing or briefing.day < desk.today():
         raise BadInput("There is no briefing for today to answer. Pull, and run `bullpen briefing`.")
     if submission.briefing != briefing.packet_id:
@@ -44,9 +44,9 @@ def submit(root: Path, file: Path, profile: str, data: Path | None, now: str | N
     if made.violations:
         lines = ["Refused, and nothing was written:", *map(str, made.violations)]
         return Result({"violations": made.violations}, lines, "blocked")
-    desk.papers.save(made.packet, made.plan)
+    desk.plan_store.save(made.packet, made.plan)
     files = [
-        desk.papers.path(folder, made.packet.id) for folder in (("packets", "plans") if made.plan else ("packets",))
+        desk.plan_store.path(folder, made.packet.id) for folder in (("packets", "plans") if made.plan else ("packets",))
     ]
     last = "A dry run: nothing was written." if dry_run else f"Open a pull request with only {' and '.join(files)}."
     document = {"files": [] if dry_run else files, "packet": made.packet, "plan": made.plan, "dry_run": dry_run}

@@ -43,13 +43,13 @@ def append(root: Path, file: Path, profile: str) -> Result:
     if not isinstance(packet, Packet):
         raise BadInput(Problem(str(file), 0, "this is a plan, not a packet"))
     try:
-        wanted = (desk.profile.name, desk.papers.next_id(options.day(packet.id[:10])))
+        wanted = (desk.profile.name, desk.plan_store.next_id(options.day(packet.id[:10])))
     except ValueError as error:
         raise BadInput(Problem(str(file), 0, f"id: {error}")) from None
     if (packet.profile, packet.id) != wanted:
         cause = f"the packet is {packet.id} of {packet.profile}"
         raise BadInput(Problem(str(file), 0, cause, f"The next one of {wanted[0]} must have the id {wanted[1]}."))
-    desk.papers.save(packet, None)
+    desk.plan_store.save(packet, None)
     desk.store.commit(f"{desk.profile.name}: append packet {packet.id}")
     return Result({"id": packet.id, "sha256": digest(packet)}, [f"Stored packet {packet.id}: {digest(packet)}"])
 

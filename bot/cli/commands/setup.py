@@ -10,7 +10,7 @@ from bot.cli import options
 from bot.cli.as_markdown import as_markdown
 from bot.cli.commands.doctor import checklist, examine_desk, waits_for_keys
 from bot.cli.desks import find_profile, require_desk
-from bot.cli.doctor.findings import Finding
+from bot.cli.doctor.findings import Diagnosis
 from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.cli.setup.calendar import propose_dates, trust_the_feed
 from bot.cli.setup.guide import guide, wants_trust_feed
@@ -18,7 +18,7 @@ from bot.cli.setup.keys import Key, keys_of
 from bot.cli.wiring import open_desk
 from bot.core.control import CONTROL_PATH
 from bot.core.errors import BullpenError
-from bot.core.outreach import PullRequest
+from bot.core.notify import PullRequest
 from bot.core.policy import Profile
 
 
@@ -47,7 +47,7 @@ def setup(root: Path, profile: str | None, trust_feed: bool, ask: bool | None) -
     try:
         pull = propose_dates(root, running)
     except BullpenError as error:
-        trouble = [Finding("calendar", "fail", str(error))]
+        trouble = [Diagnosis("calendar", "fail", str(error))]
     sections = examine_desk(root, [each.name for each in profiles], asked_for=False)
     next(iter(sections.values())).extend(trouble)
     findings = [each for section in sections.values() for each in section]
@@ -77,7 +77,7 @@ def _secrets_table(keys: list[Key]) -> Table:
     return Table(("Secret", "Here", "What it is"), rows)
 
 
-def _steps(findings: list[Finding], failures: list[Finding], pull: PullRequest | None) -> list[str]:
+def _steps(findings: list[Diagnosis], failures: list[Diagnosis], pull: PullRequest | None) -> list[str]:
     steps = [f"{each.detail} {each.remedy}".strip() for each in failures]
     steps += ["Run the set-up again."] if failures else []
     steps += [f"Read the proposed earnings dates, and merge them: {pull.url}"] if pull else []

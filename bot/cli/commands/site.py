@@ -5,7 +5,7 @@ import click
 from bot.cli import options
 from bot.cli.output import Line, Result
 from bot.cli.sites import build_site
-from bot.core.spelling import counted
+from bot.core.text import counted
 
 
 @click.command()

@@ -14,7 +14,7 @@ from bot.cli.sweeps import queues
 from bot.core.calendar import Calendar
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.policy import Profile
-from bot.core.spelling import dollars
+from bot.core.text import dollars
 from bot.ledger.history import History
 from bot.reports.journal import LABELS
 from bot.routines.timetable import Timetable

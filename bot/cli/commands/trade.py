@@ -16,7 +16,7 @@ from bot.core.orders import ExitReason
 from bot.gateway.context import Outcome
 from bot.risk.selling import WHILE_PAUSED
 from bot.routines.desk import Desk
-from bot.routines.guard import Rounds
+from bot.routines.guard import RunResult
 from bot.routines.manual import buy_now, reconcile_now, sell_now
 
 
@@ -74,22 +74,22 @@ def sell(
 def reconcile(root: Path, profile: str, repair: bool, dry_run: bool, data: Path | None, now: str | None) -> Result:
     """Import the broker's fills, and list where it differs from the ledger or the policy."""
     desk = open_desk(root, profile, data, now, read_only=dry_run)
-    rounds = reconcile_now(desk, repair=repair, dry_run=dry_run)
-    result = run_result(desk, rounds, blocking=False)
-    table = Table(("Issue", "Symbol", "What"), [(issue.code, issue.symbol, issue.text) for issue in rounds.issues])
-    result.blocks = [*result.blocks, table if rounds.issues else "The broker and the ledger agree."]
-    if repair and rounds.issues and parse_control(desk.store.read(CONTROL_PATH)).switch == "PAUSED":
+    happened = reconcile_now(desk, repair=repair, dry_run=dry_run)
+    result = run_result(desk, happened, blocking=False)
+    table = Table(("Issue", "Symbol", "What"), [(issue.code, issue.symbol, issue.text) for issue in happened.issues])
+    result.blocks = [*result.blocks, table if happened.issues else "The broker and the ledger agree."]
+    if repair and happened.issues and parse_control(desk.store.read(CONTROL_PATH)).switch == "PAUSED":
         result.data["violations"] = [WHILE_PAUSED]
         result.status, result.errors = "blocked", [*result.errors, "Nothing is repaired while the desk is PAUSED."]
     return result
 
 
-def _traded(desk: Desk, rounds: Rounds, dry_run: bool) -> Result:
-    result = run_result(desk, rounds, blocking=True)
+def _traded(desk: Desk, happened: RunResult, dry_run: bool) -> Result:
+    result = run_result(desk, happened, blocking=True)
     result.data["dry_run"] = dry_run
-    verdicts = [block for outcome in rounds.outcomes for block in _verdict(outcome, dry_run)]
+    verdicts = [block for outcome in happened.outcomes for block in _verdict(outcome, dry_run)]
     result.blocks = verdicts if dry_run or result.status == "blocked" else [*result.blocks, *verdicts]
-    if not dry_run and result.status == "ok" and not all(outcome.filled_qty for outcome in rounds.outcomes):
+    if not dry_run and result.status == "ok" and not all(outcome.filled_qty for outcome in happened.outcomes):
         result.status, result.errors = "failed", ["An order passed the rules but did not fill."]
     return result
 

@@ -7,14 +7,14 @@ import click
 
 from bot.adapters.extras import require_extra
 from bot.adapters.files.policy import AGENTS, load_profiles
-from bot.adapters.models.endpoint import Endpoint
+from bot.adapters.llm.endpoint import Endpoint
 from bot.cli import options
 from bot.cli.desks import find_profile, require_desk
 from bot.cli.engines import endpoint_of
 from bot.cli.output import Result, printable
 from bot.core.errors import BadInput, BullpenError, Problem
 from bot.core.policy import Profile
-from bot.core.spelling import counted
+from bot.core.text import counted
 
 # Any profile's broker keys, and the tokens that could push a plan or speak for the owner.
 _NOT_FOR_WORKERS = re.compile(r"(\w+_)?(ALPACA|APCA|BINANCE)_\w+|TELEGRAM_\w+|(GITHUB|GH)_TOKEN")
@@ -68,7 +68,7 @@ def _redis_of(profiles: list[Profile]) -> str:
 
 def _model_server(profile: Profile) -> Endpoint | None:
     """Making a client checks the key now, and loads the SDK once for all of the worker's processes."""
-    from bot.adapters.models.client import Client
+    from bot.adapters.llm.client import Client
 
     try:
         if endpoint := endpoint_of(profile.agents):

@@ -50,7 +50,7 @@ def pull(root: Path) -> Result:
     """Check the event's pull request, and keep one comment on it up to date."""
     from bot.cli.commenting import require_forge
     from bot.cli.pulls import check_pull
-    from bot.routines.steering.shown import KEY, show
+    from bot.publish.pull_requests import KEY, show
 
     number, forge = read_event(_PullEvent).number, require_forge()
     request = forge.pull(number)
@@ -70,7 +70,7 @@ def pull(root: Path) -> Result:
 def gate(root: Path) -> Result:
     """Say whether the event's comment is a command from someone with write permission. Changes nothing."""
     from bot.cli.commenting import event_comment, require_forge
-    from bot.routines.steering.comments import command_of
+    from bot.publish.commands import command_of
 
     if command := command_of(require_forge(), event_comment()):
         set_output("command", command)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bot.cli.doctor.findings import Finding, State, some
+from bot.cli.doctor.findings import Diagnosis, State, some
 from bot.core.facts import Violation
 from bot.gateway.buy_facts import gather
 from bot.gateway.probe import EXEMPT, MAX_CANDIDATES, candidates
@@ -23,10 +23,10 @@ _PASSES = EXEMPT | {
 }
 
 
-def checks(desk: Desk) -> Iterator[Finding]:
+def checks(desk: Desk) -> Iterator[Diagnosis]:
     if not desk.universe.instruments:
         remedy = f"Add or correct rows in policy/instruments.csv. This profile sees only {desk.calendar.market.name}."
-        yield Finding("buying", "fail", "No instrument is approved.", remedy)
+        yield Diagnosis("buying", "fail", "No instrument is approved.", remedy)
         return
     try:
         desk.broker.identity()
@@ -40,14 +40,14 @@ def checks(desk: Desk) -> Iterator[Finding]:
         yield _first_buy(desk, dated[:MAX_CANDIDATES])
 
 
-def _earnings(desk: Desk, dated: list[str]) -> Finding:
+def _earnings(desk: Desk, dated: list[str]) -> Diagnosis:
     undated = [symbol for symbol in desk.universe.instruments if symbol not in dated]
     if not undated:
-        return Finding("earnings", "ok", "Every instrument that needs a date has a trusted one.")
+        return Diagnosis("earnings", "ok", "Every instrument that needs a date has a trusted one.")
     state: State = "warn" if dated else "fail"
     days = desk.profile.limits.earnings_trust_days
     example = f"{undated[0]},YYYY-MM-DD,https://example.com/the-page-that-says-so,{desk.clock.now():%Y-%m-%dT%H:%MZ}"
-    return Finding(
+    return Diagnosis(
         "earnings",
         state,
         f"{'These' if dated else 'Nothing can be bought. These'} have no trusted coming date: {some(undated)}.",
@@ -55,14 +55,14 @@ def _earnings(desk: Desk, dated: list[str]) -> Finding:
     )
 
 
-def _first_buy(desk: Desk, symbols: list[str]) -> Finding:
+def _first_buy(desk: Desk, symbols: list[str]) -> Diagnosis:
     refusals: dict[str, Violation] = {}
     with desk.gateway("doctor", dry_run=True) as gateway:
         for symbol in symbols:
             verdict = judge_buy(gather(gateway, symbol, None, None, None), gateway.limits)
             if not (standing := [violation for violation in verdict if violation.code not in _PASSES]):
-                return Finding("buying", "ok", f"Given a plan and an open market, {symbol} could be bought.")
+                return Diagnosis("buying", "ok", f"Given a plan and an open market, {symbol} could be bought.")
             refusals = {violation.code: violation for violation in standing} | refusals
     causes = "; ".join(f"{each.code} sees {each.observed} and needs {each.limit}" for each in refusals.values())
     rules = " ".join(f"{code}: {RULES[code][0]}." for code in refusals)
-    return Finding("buying", "fail", f"None of {some(symbols)} could be bought: {causes}.", f"Meet the rule. {rules}")
+    return Diagnosis("buying", "fail", f"None of {some(symbols)} could be bought: {causes}.", f"Meet the rule. {rules}")

@@ -6,7 +6,7 @@ from functools import partial
 
 from bot.adapters.feeds.live import wants_stocktwits
 from bot.adapters.secrets import secret
-from bot.cli.doctor.findings import TRY_AGAIN, Finding, State, some
+from bot.cli.doctor.findings import TRY_AGAIN, Diagnosis, State, some
 from bot.core.errors import Unavailable
 from bot.core.market import CRYPTO
 from bot.risk.buying import spread_breach
@@ -16,7 +16,7 @@ MAX_QUOTES = 50
 _GOES_ON = "Research goes on without it."
 
 
-def checks(desk: Desk) -> Iterator[Finding]:
+def checks(desk: Desk) -> Iterator[Diagnosis]:
     desk.broker.identity()  # The feed itself verifies no account, and needs the broker's time.
     instruments, feed = desk.universe.instruments, desk.feed
     if not instruments:
@@ -37,30 +37,30 @@ def checks(desk: Desk) -> Iterator[Finding]:
         if is_on:
             yield _answers(name, partial(read, symbol), "warn", _GOES_ON)
         else:
-            yield Finding(name, "off", f"Optional. To use it, set {setting}.")
+            yield Diagnosis(name, "off", f"Optional. To use it, set {setting}.")
     if desk.broker.seconds_to_close() is not None:
         yield _spreads(desk)
 
 
-def _answers(name: str, read: Callable[[], object], if_not: State, remedy: str) -> Finding:
+def _answers(name: str, read: Callable[[], object], if_not: State, remedy: str) -> Diagnosis:
     try:
         read()
     except Unavailable as error:
-        return Finding(name, if_not, f"{error}.", remedy)
-    return Finding(name, "ok", "It answers.")
+        return Diagnosis(name, if_not, f"{error}.", remedy)
+    return Diagnosis(name, "ok", "It answers.")
 
 
-def _prices(desk: Desk) -> Finding:
+def _prices(desk: Desk) -> Diagnosis:
     symbols = list(desk.universe.instruments)
     missing = sorted(set(symbols) - desk.feed.bars(symbols).keys())
     if not missing:
-        return Finding("prices", "ok", f"All {len(symbols)} instruments have a history.")
+        return Diagnosis("prices", "ok", f"All {len(symbols)} instruments have a history.")
     state: State = "fail" if len(missing) == len(symbols) else "warn"
     remedy = "Correct or remove the rows in policy/instruments.csv."
-    return Finding("prices", state, f"There are none for {some(missing)}.", remedy)
+    return Diagnosis("prices", state, f"There are none for {some(missing)}.", remedy)
 
 
-def _spreads(desk: Desk) -> Finding:
+def _spreads(desk: Desk) -> Diagnosis:
     symbols, limits = list(desk.universe.instruments)[:MAX_QUOTES], desk.profile.limits
     wide = list(symbols)
     for symbol in symbols:
@@ -69,6 +69,6 @@ def _spreads(desk: Desk) -> Finding:
                 wide.remove(symbol)
     detail = f"{len(symbols) - len(wide)} of {len(symbols)} quotes are within {limits.spread_bps} bps now."
     if not wide:
-        return Finding("spreads", "ok", detail)
+        return Diagnosis("spreads", "ok", detail)
     remedy = "A refused buy is tried again at later wake-ups. Replace a symbol that is always too wide."
-    return Finding("spreads", "warn", f"{detail} Not {some(wide)}.", remedy)
+    return Diagnosis("spreads", "warn", f"{detail} Not {some(wide)}.", remedy)

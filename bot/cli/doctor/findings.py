@@ -13,22 +13,22 @@ State = Literal["ok", "warn", "fail", "off"]
 TRY_AGAIN = "Check the network and the service's status page, then run this again."
 
 
-class Finding(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     check: str
     state: State
     detail: str
     remedy: str = ""
 
 
-def examine(providers: Mapping[str, Callable[[Subject], Iterator[Finding]]], subject: Subject) -> list[Finding]:
+def examine(providers: Mapping[str, Callable[[Subject], Iterator[Diagnosis]]], subject: Subject) -> list[Diagnosis]:
     """A cause that stops several providers, such as a missing key, is told once."""
-    found: list[Finding] = []
+    found: list[Diagnosis] = []
     for name, provider in providers.items():
         try:
             found.extend(provider(subject))
         except BullpenError as error:
             if all(finding.detail != str(error) for finding in found):
-                found.append(Finding(name, "fail", str(error), TRY_AGAIN if isinstance(error, Unavailable) else ""))
+                found.append(Diagnosis(name, "fail", str(error), TRY_AGAIN if isinstance(error, Unavailable) else ""))
     return found
 
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.git_settings import AS_BRANCHES, GIT_SETTINGS
 from bot.adapters.stores.git import GitStore, open_store
-from bot.cli.doctor.findings import Finding
+from bot.cli.doctor.findings import Diagnosis
 from bot.core.errors import NotStored
 
 
-def checks(root: Path) -> Iterator[Finding]:
+def checks(root: Path) -> Iterator[Diagnosis]:
     store = open_store(root, SystemClock(), [])
     if not isinstance(store, GitStore):
         remedy = "Run it on this host only, or push it to a repository, whose lease binds every host."
-        yield Finding("push", "warn", "The desk has no git remote.", remedy)
+        yield Diagnosis("push", "warn", "The desk has no git remote.", remedy)
         return
     try:
         store.rehearse_push()
@@ -23,6 +23,6 @@ def checks(root: Path) -> Iterator[Finding]:
             "Give this clone the right to push. In a workflow that is `permissions: contents: write`. If only the ref "
             f'is refused, write `version = 1` and `lease_refs = "{AS_BRANCHES}"` in {GIT_SETTINGS}.'
         )
-        yield Finding("push", "fail", f"{error}.", remedy)
+        yield Diagnosis("push", "fail", f"{error}.", remedy)
     else:
-        yield Finding("push", "ok", "A trial lease was pushed and swapped. That does not test main's protection.")
+        yield Diagnosis("push", "ok", "A trial lease was pushed and swapped. That does not test main's protection.")

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 
-from bot.adapters.models.client import Client
-from bot.adapters.models.wire import Failure
-from bot.cli.doctor.findings import TRY_AGAIN, Finding, State
+from bot.adapters.llm.client import Client
+from bot.adapters.llm.wire import Failure
+from bot.cli.doctor.findings import TRY_AGAIN, Diagnosis, State
 from bot.cli.engines import desk_endpoint, lost_key
-from bot.core.spelling import suggest
+from bot.core.text import suggest
 from bot.routines.desk import Desk
 
 
-def checks(desk: Desk) -> Iterator[Finding]:
+def checks(desk: Desk) -> Iterator[Diagnosis]:
     if cause := lost_key(desk):
-        yield Finding("models", "fail", f"GROQ_API_KEY is missing or empty. {cause}")
+        yield Diagnosis("models", "fail", f"GROQ_API_KEY is missing or empty. {cause}")
         return
     provider, endpoint = desk.profile.agents.provider, desk_endpoint(desk)
     if endpoint is None:
         who = "an outside agent" if provider == "outside" else "the heuristic"
-        yield Finding(
+        yield Diagnosis(
             "models", "off", f"Research is by {who}." + " For a model, set GROQ_API_KEY." * (provider == "auto")
         )
         return
@@ -27,13 +27,13 @@ def checks(desk: Desk) -> Iterator[Finding]:
         # A server of one's own need not have a list.
         state: State = "fail" if endpoint.is_official or failure.status not in (404, 405) else "warn"
         remedy = "Check the key and the URL." if failure.kind == "fatal" else TRY_AGAIN
-        yield Finding("models", state, f"They could not be listed. {failure}", remedy)
+        yield Diagnosis("models", state, f"They could not be listed. {failure}", remedy)
         return
     for name in endpoint.models:
         if name not in listed:
             remedy = f"Name another in policy/agents.toml. {suggest(name, listed)}"
-            yield Finding("models", "fail", f"{endpoint.provider_name} has no model {name}.", remedy)
+            yield Diagnosis("models", "fail", f"{endpoint.provider_name} has no model {name}.", remedy)
         elif listed[name]:
-            yield Finding("models", "warn", f"{name} shuts down on {listed[name]}.", "Name another before then.")
+            yield Diagnosis("models", "warn", f"{name} shuts down on {listed[name]}.", "Name another before then.")
         else:
-            yield Finding("models", "ok", f"{endpoint.provider_name} has {name}.")
+            yield Diagnosis("models", "ok", f"{endpoint.provider_name} has {name}.")

@@ -11,7 +11,7 @@ from bot.adapters.secrets import secret
 from bot.adapters.stores.git import open_store
 from bot.cli.publishing import open_first_calendar
 from bot.core.errors import BadInput, Problem
-from bot.core.outreach import PullRequest
+from bot.core.notify import PullRequest
 from bot.core.policy import Profile
 
 _SETTING = re.compile(rb"^([ \t]*trust_feed[ \t]*=[ \t]*)false", re.MULTILINE | re.IGNORECASE)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from bot.adapters.github_settings import GitHubSettings
+from bot.adapters.github import GitHubSettings
 from bot.adapters.secrets import require, secret
 from bot.adapters.stores.git_objects import Repository
 from bot.cli.setup.keys import Key

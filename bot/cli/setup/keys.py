@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from bot.adapters.models.providers import PROVIDERS
+from bot.adapters.llm.providers import PROVIDERS
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_names, binance_names
 from bot.core.market import CRYPTO
 from bot.core.policy import Profile

@@ -1,6 +1,4 @@
-"""The geometry of a chart over time. Places are percentages of the plot, so that it fits any width while its text
-keeps its size. `parts.html` draws it.
-"""
+"""Charts over time: their lines, and their geometry in percentages of the plot, so that they fit any width."""
 
 import math
 from bisect import bisect_left
@@ -10,7 +8,8 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from bot.core.spelling import minus
+from bot.core.text import minus
+from bot.reports.scoreboard import Scoreboard
 from bot.reports.site.wording import gain, long_day
 
 MOST_POINTS = 400
@@ -18,6 +17,7 @@ MOST_DATES = 6
 FLATTEST = 0.004  # A line that moves less is not blown up to fill the chart.
 LOG_FROM = 3  # Where the top is this many times the bottom, equal heights stand for equal ratios.
 _LOG_TICKS = (0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 1000)
+SAME_LINE = 0.001  # Closer than this, two lines look like one.
 
 
 class Series(Struct, frozen=True):
@@ -149,3 +149,60 @@ def _dates(days: Sequence[date]) -> list[tuple[float, str]]:
     single = [(index, f"{day.day} {day:%b}") for index, day in enumerate(days, 1)]
     labels = years if len(years) >= 3 else months if len(months) >= 3 else single
     return [(round(100 * at / len(days), 2), text) for at, text in labels[:: math.ceil(len(labels) / MOST_DATES)]]
+
+
+def changes_by_day(board: Scoreboard) -> list[tuple[date, str]]:
+    texts: dict[date, list[str]] = {}
+    for change in board.changes:
+        texts.setdefault(change.day, []).append(f"The {change.part} changed to {change.value}.")
+    return [(day, " ".join(each)) for day, each in texts.items()]
+
+
+def against_luck(board: Scoreboard, peers: list[Scoreboard]) -> Chart:
+    assert board.curves
+    beside = [series for peer in peers for series in _luck_series(peer)]
+    return draw(board.curves.days, _luck_series(board), changes_by_day(board), beside)
+
+
+def _luck_series(board: Scoreboard) -> list[Series]:
+    assert board.curves and board.performance
+    own, shadows = board.curves, board.shadows
+    series = [Series("own", "The agents", [1, *own.growth])]
+    if shadows and _differ(shadows.replay, own.growth):
+        series.append(Series("replay", "Their plans, on the pickers' terms", [1, *shadows.replay]))
+    if own.benchmark:
+        series.append(Series("benchmark", board.performance.benchmark, [1, *own.benchmark]))
+    if shadows:
+        series.append(Series("band", "Luck: 9 in 10 pickers", [1, *shadows.luck_high], [1, *shadows.luck_low]))
+    return series
+
+
+def against_simple_rules(board: Scoreboard) -> Chart:
+    assert board.curves and board.performance
+    own, shadows = board.curves, board.shadows
+    series = [Series("own", "The agents", [1, *own.growth])]
+    if own.benchmark_at_exposure:
+        name = f"{board.performance.benchmark}, at the same exposure"
+        series.append(Series("benchmark", name, [1, *own.benchmark_at_exposure]))
+    if shadows:
+        hidden = "" if _differ(shadows.heuristic, own.growth) else " (same line as the agents)"
+        series += [
+            Series("heuristic", f"The heuristic engine{hidden}", [1, *shadows.heuristic]),
+            Series("equal", "Equal weight, fully invested", [1, *shadows.equal_weight]),
+            Series("median", "The median random picker", [1, *shadows.luck_median]),
+        ]
+    return draw(own.days, series, changes_by_day(board))
+
+
+def falls(board: Scoreboard, peers: list[Scoreboard]) -> Chart:
+    assert board.curves
+    return draw(board.curves.days, [_fall(board)], beside=[_fall(peer) for peer in peers], lines=3)
+
+
+def _fall(board: Scoreboard) -> Series:
+    assert board.curves
+    return Series("fall", "Drawdown", [1, *(1 + each / 100 for each in board.curves.drawdown_pct)])
+
+
+def _differ(one: list[float], other: list[float]) -> bool:
+    return any(abs(a - b) > SAME_LINE for a, b in zip(one, other, strict=False))

@@ -8,13 +8,13 @@ from itertools import groupby
 from msgspec import Struct
 from pydantic import ValidationError
 
+from bot.analytics.funnel import STOPS, Idea
+from bot.analytics.shadow_record import ForwardReturn
 from bot.core import events as e
 from bot.core.evidence import Packet, Study, Turn, digest
-from bot.ledger.funnel import STOPS, Idea
-from bot.ledger.shadow_record import Outcome
 from bot.reports.scoreboard import Trade
 from bot.reports.site.record import Record
-from bot.reports.story import Item
+from bot.reports.timeline import Item
 
 _STOPPED = {
     "RESEARCH_FAILED": "Failed",
@@ -36,7 +36,7 @@ class Decision(Struct, frozen=True):
     approval: e.BuyJudged | None
     items: list[Item]  # The day's refusals and fills in this symbol.
     trade: Trade | None  # The position that it opened or reviewed, once closed.
-    outcome: Outcome | None
+    outcome: ForwardReturn | None
 
 
 def address(day: date | str, symbol: str) -> str:
@@ -67,7 +67,7 @@ class Decisions:
         self._trades: dict[str, list[Trade]] = defaultdict(list)
         for trade in record.board.trades:
             self._trades[trade.symbol].append(trade)
-        self._ideas: dict[str, list[tuple[Idea, Outcome | None]]] = defaultdict(list)
+        self._ideas: dict[str, list[tuple[Idea, ForwardReturn | None]]] = defaultdict(list)
         for pair in record.board.ideas:
             self._ideas[pair[0].day.isoformat()[:7]].append(pair)
         self.months = sorted(self._ideas)
@@ -78,7 +78,7 @@ class Decisions:
         days = groupby(self._ideas[month], key=lambda pair: pair[0].day)
         return [(day, list(self._of_day(list(pairs)))) for day, pairs in days][::-1]
 
-    def _of_day(self, pairs: list[tuple[Idea, Outcome | None]]) -> Iterator[Decision]:
+    def _of_day(self, pairs: list[tuple[Idea, ForwardReturn | None]]) -> Iterator[Decision]:
         packets = {each: self._packet(each) for each in {idea.packet_id for idea, _ in pairs}}
         for idea, outcome in pairs:
             packet, researched = packets[idea.packet_id], self._researched[idea.packet_id]

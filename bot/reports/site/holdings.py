@@ -9,10 +9,10 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from bot.analytics.performance import UNCLASSIFIED
 from bot.core import events as e
 from bot.core.money import HUNDRED, ZERO, plain
 from bot.ledger.book import Holding, TrackedOrder
-from bot.ledger.performance import UNCLASSIFIED
 from bot.reports.site.record import Record, Site
 from bot.risk.caps import largest_position
 from bot.risk.prices import fall_pct
@@ -24,7 +24,7 @@ class Level(Struct, frozen=True):
     note: str = ""
 
 
-class Position(Struct, frozen=True):
+class HoldingRow(Struct, frozen=True):
     symbol: str
     name: str
     sector: str
@@ -61,7 +61,7 @@ class Gauge(Struct, frozen=True):
 
 class Holdings(Struct, frozen=True):
     equity: Decimal
-    positions: list[Position]  # Largest first.
+    positions: list[HoldingRow]  # Largest first.
     gauges: list[Gauge]
 
 
@@ -71,7 +71,7 @@ def holdings_of(record: Record, site: Site) -> Holdings:
     return Holdings(equity, positions, _gauges(record, site, positions, equity) if equity > 0 else [])
 
 
-def _position(record: Record, site: Site, symbol: str) -> Position:
+def _position(record: Record, site: Site, symbol: str) -> HoldingRow:
     book, holding = record.book, record.book.holdings[symbol]
     close = book.last_close.prices.get(symbol) if book.last_close and book.last_close.day >= holding.opened else None
     stops = [o for o in book.orders.values() if o.symbol == symbol and o.purpose == "stop" and not o.cancelling]
@@ -83,7 +83,7 @@ def _position(record: Record, site: Site, symbol: str) -> Position:
     instrument, earnings = site.universe.instruments.get(symbol), site.universe.next_earnings(symbol, record.today)
     uncovered = holding.qty - sum((order.qty - order.imported_qty for order in stops), ZERO)
     price = close or holding.average_cost
-    return Position(
+    return HoldingRow(
         symbol=symbol,
         name=instrument.name if instrument else "",
         sector=record.sectors.get(symbol, UNCLASSIFIED),
@@ -116,7 +116,7 @@ def _stop_level(record: Record, order: TrackedOrder) -> Level:
     return Level("Stop", None)
 
 
-def _gauges(record: Record, site: Site, positions: list[Position], equity: Decimal) -> list[Gauge]:
+def _gauges(record: Record, site: Site, positions: list[HoldingRow], equity: Decimal) -> list[Gauge]:
     book, limits, today = record.book, record.profile.limits, record.today
 
     def share(name: str, amount: Decimal, limit_pct: Decimal) -> Gauge:

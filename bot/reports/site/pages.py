@@ -11,15 +11,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bot.core.money import plain
-from bot.core.spelling import counted, dollars, minus, priced
+from bot.core.text import counted, dollars, minus, priced
 from bot.reports.journal import LABELS
 from bot.reports.reviews import review_lines, review_title
-from bot.reports.site import charts, curves, wording
+from bot.reports.site import charts, wording
+from bot.reports.site.csv_files import fills_csv, trades_csv
 from bot.reports.site.decisions import Decisions, address, by_part
 from bot.reports.site.holdings import holdings_of
 from bot.reports.site.record import Record, Site
 from bot.reports.site.runs import runs_of
-from bot.reports.site.sheets import fills_csv, trades_csv
 
 TABS = ("holdings", "decisions", "trades", "score", "funnel", "runs")
 _FILTERS = (
@@ -80,7 +80,7 @@ def _environment(site: Site) -> Environment:
         "TABS": TABS,
         "SWITCHES": wording.SWITCHES,
         "address": address,
-        "curves": curves,
+        "charts": charts,
         "spread": charts.spread,
     }
     return environment

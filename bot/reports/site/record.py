@@ -12,7 +12,7 @@ from bot.core.policy import Profile, Universe
 from bot.ledger.book import Book
 from bot.reports.incidents import incidents
 from bot.reports.scoreboard import Scoreboard, Trade
-from bot.reports.story import Day, tell
+from bot.reports.timeline import Day, timeline
 
 # GitHub's cron is often hours late, and a warning that shows every evening would be ignored.
 GRACE = timedelta(hours=12)
@@ -42,7 +42,7 @@ class Record:
 
     @cached_property
     def story(self) -> list[Day]:
-        return tell(self.entries, self.calendar, self.name)
+        return timeline(self.entries, self.calendar, self.name)
 
     @cached_property
     def troubles(self) -> list[str]:

@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from bot.core import events as e
 from bot.reports.site.record import Record
-from bot.reports.story import Item
+from bot.reports.timeline import Item
 
 
-class Incident(Struct):
+class AlertPeriod(Struct):
     alert: e.AlertRaised
     raised: datetime
     cleared: datetime | None = None
@@ -21,19 +21,19 @@ class Runs(Struct, frozen=True):
     days: list[tuple[date, dict[str, datetime | None]]]  # When each routine was done. None: it was missed.
     done: int
     missed: int
-    incidents: list[Incident]
+    incidents: list[AlertPeriod]
     notices: list[tuple[date, Item]]
 
 
 def runs_of(record: Record) -> Runs:
     days: dict[date, dict[str, datetime | None]] = {}
-    incidents: dict[str, Incident] = {}
+    incidents: dict[str, AlertPeriod] = {}
     for entry in record.entries:
         event = entry.event
         if type(event) is e.RoutineDone or type(event) is e.RoutineMissed:
             days.setdefault(event.day, {})[event.routine] = entry.at if type(event) is e.RoutineDone else None
         elif type(event) is e.AlertRaised:
-            incidents[event.id] = Incident(event, entry.at)
+            incidents[event.id] = AlertPeriod(event, entry.at)
         elif type(event) is e.AlertCleared and event.id in incidents:
             incidents[event.id].cleared = entry.at
     times = [at for routines in days.values() for at in routines.values()]

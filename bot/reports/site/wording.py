@@ -6,11 +6,11 @@ from decimal import Decimal
 from functools import cache
 from zoneinfo import ZoneInfo
 
-from bot.core.spelling import minus, percent
-from bot.ledger.funnel import STOPS
-from bot.ledger.luck import Standing
+from bot.analytics.funnel import STOPS
+from bot.analytics.significance import Standing
+from bot.core.text import minus, percent
 from bot.reports.scoreboard import Scoreboard
-from bot.reports.story import SALE_REASONS
+from bot.reports.timeline import SALE_REASONS
 from bot.risk.buying import RULES
 
 _STANDINGS: dict[Standing, str] = {

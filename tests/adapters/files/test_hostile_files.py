@@ -14,7 +14,7 @@ from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, check_desk
 from bot.core.dates import Dates
 from bot.core.errors import BadInput
-from bot.core.spelling import Unreadable
+from bot.core.text import Unreadable
 
 FOLDER = {
     "KO.csv": "date,open,high,low,close,volume,divCash,splitFactor\n"

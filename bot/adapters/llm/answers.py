@@ -1,0 +1,58 @@
+"""Holds an answer to its schema. Whatever a provider enforces, everything is checked here too."""
+
+from typing import Any
+
+import msgspec
+
+from bot.adapters.llm.wire import Completion, Failure
+from bot.adapters.secrets import redact
+from bot.core.models import Schema
+from bot.core.text import shorten, without_controls
+
+_BOUNDS = {"minLength", "maxLength", "minItems", "maxItems", "minimum", "maximum"}
+
+
+def without_bounds(schema: Schema) -> Schema:
+    """The subset of JSON Schema that every provider takes."""
+    plain = {name: value for name, value in schema.items() if name not in _BOUNDS}
+    if "properties" in plain:
+        plain["properties"] = {name: without_bounds(each) for name, each in plain["properties"].items()}
+    if "items" in plain:
+        plain["items"] = without_bounds(plain["items"])
+    return plain
+
+
+def read_reply(reply: Completion, schema: Schema) -> dict[str, Any]:
+    """Raises Failure. Nothing is ever picked out of prose."""
+    if reply.ending in ("length", "max_tokens"):
+        raise Failure("garbled", "the answer was cut off at the output cap")
+    if reply.ending:
+        raise Failure("garbled", f"the answer was ended by {reply.ending[:40]}")
+    if not reply.text.strip():
+        raise Failure("garbled", "the answer was empty")
+    try:
+        return fitted(msgspec.json.decode(reply.text), schema)
+    except (msgspec.MsgspecError, RecursionError):
+        raise Failure("garbled", "the answer was not JSON") from None
+
+
+def fitted(value: Any, schema: Schema) -> dict[str, Any]:
+    """Text that runs long is cut. Any other departure from the schema raises Failure."""
+    from jsonschema import Draft202012Validator
+
+    answer: dict[str, Any] = _tidied(value, schema)
+    for error in Draft202012Validator(schema).iter_errors(answer):
+        # The rule and not the value, which is the model's own unbounded text.
+        place = ".".join(map(str, error.absolute_path)) or "the answer"
+        raise Failure("garbled", f"{place} broke the schema's rule {error.validator}: {error.validator_value}")
+    return answer
+
+
+def _tidied(value: Any, schema: Schema) -> Any:
+    if isinstance(value, dict) and "properties" in schema:
+        return {name: _tidied(each, schema["properties"].get(name, {})) for name, each in value.items()}
+    if isinstance(value, list) and "items" in schema:
+        return [_tidied(each, schema["items"]) for each in value]
+    if isinstance(value, str) and "maxLength" in schema:
+        return shorten(without_controls(redact(value)), schema["maxLength"])
+    return value

@@ -1,0 +1,97 @@
+"""One request to a provider, its reply, and the kinds of failure that are each handled in their own way."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.adapters.secrets import excerpt, redact
+from bot.core.models import Schema
+
+Kind = Literal[
+    "passing",  # Worth sending again.
+    "throttled",  # A limit by the minute.
+    "too_large",
+    "schema",  # The provider does not take this schema.
+    "garbled",  # Paid for, and not a valid answer.
+    "late",
+    "refused",
+    "fatal",  # No other call of this run can do better.
+]
+THROTTLED_S = 10.0
+# Fewer than any tokenizer's average on prose and JSON, so that an estimate errs on the large side.
+BYTES_A_TOKEN = 3
+
+_DAILY = re.compile(r"per[ _-]?day|\b[TR]PD\b|daily", re.IGNORECASE)
+_NO_CREDIT = re.compile(r"insufficient_quota|blocked_api_access|credit balance", re.IGNORECASE)
+_NO_MODEL = re.compile(r"model_not_found|model_decommissioned|not a valid model|model not exist", re.IGNORECASE)
+_TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
+_SCHEMA = re.compile(r"schema|response_format|output_config|requested parameters", re.IGNORECASE)
+# Errors name the organisation or quote a masked key, and are stored in a repository that may be public.
+_PRIVATE = re.compile(r"\borg[_-]\w+|\S{0,40}\*{3}\S*")
+_MINUTE_LIMIT = re.compile(r"tokens per minute \(TPM\): Limit (\d{1,9})")
+
+
+class Request(Struct, frozen=True):
+    model: str
+    system: str
+    prompt: str
+    schema_name: str
+    schema: Schema | None  # None asks only for JSON.
+    effort: str
+    tokens_in: int  # An estimate.
+    cap: int
+
+    @property
+    def most_tokens(self) -> int:
+        return self.tokens_in + self.cap
+
+
+class Completion(Struct, frozen=True):
+    text: str
+    ending: str  # Empty when the model finished its answer, and otherwise the provider's word for why not.
+    tokens_in: int | None
+    tokens_out: int | None
+
+
+class Failure(Exception):
+    def __init__(
+        self, kind: Kind, text: str, status: int = 0, wait_s: float = 0, tokens_a_minute: int | None = None
+    ) -> None:
+        super().__init__(excerpt(text, 400))
+        self.kind, self.status, self.wait_s, self.tokens_a_minute = kind, status, wait_s, tokens_a_minute
+
+
+def estimate_tokens(*texts: str) -> int:
+    return sum(len(text.encode()) for text in texts) // BYTES_A_TOKEN + 1
+
+
+def refusal(model: str, status: int, said: str, retry_after: str) -> Failure:
+    """`said` is the provider's error code and message."""
+    kind, cause = _kind(status, said)
+    text = f"{model}: {cause} ({status}: {_PRIVATE.sub('…', redact(said))})"
+    wait_s = float(retry_after) if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after) else THROTTLED_S
+    limit = _MINUTE_LIMIT.search(said)
+    return Failure(kind, text, status, wait_s, int(limit[1]) if limit else None)
+
+
+def _kind(status: int, said: str) -> tuple[Kind, str]:
+    if status == 402 or _NO_CREDIT.search(said):
+        return "fatal", "the account has no credit left"
+    if status == 429:
+        if _DAILY.search(said):
+            return "fatal", "the provider's daily limit is used up"
+        return "throttled", "the provider's limit by the minute was reached"
+    if status == 413 or _TOO_LONG.search(said):
+        return "too_large", "the prompt is too large"
+    if status in (401, 403) or "API key not valid" in said:
+        return "fatal", "the key was refused"
+    if "json_validate_failed" in said:
+        return "garbled", "the answer did not fit the schema"
+    if status in (400, 404, 422) and _SCHEMA.search(said):
+        return "schema", "the schema was refused"
+    if status in (404, 410) or _NO_MODEL.search(said):
+        return "fatal", "there is no such model. If it was retired, name another in policy/agents.toml"
+    if status >= 500 or status in (408, 409, 422, 498):
+        return "passing", "the provider failed"
+    return "refused", "the request was refused"

@@ -1,0 +1,1 @@
+"""Figures computed from a ledger: returns, ratios, significance and attribution."""

@@ -1,0 +1,87 @@
+"""Holds ideas, rules and roles to what the prices did next. An outcome is an excess return over the universe."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import date
+from statistics import fmean
+
+from msgspec import Struct
+
+from bot.analytics.funnel import Idea, Stage, count_stages
+from bot.analytics.performance import rate_pct
+from bot.analytics.shadow_record import HORIZON_DAYS, ForwardReturn
+from bot.analytics.statistics import Estimate
+
+_BEFORE_THE_RISK_MANAGER = {"RESEARCH_FAILED", "NOT_A_CANDIDATE", "TRADER"}
+
+
+class Cohort(Struct, frozen=True):
+    """Some ideas, and what became of those whose outcome is known."""
+
+    name: str
+    ideas: int
+    known: int
+    mean_return_pct: float | None
+    mean_excess_pct: float | None
+    beat_universe_pct: Estimate | None  # None: too early.
+
+
+class RoleRecord(Struct, frozen=True):
+    role: str
+    calls: int  # Bullish or bearish stances whose outcome is known.
+    hit_rate_pct: Estimate | None  # None: too early.
+
+
+class Accountability(Struct, frozen=True):
+    horizon_days: int
+    stages: dict[Stage, int]  # The funnel: how many ideas got at least this far.
+    filled: Cohort
+    stopped: list[Cohort]  # By code, commonest first. An idea that broke two rules is under both.
+    roles: list[RoleRecord]
+    confidence: list[Cohort]  # Candidates by tenths of stated confidence, lowest first.
+
+
+def account_for(ideas: Sequence[Idea], outcomes: Iterable[ForwardReturn]) -> Accountability:
+    known = {(outcome.day, outcome.symbol): outcome for outcome in outcomes}
+    stopped, tenths = defaultdict(list), defaultdict(list)
+    for idea in ideas:
+        for code in () if idea.is_review else idea.stopped_by:
+            stopped[code].append(idea)
+        if idea.rating == "candidate" and idea.confidence is not None:
+            tenths[min(round(idea.confidence * 100) // 10, 9)].append(idea)
+    return Accountability(
+        horizon_days=HORIZON_DAYS,
+        stages=count_stages(ideas),
+        filled=_cohort("filled", [idea for idea in ideas if idea.stage == "filled"], known),
+        stopped=sorted((_cohort(code, each, known) for code, each in stopped.items()), key=lambda c: -c.ideas),
+        roles=_roles(ideas, known),
+        confidence=[_cohort(f"{n / 10:.1f} to {(n + 1) / 10:.1f}", tenths[n], known) for n in sorted(tenths)],
+    )
+
+
+def _cohort(name: str, ideas: list[Idea], known: dict[tuple[date, str], ForwardReturn]) -> Cohort:
+    found = [outcome for idea in ideas if (outcome := known.get((idea.day, idea.symbol)))]
+    if not found:
+        return Cohort(name, len(ideas), 0, None, None, None)
+    excess = [outcome.excess_pct for outcome in found]
+    beat = rate_pct(sum(each > 0 for each in excess), sum(each != 0 for each in excess))
+    return Cohort(name, len(ideas), len(found), fmean(each.return_pct for each in found), fmean(excess), beat)
+
+
+def _roles(ideas: Sequence[Idea], known: dict[tuple[date, str], ForwardReturn]) -> list[RoleRecord]:
+    hits = defaultdict(list)
+    for idea in ideas:
+        # A tie proves no one right. In a universe of one, every outcome is a tie.
+        if (outcome := known.get((idea.day, idea.symbol))) and outcome.excess_pct:
+            for role, stance in (idea.stances | _trading_stances(idea)).items():
+                if stance in ("bullish", "bearish"):
+                    hits[role].append((stance == "bullish") == (outcome.excess_pct > 0))
+    return [RoleRecord(role, len(each), rate_pct(sum(each), len(each))) for role, each in hits.items()]
+
+
+def _trading_stances(idea: Idea) -> dict[str, str]:
+    """These roles speak of the whole book, so they are held to each buy that the trader proposed."""
+    if idea.is_review or _BEFORE_THE_RISK_MANAGER.intersection(idea.stopped_by):
+        return {}
+    ruling = "bearish" if "RISK_MANAGER" in idea.stopped_by else "bullish"
+    return {"trader": "bullish", **idea.risk_stances, "risk_manager": ruling}

@@ -1,0 +1,107 @@
+"""A book's daily closes beside its benchmark, with the money that was moved in or out kept apart from profit."""
+
+from collections.abc import Iterable
+from datetime import date
+from decimal import Decimal
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from bot.analytics.returns import Floats, as_floats, daily_returns
+from bot.core import events as e
+from bot.core.market import CRYPTO, MARKETS
+from bot.core.money import ZERO
+
+Basis = Literal["total_return", "price_only"]
+# Reinvesting a dividend never changes the benchmark's units by this much in a day. A split does.
+SPLIT_SIZED = Decimal("0.15")
+
+
+class Close(Struct, frozen=True):
+    day: date
+    equity: float
+    paid_in: float  # Deposits less withdrawals, and accepted corrections, since the close before.
+    exposure: float  # The fraction of equity that is not cash.
+    benchmark_return: float | None  # Since the benchmark's last price, on the account's own basis.
+
+
+class Curve(Struct, frozen=True):
+    start: float  # Equity before the first close.
+    start_exposure: float
+    closes: list[Close]
+
+    def returns(self) -> list[float]:
+        equity, flows = [c.equity for c in self.closes], [c.paid_in for c in self.closes]
+        return daily_returns([self.start, *equity], [0.0, *flows])
+
+    def benchmark_returns(self) -> Floats | None:
+        returns = [close.benchmark_return for close in self.closes]
+        return as_floats([each or 0.0 for each in returns]) if any(each is not None for each in returns) else None
+
+    def exposures_before(self) -> Floats:
+        """What each day started with, which is known before its return is."""
+        return as_floats([self.start_exposure, *(close.exposure for close in self.closes)][:-1])
+
+    def between(self, first: date, last: date) -> "Curve":
+        earlier = [close for close in self.closes if close.day < first]
+        start = (earlier[-1].equity, earlier[-1].exposure) if earlier else (self.start, self.start_exposure)
+        return Curve(*start, [close for close in self.closes if first <= close.day <= last])
+
+
+def basis_of(opening: e.AccountOpened) -> Basis:
+    """Only the local broker pays dividends, so only its accounts are compared with a benchmark that gets them."""
+    return "total_return" if opening.venue == "local" else "price_only"
+
+
+def benchmark_name(opening: e.AccountOpened) -> str:
+    market = MARKETS[opening.market]
+    if market is CRYPTO:
+        return market.benchmark
+    return f"{market.benchmark} {'with' if basis_of(opening) == 'total_return' else 'without'} dividends"
+
+
+def curve_of(opening: e.AccountOpened, events: Iterable[e.AnyEvent]) -> Curve:
+    """If `events` start later than the opening, their first close is good only as a starting point for `between`."""
+    zone, basis = ZoneInfo(MARKETS[opening.market].zone), basis_of(opening)
+    closes: list[Close] = []
+    transfers: list[tuple[date, Decimal]] = []
+    corrections: list[e.Corrected] = []
+    prices: dict[str, Decimal] = {}
+    priced: e.DayClosed | None = None
+    for event in events:
+        if type(event) is e.DayClosed:
+            paid_in = ZERO
+            if transfers or corrections:
+                paid_in += sum(amount for day, amount in transfers if day <= event.day)
+                paid_in += sum(_worth(each, event.prices | prices) for each in corrections)
+                transfers, corrections = [each for each in transfers if each[0] > event.day], []
+            change = _benchmark_return(priced, event, opening, basis)
+            exposure = _exposure(event.cash, event.equity)
+            closes.append(Close(event.day, float(event.equity), float(paid_in), exposure, change))
+            prices, priced = event.prices, priced if change is None else event
+        elif type(event) is e.CashMoved and event.kind == "transfer":
+            transfers.append((event.executed_at.astimezone(zone).date(), event.amount))
+        elif type(event) is e.Corrected:
+            corrections.append(event)
+    return Curve(float(opening.equity), _exposure(opening.cash, opening.equity), closes)
+
+
+def _worth(correction: e.Corrected, prices: dict[str, Decimal]) -> Decimal:
+    return correction.cash_change + correction.qty_change * prices.get(correction.symbol, correction.average_cost)
+
+
+def _exposure(cash: Decimal, equity: Decimal) -> float:
+    return 1 - float(cash / equity) if equity > 0 else 0.0
+
+
+def _benchmark_return(
+    before: e.DayClosed | None, now: e.DayClosed, opening: e.AccountOpened, basis: Basis
+) -> float | None:
+    if not now.benchmark_close or not now.benchmark_units:
+        return None
+    if not before or not before.benchmark_close or not before.benchmark_units:
+        return float(now.benchmark_close * now.benchmark_units / opening.equity) - 1
+    units = now.benchmark_units / before.benchmark_units
+    counted = units if basis == "total_return" or abs(units - 1) > SPLIT_SIZED else 1
+    return float(now.benchmark_close * counted / before.benchmark_close) - 1

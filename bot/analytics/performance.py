@@ -1,0 +1,152 @@
+"""Every figure of the agents' own book, from the ledger alone. None means "too early". See docs/scoreboard.md."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+
+from msgspec import Struct
+
+from bot.analytics import statistics
+from bot.analytics.curve import Basis, Curve, basis_of, benchmark_name, curve_of
+from bot.analytics.returns import drawdowns, growth_curve, max_drawdown_pct, total_return_pct
+from bot.analytics.statistics import MIN_DAYS, Estimate
+from bot.core import events as e
+from bot.core.market import MARKETS
+from bot.core.money import ZERO
+
+MIN_TRIALS = 20
+SHORT_YEAR_DAYS = 4  # Holidays leave some calendar years this far under the usual count.
+NORMAL_95 = 1.96
+UNCLASSIFIED = "Unclassified"
+
+
+class Slice(Struct, frozen=True):
+    """The closed positions of one symbol, sector or exit reason."""
+
+    name: str
+    trades: int
+    wins: int
+    profit: Decimal  # After fees, without dividends.
+
+
+class ModelCost(Struct, frozen=True):
+    calls: int
+    tokens: int
+    dollars: Decimal  # At the prices in agents.toml.
+
+
+class Performance(Struct, frozen=True):
+    first_day: date
+    last_day: date
+    days: int
+    equity: float
+    paid_in: float  # Since the opening. It is no part of any return.
+    profit: float  # Equity less the opening equity and what was paid in.
+    return_pct: float  # Time-weighted.
+    yearly_return_pct: float | None  # Only once there is a year of it.
+    max_drawdown_pct: float
+    drawdown_pct: float  # At the last close.
+    benchmark: str  # Its symbol and basis, in words.
+    benchmark_basis: Basis
+    benchmark_return_pct: float | None  # None when the ledger has no price for it.
+    benchmark_max_drawdown_pct: float | None
+    volatility_pct: Estimate | None
+    sharpe: Estimate | None
+    sortino: Estimate | None
+    beta: Estimate | None
+    alpha_pct: Estimate | None
+    information_ratio: Estimate | None
+    mean_exposure_pct: float
+    turnover_pct: float | None  # A year: half of all that was bought and sold, over the mean equity.
+    trades: int  # Closed positions.
+    hit_rate_pct: Estimate | None
+    fees: Decimal
+    dividends: Decimal
+    by_symbol: list[Slice]  # Each of the three is sorted by profit, best first.
+    by_sector: list[Slice]
+    by_exit_reason: list[Slice]
+    model_cost: ModelCost
+
+
+def measure(events: Sequence[e.AnyEvent], sectors: Mapping[str, str]) -> Performance | None:
+    """`events` are the whole ledger. None until its first close."""
+    opening = events[0] if events else None
+    if not isinstance(opening, e.AccountOpened) or not (curve := curve_of(opening, events)).closes:
+        return None
+    market, closes = MARKETS[opening.market], curve.closes
+    own, theirs, year = curve.returns(), curve.benchmark_returns(), market.days_a_year
+    growth, paid_in = growth_curve(own), sum(close.paid_in for close in closes)
+    fills = [event for event in events if type(event) is e.Filled]
+    flows = [event for event in events if type(event) is e.CashMoved]
+    trades = [event for event in events if type(event) is e.PositionClosed]
+    charged = sum((fill.fee + fill.fee_qty * fill.price for fill in fills), ZERO)
+    return Performance(
+        first_day=closes[0].day,
+        last_day=closes[-1].day,
+        days=len(closes),
+        equity=closes[-1].equity,
+        paid_in=round(paid_in, 2),
+        profit=round(closes[-1].equity - curve.start - paid_in, 2),
+        return_pct=total_return_pct(growth),
+        yearly_return_pct=_yearly_pct(growth, year),
+        max_drawdown_pct=max_drawdown_pct(growth),
+        drawdown_pct=drawdowns(growth)[-1] * 100,
+        benchmark=benchmark_name(opening),
+        benchmark_basis=basis_of(opening),
+        benchmark_return_pct=None if theirs is None else total_return_pct(growth_curve(theirs)),
+        benchmark_max_drawdown_pct=None if theirs is None else max_drawdown_pct(growth_curve(theirs)),
+        volatility_pct=statistics.volatility_pct(own, year),
+        sharpe=statistics.sharpe(own, year),
+        sortino=statistics.sortino(own, year),
+        beta=None if theirs is None else statistics.beta(own, theirs),
+        alpha_pct=None if theirs is None else statistics.alpha_pct(own, theirs, year),
+        information_ratio=None if theirs is None else statistics.information_ratio(own, theirs, year),
+        mean_exposure_pct=100 * sum(close.exposure for close in closes) / len(closes),
+        turnover_pct=_turnover_pct(fills, curve, year),
+        trades=len(trades),
+        hit_rate_pct=rate_pct(sum(trade.profit > 0 for trade in trades), len(trades)),
+        fees=charged - sum(flow.amount for flow in flows if flow.kind == "fee"),
+        dividends=sum((flow.amount for flow in flows if flow.kind == "dividend"), ZERO),
+        by_symbol=_slices(trades, lambda trade: trade.symbol),
+        by_sector=_slices(trades, lambda trade: sectors.get(trade.symbol, UNCLASSIFIED)),
+        by_exit_reason=_slices(trades, lambda trade: trade.reason),
+        model_cost=model_cost(events),
+    )
+
+
+def rate_pct(hits: int, trials: int) -> Estimate | None:
+    """With Wilson's 95% interval, which takes the trials as independent."""
+    if trials < MIN_TRIALS:
+        return None
+    rate, pull = hits / trials, NORMAL_95**2 / trials
+    middle = (rate + pull / 2) / (1 + pull)
+    margin = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    return Estimate(100 * rate, 100 * (middle - margin), 100 * (middle + margin))
+
+
+def model_cost(events: Iterable[e.AnyEvent]) -> ModelCost:
+    packets = [event for event in events if type(event) is e.Researched]
+    dollars = sum((each.cost_usd for each in packets), ZERO)
+    return ModelCost(sum(each.calls for each in packets), sum(each.tokens for each in packets), dollars)
+
+
+def _yearly_pct(growth: list[float], year: int) -> float | None:
+    days = len(growth) - 1
+    return float(max(growth[-1], 0) ** (year / days) - 1) * 100 if days >= year - SHORT_YEAR_DAYS else None
+
+
+def _turnover_pct(fills: list[e.Filled], curve: Curve, year: int) -> float | None:
+    equity_days = sum(close.equity for close in curve.closes)
+    if len(curve.closes) < MIN_DAYS or equity_days <= 0:
+        return None
+    return 100 * float(sum(fill.qty * fill.price for fill in fills)) / 2 / equity_days * year
+
+
+def _slices(trades: list[e.PositionClosed], name_of: Callable[[e.PositionClosed], str]) -> list[Slice]:
+    profits = defaultdict(list)
+    for trade in trades:
+        profits[name_of(trade)].append(trade.profit)
+    slices = [Slice(name, len(each), sum(p > 0 for p in each), sum(each, ZERO)) for name, each in profits.items()]
+    return sorted(slices, key=lambda each: (-each.profit, each.name))

@@ -1,0 +1,105 @@
+"""What the shadow books have shown so far: the files that the weekly advance writes and every reader reads.
+
+They hold derived values and returns, never a vendor's price history.
+"""
+
+from datetime import date
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from bot.core.errors import BadInput
+from bot.core.ports import Store
+from bot.core.stored import Versioned, damaged, read_stored
+
+VERSION = 1
+HORIZON_DAYS = 20  # Trading days over which an idea's outcome is measured.
+
+
+class ShadowDay(Struct, frozen=True, array_like=True):
+    """Returns and exposures are fractions, for the day. The band is of what 1 has grown to since the start."""
+
+    day: date
+    replay_return: float
+    replay_exposure: float
+    pickers_return: float  # The mean over the pickers, as is their exposure.
+    pickers_exposure: float
+    heuristic_return: float
+    equal_weight_return: float
+    band: tuple[float, float, float]  # The pickers' 5th, 50th and 95th percentiles.
+
+
+class ForwardReturn(Struct, frozen=True, array_like=True):
+    """What a researched symbol did, with dividends, from the close of its day to HORIZON_DAYS later."""
+
+    day: date
+    symbol: str
+    return_pct: float
+    excess_pct: float  # Over the mean of the universe.
+
+
+class Year(Versioned):
+    days: list[ShadowDay]
+    outcomes: list[tuple[date, ForwardReturn]]  # With the day on which each became known.
+
+
+class BooksHead(Versioned):
+    """The head of books.json. That file is written last, so it says how much of the years' files counts."""
+
+    first_day: date
+    day: date
+    picker_returns_pct: list[float]
+
+
+class ShadowRecord(Struct):
+    days: list[ShadowDay]
+    outcomes: list[ForwardReturn]
+    picker_returns_pct: list[float]
+
+
+File = TypeVar("File", bound=Versioned)
+
+
+class ShadowFiles:
+    def __init__(self, store: Store, profile: str) -> None:
+        self._store, self._folder = store, f"memory/{profile}/shadows"
+
+    def read(self) -> ShadowRecord | None:
+        if not (head := self.books(BooksHead)):
+            return None
+        record = ShadowRecord([], [], head.picker_returns_pct)
+        for number in range(head.first_day.year, head.day.year + 1):
+            year = self._year(number, head)
+            record.days += year.days
+            record.outcomes += [outcome for _, outcome in year.outcomes]
+        if not record.days or record.days[-1].day != head.day:
+            raise self._damaged(f"{head.day.year}.json", f"it does not reach {head.day}")
+        return record
+
+    def books(self, shape: type[File]) -> File | None:
+        return self._load("books.json", shape)
+
+    def save(self, before: BooksHead | None, books: BooksHead, news: Year) -> None:
+        for number in sorted({row.day.year for row in news.days}):
+            year = self._year(number, before) if before and number <= before.day.year else Year(VERSION, [], [])
+            year.days += [row for row in news.days if row.day.year == number]
+            year.outcomes += [each for each in news.outcomes if each[0].year == number]
+            self._write(f"{number}.json", year)
+        self._write("books.json", books)
+
+    def _year(self, number: int, head: BooksHead) -> Year:
+        if not (year := self._load(f"{number}.json", Year)):
+            raise self._damaged(f"{number}.json", "it is missing")
+        days = [row for row in year.days if row.day <= head.day]
+        return Year(VERSION, days, [each for each in year.outcomes if each[0] <= head.day])
+
+    def _write(self, name: str, content: Versioned) -> None:
+        self._store.write(f"{self._folder}/{name}", msgspec.json.encode(content) + b"\n")
+
+    def _load(self, name: str, shape: type[File]) -> File | None:
+        content = self._store.read(path := f"{self._folder}/{name}")
+        return None if content is None else read_stored(shape, VERSION, content, path)
+
+    def _damaged(self, name: str, cause: str) -> BadInput:
+        return damaged(f"{self._folder}/{name}", cause)

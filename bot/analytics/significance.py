@@ -1,0 +1,194 @@
+"""Skill or luck: a verdict on daily active returns that stays valid however often it is read.
+
+An imaginary gambler starts with 1 and bets each day that the agents will beat the baseline. With no skill the game is
+fair, and the chance that the gambler *ever* holds 40 is at most 1 in 40 (Ville's inequality). Another bets against
+the agents. The constants are part of the test: tuning them to a record voids it. See docs/statistics.md.
+"""
+
+import math
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from bot.analytics.returns import Floats, Series, as_floats, growth_curve, total_return_pct
+from bot.analytics.shadow_record import ShadowRecord
+from bot.analytics.statistics import MIN_DAYS, moved
+from bot.core.text import counted
+
+FALSE_ALARM_RATE = 0.05  # For each of "ahead" and "behind", over all profiles and all readings.
+EDGES = np.geomspace(0.5, 4, 7)  # Yearly information ratios. An equal purse makes the best bet for each.
+RECENT_DAYS = 20
+MAX_SWING = 0.9  # The most that a purse wins or loses in a day, so that no crash ends the test for good.
+HORIZON_YEARS = 20
+
+Standing = Literal["ahead", "behind", "indistinguishable", "too_early"]
+TILT_DAYS, MIN_TILT_DAYS = 250, 20
+BASELINE = "the average random picker"
+NO_SHADOWS = "It is too early to tell skill from luck: the shadow books have not been run yet."
+
+
+class Rank(Struct, frozen=True):
+    place: int  # 1 is best, and `pickers + 1` worst.
+    pickers: int
+
+
+class Verdict(Struct, frozen=True):
+    standing: Standing
+    days: int  # On which the agents and the baseline differed.
+    evidence_ahead: float  # E-values: what each gambler holds.
+    evidence_behind: float
+    evidence_needed: float
+    more_days: int | None  # To a first reading or, at the pace so far, a decision. None: beyond HORIZON_YEARS.
+    rank: Rank | None
+    sentence: str
+
+
+def rank_among(own_return: float, picker_returns: Series) -> Rank | None:
+    """The agents' place by total return. They stand in the middle of those that they tie with."""
+    lead = as_floats(picker_returns) - as_floats([own_return])
+    return Rank(1 + int((lead > 0).sum() + (lead == 0).sum() // 2), len(lead)) if len(lead) else None
+
+
+def judge(
+    active: Series, *, profiles: int, days_a_year: int, rank: Rank | None = None, baseline: str = "the baseline"
+) -> Verdict:
+    """`active` is the agents' daily return less the baseline's, from the first day: never a window picked later."""
+    history = standings(active, profiles=profiles, days_a_year=days_a_year)
+    standing = history[-1] if history else "too_early"
+    days = as_floats(active)
+    record = days[moved(days)]
+    needed = _evidence_needed(profiles)
+    ahead = behind = 1.0
+    more_days: int | None = max(MIN_DAYS - len(record), 0)
+    if standing != "too_early":
+        ahead, behind = (float(_wealth(_log_purses(side, days_a_year)[-1])) for side in (record, -record))
+    if standing == "indistinguishable":
+        more_days = _days_to_reach(needed, record if record.sum() > 0 else -record, len(active), days_a_year)
+    sentence = _sentence(standing, len(active), more_days, days_a_year, rank, baseline)
+    return Verdict(standing, len(record), ahead, behind, needed, more_days, rank, sentence)
+
+
+def standings(active: Series, *, profiles: int, days_a_year: int) -> list[Standing]:
+    """The standing at each day's close, as it was known on that day."""
+    needed = _evidence_needed(profiles)
+    days = as_floats(active)
+    record = days[moved(days)]
+    after = np.full(len(record) + 1, "too_early", dtype=object)  # Indexed by the moving days so far.
+    if len(record) >= MIN_DAYS:
+        after[MIN_DAYS:] = "indistinguishable"
+        for standing, side in (("ahead", record), ("behind", -record)):
+            # The plain total must agree: capped bets must not talk a loss into a lead.
+            shown = (_wealth(_log_purses(side, days_a_year)) >= needed) & (side.cumsum() > 0)
+            after[MIN_DAYS:][shown[MIN_DAYS - 1 :]] = standing
+    return list(after[np.cumsum(moved(days))])
+
+
+def _evidence_needed(profiles: int) -> float:
+    if profiles < 1:
+        raise ValueError("the number of profiles must be at least 1")
+    return profiles / FALSE_ALARM_RATE
+
+
+def _stakes(days_a_year: int) -> Floats:
+    """Kelly's bet, in units of risk, is the edge a day."""
+    return EDGES / math.sqrt(days_a_year)
+
+
+def _log_purses(record: Floats, days_a_year: int) -> Floats:
+    """A row a day and a column a purse."""
+    swings = np.clip(np.outer(_in_risk_units(record), _stakes(days_a_year)), -MAX_SWING, MAX_SWING)
+    return np.log1p(swings).cumsum(axis=0)
+
+
+def _in_risk_units(record: Floats) -> Floats:
+    """Each day over the size of the days before it, since a bet is placed in advance. The first days have no bet.
+
+    The larger of the recent and the all-time size makes bets shrink in a storm without growing in a calm.
+    """
+    squares = np.concatenate(([0.0], np.cumsum(record[:-1] ** 2)))
+    all_time = squares[RECENT_DAYS:] / np.arange(RECENT_DAYS, len(record))
+    recent = (squares[RECENT_DAYS:] - squares[:-RECENT_DAYS]) / RECENT_DAYS
+    return np.concatenate((np.zeros(RECENT_DAYS), record[RECENT_DAYS:] / np.sqrt(np.maximum(all_time, recent))))
+
+
+def _wealth(log_purses: Floats) -> Floats:
+    """The mean over the last axis. The cap keeps overwhelming evidence a finite number."""
+    wealth: Floats = np.exp(np.minimum(log_purses, 700)).mean(axis=-1)
+    return wealth
+
+
+def _days_to_reach(needed: float, record: Floats, elapsed: int, days_a_year: int) -> int | None:
+    """Grows each purse at its expected rate, were the edge so far the true one and idle days as common as before."""
+    stakes, log_purses = _stakes(days_a_year), _log_purses(record, days_a_year)[-1]
+    edge = record.mean() / math.sqrt(np.mean(record**2))
+    daily_growth = (stakes * edge - stakes**2 / 2) * len(record) / elapsed
+    waits = np.arange(5, HORIZON_YEARS * days_a_year, 5)
+    enough = waits[_wealth(log_purses + np.outer(waits, daily_growth)) >= needed]
+    return int(enough[0]) if len(enough) else None
+
+
+def _sentence(
+    standing: Standing, elapsed: int, more_days: int | None, days_a_year: int, rank: Rank | None, baseline: str
+) -> str:
+    after = f"After {counted(elapsed, 'trading day')}"
+    ranked = f", and they rank {_ordinal(rank.place)} of {rank.pickers + 1} among random pickers" if rank else ""
+    if standing in ("ahead", "behind"):
+        side = "ahead of" if standing == "ahead" else "behind"
+        return f"{after}, the agents are {side} {baseline} by more than luck explains{ranked}."
+    wait = f"more than {HORIZON_YEARS} years" if more_days is None else _roughly(more_days, days_a_year)
+    if standing == "too_early":
+        return f"It is too early to tell skill from luck: a first reading needs {wait} of trading."
+    return (
+        f"{after}, the agents' result against {baseline} is not distinguishable from luck{ranked}; "
+        f"at this pace it would take {wait} to know."
+    )
+
+
+def _roughly(days: int, days_a_year: int) -> str:
+    years = days / days_a_year
+    if years >= 1.5:
+        return f"about {counted(round(years), 'more year')}"
+    if years * 12 >= 1.5:
+        return f"about {counted(round(years * 12), 'more month')}"
+    return f"about {counted(max(round(years * 52), 1), 'more week')}"
+
+
+def _ordinal(number: int) -> str:
+    ending = "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{ending}"
+
+
+def active_returns(record: ShadowRecord) -> Floats:
+    """The replay's return less the pickers' mean, and less what taking more of the universe's risk explains.
+
+    In a rising universe it is no lead to be more invested, as stops can leave a book, or to hold what swings more.
+    """
+    days = record.days
+    universe = as_floats([day.equal_weight_return for day in days])
+    own = universe * as_floats([0, *(day.replay_exposure for day in days[:-1])])
+    theirs = universe * as_floats([0, *(day.pickers_exposure for day in days[:-1])])
+    leads = as_floats([day.replay_return - day.pickers_return for day in days]) - (own - theirs)
+    return leads - _tilts(leads, own) * own
+
+
+def _tilts(leads: Floats, market: Floats) -> Floats:
+    """Each day's slope of the leads on the market, from earlier days alone, so that no past verdict ever changes."""
+
+    def sums(values: Floats) -> Floats:
+        return np.convolve(values, np.r_[0, np.ones(TILT_DAYS)])[: len(values)]
+
+    invested = as_floats(market != 0)
+    count = sums(invested)
+    means = sums(market) / np.maximum(count, 1)
+    covariance = sums(market * leads) - means * sums(invested * leads)
+    variance = sums(market**2) - means**2 * count
+    known = (count >= MIN_TILT_DAYS) & (variance > 0)
+    tilts: Floats = np.divide(covariance, variance, out=np.zeros(len(leads)), where=known)
+    return tilts
+
+
+def verdict_of(record: ShadowRecord, profiles: int, days_a_year: int) -> Verdict:
+    own = round(total_return_pct(growth_curve([day.replay_return for day in record.days])), 4)
+    rank = rank_among(own, record.picker_returns_pct)
+    return judge(active_returns(record), profiles=profiles, days_a_year=days_a_year, rank=rank, baseline=BASELINE)

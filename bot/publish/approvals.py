@@ -1,0 +1,91 @@
+"""Review mode on GitHub: a pending plan becomes a pull request, which is merged, closed as a veto, or runs out."""
+
+from datetime import datetime
+
+import msgspec
+
+from bot.core.events import PlanVetoed
+from bot.core.evidence import Packet
+from bot.core.notify import Forge, PullRequest
+from bot.core.plan import Plan
+from bot.publish.outbox import Review
+from bot.publish.post import Post, open_pull
+from bot.publish.pull_requests import rejected_by, show
+from bot.reports.comments import intent_reason, intent_words, review_body
+from bot.routines.approval import Veto, deadline, local_time, veto_folder
+from bot.routines.desk import Desk
+
+
+def branch_of(profile: str, plan_id: str) -> str:
+    return f"bullpen/plan/{profile}/{plan_id}"
+
+
+def unsettled(post: Post, desk: Desk) -> list[str]:
+    """The plans that have yet to be offered, or whose pull request was open when last seen."""
+    reviews = post.outbox.reviews
+    new = [each for each in desk.plan_store.pending_ids() if each not in reviews and post.is_recent(each)]
+    return [*(plan_id for plan_id, review in reviews.items() if not review.settled), *new]
+
+
+def tend_review(post: Post, desk: Desk, forge: Forge, plan_id: str) -> None:
+    reviews, branch = post.outbox.reviews, branch_of(post.profile, plan_id)
+    plan, packet = desk.plan_store.plan(plan_id, pending=True), desk.plan_store.packet(plan_id)
+    pull = forge.pull(reviews[plan_id].pull) if plan_id in reviews else forge.pull_from(branch)
+    due = deadline(desk, packet, plan.day) if plan and packet else None
+    if plan and packet and due and due > desk.clock.now():
+        pull = pull or _offer(desk, forge, plan, packet, due)
+        if pull.open and plan_id not in reviews:
+            lines = [f"{intent_words(intent)}. {intent_reason(intent)}" for intent in plan.intents]
+            post.notify(f"📝 Plan {plan_id} waits for you until {local_time(desk, due)}", lines, pull.url)
+            post.said.append(f"Offered plan {plan_id} at {pull.url}")
+        if pull.open:
+            reviews[plan_id] = Review(pull.number)
+            return
+    if pull:
+        _settle(post, desk, forge, pull, plan_id, plan, due)
+        forge.delete_branch(branch)
+    elif due and not desk.plan_store.plan(plan_id):
+        post.notify(f"Plan {plan_id} expired before it could be offered for review")
+    reviews[plan_id] = Review(pull.number if pull else 0, settled=True)
+    for old in [each for each, review in reviews.items() if review.settled and not post.is_recent(each)]:
+        del reviews[old]
+
+
+def _offer(desk: Desk, forge: Forge, plan: Plan, packet: Packet, due: datetime) -> PullRequest:
+    """The packet is on main already, so the plan's file is all that a merge changes."""
+    name, papers = desk.profile.name, desk.plan_store
+    content = desk.store.read(papers.path("pending", plan.id)) or b""
+    branch, title = branch_of(name, plan.id), f"{name}: plan {plan.id}"
+    commit = forge.put_branch(branch, {papers.path("plans", plan.id): content.decode()}, title)
+    until = local_time(desk, due)
+    pull = open_pull(forge, branch, f"{title}, until {until}", review_body(plan, packet, until))
+    show(forge, pull.number, "This adds only the plan above.", commit)
+    return pull
+
+
+def _settle(
+    post: Post, desk: Desk, forge: Forge, pull: PullRequest, plan_id: str, plan: Plan | None, due: datetime | None
+) -> None:
+    if plan is None or due is None:
+        outcome = "" if pull.merged_at else "This plan or its packet is no longer on the default branch."
+    elif pull.merged_at:
+        merged, expired = local_time(desk, pull.merged_at), local_time(desk, due)
+        late = f"This was merged at {merged}, after its packet expired at {expired}, so it makes no order."
+        outcome = late if pull.merged_at > due else ""
+    elif pull.closed_at and pull.closed_at <= due:
+        by = forge.closed_by(pull.number) or rejected_by(forge, pull.number) or "a /reject comment"
+        _hand_over_veto(post, plan, by)
+        outcome = "This plan is vetoed, and the ledger will say so. Stops and exits go on."
+    else:
+        outcome = f"This plan expired unapproved at {local_time(desk, due)}, and makes no order."
+    if outcome:
+        forge.comment(pull.number, "outcome", outcome)
+        post.said.append(f"{pull.url}: {outcome}")
+    if pull.open:
+        forge.close_pull(pull.number)
+        post.notify(f"Plan {plan_id} was not approved in time", url=pull.url)
+
+
+def _hand_over_veto(post: Post, plan: Plan, by: str) -> None:
+    event = PlanVetoed(plan.day, plan.id, by, tuple((intent.symbol, intent.action) for intent in plan.intents))
+    post.store.write(f"{veto_folder(post.profile)}/{plan.id}.json", msgspec.json.encode(Veto(1, event)) + b"\n")

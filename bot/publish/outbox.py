@@ -1,0 +1,87 @@
+"""What has been said and what is waiting, in one committed file, so that a fresh clone knows it without a request.
+
+It is written under a lease of its own and apart from the ledger, so publishing never waits for trading or delays it.
+"""
+
+import logging
+from collections.abc import Iterable
+from datetime import date, datetime
+from hashlib import sha256
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from bot.core.notify import Span
+from bot.core.ports import Store
+from bot.core.stored import indented
+from bot.reports.telegram import Line, split
+from bot.routines.approval import outbox_folder
+
+log = logging.getLogger(__name__)
+
+MOST_LETTERS = 20  # What Telegram lets a bot send to a group in a minute.
+
+
+class Letter(Struct):
+    number: int
+    spans: list[Span]
+    doubts: int = 0  # How often it was sent with no answer.
+
+
+class Review(Struct):
+    pull: int  # 0 when the plan expired before it could be offered.
+    settled: bool = False
+
+
+class FailedRun(Struct):
+    causes: list[str]
+    run_url: str
+    seq: int  # The ledger's length then. Only a run that gets further shows that the trouble is over.
+    day: date
+    tries: int  # The runs of that day, outside market hours, that failed and got no further.
+
+
+class Outbox(Struct, omit_defaults=True):
+    version: Literal[1]
+    told: int = 0  # The last ledger event that has been made into letters.
+    told_at: datetime | None = None  # Its time.
+    numbered: int = 0
+    letters: list[Letter] = field(default_factory=list)
+    dropped: int = 0
+    said_on: dict[str, date] = field(default_factory=dict)  # Today's complaints, by fingerprint.
+    failure: FailedRun | None = None
+    posted: int = 0  # The last ledger event that GitHub shows.
+    plans: dict[str, str] = field(default_factory=dict)  # Plan id to the fingerprint of its comment.
+    incidents: dict[str, str] = field(default_factory=dict)  # Code to the fingerprint of its issue.
+    reviews: dict[str, Review] = field(default_factory=dict)  # By plan id.
+    calendar: str = ""  # The fingerprint of the dates last proposed.
+
+    def enqueue(self, lines: Iterable[Line]) -> None:
+        for spans in split(lines):
+            self.numbered += 1
+            self.letters.append(Letter(self.numbered, spans))
+        self.dropped += len(self.letters[:-MOST_LETTERS])
+        del self.letters[:-MOST_LETTERS]
+
+
+def fingerprint(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:16] if text else ""
+
+
+def read_outbox(store: Store, profile: str) -> Outbox:
+    """A damaged file counts as none. That repeats a few days' messages, and GitHub's are found by their markers."""
+    content = store.read(_path(profile))
+    try:
+        return msgspec.json.decode(content, type=Outbox) if content else Outbox(1)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        log.warning("%s is damaged (%s), and is started afresh.", _path(profile), error)
+        return Outbox(1)
+
+
+def write_outbox(store: Store, profile: str, outbox: Outbox) -> None:
+    store.write(_path(profile), indented(outbox))
+
+
+def _path(profile: str) -> str:
+    return f"{outbox_folder(profile)}/outbox.json"

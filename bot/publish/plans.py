@@ -1,0 +1,73 @@
+"""Plans in the open: one comment for each, kept up to date as the gateway judges it."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from bot.core.calendar import DAY
+from bot.core.errors import BadInput
+from bot.core.events import Entry, PlanAdopted
+from bot.core.notify import Forge
+from bot.publish.outbox import fingerprint
+from bot.publish.post import Post
+from bot.reports.comments import plan_comment, verdict_comment
+from bot.reports.timeline import Item, timeline
+from bot.routines.desk import Desk
+
+STANDING_ISSUE = (
+    "Each plan is posted here with its debate and the gateway's verdicts. Subscribe to follow them.\n\n"
+    "The comments only show the plans. What counts is the committed file under `memory/{profile}/plans/`."
+)
+
+
+def post_plans(post: Post, desk: Desk, forge: Forge) -> None:
+    """A plan that was reviewed gets its verdicts on its pull request, and any other goes on the standing issue."""
+    outbox = post.outbox
+    outbox.plans = {plan_id: mark for plan_id, mark in outbox.plans.items() if post.is_recent(plan_id)}
+    for adopted, entries in _adoptions(post, desk):
+        plan_id, verdicts = adopted.plan_id, _verdicts(desk, adopted, entries)
+        pull = review.pull if (review := outbox.reviews.get(plan_id)) else 0
+        body = verdict_comment(verdicts) if pull else _whole_plan(desk, plan_id, verdicts)
+        if body and fingerprint(body) != outbox.plans.get(plan_id):
+            number = pull or _standing_issue(post, forge)
+            url = forge.comment(number, f"plan:{post.profile}:{plan_id}", body, since=entries[0].at - DAY)
+            outbox.plans[plan_id] = fingerprint(body)
+            post.said.append(f"Posted plan {plan_id} at {url}")
+
+
+def _adoptions(post: Post, desk: Desk) -> Iterator[tuple[PlanAdopted, list[Entry]]]:
+    """Each recent plan, with what happened on its day while it was the latest."""
+    found: dict[str, tuple[PlanAdopted, list[Entry]]] = {}
+    latest = ""
+    for entry in post.entries:
+        if isinstance(event := entry.event, PlanAdopted) and post.is_recent(event.plan_id):
+            latest = event.plan_id
+            found[latest] = (event, [*found.get(latest, (event, []))[1], entry])
+        elif latest and desk.calendar.day_of(entry.at) <= found[latest][0].day:
+            found[latest][1].append(entry)
+    yield from found.values()
+
+
+def _verdicts(desk: Desk, adopted: PlanAdopted, entries: Sequence[Entry]) -> list[Item]:
+    symbols = {symbol for symbol, _ in adopted.intents}
+    days = timeline(entries, desk.calendar, desk.profile.name)
+    items = [item for day in days for item in day.items if item.symbol in symbols]
+    # A buy's reasons are in the plan already.
+    return [replace(item, details=[]) if item.kind == "bought" else item for item in items]
+
+
+def _whole_plan(desk: Desk, plan_id: str, verdicts: Sequence[Item]) -> str:
+    """Empty when the file has since been removed or broken, which leaves its comment as it was."""
+    try:
+        plan = desk.plan_store.plan(plan_id)
+        return plan_comment(plan, desk.plan_store.packet(plan_id), verdicts) if plan else ""
+    except BadInput:
+        return ""
+
+
+def _standing_issue(post: Post, forge: Forge) -> int:
+    key = f"plans:{post.profile}"
+    found = next((ticket for ticket in forge.tickets() if ticket.key == key), None)
+    return (
+        found or forge.open_ticket(key, f"{post.profile}: plans", STANDING_ISSUE.format(profile=post.profile))
+    ).number

@@ -1,0 +1,78 @@
+"""What the parts of the publish step share."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cached_property
+
+from bot.core.errors import Rejected
+from bot.core.events import Entry
+from bot.core.notify import Forge, Messenger, PullRequest
+from bot.core.ports import Clock, Store
+from bot.publish.outbox import Outbox, fingerprint
+from bot.reports.calendar import Records
+from bot.reports.telegram import render_notice
+from bot.routines.desk import Desk
+
+RECENT = timedelta(days=5)  # Older plans are left to the journal.
+PULLS_SETTING = "Under Settings, Actions, General, tick 'Allow GitHub Actions to create and approve pull requests'."
+
+
+@dataclass
+class Post:
+    profile: str
+    desk: Desk | None  # None when its files cannot be read. The owner must hear of that too.
+    make_store: Callable[[], Store]  # It may write only the outbox's folder.
+    with_dates: Callable[[Records], str]  # The earnings calendar's text, with these records put in.
+    clock: Clock
+    causes: Sequence[str] = ()  # Why the earlier steps failed, if they did.
+    run_url: str = ""
+    messenger: Messenger | None = None
+    forge: Forge | None = None
+    outbox: Outbox = field(default_factory=lambda: Outbox(1))
+    said: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # What the next run may well manage.
+    failures: list[str] = field(default_factory=list)  # What only the owner can mend.
+
+    @cached_property
+    def store(self) -> Store:
+        return self.make_store()
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """The whole ledger. Read it only when there is something new."""
+        return list(self.desk.ledger.history.whole().entries()) if self.desk else []
+
+    def today(self) -> date:
+        return self.desk.today() if self.desk else self.clock.now().date()
+
+    def is_recent(self, plan_id: str) -> bool:
+        return plan_id >= str(self.today() - RECENT)
+
+    def notify(self, title: str, texts: Sequence[str] = (), url: str = "") -> None:
+        if self.messenger:
+            self.outbox.enqueue(render_notice(f"{self.profile} · {title}", texts, url))
+
+    def has_complained(self, causes: Sequence[str]) -> bool:
+        return self.outbox.said_on.get(_gist(causes)) == self.today()
+
+    def complain(self, title: str, causes: Sequence[str]) -> None:
+        """Once a day for the same trouble, however many wake-ups meet it."""
+        if self.messenger and not self.has_complained(causes):
+            todays = {gist: day for gist, day in self.outbox.said_on.items() if day == self.today()}
+            self.outbox.said_on = todays | {_gist(causes): self.today()}
+            self.notify(f"⚠️ {title}", causes, self.run_url)
+
+
+def _gist(causes: Sequence[str]) -> str:
+    return fingerprint(re.sub(r"\d+", "", " ".join(causes)))
+
+
+def open_pull(forge: Forge, branch: str, title: str, body: str) -> PullRequest:
+    try:
+        return forge.open_pull(branch, title, body)
+    except Rejected as error:
+        if (rival := forge.pull_from(branch)) and rival.open:  # Another profile's run was quicker.
+            return rival
+        raise Rejected(f"{str(error).rstrip('.')}. {PULLS_SETTING}") from None

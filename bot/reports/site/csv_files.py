@@ -1,0 +1,54 @@
+"""The CSV files. A spreadsheet must read their text as text, and their numbers as numbers."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from bot.core import events as e
+from bot.core.money import plain
+from bot.core.text import one_line
+from bot.reports.site.record import Record
+
+_STARTS_A_FORMULA = tuple("=+-@＝＋－＠")
+
+
+def trades_csv(record: Record) -> str:
+    judged = (entry.event for entry in record.entries if type(entry.event) is e.BuyJudged)
+    theses = {(each.thesis.plan_id, each.facts.symbol): each.thesis.text for each in judged if each.thesis}
+    rows = (
+        (
+            *(_text(trade.symbol), _text(trade.sector), trade.opened, trade.closed, trade.invested, trade.profit),
+            "" if trade.return_pct is None else f"{trade.return_pct:z.2f}",
+            *(trade.reason, str(record.is_distorted(trade)).lower(), record.board.label or "live", trade.plan_id),
+            _text(theses.get((trade.plan_id, trade.symbol), "")),
+        )
+        for trade in record.board.trades
+    )
+    return _sheet(
+        "symbol,sector,opened,closed,invested,profit,return_pct,reason,split_distorted,prices,plan,thesis", rows
+    )
+
+
+def fills_csv(record: Record) -> str:
+    rows = (
+        (
+            fill.executed_at.astimezone(record.calendar.zone).isoformat(timespec="seconds"),
+            *(_text(fill.symbol), fill.side, *map(plain, (fill.qty, fill.price, fill.fee, fill.fee_qty))),
+            *(fill.reason, record.board.label or "live"),
+        )
+        for entry in record.entries
+        if type(fill := entry.event) is e.Filled
+    )
+    return _sheet("time,symbol,side,qty,price,fee,fee_qty,reason,prices", rows)
+
+
+def _text(value: str) -> str:
+    """Where the list separator is a semicolon, a spreadsheet starts a cell at each, so those are made safe too."""
+    parts = one_line(value).split(";")
+    return ";".join(f"'{part}" if part.lstrip(' "').startswith(_STARTS_A_FORMULA) else part for part in parts)
+
+
+def _sheet(header: str, rows: Iterable[Sequence[object]]) -> str:
+    sheet = io.StringIO()
+    csv.writer(sheet).writerows([header.split(","), *rows])
+    return f"\ufeff{sheet.getvalue()}"  # Without the mark, Excel takes UTF-8 for an older code page.

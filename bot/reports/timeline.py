@@ -1,0 +1,220 @@
+"""The view model of a day: what happened, in plain text. Renderers escape it; nothing here knows a markup."""
+
+from collections.abc import Iterable
+from datetime import date
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct, field
+
+from bot.core import events as e
+from bot.core.calendar import Calendar
+from bot.core.money import ZERO, plain
+from bot.core.text import counted, dollars, minus, priced
+from bot.reports.reviews import review_lines, review_title
+
+Kind = Literal["alert", "bought", "sold", "refused", "research", "note"]
+
+SALE_REASONS = {
+    "planned": "as planned",
+    "invalidated": "at its exit level",
+    "take_profit": "at its target",
+    "loss_cut": "by the loss cut",
+    "containment": "to contain a risk",
+    "stop": "by its stop",
+    "manual": "outside Bullpen",
+    "split": "as the fraction left by a split",
+    "probe": "as a probe",
+}
+
+
+class Item(Struct):
+    kind: Kind
+    title: str
+    details: list[tuple[str, str]] = field(default_factory=list)  # Label and text.
+    symbol: str = ""
+    code: str = ""  # A sale's reason, or an alert's or a note's code.
+
+
+class Day(Struct):
+    day: date
+    items: list[Item] = field(default_factory=list)
+    close: e.DayClosed | None = None
+    change: Decimal | None = None  # In equity since the close before, less money paid in.
+
+
+class _Trade(Struct):
+    """The fills of one order, told as one."""
+
+    item: Item
+    qty: Decimal = ZERO
+    value: Decimal = ZERO
+
+
+def timeline(entries: Iterable[e.Entry], calendar: Calendar, profile: str) -> list[Day]:
+    teller = _Teller(calendar, profile)
+    for entry in entries:
+        if handler := getattr(teller, type(entry.event).__name__, None):
+            teller.entry = entry
+            handler(entry.event)
+    return [teller.days[day] for day in sorted(teller.days)]
+
+
+class _Teller:
+    """One method for each event that a reader cares about, under the event's name."""
+
+    entry: e.Entry
+
+    def __init__(self, calendar: Calendar, profile: str) -> None:
+        self.days: dict[date, Day] = {}
+        self._calendar, self._profile = calendar, profile
+        self._theses: dict[str, e.Thesis] = {}
+        self._exits: dict[str, str] = {}
+        self._trades: dict[tuple[str, str], _Trade] = {}
+        self._last_sale: dict[str, Item] = {}
+        self._missed: dict[date, tuple[Item, list[e.RoutineMissed]]] = {}  # By the day on which they were found.
+
+    def _day(self, day: date | None = None) -> Day:
+        day = day or self._calendar.day_of(self.entry.at)
+        if day not in self.days:
+            self.days[day] = Day(day)
+        return self.days[day]
+
+    def _add(self, item: Item, day: date | None = None) -> Item:
+        self._day(day).items.append(item)
+        return item
+
+    def AccountOpened(self, event: e.AccountOpened) -> None:
+        held = f" and {counted(len(event.positions), 'holding')}" if event.positions else ""
+        self._add(Item("note", f"Opened on the {event.venue} paper broker with {dollars(event.cash)} in cash{held}."))
+
+    def Researched(self, event: e.Researched) -> None:
+        ratings = [
+            f"{f.symbol} {f.rating}" + ("" if f.confidence is None else f" ({f.confidence:.2f})")
+            for f in event.findings
+        ]
+        details = [("Failed", failure) for failure in event.failures] + [("Note", note) for note in event.notes]
+        if ratings:
+            self._add(Item("research", f"Researched by {event.engine}: {', '.join(ratings)}.", details))
+
+    def IdeasHeldBack(self, event: e.IdeasHeldBack) -> None:
+        self._add(Item("research", f"No new ideas were researched: {' and '.join(event.codes)} would refuse them."))
+
+    def PlanAdopted(self, event: e.PlanAdopted) -> None:
+        intents = ", ".join([f"{action} {symbol}" for symbol, action in event.intents])
+        self._add(Item("research", f"Plan {event.plan_id} by {event.engine}: {intents}.", code="PLAN"))
+
+    def PlanVetoed(self, event: e.PlanVetoed) -> None:
+        intents = ", ".join(f"{action} {symbol}" for symbol, action in event.intents)
+        self._add(Item("refused", f"Plan {event.plan_id} was vetoed by {event.by}: {intents}."))
+
+    def BuyJudged(self, event: e.BuyJudged) -> None:
+        if event.violations:
+            self._refused("buy", event)
+        elif event.thesis:
+            self._theses[event.facts.symbol] = event.thesis
+
+    def SellJudged(self, event: e.SellJudged) -> None:
+        if event.violations:
+            self._refused("sell", event)
+
+    def _refused(self, side: str, event: e.BuyJudged | e.SellJudged) -> None:
+        details = [(v.code, f"{v.observed}; needs {v.limit}.") for v in event.violations]
+        symbol = event.facts.symbol
+        self._add(Item("refused", f"Refused to {side} {plain(event.facts.qty)} {symbol}.", details, symbol))
+
+    def ExitStarted(self, event: e.ExitStarted) -> None:
+        self._exits[event.symbol] = event.detail
+
+    def OrderNotPlaced(self, event: e.OrderNotPlaced) -> None:
+        if event.cause != "id_taken":
+            what = f"was refused by the broker: {event.detail}" if event.cause == "refused" else "never arrived."
+            self._add(Item("note", f"An order in {event.symbol} {what}", symbol=event.symbol))
+
+    def Filled(self, event: e.Filled) -> None:
+        symbol, key = event.symbol, (event.order_id or event.id, event.symbol)
+        if key not in self._trades:
+            item = Item("bought" if event.side == "buy" else "sold", "", self._reasons(event), symbol, event.reason)
+            self._trades[key] = _Trade(self._add(item, self._calendar.day_of(event.executed_at)))
+        trade = self._trades[key]
+        trade.qty += event.qty
+        trade.value += event.qty * event.price
+        how = "" if event.reason == "entry" else f", {SALE_REASONS.get(event.reason, event.reason)}"
+        price = priced(trade.value / trade.qty)
+        trade.item.title = f"{trade.item.kind.capitalize()} {plain(trade.qty)} {symbol} at {price}{how}."
+        self._last_sale[symbol] = trade.item
+
+    def _reasons(self, event: e.Filled) -> list[tuple[str, str]]:
+        if event.reason == "entry" and (thesis := self._theses.get(event.symbol)):
+            levels = f"{priced(thesis.exit_level)}, target {priced(thesis.target)}, review on {thesis.review_date}"
+            return [
+                ("Why", thesis.text),
+                ("Strongest case against", thesis.counterargument),
+                ("Plan", f"Exit level {levels}. Confidence {thesis.confidence:.2f}."),
+            ]
+        detail = self._exits.get(event.symbol) if event.reason not in ("stop", "manual", "split", "entry") else None
+        return [("Why", f"{detail[0].upper()}{detail[1:].rstrip('.')}.")] if detail else []
+
+    def PositionClosed(self, event: e.PositionClosed) -> None:
+        if item := self._last_sale.get(event.symbol):
+            share = minus(f" ({event.profit / event.invested:+.1%})") if event.invested else ""
+            item.details.append(("Result", f"{dollars(event.profit, signed=True)}{share}, held since {event.opened}."))
+
+    def CashMoved(self, event: e.CashMoved) -> None:
+        what = f"{event.kind.capitalize()}{f' from {event.symbol}' if event.symbol else ''}"
+        day = self._calendar.day_of(event.executed_at)
+        self._add(Item("note", f"{what}: {dollars(event.amount, signed=True)}.", symbol=event.symbol), day)
+
+    def SplitApplied(self, event: e.SplitApplied) -> None:
+        change = f"{'added' if event.added_qty > 0 else 'took away'} {plain(abs(event.added_qty))}"
+        item = Item("note", f"{event.symbol} split, which {change} shares.", symbol=event.symbol)
+        self._add(item, self._calendar.day_of(event.executed_at))
+
+    def SplitMissed(self, event: e.SplitMissed) -> None:
+        title = (
+            f"{event.symbol} split {plain(event.ratio)} for 1 on {event.ex_date}, and the paper account did not apply "
+            "it. Its result is distorted by the split and is not a real gain or loss."
+        )
+        self._add(Item("alert", title, symbol=event.symbol, code="SPLIT_MISSED"))
+
+    def Corrected(self, event: e.Corrected) -> None:
+        self._add(Item("note", f"The owner accepted the broker's side of {event.issue}.", symbol=event.symbol))
+
+    def AlertRaised(self, event: e.AlertRaised) -> None:
+        accept = [("To accept it", f"Add `ACK: {self._profile} {event.id}` to control.md.")]
+        details = accept if event.code in e.ACCEPTABLE_ISSUES else []
+        self._add(Item("alert", f"{event.code}: {event.text}", details, event.symbol, event.code))
+
+    def AlertCleared(self, event: e.AlertCleared) -> None:
+        self._add(Item("note", f"{event.id} is over.", symbol=event.symbol))
+
+    def Noted(self, event: e.Noted) -> None:
+        self._add(Item("note", event.text, symbol=event.symbol, code=event.code))
+
+    def QueryAnswered(self, event: e.QueryAnswered) -> None:
+        self._add(Item("note", f"You asked: {event.query}", [("Answer", event.answer)]))
+
+    def SetupChanged(self, event: e.SetupChanged) -> None:
+        if not event.is_first:
+            self._add(Item("note", f"The {event.part} changed to {event.value}.", code="SETUP_CHANGED"))
+
+    def Reviewed(self, event: e.Reviewed) -> None:
+        self._add(Item("note", review_title(event), review_lines(event), code=f"{event.routine.upper()}_REVIEW"))
+
+    def RoutineMissed(self, event: e.RoutineMissed) -> None:
+        today = self._day().day
+        if today not in self._missed:
+            self._missed[today] = (self._add(Item("alert", "", code="ROUTINE_MISSED")), [])
+        item, missed = self._missed[today]
+        missed.append(event)
+        if missed[0].day != event.day:
+            what = f"{len(missed):,} routines from {missed[0].day} to {event.day}"
+        else:
+            *others, last = (each.routine for each in missed)
+            names = f"{', '.join(others)} and {last} routines" if others else f"{last} routine"
+            what = f"the {names} of {event.day}"
+        item.title = f"Missed {what}: no run came in time."
+
+    def DayClosed(self, event: e.DayClosed) -> None:
+        day = self._day(event.day)
+        day.close, day.change = event, event.change

@@ -1,1 +1,0 @@
-"""How people steer a desk on its forge: pull requests and comment commands."""

@@ -1,0 +1,106 @@
+"""A backtest is the real routines, gateway and ledger, woken four times a day by a simulated clock."""
+
+import gc
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from bot.adapters.brokers.local import STARTING_CASH, LocalBroker
+from bot.adapters.clocks import SimulatedClock
+from bot.adapters.feeds.recorded import LAST_MINUTE, RecordedFeed, universe_of
+from bot.adapters.files.dataset import Dataset
+from bot.adapters.stores.memory import MemoryStore
+from bot.core.calendar import Calendar, Session
+from bot.core.control import CONTROL_PATH
+from bot.core.errors import BadInput, BullpenError
+from bot.core.policy import Profile
+from bot.reports.journal import write_journal
+from bot.research.engine import Engine
+from bot.research.heuristic import Heuristic
+from bot.routines.desk import Desk
+from bot.routines.wake import wake
+
+
+@dataclass(frozen=True)
+class DateRange:
+    first: date | None = None
+    last: date | None = None
+
+
+class Backtest:
+    def __init__(
+        self,
+        dataset: Dataset,
+        profile: Profile,
+        span: DateRange,
+        symbols: Collection[str] | None = None,
+        cash: Decimal = STARTING_CASH,
+        engine: Engine | None = None,
+    ) -> None:
+        calendar = Calendar(profile.market)
+        universe = universe_of(dataset, calendar, symbols)
+        if not universe.instruments:
+            raise BadInput(
+                f"The data folder has no symbol to trade; {calendar.market.benchmark} is only the benchmark."
+            )
+        self.dataset, self.sessions = dataset, _sessions(dataset, calendar, span)
+        self.clock, self.store = SimulatedClock(calendar.at(self.sessions[0].day)), MemoryStore()
+        self.store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
+        feed = RecordedFeed(dataset, self.clock, calendar, self.sessions[-1].day)
+        self.broker = LocalBroker(profile.name, feed, self.clock, calendar, cash=cash)
+        self.desk = Desk(
+            _unattended(profile),
+            universe,
+            self.store,
+            self.clock,
+            calendar,
+            make_broker=lambda: self.broker,
+            make_feed=lambda: feed,
+            make_engine=lambda: engine or Heuristic(profile.agents.position_pct),
+            label=dataset.label,
+            journal_each_run=False,
+        )
+
+    def run(self, on_day: Callable[[], object] = lambda: None) -> None:
+        desk, clock = self.desk, self.clock
+        # Nearly all that a backtest makes lives to its end, so looking for garbage would only cost time.
+        gc.disable()
+        try:
+            for session in self.sessions:
+                for moment in self._wake_ups(session):
+                    clock.moment = max(moment, clock.moment)
+                    result = wake(desk)
+                    if result.failures or result.problems:
+                        raise BullpenError(f"On {session.day}: {[*result.failures, *result.problems][0]}")
+                on_day()
+            write_journal(self.store, desk.profile.name, desk.ledger.book, desk.ledger.months, desk.calendar)
+            self.broker.save_to(self.store)
+        finally:
+            gc.freeze()
+            gc.enable()
+
+    def _wake_ups(self, session: Session) -> Iterator[datetime]:
+        windows = self.desk.timetable.windows(session)
+        yield windows["premarket"].due
+        yield windows["open"].due
+        yield session.closes - LAST_MINUTE  # Midday, run late: the close is the day's only other traded price.
+        yield windows["close"].due
+
+
+def _unattended(profile: Profile) -> Profile:
+    """Nobody is there to review a backtest's plans."""
+    return replace(profile, file=profile.file.model_copy(update={"mode": "auto"}))
+
+
+def _sessions(dataset: Dataset, calendar: Calendar, span: DateRange) -> list[Session]:
+    starts = date.fromordinal(min(int(bars.days[0]) for bars in dataset.bars.values()))
+    ends = date.fromordinal(max(int(bars.days[-1]) for bars in dataset.bars.values()))
+    first, last = span.first or starts, span.last or ends
+    if span.first and span.last and first > last:
+        raise BadInput(f"--from {first} is after --to {last}.")
+    if sessions := list(calendar.sessions(max(first, starts), min(last, ends))):
+        return sessions
+    raise BadInput(f"There is no trading day from {first} to {last} in the prices, which run from {starts} to {ends}.")

@@ -1,0 +1,71 @@
+"""What a drill is played on: a market, a venue's traits, and a profile whose limits are tight enough to bind."""
+
+from decimal import Decimal
+
+from msgspec import Struct
+
+from bot.adapters.brokers import binance
+from bot.core.limits import Limits
+from bot.core.market import CRYPTO, STOCKS, Instrument, Market
+from bot.core.money import ZERO
+from bot.core.orders import Asset, Venue
+from bot.core.policy import AgentSettings, LimitsTable, Profile, ProfileFile, Universe
+
+NAME = "drill"
+SECTORS = {"AAA": "Energy", "BBB": "Energy", "CCC": "Energy", "DDD": "Utilities", "EEE": "Utilities"}
+UNIVERSE = Universe({symbol: Instrument(symbol, symbol, sector, "fund") for symbol, sector in SECTORS.items()}, None)
+LIMITS = LimitsTable(
+    position_pct=Decimal(17),
+    order_pct=Decimal(9),
+    risk_at_stop_pct=Decimal("1.5"),
+    cash_floor_pct=Decimal(62),
+    daily_deployment_pct=Decimal(14),
+    new_positions_a_week=2,
+    sector_pct=Decimal(26),
+    spread_bps=Decimal(35),
+    shock_breaker_pct=Decimal(1),
+    drawdown_breaker_pct=Decimal("1.5"),
+    packet_age_min=480,
+    market_source_age_min=120,
+    trailing_stop_pct=Decimal(10),
+    loss_cut_pct=Decimal(7),
+    earnings_trust_days=45,
+)
+
+
+class VenueSpec(Struct, frozen=True):
+    market: Market
+    venue: Venue
+    asset: Asset  # The steps and the minimum of every symbol.
+    id_reuse: float  # The share of seeds in which a finished order's id is accepted again.
+    stop_life_days: int | None = None
+    wash_rule: bool = False  # Refuses an order while the other side has one open, trailing stops apart.
+    buy_fee: Decimal = ZERO  # A fraction, taken in the asset.
+    sell_fee: Decimal = ZERO  # A fraction, taken in cash.
+    keeps_last_equity: bool = True
+
+    def profile(self) -> Profile:
+        agents = AgentSettings(provider="outside", analysts=["market"], shortlist=len(SECTORS), cooldown_days=0)
+        file = ProfileFile.model_validate({"version": 1, "market": self.market.name, "limits": LIMITS})
+        return Profile(NAME, file, Limits(**dict(LIMITS)), agents)
+
+
+# Alpaca does not say whether a finished order frees its id, so both are drilled.
+ALPACA = VenueSpec(
+    STOCKS,
+    Venue("drill", applies_splits=False, read_lag_s=10),
+    Asset(STOCKS.name, tradable=True),
+    id_reuse=0.5,
+    stop_life_days=90,
+    wash_rule=True,
+)
+BINANCE = VenueSpec(
+    CRYPTO,
+    binance.VENUE,
+    Asset(CRYPTO.name, tradable=True, qty_step=Decimal("0.0001"), min_value=Decimal(5)),
+    id_reuse=1,
+    buy_fee=Decimal("0.001"),
+    sell_fee=Decimal("0.001"),
+    keeps_last_equity=False,
+)
+TERRAINS = {"alpaca": ALPACA, "binance": BINANCE}

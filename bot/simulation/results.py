@@ -1,0 +1,146 @@
+"""What a finished backtest leaves behind: its figures, two CSV files, and a desk that every command can open."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date
+from pathlib import Path
+
+from msgspec import Struct
+
+from bot.adapters.feeds.recorded import rules_off
+from bot.adapters.stores.folder import FolderStore
+from bot.analytics.returns import max_drawdown_pct, total_return_pct
+from bot.core import events as e
+from bot.core.errors import BadInput
+from bot.core.fills import COSTS
+from bot.core.money import cents, plain
+from bot.core.text import counted
+from bot.ledger.history import History
+from bot.simulation.backtest import Backtest
+
+MARKER = "SIMULATED.txt"
+MARKER_TEXT = "A Bullpen backtest or demo wrote this folder. Running one into it again replaces its results.\n"
+
+
+class Summary(Struct):
+    profile: str
+    label: str
+    engine: str
+    first_day: str
+    last_day: str
+    trading_days: int
+    symbols: int
+    fills: int
+    final_equity: float
+    return_pct: float
+    max_drawdown_pct: float
+    benchmark: str
+    benchmark_return_pct: float | None
+    benchmark_max_drawdown_pct: float | None
+    mean_exposure_pct: float
+    refusals: dict[str, int]
+    held_back: dict[str, int]  # Days on which a rule left no room, so no new idea was researched.
+    rules_off: list[str]
+    costs: str
+    notes: list[str]
+    ledger_sha256: str
+
+
+def summarise(backtest: Backtest) -> Summary:
+    desk, events = backtest.desk, [entry.event for entry in backtest.desk.ledger.recorded]
+    closes = [event for event in events if type(event) is e.DayClosed]
+    assert desk.ledger.book.opening
+    start = float(desk.ledger.book.opening.equity)
+    equity = [start, *(float(close.equity) for close in closes)]
+    benchmark = [start, *(float(value) for close in closes if (value := close.benchmark_value))]
+    judged = (event for event in events if type(event) is e.BuyJudged or type(event) is e.SellJudged)
+    exposures = [1 - float(close.cash / close.equity) for close in closes] or [0]
+    return Summary(
+        profile=desk.profile.name,
+        label=desk.label,
+        engine=desk.engine.name,
+        first_day=str(backtest.sessions[0].day),
+        last_day=str(backtest.sessions[-1].day),
+        trading_days=len(closes),
+        symbols=len(desk.universe.instruments),
+        fills=sum(type(event) is e.Filled for event in events),
+        final_equity=equity[-1],
+        return_pct=round(total_return_pct(equity), 2),
+        max_drawdown_pct=round(max_drawdown_pct(equity), 2),
+        benchmark=desk.calendar.market.benchmark,
+        benchmark_return_pct=round(total_return_pct(benchmark), 2) if benchmark[1:] else None,
+        benchmark_max_drawdown_pct=round(max_drawdown_pct(benchmark), 2) if benchmark[1:] else None,
+        mean_exposure_pct=round(100 * sum(exposures) / len(exposures), 2),
+        refusals=dict(Counter(v.code for event in judged for v in event.violations).most_common()),
+        held_back=dict(
+            Counter(c for each in events if type(each) is e.IdeasHeldBack for c in each.codes).most_common()
+        ),
+        rules_off=rules_off(backtest.dataset, desk.calendar.market),
+        costs=str(COSTS[desk.calendar.market.name]),
+        notes=[*backtest.dataset.notes, *caveats(backtest, events, closes)],
+        ledger_sha256=desk.ledger.hash,
+    )
+
+
+def check_out(out: Path, profiles: list[str]) -> None:
+    """Before the work starts. Results replace earlier results, and nothing else."""
+    if out.exists() and not (out / MARKER).is_file() and (not out.is_dir() or any(out.iterdir())):
+        raise BadInput(f"{out} holds something other than a backtest's results. Give --out a new or empty folder.")
+    for profile in profiles:
+        history = History(FolderStore(out), profile)
+        opening = history.recent().book.opening if history.months() else None
+        if opening and not opening.label:
+            raise BadInput(f"{out} holds a real ledger for {profile}. Give --out another folder.")
+
+
+def save_desk(backtest: Backtest, out: Path, policy: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
+    if policy.resolve() != (out / "policy").resolve():
+        shutil.copytree(policy, out / "policy", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    if (old := out / "memory" / backtest.desk.profile.name).exists():
+        shutil.rmtree(old)
+    backtest.store.save(out)
+
+
+def save_tables(backtest: Backtest, folder: Path) -> None:
+    zone = backtest.desk.calendar.zone
+    fills, equity = ["time,symbol,side,qty,price,fee,reason"], ["date,cash,equity,benchmark"]
+    for entry in backtest.desk.ledger.recorded:
+        event = entry.event
+        if type(event) is e.Filled:
+            # A fee taken in the asset is shown at its value, beside the quantity that was really received.
+            qty, fee = event.qty - event.fee_qty, event.fee + event.fee_qty * event.price
+            time = event.executed_at.astimezone(zone).isoformat()
+            fills.append(f"{time},{event.symbol},{event.side},{plain(qty)},{event.price},{plain(fee)},{event.reason}")
+        elif type(event) is e.DayClosed:
+            equity.append(f"{event.day},{cents(event.cash)},{event.equity},{event.benchmark_value or ''}")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, lines in (("fills.csv", fills), ("equity.csv", equity)):
+        (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def caveats(backtest: Backtest, events: Sequence[e.AnyEvent], closes: Sequence[e.DayClosed]) -> Iterator[str]:
+    desk = backtest.desk
+    if desk.ledger.book.last_bought_on is None:
+        yield f"Nothing was bought. {_why_nothing_was_bought(events)}"
+    if empty := len(backtest.sessions) - len(closes):
+        yield f"The folder has no prices at all for {counted(empty, 'trading day')}, so equity.csv lacks them."
+    priced = [close.day for close in closes if close.benchmark_value]
+    if priced and (priced[0], priced[-1]) != (closes[0].day, closes[-1].day):
+        benchmark = desk.calendar.market.benchmark
+        yield f"{benchmark} has prices only from {priced[0]} to {priced[-1]}, so its figures cover only those days."
+    for symbol in desk.ledger.book.holdings:
+        ended = date.fromordinal(int(backtest.dataset.bars[symbol].days[-1]))
+        if ended < backtest.sessions[-1].day:
+            yield f"{symbol} was held when its prices ended on {ended}, and is valued at that day's close."
+
+
+def _why_nothing_was_bought(events: Sequence[e.AnyEvent]) -> str:
+    for event in reversed(events):
+        if isinstance(event, e.BuyJudged) and event.violations:
+            return f"The last refusal was {event.violations[0]}."
+        if isinstance(event, e.Researched) and event.notes:
+            return event.notes[-1]
+    return "No symbol became a candidate. That takes an uptrend, and 51 days of earlier prices to show it."

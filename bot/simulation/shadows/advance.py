@@ -1,0 +1,150 @@
+"""Brings the saved shadow books up to the ledger's last close. Any split of the days gives the same books."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from decimal import Decimal
+from statistics import fmean
+
+import numpy as np
+from msgspec.structs import replace
+
+from bot.adapters.brokers.local import STARTING_CASH
+from bot.adapters.feeds.recorded import LAST_MINUTE
+from bot.adapters.files.dataset import Dataset
+from bot.analytics.audit import publish
+from bot.analytics.shadow_record import HORIZON_DAYS, VERSION, BooksHead, ForwardReturn, ShadowDay, ShadowFiles, Year
+from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.errors import Unavailable
+from bot.core.events import Entry
+from bot.ledger import chain
+from bot.ledger.history import Replayed
+from bot.reports.scoreboard import Scoreboard, build_scoreboard
+from bot.routines.desk import Desk
+from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.shadows.book import SavedBook, ShadowBook
+from bot.simulation.shadows.copying import copy_trades
+from bot.simulation.shadows.heuristic import SavedDesk, run_heuristic
+from bot.simulation.shadows.market import SharedMarket
+from bot.simulation.shadows.signals import AgentsDay, agents_days
+
+PICKERS = 200
+PLACES = 8
+# A review holds the account's lease, so books that are far behind catch up over several.
+MOST_DAYS_A_REVIEW = 250
+
+
+class Books(BooksHead):
+    """books.json."""
+
+    cash: Decimal  # What each book started with.
+    replay: SavedBook
+    heuristic: SavedDesk
+    pickers: list[SavedBook]
+
+
+def advance(
+    desk: Desk,
+    entries: Sequence[Entry],
+    pickers: int = PICKERS,
+    most_days: int = MOST_DAYS_A_REVIEW,
+    on_day: Callable[[], object] = lambda: None,
+) -> None:
+    """`entries` are the whole ledger. `pickers` counts only when the books are new. Nothing is saved on a failure."""
+    files, days = ShadowFiles(desk.store, desk.profile.name), agents_days(entries, desk.calendar)
+    saved, opening = files.books(Books), desk.ledger.book.opening
+    done = sum(each.day <= saved.day for each in days) if saved else 0
+    if not opening or done == len(days):
+        return
+    del days[done + most_days :]
+    span, cash = DateRange(days[done].day, days[-1].day), saved.cash if saved else opening.equity or STARTING_CASH
+    dataset = _prices(desk, saved, days, done)
+    last_close = saved.heuristic.book.last_close if saved else None
+    heuristic, equity = run_heuristic(desk, dataset, saved.heuristic if saved else None, cash, span)
+    market = SharedMarket(dataset, desk.universe, desk.profile.limits, desk.calendar, days[done].day)
+    starts = [saved.replay, *saved.pickers] if saved else [SavedBook(cash, cash) for _ in range(pickers + 1)]
+    books = [ShadowBook(each, market, market.clock.now()) for each in starts]
+    control, news = parse_control(desk.store.read(CONTROL_PATH)), Year(VERSION, [], [])
+    before = last_close.equity if last_close else cash
+    for index, today in enumerate(days[done:], done):
+        yesterday, after = days[index - 1].day if index else None, equity.get(today.day, before)
+        _trade(today, yesterday, books, market, control.high_water_reset(desk.profile.name, today.day))
+        news.days.append(_close(books, market, yesterday, cash, float(after / before) - 1))
+        if index >= HORIZON_DAYS:
+            news.outcomes += [(today.day, each) for each in _outcomes(days[index - HORIZON_DAYS], market)]
+        before = after
+        on_day()
+    replay, *others = (book.saved() for book in books)
+    returns = [round(float(each.equity / cash - 1) * 100, 4) for each in others]
+    files.save(saved, Books(VERSION, days[0].day, days[-1].day, returns, cash, replay, heuristic, others), news)
+
+
+def _prices(desk: Desk, saved: Books | None, days: list[AgentsDay], done: int) -> Dataset:
+    """For the universe, and for whatever is held or awaits its outcome, though it may have left the universe."""
+    symbols = {*desk.universe.instruments, desk.calendar.market.benchmark}
+    symbols.update(symbol for day in days[max(done - HORIZON_DAYS, 0) :] for symbol in day.researched)
+    if saved:
+        symbols.update(saved.heuristic.book.holdings, saved.replay.lots, *(each.lots for each in saved.pickers))
+    bars = dict(desk.feed.bars(sorted(symbols)))
+    priced = {
+        ordinal for symbol in desk.universe.instruments if symbol in bars for ordinal in bars[symbol].days.tolist()
+    }
+    if missing := next((each.day for each in days[done:] if each.day.toordinal() not in priced), None):
+        raise Unavailable(f"the feed has no prices of the universe for {missing}")
+    actions = desk.feed.actions(sorted(bars), date.fromordinal(min(priced)), days[-1].day)
+    # Whether a date had been verified on a past day cannot be known now, so every record counts as verified.
+    known = desk.universe.earnings
+    earnings = known and {symbol: [replace(r, verified_at=None) for r in rows] for symbol, rows in known.items()}
+    return Dataset(bars, desk.universe.instruments, earnings, tuple(actions))
+
+
+def _trade(
+    today: AgentsDay, yesterday: date | None, books: list[ShadowBook], market: SharedMarket, reset: date | None
+) -> None:
+    session = market.calendar.session(today.day)
+    assert session
+    market.move_to(session.opens)
+    splits = market.splits(yesterday or today.day)
+    for book in books:
+        book.wake(splits)
+        book.sell_orphans(today.held)
+    copy_trades(today.at_open, books[0], books[1:], market, reset)
+    market.move_to(session.closes - LAST_MINUTE)
+    for book in books:
+        book.wake([])
+    copy_trades(today.at_close, books[0], books[1:], market, reset)
+
+
+def _close(
+    books: list[ShadowBook], market: SharedMarket, yesterday: date | None, cash: Decimal, heuristic_return: float
+) -> ShadowDay:
+    (replay_return, replay_exposure), *pickers = (book.close() for book in books)
+    low, middle, high = np.percentile([float(book.equity / cash) for book in books[1:]], (5, 50, 95)).round(5).tolist()
+    return ShadowDay(
+        day=market.today,
+        replay_return=round(replay_return, PLACES),
+        replay_exposure=round(replay_exposure, 4),
+        pickers_return=round(fmean(change for change, _ in pickers), PLACES),
+        pickers_exposure=round(fmean(exposure for _, exposure in pickers), 4),
+        heuristic_return=round(heuristic_return, PLACES),
+        equal_weight_return=round(fmean(market.growth(market.symbols, yesterday).values() or [1]) - 1, PLACES),
+        band=(low, middle, high),
+    )
+
+
+def _outcomes(then: AgentsDay, market: SharedMarket) -> Iterator[ForwardReturn]:
+    if not then.researched:
+        return
+    universe = fmean(market.growth(market.symbols, then.day).values() or [1])
+    for symbol, growth in market.growth(then.researched, then.day).items():
+        yield ForwardReturn(then.day, symbol, round((growth - 1) * 100, 2), round((growth - universe) * 100, 2))
+
+
+def score_backtest(
+    test: Backtest, pickers: int, profiles: int, on_day: Callable[[], object] = lambda: None
+) -> Scoreboard:
+    desk, ledger, sectors = test.desk, test.desk.ledger, test.desk.universe.sectors()
+    replayed = Replayed(ledger.book, chain.Head(chain.VERSION, ledger.seq, ledger.hash), ledger.months)
+    entries = list(replayed.entries())
+    advance(desk, entries, pickers, len(test.sessions), on_day)
+    publish(desk.store, desk.profile.name, entries, ledger.hash, sectors)
+    return build_scoreboard(desk.store, desk.profile.name, replayed, sectors, profiles)

@@ -1,0 +1,71 @@
+"""The prices that all shadow books share. Each tick is worked out once, for every symbol, and not once a book."""
+
+from collections.abc import Collection, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cache
+
+from bot.adapters.clocks import SimulatedClock
+from bot.adapters.feeds.recorded import RecordedFeed
+from bot.adapters.files.dataset import Dataset
+from bot.core.calendar import DAY, Calendar
+from bot.core.facts import EarningsFacts
+from bot.core.limits import Limits
+from bot.core.market import Quote, Split, Tick
+from bot.core.money import exact
+from bot.core.policy import Universe
+from bot.gateway.buy_facts import EARNINGS_HORIZON_DAYS
+from bot.research.screen import Screen
+
+
+class SharedMarket:
+    """A Tape for the local broker, with the facts about each symbol that do not depend on who asks."""
+
+    def __init__(self, dataset: Dataset, universe: Universe, limits: Limits, calendar: Calendar, first: date) -> None:
+        self.universe, self.limits, self.calendar = universe, limits, calendar
+        self.symbols = sorted(universe.instruments)
+        self.clock = SimulatedClock(calendar.at(first))
+        self._feed, self._all = RecordedFeed(dataset, self.clock, calendar), frozenset(dataset.bars)
+        self._charts = Screen(self._feed, dataset.bars, calendar, first)
+        self.move_to(self.clock.moment)
+
+    def move_to(self, moment: datetime) -> None:
+        self.clock.moment, self.today = moment, self.calendar.day_of(moment)
+        self._price, self._quote = cache(self._feed.price), cache(self._feed.quote)
+        self._ticks = cache(lambda since, until: self._feed.ticks(self._all, since, until))
+        self.scale, self.earnings = cache(self._scale), cache(self._earnings)
+
+    def price(self, symbol: str) -> Decimal | None:
+        return self._price(symbol)
+
+    def quote(self, symbol: str) -> Quote | None:
+        return self._quote(symbol)
+
+    def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
+        return self._ticks(since, until)
+
+    def splits(self, after: date) -> list[Split]:
+        return [each for each in self._feed.actions(self._all, after + DAY, self.today) if isinstance(each, Split)]
+
+    def growth(self, symbols: Collection[str], since: date | None) -> dict[str, float]:
+        """What 1 grew to, with dividends, from the close of `since`, or else from today's open, to today's close."""
+        starts = {s: b.close if since else b.open for s, b in self._feed.day_bars(symbols, since or self.today).items()}
+        shares, paid = dict.fromkeys(starts, Decimal(1)), dict.fromkeys(starts, Decimal(0))
+        for action in self._feed.actions(starts, since + DAY, self.today) if since else ():
+            if isinstance(action, Split):
+                shares[action.symbol] *= action.ratio
+            else:
+                paid[action.symbol] += shares[action.symbol] * action.amount
+        ends = self._feed.day_bars(sorted(starts), self.today)
+        return {s: float((shares[s] * bar.close + paid[s]) / starts[s]) for s, bar in ends.items()}
+
+    def _scale(self, symbol: str) -> tuple[Decimal, Decimal] | None:
+        """The last close and the average daily range, in which a plan's levels are measured."""
+        figures = self._charts.figures(symbol, self.today)[1]
+        return (exact(figures["close"]), exact(figures["atr_14"])) if figures.get("atr_14") else None
+
+    def _earnings(self, symbol: str) -> EarningsFacts | None:
+        if not (record := self.universe.next_earnings(symbol, self.today)):
+            return None
+        away = self.calendar.days_until(self.today, record.day, EARNINGS_HORIZON_DAYS)
+        return EarningsFacts(record.day, -1 if record.day < self.today else away, 0.0)

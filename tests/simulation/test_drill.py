@@ -1,0 +1,109 @@
+from contextlib import nullcontext
+from decimal import Decimal
+
+import pytest
+from msgspec.structs import replace
+
+from bot.core.market import CRYPTO
+from bot.core.orders import Asset, Venue
+from bot.gateway import entries, orders, stops
+from bot.routines import guard
+from bot.simulation.drill.connection import Connection
+from bot.simulation.drill.faults import FAULTS
+from bot.simulation.drill.remote import CloneStore
+from bot.simulation.drill.scenario import play, run_seeds
+from bot.simulation.drill.venue_spec import ALPACA, VenueSpec
+from tests.support import cli
+
+TRADING = {"entries", "top_ups", "planned_trims", "planned_exits", "loss_cuts", "stop_fills"}
+CAPS = {"SINGLE_ORDER", "POSITION", "RISK_AT_STOP", "SECTOR", "CASH_FLOOR", "DAILY_DEPLOYMENT", "NEW_POSITIONS"}
+
+
+def test_300_seeds_meet_every_fault_and_kind_of_trade_and_break_no_promise():
+    report = cli.bullpen("drill", "--json").ok().json
+    assert (report["seeds"], report["violations"]) == (300, 0)
+    assert report["faults_injected"] == sum(report["faults"].values())
+    assert all(report["faults"][kind] for kind in (*FAULTS, "id_reuse", "expired_lease"))
+    assert all(report["exercised"][kind] > 30 for kind in (*TRADING, "expiring_stops_replaced", "fixed_stops"))
+    assert report["refusals"].keys() >= CAPS | {"SWITCH", "SHOCK_BREAKER"}
+
+
+def test_a_market_that_never_closes_with_fractions_and_fees_is_drilled_alike():
+    asset = Asset(CRYPTO.name, True, CRYPTO.qty_step, min_value=Decimal(5))
+    venue, fee = Venue("coins", applies_splits=True, read_lag_s=3, sells_odd_lots=False), Decimal("0.001")
+    campaign = run_seeds(range(40), VenueSpec(CRYPTO, venue, asset, id_reuse=1, buy_fee=fee, sell_fee=fee))
+    assert not campaign.violations, campaign.shown.violations
+    assert all(campaign.exercised[kind] for kind in TRADING)
+
+
+def test_a_seed_replays_exactly_in_another_process():
+    here = cli.bullpen("drill", "--seed", 11, "--json").ok().json
+    assert len(here["trace"]) > 30
+    assert cli.process("drill", "--seed", 11, "--json", env={"PYTHONHASHSEED": "7"}).ok().json == here
+
+
+@pytest.mark.parametrize("arguments", [("--seeds", 0), ("--seeds", "many"), ("--seed", -1)])
+def test_a_bad_count_or_seed_is_refused(arguments):
+    assert cli.bullpen("drill", *arguments).code == 2
+
+
+def without_the_id_look_up(monkeypatch):
+    monkeypatch.setattr(orders, "look_up", lambda *_: None)
+
+
+def without_the_cancel_confirmation(monkeypatch):
+    """The request is taken for the deed: from then on, the run reads that order as cancelled."""
+    cancel, read = Connection.cancel, Connection.order_by_id
+
+    def hopeful_cancel(line, order):
+        vars(line).setdefault("asked", set()).add(order.id)
+        cancel(line, order)
+
+    def hopeful_read(line, symbol, order_id):
+        order = read(line, symbol, order_id)
+        return order and replace(order, status="cancelled") if order_id in vars(line).get("asked", ()) else order
+
+    monkeypatch.setattr(Connection, "cancel", hopeful_cancel)
+    monkeypatch.setattr(Connection, "order_by_id", hopeful_read)
+
+
+def without_the_lease(monkeypatch):
+    monkeypatch.setattr(CloneStore, "lease", lambda *_: nullcontext())
+
+
+def without_the_stop_repair(monkeypatch):
+    monkeypatch.setattr(guard, "repair", lambda *_, **__: None)
+
+
+def without_the_rules(monkeypatch):
+    judge_buy = entries.judge_buy
+    monkeypatch.setattr(entries, "judge_buy", lambda *facts: tuple(v for v in judge_buy(*facts) if v.code not in CAPS))
+
+
+def without_the_floor(monkeypatch):
+    monkeypatch.setattr(stops, "trailing_clears", lambda *_: True)
+
+
+@pytest.mark.parametrize(
+    ("cripple", "expected"),
+    [
+        (without_the_id_look_up, {"DOUBLED"}),
+        (without_the_cancel_confirmation, {"SHORT"}),
+        (without_the_lease, {"DOUBLED", "SHORT", "LIMIT_BROKEN"}),
+        (without_the_stop_repair, {"UNPROTECTED"}),
+        (without_the_rules, {"LIMIT_BROKEN"}),
+        (without_the_floor, {"FLOOR_LOWERED"}),
+    ],
+)
+def test_the_drill_catches_a_missing_safeguard(monkeypatch, cripple, expected):
+    cripple(monkeypatch)
+    assert any(code in expected for seed in range(300) for code, _ in play(seed, ALPACA).violations)
+
+
+def test_a_failure_exits_with_1_tells_its_story_and_says_how_to_replay_it(monkeypatch):
+    without_the_stop_repair(monkeypatch)
+    seed = cli.bullpen("drill", "--seeds", 5, "--json").json["failing_seeds"][0]
+    ran = cli.bullpen("drill", "--seed", seed)
+    assert ran.code == 1
+    assert "VIOLATION UNPROTECTED" in ran.out
+    assert f"bullpen drill --seed {seed}" in ran.out
