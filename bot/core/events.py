@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bot.core.facts import BuyFacts, SellFacts, Violation
+from bot.core.market import ReorganizationKind
 from bot.core.money import ZERO, cents
 from bot.core.orders import CashKind, ExitReason, OrderRequest, Purpose, Side, Status
 from bot.core.reviews import Period
@@ -53,6 +54,7 @@ class AccountOpened(Event, frozen=True):
     positions: tuple[tuple[str, Decimal, Decimal], ...] = ()  # Symbol, quantity, average cost.
     past_equity: tuple[tuple[date, Decimal], ...] = ()
     label: str = ""  # What the prices were, when they were not live: `backtest` or `synthetic`.
+    transfers: tuple[tuple[datetime, Decimal], ...] = ()  # The deposits and withdrawals of the last days.
 
 
 class Briefed(Event, frozen=True):
@@ -188,11 +190,26 @@ class SplitApplied(Event, frozen=True):
 
 
 class SplitMissed(Event, frozen=True):
-    """The broker left shares as they were through a split, so the loss that follows is not a real one."""
+    """The broker left shares as they were through a split or a spin-off, so the jump in their value is not real."""
 
     symbol: str
     ex_date: date
-    ratio: Decimal
+    ratio: Decimal  # What the action divides the price by.
+    kind: ReorganizationKind = "split"
+    paid_in: Decimal | None = None  # The jump in value, which is kept out of the returns. None in version 1.
+
+
+class Reorganized(Event, frozen=True):
+    """The broker exchanged a holding's shares for others, for cash or for nothing, or moved shares in or out."""
+
+    ids: tuple[str, ...]  # The broker's activities. There are none if only its positions showed the change.
+    executed_at: datetime
+    kind: ReorganizationKind
+    symbol: str
+    qty_changes: dict[str, Decimal]  # By symbol.
+    cash: Decimal = ZERO
+    prices: dict[str, Decimal] = {}  # Just afterwards. The holding's cost is shared out by these.
+    paid_in: Decimal = ZERO  # Value that came or went without being earned or lost.
 
 
 class Corrected(Event, frozen=True):
@@ -221,6 +238,7 @@ class BalanceAsserted(Event, frozen=True):
 
     cash: Decimal
     positions: dict[str, Decimal]
+    accrued_fees: Decimal = ZERO  # Taken from that cash, and not yet listed by the broker.
 
 
 class DayClosed(Event, frozen=True):
@@ -324,6 +342,7 @@ AnyEvent = (
     | CashMoved
     | SplitApplied
     | SplitMissed
+    | Reorganized
     | Corrected
     | PositionClosed
     | BalanceAsserted

@@ -104,6 +104,7 @@ class Dividend(Struct, frozen=True):
 
 
 CorporateAction = Split | Dividend
+ReorganizationKind = Literal["split", "rename", "merger", "spin_off", "worthless", "transfer", "unknown"]
 
 
 class Headline(Struct, frozen=True):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from bot.core.market import ReorganizationKind
 from bot.core.money import CENT, ONE, ZERO, round_up
 
 Side = Literal["buy", "sell"]
@@ -31,6 +32,7 @@ class Venue(Struct, frozen=True):
     requotes: int = 0  # How often a quote that is too wide is asked for again, a second apart.
     refuses_wash: bool = False  # Whether a working buy bars a market sale or a fixed stop in its symbol.
     sells_odd_lots: bool = True  # Whether a whole position can be sold when it is no multiple of the step.
+    accrues_fees: bool = False  # Whether fees can leave the cash before they are listed.
     resets: str = ""  # For the owner: why an account here can become another by itself.
 
 
@@ -116,7 +118,8 @@ class Execution(Struct, frozen=True, tag="execution"):
     fee_qty: Decimal = ZERO  # In the asset bought.
 
 
-CashKind = Literal["transfer", "dividend", "fee", "interest", "other"]
+CashKind = Literal["transfer", "dividend", "fee", "interest", "other", "unknown"]
+NOT_EARNED: frozenset[str] = frozenset({"transfer", "unknown"})  # Cash or shares of these kinds are never profit.
 
 
 class CashFlow(Struct, frozen=True, tag="cash"):
@@ -134,6 +137,18 @@ class ShareSplit(Struct, frozen=True, tag="split"):
     added_qty: Decimal
 
 
+class ShareMove(Struct, frozen=True, tag="shares"):
+    """One line of a corporate action or of a transfer of shares. One action can take several lines."""
+
+    id: str
+    at: datetime
+    kind: ReorganizationKind
+    symbol: str
+    qty: Decimal  # Negative for shares taken away.
+    cash: Decimal = ZERO
+    group: str = ""  # Shared by the lines of one action, where the broker says which those are.
+
+
 Activity = Execution | CashFlow | ShareSplit
 
 
@@ -141,4 +156,5 @@ class AccountPast(Struct, frozen=True):
     """What an account did before we met it."""
 
     cursor: str  # Given to `Broker.activities`, it leaves out everything so far.
-    daily_equity: list[tuple[date, Decimal]]
+    daily_equity: list[tuple[date, Decimal]]  # Scaled, so that deposits and withdrawals cause no rise or fall.
+    transfers: tuple[tuple[datetime, Decimal], ...] = ()  # The deposits and withdrawals of the last days.

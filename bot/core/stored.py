@@ -15,9 +15,10 @@ class Versioned(msgspec.Struct):
 
 
 def read_stored(shape: type[Shape], version: int, content: bytes, path: str) -> Shape:
+    """Reads any version up to `version`, so `shape` must give a default to each field that a later one added."""
     content = content.removeprefix(BOM_UTF8)
     try:
-        if (found := msgspec.json.decode(content, type=Versioned).v) != version:
+        if not 1 <= (found := msgspec.json.decode(content, type=Versioned).v) <= version:
             raise BadInput(Problem(path, 0, f"the file has format version {found}", "Upgrade Bullpen."))
         return msgspec.json.decode(content, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -8,7 +8,16 @@ from decimal import Decimal
 
 from msgspec import Struct, field
 
-from bot.core.events import AccountOpened, DayClosed, ExitStarted, OrderIntended, PositionClosed, SplitMissed, Thesis
+from bot.core.events import (
+    AccountOpened,
+    DayClosed,
+    ExitStarted,
+    OrderIntended,
+    PositionClosed,
+    Reorganized,
+    SplitMissed,
+    Thesis,
+)
 from bot.core.money import ZERO
 from bot.core.orders import Purpose, Side
 
@@ -89,6 +98,7 @@ class Movement(Struct):
     symbol: str
     qty: Decimal
     cash: Decimal
+    paid_in: Decimal = ZERO  # The part of its value that was neither earned nor lost.
 
 
 class Book(Struct):
@@ -97,6 +107,7 @@ class Book(Struct):
     cash: Decimal = ZERO
     # A fill that is not a whole number of cents may be rounded the other way by the broker: a cent for each.
     rounding_allowance: Decimal = ZERO
+    accrued_fees: Decimal = ZERO  # What the broker's cash was last seen to lack, for fees that it had not listed.
     realised: Decimal = ZERO
     dividends: Decimal = ZERO
     holdings: dict[str, Holding] = field(default_factory=dict)
@@ -119,9 +130,11 @@ class Book(Struct):
     just_closed: PositionClosed | None = None
     closed_lately: list[PositionClosed] = field(default_factory=list)
     missed_splits: list[SplitMissed] = field(default_factory=list)
+    reorganized_lately: list[Reorganized] = field(default_factory=list)
 
     peaks: list[tuple[date, Decimal]] = field(default_factory=list)  # Each higher than all that follow it.
     changes: list[Movement] = field(default_factory=list)
+    transfers: list[tuple[datetime, Decimal]] = field(default_factory=list)  # Money paid in over the last days.
     last_close: DayClosed | None = None
     last_benchmark: tuple[date, Decimal] | None = None  # The day and the units.
     settled: dict[str, date] = field(default_factory=dict)  # Each routine's last day, done or missed.

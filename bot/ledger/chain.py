@@ -8,7 +8,7 @@ import msgspec
 from bot.core.errors import BadInput, Problem
 from bot.core.events import Entry
 
-VERSION = 1
+VERSION = 2  # Version 2 only adds events and fields, so one chain can hold lines of both versions.
 RESTORE = "Restore the file from git history; a correction is a new event, never an edit."
 _SEAL_LENGTH = len(b',"hash":""}') + 64
 
@@ -52,12 +52,12 @@ def read_lines(content: bytes, file: str, head: Head) -> Iterator[tuple[int, Ent
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise BadInput(Problem(file, number, "the line is cut off or is not JSON", RESTORE)) from None
         digest = sha256(head.hash.encode() + line[:-_SEAL_LENGTH]).hexdigest()
-        if entry.v != VERSION:
+        if not 1 <= entry.v <= VERSION:
             raise BadInput(Problem(file, number, f"the line has format version {entry.v}", "Upgrade Bullpen."))
         if entry.seq != head.seq + 1:
             cause = f"event {entry.seq} follows event {head.seq}, so a line was dropped or moved"
             raise BadInput(Problem(file, number, cause, RESTORE))
         if not line.endswith(b',"hash":"%b"}' % digest.encode()):
             raise BadInput(Problem(file, number, "the line does not match its hash, so it was edited", RESTORE))
-        head = Head(VERSION, entry.seq, digest)
+        head = Head(entry.v, entry.seq, digest)
         yield number, entry, head

@@ -7,7 +7,7 @@ from hashlib import sha256
 import msgspec
 
 from bot.core.errors import BadInput, Problem
-from bot.core.events import BalanceAsserted, CashMoved, Checkpointed, Entry, Filled, SplitApplied
+from bot.core.events import BalanceAsserted, Checkpointed, Entry
 from bot.core.ports import Store
 from bot.core.stored import read_stored
 from bot.ledger.book import Book
@@ -15,7 +15,7 @@ from bot.ledger.chain import RESTORE, VERSION, Head, read_lines
 from bot.ledger.replay import FalseAssertion, apply
 
 # A checkpoint is only a short cut. Raise this when Book changes, and older ones are replayed past.
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 
 
 class Checkpoint(msgspec.Struct):
@@ -65,7 +65,7 @@ class History:
         book = Book()
         for entry in self.whole().entries():
             event = entry.event
-            happened = event.executed_at if isinstance(event, Filled | CashMoved | SplitApplied) else entry.at
+            happened = getattr(event, "executed_at", entry.at)
             if happened <= moment and not isinstance(event, BalanceAsserted):
                 apply(book, entry)
         return book
@@ -90,7 +90,7 @@ class History:
             entries = state.months[month] = []
             for number, entry, head in read_lines(self.store.read(path) or b"", path, state.head):
                 place, state.head = (path, number), head
-                if head.seq == promised.seq and head != promised:
+                if head.seq == promised.seq and head.hash != promised.hash:
                     raise BadInput(Problem(*place, "the line is not the one that head.json names", RESTORE))
                 try:
                     apply(state.book, entry)

@@ -6,13 +6,19 @@
 import json
 import shutil
 from datetime import date
+from itertools import groupby
 from pathlib import Path
 
 import pytest
 
+from bot.adapters.clocks import SimulatedClock
 from bot.adapters.llm.records import Records
 from bot.adapters.stores.folder import FolderStore
+from bot.core.calendar import Calendar
+from bot.core.events import Noted
+from bot.core.market import STOCKS
 from bot.ledger.history import History
+from bot.ledger.ledger import Ledger
 from bot.research import shared
 from bot.routines.last_profile import last_profile
 from bot.routines.plan_store import PlanStore
@@ -95,6 +101,23 @@ def test_it_trades_on_and_passes_over_none_of_its_files(desk, tmp_path, proxy, m
     assert len(events(desk, "aggro", "PlanVetoed")) == vetoes + 1
     board = ask(desk, "score")["profiles"]["aggro"]
     assert board["published_at"] > before and board["shadows"]["days"][-1] == "2026-03-13"
+
+
+def test_new_lines_extend_its_chain_and_leave_the_old_ones_as_they_were(desk):
+    """The second line turns the month, so the third starts from a checkpoint of today's version."""
+    folder, calendar = desk / "memory/aggro/ledger", Calendar(STOCKS)
+    old = (folder / "2026-03.jsonl").read_bytes()
+    history = History(FolderStore(desk), "aggro")
+    for day in (date(2026, 3, 31), date(2026, 4, 1), date(2026, 4, 2)):
+        ledger = Ledger(history.store, "aggro", SimulatedClock(calendar.at(day)), calendar)
+        ledger.record(Noted("NO_PRICES", "A line of today's version."))
+        ledger.commit("Note")
+    assert (folder / "2026-03.jsonl").read_bytes().startswith(old)
+    assert [version for version, _ in groupby(entry.v for entry in history.whole().entries())] == [1, 2]
+    assert list(history.recent().months) == ["2026-04"]
+    assert ask(desk, "ledger", "show", "--profile", "aggro")["cash"] == "88745.43"
+    (folder / "2026-03.jsonl").write_bytes((folder / "2026-03.jsonl").read_bytes().replace(b"MSFT", b"MSFU", 1))
+    assert "it was edited" in bullpen("ledger", "verify", "--profile", "aggro", "--desk", desk).err
 
 
 def test_its_caches_are_still_read(desk):
