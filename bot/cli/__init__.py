@@ -1,1 +1,1 @@
-"""Commands, and the wiring of adapters to routines."""
+"""The commands: options in, terminal views out. The work is done in `bot.app`."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bot.adapters.files.policy import AGENTS
 from bot.adapters.llm.endpoint import Endpoint
-from bot.cli.engines import endpoint_of, settings_in_force
+from bot.app.engines import endpoint_of, settings_in_force
 from bot.cli.output import Table
 from bot.core.errors import BadInput, Problem
 from bot.core.policy import Profile, dotted

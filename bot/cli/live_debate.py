@@ -5,7 +5,7 @@ from threading import Lock
 
 import click
 
-from bot.cli.engines import desk_endpoint, lost_key
+from bot.app.engines import desk_endpoint, lost_key
 from bot.cli.output import Line, printable, show
 from bot.cli.screens import turn_blocks
 from bot.core.errors import BullpenError

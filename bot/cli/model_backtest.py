@@ -10,12 +10,15 @@ from typing import Any
 
 import click
 
-from bot.cli import engines
+from bot.app import engines
 from bot.cli.output import Block, Line, show
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Researched
+from bot.core.policy import Profile
 from bot.core.text import counted
+from bot.research.engine import Engine
 from bot.research.model_prompts import ROWS, calls_a_run
+from bot.routines.desk import Desk
 from bot.simulation.backtest import Backtest
 
 # A generous prompt, and the reasoning of a model at low effort.
@@ -25,21 +28,23 @@ PROMPT_TOKENS, REASONING_TOKENS = 1500, 300
 class ModelBacktest:
     """Takes the heuristic's place in a backtest that has not yet run."""
 
-    def __init__(self, root: Path, test: Backtest) -> None:
-        profile = test.desk.profile
+    def __init__(self, root: Path, profile: Profile, make: Callable[..., Backtest]) -> None:
         endpoint = engines.endpoint_of(profile.agents, wants_model=True)
         if endpoint is None:
             raise BadInput(
                 f"The provider of {profile.name} is {profile.agents.provider}. Give --provider with a model's."
             )
-        self._test, self._endpoint = test, endpoint
-        self._contamination = engines.contamination(endpoint, test.sessions[0].day)
+        self._endpoint = endpoint
+        self.test = make(engine=self._engine)
+        self._contamination = engines.contamination(endpoint, self.test.sessions[0].day)
         self._models = engines.open_models(root, profile, endpoint, private=True)
-        test.desk.make_engine = lambda: engines.model_engine(self._models, profile, [self._contamination])
+
+    def _engine(self, desk: Desk) -> Engine:
+        return engines.model_engine(self._models, desk.profile, [self._contamination])
 
     def estimate(self) -> tuple[dict[str, Any], list[Block]]:
         """For a full shortlist on every day, with nothing in the cache."""
-        desk, endpoint, days = self._test.desk, self._endpoint, len(self._test.sessions)
+        desk, endpoint, days = self.test.desk, self._endpoint, len(self.test.sessions)
         settings = engines.settings_in_force(desk.profile, endpoint)
         calls, usd, tokens = 0, Decimal(0), dict.fromkeys(endpoint.models, 0)
         for role, count in calls_a_run(settings, min(settings.shortlist, len(desk.universe.instruments))).items():
@@ -70,19 +75,19 @@ class ModelBacktest:
             self._end_day()
             advance()
 
-        self._test.run(on_day)
+        self.test.run(on_day)
 
     def _end_day(self) -> None:
         """Going on without research would give a result that looks like the model's, and is not."""
         gc.collect()  # A backtest turns the collector off, and the SDKs make cycles.
         if reason := self._models.stopped:
             resume = "The answers so far are kept: the same command goes on from them."
-            raise BullpenError(f"Stopped on {self._test.desk.today()}: {reason.rstrip('.')}. {resume}")
+            raise BullpenError(f"Stopped on {self.test.desk.today()}: {reason.rstrip('.')}. {resume}")
 
     def outcome(self) -> tuple[dict[str, Any], list[Block]]:
         sent = self._models.sent
         tokens, usd = sum(call.tokens for call in sent), sum((call.cost_usd for call in sent), Decimal(0))
-        events = (entry.event for entry in self._test.desk.ledger.recorded)
+        events = (entry.event for entry in self.test.desk.ledger.recorded)
         failed = sum(isinstance(event, Researched) and bool(event.failures) for event in events)
         blocks: list[Block] = [
             Line(f"{counted(len(sent), 'call')}, {tokens:,} tokens, ${usd:.2f}.", label="Spent now:")

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from bot.cli.engines import AUTO_PROVIDER
+from bot.app.engines import AUTO_PROVIDER
 from bot.cli.options import Action
 from bot.core.errors import BadInput
 from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, Profile, ProviderName

@@ -1,26 +1,17 @@
 """Reads a desk's scoreboards, and shows one on a terminal."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
-from bot.adapters.files.policy import load_universe
-from bot.adapters.stores.folder import FolderStore
 from bot.analytics.attribution import Cohort
 from bot.analytics.performance import Performance, Slice
 from bot.analytics.statistics import Estimate
-from bot.cli.desks import count_profiles
 from bot.cli.output import Block, Heading, Line, Table
 from bot.core.text import dollars, minus, percent
-from bot.ledger.history import Replayed
 from bot.reports.journal import LABELS
-from bot.reports.scoreboard import Scoreboard, build_scoreboard
+from bot.reports.scoreboard import Scoreboard
 
 TOO_EARLY = "too early"
 SHOWN_AT_EACH_END = 3
-
-
-def read_scoreboard(root: Path, profile: str, replayed: Replayed) -> Scoreboard:
-    return build_scoreboard(FolderStore(root), profile, replayed, load_universe(root).sectors(), count_profiles(root))
 
 
 def verdict_blocks(boards: Iterable[Scoreboard]) -> list[Block]:

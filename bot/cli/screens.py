@@ -8,18 +8,16 @@ from typing import TYPE_CHECKING
 from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.core.money import plain
 from bot.core.text import priced
-from bot.reports.markdown import closing_line
+from bot.reports.markdown import closing_line, escape
 from bot.reports.timeline import Item, timeline
 
 if TYPE_CHECKING:
-    from bot.core.calendar import Calendar
     from bot.core.evidence import Packet, Study, Turn
     from bot.core.facts import Violation
     from bot.core.plan import Plan
     from bot.ledger.book import Book
     from bot.routines.desk import Desk
     from bot.routines.guard import RunResult
-    from bot.routines.timetable import Window
 
 _ITEM_STYLES = {"alert": "bold yellow", "bought": "bold green", "sold": "bold red", "refused": "bold magenta"}
 _STANCE_STYLES = {"bullish": "green", "bearish": "red", "failed": "yellow", "unavailable": "dim"}
@@ -67,10 +65,6 @@ def holdings_table(book: Book) -> list[Block]:
     return [Table(columns, rows)] if rows else []
 
 
-def next_routine(window: Window, calendar: Calendar) -> str:
-    return f"Next: {window.routine}, due {window.due.astimezone(calendar.zone):%a %Y-%m-%d %H:%M %Z}."
-
-
 def run_result(desk: Desk, result: RunResult, *, blocking: bool) -> Result:
     """What this process recorded. A refusal blocks a trade that was asked for, but is routine in a scheduled run."""
     recorded, name = desk.ledger.recorded, desk.profile.name
@@ -109,3 +103,23 @@ def plan_blocks(packet: Packet, plan: Plan | None) -> list[Block]:
     ]
     columns = ("Action", "Symbol", ">Quantity", ">At most", ">Exit level", ">Target", "Review")
     return [heading, Table(columns, rows), *packet.notes]
+
+
+def as_markdown(blocks: Iterable[Block]) -> str:
+    """For a reply or a job summary."""
+    return "\n\n".join(filter(None, map(_block, blocks)))
+
+
+def _block(block: Block) -> str:
+    if isinstance(block, Heading):
+        return f"### {escape(block.text)}"
+    if isinstance(block, Line):
+        return (f"**{escape(block.label.strip())}** " if block.label.strip() else "") + escape(block.text)
+    if isinstance(block, Table):
+        rule = "|" + "|".join("--:" if name[:1] == ">" else "---" for name in block.columns) + "|"
+        return "\n".join([_row(name.lstrip(">") for name in block.columns), rule, *map(_row, block.rows)])
+    return escape(block)
+
+
+def _row(cells: Iterable[object]) -> str:
+    return "| " + " | ".join("" if cell is None else escape(str(cell)) for cell in cells) + " |"

@@ -25,5 +25,5 @@ class Evidence(Contract):
 
 
 Wanted = tuple[str, SourceKind]
-# Gives what the server answered in time, and why that is not everything. Never raises.
-AskServer = Callable[[McpServer, Sequence[Wanted]], tuple[dict[Wanted, Evidence], str]]
+McpReply = tuple[dict[Wanted, Evidence], str]  # What the server answered in time, and why that is not everything.
+AskServer = Callable[[McpServer, Sequence[Wanted]], McpReply]  # Never raises.

@@ -35,7 +35,7 @@ def proposal(desk: Desk, answers: Mapping[str, FeedDate], with_dates: Callable[[
 
 def changed_proposal(post: Post, desk: Desk) -> CalendarUpdate | None:
     """None while it is what was last proposed, so a pull request that the owner closed stays closed until then."""
-    if desk.profile.file.trust_feed or desk.label or desk.problems or not desk.profile.market.has_earnings:
+    if desk.profile.file.trust_feed or desk.on_recorded_prices or desk.problems or not desk.profile.market.has_earnings:
         return None
     found = proposal(desk, gathered(desk), post.with_dates)
     return found if fingerprint(found.content) != post.outbox.calendar else None

@@ -36,7 +36,7 @@ def write_news(post: Post) -> None:
     told, now = (
         timeline(part, desk.calendar, post.profile) for part in (post.entries[: post.outbox.told], post.entries)
     )
-    title = f"{post.profile} ({desk.label})" if desk.label else post.profile
+    title = f"{post.profile} ({desk.label})" if desk.on_recorded_prices else post.profile
     days = news(told, now)
     _add_intents(post, desk, days)
     post.outbox.enqueue(render_news(days, title, desk.calendar.market.benchmark))

@@ -8,6 +8,7 @@ from bot.core.control import Control
 from bot.core.events import Briefed, IdeasHeldBack
 from bot.core.evidence import Packet
 from bot.core.plan import Plan
+from bot.core.tools import McpReply
 from bot.gateway.breakers import BREAKERS
 from bot.gateway.buy_facts import portfolio_of
 from bot.gateway.context import Gateway
@@ -19,7 +20,7 @@ from bot.risk.buying import EARNINGS_GAP_DAYS
 from bot.risk.caps import Portfolio
 from bot.routines.desk import Desk
 from bot.routines.lessons import recall
-from bot.routines.mcp_evidence import served_evidence
+from bot.routines.mcp_evidence import McpRequest, mcp_evidence, mcp_request
 from bot.routines.propose import open_briefing
 from bot.routines.sharing import shared_dossiers
 from bot.routines.timetable import LAST_BUY, Window
@@ -31,30 +32,36 @@ MAX_OWNER_LINES = 10
 
 
 def first_briefing(
-    desk: Desk, gateway: Gateway, control: Control, found: AccountState, premarket: Window
-) -> Briefing | None:
+    desk: Desk, gateway: Gateway, control: Control, found: AccountState, premarket: Window, reply: McpReply | None
+) -> Briefing | McpRequest | None:
     """For a day that has no packet yet. With nothing to research, `premarket` is done."""
     if desk.ledger.book.alert("PLAN_INVALID") or (desk.profile.agents.provider == "outside" and open_briefing(desk)):
         return None
-    briefing = None if control.switch == "PAUSED" else brief(desk, gateway, control, found)
+    briefing = None if control.switch == "PAUSED" else brief(desk, gateway, control, found, None, reply)
     if briefing is None:
         desk.mark_done(premarket)
     return briefing
 
 
 def renewed_briefing(
-    desk: Desk, gateway: Gateway, control: Control, found: AccountState, plan: Plan, packet: Packet
-) -> Briefing | None:
+    desk: Desk,
+    gateway: Gateway,
+    control: Control,
+    found: AccountState,
+    plan: Plan,
+    packet: Packet,
+    reply: McpReply | None,
+) -> Briefing | McpRequest | None:
     """The buys that still wait on an expired packet are researched again, once a day."""
     if control.switch != "ACTIVE" or not _worth_renewing(desk, packet):
         return None
     symbols = [intent.symbol for intent in pending_buys(plan, desk.ledger.book.on(desk.today()))]
-    return brief(desk, gateway, control, found, symbols) if symbols else None
+    return brief(desk, gateway, control, found, symbols, reply) if symbols else None
 
 
 def retried_briefing(
-    desk: Desk, gateway: Gateway, control: Control, found: AccountState, packet: Packet
-) -> Briefing | None:
+    desk: Desk, gateway: Gateway, control: Control, found: AccountState, packet: Packet, reply: McpReply | None
+) -> Briefing | McpRequest | None:
     """For research that a provider's outage left without a plan, while a plan could still be traded."""
     now = desk.clock.now()
     session = desk.calendar.open_session(now)
@@ -63,7 +70,7 @@ def retried_briefing(
     tries = len(desk.ledger.book.on(session.day).packets)
     if tries >= MAX_TRIES_A_DAY or control.switch == "PAUSED" or desk.profile.agents.provider == "outside":
         return None
-    return brief(desk, gateway, control, found, [study.symbol for study in packet.studies])
+    return brief(desk, gateway, control, found, [study.symbol for study in packet.studies], reply)
 
 
 def _worth_renewing(desk: Desk, packet: Packet) -> bool:
@@ -80,8 +87,13 @@ def _worth_renewing(desk: Desk, packet: Packet) -> bool:
 
 
 def brief(
-    desk: Desk, gateway: Gateway, control: Control, found: AccountState, symbols: list[str] | None = None
-) -> Briefing | None:
+    desk: Desk,
+    gateway: Gateway,
+    control: Control,
+    found: AccountState,
+    symbols: list[str] | None,
+    reply: McpReply | None,
+) -> Briefing | McpRequest | None:
     """The briefing on `symbols`, or else on the holdings that are due and the shortlist. None when there is no need."""
     book, today = desk.ledger.book, desk.today()
     session = desk.calendar.session(today)
@@ -94,17 +106,20 @@ def brief(
             symbol for symbol, holding in book.holdings.items() if holding.review_date and holding.review_date <= today
         ]
         symbols = [symbol for symbol in symbols if _holds(found, symbol) and symbol not in book.exits]
-        symbols += _shortlist(desk, portfolio, found) if may_buy else []
+        symbols += _shortlist(desk, portfolio, found, is_repeat=bool(reply)) if may_buy else []
     if not symbols and not queries:
         return None
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
-    charts, now = desk.screen_of(unknown) if unknown else desk.screen, desk.clock.now()
+    screen, now = desk.services.screen(desk, unknown) if unknown else desk.screen, desk.clock.now()
     dossiers, shared = [], shared_dossiers(desk, day, symbols)
-    served = served_evidence(desk, [symbol for symbol in symbols if symbol not in shared])
-    library = EvidenceFetcher(desk.feed, charts, desk.universe, desk.calendar.market, day, now, served)
+    request = mcp_request(desk, [symbol for symbol in symbols if symbol not in shared])
+    if request and not reply:
+        return request
+    from_mcp = mcp_evidence(desk, reply) if request and reply else {}
+    fetcher = EvidenceFetcher(desk.feed, screen, desk.universe, desk.calendar.market, day, now, from_mcp)
     for symbol in symbols:
         desk.store.keep_lease()
-        dossiers.append(shared.get(symbol) or library.dossier(symbol, desk.profile.agents.analysts))
+        dossiers.append(shared.get(symbol) or fetcher.dossier(symbol, desk.profile.agents.analysts))
     if not gateway.broker.venue.sells_odd_lots:  # Each coin has a step of its own there.
         dossiers = [each.model_copy(update={"qty_step": gateway.asset(each.symbol).qty_step}) for each in dossiers]
     lessons, method = recall(desk, symbols)
@@ -155,7 +170,7 @@ def _holdings(desk: Desk, found: AccountState) -> list[Holding]:
     return holdings
 
 
-def _shortlist(desk: Desk, portfolio: Portfolio, found: AccountState) -> list[str]:
+def _shortlist(desk: Desk, portfolio: Portfolio, found: AccountState, *, is_repeat: bool) -> list[str]:
     """The screen's best new ideas. Research that a rule is certain to refuse is not paid for."""
     book, today, settings = desk.ledger.book, desk.today(), desk.profile.agents
     blocked = [code for code in BREAKERS if book.alert(code)]
@@ -163,7 +178,7 @@ def _shortlist(desk: Desk, portfolio: Portfolio, found: AccountState) -> list[st
     if room <= 0 or room < ordinary_position(portfolio.equity, settings) * SMALLEST_BUY:
         blocked.append(code)
     if blocked:
-        if not desk.served:  # Or the pass before the server was asked has said so.
+        if not is_repeat:  # The call that made the MCP request has recorded it already.
             desk.ledger.record(IdeasHeldBack(today, tuple(blocked)))
         return []
     clear: list[str] = []

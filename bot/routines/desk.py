@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
+from enum import Enum
 from functools import cached_property
 from hashlib import sha256
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ from bot.core.events import Entry, RoutineDone
 from bot.core.ids import account_lease
 from bot.core.policy import PLACE_SETTINGS, Profile, Universe
 from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
-from bot.core.tools import AskServer, Evidence, Wanted
+from bot.core.tools import AskServer
 from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.ledger.ledger import Ledger
@@ -27,8 +28,9 @@ from bot.routines.plan_store import PlanStore
 from bot.routines.timetable import Timetable, Window
 
 if TYPE_CHECKING:
+    from bot.core.briefing import Briefing, Dossier
     from bot.research.engine import Engine
-    from bot.research.pipeline import Workers
+    from bot.research.pipeline import Harvest
     from bot.research.screen import Screen
 
 
@@ -40,48 +42,63 @@ class Scoring:
     profiles: int
 
 
-@dataclass
-class Desk:
-    """The broker, the feed and the engine are made on first use, since each step has the keys for only some."""
+class Mode(Enum):
+    LIVE = "live"
+    REPLAY = "replay"  # One wake-up of a stored desk, on a data folder's prices.
+    BACKTEST = "backtest"  # Every wake-up of a date range, in memory.
+    DRILL = "drill"  # Acts as if live, against a simulated exchange that injects faults.
 
+
+def default_screen(desk: Desk, more: Collection[str]) -> Screen:
+    from bot.research.screen import Screen
+
+    symbols = {*desk.universe.instruments, *desk.ledger.book.holdings, *more}
+    return Screen(desk.feed, symbols, desk.calendar, desk.today())
+
+
+@dataclass(frozen=True)
+class Services:
+    """A desk's outside services. The first four are made on first use, since each step has the keys for only some."""
+
+    broker: Callable[[Desk], Broker]
+    feed: Callable[[Desk], Feed]
+    engine: Callable[[Desk], Engine]
+    screen: Callable[[Desk, Collection[str]], Screen] = default_screen  # Also given any symbols beyond the universe.
+    scoring: Callable[[], Scoring] | None = None  # None in a backtest, which is scored once, at its end.
+    earnings: EarningsFeed | None = None
+    mcp: AskServer | None = None
+    workers: Callable[[Desk, Briefing, Sequence[Dossier]], Harvest] | None = None  # None to research in threads.
+
+
+@dataclass(frozen=True)
+class Desk:
+    mode: Mode
     profile: Profile
     universe: Universe
     store: Store
     clock: Clock
     calendar: Calendar
-    make_broker: Callable[[], Broker]
-    make_feed: Callable[[], Feed]
-    make_engine: Callable[[], Engine]
-    label: str = ""  # `backtest` or `synthetic` when the prices are not live.
-    journal_each_run: bool = True
+    services: Services
+    label: str = ""  # What the ledger and the reports call prices that are not live: `backtest` or `synthetic`.
     problems: tuple[Problem, ...] = ()  # Mistakes in files that stop buying but must not stop exits.
-    make_scoring: Callable[[], Scoring] | None = None  # None in a backtest, which is scored once, at its end.
-    shared_store: SharedStore | None = None  # memory/shared/ and its lease. None in a backtest and in a dry run.
+    shared_store: SharedStore | None = None  # What the profiles share. None in a backtest and in a dry run.
     drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
-    earnings_feed: EarningsFeed | None = None
-    ask_mcp: AskServer | None = None  # None in a backtest, whose clock no server follows.
-    served: tuple[dict[Wanted, Evidence], str] | None = None  # Its reply, while a briefing is made from it.
-    workers: Workers | None = None  # None for threads.
 
-    @property
-    def shared(self) -> Store:
-        """Reads and writes `memory/shared/...`. Only write: the store step commits, even after a failure.
-
-        A write can raise NotStored or LeaseLost, which a cache should treat as a warning.
-        """
-        return self.shared_store or self.store
+    @cached_property
+    def on_recorded_prices(self) -> bool:
+        return self.mode in (Mode.REPLAY, Mode.BACKTEST)
 
     @cached_property
     def broker(self) -> Broker:
-        return self.make_broker()
+        return self.services.broker(self)
 
     @cached_property
     def feed(self) -> Feed:
-        return self.make_feed()
+        return self.services.feed(self)
 
     @cached_property
     def engine(self) -> Engine:
-        return self.make_engine()
+        return self.services.engine(self)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -99,19 +116,12 @@ class Desk:
     def policy_sha256(self) -> str:
         """Changes when anything that steers this profile's trading does."""
         agents = self.profile.agents.model_dump_json(exclude=PLACE_SETTINGS)
-        steering = (self.profile.limits, agents, sorted(self.universe.instruments))
-        return sha256(repr(steering).encode()).hexdigest()[:16]
+        settings = (self.profile.limits, agents, sorted(self.universe.instruments))
+        return sha256(repr(settings).encode()).hexdigest()[:16]
 
     @cached_property
     def screen(self) -> Screen:
-        return self.screen_of([])
-
-    def screen_of(self, more: list[str]) -> Screen:
-        """For the universe, the holdings and any more symbols."""
-        from bot.research.screen import Screen
-
-        symbols = {*self.universe.instruments, *self.ledger.book.holdings, *more}
-        return Screen(self.feed, symbols, self.calendar, self.today())
+        return self.services.screen(self, ())
 
     def today(self) -> date:
         return self.calendar.day_of(self.clock.now())
@@ -127,7 +137,7 @@ class Desk:
         with self.store.lease(account_lease(account)):
             ledger = self.ledger
             ledger.catch_up()
-            change = None if self.label else switch_account(account, profile.name, self.store, ledger)
+            change = None if self.on_recorded_prices else switch_account(account, profile.name, self.store, ledger)
             trust_feed(self)
             ports = (self.broker, self.feed, self.store, ledger, self.clock, self.calendar)
             gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, dry_run), ledger.seq
@@ -147,7 +157,7 @@ class Desk:
 
     def _save(self, message: str, start: int) -> None:
         ledger = self.ledger
-        if self.journal_each_run and ledger.seq != start:
+        if ledger.seq != start and self.mode in (Mode.LIVE, Mode.REPLAY):
             self.store.check_lease()
             write_journal(self.store, self.profile.name, ledger.book, ledger.months, self.calendar)
         ledger.commit(f"{self.profile.name}: {message}")

@@ -50,10 +50,10 @@ def tend_calendar(desk: Desk) -> None:
 
 
 def gather_dates(desk: Desk) -> None:
-    if desk.earnings_feed:
+    if desk.services.earnings:
         known = gathered(desk)
         due = sorted((s for s in stocks(desk) if _is_due(desk, known.get(s))), key=lambda s: s in known)
-        if fresh := ask(desk, desk.earnings_feed, due[:MOST_A_RUN]):
+        if fresh := ask(desk, desk.services.earnings, due[:MOST_A_RUN]):
             desk.store.write(_path(desk.profile.name), indented(Gathered(1, dict(sorted((known | fresh).items())))))
     trust_feed(desk)
 
@@ -89,7 +89,7 @@ def gathered(desk: Desk) -> dict[str, FeedDate]:
 
 
 def trust_feed(desk: Desk) -> None:
-    if desk.profile.file.trust_feed and not desk.label and desk.universe.earnings is not None:
+    if desk.profile.file.trust_feed and not desk.on_recorded_prices and desk.universe.earnings is not None:
         desk.universe.earnings.update(revisions(desk, gathered(desk)))
 
 
@@ -131,7 +131,7 @@ def _watch_records(desk: Desk) -> None:
         desk.ledger.clear(ALERT)
         return
     names = ", ".join(short[:8]) + (" and others" if len(short) > 8 else "")
-    if not desk.earnings_feed:
+    if not desk.services.earnings:
         remedy = "Set FINNHUB_API_KEY to have dates proposed, or edit policy/earnings.csv."
     elif desk.profile.file.trust_feed:
         remedy = "The feed gave no dates for them: check FINNHUB_API_KEY, or edit policy/earnings.csv."

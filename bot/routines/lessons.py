@@ -13,7 +13,7 @@ from bot.core.lessons import MAX_LESSON_CHARS, Lesson
 from bot.core.market import Split
 from bot.research.lessons import Lessons, Reflects, relevant
 from bot.research.reference import digest_of, read_notes
-from bot.routines.desk import Desk
+from bot.routines.desk import Desk, Mode
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def record_outcomes(desk: Desk, day: date) -> None:
 
 def recall(desk: Desk, symbols: list[str]) -> tuple[list[Lesson], str]:
     """The lessons and the method digest for a briefing."""
-    if desk.label and not desk.drafts and desk.engine.name == "heuristic":
+    if desk.mode is Mode.BACKTEST and desk.engine.name == "heuristic":
         return [], ""  # A backtest by the heuristic, which reads no prose.
     notes, problems = read_notes(desk.store)
     for problem in problems:

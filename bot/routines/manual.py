@@ -8,6 +8,7 @@ from bot.core.errors import BadInput
 from bot.core.market import STOCKS
 from bot.core.orders import ExitReason
 from bot.core.plan import Buy, Plan
+from bot.core.tools import McpReply
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy
 from bot.gateway.exits import Sale, sell
@@ -19,7 +20,7 @@ from bot.routines.adopt import adopt
 from bot.routines.brief import brief
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, settle
-from bot.routines.mcp_evidence import NotAsked, asked
+from bot.routines.mcp_evidence import McpRequest, ask_mcp
 
 
 def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: bool) -> RunResult:
@@ -77,7 +78,9 @@ def reconcile_now(desk: Desk, *, repair: bool, dry_run: bool) -> RunResult:
     return result
 
 
-def brief_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tuple[Switch, Briefing | None]:
+def brief_now(
+    desk: Desk, symbols: list[str] | None, *, dry_run: bool, reply: McpReply | None = None
+) -> tuple[Switch, Briefing | None]:
     with desk.gateway("briefing by command", dry_run=dry_run) as gateway:
         control = parse_control(desk.store.read(CONTROL_PATH))
         if control.problems and not dry_run:
@@ -86,16 +89,14 @@ def brief_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tuple[
             return control.switch, None
         held = desk.ledger.book.holdings
         if unknown := [s for s in symbols or () if s not in desk.universe.instruments and s not in held]:
-            where = "the data folder" if desk.label else "policy/instruments.csv"
+            where = "the data folder" if desk.on_recorded_prices else "policy/instruments.csv"
             raise BadInput(f"{', '.join(unknown)} cannot be researched: not a symbol to trade in {where}.")
-        try:
-            if briefing := brief(desk, gateway, control, read_account(gateway), symbols):
+        briefing = brief(desk, gateway, control, read_account(gateway), symbols, reply)
+        if not isinstance(briefing, McpRequest):
+            if briefing:
                 desk.plan_store.save_briefing(briefing)
             return control.switch, briefing
-        except NotAsked as pause:
-            wanted = pause.wanted
-    with asked(desk, wanted):
-        return brief_now(desk, symbols, dry_run=dry_run)
+    return brief_now(desk, symbols, dry_run=dry_run, reply=ask_mcp(desk, briefing))
 
 
 def record_plan(desk: Desk) -> None:
@@ -106,10 +107,10 @@ def record_plan(desk: Desk) -> None:
 def probe_now(desk: Desk) -> tuple[Probe, RunResult]:
     if desk.calendar.market is not STOCKS:
         raise BadInput("The probe trades one share, so it is for stock profiles.")
-    happened = RunResult()
+    run = RunResult()
     with desk.gateway("probe") as gateway:
         found, issues = reconcile(gateway)
-        plan, _ = adopt(desk, happened.problems)
+        plan, _ = adopt(desk, run.problems)
         busy = {*found.view.positions, *(order.symbol for order in found.view.orders)}
         busy |= {intent.symbol for intent in plan.intents} if plan else set()
         dated = candidates(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
@@ -117,7 +118,7 @@ def probe_now(desk: Desk) -> tuple[Probe, RunResult]:
             raise BadInput("The probe needs an approved symbol with an earnings date that is neither held nor planned.")
         result = probe(gateway, symbols)
         if result.violations:
-            settle(gateway, issues, happened)
+            settle(gateway, issues, run)
         else:
-            final_reconcile(gateway, happened)
-    return result, happened
+            final_reconcile(gateway, run)
+    return result, run

@@ -1,45 +1,43 @@
 """A briefing's evidence from an MCP server. Whatever the server does not give, the briefing fetches itself.
 
-What to ask is known only under the account's lease, and no exit may wait for a server. So `brief` breaks off with
-`NotAsked`, and its caller gives up the lease, asks, and briefs again.
+What to ask is known only under the account's lease, and no exit may wait for a server. So `brief` first returns an
+`McpRequest`. Its caller gives up the lease, sends the request, and briefs again with the reply.
 """
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+
+from msgspec import Struct
 
 from bot.core.events import Noted
 from bot.core.evidence import SourceKind
-from bot.core.tools import Evidence, Wanted
+from bot.core.tools import Evidence, McpReply, Wanted
 from bot.routines.desk import Desk
 
 log = logging.getLogger(__name__)
 
 
-class NotAsked(Exception):
-    def __init__(self, wanted: list[Wanted]) -> None:
-        self.wanted = wanted
+class McpRequest(Struct, frozen=True):
+    wanted: list[Wanted]
 
 
-@contextmanager
-def asked(desk: Desk, wanted: list[Wanted]) -> Iterator[None]:
-    """Enter it with the lease free. Inside, `brief` has the server's answers."""
-    assert desk.ask_mcp and desk.profile.agents.mcp
-    desk.served = desk.ask_mcp(desk.profile.agents.mcp, wanted)
-    try:
-        yield
-    finally:
-        desk.served = None
+def mcp_request(desk: Desk, symbols: list[str]) -> McpRequest | None:
+    """None when there is no server, or nothing to ask it."""
+    if not (desk.services.mcp and symbols):
+        return None
+    kinds: list[SourceKind] = ["market", *(kind for kind in desk.profile.agents.analysts if kind != "market")]
+    return McpRequest([(symbol, kind) for symbol in symbols for kind in kinds])
 
 
-def served_evidence(desk: Desk, symbols: list[str]) -> dict[Wanted, Evidence]:
-    settings = desk.profile.agents
-    if not (desk.ask_mcp and settings.mcp and symbols):
-        return {}
-    if not desk.served:
-        kinds: list[SourceKind] = ["market", *(kind for kind in settings.analysts if kind != "market")]
-        raise NotAsked([(symbol, kind) for symbol in symbols for kind in kinds])
-    answers, trouble = desk.served
+def ask_mcp(desk: Desk, request: McpRequest) -> McpReply:
+    """Call it with the lease free."""
+    assert desk.services.mcp and desk.profile.agents.mcp
+    return desk.services.mcp(desk.profile.agents.mcp, request.wanted)
+
+
+def mcp_evidence(desk: Desk, reply: McpReply) -> dict[Wanted, Evidence]:
+    """What can be used of the reply. A failure is noted in the ledger."""
+    settings, (answers, trouble) = desk.profile.agents, reply
+    assert settings.mcp
     if mismatch := next(filter(None, (_mismatch(desk, *key, answer) for key, answer in answers.items())), ""):
         answers, trouble = {}, mismatch
     if trouble:

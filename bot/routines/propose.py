@@ -5,6 +5,7 @@ tracked files until the account's lease is held, so two runs that overlap can ne
 """
 
 import logging
+from functools import partial
 from typing import Literal
 
 from bot.core.briefing import Briefing
@@ -99,7 +100,8 @@ def _think(desk: Desk, briefing: Briefing) -> Draft:
     def learn() -> None:
         lessons.extend(reflect(desk))
 
-    packet, plan = research(engine, briefing, settings, room, desk.clock, desk.calendar, known, desk.workers, learn)
+    workers = partial(desk.services.workers, desk) if desk.services.workers else None
+    packet, plan = research(engine, briefing, settings, room, desk.clock, desk.calendar, known, workers, learn)
     if shared_store and shared_store.holds(SHARED):
         share(shared_store, briefing, [study for study in packet.studies if study.symbol not in known], method)
     return Draft(version=1, packet=packet, plan=plan, lessons=lessons)

@@ -31,7 +31,7 @@ def review(desk: Desk, agenda: Agenda) -> None:
     }
     if not due:
         return
-    scoring = desk.make_scoring() if desk.make_scoring else None
+    scoring = desk.services.scoring() if desk.services.scoring else None
     whole, sentence = _advance_shadows(desk, scoring) if scoring and "weekly" in due else ([], "")
     for routine, last in due.items():
         period, before = _measure(desk, ledger.book.settled.get(routine), last, routine == "monthly")

@@ -33,7 +33,7 @@ def shared_dossiers(desk: Desk, day: date, symbols: list[str]) -> dict[str, Doss
     """Evidence that another profile fetched a short while ago. Its ledger must vouch for every source."""
     dossiers, fetched = {}, dict[str, list[str]]()
     for symbol in symbols if desk.shared_store else ():
-        shared = find(desk.shared, day, symbol)
+        shared = find(desk.shared_store or desk.store, day, symbol)
         if not shared or shared.profile == desk.profile.name:
             continue
         sources = shared.dossier.sources

@@ -96,3 +96,7 @@ class Timetable:
         """Whether the day's buying has started. The first minutes of a session have the worst quotes."""
         session = self._calendar.open_session(now)
         return session is not None and now >= session.opens + self._offsets[1]
+
+
+def next_routine(window: Window, calendar: Calendar) -> str:
+    return f"Next: {window.routine}, due {window.due.astimezone(calendar.zone):%a %Y-%m-%d %H:%M %Z}."

@@ -10,7 +10,7 @@ from bot.core.errors import RoleFailed, Unavailable
 from bot.core.events import Noted, Routine, RoutineMissed
 from bot.core.evidence import Packet
 from bot.core.plan import Plan
-from bot.core.tools import Wanted
+from bot.core.tools import McpReply
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy, pending_buys
 from bot.gateway.repair import on_its_own
@@ -23,7 +23,7 @@ from bot.routines.desk import Desk
 from bot.routines.earnings import tend_calendar
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, sell_as_planned
 from bot.routines.last_profile import keep_profile
-from bot.routines.mcp_evidence import NotAsked, asked
+from bot.routines.mcp_evidence import McpRequest, ask_mcp
 from bot.routines.propose import propose, propose_step, store_step
 from bot.routines.sharing import take_shared
 from bot.routines.timetable import REVIEWS, Agenda
@@ -62,7 +62,7 @@ def wake(desk: Desk, only: Routine | None = None, step: Step | None = None) -> R
 
 
 class _Run:
-    """The agenda and the papers are read again under each lease, since another run may have come between."""
+    """The agenda and the plan are read again under each lease, since another run may have come between."""
 
     agenda: Agenda
     plan: Plan | None
@@ -70,17 +70,17 @@ class _Run:
 
     def __init__(self, desk: Desk, only: Routine | None) -> None:
         self.desk, self.only, self.result = desk, only, RunResult(problems=list(desk.problems))
-        self._wanted: list[Wanted] = []  # From the MCP server, once the lease is free.
+        self._request: McpRequest | None = None  # Sent once the lease is free.
 
     def every_step(self) -> None:
         with self.desk.gateway("wake-up") as gateway:
             briefing = self._guard(gateway)
-            if is_done := not (briefing or self._wanted):
+            if is_done := not (briefing or self._request):
                 self._trade(gateway)
             self._review()
         if is_done:
             return
-        if briefing := briefing or self._served_briefing():
+        if briefing := briefing or self._briefing_from_mcp():
             try:  # The lease is free while the roles think, so that another wake-up can still run the exits.
                 propose(self.desk, briefing)
             except RoleFailed as error:
@@ -91,7 +91,7 @@ class _Run:
         with self.desk.gateway("guard") as gateway:
             briefing = self._guard(gateway)
             self._review()
-        if briefing := briefing or self._served_briefing():
+        if briefing := briefing or self._briefing_from_mcp():
             take_shared(self.desk, briefing)
 
     def execute_step(self) -> None:
@@ -111,7 +111,7 @@ class _Run:
         self._read_agenda()
         if not desk.problems:
             note_setup(desk, "policy", desk.policy_sha256)
-            if not desk.label:
+            if not desk.on_recorded_prices:
                 keep_profile(desk.store, desk.profile)
         self._catch_up(found)
         self.plan, self.packet = adopt(desk, result.problems)
@@ -119,19 +119,20 @@ class _Run:
             before = desk.ledger.seq
             sell_as_planned(gateway, self.plan, result)
             found = final_reconcile(gateway, result) if desk.ledger.seq != before else found
-        if not desk.label and (self.agenda.find("premarket") or self.agenda.find("close")):
+        if not desk.on_recorded_prices and (self.agenda.find("premarket") or self.agenda.find("close")):
             tend_calendar(desk)
         return self._leave_briefing(gateway, control, found)
 
-    def _served_briefing(self) -> Briefing | None:
+    def _briefing_from_mcp(self) -> Briefing | None:
         desk, result = self.desk, self.result
-        if not self._wanted:
+        if not self._request:
             return None
-        with asked(desk, self._wanted), desk.gateway("briefing") as gateway:
+        reply = ask_mcp(desk, self._request)
+        with desk.gateway("briefing") as gateway:
             control, found = read_control(gateway, result), read_account(gateway)
             self.plan, self.packet = adopt(desk, result.problems)
             self._read_agenda()
-            return self._leave_briefing(gateway, control, found)
+            return self._leave_briefing(gateway, control, found, reply)
 
     def _read_agenda(self) -> None:
         self.agenda = self.desk.timetable.agenda(self.desk.ledger.book, self.desk.clock.now(), self.only)
@@ -149,22 +150,25 @@ class _Run:
                     return
                 self.desk.mark_done(window)
 
-    def _leave_briefing(self, gateway: Gateway, control: Control, found: AccountState) -> Briefing | None:
+    def _leave_briefing(
+        self, gateway: Gateway, control: Control, found: AccountState, reply: McpReply | None = None
+    ) -> Briefing | None:
         desk, briefing = self.desk, None
         if desk.problems:
             return None  # Research stays due, and is done once the file is mended.
         try:
             if self.packet and self.packet.retry:
-                briefing = retried_briefing(desk, gateway, control, found, self.packet)
+                briefing = retried_briefing(desk, gateway, control, found, self.packet, reply)
             elif self.packet and self.plan:
-                briefing = renewed_briefing(desk, gateway, control, found, self.plan, self.packet)
+                briefing = renewed_briefing(desk, gateway, control, found, self.plan, self.packet, reply)
             elif not self.packet and (premarket := self.agenda.find("premarket")):
-                briefing = first_briefing(desk, gateway, control, found, premarket)
-        except NotAsked as pause:
-            self._wanted = pause.wanted
+                briefing = first_briefing(desk, gateway, control, found, premarket, reply)
         except Unavailable as error:
             self.result.failures.append(f"briefing: {error}")
             desk.ledger.record(Noted("NO_BRIEFING", f"The evidence could not be fetched: {error}"))
+        if isinstance(briefing, McpRequest):
+            self._request = briefing
+            return None
         outside = desk.profile.agents.provider == "outside"
         if briefing and (outside or desk.drafts):  # Only another process reads the file, and a backtest has none.
             desk.ledger.write()  # First, since research on sources that the ledger lacks is refused for the day.

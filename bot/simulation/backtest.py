@@ -20,7 +20,8 @@ from bot.core.policy import Profile
 from bot.reports.journal import write_journal
 from bot.research.engine import Engine
 from bot.research.heuristic import Heuristic
-from bot.routines.desk import Desk
+from bot.research.screen import Screen
+from bot.routines.desk import Desk, Mode, Services, default_screen
 from bot.routines.wake import wake
 
 
@@ -38,7 +39,8 @@ class Backtest:
         span: DateRange,
         symbols: Collection[str] | None = None,
         cash: Decimal = STARTING_CASH,
-        engine: Engine | None = None,
+        engine: Callable[[Desk], Engine] = lambda desk: Heuristic(desk.profile.agents.position_pct),
+        screen: Callable[[Desk, Collection[str]], Screen] = default_screen,
     ) -> None:
         calendar = Calendar(profile.market)
         universe = universe_of(dataset, calendar, symbols)
@@ -51,17 +53,9 @@ class Backtest:
         self.store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
         feed = RecordedFeed(dataset, self.clock, calendar, self.sessions[-1].day)
         self.broker = LocalBroker(profile.name, feed, self.clock, calendar, cash=cash)
+        services = Services(lambda _: self.broker, lambda _: feed, engine, screen)
         self.desk = Desk(
-            _unattended(profile),
-            universe,
-            self.store,
-            self.clock,
-            calendar,
-            make_broker=lambda: self.broker,
-            make_feed=lambda: feed,
-            make_engine=lambda: engine or Heuristic(profile.agents.position_pct),
-            label=dataset.label,
-            journal_each_run=False,
+            Mode.BACKTEST, _unattended(profile), universe, self.store, self.clock, calendar, services, dataset.label
         )
 
     def run(self, on_day: Callable[[], object] = lambda: None) -> None:

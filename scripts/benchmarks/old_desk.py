@@ -16,7 +16,7 @@ from bot.adapters.brokers.alpaca_activities import Cursor
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.stores.memory import MemoryStore
-from bot.cli.desks import find_profile
+from bot.app.profiles import find_profile
 from bot.core import events as e
 from bot.core.ids import account_hash
 from bot.ledger.ledger import Ledger

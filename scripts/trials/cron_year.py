@@ -20,7 +20,7 @@ import yaml
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
-from bot.cli.due import has_news_for_the_site
+from bot.app.due import has_news_for_the_site
 from bot.cli.output import Table, show
 from bot.core import events as e
 from bot.core.calendar import DAY

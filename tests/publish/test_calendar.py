@@ -1,7 +1,7 @@
 from datetime import UTC, date, datetime, timedelta
 
 from bot.adapters.github import github_from
-from bot.cli.publishing import open_first_calendar
+from bot.app.publishing import open_first_calendar
 from tests.support.proxy import Response
 
 CALENDAR = "policy/earnings.csv"

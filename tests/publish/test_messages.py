@@ -189,7 +189,7 @@ def test_with_nothing_to_say_no_sdk_is_imported_and_only_the_heartbeat_is_sent(l
     env = {"HEARTBEAT_URL": "https://monitor.example/x", "PYTHONPROFILEIMPORTTIME": "1"}
     ran = cli.process("run", "--profile", "cautious", *PUBLISH, "--desk", clone, env=env).ok()
     imported = {line.rpartition("|")[2].strip() for line in ran.err.splitlines()}
-    assert "bot.cli.publishing" in imported and not imported & {"github", "telegram", "httpx"}
+    assert "bot.app.publishing" in imported and not imported & {"github", "telegram", "httpx"}
     assert [request.host for request in proxy.requests] == ["monitor.example"] and live.hub.head() == head
 
 

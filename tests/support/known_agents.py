@@ -56,9 +56,13 @@ def foresighted_agent(dataset, profile, span):
 
 
 def _run(dataset, profile, span, screen, horizon_days):
-    test = Backtest(dataset, profile, span, engine=Screened(profile.agents.position_pct, horizon_days))
-    desk, symbols = test.desk, sorted(test.desk.universe.instruments)
-    desk.screen = Screen(desk.feed, symbols, desk.calendar, desk.today())
-    desk.screen.rising = lambda today: iter(screen(symbols, today))
+    def make_screen(desk, _):
+        symbols = sorted(desk.universe.instruments)
+        made = Screen(desk.feed, symbols, desk.calendar, desk.today())
+        made.rising = lambda today: iter(screen(symbols, today))
+        return made
+
+    engine = Screened(profile.agents.position_pct, horizon_days)
+    test = Backtest(dataset, profile, span, engine=lambda _: engine, screen=make_screen)
     test.run()
     return test

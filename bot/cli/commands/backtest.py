@@ -1,5 +1,6 @@
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ import msgspec
 from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE
+from bot.app.profiles import count_profiles, find_profile, require_desk
 from bot.cli import options
-from bot.cli.desks import count_profiles, find_profile, require_desk
 from bot.cli.model_backtest import ModelBacktest
 from bot.cli.model_options import ModelChoice, model_options
 from bot.cli.output import Block, Heading, Line, Result, Table, progress
@@ -65,8 +66,9 @@ def backtest(
         raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
     if cash != cents(cash):
         raise BadInput(f"--cash {cash} is not a whole number of cents.")
-    test = Backtest(dataset, chosen, DateRange(first, last), symbols, cash)
-    paid = ModelBacktest(root, test) if with_model or estimate or choice.names_a_model else None
+    make = partial(Backtest, dataset, chosen, DateRange(first, last), symbols, cash)
+    paid = ModelBacktest(root, chosen, make) if with_model or estimate or choice.names_a_model else None
+    test = paid.test if paid else make()
     if paid and estimate:
         return Result(*paid.estimate())
     if paid:

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
+from bot.app.desks import open_desk
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table
-from bot.cli.wiring import open_desk
 from bot.core.briefing import Briefing, Dossier
 from bot.core.money import plain
 from bot.core.text import dollars

@@ -4,10 +4,10 @@ import click
 import msgspec
 
 from bot.adapters.secrets import has_alpaca_keys
+from bot.app.desks import open_desk
+from bot.app.venues import venue_of
 from bot.cli import options
 from bot.cli.output import Block, Result, Table
-from bot.cli.venues import venue_of
-from bot.cli.wiring import open_desk
 from bot.core.money import plain
 from bot.core.ports import Broker
 from bot.core.text import dollars, priced
@@ -31,7 +31,7 @@ def _without_prices(desk: Desk) -> Broker | None:
     """The local broker as its last run left it, when there is nothing to move it on with."""
     opening = desk.ledger.book.opening
     local = bool(opening.label) if opening else not has_alpaca_keys(desk.profile.name) and venue_of(desk) != "binance"
-    if desk.label or not local or (not opening and desk.profile.file.broker not in ("auto", "local")):
+    if desk.on_recorded_prices or not local or (not opening and desk.profile.file.broker not in ("auto", "local")):
         return None
     from bot.adapters.brokers.local import LocalBroker
     from bot.adapters.clocks import SimulatedClock

@@ -7,9 +7,9 @@ from bot.adapters.extras import missing_extras
 from bot.adapters.files.policy import check_desk, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.analytics.proposals import read_proposals
+from bot.app.profiles import require_desk
 from bot.cli import options
 from bot.cli.agent_table import agent_table
-from bot.cli.desks import require_desk
 from bot.cli.output import Block, Result, Table
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput

@@ -7,8 +7,8 @@ from msgspec.structs import asdict
 
 from bot.adapters.files.policy import load_universe
 from bot.adapters.files.prices import read_prices
+from bot.app.profiles import find_profile
 from bot.cli import options
-from bot.cli.desks import find_profile
 from bot.cli.output import Result, Table
 from bot.core.market import STOCKS, Instrument
 from bot.core.text import counted
@@ -66,7 +66,7 @@ def fetch(
     """Write a data folder for backtests from Alpaca: prices as they traded, with splits and dividends."""
     from bot.adapters.broker_clock import BrokerClock
     from bot.adapters.feeds.live_folder import fetch_folder
-    from bot.cli.venues import connect_alpaca, price_keys
+    from bot.app.venues import connect_alpaca, price_keys
 
     keys, clock = price_keys(find_profile(root, profile)), BrokerClock(root)
     listed = load_universe(root).of(STOCKS).instruments

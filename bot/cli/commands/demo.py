@@ -6,12 +6,12 @@ import click
 
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
+from bot.app.sites import build_site
 from bot.cli import options
 from bot.cli.commands.backtest import score_backtests, summary_blocks
 from bot.cli.output import Block, Heading, Line, Result, command_line, progress
 from bot.cli.scoreboards import verdict_blocks
 from bot.cli.screens import item_blocks, study_blocks, turn_blocks
-from bot.cli.sites import build_site
 from bot.core.events import PlanAdopted
 from bot.reports.timeline import Item, timeline
 from bot.simulation.backtest import Backtest, DateRange

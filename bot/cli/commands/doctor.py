@@ -2,16 +2,13 @@ from pathlib import Path
 
 import click
 
-from bot.adapters.files.policy import load_profiles
-from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_names, has_alpaca_keys
+from bot.app.desks import open_desk
+from bot.app.doctor import examine_desk
+from bot.app.doctor.findings import Diagnosis
+from bot.app.profiles import require_desk
 from bot.cli import options
-from bot.cli.desks import find_profile, require_desk
-from bot.cli.doctor import DESK_CHECKS, PROFILE_CHECKS
-from bot.cli.doctor.findings import Diagnosis, examine
 from bot.cli.output import Block, Heading, Line, Result
 from bot.cli.screens import blocked_blocks, run_result
-from bot.cli.venues import venue_of
-from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput
 from bot.routines.desk import Desk
 from bot.routines.manual import probe_now
@@ -33,33 +30,7 @@ def doctor(root: Path, profile: str | None, probe: bool) -> Result:
         if not profile:
             raise BadInput("--probe places orders, so name the account with --profile.")
         return _probe(open_desk(root, profile))
-    names = [find_profile(root, profile).name] if profile else _enabled(root)
-    return checklist(examine_desk(root, names, asked_for=bool(profile)))
-
-
-def examine_desk(root: Path, names: list[str], *, asked_for: bool) -> dict[str, list[Diagnosis]]:
-    sections = {"The desk": examine(DESK_CHECKS, root)}
-    return sections | {name: _examine_profile(root, name, asked_for=asked_for) for name in names}
-
-
-def _enabled(root: Path) -> list[str]:
-    try:
-        return [name for name, profile in load_profiles(root).items() if profile.file.enabled]
-    except BadInput:
-        return []  # The check of the files has listed the mistakes.
-
-
-def _examine_profile(root: Path, name: str, *, asked_for: bool) -> list[Diagnosis]:
-    desk = open_desk(root, name, read_only=True, fetch=False)
-    if not asked_for and waits_for_keys(desk):
-        return [Diagnosis("keys", "off", f"It is off until it has its own: {', '.join(alpaca_names(name))}.")]
-    return examine(PROFILE_CHECKS, desk)
-
-
-def waits_for_keys(desk: Desk) -> bool:
-    name = desk.profile.name
-    optional = name != PLAIN_NAMES_PROFILE and venue_of(desk) == "alpaca"
-    return optional and not has_alpaca_keys(name) and not desk.ledger.history.months()
+    return checklist(examine_desk(root, profile, needs_keys=bool(profile)))
 
 
 def checklist(sections: dict[str, list[Diagnosis]]) -> Result:
@@ -77,8 +48,8 @@ def checklist(sections: dict[str, list[Diagnosis]]) -> Result:
 
 
 def _probe(desk: Desk) -> Result:
-    found, happened = probe_now(desk)
-    result = run_result(desk, happened, blocking=True)
+    found, run = probe_now(desk)
+    result = run_result(desk, run, blocking=True)
     result.data |= {"symbol": found.symbol, "answers": found.answers, "violations": found.violations}
     if found.violations:
         return Result(

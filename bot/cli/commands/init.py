@@ -3,8 +3,9 @@ from pathlib import Path
 import click
 
 from bot.adapters.files.policy import TEMPLATE
-from bot.cli import deployment, options
-from bot.cli.desks import require_desk
+from bot.app import deployment
+from bot.app.profiles import require_desk
+from bot.cli import options
 from bot.cli.output import Result, command_line
 from bot.core.errors import BadInput
 

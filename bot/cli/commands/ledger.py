@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 
 from bot.adapters.stores.folder import FolderStore
+from bot.app.profiles import find_profile, parse_time
 from bot.cli import options
-from bot.cli.desks import find_profile, parse_time
 from bot.cli.output import Result
 from bot.cli.screens import holdings_table
 from bot.core.calendar import Calendar

@@ -10,8 +10,8 @@ from bot.adapters.clocks import SimulatedClock, SystemClock
 from bot.adapters.extras import require_extra
 from bot.adapters.files.policy import load_universe
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, BadSecrets, alpaca_names, require
+from bot.app.profiles import parse_time
 from bot.cli import options
-from bot.cli.desks import parse_time
 from bot.cli.output import Result, printable
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput

@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from bot.adapters.stores.folder import FolderStore
+from bot.app.profiles import require_desk
 from bot.cli import options
-from bot.cli.desks import require_desk
 from bot.cli.output import Result
 from bot.research.reference import PINS, note_names, note_text, pin_of, read_pins, write_pins
 

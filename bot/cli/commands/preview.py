@@ -3,11 +3,10 @@ from pathlib import Path
 import click
 
 from bot.adapters.stores.git_objects import Repository
+from bot.app.profiles import require_desk
+from bot.app.pulls import STEERING_PATHS, compare, files_of
 from bot.cli import options
-from bot.cli.commit_files import files_of
-from bot.cli.desks import require_desk
 from bot.cli.output import Block, Heading, Line, Result, Table
-from bot.cli.previews import STEERING_PATHS, compare
 from bot.core.errors import BadInput
 from bot.core.money import plain
 from bot.reports.preview import LOOK_BACK_DAYS

@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
+from bot.app.desks import open_desk
 from bot.cli import options
 from bot.cli.live_debate import watch_debate
 from bot.cli.model_options import ModelChoice, model_options
 from bot.cli.output import Block, Heading, Result
 from bot.cli.screens import plan_blocks, study_blocks, turn_blocks
-from bot.cli.wiring import open_desk
 from bot.core.errors import BadInput
 from bot.core.evidence import Packet
 from bot.core.grounding import ungrounded, wrong_figures
@@ -32,10 +32,9 @@ def propose(
     root: Path, profile: str, symbols: list[str] | None, data: Path | None, now: str | None, dry_run: bool, **model: Any
 ) -> Result:
     """Research now, show the debate, and store the packet and the plan. Nothing is traded."""
-    desk = open_desk(root, profile, data, now, read_only=dry_run)
+    desk = open_desk(root, profile, data, now, read_only=dry_run, adjust=ModelChoice(**model).over)
     if desk.problems:
         raise BadInput(desk.problems)
-    desk.profile = ModelChoice(**model).over(desk.profile)
     on_screen = watch_debate(desk) and sys.stdout.isatty() and sys.stderr.isatty()
     switch, briefing = brief_now(desk, symbols, dry_run=dry_run)
     if switch == "PAUSED" and not dry_run:

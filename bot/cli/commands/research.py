@@ -3,9 +3,9 @@ from pathlib import Path
 
 import click
 
+from bot.app.desks import open_desk
 from bot.cli import options
 from bot.cli.output import Result
-from bot.cli.wiring import open_desk
 from bot.core.documents import MAX_BYTES, read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet, digest

@@ -5,16 +5,17 @@ from typing import Literal, get_args
 
 import click
 
+from bot.app.desks import open_desk
+from bot.app.publishing import noting_failure, publish_step, remember_failure
+from bot.app.venues import reach_broker, why_quiet
 from bot.cli import options
-from bot.cli.output import Result
-from bot.cli.publishing import publish_step, with_publishing
-from bot.cli.screens import next_routine, run_result
-from bot.cli.venues import reach_broker, why_quiet
-from bot.cli.wiring import open_desk
+from bot.cli.output import EXIT_CODES, Result
+from bot.cli.screens import run_result
 from bot.core.events import Routine, RoutineDone, RoutineMissed
+from bot.publish.post import Post
 from bot.routines.desk import Desk
 from bot.routines.propose import open_briefing
-from bot.routines.timetable import ROUTINES
+from bot.routines.timetable import ROUTINES, next_routine
 from bot.routines.wake import Step, wake
 
 _KEYLESS = ("propose", "store")
@@ -40,8 +41,22 @@ def run(
     """
     opener = cache(partial(open_desk, root, profile, data, now, fetch=step not in _KEYLESS))
     if step == "publish":
-        return publish_step(root, profile, opener)
-    return with_publishing(root, profile, step, opener, lambda: _wake(opener(), routine, step))
+        return _published(publish_step(root, profile, opener))
+    with noting_failure(root, profile, step, opener):
+        result = _wake(opener(), routine, step)
+    remember_failure(root, profile, result.errors if result.status in EXIT_CODES else ())
+    if step is None:
+        published = _published(publish_step(root, profile, opener))
+        result.data["publish"] = published.data
+        result.blocks, result.errors = [*result.blocks, *published.blocks], [*result.errors, *published.errors]
+        if result.status not in EXIT_CODES and published.status in EXIT_CODES:
+            result.status = published.status
+    return result
+
+
+def _published(post: Post) -> Result:
+    data = {"profile": post.profile, "published": post.said, "warnings": post.warnings, "failures": post.failures}
+    return Result(data, post.said, "failed" if post.failures else "ok", [*post.warnings, *post.failures])
 
 
 def _wake(desk: Desk, routine: Routine | None, step: Step | None) -> Result:

@@ -5,10 +5,11 @@ import click
 from bot.adapters.files.policy import load_profiles
 from bot.adapters.stores.folder import FolderStore
 from bot.analytics.audit import audit
+from bot.app.profiles import find_profile, require_desk
+from bot.app.sites import read_scoreboard
 from bot.cli import options
-from bot.cli.desks import find_profile, require_desk
 from bot.cli.output import Block, Line, Result
-from bot.cli.scoreboards import read_scoreboard, scoreboard_blocks
+from bot.cli.scoreboards import scoreboard_blocks
 from bot.core.errors import BadInput
 from bot.ledger.history import History
 from bot.reports.scoreboard import Scoreboard

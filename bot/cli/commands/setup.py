@@ -6,16 +6,16 @@ import click
 from bot.adapters.actions import add_to_summary
 from bot.adapters.files.policy import load_profiles
 from bot.adapters.secrets import secret
+from bot.app.desks import open_desk
+from bot.app.doctor import examine_desk, waits_for_keys
+from bot.app.doctor.findings import Diagnosis
+from bot.app.profiles import find_profile, require_desk
+from bot.app.setup import Key, keys_of, propose_dates, trust_the_feed
 from bot.cli import options
-from bot.cli.as_markdown import as_markdown
-from bot.cli.commands.doctor import checklist, examine_desk, waits_for_keys
-from bot.cli.desks import find_profile, require_desk
-from bot.cli.doctor.findings import Diagnosis
+from bot.cli.commands.doctor import checklist
 from bot.cli.output import Block, Heading, Line, Result, Table
-from bot.cli.setup.calendar import propose_dates, trust_the_feed
+from bot.cli.screens import as_markdown
 from bot.cli.setup.guide import guide, wants_trust_feed
-from bot.cli.setup.keys import Key, keys_of
-from bot.cli.wiring import open_desk
 from bot.core.control import CONTROL_PATH
 from bot.core.errors import BullpenError
 from bot.core.notify import PullRequest
@@ -48,7 +48,7 @@ def setup(root: Path, profile: str | None, trust_feed: bool, ask: bool | None) -
         pull = propose_dates(root, running)
     except BullpenError as error:
         trouble = [Diagnosis("calendar", "fail", str(error))]
-    sections = examine_desk(root, [each.name for each in profiles], asked_for=False)
+    sections = examine_desk(root, profile, needs_keys=False)
     next(iter(sections.values())).extend(trouble)
     findings = [each for section in sections.values() for each in section]
     # An empty calendar is no failure of the set-up while the pull request that fills it is open.

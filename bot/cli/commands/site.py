@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
+from bot.app.sites import build_site
 from bot.cli import options
 from bot.cli.output import Line, Result
-from bot.cli.sites import build_site
 from bot.core.text import counted
 
 

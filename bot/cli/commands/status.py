@@ -6,18 +6,18 @@ import click
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import load_profiles
 from bot.adapters.stores.folder import FolderStore
+from bot.app.profiles import find_profile, require_desk
+from bot.app.workers import queues
 from bot.cli import options
-from bot.cli.desks import find_profile, require_desk
 from bot.cli.output import Block, Heading, Line, Result
-from bot.cli.screens import holdings_table, next_routine
-from bot.cli.sweeps import queues
+from bot.cli.screens import holdings_table
 from bot.core.calendar import Calendar
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.policy import Profile
-from bot.core.text import dollars
+from bot.core.text import counted, dollars
 from bot.ledger.history import History
 from bot.reports.journal import LABELS
-from bot.routines.timetable import Timetable
+from bot.routines.timetable import Timetable, next_routine
 
 
 @click.command()
@@ -34,8 +34,7 @@ def desk_status(root: Path, profile: str | None) -> Result:
     control = parse_control(store.read(CONTROL_PATH))
     blocks: list[Block] = [Line(control.switch, label="Switch:")]
     profiles = [find_profile(root, profile)] if profile else load_profiles(root).values()
-    workers, lines = queues(profiles)
-    blocks += lines
+    blocks += map(_queue, workers := queues(profiles))
     books = {each.name: _describe(each, store, blocks) for each in profiles}
     data: dict[str, Any] = {"switch": control.switch, "profiles": books, "problems": control.problems}
     data |= {"queues": workers} if workers else {}
@@ -67,3 +66,10 @@ def _describe(profile: Profile, store: FolderStore, blocks: list[Block]) -> dict
         "alerts": list(book.alerts.values()),
         "next": {"routine": window.routine, "due": window.due},
     }
+
+
+def _queue(queue: dict[str, Any]) -> Line:
+    if queue["error"]:
+        return Line(f"none, so research runs in threads. {queue['error']}", "yellow", label="Workers:")
+    text = f"{queue['workers']} running and {counted(queue['depth'], 'task')} waiting, on {queue['url']}."
+    return Line(text, "" if queue["workers"] else "yellow", label="Workers:")

@@ -4,10 +4,10 @@ from typing import get_args
 
 import click
 
+from bot.app.desks import open_desk
 from bot.cli import options
 from bot.cli.output import Block, Line, Result, Table
 from bot.cli.screens import blocked_blocks, run_result
-from bot.cli.wiring import open_desk
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput
 from bot.core.market import canonical_symbol
@@ -74,22 +74,22 @@ def sell(
 def reconcile(root: Path, profile: str, repair: bool, dry_run: bool, data: Path | None, now: str | None) -> Result:
     """Import the broker's fills, and list where it differs from the ledger or the policy."""
     desk = open_desk(root, profile, data, now, read_only=dry_run)
-    happened = reconcile_now(desk, repair=repair, dry_run=dry_run)
-    result = run_result(desk, happened, blocking=False)
-    table = Table(("Issue", "Symbol", "What"), [(issue.code, issue.symbol, issue.text) for issue in happened.issues])
-    result.blocks = [*result.blocks, table if happened.issues else "The broker and the ledger agree."]
-    if repair and happened.issues and parse_control(desk.store.read(CONTROL_PATH)).switch == "PAUSED":
+    run = reconcile_now(desk, repair=repair, dry_run=dry_run)
+    result = run_result(desk, run, blocking=False)
+    table = Table(("Issue", "Symbol", "What"), [(issue.code, issue.symbol, issue.text) for issue in run.issues])
+    result.blocks = [*result.blocks, table if run.issues else "The broker and the ledger agree."]
+    if repair and run.issues and parse_control(desk.store.read(CONTROL_PATH)).switch == "PAUSED":
         result.data["violations"] = [WHILE_PAUSED]
         result.status, result.errors = "blocked", [*result.errors, "Nothing is repaired while the desk is PAUSED."]
     return result
 
 
-def _traded(desk: Desk, happened: RunResult, dry_run: bool) -> Result:
-    result = run_result(desk, happened, blocking=True)
+def _traded(desk: Desk, run: RunResult, dry_run: bool) -> Result:
+    result = run_result(desk, run, blocking=True)
     result.data["dry_run"] = dry_run
-    verdicts = [block for outcome in happened.outcomes for block in _verdict(outcome, dry_run)]
+    verdicts = [block for outcome in run.outcomes for block in _verdict(outcome, dry_run)]
     result.blocks = verdicts if dry_run or result.status == "blocked" else [*result.blocks, *verdicts]
-    if not dry_run and result.status == "ok" and not all(outcome.filled_qty for outcome in happened.outcomes):
+    if not dry_run and result.status == "ok" and not all(outcome.filled_qty for outcome in run.outcomes):
         result.status, result.errors = "failed", ["An order passed the rules but did not fill."]
     return result
 

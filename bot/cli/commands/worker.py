@@ -8,9 +8,9 @@ import click
 from bot.adapters.extras import require_extra
 from bot.adapters.files.policy import AGENTS, load_profiles
 from bot.adapters.llm.endpoint import Endpoint
+from bot.app.engines import endpoint_of
+from bot.app.profiles import find_profile, require_desk
 from bot.cli import options
-from bot.cli.desks import find_profile, require_desk
-from bot.cli.engines import endpoint_of
 from bot.cli.output import Result, printable
 from bot.core.errors import BadInput, BullpenError, Problem
 from bot.core.policy import Profile

@@ -6,8 +6,8 @@ import click
 import msgspec
 
 from bot.adapters.actions import add_to_summary, read_event, set_output
+from bot.app.profiles import require_desk
 from bot.cli import options
-from bot.cli.desks import require_desk
 from bot.cli.output import Result
 from bot.core.events import Routine
 
@@ -24,20 +24,20 @@ def workflow() -> None:
 @options.desk_command
 def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Result:
     """List the profiles that have something to do. Needs no key and no network."""
-    from bot.cli.due import call_roll
+    from bot.app.due import due_profiles
 
     require_desk(root)
-    roll = call_roll(root, routine, profile.strip().lower(), force=force)
-    if roll.jobs:
-        set_output("profiles", msgspec.json.encode(roll.jobs).decode())
-    if roll.site:
+    found = due_profiles(root, routine, profile.strip().lower(), force=force)
+    if found.jobs:
+        set_output("profiles", msgspec.json.encode(found.jobs).decode())
+    if found.site:
         set_output("site", "true")
-    waking = [f"Waking {', '.join(job.profile for job in roll.jobs)}."] if roll.jobs else []
-    resting = [f"{name} keeps failing and is not tried now: see its issue, or use force." for name in roll.resting]
+    waking = [f"Waking {', '.join(job.profile for job in found.jobs)}."] if found.jobs else []
+    resting = [f"{name} keeps failing and is not tried now: see its issue, or use force." for name in found.resting]
     line = " ".join([*waking, *resting]) or "Nothing is due."
     add_to_summary(line)
-    data = {"profiles": roll.jobs, "resting": roll.resting, "failures": roll.failures}
-    return Result(data, [line], "failed" if roll.failures else "ok", roll.failures)
+    data = {"profiles": found.jobs, "resting": found.resting, "failures": found.failures}
+    return Result(data, [line], "failed" if found.failures else "ok", found.failures)
 
 
 class _PullEvent(msgspec.Struct):
@@ -48,8 +48,8 @@ class _PullEvent(msgspec.Struct):
 @options.desk_command
 def pull(root: Path) -> Result:
     """Check the event's pull request, and keep one comment on it up to date."""
-    from bot.cli.commenting import require_forge
-    from bot.cli.pulls import check_pull
+    from bot.app.comments import require_forge
+    from bot.app.pulls import check_pull
     from bot.publish.pull_requests import KEY, show
 
     number, forge = read_event(_PullEvent).number, require_forge()
@@ -69,7 +69,7 @@ def pull(root: Path) -> Result:
 @options.desk_command
 def gate(root: Path) -> Result:
     """Say whether the event's comment is a command from someone with write permission. Changes nothing."""
-    from bot.cli.commenting import event_comment, require_forge
+    from bot.app.comments import event_comment, require_forge
     from bot.publish.commands import command_of
 
     if command := command_of(require_forge(), event_comment()):
@@ -81,7 +81,12 @@ def gate(root: Path) -> Result:
 @options.desk_command
 def obey(root: Path) -> Result:
     """Carry out the event's command, once, and reply."""
-    from bot.cli.commenting import carry_out, event_comment, require_forge
+    from bot.app.comments import carry_out, event_comment, require_forge
+    from bot.cli.commands.status import desk_status
+    from bot.cli.screens import as_markdown
 
-    reply = carry_out(root, require_forge(), event_comment())
+    def status() -> str:
+        return as_markdown((found := desk_status(root, None)).blocks) + "\n\n" + as_markdown(found.errors)
+
+    reply = carry_out(root, require_forge(), event_comment(), status)
     return Result({"reply": reply}, [reply or "There is nothing to do."])

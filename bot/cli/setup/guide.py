@@ -10,7 +10,7 @@ import click
 from bot.adapters.github import GitHubSettings
 from bot.adapters.secrets import require, secret
 from bot.adapters.stores.git_objects import Repository
-from bot.cli.setup.keys import Key
+from bot.app.setup import Key
 from bot.core.errors import BadInput
 
 _ON_GITHUB = re.compile(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$")

@@ -14,7 +14,7 @@ from bot.core.money import round_down
 from bot.core.policy import Profile
 from bot.gateway.exits import ATTEMPTS
 from bot.research.screen import Screen
-from bot.routines.desk import Desk
+from bot.routines.desk import Desk, Mode, Services
 from bot.routines.wake import Step, wake
 from bot.simulation.drill.connection import ERRORS, Connection
 from bot.simulation.drill.exchange import Exchange
@@ -40,14 +40,14 @@ def fixtures(spec: VenueSpec) -> tuple[Calendar, Profile, Screen]:
     return calendar, spec.profile(), Screen(feed, SECTORS, calendar, FIRST_DAY)
 
 
-def _no_engine() -> NoReturn:
+def _no_engine(_: Desk) -> NoReturn:
     raise RoleFailed("the drill's plans come from outside")
 
 
 class World:
     def __init__(self, exchange: Exchange, faults: Faults, clock: SimulatedClock) -> None:
         self.exchange, self.faults, self.clock = exchange, faults, clock
-        self.calendar, self.profile, self._charts = fixtures(exchange.spec)
+        self.calendar, self.profile, self._screen = fixtures(exchange.spec)
         self.invariants = Invariants(exchange, faults, clock, self.calendar)
         self.remote = SimulatedRemote({CONTROL_PATH: b"STATUS: ACTIVE\n"})
         self.counts: Counter[str] = Counter()
@@ -58,19 +58,14 @@ class World:
 
     def desk(self, process: Process, clone: Clone) -> Desk:
         exchange, faults, clock = self.exchange, self.faults, self.clock
-        desk = Desk(
-            self.profile,
-            UNIVERSE,
-            CloneStore(self.remote, clone, process, faults, clock),
-            clock,
-            self.calendar,
-            make_broker=lambda: Connection(exchange, self.invariants, process, faults, clock, self.calendar),
-            make_feed=lambda: DrillFeed(exchange.prices, exchange.spec.asset.price_tick, clock, self._closes),
-            make_engine=_no_engine,
-            journal_each_run=False,
+        services = Services(
+            broker=lambda _: Connection(exchange, self.invariants, process, faults, clock, self.calendar),
+            feed=lambda _: DrillFeed(exchange.prices, exchange.spec.asset.price_tick, clock, self._closes),
+            engine=_no_engine,
+            screen=lambda *_: self._screen,
         )
-        desk.screen = self._charts
-        return desk
+        store = CloneStore(self.remote, clone, process, faults, clock)
+        return Desk(Mode.DRILL, self.profile, UNIVERSE, store, clock, self.calendar, services)
 
     def process(self, name: str) -> Process:
         return Process(name, self.faults, self.invariants.switch, self._meanwhile)

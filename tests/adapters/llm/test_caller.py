@@ -23,7 +23,7 @@ def desk(tmp_path, models):
 def clock(monkeypatch):
     """The provider's time, so that a wait takes none."""
     simulated = SimulatedClock(datetime(2026, 3, 2, 12, tzinfo=UTC))
-    monkeypatch.setattr("bot.cli.engines.SystemClock", lambda: simulated)
+    monkeypatch.setattr("bot.app.engines.SystemClock", lambda: simulated)
     return simulated
 
 

@@ -1,23 +1,30 @@
-"""The check of a pull request. It reads the merge that GitHub has prepared, and runs nothing in it."""
+"""Checks a pull request or the owner's uncommitted edits. Files are read as data, and nothing in them is run."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from msgspec import Struct, field
 
-from bot.adapters.files.policy import profile_names
+from bot.adapters.clocks import SystemClock
+from bot.adapters.files.policy import check_desk, profile_names
+from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_objects import Repository
-from bot.cli.commit_files import files_of
-from bot.cli.previews import STEERING_PATHS, compare
+from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet
 from bot.core.money import plain
 from bot.core.notify import ChangedFile, PullRequest
 from bot.core.plan import Buy, Exit, Intent, Plan
+from bot.publish.policy_changes import control_changes, policy_changes, rejudge
 from bot.publish.pull_requests import paper_of, trespasses
 from bot.reports.markdown import escape
-from bot.reports.preview import MAX_ROWS, render_preview
+from bot.reports.preview import MAX_ROWS, Change, Preview, render_preview
+
+STEERING_PATHS = ("policy", CONTROL_PATH)
+MAX_FILES, MAX_BYTES = 200, 20_000_000
 
 
 class Checked(Struct):
@@ -77,3 +84,36 @@ def _intent(intent: Intent) -> str:
 def _listed(heading: str, texts: list[str]) -> str:
     more = [f"- …and {len(texts) - MAX_ROWS} more."] if len(texts) > MAX_ROWS else []
     return "\n".join([f"### {heading}", "", *(f"- {escape(text[:600])}" for text in texts[:MAX_ROWS]), *more])
+
+
+def compare(root: Path, before: Path, after: Path) -> Preview:
+    """The verdicts come from the desk at `root`. Raises BadInput with every mistake in `after`."""
+    (old, _), (new, problems) = check_desk(before), check_desk(after)
+    if problems or new is None:
+        raise BadInput(problems)
+    changes = list(control_changes(*(parse_control(FolderStore(each).read(CONTROL_PATH)) for each in (before, after))))
+    if old is None:
+        mends = Change("other", "The present policy has mistakes, which this mends. There is nothing to compare.")
+        return Preview([*changes, mends], 0, [])
+    changes += policy_changes(old, new)
+    return Preview(changes, *rejudge(FolderStore(root), old, new, SystemClock().now().date()))
+
+
+@contextmanager
+def files_of(repository: Repository, commit: str, paths: Collection[str]) -> Iterator[Path]:
+    """A folder with the commit's plain files under `paths`."""
+    listing = repository.text("ls-tree", "-r", "-l", "-z", commit, "--", *paths).split("\0")[:-1]
+    if len(listing) > MAX_FILES:
+        raise BadInput(Problem("policy", 0, f"there are over {MAX_FILES} files", "Remove what is not needed."))
+    with TemporaryDirectory() as folder:
+        for line in listing:
+            header, _, path = line.partition("\t")
+            mode, _, blob, size = header.split()
+            if not mode.startswith("100") or ".." in PurePosixPath(path).parts:
+                raise BadInput(Problem(path, 0, "this is not a plain file", "Commit the file itself, not a link."))
+            if int(size) > MAX_BYTES:
+                raise BadInput(Problem(path, 0, f"the file is over {MAX_BYTES:,} bytes", "Remove what is not needed."))
+            target = Path(folder, path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(repository.run("cat-file", "blob", blob))
+        yield Path(folder)

@@ -20,12 +20,12 @@ class Diagnosis(Struct, frozen=True):
     remedy: str = ""
 
 
-def examine(providers: Mapping[str, Callable[[Subject], Iterator[Diagnosis]]], subject: Subject) -> list[Diagnosis]:
-    """A cause that stops several providers, such as a missing key, is told once."""
+def examine(groups: Mapping[str, Callable[[Subject], Iterator[Diagnosis]]], subject: Subject) -> list[Diagnosis]:
+    """A cause that stops several groups of checks, such as a missing key, is told once."""
     found: list[Diagnosis] = []
-    for name, provider in providers.items():
+    for name, group in groups.items():
         try:
-            found.extend(provider(subject))
+            found.extend(group(subject))
         except BullpenError as error:
             if all(finding.detail != str(error) for finding in found):
                 found.append(Diagnosis(name, "fail", str(error), TRY_AGAIN if isinstance(error, Unavailable) else ""))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bot.cli.doctor.findings import Diagnosis, State, some
+from bot.app.doctor.findings import Diagnosis, State, some
 from bot.core.facts import Violation
 from bot.gateway.buy_facts import gather
 from bot.gateway.probe import EXEMPT, MAX_CANDIDATES, candidates

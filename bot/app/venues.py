@@ -11,6 +11,8 @@ from bot.core.events import Routine
 from bot.core.market import CRYPTO
 from bot.core.policy import Profile
 from bot.core.ports import Broker
+from bot.ledger.ledger import Ledger
+from bot.routines.archive import archived, archived_accounts
 from bot.routines.desk import Desk
 from bot.routines.wake import is_idle
 
@@ -41,7 +43,7 @@ def why_quiet(desk: Desk) -> str | None:
     name = desk.profile.name
     if not desk.profile.file.enabled and not desk.ledger.book.holdings:
         return f"{name} is switched off in its profile."
-    if desk.label or desk.ledger.book.opening or has_alpaca_keys(name) or venue_of(desk) == "binance":
+    if desk.on_recorded_prices or desk.ledger.book.opening or has_alpaca_keys(name) or venue_of(desk) == "binance":
         return None
     if has_alpaca_keys(PLAIN_NAMES_PROFILE):
         return None if venue_of(desk) == "local" else f"{name} is off until it has Alpaca keys of its own."
@@ -68,9 +70,7 @@ def price_keys(profile: Profile) -> AlpacaKeys:
 
 def live_feed(desk: Desk) -> "LiveFeed | CryptoFeed":
     if venue_of(desk) == "binance":
-        from bot.cli.crypto_venues import binance_feed
-
-        return binance_feed(desk)
+        return _binance_feed(desk)
     if desk.profile.market is CRYPTO:
         from bot.adapters.feeds.crypto import alpaca_coin_feed
 
@@ -98,12 +98,41 @@ def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
             f"or delete memory/{name}/ to start again on live prices."
         )
     if (venue := venue_of(desk)) == "binance":
-        from bot.cli.crypto_venues import meet_binance
-
-        return meet_binance(desk, clock)
+        return _connect_binance(desk, clock)
     alpaca = connect_alpaca(price_keys(desk.profile), clock)
     if venue == "alpaca":
         return alpaca
     from bot.adapters.brokers.local import LocalBroker
 
     return LocalBroker(name, live_feed(desk), clock, desk.calendar, desk.store)
+
+
+def _connect_binance(desk: Desk, clock: BrokerClock) -> Broker:
+    """Sets the clock by Binance's, and finds out whether the account is still the one in the ledger."""
+    from bot.adapters.brokers.binance import BinanceBroker
+    from bot.adapters.brokers.binance_api import Testnet, binance_keys
+    from bot.adapters.brokers.binance_wipes import lives, was_wiped
+
+    name, book = desk.profile.name, desk.ledger.book
+    testnet = Testnet(binance_keys(name), clock)
+    clock.learn(testnet.server_time)
+    present = [book.opening.account] if book.opening else []
+    account, following = lives(testnet, [*present, *archived_accounts(desk.store, name)])
+    if account and account not in present:
+        book = Ledger(desk.store, archived(name, account), clock, desk.calendar).book
+    orders = {order_id: order.symbol for order_id, order in (book.orders | book.awaited).items()}
+    if account and was_wiped(testnet, book.cursor, orders):
+        log.warning("Binance has wiped the testnet account of %s.", name)
+        account = None
+    symbols = {*desk.universe.instruments, *((*book.holdings, *orders.values()) if account else ())}
+    return BinanceBroker(testnet, account or following, symbols)
+
+
+def _binance_feed(desk: Desk) -> "CryptoFeed":
+    from bot.adapters.brokers.binance import BinanceBroker
+    from bot.adapters.brokers.binance_api import REAL_PRICES_URL, BinancePrices
+    from bot.adapters.feeds.crypto import CryptoFeed
+
+    broker = desk.broker
+    assert isinstance(broker, BinanceBroker)
+    return CryptoFeed("binance", BinancePrices(REAL_PRICES_URL, desk.clock), desk.clock, venue=broker.testnet)

@@ -8,13 +8,13 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import load_profiles, load_universe
 from bot.adapters.stores.folder import FolderStore
 from bot.analytics.audit import read_published
-from bot.cli.desks import require_desk
-from bot.cli.scoreboards import read_scoreboard
+from bot.app.profiles import count_profiles, require_desk
 from bot.core.calendar import Calendar
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import BadInput
 from bot.core.policy import Profile, Universe
-from bot.ledger.history import History
+from bot.ledger.history import History, Replayed
+from bot.reports.scoreboard import Scoreboard, build_scoreboard
 from bot.reports.site.pages import render_site
 from bot.reports.site.record import Record, Site
 from bot.routines.plan_store import PlanStore
@@ -83,3 +83,7 @@ def _read_record(root: Path, profile: Profile, universe: Universe, now: datetime
         read_packet=lambda packet_id: store.read(papers.path("packets", packet_id)),
         close_due=timetable.upcoming("close", book, now).due if is_live else None,
     )
+
+
+def read_scoreboard(root: Path, profile: str, replayed: Replayed) -> Scoreboard:
+    return build_scoreboard(FolderStore(root), profile, replayed, load_universe(root).sectors(), count_profiles(root))

@@ -1,15 +1,25 @@
-"""The secrets that a desk can use, what each is for, and where to get it."""
+"""A new desk's set-up: the secrets that it can use, and its first earnings dates."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
+from bot.adapters.clocks import SystemClock
+from bot.adapters.files.policy import PROFILES
+from bot.adapters.github import github_from
 from bot.adapters.llm.providers import PROVIDERS
-from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_names, binance_names
+from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_names, binance_names, secret
+from bot.adapters.stores.git import open_store
+from bot.app.publishing import open_first_calendar
+from bot.core.errors import BadInput, Problem
 from bot.core.market import CRYPTO
+from bot.core.notify import PullRequest
 from bot.core.policy import Profile
 
 _ALPACA = ("its key", "its secret, shown once with the key", "its number, which starts with PA")
+_SETTING = re.compile(rb"^([ \t]*trust_feed[ \t]*=[ \t]*)false", re.MULTILINE | re.IGNORECASE)
 
 
 class Key(Struct, frozen=True):
@@ -47,3 +57,26 @@ def _own_keys(profile: Profile) -> list[Key]:
     elif (provider := PROVIDERS.get(profile.agents.provider)) and provider.key_name:
         keys.append(Key(provider.key_name, True, f"The models of {profile.agents.provider}."))
     return keys
+
+
+def trust_the_feed(root: Path, profiles: Sequence[Profile]) -> None:
+    paths = [f"{PROFILES}/{profile.name}.toml" for profile in profiles if not profile.file.trust_feed]
+    store = open_store(root, SystemClock(), paths)
+    store.refresh()
+    for path in paths:
+        content, count = _SETTING.subn(rb"\1true", store.read(path) or b"")
+        if count != 1:
+            raise BadInput(
+                Problem(path, 0, "there is no line `trust_feed = false`", "Write `trust_feed = true` in it.")
+            )
+        store.write(path, content)
+    if paths:
+        store.commit("Trust the feed's earnings dates, as the owner chose in set-up")
+
+
+def propose_dates(root: Path, profiles: Sequence[Profile]) -> PullRequest | None:
+    """The pull request that is open afterwards. Without the keys for it, the checks say what to do instead."""
+    reviewed = [profile for profile in profiles if profile.market.has_earnings and not profile.file.trust_feed]
+    if reviewed and secret("FINNHUB_API_KEY") and (forge := github_from()):
+        return open_first_calendar(root, forge, reviewed[0].name)
+    return None

@@ -1,6 +1,9 @@
 """Opens a profile of a desk, with the adapters that its policy, its history and the secrets call for."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from bot.adapters.broker_clock import BrokerClock
@@ -11,19 +14,22 @@ from bot.adapters.secrets import secret
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import GitStore, open_store
 from bot.adapters.stores.memory import MemoryStore
-from bot.cli.desks import count_profiles, find_profile, parse_time, require_desk
-from bot.cli.engines import make_engine
-from bot.cli.venues import live_broker, live_feed
+from bot.app.engines import make_engine
+from bot.app.profiles import count_profiles, find_profile, parse_time, require_desk
+from bot.app.venues import live_broker, live_feed
+from bot.app.workers import sweep
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem
 from bot.core.market import STOCKS
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Store
-from bot.routines.desk import Desk, Scoring
+from bot.core.tools import AskServer
+from bot.routines.desk import Desk, Mode, Scoring, Services
 from bot.routines.last_profile import last_profile
 
 # A run under --now can sleep on its clock, so the same --now again may fall a little behind the ledger.
 CLOCK_SLACK = timedelta(minutes=15)
+NOTHING = Universe({}, {})  # Nothing is approved, so nothing is bought.
 
 
 def open_desk(
@@ -34,6 +40,7 @@ def open_desk(
     *,
     read_only: bool = False,
     fetch: bool = True,
+    adjust: Callable[[Profile], Profile] = lambda profile: profile,
 ) -> Desk:
     """`read_only` keeps every write in memory. Without `fetch`, the files are taken as they are here."""
     require_desk(root)
@@ -46,51 +53,53 @@ def open_desk(
         store.refresh()
     store = MemoryStore(store) if read_only else store
     profile, problems, is_copy = _profile(root, name, store)
+    profile, calendar = adjust(profile), Calendar(profile.market)
+    services = _live_services(root, profile, clock)
+    # The profile's own folder in the list gives its store a lease apart from that of another profile in this clone.
+    shared = None if read_only else open_store(root, clock, ["memory/shared/", f"memory/shared/{profile.name}/"])
+    drafts = None if read_only else FolderStore(root / ".bullpen" / "drafts")
     if data and now:
-        desk = _on_recorded_prices(root, profile, store, data, now)
-    else:
-        desk = _on_live_prices(root, profile, store, clock)
-    desk.problems += problems
-    if is_copy:
-        desk.universe = Universe({}, {})  # Nothing is approved, so nothing is bought.
-    desk.make_scoring = lambda: _scoring(root)
-    if profile.agents.mcp and profile.market is STOCKS:  # The tool server has no coins' prices.
+        from bot.adapters.brokers.local import LocalBroker
+        from bot.adapters.feeds.recorded import RecordedFeed, universe_of
+        from bot.adapters.files.folder import load_dataset
+
+        dataset, simulated = load_dataset(data), SimulatedClock(parse_time(now, calendar, "--now"))
+        feed = RecordedFeed(dataset, simulated, calendar)
+        broker = partial(LocalBroker, profile.name, feed, simulated, calendar, store)
+        services = replace(services, broker=lambda _: broker(), feed=lambda _: feed, earnings=None)
+        universe, label = NOTHING if is_copy else universe_of(dataset, calendar), dataset.label
+        desk = Desk(
+            Mode.REPLAY, profile, universe, store, simulated, calendar, services, label, problems, shared, drafts
+        )
+        _check_replay(desk, now)
+        simulated.moment = max(simulated.moment, desk.ledger.last_at)
+        return desk
+    universe, mistakes = _universe(root)
+    universe, problems = NOTHING if is_copy else universe.of(profile.market), (*mistakes, *problems)
+    return Desk(Mode.LIVE, profile, universe, store, clock, calendar, services, "", problems, shared, drafts)
+
+
+def _live_services(root: Path, profile: Profile, clock: BrokerClock) -> Services:
+    mcp: AskServer | None = None
+    if profile.agents.mcp and profile.market is STOCKS:  # The tool server has no prices for coins.
         from bot.adapters.mcp_client import ask_server
 
-        desk.ask_mcp = ask_server
-    if profile.agents.workers:
-        from bot.cli.sweeps import sweep
-
-        desk.workers = lambda briefing, dossiers: sweep(desk, briefing, dossiers)
-    if not read_only:
-        # The second path admits nothing more. It tells apart the holds of profiles that share a clone.
-        desk.shared_store = open_store(root, clock, ["memory/shared/", f"memory/shared/{profile.name}/"])
-        desk.drafts = FolderStore(root / ".bullpen" / "drafts")
-    return desk
+        mcp = ask_server
+    return Services(
+        broker=lambda desk: live_broker(desk, clock),
+        feed=live_feed,
+        engine=partial(make_engine, root),
+        scoring=partial(_scoring, root),
+        earnings=Finnhub(key, clock) if (key := secret("FINNHUB_API_KEY")) else None,
+        mcp=mcp,
+        workers=sweep if profile.agents.workers else None,
+    )
 
 
 def _scoring(root: Path) -> Scoring:
     from bot.simulation.shadows.advance import advance
 
     return Scoring(advance, count_profiles(root))
-
-
-def _on_live_prices(root: Path, profile: Profile, store: Store, clock: BrokerClock) -> Desk:
-    calendar = Calendar(profile.market)
-    universe, problems = _universe(root)
-    desk: Desk = Desk(
-        profile,
-        universe.of(profile.market),
-        store,
-        clock,
-        calendar,
-        make_broker=lambda: live_broker(desk, clock),
-        make_feed=lambda: live_feed(desk),
-        make_engine=lambda: make_engine(root, desk),
-        problems=problems,
-        earnings_feed=Finnhub(key, clock) if (key := secret("FINNHUB_API_KEY")) else None,
-    )
-    return desk
 
 
 def _profile(root: Path, name: str, store: Store) -> tuple[Profile, tuple[Problem, ...], bool]:
@@ -110,28 +119,12 @@ def _universe(root: Path) -> tuple[Universe, tuple[Problem, ...]]:
     try:
         return load_universe(root), ()
     except BadInput as error:
-        return Universe({}, {}), tuple(error.problems)
+        return NOTHING, tuple(error.problems)
 
 
-def _on_recorded_prices(root: Path, profile: Profile, store: Store, data: Path, now: str) -> Desk:
-    from bot.adapters.brokers.local import LocalBroker
-    from bot.adapters.feeds.recorded import RecordedFeed, universe_of
-    from bot.adapters.files.folder import load_dataset
-
-    calendar, dataset = Calendar(profile.market), load_dataset(data)
-    clock = SimulatedClock(parse_time(now, calendar, "--now"))
-    feed = RecordedFeed(dataset, clock, calendar)
-    desk: Desk = Desk(
-        profile,
-        universe_of(dataset, calendar),
-        store,
-        clock,
-        calendar,
-        make_broker=lambda: LocalBroker(profile.name, feed, clock, calendar, store),
-        make_feed=lambda: feed,
-        make_engine=lambda: make_engine(root, desk),
-        label=dataset.label,
-    )
+def _check_replay(desk: Desk, now: str) -> None:
+    """Recorded prices may neither reach a live ledger nor go back in time."""
+    profile, store, calendar = desk.profile, desk.store, desk.calendar
     opening, last_at = desk.ledger.book.opening, desk.ledger.last_at
     if opening and not opening.label:
         raise BadInput(f"{profile.name} trades live prices on {opening.venue}. Use --data on another desk.")
@@ -140,8 +133,6 @@ def _on_recorded_prices(root: Path, profile: Profile, store: Store, data: Path, 
             f"--data would push a simulated ledger to this desk's remote, and {profile.name} could then not trade live "
             "prices. Try it on a desk of its own (`bullpen init DIR`), or add --dry-run."
         )
-    if clock.moment + CLOCK_SLACK < last_at:
+    if desk.clock.now() + CLOCK_SLACK < last_at:
         reached = last_at.astimezone(calendar.zone).isoformat(timespec="minutes")
         raise BadInput(f"--now {now} is in the past for {profile.name}, whose ledger has reached {reached}.")
-    clock.moment = max(clock.moment, last_at)
-    return desk

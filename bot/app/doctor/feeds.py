@@ -6,7 +6,7 @@ from functools import partial
 
 from bot.adapters.feeds.live import wants_stocktwits
 from bot.adapters.secrets import secret
-from bot.cli.doctor.findings import TRY_AGAIN, Diagnosis, State, some
+from bot.app.doctor.findings import TRY_AGAIN, Diagnosis, State, some
 from bot.core.errors import Unavailable
 from bot.core.market import CRYPTO
 from bot.risk.buying import spread_breach

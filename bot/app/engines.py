@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -11,7 +12,6 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.llm.endpoint import Endpoint, find_endpoint
 from bot.adapters.llm.providers import PROVIDERS
 from bot.adapters.secrets import secret
-from bot.cli.output import Line, show
 from bot.core.errors import BadInput
 from bot.core.policy import AgentSettings, Profile
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from bot.research.engine import Engine
     from bot.research.model import ModelEngine
     from bot.routines.desk import Desk
+
+log = logging.getLogger(__name__)
 
 AUTO_PROVIDER = "groq"
 FREE_TIER_ROUNDS = 1
@@ -33,7 +35,7 @@ def make_engine(root: Path, desk: Desk) -> Engine:
         from bot.research.heuristic import Heuristic
 
         return Heuristic(profile.agents.position_pct)
-    notes = [lost_key(desk), contamination(endpoint, desk.today()) if desk.label else ""]
+    notes = [lost_key(desk), contamination(endpoint, desk.today()) if desk.on_recorded_prices else ""]
     return model_engine(open_models(root, profile, endpoint, private=desk.shared_store is None), profile, notes)
 
 
@@ -83,9 +85,7 @@ def open_models(root: Path, profile: Profile, endpoint: Endpoint, *, private: bo
     from bot.adapters.llm.records import Records
 
     records = Records(root, profile.name, private=private)
-    return Caller(
-        endpoint, profile.agents, records, SystemClock(), tell=lambda text: show([Line(text, "dim")], stderr=True)
-    )
+    return Caller(endpoint, profile.agents, records, SystemClock(), tell=log.warning)
 
 
 def model_engine(models: Caller, profile: Profile, notes: Sequence[str]) -> ModelEngine:

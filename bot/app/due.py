@@ -8,8 +8,8 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import profile_names
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, profile_prefix
 from bot.adapters.stores.folder import FolderStore
-from bot.cli.venues import venue_of, why_quiet
-from bot.cli.wiring import open_desk
+from bot.app.desks import open_desk
+from bot.app.venues import venue_of, why_quiet
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Routine
 from bot.core.text import shown
@@ -27,29 +27,29 @@ class Job(Struct, frozen=True):
     local: bool
 
 
-class Roll(Struct):
+class DueProfiles(Struct):
     jobs: list[Job] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     resting: list[str] = field(default_factory=list)  # Profiles that keep failing, and are not tried now.
     site: bool = False  # Whether the dashboard is to be built afterwards.
 
 
-def call_roll(root: Path, only: Routine | None, profile: str, *, force: bool) -> Roll:
+def due_profiles(root: Path, only: Routine | None, profile: str, *, force: bool) -> DueProfiles:
     names, problems = profile_names(root)
     names.sort(key=lambda name: name != PLAIN_NAMES_PROFILE)
     if profile and profile not in names:
         raise BadInput(f"There is no profile {shown(profile)}. This desk has: {', '.join(names)}.")
-    roll = Roll(failures=list(map(str, problems)))
+    found = DueProfiles(failures=list(map(str, problems)))
     for name in [profile] if profile else names:
         desk = _open(root, name)
         stuck = not force and _is_stuck(root, name, desk)
         if stuck and not (desk and _is_trading_time(desk)):
-            roll.resting.append(name)
+            found.resting.append(name)
         # A profile whose files cannot be read still gets its job, which fails alone and reports why.
         elif desk is None or _has_work(desk, only, force):
-            roll.jobs.append(Job(name, profile_prefix(name), bool(desk and venue_of(desk) == "local")))
-            roll.site |= force or bool(desk and not stuck and has_news_for_the_site(desk, only))
-    return roll
+            found.jobs.append(Job(name, profile_prefix(name), bool(desk and venue_of(desk) == "local")))
+            found.site |= force or bool(desk and not stuck and has_news_for_the_site(desk, only))
+    return found
 
 
 def has_news_for_the_site(desk: Desk, only: Routine | None = None) -> bool:

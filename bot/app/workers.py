@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from bot.adapters.extras import missing_extra
 from bot.adapters.secrets import redact
-from bot.cli.output import Line
 from bot.core.policy import Profile
 from bot.core.text import counted
 
@@ -38,7 +37,7 @@ def sweep(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harves
 
 def _by_workers(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
     from bot.adapters.llm.caller import Caller
-    from bot.cli.engines import settings_in_force
+    from bot.app.engines import settings_in_force
     from bot.research.model import ModelEngine
     from bot.workers.sweep import Sweep
 
@@ -54,17 +53,10 @@ def _by_workers(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> 
     return Sweep(settings_in_force(profile, models.endpoint), profile.market, models, announce).run(briefing, dossiers)
 
 
-def queues(profiles: Iterable[Profile]) -> tuple[list[dict[str, Any]], list[Line]]:
-    """Each Redis that a profile names, as data and as a line."""
+def queues(profiles: Iterable[Profile]) -> list[dict[str, Any]]:
+    """Each Redis that a profile names, with its workers and waiting tasks."""
     urls = dict.fromkeys(profile.agents.workers.url for profile in profiles if profile.agents.workers)
-    found, lines = [{"url": url, **_queue(url)} for url in urls], []
-    for each in found:
-        if each["error"]:
-            lines.append(Line(f"none, so research runs in threads. {each['error']}", "yellow", label="Workers:"))
-        else:
-            text = f"{each['workers']} running and {counted(each['depth'], 'task')} waiting, on {each['url']}."
-            lines.append(Line(text, "" if each["workers"] else "yellow", label="Workers:"))
-    return found, lines
+    return [{"url": url, **_queue(url)} for url in urls]
 
 
 def _queue(url: str) -> dict[str, Any]:

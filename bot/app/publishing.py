@@ -1,9 +1,9 @@
-"""Wires the publish step, and runs it after a whole run."""
+"""Runs the publish step, and carries word of an earlier step's failure to it."""
 
 import logging
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,15 +12,14 @@ from bot.adapters.actions import add_to_summary
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.files.earnings_file import with_dates
 from bot.adapters.github import github_from
-from bot.adapters.secrets import BadSecrets, require, secret
+from bot.adapters.secrets import BadSecrets, redact, require, secret
+from bot.adapters.stores.folder import read_file, replace_file
 from bot.adapters.stores.git import open_store
-from bot.cli.desks import require_desk
-from bot.cli.failure_notes import as_causes, note_file, remember_failure, take_causes
-from bot.cli.output import EXIT_CODES, Result, printable
-from bot.cli.screens import next_routine
-from bot.cli.wiring import open_desk
-from bot.core.errors import BadInput, BullpenError, Unavailable
+from bot.app.desks import open_desk
+from bot.app.profiles import require_desk
+from bot.core.errors import BadInput, BullpenError, NotStored, Unavailable
 from bot.core.notify import Forge, PullRequest
+from bot.core.text import one_line, without_controls
 from bot.publish.calendar import offer_calendar, proposal
 from bot.publish.post import Post
 from bot.publish.step import publish
@@ -29,37 +28,33 @@ from bot.reports.timeline import timeline
 from bot.routines.approval import outbox_folder
 from bot.routines.desk import Desk
 from bot.routines.earnings import ask, stocks
+from bot.routines.timetable import next_routine
 
 log = logging.getLogger(__name__)
 
 Opener = Callable[[], Desk]
+MOST_CAUSES, LONGEST_CAUSE = 8, 600
 
 
-def with_publishing(root: Path, profile: str, step: str | None, opener: Opener, work: Callable[[], Result]) -> Result:
-    """Does a step's work and notes its failure. A whole run goes on to publish, whatever became of the work."""
+@contextmanager
+def noting_failure(root: Path, profile: str, step: str | None, opener: Opener) -> Iterator[None]:
+    """Wraps a step's work. A whole run that raises still publishes, so that the owner hears of it."""
     if step in (None, "guard"):
-        take_causes(root, profile)  # An earlier run's.
+        take_causes(root, profile)  # Discards what an earlier run left.
     try:
-        result = work()
+        yield
     except Exception as error:
         expected = isinstance(error, BullpenError | OSError)
         remember_failure(root, profile, [str(error) if expected else f"Bullpen crashed: {type(error).__name__}."])
         if step is None:
             with suppress(BullpenError):  # The first failure is the one to report.
-                for line in publish_step(root, profile, opener).errors:
+                post = publish_step(root, profile, opener)
+                for line in (*post.warnings, *post.failures):
                     log.warning("%s", line)
         raise
-    remember_failure(root, profile, result.errors if result.status in EXIT_CODES else ())
-    if step is None:
-        published = publish_step(root, profile, opener)
-        result.data["publish"] = published.data
-        result.blocks, result.errors = [*result.blocks, *published.blocks], [*result.errors, *published.errors]
-        if result.status not in EXIT_CODES and published.status in EXIT_CODES:
-            result.status = published.status
-    return result
 
 
-def publish_step(root: Path, profile: str, opener: Opener) -> Result:
+def publish_step(root: Path, profile: str, opener: Opener) -> Post:
     require_desk(root)
     name, causes, desk = profile.lower(), take_causes(root, profile), None
     unreadable: list[str] = []
@@ -94,9 +89,8 @@ def publish_step(root: Path, profile: str, opener: Opener) -> Result:
         except Unavailable as error:
             post.warnings.append(f"{error}.")
     _write_summary(post)
-    data = {"profile": name, "published": post.said, "warnings": post.warnings, "failures": post.failures}
-    errors = [*post.warnings, *post.failures, *unreadable]
-    return Result(data, post.said, "failed" if post.failures or unreadable else "ok", errors)
+    post.failures += unreadable
+    return post
 
 
 def open_first_calendar(root: Path, forge: Forge, profile: str) -> PullRequest | None:
@@ -105,8 +99,8 @@ def open_first_calendar(root: Path, forge: Forge, profile: str) -> PullRequest |
     if desk.problems:
         raise BadInput(desk.problems)
     require(["FINNHUB_API_KEY"])
-    assert desk.earnings_feed
-    if not (answers := ask(desk, desk.earnings_feed, stocks(desk))) and stocks(desk):
+    assert desk.services.earnings
+    if not (answers := ask(desk, desk.services.earnings, stocks(desk))) and stocks(desk):
         raise Unavailable("Finnhub gave no earnings dates. Check FINNHUB_API_KEY.")
     return offer_calendar(forge, proposal(desk, answers, partial(with_dates, root)))[0]
 
@@ -143,5 +137,31 @@ def _write_summary(post: Post) -> None:
             *map(render_day, timeline(entries, desk.calendar, post.profile)[-1:]),
             next_routine(desk.timetable.next_due(book, desk.clock.now()), desk.calendar),
         ]
-    parts.append("\n".join(f"- {printable(line)}" for line in post.said))
+    parts.append("\n".join(f"- {without_controls(redact(line))}" for line in post.said))
     add_to_summary("\n\n".join(filter(None, parts)))
+
+
+def note_file(root: Path, profile: str) -> Path | None:
+    """None unless the desk has such a profile, since a typing mistake is no failed run."""
+    known = any(file.name.lower() == f"{profile.lower()}.toml" for file in (root / "policy" / "profiles").glob("*"))
+    return root / ".bullpen" / "failures" / f"{profile.lower()}.txt" if known else None
+
+
+def remember_failure(root: Path, profile: str, errors: Sequence[str]) -> None:
+    """Each step is a process of its own. The note is never committed, and the publish step takes it away."""
+    if errors and (note := note_file(root, profile)):
+        lines = as_causes(errors)
+        with suppress(NotStored):  # The job's status still says that something failed.
+            replace_file(note, (read_file(note) or b"") + "".join(f"{line}\n" for line in lines).encode())
+
+
+def as_causes(errors: Sequence[str]) -> list[str]:
+    """Fit for a commit or a message."""
+    return [one_line(line)[:LONGEST_CAUSE] for error in errors for line in redact(error).splitlines()][:MOST_CAUSES]
+
+
+def take_causes(root: Path, profile: str) -> list[str]:
+    if not (note := note_file(root, profile)) or not (content := read_file(note)):
+        return []
+    note.unlink(missing_ok=True)
+    return list(dict.fromkeys(filter(None, content.decode().splitlines())))[:MOST_CAUSES]

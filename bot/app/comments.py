@@ -1,19 +1,25 @@
-"""Reads a comment from the workflow's event, and carries out its command."""
+"""The owner's commands: `halt`, and those that come as a comment on GitHub."""
 
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
 
 from bot.adapters.actions import read_event
+from bot.adapters.clocks import SystemClock
 from bot.adapters.github import NAMES, github_from
-from bot.cli.as_markdown import as_markdown
-from bot.cli.commands.halt import MEANINGS, halt_desk
-from bot.cli.commands.status import desk_status
+from bot.adapters.stores.git import open_store
+from bot.core.control import CONTROL_PATH, Switch, parse_control, with_switch
 from bot.core.errors import BadInput, BullpenError
 from bot.core.notify import Forge
 from bot.publish.commands import Comment, approve, command_of, reject
 from bot.reports.markdown import escape
+
+MEANINGS = {
+    "RISK_OFF": "Nothing more is bought. Exits and stop repairs go on.",
+    "PAUSED": "No order is sent or cancelled. Stops that rest at the broker stay, but none is repaired.",
+}
 
 
 class _User(Struct):
@@ -60,13 +66,13 @@ def event_comment() -> Comment:
     )
 
 
-def carry_out(root: Path, forge: Forge, comment: Comment) -> str | None:
+def carry_out(root: Path, forge: Forge, comment: Comment, status: Callable[[], str]) -> str | None:
     """Returns the reply. A comment that has one is done, so a re-run of an old job does nothing."""
     key = f"reply:{comment.id}"
     if not (command := command_of(forge, comment)) or forge.own_comment(comment.number, key):
         return None
     try:
-        reply = _reply(root, forge, comment, command)
+        reply = _reply(root, forge, comment, command, status)
     except BullpenError as error:
         forge.comment(comment.number, f"failed:{comment.id}", f"⚠️ `/{command}` **failed**. {escape(str(error))}")
         raise
@@ -74,12 +80,23 @@ def carry_out(root: Path, forge: Forge, comment: Comment) -> str | None:
     return reply
 
 
-def _reply(root: Path, forge: Forge, comment: Comment, command: str) -> str:
+def _reply(root: Path, forge: Forge, comment: Comment, command: str, status: Callable[[], str]) -> str:
     if command == "status":
-        return as_markdown((status := desk_status(root, None)).blocks) + "\n\n" + as_markdown(status.errors)
+        return status()
     if command.startswith("halt"):
         switch = halt_desk(root, pause=command == "halt pause")
         return f"The switch is **{switch}**. {MEANINGS[switch]} To resume, edit `memory/control.md`."
     if not comment.on_pull:
         return f"`/{command}` works on a pull request, and this is an issue."
     return approve(forge, comment) if command == "approve" else reject(forge, comment)
+
+
+def halt_desk(root: Path, *, pause: bool) -> Switch:
+    """Only ever tightens: a desk that is PAUSED stays so."""
+    store = open_store(root, SystemClock(), [CONTROL_PATH])
+    store.refresh()
+    content = store.read(CONTROL_PATH)
+    switch: Switch = "PAUSED" if pause or parse_control(content).switch == "PAUSED" else "RISK_OFF"
+    store.write(CONTROL_PATH, with_switch(content, switch))
+    store.commit(f"Set the switch to {switch}")
+    return switch

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from bot.adapters.llm.client import Client
 from bot.adapters.llm.wire import Failure
-from bot.cli.doctor.findings import TRY_AGAIN, Diagnosis, State
-from bot.cli.engines import desk_endpoint, lost_key
+from bot.app.doctor.findings import TRY_AGAIN, Diagnosis, State
+from bot.app.engines import desk_endpoint, lost_key
 from bot.core.text import suggest
 from bot.routines.desk import Desk
 

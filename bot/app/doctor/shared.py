@@ -1,0 +1,81 @@
+"""What all profiles share: the owner's files, git, Telegram, GitHub and the heartbeat. No message is sent."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from bot.adapters import github, heartbeat, telegram
+from bot.adapters.clocks import SystemClock
+from bot.adapters.files.git_settings import AS_BRANCHES, GIT_SETTINGS
+from bot.adapters.files.policy import check_desk
+from bot.adapters.secrets import secret
+from bot.adapters.stores.folder import read_file
+from bot.adapters.stores.git import GitStore, open_store
+from bot.app.doctor.findings import Diagnosis
+from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.errors import NotStored
+from bot.publish.post import PULLS_SETTING
+
+
+def file_checks(root: Path) -> Iterator[Diagnosis]:
+    _, problems = check_desk(root)
+    for problem in problems:
+        yield Diagnosis("files", "fail", str(problem))
+    if not problems:
+        yield Diagnosis("files", "ok", "policy/ and control.md have no mistakes.")
+    switch = parse_control(read_file(root / CONTROL_PATH)).switch
+    if switch == "ACTIVE":
+        yield Diagnosis("switch", "ok", "ACTIVE.")
+    else:
+        remedy = f"When all else passes, write `STATUS: ACTIVE` in {CONTROL_PATH} and push it."
+        yield Diagnosis("switch", "warn", f"{switch}, so nothing is bought.", remedy)
+
+
+def git_checks(root: Path) -> Iterator[Diagnosis]:
+    """An order is sent only after its intent has been pushed, so this clone must be able to push."""
+    store = open_store(root, SystemClock(), [])
+    if not isinstance(store, GitStore):
+        remedy = "Run it on this host only, or push it to a repository, whose lease binds every host."
+        yield Diagnosis("push", "warn", "The desk has no git remote.", remedy)
+        return
+    try:
+        store.rehearse_push()
+    except NotStored as error:
+        remedy = (
+            "Give this clone the right to push. In a workflow that is `permissions: contents: write`. If only the ref "
+            f'is refused, write `version = 1` and `lease_refs = "{AS_BRANCHES}"` in {GIT_SETTINGS}.'
+        )
+        yield Diagnosis("push", "fail", f"{error}.", remedy)
+    else:
+        yield Diagnosis("push", "ok", "A trial lease was pushed and swapped. That does not test main's protection.")
+
+
+def telegram_checks(_: Path) -> Iterator[Diagnosis]:
+    if messenger := telegram.telegram_from(SystemClock()):
+        yield Diagnosis("telegram", "ok", f"{messenger.check()}.")
+    else:
+        yield Diagnosis("telegram", "off", "Alerts are off.", f"Set {' and '.join(telegram.NAMES)} to get them.")
+
+
+def github_checks(_: Path) -> Iterator[Diagnosis]:
+    if not (forge := github.github_from()):
+        detail = "Plans and incidents are not posted from here. The workflows have their own token."
+        yield Diagnosis("github", "off", detail, f"To post from this machine, set {' and '.join(github.NAMES)}.")
+        return
+    forge.tickets()
+    match forge.actions_may_open_pulls():
+        case True:
+            yield Diagnosis("github", "ok", "The token works, and Actions may open pull requests.")
+        case False:
+            yield Diagnosis("github", "warn", "Actions may not open pull requests for plans or dates.", PULLS_SETTING)
+        case None:
+            yield Diagnosis("github", "ok", "The token works. It cannot see whether Actions may open pull requests.")
+
+
+def heartbeat_checks(_: Path) -> Iterator[Diagnosis]:
+    if not (url := secret(heartbeat.NAME)):
+        remedy = f"Set {heartbeat.NAME} to a cron monitor's address."
+        yield Diagnosis("heartbeat", "off", "Nobody will notice if no run comes at all.", remedy)
+    elif url.lower().startswith("https://"):
+        yield Diagnosis("heartbeat", "ok", "Each good run will call the monitor.")
+    else:
+        yield Diagnosis("heartbeat", "fail", f"{heartbeat.NAME} does not start with https://.", "Paste it again.")
