@@ -1,0 +1,1 @@
+"""Each is written as an owner would write one, and can be copied to policy/strategies/ and changed."""

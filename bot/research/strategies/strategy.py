@@ -1,0 +1,177 @@
+"""Finds a strategy by its name and asks it for a day's decision. Finding one never runs it."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from importlib import import_module
+from pathlib import Path
+from types import CodeType
+from typing import TYPE_CHECKING
+
+from bot.core.errors import Problem, StrategyFailed
+from bot.core.policy import DEFAULT_STRATEGY
+
+if TYPE_CHECKING:
+    from bot.research.strategies.calls import Calls
+    from bot.research.strategies.views import BookView, MarketView
+
+FOLDER = "policy/strategies"
+BUILT_IN = {"trend": "scores", "momentum": "scores", "reversal": "scores", "rotation": "weights"}
+PARAMETERS = {"scores": ("market",), "figures": ("market", "symbol"), "weights": ("market", "book")}
+TIME_LIMIT_S = 20.0
+MAX_BYTES = 200_000
+_NO_FUNCTION = "it defines neither scores(market) nor weights(market, book)"
+
+Read = Callable[[str], bytes | None]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A day's scores or weights. Weights of None ask for no change."""
+
+    answer: dict[str, float] | None
+    figures: Callable[[str], dict[str, float]] = lambda _: {}
+
+
+@dataclass(frozen=True)
+class Strategy:
+    name: str
+    file: str
+    source: bytes
+    functions: frozenset[str]
+    own_process: bool = False
+    is_built_in: bool = False
+    given: object = None  # The object that a program passed in place of a file.
+
+    @cached_property
+    def sha256(self) -> str:
+        """Line endings do not change it."""
+        return sha256(self.source.replace(b"\r\n", b"\n")).hexdigest()
+
+    @cached_property
+    def label(self) -> str:
+        return f"{self.name} {self.sha256[:12]}"
+
+    @property
+    def is_default(self) -> bool:
+        return self.is_built_in and self.name == DEFAULT_STRATEGY
+
+    @property
+    def sets_weights(self) -> bool:
+        return "weights" in self.functions
+
+    def names(self, symbol: str) -> bool:
+        """Whether its code has the symbol in quotes, which is how a strategy asks a backtest for the benchmark."""
+        return bool(re.search(rf"""["']{re.escape(symbol)}["']""".encode(), self.source))
+
+    def scores(self, market: MarketView) -> dict[str, float]:
+        """Finite scores of the market's symbols. Raises StrategyFailed."""
+        if "scores" not in self.functions:
+            raise StrategyFailed(Problem(self.file, 0, "it does not define scores(market)"))
+        return self._decide(market, None, None).answer or {}
+
+    def decide(self, market: MarketView, book: BookView | None, held: Collection[str] = ()) -> Decision:
+        """The weights if given a book, and otherwise the scores. Raises StrategyFailed, as its `figures` may."""
+        return self._decide(market, book, tuple(held) if "figures" in self.functions and not book else None)
+
+    def _decide(self, market: MarketView, book: BookView | None, figures_for: tuple[str, ...] | None) -> Decision:
+        if not len(market.dates):
+            return Decision(None)
+        if not self.own_process:
+            calls = self._calls
+            answer = calls.weights(market, book) if book else calls.scores(market)
+            return Decision(answer) if figures_for is None else Decision(answer, lambda s: calls.figures(market, s))
+        from bot.research.strategies.process import Request, ask
+
+        reply = ask(Request(self.file, self.source, TIME_LIMIT_S, market, book, figures_for))
+
+        def figures(symbol: str) -> dict[str, float]:
+            if symbol in reply.failures:
+                raise StrategyFailed(reply.failures[symbol])
+            return reply.figures.get(symbol, {})
+
+        return Decision(reply.answer, figures)
+
+    @cached_property
+    def _calls(self) -> Calls:
+        from bot.research.strategies.calls import Calls
+
+        if self.is_built_in:
+            return Calls(self.file, import_module(f"{__package__}.builtin.{self.name}"), None)
+        code = compile(self.source, self.file, "exec", dont_inherit=True) if self.given is None else self.given
+        return Calls(self.file, code, TIME_LIMIT_S)
+
+
+def load_strategy(name: str, read: Read = lambda _: None, *, own_process: bool = True) -> Strategy:
+    """The desk's file of that name, or else the built-in. `read` takes a path in the desk. Raises StrategyFailed.
+
+    Only work that the owner starts by hand, such as a backtest, may turn `own_process` off.
+    """
+    file = f"{FOLDER}/{name}.py"
+    if (source := read(file)) is not None:
+        return Strategy(name, file, source, functions_in(source, file), own_process)
+    if name not in BUILT_IN:
+        remedy = f"Add it, or set `strategy` to one that is built in: {', '.join(BUILT_IN)}."
+        raise StrategyFailed(Problem(file, 0, "the file is missing", remedy))
+    path = Path(__file__).parent / "builtin" / f"{name}.py"
+    return Strategy(name, str(path), path.read_bytes(), frozenset({BUILT_IN[name]}), is_built_in=True)
+
+
+def files_of(root: Path) -> Read:
+    """Reads a desk that is a folder."""
+    return lambda path: (root / path).read_bytes() if (root / path).is_file() else None
+
+
+def functions_in(source: bytes, file: str) -> frozenset[str]:
+    """Which of the three functions a file defines, from its text alone. Raises StrategyFailed."""
+    if len(source) > MAX_BYTES:
+        raise StrategyFailed(Problem(file, 0, f"the file is over {MAX_BYTES:,} bytes", "Remove what is not needed."))
+    try:
+        tree = ast.parse(source, file)
+        compile(tree, file, "exec", dont_inherit=True)  # Some mistakes, such as a stray `return`, show only here.
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        cause = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
+        remedy = "Save it as UTF-8 text." if b"\0" in source or "utf-8" in cause.lower() else ""
+        raise StrategyFailed(Problem(file, getattr(error, "lineno", 0) or 0, cause, remedy)) from None
+    found = set()
+    for node in tree.body:
+        if isinstance(node, ast.ImportFrom):
+            found |= {alias.asname or alias.name for alias in node.names} & PARAMETERS.keys()
+        elif isinstance(node, ast.FunctionDef) and (wanted := PARAMETERS.get(node.name)):
+            most = len(node.args.posonlyargs) + len(node.args.args)
+            if most - len(node.args.defaults) > len(wanted) or (most < len(wanted) and not node.args.vararg):
+                remedy = f"Write def {node.name}({', '.join(wanted)}):"
+                raise StrategyFailed(Problem(file, node.lineno, f"{node.name}() has the wrong parameters", remedy))
+            found.add(node.name)
+    if not found - {"figures"}:
+        raise StrategyFailed(Problem(file, 0, _NO_FUNCTION, "See docs/strategies.md."))
+    return frozenset(found)
+
+
+def strategy_of(given: object) -> Strategy:
+    """From a module, class or object that has the functions. It runs in this process."""
+    functions = {name: function for name in PARAMETERS if callable(function := getattr(given, name, None))}
+    name = getattr(given, "__name__", type(given).__name__).rpartition(".")[2]
+    if not functions.keys() - {"figures"}:
+        raise StrategyFailed(Problem(name, 0, _NO_FUNCTION, "Pass an object that has one of them."))
+    codes = [function.__code__ for function in functions.values() if hasattr(function, "__code__")]
+    # Code typed into a notebook has no file, so its byte code and the plain values that it uses stand for its source.
+    values = [getattr(given, attribute, None) for attribute in dir(given) if not attribute.startswith("__")]
+    for function in filter(inspect.isroutine, functions.values()):
+        used = inspect.getclosurevars(function)
+        values += [*used.nonlocals.values(), *used.globals.values()]
+    plain = [value for value in values if isinstance(value, str | int | float | tuple | list | dict)]
+    source = repr([*plain, *(part for code in codes for part in _parts(code))]).encode()
+    return Strategy(name, codes[0].co_filename if codes else name, source, frozenset(functions), given=given)
+
+
+def _parts(code: CodeType) -> Iterator[object]:
+    yield code.co_code, code.co_names
+    for constant in code.co_consts:
+        yield from _parts(constant) if isinstance(constant, CodeType) else [constant]

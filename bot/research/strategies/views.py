@@ -1,0 +1,91 @@
+"""The `market` and the `book` that a strategy is given."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from datetime import date
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from bot.core.market import Bars, Split
+
+Matrix = NDArray[np.float64]
+
+
+class MarketView(Struct, frozen=True):
+    """The arrays are read-only, by [date, symbol] and in the shares of `day`. They end with the last close before it."""
+
+    day: date
+    symbols: tuple[str, ...]
+    funds: tuple[str, ...]
+    dates: NDArray[Any]  # Of `datetime.date`.
+    open: Matrix
+    high: Matrix
+    low: Matrix
+    close: Matrix
+    volume: Matrix
+
+
+class BookView(Struct, frozen=True):
+    equity: float
+    cash: float
+    weights: dict[str, float]  # Each holding's share of equity.
+    shares: dict[str, float]
+
+
+class PriceHistory:
+    """Makes each day's view. Going forward costs only the new rows, and a view is good until the next is made.
+
+    A view is a slice of a matrix that is filled in as the days pass, so not even an array's `base` holds a later price.
+    """
+
+    def __init__(
+        self, bars: Mapping[str, Bars], actions: Iterable[object], symbols: Iterable[str], funds: Iterable[str] = ()
+    ) -> None:
+        self._symbols, self._funds = tuple(sorted(symbols)), tuple(sorted(funds))
+        columns = {symbol: column for column, symbol in enumerate(self._symbols)}
+        days = _all_days(bars.values())
+        self._days = [date.fromordinal(day) for day in days.tolist()]
+        self._traded = np.full((5, len(columns), len(days)), np.nan)
+        for symbol, column in columns.items():
+            if (own := bars.get(symbol)) is not None:
+                rows = slice(None) if len(own.days) == len(days) else days.searchsorted(own.days)
+                for field, values in enumerate((own.open, own.high, own.low, own.close, own.volume)):
+                    self._traded[field, column, rows] = values
+        splits = [each for each in actions if isinstance(each, Split) and each.symbol in columns]
+        self._splits = sorted((split.ex_date, columns[split.symbol], float(split.ratio)) for split in splits)
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self._known = np.zeros((5, len(self._days), len(self._symbols)))
+        self._dates = np.full(len(self._days), None)
+        self._day, self._rows, self._splits_passed = date.min, 0, 0
+        self._shown = [array.view() for array in (self._dates, *self._known)]
+        for array in self._shown:
+            array.flags.writeable = False
+
+    def market(self, day: date) -> MarketView:
+        if day < self._day:
+            self._rewind()
+        self._day, rows = day, bisect_left(self._days, day)
+        if rows > self._rows:
+            new = slice(self._rows, rows)
+            self._known[:, new] = self._traded[:, :, new].transpose(0, 2, 1)
+            self._dates[new], self._rows = self._days[new], rows
+        while self._splits_passed < len(self._splits) and self._splits[self._splits_passed][0] <= day:
+            ex_date, column, ratio = self._splits[self._splits_passed]
+            before = bisect_left(self._days, ex_date)
+            self._known[:4, :before, column] /= ratio
+            self._known[4, :before, column] *= ratio
+            self._splits_passed += 1
+        return MarketView(day, self._symbols, self._funds, *[array[:rows] for array in self._shown])
+
+
+def _all_days(bars: Iterable[Bars]) -> NDArray[np.int64]:
+    days = np.empty(0, dtype=np.int64)
+    for own in bars:
+        if not np.array_equal(own.days, days):  # Most symbols have the same days.
+            days = np.union1d(days, own.days)
+    return days
