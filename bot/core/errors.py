@@ -30,6 +30,10 @@ class BadInput(BullpenError):
         super().__init__(what if isinstance(what, str) else "\n".join(map(str, self.problems)))
 
 
+class StrategyFailed(BadInput):
+    """A strategy cannot be read, raised, ran out of time or returned nonsense."""
+
+
 class Unavailable(BullpenError):
     """A read got no usable answer. It never stands for "empty"."""
 

@@ -59,6 +59,7 @@ ProviderName = Literal[
 PROVIDER_SETTINGS = ("base_url", "quick_model", "deep_model", "free_tier", "headers")
 # Settings that say where the work is done, and change no result.
 PLACE_SETTINGS = {"mcp", "workers"}
+DEFAULT_STRATEGY = "trend"
 
 
 class Contract(BaseModel):
@@ -98,6 +99,12 @@ def _base_url(url: str) -> str:
 def _model_name(name: str) -> str:
     if not re.fullmatch(r"[!-~]{0,90}", name):
         raise ValueError("write the provider's own id for the model, such as openai/gpt-oss-120b, with no spaces")
+    return name
+
+
+def _strategy_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,39}", name, re.ASCII):
+        raise ValueError('write a name such as "momentum", or "mine" for policy/strategies/mine.py')
     return name
 
 
@@ -157,6 +164,7 @@ class WorkerSettings(Contract):
 class AgentSettings(Contract):
     """`agents.toml`, and a profile's `[agents]`, which wins over it."""
 
+    strategy: Annotated[str, AfterValidator(_strategy_name)] = DEFAULT_STRATEGY
     provider: ProviderName = "auto"
     base_url: Annotated[str, AfterValidator(_base_url)] = ""  # Empty for the provider's own, as with the models.
     quick_model: ModelName = ""

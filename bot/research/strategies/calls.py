@@ -50,7 +50,9 @@ class Calls:
         weights = self._numbers("weights", answer, market)
         for symbol, weight in weights.items():
             if not weight >= 0:
-                raise self._nonsense("weights", f"{weight:g} for {symbol}", "A weight is from 0 to 1: nothing is shorted.")
+                raise self._nonsense(
+                    "weights", f"{weight:g} for {symbol}", "A weight is from 0 to 1: nothing is shorted."
+                )
         if (total := sum(weights.values())) > 1.001:
             raise self._nonsense("weights", f"a total of {total:g}", "Weights add up to 1 at most: 0.25 is 25%.")
         return weights
@@ -67,19 +69,25 @@ class Calls:
     def _ask(self, name: str, market: MarketView, *more: object) -> Any:
         return self._call(lambda: getattr(self._owner, name)(market, *more), market=market, name=name)
 
-    def _call(self, function: Callable[..., Any], *args: object, market: MarketView | None = None, name: str = "") -> Any:
+    def _call(
+        self, function: Callable[..., Any], *args: object, market: MarketView | None = None, name: str = ""
+    ) -> Any:
         try:
             if self._limit_s is None:
                 return function(*args)
             with _time_limit(self._limit_s), redirect_stdout(sys.stderr):  # A print must not spoil a command's JSON.
                 return function(*args)
         except (Exception, SystemExit, _OutOfTime) as error:
-            lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == self._file]
+            lines = [
+                line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == self._file
+            ]
             cause = f"{type(error).__name__}: {error}".removesuffix(": ")
             if isinstance(error, _OutOfTime):
                 cause = f"it was still running after {self._limit_s:g} s"
             remedy = _history_advice(market) if market and isinstance(error, IndexError) else ""
-            problem = Problem(self._file, lines[-1] if lines else self._line_of(name), " ".join(cause.split())[:300], remedy)
+            problem = Problem(
+                self._file, lines[-1] if lines else self._line_of(name), " ".join(cause.split())[:300], remedy
+            )
             raise StrategyFailed(problem) from error
 
     def _numbers(self, name: str, answer: Any, market: MarketView | None) -> dict[str, float]:

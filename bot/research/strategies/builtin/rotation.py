@@ -16,7 +16,9 @@ def weights(market: MarketView, book: BookView) -> dict[str, float] | None:
     month_end = int(market.dates.searchsorted(market.day.replace(day=1))) - 1
     if month_end < YEAR:
         return None
-    gains = dict(zip(market.symbols, (market.close[month_end] / market.close[month_end - YEAR] - 1).tolist(), strict=True))
+    gains = dict(
+        zip(market.symbols, (market.close[month_end] / market.close[month_end - YEAR] - 1).tolist(), strict=True)
+    )
     parts = ceil(len(funds) / 3)
     best = sorted((fund for fund in funds if gains[fund] > 0), key=lambda fund: -gains[fund])[:parts]
     # Within a month it acts only on an account that is new, or that missed the month's first day.
