@@ -15,7 +15,7 @@ Matrix = NDArray[np.float64]
 
 
 class MarketView(Struct, frozen=True):
-    """The arrays are read-only, by [date, symbol] and in the shares of `day`. They end with the last close before it."""
+    """The arrays are read-only, by [date, symbol] and in the shares of `day`. They end at the last close before it."""
 
     day: date
     symbols: tuple[str, ...]
