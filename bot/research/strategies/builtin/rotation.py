@@ -1,5 +1,6 @@
 """Each month, equal parts of the third of the funds that rose most in a year. A part that would have lost is cash."""
 
+from bisect import bisect_left
 from math import ceil
 
 from bot.research.strategies.views import BookView, MarketView
@@ -13,7 +14,7 @@ def weights(market: MarketView, book: BookView) -> dict[str, float] | None:
     funds = [symbol for symbol in market.symbols if symbol in market.funds or symbol in WELL_KNOWN]
     if not funds:
         raise ValueError("the universe has no fund. Add some to policy/instruments.csv, with the kind `fund`")
-    month_end = int(market.dates.searchsorted(market.day.replace(day=1))) - 1
+    month_end = bisect_left(market.dates, market.day.replace(day=1)) - 1
     if month_end < YEAR:
         return None
     gains = dict(
