@@ -54,7 +54,7 @@ class Reply(Struct, frozen=True):
         """The status and the service's own words, fit to be shown."""
         try:
             said = next(value for key, value in self.json().items() if key in ("message", "msg", "error"))
-        except (ValueError, AttributeError, StopIteration):
+        except (ValueError, AttributeError, StopIteration, RecursionError):
             said = "no reason given"
         return f"{self.url} answered {self.status}: {excerpt(str(said))}"
 
@@ -64,7 +64,7 @@ def reading(what: str) -> Iterator[None]:
     """Turns an answer of the wrong shape into Unavailable."""
     try:
         yield
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         raise Unavailable(f"{what} could not be read: {redact(f'{type(error).__name__} {error}')[:200]}") from None
 
 
@@ -106,6 +106,7 @@ class Http:
         """A success, or one of the statuses in `also`. Raises Unavailable for anything else."""
         for attempt in range(1, READ_ATTEMPTS + 1):
             wait_s = 0.5 * attempt**2
+            self._clock.sleep(0)  # A lease is renewed during waits, and a long run of slow pages has no other.
             try:
                 reply = self._exchange("GET", path, params)
             except _NoAnswer as silence:

@@ -95,8 +95,9 @@ def compare(root: Path, before: Path, after: Path) -> Preview:
     if old is None:
         mends = Change("other", "The present policy has mistakes, which this mends. There is nothing to compare.")
         return Preview([*changes, mends], 0, [])
-    changes += policy_changes(old, new)
-    return Preview(changes, *rejudge(FolderStore(root), old, new, SystemClock().now().date()))
+    now = SystemClock().now()
+    changes += policy_changes(old, new, now)
+    return Preview(changes, *rejudge(FolderStore(root), old, new, now.date()))
 
 
 @contextmanager

@@ -71,6 +71,7 @@ class Quote(Struct, frozen=True):
     ask: Decimal
     at: datetime
     real_price: Decimal | None = None  # From a venue whose prices are its own: what the real market last paid.
+    consolidated: bool = False  # Estimated for the whole market, and not shown by any one venue.
 
 
 class Bar(Struct, frozen=True):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from bot.core.market import Bar, Bars, CorporateAction, Headline, Quote, Reading, Tick
 from bot.core.orders import Account, AccountPast, Activity, Asset, Order, OrderRequest, Position, Venue
@@ -85,6 +85,14 @@ class Feed(Protocol):
 
     def earnings_date(self, symbol: str) -> date | None:
         """The next date, by a source that is not trusted: it can only tighten the rule."""
+
+
+@runtime_checkable
+class ConsolidatedQuotes(Protocol):
+    """A feed whose own quotes come from one venue of many."""
+
+    def consolidated_quote(self, symbol: str) -> Quote | None:
+        """The last trade, dated by it and widened by the whole market's recent spread. Raises Unavailable."""
 
 
 class EarningsFeed(Protocol):

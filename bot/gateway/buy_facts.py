@@ -1,17 +1,19 @@
 """Gathers fresh facts for one buy. It decides nothing."""
 
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import datetime
 from decimal import Decimal
 
 from bot.core.control import Control
 from bot.core.errors import Unavailable
 from bot.core.evidence import Packet, Study, digest
 from bot.core.facts import BuyFacts, EarningsFacts, PlanFacts
-from bot.core.market import Earnings, Quote
+from bot.core.limits import Limits
+from bot.core.market import Quote
 from bot.core.money import CENT, ONE, ZERO
 from bot.core.orders import Account
 from bot.core.plan import Buy, Plan
+from bot.core.ports import ConsolidatedQuotes, Feed
 from bot.gateway.context import Gateway
 from bot.gateway.reconcile import StopContext, find_issues
 from bot.gateway.sync import AccountState, read_account
@@ -19,9 +21,8 @@ from bot.gateway.triggers import split_pending
 from bot.ledger.book import Attempts
 from bot.risk.buying import spread_breach
 from bot.risk.caps import Portfolio
+from bot.risk.earnings import earnings_facts
 from bot.risk.prices import entry_limit
-
-EARNINGS_HORIZON_DAYS = 10
 
 
 def portfolio_of(gateway: Gateway, found: AccountState) -> Portfolio:
@@ -112,19 +113,29 @@ def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None
         earnings=earnings,
         split_pending=pending,
         real_price=quote.real_price if quote else None,
+        consolidated=bool(quote and quote.consolidated),
     )
 
 
+def entry_quote(feed: Feed, symbol: str, limits: Limits) -> Quote | None:
+    """The quote that a buy is judged on. Orders fill on the whole market, so one venue's wide spread is no refusal."""
+    quote = feed.quote(symbol)
+    if quote and spread_breach(quote.bid, quote.ask, limits) and isinstance(feed, ConsolidatedQuotes):
+        with suppress(Unavailable):
+            return feed.consolidated_quote(symbol) or quote
+    return quote
+
+
 def _quote(gateway: Gateway, symbol: str) -> Quote | None:
-    """One venue's spread can be wide for a moment, and the next wake-up is an hour away."""
+    """A spread can be wide for a moment, and the next wake-up is an hour away."""
     quote = None
     with suppress(Unavailable):
-        quote = gateway.feed.quote(symbol)
+        quote = entry_quote(gateway.feed, symbol, gateway.limits)
         for _ in range(gateway.broker.venue.requotes):
             if not quote or not spread_breach(quote.bid, quote.ask, gateway.limits) or not gateway.market_open():
                 break
             gateway.clock.sleep(1)
-            quote = gateway.feed.quote(symbol)
+            quote = entry_quote(gateway.feed, symbol, gateway.limits)
     return quote
 
 
@@ -170,18 +181,8 @@ def _mismatches(gateway: Gateway, plan: Plan, intent: Buy, packet: Packet, study
 
 
 def _earnings(gateway: Gateway, symbol: str) -> EarningsFacts | None:
-    today = gateway.today()
-    record = gateway.universe.next_earnings(symbol, today)
-    if record is None:
-        return None
-    day = _earliest(gateway, record, today)
-    away = -1 if day < today else gateway.calendar.days_until(today, day, EARNINGS_HORIZON_DAYS)
-    return EarningsFacts(day, away, record.verified_days_ago(gateway.clock.now()))
-
-
-def _earliest(gateway: Gateway, record: Earnings, today: date) -> date:
-    """A feed's earlier date tightens the rule at once. A later one waits for a human."""
-    with suppress(Unavailable):
-        if (rumoured := gateway.feed.earnings_date(record.symbol)) and today <= rumoured < record.day:
-            return rumoured
-    return record.day
+    feed_date = None
+    if gateway.universe.next_earnings(symbol, gateway.today()):
+        with suppress(Unavailable):
+            feed_date = gateway.feed.earnings_date(symbol)
+    return earnings_facts(gateway.universe, gateway.calendar, symbol, gateway.clock.now(), feed_date=feed_date)

@@ -1,26 +1,22 @@
 """The owner's probe: with one share, it finds out what a broker's documents leave open, and then sells the share."""
 
-from datetime import datetime
 from decimal import Decimal
 from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
 from bot.core import events as e
-from bot.core.calendar import Calendar
 from bot.core.errors import OutcomeUnknown, Rejected
 from bot.core.facts import BuyFacts, Violation
-from bot.core.limits import Limits
 from bot.core.money import CENT, HUNDRED, ONE, ZERO, round_down
 from bot.core.orders import FINAL, Order, OrderRequest
-from bot.core.policy import Universe
 from bot.gateway.buy_facts import gather
 from bot.gateway.context import Gateway
 from bot.gateway.exits import finish_exit
 from bot.gateway.orders import await_acknowledged, await_final, cancel, next_id, observe, send
 from bot.gateway.stops import protect
 from bot.gateway.sync import read_symbol
-from bot.risk.buying import is_trusted, judge_buy
+from bot.risk.buying import judge_buy
 
 # The plan and same-day rules. Every other rule for a buy applies.
 EXEMPT = frozenset({"PLAN", "SOLD_TODAY", "ENTRY_FINISHED"})
@@ -43,18 +39,6 @@ class Probe(Struct, frozen=True):
     symbol: str
     answers: dict[str, str]
     violations: tuple[Violation, ...] = ()  # With any, nothing was sent.
-
-
-def candidates(universe: Universe, limits: Limits, calendar: Calendar, now: datetime) -> list[str]:
-    """The instruments that need no earnings date or have a trusted coming one, those that report last first."""
-    today, free, dated = calendar.day_of(now), [], []
-    for symbol in universe.instruments:
-        record = universe.next_earnings(symbol, today)
-        if not universe.needs_earnings(symbol, calendar.market):
-            free.append(symbol)
-        elif record and record.day >= today and is_trusted(record.verified_days_ago(now), limits):
-            dated.append((today - record.day, symbol))
-    return free + [symbol for _, symbol in sorted(dated)]
 
 
 def probe(gateway: Gateway, symbols: list[str]) -> Probe:

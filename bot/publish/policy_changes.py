@@ -1,12 +1,13 @@
 """What a change of the policy or the switch loosens and tightens, and which stored verdicts it would turn."""
 
 from collections.abc import Iterator, Mapping
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 from msgspec.structs import replace
 
+from bot.core.calendar import Calendar
 from bot.core.control import Control
 from bot.core.events import BuyJudged
 from bot.core.facts import BuyFacts, Violation
@@ -18,6 +19,7 @@ from bot.ledger.history import History
 from bot.reports.preview import LOOK_BACK_DAYS, Change, Direction, Flip
 from bot.risk.buying import judge_buy
 from bot.risk.caps import largest_position
+from bot.risk.earnings import earnings_violation
 
 # For any other limit, and for the size of an ordinary buy, more is looser.
 _LESS_IS_LOOSER = ("limits.cash_floor_pct", "agents.min_confidence")
@@ -29,11 +31,14 @@ _SWITCHES = {
 }
 
 
-def policy_changes(old: Policy, new: Policy) -> Iterator[Change]:
+def policy_changes(old: Policy, new: Policy, now: datetime) -> Iterator[Change]:
     for name in sorted(old.profiles.keys() | new.profiles.keys()):
         yield from _profile(name, old.profiles.get(name), new.profiles.get(name))
     for symbol, before, after in _differences(old.universe.instruments, new.universe.instruments):
-        yield from _instrument(symbol, before, after)
+        if before is None:
+            yield Change("loosens", _approval(new, symbol, now))
+        else:
+            yield from _instrument(symbol, before, after)
     for symbol, before, after in _differences(old.universe.earnings or {}, new.universe.earnings or {}):
         yield from _earnings(symbol, before or [], after or [])
 
@@ -83,9 +88,21 @@ def _direction(key: str, before: Any, after: Any) -> Direction:
     return _way(after > before) if key.startswith("limits.") or key == "agents.position_pct" else "other"
 
 
-def _instrument(symbol: str, old: Instrument | None, new: Instrument | None) -> Iterator[Change]:
-    if old is None or new is None:
-        yield Change(_way(new is not None), f"{symbol} may {'now' if new else 'no longer'} be bought.")
+def _approval(policy: Policy, symbol: str, now: datetime) -> str:
+    market = policy.universe.instruments[symbol].market
+    found = [
+        earnings_violation(policy.universe, profile.limits, Calendar(market), symbol, now)
+        for profile in policy.profiles.values()
+        if profile.market is market
+    ]
+    if found and all(found):
+        return f"{symbol} is approved, but cannot be bought yet. {found[0]}"
+    return f"{symbol} may now be bought."
+
+
+def _instrument(symbol: str, old: Instrument, new: Instrument | None) -> Iterator[Change]:
+    if new is None:
+        yield Change("tightens", f"{symbol} may no longer be bought.")
         return
     if old.kind != new.kind:
         rule = "needs an earnings date" if new.kind == "stock" else "needs no earnings date"

@@ -8,6 +8,7 @@ from bot.core.facts import BuyFacts, Violation
 from bot.core.limits import Limits
 from bot.core.money import HUNDRED, plain
 from bot.risk.caps import CAPS, CASH_FLOOR, Cap
+from bot.risk.earnings import near_breach, unknown_breach
 from bot.risk.prices import fall_pct, has_fallen
 
 Breach = tuple[str, str] | None
@@ -17,7 +18,6 @@ CLOSING_BUFFER_S = 30 * 60
 MAX_QUOTE_AGE_S = 120
 # A plan's price levels come from the real market, and mean nothing on a venue that has strayed further than this.
 MAX_DRIFT_PCT = 2
-EARNINGS_GAP_DAYS = 3
 UNKNOWN = "unknown"
 
 # Refusals that may be gone by the next wake-up, so the entry is tried again that day.
@@ -190,31 +190,14 @@ def _reconciliation(facts: BuyFacts, _: Limits) -> Breach:
     return (", ".join(facts.issues), "no open issue") if facts.issues else None
 
 
-def is_trusted(verified_days_ago: float, limits: Limits) -> bool:
-    """Time zones can put a verification a day ahead. One further in the future would never expire."""
-    return -1 <= verified_days_ago <= limits.earnings_trust_days
-
-
 @rule("EARNINGS_UNKNOWN", "A stock has a coming earnings date that was verified recently enough")
 def _earnings_unknown(facts: BuyFacts, limits: Limits) -> Breach:
-    if not facts.needs_earnings:
-        return None
-    record = facts.earnings
-    if record is None:
-        return "no record", "a date in earnings.csv"
-    if record.trading_days_away < 0:
-        return f"{record.day} has passed", "the next date in earnings.csv"
-    if not is_trusted(record.verified_days_ago, limits):
-        return f"verified {record.verified_days_ago:.1f} days ago", f"0 to {limits.earnings_trust_days} days"
-    return None
+    return unknown_breach(facts.earnings, limits) if facts.needs_earnings else None
 
 
 @rule("EARNINGS_NEAR", "Earnings are three or more trading days away")
 def _earnings_near(facts: BuyFacts, _: Limits) -> Breach:
-    record = facts.earnings
-    if facts.needs_earnings and record and 0 <= record.trading_days_away < EARNINGS_GAP_DAYS:
-        return f"reports on {record.day}", f"at least {EARNINGS_GAP_DAYS} trading days before"
-    return None
+    return near_breach(facts.earnings) if facts.needs_earnings else None
 
 
 @rule("SPLIT_PENDING", "No split is coming that the broker would fail to apply")

@@ -1,7 +1,6 @@
 """Decides whether research is due, chooses its symbols and fetches their evidence into a briefing."""
 
-from datetime import timedelta
-from itertools import islice
+from datetime import date, timedelta
 
 from bot.core.briefing import Briefing, Holding
 from bot.core.control import Control
@@ -16,9 +15,10 @@ from bot.gateway.entries import pending_buys
 from bot.gateway.sync import AccountState
 from bot.research.dossiers import EvidenceFetcher
 from bot.research.sizing import SMALLEST_BUY, ordinary_position
-from bot.risk.buying import EARNINGS_GAP_DAYS
 from bot.risk.caps import Portfolio
+from bot.risk.earnings import UNKNOWN, earnings_violation
 from bot.routines.desk import Desk
+from bot.routines.earnings import gathered, revisions
 from bot.routines.lessons import recall
 from bot.routines.mcp_evidence import McpRequest, mcp_evidence, mcp_request
 from bot.routines.propose import open_briefing
@@ -106,7 +106,9 @@ def brief(
             symbol for symbol, holding in book.holdings.items() if holding.review_date and holding.review_date <= today
         ]
         symbols = [symbol for symbol in symbols if _holds(found, symbol) and symbol not in book.exits]
-        symbols += _shortlist(desk, portfolio, found, is_repeat=bool(reply)) if may_buy else []
+        symbols += (
+            _shortlist(desk, portfolio, found, day, dry_run=gateway.dry_run, is_repeat=bool(reply)) if may_buy else []
+        )
     if not symbols and not queries:
         return None
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
@@ -170,7 +172,9 @@ def _holdings(desk: Desk, found: AccountState) -> list[Holding]:
     return holdings
 
 
-def _shortlist(desk: Desk, portfolio: Portfolio, found: AccountState, *, is_repeat: bool) -> list[str]:
+def _shortlist(
+    desk: Desk, portfolio: Portfolio, found: AccountState, day: date, *, dry_run: bool, is_repeat: bool
+) -> list[str]:
     """The screen's best new ideas. Research that a rule is certain to refuse is not paid for."""
     book, today, settings = desk.ledger.book, desk.today(), desk.profile.agents
     blocked = [code for code in BREAKERS if book.alert(code)]
@@ -188,19 +192,17 @@ def _shortlist(desk: Desk, portfolio: Portfolio, found: AccountState, *, is_repe
         taken = symbol in portfolio.values and not ((held := found.view.positions.get(symbol)) and held.is_dust)
         if taken or (last and (today - last).days < settings.cooldown_days):
             continue
-        if (away := _days_to_earnings(desk, symbol)) is None:
-            undated.append(symbol)
-        elif away >= EARNINGS_GAP_DAYS:
+        violation = earnings_violation(desk.universe, desk.profile.limits, desk.calendar, symbol, desk.clock.now(), day)
+        if not violation:
             clear.append(symbol)
             if len(clear) == settings.shortlist:
                 break
-    # Ideas with no earnings date come last, but do come: their refusal tells the owner what is missing.
-    return list(islice(clear + undated, settings.shortlist))
-
-
-def _days_to_earnings(desk: Desk, symbol: str) -> int | None:
-    today, universe = desk.today(), desk.universe
-    if not universe.needs_earnings(symbol, desk.calendar.market):
-        return EARNINGS_GAP_DAYS
-    record = universe.next_earnings(symbol, today)
-    return desk.calendar.days_until(today, record.day, EARNINGS_GAP_DAYS) if record and record.day >= today else None
+        elif violation.code == UNKNOWN:
+            undated.append(symbol)
+    if undated and not clear:
+        # A proposed date may be merged before the open, and a dry run buys nothing anyway.
+        proposed = revisions(desk, gathered(desk))
+        clear = [symbol for symbol in undated if dry_run or symbol in proposed][: settings.shortlist]
+        if not clear and not is_repeat:
+            desk.ledger.record(IdeasHeldBack(today, (UNKNOWN,)))
+    return clear

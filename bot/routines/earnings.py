@@ -17,6 +17,7 @@ from bot.core.errors import Unavailable
 from bot.core.market import Earnings
 from bot.core.ports import EarningsFeed
 from bot.core.stored import indented
+from bot.risk.earnings import earnings_facts, unknown_breach
 
 if TYPE_CHECKING:
     from bot.routines.desk import Desk
@@ -109,11 +110,13 @@ def revisions(desk: Desk, answers: Mapping[str, FeedDate]) -> dict[str, list[Ear
 
 def is_covered(desk: Desk, symbol: str, ahead: timedelta) -> bool:
     """Whether a coming date is trusted until it arrives, or for `ahead` more."""
-    today, term = desk.today(), timedelta(days=desk.profile.limits.earnings_trust_days)
-    record = desk.universe.next_earnings(symbol, today)
-    if not record or not record.verified_at or record.day < today:
+    now, limits = desk.clock.now(), desk.profile.limits
+    record = earnings_facts(desk.universe, desk.calendar, symbol, now)
+    if not record or unknown_breach(record, limits):
         return False
-    return desk.calendar.day_of(record.verified_at + term) >= min(record.day, today + min(ahead, term / 3))
+    term = timedelta(days=limits.earnings_trust_days)
+    trusted_until = desk.calendar.day_of(now + term - timedelta(days=record.verified_days_ago))
+    return trusted_until >= min(record.day, desk.today() + min(ahead, term / 3))
 
 
 def _is_due(desk: Desk, answer: FeedDate | None) -> bool:

@@ -12,10 +12,11 @@ from bot.core.tools import McpReply
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy
 from bot.gateway.exits import Sale, sell
-from bot.gateway.probe import Probe, candidates, probe
+from bot.gateway.probe import Probe, probe
 from bot.gateway.repair import reconcile
 from bot.gateway.sync import read_account
 from bot.gateway.triggers import planned_sales, price_sales, watch_splits
+from bot.risk.earnings import clear_of_earnings
 from bot.routines.adopt import adopt
 from bot.routines.brief import brief
 from bot.routines.desk import Desk
@@ -113,7 +114,7 @@ def probe_now(desk: Desk) -> tuple[Probe, RunResult]:
         plan, _ = adopt(desk, run.problems)
         busy = {*found.view.positions, *(order.symbol for order in found.view.orders)}
         busy |= {intent.symbol for intent in plan.intents} if plan else set()
-        dated = candidates(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
+        dated = clear_of_earnings(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
         if not (symbols := [symbol for symbol in dated if symbol not in busy]):
             raise BadInput("The probe needs an approved symbol with an earnings date that is neither held nor planned.")
         result = probe(gateway, symbols)

@@ -13,7 +13,7 @@ from bot.core.submission import Submission, View
 from bot.research.engine import STANCES, RiskRuling, TradeIdea
 from bot.research.pipeline import plan_of
 from bot.research.sizing import Sizer
-from bot.risk.buying import EARNINGS_GAP_DAYS, is_trusted
+from bot.risk.earnings import earnings_violation
 from bot.routines.desk import Desk
 from bot.routines.propose import room_of
 
@@ -109,10 +109,6 @@ def _buy_faults(desk: Desk, briefing: Briefing, symbol: str) -> list[Violation]:
         faults.append(("SOLD_TODAY", "was sold today", "no sale today"))
     if symbol in daily.entries and daily.entries[symbol].finished:
         faults.append(("ENTRY_FINISHED", "has had today's entry", "one entry a day"))
-    if universe.needs_earnings(symbol, desk.calendar.market):
-        record = universe.next_earnings(symbol, day)
-        if not record or record.day < day or not is_trusted(record.verified_days_ago(now), limits):
-            faults.append(("EARNINGS_UNKNOWN", "has no trusted earnings date", "a verified date in earnings.csv"))
-        elif desk.calendar.days_until(day, record.day, EARNINGS_GAP_DAYS) < EARNINGS_GAP_DAYS:
-            faults.append(("EARNINGS_NEAR", f"reports on {record.day}", f"{EARNINGS_GAP_DAYS} trading days before"))
+    if found := earnings_violation(universe, limits, desk.calendar, symbol, now, day):
+        faults.append((found.code, f"earnings: {found.observed}", found.limit))
     return [Violation(code, f"{symbol} {observed}", limit) for code, observed, limit in faults]

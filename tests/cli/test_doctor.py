@@ -82,6 +82,7 @@ def test_optional_feeds_a_wrong_clock_and_a_wide_spread_only_warn(desk, proxy):
     desk.env, desk.host_error = twits.env | Finnhub(proxy).env, timedelta(minutes=10)
     desk.alpaca.fail("GET /v1beta1/news", times=math.inf)
     desk.at("10:00").market.set_quote("KO", 190, 200)
+    desk.market.spreads["KO"] = 10
     ran = desk.bullpen("doctor", "--json").ok()
     assert {"StockTwits", "news", "clock", "spreads"} <= findings(ran, "warn").keys()
     assert "Finnhub" in findings(ran, "ok")

@@ -88,6 +88,7 @@ def test_a_suspended_stop_raises_an_alert(holding):
 def test_a_spread_that_is_wide_for_a_moment_is_quoted_again(desk):
     desk.run("08:00").ok()
     desk.at("09:35").market.set_quote("AAPL", 190, 200)
+    desk.market.spreads["AAPL"] = 10
     desk.alpaca.on("GET /v2/stocks/quotes/latest", lambda _: desk.set_price("AAPL", 200), done=True)
     desk.run().ok()
     assert desk.books.positions == {"AAPL": 24}

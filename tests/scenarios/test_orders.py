@@ -157,6 +157,7 @@ def test_a_wide_spread_is_refused_and_later_bought_and_values_nothing(desk):
     desk.at("09:00").plan_buy("AAPL", 24, 210)
     for symbol in ("AAPL", "KO"):
         desk.market.set_quote(symbol, 180, 189)
+        desk.market.spreads[symbol] = 9
     assert refusals(desk.run("09:35").ok()) == ["SPREAD"]
     assert Decimal(desk.events("BuyJudged")[0]["facts"]["exposure"]["equity"]) == 100_000
     desk.at("10:00").set_price("AAPL", 200)

@@ -67,6 +67,8 @@ class Market:
         self.now = now
         self.prices = {}
         self.quotes = {}  # What IEX shows, where that is not a cent either side of the price.
+        self.spreads = {}  # The whole market's in market hours, in dollars, where that is not two cents.
+        self.trade_ages = {}  # Seconds since IEX's last trade, where that is not none.
         self.assets = defaultdict(dict)  # Fields that differ from an active, tradable stock's.
         self.daily = defaultdict(dict)
         self.minutes = defaultdict(dict)
@@ -132,6 +134,7 @@ class Market:
     def answer(self, path, query):
         routes = {
             "/v2/stocks/bars": self._bars,
+            "/v2/stocks/quotes": self._past_quotes,
             "/v2/stocks/quotes/latest": self._quotes,
             "/v2/stocks/trades/latest": self._trades,
             "/v1beta1/news": self._news,
@@ -144,15 +147,18 @@ class Market:
         after = first + min(int(query.get("limit", default)), self.page_size)
         return rows[first:after], {"next_page_token": str(after) if after < len(rows) else None}
 
-    def _span(self, query, end):
+    def _delayed_span(self, query):
+        """The free plan serves only IEX in real time."""
+        delayed = query.get("feed", "sip") == "sip"
+        served = self.now() - timedelta(minutes=15 * delayed)
         start = parse(query["start"]) if "start" in query else new_york(day_of(self.now()))
-        return start, parse(query["end"]) if "end" in query else end
+        end = parse(query["end"]) if "end" in query else served
+        if delayed and end > served:
+            raise Refusal(403, 42210000, "subscription does not permit querying recent SIP data")
+        return start, end
 
     def _bars(self, symbols, query):
-        served = self.now() - timedelta(minutes=15 if query.get("feed", "sip") == "sip" else 0)
-        start, end = self._span(query, served)
-        if end > served and query.get("feed", "sip") == "sip":
-            raise Refusal(403, 42210000, "subscription does not permit querying recent SIP data")
+        start, end = self._delayed_span(query)
         series = {"1Day": self.daily, "1Min": self.minutes}[query["timeframe"]]
         rows = [(s, at, bar) for s in sorted(symbols) for at, bar in sorted(series[s].items()) if start <= at <= end]
         page, token = self._page(rows, query, 1000)
@@ -171,16 +177,28 @@ class Market:
         quotes = {}
         for symbol, price in self._priced(symbols, query):
             bid, ask, age = self.quotes.get(symbol, (price - CENT, price + CENT, timedelta()))
-            quotes[symbol] = {"bp": float(bid), "ap": float(ask), "t": stamp(self.now() - age)}
-            quotes[symbol] |= {"bs": 200, "as": 200, "bx": "V", "ax": "V", "c": ["R"], "z": "C"}
+            quotes[symbol] = _quote(bid, ask, self.now() - age)
         return {"quotes": quotes}
 
+    def _past_quotes(self, symbols, query):
+        """Outside market hours even the whole market's spread is wide."""
+        _, end = self._delayed_span(query)
+        quotes = {}
+        for symbol in filter(self.prices.__contains__, symbols):
+            price = self.prices[symbol]
+            half = decimal(self.spreads.get(symbol, "0.02")) / 2 if next_hours(end)[0] <= end else price / 50
+            quotes[symbol] = [_quote(price - half, price + half, end)]
+        return {"quotes": quotes, "next_page_token": None}
+
     def _trades(self, symbols, query):
-        rest = {"t": stamp(self.now()), "i": 1, "x": "V", "s": 100, "c": ["@"], "z": "C"}
-        return {"trades": {symbol: rest | {"p": float(price)} for symbol, price in self._priced(symbols, query)}}
+        trades = {}
+        for symbol, price in self._priced(symbols, query):
+            at = self.now() - timedelta(seconds=self.trade_ages.get(symbol, 0))
+            trades[symbol] = {"p": float(price), "t": stamp(at), "i": 1, "x": "V", "s": 100, "c": ["@"], "z": "C"}
+        return {"trades": trades}
 
     def _news(self, symbols, query):
-        start, end = self._span(query, self.now())
+        start, end = self._delayed_span(query)
         rows = [row for row in self.news if row["symbols"][0] in symbols and start <= parse(row["updated_at"]) <= end]
         rows.sort(key=lambda row: row["updated_at"], reverse=query.get("sort", "desc") == "desc")
         page, token = self._page(rows, query, 10)
@@ -199,6 +217,11 @@ class Market:
         for kind, row in page:
             groups[kind + "s"].append(row)
         return {"corporate_actions": groups} | token
+
+
+def _quote(bid, ask, at):
+    rest = {"bs": 200, "as": 200, "bx": "V", "ax": "V", "c": ["R"], "z": "C"}
+    return {"bp": float(bid), "ap": float(ask), "t": stamp(at)} | rest
 
 
 def _trade(bars, at, price):

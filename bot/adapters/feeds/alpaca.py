@@ -47,6 +47,19 @@ class AlpacaData:
             row = body["quotes"].get(symbol)
             return read_quote(row) if row else None
 
+    def consolidated_quotes(self, symbol: str, start: datetime, end: datetime) -> list[Quote]:
+        """The last hundred of the whole market's best bids and asks."""
+        params = {"symbols": symbol, "feed": "sip", "sort": "desc", "limit": "100"} | span_of(start, end)
+        with reading(f"Alpaca's consolidated quotes for {symbol}"):
+            found = self._http.get("/v2/stocks/quotes", params).json()["quotes"] or {}
+            return [read_quote(row) for row in found.get(symbol, ())]
+
+    def last_trade(self, symbol: str) -> tuple[Decimal, datetime] | None:
+        with reading(f"Alpaca's last trade in {symbol}"):
+            body = self._http.get("/v2/stocks/trades/latest", {"symbols": symbol, "feed": "iex"}).json()
+            row = body["trades"].get(symbol)
+            return (Decimal(row["p"]), datetime.fromisoformat(row["t"])) if row else None
+
     def last_trades(self, symbols: Collection[str]) -> dict[str, Decimal]:
         with reading("Alpaca's last trades"):
             found = self._pages("/v2/stocks/trades/latest", symbols, {"feed": "iex"})

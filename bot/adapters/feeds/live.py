@@ -7,8 +7,9 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
-from decimal import Decimal
+from decimal import ROUND_UP, Decimal
 from itertools import islice
+from statistics import median_high
 
 from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData
 from bot.adapters.feeds.edgar import Edgar
@@ -23,6 +24,7 @@ from bot.core.ports import Clock
 HISTORY = timedelta(days=460)  # A year, and time for the slowest indicator to settle.
 MAX_HEADLINES = 50
 _MINUTE = timedelta(minutes=1)
+_SPREAD_WINDOW = timedelta(minutes=5)
 _PRICE_LIFE = timedelta(seconds=2)
 # Callers ask about overlapping days, one symbol or all, so more is fetched than was asked for.
 _ACTIONS_MARGIN = timedelta(days=30)
@@ -66,6 +68,19 @@ class LiveFeed:
     def quote(self, symbol: str) -> Quote | None:
         return self._alpaca.quote(symbol)
 
+    def consolidated_quote(self, symbol: str) -> Quote | None:
+        # Spreads outside market hours say nothing, so just after the open the last session's end stands in.
+        end = self._clock.now() - SIP_DELAY
+        if not self._calendar.open_session(end - _MINUTE):
+            end = last_served_session(self._calendar, self._clock.now()).closes - _SPREAD_WINDOW
+        quotes = self._alpaca.consolidated_quotes(symbol, end - _SPREAD_WINDOW, end)
+        spreads = [(each.ask - each.bid) / (each.ask + each.bid) for each in quotes if 0 < each.bid <= each.ask]
+        if not spreads or not (trade := self._alpaca.last_trade(symbol)):
+            return None
+        price, at = trade
+        half_spread = (price * median_high(spreads)).quantize(Decimal("0.0001"), ROUND_UP)
+        return Quote(price - half_spread, price + half_spread, at, consolidated=True)
+
     def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
         today = self._today()
 
@@ -82,8 +97,8 @@ class LiveFeed:
         return sorted((action for action in known if first <= action.ex_date <= last), key=lambda a: a.ex_date)
 
     def headlines(self, symbol: str) -> Sequence[Headline]:
-        now = self._clock.now()
-        return list(islice(self._alpaca.news(symbol, now - timedelta(days=7), now), MAX_HEADLINES))
+        end = self._clock.now() - SIP_DELAY  # The free plan may hold news back as it does prices.
+        return list(islice(self._alpaca.news(symbol, end - timedelta(days=7), end), MAX_HEADLINES))
 
     def fundamentals(self, symbol: str) -> Reading:
         if self._edgar is None:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from bot.app.doctor.findings import Diagnosis, State, some
 from bot.core.facts import Violation
 from bot.gateway.buy_facts import gather
-from bot.gateway.probe import EXEMPT, MAX_CANDIDATES, candidates
+from bot.gateway.probe import EXEMPT, MAX_CANDIDATES
 from bot.risk.buying import RULES, judge_buy
+from bot.risk.earnings import clear_of_earnings, undated
 from bot.routines.desk import Desk
 from bot.routines.earnings import gather_dates
 
@@ -33,24 +34,25 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
     finally:  # The calendar is worth reading even without keys.
         if desk.profile.file.trust_feed:
             gather_dates(desk)
-        dated = candidates(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
+        dated = clear_of_earnings(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
         if desk.calendar.market.has_earnings:
-            yield _earnings(desk, dated)
+            yield _earnings(desk)
     if dated:
         yield _first_buy(desk, dated[:MAX_CANDIDATES])
 
 
-def _earnings(desk: Desk, dated: list[str]) -> Diagnosis:
-    undated = [symbol for symbol in desk.universe.instruments if symbol not in dated]
-    if not undated:
+def _earnings(desk: Desk) -> Diagnosis:
+    missing = undated(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
+    if not missing:
         return Diagnosis("earnings", "ok", "Every instrument that needs a date has a trusted one.")
+    dated = len(missing) < len(desk.universe.instruments)
     state: State = "warn" if dated else "fail"
     days = desk.profile.limits.earnings_trust_days
-    example = f"{undated[0]},YYYY-MM-DD,https://example.com/the-page-that-says-so,{desk.clock.now():%Y-%m-%dT%H:%MZ}"
+    example = f"{missing[0]},YYYY-MM-DD,https://example.com/the-page-that-says-so,{desk.clock.now():%Y-%m-%dT%H:%MZ}"
     return Diagnosis(
         "earnings",
         state,
-        f"{'These' if dated else 'Nothing can be bought. These'} have no trusted coming date: {some(undated)}.",
+        f"{'These' if dated else 'Nothing can be bought. These'} have no trusted coming date: {some(missing)}.",
         f"Add each one's next earnings date to policy/earnings.csv, as `{example}`. A row is trusted for {days} days.",
     )
 

@@ -9,6 +9,7 @@ from bot.adapters.secrets import secret
 from bot.app.doctor.findings import TRY_AGAIN, Diagnosis, State, some
 from bot.core.errors import Unavailable
 from bot.core.market import CRYPTO
+from bot.gateway.buy_facts import entry_quote
 from bot.risk.buying import spread_breach
 from bot.routines.desk import Desk
 
@@ -65,7 +66,7 @@ def _spreads(desk: Desk) -> Diagnosis:
     wide = list(symbols)
     for symbol in symbols:
         with suppress(Unavailable):
-            if (quote := desk.feed.quote(symbol)) and not spread_breach(quote.bid, quote.ask, limits):
+            if (quote := entry_quote(desk.feed, symbol, limits)) and not spread_breach(quote.bid, quote.ask, limits):
                 wide.remove(symbol)
     detail = f"{len(symbols) - len(wide)} of {len(symbols)} quotes are within {limits.spread_bps} bps now."
     if not wide:

@@ -14,8 +14,8 @@ from bot.core.limits import Limits
 from bot.core.market import Quote, Split, Tick
 from bot.core.money import exact
 from bot.core.policy import Universe
-from bot.gateway.buy_facts import EARNINGS_HORIZON_DAYS
 from bot.research.screen import Screen
+from bot.risk.earnings import earnings_facts
 
 
 class SharedMarket:
@@ -65,7 +65,4 @@ class SharedMarket:
         return (exact(figures["close"]), exact(figures["atr_14"])) if figures.get("atr_14") else None
 
     def _earnings(self, symbol: str) -> EarningsFacts | None:
-        if not (record := self.universe.next_earnings(symbol, self.today)):
-            return None
-        away = self.calendar.days_until(self.today, record.day, EARNINGS_HORIZON_DAYS)
-        return EarningsFacts(record.day, -1 if record.day < self.today else away, 0.0)
+        return earnings_facts(self.universe, self.calendar, symbol, self.clock.now())
