@@ -117,13 +117,15 @@ def test_a_live_desk_advances_on_the_feeds_bars_and_a_fresh_clone_verifies_it(tm
 
 def test_a_month_of_refusals_queues_a_draft_that_names_the_rule_and_changes_no_policy(tmp_path):
     prices = {symbol: rising() for symbol in ("AAA", "BBB", "CCC", "DDD")} | {"SPY": flat()}
-    desk = PaperDesk(tmp_path, write_folder(tmp_path / "data", prices, earnings=["AAA,2024-10-02"]))
+    desk = PaperDesk(tmp_path, write_folder(tmp_path / "data", prices))
+    profile = desk.root / "policy" / "profiles" / "cautious.toml"
+    profile.write_text(profile.read_text().replace("spread_bps = 35", "spread_bps = 1"))
     policy = {path: content for path, content in desk.files().items() if "policy" in path.parts}
     for day in ("02-10", "02-11", "02-18", "02-19", "02-25", "02-26"):
         desk.run(f"2025-{day}T09:35")
     desk.run("2025-03-07T17:00")
-    draft = json.loads((desk.home / "proposals" / "2025-earnings-unknown.json").read_text())
-    assert (draft["status"], "EARNINGS_UNKNOWN stopped" in draft["evidence"]) == ("DRAFT", True)
+    draft = json.loads((desk.home / "proposals" / "2025-spread.json").read_text())
+    assert (draft["status"], "SPREAD stopped" in draft["evidence"]) == ("DRAFT", True)
     assert desk.events("Reviewed")[-1]["proposals"] == [draft["title"]]
     assert policy.items() <= desk.files().items()
     bullpen("check", "--desk", desk.root).ok()

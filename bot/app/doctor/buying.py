@@ -34,15 +34,17 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
     finally:  # The calendar is worth reading even without keys.
         if desk.profile.file.trust_feed:
             gather_dates(desk)
-        dated = clear_of_earnings(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
+        question = desk.universe, desk.profile.limits, desk.calendar, desk.clock.now()
+        missing = undated(*question)
         if desk.calendar.market.has_earnings:
-            yield _earnings(desk)
+            yield _earnings(desk, missing)
+    clear = clear_of_earnings(*question)
+    dated = clear + [symbol for symbol in desk.universe.instruments if symbol not in {*clear, *missing}]
     if dated:
         yield _first_buy(desk, dated[:MAX_CANDIDATES])
 
 
-def _earnings(desk: Desk) -> Diagnosis:
-    missing = undated(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
+def _earnings(desk: Desk, missing: list[str]) -> Diagnosis:
     if not missing:
         return Diagnosis("earnings", "ok", "Every instrument that needs a date has a trusted one.")
     dated = len(missing) < len(desk.universe.instruments)
