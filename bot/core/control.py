@@ -17,12 +17,14 @@ MAX_BYTES = 100_000
 Switch = Literal["ACTIVE", "RISK_OFF", "PAUSED"]
 
 _SWITCHES: dict[str, Switch] = {squash(switch): switch for switch in get_args(Switch)}
-_KEYS = {squash(key): key for key in ("STATUS", "NOTE", "QUERY", "ACK", "RESET_HIGH_WATER")}
+_KEYS = {squash(key): key for key in ("STATUS", "NOTE", "QUERY", "ACK", "MANAGE", "RESET_HIGH_WATER")}
 # Phones and Markdown editors add bullets, bold marks and spaces, and turn two hyphens into a dash.
 _MARKS = " *_`"
 _LINE = re.compile(r"[ *_`>•+-]*+(?:\d\. )?(\w[\w -]{1,20}?)[ *_`]*[:：=](.*)")
-_NO_COLON = re.compile(r"[ *_`>•+-]*+(STATUS|ACK|RESET_HIGH_WATER|(?i:status(?= \S+$))) (?![:：=*_`])(.*)")
+_NO_COLON = re.compile(r"[ *_`>•+-]*+(STATUS|ACK|MANAGE|RESET_HIGH_WATER|(?i:status(?= \S+$))) (?![:：=*_`])(.*)")
 _COMMENT = re.compile(r"<!(--|—|–).*?((--|—|–)>|\Z)", re.DOTALL)
+_SEPARATORS = re.compile(r"[./-]")
+_SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9./-]{0,20}")
 _HIDDEN = "\0"  # Stands in for each character of a comment.
 
 
@@ -34,6 +36,7 @@ class Control(Struct, frozen=True):
     acks: tuple[tuple[str, str, int], ...] = ()  # Profile, issue, line.
     status_lines: tuple[int, ...] = ()
     problems: tuple[Problem, ...] = ()
+    handovers: tuple[tuple[str, str, int], ...] = ()  # Profile, symbol or ALL, line.
 
     def high_water_reset(self, profile: str, today: date) -> date | None:
         if not self.resets:
@@ -43,6 +46,11 @@ class Control(Struct, frozen=True):
 
     def accepts(self, profile: str, issue: str) -> bool:
         return any(name == profile and accepted == issue for name, accepted, _ in self.acks)
+
+    def hands_over(self, profile: str, symbol: str) -> bool:
+        """`BRK-B` names `BRK.B`, and `BTC/USD` names `BTC-USD`."""
+        spellings = ("ALL", _SEPARATORS.sub(".", symbol))
+        return any(name == profile and _SEPARATORS.sub(".", named) in spellings for name, named, _ in self.handovers)
 
 
 @lru_cache(maxsize=4)
@@ -69,6 +77,7 @@ def parse_control(content: bytes | None) -> Control:
         queries=tuple(value for _, value in found["QUERY"] if value),
         resets=_resets(found["RESET_HIGH_WATER"], problems),
         acks=_acks(found["ACK"], problems),
+        handovers=_handovers(found["MANAGE"], problems),
         status_lines=tuple(number for number, _ in found["STATUS"]),
         problems=tuple(problems),
     )
@@ -138,3 +147,17 @@ def _acks(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[tuple[
             remedy = "Copy the whole ACK line from the alert, such as `ACK: cautious CASH_MISMATCH-41`."
             problems.append(Problem(CONTROL_PATH, line, f"{shown(text)} is not a profile and an issue", remedy))
     return tuple(acks)
+
+
+def _handovers(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[tuple[str, str, int], ...]:
+    """Several symbols need commas, so that a remark such as `KO but not all` can hand nothing over."""
+    handovers = []
+    for line, text in lines:
+        profile, _, rest = text.partition(" #")[0].partition(" ")
+        symbols = [word.upper().strip(_MARKS + ".$") for word in rest.split(",")]
+        if all(map(_SYMBOL.fullmatch, symbols)):
+            handovers += [(profile.lower().strip(_MARKS + ",:"), symbol, line) for symbol in symbols]
+        else:
+            remedy = "Write it as `MANAGE: cautious KO`, `MANAGE: cautious KO, JNJ` or `MANAGE: cautious ALL`."
+            problems.append(Problem(CONTROL_PATH, line, f"{shown(text)} is not a profile and a symbol", remedy))
+    return tuple(handovers)

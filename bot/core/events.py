@@ -14,7 +14,7 @@ from bot.core.reviews import Period
 
 Routine = Literal["premarket", "open", "midday", "close", "weekly", "monthly"]
 # The alerts that an ACK line can settle.
-ACCEPTABLE_ISSUES = frozenset({"CASH_MISMATCH", "POSITION_MISMATCH", "FOREIGN_ORDER"})
+ACCEPTABLE_ISSUES = frozenset({"CASH_MISMATCH", "POSITION_MISMATCH", "FOREIGN_ORDER", "NOT_TRADABLE"})
 
 
 class Thesis(Struct, frozen=True):
@@ -172,6 +172,21 @@ class Filled(Event, frozen=True):
     fee: Decimal
     reason: str  # The order's purpose, `manual`, or `split` for cash in place of a fraction.
     fee_qty: Decimal = ZERO
+    by_owner: bool = False  # Version 1 never says so, and its desks go on managing what was bought by hand.
+
+
+class OwnerHolds(Event, frozen=True):
+    """So much of a position is the owner's: the account came with it, or no trade of the desk's explains it."""
+
+    symbol: str
+    qty: Decimal
+
+
+class HandedOver(Event, frozen=True):
+    """A MANAGE line gave the owner's shares to the desk."""
+
+    symbol: str
+    qty: Decimal
 
 
 class CashMoved(Event, frozen=True):
@@ -339,6 +354,8 @@ AnyEvent = (
     | CancelRequested
     | OrderEnded
     | Filled
+    | OwnerHolds
+    | HandedOver
     | CashMoved
     | SplitApplied
     | SplitMissed

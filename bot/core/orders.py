@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bot.core.market import ReorganizationKind
-from bot.core.money import CENT, ONE, ZERO, round_up
+from bot.core.money import CENT, ONE, ZERO, round_down, round_up
 
 Side = Literal["buy", "sell"]
 OrderType = Literal["limit", "market", "trailing_stop", "stop"]
@@ -33,6 +33,7 @@ class Venue(Struct, frozen=True):
     refuses_wash: bool = False  # Whether a working buy bars a market sale or a fixed stop in its symbol.
     sells_odd_lots: bool = True  # Whether a whole position can be sold when it is no multiple of the step.
     accrues_fees: bool = False  # Whether fees can leave the cash before they are listed.
+    hides_owners_holdings: bool = False  # Whether its positions are only what our own orders bought.
     resets: str = ""  # For the owner: why an account here can become another by itself.
 
 
@@ -68,6 +69,12 @@ class Position(Struct, frozen=True, omit_defaults=True):
     @property
     def is_dust(self) -> bool:
         return 0 < self.qty < self.least_qty
+
+
+def bare_qty(held: Decimal, covered: Decimal, step: Decimal, least: Decimal = ZERO) -> Decimal:
+    """What still needs a stop. Neither a fraction of a share nor a coin's dust can have a lasting one."""
+    qty = round_down(held - covered, step)
+    return qty if qty > 0 and qty >= least else ZERO
 
 
 class OrderRequest(Struct, frozen=True, omit_defaults=True):

@@ -18,8 +18,9 @@ from bot.core.events import (
     SplitMissed,
     Thesis,
 )
-from bot.core.money import ZERO
-from bot.core.orders import Purpose, Side
+from bot.core.market import MARKETS
+from bot.core.money import ONE, ZERO
+from bot.core.orders import Purpose, Side, bare_qty
 
 MAX_ATTEMPTS = 2
 YEAR = timedelta(days=365)
@@ -35,10 +36,22 @@ class Holding(Struct):
     review_date: date | None = None
     floor: Decimal | None = None  # The highest price of a stop that we gave up.
     split_missed: bool = False
+    owners_qty: Decimal = ZERO  # The part of `qty` that the desk must leave alone.
+    # The managed shares' average cost over that of all. As a ratio, it holds through any corporate action.
+    managed_cost_ratio: Decimal = ONE
 
     @property
     def average_cost(self) -> Decimal:
         return self.cost / self.qty
+
+    @property
+    def managed_qty(self) -> Decimal:
+        return self.qty - self.owners_qty
+
+    @property
+    def managed_cost(self) -> Decimal:
+        """The average cost of the managed shares, from which the loss cut is measured."""
+        return self.average_cost * self.managed_cost_ratio
 
 
 class TrackedOrder(Struct):
@@ -111,6 +124,8 @@ class Book(Struct):
     realised: Decimal = ZERO
     dividends: Decimal = ZERO
     holdings: dict[str, Holding] = field(default_factory=dict)
+    # The owner's shares in a position that a late sale of the desk's has emptied.
+    owed_to_owner: dict[str, Decimal] = field(default_factory=dict)
 
     intents: dict[str, OrderIntended] = field(default_factory=dict)  # By client id, until the outcome is known.
     orders: dict[str, TrackedOrder] = field(default_factory=dict)  # Working, by order id.
@@ -149,6 +164,13 @@ class Book(Struct):
         holding = self.holdings.get(symbol)
         return holding.qty if holding else ZERO
 
+    def owners_qty(self, symbol: str) -> Decimal:
+        holding = self.holdings.get(symbol)
+        return holding.owners_qty if holding else self.owed_to_owner.get(symbol, ZERO)
+
+    def managed_qty(self, symbol: str) -> Decimal:
+        return self.qty(symbol) - self.owners_qty(symbol)
+
     def count(self, symbol: str, purpose: Purpose) -> int:
         return self.counts.get(f"{symbol} {purpose}", 0)
 
@@ -183,8 +205,21 @@ class Book(Struct):
 
     def unfinished(self) -> bool:
         """Whether a run stopped short: an order is unresolved or working, or shares have no stop."""
-        stops = {order.symbol for order in self.orders.values() if order.purpose == "stop" and not order.cancelling}
-        covered = sum(order.qty - order.imported_qty for order in self.orders.values())
-        held = sum(holding.qty for holding in self.holdings.values())
-        working = any(order.purpose != "stop" or order.cancelling for order in self.orders.values())
-        return bool(self.intents or self.awaited or working or covered != held or stops != self.holdings.keys())
+        if self.intents or self.awaited:
+            return True
+        covered = dict.fromkeys(self.holdings, ZERO)
+        for order in self.orders.values():
+            if order.purpose != "stop" or order.cancelling or order.symbol not in covered:
+                return True
+            covered[order.symbol] += order.qty - order.imported_qty
+        return any(
+            qty != holding.managed_qty and self._needs_stop_work(symbol, holding.managed_qty, qty)
+            for (symbol, qty), holding in zip(covered.items(), self.holdings.values(), strict=True)
+        )
+
+    def _needs_stop_work(self, symbol: str, managed: Decimal, covered: Decimal) -> bool:
+        assert self.opening
+        # The ledger cannot tell what the owner's own stop covers, and no run can help what cannot be traded.
+        if self.alert("FOREIGN_ORDER", symbol) or self.alert("NOT_TRADABLE", symbol):
+            return False
+        return covered > max(managed, ZERO) or bool(bare_qty(managed, covered, MARKETS[self.opening.market].qty_step))

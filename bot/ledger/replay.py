@@ -7,7 +7,7 @@ from typing import Any
 from bot.core import events as e
 from bot.core.ids import entry_id, read_id
 from bot.core.money import ZERO
-from bot.ledger import accounting
+from bot.ledger import accounting, ownership
 from bot.ledger.book import YEAR, Alert, Attempts, Book, Holding, TrackedOrder
 
 REMEMBER = timedelta(days=10)
@@ -205,7 +205,9 @@ _HANDLERS: dict[type[e.Event], Callable[[Book, Any, e.Entry], object]] = {
     e.OrderNotPlaced: _order_not_placed,
     e.CancelRequested: _cancel_requested,
     e.OrderEnded: _order_ended,
-    e.Filled: accounting.filled,
+    e.Filled: ownership.filled,
+    e.OwnerHolds: ownership.owner_holds,
+    e.HandedOver: ownership.handed_over,
     e.CashMoved: accounting.cash_moved,
     e.SplitApplied: accounting.split_applied,
     e.SplitMissed: _split_missed,

@@ -58,6 +58,7 @@ def control_changes(old: Control, new: Control) -> Iterator[Change]:
 def _lines(control: Control) -> dict[str, Direction]:
     loosening = [f"{name}: the drawdown breaker measures from {day}." for name, day, _ in control.resets]
     loosening += [f"{name}: the broker's side of {issue} is accepted." for name, issue, _ in control.acks]
+    loosening += [f"{name}: the desk may sell your own holdings of {symbol}." for name, symbol, _ in control.handovers]
     prose = [*(f"NOTE: {note}" for note in control.notes), *(f"QUERY: {query}" for query in control.queries)]
     return {text: "other" if text in prose else "loosens" for text in (*loosening, *prose)}
 

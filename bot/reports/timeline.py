@@ -88,6 +88,15 @@ class _Teller:
         held = f" and {counted(len(event.positions), 'holding')}" if event.positions else ""
         self._add(Item("note", f"Opened on the {event.venue} paper broker with {dollars(event.cash)} in cash{held}."))
 
+    def OwnerHolds(self, event: e.OwnerHolds) -> None:
+        title = f"{plain(event.qty)} {event.symbol} are yours, and are left alone."
+        how = [("To hand them over", f"Add `MANAGE: {self._profile} {event.symbol}` to control.md.")]
+        if event.qty:
+            self._add(Item("note", title, how, event.symbol))
+
+    def HandedOver(self, event: e.HandedOver) -> None:
+        self._add(Item("note", f"You handed {plain(event.qty)} {event.symbol} over to the desk.", symbol=event.symbol))
+
     def Researched(self, event: e.Researched) -> None:
         ratings = [
             f"{f.symbol} {f.rating}" + ("" if f.confidence is None else f" ({f.confidence:.2f})")

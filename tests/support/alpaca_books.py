@@ -22,6 +22,7 @@ from tests.support.alpaca_market import (
 
 FINAL = ("filled", "canceled", "expired", "rejected", "replaced")
 STOPS = ("stop", "trailing_stop")
+BLOCKS = ("trading_blocked", "account_blocked", "trade_suspended_by_user")
 PRICE_FIELDS = ("limit_price", "stop_price", "trail_percent")
 _numbers = count(1)
 
@@ -48,6 +49,7 @@ class Order:
     cancel_at: datetime | None = None
     pieces: list | None = None
     doomed: bool = False
+    position_intent: str | None = None
 
     @property
     def left(self):
@@ -86,6 +88,8 @@ class Books(State):
         self.daily_equity = {}
         self.account_fields = {}  # Laid over the account's body. None removes a field.
         self.no_shorting = False
+        self.halted = set()  # Symbols in which nothing fills, and market orders are refused.
+        self.unlisted_positions = set()  # Symbols that the list of positions leaves out by mistake.
         self.pending_new_s = 0
         self.cancel_delay_s = 0
         self.stuck_cancels = set()  # Symbols whose cancels stay pending until they are taken out again.
@@ -212,6 +216,7 @@ class Books(State):
             qty=decimal(fields["qty"]),
             created_at=now,
             expires_at=expires,
+            position_intent=fields.get("position_intent"),
             status="pending_new" if self.market.is_open() else "accepted",
             **{name: fields[name] for name in ("symbol", "side", "type", "time_in_force")},
             **{name: decimal(fields[name]) for name in PRICE_FIELDS if name in fields},
@@ -220,6 +225,8 @@ class Books(State):
     def _check_fields(self, order):
         if order.symbol not in self.market.prices or not self.market.assets[order.symbol].get("tradable", True):
             raise Refusal(422, 42210000, f'asset "{order.symbol}" not found')
+        if order.type == "market" and order.symbol in self.halted:
+            raise Refusal(422, 42210000, f"{order.symbol} is halted, so only a limit order can be placed")
         if order.qty <= 0:
             raise Refusal(422, 40010001, "qty must be > 0")
         if order.qty % 1 and order.time_in_force != "day" and "/" not in order.symbol:
@@ -234,6 +241,10 @@ class Books(State):
 
     def _check_against_books(self, order):
         held = self.positions.get(order.symbol, 0)
+        if any(self.account_fields.get(name) for name in BLOCKS):
+            raise Refusal(403, 40310000, "account is not authorized to trade")
+        if order.position_intent == "sell_to_close" and held <= 0:
+            raise Refusal(422, 42210000, "position intent mismatch, inferred: sell_to_open, specified: sell_to_close")
         opposite = [other for other in self.open_orders(order.symbol) if other.side != order.side]
         if order.side == "sell" and held <= 0 and opposite:
             raise Refusal(403, 40310000, "cannot open a short sell while a long buy order is open")
@@ -272,16 +283,21 @@ class Books(State):
             order.status = "rejected"
         elif order.status in ("pending_new", "accepted") and self.market.is_open():
             order.status = "new"
-        if order.status in ("new", "partially_filled", "pending_cancel") and self.market.is_open():
+        if order.status in ("new", "partially_filled", "pending_cancel") and self._trades(order.symbol):
             self._trail(order)
             while order.is_open and self._is_marketable(order) and (qty := self._due(order, age_s)):
                 self._fill(order, qty, self.market.prices[order.symbol])
 
     def _is_marketable(self, order):
+        if order.symbol in self.halted:
+            return False
         price, sign = self.market.prices[order.symbol], 1 if order.side == "buy" else -1
         if order.type in STOPS:
             return bool(order.filled_qty) or sign * (price - order.stop_price) >= 0
         return order.type == "market" or sign * (order.limit_price - price) >= 0
+
+    def _trades(self, symbol):
+        return self.market.is_open() and symbol in self.market.prices
 
     def _due(self, order, age_s):
         if order.pieces is None:

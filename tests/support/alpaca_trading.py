@@ -3,7 +3,7 @@
 import uuid
 from datetime import date
 
-from tests.support.alpaca_books import PRICE_FIELDS, asset_class
+from tests.support.alpaca_books import BLOCKS, PRICE_FIELDS, asset_class
 from tests.support.alpaca_market import (
     DAY,
     NEW_YORK,
@@ -25,7 +25,10 @@ def answer(books, request):
         case "GET", "account":
             return _account(books)
         case "GET", "account", "configurations":
-            return {"no_shorting": books.no_shorting, "max_margin_multiplier": "4", "suspend_trade": False}
+            return _configuration(books)
+        case "PATCH", "account", "configurations":
+            books.no_shorting = request.json().get("no_shorting", books.no_shorting)
+            return _configuration(books)
         case "GET", "account", "activities":
             return _activities(books.visible(), query)
         case "GET", "account", "portfolio", "history":
@@ -37,7 +40,8 @@ def answer(books, request):
         case "GET", "assets", *parts:
             return _asset(books.market, "/".join(parts))
         case "GET", "positions":
-            return [_position(books.market, books.visible(), symbol) for symbol in books.visible().positions]
+            listed = [symbol for symbol in books.visible().positions if symbol not in books.unlisted_positions]
+            return [_position(books.market, books.visible(), symbol) for symbol in listed]
         case "GET", "orders":
             return _orders(books.visible(), query)
         case "GET", "orders:by_client_order_id":
@@ -61,13 +65,17 @@ def _find(state, name, value):
     raise Refusal(404, 40410000, f"order not found for {value}")
 
 
+def _configuration(books):
+    return {"no_shorting": books.no_shorting, "max_margin_multiplier": "4", "suspend_trade": False}
+
+
 def _account(books):
     state, today = books.visible(), day_of(books.market.now())
     last_equity = next((value for day, value in reversed(books.daily_equity.items()) if day < today), 0)
     body = {"id": books.id, "account_number": books.number, "status": "ACTIVE", "created_at": stamp(books.created_at)}
     body |= {"cash": str(state.cash), "equity": str(books.equity(state)), "last_equity": str(last_equity)}
     body |= {"buying_power": str(4 * books.equity(state)), "multiplier": "4", "shorting_enabled": True}
-    body |= dict.fromkeys(("trading_blocked", "account_blocked", "trade_suspended_by_user"), False)
+    body |= dict.fromkeys(BLOCKS, False)
     return {name: value for name, value in (body | books.account_fields).items() if value is not None}
 
 

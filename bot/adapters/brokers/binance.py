@@ -24,6 +24,7 @@ VENUE = Venue(
     read_lag_s=15,
     cancel_wait_s=30,  # A slow cancel and a lagging read can come together.
     sells_odd_lots=False,
+    hides_owners_holdings=True,
     resets="Binance wipes its testnet about once a month, and a wiped account counts as another.",
 )
 

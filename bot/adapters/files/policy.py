@@ -85,7 +85,7 @@ def check_desk(root: Path) -> tuple[Policy | None, list[Problem]]:
         names = [_name(label) for label in _profile_files(root, [])]
         strangers = [
             Problem(control.CONTROL_PATH, line, f"there is no profile named {shown(name)}", suggest(name, names))
-            for name, _, line in (*switch.resets, *switch.acks)
+            for name, _, line in (*switch.resets, *switch.acks, *switch.handovers)
             if names and name not in names
         ]
         problems += sorted([*switch.problems, *strangers], key=lambda problem: problem.line)
