@@ -1,4 +1,4 @@
-"""The forge on GitHub, through PyGithub, which is imported only when a request is made.
+"""GitHub, through PyGithub, which is imported only when a request is made.
 
 PyGithub's own retry would send a POST again after a 5xx, so only reads are retried. What a lost answer may have
 created is found again by its marker or its branch.
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from bot.adapters.secrets import REDACTED, excerpt, redact, require, secret
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
-from bot.core.notify import MAX_BODY, ChangedFile, OwnComment, PullRequest, Ticket
+from bot.core.notify import MAX_BODY, ChangedFile, GitHubIssue, OwnComment, PullRequest
 
 if TYPE_CHECKING:
     from github import Github
@@ -34,15 +34,15 @@ _MARKER = re.compile(r"<!-- bullpen:(\S+) -->")
 _CUT = "\n\n*The rest is cut off at GitHub's limit.*"
 
 
-def github_from(env: Mapping[str, str] = os.environ) -> GitHub | None:
+def github_from(env: Mapping[str, str] = os.environ) -> GitHubClient | None:
     """The repository that Actions, or the owner's shell, names. None without both a token and a repository."""
     if not all(secret(name, env) for name in NAMES):
         return None
     token, repository = require(NAMES, env)
-    return GitHub(token, repository, secret("GITHUB_API_URL", env))
+    return GitHubClient(token, repository, secret("GITHUB_API_URL", env))
 
 
-class GitHub:
+class GitHubClient:
     def __init__(self, token: str, repository: str, api_url: str | None = None) -> None:
         self._token, self._name = token, repository
         self._api_url = (api_url or "https://api.github.com").rstrip("/")
@@ -95,22 +95,22 @@ class GitHub:
             found = self._own(self._repo.get_issue(number).get_comments(), key)
             return OwnComment(found.body, found.updated_at) if found else None
 
-    def tickets(self) -> Sequence[Ticket]:
+    def issues(self) -> Sequence[GitHubIssue]:
         with self._reading("the issues"):
             issues = self._repo.get_issues(state="open", direction="asc")
-            return [_ticket(issue) for issue in issues if _key(issue.body) and self._is_me(issue.user.login)]
+            return [_issue(issue) for issue in issues if _key(issue.body) and self._is_me(issue.user.login)]
 
-    def open_ticket(self, key: str, title: str, body: str) -> Ticket:
+    def open_issue(self, key: str, title: str, body: str) -> GitHubIssue:
         with self._writing("open an issue"):
-            return _ticket(self._repo.create_issue(redact(title), _marked(key, body)))
+            return _issue(self._repo.create_issue(redact(title), _marked(key, body)))
 
-    def edit_ticket(self, ticket: Ticket, body: str, *, close: bool = False) -> None:
-        with self._writing(f"edit #{ticket.number}"):
-            issue = self._repo.get_issue(ticket.number)
+    def edit_issue(self, issue: GitHubIssue, body: str, *, close: bool = False) -> None:
+        with self._writing(f"edit #{issue.number}"):
+            issue = self._repo.get_issue(issue.number)
             if close:
-                issue.edit(body=_marked(ticket.key, body), state="closed", state_reason="completed")
-            elif redact(body).strip() != ticket.body:
-                issue.edit(body=_marked(ticket.key, body))
+                issue.edit(body=_marked(issue.key, body), state="closed", state_reason="completed")
+            elif redact(body).strip() != issue.body:
+                issue.edit(body=_marked(issue.key, body))
 
     def pull(self, number: int) -> PullRequest:
         with self._reading(f"#{number}"):
@@ -289,12 +289,12 @@ def _fitted(body: str) -> str:
     return body if len(body) <= MAX_BODY else body[: MAX_BODY - len(_CUT)] + _CUT
 
 
-def _ticket(issue: Issue) -> Ticket:
+def _issue(issue: Issue) -> GitHubIssue:
     body = (issue.body or "").partition("\n")[2].strip()
-    return Ticket(issue.number, _key(issue.body) or "", issue.title, body, issue.state == "open", issue.html_url)
+    return GitHubIssue(issue.number, _key(issue.body) or "", issue.title, body, issue.state == "open", issue.html_url)
 
 
-class GitHubSettings(GitHub):
+class GitHubSettings(GitHubClient):
     def secret_names(self) -> set[str]:
         with self._reading("the names of the secrets"):
             return {each.name for each in self._repo.get_secrets()}

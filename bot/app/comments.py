@@ -12,7 +12,7 @@ from bot.adapters.github import NAMES, github_from
 from bot.adapters.stores.git import open_store
 from bot.core.control import CONTROL_PATH, Switch, parse_control, with_switch
 from bot.core.errors import BadInput, BullpenError
-from bot.core.notify import Forge
+from bot.core.notify import GitHub
 from bot.publish.commands import Comment, approve, command_of, reject
 from bot.reports.markdown import escape
 
@@ -45,9 +45,9 @@ class _Event(Struct):
     comment: _Comment
 
 
-def require_forge() -> Forge:
-    if forge := github_from():
-        return forge
+def require_github() -> GitHub:
+    if github := github_from():
+        return github
     raise BadInput(f"This command needs {' and '.join(NAMES)}.")
 
 
@@ -66,21 +66,21 @@ def event_comment() -> Comment:
     )
 
 
-def carry_out(root: Path, forge: Forge, comment: Comment, status: Callable[[], str]) -> str | None:
+def carry_out(root: Path, github: GitHub, comment: Comment, status: Callable[[], str]) -> str | None:
     """Returns the reply. A comment that has one is done, so a re-run of an old job does nothing."""
     key = f"reply:{comment.id}"
-    if not (command := command_of(forge, comment)) or forge.own_comment(comment.number, key):
+    if not (command := command_of(github, comment)) or github.own_comment(comment.number, key):
         return None
     try:
-        reply = _reply(root, forge, comment, command, status)
+        reply = _reply(root, github, comment, command, status)
     except BullpenError as error:
-        forge.comment(comment.number, f"failed:{comment.id}", f"⚠️ `/{command}` **failed**. {escape(str(error))}")
+        github.comment(comment.number, f"failed:{comment.id}", f"⚠️ `/{command}` **failed**. {escape(str(error))}")
         raise
-    forge.comment(comment.number, key, reply)
+    github.comment(comment.number, key, reply)
     return reply
 
 
-def _reply(root: Path, forge: Forge, comment: Comment, command: str, status: Callable[[], str]) -> str:
+def _reply(root: Path, github: GitHub, comment: Comment, command: str, status: Callable[[], str]) -> str:
     if command == "status":
         return status()
     if command.startswith("halt"):
@@ -88,7 +88,7 @@ def _reply(root: Path, forge: Forge, comment: Comment, command: str, status: Cal
         return f"The switch is **{switch}**. {MEANINGS[switch]} To resume, edit `memory/control.md`."
     if not comment.on_pull:
         return f"`/{command}` works on a pull request, and this is an issue."
-    return approve(forge, comment) if command == "approve" else reject(forge, comment)
+    return approve(github, comment) if command == "approve" else reject(github, comment)
 
 
 def halt_desk(root: Path, *, pause: bool) -> Switch:

@@ -13,7 +13,7 @@ from bot.app.venues import venue_of, why_quiet
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Routine
 from bot.core.text import shown
-from bot.publish.failures import is_stuck
+from bot.publish.context import is_stuck
 from bot.publish.outbox import read_outbox
 from bot.routines.desk import Desk
 from bot.routines.wake import is_idle

@@ -18,10 +18,10 @@ from bot.adapters.stores.git import open_store
 from bot.app.desks import open_desk
 from bot.app.profiles import require_desk
 from bot.core.errors import BadInput, BullpenError, NotStored, Unavailable
-from bot.core.notify import Forge, PullRequest
+from bot.core.notify import GitHub, PullRequest
 from bot.core.text import one_line, without_controls
 from bot.publish.calendar import offer_calendar, proposal
-from bot.publish.post import Post
+from bot.publish.context import Publisher
 from bot.publish.step import publish
 from bot.reports.markdown import escape, render_day
 from bot.reports.timeline import timeline
@@ -48,13 +48,13 @@ def noting_failure(root: Path, profile: str, step: str | None, opener: Opener) -
         remember_failure(root, profile, [str(error) if expected else f"Bullpen crashed: {type(error).__name__}."])
         if step is None:
             with suppress(BullpenError):  # The first failure is the one to report.
-                post = publish_step(root, profile, opener)
-                for line in (*post.warnings, *post.failures):
+                publisher = publish_step(root, profile, opener)
+                for line in (*publisher.warnings, *publisher.failures):
                     log.warning("%s", line)
         raise
 
 
-def publish_step(root: Path, profile: str, opener: Opener) -> Post:
+def publish_step(root: Path, profile: str, opener: Opener) -> Publisher:
     require_desk(root)
     name, causes, desk = profile.lower(), take_causes(root, profile), None
     unreadable: list[str] = []
@@ -71,7 +71,7 @@ def publish_step(root: Path, profile: str, opener: Opener) -> Post:
     if status != "success" and not causes:
         causes = ["The job was cancelled or ran out of time." if status == "cancelled" else "See the job's log."]
     clock = desk.clock if desk else BrokerClock(root)
-    post = Post(
+    publisher = Publisher(
         name,
         desk,
         lambda: open_store(root, BrokerClock(root), [f"{outbox_folder(name)}/"]),
@@ -80,20 +80,20 @@ def publish_step(root: Path, profile: str, opener: Opener) -> Post:
         causes,
         _run_url(),
     )
-    _connect(post)
-    publish(post)
+    _connect(publisher)
+    publish(publisher)
     # A run that failed stays silent, so the monitor also fires for a desk that can do nothing else to say so.
-    if desk and desk.ledger.book.opening and not causes and not post.failures:
+    if desk and desk.ledger.book.opening and not causes and not publisher.failures:
         try:
-            post.said += ["Sent the heartbeat."] if heartbeat.beat(clock) else []
+            publisher.said += ["Sent the heartbeat."] if heartbeat.beat(clock) else []
         except Unavailable as error:
-            post.warnings.append(f"{error}.")
-    _write_summary(post)
-    post.failures += unreadable
-    return post
+            publisher.warnings.append(f"{error}.")
+    _write_summary(publisher)
+    publisher.failures += unreadable
+    return publisher
 
 
-def open_first_calendar(root: Path, forge: Forge, profile: str) -> PullRequest | None:
+def open_first_calendar(root: Path, github: GitHub, profile: str) -> PullRequest | None:
     """For set-up: asks the feed now, and opens or updates the pull request. None when no date is needed."""
     desk = open_desk(root, profile, read_only=True)
     if desk.problems:
@@ -102,22 +102,22 @@ def open_first_calendar(root: Path, forge: Forge, profile: str) -> PullRequest |
     assert desk.services.earnings
     if not (answers := ask(desk, desk.services.earnings, stocks(desk))) and stocks(desk):
         raise Unavailable("Finnhub gave no earnings dates. Check FINNHUB_API_KEY.")
-    return offer_calendar(forge, proposal(desk, answers, partial(with_dates, root)))[0]
+    return offer_calendar(github, proposal(desk, answers, partial(with_dates, root)))[0]
 
 
-def _connect(post: Post) -> None:
+def _connect(publisher: Publisher) -> None:
     try:
-        post.messenger = telegram.telegram_from(post.clock)
+        publisher.messenger = telegram.telegram_from(publisher.clock)
         # A workflow passes them even when they do not exist. In a shell without them, the owner is watching.
-        if post.causes and not post.messenger and any(name in os.environ for name in telegram.NAMES):
+        if publisher.causes and not publisher.messenger and any(name in os.environ for name in telegram.NAMES):
             off = " and ".join(telegram.NAMES)
-            post.warnings.append(f"Nobody was told of the failure on Telegram: {off} are missing or empty.")
+            publisher.warnings.append(f"Nobody was told of the failure on Telegram: {off} are missing or empty.")
     except BadSecrets as error:
-        post.failures.append(str(error))
+        publisher.failures.append(str(error))
     try:
-        post.forge = github_from()
+        publisher.github = github_from()
     except BadSecrets as error:
-        post.failures.append(str(error))
+        publisher.failures.append(str(error))
 
 
 def _run_url() -> str:
@@ -125,19 +125,19 @@ def _run_url() -> str:
     return f"{server}/{repository}/actions/runs/{run}" if server and repository and run else ""
 
 
-def _write_summary(post: Post) -> None:
+def _write_summary(publisher: Publisher) -> None:
     if not secret("GITHUB_STEP_SUMMARY"):
         return
-    troubles = [*post.causes, *post.failures, *post.warnings]
-    parts = [f"# {post.profile}", "\n".join(f"- ❌ {escape(trouble)}" for trouble in troubles)]
-    if (desk := post.desk) and (book := desk.ledger.book).opening:
+    troubles = [*publisher.causes, *publisher.failures, *publisher.warnings]
+    parts = [f"# {publisher.profile}", "\n".join(f"- ❌ {escape(trouble)}" for trouble in troubles)]
+    if (desk := publisher.desk) and (book := desk.ledger.book).opening:
         entries = [entry for month in desk.ledger.months.values() for entry in month]
         parts += [
             "\n".join(f"- ⚠️ **{escape(alert.code)}:** {escape(alert.text)}" for alert in book.alerts.values()),
-            *map(render_day, timeline(entries, desk.calendar, post.profile)[-1:]),
+            *map(render_day, timeline(entries, desk.calendar, publisher.profile)[-1:]),
             next_routine(desk.timetable.next_due(book, desk.clock.now()), desk.calendar),
         ]
-    parts.append("\n".join(f"- {without_controls(redact(line))}" for line in post.said))
+    parts.append("\n".join(f"- {without_controls(redact(line))}" for line in publisher.said))
     add_to_summary("\n\n".join(filter(None, parts)))
 
 

@@ -19,11 +19,11 @@ from bot.core.money import plain
 from bot.core.notify import ChangedFile, PullRequest
 from bot.core.plan import Buy, Exit, Intent, Plan
 from bot.publish.policy_changes import control_changes, policy_changes, rejudge
-from bot.publish.pull_requests import paper_of, trespasses
+from bot.publish.pull_requests import submitted_file, trespasses
 from bot.reports.markdown import escape
 from bot.reports.preview import MAX_ROWS, Change, Preview, render_preview
 
-STEERING_PATHS = ("policy", CONTROL_PATH)
+OWNER_PATHS = ("policy", CONTROL_PATH)
 MAX_FILES, MAX_BYTES = 200, 20_000_000
 
 
@@ -47,31 +47,31 @@ def check_pull(root: Path, pull: PullRequest, files: Sequence[ChangedFile], merg
     checked, paths = Checked(head, problems=trespasses(pull, files)), list(repository.changes(base, merge))
     if checked.problems:
         return checked
-    papers = [path for path in paths if (paper := paper_of(path)) and paper[1] != "proposals"]
-    steering = [path for path in paths if path.startswith("policy/") or path in STEERING_PATHS]
+    documents = [path for path in paths if (found := submitted_file(path)) and found[1] != "proposals"]
+    edited = [path for path in paths if path.startswith("policy/") or path in OWNER_PATHS]
     try:
-        if steering:
-            with files_of(repository, base, STEERING_PATHS) as old, files_of(repository, merge, STEERING_PATHS) as new:
+        if edited:
+            with files_of(repository, base, OWNER_PATHS) as old, files_of(repository, merge, OWNER_PATHS) as new:
                 checked.sections.append(render_preview(compare(root, old, new)))
-        if papers:
-            with files_of(repository, merge, papers) as folder:
-                checked.sections += [_paper(root, path, (folder / path).read_bytes()) for path in papers]
+        if documents:
+            with files_of(repository, merge, documents) as folder:
+                checked.sections += [_document(root, path, (folder / path).read_bytes()) for path in documents]
     except BadInput as error:
         checked.problems = error.problems
-    previewed = [*papers, *(path for path in steering if path.endswith((".toml", ".csv", *STEERING_PATHS)))]
+    previewed = [*documents, *(path for path in edited if path.endswith((".toml", ".csv", *OWNER_PATHS)))]
     checked.other_paths = [path for path in paths if path not in previewed]
     return checked
 
 
-def _paper(root: Path, path: str, content: bytes) -> str:
+def _document(root: Path, path: str, content: bytes) -> str:
     _, profile, folder, _ = path.split("/")
-    paper = read_document(Plan, content, path) if folder == "plans" else read_document(Packet, content, path)
-    if profile not in profile_names(root)[0] or path != f"memory/{paper.profile}/{folder}/{paper.id}.json":
+    document = read_document(Plan, content, path) if folder == "plans" else read_document(Packet, content, path)
+    if profile not in profile_names(root)[0] or path != f"memory/{document.profile}/{folder}/{document.id}.json":
         cause = "its place is not that of its profile and id on this desk"
         raise BadInput(Problem(path, 0, cause, "Hand it in with `bullpen plan submit`."))
-    if isinstance(paper, Packet):
-        return _listed(f"Packet {paper.id} of {escape(profile)}", [study.symbol for study in paper.studies])
-    return _listed(f"Plan {paper.id} of {escape(profile)}", list(map(_intent, paper.intents)))
+    if isinstance(document, Packet):
+        return _listed(f"Packet {document.id} of {escape(profile)}", [study.symbol for study in document.studies])
+    return _listed(f"Plan {document.id} of {escape(profile)}", list(map(_intent, document.intents)))
 
 
 def _intent(intent: Intent) -> str:

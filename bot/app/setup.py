@@ -77,6 +77,6 @@ def trust_the_feed(root: Path, profiles: Sequence[Profile]) -> None:
 def propose_dates(root: Path, profiles: Sequence[Profile]) -> PullRequest | None:
     """The pull request that is open afterwards. Without the keys for it, the checks say what to do instead."""
     reviewed = [profile for profile in profiles if profile.market.has_earnings and not profile.file.trust_feed]
-    if reviewed and secret("FINNHUB_API_KEY") and (forge := github_from()):
-        return open_first_calendar(root, forge, reviewed[0].name)
+    if reviewed and secret("FINNHUB_API_KEY") and (github := github_from()):
+        return open_first_calendar(root, github, reviewed[0].name)
     return None

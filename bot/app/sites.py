@@ -71,7 +71,7 @@ def _read_site(root: Path) -> Site:
 
 def _read_record(root: Path, profile: Profile, universe: Universe, now: datetime) -> Record:
     store, name = FolderStore(root), profile.name
-    replayed, published, papers = History(store, name).whole(), read_published(store, name), PlanStore(store, name)
+    replayed, published, plans = History(store, name).whole(), read_published(store, name), PlanStore(store, name)
     book, timetable = replayed.book, Timetable(Calendar(profile.market), profile.file.delay_min)
     is_live = book.opening and not book.opening.label and profile.file.enabled
     return Record(
@@ -80,7 +80,7 @@ def _read_record(root: Path, profile: Profile, universe: Universe, now: datetime
         book=book,
         entries=list(replayed.entries()),
         sectors=universe.sectors() | (published.sectors if published else {}),
-        read_packet=lambda packet_id: store.read(papers.path("packets", packet_id)),
+        read_packet=lambda packet_id: store.read(plans.path("packets", packet_id)),
         close_due=timetable.upcoming("close", book, now).due if is_live else None,
     )
 

@@ -1,4 +1,4 @@
-"""How the desk reaches people: the forge that hosts its repository, and a messenger. Adapters implement these.
+"""How the desk reaches people: GitHub, which hosts its repository, and a messenger. Adapters implement these.
 
 A read that fails raises Unavailable. A write is sent once, and raises Rejected or OutcomeUnknown.
 """
@@ -13,7 +13,7 @@ MAX_BODY = 65_536  # Characters in a comment, an issue or a pull request.
 MAX_MESSAGE = 4096  # UTF-16 units in a message, without its markup.
 
 
-class Ticket(Struct, frozen=True):
+class GitHubIssue(Struct, frozen=True):
     """An issue that the bot opened."""
 
     number: int
@@ -50,7 +50,7 @@ class ChangedFile(Struct, frozen=True):
     previous_path: str | None = None
 
 
-class Forge(Protocol):
+class GitHub(Protocol):
     """A `key` names a comment or an issue through a hidden marker, which counts only in what the bot itself wrote."""
 
     def default_branch(self) -> str: ...
@@ -72,12 +72,12 @@ class Forge(Protocol):
 
     def own_comment(self, number: int, key: str) -> OwnComment | None: ...
 
-    def tickets(self) -> Sequence[Ticket]:
+    def issues(self) -> Sequence[GitHubIssue]:
         """The open ones, oldest first."""
 
-    def open_ticket(self, key: str, title: str, body: str) -> Ticket: ...
+    def open_issue(self, key: str, title: str, body: str) -> GitHubIssue: ...
 
-    def edit_ticket(self, ticket: Ticket, body: str, *, close: bool = False) -> None: ...
+    def edit_issue(self, issue: GitHubIssue, body: str, *, close: bool = False) -> None: ...
 
     def pull(self, number: int) -> PullRequest: ...
 

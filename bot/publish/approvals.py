@@ -6,10 +6,10 @@ import msgspec
 
 from bot.core.events import PlanVetoed
 from bot.core.evidence import Packet
-from bot.core.notify import Forge, PullRequest
+from bot.core.notify import GitHub, PullRequest
 from bot.core.plan import Plan
+from bot.publish.context import Publisher, open_pull
 from bot.publish.outbox import Review
-from bot.publish.post import Post, open_pull
 from bot.publish.pull_requests import rejected_by, show
 from bot.reports.comments import intent_reason, intent_words, review_body
 from bot.routines.approval import Veto, deadline, local_time, veto_folder
@@ -20,51 +20,57 @@ def branch_of(profile: str, plan_id: str) -> str:
     return f"bullpen/plan/{profile}/{plan_id}"
 
 
-def unsettled(post: Post, desk: Desk) -> list[str]:
+def unsettled(publisher: Publisher, desk: Desk) -> list[str]:
     """The plans that have yet to be offered, or whose pull request was open when last seen."""
-    reviews = post.outbox.reviews
-    new = [each for each in desk.plan_store.pending_ids() if each not in reviews and post.is_recent(each)]
+    reviews = publisher.outbox.reviews
+    new = [each for each in desk.plan_store.pending_ids() if each not in reviews and publisher.is_recent(each)]
     return [*(plan_id for plan_id, review in reviews.items() if not review.settled), *new]
 
 
-def tend_review(post: Post, desk: Desk, forge: Forge, plan_id: str) -> None:
-    reviews, branch = post.outbox.reviews, branch_of(post.profile, plan_id)
+def tend_review(publisher: Publisher, desk: Desk, github: GitHub, plan_id: str) -> None:
+    reviews, branch = publisher.outbox.reviews, branch_of(publisher.profile, plan_id)
     plan, packet = desk.plan_store.plan(plan_id, pending=True), desk.plan_store.packet(plan_id)
-    pull = forge.pull(reviews[plan_id].pull) if plan_id in reviews else forge.pull_from(branch)
+    pull = github.pull(reviews[plan_id].pull) if plan_id in reviews else github.pull_from(branch)
     due = deadline(desk, packet, plan.day) if plan and packet else None
     if plan and packet and due and due > desk.clock.now():
-        pull = pull or _offer(desk, forge, plan, packet, due)
+        pull = pull or _offer(desk, github, plan, packet, due)
         if pull.open and plan_id not in reviews:
             lines = [f"{intent_words(intent)}. {intent_reason(intent)}" for intent in plan.intents]
-            post.notify(f"📝 Plan {plan_id} waits for you until {local_time(desk, due)}", lines, pull.url)
-            post.said.append(f"Offered plan {plan_id} at {pull.url}")
+            publisher.notify(f"📝 Plan {plan_id} waits for you until {local_time(desk, due)}", lines, pull.url)
+            publisher.said.append(f"Offered plan {plan_id} at {pull.url}")
         if pull.open:
             reviews[plan_id] = Review(pull.number)
             return
     if pull:
-        _settle(post, desk, forge, pull, plan_id, plan, due)
-        forge.delete_branch(branch)
+        _settle(publisher, desk, github, pull, plan_id, plan, due)
+        github.delete_branch(branch)
     elif due and not desk.plan_store.plan(plan_id):
-        post.notify(f"Plan {plan_id} expired before it could be offered for review")
+        publisher.notify(f"Plan {plan_id} expired before it could be offered for review")
     reviews[plan_id] = Review(pull.number if pull else 0, settled=True)
-    for old in [each for each, review in reviews.items() if review.settled and not post.is_recent(each)]:
+    for old in [each for each, review in reviews.items() if review.settled and not publisher.is_recent(each)]:
         del reviews[old]
 
 
-def _offer(desk: Desk, forge: Forge, plan: Plan, packet: Packet, due: datetime) -> PullRequest:
+def _offer(desk: Desk, github: GitHub, plan: Plan, packet: Packet, due: datetime) -> PullRequest:
     """The packet is on main already, so the plan's file is all that a merge changes."""
-    name, papers = desk.profile.name, desk.plan_store
-    content = desk.store.read(papers.path("pending", plan.id)) or b""
+    name, plans = desk.profile.name, desk.plan_store
+    content = desk.store.read(plans.path("pending", plan.id)) or b""
     branch, title = branch_of(name, plan.id), f"{name}: plan {plan.id}"
-    commit = forge.put_branch(branch, {papers.path("plans", plan.id): content.decode()}, title)
+    commit = github.put_branch(branch, {plans.path("plans", plan.id): content.decode()}, title)
     until = local_time(desk, due)
-    pull = open_pull(forge, branch, f"{title}, until {until}", review_body(plan, packet, until))
-    show(forge, pull.number, "This adds only the plan above.", commit)
+    pull = open_pull(github, branch, f"{title}, until {until}", review_body(plan, packet, until))
+    show(github, pull.number, "This adds only the plan above.", commit)
     return pull
 
 
 def _settle(
-    post: Post, desk: Desk, forge: Forge, pull: PullRequest, plan_id: str, plan: Plan | None, due: datetime | None
+    publisher: Publisher,
+    desk: Desk,
+    github: GitHub,
+    pull: PullRequest,
+    plan_id: str,
+    plan: Plan | None,
+    due: datetime | None,
 ) -> None:
     if plan is None or due is None:
         outcome = "" if pull.merged_at else "This plan or its packet is no longer on the default branch."
@@ -73,19 +79,21 @@ def _settle(
         late = f"This was merged at {merged}, after its packet expired at {expired}, so it makes no order."
         outcome = late if pull.merged_at > due else ""
     elif pull.closed_at and pull.closed_at <= due:
-        by = forge.closed_by(pull.number) or rejected_by(forge, pull.number) or "a /reject comment"
-        _hand_over_veto(post, plan, by)
+        by = github.closed_by(pull.number) or rejected_by(github, pull.number) or "a /reject comment"
+        _hand_over_veto(publisher, plan, by)
         outcome = "This plan is vetoed, and the ledger will say so. Stops and exits go on."
     else:
         outcome = f"This plan expired unapproved at {local_time(desk, due)}, and makes no order."
     if outcome:
-        forge.comment(pull.number, "outcome", outcome)
-        post.said.append(f"{pull.url}: {outcome}")
+        github.comment(pull.number, "outcome", outcome)
+        publisher.said.append(f"{pull.url}: {outcome}")
     if pull.open:
-        forge.close_pull(pull.number)
-        post.notify(f"Plan {plan_id} was not approved in time", url=pull.url)
+        github.close_pull(pull.number)
+        publisher.notify(f"Plan {plan_id} was not approved in time", url=pull.url)
 
 
-def _hand_over_veto(post: Post, plan: Plan, by: str) -> None:
+def _hand_over_veto(publisher: Publisher, plan: Plan, by: str) -> None:
     event = PlanVetoed(plan.day, plan.id, by, tuple((intent.symbol, intent.action) for intent in plan.intents))
-    post.store.write(f"{veto_folder(post.profile)}/{plan.id}.json", msgspec.json.encode(Veto(1, event)) + b"\n")
+    publisher.store.write(
+        f"{veto_folder(publisher.profile)}/{plan.id}.json", msgspec.json.encode(Veto(1, event)) + b"\n"
+    )

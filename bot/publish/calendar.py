@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 
-from bot.core.notify import Forge, PullRequest
+from bot.core.notify import GitHub, PullRequest
+from bot.publish.context import Publisher, open_pull
 from bot.publish.outbox import fingerprint
-from bot.publish.post import Post, open_pull
 from bot.publish.pull_requests import show
 from bot.reports.calendar import Records, calendar_body
 from bot.routines.desk import Desk
@@ -33,39 +33,39 @@ def proposal(desk: Desk, answers: Mapping[str, FeedDate], with_dates: Callable[[
     return CalendarUpdate(with_dates(revised), calendar_body(current, current | revised))
 
 
-def changed_proposal(post: Post, desk: Desk) -> CalendarUpdate | None:
+def changed_proposal(publisher: Publisher, desk: Desk) -> CalendarUpdate | None:
     """None while it is what was last proposed, so a pull request that the owner closed stays closed until then."""
     if desk.profile.file.trust_feed or desk.on_recorded_prices or desk.problems or not desk.profile.market.has_earnings:
         return None
-    found = proposal(desk, gathered(desk), post.with_dates)
-    return found if fingerprint(found.content) != post.outbox.calendar else None
+    found = proposal(desk, gathered(desk), publisher.with_dates)
+    return found if fingerprint(found.content) != publisher.outbox.calendar else None
 
 
-def tend_calendar_pull(post: Post, desk: Desk, forge: Forge) -> None:
-    if found := changed_proposal(post, desk):
-        pull, is_new = offer_calendar(forge, found)
-        post.outbox.calendar = fingerprint(found.content)
+def tend_calendar_pull(publisher: Publisher, desk: Desk, github: GitHub) -> None:
+    if found := changed_proposal(publisher, desk):
+        pull, is_new = offer_calendar(github, found)
+        publisher.outbox.calendar = fingerprint(found.content)
         if pull:
-            post.said.append(f"Proposed earnings dates at {pull.url}")
+            publisher.said.append(f"Proposed earnings dates at {pull.url}")
         if pull and is_new:
-            post.notify("📅 New earnings dates wait for your merge", url=pull.url)
+            publisher.notify("📅 New earnings dates wait for your merge", url=pull.url)
 
 
-def offer_calendar(forge: Forge, found: CalendarUpdate) -> tuple[PullRequest | None, bool]:
+def offer_calendar(github: GitHub, found: CalendarUpdate) -> tuple[PullRequest | None, bool]:
     """The pull request that is open afterwards, and whether it is a new one."""
-    pull = forge.pull_from(BRANCH)
+    pull = github.pull_from(BRANCH)
     pull = pull if pull and pull.open else None
     if not found.content:
         if pull:
-            forge.close_pull(pull.number)
+            github.close_pull(pull.number)
         return None, False
     commit, is_new = None, pull is None
-    if not pull or forge.file(PATH, pull.head_sha) != found.content.encode():
-        commit = forge.put_branch(BRANCH, {PATH: found.content}, TITLE)
+    if not pull or github.file(PATH, pull.head_sha) != found.content.encode():
+        commit = github.put_branch(BRANCH, {PATH: found.content}, TITLE)
     if not pull:
-        pull = open_pull(forge, BRANCH, TITLE, found.body)
+        pull = open_pull(github, BRANCH, TITLE, found.body)
     elif pull.body != found.body:
-        forge.edit_pull(pull.number, TITLE, found.body)
+        github.edit_pull(pull.number, TITLE, found.body)
     if commit:
-        show(forge, pull.number, f"This changes only `{PATH}`, as described above.", commit)
+        show(github, pull.number, f"This changes only `{PATH}`, as described above.", commit)
     return pull, is_new

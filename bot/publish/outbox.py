@@ -20,10 +20,10 @@ from bot.routines.approval import outbox_folder
 
 log = logging.getLogger(__name__)
 
-MOST_LETTERS = 20  # What Telegram lets a bot send to a group in a minute.
+MOST_MESSAGES = 20  # What Telegram lets a bot send to a group in a minute.
 
 
-class Letter(Struct):
+class QueuedMessage(Struct):
     number: int
     spans: list[Span]
     doubts: int = 0  # How often it was sent with no answer.
@@ -44,10 +44,10 @@ class FailedRun(Struct):
 
 class Outbox(Struct, omit_defaults=True):
     version: Literal[1]
-    told: int = 0  # The last ledger event that has been made into letters.
+    told: int = 0  # The last ledger event that has been made into messages.
     told_at: datetime | None = None  # Its time.
     numbered: int = 0
-    letters: list[Letter] = field(default_factory=list)
+    messages: list[QueuedMessage] = field(default_factory=list, name="letters")
     dropped: int = 0
     said_on: dict[str, date] = field(default_factory=dict)  # Today's complaints, by fingerprint.
     failure: FailedRun | None = None
@@ -60,9 +60,9 @@ class Outbox(Struct, omit_defaults=True):
     def enqueue(self, lines: Iterable[Line]) -> None:
         for spans in split(lines):
             self.numbered += 1
-            self.letters.append(Letter(self.numbered, spans))
-        self.dropped += len(self.letters[:-MOST_LETTERS])
-        del self.letters[:-MOST_LETTERS]
+            self.messages.append(QueuedMessage(self.numbered, spans))
+        self.dropped += len(self.messages[:-MOST_MESSAGES])
+        del self.messages[:-MOST_MESSAGES]
 
 
 def fingerprint(text: str) -> str:

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from bot.core.calendar import DAY
 from bot.core.errors import BadInput
 from bot.core.events import Entry, PlanAdopted
-from bot.core.notify import Forge
+from bot.core.notify import GitHub
+from bot.publish.context import Publisher
 from bot.publish.outbox import fingerprint
-from bot.publish.post import Post
 from bot.reports.comments import plan_comment, verdict_comment
 from bot.reports.timeline import Item, timeline
 from bot.routines.desk import Desk
@@ -20,27 +20,27 @@ STANDING_ISSUE = (
 )
 
 
-def post_plans(post: Post, desk: Desk, forge: Forge) -> None:
+def post_plans(publisher: Publisher, desk: Desk, github: GitHub) -> None:
     """A plan that was reviewed gets its verdicts on its pull request, and any other goes on the standing issue."""
-    outbox = post.outbox
-    outbox.plans = {plan_id: mark for plan_id, mark in outbox.plans.items() if post.is_recent(plan_id)}
-    for adopted, entries in _adoptions(post, desk):
+    outbox = publisher.outbox
+    outbox.plans = {plan_id: mark for plan_id, mark in outbox.plans.items() if publisher.is_recent(plan_id)}
+    for adopted, entries in _adoptions(publisher, desk):
         plan_id, verdicts = adopted.plan_id, _verdicts(desk, adopted, entries)
         pull = review.pull if (review := outbox.reviews.get(plan_id)) else 0
         body = verdict_comment(verdicts) if pull else _whole_plan(desk, plan_id, verdicts)
         if body and fingerprint(body) != outbox.plans.get(plan_id):
-            number = pull or _standing_issue(post, forge)
-            url = forge.comment(number, f"plan:{post.profile}:{plan_id}", body, since=entries[0].at - DAY)
+            number = pull or _standing_issue(publisher, github)
+            url = github.comment(number, f"plan:{publisher.profile}:{plan_id}", body, since=entries[0].at - DAY)
             outbox.plans[plan_id] = fingerprint(body)
-            post.said.append(f"Posted plan {plan_id} at {url}")
+            publisher.said.append(f"Posted plan {plan_id} at {url}")
 
 
-def _adoptions(post: Post, desk: Desk) -> Iterator[tuple[PlanAdopted, list[Entry]]]:
+def _adoptions(publisher: Publisher, desk: Desk) -> Iterator[tuple[PlanAdopted, list[Entry]]]:
     """Each recent plan, with what happened on its day while it was the latest."""
     found: dict[str, tuple[PlanAdopted, list[Entry]]] = {}
     latest = ""
-    for entry in post.entries:
-        if isinstance(event := entry.event, PlanAdopted) and post.is_recent(event.plan_id):
+    for entry in publisher.entries:
+        if isinstance(event := entry.event, PlanAdopted) and publisher.is_recent(event.plan_id):
             latest = event.plan_id
             found[latest] = (event, [*found.get(latest, (event, []))[1], entry])
         elif latest and desk.calendar.day_of(entry.at) <= found[latest][0].day:
@@ -65,9 +65,9 @@ def _whole_plan(desk: Desk, plan_id: str, verdicts: Sequence[Item]) -> str:
         return ""
 
 
-def _standing_issue(post: Post, forge: Forge) -> int:
-    key = f"plans:{post.profile}"
-    found = next((ticket for ticket in forge.tickets() if ticket.key == key), None)
+def _standing_issue(publisher: Publisher, github: GitHub) -> int:
+    key = f"plans:{publisher.profile}"
+    found = next((issue for issue in github.issues() if issue.key == key), None)
     return (
-        found or forge.open_ticket(key, f"{post.profile}: plans", STANDING_ISSUE.format(profile=post.profile))
+        found or github.open_issue(key, f"{publisher.profile}: plans", STANDING_ISSUE.format(profile=publisher.profile))
     ).number

@@ -6,12 +6,12 @@ from datetime import datetime
 
 from bot.core.control import CONTROL_PATH
 from bot.core.errors import Problem
-from bot.core.notify import ChangedFile, Forge, PullRequest
+from bot.core.notify import ChangedFile, GitHub, PullRequest
 
 AGENT_BRANCHES = "agent/"
-MAX_FILES = 50  # Far below the number at which the forge stops listing them.
+MAX_FILES = 50  # Far below the number at which GitHub stops listing them.
 _OWN_BOTS = ("github-actions[bot]", "dependabot[bot]")
-_PAPER = re.compile(r"memory/([a-z][a-z0-9_]*)/(plans|packets|proposals)/[\w-][\w.-]*\.(?:json|md)", re.ASCII)
+_SUBMITTED = re.compile(r"memory/([a-z][a-z0-9_]*)/(plans|packets|proposals)/[\w-][\w.-]*\.(?:json|md)", re.ASCII)
 _OWNERS_MEMORY = (CONTROL_PATH, "memory/reference/")
 KEY = "check"
 _OFFER = "Comment `/approve` to merge commit `{}`, or `/reject` to close this."
@@ -20,15 +20,15 @@ _OFFERED = re.compile(re.escape(_OFFER).replace(r"\{\}", "([0-9a-f]{40,64})"))
 _REJECTED = re.compile(re.escape(_REJECTION).replace(r"\{\}", r"([\w-]+)"))
 
 
-def paper_of(path: str) -> tuple[str, str] | None:
+def submitted_file(path: str) -> tuple[str, str] | None:
     """The profile and the folder, when this is a plan, a packet or a proposal."""
-    return (found[1], found[2]) if (found := _PAPER.fullmatch(path)) else None
+    return (found[1], found[2]) if (found := _SUBMITTED.fullmatch(path)) else None
 
 
 def trespasses(pull: PullRequest, files: Sequence[ChangedFile]) -> list[Problem]:
     """An agent may use its owner's account, so a pull request also counts as an agent's by its branch or content."""
     paths = [path for file in files for path in (file.path, file.previous_path) if path]
-    profiles = [paper[0] for path in paths if (paper := paper_of(path))]
+    profiles = [found[0] for path in paths if (found := submitted_file(path))]
     by_app = pull.author.endswith("[bot]") and pull.author not in _OWN_BOTS
     if not (profiles or by_app or pull.branch.startswith(AGENT_BRANCHES)):
         kept = [path for path in paths if path.startswith("memory/") and not path.startswith(_OWNERS_MEMORY)]
@@ -40,35 +40,35 @@ def trespasses(pull: PullRequest, files: Sequence[ChangedFile]) -> list[Problem]
 
 def _trespass(file: ChangedFile, profile: str | None) -> Problem | None:
     for path in filter(None, (file.path, file.previous_path)):
-        if not (paper := paper_of(path)) or paper[0] != profile:
+        if not (found := submitted_file(path)) or found[0] != profile:
             cause = "an agent's pull request may touch only one profile's plans, packets and proposals"
             return Problem(path, 0, cause, "The owner changes anything else, in a pull request of its own.")
-        if paper[1] != "proposals" and file.status != "added":
+        if found[1] != "proposals" and file.status != "added":
             return Problem(path, 0, "a plan or packet on record is never changed", "Use the day's next number.")
     return None
 
 
-def show(forge: Forge, number: int, text: str, commit: str | None) -> None:
+def show(github: GitHub, number: int, text: str, commit: str | None) -> None:
     """One comment, kept up to date. Without a commit, it offers nothing to approve."""
-    forge.comment(number, KEY, f"{text}\n\n{_OFFER.format(commit)}" if commit else text)
+    github.comment(number, KEY, f"{text}\n\n{_OFFER.format(commit)}" if commit else text)
 
 
-def shown_at(forge: Forge, number: int, moment: datetime) -> str | None:
+def shown_at(github: GitHub, number: int, moment: datetime) -> str | None:
     """Only the last line of the bot's own comment counts, and only if it stood there before that moment."""
-    comment = forge.own_comment(number, KEY)
+    comment = github.own_comment(number, KEY)
     if comment is None or comment.updated_at > moment:
         return None
     return found[1] if (found := _OFFERED.fullmatch(comment.body.rpartition("\n")[2])) else None
 
 
-def withdraw(forge: Forge, number: int, login: str) -> None:
-    """Puts who rejected it in the offer's place, since the forge will say only that the bot closed it."""
-    if comment := forge.own_comment(number, KEY):
+def withdraw(github: GitHub, number: int, login: str) -> None:
+    """Puts who rejected it in the offer's place, since GitHub will say only that the bot closed it."""
+    if comment := github.own_comment(number, KEY):
         _marker, *lines = comment.body.split("\n")
         kept = lines[:-1] if lines and _OFFERED.fullmatch(lines[-1]) else [*lines, ""]
-        forge.comment(number, KEY, "\n".join([*kept, _REJECTION.format(login)]))
+        github.comment(number, KEY, "\n".join([*kept, _REJECTION.format(login)]))
 
 
-def rejected_by(forge: Forge, number: int) -> str | None:
-    comment = forge.own_comment(number, KEY)
+def rejected_by(github: GitHub, number: int) -> str | None:
+    comment = github.own_comment(number, KEY)
     return found[1] if comment and (found := _REJECTED.fullmatch(comment.body.rpartition("\n")[2])) else None

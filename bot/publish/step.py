@@ -9,110 +9,113 @@ from copy import deepcopy
 from functools import partial
 
 from bot.core.errors import BadInput, BullpenError, LeaseBusy, NotStored, OutcomeUnknown, Rejected, Unavailable
-from bot.core.notify import Forge
+from bot.core.notify import GitHub
 from bot.publish.approvals import tend_review, unsettled
 from bot.publish.calendar import changed_proposal, tend_calendar_pull
-from bot.publish.failures import failure_now, untold_causes
+from bot.publish.context import Publisher, failure_now, untold_causes
 from bot.publish.issues import failure_changed, sync_incidents
-from bot.publish.messages import has_news, send_letters, write_news
+from bot.publish.messages import has_news, send_messages, write_news
 from bot.publish.outbox import Outbox, read_outbox, write_outbox
 from bot.publish.plans import post_plans
-from bot.publish.post import Post
 
 FAILED_RUN = "A run failed"
 
 
-def publish(post: Post) -> None:
-    _warn_of_unoffered_plan(post)
-    if not (post.messenger or post.forge):
+def publish(publisher: Publisher) -> None:
+    _warn_of_unoffered_plan(publisher)
+    if not (publisher.messenger or publisher.github):
         return
-    post.outbox = read_outbox(post.store, post.profile)
-    if not _has_work(post):
+    publisher.outbox = read_outbox(publisher.store, publisher.profile)
+    if not _has_work(publisher):
         return
     leased = False
     try:
-        with post.store.lease(f"publish-{post.profile}"):
+        with publisher.store.lease(f"publish-{publisher.profile}"):
             leased = True
-            _say_everything(post)
+            _say_everything(publisher)
     except BullpenError as error:
-        (post.warnings if isinstance(error, LeaseBusy) else post.failures).append(f"Publishing stopped short: {error}")
-        if not leased and isinstance(error, NotStored) and post.messenger:
+        (publisher.warnings if isinstance(error, LeaseBusy) else publisher.failures).append(
+            f"Publishing stopped short: {error}"
+        )
+        if not leased and isinstance(error, NotStored) and publisher.messenger:
             # Nothing can be marked as said, so the news waits rather than be repeated at every wake-up.
-            post.outbox = Outbox(1, numbered=-1)  # Number 0, since the count cannot be stored either.
-            post.complain(FAILED_RUN, post.causes or [str(error)])
-            with _noting_trouble(post):
-                send_letters(post, post.messenger)
+            publisher.outbox = Outbox(1, numbered=-1)  # Number 0, since the count cannot be stored either.
+            publisher.complain(FAILED_RUN, publisher.causes or [str(error)])
+            with _noting_trouble(publisher):
+                send_messages(publisher, publisher.messenger)
 
 
-def _has_work(post: Post) -> bool:
-    desk, outbox = post.desk, post.outbox
-    if failure_now(post) != outbox.failure:
+def _has_work(publisher: Publisher) -> bool:
+    desk, outbox = publisher.desk, publisher.outbox
+    if failure_now(publisher) != outbox.failure:
         return True
-    causes = untold_causes(post)
-    if post.messenger and (outbox.letters or has_news(post) or (causes and not post.has_complained(causes))):
+    causes = untold_causes(publisher)
+    if publisher.messenger and (
+        outbox.messages or has_news(publisher) or (causes and not publisher.has_complained(causes))
+    ):
         return True
-    if not post.forge:
+    if not publisher.github:
         return False
-    if desk and (outbox.posted != desk.ledger.seq or unsettled(post, desk) or changed_proposal(post, desk)):
+    if desk and (outbox.posted != desk.ledger.seq or unsettled(publisher, desk) or changed_proposal(publisher, desk)):
         return True
-    return failure_changed(post)
+    return failure_changed(publisher)
 
 
-def _say_everything(post: Post) -> None:
+def _say_everything(publisher: Publisher) -> None:
     """Under the lease, whose taking may have brought in another run's work."""
-    post.outbox = read_outbox(post.store, post.profile)
-    before = deepcopy(post.outbox)
-    if post.desk:
-        post.desk.ledger.catch_up()
-    post.outbox.failure = failure_now(post)
-    if post.messenger:
-        with _noting_trouble(post):
-            write_news(post)
-    if causes := untold_causes(post):
-        post.complain(FAILED_RUN, causes)
-    if post.forge:
-        _tend_forge(post, post.forge)
-    if post.failures:
-        post.complain("Something could not be published", post.failures)
-    if post.messenger:
-        with _noting_trouble(post):
-            send_letters(post, post.messenger)
-    if post.outbox != before:
-        write_outbox(post.store, post.profile, post.outbox)
-        post.store.commit(f"{post.profile}: publish")
+    publisher.outbox = read_outbox(publisher.store, publisher.profile)
+    before = deepcopy(publisher.outbox)
+    if publisher.desk:
+        publisher.desk.ledger.catch_up()
+    publisher.outbox.failure = failure_now(publisher)
+    if publisher.messenger:
+        with _noting_trouble(publisher):
+            write_news(publisher)
+    if causes := untold_causes(publisher):
+        publisher.complain(FAILED_RUN, causes)
+    if publisher.github:
+        _tend_github(publisher, publisher.github)
+    if publisher.failures:
+        publisher.complain("Something could not be published", publisher.failures)
+    if publisher.messenger:
+        with _noting_trouble(publisher):
+            send_messages(publisher, publisher.messenger)
+    if publisher.outbox != before:
+        write_outbox(publisher.store, publisher.profile, publisher.outbox)
+        publisher.store.commit(f"{publisher.profile}: publish")
 
 
-def _tend_forge(post: Post, forge: Forge) -> None:
+def _tend_github(publisher: Publisher, github: GitHub) -> None:
     """A refusal stops only its own part. An outage stops them all, so that Telegram does not wait on each."""
-    parts: list[Callable[[], None]] = [partial(sync_incidents, post, forge)]
-    if desk := post.desk:
-        parts += [partial(tend_review, post, desk, forge, plan_id) for plan_id in unsettled(post, desk)]
-        parts += [partial(post_plans, post, desk, forge), partial(tend_calendar_pull, post, desk, forge)]
-    failures, warnings = len(post.failures), len(post.warnings)
+    parts: list[Callable[[], None]] = [partial(sync_incidents, publisher, github)]
+    if desk := publisher.desk:
+        parts += [partial(tend_review, publisher, desk, github, plan_id) for plan_id in unsettled(publisher, desk)]
+        parts += [partial(post_plans, publisher, desk, github), partial(tend_calendar_pull, publisher, desk, github)]
+    failures, warnings = len(publisher.failures), len(publisher.warnings)
     for part in parts:
-        with _noting_trouble(post):
+        with _noting_trouble(publisher):
             part()
-        if len(post.warnings) > warnings:
+        if len(publisher.warnings) > warnings:
             return
-    if desk and len(post.failures) == failures:
-        post.outbox.posted = desk.ledger.seq
+    if desk and len(publisher.failures) == failures:
+        publisher.outbox.posted = desk.ledger.seq
 
 
-def _warn_of_unoffered_plan(post: Post) -> None:
-    if (desk := post.desk) and not post.forge:
-        for plan_id in unsettled(post, desk):
+def _warn_of_unoffered_plan(publisher: Publisher) -> None:
+    if (desk := publisher.desk) and not publisher.github:
+        for plan_id in unsettled(publisher, desk):
             if plan_id.startswith(str(desk.today())) and not desk.store.read(
                 to := desk.plan_store.path("plans", plan_id)
             ):
                 waits = f"{desk.plan_store.path('pending', plan_id)} waits for review, but there is no GITHUB_TOKEN"
-                post.warnings.append(f"{waits} to open its pull request. To approve it, copy it to {to}.")
+                publisher.warnings.append(f"{waits} to open its pull request. To approve it, copy it to {to}.")
 
 
 @contextmanager
-def _noting_trouble(post: Post) -> Iterator[None]:
+def _noting_trouble(publisher: Publisher) -> Iterator[None]:
     try:
         yield
     except (Unavailable, OutcomeUnknown) as error:
-        post.warnings.append(f"{str(error).rstrip('.')}. The next run tries again.")
+        publisher.warnings.append(f"{str(error).rstrip('.')}. The next run tries again.")
     except (Rejected, BadInput) as error:
-        post.failures.append(str(error))
+        publisher.failures.append(str(error))

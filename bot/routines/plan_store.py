@@ -12,7 +12,7 @@ from bot.core.evidence import Packet, as_file
 from bot.core.plan import Plan
 from bot.core.ports import Store
 
-Paper = TypeVar("Paper", bound=BaseModel)
+Stored = TypeVar("Stored", bound=BaseModel)
 
 
 class PlanStore:
@@ -20,8 +20,8 @@ class PlanStore:
         self._store, self._home = store, f"memory/{profile}"
         self._last: dict[type, tuple[bytes, BaseModel]] = {}
 
-    def path(self, folder: str, paper_id: str) -> str:
-        return f"{self._home}/{folder}/{paper_id}.json"
+    def path(self, folder: str, packet_id: str) -> str:
+        return f"{self._home}/{folder}/{packet_id}.json"
 
     def packet_ids(self, day: date) -> list[str]:
         return self._ids(day)[:-1]
@@ -50,8 +50,8 @@ class PlanStore:
     def todays(self, day: date) -> tuple[Plan | None, Packet | None]:
         """The day's latest plan and latest packet. If they do not belong together, the gateway refuses to buy."""
         ids = self._ids(day)
-        for paper_id in reversed(ids):
-            if plan := self.plan(paper_id):
+        for packet_id in reversed(ids):
+            if plan := self.plan(packet_id):
                 break
         return plan, self.packet(ids[-2]) if len(ids) > 1 else None
 
@@ -70,17 +70,17 @@ class PlanStore:
             self._save(plan, self.path("pending" if for_review else "plans", plan.id))
         self._save(packet, path)
 
-    def _save(self, paper: BaseModel, path: str) -> None:
-        content = as_file(paper)
-        self._last[type(paper)] = (content, paper)
+    def _save(self, document: BaseModel, path: str) -> None:
+        content = as_file(document)
+        self._last[type(document)] = (content, document)
         self._store.write(path, content)
 
-    def _load(self, model: type[Paper], path: str) -> Paper | None:
+    def _load(self, model: type[Stored], path: str) -> Stored | None:
         content = self._store.read(path)
         if content is None:
             return None
-        known, paper = self._last.get(model, (b"", None))
-        if content != known or not isinstance(paper, model):
-            paper = read_document(model, content, path)
-            self._last[model] = (content, paper)
-        return paper
+        known, document = self._last.get(model, (b"", None))
+        if content != known or not isinstance(document, model):
+            document = read_document(model, content, path)
+            self._last[model] = (content, document)
+        return document

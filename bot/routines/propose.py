@@ -1,7 +1,7 @@
 """The propose and store steps: a briefing becomes a packet and a plan, which are then put on the record.
 
 Proposing needs no broker and no git credential, and changes no ledger. Its result waits outside the work tree's
-tracked files until the account's lease is held, so two runs that overlap can never mix or replace their papers.
+tracked files until the account's lease is held, so two runs that overlap can never mix or replace their results.
 """
 
 import logging

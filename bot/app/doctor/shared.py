@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bot.adapters import github, heartbeat, telegram
+from bot.adapters import heartbeat, telegram
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.git_settings import AS_BRANCHES, GIT_SETTINGS
 from bot.adapters.files.policy import check_desk
+from bot.adapters.github import NAMES as GITHUB_NAMES
+from bot.adapters.github import github_from
 from bot.adapters.secrets import secret
 from bot.adapters.stores.folder import read_file
 from bot.adapters.stores.git import GitStore, open_store
 from bot.app.doctor.findings import Diagnosis
 from bot.core.control import CONTROL_PATH, parse_control
 from bot.core.errors import NotStored
-from bot.publish.post import PULLS_SETTING
+from bot.publish.context import PULLS_SETTING
 
 
 def file_checks(root: Path) -> Iterator[Diagnosis]:
@@ -57,12 +59,12 @@ def telegram_checks(_: Path) -> Iterator[Diagnosis]:
 
 
 def github_checks(_: Path) -> Iterator[Diagnosis]:
-    if not (forge := github.github_from()):
+    if not (github := github_from()):
         detail = "Plans and incidents are not posted from here. The workflows have their own token."
-        yield Diagnosis("github", "off", detail, f"To post from this machine, set {' and '.join(github.NAMES)}.")
+        yield Diagnosis("github", "off", detail, f"To post from this machine, set {' and '.join(GITHUB_NAMES)}.")
         return
-    forge.tickets()
-    match forge.actions_may_open_pulls():
+    github.issues()
+    match github.actions_may_open_pulls():
         case True:
             yield Diagnosis("github", "ok", "The token works, and Actions may open pull requests.")
         case False:

@@ -4,7 +4,7 @@ import click
 
 from bot.adapters.stores.git_objects import Repository
 from bot.app.profiles import require_desk
-from bot.app.pulls import STEERING_PATHS, compare, files_of
+from bot.app.pulls import OWNER_PATHS, compare, files_of
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.core.errors import BadInput
@@ -23,7 +23,7 @@ def preview(root: Path, against: str) -> Result:
     repository = Repository(root) if (root / ".git").exists() else None
     if not repository or against.startswith("-") or not (commit := repository.resolve(f"{against}^{{commit}}")):
         raise BadInput(f"{root.resolve()} has no commit {against!r} to compare with. Commit the desk first.")
-    with files_of(repository, commit, STEERING_PATHS) as before:
+    with files_of(repository, commit, OWNER_PATHS) as before:
         found = compare(root, before, root)
     data = {"changes": found.changes, "verdicts": found.verdicts, "flips": found.flips}
     if not found.changes:

@@ -12,7 +12,7 @@ from bot.cli import options
 from bot.cli.output import EXIT_CODES, Result
 from bot.cli.screens import run_result
 from bot.core.events import Routine, RoutineDone, RoutineMissed
-from bot.publish.post import Post
+from bot.publish.context import Publisher
 from bot.routines.desk import Desk
 from bot.routines.propose import open_briefing
 from bot.routines.timetable import ROUTINES, next_routine
@@ -54,9 +54,16 @@ def run(
     return result
 
 
-def _published(post: Post) -> Result:
-    data = {"profile": post.profile, "published": post.said, "warnings": post.warnings, "failures": post.failures}
-    return Result(data, post.said, "failed" if post.failures else "ok", [*post.warnings, *post.failures])
+def _published(publisher: Publisher) -> Result:
+    data = {
+        "profile": publisher.profile,
+        "published": publisher.said,
+        "warnings": publisher.warnings,
+        "failures": publisher.failures,
+    }
+    return Result(
+        data, publisher.said, "failed" if publisher.failures else "ok", [*publisher.warnings, *publisher.failures]
+    )
 
 
 def _wake(desk: Desk, routine: Routine | None, step: Step | None) -> Result:

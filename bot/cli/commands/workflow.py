@@ -48,18 +48,18 @@ class _PullEvent(msgspec.Struct):
 @options.desk_command
 def pull(root: Path) -> Result:
     """Check the event's pull request, and keep one comment on it up to date."""
-    from bot.app.comments import require_forge
+    from bot.app.comments import require_github
     from bot.app.pulls import check_pull
     from bot.publish.pull_requests import KEY, show
 
-    number, forge = read_event(_PullEvent).number, require_forge()
-    request = forge.pull(number)
-    checked = check_pull(root, request, forge.pull_files(number), os.environ["GITHUB_SHA"])
+    number, github = read_event(_PullEvent).number, require_github()
+    request = github.pull(number)
+    checked = check_pull(root, request, github.pull_files(number), os.environ["GITHUB_SHA"])
     add_to_summary(text := checked.markdown())
     # Their token cannot write. A change of code alone gets no comment, unless an earlier one would now mislead.
     may_write = not request.from_fork and request.author != "dependabot[bot]"
-    if may_write and (checked.sections or checked.problems or forge.own_comment(number, KEY)):
-        show(forge, number, text, None if checked.problems else checked.commit)
+    if may_write and (checked.sections or checked.problems or github.own_comment(number, KEY)):
+        show(github, number, text, None if checked.problems else checked.commit)
     data = {"commit": checked.commit, "problems": checked.problems}
     status, errors = "bad_input" if checked.problems else "ok", list(map(str, checked.problems))
     return Result(data, [] if errors else [f"No mistakes in {checked.commit[:12]}."], status, errors)
@@ -69,10 +69,10 @@ def pull(root: Path) -> Result:
 @options.desk_command
 def gate(root: Path) -> Result:
     """Say whether the event's comment is a command from someone with write permission. Changes nothing."""
-    from bot.app.comments import event_comment, require_forge
+    from bot.app.comments import event_comment, require_github
     from bot.publish.commands import command_of
 
-    if command := command_of(require_forge(), event_comment()):
+    if command := command_of(require_github(), event_comment()):
         set_output("command", command)
     return Result({"command": command}, [f"/{command} is allowed." if command else "This is no command to act on."])
 
@@ -81,12 +81,12 @@ def gate(root: Path) -> Result:
 @options.desk_command
 def obey(root: Path) -> Result:
     """Carry out the event's command, once, and reply."""
-    from bot.app.comments import carry_out, event_comment, require_forge
+    from bot.app.comments import carry_out, event_comment, require_github
     from bot.cli.commands.status import desk_status
     from bot.cli.screens import as_markdown
 
     def status() -> str:
         return as_markdown((found := desk_status(root, None)).blocks) + "\n\n" + as_markdown(found.errors)
 
-    reply = carry_out(root, require_forge(), event_comment(), status)
+    reply = carry_out(root, require_github(), event_comment(), status)
     return Result({"reply": reply}, [reply or "There is nothing to do."])

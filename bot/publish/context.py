@@ -1,4 +1,4 @@
-"""What the parts of the publish step share."""
+"""The state that the parts of the publish step share."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,21 +6,24 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from bot.core.errors import Rejected
 from bot.core.events import Entry
-from bot.core.notify import Forge, Messenger, PullRequest
+from bot.core.notify import GitHub, Messenger, PullRequest
 from bot.core.ports import Clock, Store
-from bot.publish.outbox import Outbox, fingerprint
+from bot.publish.outbox import FailedRun, Outbox, fingerprint
 from bot.reports.calendar import Records
 from bot.reports.telegram import render_notice
 from bot.routines.desk import Desk
 
 RECENT = timedelta(days=5)  # Older plans are left to the journal.
 PULLS_SETTING = "Under Settings, Actions, General, tick 'Allow GitHub Actions to create and approve pull requests'."
+MOST_TRIES = 2  # A day, outside market hours.
 
 
 @dataclass
-class Post:
+class Publisher:
     profile: str
     desk: Desk | None  # None when its files cannot be read. The owner must hear of that too.
     make_store: Callable[[], Store]  # It may write only the outbox's folder.
@@ -29,7 +32,7 @@ class Post:
     causes: Sequence[str] = ()  # Why the earlier steps failed, if they did.
     run_url: str = ""
     messenger: Messenger | None = None
-    forge: Forge | None = None
+    github: GitHub | None = None
     outbox: Outbox = field(default_factory=lambda: Outbox(1))
     said: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # What the next run may well manage.
@@ -69,10 +72,34 @@ def _gist(causes: Sequence[str]) -> str:
     return fingerprint(re.sub(r"\d+", "", " ".join(causes)))
 
 
-def open_pull(forge: Forge, branch: str, title: str, body: str) -> PullRequest:
+def open_pull(github: GitHub, branch: str, title: str, body: str) -> PullRequest:
     try:
-        return forge.open_pull(branch, title, body)
+        return github.open_pull(branch, title, body)
     except Rejected as error:
-        if (rival := forge.pull_from(branch)) and rival.open:  # Another profile's run was quicker.
+        if (rival := github.pull_from(branch)) and rival.open:  # Another profile's run was quicker.
             return rival
         raise Rejected(f"{str(error).rstrip('.')}. {PULLS_SETTING}") from None
+
+
+def untold_causes(publisher: Publisher) -> list[str]:
+    """Without those that an alert has told already."""
+    told = {alert.text for alert in publisher.desk.ledger.book.alerts.values()} if publisher.desk else set()
+    return [cause for cause in publisher.causes if not any(cause in text for text in told)]
+
+
+def failure_now(publisher: Publisher) -> FailedRun | None:
+    """An idle wake-up proves nothing, so a failure stands until a run without one has added to the ledger."""
+    desk, last = publisher.desk, publisher.outbox.failure
+    seq = desk.ledger.seq if desk else 0
+    if not (causes := untold_causes(publisher)):
+        return replace(last, tries=0) if last and 0 < last.seq >= seq else None
+    tries = last.tries if last and (last.day, last.seq) == (publisher.today(), seq) else 0
+    if not (desk and desk.calendar.open_session(desk.clock.now())):
+        tries = min(tries + 1, MOST_TRIES)
+    return FailedRun(
+        causes, last.run_url if last and last.causes == causes else publisher.run_url, seq, publisher.today(), tries
+    )
+
+
+def is_stuck(failure: FailedRun | None, today: date, seq: int) -> bool:
+    return failure is not None and (failure.day, failure.seq, failure.tries) == (today, seq, MOST_TRIES)
