@@ -106,11 +106,11 @@ class GitHubClient:
 
     def edit_issue(self, issue: GitHubIssue, body: str, *, close: bool = False) -> None:
         with self._writing(f"edit #{issue.number}"):
-            issue = self._repo.get_issue(issue.number)
+            remote = self._repo.get_issue(issue.number)
             if close:
-                issue.edit(body=_marked(issue.key, body), state="closed", state_reason="completed")
+                remote.edit(body=_marked(issue.key, body), state="closed", state_reason="completed")
             elif redact(body).strip() != issue.body:
-                issue.edit(body=_marked(issue.key, body))
+                remote.edit(body=_marked(issue.key, body))
 
     def pull(self, number: int) -> PullRequest:
         with self._reading(f"#{number}"):

@@ -11,6 +11,7 @@ from bot.analytics.performance import Performance, measure
 from bot.core import events as e
 from bot.core.errors import Problem
 from bot.core.money import cents
+from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import indented, read_stored
 from bot.ledger.book import Book
@@ -33,7 +34,7 @@ class Published(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def published_path(profile: str) -> str:
-    return f"memory/{profile}/score.json"
+    return profile_path(profile, "score.json")
 
 
 def publish(store: Store, profile: str, entries: Sequence[e.Entry], head: str, sectors: Mapping[str, str]) -> None:

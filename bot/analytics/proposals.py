@@ -2,6 +2,7 @@
 
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
+from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.reviews import Proposal
 
@@ -31,4 +32,4 @@ def queue_proposal(store: Store, profile: str, name: str, proposal: Proposal) ->
 
 
 def _folder(profile: str) -> str:
-    return f"memory/{profile}/proposals"
+    return profile_path(profile, "proposals")

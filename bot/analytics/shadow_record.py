@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from bot.core.errors import BadInput
+from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import Versioned, damaged, read_stored
 
@@ -63,7 +64,7 @@ File = TypeVar("File", bound=Versioned)
 
 class ShadowFiles:
     def __init__(self, store: Store, profile: str) -> None:
-        self._store, self._folder = store, f"memory/{profile}/shadows"
+        self._store, self._folder = store, profile_path(profile, "shadows")
 
     def read(self) -> ShadowRecord | None:
         if not (head := self.books(BooksHead)):

@@ -21,6 +21,7 @@ from bot.app.workers import sweep
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem
 from bot.core.market import STOCKS
+from bot.core.paths import SHARED_FOLDER, profile_path
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Store
 from bot.core.tools import AskServer
@@ -47,7 +48,7 @@ def open_desk(
     if (data is None) != (now is None):
         raise BadInput("--data and --now go together: the prices, and the moment in them at which to act.")
     clock = BrokerClock(root)
-    store: Store = open_store(root, clock, [f"memory/{name.lower()}/"])
+    store: Store = open_store(root, clock, [f"{profile_path(name.lower())}/"])
     clock.while_waiting = store.keep_lease
     if fetch and not (read_only and data):  # A dry run on recorded prices touches nothing, and works offline.
         store.refresh()
@@ -56,7 +57,7 @@ def open_desk(
     profile, calendar = adjust(profile), Calendar(profile.market)
     services = _live_services(root, profile, clock)
     # The profile's own folder in the list gives its store a lease apart from that of another profile in this clone.
-    shared = None if read_only else open_store(root, clock, ["memory/shared/", f"memory/shared/{profile.name}/"])
+    shared = None if read_only else open_store(root, clock, [f"{SHARED_FOLDER}/", f"{SHARED_FOLDER}/{profile.name}/"])
     drafts = None if read_only else FolderStore(root / ".bullpen" / "drafts")
     if data and now:
         from bot.adapters.brokers.local import LocalBroker

@@ -7,6 +7,7 @@ from pathlib import Path
 from bot.adapters.files.policy import load_profiles, profile_names
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput
+from bot.core.paths import profile_path
 from bot.core.policy import Profile
 
 
@@ -25,7 +26,7 @@ def find_profile(root: Path, name: str, *, agents_file: bool = True) -> Profile:
 
 def count_profiles(root: Path) -> int:
     """The chances that the desk has had to be lucky: each profile that is switched on, or has ever had a ledger."""
-    names = {head.parts[-3] for head in root.glob("memory/*/ledger/head.json")}
+    names = {head.parts[-3] for head in root.glob(f"{profile_path('*', 'ledger')}/head.json")}
     for name in profile_names(root)[0]:
         with suppress(BadInput):  # One that cannot be read cannot trade.
             names |= {name} if find_profile(root, name, agents_file=False).file.enabled else set()

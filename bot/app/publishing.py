@@ -19,13 +19,13 @@ from bot.app.desks import open_desk
 from bot.app.profiles import require_desk
 from bot.core.errors import BadInput, BullpenError, NotStored, Unavailable
 from bot.core.notify import GitHub, PullRequest
+from bot.core.paths import profile_path
 from bot.core.text import one_line, without_controls
 from bot.publish.calendar import offer_calendar, proposal
 from bot.publish.context import Publisher
 from bot.publish.step import publish
 from bot.reports.markdown import escape, render_day
 from bot.reports.timeline import timeline
-from bot.routines.approval import outbox_folder
 from bot.routines.desk import Desk
 from bot.routines.earnings import ask, stocks
 from bot.routines.timetable import next_routine
@@ -74,7 +74,7 @@ def publish_step(root: Path, profile: str, opener: Opener) -> Publisher:
     publisher = Publisher(
         name,
         desk,
-        lambda: open_store(root, BrokerClock(root), [f"{outbox_folder(name)}/"]),
+        lambda: open_store(root, BrokerClock(root), [f"{profile_path(name, 'outbox')}/"]),
         partial(with_dates, root),
         clock,
         causes,

@@ -17,6 +17,7 @@ from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet
 from bot.core.money import plain
 from bot.core.notify import ChangedFile, PullRequest
+from bot.core.paths import profile_path
 from bot.core.plan import Buy, Exit, Intent, Plan
 from bot.publish.policy_changes import control_changes, policy_changes, rejudge
 from bot.publish.pull_requests import submitted_file, trespasses
@@ -66,7 +67,7 @@ def check_pull(root: Path, pull: PullRequest, files: Sequence[ChangedFile], merg
 def _document(root: Path, path: str, content: bytes) -> str:
     _, profile, folder, _ = path.split("/")
     document = read_document(Plan, content, path) if folder == "plans" else read_document(Packet, content, path)
-    if profile not in profile_names(root)[0] or path != f"memory/{document.profile}/{folder}/{document.id}.json":
+    if profile not in profile_names(root)[0] or path != f"{profile_path(document.profile)}/{folder}/{document.id}.json":
         cause = "its place is not that of its profile and id on this desk"
         raise BadInput(Problem(path, 0, cause, "Hand it in with `bullpen plan submit`."))
     if isinstance(document, Packet):

@@ -8,6 +8,7 @@ import msgspec
 
 from bot.core.errors import BadInput, Problem
 from bot.core.events import BalanceAsserted, Checkpointed, Entry
+from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import read_stored
 from bot.ledger.book import Book
@@ -36,7 +37,7 @@ class Replayed(msgspec.Struct):
 class History:
     def __init__(self, store: Store, profile: str) -> None:
         self.store = store
-        self.folder = f"memory/{profile}/ledger"
+        self.folder = profile_path(profile, "ledger")
         self.head_path = f"{self.folder}/head.json"
         self.checkpoint_path = f"{self.folder}/checkpoint.json"
 

@@ -13,10 +13,10 @@ import msgspec
 from msgspec import Struct, field
 
 from bot.core.notify import Span
+from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import indented
 from bot.reports.telegram import Line, split
-from bot.routines.approval import outbox_folder
 
 log = logging.getLogger(__name__)
 
@@ -84,4 +84,4 @@ def write_outbox(store: Store, profile: str, outbox: Outbox) -> None:
 
 
 def _path(profile: str) -> str:
-    return f"{outbox_folder(profile)}/outbox.json"
+    return f"{profile_path(profile, 'outbox')}/outbox.json"

@@ -7,12 +7,13 @@ from datetime import datetime
 from bot.core.control import CONTROL_PATH
 from bot.core.errors import Problem
 from bot.core.notify import ChangedFile, GitHub, PullRequest
+from bot.core.paths import MEMORY, REFERENCE
 
 AGENT_BRANCHES = "agent/"
 MAX_FILES = 50  # Far below the number at which GitHub stops listing them.
 _OWN_BOTS = ("github-actions[bot]", "dependabot[bot]")
-_SUBMITTED = re.compile(r"memory/([a-z][a-z0-9_]*)/(plans|packets|proposals)/[\w-][\w.-]*\.(?:json|md)", re.ASCII)
-_OWNERS_MEMORY = (CONTROL_PATH, "memory/reference/")
+_SUBMITTED = re.compile(MEMORY + r"/([a-z][a-z0-9_]*)/(plans|packets|proposals)/[\w-][\w.-]*\.(?:json|md)", re.ASCII)
+_OWNERS_MEMORY = (CONTROL_PATH, f"{REFERENCE}/")
 KEY = "check"
 _OFFER = "Comment `/approve` to merge commit `{}`, or `/reject` to close this."
 _REJECTION = "Rejected by `{}`."
@@ -31,7 +32,7 @@ def trespasses(pull: PullRequest, files: Sequence[ChangedFile]) -> list[Problem]
     profiles = [found[0] for path in paths if (found := submitted_file(path))]
     by_app = pull.author.endswith("[bot]") and pull.author not in _OWN_BOTS
     if not (profiles or by_app or pull.branch.startswith(AGENT_BRANCHES)):
-        kept = [path for path in paths if path.startswith("memory/") and not path.startswith(_OWNERS_MEMORY)]
+        kept = [path for path in paths if path.startswith(f"{MEMORY}/") and not path.startswith(_OWNERS_MEMORY)]
         return [Problem(path, 0, "only the bot writes this file", "Leave it out.") for path in kept]
     if len(files) > MAX_FILES:
         return [Problem("The pull request", 0, f"it changes over {MAX_FILES} files", "Hand in one plan at a time.")]

@@ -5,6 +5,7 @@ from datetime import date
 
 from bot.core.calendar import Calendar
 from bot.core.events import Entry
+from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.ledger.book import Book
 from bot.reports.markdown import render_day
@@ -23,4 +24,4 @@ def write_journal(
     for month, entries in months.items():
         parts = [f"# {profile}: {date.fromisoformat(f'{month}-01'):%B %Y}\n", *([f"> {label}\n"] if label else [])]
         parts += [render_day(day) for day in reversed(timeline(entries, calendar, profile))]
-        store.write(f"memory/{profile}/journal/{month}.md", "\n".join(parts).encode())
+        store.write(f"{profile_path(profile, 'journal')}/{month}.md", "\n".join(parts).encode())

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from bot.core.lessons import Lesson
 from bot.core.market import Instrument
+from bot.core.paths import profile_path
 from bot.core.ports import Store
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ class Reflects(Protocol):
 
 class Lessons:
     def __init__(self, store: Store, profile: str) -> None:
-        self._store, self._folder = store, f"memory/{profile}/lessons"
+        self._store, self._folder = store, profile_path(profile, "lessons")
 
     def add(self, lesson: Lesson) -> None:
         """Once, however often a crashed close is run again."""

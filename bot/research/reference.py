@@ -10,10 +10,10 @@ from typing import Literal
 import msgspec
 
 from bot.core.errors import BadInput, Problem
+from bot.core.paths import REFERENCE
 from bot.core.ports import Store
 
-FOLDER = "memory/reference"
-PINS = f"{FOLDER}/pins.toml"
+PINS = f"{REFERENCE}/pins.toml"
 MAX_NOTES = 20
 MAX_NOTE_BYTES = 200_000
 MAX_PINS_BYTES = 8_000
@@ -33,7 +33,9 @@ def read_notes(store: Store) -> tuple[dict[str, str], list[Problem]]:
         return {}, error.problems
     notes = {}
     gone = "Restore it, or run `bullpen pin` to drop its pin."
-    problems = [Problem(f"{FOLDER}/{name}", 0, "it is pinned but missing", gone) for name in pins if name not in names]
+    problems = [
+        Problem(f"{REFERENCE}/{name}", 0, "it is pinned but missing", gone) for name in pins if name not in names
+    ]
     for name in names:
         try:
             text = note_text(store, name)
@@ -45,7 +47,7 @@ def read_notes(store: Store) -> tuple[dict[str, str], list[Problem]]:
         else:
             cause = "it has changed since it was pinned" if name in pins else "it is not pinned"
             remedy = f"If you trust it, run `bullpen pin`, or put this line in {PINS}: {_line(name, pin_of(text))}"
-            problems.append(Problem(f"{FOLDER}/{name}", 0, f"{cause}, so it is not read", remedy))
+            problems.append(Problem(f"{REFERENCE}/{name}", 0, f"{cause}, so it is not read", remedy))
     return notes, problems
 
 
@@ -60,15 +62,17 @@ def digest_of(notes: Mapping[str, str]) -> str:
 
 
 def note_names(store: Store) -> list[str]:
-    names = [name for name in store.names(FOLDER) if f"{FOLDER}/{name}" != PINS]
+    names = [name for name in store.names(REFERENCE) if f"{REFERENCE}/{name}" != PINS]
     if len(names) > MAX_NOTES:
-        raise BadInput(Problem(FOLDER, 0, f"there are {len(names)} notes, over the limit of {MAX_NOTES}", "Join some."))
+        raise BadInput(
+            Problem(REFERENCE, 0, f"there are {len(names)} notes, over the limit of {MAX_NOTES}", "Join some.")
+        )
     return names
 
 
 def note_text(store: Store, name: str) -> str:
     """The same whichever line endings, trailing spaces or encoding an editor or git gave it."""
-    path = f"{FOLDER}/{name}"
+    path = f"{REFERENCE}/{name}"
     content = store.read(path) or b""
     if len(content) > MAX_NOTE_BYTES:
         raise BadInput(Problem(path, 0, f"the note is over the limit of {MAX_NOTE_BYTES:,} bytes", "Shorten it."))

@@ -11,12 +11,12 @@ from pydantic import Field, ValidationError
 from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import LeaseLost, NotStored
 from bot.core.evidence import Study
+from bot.core.paths import SHARED_RESEARCH
 from bot.core.policy import PLACE_SETTINGS, AgentSettings, Contract
 from bot.core.ports import Store
 
 log = logging.getLogger(__name__)
 
-FOLDER = "memory/shared/research"
 # What a profile makes of a study, as against how the study is made. Any other setting keeps two profiles apart.
 _AFTER_THE_STUDY = {"shortlist", "cooldown_days", "position_pct", "exit_move", "target_move", "min_confidence"}
 
@@ -58,9 +58,9 @@ def share(store: Store, briefing: Briefing, studies: list[Study], method: str) -
     """A study in which any role failed is left for the next profile to try. Earlier days' files go."""
     dossiers = {dossier.symbol: dossier for dossier in briefing.dossiers}
     try:
-        for name in store.names(FOLDER):
+        for name in store.names(SHARED_RESEARCH):
             if name[:10] < briefing.day.isoformat():
-                store.delete(f"{FOLDER}/{name}")
+                store.delete(f"{SHARED_RESEARCH}/{name}")
         for study in studies:
             if is_whole(study):
                 dossier = dossiers[study.symbol]
@@ -79,4 +79,4 @@ def evidence_of(dossier: Dossier) -> object:
 
 
 def _path(day: date, symbol: str) -> str:
-    return f"{FOLDER}/{day}-{quote(symbol, safe='')}.json"
+    return f"{SHARED_RESEARCH}/{day}-{quote(symbol, safe='')}.json"

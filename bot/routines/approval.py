@@ -12,6 +12,7 @@ import msgspec
 from bot.core.errors import BadInput
 from bot.core.events import Noted, PlanVetoed
 from bot.core.evidence import Packet, digest
+from bot.core.paths import profile_path
 from bot.core.plan import Buy, Plan
 from bot.routines.desk import Desk
 from bot.routines.timetable import LAST_BUY
@@ -24,12 +25,8 @@ class Veto(msgspec.Struct, frozen=True):
     event: PlanVetoed
 
 
-def outbox_folder(profile: str) -> str:
-    return f"memory/{profile}/outbox"
-
-
 def veto_folder(profile: str) -> str:
-    return f"{outbox_folder(profile)}/vetoes"
+    return f"{profile_path(profile, 'outbox')}/vetoes"
 
 
 def deadline(desk: Desk, packet: Packet, day: date) -> datetime:

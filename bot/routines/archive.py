@@ -10,6 +10,7 @@ import msgspec
 
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import AccountOpened
+from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.ledger.chain import Head
 from bot.ledger.history import History
@@ -25,20 +26,21 @@ def archived(profile: str, account: str) -> str:
 
 
 def archived_accounts(store: Store, profile: str) -> list[str]:
-    files = store.files_under(f"memory/{archived(profile, '')}".rstrip("/"))
+    files = store.files_under(profile_path(archived(profile, "")).rstrip("/"))
     return [account for account, _, rest in (file.partition("/") for file in files) if rest == _HEAD]
 
 
 def switch_account(account: str, profile: str, store: Store, ledger: Ledger) -> str | None:
     """Makes the profile's folder this account's. Returns what the owner must be told, if it was another's."""
-    home, old = f"memory/{profile}", ledger.book.opening
+    home, old = profile_path(profile), ledger.book.opening
     news = []
     if not old or old.account != account:
         _refuse_anothers(account, profile, store)
     if old and old.account != account:
         news.append(_farewell(profile, old, list(ledger.book.holdings)))
-        _put_away(store, home, f"memory/{archived(profile, old.account)}")
-    if store.read(f"{(shelf := f'memory/{archived(profile, account)}')}/{_HEAD}"):
+        _put_away(store, home, profile_path(archived(profile, old.account)))
+    shelf = profile_path(archived(profile, account))
+    if store.read(f"{shelf}/{_HEAD}"):
         news.append("This account was traded here before, so its ledger is back from the archive.")
         _bring_back(store, home, shelf)
     elif news:

@@ -1,6 +1,7 @@
 """A copy of a profile's file as it last read without a mistake, so that a typo in it cannot stop the exits."""
 
 from bot.core.documents import read_document
+from bot.core.paths import profile_path
 from bot.core.policy import Profile, ProfileFile
 from bot.core.ports import Store
 
@@ -18,4 +19,4 @@ def last_profile(store: Store, name: str) -> ProfileFile | None:
 
 
 def _path(name: str) -> str:
-    return f"memory/{name}/last-profile.json"
+    return profile_path(name, "last-profile.json")

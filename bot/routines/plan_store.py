@@ -9,6 +9,7 @@ from bot.core.briefing import Briefing
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet, as_file
+from bot.core.paths import Folder, profile_path
 from bot.core.plan import Plan
 from bot.core.ports import Store
 
@@ -17,11 +18,11 @@ Stored = TypeVar("Stored", bound=BaseModel)
 
 class PlanStore:
     def __init__(self, store: Store, profile: str) -> None:
-        self._store, self._home = store, f"memory/{profile}"
+        self._store, self._profile = store, profile
         self._last: dict[type, tuple[bytes, BaseModel]] = {}
 
-    def path(self, folder: str, packet_id: str) -> str:
-        return f"{self._home}/{folder}/{packet_id}.json"
+    def path(self, folder: Folder, packet_id: str) -> str:
+        return f"{profile_path(self._profile, folder)}/{packet_id}.json"
 
     def packet_ids(self, day: date) -> list[str]:
         return self._ids(day)[:-1]
@@ -44,7 +45,7 @@ class PlanStore:
         return self._load(Plan, self.path("pending" if pending else "plans", plan_id))
 
     def pending_ids(self) -> list[str]:
-        names = self._store.names(f"{self._home}/pending")
+        names = self._store.names(profile_path(self._profile, "pending"))
         return [name.removesuffix(".json") for name in names if name.endswith(".json")]
 
     def todays(self, day: date) -> tuple[Plan | None, Packet | None]:
@@ -56,10 +57,10 @@ class PlanStore:
         return plan, self.packet(ids[-2]) if len(ids) > 1 else None
 
     def briefing(self) -> Briefing | None:
-        return self._load(Briefing, f"{self._home}/briefing.json")
+        return self._load(Briefing, profile_path(self._profile, "briefing.json"))
 
     def save_briefing(self, briefing: Briefing) -> None:
-        self._save(briefing, f"{self._home}/briefing.json")
+        self._save(briefing, profile_path(self._profile, "briefing.json"))
 
     def save(self, packet: Packet, plan: Plan | None, *, for_review: bool = False) -> None:
         """A plan for review waits under `pending/`, where the gateway does not look."""

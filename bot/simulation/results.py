@@ -15,6 +15,7 @@ from bot.core import events as e
 from bot.core.errors import BadInput
 from bot.core.fills import COSTS
 from bot.core.money import cents, plain
+from bot.core.paths import profile_path
 from bot.core.text import counted
 from bot.ledger.history import History
 from bot.simulation.backtest import Backtest
@@ -99,7 +100,7 @@ def save_desk(backtest: Backtest, out: Path, policy: Path) -> None:
     (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
     if policy.resolve() != (out / "policy").resolve():
         shutil.copytree(policy, out / "policy", dirs_exist_ok=True, copy_function=shutil.copyfile)
-    if (old := out / "memory" / backtest.desk.profile.name).exists():
+    if (old := out / profile_path(backtest.desk.profile.name)).exists():
         shutil.rmtree(old)
     backtest.store.save(out)
 

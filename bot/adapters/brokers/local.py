@@ -34,6 +34,7 @@ from bot.core.orders import (
     Status,
     Venue,
 )
+from bot.core.paths import profile_path
 from bot.core.ports import Clock, Store, Tape
 
 STARTING_CASH = Decimal(100_000)
@@ -41,7 +42,7 @@ VENUE = Venue("local", applies_splits=True, read_lag_s=0, fill_wait_s=0, cancel_
 
 
 def state_path(profile: str) -> str:
-    return f"memory/{profile}/broker.json"
+    return profile_path(profile, "broker.json")
 
 
 def _split_qty(qty: Decimal, ratio: Decimal) -> Decimal:

@@ -14,9 +14,10 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
+from bot.core.paths import SHARED_MODELS
+
 log = logging.getLogger(__name__)
 
-SHARED = "memory/shared/models"
 # For a dry run or a backtest, which commits nothing and still spends.
 PRIVATE = ".bullpen/models"
 CALLS_KEPT = timedelta(days=90)
@@ -56,18 +57,20 @@ class CachedAnswer(Struct, frozen=True):
 class Records:
     def __init__(self, root: Path, profile: str, *, private: bool) -> None:
         self._root, self._private = root, private
-        self._home = root / (PRIVATE if private else SHARED) / profile
+        self._home = root / (PRIVATE if private else SHARED_MODELS) / profile
 
     def calls(self, day: date) -> list[Call]:
         """Every profile's, on a day in UTC."""
-        return list(self._read(f"calls-{day}.jsonl", Call, (SHARED, PRIVATE)))
+        return list(self._read(f"calls-{day}.jsonl", Call, (SHARED_MODELS, PRIVATE)))
 
     def add_call(self, call: Call) -> None:
         self._append(f"calls-{call.at.date()}.jsonl", call)
 
     def answers(self, day: date) -> dict[str, CachedAnswer]:
         """Every profile's, to the questions of a trading day."""
-        return {answer.key: answer for answer in self._read(f"answers-{day}.jsonl", CachedAnswer, (PRIVATE, SHARED))}
+        return {
+            answer.key: answer for answer in self._read(f"answers-{day}.jsonl", CachedAnswer, (PRIVATE, SHARED_MODELS))
+        }
 
     def add_answer(self, day: date, answer: CachedAnswer) -> None:
         self._append(f"answers-{day}.jsonl", answer)

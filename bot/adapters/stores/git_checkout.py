@@ -14,11 +14,12 @@ from bot.adapters.stores.folder import read_file, replace_file
 from bot.adapters.stores.git_objects import Entries, GitFailed, Repository, index_info, nul_separated
 from bot.adapters.stores.git_remote import Remote
 from bot.core.errors import NotStored
+from bot.core.paths import MEMORY, REFERENCE, profile_path
 
 log = logging.getLogger(__name__)
 
-_BOTS_FILE = re.compile(r"memory/(?!reference/)[^/]+/")
-_LEDGER = re.compile(r"memory/[^/]+/ledger/")
+_BOTS_FILE = re.compile(rf"(?!{REFERENCE}/){MEMORY}/[^/]+/")
+_LEDGER = re.compile(profile_path("[^/]+", "ledger") + "/")
 _MERGE_MESSAGE = "Merge the desk's runs"
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "BISECT_LOG": "bisect"}
 

@@ -45,9 +45,8 @@ def submit(root: Path, file: Path, profile: str, data: Path | None, now: str | N
         lines = ["Refused, and nothing was written:", *map(str, made.violations)]
         return Result({"violations": made.violations}, lines, "blocked")
     desk.plan_store.save(made.packet, made.plan)
-    files = [
-        desk.plan_store.path(folder, made.packet.id) for folder in (("packets", "plans") if made.plan else ("packets",))
-    ]
+    files = [desk.plan_store.path("packets", made.packet.id)]
+    files += [desk.plan_store.path("plans", made.plan.id)] if made.plan else []
     last = "A dry run: nothing was written." if dry_run else f"Open a pull request with only {' and '.join(files)}."
     document = {"files": [] if dry_run else files, "packet": made.packet, "plan": made.plan, "dry_run": dry_run}
     return Result(document, [*plan_blocks(made.packet, made.plan), "", last])

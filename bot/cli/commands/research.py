@@ -10,6 +10,7 @@ from bot.core.documents import MAX_BYTES, read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet, digest
 from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
+from bot.core.paths import profile_path
 from bot.core.plan import Plan
 
 
@@ -26,7 +27,7 @@ def validate(root: Path, file: Path | None, profile: str | None) -> Result:
     """Check a packet or a plan against its schema, and a packet's claims against its sources."""
     if not file and not profile:
         raise BadInput("Give a FILE, or --profile to check that profile's latest packet and plan.")
-    files = [file] if file else _latest(root / "memory" / open_desk(root, profile or "", fetch=False).profile.name)
+    files = [file] if file else _latest(root / profile_path(open_desk(root, profile or "", fetch=False).profile.name))
     papers = {str(each): _read(each) for each in files}
     documents = [{"file": name, "kind": type(p).__name__.lower(), "sha256": digest(p)} for name, p in papers.items()]
     lines = [f"{each['file']} is a valid {each['kind']}, with the hash {each['sha256']}." for each in documents]

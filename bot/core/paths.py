@@ -1,0 +1,18 @@
+"""Where a desk keeps things under `memory/`. docs/formats.md describes each file."""
+
+from typing import Literal
+
+MEMORY = "memory"
+CONTROL_PATH = f"{MEMORY}/control.md"
+REFERENCE = f"{MEMORY}/reference"  # Like the switch, it is the owner's. Only the bot writes the rest.
+SHARED_FOLDER = f"{MEMORY}/shared"
+SHARED_MODELS = f"{SHARED_FOLDER}/models"
+SHARED_RESEARCH = f"{SHARED_FOLDER}/research"
+
+Folder = Literal["ledger", "journal", "packets", "plans", "pending", "lessons", "proposals", "shadows", "outbox"]
+File = Literal["briefing.json", "broker.json", "earnings-feed.json", "last-profile.json", "score.json"]
+
+
+def profile_path(profile: str, part: Folder | File | None = None) -> str:
+    """The profile's own folder, or something in it."""
+    return f"{MEMORY}/{profile}/{part}" if part else f"{MEMORY}/{profile}"
