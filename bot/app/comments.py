@@ -10,9 +10,10 @@ from bot.adapters.actions import read_event
 from bot.adapters.clocks import SystemClock
 from bot.adapters.github import NAMES, github_from
 from bot.adapters.stores.git import open_store
-from bot.core.control import CONTROL_PATH, Switch, parse_control, with_switch
+from bot.core.control import Switch, parse_control, with_switch
 from bot.core.errors import BadInput, BullpenError
 from bot.core.notify import GitHub
+from bot.core.paths import CONTROL_PATH
 from bot.publish.commands import Comment, approve, command_of, reject
 from bot.reports.markdown import escape
 

@@ -11,13 +11,13 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import check_desk, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_objects import Repository
-from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.control import parse_control
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet
 from bot.core.money import plain
 from bot.core.notify import ChangedFile, PullRequest
-from bot.core.paths import profile_path
+from bot.core.paths import CONTROL_PATH, profile_path
 from bot.core.plan import Buy, Exit, Intent, Plan
 from bot.publish.policy_changes import control_changes, policy_changes, rejudge
 from bot.publish.pull_requests import submitted_file, trespasses

@@ -10,8 +10,9 @@ from bot.adapters.stores.folder import FolderStore
 from bot.analytics.audit import read_published
 from bot.app.profiles import count_profiles, require_desk
 from bot.core.calendar import Calendar
-from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.control import parse_control
 from bot.core.errors import BadInput
+from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile, Universe
 from bot.ledger.history import History, Replayed
 from bot.reports.scoreboard import Scoreboard, build_scoreboard

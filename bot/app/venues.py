@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Literal
 
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, alpaca_keys, binance_names, has_alpaca_keys, secret
-from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.control import parse_control
 from bot.core.errors import BadInput, Unavailable
 from bot.core.events import Routine
 from bot.core.market import CRYPTO
+from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 from bot.core.ports import Broker
 from bot.ledger.ledger import Ledger

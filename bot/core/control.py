@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from bot.core.dates import Dates
 from bot.core.errors import Problem
+from bot.core.paths import CONTROL_PATH
 from bot.core.text import Unreadable, close_match, one_line, shown, squash
 
-CONTROL_PATH = "memory/control.md"
 MAX_BYTES = 100_000
 Switch = Literal["ACTIVE", "RISK_OFF", "PAUSED"]
 

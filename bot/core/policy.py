@@ -21,7 +21,6 @@ from pydantic import (
 )
 from pydantic_core import Url
 
-from bot.core.limits import Limits
 from bot.core.market import MARKETS, Earnings, Instrument, Market
 
 _DAY = attrgetter("day")
@@ -68,8 +67,11 @@ class Contract(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
 
-class LimitsTable(Contract):
-    """A profile's `[limits]`. None has a default, so a forgotten one cannot loosen anything."""
+class Limits(Contract):
+    """A profile's `[limits]`. None has a default, so a forgotten one cannot loosen anything.
+
+    Percentages are of current equity, except the stop and the loss cut, which are of price and cost.
+    """
 
     position_pct: Percent
     order_pct: Percent
@@ -199,7 +201,7 @@ class ProfileFile(Contract):
     mode: Literal["auto", "review"] = "auto"
     delay_min: Annotated[int, Field(ge=0, le=20)] = 0
     trust_feed: bool = False
-    limits: LimitsTable
+    limits: Limits
     agents: AgentSettings = Field(default_factory=AgentSettings)
 
     @field_validator("broker")
@@ -218,9 +220,12 @@ class AgentsFile(AgentSettings):
 class Profile(Struct, frozen=True):
     name: str
     file: ProfileFile
-    limits: Limits
     agents: AgentSettings  # Resolved: the profile's own, then agents.toml, then the defaults.
     agent_origins: dict[str, str] = {}  # For each setting, the file that gave its value, or "default".
+
+    @property
+    def limits(self) -> Limits:
+        return self.file.limits
 
     @property
     def market(self) -> Market:

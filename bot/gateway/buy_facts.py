@@ -8,11 +8,11 @@ from bot.core.control import Control
 from bot.core.errors import Unavailable
 from bot.core.evidence import Packet, Study, digest
 from bot.core.facts import BuyFacts, EarningsFacts, PlanFacts
-from bot.core.limits import Limits
 from bot.core.market import Quote
 from bot.core.money import CENT, ONE, ZERO
 from bot.core.orders import Account
 from bot.core.plan import Buy, Plan
+from bot.core.policy import Limits
 from bot.core.ports import ConsolidatedQuotes, Feed
 from bot.gateway.context import Gateway
 from bot.gateway.reconcile import StopContext, find_issues

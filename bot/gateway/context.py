@@ -6,11 +6,11 @@ from decimal import Decimal
 from msgspec import Struct, field
 
 from bot.core.calendar import Calendar
-from bot.core.control import CONTROL_PATH, Control, parse_control
+from bot.core.control import Control, parse_control
 from bot.core.facts import Violation
-from bot.core.limits import Limits
 from bot.core.orders import Asset
-from bot.core.policy import Universe
+from bot.core.paths import CONTROL_PATH
+from bot.core.policy import Limits, Universe
 from bot.core.ports import Broker, Clock, Feed, Store
 from bot.ledger.ledger import Ledger
 

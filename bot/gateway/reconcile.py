@@ -5,10 +5,10 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from bot.core.limits import Limits
 from bot.core.market import Market
 from bot.core.money import HUNDRED, ZERO, plain, round_down
 from bot.core.orders import Order, Position
+from bot.core.policy import Limits
 from bot.gateway.sync import AccountState
 from bot.ledger.book import Book
 

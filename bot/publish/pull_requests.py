@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from bot.core.control import CONTROL_PATH
 from bot.core.errors import Problem
 from bot.core.notify import ChangedFile, GitHub, PullRequest
-from bot.core.paths import MEMORY, REFERENCE
+from bot.core.paths import CONTROL_PATH, MEMORY, REFERENCE
 
 AGENT_BRANCHES = "agent/"
 MAX_FILES = 50  # Far below the number at which GitHub stops listing them.

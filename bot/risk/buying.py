@@ -5,8 +5,8 @@ from decimal import Decimal
 from functools import partial
 
 from bot.core.facts import BuyFacts, Violation
-from bot.core.limits import Limits
 from bot.core.money import HUNDRED, plain
+from bot.core.policy import Limits
 from bot.risk.caps import CAPS, CASH_FLOOR, Cap
 from bot.risk.earnings import near_breach, unknown_breach
 from bot.risk.prices import fall_pct, has_fallen

@@ -6,9 +6,9 @@ from decimal import Decimal
 from msgspec import Struct, field
 
 from bot.core.facts import Exposure
-from bot.core.limits import Limits
 from bot.core.market import Instrument
 from bot.core.money import CENT, HUNDRED, ZERO, round_down
+from bot.core.policy import Limits
 
 
 class Cap(Struct, frozen=True):

@@ -4,8 +4,7 @@ from datetime import date, datetime
 
 from bot.core.calendar import Calendar
 from bot.core.facts import EarningsFacts, Violation
-from bot.core.limits import Limits
-from bot.core.policy import Universe
+from bot.core.policy import Limits, Universe
 
 EARNINGS_GAP_DAYS = 3
 HORIZON_DAYS = 10  # Trading days are counted no further.

@@ -4,9 +4,9 @@ from decimal import Decimal
 
 from bot.core.events import Thesis
 from bot.core.facts import SellFacts, Violation
-from bot.core.limits import Limits
 from bot.core.money import plain
 from bot.core.orders import ExitReason
+from bot.core.policy import Limits
 from bot.core.text import priced
 from bot.risk.prices import fall_pct, has_fallen
 

@@ -15,6 +15,7 @@ import msgspec
 
 from bot.core.errors import Unavailable
 from bot.core.market import Earnings
+from bot.core.paths import profile_path
 from bot.core.ports import EarningsFeed
 from bot.core.stored import indented
 from bot.risk.earnings import earnings_facts, unknown_breach
@@ -145,4 +146,4 @@ def _watch_records(desk: Desk) -> None:
 
 
 def _path(profile: str) -> str:
-    return f"memory/{profile}/earnings-feed.json"
+    return profile_path(profile, "earnings-feed.json")

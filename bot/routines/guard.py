@@ -4,8 +4,9 @@ from functools import partial
 
 from msgspec import Struct, field
 
-from bot.core.control import CONTROL_PATH, Control, parse_control
+from bot.core.control import Control, parse_control
 from bot.core.errors import Problem
+from bot.core.paths import CONTROL_PATH
 from bot.core.plan import Plan
 from bot.gateway.breakers import watch_breakers
 from bot.gateway.context import Gateway, Outcome

@@ -3,10 +3,11 @@
 from decimal import Decimal
 
 from bot.core.briefing import Briefing
-from bot.core.control import CONTROL_PATH, Switch, parse_control
+from bot.core.control import Switch, parse_control
 from bot.core.errors import BadInput
 from bot.core.market import STOCKS
 from bot.core.orders import ExitReason
+from bot.core.paths import CONTROL_PATH
 from bot.core.plan import Buy, Plan
 from bot.core.tools import McpReply
 from bot.gateway.context import Gateway

@@ -14,8 +14,8 @@ from bot.adapters.feeds.recorded import LAST_MINUTE, RecordedFeed, universe_of
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.stores.memory import MemoryStore
 from bot.core.calendar import Calendar, Session
-from bot.core.control import CONTROL_PATH
 from bot.core.errors import BadInput, BullpenError
+from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 from bot.reports.journal import write_journal
 from bot.research.engine import Engine

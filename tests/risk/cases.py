@@ -6,12 +6,21 @@ from decimal import Decimal as D
 from msgspec.structs import replace
 
 from bot.core.facts import BuyFacts, EarningsFacts, Exposure, PlanFacts
-from bot.core.limits import Limits
 from bot.core.orders import Asset
+from bot.core.policy import Limits
 from bot.risk.buying import judge_buy
 
-CAUTIOUS = Limits(D(20), D(15), D("1.5"), D(5), D(25), 3, D(60), D(35), D(4), D(10), 240, 120, D(10), D(7), 45)
-AGGRO = Limits(D(35), D(20), D("3.6"), D(2), D(60), 8, D(50), D(60), D(6), D(20), 240, 120, D(18), D(12), 45)
+
+def limits_of(*values):
+    return Limits(**dict(zip(Limits.model_fields, values, strict=True)))
+
+
+def changed(limits, **changes):
+    return limits.model_copy(update=changes)
+
+
+CAUTIOUS = limits_of(D(20), D(15), D("1.5"), D(5), D(25), 3, D(60), D(35), D(4), D(10), 240, 120, D(10), D(7), 45)
+AGGRO = limits_of(D(35), D(20), D("3.6"), D(2), D(60), 8, D(50), D(60), D(6), D(20), 240, 120, D(18), D(12), 45)
 
 GOOD = BuyFacts(
     symbol="AAA",

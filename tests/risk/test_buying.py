@@ -7,10 +7,10 @@ from bot.adapters.files.policy import TEMPLATE, load_profiles
 from bot.risk.buying import PASSING, RULES, judge_buy
 from bot.risk.caps import largest_position
 from bot.risk.prices import entry_limit
-from tests.risk.cases import AGGRO, CAUTIOUS, GOOD, broken_rules
+from tests.risk.cases import AGGRO, CAUTIOUS, GOOD, broken_rules, changed
 
 # The order is worth $1,000 and equity is $100,000. The risk at the stop binds first, so some rows move it aside.
-NO_STOP_RISK = {"limits": replace(CAUTIOUS, risk_at_stop_pct=D(100))}
+NO_STOP_RISK = {"limits": changed(CAUTIOUS, risk_at_stop_pct=D(100))}
 
 
 def book(limits=CAUTIOUS, **exposure):

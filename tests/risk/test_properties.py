@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from bot.core.market import Instrument
 from bot.risk.buying import judge_buy
 from bot.risk.caps import CAPS, Portfolio
-from tests.risk.cases import CAUTIOUS, GOOD
+from tests.risk.cases import CAUTIOUS, GOOD, changed
 
 SECTORS = {"A": "oil", "B": "oil", "C": "oil", "D": "banks", "E": "banks", "F": "drugs"}
 INSTRUMENTS = {symbol: Instrument(symbol, symbol, sector, "stock") for symbol, sector in SECTORS.items()}
@@ -23,7 +23,7 @@ class World:
         def figure(low, high):
             return D(random.randint(low * 100, high * 100)) / 100
 
-        self.limits = replace(
+        self.limits = changed(
             CAUTIOUS,
             position_pct=figure(5, 50),
             order_pct=figure(2, 40),

@@ -12,7 +12,7 @@ from bot.adapters.files.text import read_bytes
 from bot.adapters.files.toml import Document, read_toml
 from bot.core import control
 from bot.core.errors import BadInput, Problem
-from bot.core.limits import Limits
+from bot.core.paths import CONTROL_PATH
 from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, AgentsFile, Policy, Profile, ProfileFile, Universe
 from bot.core.text import shown, suggest
 
@@ -79,12 +79,12 @@ def check_desk(root: Path) -> tuple[Policy | None, list[Problem]]:
     problems: list[Problem] = []
     policy = _attempt(problems, load_policy, root)
     _attempt(problems, lease_refs, root)
-    content = _attempt(problems, read_bytes, root / control.CONTROL_PATH, control.CONTROL_PATH, control.MAX_BYTES)
+    content = _attempt(problems, read_bytes, root / CONTROL_PATH, CONTROL_PATH, control.MAX_BYTES)
     if content is not None:
         switch = control.parse_control(content)
         names = [_name(label) for label in _profile_files(root, [])]
         strangers = [
-            Problem(control.CONTROL_PATH, line, f"there is no profile named {shown(name)}", suggest(name, names))
+            Problem(CONTROL_PATH, line, f"there is no profile named {shown(name)}", suggest(name, names))
             for name, _, line in (*switch.resets, *switch.acks, *switch.handovers)
             if names and name not in names
         ]
@@ -135,7 +135,7 @@ def _profile(label: str, file: ProfileFile, shared: AgentsFile) -> Profile:
     agents = fit(document, AgentSettings)
     origins = dict.fromkeys(_keys(agents.model_dump()), "default")
     origins |= dict.fromkeys(_keys(common), AGENTS) | dict.fromkeys(_keys(own), label)
-    return Profile(_name(label), file, Limits(**file.limits.model_dump()), agents, origins)
+    return Profile(_name(label), file, agents, origins)
 
 
 def _overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:

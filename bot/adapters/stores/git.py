@@ -19,8 +19,9 @@ from bot.adapters.stores.git_checkout import Checkout, ledger_of
 from bot.adapters.stores.git_objects import GitFailed, Repository
 from bot.adapters.stores.git_remote import MAIN, Remote
 from bot.adapters.stores.lease import LEASE_MINUTES, Lease, polls
-from bot.core.control import CONTROL_PATH, Switch, parse_control, with_switch
+from bot.core.control import Switch, parse_control, with_switch
 from bot.core.errors import LeaseLost, NotStored
+from bot.core.paths import CONTROL_PATH
 from bot.core.ports import Clock
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,9 @@ from bot.adapters.secrets import secret
 from bot.adapters.stores.folder import read_file
 from bot.adapters.stores.git import GitStore, open_store
 from bot.app.doctor.findings import Diagnosis
-from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.control import parse_control
 from bot.core.errors import NotStored
+from bot.core.paths import CONTROL_PATH
 from bot.publish.context import PULLS_SETTING
 
 

@@ -11,8 +11,9 @@ from bot.app.profiles import require_desk
 from bot.cli import options
 from bot.cli.agent_table import agent_table
 from bot.cli.output import Block, Result, Table
-from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.control import parse_control
 from bot.core.errors import BadInput
+from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile, Universe
 from bot.core.text import counted
 from bot.research.reference import read_notes

@@ -16,9 +16,9 @@ from bot.cli.commands.doctor import checklist
 from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.cli.screens import as_markdown
 from bot.cli.setup.guide import guide, wants_trust_feed
-from bot.core.control import CONTROL_PATH
 from bot.core.errors import BullpenError
 from bot.core.notify import PullRequest
+from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 
 

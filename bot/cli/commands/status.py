@@ -12,7 +12,8 @@ from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result
 from bot.cli.screens import holdings_table
 from bot.core.calendar import Calendar
-from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.control import parse_control
+from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 from bot.core.text import counted, dollars
 from bot.ledger.history import History

@@ -8,11 +8,12 @@ from bot.app.desks import open_desk
 from bot.cli import options
 from bot.cli.output import Block, Line, Result, Table
 from bot.cli.screens import blocked_blocks, run_result
-from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.control import parse_control
 from bot.core.errors import BadInput
 from bot.core.market import canonical_symbol
 from bot.core.money import plain
 from bot.core.orders import ExitReason
+from bot.core.paths import CONTROL_PATH
 from bot.gateway.context import Outcome
 from bot.risk.selling import WHILE_PAUSED
 from bot.routines.desk import Desk

@@ -5,16 +5,15 @@ from decimal import Decimal
 from msgspec import Struct
 
 from bot.adapters.brokers import binance
-from bot.core.limits import Limits
 from bot.core.market import CRYPTO, STOCKS, Instrument, Market
 from bot.core.money import ZERO
 from bot.core.orders import Asset, Venue
-from bot.core.policy import AgentSettings, LimitsTable, Profile, ProfileFile, Universe
+from bot.core.policy import AgentSettings, Limits, Profile, ProfileFile, Universe
 
 NAME = "drill"
 SECTORS = {"AAA": "Energy", "BBB": "Energy", "CCC": "Energy", "DDD": "Utilities", "EEE": "Utilities"}
 UNIVERSE = Universe({symbol: Instrument(symbol, symbol, sector, "fund") for symbol, sector in SECTORS.items()}, None)
-LIMITS = LimitsTable(
+LIMITS = Limits(
     position_pct=Decimal(17),
     order_pct=Decimal(9),
     risk_at_stop_pct=Decimal("1.5"),
@@ -47,7 +46,7 @@ class VenueSpec(Struct, frozen=True):
     def profile(self) -> Profile:
         agents = AgentSettings(provider="outside", analysts=["market"], shortlist=len(SECTORS), cooldown_days=0)
         file = ProfileFile.model_validate({"version": 1, "market": self.market.name, "limits": LIMITS})
-        return Profile(NAME, file, Limits(**dict(LIMITS)), agents)
+        return Profile(NAME, file, agents)
 
 
 # Alpaca does not say whether a finished order frees its id, so both are drilled.

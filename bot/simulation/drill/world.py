@@ -8,9 +8,10 @@ from typing import NoReturn
 
 from bot.adapters.clocks import SimulatedClock
 from bot.core.calendar import Calendar
-from bot.core.control import CONTROL_PATH, Switch
+from bot.core.control import Switch
 from bot.core.errors import BadInput, BullpenError, LeaseBusy, LeaseLost, RoleFailed
 from bot.core.money import round_down
+from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 from bot.gateway.exits import ATTEMPTS
 from bot.research.screen import Screen

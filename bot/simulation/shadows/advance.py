@@ -13,9 +13,10 @@ from bot.adapters.feeds.recorded import LAST_MINUTE
 from bot.adapters.files.dataset import Dataset
 from bot.analytics.audit import publish
 from bot.analytics.shadow_record import HORIZON_DAYS, VERSION, BooksHead, ForwardReturn, ShadowDay, ShadowFiles, Year
-from bot.core.control import CONTROL_PATH, parse_control
+from bot.core.control import parse_control
 from bot.core.errors import Unavailable
 from bot.core.events import Entry
+from bot.core.paths import CONTROL_PATH
 from bot.ledger import chain
 from bot.ledger.history import Replayed
 from bot.reports.scoreboard import Scoreboard, build_scoreboard

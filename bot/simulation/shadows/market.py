@@ -10,10 +10,9 @@ from bot.adapters.feeds.recorded import RecordedFeed
 from bot.adapters.files.dataset import Dataset
 from bot.core.calendar import DAY, Calendar
 from bot.core.facts import EarningsFacts
-from bot.core.limits import Limits
 from bot.core.market import Quote, Split, Tick
 from bot.core.money import exact
-from bot.core.policy import Universe
+from bot.core.policy import Limits, Universe
 from bot.research.screen import Screen
 from bot.risk.earnings import earnings_facts
 
