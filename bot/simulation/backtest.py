@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -29,6 +30,18 @@ from bot.routines.wake import wake
 class DateRange:
     first: date | None = None
     last: date | None = None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For work whose objects nearly all live to its end, where looking for garbage would only cost time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Backtest:
@@ -60,9 +73,7 @@ class Backtest:
 
     def run(self, on_day: Callable[[], object] = lambda: None) -> None:
         desk, clock = self.desk, self.clock
-        # Nearly all that a backtest makes lives to its end, so looking for garbage would only cost time.
-        gc.disable()
-        try:
+        with collector_paused():
             for session in self.sessions:
                 for moment in self._wake_ups(session):
                     clock.moment = max(moment, clock.moment)
@@ -72,9 +83,6 @@ class Backtest:
                 on_day()
             write_journal(self.store, desk.profile.name, desk.ledger.book, desk.ledger.months, desk.calendar)
             self.broker.save_to(self.store)
-        finally:
-            gc.freeze()
-            gc.enable()
 
     def _wake_ups(self, session: Session) -> Iterator[datetime]:
         windows = self.desk.timetable.windows(session)
@@ -94,7 +102,7 @@ def _sessions(dataset: Dataset, calendar: Calendar, span: DateRange) -> list[Ses
     ends = date.fromordinal(max(int(bars.days[-1]) for bars in dataset.bars.values()))
     first, last = span.first or starts, span.last or ends
     if span.first and span.last and first > last:
-        raise BadInput(f"--from {first} is after --to {last}.")
+        raise BadInput(f"The first day, {first}, is after the last, {last}.")
     if sessions := list(calendar.sessions(max(first, starts), min(last, ends))):
         return sessions
     raise BadInput(f"There is no trading day from {first} to {last} in the prices, which run from {starts} to {ends}.")
