@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tests.support.models import error, tokens_in
+from tests.support.models import completion, error, tokens_in
+from tests.support.proxy import Response
 
 _BOUNDS = {"minLength", "maxLength", "minItems", "maxItems", "minimum", "maximum", "pattern"}
 _SAMPLING = {"temperature", "top_p", "frequency_penalty", "presence_penalty"}
@@ -20,9 +21,13 @@ class Rules:
     form: str = "json_schema"
     takes_bounds: bool = False
     extra: tuple = ()
+    thinks: bool = False  # At length, unless it is told otherwise.
 
     def __call__(self, call):
         fault = next(self._faults(call), None)
+        effort = call.body.get("reasoning_effort") or call.body.get("output_config", {}).get("effort")
+        if self.thinks and not (fault or effort or call.body.get("thinking") == {"type": "disabled"}):
+            return completion(call, "", "max_tokens" if self.sdk == "Anthropic" else "length")
         # Worded so that it cannot be taken for a refusal of the schema, from which a client would recover.
         return fault and error(400, "invalid_request", f"The stand-in's rule was broken: {fault}")
 
@@ -59,7 +64,9 @@ _CHAT, _NEW_CAP = "/v1/chat/completions", "max_completion_tokens"
 RULES = {
     "groq": Rules("api.groq.com", f"/openai{_CHAT}", "GROQ_API_KEY", "Groq", _NEW_CAP),
     "openai": Rules("api.openai.com", _CHAT, "OPENAI_API_KEY", "OpenAI", _NEW_CAP),
-    "anthropic": Rules("api.anthropic.com", "/v1/messages", "ANTHROPIC_API_KEY", "Anthropic", "max_tokens"),
+    "anthropic": Rules(
+        "api.anthropic.com", "/v1/messages", "ANTHROPIC_API_KEY", "Anthropic", "max_tokens", thinks=True
+    ),
     "google": Rules(
         "generativelanguage.googleapis.com", "/v1beta/openai/chat/completions", "GEMINI_API_KEY", "OpenAI", "max_tokens"
     ),
@@ -73,7 +80,7 @@ RULES = {
     ),
     "xai": Rules("api.x.ai", _CHAT, "XAI_API_KEY", "OpenAI", _NEW_CAP),
     "deepseek": Rules(
-        "api.deepseek.com", "/chat/completions", "DEEPSEEK_API_KEY", "OpenAI", "max_tokens", "json_object"
+        "api.deepseek.com", "/chat/completions", "DEEPSEEK_API_KEY", "OpenAI", "max_tokens", "json_object", thinks=True
     ),
     "ollama": Rules("", _CHAT, "", "OpenAI", "max_tokens", takes_bounds=True),
     "custom": Rules("", _CHAT, "MODEL_API_KEY", "OpenAI", "max_tokens"),
@@ -85,6 +92,28 @@ def over_limit(status, model, what, limit, **headers):
         f"Rate limit reached for model `{model}` in organization `org_01standin` on {what}: Limit {limit}, Used 1."
     )
     return error(status, "rate_limit_exceeded", message, **headers)
+
+
+def output_limit(limit):
+    """Groq's limit on output tokens a minute, which a cap alone can break."""
+
+    def rule(call):
+        message = (
+            f"Request too large for model `{call.model}` in organization `org_01standin` on output tokens per minute "
+            f"(OTPM): Limit {limit}, Requested {call.cap}."
+        )
+        return error(429, "rate_limit_exceeded", message) if call.cap > limit else None
+
+    return rule
+
+
+def google_quota(period, retry_s):
+    """The message is the same whether the period is a `Day` or a `Minute`."""
+    details = [
+        {"violations": [{"quotaId": f"GenerateRequestsPer{period}PerProjectPerModel-FreeTier", "quotaValue": "20"}]},
+        {"retryDelay": f"{retry_s}s"},
+    ]
+    return Response(429, [{"error": {"code": 429, "message": "You exceeded your current quota.", "details": details}}])
 
 
 class FreeTier:

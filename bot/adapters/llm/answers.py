@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import msgspec
-
 from bot.adapters.llm.wire import Completion, Failure
+from bot.adapters.llm.wrappers import unwrapped
 from bot.adapters.secrets import redact
 from bot.core.models import Schema
 from bot.core.text import shorten, without_controls
@@ -23,17 +22,14 @@ def without_bounds(schema: Schema) -> Schema:
 
 
 def read_reply(reply: Completion, schema: Schema) -> dict[str, Any]:
-    """Raises Failure. Nothing is ever picked out of prose."""
+    """Raises Failure. No decision is ever read from prose."""
     if reply.ending in ("length", "max_tokens"):
         raise Failure("garbled", "the answer was cut off at the output cap")
     if reply.ending:
         raise Failure("garbled", f"the answer was ended by {reply.ending[:40]}")
     if not reply.text.strip():
         raise Failure("garbled", "the answer was empty")
-    try:
-        return fitted(msgspec.json.decode(reply.text), schema)
-    except (msgspec.MsgspecError, RecursionError):
-        raise Failure("garbled", "the answer was not JSON") from None
+    return fitted(unwrapped(reply.text, schema["properties"]), schema)
 
 
 def fitted(value: Any, schema: Schema) -> dict[str, Any]:
@@ -42,7 +38,7 @@ def fitted(value: Any, schema: Schema) -> dict[str, Any]:
 
     answer: dict[str, Any] = _tidied(value, schema)
     for error in Draft202012Validator(schema).iter_errors(answer):
-        # The rule and not the value, which is the model's own unbounded text.
+        # The message names the rule and not the value, which is the model's own unbounded text.
         place = ".".join(map(str, error.absolute_path)) or "the answer"
         raise Failure("garbled", f"{place} broke the schema's rule {error.validator}: {error.validator_value}")
     return answer
@@ -55,4 +51,6 @@ def _tidied(value: Any, schema: Schema) -> Any:
         return [_tidied(each, schema["items"]) for each in value]
     if isinstance(value, str) and "maxLength" in schema:
         return shorten(without_controls(redact(value)), schema["maxLength"])
+    if isinstance(value, str | int) and "enum" in schema:  # A model may write "Bullish", or 20 for "20".
+        return next((each for each in schema["enum"] if each.lower() == str(value).lower()), value)
     return value

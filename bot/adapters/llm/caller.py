@@ -26,7 +26,7 @@ from bot.core.policy import AgentSettings
 from bot.core.ports import Clock
 
 # How often a question is sent again after each kind of failure. After any other kind, never.
-RETRIES: dict[Kind, int] = {"passing": 2, "throttled": 8, "too_large": 3, "schema": 1, "garbled": 1}
+RETRIES: dict[Kind, int] = {"passing": 2, "throttled": 8, "too_large": 3, "cap_too_high": 1, "schema": 1, "garbled": 1}
 BACKOFF_S = 0.5
 OUTAGES: tuple[Kind, ...] = ("passing", "throttled", "late")
 
@@ -61,6 +61,7 @@ class Caller:
         self._settings, self._records, self._clock, self._tell = settings, records, clock, tell
         self._pacer = pacer or _pacer_after(records.calls(clock.now().date()), endpoint)
         self._modes = dict.fromkeys(endpoint.models, endpoint.provider.schema_mode)
+        self._highest_caps: dict[str, int] = {}  # By model, as learned from refusals.
         self._client: Client | None = None
         self._lock = Lock()
         self.start(date.min, "")
@@ -150,6 +151,8 @@ class Caller:
             self._clock.sleep(pause_s)
         elif failure.kind == "too_large":
             asking.most_tokens = request.most_tokens - (1 if failure.tokens_a_minute else request.tokens_in // 4)
+        elif failure.kind == "cap_too_high" and failure.output_a_minute:
+            self._highest_caps[asking.model] = failure.output_a_minute
         elif failure.kind == "schema":
             self._modes[asking.model] = "json"
         elif failure.kind == "garbled":
@@ -168,6 +171,7 @@ class Caller:
         # A bad answer is often one whose reasoning used up the cap.
         reasoning = self.endpoint.provider.reasoning_tokens * (2 if asking.complaint else 1)
         cap = self._settings.max_output_tokens or question.answer_tokens + reasoning
+        cap = min(cap, self._highest_caps.get(model, cap))
         room = min(filter(None, (asking.most_tokens, self._gate.tokens_a_minute(model))), default=None)
         sent_schema, effort = None if mode == "json" else schema, self.endpoint.models[model].effort
         for prompt in question.prompts():

@@ -73,8 +73,9 @@ class Client:
             raise Failure("late", f"{subject}: no answer before the deadline") from None
         except self._sdk.APIStatusError as error:
             response = error.response
-            said, retry_after = _complaint(response.text)[:2000], response.headers.get("retry-after", "")
-            raise refusal(subject, response.status_code, said, retry_after) from None
+            said, delay = _complaint(response.text)
+            retry_after = response.headers.get("retry-after", delay)
+            raise refusal(subject, response.status_code, said[:2000], retry_after) from None
         except self._sdk.APIError as error:
             raise Failure("passing", f"{subject}: {self._endpoint.base_url} did not answer ({error})") from None
         return content
@@ -91,13 +92,18 @@ def _only_headers(own: dict[str, str]) -> Callable[[Any], None]:
     return keep
 
 
-def _complaint(body: str) -> str:
-    """The code and the message, without the failed answer that some providers quote."""
+def _complaint(body: str) -> tuple[str, str]:
+    """The code and the message, without the failed answer that some providers quote, and any seconds to wait."""
     try:
         document = json.loads(body)
         error = (document[0] if isinstance(document, list) else document)["error"]
         if isinstance(error, str):
-            return error
-        return " ".join(str(error[name]) for name in ("code", "message") if error.get(name))
+            return error, ""
+        # Google's message is the same for every limit. Only the details say which was reached, and for how long.
+        listed = error.get("details")
+        details = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+        quotas = [violation.get("quotaId") for each in details for violation in each.get("violations", ())]
+        delay = "".join(each.get("retryDelay", "") for each in details).removesuffix("s")
+        return " ".join(str(part) for part in (error.get("code"), *quotas, error.get("message")) if part), delay
     except (ValueError, LookupError, TypeError, AttributeError):
-        return "no reason given"
+        return "no reason given", ""

@@ -16,16 +16,39 @@ class Dialect(Struct, frozen=True):
     reply: Callable[[bytes], Completion]  # Raises ValueError.
 
 
+# The words by which servers say that the model ended its answer itself.
+_FINISHED = {"", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "tool_calls", "tool_use"}
+
+
 class _Tokens(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+
+
+class _Block(Struct):
+    type: str
+    text: str | None = None
+    input: Any = None
+
+
+class _Function(Struct):
+    arguments: Any
+
+
+class _ToolCall(Struct):
+    function: _Function
 
 
 class _Message(Struct):
-    content: str | None = None
+    content: str | list[_Block] | dict[str, Any] | None = None
+    tool_calls: list[_ToolCall] | None = None
+    reasoning_content: Any = None
+    reasoning: Any = None
 
 
 class _Choice(Struct):
@@ -38,15 +61,28 @@ class _Completion(Struct):
     usage: _Tokens | None = None
 
 
-class _Block(Struct):
-    type: str
-    text: str = ""
-
-
 class _Turn(Struct):
     content: list[_Block]
-    stop_reason: str
-    usage: _Tokens
+    stop_reason: str | None = None
+    usage: _Tokens | None = None
+
+
+def _text(content: Any) -> str:
+    """A list's blocks of reasoning are left out."""
+    if isinstance(content, list):
+        calls = "".join(_text(block.input) for block in content if block.type == "tool_use")
+        return "".join(block.text or "" for block in content if block.type in ("text", "output_text")) + calls
+    return msgspec.json.encode(content).decode() if isinstance(content, dict) else str(content or "")
+
+
+def _completion(text: str, reason: str | None, usage: _Tokens | None) -> Completion:
+    used, ending = usage or _Tokens(), (reason or "").lower()
+    cached = (used.cache_creation_input_tokens or 0) + (used.cache_read_input_tokens or 0)
+    tokens_in = used.prompt_tokens or (used.input_tokens or 0) + cached
+    # Some providers bill reasoning in the total and leave it out of the completion's count.
+    rest = used.total_tokens - tokens_in if used.total_tokens and tokens_in else 0
+    tokens_out = max(rest, used.completion_tokens or used.output_tokens or 0)
+    return Completion(text, "" if ending in _FINISHED else ending, max(tokens_in, 0), tokens_out)
 
 
 def _chat_arguments(provider: Provider, request: Request) -> dict[str, Any]:
@@ -56,19 +92,22 @@ def _chat_arguments(provider: Provider, request: Request) -> dict[str, Any]:
         "model": request.model,
         "messages": [{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}],
         "response_format": form,
-        "extra_body": provider.extra_body,
+        "extra_body": provider.extra_body | ({} if request.effort else provider.no_thinking),
         provider.cap_name: request.cap,
         **({"reasoning_effort": request.effort} if request.effort else {}),
     }
 
 
 def _chat_reply(body: bytes) -> Completion:
-    completion = msgspec.json.decode(body, type=_Completion)
-    (choice,), used = completion.choices, completion.usage or _Tokens()
-    # Some providers bill reasoning in the total and leave it out of the completion's count.
-    tokens_out = used.total_tokens - used.prompt_tokens if used.total_tokens and used.prompt_tokens else None
-    ending = "" if choice.finish_reason in ("stop", None) else str(choice.finish_reason)
-    return Completion(choice.message.content or "", ending, used.prompt_tokens, tokens_out or used.completion_tokens)
+    completion = msgspec.json.decode(body, type=_Completion, strict=False)
+    (choice,) = completion.choices
+    # A gateway may enforce a schema by making it a tool, so that the answer is the arguments of a call.
+    text = _text(choice.message.content) + "".join(_text(c.function.arguments) for c in choice.message.tool_calls or ())
+    # A local server that holds a reasoning model to a schema may file the whole answer as reasoning.
+    reasoning = choice.message.reasoning_content or choice.message.reasoning
+    if not text.strip() and isinstance(reasoning, str):
+        text = reasoning
+    return _completion(text, choice.finish_reason, completion.usage)
 
 
 def _messages_arguments(provider: Provider, request: Request) -> dict[str, Any]:
@@ -84,10 +123,8 @@ def _messages_arguments(provider: Provider, request: Request) -> dict[str, Any]:
 
 
 def _messages_reply(body: bytes) -> Completion:
-    turn = msgspec.json.decode(body, type=_Turn)
-    text = "".join(block.text for block in turn.content if block.type == "text")
-    ending = "" if turn.stop_reason == "end_turn" else turn.stop_reason
-    return Completion(text, ending, turn.usage.input_tokens, turn.usage.output_tokens)
+    turn = msgspec.json.decode(body, type=_Turn, strict=False)
+    return _completion(_text(turn.content), turn.stop_reason, turn.usage)
 
 
 CHAT = Dialect(lambda client: client.chat.completions, _chat_arguments, _chat_reply)

@@ -30,6 +30,8 @@ class Provider(Struct, frozen=True):
     reasoning_tokens: int = 4000  # Added to each output cap.
     concurrency: int = 40
     extra_body: dict[str, Any] = {}
+    # Added to the body unless an effort is set, where models would otherwise think for longer than a phase lasts.
+    no_thinking: dict[str, Any] = {}
     free_quota: Quota | None = None
 
 
@@ -75,7 +77,12 @@ PROVIDERS = {
     ),
     "xai": Provider("https://api.x.ai/v1", "XAI_API_KEY", "grok-4.3", "grok-4.7", cap_name="max_completion_tokens"),
     "deepseek": Provider(
-        "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-flash", "deepseek-v4-pro", schema_mode="json"
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        "deepseek-flash",
+        "deepseek-v4-pro",
+        schema_mode="json",
+        no_thinking={"thinking": {"type": "disabled"}},
     ),
     "ollama": Provider(
         "http://localhost:11434/v1", "", "", "", schema_mode="bounded", reasoning_tokens=1000, concurrency=1
@@ -97,13 +104,13 @@ MODELS = {
     ("openai", "gpt-6-luna"): _priced("0.10", "0.50", "low"),
     ("openai", "gpt-6.1-terra"): _priced("1", "5", "low"),
     ("openai", "gpt-6.2-sol"): _priced("2", "10", "low"),
-    ("anthropic", "claude-haiku-5-5"): _priced("0.10", "0.50"),
-    ("anthropic", "claude-sonnet-5-6"): _priced("2", "10"),
-    ("anthropic", "claude-opus-5-6"): _priced("4", "20"),
+    ("anthropic", "claude-haiku-5-5"): _priced("0.10", "0.50", "low"),
+    ("anthropic", "claude-sonnet-5-6"): _priced("2", "10", "low"),
+    ("anthropic", "claude-opus-5-6"): _priced("4", "20", "low"),
     ("google", "gemini-3.5-flash-lite"): _priced("0.30", "2.50"),
-    ("google", "gemini-3.8-flash"): _priced("1.50", "7.50"),
-    ("openrouter", "openai/gpt-oss-20b"): Model(cutoff=_GPT_OSS_CUTOFF),
-    ("openrouter", "openai/gpt-oss-120b"): Model(cutoff=_GPT_OSS_CUTOFF),
+    ("google", "gemini-3.8-flash"): _priced("1.50", "7.50", "low"),
+    ("openrouter", "openai/gpt-oss-20b"): Model(effort="low", cutoff=_GPT_OSS_CUTOFF),
+    ("openrouter", "openai/gpt-oss-120b"): Model(effort="low", cutoff=_GPT_OSS_CUTOFF),
     ("xai", "grok-4.3"): _priced("1.25", "2.50"),
     ("xai", "grok-4.7"): _priced("2", "6"),
     # Peak prices, so that a budget holds at any hour.

@@ -12,6 +12,7 @@ Kind = Literal[
     "passing",  # Worth sending again.
     "throttled",  # A limit by the minute.
     "too_large",
+    "cap_too_high",  # The output cap alone is more than a minute allows.
     "schema",  # The provider does not take this schema.
     "garbled",  # Paid for, and not a valid answer.
     "late",
@@ -29,7 +30,9 @@ _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long", re
 _SCHEMA = re.compile(r"schema|response_format|output_config|requested parameters", re.IGNORECASE)
 # Errors name the organisation or quote a masked key, and are stored in a repository that may be public.
 _PRIVATE = re.compile(r"\borg[_-]\w+|\S{0,40}\*{3}\S*")
-_MINUTE_LIMIT = re.compile(r"tokens per minute \(TPM\): Limit (\d{1,9})")
+_MINUTE_LIMIT = re.compile(r"\(I?TPM\): Limit (\d{1,9})")
+_OUTPUT_LIMIT = re.compile(r"\(OTPM\): Limit (\d{1,9})")
+_BAD_ANSWER = re.compile(r"json_validate_failed|output_parse_failed|tool_use_failed")
 
 
 class Request(Struct, frozen=True):
@@ -50,16 +53,25 @@ class Request(Struct, frozen=True):
 class Completion(Struct, frozen=True):
     text: str
     ending: str  # Empty when the model finished its answer, and otherwise the provider's word for why not.
-    tokens_in: int | None
-    tokens_out: int | None
+    tokens_in: int  # 0 when the provider did not say.
+    tokens_out: int
 
 
 class Failure(Exception):
+    """The two limits are those that the provider's message named, if it named any."""
+
     def __init__(
-        self, kind: Kind, text: str, status: int = 0, wait_s: float = 0, tokens_a_minute: int | None = None
+        self,
+        kind: Kind,
+        text: str,
+        status: int = 0,
+        wait_s: float = 0,
+        tokens_a_minute: int | None = None,
+        output_a_minute: int | None = None,
     ) -> None:
         super().__init__(excerpt(text, 400))
-        self.kind, self.status, self.wait_s, self.tokens_a_minute = kind, status, wait_s, tokens_a_minute
+        self.kind, self.status, self.wait_s = kind, status, wait_s
+        self.tokens_a_minute, self.output_a_minute = tokens_a_minute, output_a_minute
 
 
 def estimate_tokens(*texts: str) -> int:
@@ -71,13 +83,17 @@ def refusal(model: str, status: int, said: str, retry_after: str) -> Failure:
     kind, cause = _kind(status, said)
     text = f"{model}: {cause} ({status}: {_PRIVATE.sub('…', redact(said))})"
     wait_s = float(retry_after) if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after) else THROTTLED_S
-    limit = _MINUTE_LIMIT.search(said)
-    return Failure(kind, text, status, wait_s, int(limit[1]) if limit else None)
+    limits = (int(found[1]) if (found := each.search(said)) else None for each in (_MINUTE_LIMIT, _OUTPUT_LIMIT))
+    return Failure(kind, text, status, wait_s, *limits)
 
 
 def _kind(status: int, said: str) -> tuple[Kind, str]:
     if status == 402 or _NO_CREDIT.search(said):
         return "fatal", "the account has no credit left"
+    if status in (413, 429) and "request too large" in said.lower():  # No wait would help.
+        if _OUTPUT_LIMIT.search(said):
+            return "cap_too_high", "the output cap is more than a minute allows"
+        return "too_large", "the prompt is too large"
     if status == 429:
         if _DAILY.search(said):
             return "fatal", "the provider's daily limit is used up"
@@ -86,7 +102,7 @@ def _kind(status: int, said: str) -> tuple[Kind, str]:
         return "too_large", "the prompt is too large"
     if status in (401, 403) or "API key not valid" in said:
         return "fatal", "the key was refused"
-    if "json_validate_failed" in said:
+    if _BAD_ANSWER.search(said):
         return "garbled", "the answer did not fit the schema"
     if status in (400, 404, 422) and _SCHEMA.search(said):
         return "schema", "the schema was refused"

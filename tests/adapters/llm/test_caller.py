@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.llm.rate_limiter import LocalPacer, Rate
 from tests.support.cli import start
-from tests.support.model_rules import over_limit
+from tests.support.model_rules import google_quota, output_limit, over_limit
 from tests.support.models import DEEP, QUICK, error
 from tests.support.models_desk import ModelDesk, recorded_calls, turns_of
 
@@ -105,6 +105,34 @@ def test_waiting_for_quota_is_not_a_phases_time(desk, models, clock):
     assert turns_of(ran.json["packet"])["market_analyst"]["stance"] == "bullish"
     assert 90 <= (clock.now() - began).total_seconds() < 92
     assert "Waiting 90 s" in ran.err
+
+
+@pytest.mark.parametrize("code", ["output_parse_failed", "tool_use_failed"])
+def test_an_answer_that_groq_could_not_parse_is_paid_for_and_asked_for_again(desk, models, code):
+    models.on("bull", lambda _: error(400, code, "Parsing failed."), times=1)
+    assert desk.propose().ok().json["plan"]
+    first, second = (call for call in recorded_calls(desk.owner) if call["role"] == "bull")
+    assert (first["outcome"], first["tokens_out"], second["outcome"]) == ("garbled", models.asked("bull")[0].cap, "ok")
+
+
+def test_a_cap_over_the_limit_on_output_is_lowered_once_for_each_model_with_no_wait(desk, models, clock):
+    desk.configure("concurrency = 1")
+    began = clock.now()
+    models.rules.append(output_limit(1000))
+    assert desk.propose().ok().json["plan"]
+    assert {call.cap for call in models.calls if call.status == 200} == {1000}
+    assert [call.status for call in models.asked("trader")] == [200]
+    assert (clock.now() - began).total_seconds() < 5
+
+
+def test_googles_daily_limit_stops_the_run_and_its_limit_by_the_minute_is_waited_for(desk, models, clock):
+    google, began = ("--provider", "google", "--base-url", models.url, "--dry-run"), clock.now()
+    models.on("*", lambda _: google_quota("Day", 37), times=1)
+    ran = desk.propose(*google)
+    assert (ran.code, "daily limit" in ran.err, len(models.calls), clock.now()) == (1, True, 1, began)
+    models.on("*", lambda _: google_quota("Minute", 37), times=1)
+    assert desk.propose(*google).ok().json["plan"]
+    assert 37 <= (clock.now() - began).total_seconds() < 39
 
 
 def test_the_whole_pipeline_has_a_deadline_that_counts_waiting(desk, models, clock):
