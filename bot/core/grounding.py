@@ -1,14 +1,29 @@
 """Checks a study's claims against its sources, and its sources against what code fetched."""
 
-from collections.abc import Container, Iterable
-from functools import cached_property
+import re
+from collections.abc import Container, Iterable, Iterator
+from functools import cached_property, lru_cache
 from itertools import permutations
-from math import isclose
+from math import isclose, isfinite
 
 from bot.core.evidence import Study
-from bot.core.prose_numbers import Stated, numbers_in, stated_in
+from bot.core.numerals import SCALES
+from bot.core.prose_numbers import Kind, Stated, stated_in
 
-PRICE_LEVELS = ("close", "sma_50", "sma_200")
+# A figure's name tells its kind, and what to multiply it by. Any other figure is a plain number.
+_UNITS: tuple[tuple[re.Pattern[str], Kind, float], ...] = (
+    (re.compile(r"_pct$"), "percentage", 1),
+    (re.compile(r"_bps$"), "percentage", 0.01),
+    (re.compile(r"_usd_bn$"), "money", 1e9),
+    (re.compile(r"_usd_m$"), "money", 1e6),
+    (re.compile(r"^(?:close|sma_\d+|atr_\d+)$|_(?:price|usd)$"), "money", 1),
+)
+_LEVEL = re.compile(r"^(?:close|sma_\d+)$|_price$")
+_CHANGE = re.compile(r"return|growth|change|gap|reaction|gain|vs_")
+# The marks by which everyone reads an RSI. A sentence may compare it with one, but not say that it is one.
+RSI_MARKS = (20, 30, 40, 50, 60, 70, 80)
+_ON_RSI = re.compile(r"\brsi|relative strength|overbought|oversold", re.IGNORECASE)
+_STATES_RSI = re.compile(r"\brsi(?:[_ (-]*14\)?)?(?: level| reading| value)?(?: of| is| at| was| stands|[ :=(])+$")
 # How far from the close an invalidation may set a level of its own, in average daily ranges.
 REACH_RANGES = 8
 MAX_FAULTS = 8
@@ -38,7 +53,7 @@ def wrong_figures(study: Study) -> list[str]:
 
 
 def ungrounded(study: Study) -> list[str]:
-    """The prices and percentages in the claims, the thesis and the invalidation that no source bears out."""
+    """The numbers in the claims, the thesis and the invalidation that no source bears out."""
     faults = []
     texts: list[tuple[str, str]] = [(turn.role, claim.text) for turn in study.turns for claim in turn.claims]
     if not any(claim.source == source.id for turn in study.turns for claim in turn.claims for source in study.sources):
@@ -53,9 +68,18 @@ def unsupported(study: Study, texts: Iterable[tuple[str, str]]) -> list[str]:
     known, faults = _Known(study), []
     for where, text in texts:
         for stated in stated_in(text):
-            if not known.bears_out(stated) and not (where == "the invalidation" and known.within_reach(stated)):
-                faults.append(f"{where} states {stated}, a {stated.kind} that no source of {study.symbol} has")
+            if known.bears_out(stated, text) or (where == "the invalidation" and known.within_reach(stated)):
+                continue
+            faults.append(f"{where} states {stated}, {_NOUNS[stated.kind]} that no source of {study.symbol} has")
     return list(dict.fromkeys(faults))
+
+
+_NOUNS: dict[Kind, str] = {"money": "an amount", "percentage": "a percentage", "number": "a number"}
+
+
+@lru_cache(maxsize=1024)
+def _unit_of(name: str) -> tuple[Kind, float]:
+    return next(((kind, scale) for pattern, kind, scale in _UNITS if pattern.search(name)), ("number", 1))
 
 
 class _Known:
@@ -63,42 +87,74 @@ class _Known:
 
     def __init__(self, study: Study) -> None:
         self._sources = study.sources
-        figures = self._figures = {name: value for source in study.sources for name, value in source.figures.items()}
-        self._levels = [figures[name] for name in PRICE_LEVELS if figures.get(name, 0) > 0]
-        if self._levels and (below := figures.get("below_year_high_pct", 100)) < 100:
-            self._levels.append(self._levels[0] / (1 - below / 100))  # The year's high.
-        self._range = figures.get("atr_14", 0)
-        self._prices = [*self._levels, self._range]
-        self._percentages = [value for name, value in figures.items() if name.endswith("_pct")]
+        self._figures = {name: value for source in study.sources for name, value in source.figures.items()}
 
-    def bears_out(self, stated: Stated) -> bool:
-        figures = self._prices if stated.kind == "price" else self._percentages_signed(stated.sign)
-        for value in figures:  # Nearly every number is a figure that was copied, and a backtest checks thousands.
-            if abs(stated.value - value) <= stated.unit / 2:
+    def bears_out(self, stated: Stated, text: str) -> bool:
+        if not isfinite(stated.value):
+            return False
+        if stated.kind == "number" and (rsi := self._figures.get("rsi_14")) is not None:
+            if _STATES_RSI.search(stated.before):
+                return abs(stated.value - rsi) < stated.unit
+            if stated.value in RSI_MARKS and _ON_RSI.search(text):
                 return True
-        if stated.kind == "price":
-            slack, derived = _price_slack(stated), [a - b for a, b in permutations(self._levels, 2) if stated.gap]
-        else:
-            slack, derived = _percentage_slack(stated), [abs(value) for value in self._derived]
-        return any(abs(stated.value - value) <= slack for value in (*figures, *derived, *self._quoted[stated.kind]))
+        slack = _slack(stated)
+        return any(abs(stated.value - value) <= slack for value in self._candidates(stated))
 
-    def _percentages_signed(self, sign: str) -> list[float]:
-        """Prose often gives the direction in words, but a written sign must be the right one."""
-        return [abs(value) for value in self._percentages if not sign or not value or (value > 0) == (sign == "+")]
+    def _candidates(self, stated: Stated) -> Iterator[float]:
+        """The cheapest come first: nearly every number is a figure that was copied, and a backtest checks thousands."""
+        if stated.currency in ("", "$"):
+            yield from self._copied(stated)
+            if stated.kind == "percentage":
+                yield from map(abs, self._derived)
+            elif stated.gap:
+                yield from (a - b for a, b in permutations(self._levels, 2))
+            else:
+                yield from self._levels
+        for quoted in self._quoted:
+            # A headline may leave out the dollar sign, but never the percent sign.
+            same_kind = (quoted.kind == "percentage") == (stated.kind == "percentage")
+            if same_kind and len({quoted.currency, stated.currency} - {""}) < 2:
+                yield quoted.value
+
+    def _copied(self, stated: Stated) -> Iterator[float]:
+        """A number with no unit may be any figure. Prose may leave a sign out, but may not give the wrong one."""
+        written = stated.sign
+        sign = written or (stated.direction if stated.kind == "percentage" else "")
+        for name, value in self._figures.items():
+            kind, scale = _unit_of(name)
+            if stated.kind not in (kind, "number"):
+                continue
+            if sign and value and (value > 0) != (sign == "+"):
+                is_depth = name.startswith("below_")  # It is stored without a sign, and often written with one.
+                if _CHANGE.search(name) or (written and not is_depth):
+                    continue
+            yield abs(value) * scale
+            if stated.kind == "number" and scale != 1:
+                yield abs(value)
 
     def within_reach(self, stated: Stated) -> bool:
         """An invalidation names what has not happened yet, so its threshold need only be one that could be met."""
         if not stated.threshold:
             return False
-        if stated.kind == "percentage":
-            return stated.value <= 100
-        return bool(self._levels) and abs(stated.value - self._levels[0]) <= REACH_RANGES * self._range
+        if stated.kind != "money" and stated.value <= 100:
+            return True
+        if stated.value >= SCALES["million"]:
+            return any(value / 2 <= stated.value <= 2 * value for value in self._copied(stated))
+        reach = REACH_RANGES * self._figures.get("atr_14", 0)
+        return stated.kind != "percentage" and abs(stated.value - self._figures.get("close", 0)) <= reach
+
+    @cached_property
+    def _levels(self) -> list[float]:
+        levels = [value for name, value in self._figures.items() if value > 0 and _LEVEL.search(name)]
+        close, below = self._figures.get("close"), self._figures.get("below_year_high_pct", 100)
+        return [*levels, close / (1 - below / 100)] if close and below < 100 else levels  # With the year's high.
 
     @cached_property
     def _derived(self) -> list[float]:
         figures = self._figures
         derived = [100 * (a / b - 1) for a, b in permutations(self._levels, 2)]
-        derived += [100 * self._range / close for close in self._levels[:1]]
+        if close := figures.get("close"):
+            derived.append(100 * figures.get("atr_14", 0) / close)
         if "vs_benchmark_50d_pct" in figures:
             derived.append(figures.get("return_50d_pct", 0) - figures["vs_benchmark_50d_pct"])
         if "debt_to_equity" in figures:
@@ -107,19 +163,14 @@ class _Known:
         return derived + [100 * side / whole for side in sides if (whole := sum(sides))]
 
     @cached_property
-    def _quoted(self) -> dict[str, list[float]]:
-        """A headline may leave out the dollar sign, but never the percent sign."""
-        headlines = [link.headline for source in self._sources for link in source.links]
-        percentages = [each.value for text in headlines for each in stated_in(text) if each.kind == "percentage"]
-        prices = [number for text in headlines for number in numbers_in(text) if number not in percentages]
-        return {"percentage": percentages, "price": prices}
+    def _quoted(self) -> list[Stated]:
+        return [each for source in self._sources for link in source.links for each in stated_in(link.headline)]
 
 
-def _price_slack(stated: Stated) -> float:
+def _slack(stated: Stated) -> float:
     """$197.80 may be written as $198, $197 or, being so near, $200."""
-    rounded = stated.hedged or (stated.unit == 1 and stated.value % 5 == 0)
-    return max(0.501 * stated.unit, min(stated.unit, 0.05 * stated.value), stated.value * (0.025 if rounded else 0.005))
-
-
-def _percentage_slack(stated: Stated) -> float:
-    return max(stated.unit, 0.15 * stated.value) if stated.hedged else max(0.501 * stated.unit, 0.02 * stated.value)
+    unit, value = stated.unit, stated.value
+    if stated.kind == "percentage":
+        return max(unit, 0.15 * value) if stated.hedged else max(0.501 * unit, 0.02 * value)
+    rounded = stated.hedged or (unit >= 1 and value % (5 * unit) == 0)
+    return max(0.501 * unit, min(unit, 0.05 * value), value * (0.025 if rounded else 0.005))

@@ -16,7 +16,8 @@ from bot.research.heuristic import Heuristic
 DAY = date(2026, 3, 2)
 MARKET = {"close": 197.8, "sma_50": 188.42, "sma_200": 171.3, "atr_14": 3.4, "rsi_14": 61.2}
 MARKET |= {"return_20d_pct": 6.37, "volatility_20d_pct": 27.9, "below_year_high_pct": 2.1}
-HEADLINE = "Analyst lifts target to $245 as services grow 43%"
+HEADLINES = ["Analyst lifts target to $245 as services grow 43%", "A $4.2B buyback, and 1,500 jobs go"]
+COMPANY = {"market_value_usd_bn": 2950.4, "net_income_usd_m": -812.5, "debt_to_equity": 0.48, "pe_x": 31.4}
 
 
 def source(kind, figures, headlines=()):
@@ -26,7 +27,7 @@ def source(kind, figures, headlines=()):
 
 
 def faults(claim="It rises.", thesis="It rises.", invalidation="It falls.", market=MARKET, cites="A:market"):
-    sources = [source("market", market), source("news", {}, [HEADLINE])]
+    sources = [source("market", market), source("news", {}, HEADLINES), source("fundamentals", COMPANY)]
     sources.append(source("social", {"bullish_posts": 18, "bearish_posts": 6}))
     turn = Turn(role="bull", stance="bullish", summary="Up.", claims=[Claim(text=claim, source=cites)])
     prose = {"thesis": thesis, "invalidation": invalidation, "counterargument": "None.", "unknowns": []}
@@ -53,6 +54,13 @@ def faults(claim="It rises.", thesis="It rises.", invalidation="It falls.", mark
         "Price above 50‑ and 200‑day SMAs. It trades above the 50/200‑day averages, and holds above the 50 & 200 SMA.",
         "RSI of 61.2 is elevated, close to 70. RSI is firm, and a move above 70 would be stretched.",
         "Debt is modest, with D/E low at 0.48. The bullish count is high (18), and it is up 6.37\u202f%.",
+        "It is worth $2.95 trillion, or $2,950B, or about 3 trillion dollars, or USD 2.95e12, or $2.95×10¹².",
+        "It lost $812.5M, or -$0.8 billion, and will buy back four point two billion dollars, or $4,200 million.",
+        "It closed at 197,80, up 6,4 %, or 637 bps, or six percent, and moves 340 cents a day. It is worth $2.950,4bn.",
+        "It closed at ＄１９７．８, or **197.80**, or 197¾, or one hundred and ninety-eight dollars.",
+        "It is at 31x earnings, with a P/E of 31.4. It cuts 1.5k jobs, or 1\u202f500. It is down 2.1% from its high.",
+        "One of two risks is the Boeing 737, in its 10-K and an 8K of 3/2/2026 at 09:30, item 2.02, for the 3m ahead.",
+        "It ranges from $188-198, and its RSI(14) is 61. A buyback of $4.2-billion is due on the 15th, or Apr. 15-16.",
     ],
 )
 def test_honest_prose_is_grounded(text):
@@ -77,6 +85,31 @@ def test_honest_prose_is_grounded(text):
         ("Revenue grew 55%.", "55%"),
         ("It is up 245 percent.", "245%"),
         ("It moved -6.4% in 20 days.", "-6.4%"),
+        ("It fell 6.4% in 20 days.", "6.4%"),
+        ("A is at 377.15.", "377.15"),
+        ("It is at 61.20.", "$61.20"),
+        ("It has an RSI of 70.", "70"),
+        ("A buyback of $42B.", "$42B"),
+        ("A buyback of $4.2M.", "$4.2M"),
+        ("A buyback of €4.2B.", "€4.2B"),
+        ("It pays $4.20 a share.", "$4.20"),
+        ("It is worth $245 billion.", "$245 billion"),
+        ("Sales reached 870.0 billion USD.", "$870.0 billion"),
+        ("Sales reached 870bn.", "870BN"),
+        ("It earned +$812.5M.", "+$812.5M"),
+        ("An order of twelve billion dollars.", "$twelve billion"),
+        ("An order of half a billion dollars.", "$half a billion"),
+        ("Sales grew fifty-five percent.", "fifty-five%"),
+        ("A buyback of $2-4.2 billion.", "$2 billion"),
+        ("Services grow 35-43%.", "35%"),
+        ("It closed at $197.8e3.", "$197.8e3"),
+        ("It closed at 61,2.", "$61,2"),
+        ("It closed at $198 000.", "$198,000"),
+        ("Margins widened 43 bps.", "43 bps"),
+        ("It trades at 9x earnings.", "9"),
+        ("It has a P/E of 45.", "45"),
+        ("It cuts 15,000 jobs.", "15,000"),
+        pytest.param(f"It is worth ${'9' * 400}.", f"${'9' * 400}", id="past the largest float"),
     ],
 )
 def test_an_invented_number_is_named_wherever_it_stands(text, number):
