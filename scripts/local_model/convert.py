@@ -1,4 +1,4 @@
-"""Downloads SmolLM2-135M-Instruct and writes it as an 8-bit GGUF file. Usage: convert.py WEIGHTS_DIR OUT."""
+"""Downloads SmolLM2-1.7B-Instruct and writes it as a 4-bit GGUF file. Usage: convert.py WEIGHTS_DIR OUT."""
 
 import json
 import sys
@@ -9,9 +9,9 @@ import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
-Q8 = gguf.GGMLQuantizationType.Q8_0
+Q4, Q8 = gguf.GGMLQuantizationType.Q4_0, gguf.GGMLQuantizationType.Q8_0
 
 
 def describe(writer: gguf.GGUFWriter, config: dict, tokenizer: dict, chat_template: str) -> None:
@@ -60,7 +60,8 @@ def main(folder: str, out: str) -> None:
         if values.ndim == 1:
             writer.add_tensor(target, values)
         else:
-            writer.add_tensor(target, gguf.quantize(values, Q8), raw_dtype=Q8)
+            form = Q8 if "embed" in name else Q4  # The embeddings also choose each word, and suffer most from rounding.
+            writer.add_tensor(target, gguf.quantize(values, form), raw_dtype=form)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
