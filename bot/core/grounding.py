@@ -164,7 +164,9 @@ class _Known:
 
     @cached_property
     def _quoted(self) -> list[Stated]:
-        return [each for source in self._sources for link in source.links for each in stated_in(link.headline)]
+        texts = [link.headline for source in self._sources for link in source.links]
+        texts += [note for source in self._sources for note in source.notes]
+        return [each for text in texts for each in stated_in(text)]
 
 
 def _slack(stated: Stated) -> float:

@@ -168,7 +168,7 @@ def _wrong_figure(facts: BuyFacts, _: Limits) -> Breach:
     return None
 
 
-@rule("UNGROUNDED", "A claim cites a source, and the sources bear out each price and percentage in the prose")
+@rule("UNGROUNDED", "A claim cites a source, and the sources bear out each number in the prose")
 def _ungrounded(facts: BuyFacts, _: Limits) -> Breach:
     if facts.plan and facts.plan.ungrounded:
         return "; ".join(facts.plan.ungrounded), "what the sources say"
