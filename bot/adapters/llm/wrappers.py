@@ -19,8 +19,8 @@ _END_OF_REASONING = re.compile(
 )
 _OPENING = re.compile(r'(?:\[\s*)?\{|"\{')
 _MARKUP = re.compile(
-    r"(?:`{3,}|~{3,})[ \t]*\w*|<\|\w+\|>(?:json)?|</?(?:json|answer|output|response|result|tool_call|s|end_of_turn|eos)>|"
-    r"[`*#\ufeff\u200b]|-{3,}",
+    r"(?:`{3,}|~{3,})[ \t]*\w*|<\|\w+\|>(?:json)?|[`*#\ufeff\u200b]|-{3,}|"
+    r"</?(?:json|answer|output|response|result|tool_call|s|end_of_turn|eos)>",
     re.IGNORECASE,
 )
 _COURTESY = re.compile(
