@@ -28,7 +28,7 @@ class Slice(Struct, frozen=True):
     name: str
     trades: int
     wins: int
-    profit: Decimal  # After fees, without dividends.
+    profit: Decimal  # After fees, with dividends.
 
 
 class ModelCost(Struct, frozen=True):
@@ -106,7 +106,7 @@ def measure(events: Sequence[e.AnyEvent], sectors: Mapping[str, str]) -> Perform
         mean_exposure_pct=100 * sum(close.exposure for close in closes) / len(closes),
         turnover_pct=_turnover_pct(fills, curve, year),
         trades=len(trades),
-        hit_rate_pct=rate_pct(sum(trade.profit > 0 for trade in trades), len(trades)),
+        hit_rate_pct=rate_pct(sum(trade.result > 0 for trade in trades), len(trades)),
         fees=charged - sum(flow.amount for flow in flows if flow.kind == "fee"),
         dividends=sum((flow.amount for flow in flows if flow.kind == "dividend"), ZERO),
         by_symbol=_slices(trades, lambda trade: trade.symbol),
@@ -147,6 +147,6 @@ def _turnover_pct(fills: list[e.Filled], curve: Curve, year: int) -> float | Non
 def _slices(trades: list[e.PositionClosed], name_of: Callable[[e.PositionClosed], str]) -> list[Slice]:
     profits = defaultdict(list)
     for trade in trades:
-        profits[name_of(trade)].append(trade.profit)
+        profits[name_of(trade)].append(trade.result)
     slices = [Slice(name, len(each), sum(p > 0 for p in each), sum(each, ZERO)) for name, each in profits.items()]
     return sorted(slices, key=lambda each: (-each.profit, each.name))

@@ -14,6 +14,7 @@ from bot.core import events as e
 from bot.core.calendar import DAY, Calendar
 from bot.core.money import ZERO, cents
 from bot.core.reviews import Period
+from bot.core.text import rounded_pct
 
 # Most of a ledger, and nothing that a review reads. Dropping them first keeps reviews cheap in a backtest.
 _UNREAD = frozenset({e.RoutineDone, e.BalanceAsserted, e.Briefed, e.OrderIntended, e.OrderAccepted, e.OrderEnded})
@@ -51,13 +52,13 @@ def measure_period(
         refusals=dict(Counter(refusals).most_common()) if refusals else {},
         model_dollars=model_cost(within).dollars,
         return_pct=round(total_return_pct(growth), 2),
-        max_drawdown_pct=round(max_drawdown_pct(growth), 2),
+        max_drawdown_pct=rounded_pct(max_drawdown_pct(growth)),
         benchmark=benchmark_name(opening),
         benchmark_return_pct=round(100 * (prod(theirs) - 1), 2) if theirs else None,
         trades=len(trades),
-        wins=sum(trade.profit > 0 for trade in trades),
+        wins=sum(trade.result > 0 for trade in trades),
         forced_exits=sum(trade.reason in FORCED for trade in trades),
-        profit=sum((trade.profit for trade in trades), ZERO),
+        profit=sum((trade.result for trade in trades), ZERO),
         exposure_pct=_mean([100 * close.exposure for close in curve.closes]) or 0.0,
         candidate_pct=_mean([100 * (idea.rating == "candidate") for idea in ideas]),
         confidence=_mean(confidences),
@@ -65,8 +66,8 @@ def measure_period(
         setup_changes=tuple(sorted(changes)),
         mean_buy_pct=_mean(buys),
         largest_buy_pct=round(max(buys), 2) if buys else None,
-        winner_size=_mean_size([trade for trade in trades if trade.profit > 0]),
-        loser_size=_mean_size([trade for trade in trades if trade.profit <= 0]),
+        winner_size=_mean_size([trade for trade in trades if trade.result > 0]),
+        loser_size=_mean_size([trade for trade in trades if trade.result <= 0]),
     )
 
 

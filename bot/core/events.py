@@ -30,6 +30,15 @@ class Thesis(Struct, frozen=True):
     review_date: date
 
 
+class ExitTerms(Struct, frozen=True, omit_defaults=True):
+    """The limits and the holding as they stood at a buy. With its price, they say where it would be sold."""
+
+    loss_cut_pct: Decimal
+    trail_pct: Decimal
+    held_qty: Decimal = ZERO
+    held_cost: Decimal = ZERO
+
+
 class Finding(Struct, frozen=True, omit_defaults=True):
     symbol: str
     rating: str  # An assessment's rating, or `failed`.
@@ -104,6 +113,7 @@ class BuyJudged(Event, frozen=True):
     facts: BuyFacts
     violations: tuple[Violation, ...]
     thesis: Thesis | None
+    terms: ExitTerms | None = None  # None in version 1.
 
 
 class SellJudged(Event, frozen=True):
@@ -246,6 +256,15 @@ class PositionClosed(Event, frozen=True):
     profit: Decimal  # After fees, without dividends.
     reason: str
     plan_id: str = ""
+    dividends: Decimal = ZERO  # Paid while it was held. Version 1 did not count them.
+
+    @property
+    def result(self) -> Decimal:
+        return self.profit + self.dividends
+
+    @property
+    def return_pct(self) -> float | None:
+        return float(100 * self.result / self.invested) if self.invested else None
 
 
 class BalanceAsserted(Event, frozen=True):
@@ -272,6 +291,13 @@ class DayClosed(Event, frozen=True):
             if self.benchmark_close and self.benchmark_units
             else None
         )
+
+
+class PricesSeen(Event, frozen=True):
+    """The holdings' prices and the stops, as the broker showed them in market hours. Only reports read it."""
+
+    prices: dict[str, Decimal]
+    stops: dict[str, Decimal]  # By order id.
 
 
 class ShockTripped(Event, frozen=True):
@@ -331,6 +357,7 @@ class RoutineDone(Event, frozen=True):
 class RoutineMissed(Event, frozen=True):
     routine: Routine
     day: date
+    cause: str = ""  # Why the runs in its time failed. Empty when none came.
 
 
 class Checkpointed(Event, frozen=True):
@@ -364,6 +391,7 @@ AnyEvent = (
     | PositionClosed
     | BalanceAsserted
     | DayClosed
+    | PricesSeen
     | ShockTripped
     | AlertRaised
     | AlertCleared

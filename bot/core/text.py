@@ -5,7 +5,9 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from decimal import Decimal
 from difflib import get_close_matches
+from itertools import count
 
+MOST_PLACES = 10
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -64,6 +66,18 @@ def dollars(amount: Decimal, *, signed: bool = False) -> str:
 def percent(value: float, places: int = 1) -> str:
     """With its sign."""
     return minus(f"{value:+z.{places}f}%")
+
+
+def rounded_pct(value: float) -> float:
+    """To two places, or more where a second rounding would go astray: −11.1496 shows as −11.1, −11.15 as −11.2."""
+    return next(each for places in count(2) if f"{(each := round(value, places)):.1f}" == f"{value:.1f}")
+
+
+def apart_from(limit: Decimal | float, value: Decimal | float, places: int) -> str:
+    """A figure with enough places not to look like the limit that it just missed: 4.999, not 5.00."""
+    while places < MOST_PLACES and value != limit and float(f"{value:.{places}f}") == float(limit):
+        places += 1
+    return f"{value:.{places}f}"
 
 
 def minus(figure: str) -> str:

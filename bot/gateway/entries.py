@@ -86,4 +86,5 @@ def _record_verdict(
         against = study.assessment.counterargument if study and study.assessment else ""
         levels = (intent.confidence, intent.exit_level, intent.target, intent.review_date)
         thesis = e.Thesis(plan.id, intent.thesis, against, intent.invalidation, *levels)
-    gateway.ledger.record(e.BuyJudged(today, facts, violations, thesis))
+    terms = gateway.ledger.book.exit_terms(symbol, gateway.limits)
+    gateway.ledger.record(e.BuyJudged(today, facts, violations, thesis, terms))

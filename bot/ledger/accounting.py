@@ -46,6 +46,8 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
         today.sold[symbol] = today.sold.get(symbol, ZERO) + event.qty
     _imported(book, event, entry, Movement(day, symbol, qty, cash))
     _trade(book, event, day, qty, cash)
+    if entry.v == 1 and book.just_closed:  # That version's results leave out dividends.
+        book.just_closed = replace(book.just_closed, dividends=ZERO)
     if event.reason == "entry":
         book.last_bought_on = day
         book.refusals_since_buy.clear()
@@ -79,8 +81,9 @@ def _trade(book: Book, event: e.Filled, day: date, qty: Decimal, cash: Decimal) 
         qty, cash = qty - closing, cash - proceeds
         if not holding.qty:
             plan_id = holding.thesis.plan_id if holding.thesis else ""
+            sums = (cents(holding.invested), cents(holding.profit))
             book.just_closed = e.PositionClosed(
-                symbol, holding.opened, day, cents(holding.invested), cents(holding.profit), event.reason, plan_id
+                symbol, holding.opened, day, *sums, event.reason, plan_id, holding.dividends
             )
             del book.holdings[symbol]
     if qty:
@@ -97,6 +100,8 @@ def cash_moved(book: Book, event: e.CashMoved, entry: e.Entry) -> None:
     _imported(book, event, entry, Movement(day_of(book, event.executed_at), "", ZERO, event.amount))
     if event.kind == "dividend":
         book.dividends += event.amount
+        if holding := book.holdings.get(event.symbol):
+            holding.dividends += event.amount
     elif event.kind == "transfer":
         # Money paid in or out is neither a new high nor a drawdown.
         book.peaks = [(day, equity + event.amount) for day, equity in book.peaks]

@@ -12,6 +12,7 @@ from bot.core.events import (
     AccountOpened,
     DayClosed,
     ExitStarted,
+    ExitTerms,
     OrderIntended,
     PositionClosed,
     Reorganized,
@@ -21,6 +22,7 @@ from bot.core.events import (
 from bot.core.market import MARKETS
 from bot.core.money import ONE, ZERO
 from bot.core.orders import Purpose, Side, bare_qty
+from bot.core.policy import Limits
 
 MAX_ATTEMPTS = 2
 YEAR = timedelta(days=365)
@@ -36,6 +38,7 @@ class Holding(Struct):
     review_date: date | None = None
     floor: Decimal | None = None  # The highest price of a stop that we gave up.
     split_missed: bool = False
+    dividends: Decimal = ZERO
     owners_qty: Decimal = ZERO  # The part of `qty` that the desk must leave alone.
     # The managed shares' average cost over that of all. As a ratio, it holds through any corporate action.
     managed_cost_ratio: Decimal = ONE
@@ -170,6 +173,10 @@ class Book(Struct):
 
     def managed_qty(self, symbol: str) -> Decimal:
         return self.qty(symbol) - self.owners_qty(symbol)
+
+    def exit_terms(self, symbol: str, limits: Limits) -> ExitTerms:
+        held = (holding.qty, holding.cost) if (holding := self.holdings.get(symbol)) and holding.qty > 0 else ()
+        return ExitTerms(limits.loss_cut_pct, limits.trailing_stop_pct, *held)
 
     def count(self, symbol: str, purpose: Purpose) -> int:
         return self.counts.get(f"{symbol} {purpose}", 0)

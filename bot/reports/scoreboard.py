@@ -60,7 +60,7 @@ class Trade(Struct, frozen=True):
     opened: date
     closed: date
     invested: Decimal
-    profit: Decimal  # After fees, without dividends.
+    profit: Decimal  # After fees, with dividends.
     return_pct: float | None
     reason: str  # A key of `story.SALE_REASONS`.
     plan_id: str  # Also its packet's id. Empty for a position that no plan opened.
@@ -162,8 +162,7 @@ def _shadow_curves(record: ShadowRecord, profiles: int, days_a_year: int) -> Sha
 
 
 def _trade(closed: e.PositionClosed, sectors: Mapping[str, str]) -> Trade:
-    share = float(100 * closed.profit / closed.invested) if closed.invested else None
-    held = (closed.opened, closed.closed, closed.invested, closed.profit, share)
+    held = (closed.opened, closed.closed, closed.invested, closed.result, closed.return_pct)
     return Trade(closed.symbol, sectors.get(closed.symbol, UNCLASSIFIED), *held, closed.reason, closed.plan_id)
 
 

@@ -1,6 +1,6 @@
 """The view model of a day: what happened, in plain text. Renderers escape it; nothing here knows a markup."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import Literal
@@ -10,7 +10,8 @@ from msgspec import Struct, field
 from bot.core import events as e
 from bot.core.calendar import Calendar
 from bot.core.money import ZERO, plain
-from bot.core.text import counted, dollars, minus, priced
+from bot.core.text import counted, dollars, percent, priced
+from bot.reports.exits import exit_words, sale_after_buy
 from bot.reports.reviews import review_lines, review_title
 
 Kind = Literal["alert", "bought", "sold", "refused", "research", "note"]
@@ -60,6 +61,20 @@ def timeline(entries: Iterable[e.Entry], calendar: Calendar, profile: str) -> li
     return [teller.days[day] for day in sorted(teller.days)]
 
 
+def missed_words(missed: Sequence[e.RoutineMissed]) -> str:
+    first, last = missed[0], missed[-1]
+    if first.day != last.day:
+        what = f"{len(missed):,} routines from {first.day} to {last.day}"
+    else:
+        others = ", ".join(each.routine for each in missed[:-1])
+        what = f"the {others} and {last.routine} routines" if others else f"the {last.routine} routine"
+        what += f" of {last.day}"
+    if not (causes := [each.cause for each in missed if each.cause]):
+        return f"Missed {what}: no run came in time."
+    why = "the runs failed" if len(causes) == len(missed) else "some runs failed, and others never came"
+    return f"Missed {what}: {why}. {causes[-1]}"
+
+
 class _Teller:
     """One method for each event that a reader cares about, under the event's name."""
 
@@ -68,7 +83,7 @@ class _Teller:
     def __init__(self, calendar: Calendar, profile: str) -> None:
         self.days: dict[date, Day] = {}
         self._calendar, self._profile = calendar, profile
-        self._theses: dict[str, e.Thesis] = {}
+        self._approved: dict[str, e.BuyJudged] = {}
         self._exits: dict[str, str] = {}
         self._trades: dict[tuple[str, str], _Trade] = {}
         self._last_sale: dict[str, Item] = {}
@@ -121,7 +136,7 @@ class _Teller:
         if event.violations:
             self._refused("buy", event)
         elif event.thesis:
-            self._theses[event.facts.symbol] = event.thesis
+            self._approved[event.facts.symbol] = event
 
     def SellJudged(self, event: e.SellJudged) -> None:
         if event.violations:
@@ -143,7 +158,7 @@ class _Teller:
     def Filled(self, event: e.Filled) -> None:
         symbol, key = event.symbol, (event.order_id or event.id, event.symbol)
         if key not in self._trades:
-            item = Item("bought" if event.side == "buy" else "sold", "", self._reasons(event), symbol, event.reason)
+            item = Item("bought" if event.side == "buy" else "sold", "", [], symbol, event.reason)
             self._trades[key] = _Trade(self._add(item, self._calendar.day_of(event.executed_at)))
         trade = self._trades[key]
         trade.qty += event.qty
@@ -151,23 +166,34 @@ class _Teller:
         how = "" if event.reason == "entry" else f", {SALE_REASONS.get(event.reason, event.reason)}"
         price = priced(trade.value / trade.qty)
         trade.item.title = f"{trade.item.kind.capitalize()} {plain(trade.qty)} {symbol} at {price}{how}."
+        trade.item.details = self._buy_reasons(symbol, trade) if event.reason == "entry" else self._sale_reasons(event)
         self._last_sale[symbol] = trade.item
 
-    def _reasons(self, event: e.Filled) -> list[tuple[str, str]]:
-        if event.reason == "entry" and (thesis := self._theses.get(event.symbol)):
-            levels = f"{priced(thesis.exit_level)}, target {priced(thesis.target)}, review on {thesis.review_date}"
-            return [
-                ("Why", thesis.text),
-                ("Strongest case against", thesis.counterargument),
-                ("Plan", f"Exit level {levels}. Confidence {thesis.confidence:.2f}."),
-            ]
-        detail = self._exits.get(event.symbol) if event.reason not in ("stop", "manual", "split", "entry") else None
+    def _buy_reasons(self, symbol: str, trade: _Trade) -> list[tuple[str, str]]:
+        if not (judged := self._approved.get(symbol)) or not (thesis := judged.thesis):
+            return []
+        if judged.terms:
+            sale = sale_after_buy(trade.qty, trade.value / trade.qty, thesis.exit_level, judged.terms)
+            exits = exit_words(sale, thesis.target)
+        else:
+            exits = f"On a fall, by the stop or the loss cut. On a rise, at the target of {priced(thesis.target)}."
+        return [
+            ("Why", thesis.text),
+            ("Strongest case against", thesis.counterargument),
+            ("Will be sold", exits),
+            ("Plan", f"Review on {thesis.review_date}. Confidence {thesis.confidence:.2f}."),
+        ]
+
+    def _sale_reasons(self, event: e.Filled) -> list[tuple[str, str]]:
+        detail = self._exits.get(event.symbol) if event.reason not in ("stop", "manual", "split") else None
         return [("Why", f"{detail[0].upper()}{detail[1:].rstrip('.')}.")] if detail else []
 
     def PositionClosed(self, event: e.PositionClosed) -> None:
         if item := self._last_sale.get(event.symbol):
-            share = minus(f" ({event.profit / event.invested:+.1%})") if event.invested else ""
-            item.details.append(("Result", f"{dollars(event.profit, signed=True)}{share}, held since {event.opened}."))
+            result = dollars(event.result, signed=True)
+            result += "" if event.return_pct is None else f" ({percent(event.return_pct)})"
+            result += f" with {dollars(event.dividends)} of dividends" if event.dividends else ""
+            item.details.append(("Result", f"{result}, held since {event.opened}."))
 
     def CashMoved(self, event: e.CashMoved) -> None:
         what = f"{event.kind.capitalize()}{f' from {event.symbol}' if event.symbol else ''}"
@@ -216,13 +242,7 @@ class _Teller:
             self._missed[today] = (self._add(Item("alert", "", code="ROUTINE_MISSED")), [])
         item, missed = self._missed[today]
         missed.append(event)
-        if missed[0].day != event.day:
-            what = f"{len(missed):,} routines from {missed[0].day} to {event.day}"
-        else:
-            *others, last = (each.routine for each in missed)
-            names = f"{', '.join(others)} and {last} routines" if others else f"{last} routine"
-            what = f"the {names} of {event.day}"
-        item.title = f"Missed {what}: no run came in time."
+        item.title = missed_words(missed)
 
     def DayClosed(self, event: e.DayClosed) -> None:
         day = self._day(event.day)

@@ -15,15 +15,17 @@ from bot.gateway.context import Gateway
 from bot.gateway.entries import buy, pending_buys
 from bot.gateway.repair import on_its_own
 from bot.gateway.sync import AccountState, read_account
+from bot.reports.failed_runs import cause_of_miss
 from bot.routines.adopt import adopt, note_setup
 from bot.routines.approval import decision_waiting
 from bot.routines.brief import first_briefing, renewed_briefing, retried_briefing
 from bot.routines.close import close_day
-from bot.routines.desk import Desk
+from bot.routines.desk import Desk, Mode
 from bot.routines.earnings import tend_calendar
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, sell_as_planned
 from bot.routines.last_profile import keep_profile
 from bot.routines.mcp_evidence import McpRequest, ask_mcp
+from bot.routines.prices_seen import record_prices
 from bot.routines.propose import propose, propose_step, store_step
 from bot.routines.sharing import take_shared
 from bot.routines.timetable import REVIEWS, Agenda
@@ -140,7 +142,9 @@ class _Run:
     def _catch_up(self, found: AccountState) -> None:
         """Reports what was missed, and closes the days that have ended."""
         for window in sorted(self.agenda.missed, key=lambda window: window.due):
-            self.desk.ledger.record(RoutineMissed(window.routine, window.session.day))
+            day = window.session.day
+            cause = cause_of_miss(self.desk.store, self.desk.profile.name, day, window.ends or window.due)
+            self.desk.ledger.record(RoutineMissed(window.routine, day, cause))
         for window in self.agenda.due:
             if window.routine == "close":
                 try:
@@ -188,6 +192,8 @@ class _Run:
         for window in self.agenda.due:
             if window.routine == "midday" or (window.routine == "open" and researched):
                 desk.mark_done(window)
+        if desk.mode is Mode.LIVE:
+            record_prices(gateway)
 
     def _follow_plan(self, gateway: Gateway, plan: Plan) -> None:
         ledger, result = self.desk.ledger, self.result

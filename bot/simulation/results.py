@@ -16,7 +16,7 @@ from bot.core.errors import BadInput
 from bot.core.fills import COSTS
 from bot.core.money import cents, plain
 from bot.core.paths import profile_path
-from bot.core.text import counted
+from bot.core.text import counted, rounded_pct
 from bot.ledger.history import History
 from bot.simulation.backtest import Backtest
 
@@ -67,11 +67,11 @@ def summarise(backtest: Backtest) -> Summary:
         symbols=len(desk.universe.instruments),
         fills=sum(type(event) is e.Filled for event in events),
         final_equity=equity[-1],
-        return_pct=round(total_return_pct(equity), 2),
-        max_drawdown_pct=round(max_drawdown_pct(equity), 2),
+        return_pct=rounded_pct(total_return_pct(equity)),
+        max_drawdown_pct=rounded_pct(max_drawdown_pct(equity)),
         benchmark=desk.calendar.market.benchmark,
-        benchmark_return_pct=round(total_return_pct(benchmark), 2) if benchmark[1:] else None,
-        benchmark_max_drawdown_pct=round(max_drawdown_pct(benchmark), 2) if benchmark[1:] else None,
+        benchmark_return_pct=rounded_pct(total_return_pct(benchmark)) if benchmark[1:] else None,
+        benchmark_max_drawdown_pct=rounded_pct(max_drawdown_pct(benchmark)) if benchmark[1:] else None,
         mean_exposure_pct=round(100 * sum(exposures) / len(exposures), 2),
         refusals=dict(Counter(v.code for event in judged for v in event.violations).most_common()),
         held_back=dict(

@@ -1,0 +1,68 @@
+"""The price at which a falling holding is really sold, and by which rule. Every page and message asks here."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+
+from msgspec import Struct
+
+from bot.core.events import BuyJudged, Entry, ExitTerms
+from bot.core.money import HUNDRED
+from bot.core.plan import Buy, Plan
+from bot.core.policy import Limits
+from bot.core.text import priced
+from bot.ledger.book import Book
+
+RULE_NAMES = {"stop": "stop", "loss_cut": "loss cut", "invalidated": "exit level"}
+
+
+class SaleLevel(Struct, frozen=True):
+    reason: str  # A key of RULE_NAMES, which is also the reason that the sale will carry.
+    price: Decimal
+
+    @property
+    def rule(self) -> str:
+        return RULE_NAMES[self.reason]
+
+    def __str__(self) -> str:
+        return f"{priced(self.price)} by the {self.rule}"
+
+
+def sale_levels(
+    cost: Decimal | None, loss_cut_pct: Decimal, exit_level: Decimal | None, stops: Iterable[Decimal]
+) -> list[SaleLevel]:
+    """In the order in which a fall meets them, so the first is the one that sells."""
+    levels = [SaleLevel("stop", price) for price in stops]
+    if cost:
+        levels.append(SaleLevel("loss_cut", below(cost, loss_cut_pct)))
+    if exit_level:
+        levels.append(SaleLevel("invalidated", exit_level))
+    return sorted(levels, key=lambda level: level.price, reverse=True)
+
+
+def below(price: Decimal, fall_pct: Decimal) -> Decimal:
+    return price - price * fall_pct / HUNDRED
+
+
+def sale_after_buy(qty: Decimal, price: Decimal, exit_level: Decimal, terms: ExitTerms) -> SaleLevel:
+    """For the shares of one buy. The loss cut goes by the whole holding's cost, and a new stop by this price."""
+    cost = (terms.held_cost + qty * price) / (terms.held_qty + qty)
+    return sale_levels(cost, terms.loss_cut_pct, exit_level, [below(price, terms.trail_pct)])[0]
+
+
+def planned_sales(plan: Plan, limits: Limits, book: Book, entries: Iterable[Entry] = ()) -> dict[str, SaleLevel]:
+    """For each buy, were it filled at its maximum price. A buy that `entries` judged keeps the terms it had then."""
+    judged: dict[str, ExitTerms | None] = {}
+    for entry in entries:
+        if type(event := entry.event) is BuyJudged:
+            judged.setdefault(event.facts.symbol, event.terms)
+    return {
+        buy.symbol: sale_after_buy(
+            buy.qty, buy.max_price, buy.exit_level, judged.get(buy.symbol) or book.exit_terms(buy.symbol, limits)
+        )
+        for buy in plan.intents
+        if isinstance(buy, Buy)
+    }
+
+
+def exit_words(sale: SaleLevel, target: Decimal) -> str:
+    return f"On a fall, at {sale}. On a rise, at the target of {priced(target)}."
