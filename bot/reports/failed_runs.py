@@ -5,6 +5,7 @@ from datetime import date, datetime
 from msgspec import Struct
 
 from bot.core.errors import BadInput
+from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import Versioned, indented, read_stored
 
@@ -58,4 +59,4 @@ def _write(store: Store, profile: str, outages: list[Outage]) -> None:
 
 
 def _path(profile: str) -> str:
-    return f"memory/{profile}/outbox/failed-runs.json"
+    return f"{profile_path(profile, 'outbox')}/failed-runs.json"
