@@ -33,7 +33,7 @@ class Holding(Contract):
 
 
 class Briefing(Contract):
-    version: Literal[1]
+    version: Literal[1, 2]
     profile: str
     day: date
     packet_id: PaperId  # What the packet made from this briefing is to be called.

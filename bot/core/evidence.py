@@ -4,6 +4,7 @@ import hashlib
 from collections import deque
 from datetime import date
 from decimal import Decimal
+from operator import not_
 from typing import Annotated, Literal
 
 import msgspec
@@ -15,11 +16,12 @@ from bot.core.policy import Role as Role
 
 Symbol = Annotated[str, Field(pattern=SYMBOL_PATTERN)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-Prose = Annotated[str, Field(min_length=1, max_length=1200)]
+MAX_PROSE_CHARS, MAX_SUMMARY_CHARS = 1200, 4000
+Prose = Annotated[str, Field(min_length=1, max_length=MAX_PROSE_CHARS)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
 PaperId = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d-[1-9]\d?$", description="The trading day and a count")]
 StopCode = Annotated[str, Field(pattern=r"^[A-Z_]{1,40}$")]
-SourceKind = Literal["market", "fundamentals", "news", "social"]
+SourceKind = Literal["market", "setting", "fundamentals", "events", "news", "social", "strategy", "holding"]
 Stance = Literal["bullish", "bearish", "neutral", "unavailable", "failed"]
 Rating = Literal["candidate", "hold", "watch", "avoid"]
 
@@ -42,12 +44,17 @@ class Source(Contract):
     fetched_at: AwareDatetime
     figures: dict[str, float]
     links: list[Link] = Field(default_factory=list, max_length=20)
+    # Left out when empty, so that a version 1 packet keeps the hash that its plan holds.
+    notes: list[Prose] = Field(
+        default_factory=list, max_length=12, exclude_if=not_, description="Series, dates and what is unavailable"
+    )
 
     def sha256(self) -> str:
         """The ledger holds this for each source that code fetched, so no one can add or alter one."""
         links = [(link.day, link.headline, link.publisher, link.url) for link in self.links]
         content = (self.id, self.symbol, self.kind, self.origin, self.as_of, self.fetched_at, self.figures, links)
-        return hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()
+        encoded = msgspec.json.encode((*content, self.notes) if self.notes else content, order="sorted")
+        return hashlib.sha256(encoded).hexdigest()
 
 
 class Claim(Contract):
@@ -62,8 +69,8 @@ class Turn(Contract):
     role: Role
     round: Annotated[int, Field(ge=1, le=5)] = 1
     stance: Stance
-    summary: Prose
-    claims: list[Claim] = Field(default_factory=list, max_length=16)
+    summary: Annotated[str, Field(min_length=1, max_length=MAX_SUMMARY_CHARS)]
+    claims: list[Claim] = Field(default_factory=list, max_length=64)
 
     @property
     def speaker(self) -> str:
@@ -103,7 +110,7 @@ class Usage(Contract):
 
 
 class Packet(Contract):
-    version: Literal[1]
+    version: Literal[1, 2]
     id: PaperId
     profile: Annotated[str, Field(max_length=40)]
     decided_at: AwareDatetime

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 
@@ -33,7 +33,7 @@ class EvidenceFetcher(Struct, frozen=True):
     now: datetime
     served: Mapping[Wanted, Evidence] = {}  # By an MCP server. The feed is asked for the rest.
 
-    def dossier(self, symbol: str, kinds: list[SourceKind]) -> Dossier:
+    def dossier(self, symbol: str, kinds: Sequence[SourceKind]) -> Dossier:
         """Prices are always fetched, since every level in a plan is computed from them."""
         sources, missing = [], {}
         for kind in _FETCHERS:

@@ -90,7 +90,7 @@ def score(source: Source) -> tuple[list[Claim], list[Claim]]:
     """The tests that a source passes and those that it fails, each as a claim that cites it."""
     passed: list[Claim] = []
     failed: list[Claim] = []
-    for test in TESTS[source.kind]:
+    for test in TESTS.get(source.kind, ()):
         try:
             figures = {name: source.figures[name] for name in test.figures}
         except KeyError:

@@ -9,31 +9,55 @@ from bot.core.market import Bars, Split
 
 Series = NDArray[np.float64]
 IN_DOLLARS = ("close", "sma_50", "sma_200", "atr_14")
+_BLOCK = 1024
 
 
 def indicators(bars: Bars, splits: Iterable[Split], days_a_year: int) -> dict[str, Series]:
     """NaN until there is enough history. Dollar values are in the shares of their own day."""
     # Later prices are scaled up rather than earlier ones down, so that a split changes nothing before it.
-    shares = np.ones(len(bars.days))
-    for split in splits:
-        shares[np.searchsorted(bars.days, split.ex_date.toordinal()) :] *= float(split.ratio)
+    shares = share_factors(bars, splits)
     high, low, close = bars.high * shares, bars.low * shares, bars.close * shares
     before = np.concatenate((close[:1], close[:-1]))
     change, log_return = close - before, np.log(close / before)
     true_range = np.maximum(high, before) - np.minimum(low, before)
-    gain, movement = _mean(np.maximum(change, 0), 14), _mean(np.abs(change), 14)
+    gain, movement = _wilder(np.maximum(change, 0), 14), _wilder(np.abs(change), 14)
     return {
         "close": bars.close,
         "sma_50": _mean(close, 50) / shares,
         "sma_200": _mean(close, 200) / shares,
-        "atr_14": _mean(true_range, 14) / shares,
+        "atr_14": _wilder(true_range, 14) / shares,
         "return_20d_pct": _return_pct(close, 20),
         "return_50d_pct": _return_pct(close, 50),
         "volatility_20d_pct": 100 * np.sqrt(_mean(log_return**2, 20) * days_a_year),
         "volatility_100d_pct": 100 * np.sqrt(_mean(log_return**2, 100) * days_a_year),
-        "rsi_14": 100 * np.divide(gain, movement, out=np.full(len(close), 0.5), where=movement > 0),
+        "rsi_14": 100 * np.divide(gain, movement, out=np.full(len(close), 0.5), where=movement != 0),
         "below_year_high_pct": 100 * (1 - close / _highest(close, days_a_year)),
     }
+
+
+def share_factors(bars: Bars, splits: Iterable[Split]) -> Series:
+    """For each bar, how many shares one share of the time before the splits has become."""
+    shares = np.ones(len(bars.days))
+    for split in splits:
+        shares[np.searchsorted(bars.days, split.ex_date.toordinal()) :] *= float(split.ratio)
+    return shares
+
+
+def _wilder(moves: Series, window: int) -> Series:
+    """Wilder's smoothing: the mean of the first moves, which each later move pulls 1/window of the way to itself.
+
+    The first bar has no close before it, so its move is not counted.
+    """
+    smooth = np.full(len(moves), np.nan)
+    if len(moves) > window:
+        smooth[window] = moves[1 : window + 1].mean()
+    # The recurrence is solved by a cumulative sum, in blocks short enough that the weights cannot overflow.
+    weights = (window / (window - 1)) ** np.arange(1, _BLOCK + 1)
+    for start in range(window + 1, len(moves), _BLOCK):
+        block = moves[start : start + _BLOCK]
+        weight = weights[: len(block)]
+        smooth[start : start + _BLOCK] = (smooth[start - 1] + np.cumsum(block * weight) / window) / weight
+    return smooth
 
 
 def _mean(values: Series, window: int) -> Series:

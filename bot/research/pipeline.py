@@ -66,7 +66,7 @@ def research(
     afterwards()
     receipt = engine.finish()
     packet = Packet(
-        version=1,
+        version=2,
         id=briefing.packet_id,
         profile=briefing.profile,
         engine=engine.name,

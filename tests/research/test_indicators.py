@@ -7,7 +7,9 @@ from statistics import mean
 
 import numpy as np
 import pytest
+import talib
 
+from bot.adapters.files.folder import load_dataset
 from bot.core.market import Bars, Split
 from bot.research.indicators import IN_DOLLARS, indicators
 
@@ -30,21 +32,26 @@ def found(closes, splits=()):
 def test_each_indicator_is_its_textbook_formula():
     closes = walk()
     steps = list(pairwise(closes))
-    moves = [now - before for before, now in steps[-14:]]
-    assert {name: values[-1] for name, values in found(closes).items()} == pytest.approx(
+    last = {name: values[-1] for name, values in found(closes).items() if name not in ("rsi_14", "atr_14")}
+    assert last == pytest.approx(
         {
             "close": closes[-1],
             "sma_50": mean(closes[-50:]),
             "sma_200": mean(closes[-200:]),
-            "atr_14": mean(max(now * 1.01, before) - min(now * 0.98, before) for before, now in steps[-14:]),
             "return_20d_pct": 100 * (closes[-1] / closes[-21] - 1),
             "return_50d_pct": 100 * (closes[-1] / closes[-51] - 1),
             "volatility_20d_pct": 100 * sqrt(252 * mean(log(now / before) ** 2 for before, now in steps[-20:])),
             "volatility_100d_pct": 100 * sqrt(252 * mean(log(now / before) ** 2 for before, now in steps[-100:])),
-            "rsi_14": 100 * sum(move for move in moves if move > 0) / sum(map(abs, moves)),
             "below_year_high_pct": 100 * (1 - closes[-1] / max(closes[-252:])),
         }
     )
+
+
+def test_rsi_and_atr_match_ta_lib_on_every_day_of_real_prices(market):
+    for bars in load_dataset(market, ["AAPL", "NVDA", "KO", "SPY"]).bars.values():
+        ours = indicators(bars, (), 252)
+        np.testing.assert_allclose(ours["rsi_14"], talib.RSI(bars.close, 14), rtol=1e-9)
+        np.testing.assert_allclose(ours["atr_14"], talib.ATR(bars.high, bars.low, bars.close, 14), rtol=1e-9)
 
 
 @pytest.mark.parametrize("days", [1, 14, 50, 51, 199, 300])

@@ -63,5 +63,5 @@ def write_up(briefing: Briefing, intents: list[Intent], now: datetime) -> tuple[
         if dossier.symbol in symbols
     ]
     name, profile = briefing.packet_id, briefing.profile
-    packet = Packet(version=1, id=name, profile=profile, decided_at=now, engine="drill", studies=studies)
+    packet = Packet(version=2, id=name, profile=profile, decided_at=now, engine="drill", studies=studies)
     return packet, plan_of(briefing, packet, intents)
