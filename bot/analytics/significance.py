@@ -58,7 +58,7 @@ def judge(
     standing = history[-1] if history else "too_early"
     days = as_floats(active)
     record = days[moved(days)]
-    needed = _evidence_needed(profiles)
+    needed = float(_evidence_needed(profiles))
     ahead = behind = 1.0
     more_days: int | None = max(MIN_DAYS - len(record), 0)
     if standing != "too_early":
@@ -69,25 +69,31 @@ def judge(
     return Verdict(standing, len(record), ahead, behind, needed, more_days, rank, sentence)
 
 
-def standings(active: Series, *, profiles: int, days_a_year: int) -> list[Standing]:
-    """The standing at each day's close, as it was known on that day."""
-    needed = _evidence_needed(profiles)
+def standings(active: Series, *, profiles: int | Floats, days_a_year: int) -> list[Standing]:
+    """The standing at each day's close, as it was known on that day. `profiles` may give each day's own count."""
+    needed, days = _evidence_needed(profiles), as_floats(active)
+    judged = np.cumsum(moved(days)) >= MIN_DAYS
+    history = np.full(len(days), "too_early", dtype=object)
+    history[judged] = "indistinguishable"
+    for standing, side in (("ahead", days), ("behind", -days)):
+        # The plain total must agree: capped bets must not talk a loss into a lead.
+        history[judged & (evidence(side, days_a_year) >= needed) & (np.cumsum(side * moved(side)) > 0)] = standing
+    return list(history)
+
+
+def evidence(active: Series, days_a_year: int) -> Floats:
+    """What the gambler who bets on a lead holds at each day's close."""
     days = as_floats(active)
     record = days[moved(days)]
-    after = np.full(len(record) + 1, "too_early", dtype=object)  # Indexed by the moving days so far.
-    if len(record) >= MIN_DAYS:
-        after[MIN_DAYS:] = "indistinguishable"
-        for standing, side in (("ahead", record), ("behind", -record)):
-            # The plain total must agree: capped bets must not talk a loss into a lead.
-            shown = (_wealth(_log_purses(side, days_a_year)) >= needed) & (side.cumsum() > 0)
-            after[MIN_DAYS:][shown[MIN_DAYS - 1 :]] = standing
-    return list(after[np.cumsum(moved(days))])
+    wealth = _wealth(_log_purses(record, days_a_year)) if len(record) > RECENT_DAYS else np.ones(len(record))
+    by_day: Floats = np.concatenate(([1.0], wealth))[np.cumsum(moved(days))]
+    return by_day
 
 
-def _evidence_needed(profiles: int) -> float:
-    if profiles < 1:
+def _evidence_needed(profiles: int | Floats) -> Floats:
+    if np.any(np.less(profiles, 1)):
         raise ValueError("the number of profiles must be at least 1")
-    return profiles / FALSE_ALARM_RATE
+    return np.asarray(np.divide(profiles, FALSE_ALARM_RATE))
 
 
 def _stakes(days_a_year: int) -> Floats:
@@ -136,7 +142,7 @@ def _sentence(
     if standing in ("ahead", "behind"):
         side = "ahead of" if standing == "ahead" else "behind"
         return f"{after}, the agents are {side} {baseline} by more than luck explains{ranked}."
-    wait = f"more than {HORIZON_YEARS} years" if more_days is None else _roughly(more_days, days_a_year)
+    wait = waiting_time(more_days, days_a_year)
     if standing == "too_early":
         return f"It is too early to tell skill from luck: a first reading needs {wait} of trading."
     return (
@@ -145,7 +151,10 @@ def _sentence(
     )
 
 
-def _roughly(days: int, days_a_year: int) -> str:
+def waiting_time(days: int | None, days_a_year: int) -> str:
+    """A verdict's `more_days`, in words."""
+    if days is None:
+        return f"more than {HORIZON_YEARS} years"
     years = days / days_a_year
     if years >= 1.5:
         return f"about {counted(round(years), 'more year')}"

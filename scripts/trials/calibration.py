@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 import numpy as np
 
-from bot.analytics.significance import FALSE_ALARM_RATE
+from bot.analytics.significance import FALSE_ALARM_RATE, standings
+from bot.league.table import league_table
+from tests.support import league_worlds as entrants
 from tests.support import luck_worlds as worlds
 from tests.support.closes import stock_returns
 from tests.support.luck_worlds import YEAR, share_ever, with_skill
@@ -25,6 +27,14 @@ ORDINARY = {
     "quarterly gaps down": worlds.earnings_gaps,
 }
 OUTSIDE_THE_GUARANTEE = {"autocorrelation 0.2": worlds.trending, "hidden crash": worlds.hidden_crash}
+NO_SKILL = {
+    "fresh noise": [entrants.noise] * 5,
+    "the same ranks for six months": [entrants.sticky] * 5,
+    "only some stocks": [entrants.partial] * 5,
+    "a favourite sector": [entrants.sector_fan] * 5,
+    "a mix": [entrants.noise, entrants.noise, entrants.sticky, entrants.partial, entrants.sector_fan],
+}
+MONTHS_TO_FIND = {0.05: 14, 0.10: 7}
 COLUMNS = ("World", "No skill: ahead, 2 y", "behind, 2 y", "ahead, 10 y", "behind, 10 y", "IR 3: 2 y", "IR 1: 10 y")
 
 
@@ -55,10 +65,8 @@ def random_pickers(stocks):
     return world
 
 
-@click.command(help=f"{__doc__} Exits with 1 if an ordinary world misses a target.")
-@click.option("--series", default=1000, type=click.IntRange(10, 10_000), show_default=True, help="Series a cell.")
-@click.option("--seed", default=2027, type=click.IntRange(0), show_default=True)
-def main(series, seed):
+def calibrate_desk(series, seed):
+    """Prints the tables of a profile's verdict, and returns the worlds that missed a target."""
     rng = np.random.default_rng(seed)
     ordinary = dict(ORDINARY)
     if market := os.environ.get("BULLPEN_MARKET"):
@@ -77,9 +85,88 @@ def main(series, seed):
     table("Share of 95% intervals that hold the truth: t(4), GARCH", ("Figure", *spans))
     for figure in coverage[0]:
         row(figure, *(span[figure] for span in coverage))
+    return missed
 
+
+def calibrate_league(leagues, seed):
+    """Likewise for the league, with five entrants on real prices."""
+    if not (market := os.environ.get("BULLPEN_MARKET")):
+        print("BULLPEN_MARKET names no folder of real prices, so the league is left out.", file=sys.stderr)
+        return []
+    rng, missed = np.random.default_rng(seed), []
+    world = entrants.real_world(Path(market) / "broad")
+
+    def play(makers, weeks):
+        for first in rng.integers(len(world.weeks) - weeks, size=leagues):
+            yield first, {f"entrant{at}": make(rng, world) for at, make in enumerate(makers)}
+
+    columns = ("No skill", "Anyone ahead", "Anyone beyond the formulas", "Any pair decided", "Any interval without 0")
+    table(f"Share of {leagues:,} two-year leagues of five that ever got a verdict, read daily, seed {seed}", columns)
+    for name, makers in NO_SKILL.items():
+        tables = [world.table(field, first, 104) for first, field in play(makers, 104)]
+        ahead = np.mean([any(each.first_ahead for each in found.entrants) for found in tables])
+        adds = np.mean([any(each.first_beyond_formulas for each in found.entrants) for found in tables])
+        decided = np.mean([any(pair.first_decided for pair in found.pairs) for found in tables])
+        wrong = np.mean([any(each.rank_ic_low * each.rank_ic_high > 0 for each in found.entrants) for found in tables])
+        row(name, ahead, adds, decided, wrong)
+        missed += [name] * bool(max(ahead, adds, decided) > FALSE_ALARM_RATE)
+
+    columns = ("Planted", "Measured", "League: median months", "within 2 y", "Desk: median months", "within 2 y")
+    table("One entrant with a weekly rank correlation, among four with none, for three years", columns)
+    for rank_ic, target in MONTHS_TO_FIND.items():
+        measured, league, desk = [], [], []
+        for first, field in play([entrants.noise] * 4, 156):
+            rounds, results = world.play({"skilled": entrants.planted(rng, rank_ic), **field}, first, 156)
+            found = next(each for each in league_table(rounds, results).entrants if each.name == "skilled")
+            measured.append(found.rank_ic)
+            league.append(months(rounds[0].day, found.first_ahead))
+            desk.append(months(rounds[0].day, three_picks_ahead(world.weeks[first:], rounds)))
+        cells = [cell for waits in (league, desk) for cell in (median_months(waits), np.mean(np.array(waits) <= 24))]
+        row(f"{rank_ic:.2f}", f"{np.mean(measured):.3f}", *cells)
+        missed += [f"rank correlation {rank_ic}"] * bool(np.median(league) > target)
+
+    table("Five entrants that are momentum in disguise, for two years", ("Prices", "Anyone ahead", "Said to add"))
+    for name in ("real", "made up, with strong momentum"):
+        ahead, adds = [], []
+        for first in rng.integers(len(world.weeks) - 104, size=leagues // 2):
+            prices = world if name == "real" else entrants.made_up_world(rng, 100, momentum=0.002)
+            field = {f"blur {blur}": entrants.disguised_momentum(rng, blur) for blur in (0, 0.1, 0.3, 1, 2)}
+            found = prices.table(field, first if name == "real" else 0, 104).entrants
+            ahead.append(any(each.first_ahead for each in found))
+            adds.append(any(each.first_beyond_formulas for each in found))
+        row(name, np.mean(ahead), np.mean(adds))
+        missed += [f"disguised momentum, {name}"] * bool(np.mean(adds) > FALSE_ALARM_RATE)
+    return missed
+
+
+def three_picks_ahead(weeks, rounds):
+    """When a profile's verdict would first be "ahead", had it held the first entrant's three best stocks each week."""
+    days, leads = [], []
+    for week, scored in zip(weeks, rounds, strict=False):
+        days += week.days
+        leads += list(week.daily[:, np.argsort(scored.forecasts[0].scores)[-3:]].mean(axis=1) - week.daily.mean(axis=1))
+    history = standings(leads, profiles=2, days_a_year=YEAR)
+    return days[history.index("ahead")] if "ahead" in history else None
+
+
+def months(start, end):
+    return (end - start).days / 30.44 if end else np.inf
+
+
+def median_months(waits):
+    return f"{np.median(waits):.1f}" if np.median(waits) < np.inf else "over 36"
+
+
+@click.command(help=f"{__doc__} Exits with 1 if an ordinary world misses a target.")
+@click.option("--only", type=click.Choice(["desk", "league"]))
+@click.option("--series", default=1000, type=click.IntRange(10, 10_000), show_default=True, help="Series a cell.")
+@click.option("--leagues", default=200, type=click.IntRange(10, 10_000), show_default=True, help="Leagues a cell.")
+@click.option("--seed", default=2027, type=click.IntRange(0), show_default=True)
+def main(only, series, leagues, seed):
+    missed = calibrate_desk(series, seed) if only != "league" else []
+    missed += calibrate_league(leagues, seed) if only != "desk" else []
     if missed:
-        sys.exit(f"Over {FALSE_ALARM_RATE:.0%} false alarms or under {POWER_TARGET:.0%} power: {'; '.join(missed)}")
+        sys.exit(f"Too many false alarms, or too little power: {'; '.join(missed)}")
 
 
 if __name__ == "__main__":

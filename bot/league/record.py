@@ -1,0 +1,121 @@
+"""The league's stored record: each round's scores, and later its result. Neither is ever written twice.
+
+A round holds the hash of the round before it, and a result that of its round, so a change to either is noticed.
+"""
+
+from codecs import BOM_UTF8
+from datetime import date, datetime
+from hashlib import sha256
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.core.errors import BullpenError
+from bot.core.ports import Store
+from bot.core.stored import damaged, read_stored
+
+VERSION = 1
+FOLDER = "memory/shared/league"
+
+EntrantKind = Literal["strategy", "model", "debate", "outside"]
+Column = list[float | None]  # One value for each of a round's symbols. None or NaN where there is none.
+
+
+class Forecast(Struct, frozen=True, omit_defaults=True):
+    """What one entrant made of one round."""
+
+    name: str
+    kind: EntrantKind
+    fingerprint: str  # Of its code, or its model and prompt. With another, the name is a new entrant.
+    scores: Column
+    probabilities: bool = False  # Each score is the chance of beating the week's median.
+    tokens: int = 0
+    cost_usd: float = 0.0
+    error: str = ""  # Why it left some or all of the stocks unanswered.
+
+
+class Round(Struct, frozen=True):
+    v: int
+    day: date  # The week's first trading day.
+    committed_at: datetime
+    counts_from: date  # The first open after the commit. It counts to the open of the next week's first trading day.
+    symbols: list[str]
+    sectors: list[str]
+    factors: dict[str, Column]  # What a formula would have known of each stock: see `scoring.factors`.
+    forecasts: list[Forecast]
+    label: str = ""  # `backtest`, `synthetic` or `contaminated` for a round that was not made before its week.
+    evidence_sha256: str = ""  # Of what the models were shown.
+    previous_sha256: str = ""
+
+
+class RoundResult(Struct, frozen=True):
+    v: int
+    round_sha256: str
+    days: list[date]  # Each daily return runs from one open to the next, and is dated by the later.
+    returns: Column  # Over the whole round, with dividends, less the average stock's.
+    books: list[list[float]]  # For each forecast, the daily returns of its long-short book.
+    neutral_books: list[list[float]]  # The same, with what the factors explain taken out.
+    sha256: str = ""  # Of all the above.
+
+
+class LeagueRecord:
+    """Reads and checks the whole record when it is made. The caller holds the lease, and commits."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.rounds: list[Round] = []
+        self.results: dict[date, RoundResult] = {}
+        self._hashes: dict[date, str] = {}
+        for name in store.names(f"{FOLDER}/rounds"):
+            if name.endswith(".json"):
+                self._read(name)
+        if orphans := {*store.names(f"{FOLDER}/results")} - {f"{day}.json" for day in self._hashes}:
+            raise damaged(f"{FOLDER}/rounds/{min(orphans)}", "it is missing, though its result is there")
+
+    def _read(self, name: str) -> None:
+        path = f"{FOLDER}/rounds/{name}"
+        content = self._store.read(path) or b""
+        found = read_stored(Round, VERSION, content, path)
+        if name != f"{found.day}.json" or found.previous_sha256 != self._last_hash():
+            raise damaged(path, "it or the round before it was changed, added or removed")
+        columns = [*found.factors.values(), *(forecast.scores for forecast in found.forecasts)]
+        if {len(found.sectors), *map(len, columns)} != {len(found.symbols)}:
+            raise damaged(path, "a list is not as long as the symbols")
+        self._keep(found, content)
+        result_path = f"{FOLDER}/results/{name}"
+        if content := self._store.read(result_path) or b"":
+            result = read_stored(RoundResult, VERSION, content, result_path)
+            if result.sha256 != _hash(content.replace(result.sha256.encode(), b"")):
+                raise damaged(result_path, "it was changed")
+            if result.round_sha256 != self._hashes[found.day]:
+                raise damaged(path, "it was changed after its result was known")
+            self.results[found.day] = result
+
+    def add_round(self, new: Round) -> None:
+        if self.rounds and new.day <= self.rounds[-1].day:
+            raise BullpenError(f"The league already has the round of {self.rounds[-1].day}, which cannot be changed.")
+        new = replace(new, previous_sha256=self._last_hash())
+        content = msgspec.json.encode(new) + b"\n"
+        self._store.write(f"{FOLDER}/rounds/{new.day}.json", content)
+        self._keep(new, content)
+
+    def add_result(self, day: date, result: RoundResult) -> None:
+        if day in self.results:
+            raise BullpenError(f"The round of {day} already has its result, which cannot be changed.")
+        result = replace(result, round_sha256=self._hashes[day])
+        self.results[day] = result = replace(result, sha256=_hash(msgspec.json.encode(result)))
+        self._store.write(f"{FOLDER}/results/{day}.json", msgspec.json.encode(result) + b"\n")
+
+    def _keep(self, found: Round, content: bytes) -> None:
+        self.rounds.append(found)
+        self._hashes[found.day] = _hash(content)
+
+    def _last_hash(self) -> str:
+        return self._hashes[self.rounds[-1].day] if self.rounds else ""
+
+
+def _hash(content: bytes) -> str:
+    """Indentation and line endings do not count."""
+    return sha256(msgspec.json.format(content.removeprefix(BOM_UTF8), indent=-1)).hexdigest()

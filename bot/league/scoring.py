@@ -1,0 +1,108 @@
+"""The arithmetic of one round: ranks, the long-short book that they become, and what a formula would have earned.
+
+Arrays have a column for each of the round's symbols, and NaN where a stock has no score or no price.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+
+from bot.analytics.returns import Floats
+from bot.league.record import VERSION, Column, Round, RoundResult
+
+WEEK, MONTH, QUARTER, YEAR = 5, 21, 63, 252  # In trading days.
+MIN_STOCKS = 3  # With fewer scores than this, an entrant has no view of the round.
+
+
+def ranks(values: Floats) -> Floats:
+    """Each row's ranks, centred on zero, with ties sharing their mean. NaN stays NaN."""
+    rows = np.atleast_2d(values)
+    order = rows.argsort(axis=1)  # NaN sorts last.
+    ordered, places = np.take_along_axis(rows, order, axis=1), np.arange(rows.shape[1])
+    differs = ordered[:, 1:] != ordered[:, :-1]
+    edge = np.ones((len(rows), 1), dtype=bool)
+    first = np.maximum.accumulate(np.where(np.hstack((edge, differs)), places, 0), axis=1)
+    last = np.minimum.accumulate(np.where(np.hstack((differs, edge)), places, len(places))[:, ::-1], axis=1)[:, ::-1]
+    missing, centred = np.isnan(rows), np.empty(rows.shape)
+    np.put_along_axis(centred, order, (first + last + 1 - (~missing).sum(axis=1, keepdims=True)) / 2, axis=1)
+    centred[missing] = np.nan
+    return centred.reshape(values.shape)
+
+
+def rank_correlations(first: Floats, second: Floats) -> Floats:
+    """Spearman's correlation of each pair of rows, over the stocks that both have. NaN where it is undefined."""
+    both = ~(np.isnan(first) | np.isnan(second))
+    one, other = (np.nan_to_num(ranks(np.where(both, rows, np.nan))) for rows in (first, second))
+    spread = np.sqrt((one * one).sum(axis=-1) * (other * other).sum(axis=-1))
+    defined = (spread > 0) & (both.sum(axis=-1) >= MIN_STOCKS)
+    correlations: Floats = np.divide(
+        (one * other).sum(axis=-1), spread, out=np.full(spread.shape, np.nan), where=defined
+    )
+    return correlations
+
+
+def factors(close: Floats) -> dict[str, Column]:
+    """What a formula knows of each stock, from the closes before a round: a row a day, oldest first."""
+    daily = np.diff(np.log(close[-QUARTER - 1 :]), axis=0)
+    known = ~np.isnan(daily)
+    days, daily = known.sum(axis=0), np.where(known, daily, 0)
+    market = daily.sum(axis=1) / np.maximum(known.sum(axis=1), 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        found = {
+            "beta": market @ daily / (market**2 @ known),
+            "volatility": np.where(days >= WEEK, np.sqrt((daily**2).sum(axis=0) / days), np.nan),
+            "momentum_12m": _move(close, YEAR, MONTH),
+            "momentum_6m": _move(close, YEAR // 2),
+            "momentum_3m": _move(close, QUARTER),
+            "last_week": _move(close, WEEK),
+        }
+    return {name: values.round(6).tolist() for name, values in found.items()}
+
+
+def _move(close: Floats, since: int, until: int = 0) -> Floats:
+    """From so many days before the last close to so many."""
+    return close[-1 - until] / close[-1 - since] - 1 if len(close) > since else np.full(close.shape[1], np.nan)
+
+
+def settle(scored: Round, days: Sequence[date], daily: Floats) -> RoundResult:
+    """`daily` holds each stock's total return from open to open, with a row for each of `days`.
+
+    A stock whose price ends within the round keeps what it had made by then, and counts as average afterwards.
+    """
+    traded = ~np.isnan(daily)
+    average = np.nansum(daily, axis=1, keepdims=True) / np.maximum(traded.sum(axis=1, keepdims=True), 1)
+    total = np.where(traded.any(axis=0), np.nanprod(1 + daily, axis=0) - 1, np.nan)
+    total -= np.nansum(total) / max(traded.any(axis=0).sum(), 1)
+
+    exposures = {name: np.array(values, dtype=float) for name, values in scored.factors.items()}
+    leads = np.where(traded, daily - average, 0) * _sizes(exposures["volatility"])
+    explained = _regressors(exposures, scored.sectors)
+    unexplained = leads - leads @ explained @ np.linalg.pinv(explained.T @ explained, hermitian=True) @ explained.T
+    weights = _weights(np.array([forecast.scores for forecast in scored.forecasts], dtype=float))
+    books, neutral_books = ((weights @ each.T).round(10).tolist() for each in (leads, unexplained))
+    return RoundResult(VERSION, "", list(days), total.round(10).tolist(), books, neutral_books)
+
+
+def _weights(scores: Floats) -> Floats:
+    """A dollar long and a dollar short when every stock is scored. Fewer answers make a smaller book."""
+    answered = (~np.isnan(scores)).sum(axis=1, keepdims=True)
+    scale = np.where(answered >= MIN_STOCKS, 8 / np.maximum(answered, 1) / scores.shape[1], 0)
+    weights: Floats = np.nan_to_num(ranks(scores)) * scale
+    return weights
+
+
+def _sizes(volatility: Floats) -> Floats:
+    """Each stock is held at about the same risk, or the few wildest would drown the evidence of all the others."""
+    known = volatility[volatility > 0]
+    typical = np.median(known) if len(known) else 1.0
+    sizes: Floats = typical / np.maximum(np.nan_to_num(volatility, nan=typical), typical / 2)
+    return sizes
+
+
+def _regressors(exposures: dict[str, Floats], sectors: list[str]) -> Floats:
+    """A column for each sector, and two for each factor: its rank, and the cube, which stresses the extremes."""
+    ranked = np.nan_to_num(ranks(np.array(list(exposures.values())))) * 2 / len(sectors)
+    codes = {sector: code for code, sector in enumerate(dict.fromkeys(sectors))}
+    members = np.eye(len(codes))[[codes[sector] for sector in sectors]]
+    return np.hstack((members, ranked.T, (ranked * ranked * ranked).T))

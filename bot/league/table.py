@@ -1,0 +1,296 @@
+"""The league table, recomputed from the stored record alone. It needs no key, no price and no random number."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from datetime import date
+from itertools import combinations
+
+import numpy as np
+from msgspec import Struct
+
+from bot.analytics.returns import Floats
+from bot.analytics.significance import FALSE_ALARM_RATE, Standing, evidence, judge, standings, waiting_time
+from bot.core.market import STOCKS
+from bot.core.text import counted, minus
+from bot.league.record import Column, EntrantKind, Forecast, Round, RoundResult
+from bot.league.scoring import rank_correlations, ranks
+
+CAVEAT = "These are scores of forecasts, before trading costs."
+FORMULAS = "market, sector, momentum, last week's move and volatility"
+MIN_ROUNDS = 8  # For an interval.
+TIGHTEST_AT_ROUNDS = 52
+YEAR = STOCKS.days_a_year
+
+
+class CalibrationBin(Struct, frozen=True):
+    forecast: float  # The mean probability given.
+    happened: float  # The share of those stocks that beat the median.
+    count: int
+
+
+class RacePoint(Struct, frozen=True):
+    day: date
+    rank_ic: float | None  # Of this round alone.
+    evidence: float
+
+
+class EntrantRow(Struct, frozen=True):
+    name: str  # An entrant that was later changed has its last round's day after its name.
+    kind: EntrantKind
+    active: bool  # It is in the latest round.
+    rounds: int  # That it answered, and whose result is known.
+    coverage_pct: float  # Of the stocks that it was asked about.
+    rank_ic: float | None
+    rank_ic_low: float | None
+    rank_ic_high: float | None  # Any larger edge is ruled out.
+    standing: Standing
+    first_ahead: date | None
+    evidence: float
+    more_days: int | None  # To a verdict, at the pace so far. None: beyond twenty years.
+    beyond_formulas: Standing
+    first_beyond_formulas: date | None
+    top_less_bottom_pct: float | None  # A week, for the best-scored fifth against the worst.
+    brier: float | None  # For probabilities. Always answering one half scores 0.25, and lower is better.
+    calibration: list[CalibrationBin]
+    tokens: int
+    cost_usd: float
+    error: str  # In the latest round that it was asked.
+    verdict: str
+    formulas_verdict: str
+    race: list[RacePoint]
+
+
+class PairRow(Struct, frozen=True):
+    first: str
+    second: str
+    standing: Standing  # Of the first against the second.
+    first_decided: date | None
+    agreement: float | None  # The mean rank correlation of their scores.
+    more_days: int | None
+    verdict: str
+
+
+class LeagueTable(Struct, frozen=True):
+    headline: str
+    caveat: str
+    labels: list[str]  # Empty when every round was made before its week.
+    rounds: int  # With a result.
+    open_rounds: list[date]
+    last_day: date | None
+    stocks: int
+    evidence_needed: float
+    entrants: list[EntrantRow]  # The strongest evidence first.
+    pairs: list[PairRow]  # Among those still entered.
+
+
+class _History:
+    """One entrant's rounds, as arrays. A row of `scores` and of `returns` is a round with a result."""
+
+    def __init__(self, asked: list[tuple[Round, int]], results: Mapping[date, RoundResult], width: int) -> None:
+        self.first_day, self.last_day = asked[0][0].day, asked[-1][0].day
+        self.forecasts = [each.forecasts[at] for each, at in asked]
+        done = [(each, at, results[each.day]) for each, at in asked if each.day in results]
+        self.round_days = [each.day for each, _, _ in done]
+        self.scores = _matrix([each.forecasts[at].scores for each, at, _ in done], width)
+        self.returns = _matrix([result.returns for _, _, result in done], width)
+        self.ends = np.cumsum([len(result.days) for _, _, result in done], dtype=int) - 1
+        self.days = [day for _, _, result in done for day in result.days]
+        self.book = np.array([value for _, at, result in done for value in result.books[at]])
+        self.neutral_book = np.array([value for _, at, result in done for value in result.neutral_books[at]])
+        waiting = _matrix([each.forecasts[at].scores for each, at in asked if each.day not in results], width)
+        answers = np.isfinite(self.scores).sum() + np.isfinite(waiting).sum()
+        self.coverage_pct = float(100 * answers / max(sum(len(each.symbols) for each, _ in asked), 1))
+
+
+def league_table(rounds: Sequence[Round], results: Mapping[date, RoundResult]) -> LeagueTable:
+    histories = _histories(rounds, results)
+    entered = sorted(history.first_day for history in histories.values())
+    rows = [_row(name, history, entered, rounds[-1].day) for name, history in histories.items()]
+    rows.sort(key=lambda row: (not row.active, row.standing != "ahead", -row.evidence, -(row.rank_ic or 0), row.name))
+    active = [row.name for row in rows if row.active]
+    return LeagueTable(
+        headline=_headline(rows, len(results)),
+        caveat=CAVEAT,
+        labels=sorted({each.label for each in rounds} - {""}),
+        rounds=len(results),
+        open_rounds=[each.day for each in rounds if each.day not in results],
+        last_day=max((result.days[-1] for result in results.values()), default=None),
+        stocks=len(rounds[-1].symbols) if rounds else 0,
+        evidence_needed=max(len(rows), 1) / FALSE_ALARM_RATE,
+        entrants=rows,
+        pairs=[_pair(first, second, histories, entered) for first, second in combinations(active, 2)],
+    )
+
+
+def _histories(rounds: Sequence[Round], results: Mapping[date, RoundResult]) -> dict[str, _History]:
+    asked: dict[tuple[str, str], list[tuple[Round, int]]] = {}
+    latest: dict[str, str] = {}
+    for each in rounds:
+        for at, forecast in enumerate(each.forecasts):
+            asked.setdefault((forecast.name, forecast.fingerprint), []).append((each, at))
+            latest[forecast.name] = forecast.fingerprint
+    width = max((len(each.symbols) for each in rounds), default=0)
+    return {
+        name if latest[name] == fingerprint else f"{name} (until {its[-1][0].day})": _History(its, results, width)
+        for (name, fingerprint), its in asked.items()
+    }
+
+
+def _matrix(columns: list[Column], width: int) -> Floats:
+    rows = np.full((len(columns), width), np.nan)
+    for row, column in zip(rows, columns, strict=True):
+        row[: len(column)] = column
+    return rows
+
+
+def _row(name: str, history: _History, entered: list[date], latest_round: date) -> EntrantRow:
+    latest, entrants = history.forecasts[-1], len(entered)
+    verdict, neutral = (
+        judge(book, profiles=entrants, days_a_year=YEAR) for book in (history.book, history.neutral_book)
+    )
+    rivals = _entrants_by(history.days, entered)
+    weekly = rank_correlations(history.scores, history.returns)
+    answered = ~np.isnan(weekly)
+    mean = float(weekly[answered].mean()) if answered.any() else None
+    margin = _margin(weekly[answered], np.isfinite(history.scores[answered]).sum(axis=1), entrants)
+    low, high = (mean - margin, mean + margin) if mean is not None and margin else (None, None)
+    brier, calibration = _calibration(history, latest)
+    race = evidence(history.book, YEAR)[history.ends]
+    return EntrantRow(
+        name=name,
+        kind=latest.kind,
+        active=history.last_day == latest_round,
+        rounds=int(answered.sum()),
+        coverage_pct=history.coverage_pct,
+        rank_ic=mean,
+        rank_ic_low=low,
+        rank_ic_high=high,
+        standing=verdict.standing,
+        first_ahead=_first_day(history.days, history.book, rivals, "ahead"),
+        evidence=float(race[-1]) if len(race) else 1.0,
+        more_days=verdict.more_days,
+        beyond_formulas=neutral.standing,
+        first_beyond_formulas=_first_day(history.days, history.neutral_book, rivals, "ahead"),
+        top_less_bottom_pct=_top_less_bottom_pct(history.scores[answered], history.returns[answered]),
+        brier=brier,
+        calibration=calibration,
+        tokens=sum(forecast.tokens for forecast in history.forecasts),
+        cost_usd=sum(forecast.cost_usd for forecast in history.forecasts),
+        error=latest.error,
+        verdict=_verdict(name, verdict.standing, int(answered.sum()), verdict.more_days, high),
+        formulas_verdict=_formulas_verdict(verdict.standing, neutral.standing, history),
+        race=[
+            RacePoint(day, None if math.isnan(own) else own, held)
+            for day, own, held in zip(history.round_days, weekly.tolist(), race.tolist(), strict=True)
+        ],
+    )
+
+
+def _entrants_by(days: list[date], entered: list[date]) -> Floats:
+    """How many had been entered by each day. A past day keeps the bar that it had, so no past verdict ever changes."""
+    return np.array([bisect_right(entered, day) for day in days], dtype=float)
+
+
+def _first_day(days: list[date], book: Floats, tests: Floats, *wanted: Standing) -> date | None:
+    past = standings(book, profiles=tests, days_a_year=YEAR)
+    return next((day for day, standing in zip(days, past, strict=True) if standing in wanted), None)
+
+
+def _margin(weekly: Floats, stocks: Floats, entrants: int) -> float | None:
+    """Half the width of a confidence sequence for the mean: Robbins's normal mixture, which allows endless looks.
+
+    Rounds are taken to vary at least as much as pure noise would, so that a few alike do not make it too narrow.
+    """
+    if (count := len(weekly)) < MIN_ROUNDS:
+        return None
+    variance = max(float(weekly.var(ddof=1)), float(np.mean(1 / (stocks - 1))))
+    strength = -2 * math.log(FALSE_ALARM_RATE / entrants)
+    prior = TIGHTEST_AT_ROUNDS / (strength + math.log(strength + 1))  # In rounds.
+    return math.sqrt(variance * (count + prior) * (math.log(1 + count / prior) + strength)) / count
+
+
+def _top_less_bottom_pct(scores: Floats, returns: Floats) -> float | None:
+    both = ~(np.isnan(scores) | np.isnan(returns))
+    places = ranks(np.where(both, scores, np.nan)) / both.sum(axis=1, keepdims=True)  # From −0.5 to 0.5.
+    top, bottom = places >= 0.3, places <= -0.3
+    if not (full := top.any(axis=1) & bottom.any(axis=1)).any():
+        return None
+    best, worst = (returns[full].mean(axis=1, where=fifth[full]) for fifth in (top, bottom))
+    return float((best - worst).mean() * 100)
+
+
+def _calibration(history: _History, latest: Forecast) -> tuple[float | None, list[CalibrationBin]]:
+    """The Brier score, and how often each tenth of the probabilities came true."""
+    both = ~(np.isnan(history.scores) | np.isnan(history.returns))
+    if not (latest.probabilities and both.any()):
+        return None, []
+    given, beat = history.scores[both], (ranks(history.returns) > 0)[both]
+    tenths = np.minimum(given * 10, 9).astype(int)
+    chosen = (tenths == tenth for tenth in np.unique(tenths))
+    bins = [CalibrationBin(float(given[its].mean()), float(beat[its].mean()), int(its.sum())) for its in chosen]
+    return float(np.mean((given - beat) ** 2)), bins
+
+
+def _pair(first: str, second: str, histories: dict[str, _History], entered: list[date]) -> PairRow:
+    """On the days that both were entered. Either could lead, so the bar counts each pair twice."""
+    one, other, entrants = histories[first], histories[second], len(histories)
+    own, others = _shared(one.days, other.days)
+    days, lead = [one.days[at] for at in own], one.book[own] - other.book[others]
+    rivals = _entrants_by(days, entered)
+    first_decided = _first_day(days, lead, rivals * (rivals - 1), "ahead", "behind")
+    verdict = judge(lead, profiles=entrants * (entrants - 1), days_a_year=YEAR)
+    rounds, other_rounds = _shared(one.round_days, other.round_days)
+    alike = rank_correlations(one.scores[rounds], other.scores[other_rounds])
+    agreement = float(np.nanmean(alike)) if np.isfinite(alike).any() else None
+    match verdict.standing:
+        case "ahead" | "behind":
+            better, worse = (first, second) if verdict.standing == "ahead" else (second, first)
+            sentence = f"{better} is better than {worse}, by more than luck explains."
+        case "too_early" if agreement is not None and agreement > 0.9999:
+            sentence = f"{first} and {second} rank the stocks alike."
+        case "too_early":
+            sentence = f"It is too early to compare {first} and {second}."
+        case _:
+            wait = waiting_time(verdict.more_days, YEAR)
+            sentence = f"{first} and {second} cannot be told apart: at this pace it would take {wait}."
+    return PairRow(first, second, verdict.standing, first_decided, agreement, verdict.more_days, sentence)
+
+
+def _shared(days: list[date], other_days: list[date]) -> tuple[list[int], list[int]]:
+    """Where each list has the days that both have."""
+    places = {day: at for at, day in enumerate(other_days)}
+    own = [at for at, day in enumerate(days) if day in places]
+    return own, [places[days[at]] for at in own]
+
+
+def _verdict(name: str, standing: Standing, rounds: int, more_days: int | None, at_most: float | None) -> str:
+    after, wait = f"after {counted(rounds, 'week')}", waiting_time(more_days, YEAR)
+    if standing == "too_early":
+        return f"It is too early to judge {name}: a first reading needs {wait} of rounds."
+    if standing != "indistinguishable":
+        return f"{name} ranks stocks {'better' if standing == 'ahead' else 'worse'} than luck explains, {after}."
+    ruled_out = "" if at_most is None else f" A rank correlation above {minus(f'{at_most:z.3f}')} is already ruled out."
+    return f"{name} cannot be told from luck {after}: at this pace it would take {wait} to know.{ruled_out}"
+
+
+def _formulas_verdict(standing: Standing, neutral: Standing, history: _History) -> str:
+    if neutral == "ahead":
+        return f"It adds something to what {FORMULAS} give."
+    if neutral == "behind":
+        return f"It is worse than luck once {FORMULAS} are taken out."
+    if standing == "too_early":
+        return ""
+    if np.sum(history.neutral_book**2) < np.sum(history.book**2) / 100:
+        return f"It adds nothing to a formula: {FORMULAS} explain nearly all of it."
+    return f"It has not been shown to add anything to what {FORMULAS} give."
+
+
+def _headline(rows: list[EntrantRow], rounds: int) -> str:
+    after = f"After {counted(rounds, 'week')}"
+    if ahead := [row.name for row in rows if row.standing == "ahead"]:
+        names = " and ".join(filter(None, (", ".join(ahead[:-1]), ahead[-1])))
+        return f"{after}, {names} {'ranks' if len(ahead) == 1 else 'rank'} stocks better than luck explains."
+    if any(row.standing != "too_early" for row in rows):
+        return f"{after}, no entrant is better than luck explains."
+    return f"{after}, it is too early to judge any entrant." if rounds else "No round has a result yet."
