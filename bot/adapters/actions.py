@@ -8,6 +8,7 @@ import msgspec
 
 from bot.adapters.secrets import redact
 from bot.core.errors import BadInput
+from bot.core.stored import UNREADABLE
 
 Event = TypeVar("Event")
 
@@ -17,7 +18,7 @@ def read_event(shape: type[Event]) -> Event:
         raise BadInput("GITHUB_EVENT_PATH is not set. This command is a step of a workflow.")
     try:
         return msgspec.json.decode(Path(path).read_bytes(), type=shape)
-    except msgspec.DecodeError as error:
+    except UNREADABLE as error:
         raise BadInput(f"The workflow's event is not of the kind that this step is for: {error}") from None
 
 

@@ -11,6 +11,7 @@ import msgspec
 from bot.adapters.clocks import SystemClock
 from bot.adapters.stores.folder import read_file, replace_file
 from bot.core.errors import NotStored, Unavailable
+from bot.core.stored import UNREADABLE
 
 # Long enough for the later steps of a run, and short enough that a host's clock is rarely set in between.
 OFFSET_LIFE = timedelta(hours=6)
@@ -33,7 +34,7 @@ class BrokerClock:
         self.offset = timedelta()
         # Every wait for a fill, a cancel or a rate limit comes through here, so this is where a lease is kept alive.
         self.while_waiting: Callable[[], None] = lambda: None
-        with suppress(msgspec.DecodeError):  # The next reading replaces it.
+        with suppress(*UNREADABLE):  # The next reading replaces it.
             left = msgspec.json.decode(read_file(self._file) or b"", type=_Reading)
             if abs(self._host.now() - left.host_time) < OFFSET_LIFE:
                 self.offset = timedelta(seconds=left.offset_s)

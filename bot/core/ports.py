@@ -138,8 +138,17 @@ class Store(Protocol):
     def refresh(self) -> None:
         """Takes in what others have committed, and keeps our own writes. Raises NotStored."""
 
-    def commit(self, message: str) -> None:
-        """Makes the writes so far durable, if the lease is still ours. Raises NotStored or LeaseLost."""
+    def commit(self, message: str, *, release: bool = False) -> None:
+        """Makes the writes so far durable, if the lease is still ours. Raises NotStored or LeaseLost.
+
+        The last commit under a lease passes `release`, which gives the lease up in the same push.
+        """
+
+    def make_room(self) -> None:
+        """Waits, if need be, until the remote's rate limit has room for the commits of one buy."""
+
+    def events_stored(self) -> int:
+        """How long the ledger was when last stored under the present lease, whatever became of it. 0 if unknown."""
 
     def lease(self, name: str) -> AbstractContextManager[None]:
         """One holder at a time, who starts from fresh files. Raises LeaseBusy."""

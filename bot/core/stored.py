@@ -7,6 +7,9 @@ import msgspec
 
 from bot.core.errors import BadInput, Problem
 
+# All that decoding a damaged file can raise. Deep nesting exhausts the stack, even in a field that is skipped.
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 
 
@@ -21,7 +24,7 @@ def read_stored(shape: type[Shape], version: int, content: bytes, path: str) -> 
         if not 1 <= (found := msgspec.json.decode(content, type=Versioned).v) <= version:
             raise BadInput(Problem(path, 0, f"the file has format version {found}", "Upgrade Bullpen."))
         return msgspec.json.decode(content, type=shape)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except UNREADABLE as error:
         raise damaged(path, str(error)) from None
 
 

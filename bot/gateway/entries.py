@@ -32,6 +32,8 @@ def pending_buys(plan: Plan, daily: Daily) -> list[Buy]:
 def buy(gateway: Gateway, symbol: str, plan: Plan | None, packet: Packet | None, qty: Decimal | None = None) -> Outcome:
     """Never resizes: an order that does not fit is refused whole."""
     filled = ZERO
+    if not gateway.dry_run:
+        gateway.store.make_room()
     gateway.broker.make_room()  # So that no rate limit comes between a fill and its stop.
     first = facts = gather(gateway, symbol, qty, plan, packet)
     for attempt in range(MAX_ATTEMPTS):

@@ -7,6 +7,7 @@ import msgspec
 
 from bot.core.errors import BadInput, Problem
 from bot.core.events import Entry
+from bot.core.stored import UNREADABLE
 
 VERSION = 2  # Version 2 only adds events and fields, so one chain can hold lines of both versions.
 RESTORE = "Restore the file from git history; a correction is a new event, never an edit."
@@ -35,7 +36,7 @@ def read_unchecked(content: bytes, file: str) -> list[Entry]:
     """A past month alone, whose chain cannot be checked without the months before it."""
     try:
         return [_decode(line) for line in content.splitlines() if line]
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except UNREADABLE:
         raise BadInput(Problem(file, 0, "a line is not a known event", RESTORE)) from None
 
 
@@ -49,7 +50,7 @@ def read_lines(content: bytes, file: str, head: Head) -> Iterator[tuple[int, Ent
         except msgspec.ValidationError as error:
             remedy = f"If a newer Bullpen wrote it, upgrade. Otherwise: {RESTORE}"
             raise BadInput(Problem(file, number, f"the line is not a known event ({error})", remedy)) from None
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except UNREADABLE:
             raise BadInput(Problem(file, number, "the line is cut off or is not JSON", RESTORE)) from None
         digest = sha256(head.hash.encode() + line[:-_SEAL_LENGTH]).hexdigest()
         if not 1 <= entry.v <= VERSION:

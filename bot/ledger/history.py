@@ -10,7 +10,7 @@ from bot.core.errors import BadInput, Problem
 from bot.core.events import BalanceAsserted, Checkpointed, Entry
 from bot.core.paths import profile_path
 from bot.core.ports import Store
-from bot.core.stored import read_stored
+from bot.core.stored import UNREADABLE, read_stored
 from bot.ledger.book import Book
 from bot.ledger.chain import RESTORE, VERSION, Head, read_lines
 from bot.ledger.replay import FalseAssertion, apply
@@ -79,7 +79,7 @@ class History:
             if msgspec.json.decode(first_line, type=Entry).event != Checkpointed(sha256(content).hexdigest()):
                 return None
             checkpoint = msgspec.json.decode(content, type=Checkpoint)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except UNREADABLE:
             return None
         return checkpoint if checkpoint.v == CHECKPOINT_VERSION else None
 

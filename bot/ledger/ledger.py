@@ -90,10 +90,10 @@ class Ledger:
         self._uncommitted = True
         self._write_head(Head(VERSION, self.seq, self.hash))
 
-    def commit(self, message: str) -> None:
+    def commit(self, message: str, *, release: bool = False) -> None:
         self.write()
         if self._uncommitted:
-            self._store.commit(message)
+            self._store.commit(message, release=release)
             self._uncommitted = False
 
     def _write_head(self, head: Head) -> None:

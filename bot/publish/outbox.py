@@ -15,7 +15,7 @@ from msgspec import Struct, field
 from bot.core.notify import Span
 from bot.core.paths import profile_path
 from bot.core.ports import Store
-from bot.core.stored import indented
+from bot.core.stored import UNREADABLE, indented
 from bot.reports.telegram import Line, split
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def read_outbox(store: Store, profile: str) -> Outbox:
     content = store.read(_path(profile))
     try:
         return msgspec.json.decode(content, type=Outbox) if content else Outbox(1)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except UNREADABLE as error:
         log.warning("%s is damaged (%s), and is started afresh.", _path(profile), error)
         return Outbox(1)
 

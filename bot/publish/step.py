@@ -82,7 +82,7 @@ def _say_everything(publisher: Publisher) -> None:
             send_messages(publisher, publisher.messenger)
     if publisher.outbox != before:
         write_outbox(publisher.store, publisher.profile, publisher.outbox)
-        publisher.store.commit(f"{publisher.profile}: publish")
+        publisher.store.commit(f"{publisher.profile}: publish", release=True)
 
 
 def _tend_github(publisher: Publisher, github: GitHub) -> None:

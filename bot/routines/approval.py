@@ -14,6 +14,7 @@ from bot.core.events import Noted, PlanVetoed
 from bot.core.evidence import Packet, digest
 from bot.core.paths import profile_path
 from bot.core.plan import Buy, Plan
+from bot.core.stored import UNREADABLE
 from bot.routines.desk import Desk
 from bot.routines.timetable import LAST_BUY
 
@@ -72,7 +73,7 @@ def _record_vetoes(desk: Desk) -> None:
     for name in desk.store.names(folder):
         try:
             _record_once(desk, msgspec.json.decode(desk.store.read(f"{folder}/{name}") or b"", type=Veto).event)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except UNREADABLE as error:
             log.warning("%s/%s is not a veto, and is removed: %s", folder, name, error)
         desk.store.delete(f"{folder}/{name}")
 

@@ -17,7 +17,7 @@ from bot.core.errors import Unavailable
 from bot.core.market import Earnings
 from bot.core.paths import profile_path
 from bot.core.ports import EarningsFeed
-from bot.core.stored import indented
+from bot.core.stored import UNREADABLE, indented
 from bot.risk.earnings import earnings_facts, unknown_breach
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def gathered(desk: Desk) -> dict[str, FeedDate]:
         if content := desk.store.read(path := _path(name.lower().removesuffix(".toml"))):
             try:
                 answers += msgspec.json.decode(content, type=Gathered).answers.items()
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            except UNREADABLE as error:
                 log.warning("%s is damaged (%s), so its dates will be gathered again.", path, error)
     return dict(sorted(answers, key=lambda pair: pair[1].asked_at))
 

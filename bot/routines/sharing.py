@@ -90,7 +90,7 @@ def store_shared(desk: Desk) -> None:
     if shared_store := desk.shared_store:
         try:
             with shared_store.resume(SHARED) if shared_store.holds(SHARED) else nullcontext():
-                shared_store.commit(f"{desk.profile.name}: shared research")
+                shared_store.commit(f"{desk.profile.name}: shared research", release=True)
         except (LeaseBusy, LeaseLost, NotStored) as error:
             log.warning("This run's part of memory/shared/ is not stored: %s", error)
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
 
@@ -15,20 +16,37 @@ from bot.core.errors import BadInput, LeaseBusy, LeaseLost, NotStored, Problem
 from bot.core.ports import Clock
 
 MAX_FILE_BYTES = 100 * 2**20  # GitHub takes no larger file.
+_DRAFT = re.compile(r"\..+\.\d+\.draft")
 
 
 def replace_file(target: Path, content: bytes) -> None:
-    """All or nothing. A draft that a crash leaves behind is a dot-file, which is neither listed nor committed."""
+    """All or nothing. A draft that a crash leaves behind is never listed or committed, and the next run removes it."""
     draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+        try:
+            _write_through(draft, target, content)
+        except FileNotFoundError:  # Another run took the draft for a leftover.
+            _write_through(draft, target, content)
     except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
         raise NotStored(f"cannot write {target}: {error.strerror}") from error
+
+
+def _write_through(draft: Path, target: Path, content: bytes) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(target)
+
+
+def remove_drafts(folder: Path) -> None:
+    for parent, _, names in os.walk(folder):
+        for name in filter(_DRAFT.fullmatch, names):
+            with suppress(OSError):
+                Path(parent, name).unlink()
 
 
 def read_file(file: Path) -> bytes | None:
@@ -46,6 +64,7 @@ class FolderStore:
         self._clock = clock or SystemClock()
         self._paths = sorted(str(PurePosixPath(path)) for path in paths)
         self._state = root / ".bullpen"
+        self._scratch = [root / "memory", root / "policy", self._state]  # Where a killed run can have left drafts.
 
     def read(self, path: str) -> bytes | None:
         file = self.root / path
@@ -75,8 +94,14 @@ class FolderStore:
     def refresh(self) -> None:
         """The folder is the only copy."""
 
-    def commit(self, message: str) -> None:
+    def commit(self, message: str, *, release: bool = False) -> None:
         """Each write was durable at once."""
+
+    def make_room(self) -> None:
+        """Nothing limits the rate of commits."""
+
+    def events_stored(self) -> int:
+        return 0
 
     def check_lease(self) -> None:
         """An OS lock lasts as long as its process."""
@@ -95,7 +120,7 @@ class FolderStore:
     def hold(self, name: str, minutes: float, wait_s: float = LEASE_WAIT_S) -> None:
         """Takes a lease that outlives this process, until a store with the same paths resumes it. Raises LeaseBusy."""
         with self._taken(name, minutes, wait_s) as token:
-            held = Lease(1, token, self._place(), self._clock.now() + timedelta(minutes=minutes))
+            held = Lease(2, token, self._place(), self._clock.now() + timedelta(minutes=minutes))
             replace_file(self._hold_file(name), msgspec.json.encode(held))
 
     def holds(self, name: str) -> bool:
@@ -118,7 +143,9 @@ class FolderStore:
                 self._hold_file(name).unlink(missing_ok=True)
 
     def _acquire(self, name: str, token: str, minutes: float, deadline: datetime) -> None:
-        """This and the next two are for a store that other hosts share too."""
+        """This and the next three are for a store that other hosts share too."""
+
+    def _await_room(self, pushes: int) -> None: ...
 
     def _rejoin(self, name: str, token: str) -> None: ...
 
@@ -126,6 +153,9 @@ class FolderStore:
 
     @contextmanager
     def _taken(self, name: str, minutes: float, wait_s: float = LEASE_WAIT_S) -> Iterator[str]:
+        while self._scratch:
+            remove_drafts(self._scratch.pop())
+        self._await_room(2)  # Taking the lease, and giving it up.
         deadline = self._clock.now() + timedelta(seconds=wait_s)
         for _ in polls(self._clock, deadline):
             # The lock is let go between polls, or the holder could not resume.

@@ -7,7 +7,7 @@ history only once the remote has it. So there is never anything to rebase, and n
 import logging
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -18,7 +18,8 @@ from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_checkout import Checkout, ledger_of
 from bot.adapters.stores.git_objects import GitFailed, Repository
 from bot.adapters.stores.git_remote import MAIN, Remote
-from bot.adapters.stores.lease import LEASE_MINUTES, Lease, polls
+from bot.adapters.stores.lease import LEASE_MINUTES, Lease, events_in, is_ledger_head, polls
+from bot.adapters.stores.push_rate import PushRate
 from bot.core.control import Switch, parse_control, with_switch
 from bot.core.errors import LeaseLost, NotStored
 from bot.core.paths import CONTROL_PATH
@@ -51,8 +52,9 @@ class LocalGitStore(FolderStore):
         self._git = repository
         self._checkout = Checkout(repository)
         self._state = repository.state / "leases"
+        self._scratch.append(repository.state)
 
-    def commit(self, message: str) -> None:
+    def commit(self, message: str, *, release: bool = False) -> None:
         with self._git.turn():
             head = self._checkout.head()
             if commit := self._checkout.draft(head, head, self._paths, message):
@@ -71,6 +73,7 @@ class GitStore(LocalGitStore):
     def __init__(self, repository: Repository, clock: Clock, paths: Sequence[str], remote: Remote) -> None:
         super().__init__(repository, clock, paths)
         self._remote = remote
+        self._rate = PushRate(repository.state / "pushes", clock)
         self._main = ""  # Empty until this store has fetched.
         self._tenure: _Tenure | None = None
         self._lost = ""  # Why this run may change nothing more. Only taking a lease anew clears it.
@@ -110,10 +113,29 @@ class GitStore(LocalGitStore):
         tenure = self._tenure
         return tenure is not None and not tenure.lease.binds_others(self._clock.now() + tenure.term * 0.7)
 
-    def commit(self, message: str) -> None:
+    def commit(self, message: str, *, release: bool = False) -> None:
         self.check_lease()
         with self._git.turn():
-            self._push(message)
+            self._push(message, release)
+        if release:
+            self._tenure = None
+            self._unpushed.clear()
+
+    def make_room(self) -> None:
+        self._await_room(3)  # The intent, the stop, and the lease's release.
+
+    def _await_room(self, pushes: int) -> None:
+        if (wait_s := self._rate.wait_s(pushes)) > 0 and self.is_hosted:
+            self._clock.sleep(wait_s)
+
+    def events_stored(self) -> int:
+        return self._tenure.lease.events if self._tenure else 0
+
+    def _swap(self, refs: Mapping[str, tuple[str, str]]) -> None:
+        try:
+            self._remote.swap(refs)
+        finally:
+            self._rate.count()
 
     def check_lease(self) -> None:
         if self._lost:
@@ -207,16 +229,20 @@ class GitStore(LocalGitStore):
         paths = [path for path in self._paths if path != CONTROL_PATH or path in self._unpushed]
         head = "" if message is None else self._checkout.head()
         commit = "" if message is None else self._checkout.draft(head, parent, paths, message)
+        changed = self._git.changes(parent, commit) if commit else {}
         if commit:
-            if not tenure and any(map(ledger_of, self._git.changes(parent, commit))):
+            if not tenure and any(map(ledger_of, changed)):
                 raise NotStored("a ledger is committed only under its account's lease")
             refs[self._remote.branch] = (parent, commit)
             self._checkout.note_sent(commit)
         if tenure:
-            renewed = self._remote.draft_lease(tenure.lease.token, None if release else self._clock.now() + tenure.term)
+            head_file = next(filter(is_ledger_head, changed), None)
+            events = events_in(self.read(head_file)) if head_file else tenure.lease.events
+            expires = None if release else self._clock.now() + tenure.term
+            renewed = self._remote.draft_lease(tenure.lease.token, expires, events)
             refs[self._remote.lease_refs + tenure.name] = (tenure.commit, renewed[0])
         if refs:
-            self._remote.swap(refs)
+            self._swap(refs)
         if tenure:
             tenure.commit, tenure.lease = renewed
         if message is not None:
@@ -259,9 +285,9 @@ class GitStore(LocalGitStore):
         failure = NotStored(f"the remote did not keep the lease {name}")
         for _ in range(PUSH_REFUSALS + 1):
             if self._free(lease):
-                draft, _lease = self._remote.draft_lease(token, self._clock.now() + term)
+                draft, _lease = self._remote.draft_lease(token, self._clock.now() + term, lease.events if lease else 0)
                 try:
-                    self._remote.swap({self._remote.lease_refs + name: (commit, draft)})
+                    self._swap({self._remote.lease_refs + name: (commit, draft)})
                 except GitFailed as error:
                     failure = error
             self._main = self._remote.fetch()
@@ -283,7 +309,8 @@ class GitStore(LocalGitStore):
             if lease is None or lease.token != token or lease.expires is None:
                 self._lose(f"another run has taken over the lease {name}")
             self._tenure, self._lost = _Tenure(name, timedelta(minutes=LEASE_MINUTES), commit, lease), ""
-            self._push(None)
+            if not lease.covers_holder(self._clock.now() + timedelta(minutes=1)):
+                self._push(None)
             self._main = self._main or self._git.resolve(MAIN)
 
     def _release(self) -> None:

@@ -61,6 +61,7 @@ class Checkout:
     def adopt(self, head: str, commit: str) -> None:
         """Moves HEAD to a commit whose files are already on disk."""
         entries = index_info(self._git.changes(head, commit))
+        self._git.await_index()
         self._git.run("update-index", "-q", "--refresh", "-z", "--index-info", stdin=entries)
         self._git.run("update-ref", "-m", "bullpen", "HEAD", commit, head)
         self._sent.unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from bot.adapters.stores.lease import os_lock
 from bot.core.errors import NotStored
 
 TIMEOUT_S = 30.0
-STALE_LOCK_S = 3.0  # Git holds its own lock files for milliseconds.
+LOCK_WAIT_S = 3.0  # Git holds a lock file for milliseconds, unless it is waiting for an editor.
 Entries = Mapping[str, str]  # Path → "MODE HASH", in which a mode of zeros means that the file is deleted.
 
 _SETTINGS = {
@@ -24,6 +24,7 @@ _SETTINGS = {
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
     "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
     "LC_ALL": "C",
 }
 # Inherited from a git hook, these would point every command at another repository.
@@ -38,6 +39,7 @@ class GitFailed(NotStored):
 class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
+        self._mark: Path | None = None  # Touched before each command of a turn, and removed at its end.
         own, common = self.text("rev-parse", "--absolute-git-dir", "--git-common-dir").splitlines()
         self.git_dir, self._common_dir = Path(own), self.root / common
         self.state = self.git_dir / "bullpen"
@@ -49,6 +51,8 @@ class Repository:
         env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS} | _SETTINGS
         if index:
             env["GIT_INDEX_FILE"] = str(index)
+        if self._mark:
+            self._mark.touch()
         pipe, limit_s = subprocess.PIPE, timeout_s or TIMEOUT_S
         try:
             # A session of its own has no terminal on which ssh could ask for anything.
@@ -77,10 +81,24 @@ class Repository:
         """The runs that share a clone use git one at a time."""
         with os_lock(self.state / "clone.turn", NotStored("another run in this clone is stuck in a git command")):
             try:
-                self._clear_stale_locks()
+                self._clear_own_locks(mark := self.state / "running")
+                self._mark = mark
                 yield
             except OSError as error:
                 raise NotStored(f"cannot update {error.filename}: {error.strerror}") from error
+            finally:
+                if self._mark:
+                    self._mark.unlink(missing_ok=True)
+                    self._mark = None
+
+    def await_index(self) -> None:
+        lock, give_up = self.git_dir / "index.lock", time.monotonic() + LOCK_WAIT_S
+        while lock.exists():
+            if time.monotonic() > give_up:
+                raise NotStored(
+                    f"a git command is using this clone. Finish it, or if there is none delete {lock}"
+                )
+            time.sleep(0.02)
 
     def resolve(self, name: str) -> str:
         """Empty if there is no such object."""
@@ -133,15 +151,30 @@ class Repository:
         self.run("update-index", *options, stdin=stdin, index=index)
         return self.text("write-tree", index=index)
 
-    def _clear_stale_locks(self) -> None:
-        """A git that was killed leaves lock files, which fail every later command."""
-        locks = [self.git_dir / "index.lock", self.git_dir / "HEAD.lock", *self._common_dir.glob("refs/**/*.lock")]
-        for lock in (*locks, self._common_dir / "shallow.lock", self._common_dir / "packed-refs.lock"):
+    def _clear_own_locks(self, mark: Path) -> None:
+        """Removes the lock files of a git command that died with an earlier run. Any other lock is the owner's."""
+        for lock in self._common_dir.glob("refs/bullpen/**/*.lock"):
+            _remove_when_idle(lock)
+        if not mark.exists():
+            return
+        started = mark.stat().st_mtime
+        # These two are locked as a command starts. A fetch or a push locks the others only as it ends.
+        windows = dict.fromkeys((self.git_dir / "index.lock", self.git_dir / "HEAD.lock"), LOCK_WAIT_S)
+        others = (self._common_dir / "shallow.lock", self._common_dir / "packed-refs.lock")
+        windows |= dict.fromkeys((*others, *self._common_dir.glob("refs/**/*.lock")), TIMEOUT_S)
+        for lock, window_s in windows.items():
             with suppress(FileNotFoundError):
-                give_up = time.monotonic() + STALE_LOCK_S
-                while time.time() - lock.stat().st_mtime < STALE_LOCK_S and time.monotonic() < give_up:
-                    time.sleep(0.02)
-                lock.unlink()
+                if 0 <= lock.stat().st_mtime - started <= window_s:
+                    _remove_when_idle(lock)
+
+
+def _remove_when_idle(lock: Path) -> None:
+    """A git command can outlive the run that started it, so it is given time to finish."""
+    give_up = time.monotonic() + LOCK_WAIT_S
+    with suppress(FileNotFoundError):
+        while time.time() - lock.stat().st_mtime < LOCK_WAIT_S and time.monotonic() < give_up:
+            time.sleep(0.02)
+        lock.unlink()
 
 
 def nul_separated(items: Iterable[str]) -> bytes:

@@ -34,7 +34,7 @@ class Remote:
     def read_settings(self) -> None:
         self.lease_refs = lease_refs(self._repository.root)
 
-    @property
+    @cached_property
     def is_hosted(self) -> bool:
         """Whether it is on another machine."""
         url = self._repository.text("config", f"remote.{self.name}.url")
@@ -81,8 +81,8 @@ class Remote:
         remedy = f"run: git push {self.name} --delete {self.lease_refs}{name}"
         return commit.decode(), decode_lease(content, remedy) if commit else None
 
-    def draft_lease(self, token: str, expires: datetime | None) -> tuple[str, Lease]:
-        lease = Lease(1, token, self.place, expires, os.urandom(12).hex())
+    def draft_lease(self, token: str, expires: datetime | None, events: int = 0) -> tuple[str, Lease]:
+        lease = Lease(2, token, self.place, expires, os.urandom(12).hex(), events)
         return self._repository.commit(self._empty_tree, msgspec.json.encode(lease).decode()), lease
 
     def swap(self, refs: Mapping[str, tuple[str, str]]) -> None:

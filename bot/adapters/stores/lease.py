@@ -1,6 +1,7 @@
 """What a lease says, and who may act on it when."""
 
 import random
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -11,6 +12,7 @@ import msgspec
 
 from bot.core.errors import BullpenError, LeaseBusy, NotStored
 from bot.core.ports import Clock
+from bot.core.stored import UNREADABLE
 
 LEASE_MINUTES = 5
 # The holder stops this long before others may take over, which covers clock skew and a request in flight.
@@ -21,11 +23,12 @@ POLL_S = 2.0
 
 
 class Lease(msgspec.Struct, frozen=True):
-    version: Literal[1]
+    version: Literal[1, 2]
     token: str  # One holder's, from taking to release.
     place: str  # A hash that names the clone, or the paths of a store on this host.
     expires: datetime | None  # None once released.
     nonce: str = ""  # Git reports success for pushing a commit that a ref already has, so no two may be equal.
+    events: int = 0  # The length of the ledger last stored under it. A revert or a force-push of main leaves this.
 
     def binds_others(self, now: datetime) -> bool:
         return self.expires is not None and now < self.expires
@@ -39,11 +42,30 @@ class Lease(msgspec.Struct, frozen=True):
         return LeaseBusy(f"another run holds the lease {name}; unless renewed, it expires at {until}")
 
 
+class LeaseUnreadable(LeaseBusy, NotStored):
+    """Nobody can take the lease until the owner removes it."""
+
+
+class _Head(msgspec.Struct):
+    seq: int
+
+
+def is_ledger_head(path: str) -> bool:
+    return re.fullmatch(r"memory/[^/]+/ledger/head\.json", path) is not None
+
+
+def events_in(head: bytes | None) -> int:
+    try:
+        return msgspec.json.decode(head or b"", type=_Head).seq
+    except UNREADABLE:
+        return 0
+
+
 def decode_lease(content: bytes, remedy: str) -> Lease:
     try:
         return msgspec.json.decode(content, type=Lease)
-    except msgspec.DecodeError as error:
-        raise LeaseBusy(f"a lease cannot be read ({error}). If no run is going on, {remedy}") from None
+    except UNREADABLE as error:
+        raise LeaseUnreadable(f"a lease cannot be read ({error}). If no run is going on, {remedy}") from None
 
 
 def polls(clock: Clock, deadline: datetime) -> Iterator[None]:

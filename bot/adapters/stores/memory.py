@@ -42,8 +42,14 @@ class MemoryStore:
     def refresh(self) -> None:
         """Nobody else writes here."""
 
-    def commit(self, message: str) -> None:
+    def commit(self, message: str, *, release: bool = False) -> None:
         """Nothing is kept until `save`."""
+
+    def make_room(self) -> None:
+        """Nothing limits the rate of commits."""
+
+    def events_stored(self) -> int:
+        return 0
 
     def lease(self, name: str) -> AbstractContextManager[None]:
         return nullcontext()

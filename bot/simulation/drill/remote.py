@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct, field
 
-from bot.adapters.stores.lease import LEASE_MINUTES, SKEW_MARGIN
+from bot.adapters.stores.lease import LEASE_MINUTES, SKEW_MARGIN, events_in, is_ledger_head
 from bot.core.errors import LeaseBusy, LeaseLost, NotStored
 from bot.core.ports import Clock
 from bot.simulation.drill.faults import AFTER_WRITE, BEFORE_WRITE, Faults, Process
@@ -23,6 +23,7 @@ class SimulatedRemote(Struct):
     files: dict[str, bytes]  # Replaced, never changed, so that a clone can keep what it fetched.
     holder: Clone | None = None
     expires: datetime | None = None
+    events: int = 0  # Kept with the lease, so it outlives a rewind of the files.
 
 
 class CloneStore:
@@ -60,17 +61,25 @@ class CloneStore:
         self._follow()
         self._renew()
 
-    def commit(self, message: str) -> None:
+    def commit(self, message: str, *, release: bool = False) -> None:
         self._reach(("rejected_push",), message)
         self.check_lease()
         clone = self._clone
         clone.fetched = self._remote.files = self._remote.files | clone.unpushed
+        for path in filter(is_ledger_head, clone.unpushed):
+            self._remote.events = events_in(clone.unpushed[path])
         clone.unpushed = {}
         self._process.point(AFTER_WRITE, message)
         if self._process.suffers(("lost_push_answer",), message):
             raise NotStored("the push timed out")
         self.check_lease()
         self._renew()
+
+    def make_room(self) -> None:
+        """Nothing limits the rate of commits."""
+
+    def events_stored(self) -> int:
+        return self._remote.events
 
     @contextmanager
     def lease(self, name: str) -> Iterator[None]:

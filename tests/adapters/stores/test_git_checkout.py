@@ -96,9 +96,10 @@ def test_the_owners_unfinished_rebase_is_left_alone(hub):
 
 def test_lock_files_left_by_a_killed_git_are_cleared(hub):
     clone = hub.clone()
-    for name in ("index", "HEAD", "refs/heads/main", "refs/bullpen/main", "bullpen/index"):
-        write_files(clone, {f".git/{name}.lock": ""})
-        os.utime(clone / f".git/{name}.lock", (0, 0))
+    locks = [f"{name}.lock" for name in ("index", "HEAD", "refs/heads/main", "refs/bullpen/main", "bullpen/index")]
+    for name in ("bullpen/running", *locks):
+        write_files(clone, {f".git/{name}": ""})
+        os.utime(clone / f".git/{name}", (0, 0))
     hub.push({"README.md": "Newer\n"})
     record(store_at(clone), "a")
     assert hub.read(LEDGER) == "0\na\n"
