@@ -164,4 +164,4 @@ def take_causes(root: Path, profile: str) -> list[str]:
     if not (note := note_file(root, profile)) or not (content := read_file(note)):
         return []
     note.unlink(missing_ok=True)
-    return list(dict.fromkeys(filter(None, content.decode().splitlines())))[:MOST_CAUSES]
+    return list(dict.fromkeys(filter(None, content.decode(errors="replace").splitlines())))[:MOST_CAUSES]

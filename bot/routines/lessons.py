@@ -4,13 +4,12 @@ import logging
 from datetime import date, timedelta
 from math import prod
 
-import msgspec
-
 from bot.core.calendar import DAY
 from bot.core.errors import RoleFailed, Unavailable
-from bot.core.events import BuyJudged, Entry, PositionClosed, Thesis
+from bot.core.events import BuyJudged, PositionClosed, Thesis
 from bot.core.lessons import MAX_LESSON_CHARS, Lesson
 from bot.core.market import Split
+from bot.ledger.chain import read_unchecked
 from bot.research.lessons import Lessons, Reflects, relevant
 from bot.research.reference import digest_of, read_notes
 from bot.routines.desk import Desk, Mode
@@ -85,8 +84,8 @@ def _thesis(desk: Desk, position: PositionClosed) -> Thesis | None:
         return None
     entries = desk.ledger.months.get(month)
     if entries is None:
-        lines = (desk.store.read(desk.ledger.history.month_path(month)) or b"").splitlines()
-        entries = [msgspec.json.decode(line, type=Entry) for line in lines if b'"BuyJudged"' in line]
+        lines = (desk.store.read(path := desk.ledger.history.month_path(month)) or b"").splitlines()
+        entries = read_unchecked(b"\n".join(line for line in lines if b'"BuyJudged"' in line), path)
     for entry in reversed(entries):
         event = entry.event
         if type(event) is not BuyJudged or event.violations or event.facts.symbol != position.symbol:

@@ -93,7 +93,7 @@ class Records:
                 try:
                     if line.strip():
                         yield msgspec.json.decode(line, type=kind)
-                except (ValueError, msgspec.MsgspecError) as error:
+                except (ValueError, msgspec.MsgspecError, RecursionError) as error:
                     log.warning("%s:%d is passed over: %s", file, number, error)
 
     def _append(self, name: str, record: Struct) -> None:

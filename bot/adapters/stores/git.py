@@ -309,9 +309,9 @@ class GitStore(LocalGitStore):
             if lease is None or lease.token != token or lease.expires is None:
                 self._lose(f"another run has taken over the lease {name}")
             self._tenure, self._lost = _Tenure(name, timedelta(minutes=LEASE_MINUTES), commit, lease), ""
-            if not lease.covers_holder(self._clock.now() + timedelta(minutes=1)):
+            self._take_in()
+            if self._renewal_due():
                 self._push(None)
-            self._main = self._main or self._git.resolve(MAIN)
 
     def _release(self) -> None:
         """Takes along what is not yet pushed. A released lease stays as a ref, so no stale swap can ever match."""

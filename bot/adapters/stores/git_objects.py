@@ -95,9 +95,7 @@ class Repository:
         lock, give_up = self.git_dir / "index.lock", time.monotonic() + LOCK_WAIT_S
         while lock.exists():
             if time.monotonic() > give_up:
-                raise NotStored(
-                    f"a git command is using this clone. Finish it, or if there is none delete {lock}"
-                )
+                raise NotStored(f"a git command is using this clone. Finish it, or if there is none delete {lock}")
             time.sleep(0.02)
 
     def resolve(self, name: str) -> str:
