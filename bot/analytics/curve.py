@@ -7,11 +7,13 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.analytics.returns import Floats, as_floats, daily_returns
 from bot.core import events as e
 from bot.core.market import CRYPTO, MARKETS
 from bot.core.money import ZERO
+from bot.core.orders import NOT_EARNED
 
 Basis = Literal["total_return", "price_only"]
 # Reinvesting a dividend never changes the benchmark's units by this much in a day. A split does.
@@ -21,7 +23,7 @@ SPLIT_SIZED = Decimal("0.15")
 class Close(Struct, frozen=True):
     day: date
     equity: float
-    paid_in: float  # Deposits less withdrawals, and accepted corrections, since the close before.
+    paid_in: float  # What came in unearned since the close before: transfers, corrections and missed actions.
     exposure: float  # The fraction of equity that is not cash.
     benchmark_return: float | None  # Since the benchmark's last price, on the account's own basis.
 
@@ -74,21 +76,30 @@ def curve_of(opening: e.AccountOpened, events: Iterable[e.AnyEvent]) -> Curve:
             paid_in = ZERO
             if transfers or corrections:
                 paid_in += sum(amount for day, amount in transfers if day <= event.day)
-                paid_in += sum(_worth(each, event.prices | prices) for each in corrections)
+                paid_in += sum(each.worth(event.prices | prices) for each in corrections)
                 transfers, corrections = [each for each in transfers if each[0] > event.day], []
             change = _benchmark_return(priced, event, opening, basis)
             exposure = _exposure(event.cash, event.equity)
             closes.append(Close(event.day, float(event.equity), float(paid_in), exposure, change))
             prices, priced = event.prices, priced if change is None else event
-        elif type(event) is e.CashMoved and event.kind == "transfer":
+        elif type(event) is e.CashMoved and event.kind in NOT_EARNED:
             transfers.append((event.executed_at.astimezone(zone).date(), event.amount))
+        elif type(event) is e.Reorganized and event.paid_in:
+            transfers.append((event.executed_at.astimezone(zone).date(), event.paid_in))
+        elif type(event) is e.SplitMissed and event.paid_in:
+            if closes and closes[-1].day >= event.ex_date:
+                _book_late(closes, event)
+            else:
+                transfers.append((event.ex_date, event.paid_in))
         elif type(event) is e.Corrected:
             corrections.append(event)
     return Curve(float(opening.equity), _exposure(opening.cash, opening.equity), closes)
 
 
-def _worth(correction: e.Corrected, prices: dict[str, Decimal]) -> Decimal:
-    return correction.cash_change + correction.qty_change * prices.get(correction.symbol, correction.average_cost)
+def _book_late(closes: list[Close], missed: e.SplitMissed) -> None:
+    """Puts the jump on the first close that holds it, which was recorded before the action was known."""
+    index = next(index for index, close in enumerate(closes) if close.day >= missed.ex_date)
+    closes[index] = replace(closes[index], paid_in=closes[index].paid_in + float(missed.paid_in or 0))
 
 
 def _exposure(cash: Decimal, equity: Decimal) -> float:

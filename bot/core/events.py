@@ -5,10 +5,11 @@ from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.facts import BuyFacts, SellFacts, Violation
 from bot.core.market import ReorganizationKind
-from bot.core.money import ZERO, cents
+from bot.core.money import ONE, ZERO, cents
 from bot.core.orders import CashKind, ExitReason, OrderRequest, Purpose, Side, Status
 from bot.core.reviews import Period
 
@@ -28,6 +29,10 @@ class Thesis(Struct, frozen=True):
     exit_level: Decimal
     target: Decimal
     review_date: date
+
+    def divided_by(self, divisor: Decimal, times: Decimal = ONE) -> "Thesis":
+        """The same plan, after a corporate action has changed the price in this proportion."""
+        return replace(self, exit_level=self.exit_level * times / divisor, target=self.target * times / divisor)
 
 
 class ExitTerms(Struct, frozen=True, omit_defaults=True):
@@ -222,6 +227,7 @@ class SplitMissed(Event, frozen=True):
     ratio: Decimal  # What the action divides the price by.
     kind: ReorganizationKind = "split"
     paid_in: Decimal | None = None  # The jump in value, which is kept out of the returns. None in version 1.
+    is_late: bool = False  # The position had been closed before this was known, so its own result holds the jump.
 
 
 class Reorganized(Event, frozen=True):
@@ -235,6 +241,7 @@ class Reorganized(Event, frozen=True):
     cash: Decimal = ZERO
     prices: dict[str, Decimal] = {}  # Just afterwards. The holding's cost is shared out by these.
     paid_in: Decimal = ZERO  # Value that came or went without being earned or lost.
+    floor: Decimal | None = None  # The price of a stop that was left on the old shares.
 
 
 class Corrected(Event, frozen=True):
@@ -247,6 +254,10 @@ class Corrected(Event, frozen=True):
     cash_change: Decimal = ZERO
     qty_change: Decimal = ZERO
 
+    def worth(self, prices: dict[str, Decimal]) -> Decimal:
+        """What it adds to equity. That counts as money paid in, never as profit."""
+        return self.cash_change + self.qty_change * prices.get(self.symbol, self.average_cost)
+
 
 class PositionClosed(Event, frozen=True):
     symbol: str
@@ -257,6 +268,7 @@ class PositionClosed(Event, frozen=True):
     reason: str
     plan_id: str = ""
     dividends: Decimal = ZERO  # Paid while it was held. Version 1 did not count them.
+    bought_as: str = ""  # The symbol that was bought, if a corporate action has changed it since.
 
     @property
     def result(self) -> Decimal:

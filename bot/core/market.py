@@ -104,8 +104,20 @@ class Dividend(Struct, frozen=True):
     amount: Decimal
 
 
-CorporateAction = Split | Dividend
 ReorganizationKind = Literal["split", "rename", "merger", "spin_off", "worthless", "transfer", "unknown"]
+
+
+class Reorganization(Struct, frozen=True):
+    """Each share is exchanged for shares and cash. In a spin-off, the first shares received are the parent's own."""
+
+    symbol: str
+    ex_date: date
+    kind: ReorganizationKind
+    into: tuple[tuple[str, Decimal], ...] = ()  # Each symbol received, and how many of it for one old share.
+    cash: Decimal = Decimal(0)
+
+
+CorporateAction = Split | Dividend | Reorganization
 
 
 class Headline(Struct, frozen=True):

@@ -156,7 +156,7 @@ class ShareMove(Struct, frozen=True, tag="shares"):
     group: str = ""  # Shared by the lines of one action, where the broker says which those are.
 
 
-Activity = Execution | CashFlow | ShareSplit
+Activity = Execution | CashFlow | ShareSplit | ShareMove
 
 
 class AccountPast(Struct, frozen=True):

@@ -74,7 +74,7 @@ class Feed(Protocol):
     def quote(self, symbol: str) -> Quote | None: ...
 
     def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
-        """Splits and dividends by ex-date, both ends included, oldest first."""
+        """Splits, dividends and reorganizations by ex-date, both ends included, oldest first."""
 
     def headlines(self, symbol: str) -> Sequence[Headline]:
         """The last week's, newest first."""

@@ -1,15 +1,51 @@
-"""Notes when a breaker has fired, so that it holds and the owner hears of it."""
+"""What the breakers measure from, with deposits and withdrawals taken out, and the record that one has fired."""
 
 from decimal import Decimal
 
 from bot.core.control import Control
 from bot.core.events import ShockTripped
+from bot.core.money import ZERO
 from bot.core.orders import Account
-from bot.gateway.buy_facts import high_water, last_equity
 from bot.gateway.context import Gateway
+from bot.ledger.book import rebased
 from bot.risk.prices import fall_pct, has_fallen
 
 BREAKERS = ("SHOCK_BREAKER", "DRAWDOWN_BREAKER")
+
+
+def last_equity(gateway: Gateway, account: Account) -> Decimal | None:
+    """Equity at the previous close, scaled for the money that has been moved since."""
+    book, unlisted = gateway.ledger.book, _unlisted_cash(gateway, account)
+    if account.last_equity and not book.transfers and not unlisted:
+        return account.last_equity
+    eve = gateway.calendar.shift(gateway.today(), -1)
+    # The ledger knows which transfers its own snapshot holds. Of the broker's figure it can only tell by the hour.
+    if book.last_close and book.last_close.day == eve.day:
+        previous, moved = book.last_close.equity, book.paid_in()
+    elif account.last_equity:
+        previous, moved = account.last_equity, sum((amount for at, amount in book.transfers if at > eve.closes), ZERO)
+    elif book.opening and not book.last_close:  # A new account has had no close yet.
+        previous, moved = book.opening.equity, book.paid_in()
+    else:
+        return None
+    return rebased(previous, account.equity, moved + unlisted) if moved + unlisted else previous
+
+
+def high_water(gateway: Gateway, control: Control, account: Account) -> Decimal | None:
+    today, unlisted = gateway.today(), _unlisted_cash(gateway, account)
+    reset = control.high_water_reset(gateway.profile, today)
+    peak = gateway.ledger.book.high_water(today, reset, account.equity - unlisted)
+    if peak and unlisted:
+        return rebased(peak, account.equity, unlisted)
+    return peak or last_equity(gateway, account)
+
+
+def _unlisted_cash(gateway: Gateway, account: Account) -> Decimal:
+    """A balance can show a transfer before its activity is listed. Cash that differs while no shares do is one."""
+    if not gateway.lasting:
+        return ZERO
+    difference = account.cash - gateway.ledger.book.cash
+    return difference if gateway.lasting == {("", difference)} else ZERO
 
 
 def latch_shock(gateway: Gateway, equity: Decimal, previous: Decimal | None) -> None:

@@ -4,20 +4,19 @@ from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 
-from bot.core.control import Control
 from bot.core.errors import Unavailable
 from bot.core.evidence import Packet, Study, digest
 from bot.core.facts import BuyFacts, EarningsFacts, PlanFacts
 from bot.core.market import Quote
 from bot.core.money import CENT, ONE, ZERO
-from bot.core.orders import Account
 from bot.core.plan import Buy, Plan
 from bot.core.policy import Limits
 from bot.core.ports import ConsolidatedQuotes, Feed
+from bot.gateway.announced_actions import action_pending
+from bot.gateway.breakers import high_water, last_equity
 from bot.gateway.context import Gateway
 from bot.gateway.reconcile import StopContext, find_issues
 from bot.gateway.sync import AccountState, read_account
-from bot.gateway.triggers import split_pending
 from bot.ledger.book import Attempts
 from bot.risk.buying import spread_breach
 from bot.risk.caps import Portfolio
@@ -44,27 +43,11 @@ def portfolio_of(gateway: Gateway, found: AccountState) -> Portfolio:
     return portfolio
 
 
-def last_equity(gateway: Gateway, account: Account) -> Decimal | None:
-    """A new account has had no close yet, so its opening equity stands in on that day."""
-    opening, close = gateway.ledger.book.opening, gateway.ledger.book.last_close
-    if not account.last_equity and opening and not close:
-        return opening.equity
-    if account.last_equity is None and close and close.day == gateway.calendar.shift(gateway.today(), -1).day:
-        return close.equity  # Not every broker keeps one.
-    return account.last_equity
-
-
-def high_water(gateway: Gateway, control: Control, account: Account) -> Decimal | None:
-    today = gateway.today()
-    reset = control.high_water_reset(gateway.profile, today)
-    return gateway.ledger.book.high_water(today, reset) or last_equity(gateway, account)
-
-
 def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None, packet: Packet | None) -> BuyFacts:
     """With no `qty`, the facts are for what is left of the plan's."""
     control = gateway.control()
     found = read_account(gateway)
-    asset, pending = gateway.broker.asset(symbol), split_pending(gateway, symbol)
+    asset, pending = gateway.broker.asset(symbol), action_pending(gateway, symbol)
     book, market, instrument = gateway.ledger.book, gateway.calendar.market, gateway.universe.instruments.get(symbol)
     needs_earnings = gateway.universe.needs_earnings(symbol, market)
     earnings = _earnings(gateway, symbol) if needs_earnings else None

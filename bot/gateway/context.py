@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from bot.core.calendar import Calendar
 from bot.core.control import Control, parse_control
 from bot.core.facts import Violation
+from bot.core.market import Reorganization, Split
 from bot.core.orders import Asset
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Limits, Universe
@@ -29,6 +30,8 @@ class Gateway(Struct):
     dry_run: bool = False
     # Differences from the broker that outlasted its read lag in this run, and so are real.
     lasting: set[tuple[str, Decimal]] = field(default_factory=set)
+    # The corporate actions that the feed has listed in this run, by symbol.
+    announced: dict[str, list[Split | Reorganization]] = field(default_factory=dict)
 
     def today(self) -> date:
         return self.calendar.day_of(self.clock.now())

@@ -41,5 +41,6 @@ def _adopt(gateway: Gateway, label: str) -> AccountOpened:
                 tuple((p.symbol, p.qty, p.average_cost) for p in positions.values()),
                 tuple(history.daily_equity),
                 label,
+                history.transfers,
             )
     raise Unavailable("the account kept changing while it was being adopted; the next run will try again")

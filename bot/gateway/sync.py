@@ -5,6 +5,7 @@ A broker's reads can trail its writes, so a difference from the ledger is believ
 
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from functools import cache
 from typing import TypeVar
 
 from msgspec import Struct
@@ -13,14 +14,18 @@ from msgspec.structs import replace
 from bot.core import events as e
 from bot.core.errors import Unavailable
 from bot.core.money import ZERO
-from bot.core.orders import FINAL, Account, Activity, CashFlow, Execution, Order, Position
+from bot.core.orders import FINAL, Account, Activity, CashFlow, Execution, Order, Position, ShareMove, ShareSplit
+from bot.gateway.announced_actions import book_announced, held_through_actions
 from bot.gateway.context import Gateway
 from bot.gateway.orders import observe, patiently, resolve
+from bot.gateway.reorganizations import BrokerRead, import_moves
 from bot.ledger.book import Book
 
 Found = TypeVar("Found")
 Doubt = tuple[str, Decimal]  # What differs from the ledger, and by how much.
 MAX_LAGS_WAITED = 4
+STRAY_CENTS = Decimal("0.05")
+MAX_FEE_RATE = Decimal("0.00005")  # Regulatory fees on a sale have stayed well under this share of its value.
 
 
 class BrokerView(Struct, frozen=True):
@@ -29,6 +34,7 @@ class BrokerView(Struct, frozen=True):
     # Shares by which each symbol's fills are known from its orders, but not yet imported.
     unimported: dict[str, Decimal]
     history_read: bool
+    waiting: Sequence[Activity] = ()  # The lines of a corporate action that is not yet complete.
 
     def qty(self, symbol: str) -> Decimal:
         position = self.positions.get(symbol)
@@ -56,7 +62,14 @@ def read_symbol(gateway: Gateway, symbol: str) -> BrokerView:
 
 def read_account(gateway: Gateway) -> AccountState:
     """The whole account, and where it differs from the ledger."""
-    return _settled(gateway, _read_account_once, _doubts)
+    found = _settled(gateway, _read_account_once, _doubts)
+    if not gateway.broker.venue.applies_splits and found.view.history_read and not found.view.unimported:
+        ledger, read = gateway.ledger, BrokerRead(found.view.positions, found.view.orders, found.view.waiting)
+        before, symbols = ledger.seq, [*ledger.book.holdings, *(each.symbol for each in ledger.book.closed_lately)]
+        book_announced(gateway, symbols, read, gateway.clock.now())
+        if ledger.seq != before and found.differences:
+            return _settled(gateway, _read_account_once, _doubts)
+    return found
 
 
 def _settled(gateway: Gateway, read: Callable[[Gateway], Found], doubts_in: Callable[[Found], list[Doubt]]) -> Found:
@@ -92,9 +105,20 @@ def _read_account_once(gateway: Gateway) -> AccountState:
     }
     if differences or len(holdings) != len(positions):
         differences.update({symbol: -holding.qty for symbol, holding in holdings.items() if symbol not in positions})
-    if account.cash != book.cash and abs(account.cash - book.cash) > book.rounding_allowance:
+    if account.cash != book.cash and not _cash_agrees(gateway, account.cash):
         differences[""] = account.cash - book.cash
     return AccountState(view, account, differences)
+
+
+def _cash_agrees(gateway: Gateway, cash: Decimal) -> bool:
+    """Fees can leave a balance days before they are listed. The close records by how much the two then differ."""
+    book = gateway.ledger.book
+    least, most = book.cash - book.rounding_allowance, book.cash + book.rounding_allowance
+    if gateway.broker.venue.accrues_fees:
+        sold = sum((change.cash for change in book.changes if change.qty < 0), ZERO)
+        least -= max(book.accrued_fees, ZERO) + STRAY_CENTS + sold * MAX_FEE_RATE
+        most += max(-book.accrued_fees, ZERO) + STRAY_CENTS
+    return least <= cash <= most
 
 
 def _read(gateway: Gateway) -> BrokerView:
@@ -104,15 +128,14 @@ def _read(gateway: Gateway) -> BrokerView:
             resolve(gateway, intent.request)
     orders = _working_orders(gateway)
     try:
-        for activity in gateway.broker.activities(book.cursor):
-            if activity.id not in book.seen:
-                _import(gateway, activity)
+        if waiting := gateway.broker.activities(book.cursor):
+            waiting = _import_all(gateway, [each for each in waiting if each.id not in book.seen], orders)
         history_read = True
     except Unavailable:
-        history_read = False  # That stops buys, but selling and protecting need only positions and orders.
+        history_read, waiting = False, ()  # That stops buys. Selling and protecting need only positions and orders.
     if gateway.broker.venue.read_lag_s:
         orders = [_with_imported_fills(book, order) for order in orders]
-    return BrokerView(gateway.broker.positions(), orders, _unimported(book, orders), history_read)
+    return BrokerView(gateway.broker.positions(), orders, _unimported(book, orders), history_read, waiting)
 
 
 def _with_imported_fills(book: Book, order: Order) -> Order:
@@ -158,7 +181,22 @@ def _unimported(book: Book, orders: Sequence[Order]) -> dict[str, Decimal]:
     return unimported
 
 
-def _import(gateway: Gateway, found: Activity) -> None:
+def _import_all(gateway: Gateway, fresh: list[Activity], orders: Sequence[Order]) -> list[Activity]:
+    """Returns those that must wait for more."""
+    book, positions = gateway.ledger.book, cache(gateway.broker.positions)
+    for index, activity in enumerate(fresh):
+        if isinstance(activity, ShareMove):
+            if activity.id not in book.seen:
+                import_moves(gateway, activity, BrokerRead(positions(), orders, fresh[index:]))
+            continue
+        # A stop that a missed split has set off must find the holding already revalued.
+        if isinstance(activity, Execution) and (symbols := held_through_actions(gateway, activity)):
+            book_announced(gateway, symbols, BrokerRead(positions(), orders, fresh[index:]), activity.at)
+        _import(gateway, activity)
+    return [activity for activity in fresh if activity.id not in book.seen]
+
+
+def _import(gateway: Gateway, found: Execution | CashFlow | ShareSplit) -> None:
     ledger = gateway.ledger
     if isinstance(found, Execution):
         reason = _reason(gateway, found)

@@ -1,6 +1,6 @@
-"""The events that move cash and shares: weighted-average cost, realised profit, splits and corrections."""
+"""The events that move cash and shares: weighted-average cost, realised profit, deposits and corrections."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -9,12 +9,18 @@ from msgspec.structs import replace
 from bot.core import events as e
 from bot.core.market import MARKETS
 from bot.core.money import CENT, ZERO, cents
-from bot.ledger.book import Book, Daily, Holding, Movement
+from bot.core.orders import NOT_EARNED
+from bot.ledger.book import Book, Daily, Holding, Movement, rebased
 
 
 def day_of(book: Book, moment: datetime) -> date:
     assert book.opening
     return moment.astimezone(ZoneInfo(MARKETS[book.opening.market].zone)).date()
+
+
+def start_of(book: Book, day: date) -> datetime:
+    assert book.opening
+    return datetime.combine(day, time.min, ZoneInfo(MARKETS[book.opening.market].zone)).astimezone(UTC)
 
 
 def daily(book: Book, day: date) -> Daily:
@@ -80,12 +86,7 @@ def _trade(book: Book, event: e.Filled, day: date, qty: Decimal, cash: Decimal) 
         book.realised += proceeds - basis
         qty, cash = qty - closing, cash - proceeds
         if not holding.qty:
-            plan_id = holding.thesis.plan_id if holding.thesis else ""
-            sums = (cents(holding.invested), cents(holding.profit))
-            book.just_closed = e.PositionClosed(
-                symbol, holding.opened, day, *sums, event.reason, plan_id, holding.dividends
-            )
-            del book.holdings[symbol]
+            close_holding(book, symbol, day, event.reason)
     if qty:
         if symbol not in book.holdings:
             book.holdings[symbol] = Holding(day, review_date=day)
@@ -96,40 +97,41 @@ def _trade(book: Book, event: e.Filled, day: date, qty: Decimal, cash: Decimal) 
         holding.invested += abs(cash)
 
 
+def close_holding(book: Book, symbol: str, day: date, reason: str) -> None:
+    holding = book.holdings.pop(symbol)
+    plan_id = holding.thesis.plan_id if holding.thesis else ""
+    result = (cents(holding.invested), cents(holding.profit), reason, plan_id, holding.dividends)
+    book.just_closed = e.PositionClosed(symbol, holding.opened, day, *result, bought_as=holding.bought_as)
+
+
 def cash_moved(book: Book, event: e.CashMoved, entry: e.Entry) -> None:
-    _imported(book, event, entry, Movement(day_of(book, event.executed_at), "", ZERO, event.amount))
+    paid_in = event.amount if event.kind in NOT_EARNED else ZERO
+    _imported(book, event, entry, Movement(day_of(book, event.executed_at), "", ZERO, event.amount, paid_in))
+    note_paid_in(book, event.executed_at, paid_in)
     if event.kind == "dividend":
         book.dividends += event.amount
         if holding := book.holdings.get(event.symbol):
             holding.dividends += event.amount
-    elif event.kind == "transfer":
-        # Money paid in or out is neither a new high nor a drawdown.
-        book.peaks = [(day, equity + event.amount) for day, equity in book.peaks]
 
 
-def split_applied(book: Book, event: e.SplitApplied, entry: e.Entry) -> None:
-    _imported(book, event, entry, Movement(day_of(book, event.executed_at), event.symbol, event.added_qty, ZERO))
-    holding = book.holdings.get(event.symbol)
-    if not holding or not holding.qty + event.added_qty:
-        return  # Reconciliation reports what the broker then holds.
-    old, new = holding.qty, holding.qty + event.added_qty
-    holding.qty = new
-    if (close := book.last_close) and (price := close.prices.get(event.symbol)):
-        book.last_close = replace(close, prices={**close.prices, event.symbol: price * old / new})
-    if holding.floor:
-        holding.floor = holding.floor * old / new
-    if thesis := holding.thesis:
-        holding.thesis = replace(thesis, exit_level=thesis.exit_level * old / new, target=thesis.target * old / new)
-    if started := book.exits.get(event.symbol):
-        book.exits[event.symbol] = replace(started, keep_qty=started.keep_qty * new // old)
-    for order in book.orders.values():
-        if order.symbol == event.symbol:
-            order.qty = order.qty * new // old
+def note_paid_in(book: Book, moment: datetime, amount: Decimal) -> None:
+    if amount:
+        book.transfers.append((moment, amount))
+
+
+def day_closed(book: Book, event: e.DayClosed) -> None:
+    """Money paid in or out is neither a new high nor a drawdown, so the earlier highs are scaled with it."""
+    if book.changes and (moved := book.paid_in(event.day)):
+        book.peaks = [(day, rebased(peak, event.equity, moved)) for day, peak in book.peaks]
+    add_peak(book, event.day, event.equity)
 
 
 def corrected(book: Book, event: e.Corrected, entry: e.Entry) -> None:
-    book.cash += event.cash_change
-    book.peaks = [(day, equity + event.cash_change) for day, equity in book.peaks]
+    if paid_in := event.worth(book.last_close.prices if book.last_close else {}):
+        book.changes.append(Movement(date.min, "", ZERO, ZERO, paid_in))  # The next snapshot has it, whatever its day.
+        note_paid_in(book, entry.at, paid_in)
+    if event.cash_change:
+        book.cash, book.accrued_fees = book.cash + event.cash_change, ZERO
     if event.qty:
         today = day_of(book, entry.at)
         holding = book.holdings.setdefault(event.symbol, Holding(today, review_date=today))
@@ -141,10 +143,14 @@ def corrected(book: Book, event: e.Corrected, entry: e.Entry) -> None:
         alert.accepted |= alert.id == event.issue
 
 
-def _imported(book: Book, event: e.Filled | e.CashMoved | e.SplitApplied, entry: e.Entry, change: Movement) -> None:
-    # A fee posted late can be dated before fills already imported, which a cursor moved back would fetch again.
-    if book.cursor_at is None or event.executed_at >= book.cursor_at:
-        book.cursor, book.cursor_at = event.id, event.executed_at
-    book.seen[event.id] = entry.at
+def _imported(book: Book, event: e.Filled | e.CashMoved, entry: e.Entry, change: Movement) -> None:
+    mark_imported(book, event.id, event.executed_at, entry)
     book.cash += change.cash
     book.changes.append(change)
+
+
+def mark_imported(book: Book, activity_id: str, executed_at: datetime, entry: e.Entry) -> None:
+    # A fee posted late can be dated before fills already imported, which a cursor moved back would fetch again.
+    if book.cursor_at is None or executed_at >= book.cursor_at:
+        book.cursor, book.cursor_at = activity_id, executed_at
+    book.seen[activity_id] = entry.at

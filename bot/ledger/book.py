@@ -20,12 +20,18 @@ from bot.core.events import (
     Thesis,
 )
 from bot.core.market import MARKETS
-from bot.core.money import ONE, ZERO
+from bot.core.money import ONE, ZERO, cents
 from bot.core.orders import Purpose, Side, bare_qty
 from bot.core.policy import Limits
 
 MAX_ATTEMPTS = 2
 YEAR = timedelta(days=365)
+APPLIED_LATE = timedelta(days=30)
+
+
+def rebased(earlier: Decimal, equity: Decimal, paid_in: Decimal) -> Decimal:
+    """An earlier equity, scaled so that `equity` is as far below it as it would be had no money been moved."""
+    return cents(earlier * equity / (equity - paid_in)) if equity > paid_in else equity
 
 
 class Holding(Struct):
@@ -37,7 +43,8 @@ class Holding(Struct):
     thesis: Thesis | None = None
     review_date: date | None = None
     floor: Decimal | None = None  # The highest price of a stop that we gave up.
-    split_missed: bool = False
+    split_missed: bool = False  # Only version 1 sets it: its levels were not adjusted, so none of them can be used.
+    bought_as: str = ""  # The symbol that was bought, if a corporate action has changed it since.
     dividends: Decimal = ZERO
     owners_qty: Decimal = ZERO  # The part of `qty` that the desk must leave alone.
     # The managed shares' average cost over that of all. As a ratio, it holds through any corporate action.
@@ -188,12 +195,21 @@ class Book(Struct):
         monday = today - timedelta(days=today.weekday())
         return {symbol for symbol, day in self.opened_on.items() if day >= monday}
 
-    def high_water(self, today: date, reset: date | None) -> Decimal | None:
-        """The highest daily equity of the last year. None when a reset leaves no day to go by."""
+    def paid_in(self, until: date = date.max) -> Decimal:
+        """The value that has come in since the last snapshot without being earned, less what has gone out."""
+        return sum([change.paid_in for change in self.changes if change.paid_in and change.day <= until], ZERO)
+
+    def high_water(self, today: date, reset: date | None, equity: Decimal | None = None) -> Decimal | None:
+        """The highest daily equity of the last year. None when a reset leaves no day to go by.
+
+        It is scaled for the money moved since, by `equity` or else by the last snapshot's.
+        """
         since = max(today - YEAR, reset) if reset else today - YEAR
-        for day, equity in self.peaks:
+        for day, peak in self.peaks:
             if day >= since:
-                return equity
+                if self.transfers and (moved := self.paid_in()):
+                    return rebased(peak, self.peaks[-1][1] + moved if equity is None else equity, moved)
+                return peak
         return None
 
     def at_close_of(self, day: date) -> tuple[Decimal, dict[str, Decimal]]:
@@ -208,7 +224,13 @@ class Book(Struct):
 
     def missed_a_split(self, symbol: str, opened: date, closed: date) -> bool:
         """Whether the broker failed to apply one while this position was held, which distorts its result."""
-        return any(each.symbol == symbol and opened < each.ex_date <= closed for each in self.missed_splits)
+        uncorrected = (each for each in self.missed_splits if each.paid_in is None or each.is_late)
+        return any(each.symbol == symbol and opened < each.ex_date <= closed for each in uncorrected)
+
+    def missed_split(self, symbol: str, day: date) -> SplitMissed | None:
+        """One of the last days that was booked as missed, and that the broker may yet apply."""
+        recent = (each for each in self.missed_splits if each.paid_in and day - each.ex_date <= APPLIED_LATE)
+        return next((each for each in recent if each.symbol == symbol), None)
 
     def unfinished(self) -> bool:
         """Whether a run stopped short: an order is unresolved or working, or shares have no stop."""

@@ -7,10 +7,11 @@ from typing import Any
 from bot.core import events as e
 from bot.core.ids import entry_id, read_id
 from bot.core.money import ZERO
-from bot.ledger import accounting, ownership
+from bot.ledger import accounting, ownership, reorganizing
 from bot.ledger.book import YEAR, Alert, Attempts, Book, Holding, TrackedOrder
 
 REMEMBER = timedelta(days=10)
+REMEMBER_ACTIONS = timedelta(days=45)  # Longer than the gateway looks back for actions that the ledger lacks.
 
 
 class FalseAssertion(Exception):
@@ -25,6 +26,7 @@ def apply(book: Book, entry: e.Entry) -> None:
 def _account_opened(book: Book, event: e.AccountOpened, entry: e.Entry) -> None:
     book.opening, book.opened_at = event, entry.at
     book.cash, book.cursor = event.cash, event.cursor
+    book.transfers = list(event.transfers)
     for symbol, qty, average_cost in event.positions:
         cost = qty * average_cost
         book.holdings[symbol] = Holding(event.day, qty, cost, invested=cost, review_date=event.day)
@@ -141,24 +143,19 @@ def _position_closed(book: Book, event: e.PositionClosed, _: e.Entry) -> None:
     book.closed_lately.append(event)
 
 
-def _split_missed(book: Book, event: e.SplitMissed, _: e.Entry) -> None:
-    book.missed_splits.append(event)
-    if (holding := book.holdings.get(event.symbol)) and holding.opened < event.ex_date:
-        holding.split_missed, holding.floor = True, None
-
-
 def _balance_asserted(book: Book, event: e.BalanceAsserted, _: e.Entry) -> None:
-    if abs(event.cash - book.cash) > book.rounding_allowance:
+    if abs(event.cash + event.accrued_fees - book.cash) > book.rounding_allowance:
         raise FalseAssertion(f"the broker had {event.cash} in cash, but the events add up to {book.cash}")
     if event.positions != {symbol: holding.qty for symbol, holding in book.holdings.items()}:
         raise FalseAssertion("the broker's positions are not what the events add up to")
+    book.accrued_fees = event.accrued_fees
 
 
 def _day_closed(book: Book, event: e.DayClosed, entry: e.Entry) -> None:
     book.last_close = event
     if event.benchmark_units is not None:
         book.last_benchmark = (event.day, event.benchmark_units)
-    accounting.add_peak(book, event.day, event.equity)
+    accounting.day_closed(book, event)
     _forget(book, event.day, entry)
 
 
@@ -172,6 +169,10 @@ def _forget(book: Book, day: date, entry: e.Entry) -> None:
     while book.seen and book.seen[oldest := next(iter(book.seen))] < long_ago:
         del book.seen[oldest]
         book.awaited.pop(oldest, None)
+    if book.transfers and not book.paid_in():
+        book.transfers = [each for each in book.transfers if each[0] >= long_ago]
+    while book.reorganized_lately and book.reorganized_lately[0].executed_at < entry.at - REMEMBER_ACTIONS:
+        del book.reorganized_lately[0]
     while book.closed_lately and book.closed_lately[0].closed < day - REMEMBER:
         del book.closed_lately[0]
     if book.opened_on and day.weekday() == 0:
@@ -209,8 +210,9 @@ _HANDLERS: dict[type[e.Event], Callable[[Book, Any, e.Entry], object]] = {
     e.OwnerHolds: ownership.owner_holds,
     e.HandedOver: ownership.handed_over,
     e.CashMoved: accounting.cash_moved,
-    e.SplitApplied: accounting.split_applied,
-    e.SplitMissed: _split_missed,
+    e.SplitApplied: reorganizing.split_applied,
+    e.SplitMissed: reorganizing.split_missed,
+    e.Reorganized: reorganizing.reorganized,
     e.Corrected: accounting.corrected,
     e.PositionClosed: _position_closed,
     e.BalanceAsserted: _balance_asserted,

@@ -11,6 +11,7 @@ from bot.core import events as e
 from bot.core.calendar import Calendar
 from bot.core.money import ZERO, plain
 from bot.core.text import counted, dollars, percent, priced
+from bot.reports.corporate_actions import missed_action, reorganization
 from bot.reports.exits import exit_words, sale_after_buy
 from bot.reports.reviews import review_lines, review_title
 
@@ -24,7 +25,7 @@ SALE_REASONS = {
     "containment": "to contain a risk",
     "stop": "by its stop",
     "manual": "outside Bullpen",
-    "split": "as the fraction left by a split",
+    "split": "as the fraction left by a corporate action",
     "probe": "as a probe",
 }
 
@@ -198,6 +199,8 @@ class _Teller:
     def CashMoved(self, event: e.CashMoved) -> None:
         what = f"{event.kind.capitalize()}{f' from {event.symbol}' if event.symbol else ''}"
         day = self._calendar.day_of(event.executed_at)
+        if event.kind == "unknown":
+            what = f"Cash of an unknown kind{what.removeprefix('Unknown')}, which is not counted as profit or loss"
         self._add(Item("note", f"{what}: {dollars(event.amount, signed=True)}.", symbol=event.symbol), day)
 
     def SplitApplied(self, event: e.SplitApplied) -> None:
@@ -206,11 +209,14 @@ class _Teller:
         self._add(item, self._calendar.day_of(event.executed_at))
 
     def SplitMissed(self, event: e.SplitMissed) -> None:
-        title = (
-            f"{event.symbol} split {plain(event.ratio)} for 1 on {event.ex_date}, and the paper account did not apply "
-            "it. Its result is distorted by the split and is not a real gain or loss."
-        )
-        self._add(Item("alert", title, symbol=event.symbol, code="SPLIT_MISSED"))
+        self._add(Item("alert", missed_action(event), symbol=event.symbol, code="SPLIT_MISSED"))
+
+    def Reorganized(self, event: e.Reorganized) -> None:
+        if event.qty_changes or event.cash:
+            kind: Kind = "alert" if event.kind == "unknown" else "note"
+            item = Item(kind, reorganization(event), symbol=event.symbol, code=event.kind.upper())
+            self._add(item, self._calendar.day_of(event.executed_at))
+            self._last_sale[event.symbol] = item
 
     def Corrected(self, event: e.Corrected) -> None:
         self._add(Item("note", f"The owner accepted the broker's side of {event.issue}.", symbol=event.symbol))

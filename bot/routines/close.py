@@ -10,7 +10,7 @@ from decimal import Decimal
 from bot.core import events as e
 from bot.core.calendar import DAY
 from bot.core.errors import Unavailable
-from bot.core.market import Bar, Split
+from bot.core.market import Bar, Dividend, Split
 from bot.core.money import ZERO, cents
 from bot.core.text import counted
 from bot.gateway.sync import AccountState
@@ -34,13 +34,14 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
     equity = cents(sum([qty * prices[symbol] for symbol, qty in held.items()], cash))
     if not found.differences and not found.view.unimported:
         positions = {symbol: position.qty for symbol, position in found.view.positions.items()}
-        ledger.record(e.BalanceAsserted(found.account.cash, positions))
+        accrued_fees = book.cash - found.account.cash if desk.broker.venue.accrues_fees else ZERO
+        ledger.record(e.BalanceAsserted(found.account.cash, positions, accrued_fees or ZERO))
     if book.closed_lately:
         record_outcomes(desk, day)
     bar = bars.get(benchmark)
     units = _benchmark_units(desk, day, bars)
-    # The newest peak is always the last close, or the opening, moved by the money paid in since.
-    change = equity - book.peaks[-1][1]
+    # The newest peak is always the last close, or the opening.
+    change = equity - book.peaks[-1][1] - book.paid_in(day)
     ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, units, change))
     _warn_of_earnings(desk, day)
     _watch_for_drought(desk, day)
@@ -64,8 +65,10 @@ def _benchmark_units(desk: Desk, day: date, bars: Mapping[str, Bar]) -> Decimal 
         return (book.opening.equity / bars[symbol].open).quantize(UNITS)
     since, units = book.last_benchmark
     for action in desk.feed.actions((symbol,), since + DAY, day):
-        growth = action.ratio if isinstance(action, Split) else 1 + action.amount / bars[symbol].open
-        units = (units * growth).quantize(UNITS)
+        if isinstance(action, Split):
+            units = (units * action.ratio).quantize(UNITS)
+        elif isinstance(action, Dividend):
+            units = (units * (1 + action.amount / bars[symbol].open)).quantize(UNITS)
     return units
 
 

@@ -14,7 +14,7 @@ from bot.gateway.exits import Sale, sell
 from bot.gateway.reconcile import Issue
 from bot.gateway.repair import on_its_own, reconcile, repair, report, take_acks
 from bot.gateway.sync import AccountState
-from bot.gateway.triggers import planned_sales, price_sales, watch_splits
+from bot.gateway.triggers import planned_sales, price_sales, sales_ahead_of_actions
 
 
 class RunResult(Struct):
@@ -42,7 +42,7 @@ def guard(gateway: Gateway, control: Control, result: RunResult, *, exits: bool 
     found, issues = reconcile(gateway)
     if control.acks and take_acks(gateway, control, found, issues):
         found, issues = reconcile(gateway)
-    market_open, split_sales = gateway.market_open(), watch_splits(gateway)
+    market_open, split_sales = gateway.market_open(), sales_ahead_of_actions(gateway)
     watch_breakers(gateway, control, found.account, market_open)
     if control.switch != "PAUSED":
         before = gateway.ledger.seq

@@ -88,7 +88,11 @@ def _thesis(desk: Desk, position: PositionClosed) -> Thesis | None:
         entries = read_unchecked(b"\n".join(line for line in lines if b'"BuyJudged"' in line), path)
     for entry in reversed(entries):
         event = entry.event
-        if type(event) is not BuyJudged or event.violations or event.facts.symbol != position.symbol:
+        if (
+            type(event) is not BuyJudged
+            or event.violations
+            or event.facts.symbol != (position.bought_as or position.symbol)
+        ):
             continue
         if event.thesis and event.thesis.plan_id == position.plan_id:
             return event.thesis

@@ -16,7 +16,7 @@ from bot.gateway.exits import Sale, sell
 from bot.gateway.probe import Probe, probe
 from bot.gateway.repair import reconcile
 from bot.gateway.sync import read_account
-from bot.gateway.triggers import planned_sales, price_sales, watch_splits
+from bot.gateway.triggers import planned_sales, price_sales, sales_ahead_of_actions
 from bot.risk.earnings import clear_of_earnings
 from bot.routines.adopt import adopt
 from bot.routines.brief import brief
@@ -59,7 +59,7 @@ def _due_sales(gateway: Gateway, plan: Plan | None) -> list[Sale]:
     found, issues = reconcile(gateway)
     bare = [Sale(issue.symbol, "containment", issue.text) for issue in issues if issue.code == "UNCOVERED"]
     planned = planned_sales(gateway, plan) if plan else ()
-    return [*watch_splits(gateway), *price_sales(gateway, found.view.positions), *planned, *bare]
+    return [*sales_ahead_of_actions(gateway), *price_sales(gateway, found.view.positions), *planned, *bare]
 
 
 def _chosen(due: list[Sale], symbol: str, qty: Decimal | None, reason: ExitReason | None) -> Sale:

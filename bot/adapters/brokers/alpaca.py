@@ -9,13 +9,14 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from bot.adapters.brokers import alpaca_wire as wire
-from bot.adapters.brokers.alpaca_activities import LATE, Cursor, posted
+from bot.adapters.brokers.alpaca_activities import LATE, TRANSFER_TYPES, Cursor, posted, transfers, without_transfers
 from bot.adapters.brokers.alpaca_wire import NEW_YORK, Row
 from bot.adapters.http import Http, Params, pages, reading, rfc3339
 from bot.adapters.secrets import ALPACA_PAPER_URL, AlpacaKeys, BadSecrets
-from bot.core.calendar import Session
+from bot.core.calendar import DAY, Calendar, Session
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.ids import account_hash
+from bot.core.market import STOCKS
 from bot.core.money import plain
 from bot.core.orders import Account, AccountPast, Activity, Asset, Order, OrderRequest, Position, Venue
 from bot.core.ports import Clock
@@ -45,7 +46,7 @@ class _Hours(Struct, frozen=True):
 
 
 class AlpacaBroker:
-    venue = Venue("alpaca", applies_splits=False, read_lag_s=10, requotes=3, refuses_wash=True)
+    venue = Venue("alpaca", applies_splits=False, read_lag_s=10, requotes=3, refuses_wash=True, accrues_fees=True)
 
     def __init__(self, keys: AlpacaKeys, clock: Clock) -> None:
         self._http = Http(ALPACA_PAPER_URL, clock, keys.headers)
@@ -115,7 +116,11 @@ class AlpacaBroker:
             recent = wire.rows(self._get("/v2/account/activities", {"direction": "desc", "page_size": 1}))
             if recent:
                 recent = self._activity_rows(posted(recent[0]) - LATE - timedelta(days=1))
-            return AccountPast(str(Cursor.opening(recent, created)), self._daily_equity(created))
+            daily = self._daily_equity(created)
+            rows = self._activity_rows(created - LATE, ",".join(TRANSFER_TYPES)) if daily else recent
+            moved, equity = transfers(rows, created), Decimal(self._verify()["equity"])
+            lately = tuple(each for each in moved if each[0] >= self._clock.now() - LATE)
+            return AccountPast(str(Cursor.opening(recent, created)), without_transfers(daily, equity, moved), lately)
 
     def make_room(self) -> None:
         self._http.await_allowance(REQUESTS_A_TRADE)
@@ -210,9 +215,11 @@ class AlpacaBroker:
             row = self._get(f"/v2/orders/{row[link]}")
         return row
 
-    def _activity_rows(self, after: datetime) -> list[Row]:
+    def _activity_rows(self, after: datetime, types: str = "") -> list[Row]:
         found: list[Row] = []
         params: dict[str, str | int] = {"after": rfc3339(after), "direction": "asc", "page_size": ACTIVITIES_A_PAGE}
+        if types:
+            params["activity_types"] = types
         for _ in pages("Alpaca's activities"):
             found += (page := wire.rows(self._get("/v2/account/activities", params)))
             if len(page) < ACTIVITIES_A_PAGE:
@@ -222,7 +229,9 @@ class AlpacaBroker:
 
     def _daily_equity(self, created: datetime) -> list[tuple[date, Decimal]]:
         now = self._clock.now()
-        if created.astimezone(NEW_YORK).date() >= now.astimezone(NEW_YORK).date():
+        # Alpaca moves the start on to the next close, which for an account with no close yet is after the end.
+        calendar = Calendar(STOCKS)
+        if calendar.shift(calendar.day_of(created) - DAY, 1).day >= calendar.day_of(now):
             return []
         params = {"timeframe": "1D", "start": rfc3339(created), "end": rfc3339(now)}
         body = self._get("/v2/account/portfolio/history", params)

@@ -6,29 +6,51 @@ where the ledger began. Any such id is then a whole cursor, and nothing else has
 """
 
 import hashlib
+from bisect import bisect_left
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from itertools import pairwise
 from typing import Self
 
 from msgspec import Struct
 
 from bot.adapters.brokers import alpaca_wire as wire
 from bot.adapters.brokers.alpaca_wire import Row
-from bot.core.orders import Activity, CashFlow, CashKind, Execution, ShareSplit
+from bot.core.market import ReorganizationKind
+from bot.core.money import ONE, ZERO, cents
+from bot.core.orders import Activity, CashFlow, CashKind, Execution, ShareMove
 
 # How late a row may appear. Rows this recent are repeated, so it must stay below the ledger's memory for ids.
 LATE = timedelta(days=5)
 
 _UNFUNDED = "unfunded"
-_SPLITS = ("SPLIT", "SSP")
+TRANSFER_TYPES = ("CSD", "CSW", "JNL", "JNLC", "ACATC")
 # By the start of the type, first match wins.
-_KINDS: tuple[tuple[tuple[str, ...], CashKind], ...] = (
+_CASH_KINDS: tuple[tuple[tuple[str, ...], CashKind], ...] = (
     (("FEE", "CFEE", "DIVFEE", "PTC", "PTR"), "fee"),
     (("DIV", "CGD"), "dividend"),
     (("INT",), "interest"),
-    (("JNL", "CSD", "CSW", "TRANS", "ACATC"), "transfer"),
+    ((*TRANSFER_TYPES, "TRANS"), "transfer"),
+    (("OP", "WH"), "other"),  # Options, and tax withheld.
 )
+# The spec and the guide have different names for some.
+_SHARE_KINDS: dict[str, ReorganizationKind] = {
+    "SPLIT": "split",
+    "SSP": "split",
+    "NC": "rename",
+    "SC": "rename",
+    "MA": "merger",
+    "REO": "merger",
+    "REORG": "merger",
+    "SPIN": "spin_off",
+    "SSO": "spin_off",
+    "ACATS": "transfer",
+    "JNLS": "transfer",
+    "FOPT": "transfer",
+    "OCT": "transfer",
+}
+_SHARE_SUB_KINDS: dict[str, ReorganizationKind] = {"SDIV": "split", "USPLIT": "merger", "WRM": "worthless"}
 
 
 def posted(row: Row) -> datetime:
@@ -90,16 +112,48 @@ class Cursor(Struct, frozen=True):
 
 
 def _activity(row: Row, our_id: str) -> Activity | None:
-    """None for a row that moves no cash. Shares that it moves, as in a merger, show up when reconciling."""
+    """None for a row that moves neither cash nor shares."""
     kind, symbol, at = row["activity_type"], wire.symbol_of(row), posted(row)
     if kind == "FILL":
         price = Decimal(row["price"]) * wire.units_each(symbol)
         return Execution(our_id, at, row["order_id"], symbol, wire.side_of(row), Decimal(row["qty"]), price)
     if row.get("status") == "canceled":
         return None
-    if amount := wire.number(row, "net_amount"):
-        cash_kind: CashKind = next((ours for theirs, ours in _KINDS if kind.startswith(theirs)), "other")
-        return CashFlow(our_id, at, cash_kind, amount, symbol)
-    if kind in _SPLITS and (qty := wire.number(row, "qty")):
-        return ShareSplit(our_id, at, symbol, qty)
-    return None
+    amount, qty = wire.number(row, "net_amount") or ZERO, wire.number(row, "qty") or ZERO
+    cash_kind = next((ours for theirs, ours in _CASH_KINDS if kind.startswith(theirs)), None)
+    share_kind = _SHARE_SUB_KINDS.get(row.get("activity_sub_type", "")) or _SHARE_KINDS.get(kind)
+    if kind.startswith("DIV") and amount:
+        share_kind = None  # Its quantity is the shares that earned the cash.
+    elif kind == "REORG" and not amount and qty < 0 and not row.get("group_id"):
+        share_kind = "worthless"
+    if symbol and (qty or amount) and (share_kind or (qty and not cash_kind)):
+        return ShareMove(our_id, at, share_kind or "unknown", symbol, qty, amount, row.get("group_id") or "")
+    return CashFlow(our_id, at, cash_kind or "unknown", amount, symbol) if amount else None
+
+
+def transfers(rows: Sequence[Row], account_created: datetime) -> list[tuple[datetime, Decimal]]:
+    """The deposits and withdrawals among these rows, oldest first, without the cash that the account began with."""
+    flows = (_activity(row, "") for row in sorted(rows, key=posted))
+    found = [(flow.at, flow.amount) for flow in flows if isinstance(flow, CashFlow) and flow.kind == "transfer"]
+    return found[1:] if found and found[0][0] <= account_created + LATE else found
+
+
+def without_transfers(
+    daily: list[tuple[date, Decimal]], equity: Decimal, moved: list[tuple[datetime, Decimal]]
+) -> list[tuple[date, Decimal]]:
+    """Past equity, scaled so that only gains and losses lie between it and the present `equity`."""
+    days, values = [day for day, _ in daily], [ZERO, *(value for _, value in daily), equity]
+    earned = [after - before for before, after in pairwise(values)]
+    for at, amount in moved:
+        # A transfer may be in its own day's figure or in the next one's: it is in the one that it explains better.
+        own = bisect_left(days, at.astimezone(wire.NEW_YORK).date())
+        step = min(range(own, min(own + 2, len(earned))), key=lambda i: abs(earned[i] - amount) - abs(earned[i]))
+        earned[step] -= amount
+    scaled, scale = [], ONE
+    for index in reversed(range(len(daily))):
+        untouched = values[index + 1] + earned[index + 1]
+        if untouched <= 0:
+            break
+        scale *= values[index + 2] / untouched
+        scaled.append((days[index], values[index + 1] if scale == 1 else cents(values[index + 1] * scale)))
+    return scaled[::-1]

@@ -17,7 +17,7 @@ from bot.core.calendar import DAY, Calendar, Session
 from bot.core.errors import OutcomeUnknown, Rejected
 from bot.core.fills import COSTS, trailed, work
 from bot.core.ids import account_hash
-from bot.core.market import Bar, Dividend, Split, Tick
+from bot.core.market import Bar, Dividend, Reorganization, Split, Tick
 from bot.core.money import ZERO, cents, plain, round_down, round_up
 from bot.core.orders import (
     Account,
@@ -29,6 +29,7 @@ from bot.core.orders import (
     Order,
     OrderRequest,
     Position,
+    ShareMove,
     ShareSplit,
     Side,
     Status,
@@ -185,12 +186,19 @@ class LocalBroker:
         state, now = self._state, self._clock.now()
         if now > state.at:
             if now >= self._session.opens:
-                symbols = state.positions.keys() | [o.symbol for o in state.working.values() if o.side == "buy"]
-                for tick in self._tape.ticks(symbols, state.at, now) if symbols else ():
-                    self._pass(tick)
+                self._play(now)
             self._turn_day(now)
             state.at = now
         return state
+
+    def _play(self, until: datetime) -> None:
+        state = self._state
+        symbols = state.positions.keys() | [o.symbol for o in state.working.values() if o.side == "buy"]
+        for tick in self._tape.ticks(symbols, state.at, until) if symbols else ():
+            self._pass(tick)
+            if tick.actions and not state.positions.keys() <= symbols:
+                self._play(until)  # The rest of these ticks lack the symbols just received.
+                break
 
     def _turn_day(self, moment: datetime) -> None:
         if moment >= self._session.closes:
@@ -215,8 +223,10 @@ class LocalBroker:
             if action.symbol in state.positions:
                 if isinstance(action, Dividend):
                     self._pay(action)
-                else:
+                elif isinstance(action, Split):
                     self._split(action, bars.get(action.symbol))
+                else:
+                    self._reorganize(action, bars)
         for order in list(state.working.values()):
             if bar := bars.get(order.symbol):
                 self._work(order, bar)
@@ -282,7 +292,39 @@ class LocalBroker:
                 state.working[order.id] = replace(order, qty=shares, stop_price=order.stop_price / ratio)
             else:
                 self._end(replace(order, stop_price=None), "cancelled")
-        if fraction := qty % self._market.qty_step:
+        self._sell_fraction(symbol, price)
+
+    def _reorganize(self, action: Reorganization, bars: Mapping[str, Bar]) -> None:
+        """A parent's stop falls with its price. Any other order ends, as at a real broker."""
+        state, old = self._state, self._state.positions.pop(action.symbol)
+        before = old.price or old.average_cost
+        opens = {s: bars[s].open if s in bars else self._tape.price(s) for s, _ in action.into}
+        legs = [(symbol, ratio, price) for symbol, ratio in action.into if (price := opens[symbol])]
+        worth = sum((ratio * price for _, ratio, price in legs), action.cash)
+        # What has no price, or is of an unknown kind, is paid in cash: whatever of the last price is unaccounted for.
+        unpriced = max(before - worth, ZERO) if action.kind == "unknown" or len(legs) < len(action.into) else ZERO
+        cash, worth = cents(old.qty * (action.cash + unpriced)), worth + unpriced
+        state.cash += cash
+        group = self._next_id()
+        state.activities.append(ShareMove(group, state.at, action.kind, old.symbol, -old.qty, cash, group))
+        stays = any(symbol == old.symbol and ratio == 1 for symbol, ratio, _ in legs)
+        for order in [order for order in state.working.values() if order.symbol == old.symbol]:
+            if stays and order.is_stop and order.stop_price:
+                scale = (opens[old.symbol] or worth) / worth
+                state.working[order.id] = replace(order, stop_price=order.stop_price * scale)
+            else:
+                self._end(order, "cancelled")
+        for symbol, ratio, price in legs:
+            qty = _split_qty(old.qty, ratio)
+            held = state.positions.get(symbol) or Position(symbol, ZERO, ZERO, price, old.market)
+            cost = held.qty * held.average_cost + old.qty * old.average_cost * ratio * price / worth
+            state.positions[symbol] = Position(symbol, held.qty + qty, cost / (held.qty + qty), price, old.market)
+            state.activities.append(ShareMove(self._next_id(), state.at, action.kind, symbol, qty, ZERO, group))
+        for symbol, _, price in legs:
+            self._sell_fraction(symbol, price)
+
+    def _sell_fraction(self, symbol: str, price: Decimal) -> None:
+        if fraction := self._state.positions[symbol].qty % self._market.qty_step:
             self._execute("", symbol, "sell", fraction, self._costs.fill_price("sell", price), price)
 
     def _next_id(self) -> str:

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from bot.core.orders import Activity, Order, Position
 from bot.core.stored import indented, read_stored
 
-VERSION = 1
+VERSION = 2  # Version 1 had no activity for a reorganization.
 # The ledger keeps the history. The file keeps enough for a run that crashed to catch up, and so stays small.
 KEPT = 200
 
@@ -33,7 +33,7 @@ def encode(state: State) -> bytes:
     ended = dict(list(state.ended.items())[-KEPT:])
     ids = {client_id: id_ for client_id, id_ in state.ids.items() if id_ in ended or id_ in state.working}
     activities = state.activities[-(state.activity_count - state.acknowledged + KEPT) :]
-    trimmed = msgspec.structs.replace(state, ended=ended, ids=ids, activities=activities)
+    trimmed = msgspec.structs.replace(state, v=VERSION, ended=ended, ids=ids, activities=activities)
     return indented(trimmed)
 
 

@@ -6,10 +6,12 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Literal
 
+from bot.adapters.feeds.alpaca_actions import corporate_actions
 from bot.adapters.http import Http, pages, reading, rfc3339
 from bot.adapters.secrets import AlpacaKeys
+from bot.core.actions import in_order
 from bot.core.calendar import Calendar
-from bot.core.market import STOCKS, Bar, CorporateAction, Dividend, Headline, Quote, Split
+from bot.core.market import STOCKS, Bar, CorporateAction, Headline, Quote
 from bot.core.ports import Clock
 
 DATA_URL = "https://data.alpaca.markets"
@@ -66,9 +68,8 @@ class AlpacaData:
             return {symbol: Decimal(row["p"]) for page in found for symbol, row in page["trades"].items()}
 
     def actions(self, symbols: Collection[str], first: date, last: date) -> list[CorporateAction]:
-        """By ex-date, splits first."""
+        """Of every kind. One in which these symbols are only received, as an acquirer's are, may be among them."""
         params = {
-            "types": "forward_split,reverse_split,stock_dividend,cash_dividend",
             "start": (first - _PROCESSED_BEFORE).isoformat(),
             "end": (last + _PROCESSED_AFTER).isoformat(),
             "limit": "1000",
@@ -76,8 +77,7 @@ class AlpacaData:
         with reading("Alpaca's corporate actions"):
             found = self._pages("/v1/corporate-actions", symbols, params)
             actions = [action for page in found for action in corporate_actions(page["corporate_actions"])]
-        wanted = (action for action in actions if first <= action.ex_date <= last)
-        return sorted(wanted, key=lambda action: (action.ex_date, isinstance(action, Dividend), action.symbol))
+        return in_order(action for action in actions if first <= action.ex_date <= last)
 
     def news(self, symbol: str, start: datetime, end: datetime) -> Iterator[Headline]:
         """Newest first, a page at a time. Dated by the last edit, since only the edited text is served."""
@@ -101,21 +101,6 @@ class AlpacaData:
                 if not page.get("next_page_token"):
                     break
                 query["page_token"] = page["next_page_token"]
-
-
-def corporate_actions(groups: Mapping[str, list[Row]]) -> Iterator[CorporateAction]:
-    for kind, rows in groups.items():
-        for row in rows:
-            if kind in ("forward_splits", "reverse_splits"):
-                yield Split(row["symbol"], _ex_date(row), Decimal(row["new_rate"]) / Decimal(row["old_rate"]))
-            elif kind == "stock_dividends":
-                yield Split(row["symbol"], _ex_date(row), 1 + Decimal(row["rate"]))
-            elif kind == "cash_dividends":
-                yield Dividend(row["symbol"], _ex_date(row), Decimal(row["rate"]))
-
-
-def _ex_date(row: Row) -> date:
-    return date.fromisoformat(row["ex_date"])
 
 
 def read_quote(row: Row) -> Quote:

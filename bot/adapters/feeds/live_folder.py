@@ -1,19 +1,22 @@
-"""Fetches a data folder for backtests: prices as they traded, with the splits and dividends that explain them."""
+"""Fetches a data folder for backtests: prices as they traded, with the corporate actions that explain them."""
 
 import csv
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from bot.adapters.feeds.alpaca import AlpacaData
+from bot.adapters.feeds.alpaca import AlpacaData, TimedBar
 from bot.adapters.feeds.live import last_served_session
+from bot.adapters.files.reorganizations import HEADER, as_rows
 from bot.adapters.secrets import AlpacaKeys
+from bot.core.actions import in_order, successors
 from bot.core.calendar import DAY, Calendar
 from bot.core.errors import BadInput, Unavailable
-from bot.core.market import STOCKS, Dividend, Instrument, Split
+from bot.core.market import STOCKS, CorporateAction, Dividend, Instrument, Reorganization, Split
 from bot.core.money import plain
 from bot.core.ports import Clock
 
@@ -49,9 +52,14 @@ def fetch_folder(
     bars = data.bars(symbols, "1Day", "sip", start, min(end, served.closes))
     if not bars:
         raise Unavailable(f"Alpaca has no prices from {first} to {last}. Its history begins in 2016.")
-    actions = data.actions(bars, first, last)
+    actions = _follow_actions(data, calendar, bars, first, last, min(end, served.closes))
+    reorganizations = [action for action in actions if isinstance(action, Reorganization)]
     splits = [(a.symbol, a.ex_date, plain(a.ratio)) for a in actions if isinstance(a, Split)]
     dividends = [(a.symbol, a.ex_date, plain(a.amount)) for a in actions if isinstance(a, Dividend)]
+    instruments = dict(instruments)
+    for action in reorganizations:
+        if action.kind == "rename" and (old := instruments.get(action.symbol)):
+            instruments.setdefault(action.into[0][0], replace(old, symbol=action.into[0][0]))
     listed = [instruments[symbol] for symbol in sorted(bars) if symbol in instruments]
     headlines = [
         {
@@ -70,12 +78,37 @@ def fetch_folder(
         _write(out / "daily" / f"{symbol}.csv", "date,open,high,low,close,volume", days)
     _write(out / "splits.csv", "symbol,ex_date,ratio", splits)
     _write(out / "dividends.csv", "symbol,ex_date,amount", dividends)
+    if reorganizations:
+        _write(out / "reorganizations.csv", HEADER, as_rows(reorganizations))
     if sectors := [(item.symbol, item.name, item.sector, item.kind) for item in listed if item.sector]:
         _write(out / "sectors.csv", "symbol,name,sector,kind", sectors)
     if news:
         (out / "news.jsonl").write_text("".join(json.dumps(row) + "\n" for row in headlines), encoding="utf-8")
     counts = {symbol: len(bars[symbol]) for symbol in sorted(bars)}
     return Fetched(counts, sorted(symbols - bars.keys()), len(splits), len(dividends), len(headlines))
+
+
+def _follow_actions(
+    data: AlpacaData, calendar: Calendar, bars: dict[str, list[TimedBar]], first: date, last: date, end: datetime
+) -> list[CorporateAction]:
+    """The actions of the symbols in `bars`. It adds the bars of what they turn into, and follows those too."""
+    found: list[CorporateAction] = []
+    asked = set(bars)
+    waiting = [(set(bars), first)]
+    for symbols, since in waiting:
+        for action in data.actions(symbols, since, last):
+            if action.symbol in symbols:
+                found.append(action)
+                if new := successors([action]) - asked:
+                    asked |= new
+                    bars |= data.bars(new, "1Day", "sip", calendar.at(action.ex_date), end)
+                    waiting.append((new, action.ex_date))
+            elif isinstance(action, Reorganization) and action.kind == "rename" and action.symbol not in asked:
+                # Alpaca serves a company's earlier prices under its present ticker, but not its earlier actions.
+                earlier = data.actions([action.symbol], since, action.ex_date - DAY)
+                paid = (each for each in earlier if not isinstance(each, Reorganization))
+                found += [replace(each, symbol=action.into[0][0]) for each in paid]
+    return in_order(set(found))
 
 
 def _write(path: Path, header: str, rows: Iterable[Sequence[object]]) -> None:

@@ -1,4 +1,4 @@
-"""Which of a symbol's splits and dividends its prices do not already hold."""
+"""Which of a symbol's corporate actions its prices do not already hold."""
 
 import math
 from datetime import date
@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from bot.adapters.files.prices import PriceFile
 from bot.core.errors import BadInput, Problem
-from bot.core.market import Bars, CorporateAction, Dividend, Split
+from bot.core.market import Bars, CorporateAction, Dividend, Reorganization, Split
 from bot.core.money import exact, plain
 
 SPLIT_SIZED = math.log(1.45)  # Just short of a 3-for-2.
+PLAIN_FALL = 0.05  # A spin-off that takes more of the price than this cannot hide in a night's noise.
 NEARBY_BARS = 30  # How far from its ex-date a split may be misdated, by its record date for one.
 DECISIVE = 4  # A log-likelihood ratio: odds of about 55 to 1.
 OVERWHELMING = 12  # What it takes to doubt prices in whole cents. Real traded ones do sometimes pass DECISIVE.
@@ -29,7 +30,12 @@ class Listed(Struct, frozen=True):
 
 
 def actions_to_apply(
-    symbol: str, prices: PriceFile, splits: list[Listed], dividends: list[Listed], notes: list[str]
+    symbol: str,
+    prices: PriceFile,
+    splits: list[Listed],
+    dividends: list[Listed],
+    reorganizations: list[Reorganization],
+    notes: list[str],
 ) -> list[CorporateAction]:
     bars = prices.bars
     # falls[i] is the overnight fall into bar i + 1, as a logarithm: ln 4 at a 4-for-1 split.
@@ -43,6 +49,9 @@ def actions_to_apply(
                 notes.append(f"{symbol}: the split of {split.day} in the price file is applied.")
         else:
             notes.append(f"{symbol}: the prices already hold the split of {split.day}, so it is not applied again.")
+    for each in reorganizations:
+        if each.symbol == symbol and 0 < (after := _first_bar(bars, each.ex_date)) < len(bars.days):
+            falls[after - 1] = 0  # The action explains it.
     if len(jumps := np.flatnonzero(np.abs(falls) >= SPLIT_SIZED)):
         notes.append(_unexplained(symbol, bars, jumps))
     paid = _within(bars, _merged(dividends, prices.dividends, prices.label))
@@ -57,6 +66,48 @@ def actions_to_apply(
             raise BadInput(Problem(dividend.file, dividend.line, cause, "Give dollars for each share."))
         actions.append(Dividend(symbol, dividend.day, dividend.size))
     return actions
+
+
+def reorganizations_to_apply(
+    listed: list[Reorganization], prices: dict[str, PriceFile], notes: list[str]
+) -> list[Reorganization]:
+    applied = []
+    for action in listed:
+        bars, what = prices[action.symbol].bars, f"the {action.kind.replace('_', '-')} of {action.ex_date}"
+        if not (after := _first_bar(bars, action.ex_date)):
+            continue
+        if action.kind == "unknown":
+            said = f"the action of {action.ex_date} is of unknown kind, so a holding is paid its last close"
+        elif _runs_through(action, after, prices):
+            notes.append(f"{action.symbol}: the prices run on through {what}, so it is not applied.")
+            continue
+        elif unpriced := [symbol for symbol, _ in action.into if symbol not in prices]:
+            said = f"{what} is applied, with cash in place of {' and '.join(unpriced)}, which has no prices"
+        else:
+            said = f"{what} is applied"
+        notes.append(f"{action.symbol}: {said}.")
+        applied.append(action)
+    return applied
+
+
+def _runs_through(action: Reorganization, after: int, prices: dict[str, PriceFile]) -> bool:
+    """Whether the prices were adjusted for the action, or are those of another company that took over the ticker."""
+    bars, day = prices[action.symbol].bars, action.ex_date.toordinal()
+    if action.symbol not in dict(action.into):
+        return bool(((bars.days > day) & (bars.days < day + 7)).any())
+    if action.kind != "spin_off" or after == len(bars.days):
+        return False
+    spun_off = 0.0
+    for symbol, ratio in action.into[1:]:
+        if (file := prices.get(symbol)) and (first := _first_bar(file.bars, action.ex_date)) < len(file.bars.days):
+            spun_off += float(ratio) * file.bars.open[first]
+    before = bars.close[after - 1]
+    return bool(spun_off > PLAIN_FALL * before and before - bars.open[after] < spun_off / 4)
+
+
+def _first_bar(bars: Bars, day: date) -> int:
+    """The index of the first bar on or after the day."""
+    return int(bars.days.searchsorted(day.toordinal()))
 
 
 def _merged(from_side_file: list[Listed], from_prices: list[tuple[date, float, int]], label: str) -> list[Listed]:

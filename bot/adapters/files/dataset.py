@@ -9,7 +9,7 @@ class Dataset(Struct, frozen=True):
     bars: dict[str, Bars]
     instruments: dict[str, Instrument] | None = None  # From sectors.csv. None when there is no such file.
     earnings: dict[str, list[Earnings]] | None = None  # In date order. None when there is no such file.
-    actions: tuple[CorporateAction, ...] = ()  # By ex-date, splits first. None that the prices already hold.
+    actions: tuple[CorporateAction, ...] = ()  # In the order in which they apply. None that the prices already hold.
     headlines: dict[str, list[Headline]] | None = None  # In date order.
     notes: tuple[str, ...] = ()  # What the reader should know about how the files were read.
     synthetic: bool = False

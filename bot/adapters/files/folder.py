@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.adapters.files.actions import Listed, actions_to_apply
+from bot.adapters.files.actions import Listed, actions_to_apply, reorganizations_to_apply
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.listings import (
     SYMBOL_NAMES,
@@ -23,14 +23,16 @@ from bot.adapters.files.news import read_headlines
 from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.policy import INSTRUMENTS, TEMPLATE
 from bot.adapters.files.prices import PriceFile, read_prices
+from bot.adapters.files.reorganizations import read_reorganizations
 from bot.adapters.files.table import CsvTable, Layout
+from bot.core.actions import in_order
 from bot.core.dates import Dates
 from bot.core.errors import BadInput, Problem
-from bot.core.market import CorporateAction, Dividend
+from bot.core.market import CorporateAction
 from bot.core.text import Unreadable, close_match, shown, squash
 
 MAX_PRICE_FILES = 5_000
-SIDE_FILES = ("sectors.csv", "earnings.csv", "dividends.csv", "splits.csv", "news.jsonl")
+SIDE_FILES = ("sectors.csv", "earnings.csv", "dividends.csv", "splits.csv", "reorganizations.csv", "news.jsonl")
 _PRICE_ENDINGS = (".csv", ".tsv", ".us.txt")
 _EX_DATE = ["exdate", "exdividenddate", "effectivedate", "executiondate", "date"]
 _SIZES = {
@@ -59,14 +61,19 @@ def load_dataset(folder: Path, symbols: Collection[str] | None = None) -> Datase
     notes += [f"{symbol}: {note}." for symbol, file in prices.items() for note in file.notes]
     splits = _read_actions(side.get("splits.csv"), prices, "ratio", _ratio)
     dividends = _read_actions(side.get("dividends.csv"), prices, "amount", _amount)
-    actions: list[CorporateAction] = []
+    path = side.get("reorganizations.csv")
+    listed = read_reorganizations(path, prices, _ratio, _amount) if path else []
+    reorganizations = reorganizations_to_apply(listed, prices, notes)
+    actions: list[CorporateAction] = [*reorganizations]
     for symbol, file in prices.items():
-        actions += actions_to_apply(symbol, file, splits.get(symbol, []), dividends.get(symbol, []), notes)
+        actions += actions_to_apply(
+            symbol, file, splits.get(symbol, []), dividends.get(symbol, []), reorganizations, notes
+        )
     return Dataset(
         bars={symbol: file.bars for symbol, file in prices.items()},
         instruments=read_sectors(side["sectors.csv"], prices) if "sectors.csv" in side else None,
         earnings=read_earnings(side["earnings.csv"], prices) if "earnings.csv" in side else None,
-        actions=tuple(sorted(actions, key=lambda action: (action.ex_date, isinstance(action, Dividend)))),
+        actions=tuple(in_order(actions)),
         headlines=read_headlines(side["news.jsonl"], prices) if "news.jsonl" in side else None,
         notes=tuple(notes),
         synthetic=synthetic,

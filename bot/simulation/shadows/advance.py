@@ -13,6 +13,7 @@ from bot.adapters.feeds.recorded import LAST_MINUTE
 from bot.adapters.files.dataset import Dataset
 from bot.analytics.audit import publish
 from bot.analytics.shadow_record import HORIZON_DAYS, VERSION, BooksHead, ForwardReturn, ShadowDay, ShadowFiles, Year
+from bot.core.actions import actions_with_successors, successors
 from bot.core.control import parse_control
 from bot.core.errors import Unavailable
 from bot.core.events import Entry
@@ -91,7 +92,9 @@ def _prices(desk: Desk, saved: Books | None, days: list[AgentsDay], done: int) -
     }
     if missing := next((each.day for each in days[done:] if each.day.toordinal() not in priced), None):
         raise Unavailable(f"the feed has no prices of the universe for {missing}")
-    actions = desk.feed.actions(sorted(bars), date.fromordinal(min(priced)), days[-1].day)
+    actions = actions_with_successors(desk.feed, sorted(bars), date.fromordinal(min(priced)), days[-1].day)
+    if received := successors(actions) - bars.keys():
+        bars.update(desk.feed.bars(sorted(received)))
     # Whether a date had been verified on a past day cannot be known now, so every record counts as verified.
     known = desk.universe.earnings
     earnings = known and {symbol: [replace(r, verified_at=None) for r in rows] for symbol, rows in known.items()}
@@ -104,9 +107,9 @@ def _trade(
     session = market.calendar.session(today.day)
     assert session
     market.move_to(session.opens)
-    splits = market.splits(yesterday or today.day)
+    actions = market.share_actions(yesterday or today.day)
     for book in books:
-        book.wake(splits)
+        book.wake(actions)
         book.sell_orphans(today.held)
     copy_trades(today.at_open, books[0], books[1:], market, reset)
     market.move_to(session.closes - LAST_MINUTE)

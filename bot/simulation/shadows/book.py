@@ -14,7 +14,7 @@ from bot.adapters.brokers import local_state
 from bot.adapters.brokers.local import LocalBroker
 from bot.core.events import Thesis
 from bot.core.facts import BuyFacts
-from bot.core.market import Split
+from bot.core.market import Reorganization, Split
 from bot.core.money import ONE, ZERO, round_down
 from bot.core.orders import ExitReason, Order, OrderRequest, Position
 from bot.ledger.accounting import add_peak
@@ -74,19 +74,38 @@ class ShadowBook:
         self._bought: dict[str, Decimal] = {}
         self._deployed, self._shocked = ZERO, False
 
-    def wake(self, splits: list[Split]) -> None:
+    def wake(self, actions: list[Split | Reorganization]) -> None:
         """Works the stops up to now, and makes the exits that the prices call for."""
         equity, positions = self._broker.account().equity, self._state.positions
         self._shocked = self._shocked or has_fallen(self.equity, equity, self._limits.shock_breaker_pct)
-        for split in splits:
-            if old := self._theses.get(split.symbol):
-                levels = {"exit_level": old.exit_level / split.ratio, "target": old.target / split.ratio}
-                self._theses[split.symbol] = replace(old, **levels)
+        for action in actions:
+            if action.symbol not in self._theses:
+                continue
+            if isinstance(action, Split):
+                self._theses[action.symbol] = self._theses[action.symbol].divided_by(action.ratio)
+            else:
+                self._follow(action)
         for symbol, thesis in list(self._theses.items()):
             if not (held := positions.get(symbol)):
                 self._forget(symbol)
             elif held.price and (due := price_exit(held.price, held.average_cost, thesis, self._limits)):
                 self.sell(symbol, reason=due[0])
+
+    def _follow(self, action: Reorganization) -> None:
+        """The broker has exchanged the shares. The plan's levels and the stop pass to each symbol received."""
+        state, thesis, twin = self._state, self._theses[action.symbol], self.twins[action.symbol]
+        prices = {symbol: self._market.price(symbol) or ZERO for symbol, _ in action.into}
+        worth = sum((ratio * prices[symbol] for symbol, ratio in action.into), action.cash)
+        stops = [order for order in state.ended.values() if order.symbol == action.symbol]
+        floor = stops[-1].stop_price if stops else None
+        for symbol, price in prices.items():
+            if not price or symbol not in state.positions:
+                continue
+            if symbol == action.symbol or symbol not in self._theses:
+                self.twins[symbol], self._theses[symbol] = twin, thesis.divided_by(worth / price)
+            if symbol != action.symbol:
+                scaled = floor * price / worth if floor and floor < worth else None
+                self._cover(symbol, max(filter(None, (scaled, self._lift_stop(symbol))), default=None))
 
     def sell_orphans(self, agents_hold: frozenset[str]) -> None:
         """The agents review only what they hold, so a holding that has outlived its twin goes at its review date."""
@@ -171,11 +190,18 @@ class ShadowBook:
 
     def _trade(self, request: OrderRequest) -> None:
         """Lifts the stop, trades, and covers what is held with a stop that is no lower."""
-        symbol, floor = request.symbol, None
+        floor = self._lift_stop(request.symbol)
+        self._broker.submit(request)
+        self._cover(request.symbol, floor)
+
+    def _lift_stop(self, symbol: str) -> Decimal | None:
+        floor = None
         for order in [order for order in self._state.working.values() if order.symbol == symbol]:
             floor = order.stop_price
             self._broker.cancel(order)
-        self._broker.submit(request)
+        return floor
+
+    def _cover(self, symbol: str, floor: Decimal | None) -> None:
         if held := self._state.positions.get(symbol):
             stop = (held.qty, None, self._limits.trailing_stop_pct, floor)
             self._broker.submit(OrderRequest(self._next_id(), symbol, "sell", "trailing_stop", *stop))

@@ -8,9 +8,10 @@ from functools import cache
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.feeds.recorded import RecordedFeed
 from bot.adapters.files.dataset import Dataset
+from bot.core.actions import total_returns
 from bot.core.calendar import DAY, Calendar
 from bot.core.facts import EarningsFacts
-from bot.core.market import Quote, Split, Tick
+from bot.core.market import Dividend, Quote, Reorganization, Split, Tick
 from bot.core.money import exact
 from bot.core.policy import Limits, Universe
 from bot.research.screen import Screen
@@ -43,20 +44,16 @@ class SharedMarket:
     def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
         return self._ticks(since, until)
 
-    def splits(self, after: date) -> list[Split]:
-        return [each for each in self._feed.actions(self._all, after + DAY, self.today) if isinstance(each, Split)]
+    def share_actions(self, after: date) -> list[Split | Reorganization]:
+        actions = self._feed.actions(self._all, after + DAY, self.today)
+        return [each for each in actions if not isinstance(each, Dividend)]
 
     def growth(self, symbols: Collection[str], since: date | None) -> dict[str, float]:
         """What 1 grew to, with dividends, from the close of `since`, or else from today's open, to today's close."""
-        starts = {s: b.close if since else b.open for s, b in self._feed.day_bars(symbols, since or self.today).items()}
-        shares, paid = dict.fromkeys(starts, Decimal(1)), dict.fromkeys(starts, Decimal(0))
-        for action in self._feed.actions(starts, since + DAY, self.today) if since else ():
-            if isinstance(action, Split):
-                shares[action.symbol] *= action.ratio
-            else:
-                paid[action.symbol] += shares[action.symbol] * action.amount
-        ends = self._feed.day_bars(sorted(starts), self.today)
-        return {s: float((shares[s] * bar.close + paid[s]) / starts[s]) for s, bar in ends.items()}
+        returns = total_returns(
+            self._feed, symbols, since or self.today, self.today, start="close" if since else "open"
+        )
+        return {symbol: float(1 + each) for symbol, each in returns.items()}
 
     def _scale(self, symbol: str) -> tuple[Decimal, Decimal] | None:
         """The last close and the average daily range, in which a plan's levels are measured."""

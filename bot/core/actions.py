@@ -1,0 +1,82 @@
+"""Corporate actions as arithmetic: the order in which they apply, and what a share returned across them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Literal
+
+from bot.core.calendar import DAY
+from bot.core.market import CorporateAction, Dividend, Reorganization, Split
+from bot.core.money import ONE, ZERO, exact
+from bot.core.ports import Feed
+
+Moment = Literal["open", "close"]
+_SAME_DAY_ORDER: dict[type, int] = {Split: 0, Dividend: 1, Reorganization: 2}
+
+
+def in_order(actions: Iterable[CorporateAction]) -> list[CorporateAction]:
+    return sorted(actions, key=lambda action: (action.ex_date, _SAME_DAY_ORDER[type(action)], action.symbol))
+
+
+def successors(actions: Iterable[CorporateAction]) -> set[str]:
+    """The symbols in which these actions pay."""
+    return {symbol for action in actions if isinstance(action, Reorganization) for symbol, _ in action.into}
+
+
+def actions_with_successors(feed: Feed, symbols: Collection[str], first: date, last: date) -> list[CorporateAction]:
+    """The actions of these symbols and of every symbol that they turn into."""
+    asked, found = set(symbols), list(feed.actions(symbols, first, last))
+    while more := successors(found) - asked:
+        asked |= more
+        found += feed.actions(more, first, last)
+    return in_order(found)
+
+
+def total_returns(
+    feed: Feed, symbols: Collection[str], first: date, last: date, *, start: Moment = "close", end: Moment = "close"
+) -> dict[str, Decimal]:
+    """What a share bought on `first` had returned by `last`, as a fraction. Both sessions must have closed.
+
+    The share is followed through splits, renames, mergers and spin-offs, and the cash that it pays is kept as cash.
+    A share that has stopped trading counts at its last close. A symbol is left out if it has no price on `first`, or
+    if its return cannot be known: it met an action of unknown kind, or paid in shares that never had a price.
+    """
+    costs = {symbol: getattr(bar, start) for symbol, bar in feed.day_bars(sorted(symbols), first).items()}
+    actions = actions_with_successors(feed, costs, first + DAY, last) if first < last else []
+    affected = {action.symbol for action in actions}
+    prices = _prices(feed, costs.keys() | successors(actions), last, end)
+    returns = {}
+    for symbol, cost in costs.items():
+        worth = _worth(symbol, actions, prices) if symbol in affected else prices.get(symbol)
+        if worth is not None:
+            returns[symbol] = worth / cost - 1
+    return returns
+
+
+def _worth(symbol: str, actions: Sequence[CorporateAction], prices: dict[str, Decimal]) -> Decimal | None:
+    shares, cash = defaultdict(Decimal, {symbol: ONE}), ZERO
+    for action in actions:
+        if action.symbol not in shares:
+            continue
+        if isinstance(action, Split):
+            shares[action.symbol] *= action.ratio
+        elif isinstance(action, Dividend):
+            cash += shares[action.symbol] * action.amount
+        elif action.kind == "unknown":
+            return None
+        else:
+            qty = shares.pop(action.symbol)
+            cash += qty * action.cash
+            for successor, ratio in action.into:
+                shares[successor] += qty * ratio
+    return sum((qty * prices[each] for each, qty in shares.items()), cash) if shares.keys() <= prices.keys() else None
+
+
+def _prices(feed: Feed, symbols: set[str], day: date, moment: Moment) -> dict[str, Decimal]:
+    prices = {symbol: getattr(bar, moment) for symbol, bar in feed.day_bars(sorted(symbols), day).items()}
+    if halted := symbols - prices.keys():
+        for symbol, bars in feed.bars(sorted(halted)).items():
+            if count := bars.days.searchsorted(day.toordinal()):
+                prices[symbol] = exact(bars.close.item(count - 1))
+    return prices

@@ -1,0 +1,160 @@
+"""Holds a broker that may not apply corporate actions against the feed, which announces them.
+
+A holding is sold ahead of an action where that is possible. Otherwise the action is booked as the broker handled it:
+applied without a word, or missed. The jump in value that a missed one causes is kept out of every result.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+from bot.core import events as e
+from bot.core.actions import successors
+from bot.core.calendar import DAY
+from bot.core.errors import Unavailable
+from bot.core.market import Dividend, Reorganization, ReorganizationKind, Split
+from bot.core.money import ONE, ZERO, cents
+from bot.core.orders import Execution, ShareMove
+from bot.gateway.context import Gateway
+from bot.gateway.reorganizations import SAME_ACTION, BrokerRead, announced, record_action
+
+LOOKAHEAD = timedelta(days=90)
+_COMING = {"split": "splits", "merger": "is taken over", "spin_off": "spins off other shares"}
+
+
+def _kind(action: Split | Reorganization) -> ReorganizationKind:
+    return "split" if isinstance(action, Split) else action.kind
+
+
+def action_pending(gateway: Gateway, symbol: str) -> bool | None:
+    """Whether an action lies ahead that this broker would not apply. None when the feed cannot say."""
+    if gateway.broker.venue.applies_splits:
+        return False
+    today = gateway.today()
+    try:
+        actions = gateway.feed.actions([symbol], today, today + LOOKAHEAD)
+    except Unavailable:
+        return None
+    return any(not isinstance(action, Dividend) for action in actions)
+
+
+def due_for_sale(gateway: Gateway) -> dict[str, str]:
+    """The holdings whose action falls on the next session, each with the reason. A new ticker costs nothing."""
+    if gateway.broker.venue.applies_splits:
+        return {}
+    return {
+        action.symbol: f"it {_COMING.get(_kind(action), 'is reorganized')} on {action.ex_date}, "
+        "and this paper account would not apply that"
+        for action in announced(gateway, list(gateway.ledger.book.holdings))
+        if action.ex_date > gateway.today()
+        and _kind(action) != "rename"
+        and gateway.ledger.book.managed_qty(action.symbol) > 0
+    }
+
+
+def held_through_actions(gateway: Gateway, fill: Execution) -> list[str]:
+    """The holdings with an action that may have to be booked before this fill."""
+    if gateway.broker.venue.applies_splits:
+        return []
+    day, book = gateway.calendar.day_of(fill.at), gateway.ledger.book
+    older = [symbol for symbol, holding in book.holdings.items() if holding.opened < day]
+    actions = announced(gateway, older)
+    return [each.symbol for each in actions if fill.symbol == each.symbol or fill.symbol in successors([each])]
+
+
+def book_announced(gateway: Gateway, symbols: Sequence[str], read: BrokerRead, until: datetime) -> None:
+    """Records each action on these symbols that took effect by `until` and that the ledger does not have."""
+    book, calendar = gateway.ledger.book, gateway.calendar
+    for action in announced(gateway, symbols):
+        symbol, ex_date = action.symbol, action.ex_date
+        holding = book.holdings.get(symbol)
+        is_held = holding is not None and holding.opened < ex_date
+        was_held = any(each.symbol == symbol and each.opened < ex_date <= each.closed for each in book.closed_lately)
+        if not (is_held or was_held) or until < calendar.at(ex_date) or _is_booked(gateway, action, read):
+            continue
+        if is_held and (changes := _applied_silently(gateway, action, read)):
+            record_action(gateway, (), calendar.at(ex_date), _kind(action), symbol, changes, ZERO, read)
+        elif until >= calendar.shift(ex_date - DAY, 1).opens and (not is_held or read.qty_before_fills(symbol)):
+            with suppress(Unavailable):  # The next run asks for the prices again.
+                _record_missed(gateway, action, read, is_late=not is_held)
+
+
+def _is_booked(gateway: Gateway, action: Split | Reorganization, read: BrokerRead) -> bool:
+    """Whether the ledger has the action, or the broker has posted lines from which it soon will."""
+    book, kind, day_of = gateway.ledger.book, _kind(action), gateway.calendar.day_of
+    symbols = {action.symbol, *successors([action])}
+    applied = (each for each in book.reorganized_lately if each.symbol == action.symbol and each.qty_changes)
+    return (
+        any(
+            day_of(each.executed_at) >= action.ex_date - SAME_ACTION
+            for each in applied
+            if each.kind != "transfer" and (each.kind == "spin_off") == (kind == "spin_off")
+        )
+        or any(
+            (each.symbol, each.ex_date, each.kind) == (action.symbol, action.ex_date, kind)
+            for each in book.missed_splits
+        )
+        or any(
+            isinstance(each, ShareMove) and each.symbol in symbols and each.id not in book.seen for each in read.waiting
+        )
+    )
+
+
+def _applied_silently(gateway: Gateway, action: Split | Reorganization, read: BrokerRead) -> dict[str, Decimal]:
+    """The changes in the broker's positions, if they are just what the action calls for. Cash needs a line."""
+    if isinstance(action, Reorganization) and (action.cash or action.kind == "unknown"):
+        return {}
+    book, held = gateway.ledger.book, gateway.ledger.book.qty(action.symbol)
+    into = {action.symbol: action.ratio} if isinstance(action, Split) else dict(action.into)
+    expected = {symbol: held * ratio for symbol, ratio in into.items()}
+    expected[action.symbol] = expected.get(action.symbol, ZERO) - held
+    found = {symbol: read.qty_before_fills(symbol) - book.qty(symbol) for symbol in expected}
+    # A broker may drop a fraction of a share.
+    agrees = all(abs(found[symbol] - qty) < 1 for symbol, qty in expected.items())
+    return {symbol: qty for symbol, qty in found.items() if qty} if agrees else {}
+
+
+def _record_missed(gateway: Gateway, action: Split | Reorganization, read: BrokerRead, *, is_late: bool) -> None:
+    symbol, ex_date, kind = action.symbol, action.ex_date, _kind(action)
+    ratio, paid_in = ONE, ZERO  # After any other kind, the old symbol has no new price.
+    if kind in ("split", "spin_off", "unknown"):
+        before = _close_before(gateway, symbol, ex_date)
+        ratio = action.ratio if isinstance(action, Split) else before / _price_after(gateway, action, before, read)
+        paid_in = cents(_qty_on_the_eve(gateway, symbol, ex_date) * (before / ratio - before))
+    gateway.ledger.record(e.SplitMissed(symbol, ex_date, ratio, kind, paid_in, is_late))
+
+
+def _close_before(gateway: Gateway, symbol: str, ex_date: date) -> Decimal:
+    eve, close = gateway.calendar.shift(ex_date, -1).day, gateway.ledger.book.last_close
+    if close and close.day == eve and symbol in close.prices:
+        return close.prices[symbol]
+    if bar := gateway.feed.day_bars([symbol], eve).get(symbol):
+        return bar.close
+    raise Unavailable(f"{symbol} has no close for {eve}")
+
+
+def _price_after(gateway: Gateway, action: Reorganization, before: Decimal, read: BrokerRead) -> Decimal:
+    """The last close less what was spun off. Where that has no price, the whole overnight move is put down to it."""
+
+    def first_price(symbol: str) -> Decimal | None:
+        if action.ex_date < gateway.today():
+            bar = gateway.feed.day_bars([symbol], action.ex_date).get(symbol)
+            return bar.open if bar else None
+        if price := read.price(symbol):
+            return price
+        quote = gateway.feed.quote(symbol)
+        return (quote.bid + quote.ask) / 2 if quote and quote.bid and quote.ask else None
+
+    spun_off = [ratio * (first_price(symbol) or ZERO) for symbol, ratio in action.into[1:]]
+    if spun_off and all(spun_off) and sum(spun_off) < before:
+        return before - sum(spun_off)
+    return first_price(action.symbol) or before
+
+
+def _qty_on_the_eve(gateway: Gateway, symbol: str, ex_date: date) -> Decimal:
+    qty, start = gateway.ledger.book.qty(symbol), gateway.calendar.at(ex_date)
+    for entry in gateway.ledger.since(ex_date):
+        if type(fill := entry.event) is e.Filled and fill.symbol == symbol and fill.executed_at >= start:
+            qty += fill.qty if fill.side == "sell" else -fill.qty
+    return qty

@@ -1,0 +1,213 @@
+"""Turns the lines in which a broker reports a corporate action into one event for each holding that it changed.
+
+The old shares, the new ones and the cash may each have a line, and the lines need not be posted together. An action
+that is plainly incomplete is left for a later read, so that half of it is never booked as a gain or a loss.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+from msgspec import Struct
+
+from bot.core import events as e
+from bot.core.actions import successors
+from bot.core.calendar import DAY
+from bot.core.errors import Unavailable
+from bot.core.market import Dividend, Reorganization, ReorganizationKind, Split
+from bot.core.money import ZERO, cents
+from bot.core.orders import Activity, Execution, Order, Position, ShareMove
+from bot.gateway.context import Gateway
+
+LOOKBACK = timedelta(days=30)
+# How long the rest of an action is waited for. It must be less than the time for which a broker repeats its lines.
+PATIENCE = timedelta(days=3)
+SAME_ACTION = timedelta(days=7)  # Two reports about one symbol that are this close are of one action.
+
+
+class BrokerRead(Struct, frozen=True):
+    """One look at the broker, part of the way through importing it."""
+
+    positions: Mapping[str, Position]
+    orders: Sequence[Order]
+    waiting: Sequence[Activity] = ()  # Not yet in the ledger, oldest first.
+
+    def qty_before_fills(self, symbol: str) -> Decimal:
+        """What the broker holds, without the fills that are still to be imported."""
+        position = self.positions.get(symbol)
+        traded = sum(fill.qty if fill.side == "buy" else -fill.qty for fill in self.fills(symbol))
+        return (position.qty if position else ZERO) - traded
+
+    def fills(self, symbol: str) -> list[Execution]:
+        return [each for each in self.waiting if isinstance(each, Execution) and each.symbol == symbol]
+
+    def price(self, symbol: str) -> Decimal | None:
+        position, fills = self.positions.get(symbol), self.fills(symbol)
+        return (position.price if position else None) or (fills[0].price if fills else None)
+
+
+def announced(gateway: Gateway, symbols: Sequence[str]) -> list[Split | Reorganization]:
+    """What the feed lists from a month ago to the next session. A feed that fails is not asked twice in a run."""
+    known, today = gateway.announced, gateway.today()
+    if missing := sorted(set(symbols) - known.keys()):
+        known.update({symbol: [] for symbol in missing})
+        try:
+            found = gateway.feed.actions(missing, today - LOOKBACK, gateway.calendar.shift(today, 1).day)
+        except Unavailable:
+            found = []  # Exits and stops go on without it.
+        for action in found:
+            if not isinstance(action, Dividend):
+                known[action.symbol].append(action)
+    return [action for symbol in dict.fromkeys(symbols) for action in known[symbol]]
+
+
+def import_moves(gateway: Gateway, first: ShareMove, read: BrokerRead) -> None:
+    """Records the action that begins with this line, unless more of it is expected."""
+
+    def action_of(line: ShareMove) -> object:
+        return line.group or (line.kind, gateway.calendar.day_of(line.at))
+
+    seen = gateway.ledger.book.seen
+    lines = [each for each in read.waiting if isinstance(each, ShareMove) and each.id not in seen]
+    lines = [line for line in lines if action_of(line) == action_of(first)]
+    by_source = defaultdict(list)
+    for line in lines:
+        by_source[_source(gateway, line, lines, read)].append(line)
+    for source, its_lines in by_source.items():
+        _import_action(gateway, source, its_lines, read)
+
+
+def _net(lines: Sequence[ShareMove]) -> dict[str, Decimal]:
+    changes: dict[str, Decimal] = defaultdict(Decimal)
+    for line in lines:
+        changes[line.symbol] += line.qty
+    return {symbol: qty for symbol, qty in changes.items() if qty}
+
+
+def _source(gateway: Gateway, line: ShareMove, lines: list[ShareMove], read: BrokerRead) -> str:
+    """The holding that gave rise to this line, or else the line's own symbol."""
+    book, symbol = gateway.ledger.book, line.symbol
+    gave_up = list({each.symbol for each in lines if each.qty < 0 and each.symbol in book.holdings})
+    if line.kind in ("transfer", "worthless") or symbol in gave_up:
+        return symbol
+    if line.group and len(gave_up) == 1:
+        return gave_up[0]
+    for action in announced(gateway, list(book.holdings)):
+        is_near = abs(action.ex_date - gateway.calendar.day_of(line.at)) <= SAME_ACTION
+        if is_near and action.symbol != symbol and symbol in successors([action]):
+            return action.symbol
+    if line.kind == "spin_off" or (symbol in book.holdings and (line.kind != "merger" or not line.qty)):
+        return symbol
+    gone = gave_up or [each for each in book.holdings if not read.qty_before_fills(each)]
+    return gone[0] if len(gone) == 1 else symbol
+
+
+def _import_action(gateway: Gateway, source: str, lines: list[ShareMove], read: BrokerRead) -> None:
+    book, kind, at = gateway.ledger.book, lines[0].kind, max(line.at for line in lines)
+    cash, held = sum((line.cash for line in lines), ZERO), book.qty(source)
+    # Shares that the ledger already has, since it saw them move before their line was posted, are not booked again.
+    recent = [each for each in book.reorganized_lately if at - each.executed_at <= SAME_ACTION]
+    changes = {
+        symbol: qty
+        for symbol, qty in _net(lines).items()
+        if (qty > 0 or symbol in book.holdings)
+        and (read.qty_before_fills(symbol) != book.qty(symbol) or not any(symbol in r.qty_changes for r in recent))
+    }
+    if held and (changes or cash) and source not in changes and not read.qty_before_fills(source):
+        changes[source] = -held  # The old shares have gone without a line of their own.
+    if not held and not changes and (earlier := [each for each in recent if each.symbol == source]):
+        source = next((symbol for symbol in earlier[-1].qty_changes if symbol in book.holdings), source)
+    if changes and not _is_complete(gateway, source, kind, changes, cash, read):
+        if gateway.clock.now() - at < PATIENCE and not any(map(read.fills, changes)):
+            return
+        kind = "unknown"
+    record_action(gateway, tuple(line.id for line in lines), at, kind, source, changes, cash, read)
+
+
+def _is_complete(
+    gateway: Gateway,
+    source: str,
+    kind: ReorganizationKind,
+    changes: dict[str, Decimal],
+    cash: Decimal,
+    read: BrokerRead,
+) -> bool:
+    if kind in ("transfer", "worthless", "unknown") or gateway.broker.venue.applies_splits:
+        return True
+    held, gained = gateway.ledger.book.qty(source), [symbol for symbol, qty in changes.items() if qty > 0]
+    if kind in ("rename", "merger") and changes.get(source, ZERO) >= 0:
+        return False  # Nothing has been given up for them.
+    if not gained and not cash and changes.get(source) == -held:
+        return False
+    if held and (cash or kind == "spin_off" or len(gained) > 1) and not all(map(read.price, gained)):
+        return False  # The cost cannot be shared out yet.
+    terms = [each for each in announced(gateway, [source]) if isinstance(each, Reorganization) and each.kind == kind]
+    return not held or all((cash or not each.cash) and (gained or not each.into) for each in terms)
+
+
+def record_action(
+    gateway: Gateway,
+    ids: tuple[str, ...],
+    at: datetime,
+    kind: ReorganizationKind,
+    source: str,
+    changes: dict[str, Decimal],
+    cash: Decimal,
+    read: BrokerRead,
+) -> None:
+    ledger, book = gateway.ledger, gateway.ledger.book
+    held, day = book.qty(source), gateway.calendar.day_of(at)
+    if changes and (session := gateway.calendar.session(day)) and at >= session.closes:
+        at = gateway.calendar.at(day + DAY)  # That day's closing prices are still those of the old shares.
+    if held and changes and kind != "transfer":
+        prices, paid_in = _value_exchange(gateway, kind, source, changes, cash, read, day)
+    elif kind == "spin_off" and changes and not book.missed_splits:
+        prices, paid_in = dict.fromkeys(changes, ZERO), ZERO  # It makes up for a fall in a parent that is not known.
+    else:
+        prices = {symbol: read.price(symbol) or _last_price(gateway, symbol) for symbol in changes}
+        is_earned = held and kind not in ("transfer", "unknown")
+        paid_in = ZERO if is_earned else cents(sum((qty * prices[symbol] for symbol, qty in changes.items()), cash))
+    # A stop that still rests on shares that are gone will never report its floor under the new symbol.
+    stops = [order for order in read.orders if order.symbol == source and order.is_stop and order.id in book.orders]
+    floor = max((stop.stop_price or ZERO for stop in stops), default=None) if changes.get(source) == -held else None
+    ledger.record(e.Reorganized(ids, at, kind, source, changes, cash, prices, paid_in, floor))
+    if book.just_closed:
+        ledger.record(book.just_closed)
+    if source not in book.holdings:
+        ledger.clear("EXIT_UNFINISHED", source)
+
+
+def _value_exchange(
+    gateway: Gateway,
+    kind: ReorganizationKind,
+    source: str,
+    changes: dict[str, Decimal],
+    cash: Decimal,
+    read: BrokerRead,
+    day: date,
+) -> tuple[dict[str, Decimal], Decimal]:
+    """The prices of what the holding became, where they are needed, and the value that was not earned."""
+    book = gateway.ledger.book
+    held = book.qty(source)
+    after = {symbol: qty for symbol, qty in (changes | {source: held + changes.get(source, ZERO)}).items() if qty}
+    missed, before = book.missed_split(source, day), held * _last_price(gateway, source)
+    prices = {symbol: read.price(symbol) or ZERO for symbol in after}
+    if kind == "spin_off" and source in after and not missed and not gateway.market_open():
+        # The parent's last trade may be from before the action.
+        others = sum((qty * prices[symbol] for symbol, qty in after.items() if symbol != source), cash)
+        if others < before:
+            prices[source] = min(prices[source], (before - others) / after[source])
+    paid_in = ZERO
+    if kind == "unknown":
+        paid_in = cents(sum((qty * prices[symbol] for symbol, qty in after.items()), cash) - before)
+    elif missed and missed.kind == kind:
+        paid_in = cents(sum((qty * prices.get(symbol, ZERO) for symbol, qty in changes.items()), cash))
+    return (prices if len(after) > 1 or cash else {}), paid_in
+
+
+def _last_price(gateway: Gateway, symbol: str) -> Decimal:
+    close, holding = gateway.ledger.book.last_close, gateway.ledger.book.holdings.get(symbol)
+    if close and symbol in close.prices:
+        return close.prices[symbol]
+    return holding.average_cost if holding else ZERO
