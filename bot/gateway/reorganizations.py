@@ -106,14 +106,14 @@ def _source(gateway: Gateway, line: ShareMove, lines: list[ShareMove], read: Bro
 def _import_action(gateway: Gateway, source: str, lines: list[ShareMove], read: BrokerRead) -> None:
     book, kind, at = gateway.ledger.book, lines[0].kind, max(line.at for line in lines)
     cash, held = sum((line.cash for line in lines), ZERO), book.qty(source)
-    # Shares that the ledger already has, since it saw them move before their line was posted, are not booked again.
     recent = [each for each in book.reorganized_lately if at - each.executed_at <= SAME_ACTION]
-    changes = {
-        symbol: qty
-        for symbol, qty in _net(lines).items()
-        if (qty > 0 or symbol in book.holdings)
-        and (read.qty_before_fills(symbol) != book.qty(symbol) or not any(symbol in r.qty_changes for r in recent))
-    }
+
+    def is_booked(symbol: str) -> bool:
+        """The positions may have shown the change before this line, or the owner may have accepted it since."""
+        had_time = gateway.clock.now() - at > DAY or any(symbol in each.qty_changes for each in recent)
+        return had_time and read.qty_before_fills(symbol) == book.qty(symbol)
+
+    changes = {s: qty for s, qty in _net(lines).items() if (qty > 0 or s in book.holdings) and not is_booked(s)}
     if held and (changes or cash) and source not in changes and not read.qty_before_fills(source):
         changes[source] = -held  # The old shares have gone without a line of their own.
     if not held and not changes and (earlier := [each for each in recent if each.symbol == source]):

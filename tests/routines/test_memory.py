@@ -113,12 +113,12 @@ def test_the_same_symbol_comes_first_then_the_sector_and_never_a_distorted_resul
     assert [each.id for each in chosen] == ["A 5", "A 6", "B 4", "C 1", "D 2"][:MAX_RECALLED]
 
 
-def test_a_split_that_the_broker_missed_labels_the_outcome(live):
+def test_a_split_that_the_broker_missed_labels_the_outcome_if_the_feed_tells_of_it_too_late(live):
     live.run("09:35").ok()
     live.run("16:30").ok()
-    live.market.add_split("AAPL", live.today() + timedelta(days=1), 2)
     live.at("Tue 09:31").set_price("AAPL", 100)
     live.run("09:35")
+    live.market.add_split("AAPL", live.today(), 2)
     live.run("16:30")
     recorded = Lesson.model_validate_json(live.read("memory/cautious/lessons/2026-03.jsonl"))
     assert recorded.split_distorted

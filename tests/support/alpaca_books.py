@@ -153,6 +153,17 @@ class Books(State):
         self._posted(at, row, timed)
         self.settle()
 
+    def move_shares(self, activity_type, symbol, qty, cash=0, **more):
+        """One line of a corporate action. With no type, the position changes and no line is posted."""
+        for order in self.open_orders(symbol) if qty < 0 else ():
+            order.status = "canceled"
+        before = self.positions.pop(symbol, Decimal(0))
+        if after := before + decimal(qty):
+            self.positions[symbol] = after
+            self.costs[symbol] = self.costs[symbol] * before / after if before else self.market.prices.get(symbol, 0)
+        if activity_type:
+            self.post(activity_type, cash, symbol=symbol, qty=str(qty), **more)
+
     def edit(self, order, **changes):
         """As the site's editor or a corporate action does: a successor with a random client id."""
         successor = replace(

@@ -12,6 +12,11 @@ import holidays
 NEW_YORK = ZoneInfo("America/New_York")
 DAY = timedelta(days=1)
 CENT = Decimal("0.01")
+_DATED = dict.fromkeys(("spin_off", "stock_dividend", "capital_gains_distribution"), ("ex_date",))
+_DATED |= {"reverse_split": ("ex_date",), "rights_distribution": ("ex_date", "payable_date")}
+_DATED |= dict.fromkeys(
+    ("cash_merger", "stock_merger", "stock_and_cash_merger", "unit_split", "reorganization"), ("effective_date",)
+)
 
 
 class Refusal(Exception):
@@ -119,6 +124,13 @@ class Market:
         fields = {"cusip": "0", "rate": float(rate), "special": False, "foreign": False}
         self._announce("cash_dividend", symbol, ex_date, ex_date + 45 * DAY, fields)
 
+    def add_action(self, kind, day, **fields):
+        """Any other kind, with the spec's fields. Those that it requires and that no test reads are filled in."""
+        row = {"id": str(uuid.uuid4()), "process_date": str(day)} | dict.fromkeys(_DATED.get(kind, ()), str(day))
+        for name in [name for name in fields if name.endswith("symbol")]:
+            row[name.replace("symbol", "cusip")] = "0"
+        self.actions.append((kind, row | fields))
+
     def _announce(self, kind, symbol, ex_date, processed, fields):
         row = {"id": str(uuid.uuid4()), "symbol": symbol, "ex_date": str(ex_date), "process_date": str(processed)}
         self.actions.append((kind, row | fields))
@@ -209,7 +221,8 @@ class Market:
         rows = [
             (kind, row)
             for kind, row in sorted(self.actions, key=lambda action: action[1]["process_date"])
-            if row["symbol"] in symbols and str(start) <= row["process_date"] <= str(end)
+            if any(value in symbols for name, value in row.items() if name.endswith("symbol"))
+            if str(start) <= row["process_date"] <= str(end)
             if kind in query.get("types", kind).split(",")
         ]
         page, token = self._page(rows, query, 100)

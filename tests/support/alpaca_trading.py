@@ -144,6 +144,7 @@ def _orders(state, query):
 def _activities(state, query):
     """Filtered by when a row was created, but sorted by its id."""
     rows = [row for at, row in state.activities if "after" not in query or at > parse(query["after"])]
+    rows = [row for row in rows if row["activity_type"] in query.get("activity_types", row["activity_type"]).split(",")]
     rows.sort(key=lambda row: row["id"], reverse=query.get("direction", "desc") == "desc")
     if "page_token" in query:
         rows = rows[[row["id"] for row in rows].index(query["page_token"]) + 1 :]
@@ -152,6 +153,8 @@ def _activities(state, query):
 
 def _history(books, query):
     first = day_of(parse(query["start"]) if "start" in query else books.market.now() - 30 * DAY)
+    if next_hours(new_york(first))[1] > parse(query.get("end", stamp(books.market.now()))):
+        raise Refusal(422, 40010001, "start cannot be after end")  # A start is moved on to the next close.
     days = {day: float(equity) for day, equity in books.daily_equity.items() if day >= first}
     body = {"timestamp": [int(new_york(day, 20).timestamp()) for day in days], "equity": list(days.values())}
     body |= dict.fromkeys(("profit_loss", "profit_loss_pct"), [None] * len(days))

@@ -18,7 +18,7 @@ from msgspec import Struct
 from bot.adapters.brokers import alpaca_wire as wire
 from bot.adapters.brokers.alpaca_wire import Row
 from bot.core.market import ReorganizationKind
-from bot.core.money import ONE, ZERO, cents
+from bot.core.money import ONE, ZERO, cents, plain
 from bot.core.orders import Activity, CashFlow, CashKind, Execution, ShareMove
 
 # How late a row may appear. Rows this recent are repeated, so it must stay below the ledger's memory for ids.
@@ -115,7 +115,7 @@ def _activity(row: Row, our_id: str) -> Activity | None:
     """None for a row that moves neither cash nor shares."""
     kind, symbol, at = row["activity_type"], wire.symbol_of(row), posted(row)
     if kind == "FILL":
-        price = Decimal(row["price"]) * wire.units_each(symbol)
+        price = Decimal(plain(Decimal(row["price"]) * wire.units_each(symbol)))
         return Execution(our_id, at, row["order_id"], symbol, wire.side_of(row), Decimal(row["qty"]), price)
     if row.get("status") == "canceled":
         return None

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from bot.core.orders import CashFlow, Execution, ShareSplit
+from bot.core.orders import CashFlow, Execution, ShareMove
 from tests.support.alpaca_rig import DAY_S, HOUR_S, AlpacaRig
 
 TODAY = date(2026, 3, 3)
@@ -85,8 +85,8 @@ def test_each_kind_of_row_is_named_and_a_cancelled_one_is_left_out(rig):
     rig.books.post("FEE", "-9", status="canceled")
     rig.books.post("SPLIT", 0, symbol="F", qty="10")
     *flows, split = importer.catch_up()
-    assert [flow.kind for flow in flows] == ["dividend", "fee", "interest", "transfer", "other"]
-    assert split == ShareSplit(split.id, split.at, "F", 10)
+    assert [flow.kind for flow in flows] == ["dividend", "fee", "interest", "transfer", "unknown"]
+    assert split == ShareMove(split.id, split.at, "split", "F", 10)
 
 
 def test_past_equity_is_dated_in_new_york(rig):
