@@ -11,6 +11,7 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import check_desk, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_objects import Repository
+from bot.app.strategies import strategy_changes, strategy_problems
 from bot.core.control import parse_control
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
@@ -90,9 +91,11 @@ def _listed(heading: str, texts: list[str]) -> str:
 def compare(root: Path, before: Path, after: Path) -> Preview:
     """The verdicts come from the desk at `root`. Raises BadInput with every mistake in `after`."""
     (old, _), (new, problems) = check_desk(before), check_desk(after)
+    problems += strategy_problems(after, new)
     if problems or new is None:
         raise BadInput(problems)
     changes = list(control_changes(*(parse_control(FolderStore(each).read(CONTROL_PATH)) for each in (before, after))))
+    changes += strategy_changes(before, after, new)
     if old is None:
         mends = Change("other", "The present policy has mistakes, which this mends. There is nothing to compare.")
         return Preview([*changes, mends], 0, [])

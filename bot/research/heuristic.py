@@ -1,7 +1,11 @@
-"""All twelve roles without a model: deterministic, offline, and argued from the figures. See docs/research.md."""
+"""All twelve roles without a model: deterministic, offline, and argued from the figures. See docs/research.md.
+
+Its tests look for a trend. So under any strategy but the default it follows that strategy, and does not score them.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from math import ceil, inf
 
 from msgspec import Struct
 
@@ -90,6 +94,9 @@ def score(source: Source) -> tuple[list[Claim], list[Claim]]:
     """The tests that a source passes and those that it fails, each as a claim that cites it."""
     passed: list[Claim] = []
     failed: list[Claim] = []
+    if source.kind == "strategy":
+        figures = {name: source.figures[name] for name in ("rank", "universe") if name in source.figures}
+        (passed if "rank" in figures else failed).append(Claim(text=source.notes[0], source=source.id, figures=figures))
     for test in TESTS.get(source.kind, ()):
         try:
             figures = {name: source.figures[name] for name in test.figures}
@@ -123,6 +130,8 @@ class Heuristic:
         return known[1]
 
     def _points(self, dossier: Dossier) -> tuple[list[Claim], list[Claim]]:
+        if strategy := dossier.source("strategy"):
+            return self._score(strategy)
         scores = [self._score(source) for source in dossier.sources]
         return [c for passed, _ in scores for c in passed], [c for _, failed in scores for c in failed]
 
@@ -145,15 +154,17 @@ class Heuristic:
         if role == "bull":
             summary = f"{dossier.symbol} has {len(passed)} of {len(passed) + len(failed)} tests on its side."
             return Turn(role=role, stance="bullish" if passed else "neutral", summary=summary, claims=passed)
-        summary = f"It fails {len(failed)} of {len(passed) + len(failed)} tests, and a trend is only the past."
+        basis = "a score" if dossier.source("strategy") else "a trend"
+        summary = f"It fails {len(failed)} of {len(passed) + len(failed)} tests, and {basis} is only the past."
         return Turn(role=role, stance="bearish", summary=summary, claims=failed + _hazards(dossier.sources[0]))
 
     def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling:
         passed, failed = self._points(dossier)
         figures, bear = dossier.sources[0].figures, next(turn for turn in turns if turn.role == "bear")
+        follows = dossier.source("strategy") is not None
         if len(failed) > len(passed):
             rating: Rating = "avoid"
-        elif figures["close"] <= figures["sma_50"]:
+        elif figures["close"] <= figures["sma_50"] and not follows:
             rating = "watch"
         else:
             rating = "candidate" if len(passed) >= 2 * len(failed) else "hold"
@@ -166,7 +177,8 @@ class Heuristic:
             thesis=" ".join([claim.text for claim in passed[:4]]) or "No test speaks for it.",
             counterargument=" ".join([claim.text for claim in bear.claims[:2]]),
             unknowns=[f"No {kind} evidence." for kind in dossier.missing],
-            invalidation="The price reaches the exit level, or most tests fail at the review.",
+            invalidation="The price reaches the exit level, or "
+            + ("it has left the strategy's better half by the review." if follows else "most tests fail at the review."),
             horizon_days=HORIZON_DAYS,
         )
 
@@ -179,6 +191,8 @@ class Heuristic:
             if symbol not in held:
                 if view.rating == "candidate" and briefing.may_buy:
                     ideas.append(TradeIdea(symbol, "buy", "full", view.thesis))
+            elif _has_slipped(study):
+                ideas.append(TradeIdea(symbol, "exit", "full", "It is no longer in the strategy's better half."))
             elif view.rating == "avoid":
                 ideas.append(TradeIdea(symbol, "exit", "full", f"Most tests now fail. {view.counterargument}"))
             elif held[symbol] * 100 > 2 * self._position_pct * briefing.equity:
@@ -245,6 +259,11 @@ def _hazards(market: Source) -> list[Claim]:
         hazards.append(Claim(text=text, source=market.id, figures={"days_to_earnings": days}))
     text = f"It moves ${figures['atr_14']:,.2f} on an ordinary day, so noise alone can take back a month's gain."
     return [*hazards, Claim(text=text, source=market.id, figures={"atr_14": figures["atr_14"]})]
+
+
+def _has_slipped(study: Study) -> bool:
+    figures = next((source.figures for source in study.sources if source.kind == "strategy"), None)
+    return figures is not None and figures.get("rank", inf) > ceil(figures["universe"] / 2)
 
 
 def _reports_soon(studies: Sequence[Study], symbol: str) -> bool:

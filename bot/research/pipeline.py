@@ -72,7 +72,7 @@ def research(
         engine=engine.name,
         studies=studies,
         turns=turns,
-        notes=[*receipt.notes, *warnings, *sizer.notes][:MAX_NOTES],
+        notes=[*receipt.notes, *warnings, *sizer.resized, *sizer.notes][:MAX_NOTES],
         answers=answers,
         prompts=receipt.prompts,
         usage=receipt.usage,

@@ -1,5 +1,6 @@
 """Turns agreed ideas into intents. Every number in a plan is computed here, and sized to the headroom."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from math import sqrt
 from typing import Protocol
@@ -10,6 +11,7 @@ from bot.core.briefing import Briefing
 from bot.core.calendar import Calendar
 from bot.core.evidence import Study
 from bot.core.fills import COSTS
+from bot.core.market import Market
 from bot.core.money import HUNDRED, ZERO, exact, round_down
 from bot.core.plan import Buy, Exit, Trim
 from bot.core.policy import AgentSettings
@@ -20,6 +22,8 @@ CHASE_RANGES = 0.5
 # A buy smaller than this share of an ordinary position is not worth a stop and a place in the book.
 SMALLEST_BUY = Decimal("0.25")
 LONGEST_HORIZON_DAYS = 400
+# Starts each note that says a limit made a buy smaller than the owner set it.
+CUT = "Size cut: "
 
 
 class Room(Protocol):
@@ -34,6 +38,12 @@ def ordinary_position(equity: Decimal, settings: AgentSettings) -> Decimal:
     return equity * settings.position_pct / HUNDRED
 
 
+def max_price_of(figures: Mapping[str, float], market: Market) -> Decimal:
+    """The most that a buy pays, from a market source's figures."""
+    tick = COSTS[market.name].tick_at(exact(figures["close"]))
+    return max(round_down(exact(figures["close"] + CHASE_RANGES * figures["atr_14"]), tick), 2 * tick)
+
+
 class Sizer(Struct):
     briefing: Briefing
     settings: AgentSettings
@@ -41,6 +51,7 @@ class Sizer(Struct):
     room: Room
     notes: list[str] = field(default_factory=list)  # Why an idea became no intent.
     dropped: dict[str, str] = field(default_factory=dict)  # The same for buys, as codes by symbol.
+    resized: list[str] = field(default_factory=list)  # Why a buy is not of the size that the owner set.
 
     def intent(self, idea: TradeIdea, call: RiskRuling | None, study: Study) -> Buy | Trim | Exit | None:
         if call is None or call.action != ("buy" if idea.action == "buy" else "sell"):
@@ -106,7 +117,7 @@ class Sizer(Struct):
         days = self.calendar.days_until(self.briefing.day, study.assessment.review_date, LONGEST_HORIZON_DAYS)
         move = daily_range * sqrt(max(days, 1))
         tick = COSTS[self.calendar.market.name].tick_at(exact(close))
-        max_price = max(round_down(exact(close + CHASE_RANGES * daily_range), tick), 2 * tick)
+        max_price = max_price_of(figures, self.calendar.market)
         exit_level = round_down(exact(close - self.settings.exit_move * move), tick)
         target = round_down(exact(close + self.settings.target_move * move), tick)
         return min(max(exit_level, tick), max_price - tick), max_price, max(target, max_price + tick)
@@ -115,12 +126,18 @@ class Sizer(Struct):
         ordinary = ordinary_position(self.briefing.equity, self.settings)
         held = sum((each.qty * each.price for each in self.briefing.holdings if each.symbol == idea.symbol), ZERO)
         wanted = (ordinary * SIZES[idea.size] - held) / (2 if call.halve else 1)
-        room, code = self.room.headroom(idea.symbol)
-        qty = round_down(min(wanted, room) / price, self._step(idea.symbol))
-        if room < wanted and (qty <= 0 or room < ordinary * SMALLEST_BUY):
-            self._drop(idea, code, f"{code} leaves room for only ${room:,.0f}")
-        elif qty <= 0:
+        step, (room, code) = self._step(idea.symbol), self.room.headroom(idea.symbol)
+        # A small account buys one share where its ordinary position would buy none.
+        full = round_down(wanted / price, step) or (ZERO if held else step)
+        qty = min(full, round_down(room / price, step))
+        if full <= 0:
             self._drop(idea, "QUANTITY", f"the ${max(wanted, ZERO):,.0f} wanted does not buy one at ${price:,.2f}")
+        elif qty <= 0 or (qty < full and room < ordinary * SMALLEST_BUY):
+            self._drop(idea, code, f"{code} leaves room for only ${room:,.0f}, and one costs up to ${price:,.2f}")
         else:
+            if qty < full:
+                self.resized.append(f"{CUT}{code} allows ${room:,.0f} of {idea.symbol}, not the ${wanted:,.0f} set.")
+            elif qty * price > wanted:
+                self.resized.append(f"One {idea.symbol} costs up to ${price:,.2f}, more than the ${wanted:,.0f} set.")
             return qty
         return ZERO

@@ -1,10 +1,13 @@
-"""Decides whether research is due, chooses its symbols and fetches their evidence into a briefing."""
+"""Decides whether research is due, and fetches the chosen symbols' evidence into a briefing."""
 
 from datetime import date, timedelta
 
+from msgspec import Struct
+
 from bot.core.briefing import Briefing, Holding
 from bot.core.control import Control
-from bot.core.events import Briefed, IdeasHeldBack
+from bot.core.errors import StrategyFailed
+from bot.core.events import Briefed
 from bot.core.evidence import Packet
 from bot.core.plan import Plan
 from bot.core.tools import McpReply
@@ -17,10 +20,12 @@ from bot.research.dossiers import EvidenceFetcher
 from bot.research.sizing import SMALLEST_BUY, ordinary_position
 from bot.risk.caps import Portfolio
 from bot.risk.earnings import UNKNOWN, earnings_violation
+from bot.research.strategies.strategy import Decision
+from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, holds, with_strategy
 from bot.routines.desk import Desk
 from bot.routines.earnings import gathered, revisions
 from bot.routines.lessons import recall
-from bot.routines.mcp_evidence import McpRequest, mcp_evidence, mcp_request
+from bot.routines.mcp_evidence import McpRequest, ask_mcp, mcp_evidence, mcp_request
 from bot.routines.propose import open_briefing
 from bot.routines.sharing import shared_dossiers
 from bot.routines.timetable import LAST_BUY, Window
@@ -30,14 +35,28 @@ MAX_TRIES_A_DAY = 4  # After a provider's outage.
 RETRY_AFTER = timedelta(minutes=30)
 MAX_OWNER_LINES = 10
 
+# Slow work that a briefing needs, which is done while the account's lease is free.
+Request = McpRequest | StrategyRequest
+
+
+class Replies(Struct, frozen=True):
+    strategy: Decision | StrategyFailed | None = None
+    mcp: McpReply | None = None
+
+    def to(self, request: Request, desk: Desk) -> "Replies":
+        """These, and the reply to one more request."""
+        if isinstance(request, McpRequest):
+            return Replies(self.strategy, ask_mcp(desk, request))
+        return Replies(request.run(desk), self.mcp)
+
 
 def first_briefing(
-    desk: Desk, gateway: Gateway, control: Control, found: AccountState, premarket: Window, reply: McpReply | None
-) -> Briefing | McpRequest | None:
+    desk: Desk, gateway: Gateway, control: Control, found: AccountState, premarket: Window, replies: Replies
+) -> Briefing | Request | None:
     """For a day that has no packet yet. With nothing to research, `premarket` is done."""
     if desk.ledger.book.alert("PLAN_INVALID") or (desk.profile.agents.provider == "outside" and open_briefing(desk)):
         return None
-    briefing = None if control.switch == "PAUSED" else brief(desk, gateway, control, found, None, reply)
+    briefing = None if control.switch == "PAUSED" else brief(desk, gateway, control, found, None, replies)
     if briefing is None:
         desk.mark_done(premarket)
     return briefing
@@ -50,18 +69,18 @@ def renewed_briefing(
     found: AccountState,
     plan: Plan,
     packet: Packet,
-    reply: McpReply | None,
-) -> Briefing | McpRequest | None:
+    replies: Replies,
+) -> Briefing | Request | None:
     """The buys that still wait on an expired packet are researched again, once a day."""
     if control.switch != "ACTIVE" or not _worth_renewing(desk, packet):
         return None
     symbols = [intent.symbol for intent in pending_buys(plan, desk.ledger.book.on(desk.today()))]
-    return brief(desk, gateway, control, found, symbols, reply) if symbols else None
+    return brief(desk, gateway, control, found, symbols, replies) if symbols else None
 
 
 def retried_briefing(
-    desk: Desk, gateway: Gateway, control: Control, found: AccountState, packet: Packet, reply: McpReply | None
-) -> Briefing | McpRequest | None:
+    desk: Desk, gateway: Gateway, control: Control, found: AccountState, packet: Packet, replies: Replies
+) -> Briefing | Request | None:
     """For research that a provider's outage left without a plan, while a plan could still be traded."""
     now = desk.clock.now()
     session = desk.calendar.open_session(now)
@@ -70,7 +89,7 @@ def retried_briefing(
     tries = len(desk.ledger.book.on(session.day).packets)
     if tries >= MAX_TRIES_A_DAY or control.switch == "PAUSED" or desk.profile.agents.provider == "outside":
         return None
-    return brief(desk, gateway, control, found, [study.symbol for study in packet.studies], reply)
+    return brief(desk, gateway, control, found, [study.symbol for study in packet.studies], replies)
 
 
 def _worth_renewing(desk: Desk, packet: Packet) -> bool:
@@ -87,28 +106,46 @@ def _worth_renewing(desk: Desk, packet: Packet) -> bool:
 
 
 def brief(
+    desk: Desk, gateway: Gateway, control: Control, found: AccountState, symbols: list[str] | None, replies: Replies
+) -> Briefing | Request | None:
+    """The briefing on `symbols`, or else on those that the strategy chooses. None when there is no need.
+
+    Raises StrategyFailed.
+    """
+    may_buy, portfolio = control.switch == "ACTIVE" or gateway.dry_run, portfolio_of(gateway, found)
+    chooser = Chooser(desk, found, portfolio, _day_decided(desk), may_buy, gateway.dry_run, bool(replies.mcp))
+    choice = chooser.choose(symbols, replies.strategy)
+    if isinstance(choice, StrategyRequest):
+        return choice
+    return _assemble(desk, gateway, control, found, portfolio, choice, replies.mcp)
+
+
+def reviews_briefing(
+    desk: Desk, gateway: Gateway, control: Control, found: AccountState, replies: Replies
+) -> Briefing | Request | None:
+    """For a day on which the strategy failed. Nothing may be bought, but a review can end in a sale."""
+    if not (due := due_reviews(desk, found)):
+        return None
+    return _assemble(desk, gateway, control, found, portfolio_of(gateway, found), Choice(due, False), replies.mcp)
+
+
+def _day_decided(desk: Desk) -> date:
+    today = desk.today()
+    session = desk.calendar.session(today)
+    return today if session and desk.clock.now() < session.closes else desk.calendar.shift(today, 1).day
+
+
+def _assemble(
     desk: Desk,
     gateway: Gateway,
     control: Control,
     found: AccountState,
-    symbols: list[str] | None,
+    portfolio: Portfolio,
+    choice: Choice,
     reply: McpReply | None,
 ) -> Briefing | McpRequest | None:
-    """The briefing on `symbols`, or else on the holdings that are due and the shortlist. None when there is no need."""
-    book, today = desk.ledger.book, desk.today()
-    session = desk.calendar.session(today)
-    day = today if session and desk.clock.now() < session.closes else desk.calendar.shift(today, 1).day
-    portfolio = portfolio_of(gateway, found)
-    may_buy = control.switch == "ACTIVE" or gateway.dry_run
+    book, day, symbols = desk.ledger.book, _day_decided(desk), choice.symbols
     queries = [query for query in control.queries if query not in book.answered][:MAX_OWNER_LINES]
-    if symbols is None:
-        symbols = [
-            symbol for symbol, holding in book.holdings.items() if holding.review_date and holding.review_date <= today
-        ]
-        symbols = [symbol for symbol in symbols if _holds(found, symbol) and symbol not in book.exits]
-        symbols += (
-            _shortlist(desk, portfolio, found, day, dry_run=gateway.dry_run, is_repeat=bool(reply)) if may_buy else []
-        )
     if not symbols and not queries:
         return None
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
@@ -137,27 +174,23 @@ def brief(
         open_buys=portfolio.open_buys,
         opened_this_week=sorted(portfolio.opened_this_week),
         holdings=_holdings(desk, found),
-        may_buy=may_buy,
+        may_buy=choice.may_buy,
         dossiers=dossiers,
         notes=list(control.notes[-MAX_OWNER_LINES:]),
         queries=queries,
         lessons=lessons,
         method=method,
+        weights=choice.weights,
     )
     hashes = tuple([source.sha256() for dossier in briefing.dossiers for source in dossier.sources])
     desk.ledger.record(Briefed(day, hashes, tuple(symbols)))
     return briefing
 
 
-def _holds(found: AccountState, symbol: str) -> bool:
-    position = found.view.positions.get(symbol)
-    return position is not None and position.qty > 0 and not position.is_dust
-
-
 def _holdings(desk: Desk, found: AccountState) -> list[Holding]:
     holdings = []
     for symbol, position in found.view.positions.items():
-        if _holds(found, symbol):
+        if holds(found, symbol):
             instrument, ours = desk.universe.instruments.get(symbol), desk.ledger.book.holdings.get(symbol)
             holdings.append(
                 Holding(
@@ -170,39 +203,3 @@ def _holdings(desk: Desk, found: AccountState) -> list[Holding]:
                 )
             )
     return holdings
-
-
-def _shortlist(
-    desk: Desk, portfolio: Portfolio, found: AccountState, day: date, *, dry_run: bool, is_repeat: bool
-) -> list[str]:
-    """The screen's best new ideas. Research that a rule is certain to refuse is not paid for."""
-    book, today, settings = desk.ledger.book, desk.today(), desk.profile.agents
-    blocked = [code for code in BREAKERS if book.alert(code)]
-    room, code = portfolio.headroom("")
-    if room <= 0 or room < ordinary_position(portfolio.equity, settings) * SMALLEST_BUY:
-        blocked.append(code)
-    if blocked:
-        if not is_repeat:  # The call that made the MCP request has recorded it already.
-            desk.ledger.record(IdeasHeldBack(today, tuple(blocked)))
-        return []
-    clear: list[str] = []
-    undated: list[str] = []
-    for symbol in desk.screen.rising(today):
-        last = book.researched_on.get(symbol)
-        taken = symbol in portfolio.values and not ((held := found.view.positions.get(symbol)) and held.is_dust)
-        if taken or (last and (today - last).days < settings.cooldown_days):
-            continue
-        violation = earnings_violation(desk.universe, desk.profile.limits, desk.calendar, symbol, desk.clock.now(), day)
-        if not violation:
-            clear.append(symbol)
-            if len(clear) == settings.shortlist:
-                break
-        elif violation.code == UNKNOWN:
-            undated.append(symbol)
-    if undated and not clear:
-        # A proposed date may be merged before the open, and a dry run buys nothing anyway.
-        proposed = revisions(desk, gathered(desk))
-        clear = [symbol for symbol in undated if dry_run or symbol in proposed][: settings.shortlist]
-        if not clear and not is_repeat:
-            desk.ledger.record(IdeasHeldBack(today, (UNKNOWN,)))
-    return clear

@@ -22,6 +22,7 @@ from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.ledger.ledger import Ledger
 from bot.reports.journal import write_journal
+from bot.research.strategies.strategy import Strategy, load_strategy
 from bot.routines.archive import switch_account
 from bot.routines.earnings import trust_feed
 from bot.routines.plan_store import PlanStore
@@ -58,12 +59,13 @@ def default_screen(desk: Desk, more: Collection[str]) -> Screen:
 
 @dataclass(frozen=True)
 class Services:
-    """A desk's outside services. The first four are made on first use, since each step has the keys for only some."""
+    """A desk's outside services. The first five are made on first use, since each step has the keys for only some."""
 
     broker: Callable[[Desk], Broker]
     feed: Callable[[Desk], Feed]
     engine: Callable[[Desk], Engine]
     screen: Callable[[Desk, Collection[str]], Screen] = default_screen  # Also given any symbols beyond the universe.
+    strategy: Callable[[Desk], Strategy] = lambda desk: load_strategy(desk.profile.agents.strategy, desk.store.read)
     scoring: Callable[[], Scoring] | None = None  # None in a backtest, which is scored once, at its end.
     earnings: EarningsFeed | None = None
     mcp: AskServer | None = None
@@ -115,9 +117,14 @@ class Desk:
     @cached_property
     def policy_sha256(self) -> str:
         """Changes when anything that steers this profile's trading does."""
-        agents = self.profile.agents.model_dump_json(exclude=PLACE_SETTINGS)
+        agents = self.profile.agents.model_dump_json(exclude={*PLACE_SETTINGS, "strategy"})  # It has its own hash.
         settings = (self.profile.limits, agents, sorted(self.universe.instruments))
         return sha256(repr(settings).encode()).hexdigest()[:16]
+
+    @cached_property
+    def strategy(self) -> Strategy:
+        """Raises StrategyFailed."""
+        return self.services.strategy(self)
 
     @cached_property
     def screen(self) -> Screen:

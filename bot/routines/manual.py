@@ -19,7 +19,7 @@ from bot.gateway.sync import read_account
 from bot.gateway.triggers import planned_sales, price_sales, sales_ahead_of_actions
 from bot.risk.earnings import clear_of_earnings
 from bot.routines.adopt import adopt
-from bot.routines.brief import brief
+from bot.routines.brief import Replies, Request, brief
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, settle
 from bot.routines.mcp_evidence import McpRequest, ask_mcp
@@ -81,8 +81,9 @@ def reconcile_now(desk: Desk, *, repair: bool, dry_run: bool) -> RunResult:
 
 
 def brief_now(
-    desk: Desk, symbols: list[str] | None, *, dry_run: bool, reply: McpReply | None = None
+    desk: Desk, symbols: list[str] | None, *, dry_run: bool, replies: Replies | None = None
 ) -> tuple[Switch, Briefing | None]:
+    replies = replies or Replies()
     with desk.gateway("briefing by command", dry_run=dry_run) as gateway:
         control = parse_control(desk.store.read(CONTROL_PATH))
         if control.problems and not dry_run:
@@ -93,12 +94,12 @@ def brief_now(
         if unknown := [s for s in symbols or () if s not in desk.universe.instruments and s not in held]:
             where = "the data folder" if desk.on_recorded_prices else "policy/instruments.csv"
             raise BadInput(f"{', '.join(unknown)} cannot be researched: not a symbol to trade in {where}.")
-        briefing = brief(desk, gateway, control, read_account(gateway), symbols, reply)
-        if not isinstance(briefing, McpRequest):
+        briefing = brief(desk, gateway, control, read_account(gateway), symbols, replies)
+        if not isinstance(briefing, Request):
             if briefing:
                 desk.plan_store.save_briefing(briefing)
             return control.switch, briefing
-    return brief_now(desk, symbols, dry_run=dry_run, reply=ask_mcp(desk, briefing))
+    return brief_now(desk, symbols, dry_run=dry_run, replies=replies.to(briefing, desk))
 
 
 def record_plan(desk: Desk) -> None:

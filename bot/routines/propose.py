@@ -22,6 +22,7 @@ from bot.research.shared import method_of, reusable, share
 from bot.risk.caps import Portfolio
 from bot.routines.desk import Desk
 from bot.routines.lessons import reflect
+from bot.routines.rebalance import rebalance
 from bot.routines.sharing import SHARED, still_fresh, store_shared, take_shared
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,13 @@ def store_step(desk: Desk) -> None:
 
 def waiting_briefing(desk: Desk) -> Briefing | None:
     """The briefing that the guard left for the roles, unless it is old or has been answered."""
-    return None if desk.profile.agents.provider == "outside" else open_briefing(desk)
+    briefing = open_briefing(desk)
+    return None if briefing and is_for_outside(desk, briefing) else briefing
+
+
+def is_for_outside(desk: Desk, briefing: Briefing) -> bool:
+    """Nobody is asked about a strategy's weights, whatever the provider."""
+    return desk.profile.agents.provider == "outside" and briefing.weights is None
 
 
 def open_briefing(desk: Desk) -> Briefing | None:
@@ -92,6 +99,9 @@ def room_of(desk: Desk, briefing: Briefing) -> Portfolio:
 
 
 def _think(desk: Desk, briefing: Briefing) -> Draft:
+    if briefing.weights is not None:
+        packet, plan = rebalance(desk, briefing, room_of(desk, briefing))
+        return Draft(version=1, packet=packet, plan=plan, lessons=[])
     engine, settings, shared_store = desk.engine, desk.profile.agents, desk.shared_store
     method = method_of(engine.name, settings) if shared_store else ""
     known = reusable(shared_store, briefing, method) if shared_store else {}

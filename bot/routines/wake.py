@@ -6,7 +6,7 @@ from typing import Literal
 
 from bot.core.briefing import Briefing
 from bot.core.control import Control
-from bot.core.errors import RoleFailed, Unavailable
+from bot.core.errors import RoleFailed, StrategyFailed, Unavailable
 from bot.core.events import Noted, Routine, RoutineMissed
 from bot.core.evidence import Packet
 from bot.core.plan import Plan
@@ -18,7 +18,7 @@ from bot.gateway.sync import AccountState, read_account
 from bot.reports.failed_runs import cause_of_miss
 from bot.routines.adopt import adopt, note_setup
 from bot.routines.approval import decision_waiting
-from bot.routines.brief import first_briefing, renewed_briefing, retried_briefing
+from bot.routines.brief import Replies, Request, first_briefing, renewed_briefing, retried_briefing, reviews_briefing
 from bot.routines.close import close_day
 from bot.routines.desk import Desk, Mode
 from bot.routines.earnings import tend_calendar
@@ -26,7 +26,7 @@ from bot.routines.guard import RunResult, final_reconcile, guard, read_control, 
 from bot.routines.last_profile import keep_profile
 from bot.routines.mcp_evidence import McpRequest, ask_mcp
 from bot.routines.prices_seen import record_prices
-from bot.routines.propose import propose, propose_step, store_step
+from bot.routines.propose import is_for_outside, propose, propose_step, store_step
 from bot.routines.sharing import take_shared
 from bot.routines.timetable import REVIEWS, Agenda
 
@@ -72,7 +72,7 @@ class _Run:
 
     def __init__(self, desk: Desk, only: Routine | None) -> None:
         self.desk, self.only, self.result = desk, only, RunResult(problems=list(desk.problems))
-        self._request: McpRequest | None = None  # Sent once the lease is free.
+        self._request: Request | None = None  # Sent once the lease is free.
 
     def every_step(self) -> None:
         with self.desk.gateway("wake-up") as gateway:
@@ -82,7 +82,7 @@ class _Run:
             self._review()
         if is_done:
             return
-        if briefing := briefing or self._briefing_from_mcp():
+        if briefing := briefing or self._briefing_from_replies():
             try:  # The lease is free while the roles think, so that another wake-up can still run the exits.
                 propose(self.desk, briefing)
             except RoleFailed as error:
@@ -93,7 +93,7 @@ class _Run:
         with self.desk.gateway("guard") as gateway:
             briefing = self._guard(gateway)
             self._review()
-        if briefing := briefing or self._briefing_from_mcp():
+        if briefing := briefing or self._briefing_from_replies():
             take_shared(self.desk, briefing)
 
     def execute_step(self) -> None:
@@ -123,18 +123,18 @@ class _Run:
             found = final_reconcile(gateway, result) if desk.ledger.seq != before else found
         if not desk.on_recorded_prices and (self.agenda.find("premarket") or self.agenda.find("close")):
             tend_calendar(desk)
-        return self._leave_briefing(gateway, control, found)
+        return self._leave_briefing(gateway, control, found, Replies())
 
-    def _briefing_from_mcp(self) -> Briefing | None:
-        desk, result = self.desk, self.result
-        if not self._request:
-            return None
-        reply = ask_mcp(desk, self._request)
-        with desk.gateway("briefing") as gateway:
-            control, found = read_control(gateway, result), read_account(gateway)
-            self.plan, self.packet = adopt(desk, result.problems)
-            self._read_agenda()
-            return self._leave_briefing(gateway, control, found, reply)
+    def _briefing_from_replies(self) -> Briefing | None:
+        desk, result, replies, briefing = self.desk, self.result, Replies(), None
+        while request := self._request:
+            self._request, replies = None, replies.to(request, desk)
+            with desk.gateway("briefing") as gateway:
+                control, found = read_control(gateway, result), read_account(gateway)
+                self.plan, self.packet = adopt(desk, result.problems)
+                self._read_agenda()
+                briefing = self._leave_briefing(gateway, control, found, replies)
+        return briefing
 
     def _read_agenda(self) -> None:
         self.agenda = self.desk.timetable.agenda(self.desk.ledger.book, self.desk.clock.now(), self.only)
@@ -155,30 +155,42 @@ class _Run:
                 self.desk.mark_done(window)
 
     def _leave_briefing(
-        self, gateway: Gateway, control: Control, found: AccountState, reply: McpReply | None = None
+        self, gateway: Gateway, control: Control, found: AccountState, replies: Replies
     ) -> Briefing | None:
         desk, briefing = self.desk, None
         if desk.problems:
             return None  # Research stays due, and is done once the file is mended.
         try:
-            if self.packet and self.packet.retry:
-                briefing = retried_briefing(desk, gateway, control, found, self.packet, reply)
-            elif self.packet and self.plan:
-                briefing = renewed_briefing(desk, gateway, control, found, self.plan, self.packet, reply)
-            elif not self.packet and (premarket := self.agenda.find("premarket")):
-                briefing = first_briefing(desk, gateway, control, found, premarket, reply)
+            briefing = self._brief(gateway, control, found, replies)
         except Unavailable as error:
             self.result.failures.append(f"briefing: {error}")
             desk.ledger.record(Noted("NO_BRIEFING", f"The evidence could not be fetched: {error}"))
-        if isinstance(briefing, McpRequest):
+        if isinstance(briefing, Request):
             self._request = briefing
             return None
-        outside = desk.profile.agents.provider == "outside"
+        outside = briefing and is_for_outside(desk, briefing)
         if briefing and (outside or desk.drafts):  # Only another process reads the file, and a backtest has none.
             desk.ledger.write()  # First, since research on sources that the ledger lacks is refused for the day.
             desk.plan_store.save_briefing(briefing)
         # An outside agent answers by pull request, and nothing here waits for that.
         return None if outside else briefing
+
+    def _brief(
+        self, gateway: Gateway, control: Control, found: AccountState, replies: Replies
+    ) -> Briefing | Request | None:
+        desk, problems = self.desk, self.result.problems
+        try:
+            if self.packet and self.packet.retry:
+                return retried_briefing(desk, gateway, control, found, self.packet, replies)
+            if self.packet and self.plan:
+                return renewed_briefing(desk, gateway, control, found, self.plan, self.packet, replies)
+            if not self.packet and (premarket := self.agenda.find("premarket")):
+                return first_briefing(desk, gateway, control, found, premarket, replies)
+        except StrategyFailed as error:  # Without a review to make, research stays due until the file is mended.
+            problems.extend(problem for problem in error.problems if problem not in problems)
+            desk.ledger.alert("STRATEGY_FAILED", "", str(error))
+            return None if self.packet else reviews_briefing(desk, gateway, control, found, replies)
+        return None
 
     def _trade(self, gateway: Gateway) -> None:
         desk = self.desk

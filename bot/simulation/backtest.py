@@ -16,13 +16,14 @@ from bot.adapters.files.dataset import Dataset
 from bot.adapters.stores.memory import MemoryStore
 from bot.core.calendar import Calendar, Session
 from bot.core.errors import BadInput, BullpenError
+from bot.core.market import Instrument
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 from bot.reports.journal import write_journal
 from bot.research.engine import Engine
 from bot.research.heuristic import Heuristic
-from bot.research.screen import Screen
-from bot.routines.desk import Desk, Mode, Services, default_screen
+from bot.research.strategies.strategy import Strategy, load_strategy
+from bot.routines.desk import Desk, Mode, Services
 from bot.routines.wake import wake
 
 
@@ -53,10 +54,14 @@ class Backtest:
         symbols: Collection[str] | None = None,
         cash: Decimal = STARTING_CASH,
         engine: Callable[[Desk], Engine] = lambda desk: Heuristic(desk.profile.agents.position_pct),
-        screen: Callable[[Desk, Collection[str]], Screen] = default_screen,
+        strategy: Strategy | None = None,
     ) -> None:
+        """Without a `strategy`, the profile's must be built in."""
+        strategy = strategy or load_strategy(profile.agents.strategy)
         calendar = Calendar(profile.market)
         universe = universe_of(dataset, calendar, symbols)
+        if benchmark := _benchmark_asked_for(strategy, dataset, calendar, symbols):
+            universe = replace(universe, instruments=universe.instruments | {benchmark.symbol: benchmark})
         if not universe.instruments:
             raise BadInput(
                 f"The data folder has no symbol to trade; {calendar.market.benchmark} is only the benchmark."
@@ -66,7 +71,7 @@ class Backtest:
         self.store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
         feed = RecordedFeed(dataset, self.clock, calendar, self.sessions[-1].day)
         self.broker = LocalBroker(profile.name, feed, self.clock, calendar, cash=cash)
-        services = Services(lambda _: self.broker, lambda _: feed, engine, screen)
+        services = Services(lambda _: self.broker, lambda _: feed, engine, strategy=lambda _: strategy)
         self.desk = Desk(
             Mode.BACKTEST, _unattended(profile), universe, self.store, self.clock, calendar, services, dataset.label
         )
@@ -90,6 +95,17 @@ class Backtest:
         yield windows["open"].due
         yield session.closes - LAST_MINUTE  # Midday, run late: the close is the day's only other traded price.
         yield windows["close"].due
+
+
+def _benchmark_asked_for(
+    strategy: Strategy, dataset: Dataset, calendar: Calendar, symbols: Collection[str] | None
+) -> Instrument | None:
+    market, symbol = calendar.market, calendar.market.benchmark
+    if strategy.is_default or market.trades_benchmark or symbol not in dataset.bars:
+        return None
+    sector = None if dataset.instruments is None else "Broad market"
+    listed = (dataset.instruments or {}).get(symbol, Instrument(symbol, symbol, sector, "fund"))
+    return replace(listed, kind="fund") if strategy.names(symbol) or symbol in (symbols or ()) else None
 
 
 def _unattended(profile: Profile) -> Profile:

@@ -1,13 +1,14 @@
 """Agents whose skill is known: none, or a look at next week's prices. They trade through the real routines."""
 
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 from msgspec.structs import replace
 
 from bot.research.engine import RiskRuling, TradeIdea
 from bot.research.heuristic import Heuristic
-from bot.research.screen import Screen
+from bot.research.strategies.strategy import strategy_of
 from bot.simulation.backtest import Backtest
 
 WEEK = 5
@@ -56,13 +57,10 @@ def foresighted_agent(dataset, profile, span):
 
 
 def _run(dataset, profile, span, screen, horizon_days):
-    def make_screen(desk, _):
-        symbols = sorted(desk.universe.instruments)
-        made = Screen(desk.feed, symbols, desk.calendar, desk.today())
-        made.rising = lambda today: iter(screen(symbols, today))
-        return made
+    def scores(market):
+        return {symbol: -place for place, symbol in enumerate(screen(list(market.symbols), market.day))}
 
     engine = Screened(profile.agents.position_pct, horizon_days)
-    test = Backtest(dataset, profile, span, engine=lambda _: engine, screen=make_screen)
+    test = Backtest(dataset, profile, span, engine=lambda _: engine, strategy=strategy_of(SimpleNamespace(scores=scores)))
     test.run()
     return test

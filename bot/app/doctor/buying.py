@@ -4,6 +4,10 @@ from collections.abc import Iterator
 
 from bot.app.doctor.findings import Diagnosis, State, some
 from bot.core.facts import Violation
+from bot.core.money import ZERO
+from bot.core.text import dollars
+from bot.research.sizing import max_price_of, ordinary_position
+from bot.risk.caps import Portfolio
 from bot.gateway.buy_facts import gather
 from bot.gateway.probe import EXEMPT, MAX_CANDIDATES
 from bot.risk.buying import RULES, judge_buy
@@ -42,6 +46,30 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
     dated = clear + [symbol for symbol in desk.universe.instruments if symbol not in {*clear, *missing}]
     if dated:
         yield _first_buy(desk, dated[:MAX_CANDIDATES])
+    yield _affordable(desk)
+
+
+def _affordable(desk: Desk) -> Diagnosis:
+    equity, market, today = desk.broker.account().equity, desk.calendar.market, desk.today()
+    room, code = Portfolio(desk.profile.limits, {}, equity, equity, {}, ZERO, set()).headroom("")
+    ordinary = ordinary_position(equity, desk.profile.agents)
+    costs = {
+        symbol: max_price_of(figures, market) * market.qty_step
+        for symbol in desk.universe.instruments
+        if "atr_14" in (figures := desk.screen.figures(symbol, today)[1])
+    }
+    too_dear = [symbol for symbol, cost in costs.items() if cost > room]
+    text = (
+        f"With {dollars(equity)}, an ordinary position is {dollars(ordinary)} and {code} allows {dollars(room)} in one "
+        f"buy. That affords {len(costs) - len(too_dear)} of the {len(costs)} symbols that have prices."
+    )
+    if too_dear:
+        remedy = "They are never researched. Use a larger account or cheaper symbols, or raise that limit."
+        state: State = "warn" if len(too_dear) < len(costs) else "fail"
+        return Diagnosis("size", state, f"{text} Too dear: {some(too_dear)}.", remedy)
+    if room < ordinary:
+        return Diagnosis("size", "warn", text, "Every buy is cut. Lower position_pct under [agents], or raise that limit.")
+    return Diagnosis("size", "ok", text)
 
 
 def _earnings(desk: Desk, missing: list[str]) -> Diagnosis:

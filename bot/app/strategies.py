@@ -1,0 +1,39 @@
+"""What `check` and a preview know of a desk's strategy files. They are parsed, and never run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from bot.core.errors import Problem, StrategyFailed
+from bot.core.policy import Policy
+from bot.reports.preview import Change
+from bot.research.strategies.strategy import FOLDER, files_of, load_strategy
+
+
+def strategy_problems(root: Path, policy: Policy | None) -> list[Problem]:
+    """In every file of the folder, and in every strategy that a profile names."""
+    named = {profile.agents.strategy for profile in policy.profiles.values()} if policy else set()
+    problems = []
+    for name in sorted(named | _sources(root).keys()):
+        try:
+            load_strategy(name, files_of(root))
+        except StrategyFailed as error:
+            problems += error.problems
+    return problems
+
+
+def strategy_changes(before: Path, after: Path, policy: Policy) -> Iterator[Change]:
+    old, new = _sources(before), _sources(after)
+    for name in sorted(old.keys() | new.keys()):
+        if name not in new:
+            yield Change("other", f"{FOLDER}/{name}.py is removed.")
+        elif old.get(name) != new[name]:
+            users = ", ".join(each.name for each in policy.profiles.values() if each.agents.strategy == name)
+            yield Change(
+                "loosens",
+                f"{FOLDER}/{name}.py {'changes' if name in old else 'is new'}, and is used by {users or 'no profile'}. "
+                "It was not run for this preview. Once merged it can run with no sandbox, so read it first.",
+            )
+
+
+def _sources(root: Path) -> dict[str, bytes]:
+    return {path.stem: path.read_bytes() for path in (root / FOLDER).glob("[!.]*.py") if path.is_file()}

@@ -1,0 +1,238 @@
+"""Chooses a briefing's symbols: the holdings that are due and the strategy's shortlist, or its weights to reach.
+
+No exit may wait for the owner's code, and what to ask it is known only under the account's lease. So `choose` returns a
+StrategyRequest, and its caller frees the account, runs that, and chooses again with the answer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from bot.core.briefing import Dossier
+from bot.core.errors import StrategyFailed
+from bot.core.events import IdeasHeldBack, SetupChanged, WeightsSet
+from bot.core.evidence import Source
+from bot.core.money import ZERO, exact
+from bot.gateway.breakers import BREAKERS
+from bot.gateway.sync import AccountState
+from bot.research.sizing import SMALLEST_BUY, max_price_of, ordinary_position
+from bot.research.strategies.strategy import Decision
+from bot.risk.caps import Portfolio
+from bot.risk.earnings import UNKNOWN, earnings_violation
+from bot.routines.desk import Desk
+from bot.routines.earnings import gathered, revisions
+from bot.routines.rebalance import weights_to_reach
+
+if TYPE_CHECKING:
+    from bot.research.strategies.views import BookView, MarketView
+
+
+class StrategyRequest(Struct, frozen=True):
+    market: MarketView
+    book: BookView | None
+    symbols: list[str]  # Those that will be researched whatever their scores.
+
+    def run(self, desk: Desk) -> Decision | StrategyFailed:
+        try:
+            return desk.strategy.decide(self.market, self.book, self.symbols)
+        except StrategyFailed as error:
+            return error
+
+
+class Choice(Struct, frozen=True):
+    symbols: list[str]
+    may_buy: bool
+    figures: dict[str, dict[str, float]] = {}  # The strategy's, for each symbol. The default strategy gives none.
+    weights: dict[str, float] | None = None
+
+
+class Chooser(Struct):
+    desk: Desk
+    found: AccountState
+    portfolio: Portfolio
+    day: date  # The trading day that is being decided.
+    may_buy: bool
+    dry_run: bool
+    is_repeat: bool  # An earlier call, which ended in a request to the MCP server, has recorded its findings.
+
+    def choose(self, symbols: list[str] | None, answer: Decision | StrategyFailed | None) -> Choice | StrategyRequest:
+        """Chooses only among `symbols`, if they are given. Raises StrategyFailed."""
+        desk, strategy = self.desk, self.desk.strategy
+        _note_strategy(desk)
+        book, room = None, ZERO
+        if strategy.sets_weights:
+            book = self._book()
+        elif symbols is None:
+            symbols, room = due_reviews(desk, self.found), self._room() if self.may_buy else ZERO
+        if not book and not room and (strategy.is_default or not symbols):
+            return Choice(symbols or [], self.may_buy)
+        if not answer and (market := desk.screen.market(desk.universe, self.day)):
+            request = StrategyRequest(market, book, [each for each in symbols or () if each in market.symbols])
+            if strategy.own_process:
+                return request
+            answer = request.run(desk)
+        if isinstance(answer, StrategyFailed):
+            raise answer
+        desk.ledger.clear("STRATEGY_FAILED")
+        decision = answer or Decision(None)
+        return self._by_weights(decision, symbols) if book else self._by_scores(decision, symbols or [], room)
+
+    def _room(self) -> Decimal:
+        """For one new position. Research that a rule is certain to refuse is not paid for."""
+        blocked = self._tripped()
+        room, code = self.portfolio.headroom("")
+        if room <= 0 or room < ordinary_position(self.portfolio.equity, self.desk.profile.agents) * SMALLEST_BUY:
+            blocked.append(code)
+        self._hold_back(blocked)
+        return ZERO if blocked else room
+
+    def _tripped(self) -> list[str]:
+        return [code for code in BREAKERS if self.desk.ledger.book.alert(code)]
+
+    def _hold_back(self, codes: list[str]) -> None:
+        if codes and not self.is_repeat:
+            self.desk.ledger.record(IdeasHeldBack(self.desk.today(), tuple(codes)))
+
+    def _by_scores(self, decision: Decision, symbols: list[str], room: Decimal) -> Choice:
+        scores = decision.answer or {}
+        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+        symbols = symbols + self._shortlist(ranked, room) if room else symbols
+        if self.desk.strategy.is_default or decision.answer is None:
+            return Choice(symbols, self.may_buy)
+        universe, figures = self.desk.universe.instruments, {}
+        for symbol in symbols:
+            place = {"score": float(f"{scores[symbol]:.6g}"), "rank": ranked.index(symbol) + 1} if symbol in scores else {}
+            own = decision.figures(symbol) if symbol in universe else {}
+            figures[symbol] = {name: own[name] for name in own if name not in ("score", "rank")} | place
+            figures[symbol]["universe"] = len(universe)
+        return Choice(symbols, self.may_buy, figures)
+
+    def _shortlist(self, ranked: list[str], room: Decimal) -> list[str]:
+        desk, size = self.desk, self.desk.profile.agents.shortlist
+        clear, undated, too_dear = list[str](), list[str](), False
+        for symbol, cost in self._new_ideas(ranked):
+            if cost > room:
+                too_dear = True
+            elif not (violation := self._earnings(symbol)):
+                clear.append(symbol)
+                if len(clear) == size:
+                    break
+            elif violation == UNKNOWN:
+                undated.append(symbol)
+        if undated and not clear:
+            # A proposed date may be merged before the open, and a dry run buys nothing anyway.
+            proposed = revisions(desk, gathered(desk))
+            clear = [symbol for symbol in undated if self.dry_run or symbol in proposed][:size]
+        if not clear:
+            self._hold_back([UNKNOWN] if undated else [self.portfolio.headroom("")[1]] if too_dear else [])
+        return clear
+
+    def _new_ideas(self, ranked: list[str]) -> Iterator[tuple[str, Decimal]]:
+        """Each with the most that one share would cost."""
+        desk, today, market = self.desk, self.desk.today(), self.desk.calendar.market
+        for symbol in ranked:
+            last, held = desk.ledger.book.researched_on.get(symbol), self.found.view.positions.get(symbol)
+            taken = symbol in self.portfolio.values and not (held and held.is_dust)
+            if taken or (last and (today - last).days < desk.profile.agents.cooldown_days):
+                continue
+            figures = desk.screen.figures(symbol, self.day)[1]
+            if "return_50d_pct" in figures and figures["close"] >= float(market.min_price):
+                yield symbol, max_price_of(figures, market) * market.qty_step
+
+    def _earnings(self, symbol: str) -> str:
+        desk = self.desk
+        found = earnings_violation(desk.universe, desk.profile.limits, desk.calendar, symbol, desk.clock.now(), self.day)
+        return found.code if found else ""
+
+    def _managed(self) -> dict[str, tuple[Decimal, Decimal]]:
+        """The quantity and value of each holding, less what the owner bought by hand."""
+        book, positions = self.desk.ledger.book, self.found.view.positions
+        return {
+            symbol: (qty, qty * (position.price or position.average_cost))
+            for symbol, position in sorted(positions.items())
+            if holds(self.found, symbol) and (qty := min(position.qty, book.managed_qty(symbol))) > 0
+        }
+
+    def _book(self) -> BookView:
+        from bot.research.strategies.views import BookView
+
+        equity, held = self.portfolio.equity, self._managed()
+        weights = {symbol: float(value / equity) for symbol, (_, value) in held.items() if equity > 0}
+        shares = {symbol: float(qty) for symbol, (qty, _) in held.items()}
+        return BookView(float(equity), float(self.portfolio.cash), weights, shares)
+
+    def _by_weights(self, decision: Decision, only: list[str] | None) -> Choice:
+        desk, equity = self.desk, self.portfolio.equity
+        values = {symbol: value for symbol, (_, value) in self._managed().items()}
+        prices = {
+            symbol: exact(desk.screen.figures(symbol, self.day)[1].get("close", 0.0)) * desk.calendar.market.qty_step
+            for symbol in decision.answer or desk.ledger.book.weights
+        }
+        weights, waiting = {}, []
+        for symbol, weight in weights_to_reach(desk, decision.answer, equity, values, prices).items():
+            if symbol in desk.ledger.book.exits or (only is not None and symbol not in only):
+                continue
+            if exact(weight) * equity <= values.get(symbol, ZERO):
+                weights[symbol] = weight
+            elif self.may_buy and (codes := self._tripped() or [*filter(None, [self._earnings(symbol)])]):
+                waiting += codes
+            elif self.may_buy:
+                weights[symbol] = weight
+        # Without a sale, which makes room, a plan of buys that all lack room would be empty.
+        rooms = [self.portfolio.headroom(symbol) for symbol in weights]
+        if all(exact(weights[s]) * equity > values.get(s, ZERO) and room < prices[s] for s, (room, _) in zip(weights, rooms, strict=True)):
+            weights, waiting = {}, waiting + [code for _, code in rooms]
+        self._hold_back(sorted(set(waiting)))
+        figures = {symbol: {"weight_pct": round(100 * weight, 2)} for symbol, weight in weights.items()}
+        return Choice(list(weights), self.may_buy, figures, weights)
+
+
+def holds(found: AccountState, symbol: str) -> bool:
+    position = found.view.positions.get(symbol)
+    return position is not None and position.qty > 0 and not position.is_dust
+
+
+def due_reviews(desk: Desk, found: AccountState) -> list[str]:
+    book, today = desk.ledger.book, desk.today()
+    due = (symbol for symbol, held in book.holdings.items() if held.review_date and held.review_date <= today)
+    return [symbol for symbol in due if holds(found, symbol) and book.managed_qty(symbol) and symbol not in book.exits]
+
+
+def with_strategy(desk: Desk, dossier: Dossier, figures: dict[str, float]) -> Dossier:
+    """Its times are those of the prices, so that profiles with one strategy can share a study."""
+    if not (prices := dossier.source("market")):
+        return dossier
+    taken = {name for source in dossier.sources for name in source.figures}
+    name, symbol = desk.strategy.name, dossier.symbol
+    if "weight_pct" in figures:
+        notes = []
+    elif "rank" in figures:
+        notes = [f"The owner's {name} strategy ranks it {figures['rank']:g} of {figures['universe']:g}; 1 is best."]
+    else:
+        notes = [f"The owner's {name} strategy does not want it today."]
+    source = Source(
+        id=f"{symbol}:strategy",
+        symbol=symbol,
+        kind="strategy",
+        origin=f"strategy {desk.strategy.label}",
+        as_of=prices.as_of,
+        fetched_at=prices.fetched_at,
+        figures={f"strategy_{key}" if key in taken else key: value for key, value in figures.items()},
+        notes=notes,
+    )
+    return dossier.model_copy(update={"sources": [*dossier.sources, source]})
+
+
+def _note_strategy(desk: Desk) -> None:
+    book, strategy = desk.ledger.book, desk.strategy
+    if (before := book.setup.get("strategy")) != strategy.label:
+        # A ledger with research and no strategy is from a release that had only the default one.
+        is_first = before is None and (strategy.is_default or "model" not in book.setup)
+        desk.ledger.record(SetupChanged(desk.today(), "strategy", strategy.label, is_first))
+        if book.weights:
+            desk.ledger.record(WeightsSet(desk.today(), {}))
