@@ -1,0 +1,13 @@
+"""The strategies that the manual shows, and a way to put one on a desk."""
+
+import re
+
+from tests.support.cli import ROOT
+
+DIP, TIMING = re.findall(r"```python\n(.*?)```", (ROOT / "docs/strategies.md").read_text(), re.DOTALL)[:2]
+
+
+def files(source, name="mine", settings=""):
+    """What the owner commits to trade it. A source of None names a built-in."""
+    agents = {"policy/agents.toml": f'version = 1\nstrategy = "{name}"\n{settings}'}
+    return agents if source is None else agents | {f"policy/strategies/{name}.py": source}
