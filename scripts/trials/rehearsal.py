@@ -1,4 +1,4 @@
-"""Takes a new desk from an empty folder through two trading days, by running its own workflow files under act.
+"""Takes a new desk from an empty folder through some trading days, by running its own workflow files under act.
 
 Alpaca, Groq, Finnhub, GitHub and Telegram are stand-ins on loopback, and the remote is a private bare repository.
 """
@@ -6,6 +6,7 @@ Alpaca, Groq, Finnhub, GitHub and Telegram are stand-ins on loopback, and the re
 import json
 import sys
 from contextlib import ExitStack
+from hashlib import sha256
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -16,7 +17,7 @@ from bot.adapters.secrets import binance_names
 from bot.core.calendar import DAY, Calendar
 from bot.core.market import STOCKS
 from scripts.trials.cron_year import triggers
-from tests.support import cli
+from tests.support import cli, strategies
 from tests.support.feeds import Finnhub
 from tests.support.forge_events import comment_event, pull_event, push_branch
 from tests.support.git import Hub, git
@@ -146,6 +147,40 @@ class Rehearsal:
         self.comment(plan["number"], "owner", "/halt")
         self.expect("the switch is RISK_OFF", "STATUS: RISK_OFF" in live.read("memory/control.md"))
 
+    def days(self):
+        self.automatic_day()
+        self.reviewed_day()
+
+    def strategy_week(self):
+        """The manual's strategy, as it stands, with a new dip to buy on each of three days and a fall on the fourth."""
+        live, aggro = self.live, "policy/profiles/aggro.toml"
+        files = strategies.files(strategies.DIP, "dip", "free_tier = false\n")
+        files[aggro] = live.read(aggro).replace("version = 1\n", "version = 1\nenabled = false\n")
+        number, preview = self.control_pull("strategy", files)
+        self.expect("its preview warns of the new code", "dip.py is new" in preview and "no sandbox" in preview)
+        self.merge(number)
+        dips = {"Mon": "JPM", "Tue": "MSFT", "Wed": "XOM"}
+        for day in ("Mon", "Tue", "Wed", "Thu", "Fri"):
+            live.at(f"{day} 07:45").market.set_history("AAPL", trend(200, -0.05))
+            if symbol := dips.get(day):
+                live.market.set_history(symbol, [*trend(206, 0.15), 200])
+            for clock in ("09:40", "12:45", "16:40"):
+                live.at(clock)
+                if (day, clock) == ("Thu", "12:45"):
+                    live.set_price("JPM", 185)
+                self.run("cron", "wake.yml", "schedule")
+            if symbol:
+                held = live.books.positions.get(symbol, 0)
+                self.expect(f"{symbol} is held under a stop", 0 < held == live.books.covered(symbol))
+            live.market.close_day(live.today())
+            live.assert_books_agree()
+        self.expect("JPM was sold, and only dips were bought", set(live.books.positions) == {"MSFT", "XOM"})
+        self.expect("the roles saw its figures", "above_100d_pct" in str(self.models.calls))
+        marks = [event["value"] for event in live.events("SetupChanged") if event["part"] == "strategy"]
+        self.expect("the ledger has its hash", marks[-1:] == [f"dip {sha256(strategies.DIP.encode()).hexdigest()[:12]}"])
+        self.expect("the week was reviewed, with a verdict", any(each["verdict"] for each in live.events("Reviewed")))
+        self.expect(f"no alert was raised {live.alerts() or ''}", not live.alerts())
+
     def audit(self):
         click.echo("Over all runs")
         secrets = self.secrets | {"GITHUB_TOKEN": ACTIONS_TOKEN}
@@ -177,16 +212,19 @@ class Rehearsal:
         return set().union(*steps.values()) if arguments[0] == "setup" else steps[arguments[-1]]
 
 
+SCENARIOS = {"days": Rehearsal.days, "strategy-week": Rehearsal.strategy_week}
+
+
 @click.command(help=__doc__)
+@click.argument("scenario", type=click.Choice(list(SCENARIOS)), default="days")
 @click.option("--free-tier", is_flag=True, help="Keep the default pace of Groq's free tier, and wait it out.")
-def main(free_tier):
+def main(scenario, free_tier):
     folder = Path(mkdtemp(prefix="bullpen-rehearsal-"))
     click.echo(f"The desk, the remote and each run's log are in {folder}")
     with ExitStack() as stack:
         rehearsal = Rehearsal(folder, stack.enter_context(Proxy()), stack.enter_context(Models()))
         rehearsal.set_up(free_tier)
-        rehearsal.automatic_day()
-        rehearsal.reviewed_day()
+        SCENARIOS[scenario](rehearsal)
         rehearsal.audit()
     click.echo(f"{len(rehearsal.runner.runs)} runs. Expectations that failed: {rehearsal.failures}.")
     sys.exit(bool(rehearsal.failures))
