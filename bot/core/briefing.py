@@ -46,6 +46,7 @@ class Briefing(Contract):
     holdings: list[Holding]
     may_buy: bool
     dossiers: list[Dossier]
+    weights: dict[Symbol, float] | None = Field(default=None, description="A strategy's. With these, no role is asked")
     notes: list[str]
     queries: list[str]
     # Both are prose, for the prompts of the trader and the risk manager. Neither can change a rule.

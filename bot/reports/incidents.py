@@ -25,6 +25,7 @@ KINDS = {
     "SHOCK_BREAKER": ("the shock breaker has tripped", "Buying resumes on the next trading day. Exits go on."),
     "DRAWDOWN_BREAKER": ("the drawdown breaker has tripped", "Exits go on."),
     "RESEARCH_FAILED": ("the model is not answering", "Check its key and `policy/agents.toml`. Stops and exits go on."),
+    "STRATEGY_FAILED": ("the strategy failed", "Mend its file. Until then nothing is bought. Stops and exits go on."),
     "DROUGHT": ("nothing has been bought for a month", "`docs/codes.md` explains the rule."),
     "EARNINGS_RUNNING_OUT": ("earnings dates are running out", ""),
     "ROUTINE_MISSED": (

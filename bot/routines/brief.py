@@ -148,6 +148,7 @@ def _assemble(
     queries = [query for query in control.queries if query not in book.answered][:MAX_OWNER_LINES]
     if not symbols and not queries:
         return None
+    analysts = desk.profile.agents.analysts if choice.weights is None else []
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
     screen, now = desk.services.screen(desk, unknown) if unknown else desk.screen, desk.clock.now()
     dossiers, shared = [], shared_dossiers(desk, day, symbols)
@@ -158,9 +159,11 @@ def _assemble(
     fetcher = EvidenceFetcher(desk.feed, screen, desk.universe, desk.calendar.market, day, now, from_mcp)
     for symbol in symbols:
         desk.store.keep_lease()
-        dossiers.append(shared.get(symbol) or fetcher.dossier(symbol, desk.profile.agents.analysts))
+        dossiers.append(shared.get(symbol) or fetcher.dossier(symbol, analysts))
     if not gateway.broker.venue.sells_odd_lots:  # Each coin has a step of its own there.
         dossiers = [each.model_copy(update={"qty_step": gateway.asset(each.symbol).qty_step}) for each in dossiers]
+    if choice.figures:
+        dossiers = [with_strategy(desk, each, choice.figures[each.symbol]) for each in dossiers]
     lessons, method = recall(desk, symbols)
     briefing = Briefing(
         version=1,
