@@ -84,6 +84,14 @@ class IdeasHeldBack(Event, frozen=True):
     codes: tuple[str, ...]
 
 
+class WeightsSet(Event, frozen=True):
+    """The shares of equity that a strategy wants and that the account has yet to reach."""
+
+    day: date
+    weights: dict[str, float]
+    cuts: tuple[str, ...] = ()  # Each says which limit made a weight smaller than the strategy gave it.
+
+
 class Researched(Event, frozen=True):
     day: date
     packet_id: str
@@ -345,7 +353,7 @@ class QueryAnswered(Event, frozen=True):
 
 
 class SetupChanged(Event, frozen=True):
-    """From here on, results come from another `policy`, `model` or `prompts`."""
+    """From here on, results come from another `policy`, `strategy`, `model` or `prompts`."""
 
     day: date
     part: str
@@ -380,6 +388,7 @@ AnyEvent = (
     AccountOpened
     | Briefed
     | IdeasHeldBack
+    | WeightsSet
     | Researched
     | PlanAdopted
     | PlanVetoed

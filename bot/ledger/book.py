@@ -150,6 +150,8 @@ class Book(Struct):
     daily: Daily = field(default_factory=lambda: Daily(date.min))
     opened_on: dict[str, date] = field(default_factory=dict)
     researched_on: dict[str, date] = field(default_factory=dict)
+    weights: dict[str, float] = field(default_factory=dict)  # Wanted by a strategy, and not yet reached.
+    weight_cuts: int = 0  # How many limits were last said to cut them.
     last_bought_on: date | None = None
     refusals_since_buy: dict[str, int] = field(default_factory=dict)
     just_closed: PositionClosed | None = None

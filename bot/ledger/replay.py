@@ -38,6 +38,10 @@ def _briefed(book: Book, event: e.Briefed, _: e.Entry) -> None:
     accounting.daily(book, event.day).sources += event.sources
 
 
+def _weights_set(book: Book, event: e.WeightsSet, _: e.Entry) -> None:
+    book.weights, book.weight_cuts = event.weights, len(event.cuts)
+
+
 def _count_refusals(book: Book, codes: tuple[str, ...]) -> None:
     for code in codes:
         book.refusals_since_buy[code] = book.refusals_since_buy.get(code, 0) + 1
@@ -194,6 +198,7 @@ def _routine_settled(book: Book, event: e.RoutineDone | e.RoutineMissed, _: e.En
 _HANDLERS: dict[type[e.Event], Callable[[Book, Any, e.Entry], object]] = {
     e.AccountOpened: _account_opened,
     e.Briefed: _briefed,
+    e.WeightsSet: _weights_set,
     e.IdeasHeldBack: lambda book, event, _: _count_refusals(book, event.codes),
     e.Researched: _researched,
     e.PlanAdopted: _plan_adopted,

@@ -173,7 +173,11 @@ def _caveats(replayed: Replayed, record: ShadowRecord | None, changes: list[e.Se
     if changes:
         parts = " and ".join(sorted({change.part for change in changes}))
         caveats.append(f"The {parts} changed, last on {changes[-1].day}. The verdict is on the whole record.")
-    if book.opening and book.opening.label == "backtest" and book.setup.get("model", "heuristic") != "heuristic":
+    if (
+        book.opening
+        and book.opening.label == "backtest"
+        and book.setup.get("model") not in (None, "heuristic", "weights")
+    ):
         caveats.append("A model may have been trained on these past prices, which would pass for skill.")
     if symbols := ", ".join(sorted({split.symbol for split in book.missed_splits if split.paid_in is None})):
         caveats.append(f"The account did not apply a split of {symbols}, which distorts its own figures.")

@@ -125,6 +125,12 @@ class _Teller:
     def IdeasHeldBack(self, event: e.IdeasHeldBack) -> None:
         self._add(Item("research", f"No new ideas were researched: {' and '.join(event.codes)} would refuse them."))
 
+    def WeightsSet(self, event: e.WeightsSet) -> None:
+        if wanted := ", ".join([f"{symbol} {weight:.1%}" for symbol, weight in event.weights.items()]):
+            self._add(Item("research", f"The strategy's weights still to reach: {wanted}."))
+        for cut in event.cuts:
+            self._add(Item("note", cut, code="SIZE_CUT"))
+
     def PlanAdopted(self, event: e.PlanAdopted) -> None:
         intents = ", ".join([f"{action} {symbol}" for symbol, action in event.intents])
         self._add(Item("research", f"Plan {event.plan_id} by {event.engine}: {intents}.", code="PLAN"))

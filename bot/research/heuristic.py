@@ -95,7 +95,9 @@ def score(source: Source) -> tuple[list[Claim], list[Claim]]:
     passed: list[Claim] = []
     failed: list[Claim] = []
     if source.kind == "strategy":
-        figures = {name: source.figures[name] for name in ("rank", "universe") if name in source.figures}
+        figures: dict[str, float] = {
+            name: source.figures[name] for name in ("rank", "universe") if name in source.figures
+        }
         (passed if "rank" in figures else failed).append(Claim(text=source.notes[0], source=source.id, figures=figures))
     for test in TESTS.get(source.kind, ()):
         try:
@@ -178,7 +180,9 @@ class Heuristic:
             counterargument=" ".join([claim.text for claim in bear.claims[:2]]),
             unknowns=[f"No {kind} evidence." for kind in dossier.missing],
             invalidation="The price reaches the exit level, or "
-            + ("it has left the strategy's better half by the review." if follows else "most tests fail at the review."),
+            + (
+                "it has left the strategy's better half by the review." if follows else "most tests fail at the review."
+            ),
             horizon_days=HORIZON_DAYS,
         )
 

@@ -62,4 +62,6 @@ class Screen:
             columns = [values.round(4 if name in IN_DOLLARS else 2) for name, values in found.items()]
             self._tables[symbol] = list(found), np.column_stack(columns)
         names, table = self._tables[symbol]
-        return {name: value for name, value in zip(names, table[row].tolist(), strict=True) if value == value}  # No NaN.
+        return {
+            name: value for name, value in zip(names, table[row].tolist(), strict=True) if value == value
+        }  # No NaN.

@@ -11,19 +11,15 @@ from bot.core.events import Briefed
 from bot.core.evidence import Packet
 from bot.core.plan import Plan
 from bot.core.tools import McpReply
-from bot.gateway.breakers import BREAKERS
 from bot.gateway.buy_facts import portfolio_of
 from bot.gateway.context import Gateway
 from bot.gateway.entries import pending_buys
 from bot.gateway.sync import AccountState
 from bot.research.dossiers import EvidenceFetcher
-from bot.research.sizing import SMALLEST_BUY, ordinary_position
-from bot.risk.caps import Portfolio
-from bot.risk.earnings import UNKNOWN, earnings_violation
 from bot.research.strategies.strategy import Decision
+from bot.risk.caps import Portfolio
 from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, holds, with_strategy
 from bot.routines.desk import Desk
-from bot.routines.earnings import gathered, revisions
 from bot.routines.lessons import recall
 from bot.routines.mcp_evidence import McpRequest, ask_mcp, mcp_evidence, mcp_request
 from bot.routines.propose import open_briefing

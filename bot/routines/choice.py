@@ -106,7 +106,9 @@ class Chooser(Struct):
             return Choice(symbols, self.may_buy)
         universe, figures = self.desk.universe.instruments, {}
         for symbol in symbols:
-            place = {"score": float(f"{scores[symbol]:.6g}"), "rank": ranked.index(symbol) + 1} if symbol in scores else {}
+            place = (
+                {"score": float(f"{scores[symbol]:.6g}"), "rank": ranked.index(symbol) + 1} if symbol in scores else {}
+            )
             own = decision.figures(symbol) if symbol in universe else {}
             figures[symbol] = {name: own[name] for name in own if name not in ("score", "rank")} | place
             figures[symbol]["universe"] = len(universe)
@@ -146,7 +148,9 @@ class Chooser(Struct):
 
     def _earnings(self, symbol: str) -> str:
         desk = self.desk
-        found = earnings_violation(desk.universe, desk.profile.limits, desk.calendar, symbol, desk.clock.now(), self.day)
+        found = earnings_violation(
+            desk.universe, desk.profile.limits, desk.calendar, symbol, desk.clock.now(), self.day
+        )
         return found.code if found else ""
 
     def _managed(self) -> dict[str, tuple[Decimal, Decimal]]:
@@ -185,7 +189,10 @@ class Chooser(Struct):
                 weights[symbol] = weight
         # Without a sale, which makes room, a plan of buys that all lack room would be empty.
         rooms = [self.portfolio.headroom(symbol) for symbol in weights]
-        if all(exact(weights[s]) * equity > values.get(s, ZERO) and room < prices[s] for s, (room, _) in zip(weights, rooms, strict=True)):
+        if all(
+            exact(weights[s]) * equity > values.get(s, ZERO) and room < prices[s]
+            for s, (room, _) in zip(weights, rooms, strict=True)
+        ):
             weights, waiting = {}, waiting + [code for _, code in rooms]
         self._hold_back(sorted(set(waiting)))
         figures = {symbol: {"weight_pct": round(100 * weight, 2)} for symbol, weight in weights.items()}

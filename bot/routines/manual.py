@@ -9,7 +9,6 @@ from bot.core.market import STOCKS
 from bot.core.orders import ExitReason
 from bot.core.paths import CONTROL_PATH
 from bot.core.plan import Buy, Plan
-from bot.core.tools import McpReply
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy
 from bot.gateway.exits import Sale, sell
@@ -22,7 +21,6 @@ from bot.routines.adopt import adopt
 from bot.routines.brief import Replies, Request, brief
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, settle
-from bot.routines.mcp_evidence import McpRequest, ask_mcp
 
 
 def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: bool) -> RunResult:

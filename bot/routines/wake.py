@@ -10,7 +10,6 @@ from bot.core.errors import RoleFailed, StrategyFailed, Unavailable
 from bot.core.events import Noted, Routine, RoutineMissed
 from bot.core.evidence import Packet
 from bot.core.plan import Plan
-from bot.core.tools import McpReply
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy, pending_buys
 from bot.gateway.repair import on_its_own
@@ -24,7 +23,6 @@ from bot.routines.desk import Desk, Mode
 from bot.routines.earnings import tend_calendar
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, sell_as_planned
 from bot.routines.last_profile import keep_profile
-from bot.routines.mcp_evidence import McpRequest, ask_mcp
 from bot.routines.prices_seen import record_prices
 from bot.routines.propose import is_for_outside, propose, propose_step, store_step
 from bot.routines.sharing import take_shared

@@ -177,7 +177,9 @@ class Rehearsal:
         self.expect("JPM was sold, and only dips were bought", set(live.books.positions) == {"MSFT", "XOM"})
         self.expect("the roles saw its figures", "above_100d_pct" in str(self.models.calls))
         marks = [event["value"] for event in live.events("SetupChanged") if event["part"] == "strategy"]
-        self.expect("the ledger has its hash", marks[-1:] == [f"dip {sha256(strategies.DIP.encode()).hexdigest()[:12]}"])
+        self.expect(
+            "the ledger has its hash", marks[-1:] == [f"dip {sha256(strategies.DIP.encode()).hexdigest()[:12]}"]
+        )
         self.expect("the week was reviewed, with a verdict", any(each["verdict"] for each in live.events("Reviewed")))
         self.expect(f"no alert was raised {live.alerts() or ''}", not live.alerts())
 

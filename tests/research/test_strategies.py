@@ -1,5 +1,6 @@
 from datetime import date
 from decimal import Decimal
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -73,7 +74,7 @@ def test_altering_prices_after_a_day_changes_nothing_that_any_strategy_sees_up_t
 def test_trend_ranks_as_the_indicators_say_even_with_gaps_and_short_histories():
     bars, trend, wanted = walks(), load_strategy("trend"), 0
     history, found = PriceHistory(bars, [], SYMBOLS), {s: indicators(own, [], 252) for s, own in bars.items()}
-    for before, day in zip(DAYS, DAYS[1:], strict=False):
+    for before, day in pairwise(DAYS):
         expected = {}
         for symbol, own in bars.items():
             for row in np.flatnonzero(own.days == before.toordinal()):
@@ -130,7 +131,7 @@ def test_weights_that_are_no_portfolio_are_refused(answer):
 
 
 def test_a_process_of_its_own_gives_the_same_answers_from_a_file_saved_on_windows():
-    market, saved = market_on(DAYS[300]), mine("\ufeff" + DIP.replace("\n", "\r\n"), own_process=True)
+    market, saved = market_on(DAYS[400]), mine("\ufeff" + DIP.replace("\n", "\r\n"), own_process=True)
     there, here = saved.decide(market, None), mine(DIP).decide(market, None)
     assert there.answer == here.answer != {}
     assert all(there.figures(symbol) == here.figures(symbol) != {} for symbol in here.answer)
@@ -138,7 +139,10 @@ def test_a_process_of_its_own_gives_the_same_answers_from_a_file_saved_on_window
 
 @pytest.mark.parametrize(
     ("body", "said"),
-    [("os._exit(3)", "ended with code 3"), ("signal.signal(signal.SIGALRM, signal.SIG_IGN); time.sleep(60)", "running")],
+    [
+        ("os._exit(3)", "ended with code 3"),
+        ("signal.signal(signal.SIGALRM, signal.SIG_IGN); time.sleep(60)", "running"),
+    ],
 )
 def test_a_process_that_dies_or_cannot_be_interrupted_is_a_failure(body, said, monkeypatch):
     if "sleep" in body:

@@ -61,6 +61,8 @@ def _run(dataset, profile, span, screen, horizon_days):
         return {symbol: -place for place, symbol in enumerate(screen(list(market.symbols), market.day))}
 
     engine = Screened(profile.agents.position_pct, horizon_days)
-    test = Backtest(dataset, profile, span, engine=lambda _: engine, strategy=strategy_of(SimpleNamespace(scores=scores)))
+    test = Backtest(
+        dataset, profile, span, engine=lambda _: engine, strategy=strategy_of(SimpleNamespace(scores=scores))
+    )
     test.run()
     return test

@@ -6,11 +6,11 @@ from bot.app.doctor.findings import Diagnosis, State, some
 from bot.core.facts import Violation
 from bot.core.money import ZERO
 from bot.core.text import dollars
-from bot.research.sizing import max_price_of, ordinary_position
-from bot.risk.caps import Portfolio
 from bot.gateway.buy_facts import gather
 from bot.gateway.probe import EXEMPT, MAX_CANDIDATES
+from bot.research.sizing import max_price_of, ordinary_position
 from bot.risk.buying import RULES, judge_buy
+from bot.risk.caps import Portfolio
 from bot.risk.earnings import clear_of_earnings, undated
 from bot.routines.desk import Desk
 from bot.routines.earnings import gather_dates
@@ -68,7 +68,9 @@ def _affordable(desk: Desk) -> Diagnosis:
         state: State = "warn" if len(too_dear) < len(costs) else "fail"
         return Diagnosis("size", state, f"{text} Too dear: {some(too_dear)}.", remedy)
     if room < ordinary:
-        return Diagnosis("size", "warn", text, "Every buy is cut. Lower position_pct under [agents], or raise that limit.")
+        return Diagnosis(
+            "size", "warn", text, "Every buy is cut. Lower position_pct under [agents], or raise that limit."
+        )
     return Diagnosis("size", "ok", text)
 
 
