@@ -19,7 +19,7 @@ from bot.research.sizing import CUT, max_price_of
 from bot.risk.caps import Portfolio, largest_position
 from bot.routines.desk import Desk
 
-ENGINE = "weights"
+WEIGHTS_ENGINE = "weights"
 # A holding within this share of its weight is left alone, so that drift does not cost a spread every day.
 DRIFT = Decimal("0.05")
 # The strategy decides when to sell, so a buy's review and target are out of reach. Stops and the loss cut still apply.
@@ -106,7 +106,7 @@ def rebalance(desk: Desk, briefing: Briefing, room: Portfolio) -> tuple[Packet, 
         id=briefing.packet_id,
         profile=briefing.profile,
         decided_at=desk.clock.now(),
-        engine=ENGINE,
+        engine=WEIGHTS_ENGINE,
         studies=studies,
         notes=notes[:MAX_NOTES],
         answers=dict.fromkeys(briefing.queries, "This profile follows a strategy's weights, so no role is asked."),

@@ -18,8 +18,12 @@ from bot.core.money import cents, plain
 from bot.core.paths import profile_path
 from bot.core.text import counted, rounded_pct
 from bot.ledger.history import History
+from bot.research.sizing import CUT
+from bot.routines.desk import Desk
+from bot.routines.rebalance import WEIGHTS_ENGINE
 from bot.simulation.backtest import Backtest
 
+CUTS_SHOWN = 3
 MARKER = "SIMULATED.txt"
 MARKER_TEXT = "A Bullpen backtest or demo wrote this folder. Running one into it again replaces its results.\n"
 
@@ -28,6 +32,7 @@ class Summary(Struct):
     profile: str
     label: str
     engine: str
+    strategy: str  # Its name and the start of its hash.
     first_day: str
     last_day: str
     trading_days: int
@@ -60,7 +65,8 @@ def summarise(backtest: Backtest) -> Summary:
     return Summary(
         profile=desk.profile.name,
         label=desk.label,
-        engine=desk.engine.name,
+        engine=_engine(desk),
+        strategy=desk.strategy.label,
         first_day=str(backtest.sessions[0].day),
         last_day=str(backtest.sessions[-1].day),
         trading_days=len(closes),
@@ -125,7 +131,12 @@ def save_tables(backtest: Backtest, folder: Path) -> None:
 def caveats(backtest: Backtest, events: Sequence[e.AnyEvent], closes: Sequence[e.DayClosed]) -> Iterator[str]:
     desk = backtest.desk
     if desk.ledger.book.last_bought_on is None:
-        yield f"Nothing was bought. {_why_nothing_was_bought(events)}"
+        yield f"Nothing was bought. {_why_nothing_was_bought(desk, events)}"
+    cuts = [cut for event in events if type(event) is e.WeightsSet for cut in event.cuts]
+    cuts += [note for event in events if type(event) is e.Researched for note in event.notes if note.startswith(CUT)]
+    yield from list(dict.fromkeys(cuts))[:CUTS_SHOWN]
+    if len(set(cuts)) > CUTS_SHOWN:
+        yield f"A limit cut a size {len(cuts)} times in all. The journal has each."
     if empty := len(backtest.sessions) - len(closes):
         yield f"The folder has no prices at all for {counted(empty, 'trading day')}, so equity.csv lacks them."
     priced = [close.day for close in closes if close.benchmark_value]
@@ -138,10 +149,25 @@ def caveats(backtest: Backtest, events: Sequence[e.AnyEvent], closes: Sequence[e
             yield f"{symbol} was held when its prices ended on {ended}, and is valued at that day's close."
 
 
-def _why_nothing_was_bought(events: Sequence[e.AnyEvent]) -> str:
+def _engine(desk: Desk) -> str:
+    if desk.strategy.sets_weights:
+        return WEIGHTS_ENGINE
+    return "outside" if desk.profile.agents.provider == "outside" else desk.engine.name
+
+
+def _why_nothing_was_bought(desk: Desk, events: Sequence[e.AnyEvent]) -> str:
+    if _engine(desk) == "outside":
+        return (
+            'The provider is "outside", and no outside agent answers in a backtest. Set it to "heuristic" or a model.'
+        )
     for event in reversed(events):
         if isinstance(event, e.BuyJudged) and event.violations:
             return f"The last refusal was {event.violations[0]}."
         if isinstance(event, e.Researched) and event.notes:
             return event.notes[-1]
-    return "No symbol became a candidate. That takes an uptrend, and 51 days of earlier prices to show it."
+        if isinstance(event, e.IdeasHeldBack):
+            rules = " and ".join(event.codes)
+            return f"{rules} would have refused even one share of what the strategy last wanted, on {event.day}."
+    if desk.strategy.is_default:
+        return "No symbol became a candidate. That takes an uptrend, and 51 days of earlier prices to show it."
+    return f"The {desk.strategy.name} strategy wanted nothing that could be bought, or had too few days of prices."
