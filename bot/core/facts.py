@@ -9,6 +9,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from bot.core.control import Switch
+from bot.core.money import ZERO
 from bot.core.orders import Asset
 
 
@@ -73,16 +74,17 @@ class BuyFacts(Struct, frozen=True, omit_defaults=True):
     consolidated: bool = False  # The bid and ask are the last trade, widened by the whole market's recent spread.
 
 
-class SellFacts(Struct, frozen=True):
+class SellFacts(Struct, frozen=True, omit_defaults=True):
     symbol: str
     qty: Decimal
     reason: str
     reason_holds: bool
     switch: Switch
     market_open: bool
-    held: Decimal
+    held: Decimal  # Without the owner's shares.
     bought_today: Decimal
     qty_step: Decimal
+    owners_qty: Decimal = ZERO
 
 
 class Violation(Struct, frozen=True):

@@ -112,6 +112,10 @@ class Order(Struct, frozen=True, omit_defaults=True):
     def is_stop(self) -> bool:
         return self.side == "sell" and self.type in STOP_TYPES
 
+    @property
+    def is_limit_sale(self) -> bool:
+        return self.side == "sell" and self.type == "limit"
+
 
 class Execution(Struct, frozen=True, tag="execution"):
     id: str

@@ -9,7 +9,7 @@ from bot.core.calendar import Calendar
 from bot.core.control import Control, parse_control
 from bot.core.facts import Violation
 from bot.core.market import Reorganization, Split
-from bot.core.orders import Asset
+from bot.core.orders import Asset, Position
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Limits, Universe
 from bot.core.ports import Broker, Clock, Feed, Store
@@ -32,6 +32,9 @@ class Gateway(Struct):
     lasting: set[tuple[str, Decimal]] = field(default_factory=set)
     # The corporate actions that the feed has listed in this run, by symbol.
     announced: dict[str, list[Split | Reorganization]] = field(default_factory=dict)
+    last_listed: dict[str, Position] = field(default_factory=dict)  # Each position as this run last saw it.
+    shorting_off: bool | None = None  # None until this run has asked.
+    lost_orders: int = 0  # Orders of this run that never reached the broker.
 
     def today(self) -> date:
         return self.calendar.day_of(self.clock.now())
@@ -45,7 +48,7 @@ class Gateway(Struct):
         return parse_control(self.store.read(CONTROL_PATH))
 
     def asset(self, symbol: str) -> Asset:
-        """For selling and protecting, which go ahead even when the broker no longer lists the asset."""
+        """An asset that the broker no longer lists cannot be traded."""
         market = self.calendar.market
         return self.broker.asset(symbol) or Asset(market.name, False, market.qty_step)
 

@@ -1,8 +1,9 @@
-"""Ties a ledger to one account. The first run adopts whatever the account already holds."""
+"""Ties a ledger to one account. Whatever the account already holds goes on the books, and stays the owner's."""
 
 from bot.core.errors import BullpenError, Unavailable
-from bot.core.events import AccountOpened
+from bot.core.events import AccountOpened, AnyEvent
 from bot.gateway.context import Gateway
+from bot.gateway.ownership import found_at_opening
 
 TRIES = 3
 
@@ -10,7 +11,8 @@ TRIES = 3
 def open_account(gateway: Gateway, label: str) -> None:
     opening, broker = gateway.ledger.book.opening, gateway.broker
     if opening is None:
-        gateway.ledger.record(_adopt(gateway, label))
+        for event in _adopt(gateway, label):
+            gateway.ledger.record(event)
     elif opening.account != gateway.account or opening.market != gateway.calendar.market.name:
         raise BullpenError(
             f"the ledger of {gateway.profile} belongs to another account ({opening.market} on {opening.venue}) than "
@@ -18,7 +20,7 @@ def open_account(gateway: Gateway, label: str) -> None:
         )
 
 
-def _adopt(gateway: Gateway, label: str) -> AccountOpened:
+def _adopt(gateway: Gateway, label: str) -> list[AnyEvent]:
     broker = gateway.broker
     # Reads can trail one another, so where something could fill they are kept further apart than that.
     lag_s = broker.venue.read_lag_s
@@ -27,10 +29,11 @@ def _adopt(gateway: Gateway, label: str) -> AccountOpened:
         history = broker.history()
         gateway.clock.sleep(pause_s)
         account, positions = broker.account(), broker.positions()
+        owners = found_at_opening(gateway, positions)
         gateway.clock.sleep(pause_s)
         # A fill between those reads would be counted twice, or not at all.
         if not broker.activities(history.cursor):
-            return AccountOpened(
+            opened = AccountOpened(
                 broker.venue.name,
                 gateway.account,
                 gateway.calendar.market.name,
@@ -43,4 +46,5 @@ def _adopt(gateway: Gateway, label: str) -> AccountOpened:
                 label,
                 history.transfers,
             )
+            return [opened, *owners]
     raise Unavailable("the account kept changing while it was being adopted; the next run will try again")

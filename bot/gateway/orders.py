@@ -8,11 +8,12 @@ from contextlib import suppress
 from datetime import timedelta
 
 from bot.core import events as e
-from bot.core.errors import NotStored, OutcomeUnknown, Rejected
+from bot.core.errors import NotStored, OutcomeUnknown, Rejected, Unavailable
 from bot.core.ids import counted_id, read_id
 from bot.core.money import plain
 from bot.core.orders import FINAL, Order, OrderRequest, Purpose
 from bot.gateway.context import Gateway
+from bot.gateway.shorting import forbid_shorting
 
 LONGEST_PAUSE_S = 4
 MAX_IDS_SKIPPED = 1000
@@ -53,6 +54,8 @@ def observe(gateway: Gateway, order: Order) -> Order:
 def send(gateway: Gateway, request: OrderRequest, purpose: Purpose, *, protective: bool = False) -> Order | None:
     """The order as the broker has it, or None when there is none. The caller then starts again from fresh facts."""
     ledger = gateway.ledger
+    if not forbid_shorting(gateway) and request.side == "buy" and purpose != "containment":
+        raise Unavailable("nothing is bought until shorting is off at the broker")
     ledger.record(e.OrderIntended(request, purpose))
     _save(gateway, f"{request.side} {plain(request.qty)} {request.symbol} ({purpose})", protective)
     if order := look_up(gateway, request):
@@ -67,10 +70,20 @@ def send(gateway: Gateway, request: OrderRequest, purpose: Purpose, *, protectiv
             ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "refused", str(error)))
             return None
         except OutcomeUnknown:
-            return resolve(gateway, request)
+            if not (order := resolve(gateway, request)):
+                gateway.lost_orders += 1
+            return order
     order = observe(gateway, order)
     ledger.write()
     return order
+
+
+def refusal_of(gateway: Gateway, request: OrderRequest) -> str | None:
+    """The broker's reason for refusing the request just sent. None if it did not, as after a time-out or a 429."""
+    last = gateway.ledger.recorded[-1].event
+    if isinstance(last, e.OrderNotPlaced) and (last.client_id, last.cause) == (request.client_id, "refused"):
+        return last.detail
+    return None
 
 
 def look_up(gateway: Gateway, request: OrderRequest) -> Order | None:

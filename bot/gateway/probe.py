@@ -14,6 +14,7 @@ from bot.gateway.buy_facts import gather
 from bot.gateway.context import Gateway
 from bot.gateway.exits import finish_exit
 from bot.gateway.orders import await_acknowledged, await_final, cancel, next_id, observe, send
+from bot.gateway.ownership import read_managed
 from bot.gateway.stops import protect
 from bot.gateway.sync import read_symbol
 from bot.risk.buying import judge_buy
@@ -72,7 +73,7 @@ def _experiment(gateway: Gateway, facts: BuyFacts) -> dict[str, str]:
         if stop := _stop(gateway, symbol):
             answers[AMENDMENT] = _amend(gateway, stop)
     finally:
-        finish_exit(gateway, symbol, read_symbol(gateway, symbol))
+        finish_exit(gateway, symbol, read_managed(gateway, symbol))
     for question, answer in answers.items():
         ledger.record(e.Noted("PROBE", f"{question} {answer}", symbol))
     return answers
@@ -130,9 +131,11 @@ def _amend(gateway: Gateway, stop: Order) -> str:
     finally:
         # The sale that follows must see whichever stop now holds the share.
         gateway.clock.sleep(broker.venue.read_lag_s)
-    successor = broker.order_by_id(stop.symbol, successor.id) or successor
+    successor = await_acknowledged(gateway, broker.order_by_id(stop.symbol, successor.id) or successor)
     if successor.status in FINAL:
         return f"No: its successor was {successor.status}."
+    if successor.status != "working":
+        return "Not settled: the broker never showed its successor as resting."
     expiry = "stayed" if successor.expires_at == stop.expires_at else "moved"
     high = f"Its high went from {_high(stop)} to {_high(successor)}"
     return f"Yes, with its quantity given. {high}, and its expiry {expiry}."

@@ -6,10 +6,11 @@ from decimal import Decimal
 from msgspec import Struct
 
 from bot.core.market import Market
-from bot.core.money import HUNDRED, ZERO, plain, round_down
-from bot.core.orders import Order, Position
+from bot.core.money import HUNDRED, ZERO, plain
+from bot.core.orders import Order, Position, bare_qty
 from bot.core.policy import Limits
-from bot.gateway.sync import AccountState
+from bot.gateway.ownership import managed_by_fills, managed_view
+from bot.gateway.sync import AccountState, BrokerView
 from bot.ledger.book import Book
 
 RENEW_BEFORE = timedelta(days=7)
@@ -27,9 +28,10 @@ ISSUES = {
     "STOP_UNCONFIRMED": "A stop of ours is suspended, held or in an unknown status, and may not fire",
     "CANCEL_STUCK": "The broker has not confirmed a cancel",
     "ORDER_LEFT_WORKING": "An earlier run left a buy or a sale working",
-    "SHORT_POSITION": "The account is short",
-    "FOREIGN_ASSET": "The account holds something that is not of the profile's market",
-    "ORPHAN_STOP": "A stop of ours has no shares under it. Reported, never touched",
+    "SHORT_POSITION": "A sale of ours went beyond our shares. They are bought back",
+    "FOREIGN_ASSET": "Something that was handed over is not of the profile's market. It is sold",
+    "NOT_TRADABLE": "The broker takes no order in a holding, as after a delisting",
+    "ORPHAN_STOP": "A stop of ours has no shares under it. It is cancelled",
     "FOREIGN_ORDER": "An order that is not ours. Reported, never touched",
 }
 
@@ -57,6 +59,8 @@ def trailing_clears(floor: Decimal, price: Decimal | None, terms: StopContext) -
 
 def stop_fault(stop: Order, position: Position, book: Book, terms: StopContext) -> tuple[str, str] | None:
     """Why one of our stops must be replaced. A tighter one than the policy's is left alone."""
+    if stop.is_limit_sale:  # It stands in for a stop until the exit is tried again.
+        return None
     if stop.expires_at and stop.expires_at - terms.now <= RENEW_BEFORE and _replaceable(stop, position, terms):
         return "STOP_EXPIRING", f"expires on {stop.expires_at:%Y-%m-%d}"
     if stop.trail_pct and stop.trail_pct > terms.limits.trailing_stop_pct and _replaceable(stop, position, terms):
@@ -77,14 +81,20 @@ def _replaceable(stop: Order, position: Position, terms: StopContext) -> bool:
     )
 
 
+def is_orphaned(view: BrokerView, book: Book, symbol: str) -> bool:
+    """Whether the desk's shares are gone. The fills must say so too, as a list of positions can be wrong."""
+    return view.qty(symbol) <= 0 and managed_by_fills(view, book, symbol) <= 0
+
+
 def find_issues(found: AccountState, book: Book, market: Market, terms: StopContext) -> list[Issue]:
     view = found.view
     issues = _book_issues(found, book) if found.differences or view.unimported or not view.history_read else []
+    view = managed_view(view, book)
     covered: dict[str, Decimal] = {}
     for order in view.orders:
         symbol, tracked = order.symbol, book.orders.get(order.id)
-        is_stop = tracked.purpose == "stop" if tracked else order.is_stop
-        if is_stop:
+        is_cover = tracked.purpose == "stop" or order.is_limit_sale if tracked else order.is_stop
+        if is_cover:
             qty = order.qty - order.filled_qty if order.filled_qty else order.qty
             covered[symbol] = covered[symbol] + qty if symbol in covered else qty
         if not tracked:
@@ -92,11 +102,11 @@ def find_issues(found: AccountState, book: Book, market: Market, terms: StopCont
             issues.append(Issue("FOREIGN_ORDER", symbol, f"An order that is not ours is working: {what}."))
         elif tracked.cancelling or order.status == "cancelling":
             issues.append(Issue("CANCEL_STUCK", symbol, f"The cancel of {order.client_id} is not confirmed."))
-        elif not is_stop:
+        elif not is_cover:
             issues.append(Issue("ORDER_LEFT_WORKING", symbol, f"{order.client_id} is still working."))
-        elif not (position := view.positions.get(symbol)):
-            text = f"{order.client_id} has no shares under it, and would open a short. Cancel it at the broker."
-            issues.append(Issue("ORPHAN_STOP", symbol, text))
+        elif not (position := view.positions.get(symbol)) or position.qty < 0:
+            if is_orphaned(view, book, symbol):
+                issues.append(Issue("ORPHAN_STOP", symbol, f"{order.client_id} has no shares under it."))
         elif order.status == "pending":
             issues.append(Issue("STOP_UNCONFIRMED", symbol, f"The broker does not show {order.client_id} as resting."))
         elif fault := stop_fault(order, position, book, terms):
@@ -125,12 +135,11 @@ def _book_issues(found: AccountState, book: Book) -> list[Issue]:
 def _position_issue(position: Position, covered: Decimal, market: Market) -> Issue | None:
     symbol, held = position.symbol, plain(position.qty)
     if position.qty < 0:
-        return Issue("SHORT_POSITION", symbol, f"The account is short {plain(-position.qty)} {symbol}.")
+        return Issue("SHORT_POSITION", symbol, f"The desk sold {plain(-position.qty)} {symbol} more than it held.")
     if position.market != market.name:
         return Issue("FOREIGN_ASSET", symbol, f"The account holds {held} {symbol}, which is not in {market.name}.")
     if covered > position.qty:
         return Issue("OVER_COVERED", symbol, f"Stops cover {plain(covered)} {symbol}, but only {held} are held.")
-    # Neither a fraction of a share nor a coin's dust can have a lasting stop.
-    if (bare := round_down(position.qty - covered, market.qty_step)) and bare >= position.least_qty:
+    if bare := bare_qty(position.qty, covered, market.qty_step, position.least_qty):
         return Issue("UNCOVERED", symbol, f"{plain(bare)} of {held} {symbol} have no stop.")
     return None

@@ -5,16 +5,25 @@ from functools import partial
 
 from bot.core.control import Control
 from bot.core.errors import Unavailable
-from bot.core.events import ACCEPTABLE_ISSUES, Corrected
-from bot.core.money import ZERO
+from bot.core.events import ACCEPTABLE_ISSUES, Corrected, OwnerHolds
+from bot.core.money import ZERO, plain
 from bot.gateway.context import Gateway
 from bot.gateway.exits import contain, finish_exit, protect_or_contain
+from bot.gateway.ownership import managed_qty, read_managed
 from bot.gateway.reconcile import ISSUES, Issue, find_issues
 from bot.gateway.stops import terms_now
-from bot.gateway.sync import AccountState, read_account, read_symbol
+from bot.gateway.sync import AccountState, read_account
 
 STOP_WORK = frozenset(
-    {"UNCOVERED", "OVER_COVERED", "STOP_TOO_LOOSE", "STOP_EXPIRING", "CANCEL_STUCK", "ORDER_LEFT_WORKING"}
+    {
+        "UNCOVERED",
+        "OVER_COVERED",
+        "STOP_TOO_LOOSE",
+        "STOP_EXPIRING",
+        "CANCEL_STUCK",
+        "ORDER_LEFT_WORKING",
+        "ORPHAN_STOP",
+    }
 )
 TO_FLATTEN = frozenset({"SHORT_POSITION", "FOREIGN_ASSET"})
 # These stops still work, so only a few are replaced in one wake-up, and the rate limit is left to the exits.
@@ -24,7 +33,27 @@ MAX_RENEWALS = 4
 
 def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
     found = read_account(gateway)
-    return found, find_issues(found, gateway.ledger.book, gateway.calendar.market, terms_now(gateway))
+    issues = find_issues(found, gateway.ledger.book, gateway.calendar.market, terms_now(gateway))
+    bare = [issue.symbol for issue in issues if issue.code == "UNCOVERED"]
+    for symbol, position in found.view.positions.items():
+        if (position.price is None or symbol in bare) and (issue := _not_tradable(gateway, found, symbol)):
+            issues = [each for each in issues if (each.code, each.symbol) != ("UNCOVERED", symbol)] + [issue]
+    return found, issues
+
+
+def _not_tradable(gateway: Gateway, found: AccountState, symbol: str) -> Issue | None:
+    book = gateway.ledger.book
+    if (qty := managed_qty(found.view, book, symbol)) <= 0:
+        return None
+    try:
+        tradable = gateway.asset(symbol).tradable
+    except Unavailable:
+        tradable = not book.alert("NOT_TRADABLE", symbol)
+    text = (
+        f"The broker no longer trades {symbol}, so its {plain(qty)} shares can be neither sold nor given a new stop. "
+        "Once you accept that, they count for nothing while they have no price."
+    )
+    return None if tradable else Issue("NOT_TRADABLE", symbol, text)
 
 
 def on_its_own(failures: list[str], symbol: str, operation: Callable[[], object]) -> None:
@@ -47,7 +76,9 @@ def repair(
     for issue in urgent_first:
         if issue in later:
             continue
-        if issue.code in STOP_WORK or issue.code in TO_FLATTEN:
+        if issue.code == "SHORT_POSITION" and gateway.market_open():
+            work[issue.symbol] = issue
+        elif issue.code in STOP_WORK or (issue.code in TO_FLATTEN and gateway.market_open()):
             work.setdefault(issue.symbol, issue)
     for symbol, cause in work.items():
         if symbol not in but and gateway.control().switch != "PAUSED":
@@ -56,9 +87,11 @@ def repair(
 
 def _mend(gateway: Gateway, symbol: str, issue: Issue | None) -> None:
     if issue is None:
-        finish_exit(gateway, symbol, read_symbol(gateway, symbol))
+        finish_exit(gateway, symbol, read_managed(gateway, symbol))
     elif issue.code in STOP_WORK:
         if issue.code in CAN_WAIT:
+            if gateway.lost_orders:  # A stop that works is not cancelled while new orders do not get through.
+                return
             gateway.broker.make_room()
         protect_or_contain(gateway, symbol)
     elif gateway.market_open():
@@ -77,7 +110,7 @@ def take_acks(gateway: Gateway, control: Control, found: AccountState, issues: l
             or not control.accepts(gateway.profile, alert.id)
         ):
             continue
-        if issue.code == "FOREIGN_ORDER":
+        if issue.code in ("FOREIGN_ORDER", "NOT_TRADABLE"):
             ledger.record(Corrected(alert.id, issue.symbol))
             continue
         if issue.code == "CASH_MISMATCH":
@@ -86,7 +119,11 @@ def take_acks(gateway: Gateway, control: Control, found: AccountState, issues: l
             position = found.view.positions.get(issue.symbol)
             cost = position.average_cost if position else ZERO
             qty = found.view.qty(issue.symbol)
+            all_ours = gateway.broker.venue.hides_owners_holdings
+            owners = ZERO if all_ours else qty - managed_qty(found.view, ledger.book, issue.symbol)
             ledger.record(Corrected(alert.id, issue.symbol, qty, cost, qty_change=qty - ledger.book.qty(issue.symbol)))
+            if owners != ledger.book.owners_qty(issue.symbol):
+                ledger.record(OwnerHolds(issue.symbol, owners))
         ledger.clear(issue.code, issue.symbol)
     return ledger.seq != before
 

@@ -2,18 +2,23 @@
 
 from contextlib import suppress
 from decimal import Decimal
+from typing import Literal
 
 from bot.core.errors import NotStored
 from bot.core.money import CENT, ZERO, round_down, round_up
-from bot.core.orders import FINAL, Order, OrderRequest, Position
+from bot.core.orders import FINAL, Order, OrderRequest, Position, bare_qty
 from bot.gateway.context import Gateway
-from bot.gateway.orders import cancel, next_id, send
-from bot.gateway.reconcile import StopContext, stop_fault, trailing_clears
-from bot.gateway.sync import read_symbol
+from bot.gateway.orders import cancel, next_id, refusal_of, send
+from bot.gateway.ownership import read_managed
+from bot.gateway.reconcile import StopContext, is_orphaned, stop_fault, trailing_clears
+from bot.gateway.sync import BrokerView
 from bot.risk.prices import fall_pct
 
-MAX_FAILURES = 3
-MAX_STEPS = 8
+MAX_REFUSALS = 3
+MAX_LOST_ORDERS = 4
+MAX_STEPS = 10
+# `later` means that the broker could not be asked or takes no order at all just now, which is no reason to sell.
+Protection = Literal["done", "later", "impossible"]
 
 
 def terms_now(gateway: Gateway) -> StopContext:
@@ -31,56 +36,62 @@ def would_wash(gateway: Gateway, orders: list[Order]) -> bool:
     return gateway.broker.venue.refuses_wash and any(order.side == "buy" and order.id not in ours for order in orders)
 
 
-def protect(gateway: Gateway, symbol: str) -> bool:
-    """False when shares are left that no stop could be placed on. The switch is the caller's business."""
-    failures, tried = 0, set[str]()
+def why_no_orders(gateway: Gateway, symbol: str) -> str:
+    """Why the broker would take no order in this symbol, or "". A stop cancelled then could not be replaced."""
+    if not gateway.asset(symbol).tradable:
+        return f"The broker does not trade {symbol} at present."
+    return "The account is blocked." if gateway.broker.account().blocked else ""
+
+
+def protect(gateway: Gateway, symbol: str) -> Protection:
+    """Brings the stops on the managed shares into order. The switch is the caller's business."""
+    refusals, lost_before, tried = 0, gateway.lost_orders, set[str]()
     for _ in range(MAX_STEPS):
-        view = read_symbol(gateway, symbol)
+        view = read_managed(gateway, symbol)
         position, orders = view.positions.get(symbol), view.orders_in(symbol)
-        if position and (position.qty < 0 or position.market != gateway.calendar.market.name):
-            return True  # Those are flattened, not protected.
-        if unwanted := [order for order in _unwanted(gateway, position, orders) if order.id not in tried]:
+        if position and position.market != gateway.calendar.market.name:
+            return "done"  # That is sold, not protected.
+        if unwanted := [order for order in _unwanted(gateway, view, symbol) if order.id not in tried]:
             for order in unwanted:
                 tried.add(order.id)
                 with suppress(NotStored):  # Then that stop stays, and the shares beside it still get theirs.
                     cancel(gateway, order, protective=not order.is_stop)
             continue
-        if not position or not (qty := _coverable(gateway, position, orders)):
-            return True
-        if failures == MAX_FAILURES or not (request := _stop_request(gateway, position, orders, qty)):
-            return False
+        if not position or (free := free_qty(position, orders)) <= 0:
+            return "done"
+        asset = gateway.asset(symbol)
+        if not (qty := bare_qty(free, ZERO, asset.qty_step, asset.least(position.price))):
+            return "done"
+        if not asset.tradable or gateway.lost_orders - lost_before >= MAX_LOST_ORDERS:
+            return "later"
+        if refusals == MAX_REFUSALS or not (request := _stop_request(gateway, position, orders, qty)):
+            return "impossible"
         stop = send(gateway, request, "stop", protective=True)
         if stop and stop.status not in FINAL:
             if stop.qty == qty and not stop_fault(stop, position, gateway.ledger.book, terms_now(gateway)):
-                return True
-        else:
-            failures += 1
-            gateway.clock.sleep(failures)
-    return False
+                return "done"
+            continue
+        if stop or refusal_of(gateway, request) is not None:
+            refusals += 1
+            if not stop and why_no_orders(gateway, symbol):
+                return "later"
+        gateway.store.keep_lease()
+        gateway.clock.sleep(refusals + gateway.lost_orders - lost_before)
+    return "later" if gateway.lost_orders > lost_before else "impossible"
 
 
-def _unwanted(gateway: Gateway, position: Position | None, orders: list[Order]) -> list[Order]:
-    """Our orders that must go: any buy or sale left working, and stops that are faulty or too many."""
-    book = gateway.ledger.book
+def _unwanted(gateway: Gateway, view: BrokerView, symbol: str) -> list[Order]:
+    """Our orders that must go: any buy or market sale left working, and stops that are orphaned, faulty or too many."""
+    book, position, orders = gateway.ledger.book, view.positions.get(symbol), view.orders_in(symbol)
     ours = [order for order in orders if order.id in book.orders]
-    if not ours or (position and free_qty(position, orders) < 0):
+    if not ours or is_orphaned(view, book, symbol):
         return ours
-    terms = terms_now(gateway)
-    return [
-        order
-        for order in ours
-        if not order.is_stop
-        or book.orders[order.id].cancelling
-        or (position and stop_fault(order, position, book, terms))
-    ]
-
-
-def _coverable(gateway: Gateway, position: Position, orders: list[Order]) -> Decimal:
-    if (free := free_qty(position, orders)) <= 0:
-        return ZERO
-    asset = gateway.asset(position.symbol)
-    qty = round_down(free, asset.qty_step)
-    return ZERO if qty < asset.least(position.price) else qty
+    under_way = [o for o in ours if not (o.is_stop or o.is_limit_sale) or book.orders[o.id].cancelling]
+    if not position:  # The list of positions may be wrong, so the stops stay.
+        return under_way
+    terms, too_many = terms_now(gateway), free_qty(position, orders) < 0
+    faulty = [o for o in ours if o not in under_way and (too_many or stop_fault(o, position, book, terms))]
+    return under_way + faulty if faulty and not why_no_orders(gateway, symbol) else under_way
 
 
 def _stop_request(gateway: Gateway, position: Position, orders: list[Order], qty: Decimal) -> OrderRequest | None:

@@ -16,6 +16,7 @@ RULES = {
     "SWITCH": "control.md does not say PAUSED",
     "MARKET_HOURS": "The market is open",
     "QUANTITY": "No more than is held, in whole shares unless it is all",
+    "OWNERS_HOLDING": "None of the shares are the owner's own",
     "REASON": "The reason given is true now",
     "SAME_DAY": "Only the loss cut and containment sell shares on the day they were bought",
 }
@@ -41,7 +42,9 @@ def judge_sale(facts: SellFacts) -> tuple[Violation, ...]:
         found.append(WHILE_PAUSED)
     if not facts.market_open:
         found.append(Violation("MARKET_HOURS", "closed", "an open market"))
-    if not 0 < facts.qty <= facts.held or (facts.qty != facts.held and facts.qty % facts.qty_step):
+    if facts.owners_qty and not 0 < facts.qty <= facts.held:
+        found.append(Violation("OWNERS_HOLDING", f"{plain(facts.owners_qty)} are yours", "a MANAGE line in control.md"))
+    elif not 0 < facts.qty <= facts.held or (facts.qty != facts.held and facts.qty % facts.qty_step):
         found.append(Violation("QUANTITY", plain(facts.qty), f"whole shares of the {plain(facts.held)} held"))
     if not facts.reason_holds:
         found.append(Violation("REASON", f"{facts.reason} does not apply", "a reason that is true now"))

@@ -11,10 +11,14 @@ from bot.core.plan import Plan
 from bot.gateway.breakers import watch_breakers
 from bot.gateway.context import Gateway, Outcome
 from bot.gateway.exits import Sale, sell
+from bot.gateway.ownership import hand_over
 from bot.gateway.reconcile import Issue
 from bot.gateway.repair import on_its_own, reconcile, repair, report, take_acks
+from bot.gateway.shorting import forbid_shorting
 from bot.gateway.sync import AccountState
 from bot.gateway.triggers import planned_sales, price_sales, sales_ahead_of_actions
+
+URGENT = frozenset({"UNCOVERED", "ORDER_LEFT_WORKING", "ORPHAN_STOP", "SHORT_POSITION"})
 
 
 class RunResult(Struct):
@@ -42,11 +46,15 @@ def guard(gateway: Gateway, control: Control, result: RunResult, *, exits: bool 
     found, issues = reconcile(gateway)
     if control.acks and take_acks(gateway, control, found, issues):
         found, issues = reconcile(gateway)
+    if hand_over(gateway, control):
+        found, issues = reconcile(gateway)
     market_open, split_sales = gateway.market_open(), sales_ahead_of_actions(gateway)
     watch_breakers(gateway, control, found.account, market_open)
     if control.switch != "PAUSED":
+        if gateway.ledger.book.alerts and gateway.ledger.book.alert("SHORTING_ON"):
+            forbid_shorting(gateway)
         before = gateway.ledger.seq
-        due = [*split_sales, *price_sales(gateway, found.view.positions)] if exits and market_open else []
+        due = [*split_sales, *price_sales(gateway, found.view)] if exits and market_open else []
         sales = {sale.symbol: sale for sale in due if not _under_way(gateway, sale)}
         if issues or gateway.ledger.book.exits:
             # A symbol that is about to be sold needs no new stop first.
@@ -79,8 +87,8 @@ def sell_as_planned(gateway: Gateway, plan: Plan, result: RunResult) -> None:
 def final_reconcile(gateway: Gateway, result: RunResult) -> AccountState:
     """The last look after trading: whatever was left bare gets its stop, and the alerts are brought up to date."""
     found, issues = reconcile(gateway)
-    if bare := [issue for issue in issues if issue.code in ("UNCOVERED", "ORDER_LEFT_WORKING")]:
-        repair(gateway, bare, result.failures, but=(), finish_exits=False)
+    if urgent := [issue for issue in issues if issue.code in URGENT]:
+        repair(gateway, urgent, result.failures, but=(), finish_exits=False)
         found, issues = reconcile(gateway)
     settle(gateway, issues, result)
     return found
@@ -90,3 +98,6 @@ def settle(gateway: Gateway, issues: list[Issue], result: RunResult) -> None:
     result.issues = issues
     if issues or gateway.ledger.book.alerts:
         report(gateway, issues)
+        for alert in gateway.ledger.book.alerts.values():
+            if alert.code == "NOT_TRADABLE" and not alert.accepted and alert.text not in result.failures:
+                result.failures.append(alert.text)

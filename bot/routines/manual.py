@@ -12,6 +12,7 @@ from bot.core.plan import Buy, Plan
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy
 from bot.gateway.exits import Sale, sell
+from bot.gateway.ownership import hand_over
 from bot.gateway.probe import Probe, probe
 from bot.gateway.repair import reconcile
 from bot.gateway.sync import read_account
@@ -27,7 +28,7 @@ def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: boo
     """With no symbol, every buy in today's plan."""
     result = RunResult(problems=list(desk.problems))
     with desk.gateway("buy by command", dry_run=dry_run) as gateway:
-        read_control(gateway, result)
+        hand_over(gateway, read_control(gateway, result))
         plan, packet = adopt(desk, result.problems)
         planned = [intent.symbol for intent in plan.intents if isinstance(intent, Buy)] if plan else []
         if not symbol and not planned and not result.problems:
@@ -42,10 +43,11 @@ def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: boo
 def sell_now(desk: Desk, symbol: str, qty: Decimal | None, reason: ExitReason | None, *, dry_run: bool) -> RunResult:
     result = RunResult(problems=list(desk.problems))
     with desk.gateway("sale by command", dry_run=dry_run) as gateway:
-        switch = read_control(gateway, result).switch
+        control = read_control(gateway, result)
+        hand_over(gateway, control)
         plan, _ = adopt(desk, result.problems)
         due = [sale for sale in _due_sales(gateway, plan) if sale.symbol == symbol]
-        if switch == "RISK_OFF":
+        if control.switch == "RISK_OFF":
             due.append(Sale(symbol, "containment", "the owner closed it while the desk was halted"))
         result.outcomes.append(sell(gateway, _chosen(due, symbol, qty, reason)))
         if not dry_run:
@@ -57,7 +59,7 @@ def _due_sales(gateway: Gateway, plan: Plan | None) -> list[Sale]:
     found, issues = reconcile(gateway)
     bare = [Sale(issue.symbol, "containment", issue.text) for issue in issues if issue.code == "UNCOVERED"]
     planned = planned_sales(gateway, plan) if plan else ()
-    return [*sales_ahead_of_actions(gateway), *price_sales(gateway, found.view.positions), *planned, *bare]
+    return [*sales_ahead_of_actions(gateway), *price_sales(gateway, found.view), *planned, *bare]
 
 
 def _chosen(due: list[Sale], symbol: str, qty: Decimal | None, reason: ExitReason | None) -> Sale:

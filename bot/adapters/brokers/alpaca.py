@@ -158,6 +158,17 @@ class AlpacaBroker:
             row = self._get("/v2/account/configurations")
             return Settings(not row["no_shorting"], Decimal(row["max_margin_multiplier"]))
 
+    def turn_shorting_off(self) -> bool:
+        if not self.settings().shorting:
+            return False
+        reply = self._http.send("PATCH", "/v2/account/configurations", body={"no_shorting": True})
+        if not reply.ok:
+            raise Rejected(reply.complaint())
+        with reading("Alpaca's account settings"):
+            if not reply.json()["no_shorting"]:
+                raise Rejected("Alpaca left shorting on")
+        return True
+
     def server_time(self) -> datetime:
         with reading("Alpaca's clock"):
             return wire.moment(self._get("/v2/clock")["timestamp"]).astimezone(UTC)

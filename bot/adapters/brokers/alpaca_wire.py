@@ -130,10 +130,13 @@ def order_body(request: OrderRequest) -> Row:
         "trail_percent": request.trail_pct,
         "stop_price": request.stop_price,
     }
+    # Alpaca refuses a closing sale that arrives after its shares have gone. Coins cannot be sold short anyway.
+    closing = request.side == "sell" and not _COIN.fullmatch(request.symbol)
     return {
         "client_order_id": request.client_id,
         "symbol": their_symbol(request.symbol),
         "side": request.side,
         "type": request.type,
         "time_in_force": "gtc" if lasts else "day",
+        **({"position_intent": "sell_to_close"} if closing else {}),
     } | {name: plain(value) for name, value in numbers.items() if value is not None}

@@ -50,7 +50,7 @@ class World:
         self.exchange, self.faults, self.clock = exchange, faults, clock
         self.calendar, self.profile, self._screen = fixtures(exchange.spec)
         self.invariants = Invariants(exchange, faults, clock, self.calendar)
-        self.remote = SimulatedRemote({CONTROL_PATH: b"STATUS: ACTIVE\n"})
+        self.remote = SimulatedRemote({CONTROL_PATH: self._control("ACTIVE")})
         self.counts: Counter[str] = Counter()
         self.refusals: Counter[str] = Counter()
         self._running: list[Process] = []
@@ -133,11 +133,14 @@ class World:
 
     def set_switch(self, switch: Switch) -> None:
         self.invariants.switch = switch
-        self.remote.files = self.remote.files | {CONTROL_PATH: f"STATUS: {switch}\n".encode()}
+        self.remote.files = self.remote.files | {CONTROL_PATH: self._control(switch)}
         self.faults.note(f"the switch is {switch}")
         for process in self._running:
             process.switches.add(switch)
             process.may_buy |= switch == "ACTIVE"
+
+    def _control(self, switch: Switch) -> bytes:
+        return f"STATUS: {switch}\nMANAGE: {self.profile.name} ALL\n".encode()
 
     def _meanwhile(self, kind: str) -> None:
         random, alone = self.faults.random, len(self._running) == 1
