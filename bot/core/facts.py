@@ -72,6 +72,7 @@ class BuyFacts(Struct, frozen=True, omit_defaults=True):
     split_pending: bool | None
     real_price: Decimal | None = None  # Only on a venue whose prices are its own. Without it, that gives no quote.
     consolidated: bool = False  # The bid and ask are the last trade, widened by the whole market's recent spread.
+    owners_qty: Decimal = ZERO
 
 
 class SellFacts(Struct, frozen=True, omit_defaults=True):

@@ -35,6 +35,10 @@ def portfolio_of(gateway: Gateway, found: AccountState) -> Portfolio:
         book.on(today).deployed,
         book.opened_this_week(today),
     )
+    for symbol, value in portfolio.values.items():
+        # The broker's equity leaves out what has no price. Left unknown, it would close its sector for good.
+        if value is None and (book.written_off(symbol) or (book.owners_qty(symbol) and not book.managed_qty(symbol))):
+            portfolio.values[symbol] = ZERO
     for order in found.view.orders:
         if order.side == "buy":
             price = order.limit_price or order.stop_price
@@ -95,6 +99,7 @@ def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None
         needs_earnings=needs_earnings,
         earnings=earnings,
         split_pending=pending,
+        owners_qty=book.owners_qty(symbol),
         real_price=quote.real_price if quote else None,
         consolidated=bool(quote and quote.consolidated),
     )

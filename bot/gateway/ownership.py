@@ -3,7 +3,7 @@
 Whatever sells or protects works on a managed view, in which the owner's shares do not exist.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 
 from msgspec.structs import replace
@@ -88,14 +88,19 @@ def read_managed(gateway: Gateway, symbol: str) -> BrokerView:
     return managed_view(view, book)
 
 
+def owners_share(account: str, positions: Mapping[str, Position], orders: Iterable[Order]) -> dict[str, Decimal]:
+    """With no ledger to ask, each position is the owner's except for shares under a stop with one of our ids."""
+    owners = {symbol: position.qty for symbol, position in positions.items()}
+    for order in orders:
+        if order.is_stop and owners.get(order.symbol, ZERO) > 0 and read_id(account, order.client_id):
+            owners[order.symbol] = max(owners[order.symbol] - order.open_qty, ZERO)
+    return owners
+
+
 def found_at_opening(gateway: Gateway, positions: Mapping[str, Position]) -> list[OwnerHolds]:
-    """What an account comes with is the owner's, except shares under a stop that an earlier ledger placed."""
     if not positions or gateway.broker.venue.hides_owners_holdings:
         return []
-    owners = {symbol: position.qty for symbol, position in positions.items()}
-    for order in gateway.broker.open_orders():
-        if order.is_stop and owners.get(order.symbol, ZERO) > 0 and read_id(gateway.account, order.client_id):
-            owners[order.symbol] = max(owners[order.symbol] - order.open_qty, ZERO)
+    owners = owners_share(gateway.account, positions, gateway.broker.open_orders())
     return [OwnerHolds(symbol, qty) for symbol, qty in owners.items() if qty]
 
 

@@ -201,7 +201,8 @@ def _import(gateway: Gateway, found: Execution | CashFlow | ShareSplit) -> None:
     if isinstance(found, Execution):
         reason = _reason(gateway, found)
         details = (found.order_id, found.symbol, found.side, found.qty, found.price, found.fee, reason, found.fee_qty)
-        ledger.record(e.Filled(found.id, found.at, *details))
+        by_owner = reason == "manual" and not gateway.broker.venue.hides_owners_holdings
+        ledger.record(e.Filled(found.id, found.at, *details, by_owner))
         if ledger.book.just_closed:
             ledger.record(ledger.book.just_closed)
     elif isinstance(found, CashFlow):

@@ -187,6 +187,11 @@ class Book(Struct):
         held = (holding.qty, holding.cost) if (holding := self.holdings.get(symbol)) and holding.qty > 0 else ()
         return ExitTerms(limits.loss_cut_pct, limits.trailing_stop_pct, *held)
 
+    def written_off(self, symbol: str) -> bool:
+        """Whether the owner has accepted that a holding can no longer be traded."""
+        alert = self.alert("NOT_TRADABLE", symbol)
+        return alert is not None and alert.accepted
+
     def count(self, symbol: str, purpose: Purpose) -> int:
         return self.counts.get(f"{symbol} {purpose}", 0)
 

@@ -185,6 +185,11 @@ def _entry_finished(facts: BuyFacts, _: Limits) -> Breach:
     return ("today's entry is finished", "one entry a day") if facts.entry_finished else None
 
 
+@rule("OWNERS_HOLDING", "The owner holds none of the symbol, or has handed it over")
+def _owners_holding(facts: BuyFacts, _: Limits) -> Breach:
+    return (f"{plain(facts.owners_qty)} are yours", "a MANAGE line in control.md") if facts.owners_qty else None
+
+
 @rule("RECONCILIATION", "No unresolved issue in this symbol or in cash")
 def _reconciliation(facts: BuyFacts, _: Limits) -> Breach:
     return (", ".join(facts.issues), "no open issue") if facts.issues else None

@@ -27,7 +27,7 @@ def test_a_good_set_up_passes_and_nothing_is_changed(live):
     ran = live.at("10:00").bullpen("doctor", "--json").ok()
     passed = {"files", "push", "keys", "account", "clock", "calendar", "prices", "spreads", "earnings", "buying"}
     assert passed <= findings(ran, "ok").keys()
-    assert "no_shorting" in findings(ran, "warn")["shorting"]
+    assert "turns it off" in findings(ran, "ok")["shorting"]
     assert "max_margin_multiplier" in findings(ran, "warn")["margin"]
     assert "AGGRO_ALPACA_API_KEY_ID" in ran.json["profiles"]["aggro"][0]["detail"]
     assert {request.method for request in live.alpaca.requests} == {"GET"}

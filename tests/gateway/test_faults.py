@@ -13,6 +13,7 @@ from bot.core.errors import NotStored, Unavailable
 from bot.core.ids import counted_id
 from bot.core.orders import OrderRequest
 from bot.gateway.exits import Sale, sell
+from bot.gateway.ownership import hand_over
 from bot.gateway.stops import protect
 from bot.gateway.sync import read_account
 from bot.routines.wake import wake
@@ -37,7 +38,10 @@ def holding(hour, stops=(), life_days=60):
         stop = OrderRequest(name, "AAA", "sell", "trailing_stop", Decimal(qty), trail_pct=Decimal(10))
         exchange.accept(stop, life_days)
     clock.moment = calendar.at(date(2025, 1, 14), time(hour))
-    return World(exchange, faults, clock)
+    world = World(exchange, faults, clock)
+    with world.desk(world.process("opening"), Clone()).gateway("opening") as gateway:
+        hand_over(gateway, gateway.control())
+    return world
 
 
 def fail_push(monkeypatch, words, times_first=0):
@@ -140,7 +144,7 @@ def test_a_stop_that_has_fired_is_no_cover_though_the_list_of_orders_still_shows
         (stop,) = gateway.broker.open_orders()
         world.exchange.fire(world.exchange.live[stop.id])
         monkeypatch.setattr(Connection, "open_orders", lambda _: [stop])
-        assert protect(gateway, "AAA")
+        assert protect(gateway, "AAA") == "done"
     assert [ticket.order.qty for ticket in world.exchange.live.values()] == [60]
 
 

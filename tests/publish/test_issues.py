@@ -9,11 +9,15 @@ def incidents(github, state="open"):
 
 def test_uncovered_shares_are_one_issue_that_opens_updates_and_closes(folder_desk, issues):
     desk = folder_desk
-    desk.control("STATUS: PAUSED")
+    desk.control("STATUS: RISK_OFF", "MANAGE: cautious ALL")
     desk.books.hold("AAPL", 10, 200)
+    desk.books.hold("KO", 5, 200)
+    desk.run("09:30").ok()
+    desk.control("STATUS: PAUSED")
+    desk.books.cancel(desk.books.open_orders("AAPL")[0])
     issues.fail("POST /issues", 502, done=True)
     desk.run("09:40")
-    desk.books.manual("buy", "KO", 5)
+    desk.books.cancel(desk.books.open_orders("KO")[0])
     desk.run("09:50")
     (issue,) = issues.tickets("all")
     assert "10 AAPL have no stop" in issue["body"] and "5 KO have no stop" in issue["body"]

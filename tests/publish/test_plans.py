@@ -96,6 +96,7 @@ def test_a_planned_sale_needs_a_merge_in_time_but_not_a_punctual_run(folder_desk
     desk = folder_desk
     desk.replace("policy/profiles/cautious.toml", 'mode = "auto"', 'mode = "review"')
     desk.books.hold("KO", 10, 200)
+    desk.hand_over()
     assert "there is no GITHUB_TOKEN" in desk.run("08:00").ok().err
     plan = json.loads(desk.read(PLAN.replace("plans", "pending")))
     desk.edit({PLAN: json.dumps(plan | {"intents": [{"action": "exit", "symbol": "KO", "reason": "Weak."}]})})
@@ -108,6 +109,7 @@ def test_a_planned_sale_needs_a_merge_in_time_but_not_a_punctual_run(folder_desk
 def test_a_stale_plan_closes_itself_and_is_no_veto_and_the_loss_cut_does_not_wait(live, github):
     live.replace("policy/profiles/cautious.toml", 'mode = "auto"', 'mode = "review"')
     live.books.hold("KO", 10, 200)
+    live.hand_over()
     github.fail("POST /pulls", 502, done=True)
     live.run("08:00").ok()
     live.at("09:40").set_price("KO", 184)

@@ -27,7 +27,7 @@ def test_an_account_is_adopted_with_its_holdings_orders_and_history(desk):
     desk.market.set_history("JNJ", [150] * 3)
     own_stop = books.manual("sell", "JNJ", 20, "stop", stop_price=100)
     books.daily_equity[desk.today() - 10 * DAY] = Decimal(120_000)
-    desk.control("STATUS: RISK_OFF")
+    desk.control("STATUS: RISK_OFF", "MANAGE: cautious ALL")
     ran = desk.run("09:35").ok()
     assert set(open_alerts(ran)) == {"FOREIGN_ORDER", "DRAWDOWN_BREAKER"}
     assert own_stop.is_open

@@ -18,6 +18,7 @@ def test_twenty_exits_wait_for_the_rate_limit_only_while_their_stops_rest(make_d
     desk = make_desk(rising=(), falling=symbols, switch="RISK_OFF")
     for symbol in symbols:
         desk.books.hold(symbol, 10, 200)
+    desk.hand_over()
     desk.run("09:35").ok()
     desk.at("10:00").alpaca.requests_a_minute = 195  # Unheeded, this one runs out between a cancel and its sale.
     moments = []
@@ -35,6 +36,7 @@ def test_twenty_exits_wait_for_the_rate_limit_only_while_their_stops_rest(make_d
 def test_a_loss_that_comes_during_long_research_is_cut_before_any_buy(make_desk, monkeypatch):
     desk, propose = make_desk(falling=("KO",)), wake.propose
     desk.books.hold("KO", 10, 200)
+    desk.hand_over()
 
     def slowly(*arguments):
         propose(*arguments)
@@ -49,6 +51,7 @@ def test_a_loss_that_comes_during_long_research_is_cut_before_any_buy(make_desk,
 def test_a_mistake_in_the_profiles_own_file_stops_buys_but_not_the_loss_cut(make_desk):
     desk = make_desk()
     desk.books.hold("KO", 10, 200)
+    desk.hand_over()
     desk.run("08:00").ok()
     desk.replace(PROFILE, "order_pct = 15", "order_pct = lots")
     desk.at("09:35").set_price("KO", 185)

@@ -139,8 +139,8 @@ def test_an_orphan_stop_and_a_manual_order_elsewhere_do_not_hold_up_the_loss_cut
     desk.set_price("AAPL", 185)
     desk.run("12:30").ok()
     assert not desk.books.positions
-    assert {order.symbol for order in desk.books.open_orders()} == {"JNJ", "KO"}
-    assert sorted(desk.alerts()) == ["FOREIGN_ORDER", "ORPHAN_STOP"]
+    assert {order.symbol for order in desk.books.open_orders()} == {"KO"}
+    assert desk.alerts() == ["FOREIGN_ORDER"]
 
 
 def test_a_gap_above_the_plans_maximum_buys_nothing(desk):
@@ -152,7 +152,6 @@ def test_a_gap_above_the_plans_maximum_buys_nothing(desk):
 
 def test_a_wide_spread_is_refused_and_later_bought_and_values_nothing(desk):
     desk.books.hold("KO", 400, 200)
-    desk.replace("policy/agents.toml", "# position_pct = 5", "position_pct = 41")  # So that KO is not trimmed.
     desk.market.set_history("KO", [200, 201] * 30 + [200] * 3)
     desk.at("09:00").plan_buy("AAPL", 24, 210)
     for symbol in ("AAPL", "KO"):

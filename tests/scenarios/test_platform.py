@@ -129,7 +129,7 @@ def test_both_journals_land_when_two_profiles_run_and_push_at_once(live):
 
 
 def test_stops_are_renewed_a_few_at_a_time_so_that_the_rate_limit_is_never_met(desk):
-    desk.control("STATUS: RISK_OFF")
+    desk.control("STATUS: RISK_OFF", "MANAGE: cautious ALL")
     for number in range(16):
         desk.books.hold(f"S{chr(65 + number)}", 10, 100)
     desk.run("09:35").ok()

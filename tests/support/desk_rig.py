@@ -43,6 +43,10 @@ class DeskRig:
         assert old in self.read(path)
         self.edit({path: self.read(path).replace(old, new)})
 
+    def hand_over(self, symbol="ALL", profile="cautious"):
+        """Adds a MANAGE line, so that the desk protects and sells what the owner bought."""
+        self.edit({"memory/control.md": self.read("memory/control.md") + f"MANAGE: {profile} {symbol}\n"})
+
     def control(self, *lines):
         self.edit({"memory/control.md": "\n".join(lines) + "\n"})
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from bot.adapters.brokers.alpaca import AlpacaBroker, Settings
 from bot.adapters.clocks import SystemClock
+from bot.app.doctor import holdings
 from bot.app.doctor.findings import Diagnosis, some
 from bot.core.market import STOCKS
 from bot.core.text import dollars
@@ -29,12 +30,12 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
         yield Diagnosis("ledger", "warn", detail, "If that is not what you want, put the old keys back first.")
     if isinstance(broker, AlpacaBroker):
         yield from _settings(broker.settings())
+    yield from holdings.checks(desk, is_adopted=bool(opening and opening.account == identity))
 
 
 def _settings(settings: Settings) -> Iterator[Diagnosis]:
     if settings.shorting:
-        detail = "The account allows it, so a stop left without its shares would open a short."
-        yield Diagnosis("shorting", "warn", detail, f"Switch shorting off (`no_shorting`) {_WHERE}.")
+        yield Diagnosis("shorting", "ok", "On. The desk turns it off before its first order.")
     else:
         yield Diagnosis("shorting", "ok", "Off.")
     if settings.margin_multiplier > 1:
