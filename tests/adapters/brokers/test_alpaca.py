@@ -159,14 +159,12 @@ def test_a_wash_trade_and_a_sub_penny_price_are_rejections(rig):
         rig.broker.submit(request("fine", "buy", 1, "limit", limit_price="200.123"))
 
 
-def test_a_sale_with_no_shares_opens_a_short_unless_the_owner_forbids_it(rig):
+def test_a_sale_with_no_shares_is_refused_even_before_shorting_is_turned_off(rig):
     assert rig.broker.settings() == Settings(shorting=True, margin_multiplier=4)
-    rig.broker.submit(request("short", "sell", 3))
-    assert rig.broker.positions()["AAPL"].qty == -3
-    rig.books.no_shorting = True
+    with pytest.raises(Rejected, match="position intent"):
+        rig.broker.submit(request("short", "sell", 3))
+    assert [rig.broker.turn_shorting_off() for _ in range(2)] == [True, False]
     assert not rig.broker.settings().shorting
-    with pytest.raises(Rejected):
-        rig.broker.submit(request("more", "sell", 3))
 
 
 def test_pieces_fill_over_time_and_a_cancel_keeps_them(rig):
