@@ -101,7 +101,7 @@ def test_the_probe_reports_how_the_broker_behaves_and_cleans_up(desk, quirky):
     desk.books.trailing_stops_wash = desk.books.reuses_finished_ids = quirky
     desk.at("10:00").books.lag_reads(2 * quirky)
     if quirky:
-        desk.alpaca.fail("PATCH *", 422, "qty cannot be changed")
+        desk.alpaca.fail("PATCH /v2/orders/*", 422, "qty cannot be changed")
     answers = desk.bullpen(*PROBE).ok().json["answers"]
     assert [answer.startswith("No") for answer in answers.values()] == [quirky] * 3
     assert not any(answer.startswith("Not settled") for answer in answers.values())
@@ -110,6 +110,16 @@ def test_the_probe_reports_how_the_broker_behaves_and_cleans_up(desk, quirky):
     assert {order.qty for order in desk.orders()} == {1}
     assert [fill["reason"] for fill in desk.events("Filled")] == ["probe", "probe"]
     desk.assert_books_agree()
+
+
+def test_the_probe_does_not_take_a_pending_successor_for_an_amendment(desk):
+    def leave_pending(_):
+        desk.books.orders[-1].status = "pending_replace"
+
+    desk.at("10:00").alpaca.on("PATCH /v2/orders/*", leave_pending, done=True)
+    *_, amendment = desk.bullpen(*PROBE).ok().json["answers"].values()
+    assert amendment.startswith("Not settled")
+    assert not desk.books.positions
 
 
 @pytest.mark.parametrize(

@@ -48,11 +48,11 @@ def fail_push(monkeypatch, words, times_first=0):
     """From the push whose message has these words on, the remote is down."""
     commit, seen = CloneStore.commit, []
 
-    def failing(store, message):
+    def failing(store, message, **how):
         seen.extend([message] * (words in message))
         if len(seen) > times_first:
             raise NotStored("the remote is down")
-        commit(store, message)
+        commit(store, message, **how)
 
     monkeypatch.setattr(CloneStore, "commit", failing)
 

@@ -66,6 +66,7 @@ BOUNDARIES = [
     ("UNGROUNDED", {}, {"plan": {"ungrounded": ("support at $125",)}}),
     ("SOLD_TODAY", {}, {"sold_today": True}),
     ("ENTRY_FINISHED", {}, {"entry_finished": True}),
+    ("OWNERS_HOLDING", {}, {"owners_qty": D(1)}),
     ("RECONCILIATION", {}, {"issues": ("CASH_MISMATCH",)}),
     ("EARNINGS_UNKNOWN", {"earnings": None, "needs_earnings": False}, {"earnings": None}),
     ("EARNINGS_UNKNOWN", {}, {"earnings": {"trading_days_away": -1}}),

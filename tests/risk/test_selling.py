@@ -18,6 +18,7 @@ BOUNDARIES = [
     ("QUANTITY", {"qty": D(10)}, {"qty": D(11)}),
     ("QUANTITY", {"qty": D(1)}, {"qty": D(0)}),
     ("QUANTITY", {"qty": D("2.5"), "held": D("2.5")}, {"qty": D("2.5")}),
+    ("OWNERS_HOLDING", {"owners_qty": D(5)}, {"owners_qty": D(5), "qty": D(11)}),
     ("REASON", {}, {"reason_holds": False}),
     ("SAME_DAY", {"qty": D(6), "bought_today": D(4)}, {"qty": D(7), "bought_today": D(4)}),
     ("SAME_DAY", {"bought_today": D(10), "reason": "loss_cut"}, {"bought_today": D(10), "reason": "invalidated"}),

@@ -132,14 +132,14 @@ def test_a_manual_order_elsewhere_does_not_hold_up_the_loss_cut(trading):
     assert desk.alerts() == ["FOREIGN_ORDER"]
 
 
-def test_an_orphan_stop_elsewhere_does_not_hold_up_the_loss_cut(trading):
+def test_a_position_that_vanishes_keeps_its_stop_and_does_not_hold_up_a_loss_cut(trading):
     desk = trading({"AAA": scaled(rising(), TUESDAY, 0.92), "BBB": rising()})
     desk.run("09:35").ok()
     edit_books(desk, lambda books: books["positions"].pop("BBB"))
     desk.run("Tue 09:35")
     assert not desk.books()["positions"]
     assert [order["symbol"] for order in desk.books()["working"].values()] == ["BBB"]
-    assert "ORPHAN_STOP" in desk.alerts()
+    assert desk.alerts() == ["POSITION_MISMATCH"]
 
 
 def test_a_stop_that_a_gap_has_fired_leaves_no_sale_and_no_short(trading):
