@@ -110,7 +110,7 @@ def test_a_market_with_days_missing_still_adds_up(data, tmp_path):
     [
         ({"AAA": rising("2025-04-28")}, (), "Nothing was bought. No symbol became a candidate"),
         ({"AAA": rising()}, (), "no prices for SPY"),
-        ({"AAA": rising()}, ("--cash", 100), "Nothing was bought. SINGLE_ORDER would have refused even one share"),
+        ({"AAA": rising()}, ("--cash", 100), "Nothing was bought. RISK_AT_STOP would have refused even one share"),
         ({"AAA": rising(), "SPY": flat("2025-02-03")}, (), "SPY has prices only from 2025-02-03 to 2025-04-30"),
         ({"AAA": rising(last="2025-03-10"), "SPY": flat()}, (), "AAA was held when its prices ended on 2025-03-10"),
         ({"AAA": rising(last="2025-01-31") | rising("2025-02-05")}, (), "no prices at all for 2 trading days"),
