@@ -1,4 +1,4 @@
-"""The workflows of a desk that `bullpen init` made, and the copy of Bullpen that they run.
+"""Makes and upgrades a desk: its policy, its workflows, and the copy of Bullpen that they run.
 
 The project's own `.github/` is the one source: the wheel carries the files named here under `bot/shipped/`.
 """
@@ -7,6 +7,8 @@ import shutil
 from pathlib import Path
 
 import bot
+from bot.adapters.files.policy import TEMPLATE
+from bot.app.profiles import require_desk
 from bot.core.errors import BadInput
 
 PACKAGE = Path(bot.__file__).parent
@@ -19,7 +21,7 @@ def deployment() -> dict[Path, Path]:
     home = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
     workflows = [*home.glob(".github/workflows/*.yml"), *home.glob(".github/actions/bullpen/*")]
     if not workflows:
-        raise BadInput("This copy of Bullpen has no workflows. Install it from a clone, or pass --no-workflows.")
+        raise BadInput("This copy of Bullpen has no workflows. Install it from a clone, or make a desk without them.")
     files = {path.relative_to(home): path for path in workflows if path.name != _OURS_ALONE}
     files[PROGRAM / "requirements.txt"] = home / "requirements.txt"
     for path in PACKAGE.rglob("*"):
@@ -34,8 +36,20 @@ def copy_into(root: Path, files: dict[Path, Path]) -> None:
         shutil.copyfile(source, root / place)
 
 
+def make_desk(root: Path, *, workflows: bool) -> list[Path]:
+    """The files that it created. None is ever overwritten."""
+    if (root / "policy").exists():
+        raise BadInput(f"{root.resolve()} is a desk already, and was left as it is. Look it over with `bullpen check`.")
+    files = {path.relative_to(TEMPLATE): path for path in TEMPLATE.rglob("*") if path.is_file()}
+    files |= deployment() if workflows else {}
+    created = {file: files[file] for file in sorted(files) if not (root / file).exists()}
+    copy_into(root, created)
+    return list(created)
+
+
 def upgrade(root: Path) -> list[Path]:
     """Replaces the program and the shipped workflows. Nothing outside `.github/` is touched."""
+    require_desk(root)
     if (root / "bot" / "__main__.py").exists():
         raise BadInput(f"{root.resolve()} holds Bullpen's source, so it is upgraded with git. See docs/setup.md.")
     files = deployment()

@@ -1,6 +1,6 @@
 """Opens a profile of a desk, with the adapters that its policy, its history and the secrets call for."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -14,7 +14,7 @@ from bot.adapters.secrets import secret
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import GitStore, open_store
 from bot.adapters.stores.memory import MemoryStore
-from bot.app.engines import make_engine
+from bot.app.engines import adjusted, make_engine
 from bot.app.profiles import count_profiles, find_profile, parse_time, require_desk
 from bot.app.venues import live_broker, live_feed
 from bot.app.workers import sweep
@@ -28,12 +28,12 @@ from bot.core.tools import AskServer
 from bot.routines.desk import Desk, Mode, Scoring, Services
 from bot.routines.last_profile import last_profile
 
-# A run under --now can sleep on its clock, so the same --now again may fall a little behind the ledger.
+# A replay can sleep on its clock, so the same moment again may fall a little behind the ledger.
 CLOCK_SLACK = timedelta(minutes=15)
 NOTHING = Universe({}, {})  # Nothing is approved, so nothing is bought.
 
 
-def open_desk(
+def open_profile(
     root: Path,
     name: str,
     data: Path | None = None,
@@ -41,12 +41,12 @@ def open_desk(
     *,
     read_only: bool = False,
     fetch: bool = True,
-    adjust: Callable[[Profile], Profile] = lambda profile: profile,
+    settings: Mapping[str, object] | None = None,
 ) -> Desk:
     """`read_only` keeps every write in memory. Without `fetch`, the files are taken as they are here."""
     require_desk(root)
     if (data is None) != (now is None):
-        raise BadInput("--data and --now go together: the prices, and the moment in them at which to act.")
+        raise BadInput("A data folder and a moment go together: the prices, and the time in them at which to act.")
     clock = BrokerClock(root)
     store: Store = open_store(root, clock, [f"{profile_path(name.lower())}/"])
     clock.while_waiting = store.keep_lease
@@ -54,7 +54,7 @@ def open_desk(
         store.refresh()
     store = MemoryStore(store) if read_only else store
     profile, problems, is_copy = _profile(root, name, store)
-    profile, calendar = adjust(profile), Calendar(profile.market)
+    profile, calendar = adjusted(profile, settings or {}), Calendar(profile.market)
     services = _live_services(root, profile, clock)
     # The profile's own folder in the list gives its store a lease apart from that of another profile in this clone.
     shared = None if read_only else open_store(root, clock, [f"{SHARED_FOLDER}/", f"{SHARED_FOLDER}/{profile.name}/"])
@@ -64,7 +64,7 @@ def open_desk(
         from bot.adapters.feeds.recorded import RecordedFeed, universe_of
         from bot.adapters.files.folder import load_dataset
 
-        dataset, simulated = load_dataset(data), SimulatedClock(parse_time(now, calendar, "--now"))
+        dataset, simulated = load_dataset(data), SimulatedClock(parse_time(now, calendar))
         feed = RecordedFeed(dataset, simulated, calendar)
         broker = partial(LocalBroker, profile.name, feed, simulated, calendar, store)
         services = replace(services, broker=lambda _: broker(), feed=lambda _: feed, earnings=None)
@@ -128,12 +128,12 @@ def _check_replay(desk: Desk, now: str) -> None:
     profile, store, calendar = desk.profile, desk.store, desk.calendar
     opening, last_at = desk.ledger.book.opening, desk.ledger.last_at
     if opening and not opening.label:
-        raise BadInput(f"{profile.name} trades live prices on {opening.venue}. Use --data on another desk.")
+        raise BadInput(f"{profile.name} trades live prices on {opening.venue}. Use recorded prices on another desk.")
     if not opening and isinstance(store, GitStore) and store.is_hosted:
         raise BadInput(
-            f"--data would push a simulated ledger to this desk's remote, and {profile.name} could then not trade live "
-            "prices. Try it on a desk of its own (`bullpen init DIR`), or add --dry-run."
+            f"This would push a simulated ledger to this desk's remote, and {profile.name} could then not trade live "
+            "prices. Try it on a desk of its own (`bullpen init DIR`), or as a dry run."
         )
     if desk.clock.now() + CLOCK_SLACK < last_at:
         reached = last_at.astimezone(calendar.zone).isoformat(timespec="minutes")
-        raise BadInput(f"--now {now} is in the past for {profile.name}, whose ledger has reached {reached}.")
+        raise BadInput(f"{now} is in the past for {profile.name}, whose ledger has reached {reached}.")

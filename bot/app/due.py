@@ -8,7 +8,7 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import profile_names
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, profile_prefix
 from bot.adapters.stores.folder import FolderStore
-from bot.app.desks import open_desk
+from bot.app.desks import open_profile
 from bot.app.venues import venue_of, why_quiet
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Routine
@@ -60,7 +60,7 @@ def has_news_for_the_site(desk: Desk, only: Routine | None = None) -> bool:
 
 def _open(root: Path, name: str) -> Desk | None:
     try:
-        desk = open_desk(root, name, read_only=True, fetch=False)
+        desk = open_profile(root, name, read_only=True, fetch=False)
         desk.ledger  # noqa: B018 (read now, so that a damaged one is caught here)
     except BullpenError:
         return None

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bot.adapters.clocks import SystemClock
+from bot.adapters.files.policy import with_settings
 from bot.adapters.llm.endpoint import Endpoint, find_endpoint
 from bot.adapters.llm.providers import PROVIDERS
 from bot.adapters.secrets import secret
@@ -25,18 +26,35 @@ log = logging.getLogger(__name__)
 
 AUTO_PROVIDER = "groq"
 FREE_TIER_ROUNDS = 1
+_MODEL_SETTINGS = ("agents.base_url", "agents.quick_model", "agents.deep_model")
 
 
 def make_engine(root: Path, desk: Desk) -> Engine:
     profile, endpoint = desk.profile, desk_endpoint(desk)
     if profile.agents.provider == "outside":
-        raise BadInput(f"An outside agent researches for {profile.name}. Use `bullpen briefing`, or give --provider.")
+        raise BadInput(f"An outside agent researches for {profile.name}. Use `bullpen briefing`, or name a provider.")
     if endpoint is None:
         from bot.research.heuristic import Heuristic
 
         return Heuristic(profile.agents.position_pct)
     notes = [lost_key(desk), contamination(endpoint, desk.today()) if desk.on_recorded_prices else ""]
     return model_engine(open_models(root, profile, endpoint, private=desk.shared_store is None), profile, notes)
+
+
+def adjusted(profile: Profile, settings: Mapping[str, object]) -> Profile:
+    """The profile under these overrides. Naming a model where the provider is `auto` asks for the default provider."""
+    if not settings:
+        return profile
+    changed = with_settings(profile, settings)
+    if changed.agents.provider in ("heuristic", "outside") and any(map(settings.get, _MODEL_SETTINGS)):
+        raise BadInput(f"The provider is {changed.agents.provider}, which calls no model. Name a model's provider.")
+    if changed.agents.provider == "auto" and not changed.agents.base_url and any(map(settings.get, _MODEL_SETTINGS)):
+        return with_settings(profile, {**settings, "agents.provider": AUTO_PROVIDER})
+    return changed
+
+
+def names_a_model(settings: Mapping[str, object]) -> bool:
+    return settings.get("agents.provider", "heuristic") != "heuristic" or any(map(settings.get, _MODEL_SETTINGS))
 
 
 def endpoint_of(settings: AgentSettings, *, wants_model: bool = False) -> Endpoint | None:

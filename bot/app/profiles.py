@@ -33,7 +33,7 @@ def count_profiles(root: Path) -> int:
     return max(len(names), 1)
 
 
-def parse_time(text: str, calendar: Calendar, option: str, date_alone: time | None = None) -> datetime:
+def parse_time(text: str, calendar: Calendar, date_alone: time | None = None) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip())
         has_time = len(text.strip()) > len("2025-03-03")
@@ -42,5 +42,5 @@ def parse_time(text: str, calendar: Calendar, option: str, date_alone: time | No
         if date_alone and not has_time:
             moment = datetime.combine(moment, date_alone)
     except ValueError:
-        raise BadInput(f"{option} {text!r} is not a date and a time such as 2025-03-03T09:35.") from None
+        raise BadInput(f"{text!r} is not a date and a time such as 2025-03-03T09:35.") from None
     return (moment if moment.tzinfo else moment.replace(tzinfo=calendar.zone)).astimezone(UTC)

@@ -15,7 +15,7 @@ from bot.adapters.github import github_from
 from bot.adapters.secrets import BadSecrets, redact, require, secret
 from bot.adapters.stores.folder import read_file, replace_file
 from bot.adapters.stores.git import open_store
-from bot.app.desks import open_desk
+from bot.app.desks import open_profile
 from bot.app.profiles import require_desk
 from bot.core.errors import BadInput, BullpenError, NotStored, Unavailable
 from bot.core.notify import GitHub, PullRequest
@@ -95,7 +95,7 @@ def publish_step(root: Path, profile: str, opener: Opener) -> Publisher:
 
 def open_first_calendar(root: Path, github: GitHub, profile: str) -> PullRequest | None:
     """For set-up: asks the feed now, and opens or updates the pull request. None when no date is needed."""
-    desk = open_desk(root, profile, read_only=True)
+    desk = open_profile(root, profile, read_only=True)
     if desk.problems:
         raise BadInput(desk.problems)
     require(["FINNHUB_API_KEY"])

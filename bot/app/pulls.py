@@ -1,5 +1,6 @@
 """Checks a pull request or the owner's uncommitted edits. Files are read as data, and nothing in them is run."""
 
+import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -7,21 +8,23 @@ from tempfile import TemporaryDirectory
 
 from msgspec import Struct, field
 
+from bot.adapters.actions import add_to_summary, read_event
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import check_desk, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_objects import Repository
+from bot.app.profiles import require_desk
 from bot.app.strategies import strategy_changes, strategy_problems
 from bot.core.control import parse_control
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet
 from bot.core.money import plain
-from bot.core.notify import ChangedFile, PullRequest
+from bot.core.notify import ChangedFile, GitHub, PullRequest
 from bot.core.paths import CONTROL_PATH, profile_path
 from bot.core.plan import Buy, Exit, Intent, Plan
 from bot.publish.policy_changes import control_changes, policy_changes, rejudge
-from bot.publish.pull_requests import submitted_file, trespasses
+from bot.publish.pull_requests import KEY, show, submitted_file, trespasses
 from bot.reports.markdown import escape
 from bot.reports.preview import MAX_ROWS, Change, Preview, render_preview
 
@@ -40,6 +43,23 @@ class Checked(Struct):
             return _listed("❌ This cannot be merged as it is", list(map(str, self.problems)))
         others = [_listed("⚠️ Not previewed: read these yourself", self.other_paths)] if self.other_paths else []
         return "\n\n".join([*self.sections, *others])
+
+
+class _PullEvent(Struct):
+    number: int
+
+
+def check_event_pull(root: Path, github: GitHub) -> Checked:
+    """Checks the pull request of the workflow's event, and keeps one comment on it up to date."""
+    number = read_event(_PullEvent).number
+    request = github.pull(number)
+    checked = check_pull(root, request, github.pull_files(number), os.environ["GITHUB_SHA"])
+    add_to_summary(text := checked.markdown())
+    # A fork's or Dependabot's token cannot write. A change of code alone is commented on only to correct a comment.
+    may_write = not request.from_fork and request.author != "dependabot[bot]"
+    if may_write and (checked.sections or checked.problems or github.own_comment(number, KEY)):
+        show(github, number, text, None if checked.problems else checked.commit)
+    return checked
 
 
 def check_pull(root: Path, pull: PullRequest, files: Sequence[ChangedFile], merge: str) -> Checked:
@@ -86,6 +106,16 @@ def _intent(intent: Intent) -> str:
 def _listed(heading: str, texts: list[str]) -> str:
     more = [f"- …and {len(texts) - MAX_ROWS} more."] if len(texts) > MAX_ROWS else []
     return "\n".join([f"### {heading}", "", *(f"- {escape(text[:600])}" for text in texts[:MAX_ROWS]), *more])
+
+
+def preview_edits(root: Path, against: str) -> Preview:
+    """The work tree against a commit."""
+    require_desk(root)
+    repository = Repository(root) if (root / ".git").exists() else None
+    if not repository or against.startswith("-") or not (commit := repository.resolve(f"{against}^{{commit}}")):
+        raise BadInput(f"{root.resolve()} has no commit {against!r} to compare with. Commit the desk first.")
+    with files_of(repository, commit, OWNER_PATHS) as before:
+        return compare(root, before, root)
 
 
 def compare(root: Path, before: Path, after: Path) -> Preview:

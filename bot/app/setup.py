@@ -1,5 +1,6 @@
 """A new desk's set-up: the secrets that it can use, and its first earnings dates."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,18 +8,25 @@ from pathlib import Path
 from msgspec import Struct
 
 from bot.adapters.clocks import SystemClock
-from bot.adapters.files.policy import PROFILES
+from bot.adapters.files.policy import PROFILES, load_profiles
 from bot.adapters.github import github_from
 from bot.adapters.llm.providers import PROVIDERS
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_names, binance_names, secret
 from bot.adapters.stores.git import open_store
+from bot.adapters.stores.git_objects import Repository
+from bot.app.desks import open_profile
+from bot.app.doctor import examine_desk, waits_for_keys
+from bot.app.doctor.findings import Diagnosis
+from bot.app.profiles import find_profile
 from bot.app.publishing import open_first_calendar
-from bot.core.errors import BadInput, Problem
+from bot.core.errors import BadInput, BullpenError, Problem
 from bot.core.market import CRYPTO
 from bot.core.notify import PullRequest
+from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 
 _ALPACA = ("its key", "its secret, shown once with the key", "its number, which starts with PA")
+_ON_GITHUB = re.compile(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$")
 _SETTING = re.compile(rb"^([ \t]*trust_feed[ \t]*=[ \t]*)false", re.MULTILINE | re.IGNORECASE)
 
 
@@ -26,6 +34,13 @@ class Key(Struct, frozen=True):
     name: str
     needed: bool
     about: str
+
+
+class SetupOutcome(Struct, frozen=True):
+    sections: dict[str, list[Diagnosis]]
+    pull: PullRequest | None
+    steps: list[str]
+    failed: bool
 
 
 def keys_of(profiles: Iterable[Profile]) -> list[Key]:
@@ -80,3 +95,47 @@ def propose_dates(root: Path, profiles: Sequence[Profile]) -> PullRequest | None
     if reviewed and secret("FINNHUB_API_KEY") and (github := github_from()):
         return open_first_calendar(root, github, reviewed[0].name)
     return None
+
+
+def finish_setup(root: Path, profile: str | None) -> SetupOutcome:
+    """Opens the calendar's pull request, runs every check, and lists what is left to do."""
+    running = [
+        each
+        for each in profiles_to_set_up(root, profile)
+        if not waits_for_keys(open_profile(root, each.name, fetch=False))
+    ]
+    pull, trouble = None, []
+    try:
+        pull = propose_dates(root, running)
+    except BullpenError as error:
+        trouble = [Diagnosis("calendar", "fail", str(error))]
+    sections = examine_desk(root, profile, needs_keys=False)
+    next(iter(sections.values())).extend(trouble)
+    findings = [each for section in sections.values() for each in section]
+    # An empty calendar is no failure of the set-up while the pull request that fills it is open.
+    failures = [each for each in findings if each.state == "fail" and not (pull and each.check == "earnings")]
+    steps = _steps(findings, failures, pull) if running else ["Nothing. To run this profile, add its secrets."]
+    return SetupOutcome(sections, pull, steps, bool(failures))
+
+
+def profiles_to_set_up(root: Path, name: str | None) -> list[Profile]:
+    profiles = [find_profile(root, name)] if name else [p for p in load_profiles(root).values() if p.file.enabled]
+    return sorted(profiles, key=lambda profile: profile.file.delay_min)
+
+
+def _steps(findings: list[Diagnosis], failures: list[Diagnosis], pull: PullRequest | None) -> list[str]:
+    steps = [f"{each.detail} {each.remedy}".strip() for each in failures]
+    steps += ["Run the set-up again."] if failures else []
+    steps += [f"Read the proposed earnings dates, and merge them: {pull.url}"] if pull else []
+    if not any(each.check == "switch" and each.state == "ok" for each in findings):
+        steps.append(f"Last, change the line in {CONTROL_PATH} to STATUS: ACTIVE, on the default branch.")
+    return steps or ["Nothing. The desk is ACTIVE."]
+
+
+def find_repository(root: Path) -> None:
+    """Sets GITHUB_REPOSITORY from the clone's remote, unless it is set."""
+    if not secret("GITHUB_REPOSITORY"):
+        url = Repository(root).text("config", "remote.origin.url", ok=1) if (root / ".git").exists() else ""
+        if not (found := _ON_GITHUB.search(url)):
+            raise BadInput("This desk is not on GitHub yet. Push it to a new repository, then run this again.")
+        os.environ["GITHUB_REPOSITORY"] = found[1]

@@ -1,6 +1,5 @@
 """Reads a desk for the dashboard, and writes the pages into a folder of their own."""
 
-import gc
 from datetime import datetime
 from pathlib import Path
 
@@ -8,14 +7,14 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import load_profiles, load_universe
 from bot.adapters.stores.folder import FolderStore
 from bot.analytics.audit import read_published
-from bot.app.profiles import count_profiles, require_desk
+from bot.app.profiles import require_desk
+from bot.app.records import read_scoreboard
 from bot.core.calendar import Calendar
 from bot.core.control import parse_control
 from bot.core.errors import BadInput
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile, Universe
-from bot.ledger.history import History, Replayed
-from bot.reports.scoreboard import Scoreboard, build_scoreboard
+from bot.ledger.history import History, collector_paused
 from bot.reports.site.pages import render_site
 from bot.reports.site.record import Record, Site
 from bot.routines.plan_store import PlanStore
@@ -29,13 +28,10 @@ def build_site(root: Path, out: Path) -> list[str]:
     """The paths that it wrote. Nothing is written until every page has been made."""
     require_desk(root)
     before = _earlier_output(out)
-    gc.disable()  # The ledgers live to the end, and searching them for garbage would take a third of the time.
-    try:
+    with collector_paused():
         made = render_site(_read_site(root))
-    finally:
-        gc.enable()
     if foreign := [path for path in made if path not in before and (out / path).exists()]:
-        raise BadInput(f"{out / foreign[0]} was not written by `bullpen site`. Move it, or give --out another folder.")
+        raise BadInput(f"{out / foreign[0]} was not written by `bullpen site`. Move it, or choose another folder.")
     _write(out / MANIFEST, "\n".join([MANIFEST_HEAD, *sorted({*before, *made})]))  # First, in case of a crash.
     for path, text in made.items():
         _write(out / path, text)
@@ -50,7 +46,7 @@ def _earlier_output(out: Path) -> set[str]:
     if (out / MANIFEST).is_file():
         return set((out / MANIFEST).read_text("utf-8", "replace").splitlines()[1:])
     if out.exists() and any(out.iterdir()):
-        raise BadInput(f"{out} holds something other than a Bullpen site. Give --out a new or empty folder.")
+        raise BadInput(f"{out} holds something other than a Bullpen site. Choose a new or empty folder.")
     return set()
 
 
@@ -84,7 +80,3 @@ def _read_record(root: Path, profile: Profile, universe: Universe, now: datetime
         read_packet=lambda packet_id: store.read(plans.path("packets", packet_id)),
         close_due=timetable.upcoming("close", book, now).due if is_live else None,
     )
-
-
-def read_scoreboard(root: Path, profile: str, replayed: Replayed) -> Scoreboard:
-    return build_scoreboard(FolderStore(root), profile, replayed, load_universe(root).sectors(), count_profiles(root))

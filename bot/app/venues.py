@@ -1,14 +1,18 @@
 """Chooses the broker and the feed for live prices. A profile never changes its broker by itself."""
 
 import logging
+from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from bot.adapters.broker_clock import BrokerClock
+from bot.adapters.files.policy import load_universe
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, alpaca_keys, binance_names, has_alpaca_keys, secret
+from bot.app.profiles import find_profile
 from bot.core.control import parse_control
 from bot.core.errors import BadInput, Unavailable
 from bot.core.events import Routine
-from bot.core.market import CRYPTO
+from bot.core.market import CRYPTO, STOCKS, Instrument
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 from bot.core.ports import Broker
@@ -20,6 +24,7 @@ from bot.routines.wake import is_idle
 if TYPE_CHECKING:
     from bot.adapters.feeds.crypto import CryptoFeed
     from bot.adapters.feeds.live import LiveFeed
+    from bot.adapters.feeds.live_folder import Fetched
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +100,7 @@ def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
     name, opening = desk.profile.name, desk.ledger.book.opening
     if opening and opening.label:
         raise BadInput(
-            f"The ledger of {name} is from {opening.label} prices. Give --data and --now, "
+            f"The ledger of {name} is from {opening.label} prices. Give a data folder and a moment, "
             f"or delete memory/{name}/ to start again on live prices."
         )
     if (venue := venue_of(desk)) == "binance":
@@ -137,3 +142,33 @@ def _binance_feed(desk: Desk) -> "CryptoFeed":
     broker = desk.broker
     assert isinstance(broker, BinanceBroker)
     return CryptoFeed("binance", BinancePrices(REAL_PRICES_URL, desk.clock), desk.clock, venue=broker.testnet)
+
+
+def broker_to_read(desk: Desk) -> Broker:
+    """The desk's broker. With no prices to be had, the local one is read as its last run left it."""
+    opening = desk.ledger.book.opening
+    local = bool(opening.label) if opening else not has_alpaca_keys(desk.profile.name) and venue_of(desk) != "binance"
+    if desk.on_recorded_prices or not local or (not opening and desk.profile.file.broker not in ("auto", "local")):
+        return desk.broker
+    from bot.adapters.brokers.local import LocalBroker
+    from bot.adapters.clocks import SimulatedClock
+    from bot.adapters.feeds.recorded import RecordedFeed
+    from bot.adapters.files.dataset import Dataset
+
+    clock = SimulatedClock(desk.ledger.last_at if opening else desk.clock.now())
+    return LocalBroker(
+        desk.profile.name, RecordedFeed(Dataset({}), clock, desk.calendar), clock, desk.calendar, desk.store
+    )
+
+
+def fetch_prices(
+    root: Path, profile: str, out: Path, symbols: list[str] | None, first: date, last: date, *, news: bool
+) -> "Fetched":
+    """Writes a data folder from Alpaca, with that profile's keys."""
+    from bot.adapters.feeds.live_folder import fetch_folder
+
+    keys, clock = price_keys(find_profile(root, profile)), BrokerClock(root)
+    listed = load_universe(root).of(STOCKS).instruments
+    connect_alpaca(keys, clock)
+    wanted = {symbol: listed.get(symbol) or Instrument(symbol, symbol, None, "stock") for symbol in symbols or listed}
+    return fetch_folder(keys, clock, out, wanted, first, last, news=news)

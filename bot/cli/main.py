@@ -8,36 +8,37 @@ from io import TextIOWrapper
 
 import click
 
+from bot import __version__
 from bot.cli.output import Result, finish
 from bot.core.errors import BadInput, BullpenError
 
-# Each command is the function of its name in `bot.cli.commands.<name>`.
+# Each command is the function of its name in a module of `bot.cli.commands`. Here are that module and its summary.
 COMMANDS = {
-    "demo": "Trade a made-up market for a year. Needs no key.",
-    "init": "Make a new desk.",
-    "setup": "Take a new desk through its set-up on GitHub.",
-    "check": "List every mistake in the files that you edit.",
-    "doctor": "Check keys, account, feeds and git, with a remedy for each failure.",
-    "preview": "Show what your edits loosen and tighten.",
-    "status": "Show the switch, each book and what is due next.",
-    "run": "Wake up, and do whatever is due.",
-    "halt": "Stop all buying. Exits and repairs go on.",
-    "propose": "Research now, and make a plan.",
-    "briefing": "Show today's briefing, for an outside agent. Needs no key.",
-    "plan": "Submit an outside agent's plan. Needs no key.",
-    "pin": "Pin the notes in memory/reference/.",
-    "trade": "Buy, sell or reconcile through the gateway.",
-    "broker": "Read the broker's account, positions or orders.",
-    "research": "Validate or append a packet.",
-    "ledger": "Show or verify a profile's ledger.",
-    "score": "Tell skill from luck, and verify the published figures.",
-    "site": "Build the dashboard. Needs no key.",
-    "backtest": "Run the desk on a folder of prices.",
-    "drill": "Try the gateway under seeded crashes and faults.",
-    "data": "Read or fetch price files.",
-    "mcp": "Serve read-only market tools to an MCP client.",
-    "worker": "Study symbols for runs with a large universe.",
-    "workflow": "Steps of the shipped GitHub workflows.",
+    "demo": ("backtest", "Trade a made-up market for a year. Needs no key."),
+    "init": ("policy", "Make a new desk."),
+    "setup": ("setup", "Take a new desk through its set-up on GitHub."),
+    "check": ("policy", "List every mistake in the files that you edit."),
+    "doctor": ("setup", "Check keys, account, feeds and git, with a remedy for each failure."),
+    "preview": ("policy", "Show what your edits loosen and tighten."),
+    "status": ("status", "Show the switch, each book and what is due next."),
+    "run": ("run", "Wake up, and do whatever is due."),
+    "halt": ("policy", "Stop all buying. Exits and repairs go on."),
+    "propose": ("research", "Research now, and make a plan."),
+    "briefing": ("research", "Show today's briefing, for an outside agent. Needs no key."),
+    "plan": ("research", "Submit an outside agent's plan. Needs no key."),
+    "pin": ("policy", "Pin the notes in memory/reference/."),
+    "trade": ("trade", "Buy, sell or reconcile through the gateway."),
+    "broker": ("trade", "Read the broker's account, positions or orders."),
+    "research": ("research", "Validate or append a packet."),
+    "ledger": ("status", "Show or verify a profile's ledger."),
+    "score": ("score", "Tell skill from luck, and verify the published figures."),
+    "site": ("score", "Build the dashboard. Needs no key."),
+    "backtest": ("backtest", "Run the desk on a folder of prices."),
+    "drill": ("drill", "Try the gateway under seeded crashes and faults."),
+    "data": ("data", "Read or fetch price files."),
+    "mcp": ("mcp", "Serve read-only market tools to an MCP client."),
+    "worker": ("worker", "Study symbols for runs with a large universe."),
+    "workflow": ("workflow", "Steps of the shipped GitHub workflows."),
 }
 
 
@@ -48,17 +49,18 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"bot.cli.commands.{cmd_name}"), cmd_name)
+        command: click.Command = getattr(import_module(f"bot.cli.commands.{COMMANDS[cmd_name][0]}"), cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.option("--desk", metavar="DIR", help="The folder with policy/ and memory/. Default: this one.")
 @click.option("--json", is_flag=True, help="Print one JSON document.")
+@click.version_option(__version__, message="%(prog)s %(version)s")
 def bullpen(desk: str | None, json: bool) -> None:
     """A paper-trading desk: agents propose, and a deterministic gateway decides.
 

@@ -1,11 +1,11 @@
 """Options that several commands share, and the parsing of their values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal, InvalidOperation
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -52,11 +52,21 @@ def day(text: str) -> date:
         raise ValueError(f"{text!r} is not a date such as 2025-03-31") from None
 
 
+def setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (equals and key.strip()):
+        raise ValueError(f"{text!r} is not KEY=VALUE, as in limits.trailing_stop_pct=12")
+    return key.strip(), value.strip()
+
+
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 profile = click.option("--profile", required=True, metavar="NAME", help="A file's name in policy/profiles/.")
+overrides = click.option(
+    "--set", "settings", type=setting, multiple=True, metavar="KEY=VALUE", help="Such as limits.trailing_stop_pct=12."
+)
 dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen. Send and store nothing.")
 
 
@@ -70,3 +80,23 @@ def recorded_prices(action: Action) -> Action:
     data = click.option("--data", type=FOLDER, help="Use this folder's prices, and the local broker. Needs --now.")
     now = click.option("--now", metavar="TIME", help="Such as 2025-03-03T09:35. With no offset, the market's time.")
     return data(now(action))
+
+
+def model_options(action: Action) -> Action:
+    """Adds four options, and passes those that were given as the overrides `settings`."""
+    from bot.core.policy import ProviderName
+
+    providers = click.Choice([name for name in get_args(ProviderName) if name != "outside"], case_sensitive=False)
+
+    @click.option("--provider", type=providers, metavar="NAME", help=f"One of {', '.join(providers.choices)}.")
+    @click.option("--base-url", metavar="URL", help="Another server. It gets MODEL_API_KEY, and no provider's key.")
+    @click.option("--model", metavar="NAME", help="One model for every role.")
+    @click.option("--rounds", type=click.IntRange(1, 5), metavar="N", help="The most rounds in each debate.")
+    @wraps(action)
+    def with_settings(model: str | None, settings: Sequence[tuple[str, str]] = (), **arguments: Any) -> Result:
+        given = {name: arguments.pop(name) for name in ("provider", "base_url", "rounds")}
+        given |= {"quick_model": model, "deep_model": model}
+        chosen = {f"agents.{name}": value for name, value in given.items() if value is not None}
+        return action(settings=dict(settings) | chosen, **arguments)
+
+    return with_settings

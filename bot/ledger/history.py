@@ -1,6 +1,8 @@
 """Reads a stored ledger: all of it, up to a moment, or from its monthly checkpoint."""
 
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from hashlib import sha256
 
@@ -109,3 +111,15 @@ class History:
         if content is None and self.months():
             raise BadInput(Problem(self.head_path, 0, "the file is missing, so dropped lines could hide", RESTORE))
         return Head() if content is None else read_stored(Head, VERSION, content, self.head_path)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For work on whole ledgers. Their events live to its end, so looking for garbage would only cost time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,8 +1,6 @@
 """A backtest is the real routines, gateway and ledger, woken four times a day by a simulated clock."""
 
-import gc
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -19,6 +17,7 @@ from bot.core.errors import BadInput, BullpenError
 from bot.core.market import Instrument
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
+from bot.ledger.history import collector_paused
 from bot.reports.journal import write_journal
 from bot.research.engine import Engine
 from bot.research.heuristic import Heuristic
@@ -31,18 +30,6 @@ from bot.routines.wake import wake
 class DateRange:
     first: date | None = None
     last: date | None = None
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For work whose objects nearly all live to its end, where looking for garbage would only cost time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 class Backtest:

@@ -17,7 +17,7 @@ def commands_page() -> str:
     root = click.Context(bullpen, info_name="bullpen")
     keys = dict.fromkeys(f"`{provider.key_name}`" for provider in PROVIDERS.values() if provider.key_name)
     return Template(TEXT.read_text(encoding="utf-8")).substitute(
-        index="\n".join(f"| [`{name}`](#{name}) | {summary} |" for name, summary in COMMANDS.items()),
+        index="\n".join(f"| [`{name}`](#{name}) | {summary} |" for name, (_, summary) in COMMANDS.items()),
         commands="\n\n".join(_sections(bullpen, root, "###")),
         model_keys=", ".join(keys),
     )

@@ -21,17 +21,24 @@ _FRACTIONS = {"min_confidence"}  # Here 65% is 0.65.
 _LEAST_BARE_PERCENT = {"risk_at_stop_pct": Decimal("0.1")}
 
 
-def fit(document: Document, model: type[Model]) -> Model:
-    """The document as a model, or BadInput with every mistake."""
+def fit(document: Document, model: type[Model], below: dict[str, Any] | None = None) -> Model:
+    """The document as a model, or BadInput with every mistake. `below` has valid values for what it leaves out."""
     fitting = _Fitting(document, model)
     try:
-        result = model.model_validate(fitting.tidy(document.values, model, ()))
+        result = model.model_validate(overlay(below or {}, fitting.tidy(document.values, model, ())))
         if not fitting.problems:
             return result
     except ValidationError as error:
         for details in error.errors():
             fitting.explain(details)
     raise BadInput(sorted(fitting.problems, key=lambda problem: problem.line))
+
+
+def overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    return below | {
+        name: overlay(below[name], value) if isinstance(value, dict) and isinstance(below.get(name), dict) else value
+        for name, value in above.items()
+    }
 
 
 class _Fitting:

@@ -1,15 +1,18 @@
 """A desk's human-owned files, read into a policy. Every mistake is reported, not only the first."""
 
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bot.adapters.files.contracts import fit
+from bot.adapters.files.contracts import fit, overlay
 from bot.adapters.files.git_settings import lease_refs
 from bot.adapters.files.listings import read_instruments, read_verified_earnings
 from bot.adapters.files.text import read_bytes
-from bot.adapters.files.toml import Document, read_toml
+from bot.adapters.files.toml import MAX_DEPTH, Document, read_toml
 from bot.core import control
 from bot.core.errors import BadInput, Problem
 from bot.core.paths import CONTROL_PATH
@@ -21,6 +24,7 @@ PROFILES = "policy/profiles"
 AGENTS = "policy/agents.toml"
 INSTRUMENTS = "policy/instruments.csv"
 EARNINGS = "policy/earnings.csv"
+OVERRIDE = "settings"  # Stands in for a file's name where a value was given for one command or call.
 MAX_PROFILES = 50
 _PROFILE_NAME = re.compile(r"[a-z][a-z0-9_]{0,23}")
 _RESERVED = ("shared", "reference")  # Folders of memory/ that belong to no profile.
@@ -57,6 +61,38 @@ def load_profiles(root: Path, only: str | None = None, *, agents_file: bool = Tr
 def bare_profile(name: str, file: ProfileFile) -> Profile:
     """With nothing from agents.toml."""
     return _profile(f"{PROFILES}/{name}.toml", file, AgentsFile(version=1))
+
+
+def with_settings(profile: Profile, settings: Mapping[str, object]) -> Profile:
+    """Overrides such as `{"limits.trailing_stop_pct": 12}`, read and checked as a profile's file is."""
+    given: dict[str, Any] = {}
+    for key, value in settings.items():
+        typed: Any = Decimal(str(value)) if isinstance(value, Real) and not isinstance(value, bool) else value
+        for part in reversed(key.split(".", MAX_DEPTH)):
+            typed = {part: typed}
+        given = overlay(given, typed)
+    agents = profile.agents.model_dump(exclude_unset=True)
+    if settings.get("agents.provider", profile.agents.provider) != profile.agents.provider:
+        agents = {name: value for name, value in agents.items() if name not in PROVIDER_SETTINGS}
+    file = fit(Document(OVERRIDE, given, {(): 0}, []), ProfileFile, profile.file.model_dump() | {"agents": agents})
+    origins = {key.removeprefix("agents."): OVERRIDE for key in settings if key.startswith("agents.")}
+    return Profile(profile.name, file, file.agents, profile.agent_origins | origins)
+
+
+def save_profile(root: Path, profile: Profile) -> None:
+    """Replaces the profile's file, so that a saved backtest holds the settings that it ran under."""
+    label = next(label for label in _profile_files(root, []) if _name(label) == profile.name)
+    values = profile.file.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    (root / label).write_text("".join(f"{line}\n" for line in _toml_lines(values)), encoding="utf-8")
+
+
+def _toml_lines(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in table.items():
+        key = prefix + (name if name.isidentifier() else json.dumps(name))
+        if isinstance(value, dict) and value:
+            yield from _toml_lines(value, f"{key}.")
+        else:
+            yield f"{key} = {json.dumps(f'{value}%' if name.endswith('_pct') else value, ensure_ascii=False)}"
 
 
 def profile_names(root: Path) -> tuple[list[str], list[Problem]]:
@@ -121,7 +157,7 @@ def _profile_files(root: Path, problems: list[Problem]) -> list[str]:
     if len(paths) > MAX_PROFILES:
         problems.append(Problem(PROFILES, 0, f"there are over {MAX_PROFILES} profiles", "Remove some."))
     if not paths:
-        remedy = "Run `bullpen init DIR` to make a desk, or name one with --desk."
+        remedy = "Run `bullpen init DIR` to make a desk."
         problems.append(Problem(PROFILES, 0, "there is no profile here", remedy))
     return list(labels.values())
 
@@ -131,18 +167,11 @@ def _profile(label: str, file: ProfileFile, shared: AgentsFile) -> Profile:
     common = shared.model_dump(exclude_unset=True, exclude={"version"})
     if own.get("provider", shared.provider) != shared.provider:
         common = {name: value for name, value in common.items() if name not in PROVIDER_SETTINGS}
-    document = Document(label, _overlay(common, own), {}, [])
+    document = Document(label, overlay(common, own), {}, [])
     agents = fit(document, AgentSettings)
     origins = dict.fromkeys(_keys(agents.model_dump()), "default")
     origins |= dict.fromkeys(_keys(common), AGENTS) | dict.fromkeys(_keys(own), label)
     return Profile(_name(label), file, agents, origins)
-
-
-def _overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
-    return below | {
-        name: _overlay(below[name], value) if isinstance(value, dict) and isinstance(below.get(name), dict) else value
-        for name, value in above.items()
-    }
 
 
 def _keys(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:

@@ -34,7 +34,7 @@ class Document(Struct, frozen=True):
     def line_of(self, key: Key) -> int:
         """The line of this key, or else of the nearest table that holds it."""
         path = tuple(squash(str(part)) for part in key)
-        return next((self.lines[path[:size]] for size in range(len(path), 0, -1) if path[:size] in self.lines), 1)
+        return next((self.lines[path[:size]] for size in range(len(path), -1, -1) if path[:size] in self.lines), 1)
 
 
 def read_toml(path: Path, label: str) -> Document:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bot.adapters.files.policy import load_profiles
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_names, has_alpaca_keys
-from bot.app.desks import open_desk
+from bot.app.desks import open_profile
 from bot.app.doctor import account, buying, feeds, models, shared
 from bot.app.doctor.findings import Diagnosis, examine
 from bot.app.profiles import find_profile, require_desk
@@ -50,7 +50,7 @@ def _enabled(root: Path) -> list[str]:
 
 
 def _examine_profile(root: Path, name: str, *, needs_keys: bool) -> list[Diagnosis]:
-    desk = open_desk(root, name, read_only=True, fetch=False)
+    desk = open_profile(root, name, read_only=True, fetch=False)
     if not needs_keys and waits_for_keys(desk):
         return [Diagnosis("keys", "off", f"It is off until it has its own: {', '.join(alpaca_names(name))}.")]
     return examine(PROFILE_CHECKS, desk)

@@ -1,1 +1,1 @@
-"""One module for each command."""
+"""The commands, grouped by subject. `bot.cli.main` lists them."""

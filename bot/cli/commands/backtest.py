@@ -1,101 +1,66 @@
-from datetime import date
+"""`backtest` and `demo`."""
+
+import sys
+from collections.abc import Iterator
 from decimal import Decimal
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from bot.adapters.brokers.local import STARTING_CASH
-from bot.adapters.files.folder import load_dataset
-from bot.adapters.files.policy import TEMPLATE
-from bot.app.profiles import count_profiles, find_profile, require_desk
+from bot.app import backtests
 from bot.cli import options
-from bot.cli.model_backtest import ModelBacktest
-from bot.cli.model_options import ModelChoice, model_options
-from bot.cli.output import Block, Heading, Line, Result, Table, progress
-from bot.cli.scoreboards import verdict_blocks
-from bot.core.errors import BadInput
+from bot.cli.commands.score import verdict_blocks
+from bot.cli.output import Block, Heading, Line, Result, Table, command_line, progress, show
+from bot.cli.screens import item_blocks, study_blocks, turn_blocks
+from bot.core.events import PlanAdopted
 from bot.core.market import CRYPTO
-from bot.core.money import cents
 from bot.core.text import counted
 from bot.reports.journal import LABELS
-from bot.reports.scoreboard import Scoreboard
-from bot.simulation.backtest import Backtest, DateRange
-from bot.simulation.results import Summary, check_out, save_desk, save_tables, summarise
-from bot.simulation.shadows.advance import score_backtest
+from bot.reports.timeline import Item, timeline
+from bot.simulation.backtest import Backtest
+from bot.simulation.results import Summary, summarise
 
 
 @click.command()
 @click.option("--data", type=options.FOLDER, required=True, help="A folder of daily price files.")
 @options.profile
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="Becomes a desk, with fills.csv and equity.csv.")
-@click.option("--from", "first", type=options.day, metavar="DATE", help="Earlier bars only warm the indicators.")
-@click.option("--to", "last", type=options.day, metavar="DATE", help="The last day traded.")
+@click.option("--from", "start", type=options.day, metavar="DATE", help="Earlier bars only warm the indicators.")
+@click.option("--to", "end", type=options.day, metavar="DATE", help="The last day traded.")
 @click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: all in the folder.")
 @click.option("--cash", type=options.amount, default=str(STARTING_CASH), metavar="N", show_default=True)
+@options.overrides
 @options.shadows(0)
 @click.option("--with-model", is_flag=True, help="Research with the desk's model, at a cost. Default: the heuristic.")
-@model_options
+@options.model_options
 @click.option("--estimate", is_flag=True, help="Say what the model could cost, and stop.")
 @options.desk_command
-def backtest(
-    root: Path,
-    data: Path,
-    profile: str,
-    out: Path,
-    first: date | None,
-    last: date | None,
-    symbols: list[str] | None,
-    cash: Decimal,
-    shadows: int,
-    with_model: bool,
-    estimate: bool,
-    **model: Any,
-) -> Result:
+def backtest(root: Path, out: Path, shadows: int, with_model: bool, estimate: bool, **given: Any) -> Result:
     """Run the real routines, gateway and ledger on recorded prices, under this desk's policy or the shipped one."""
-    if root != Path():
-        require_desk(root)
-    home = root if (root / "policy").is_dir() else TEMPLATE
-    choice = ModelChoice(**model)
-    chosen = choice.over(find_profile(home, profile))
-    check_out(out, [chosen.name])
-    dataset = load_dataset(data, [*symbols, chosen.market.benchmark] if symbols else None)
-    if missing := [symbol for symbol in symbols or () if symbol not in dataset.bars]:
-        raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
-    if cash != cents(cash):
-        raise BadInput(f"--cash {cash} is not a whole number of cents.")
-    make = partial(Backtest, dataset, chosen, DateRange(first, last), symbols, cash)
-    paid = ModelBacktest(root, chosen, make) if with_model or estimate or choice.names_a_model else None
-    test = paid.test if paid else make()
-    if paid and estimate:
-        return Result(*paid.estimate())
-    if paid:
-        paid.announce()
-    with progress(f"Trading {chosen.name}", len(test.sessions)) as advance:
-        (paid or test).run(advance)
-    boards = score_backtests([test], shadows, home)
-    save_desk(test, out, home / "policy")
-    save_tables(test, out)
-    summary = summarise(test)
-    spent, warnings = paid.outcome() if paid else ({}, [])
-    blocks = [
-        *summary_blocks([summary]),
-        *verdict_blocks(boards),
-        *warnings,
-        f"\nThe journal, the ledger, fills.csv and equity.csv are in {out}.",
-    ]
-    verdict = boards[0].verdict if boards else None
-    return Result({**msgspec.structs.asdict(summary), **spent, "verdict": verdict, "out": str(out)}, blocks)
+    given["desk"] = None if root == Path() else root
+    if estimate:
+        cost = backtests.estimate_cost(**given)
+        return Result({"calls": cost.calls, "tokens": cost.tokens, "cost_usd": cost.cost_usd}, _cost(cost))
+    result = backtests.backtest(
+        **given, out=out, shadows=shadows, with_model=with_model, confirm=_confirm, progress=progress
+    )
+    blocks = [*summary_blocks([result.figures]), *verdict_blocks(filter(None, [result.scoreboard]))]
+    if spent := result.summary.get("spent"):
+        text = f"{counted(spent['calls'], 'call')}, {spent['tokens']:,} tokens, ${Decimal(spent['cost_usd']):.2f}."
+        blocks += [Line(text, label="Spent now:"), *(Line(warning, "bold yellow") for warning in result.warnings)]
+    return Result(result.summary, [*blocks, f"\nThe journal, the ledger, fills.csv and equity.csv are in {out}."])
 
 
-def score_backtests(tests: list[Backtest], pickers: int, home: Path) -> list[Scoreboard]:
-    """Runs the shadow books, if any were asked for. `home` holds the policy."""
-    if not pickers:
-        return []
-    with progress("Running the shadow books", sum(len(test.sessions) for test in tests)) as advance:
-        return [score_backtest(test, pickers, count_profiles(home), advance) for test in tests]
+def _cost(cost: backtests.CostEstimate) -> list[Block]:
+    return [Line(note, "yellow") for note in cost.notes]
+
+
+def _confirm(cost: backtests.CostEstimate) -> None:
+    show(_cost(cost), stderr=True)
+    if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        click.confirm("Go on?", abort=True, err=True)
 
 
 def summary_blocks(summaries: list[Summary]) -> list[Block]:
@@ -125,3 +90,60 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
         blocks.append(Line(f"none, as the folder has no prices for {first.benchmark}.", label="Benchmark:"))
     blocks += [Line(rule, label="Rule off:") for rule in first.rules_off]
     return blocks + [Line(note, label="Note:") for summary in summaries[:1] for note in summary.notes]
+
+
+@click.command()
+@click.option("--out", type=options.NEW_FOLDER, default="bullpen-demo", show_default=True, help="Becomes a desk.")
+@options.shadows(50)
+@options.desk_command
+def demo(root: Path, out: Path, shadows: int) -> Result:
+    """Let both shipped profiles trade a made-up market for a year. Needs no key and no network."""
+    tests, boards = backtests.run_demo(out, shadows, progress)
+    index = (out / "site" / "index.html").resolve()
+    summaries = [summarise(test) for test in tests]
+    items = [item for test in tests for item in _dated_items(test)]
+    refusal = next(each for each in items if each[1].kind == "refused")
+    stop = next(each for each in items if each[1].code == "stop")
+    blocks = [
+        Line("Bullpen demo. The market is SYNTHETIC: every company and price is made up.", "bold yellow"),
+        *_debate(tests[0]),
+        Heading(f"One refusal ({refusal[0]}). Every order must pass every rule"),
+        *item_blocks(refusal[1]),
+        Heading(f"One stop ({stop[0]}). It rests at the broker between runs"),
+        *item_blocks(stop[1]),
+        *summary_blocks(summaries),
+        *verdict_blocks(boards),
+        *_next_steps(out, summaries[0].profile),
+        "",
+        Line(index.as_uri(), "bold", label="Open the dashboard:"),
+    ]
+    data = {"synthetic": True, "out": str(out), "profiles": {summary.profile: summary for summary in summaries}}
+    verdicts = {board.profile: board.verdict for board in boards}
+    return Result({**data, "site": str(index), "verdicts": verdicts, "refusal": refusal[1], "stop": stop[1]}, blocks)
+
+
+def _dated_items(test: Backtest) -> Iterator[tuple[str, Item]]:
+    name = test.desk.profile.name
+    for day in timeline(test.desk.ledger.recorded, test.desk.calendar, name):
+        yield from ((f"{name}, {day.day}", item) for item in day.items)
+
+
+def _debate(test: Backtest) -> list[Block]:
+    adopted = next(entry.event for entry in test.desk.ledger.recorded if isinstance(entry.event, PlanAdopted))
+    packet = test.desk.plan_store.packet(adopted.plan_id)
+    assert packet
+    study = packet.study(adopted.intents[-1][0])
+    assert study
+    return [*study_blocks(study, f"One debate ({packet.profile}, {adopted.day}). "), *turn_blocks(packet.turns)]
+
+
+def _next_steps(out: Path, profile: str) -> list[Block]:
+    backtest = command_line("backtest", "--data", "DIR", "--profile", profile, "--out", "out")
+    return [
+        Heading("What next"),
+        Line(f"{out}/memory/{profile}/journal/", indent=2, label="Read the journal:"),
+        Line(command_line("status", "--desk", out), indent=2, label="Look at the books:"),
+        Line(command_line("score", "--desk", out), indent=2, label="Check the figures:"),
+        Line(backtest, indent=2, label="Your prices:"),
+        Line(command_line("init", "DIR"), indent=2, label="Make a desk of your own:"),
+    ]

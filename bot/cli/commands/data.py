@@ -1,3 +1,5 @@
+"""`data`."""
+
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -5,12 +7,9 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from bot.adapters.files.policy import load_universe
 from bot.adapters.files.prices import read_prices
-from bot.app.profiles import find_profile
 from bot.cli import options
 from bot.cli.output import Result, Table
-from bot.core.market import STOCKS, Instrument
 from bot.core.text import counted
 
 FIELDS = ("date", "open", "high", "low", "close", "volume")
@@ -64,15 +63,9 @@ def fetch(
     root: Path, out: Path, first: date, last: date | None, symbols: list[str] | None, news: bool, profile: str
 ) -> Result:
     """Write a data folder for backtests from Alpaca: prices as they traded, with splits and dividends."""
-    from bot.adapters.broker_clock import BrokerClock
-    from bot.adapters.feeds.live_folder import fetch_folder
-    from bot.app.venues import connect_alpaca, price_keys
+    from bot.app.venues import fetch_prices
 
-    keys, clock = price_keys(find_profile(root, profile)), BrokerClock(root)
-    listed = load_universe(root).of(STOCKS).instruments
-    connect_alpaca(keys, clock)
-    wanted = {symbol: listed.get(symbol) or Instrument(symbol, symbol, None, "stock") for symbol in symbols or listed}
-    got = fetch_folder(keys, clock, out, wanted, first, last or date.max, news=news)
+    got = fetch_prices(root, profile, out, symbols, first, last or date.max, news=news)
     counts = [(sum(got.bars.values()), "bar"), (got.splits, "split"), (got.dividends, "dividend")]
     held = ", ".join(counted(*each) for each in [*counts, *([(got.headlines, "headline")] if news else [])])
     lines = [

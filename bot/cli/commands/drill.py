@@ -1,3 +1,5 @@
+"""`drill`."""
+
 from collections import Counter
 from itertools import zip_longest
 from pathlib import Path

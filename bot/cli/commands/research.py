@@ -1,17 +1,181 @@
-import re
+"""`propose`, `briefing`, `plan` and `research`."""
+
+import sys
 from pathlib import Path
+from threading import Lock
+from typing import Any
 
 import click
 
-from bot.app.desks import open_desk
+from bot.app.desks import open_profile
+from bot.app.research import (
+    append_packet,
+    latest_files,
+    listen_to_debate,
+    propose_now,
+    read_checked,
+    submit_plan,
+    todays_briefing,
+)
 from bot.cli import options
-from bot.cli.output import Result
-from bot.core.documents import MAX_BYTES, read_document
-from bot.core.errors import BadInput, Problem
-from bot.core.evidence import Packet, digest
-from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
-from bot.core.paths import profile_path
+from bot.cli.output import Block, Heading, Line, Result, Table, printable, show
+from bot.cli.screens import study_blocks, turn_blocks
+from bot.core.briefing import Briefing, Dossier
+from bot.core.errors import BadInput
+from bot.core.evidence import Packet, Turn, digest
+from bot.core.money import plain
 from bot.core.plan import Plan
+from bot.core.text import dollars
+from bot.risk.selling import WHILE_PAUSED
+
+_SPEAKING = Lock()
+_AHEAD = "The market is closed, so this is for {}. A buy needs research from its own day."
+
+
+@click.command()
+@options.profile
+@click.option("--symbols", type=options.symbols, metavar="A,B", help="Research these, and skip the screen.")
+@options.recorded_prices
+@click.option("--dry-run", is_flag=True, help="Research under any switch, and store nothing.")
+@options.model_options
+@options.desk_command
+def propose(
+    root: Path,
+    profile: str,
+    symbols: list[str] | None,
+    data: Path | None,
+    now: str | None,
+    dry_run: bool,
+    settings: dict[str, Any],
+) -> Result:
+    """Research now, show the debate, and store the packet and the plan. Nothing is traded."""
+    desk = open_profile(root, profile, data, now, read_only=dry_run, settings=settings)
+    if desk.problems:
+        raise BadInput(desk.problems)
+    on_screen = listen_to_debate(desk, _show_turn) and sys.stdout.isatty() and sys.stderr.isatty()
+    switch, made = propose_now(desk, symbols, dry_run=dry_run)
+    if switch == "PAUSED" and not dry_run:
+        violations = [WHILE_PAUSED]
+        return Result({"violations": violations}, ["The desk is PAUSED. Use --dry-run to research anyway."], "blocked")
+    if made is None:
+        message = "Nothing to research: no holding is due, and the screen has no new idea that there is room for."
+        return Result({"packet": None, "plan": None}, [message])
+    packet, plan = made.packet, made.plan
+    blocks = [
+        *(_verdicts(packet) if on_screen else _debate(packet)),
+        *plan_blocks(packet, plan),
+        *(f"The gateway will refuse to buy {symbol}: {fault}." for symbol, fault in made.refusals.items()),
+        *([_AHEAD.format(made.day)] if made.day > desk.today() else []),
+        *(["A dry run: nothing was stored."] if dry_run else []),
+    ]
+    status = "failed" if packet.studies and not any(study.assessment for study in packet.studies) else "ok"
+    errors = [f"No symbol could be assessed. {_first_failure(packet)}".strip()] if status == "failed" else []
+    return Result({"engine": packet.engine, "packet": packet, "plan": plan, "dry_run": dry_run}, blocks, status, errors)
+
+
+def _show_turn(symbol: str, turn: Turn) -> None:
+    """On stderr, as a model makes it."""
+    said, *claims = turn_blocks([turn])
+    assert isinstance(said, Line)
+    label = f"{symbol} {said.label}".strip()
+    with _SPEAKING:
+        if sys.stderr.isatty():
+            show([Line(said.text, said.style, 0, label), *claims], stderr=True)
+        else:  # A log needs no layout, which would be most of this process's work with many symbols.
+            lines = [f"{label} {said.text}", *(f"    · {claim.text}" for claim in turn.claims)]
+            click.echo(printable("\n".join(lines)), err=True)
+
+
+def _first_failure(packet: Packet) -> str:
+    return next((turn.summary for study in packet.studies for turn in study.turns if turn.stance == "failed"), "")
+
+
+def _verdicts(packet: Packet) -> list[Block]:
+    """The turns have just been shown as they were made."""
+    return [study_blocks(study)[0] for study in packet.studies]
+
+
+def _debate(packet: Packet) -> list[Block]:
+    blocks = [block for study in packet.studies for block in study_blocks(study)]
+    return [*blocks, Heading("Trading and risk"), *turn_blocks(packet.turns)] if packet.turns else blocks
+
+
+@click.command()
+@options.profile
+@options.recorded_prices
+@options.desk_command
+def briefing(root: Path, profile: str, data: Path | None, now: str | None) -> Result:
+    """Show today's briefing as this clone has it. It needs no key and no network, so pull first."""
+    desk = open_profile(root, profile, data, now, read_only=True, fetch=False)
+    if not (todays := todays_briefing(desk)):
+        reason = "There is no briefing for today. The guard commits one when research is due: pull, and look again."
+        return Result({"state": "none", "briefing": None}, [reason])
+    found, state, deadline = todays
+    advice = {
+        "open": f"Answer by {deadline.astimezone(desk.calendar.zone):%H:%M %Z} with `bullpen plan submit`.",
+        "stale": "Its prices are too old to buy on. The next wake-up refreshes it while there is time to trade.",
+        "answered": "It has been answered.",
+    }[state]
+    return Result({"state": state, "submit_by": deadline, "briefing": found}, [*_briefing_blocks(found), "", advice])
+
+
+def _briefing_blocks(found: Briefing) -> list[Block]:
+    buying = "" if found.may_buy else " Buying is switched off."
+    blocks: list[Block] = [
+        Heading(f"Briefing {found.packet_id} for {found.profile}"),
+        f"Equity {dollars(found.equity)}, cash {dollars(found.cash)}.{buying}",
+    ]
+    if found.holdings:
+        rows = [(h.symbol, plain(h.qty), h.average_cost, h.price, h.review_date) for h in found.holdings]
+        blocks += ["", Table(("Held", ">Quantity", ">Cost", ">Price", "Review"), rows)]
+    blocks += [block for dossier in found.dossiers for block in _dossier(dossier)]
+    prose = {
+        "Closed positions": [lesson.line() for lesson in found.lessons],
+        "Method": found.method.splitlines(),
+        "The owner's notes": found.notes,
+        "The owner's questions": found.queries,
+    }
+    for title, lines in prose.items():
+        blocks += [Heading(title), *(Line(line, indent=2) for line in lines)] if lines else []
+    return blocks
+
+
+def _dossier(dossier: Dossier) -> list[Block]:
+    blocks: list[Block] = [Heading(" · ".join(filter(None, (dossier.symbol, dossier.name, dossier.sector))))]
+    for source in dossier.sources:
+        figures = ", ".join(f"{name}={value:.10g}" for name, value in source.figures.items())
+        blocks.append(Line(f"as of {source.as_of}: {figures}", indent=2, label=source.id))
+        blocks += [Line(f"{link.day} {link.publisher}: “{link.headline}”", indent=4) for link in source.links]
+    return blocks + [Line(f"No {kind} source: {why}", "dim", 2) for kind, why in dossier.missing.items()]
+
+
+@click.group()
+def plan() -> None:
+    """Hand in a plan that was made outside the desk."""
+
+
+@plan.command()
+@click.argument("file", type=options.FILE)
+@options.profile
+@options.recorded_prices
+@options.dry_run
+@options.desk_command
+def submit(root: Path, file: Path, profile: str, data: Path | None, now: str | None, dry_run: bool) -> Result:
+    """Answer today's briefing with FILE, shaped as AGENTS.md shows. It needs no key.
+
+    It writes the profile's packet and plan, for you to commit and open as a pull request. When the gateway would be
+    sure to refuse any of it, it says why and writes nothing.
+    """
+    desk = open_profile(root, profile, data, now, read_only=dry_run, fetch=False)
+    made = submit_plan(desk, file)
+    if made.violations:
+        lines = ["Refused, and nothing was written:", *map(str, made.violations)]
+        return Result({"violations": made.violations}, lines, "blocked")
+    files = [desk.plan_store.path("packets", made.packet.id)]
+    files += [desk.plan_store.path("plans", made.plan.id)] if made.plan else []
+    last = "A dry run: nothing was written." if dry_run else f"Open a pull request with only {' and '.join(files)}."
+    document = {"files": [] if dry_run else files, "packet": made.packet, "plan": made.plan, "dry_run": dry_run}
+    return Result(document, [*plan_blocks(made.packet, made.plan), "", last])
 
 
 @click.group()
@@ -27,9 +191,9 @@ def validate(root: Path, file: Path | None, profile: str | None) -> Result:
     """Check a packet or a plan against its schema, and a packet's claims against its sources."""
     if not file and not profile:
         raise BadInput("Give a FILE, or --profile to check that profile's latest packet and plan.")
-    files = [file] if file else _latest(root / profile_path(open_desk(root, profile or "", fetch=False).profile.name))
-    papers = {str(each): _read(each) for each in files}
-    documents = [{"file": name, "kind": type(p).__name__.lower(), "sha256": digest(p)} for name, p in papers.items()]
+    files = [file] if file else latest_files(root, profile or "")
+    read = {str(each): read_checked(each) for each in files}
+    documents = [{"file": name, "kind": type(p).__name__.lower(), "sha256": digest(p)} for name, p in read.items()]
     lines = [f"{each['file']} is a valid {each['kind']}, with the hash {each['sha256']}." for each in documents]
     return Result({"documents": documents}, lines or ["There is no packet yet."])
 
@@ -40,38 +204,19 @@ def validate(root: Path, file: Path | None, profile: str | None) -> Result:
 @options.desk_command
 def append(root: Path, file: Path, profile: str) -> Result:
     """Store a packet as its day's latest. A plan that was made from an earlier one can then buy nothing."""
-    desk, packet = open_desk(root, profile), _read(file)
-    if not isinstance(packet, Packet):
-        raise BadInput(Problem(str(file), 0, "this is a plan, not a packet"))
-    try:
-        wanted = (desk.profile.name, desk.plan_store.next_id(options.day(packet.id[:10])))
-    except ValueError as error:
-        raise BadInput(Problem(str(file), 0, f"id: {error}")) from None
-    if (packet.profile, packet.id) != wanted:
-        cause = f"the packet is {packet.id} of {packet.profile}"
-        raise BadInput(Problem(str(file), 0, cause, f"The next one of {wanted[0]} must have the id {wanted[1]}."))
-    desk.plan_store.save(packet, None)
-    desk.store.commit(f"{desk.profile.name}: append packet {packet.id}")
+    packet = append_packet(open_profile(root, profile), file)
     return Result({"id": packet.id, "sha256": digest(packet)}, [f"Stored packet {packet.id}: {digest(packet)}"])
 
 
-def _latest(home: Path) -> list[Path]:
-    packets = sorted(home.glob("packets/*.json"), key=lambda path: (path.name[:10], len(path.name), path.name))[-1:]
-    return [*packets, *(plan for packet in packets if (plan := home / "plans" / packet.name).is_file())]
-
-
-def _read(file: Path) -> Packet | Plan:
-    with file.open("rb") as stream:
-        content = stream.read(MAX_BYTES + 1)
-    if re.search(rb'"(intents|packet_sha256)"\s*:', content):
-        return read_document(Plan, content, str(file))
-    packet = read_document(Packet, content, str(file))
-    faults = []
-    for study in packet.studies:
-        own = {source.sha256() for source in study.sources}
-        faults += [f"{study.symbol} cites {name}, which it does not hold" for name in unknown_sources(study, own)]
-        faults += wrong_figures(study)
-        faults += ungrounded(study) if study.assessment and study.assessment.rating == "candidate" else []
-    if faults:
-        raise BadInput(Problem(str(file), 0, fault, "A buy that rests on it would be refused.") for fault in faults)
-    return packet
+def plan_blocks(packet: Packet, plan: Plan | None) -> list[Block]:
+    heading = Heading(f"Plan {packet.id}, by {packet.engine}")
+    if not plan:
+        return [heading, "No trade.", *packet.notes]
+    rows = [
+        (i.action, i.symbol, plain(i.qty), i.max_price, i.exit_level, i.target, i.review_date)
+        if i.action == "buy"
+        else (i.action, i.symbol, "all" if i.action == "exit" else plain(i.qty))
+        for i in plan.intents
+    ]
+    columns = ("Action", "Symbol", ">Quantity", ">At most", ">Exit level", ">Target", "Review")
+    return [heading, Table(columns, rows), *packet.notes]

@@ -1,24 +1,24 @@
+"""`run`, and the view of what a run or a trade recorded."""
+
 from collections import Counter
-from functools import cache, partial
 from pathlib import Path
 from typing import Literal, get_args
 
 import click
 
-from bot.app.desks import open_desk
-from bot.app.publishing import noting_failure, publish_step, remember_failure
-from bot.app.venues import reach_broker, why_quiet
+from bot.app.runs import RunReport, failures_of, run_profile
 from bot.cli import options
-from bot.cli.output import EXIT_CODES, Result
-from bot.cli.screens import run_result
+from bot.cli.output import EXIT_CODES, Block, Heading, Line, Result
+from bot.cli.screens import item_blocks
 from bot.core.events import Routine, RoutineDone, RoutineMissed
 from bot.publish.context import Publisher
+from bot.reports.markdown import closing_line
+from bot.reports.timeline import timeline
 from bot.routines.desk import Desk
+from bot.routines.guard import RunResult
 from bot.routines.propose import open_briefing
 from bot.routines.timetable import ROUTINES, next_routine
-from bot.routines.wake import Step, wake
-
-_KEYLESS = ("propose", "store")
+from bot.routines.wake import Step
 
 
 @click.command()
@@ -39,14 +39,13 @@ def run(
 
     Naming a routine leaves out the others. It is still done only when it is due.
     """
-    opener = cache(partial(open_desk, root, profile, data, now, fetch=step not in _KEYLESS))
-    if step == "publish":
-        return _published(publish_step(root, profile, opener))
-    with noting_failure(root, profile, step, opener):
-        result = _wake(opener(), routine, step)
-    remember_failure(root, profile, result.errors if result.status in EXIT_CODES else ())
-    if step is None:
-        published = _published(publish_step(root, profile, opener))
+    report = run_profile(root, profile, routine, step, data, now)
+    if not report.desk:
+        assert report.published
+        return _published(report.published)
+    result = _woken(report.desk, report)
+    if report.published:
+        published = _published(report.published)
         result.data["publish"] = published.data
         result.blocks, result.errors = [*result.blocks, *published.blocks], [*result.errors, *published.errors]
         if result.status not in EXIT_CODES and published.status in EXIT_CODES:
@@ -54,24 +53,16 @@ def run(
     return result
 
 
-def _published(publisher: Publisher) -> Result:
-    data = {
-        "profile": publisher.profile,
-        "published": publisher.said,
-        "warnings": publisher.warnings,
-        "failures": publisher.failures,
-    }
-    return Result(
-        data, publisher.said, "failed" if publisher.failures else "ok", [*publisher.warnings, *publisher.failures]
-    )
+def _published(step: Publisher) -> Result:
+    data = {"profile": step.profile, "published": step.said, "warnings": step.warnings, "failures": step.failures}
+    return Result(data, step.said, "failed" if step.failures else "ok", [*step.warnings, *step.failures])
 
 
-def _wake(desk: Desk, routine: Routine | None, step: Step | None) -> Result:
-    if step not in _KEYLESS and (reason := why_quiet(desk)):
+def _woken(desk: Desk, report: RunReport) -> Result:
+    if not report.result:
+        reason = report.quiet or ""
         return Result({"profile": desk.profile.name, "done": [], "missed": [], "reason": reason}, [reason], "quiet")
-    if step in (None, "guard", "execute"):
-        reach_broker(desk, routine)
-    result = run_result(desk, wake(desk, routine, step), blocking=False)
+    result = run_result(desk, report.result, blocking=False)
     events = [entry.event for entry in desk.ledger.recorded]
     done = [event.routine for event in events if isinstance(event, RoutineDone)]
     result.data["done"] = done
@@ -85,3 +76,29 @@ def _wake(desk: Desk, routine: Routine | None, step: Step | None) -> Result:
         f"Done: {', '.join(names)}. {upcoming}" if done else f"No routine was done. {upcoming}",
     ]
     return result
+
+
+def run_result(desk: Desk, result: RunResult, *, blocking: bool) -> Result:
+    """What this process recorded. A refusal blocks a trade that was asked for, but is routine in a scheduled run."""
+    recorded, name = desk.ledger.recorded, desk.profile.name
+    days = timeline(recorded, desk.calendar, name)
+    blocks: list[Block] = []
+    for day in days:
+        blocks += [Heading(f"{name}, {day.day}"), *(block for item in day.items for block in item_blocks(item))]
+        blocks += [Line(closing_line(day), indent=2)] if day.close else []
+    violations = [violation for outcome in result.outcomes for violation in outcome.violations]
+    failures = failures_of(result)
+    status = (
+        "bad_input" if result.problems else "failed" if failures else "blocked" if blocking and violations else "ok"
+    )
+    data = {
+        "profile": name,
+        "orders": result.outcomes,
+        "violations": violations,
+        "issues": result.issues,
+        "alerts": list(desk.ledger.book.alerts.values()),
+        "failures": failures,
+        "problems": result.problems,
+        "report": [item for day in days for item in day.items],
+    }
+    return Result(data, blocks, status, [*map(str, result.problems), *failures])

@@ -1,18 +1,22 @@
+"""`score` and `site`, and a scoreboard as a terminal shows it."""
+
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
-from bot.adapters.files.policy import load_profiles
-from bot.adapters.stores.folder import FolderStore
-from bot.analytics.audit import audit
-from bot.app.profiles import find_profile, require_desk
-from bot.app.sites import read_scoreboard
+from bot.analytics.attribution import Cohort
+from bot.analytics.performance import Performance, Slice
+from bot.analytics.statistics import Estimate
+from bot.app import records
 from bot.cli import options
-from bot.cli.output import Block, Line, Result
-from bot.cli.scoreboards import scoreboard_blocks
-from bot.core.errors import BadInput
-from bot.ledger.history import History
+from bot.cli.output import Block, Heading, Line, Result, Table
+from bot.core.text import counted, dollars, minus, percent
+from bot.reports.journal import LABELS
 from bot.reports.scoreboard import Scoreboard
+
+TOO_EARLY = "too early"
+SHOWN_AT_EACH_END = 3
 
 
 @click.command()
@@ -20,18 +24,10 @@ from bot.reports.scoreboard import Scoreboard
 @options.desk_command
 def score(root: Path, profile: str | None) -> Result:
     """Verify the ledger, recompute the published figures from it, and show the scoreboard. Needs no key."""
-    require_desk(root)
-    store, boards = FolderStore(root), {}
+    boards = records.open_desk(root).score(profile)
     blocks: list[Block] = []
-    names = [find_profile(root, profile).name] if profile else list(load_profiles(root))
-    for name in names:
-        history = History(store, name)
-        replayed = history.whole()
-        if problems := audit(store, name, replayed):
-            raise BadInput(problems)
-        if profile or replayed.head.seq:
-            board = boards[name] = read_scoreboard(root, name, replayed)
-            blocks += [*scoreboard_blocks(board), "", *([Line(_verified(board), "green")] if board.events else [])]
+    for board in boards.values():
+        blocks += [*scoreboard_blocks(board), "", *([Line(_verified(board), "green")] if board.events else [])]
     return Result({"profiles": boards}, blocks or ["No profile has a ledger yet, so there is nothing to score."])
 
 
@@ -40,3 +36,135 @@ def _verified(board: Scoreboard) -> str:
     if board.published_at is None:
         return f"{whole} No figures have been published yet."
     return f"{whole} The figures published at event {board.published_at:,} follow from it."
+
+
+@click.command()
+@click.option("--out", type=options.NEW_FOLDER, required=True, help="A new or empty folder, or an earlier site.")
+@options.desk_command
+def site(root: Path, out: Path) -> Result:
+    """Build the dashboard from the files here. It changes nothing in the desk, and needs no key."""
+    from bot.app.sites import build_site
+
+    pages = sum(path.endswith(".html") for path in build_site(root, out))
+    index = (out / "index.html").resolve()
+    data = {"out": str(out), "index": str(index), "pages": pages}
+    return Result(data, [f"Wrote {counted(pages, 'page')} to {out}.", Line(index.as_uri(), label="Open")])
+
+
+def verdict_blocks(boards: Iterable[Scoreboard]) -> list[Block]:
+    """The verdict, and the books that it stands among."""
+    blocks: list[Block] = []
+    for board in boards:
+        blocks += [Heading(f"Skill or luck: {board.profile}"), Line(board.sentence, "bold")]
+        blocks += [Line(caveat, "yellow") for caveat in board.caveats]
+        if rows := _books(board):
+            blocks.append(Table(("", ">Return"), rows))
+    return blocks
+
+
+def _books(board: Scoreboard) -> list[tuple[str, str]]:
+    if not board.curves or not board.performance:
+        return []
+    shadows, benchmark = board.shadows, board.performance.benchmark
+    at = len(shadows.days if shadows else board.curves.days) - 1
+
+    def gain(curve: list[float]) -> str:
+        return percent(100 * (curve[: at + 1][-1] - 1))
+
+    rows = [("The agents' own book", gain(board.curves.growth))]
+    if shadows:
+        pickers = f"{len(shadows.picker_returns_pct)} random pickers"
+        rows += [
+            ("Their plans, replayed", gain(shadows.replay)),
+            (f"{pickers}: the median", gain(shadows.luck_median)),
+            (f"{pickers}: nine in ten", f"{gain(shadows.luck_low)} to {gain(shadows.luck_high)}"),
+            ("The heuristic engine", gain(shadows.heuristic)),
+            ("Equal weight, fully invested", gain(shadows.equal_weight)),
+        ]
+    if board.curves.benchmark_at_exposure:
+        rows.append((f"{benchmark}, at the same exposure", gain(board.curves.benchmark_at_exposure)))
+    return rows
+
+
+def scoreboard_blocks(board: Scoreboard) -> list[Block]:
+    if not board.performance:
+        return [Heading(board.profile), "There is no close in the ledger yet, so there is nothing to score."]
+    blocks = verdict_blocks([board])
+    blocks[1:1] = [Line(LABELS[board.label], "yellow")] if board.label else []
+    blocks += [Line(f"{each.part} became {each.value}", label=f"{each.day}:") for each in board.changes[-5:]]
+    blocks += _performance(board.performance) + _attribution(board)
+    if board.proposals:
+        rows = [(each.status, each.day, each.title) for each in board.proposals.values()]
+        blocks += [Heading("Proposals"), Table(("Status", "Day", "Title"), rows)]
+    return blocks + [Line(str(problem), "yellow") for problem in board.problems]
+
+
+def _estimate(estimate: Estimate | None, form: str = "{:z.2f}") -> tuple[str, str]:
+    if not estimate:
+        return TOO_EARLY, ""
+    value, low, high = (minus(form.format(each)) for each in (estimate.value, estimate.low, estimate.high))
+    return value, f"{low} to {high}"
+
+
+def _performance(own: Performance) -> list[Block]:
+    def plain(value: float | None, absent: str = TOO_EARLY) -> str:
+        return absent if value is None else percent(value)
+
+    cost = own.model_cost
+    rows = [
+        ("Return, time-weighted", plain(own.return_pct), ""),
+        ("Return a year", plain(own.yearly_return_pct), ""),
+        (own.benchmark, plain(own.benchmark_return_pct, "no prices"), ""),
+        ("Worst fall", plain(own.max_drawdown_pct), ""),
+        ("Volatility", *_estimate(own.volatility_pct, "{:.1f}%")),
+        ("Sharpe", *_estimate(own.sharpe)),
+        ("Sortino", *_estimate(own.sortino)),
+        ("Beta", *_estimate(own.beta)),
+        ("Alpha a year", *_estimate(own.alpha_pct, "{:+z.1f}%")),
+        ("Information ratio", *_estimate(own.information_ratio)),
+        ("Invested, on average", f"{own.mean_exposure_pct:.0f}%", ""),
+        ("Turnover a year", TOO_EARLY if own.turnover_pct is None else f"{own.turnover_pct:,.0f}%", ""),
+        (f"Hit rate of {own.trades:,} closed", *_estimate(own.hit_rate_pct, "{:.0f}%")),
+        ("Fees", dollars(own.fees), ""),
+        (f"Models: {cost.calls:,} calls, {cost.tokens:,} tokens", dollars(cost.dollars), ""),
+    ]
+    blocks: list[Block] = [Heading(f"{own.first_day} to {own.last_day}"), Table(("", ">Value", ">95% interval"), rows)]
+    ends = [*own.by_symbol[:SHOWN_AT_EACH_END], *own.by_symbol[SHOWN_AT_EACH_END:][-SHOWN_AT_EACH_END:]]
+    for name, slices in (("Exit reason", own.by_exit_reason), ("Sector", own.by_sector), ("Best and worst", ends)):
+        blocks += ["", _slices(name, slices)] if slices else []
+    return blocks
+
+
+def _slices(name: str, slices: list[Slice]) -> Table:
+    rows = [(each.name, each.trades, each.wins, dollars(each.profit, signed=True)) for each in slices]
+    return Table((name, ">Closed", ">Won", ">Profit"), rows)
+
+
+def _attribution(board: Scoreboard) -> list[Block]:
+    found = board.accountability
+    if not found.stages["researched"]:
+        return []
+    blocks: list[Block] = [
+        Heading(f"From idea to fill, and the next {found.horizon_days} trading days"),
+        " → ".join(f"{count:,} {stage}" for stage, count in found.stages.items()),
+        _cohorts("Filled, or stopped by", [found.filled, *found.stopped]),
+    ]
+    if found.roles:
+        rows = [(each.role, each.calls, *_estimate(each.hit_rate_pct, "{:.0f}%")) for each in found.roles]
+        blocks += ["", Table(("Role", ">Calls", ">Hit rate", ">95% interval"), rows)]
+        blocks += ["", _cohorts("Confidence", found.confidence)]
+    return blocks
+
+
+def _cohorts(name: str, cohorts: list[Cohort]) -> Table:
+    rows = [
+        (
+            each.name,
+            each.ideas,
+            each.known,
+            "" if each.mean_excess_pct is None else percent(each.mean_excess_pct),
+            *_estimate(each.beat_universe_pct, "{:.0f}%"),
+        )
+        for each in cohorts
+    ]
+    return Table((name, ">Ideas", ">Known", ">Over the universe", ">Beat it", ">95% interval"), rows)

@@ -1,24 +1,25 @@
+"""`status` and `ledger`."""
+
+from datetime import time
 from pathlib import Path
 from typing import Any
 
 import click
 
-from bot.adapters.clocks import SystemClock
-from bot.adapters.files.policy import load_profiles
-from bot.adapters.stores.folder import FolderStore
-from bot.app.profiles import find_profile, require_desk
-from bot.app.workers import queues
+from bot.app import records
+from bot.app.profiles import find_profile, parse_time
 from bot.cli import options
-from bot.cli.output import Block, Heading, Line, Result
-from bot.cli.screens import holdings_table
+from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.core.calendar import Calendar
-from bot.core.control import parse_control
-from bot.core.paths import CONTROL_PATH
-from bot.core.policy import Profile
-from bot.core.text import counted, dollars
-from bot.ledger.history import History
+from bot.core.money import cents, plain
+from bot.core.text import counted, dollars, priced
+from bot.ledger.book import Book
 from bot.reports.journal import LABELS
-from bot.routines.timetable import Timetable, next_routine
+from bot.routines.timetable import next_routine
+
+_archive = click.option(
+    "--archive", metavar="ID", help="An earlier account's, by its folder in the profile's archive/."
+)
 
 
 @click.command()
@@ -30,43 +31,25 @@ def status(root: Path, profile: str | None) -> Result:
 
 
 def desk_status(root: Path, profile: str | None) -> Result:
-    require_desk(root)
-    store = FolderStore(root)
-    control = parse_control(store.read(CONTROL_PATH))
-    blocks: list[Block] = [Line(control.switch, label="Switch:")]
-    profiles = [find_profile(root, profile)] if profile else load_profiles(root).values()
-    blocks += map(_queue, workers := queues(profiles))
-    books = {each.name: _describe(each, store, blocks) for each in profiles}
-    data: dict[str, Any] = {"switch": control.switch, "profiles": books, "problems": control.problems}
-    data |= {"queues": workers} if workers else {}
-    return Result(data, blocks, "bad_input" if control.problems else "ok", list(map(str, control.problems)))
+    found = records.open_desk(root).status(profile)
+    blocks: list[Block] = [Line(found.control.switch, label="Switch:"), *map(_queue, found.queues)]
+    blocks += [block for each in found.profiles.values() for block in _describe(each)]
+    problems = list(map(str, found.control.problems))
+    return Result(found.summary, blocks, "bad_input" if problems else "ok", problems)
 
 
-def _describe(profile: Profile, store: FolderStore, blocks: list[Block]) -> dict[str, Any]:
-    book, calendar = History(store, profile.name).recent().book, Calendar(profile.market)
-    if not book.opening:
-        blocks += [Heading(profile.name), "Has not run yet." if profile.file.enabled else "Is switched off."]
-        return {"broker": None, "holdings": {}, "alerts": []}
-    close, timetable, now = book.last_close, Timetable(calendar, profile.file.delay_min), SystemClock().now()
-    window = timetable.next_due(book, now)
+def _describe(found: records.ProfileStatus) -> list[Block]:
+    profile, book, close = found.profile, found.book, found.book.last_close
+    if not (book.opening and found.next_due):
+        return [Heading(profile.name), "Has not run yet." if profile.file.enabled else "Is switched off."]
     equity = f"Equity {dollars(close.equity)} at the close of {close.day}. " if close else ""
-    blocks += [
+    return [
         Heading(f"{profile.name}, on the {book.opening.venue} paper broker"),
         f"{equity}Cash {dollars(book.cash)}.",
-        LABELS.get(book.opening.label, next_routine(window, calendar)),
+        LABELS.get(book.opening.label, next_routine(found.next_due, Calendar(profile.market))),
         *(Line(alert.text, "yellow", label=f"{alert.id}:") for alert in book.alerts.values()),
         *holdings_table(book),
     ]
-    return {
-        "broker": book.opening.venue,
-        "label": book.opening.label,
-        "cash": book.cash,
-        "equity": close.equity if close else book.opening.equity,
-        "last_close": close.day if close else None,
-        "holdings": {symbol: holding.qty for symbol, holding in book.holdings.items()},
-        "alerts": list(book.alerts.values()),
-        "next": {"routine": window.routine, "due": window.due},
-    }
 
 
 def _queue(queue: dict[str, Any]) -> Line:
@@ -74,3 +57,75 @@ def _queue(queue: dict[str, Any]) -> Line:
         return Line(f"none, so research runs in threads. {queue['error']}", "yellow", label="Workers:")
     text = f"{queue['workers']} running and {counted(queue['depth'], 'task')} waiting, on {queue['url']}."
     return Line(text, "" if queue["workers"] else "yellow", label="Workers:")
+
+
+@click.group()
+def ledger() -> None:
+    """Show or verify a profile's ledger. Needs no key."""
+
+
+@ledger.command()
+@options.profile
+@click.option("--at", metavar="TIME", help="A past moment, or a date for the end of that day. Default: now.")
+@_archive
+@options.desk_command
+def show(root: Path, profile: str, archive: str | None, at: str | None) -> Result:
+    """Replay the ledger, and show cash, holdings and realised profit."""
+    found = find_profile(root, profile)
+    history = records.open_desk(root).history(found.name, archive)
+    moment = parse_time(at, Calendar(found.market), time.max) if at else None
+    book = history.as_of(moment) if moment else history.recent().book
+    close = book.last_close
+    positions = [
+        {"symbol": symbol, "qty": holding.qty, "average_cost": round(holding.average_cost, 4), "opened": holding.opened}
+        for symbol, holding in sorted(book.holdings.items())
+    ]
+    data = {
+        "profile": found.name,
+        "at": moment,
+        "cash": cents(book.cash),
+        "positions": positions,
+        "realised": cents(book.realised),
+        "dividends": cents(book.dividends),
+        "last_close": {"day": close.day, "equity": close.equity} if close else None,
+    }
+    if not book.opening:
+        return Result(data, [f"The ledger of {found.name} {'had no events by then' if at else 'is empty'}."])
+    lines = [
+        f"Cash {dollars(book.cash)}. Realised profit {dollars(book.realised)}. Dividends {dollars(book.dividends)}.",
+        *([f"Equity was {dollars(close.equity)} at the close of {close.day}."] if close else []),
+    ]
+    return Result(data, [*lines, *holdings_table(book)])
+
+
+@ledger.command()
+@options.profile
+@_archive
+@options.desk_command
+def verify(root: Path, profile: str, archive: str | None) -> Result:
+    """Check every line's hash and every balance that the broker asserted, from the first event on."""
+    name = find_profile(root, profile).name
+    head = records.open_desk(root).history(name, archive).whole().head
+    message = f"The ledger of {name} is whole: {head.seq:,} events, ending in\n{head.hash}"
+    return Result(
+        {"profile": name, "events": head.seq, "ledger_sha256": head.hash},
+        [message if head.seq else "The ledger is empty."],
+    )
+
+
+def holdings_table(book: Book) -> list[Block]:
+    prices = book.last_close.prices if book.last_close else {}
+    rows = [
+        (
+            symbol,
+            plain(holding.qty),
+            priced(holding.average_cost),
+            priced(prices[symbol]) if symbol in prices else "",
+            f"{prices[symbol] / holding.average_cost - 1:+.1%}" if symbol in prices and holding.cost else "",
+            holding.opened,
+            holding.review_date,
+        )
+        for symbol, holding in sorted(book.holdings.items())
+    ]
+    columns = ("Symbol", ">Quantity", ">Average cost", ">Last close", ">Gain", "Opened", "Review")
+    return [Table(columns, rows)] if rows else []

@@ -1,19 +1,26 @@
+"""`trade` and `broker`."""
+
 from decimal import Decimal
 from pathlib import Path
 from typing import get_args
 
 import click
+import msgspec
 
-from bot.app.desks import open_desk
+from bot.app.desks import open_profile
+from bot.app.venues import broker_to_read
 from bot.cli import options
+from bot.cli.commands.run import run_result
 from bot.cli.output import Block, Line, Result, Table
-from bot.cli.screens import blocked_blocks, run_result
+from bot.cli.screens import blocked_blocks
 from bot.core.control import parse_control
 from bot.core.errors import BadInput
 from bot.core.market import canonical_symbol
 from bot.core.money import plain
 from bot.core.orders import ExitReason
 from bot.core.paths import CONTROL_PATH
+from bot.core.ports import Broker
+from bot.core.text import dollars, priced
 from bot.gateway.context import Outcome
 from bot.risk.selling import WHILE_PAUSED
 from bot.routines.desk import Desk
@@ -39,7 +46,7 @@ def buy(
     """Buy what today's plan says, and put a stop under it."""
     if qty and not symbol:
         raise BadInput("--qty needs --symbol.")
-    desk = open_desk(root, profile, data, now, read_only=dry_run)
+    desk = open_profile(root, profile, data, now, read_only=dry_run)
     return _traded(desk, buy_now(desk, symbol, qty, dry_run=dry_run), dry_run)
 
 
@@ -62,7 +69,7 @@ def sell(
     now: str | None,
 ) -> Result:
     """Sell for a reason that is true now. After `bullpen halt`, containment always is."""
-    desk = open_desk(root, profile, data, now, read_only=dry_run)
+    desk = open_profile(root, profile, data, now, read_only=dry_run)
     return _traded(desk, sell_now(desk, symbol, qty, reason, dry_run=dry_run), dry_run)
 
 
@@ -74,7 +81,7 @@ def sell(
 @options.desk_command
 def reconcile(root: Path, profile: str, repair: bool, dry_run: bool, data: Path | None, now: str | None) -> Result:
     """Import the broker's fills, and list where it differs from the ledger or the policy."""
-    desk = open_desk(root, profile, data, now, read_only=dry_run)
+    desk = open_profile(root, profile, data, now, read_only=dry_run)
     run = reconcile_now(desk, repair=repair, dry_run=dry_run)
     result = run_result(desk, run, blocking=False)
     table = Table(("Issue", "Symbol", "What"), [(issue.code, issue.symbol, issue.text) for issue in run.issues])
@@ -103,3 +110,46 @@ def _verdict(outcome: Outcome, dry_run: bool) -> list[Block]:
     if dry_run:
         return [Line(f"{order}. A dry run: nothing was sent.", "green", label="Approved:")]
     return [Line(f"{plain(outcome.filled_qty)} of {order}.", "green", label="Filled:")]
+
+
+@click.command()
+@click.argument("what", type=click.Choice(["account", "positions", "orders"]))
+@options.profile
+@options.recorded_prices
+@options.desk_command
+def broker(root: Path, what: str, profile: str, data: Path | None, now: str | None) -> Result:
+    """Read the broker's own books. Nothing is changed."""
+    desk = open_profile(root, profile, data, now, read_only=True, fetch=False)
+    source = broker_to_read(desk)
+    found, block = {"account": _account, "positions": _positions, "orders": _orders}[what](source)
+    return Result({"profile": desk.profile.name, "broker": source.venue.name, what: found}, [block])
+
+
+def _account(source: Broker) -> tuple[object, Block]:
+    account = source.account()
+    last = dollars(account.last_equity) if account.last_equity else ""
+    row = (source.venue.name, dollars(account.cash), dollars(account.equity), last, "yes" if account.blocked else "no")
+    return account, Table(("Broker", ">Cash", ">Equity", ">At the last close", "Blocked"), [row])
+
+
+def _positions(source: Broker) -> tuple[object, Block]:
+    positions = sorted(source.positions().values(), key=lambda position: position.symbol)
+    rows = [(p.symbol, plain(p.qty), priced(p.average_cost), p.price and priced(p.price)) for p in positions]
+    return positions, Table(("Symbol", ">Quantity", ">Average cost", ">Price"), rows) if rows else "No positions."
+
+
+def _orders(source: Broker) -> tuple[object, Block]:
+    orders = source.open_orders()
+    rows = [
+        (
+            o.symbol,
+            o.side,
+            o.type,
+            plain(o.open_qty),
+            priced(p) if (p := o.limit_price or o.stop_price) else "",
+            o.status,
+        )
+        for o in orders
+    ]
+    table = Table(("Symbol", "Side", "Type", ">Quantity", ">Limit or stop", "Status"), rows)
+    return [msgspec.structs.asdict(order) for order in orders], table if rows else "No working orders."

@@ -1,11 +1,12 @@
-import os
+"""`workflow`."""
+
 from pathlib import Path
 from typing import get_args
 
 import click
 import msgspec
 
-from bot.adapters.actions import add_to_summary, read_event, set_output
+from bot.adapters.actions import add_to_summary, set_output
 from bot.app.profiles import require_desk
 from bot.cli import options
 from bot.cli.output import Result
@@ -40,26 +41,14 @@ def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Resul
     return Result(data, [line], "failed" if found.failures else "ok", found.failures)
 
 
-class _PullEvent(msgspec.Struct):
-    number: int
-
-
 @workflow.command()
 @options.desk_command
 def pull(root: Path) -> Result:
     """Check the event's pull request, and keep one comment on it up to date."""
     from bot.app.comments import require_github
-    from bot.app.pulls import check_pull
-    from bot.publish.pull_requests import KEY, show
+    from bot.app.pulls import check_event_pull
 
-    number, github = read_event(_PullEvent).number, require_github()
-    request = github.pull(number)
-    checked = check_pull(root, request, github.pull_files(number), os.environ["GITHUB_SHA"])
-    add_to_summary(text := checked.markdown())
-    # Their token cannot write. A change of code alone gets no comment, unless an earlier one would now mislead.
-    may_write = not request.from_fork and request.author != "dependabot[bot]"
-    if may_write and (checked.sections or checked.problems or github.own_comment(number, KEY)):
-        show(github, number, text, None if checked.problems else checked.commit)
+    checked = check_event_pull(root, require_github())
     data = {"commit": checked.commit, "problems": checked.problems}
     status, errors = "bad_input" if checked.problems else "ok", list(map(str, checked.problems))
     return Result(data, [] if errors else [f"No mistakes in {checked.commit[:12]}."], status, errors)

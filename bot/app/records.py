@@ -1,0 +1,129 @@
+"""Reads what a desk has on file. It needs no key and no network, and changes nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bot.adapters.clocks import SystemClock
+from bot.adapters.files.policy import load_profiles, load_universe
+from bot.adapters.stores.folder import FolderStore
+from bot.app.profiles import count_profiles, find_profile, require_desk
+from bot.app.workers import queues
+from bot.core.calendar import Calendar
+from bot.core.control import Control, parse_control
+from bot.core.errors import BadInput
+from bot.core.paths import CONTROL_PATH
+from bot.core.policy import Profile
+from bot.ledger.book import Book
+from bot.ledger.history import History, Replayed
+from bot.routines.archive import archived, archived_accounts
+from bot.routines.timetable import Timetable, Window
+
+if TYPE_CHECKING:
+    from bot.reports.scoreboard import Scoreboard
+    from bot.reports.tables import Tables
+
+
+@dataclass(frozen=True)
+class ProfileStatus:
+    profile: Profile
+    book: Book
+    next_due: Window | None  # None until its first run.
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        book, close = self.book, self.book.last_close
+        if not (book.opening and self.next_due):
+            return {"broker": None, "holdings": {}, "alerts": []}
+        return {
+            "broker": book.opening.venue,
+            "label": book.opening.label,
+            "cash": book.cash,
+            "equity": close.equity if close else book.opening.equity,
+            "last_close": close.day if close else None,
+            "holdings": {symbol: holding.qty for symbol, holding in book.holdings.items()},
+            "alerts": list(book.alerts.values()),
+            "next": {"routine": self.next_due.routine, "due": self.next_due.due},
+        }
+
+
+@dataclass(frozen=True)
+class DeskStatus:
+    control: Control
+    profiles: dict[str, ProfileStatus]
+    queues: list[dict[str, Any]]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        profiles = {name: each.summary for name, each in self.profiles.items()}
+        data = {"switch": self.control.switch, "profiles": profiles, "problems": self.control.problems}
+        return data | ({"queues": self.queues} if self.queues else {})
+
+
+@dataclass(frozen=True)
+class DeskRecords:
+    root: Path
+
+    def profiles(self, only: str | None = None) -> list[Profile]:
+        return [find_profile(self.root, only)] if only else list(load_profiles(self.root).values())
+
+    def status(self, profile: str | None = None) -> DeskStatus:
+        """The switch, and each profile's book and next routine."""
+        profiles, found = self.profiles(profile), {}
+        for each in profiles:
+            book, timetable = (
+                self.history(each.name).recent().book,
+                Timetable(Calendar(each.market), each.file.delay_min),
+            )
+            due = timetable.next_due(book, SystemClock().now()) if book.opening else None
+            found[each.name] = ProfileStatus(each, book, due)
+        return DeskStatus(parse_control(FolderStore(self.root).read(CONTROL_PATH)), found, queues(profiles))
+
+    def results(self, profile: str) -> Tables:
+        """The same tables as a backtest gives."""
+        from bot.reports.tables import Tables
+
+        found = find_profile(self.root, profile)
+        replayed = self.history(found.name).whole()
+        book, close = replayed.book, replayed.book.last_close
+        summary: dict[str, Any] = {
+            "profile": found.name,
+            "label": book.opening and book.opening.label,
+            "cash": float(book.cash),
+        }
+        summary |= {"last_close": close and close.day, "equity": close and float(close.equity)}
+        return Tables.of(summary, replayed.entries(), Calendar(found.market).zone)
+
+    def score(self, profile: str | None = None) -> dict[str, Scoreboard]:
+        """By default, of each profile that has a ledger. Raises BadInput if the published figures do not follow."""
+        from bot.analytics.audit import audit
+
+        boards = {}
+        for name in (each.name for each in self.profiles(profile)):
+            replayed = self.history(name).whole()
+            if problems := audit(FolderStore(self.root), name, replayed):
+                raise BadInput(problems)
+            if profile or replayed.head.seq:
+                boards[name] = read_scoreboard(self.root, name, replayed)
+        return boards
+
+    def history(self, profile: str, archive: str | None = None) -> History:
+        """The profile's ledger, or that of one of its earlier accounts."""
+        store = FolderStore(self.root)
+        if archive is not None and archive not in (known := archived_accounts(store, profile)):
+            raise BadInput(f"{profile} has no archive {archive!r}. It has: {', '.join(known) or 'none'}.")
+        return History(store, archived(profile, archive) if archive else profile)
+
+
+def open_desk(folder: str | Path = ".") -> DeskRecords:
+    """Opens a desk, or a backtest's `out` folder, for reading."""
+    require_desk(root := Path(folder).expanduser())
+    return DeskRecords(root)
+
+
+def read_scoreboard(root: Path, profile: str, replayed: Replayed) -> Scoreboard:
+    from bot.reports.scoreboard import build_scoreboard
+
+    return build_scoreboard(FolderStore(root), profile, replayed, load_universe(root).sectors(), count_profiles(root))

@@ -1,0 +1,54 @@
+"""One run of a profile: the wake-up and then the publish step, or a single step of it."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Literal
+
+from bot.app.desks import open_profile
+from bot.app.publishing import noting_failure, publish_step, remember_failure
+from bot.app.venues import reach_broker, why_quiet
+from bot.core.events import Routine
+from bot.publish.context import Publisher
+from bot.routines.desk import Desk
+from bot.routines.guard import RunResult
+from bot.routines.wake import Step, wake
+
+_KEYLESS = ("propose", "store")
+# Issues that leave money at risk, so that the run must not look green.
+_DANGEROUS = frozenset({"UNCOVERED", "OVER_COVERED", "SHORT_POSITION"})
+
+
+@dataclass
+class RunReport:
+    desk: Desk | None = None  # None when only the publish step ran.
+    quiet: str | None = None  # Why the profile was not woken.
+    result: RunResult | None = None
+    published: Publisher | None = None
+
+
+def run_profile(
+    root: Path,
+    profile: str,
+    routine: Routine | None = None,
+    step: Step | Literal["publish"] | None = None,
+    data: Path | None = None,
+    now: str | None = None,
+) -> RunReport:
+    opener, report = cache(partial(open_profile, root, profile, data, now, fetch=step not in _KEYLESS)), RunReport()
+    if step != "publish":
+        with noting_failure(root, profile, step, opener):
+            desk = report.desk = opener()
+            report.quiet = None if step in _KEYLESS else why_quiet(desk)
+            if not report.quiet:
+                if step not in _KEYLESS:
+                    reach_broker(desk, routine)
+                result = report.result = wake(desk, routine, step)
+                remember_failure(root, profile, [*map(str, result.problems), *failures_of(result)])
+    if step in (None, "publish"):
+        report.published = publish_step(root, profile, opener)
+    return report
+
+
+def failures_of(result: RunResult) -> list[str]:
+    return [*result.failures, *(issue.text for issue in result.issues if issue.code in _DANGEROUS)]

@@ -1,0 +1,117 @@
+"""Prepares the MCP tool server and a research worker. Neither can reach a broker, the store or the gateway."""
+
+import logging
+import os
+import re
+import sys
+from collections.abc import Callable
+from datetime import date, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bot.adapters.clocks import SimulatedClock, SystemClock
+from bot.adapters.extras import require_extra
+from bot.adapters.files.policy import AGENTS, load_profiles, load_universe
+from bot.adapters.llm.endpoint import Endpoint
+from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, alpaca_names, redact, require
+from bot.app.engines import endpoint_of
+from bot.app.profiles import find_profile, parse_time, require_desk
+from bot.core.calendar import Calendar
+from bot.core.errors import BadInput, BullpenError, Problem
+from bot.core.market import STOCKS
+from bot.core.policy import Profile, Universe
+from bot.core.text import counted, without_controls
+
+if TYPE_CHECKING:
+    from bot.mcp.tools import Tools
+
+log = logging.getLogger(__name__)
+
+# Any profile's broker keys, and the tokens that could push a plan or speak for the owner.
+_NOT_FOR_WORKERS = re.compile(r"(\w+_)?(ALPACA|APCA|BINANCE)_\w+|TELEGRAM_\w+|(GITHUB|GH)_TOKEN")
+
+
+def recorded_tools(data: Path, now: str | None, calendar: Calendar) -> "Tools":
+    from bot.adapters.feeds.recorded import RecordedFeed, universe_of
+    from bot.adapters.files.folder import load_dataset
+    from bot.mcp.tools import Tools
+
+    given, dataset = parse_time(now, calendar) if now else None, load_dataset(data)
+    for note in dataset.notes:
+        log.warning("%s", without_controls(note))
+    last = date.fromordinal(max(bars.days[-1] for bars in dataset.bars.values()))
+    premarket = calendar.shift(last, 1).opens + timedelta(minutes=calendar.market.routine_minutes[0])
+    clock = SimulatedClock(given or premarket)
+    return Tools(lambda: (RecordedFeed(dataset, clock, calendar), universe_of(dataset, calendar)), calendar, clock)
+
+
+def live_tools(root: Path, calendar: Calendar) -> "Tools":
+    from bot.adapters.feeds.crypto import CryptoFeed, alpaca_coin_feed
+    from bot.adapters.feeds.live import LiveFeed
+    from bot.mcp.tools import Tools
+
+    key_id, secret_key = require(alpaca_names(PLAIN_NAMES_PROFILE)[:2])
+    keys, clock = AlpacaKeys(key_id, secret_key, expected_account=""), SystemClock()
+
+    def feed() -> LiveFeed | CryptoFeed:
+        return LiveFeed(keys, clock) if calendar.market is STOCKS else alpaca_coin_feed(keys, clock)
+
+    def universe() -> Universe:
+        return load_universe(root) if (root / "policy").is_dir() else Universe({}, {})
+
+    universe()  # A mistake in the desk's files is told now, and not at the first call.
+    return Tools(lambda: (feed(), universe()), calendar, clock)
+
+
+def serve_worker(root: Path, profile: str | None, concurrency: int, announce: Callable[[str], None]) -> bool:
+    """Runs until it is stopped, and returns whether it failed. Given a broker's key, it first restarts the process."""
+    require_extra("workers")
+    require_desk(root)
+    _drop_keys()
+    profiles = [find_profile(root, profile)] if profile else list(load_profiles(root).values())
+    url = _redis_of(profiles)
+    from redis import RedisError
+
+    from bot.workers.board import Board
+    from bot.workers.serve import serve
+
+    board = Board(url)
+    try:
+        board.waiting()
+    except RedisError as error:
+        raise BullpenError(
+            f"Redis at {url} failed: {error} Start it with `redis-server`; see docs/workers.md."
+        ) from None
+    trusted = {each.name: own for each in profiles if each.agents.workers and (own := _model_server(each))}
+    engines = ", ".join(dict.fromkeys([*(each.provider_name for each in trusted.values()), "heuristic"]))
+    ready = f"Ready on {url}, for {counted(concurrency, 'symbol')} at once. Engines: {engines}."
+    return bool(serve(board, trusted, concurrency, lambda: announce(ready)))
+
+
+def _drop_keys() -> None:
+    """Restarts the process without them, since a variable that is only deleted can still be read from the process."""
+    if names := sorted(filter(_NOT_FOR_WORKERS.fullmatch, os.environ)):
+        log.warning("Dropped, as a worker has no use for them: %s.", ", ".join(names))
+        os.execve(sys.executable, sys.orig_argv, {name: v for name, v in os.environ.items() if name not in names})
+
+
+def _redis_of(profiles: list[Profile]) -> str:
+    urls = {each.agents.workers.url for each in profiles if each.agents.workers}
+    if not urls:
+        raise BadInput(Problem(AGENTS, 0, "no run would send a task", "Add the line [workers] at its end."))
+    if len(urls) > 1:
+        raise BadInput("The profiles name different Redis servers. Name one profile.")
+    return urls.pop()
+
+
+def _model_server(profile: Profile) -> Endpoint | None:
+    """Making a client checks the key now, and loads the SDK once for all of the worker's processes."""
+    from bot.adapters.llm.client import Client
+
+    try:
+        if endpoint := endpoint_of(profile.agents):
+            Client(endpoint)
+    except BullpenError as error:
+        log.warning("It will refuse the tasks of %s. %s", profile.name, redact(str(error)))
+        return None
+    return endpoint
