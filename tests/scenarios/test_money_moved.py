@@ -1,0 +1,85 @@
+"""Deposits, withdrawals and stray cents of fees neither stop a sound buy nor let a forbidden one through."""
+
+from decimal import Decimal as D
+
+import pytest
+
+from tests.support.alpaca_market import DAY, new_york
+from tests.support.live_desk import MONDAY, LiveDesk, trend
+
+
+@pytest.fixture
+def desk(tmp_path, proxy):
+    """Paused, with 200 JNJ of the owner's at $200."""
+    desk = LiveDesk(tmp_path, proxy, remote=False, switch="PAUSED")
+    desk.market.set_history("JNJ", trend(200, 0.15))
+    desk.books.hold("JNJ", 200, 200)
+    return desk
+
+
+def breakers(ran):
+    return {alert["code"] for alert in ran.json["alerts"] if "BREAKER" in alert["code"]}
+
+
+@pytest.mark.parametrize("hour", ["before the close", "before the snapshot", "at night", "in the session", "unadopted"])
+@pytest.mark.parametrize(("amount", "price", "tripped"), [(-50_000, 190, set()), (100_000, 175, {"SHOCK_BREAKER"})])
+def test_the_shock_breaker_sees_only_the_days_loss(desk, hour, amount, price, tripped):
+    """Of $100,000, a fall to $190 loses 2% and one to $175 loses 5%. The breaker is at 4%."""
+    steps = {"15:00": "before the close", "16:10": "before the snapshot", "22:00": "at night"}
+    for when, name in (*steps.items(), ("Tue 07:00", "unadopted"), ("09:45", "in the session")):
+        desk.at(when)
+        if name == hour:
+            desk.books.post("CSD" if amount > 0 else "CSW", amount)
+        if when == "16:10" and hour != "unadopted":
+            desk.run("16:32").ok()
+    desk.set_price("JNJ", price)
+    assert breakers(desk.run("09:47").ok()) == tripped
+
+
+def test_a_withdrawal_that_is_not_yet_listed_trips_nothing(desk):
+    desk.run("16:32").ok()
+    desk.at("Tue 09:45").books.cash -= 30_000
+    assert breakers(desk.run("09:47")) == set()
+
+
+@pytest.mark.parametrize("adopted", ["before", "after"])
+@pytest.mark.parametrize(("amount", "price", "tripped"), [(-55_000, 170, set()), (200_000, 120, {"DRAWDOWN_BREAKER"})])
+def test_the_drawdown_is_the_same_share_whatever_money_moves(desk, adopted, amount, price, tripped):
+    """Of $100,000, a fall to $170 loses 6% and one to $120 loses 16%. The breaker is at 10%."""
+    if adopted == "before":
+        desk.run("16:32").ok()
+    desk.at("Tue 10:00").set_price("JNJ", price)
+    desk.at("Wed 10:00").books.post("CSD" if amount > 0 else "CSW", amount)
+    # Adopted before, the desk then takes Tuesday's snapshot late, with Wednesday's transfer already in its ledger.
+    assert breakers(desk.run("10:30" if adopted == "before" else "Thu 10:30").ok()) == tripped
+    assert breakers(desk.run("16:32").ok()) == breakers(desk.run("Fri 10:00").ok()) == tripped
+    performance = desk.bullpen("score", "--json").ok().json["profiles"]["cautious"]["performance"]
+    lost = 200 * (price - 200) if adopted == "before" else 0
+    assert performance["profit"] == sum(D(close["change"]) for close in desk.events("DayClosed")) == lost
+
+
+def test_cents_of_fees_that_are_not_yet_listed_block_no_buy_but_a_dollar_does(tmp_path, proxy):
+    desk = LiveDesk(tmp_path, proxy, remote=False)
+    desk.run("08:00").ok()
+    desk.books.cash -= D("0.04")
+    desk.run("09:35").ok()
+    assert desk.books.positions == {"AAPL": 24}
+    desk.run("16:32").ok()
+    desk.books.cash -= D("0.04")
+    desk.run("Tue 16:32").ok()
+    desk.books.cash += D("0.08")
+    desk.at("Wed 03:00").books.post("FEE", "-0.08")
+    desk.run("16:32").ok()
+    desk.assert_books_agree()
+    assert desk.alerts() == []
+    desk.books.cash -= 1
+    desk.run("Thu 09:35")
+    assert desk.alerts() == ["CASH_MISMATCH"]
+
+
+def test_an_account_made_at_the_weekend_trades_on_monday(tmp_path, proxy):
+    desk = LiveDesk(tmp_path, proxy, remote=False)
+    desk.books.created_at = new_york(MONDAY - 2 * DAY, 12)
+    desk.books.activities, desk.books.daily_equity = [], {}
+    desk.run("09:35").ok()
+    assert (desk.books.positions, desk.alpaca.asked("GET /v2/account/portfolio/history")) == ({"AAPL": 24}, [])
