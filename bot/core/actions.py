@@ -1,13 +1,13 @@
 """Corporate actions as arithmetic: the order in which they apply, and what a share returned across them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import Literal
 
 from bot.core.calendar import DAY
-from bot.core.market import CorporateAction, Dividend, Reorganization, Split
+from bot.core.market import Bars, CorporateAction, Dividend, Reorganization, Split
 from bot.core.money import ONE, ZERO, exact
 from bot.core.ports import Feed
 
@@ -22,6 +22,20 @@ def in_order(actions: Iterable[CorporateAction]) -> list[CorporateAction]:
 def successors(actions: Iterable[CorporateAction]) -> set[str]:
     """The symbols in which these actions pay."""
     return {symbol for action in actions if isinstance(action, Reorganization) for symbol, _ in action.into}
+
+
+def spin_off_falls(actions: Iterable[object], bars: Mapping[str, Bars]) -> list[Split]:
+    """Each spin-off as the split that explains its overnight fall, for adjusting the parent's earlier prices.
+
+    The size comes from the ex-date's open, so it must not be shown to anything that decides before then.
+    """
+    falls = []
+    for action in actions:
+        if isinstance(action, Reorganization) and action.kind == "spin_off" and (own := bars.get(action.symbol)):
+            after = own.days.searchsorted(action.ex_date.toordinal())
+            if 0 < after < len(own.days) and (ratio := own.close.item(after - 1) / own.open.item(after)) > 1:
+                falls.append(Split(action.symbol, date.fromordinal(own.days.item(after)), exact(ratio)))
+    return falls
 
 
 def actions_with_successors(feed: Feed, symbols: Collection[str], first: date, last: date) -> list[CorporateAction]:

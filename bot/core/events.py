@@ -249,7 +249,7 @@ class Reorganized(Event, frozen=True):
     cash: Decimal = ZERO
     prices: dict[str, Decimal] = {}  # Just afterwards. The holding's cost is shared out by these.
     paid_in: Decimal = ZERO  # Value that came or went without being earned or lost.
-    floor: Decimal | None = None  # The price of a stop that was left on the old shares.
+    stale_stops: dict[str, Decimal] = {}  # The prices, by order id, of stops that the broker left as they were.
 
 
 class Corrected(Event, frozen=True):

@@ -61,6 +61,8 @@ def stop_fault(stop: Order, position: Position, book: Book, terms: StopContext) 
     """Why one of our stops must be replaced. A tighter one than the policy's is left alone."""
     if stop.is_limit_sale:  # It stands in for a stop until the exit is tried again.
         return None
+    if (tracked := book.orders.get(stop.id)) and tracked.is_stale:
+        return "STOP_TOO_LOOSE", "is priced for the shares as they were before a corporate action"
     if stop.expires_at and stop.expires_at - terms.now <= RENEW_BEFORE and _replaceable(stop, position, terms):
         return "STOP_EXPIRING", f"expires on {stop.expires_at:%Y-%m-%d}"
     if stop.trail_pct and stop.trail_pct > terms.limits.trailing_stop_pct and _replaceable(stop, position, terms):

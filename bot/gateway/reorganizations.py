@@ -168,14 +168,29 @@ def record_action(
         prices = {symbol: read.price(symbol) or _last_price(gateway, symbol) for symbol in changes}
         is_earned = held and kind not in ("transfer", "unknown")
         paid_in = ZERO if is_earned else cents(sum((qty * prices[symbol] for symbol, qty in changes.items()), cash))
-    # A stop that still rests on shares that are gone will never report its floor under the new symbol.
-    stops = [order for order in read.orders if order.symbol == source and order.is_stop and order.id in book.orders]
-    floor = max((stop.stop_price or ZERO for stop in stops), default=None) if changes.get(source) == -held else None
-    ledger.record(e.Reorganized(ids, at, kind, source, changes, cash, prices, paid_in, floor))
+    stale = _stale_stops(gateway, kind, source, changes, read) if held and changes else {}
+    ledger.record(e.Reorganized(ids, at, kind, source, changes, cash, prices, paid_in, stale))
     if book.just_closed:
         ledger.record(book.just_closed)
     if source not in book.holdings:
         ledger.clear("EXIT_UNFINISHED", source)
+
+
+def _stale_stops(
+    gateway: Gateway, kind: ReorganizationKind, source: str, changes: dict[str, Decimal], read: BrokerRead
+) -> dict[str, Decimal]:
+    """Our stops that the broker has neither ended nor adjusted. They hold the floor, and must be replaced."""
+    book = gateway.ledger.book
+    holding = book.holdings[source]
+    stops = [order for order in read.orders if order.symbol == source and order.is_stop and order.id in book.orders]
+    prices = {stop.id: stop.stop_price for stop in stops if stop.stop_price}
+    if kind == "transfer" or gateway.broker.venue.applies_splits:
+        return {}
+    if source in changes:
+        is_gone = changes[source] == -holding.qty
+        return prices if is_gone or sum(stop.open_qty for stop in stops) == holding.managed_qty // 1 else {}
+    # A broker adjusts a stop by replacing it, which leaves the old one's price as the floor.
+    return {order_id: price for order_id, price in prices.items() if price >= (holding.floor or ZERO)}
 
 
 def _value_exchange(
@@ -203,7 +218,7 @@ def _value_exchange(
         paid_in = cents(sum((qty * prices[symbol] for symbol, qty in after.items()), cash) - before)
     elif missed and missed.kind == kind:
         paid_in = cents(sum((qty * prices.get(symbol, ZERO) for symbol, qty in changes.items()), cash))
-    return (prices if len(after) > 1 or cash else {}), paid_in
+    return (prices if len(after) > 1 or cash or kind == "unknown" else {}), paid_in
 
 
 def _last_price(gateway: Gateway, symbol: str) -> Decimal:

@@ -72,6 +72,7 @@ class TrackedOrder(Struct):
     purpose: Purpose
     expires_at: datetime | None
     cancelling: bool = False
+    is_stale: bool = False  # A stop whose price is still that of the shares before a corporate action.
     imported_qty: Decimal = ZERO
     filled_qty: Decimal = ZERO  # Known once it has ended.
     ended_at: datetime | None = None

@@ -89,12 +89,12 @@ def _exchange(book: Book, event: e.Reorganized, source: Holding, day: date) -> N
     received = {each: qty for each, qty in received.items() if qty}
     if not received and event.kind == "split" and not event.cash:
         return  # Half of a split, as version 1 recorded it. Reconciliation reports what the broker then holds.
+    for order_id, price in event.stale_stops.items():
+        book.orders[order_id].is_stale, source.floor = True, max(price, source.floor or ZERO)
     if event.kind == "unknown":
         source.cost += event.paid_in
     elif event.paid_in and (missed := book.missed_split(symbol, day)):
         _revalue(book, symbol, 1 / missed.ratio, event.paid_in)  # The broker has applied it after all.
-    if event.floor:
-        source.floor = max(event.floor, source.floor or ZERO)
     values = {each: qty * event.prices.get(each, ONE) for each, qty in received.items()}
     total, cost = sum(values.values(), event.cash), source.cost
     costs = {each: cost if value == total else cents(cost * value / total) for each, value in values.items()}
@@ -115,7 +115,9 @@ def _exchange(book: Book, event: e.Reorganized, source: Holding, day: date) -> N
             successor.invested = source.invested - (sum(costs.values()) - costs[each])
         if each != symbol:
             successor.bought_as = source.bought_as or symbol
-        if values[each] == total:
+        if event.kind == "unknown" and values[each] and total > event.paid_in:
+            _divide_levels(successor, total - event.paid_in, event.prices[each] * old_qty)
+        elif values[each] == total:
             _divide_levels(successor, qty, old_qty)
         elif values[each]:
             _divide_levels(successor, total, event.prices.get(each, ONE) * old_qty)
@@ -148,7 +150,7 @@ def _hand_over(book: Book, event: e.Reorganized, heir: str, old_qty: Decimal, ne
         others = max(book.managed_qty(heir) - new_qty, ZERO)
         book.exits[heir] = replace(started, symbol=heir, keep_qty=others + started.keep_qty * new_qty // old_qty)
     for order in book.orders.values():
-        if order.symbol == symbol and (heir == symbol or event.kind == "rename"):
+        if order.symbol == symbol and not order.is_stale and (heir == symbol or event.kind == "rename"):
             order.symbol, order.qty = heir, order.qty * new_qty // old_qty
     if heir != symbol:
         for days in (book.opened_on, book.researched_on):

@@ -121,14 +121,14 @@ def _order_not_placed(book: Book, event: e.OrderNotPlaced, entry: e.Entry) -> No
         attempts.refused += 1
 
 
-def _keep_floor(book: Book, event: e.CancelRequested | e.OrderEnded) -> None:
-    if event.floor and (holding := book.holdings.get(event.symbol)):
+def _keep_floor(book: Book, event: e.CancelRequested | e.OrderEnded, order: TrackedOrder) -> None:
+    if event.floor and not order.is_stale and (holding := book.holdings.get(event.symbol)):
         holding.floor = max(event.floor, holding.floor or ZERO)
 
 
 def _cancel_requested(book: Book, event: e.CancelRequested, _: e.Entry) -> None:
     book.orders[event.order_id].cancelling = True
-    _keep_floor(book, event)
+    _keep_floor(book, event, book.orders[event.order_id])
 
 
 def _order_ended(book: Book, event: e.OrderEnded, entry: e.Entry) -> None:
@@ -139,7 +139,7 @@ def _order_ended(book: Book, event: e.OrderEnded, entry: e.Entry) -> None:
         book.awaited[event.order_id] = order
     if order.purpose == "entry" and (attempts := _todays_attempts(book, order.symbol, order.client_id, entry)):
         attempts.filled += event.filled_qty
-    _keep_floor(book, event)
+    _keep_floor(book, event, order)
 
 
 def _position_closed(book: Book, event: e.PositionClosed, _: e.Entry) -> None:

@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from bot.core.actions import spin_off_falls
 from bot.core.calendar import Calendar
 from bot.core.market import Split
 from bot.core.policy import Universe
@@ -21,7 +22,8 @@ class Screen:
         ends = [int(bars.days[end]) for bars in self._bars.values() for end in (0, -1)]
         ends += [today.toordinal(), calendar.shift(today, 1).day.toordinal()]
         self._splits: dict[str, list[Split]] = {symbol: [] for symbol in self._bars}
-        for action in feed.actions(self._bars, date.fromordinal(min(ends)), date.fromordinal(max(ends))):
+        self._actions = feed.actions(self._bars, date.fromordinal(min(ends)), date.fromordinal(max(ends)))
+        for action in self._actions:
             if isinstance(action, Split):
                 self._splits[action.symbol].append(action)
         self._tables: dict[str, tuple[list[str], Matrix]] = {}
@@ -31,8 +33,7 @@ class Screen:
         """What a strategy sees, of the same universe at every call. None when nothing has a bar for the last close."""
         if not self._history:
             funds = [symbol for symbol, each in universe.instruments.items() if each.kind == "fund"]
-            splits = [split for each in self._splits.values() for split in each]
-            self._history = PriceHistory(self._bars, splits, universe.instruments, funds)
+            self._history = PriceHistory(self._bars, self._actions, universe.instruments, funds)
         market = self._history.market(today)
         return market if len(market.dates) and market.dates[-1] >= self._calendar.shift(today, -1).day else None
 
@@ -58,7 +59,8 @@ class Screen:
         if row == len(bars.days) or bars.days.item(row) != ordinal:
             return {}
         if symbol not in self._tables:  # Most of a large universe is never researched.
-            found = indicators(bars, self._splits[symbol], self._calendar.market.days_a_year)
+            jumps = [*self._splits[symbol], *spin_off_falls(self._actions, {symbol: bars})]
+            found = indicators(bars, jumps, self._calendar.market.days_a_year)
             columns = [values.round(4 if name in IN_DOLLARS else 2) for name, values in found.items()]
             self._tables[symbol] = list(found), np.column_stack(columns)
         names, table = self._tables[symbol]

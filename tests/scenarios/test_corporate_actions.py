@@ -12,6 +12,7 @@ from tests.support.live_desk import LiveDesk
 @pytest.fixture
 def desk(tmp_path, proxy):
     desk = LiveDesk(tmp_path, proxy, remote=False)
+    desk.books.off_spec = True
     desk.run("09:35").ok()
     desk.control("STATUS: RISK_OFF")
     desk.run("16:32").ok()
@@ -33,7 +34,7 @@ def trades(desk):
 
 
 def profit(desk):
-    """Closes the day, and gives the reported profit. The daily changes add up to it, and no breaker ever fired."""
+    """Closes the day, and gives the reported profit. The books agree, and no breaker has ever fired."""
     assert desk.run("16:32").ok().json["alerts"] == []
     desk.assert_books_agree()
     assert not {"SHOCK_BREAKER", "DRAWDOWN_BREAKER"} & set(desk.alerts())
@@ -152,6 +153,7 @@ def test_a_missed_reverse_split_is_no_gain_and_the_loss_cut_still_works(desk):
 def test_a_split_that_the_broker_applies_a_day_late_counts_once(desk):
     desk.market.add_split("AAPL", desk.today(), 1, 2)
     reprice(desk, AAPL=400)
+    desk.at("10:00")
     assert profit(desk) == 0
     desk.at("Wed 06:00").books.move_shares("SPLIT", "AAPL", -12)
     desk.run("08:00").ok()
@@ -160,6 +162,7 @@ def test_a_split_that_the_broker_applies_a_day_late_counts_once(desk):
 
 def test_a_missed_spin_off_that_the_feed_lists_a_day_late_is_taken_out_of_that_day(desk):
     reprice(desk, AAPL=156, NEWCO=44)
+    desk.at("10:00")
     desk.run("16:32").ok()
     terms = {"source_symbol": "AAPL", "source_rate": 1, "new_symbol": "NEWCO", "new_rate": 1}
     desk.market.add_action("spin_off", desk.today(), **terms)
@@ -176,6 +179,24 @@ def test_a_holding_is_sold_on_the_eve_of_a_merger(desk):
     assert trades(desk) == [("AAPL", "containment", 0)]
 
 
+def test_the_owners_shares_stay_the_owners_through_a_merger(desk):
+    desk.at("10:00").books.hold("AAPL", 16, 200)
+    desk.run("16:32").ok()
+    reprice(desk.at("Wed 06:00"), AAPL=None, BIG=400)
+    desk.books.move_shares("MA", "AAPL", -40)
+    desk.books.move_shares("MA", "BIG", 20)
+    desk.run("09:47").ok()
+    assert (stops(desk), desk.books.covered("BIG")) == ({"BIG": 360}, 12)
+
+
+def test_shares_that_are_transferred_in_are_the_owners_and_no_profit(desk):
+    reprice(desk, GIFT=50)
+    desk.books.move_shares("JNLS", "GIFT", 100)
+    desk.run("16:32").ok()
+    close = desk.events("DayClosed")[-1]
+    assert (stops(desk), D(close["equity"]), D(close["change"])) == ({"AAPL": 180}, 105_000, 0)
+
+
 def test_a_removal_as_worthless_is_a_whole_loss(desk):
     reprice(desk, AAPL=None)
     desk.books.move_shares("REORG", "AAPL", -24, activity_sub_type="WRM")
@@ -185,7 +206,7 @@ def test_a_removal_as_worthless_is_a_whole_loss(desk):
 
 
 def test_what_is_of_an_unknown_kind_is_labelled_and_is_no_profit(desk):
-    reprice(desk, ODD=50, AAPL=None, GIFT=10)
+    reprice(desk, ODD=50, AAPL=None)
     desk.books.move_shares("XYZ", "AAPL", -24, group_id="g")
     desk.books.move_shares("XYZ", "ODD", 200, group_id="g")
     desk.books.post("ABC", 700)

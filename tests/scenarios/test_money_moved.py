@@ -21,17 +21,20 @@ def breakers(ran):
     return {alert["code"] for alert in ran.json["alerts"] if "BREAKER" in alert["code"]}
 
 
-@pytest.mark.parametrize("hour", ["before the close", "before the snapshot", "at night", "in the session", "unadopted"])
+@pytest.mark.parametrize(
+    "steps",
+    [("16:32", "22:00"), ("16:32", "Tue 09:45"), ("16:10", "16:32"), ("Tue 07:00",)],
+    ids=["at night", "in the session", "before adoption in the evening", "before adoption in the morning"],
+)
 @pytest.mark.parametrize(("amount", "price", "tripped"), [(-50_000, 190, set()), (100_000, 175, {"SHOCK_BREAKER"})])
-def test_the_shock_breaker_sees_only_the_days_loss(desk, hour, amount, price, tripped):
+def test_the_shock_breaker_sees_only_the_days_loss(desk, steps, amount, price, tripped):
     """Of $100,000, a fall to $190 loses 2% and one to $175 loses 5%. The breaker is at 4%."""
-    steps = {"15:00": "before the close", "16:10": "before the snapshot", "22:00": "at night"}
-    for when, name in (*steps.items(), ("Tue 07:00", "unadopted"), ("09:45", "in the session")):
-        desk.at(when)
-        if name == hour:
-            desk.books.post("CSD" if amount > 0 else "CSW", amount)
-        if when == "16:10" and hour != "unadopted":
-            desk.run("16:32").ok()
+    for when in steps:
+        if when == "16:32":
+            desk.run(when).ok()
+        else:
+            desk.at(when).books.post("CSD" if amount > 0 else "CSW", amount)
+    desk.at("09:46" if desk.today() > MONDAY else "Tue 09:46")
     desk.set_price("JNJ", price)
     assert breakers(desk.run("09:47").ok()) == tripped
 

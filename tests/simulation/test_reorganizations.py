@@ -13,6 +13,7 @@ from bot.adapters.files.folder import load_dataset
 from bot.core.actions import total_returns
 from bot.core.calendar import Calendar
 from bot.core.market import STOCKS
+from bot.research.strategies.views import PriceHistory
 from tests.support.cli import bullpen, events
 from tests.support.live_desk import LiveDesk
 from tests.support.markets import flat, rising, write_folder
@@ -33,7 +34,10 @@ KINDS = {
     "stock_and_cash_merger": (MERGED | {"acquirer_rate": 0.5, "cash_rate": 54}, {"NEW": 300}),
     "reorganization": ({"symbol": "AAPL", "cash_rate": 4, "stock_movements": [HALF]}, {"NEW": 400}),
     "unit_split": (UNITS | {"alternate_rate": 0.5}, {"NEW": 194, "ALT": 20}),
-    "reverse_split": ({"symbol": "AAPL", "new_symbol": "NEW", "old_cusip": "0", "old_rate": 2, "new_rate": 1}, {"NEW": 408}),
+    "reverse_split": (
+        {"symbol": "AAPL", "new_symbol": "NEW", "old_cusip": "0", "old_rate": 2, "new_rate": 1},
+        {"NEW": 408},
+    ),
     "stock_dividend": ({"symbol": "AAPL", "rate": 0.5}, {"AAPL": 136}),
     "capital_gains_distribution": ({"symbol": "AAPL", "long_term_rate": 3, "short_term_rate": 1}, {"AAPL": 200}),
     "worthless_removal": ({"symbol": "AAPL"}, {}),
@@ -50,7 +54,7 @@ def test_a_backtest_on_fetched_prices_earns_what_a_holder_did(tmp_path, proxy, k
     del desk.market.prices["AAPL"]
     desk.market.prices |= {symbol: D(price) for symbol, price in prices.items()}
     desk.at("Fri 08:00").bullpen("data", "fetch", "--out", data, "--from", "2025-09-01").ok()
-    where = ("--data", data, "--out", out, "--from", "2026-03-02", "--json")
+    where = ("--data", data, "--out", out, "--from", "2026-03-02", "--shadows", 2, "--json")
     result = desk.bullpen("backtest", "--profile", "cautious", *where, keys=False).ok().json
     entry, *others = csv.DictReader((out / "fills.csv").read_text().splitlines())
     assert (entry["symbol"], entry["qty"]) == ("AAPL", "24")
@@ -62,6 +66,10 @@ def test_a_backtest_on_fetched_prices_earns_what_a_holder_did(tmp_path, proxy, k
     feed = RecordedFeed(load_dataset(data), SimulatedClock(desk.now()), calendar)
     returns = total_returns(feed, ["AAPL", "KO"], date(2026, 3, 2), date(2026, 3, 5), start="open", end="open")
     assert returns == {"KO": 0} | ({} if kind == "partial_call" else {"AAPL": D(gain) / 200})
+    if kind == "spin_off":  # The parent's fall is no loss to a strategy either, once it has been seen.
+        history = PriceHistory(feed.bars(["AAPL"]), feed.actions(["AAPL"], EX_DATE, EX_DATE), ["AAPL"])
+        assert history.market(EX_DATE).close[-1, 0] == 200
+        assert history.market(date(2026, 3, 5)).close[-2:, 0] == pytest.approx([154, 154])
     books = json.loads((out / "memory/cautious/shadows/books.json").read_text())
     assert float(books["replay"][1]) == pytest.approx(result["final_equity"], abs=0.2)
 

@@ -113,8 +113,8 @@ class Alpaca:
         except Refusal as refusal:
             return Response(refusal.status, refusal.body)
         self.settle()
-        # The real service is known to leave the spec in these two ways, and tests stage both.
-        off_spec = books.account_fields or not books.positions.keys() <= self.market.prices.keys()
+        # The real service is known to leave the spec in these ways, and to add types of activity.
+        off_spec = books.off_spec or books.account_fields or not books.positions.keys() <= self.market.prices.keys()
         if self._specs and not off_spec:
             alpaca_specs.check(self._specs, request, body)
         return Response(204) if body is None else Response(200, body)

@@ -87,6 +87,7 @@ class Books(State):
         self.created_at = self._settled = self._last_posted = market.now() - 30 * DAY
         self.daily_equity = {}
         self.account_fields = {}  # Laid over the account's body. None removes a field.
+        self.off_spec = False  # Whether activities may be of types that the spec lacks.
         self.no_shorting = False
         self.halted = set()  # Symbols in which nothing fills, and market orders are refused.
         self.unlisted_positions = set()  # Symbols that the list of positions leaves out by mistake.

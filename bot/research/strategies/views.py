@@ -1,7 +1,7 @@
 """The `market` and the `book` that a strategy is given."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from bot.core.actions import spin_off_falls
+from bot.core.calendar import DAY
 from bot.core.market import Bars, Split
 
 Matrix = NDArray[np.float64]
@@ -42,7 +44,7 @@ class PriceHistory:
     """
 
     def __init__(
-        self, bars: Mapping[str, Bars], actions: Iterable[object], symbols: Iterable[str], funds: Iterable[str] = ()
+        self, bars: Mapping[str, Bars], actions: Sequence[object], symbols: Iterable[str], funds: Iterable[str] = ()
     ) -> None:
         self._symbols, self._funds = tuple(sorted(symbols)), tuple(sorted(funds))
         columns = {symbol: column for column, symbol in enumerate(self._symbols)}
@@ -55,7 +57,10 @@ class PriceHistory:
                 for field, values in enumerate((own.open, own.high, own.low, own.close, own.volume)):
                     self._traded[field, column, rows] = values
         splits = [each for each in actions if isinstance(each, Split) and each.symbol in columns]
-        self._splits = sorted((split.ex_date, columns[split.symbol], float(split.ratio)) for split in splits)
+        # Each comes with the first day on which it is known: a spin-off's size is not known until it has traded.
+        known = [(split.ex_date, split) for split in splits]
+        known += [(fall.ex_date + DAY, fall) for fall in spin_off_falls(actions, bars) if fall.symbol in columns]
+        self._splits = sorted((day, each.ex_date, columns[each.symbol], float(each.ratio)) for day, each in known)
         self._rewind()
 
     def _rewind(self) -> None:
@@ -75,7 +80,7 @@ class PriceHistory:
             self._known[:, new] = self._traded[:, :, new].transpose(0, 2, 1)
             self._dates[new], self._rows = self._days[new], rows
         while self._splits_passed < len(self._splits) and self._splits[self._splits_passed][0] <= day:
-            ex_date, column, ratio = self._splits[self._splits_passed]
+            _, ex_date, column, ratio = self._splits[self._splits_passed]
             before = bisect_left(self._days, ex_date)
             self._known[:4, :before, column] /= ratio
             self._known[4, :before, column] *= ratio
