@@ -14,7 +14,7 @@ from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import Versioned, damaged, read_stored
 
-VERSION = 1
+VERSION = 2  # The heuristic's book has more fields than in version 1.
 HORIZON_DAYS = 20  # Trading days over which an idea's outcome is measured.
 
 

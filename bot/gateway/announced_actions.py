@@ -71,34 +71,28 @@ def book_announced(gateway: Gateway, symbols: Sequence[str], read: BrokerRead, u
         holding = book.holdings.get(symbol)
         is_held = holding is not None and holding.opened < ex_date
         was_held = any(each.symbol == symbol and each.opened < ex_date <= each.closed for each in book.closed_lately)
-        if not (is_held or was_held) or until < calendar.at(ex_date) or _is_booked(gateway, action, read):
+        if not (is_held or was_held) or until < calendar.at(ex_date) or _is_applied(gateway, action, read):
             continue
+        kind = _kind(action)
         if is_held and (changes := _applied_silently(gateway, action, read)):
-            record_action(gateway, (), calendar.at(ex_date), _kind(action), symbol, changes, ZERO, read)
+            record_action(gateway, (), calendar.at(ex_date), kind, symbol, changes, ZERO, read)
+        elif any((each.symbol, each.ex_date, each.kind) == (symbol, ex_date, kind) for each in book.missed_splits):
+            continue
         elif until >= calendar.shift(ex_date - DAY, 1).opens and (not is_held or read.qty_before_fills(symbol)):
             with suppress(Unavailable):  # The next run asks for the prices again.
                 _record_missed(gateway, action, read, is_late=not is_held)
 
 
-def _is_booked(gateway: Gateway, action: Split | Reorganization, read: BrokerRead) -> bool:
-    """Whether the ledger has the action, or the broker has posted lines from which it soon will."""
-    book, kind, day_of = gateway.ledger.book, _kind(action), gateway.calendar.day_of
+def _is_applied(gateway: Gateway, action: Split | Reorganization, read: BrokerRead) -> bool:
+    """Whether the ledger has the broker's side of the action, or the broker has posted lines from which it will."""
+    book, is_spin_off = gateway.ledger.book, _kind(action) == "spin_off"
+    since = gateway.calendar.at(action.ex_date - SAME_ACTION)
+    for each in book.reorganized_lately:
+        is_alike = each.symbol == action.symbol and each.kind != "transfer" and (each.kind == "spin_off") == is_spin_off
+        if is_alike and each.qty_changes and each.executed_at >= since:
+            return True
     symbols = {action.symbol, *successors([action])}
-    applied = (each for each in book.reorganized_lately if each.symbol == action.symbol and each.qty_changes)
-    return (
-        any(
-            day_of(each.executed_at) >= action.ex_date - SAME_ACTION
-            for each in applied
-            if each.kind != "transfer" and (each.kind == "spin_off") == (kind == "spin_off")
-        )
-        or any(
-            (each.symbol, each.ex_date, each.kind) == (action.symbol, action.ex_date, kind)
-            for each in book.missed_splits
-        )
-        or any(
-            isinstance(each, ShareMove) and each.symbol in symbols and each.id not in book.seen for each in read.waiting
-        )
-    )
+    return any(isinstance(each, ShareMove) and each.symbol in symbols for each in read.waiting)
 
 
 def _applied_silently(gateway: Gateway, action: Split | Reorganization, read: BrokerRead) -> dict[str, Decimal]:

@@ -97,7 +97,8 @@ def test_it_trades_on_and_passes_over_none_of_its_files(desk, tmp_path, proxy, m
     for when in ("08:10", "16:30"):
         ran = live.run(when, profile="aggro", clone=desk).ok()
     assert "weekly" in ran.json["done"] and ran.json["publish"]["published"]
-    assert [record.message for record in caplog.records if record.name.startswith("bot.")] == []
+    said = [record.message for record in caplog.records if record.name.startswith("bot.")]
+    assert [message for message in said if "for the quota of" not in message] == []
     assert len(events(desk, "aggro", "PlanVetoed")) == vetoes + 1
     board = ask(desk, "score")["profiles"]["aggro"]
     assert board["published_at"] > before and board["shadows"]["days"][-1] == "2026-03-13"

@@ -79,6 +79,7 @@ def test_a_cash_merger_closes_the_trade_at_the_price_paid(desk, cash_comes):
         desk.at("Wed 06:00").books.post("MA", 24 * 210, symbol="AAPL")
     assert (profit(desk), trades(desk)) == (240, [("AAPL", "merger", 240)])
     assert "AAPL had a merger: the account gave up 24 AAPL, and received $5,040.00." in desk.journal()
+    desk.bullpen("site", "--out", desk.owner.parent / "site").ok()
 
 
 @pytest.mark.parametrize(("shares", "cash", "cost"), [(12, 0, 400), (9, 1200, 400)])
@@ -150,12 +151,13 @@ def test_a_missed_reverse_split_is_no_gain_and_the_loss_cut_still_works(desk):
     assert (trades(desk), profit(desk)) == ([("AAPL", "loss_cut", -720)], -720)
 
 
-def test_a_split_that_the_broker_applies_a_day_late_counts_once(desk):
+@pytest.mark.parametrize("line", ["SPLIT", None])
+def test_a_split_that_the_broker_applies_a_day_late_counts_once(desk, line):
     desk.market.add_split("AAPL", desk.today(), 1, 2)
     reprice(desk, AAPL=400)
     desk.at("10:00")
     assert profit(desk) == 0
-    desk.at("Wed 06:00").books.move_shares("SPLIT", "AAPL", -12)
+    desk.at("Wed 06:00").books.move_shares(line, "AAPL", -12)
     desk.run("08:00").ok()
     assert (stops(desk), costs(desk), profit(desk)) == ({"AAPL": 360}, {"AAPL": (12, 400)}, 0)
 
@@ -171,6 +173,14 @@ def test_a_missed_spin_off_that_the_feed_lists_a_day_late_is_taken_out_of_that_d
     board = desk.bullpen("score", "--json").json["profiles"]["cautious"]
     assert board["performance"]["max_drawdown_pct"] == pytest.approx(0)
     assert "The trade's own result is distorted" in desk.journal()
+
+
+def test_a_spin_off_that_the_broker_misses_is_no_loss(desk):
+    terms = {"source_symbol": "AAPL", "source_rate": 1, "new_symbol": "NEWCO", "new_rate": 1}
+    desk.market.add_action("spin_off", desk.today(), **terms)
+    reprice(desk, AAPL=155, NEWCO=44)
+    desk.run("09:47").ok()
+    assert (trades(desk), profit(desk)) == ([("AAPL", "stop", -24)], -24)
 
 
 def test_a_holding_is_sold_on_the_eve_of_a_merger(desk):

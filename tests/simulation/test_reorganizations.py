@@ -74,6 +74,14 @@ def test_a_backtest_on_fetched_prices_earns_what_a_holder_did(tmp_path, proxy, k
     assert float(books["replay"][1]) == pytest.approx(result["final_equity"], abs=0.2)
 
 
+def test_a_fetch_keeps_the_dividends_that_were_paid_under_an_earlier_ticker(tmp_path, proxy):
+    desk = LiveDesk(tmp_path, proxy, remote=False)
+    desk.market.add_dividend("OLD", date(2026, 1, 6), 1)
+    desk.market.add_action("name_change", date(2026, 2, 3), old_symbol="OLD", new_symbol="AAPL")
+    desk.bullpen("data", "fetch", "--out", tmp_path / "data", "--from", "2025-09-01").ok()
+    assert (tmp_path / "data/dividends.csv").read_text().splitlines()[1:] == ["AAPL,2026-01-06,1"]
+
+
 @pytest.mark.parametrize(
     ("row", "said"),
     [

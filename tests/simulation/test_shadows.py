@@ -215,7 +215,7 @@ def test_an_outcome_is_the_next_twenty_days_return_through_a_split(dataset):
     assert outcome.return_pct == pytest.approx(100 * (2 * bars.close[at + 20] / bars.close[at] - 1), abs=0.01)
 
 
-@pytest.mark.parametrize(("content", "said"), [(b"{", "damaged"), (b'{"v":2}', "version 2"), (None, "missing")])
+@pytest.mark.parametrize(("content", "said"), [(b"{", "damaged"), (b'{"v":3}', "version 3"), (None, "missing")])
 def test_a_damaged_file_is_named(dataset, content, said):
     test, path = traded(dataset, span=DateRange(WINTER.first, WINTER.first)), "memory/aggro/shadows/2024.json"
     advance(test.desk, test.desk.ledger.recorded, 1)

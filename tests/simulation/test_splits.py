@@ -22,6 +22,7 @@ def test_a_holding_passes_through_each_of_nine_real_splits_with_its_value_and_it
         test = Backtest(dataset, profile, DateRange(split.ex_date, split.ex_date))
         desk, calendar = test.desk, test.desk.calendar
         test.clock.moment = calendar.at(calendar.shift(split.ex_date, -1).day, time(15, 59))
+        test.store.write("memory/control.md", b"STATUS: ACTIVE\nMANAGE: cautious ALL\n")
         test.broker.submit(OrderRequest("by-hand", split.symbol, "buy", "market", D(7)))
         for moment in (test.clock.moment, *(calendar.at(split.ex_date, at) for at in (time(9, 35), time(16, 20)))):
             test.clock.moment = moment
