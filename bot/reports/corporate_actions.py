@@ -23,7 +23,7 @@ def reorganization(event: e.Reorganized) -> str:
     moves = [f"{verb} {' and '.join(what)}" for verb, what in (("gave up", gave), ("received", got)) if what]
     text = f"{event.symbol} had {_NAMES[event.kind]}: the account {', and '.join(moves)}."
     if event.paid_in:
-        text += f" The {dollars(event.paid_in, signed=True)} that this changed is not counted as profit or loss."
+        text += f" The change in value, {dollars(event.paid_in, signed=True)}, is not counted as profit or loss."
     if event.kind == "rename" and got:
         text += " To buy it again, put the new ticker in policy/instruments.csv."
     return text
@@ -33,8 +33,8 @@ def missed_action(event: e.SplitMissed) -> str:
     what = f"split {plain(event.ratio)} for 1" if event.kind == "split" else f"had {_NAMES[event.kind]}"
     text = f"{event.symbol} {what} on {event.ex_date}, and the paper account did not apply it."
     if event.paid_in:
-        text += f" The {dollars(event.paid_in, signed=True)} that this changed is not a real gain or loss, and is left"
-        text += " out of the returns and the breakers."
+        text += f" The change in value, {dollars(event.paid_in, signed=True)}, is not a real gain or loss."
+        text += " It is left out of the returns and the breakers."
     if event.paid_in is None or (event.is_late and event.paid_in):
         text += " The trade's own result is distorted by it, and is not a real gain or loss."
     return text

@@ -137,7 +137,7 @@ def test_a_split_that_the_broker_misses_is_no_loss_though_it_sets_off_the_stop(d
     reprice(desk, AAPL=21)
     desk.run("09:47").ok()
     assert (trades(desk), profit(desk)) == ([("AAPL", "stop", 24)], 24)
-    assert "$4,320.00 that this changed is not a real gain or loss" in desk.journal()
+    assert "$4,320.00, is not a real gain or loss" in desk.journal()
     assert not json.loads(desk.read("memory/cautious/lessons/2026-03.jsonl"))["split_distorted"]
 
 
