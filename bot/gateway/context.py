@@ -34,7 +34,7 @@ class Gateway(Struct):
     announced: dict[str, list[Split | Reorganization]] = field(default_factory=dict)
     last_listed: dict[str, Position] = field(default_factory=dict)  # Each position as this run last saw it.
     shorting_off: bool | None = None  # None until this run has asked.
-    lost_orders: int = 0  # Orders of this run that never reached the broker.
+    lost_orders: int = 0  # How many orders in a row have failed to reach the broker.
 
     def today(self) -> date:
         return self.calendar.day_of(self.clock.now())

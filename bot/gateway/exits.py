@@ -15,7 +15,7 @@ from bot.core.orders import ExitReason, OrderRequest, Side
 from bot.gateway.context import Gateway, Outcome
 from bot.gateway.orders import await_final, cancel, next_id, refusal_of, send
 from bot.gateway.ownership import managed_by_fills, read_managed
-from bot.gateway.stops import free_qty, protect, why_no_orders, would_wash
+from bot.gateway.stops import MAX_LOST_ORDERS, free_qty, protect, why_no_orders, would_wash
 from bot.gateway.sync import BrokerView
 from bot.risk.selling import SAME_DAY_REASONS, judge_sale
 
@@ -81,18 +81,20 @@ def finish_exit(gateway: Gateway, symbol: str, view: BrokerView) -> Decimal:
             refusal = refusal_of(gateway, request)
             view = read_managed(gateway, symbol)
     except BaseException:
-        _protect_rest(gateway, started, refusal)
+        _protect_rest(gateway, started)
         raise
     _record_progress(gateway, view, started, obstacle or (f"The sale was refused: {refusal}." if refusal else ""))
     if symbol in view.positions:
-        _protect_rest(gateway, started, refusal)
+        _protect_rest(gateway, started)
     return traded
 
 
 def _obstacle(gateway: Gateway, view: BrokerView, symbol: str) -> str:
-    """Why the sale is sure to be refused, or "". The stops then stay."""
+    """Why the sale cannot go through, or "". The stops then stay."""
     if view.qty(symbol) > 0 and would_wash(gateway, view.orders_in(symbol)):
         return "Your own buy order in it bars the sale: cancel that at the broker."
+    if gateway.lost_orders >= MAX_LOST_ORDERS and any(order.is_stop for order in view.orders_in(symbol)):
+        return "New orders are not reaching the broker."
     return why_no_orders(gateway, symbol)
 
 
@@ -122,20 +124,20 @@ def _record_progress(gateway: Gateway, view: BrokerView, started: e.ExitStarted,
         ledger.alert("EXIT_UNFINISHED", symbol, f"{text} {cause}".rstrip())
 
 
-def _protect_rest(gateway: Gateway, started: e.ExitStarted, refusal: str | None) -> None:
+def _protect_rest(gateway: Gateway, started: e.ExitStarted) -> None:
     if started.reason != "containment":
         protect_or_contain(gateway, started.symbol)
-    elif protect(gateway, started.symbol) == "impossible" and refusal is not None:
+    elif protect(gateway, started.symbol) == "impossible":
         leave_limit_sale(gateway, started.symbol)
 
 
 def leave_limit_sale(gateway: Gateway, symbol: str) -> None:
     """For shares that can have neither a stop nor a market sale, as in a halt. It fills when trading starts again."""
     view = read_managed(gateway, symbol)
-    position, orders = view.positions.get(symbol), view.orders_in(symbol)
-    if position and position.price and (qty := free_qty(position, orders)) > 0:
+    position, orders, asset = view.positions.get(symbol), view.orders_in(symbol), gateway.asset(symbol)
+    if position and position.price and (qty := round_down(free_qty(position, orders), asset.qty_step)) > 0:
         lowest = position.price * (HUNDRED - gateway.limits.trailing_stop_pct) / HUNDRED
-        price = round_down(lowest, gateway.asset(symbol).price_tick)
+        price = round_down(lowest, asset.price_tick)
         request = OrderRequest(next_id(gateway, symbol, "containment"), symbol, "sell", "limit", qty, price)
         send(gateway, request, "containment", protective=True)
 

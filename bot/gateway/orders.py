@@ -67,12 +67,14 @@ def send(gateway: Gateway, request: OrderRequest, purpose: Purpose, *, protectiv
         try:
             order = gateway.broker.submit(request)
         except Rejected as error:
+            gateway.lost_orders = 0
             ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "refused", str(error)))
             return None
         except OutcomeUnknown:
-            if not (order := resolve(gateway, request)):
-                gateway.lost_orders += 1
+            order = resolve(gateway, request)
+            gateway.lost_orders = 0 if order else gateway.lost_orders + 1
             return order
+    gateway.lost_orders = 0
     order = observe(gateway, order)
     ledger.write()
     return order

@@ -45,7 +45,7 @@ def why_no_orders(gateway: Gateway, symbol: str) -> str:
 
 def protect(gateway: Gateway, symbol: str) -> Protection:
     """Brings the stops on the managed shares into order. The switch is the caller's business."""
-    refusals, lost_before, tried = 0, gateway.lost_orders, set[str]()
+    refusals, lost, tried = 0, 0, set[str]()
     for _ in range(MAX_STEPS):
         view = read_managed(gateway, symbol)
         position, orders = view.positions.get(symbol), view.orders_in(symbol)
@@ -62,7 +62,7 @@ def protect(gateway: Gateway, symbol: str) -> Protection:
         asset = gateway.asset(symbol)
         if not (qty := bare_qty(free, ZERO, asset.qty_step, asset.least(position.price))):
             return "done"
-        if not asset.tradable or gateway.lost_orders - lost_before >= MAX_LOST_ORDERS:
+        if not asset.tradable or lost == MAX_LOST_ORDERS:
             return "later"
         if refusals == MAX_REFUSALS or not (request := _stop_request(gateway, position, orders, qty)):
             return "impossible"
@@ -75,9 +75,11 @@ def protect(gateway: Gateway, symbol: str) -> Protection:
             refusals += 1
             if not stop and why_no_orders(gateway, symbol):
                 return "later"
+        else:
+            lost += 1
         gateway.store.keep_lease()
-        gateway.clock.sleep(refusals + gateway.lost_orders - lost_before)
-    return "later" if gateway.lost_orders > lost_before else "impossible"
+        gateway.clock.sleep(refusals + lost)
+    return "later" if lost else "impossible"
 
 
 def _unwanted(gateway: Gateway, view: BrokerView, symbol: str) -> list[Order]:
@@ -86,11 +88,12 @@ def _unwanted(gateway: Gateway, view: BrokerView, symbol: str) -> list[Order]:
     ours = [order for order in orders if order.id in book.orders]
     if not ours or is_orphaned(view, book, symbol):
         return ours
-    under_way = [o for o in ours if not (o.is_stop or o.is_limit_sale) or book.orders[o.id].cancelling]
+    under_way = [o for o in ours if not (o.is_stop or o.is_limit_sale) or o.status == "cancelling"]
     if not position:  # The list of positions may be wrong, so the stops stay.
         return under_way
     terms, too_many = terms_now(gateway), free_qty(position, orders) < 0
-    faulty = [o for o in ours if o not in under_way and (too_many or stop_fault(o, position, book, terms))]
+    resting = [order for order in ours if order not in under_way]
+    faulty = [o for o in resting if too_many or book.orders[o.id].cancelling or stop_fault(o, position, book, terms)]
     return under_way + faulty if faulty and not why_no_orders(gateway, symbol) else under_way
 
 

@@ -215,8 +215,11 @@ def _reason(gateway: Gateway, execution: Execution) -> str:
     book, order_id = gateway.ledger.book, execution.order_id
     if not order_id:
         return "split"
-    untracked = order_id not in book.orders and order_id not in book.awaited
-    if untracked and (order := gateway.broker.order_by_id(execution.symbol, order_id)):
-        observe(gateway, order)
+    if order_id not in book.orders and order_id not in book.awaited:
+        # A fill can be listed before its order, and one of ours must not pass for the owner's.
+        for _ in patiently(gateway, gateway.broker.venue.read_lag_s):
+            if order := gateway.broker.order_by_id(execution.symbol, order_id):
+                observe(gateway, order)
+                break
     tracked = book.orders.get(order_id) or book.awaited.get(order_id)
     return tracked.purpose if tracked else "manual"

@@ -46,9 +46,9 @@ def owner_holds(book: Book, event: e.OwnerHolds, _: e.Entry) -> None:
 
 
 def handed_over(book: Book, event: e.HandedOver, entry: e.Entry) -> None:
+    if (holding := book.holdings.get(event.symbol)) and holding.managed_qty <= 0:
+        holding.floor, holding.review_date = None, accounting.day_of(book, entry.at)
     _assign(book, event.symbol, ZERO)
-    if holding := book.holdings.get(event.symbol):
-        holding.review_date = holding.review_date or accounting.day_of(book, entry.at)
     if (started := book.exits.get(event.symbol)) and started.keep_qty:  # A trim under way stays the same size.
         book.exits[event.symbol] = replace(started, keep_qty=started.keep_qty + event.qty)
 

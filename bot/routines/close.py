@@ -51,6 +51,8 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
 
 def _last_price(desk: Desk, symbol: str, found: AccountState) -> Decimal:
     last_close, position = desk.ledger.book.last_close, found.view.positions.get(symbol)
+    if desk.ledger.book.written_off(symbol) and not (position and position.price):
+        return ZERO
     if last_close and symbol in last_close.prices:
         return last_close.prices[symbol]
     return (position.price or position.average_cost) if position else ZERO

@@ -189,7 +189,7 @@ class Exchange:
     def _fill(self, ticket: BookedOrder, piece: Decimal | None = None) -> None:
         order, before = ticket.order, self.balances[-1]
         symbol, qty, price = order.symbol, piece or order.open_qty, self.prices[order.symbol]
-        if order.limit_price and price > order.limit_price:
+        if order.limit_price and (price > order.limit_price if order.side == "buy" else price < order.limit_price):
             return
         value, (held, cost), fee, fee_qty = cents(qty * price), before.held.get(symbol, (ZERO, price)), ZERO, ZERO
         if order.side == "buy":

@@ -62,7 +62,7 @@ class Invariants:
         exchange, order = self._exchange, ticket.order
         if sum(other.order.client_id == order.client_id for other in exchange.tickets.values()) > 1:
             self.convict("DOUBLED", f"{order.client_id} was accepted twice")
-        if order.type == "limit":
+        if order.type == "limit" and order.side == "buy":
             self._hold_buy_to_plan(order.symbol)
         elif _is_planned_sale(order):
             self._hold_sale_to_plans(order.symbol)
@@ -145,7 +145,8 @@ class Invariants:
 
     def _hold_buy_to_plan(self, symbol: str) -> None:
         intent = self.intents.get((self._calendar.day_of(self._clock.now()), symbol))
-        buys = [ticket.order for ticket in self._todays() if ticket.order.symbol == symbol and ticket.order.limit_price]
+        orders = [ticket.order for ticket in self._todays() if ticket.order.symbol == symbol]
+        buys = [order for order in orders if order.limit_price and order.side == "buy"]
         if not isinstance(intent, Buy) or len(buys) > 2 or _at_most(buys) > intent.qty:
             self.convict("DOUBLED", f"{len(buys)} buys of {symbol} come to {_at_most(buys)}, beyond the plan")
 
@@ -164,7 +165,7 @@ class Invariants:
         value, equity = request.qty * (request.limit_price or prices[symbol]), books.equity(prices)
         buying = dict.fromkeys(SECTORS, ZERO)
         for ticket in exchange.live.values():
-            if ticket.order.limit_price and not ticket.doomed:
+            if ticket.order.limit_price and ticket.order.side == "buy" and not ticket.doomed:
                 buying[ticket.order.symbol] += ticket.order.open_qty * ticket.order.limit_price
         buying[symbol] += value
         stake = {name: books.qty(name) * prices[name] + buying[name] for name in SECTORS}
