@@ -30,6 +30,11 @@ class Holding(Contract):
     average_cost: Decimal
     price: Decimal
     review_date: date | None
+    owners_qty: Decimal = Decimal(0)  # The part of `qty` that counts as exposure, but is not the desk's to sell.
+
+    @property
+    def managed_qty(self) -> Decimal:
+        return self.qty - self.owners_qty
 
 
 class Briefing(Contract):

@@ -187,7 +187,7 @@ class Heuristic:
         )
 
     def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[TradeIdea]]:
-        held = {holding.symbol: holding.qty * holding.price for holding in briefing.holdings}
+        held = {holding.symbol: holding.managed_qty * holding.price for holding in briefing.holdings}
         ideas = []
         for study in studies:
             symbol, view = study.symbol, study.assessment

@@ -70,13 +70,13 @@ class Sizer(Struct):
 
     def sale(self, idea: TradeIdea, call: RiskRuling) -> Trim | Exit | None:
         holding = next((each for each in self.briefing.holdings if each.symbol == idea.symbol), None)
-        if holding is None:
-            self._drop(idea, "QUANTITY", "it is not held")
+        if holding is None or holding.managed_qty <= 0:
+            self._drop(idea, "QUANTITY", "it is the owner's" if holding else "it is not held")
             return None
         if idea.action == "exit" and not call.halve:
             return Exit(action="exit", symbol=idea.symbol, reason=idea.reason)
         parts = 4 if idea.action == "trim" and call.halve else 2
-        if qty := round_down(holding.qty / parts, self._step(idea.symbol)):
+        if qty := round_down(holding.managed_qty / parts, self._step(idea.symbol)):
             return Trim(action="trim", symbol=idea.symbol, qty=qty, reason=idea.reason)
         self._drop(idea, "QUANTITY", "the holding is too small to divide")
         return None
