@@ -10,6 +10,7 @@ from bot.adapters.stores.folder import FolderStore
 from bot.analytics.proposals import read_proposals
 from bot.app.engines import endpoint_of, settings_in_force
 from bot.app.profiles import require_desk
+from bot.app.strategies import strategy_problems
 from bot.core.control import Switch, parse_control
 from bot.core.errors import BadInput, Problem
 from bot.core.paths import CONTROL_PATH
@@ -20,9 +21,10 @@ from bot.risk.caps import largest_position
 
 
 def checked_policy(root: Path) -> tuple[Policy, Switch]:
-    """Raises BadInput with every mistake in the policy, the switch, the notes and the proposals."""
+    """Raises BadInput with every mistake in the policy, the strategies, the switch, the notes and the proposals."""
     require_desk(root)
     policy, problems = check_desk(root)
+    problems += strategy_problems(root, policy)
     problems += read_notes(FolderStore(root, paths=()))[1]
     for name in profile_names(root)[0]:
         problems += read_proposals(FolderStore(root, paths=()), name)[1]

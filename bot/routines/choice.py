@@ -177,26 +177,25 @@ class Chooser(Struct):
             symbol: exact(desk.screen.figures(symbol, self.day)[1].get("close", 0.0)) * desk.calendar.market.qty_step
             for symbol in decision.answer or desk.ledger.book.weights
         }
-        weights, waiting = {}, []
-        for symbol, weight in weights_to_reach(desk, decision.answer, equity, values, prices).items():
-            if symbol in desk.ledger.book.exits or (only is not None and symbol not in only):
-                continue
-            if exact(weight) * equity <= values.get(symbol, ZERO):
-                weights[symbol] = weight
-            elif self.may_buy and (codes := self._tripped() or [*filter(None, [self._earnings(symbol)])]):
-                waiting += codes
-            elif self.may_buy:
-                weights[symbol] = weight
-        # Without a sale, which makes room, a plan of buys that all lack room would be empty.
-        rooms = [self.portfolio.headroom(symbol) for symbol in weights]
-        if all(
-            exact(weights[s]) * equity > values.get(s, ZERO) and room < prices[s]
-            for s, (room, _) in zip(weights, rooms, strict=True)
-        ):
-            weights, waiting = {}, waiting + [code for _, code in rooms]
-        self._hold_back(sorted(set(waiting)))
+        unmet = weights_to_reach(desk, decision.answer, equity, values, prices)
+        symbols = [each for each in unmet if each not in desk.ledger.book.exits and (only is None or each in only)]
+        sales = [symbol for symbol in symbols if exact(unmet[symbol]) * equity <= values.get(symbol, ZERO)]
+        # A sale makes room, so with one the caps are left to the plan.
+        refusals = {
+            symbol: self._sure_refusals(symbol, None if sales else prices[symbol])
+            for symbol in symbols
+            if self.may_buy and symbol not in sales
+        }
+        self._hold_back(sorted({code for codes in refusals.values() for code in codes}))
+        weights = {symbol: unmet[symbol] for symbol in symbols if symbol in sales or refusals.get(symbol) == []}
         figures = {symbol: {"weight_pct": round(100 * weight, 2)} for symbol, weight in weights.items()}
         return Choice(list(weights), self.may_buy, figures, weights)
+
+    def _sure_refusals(self, symbol: str, price: Decimal | None) -> list[str]:
+        room, cap = self.portfolio.headroom(symbol)
+        owners = "OWNERS_HOLDING" if self.desk.ledger.book.owners_qty(symbol) else ""
+        codes = (*self._tripped(), self._earnings(symbol), owners, cap if price and room < price else "")
+        return [code for code in codes if code]
 
 
 def holds(found: AccountState, symbol: str) -> bool:

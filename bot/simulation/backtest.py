@@ -14,9 +14,9 @@ from bot.adapters.files.dataset import Dataset
 from bot.adapters.stores.memory import MemoryStore
 from bot.core.calendar import Calendar, Session
 from bot.core.errors import BadInput, BullpenError
-from bot.core.market import Instrument
+from bot.core.market import Instrument, Market
 from bot.core.paths import CONTROL_PATH
-from bot.core.policy import Profile
+from bot.core.policy import Profile, Universe
 from bot.ledger.history import collector_paused
 from bot.reports.journal import write_journal
 from bot.research.engine import Engine
@@ -42,13 +42,15 @@ class Backtest:
         cash: Decimal = STARTING_CASH,
         engine: Callable[[Desk], Engine] = lambda desk: Heuristic(desk.profile.agents.position_pct),
         strategy: Strategy | None = None,
+        may_add_benchmark: bool = True,
     ) -> None:
         """Without a `strategy`, the profile's must be built in."""
         strategy = strategy or load_strategy(profile.agents.strategy)
         calendar = Calendar(profile.market)
         universe = universe_of(dataset, calendar, symbols)
-        if benchmark := _benchmark_asked_for(strategy, dataset, calendar, symbols):
-            universe = replace(universe, instruments=universe.instruments | {benchmark.symbol: benchmark})
+        benchmark = calendar.market.benchmark
+        if benchmark in (symbols or ()) or (may_add_benchmark and strategy.names(benchmark)):
+            universe = with_benchmark(universe, strategy, dataset, calendar.market)
         if not universe.instruments:
             raise BadInput(
                 f"The data folder has no symbol to trade; {calendar.market.benchmark} is only the benchmark."
@@ -70,8 +72,12 @@ class Backtest:
                 for moment in self._wake_ups(session):
                     clock.moment = max(moment, clock.moment)
                     result = wake(desk)
-                    if result.failures or result.problems:
-                        raise BullpenError(f"On {session.day}: {[*result.failures, *result.problems][0]}")
+                    if result.problems:
+                        raise BadInput(
+                            replace(each, cause=f"on {session.day}, {each.cause}") for each in result.problems
+                        )
+                    if result.failures:
+                        raise BullpenError(f"On {session.day}: {result.failures[0]}")
                 on_day()
             write_journal(self.store, desk.profile.name, desk.ledger.book, desk.ledger.months, desk.calendar)
             self.broker.save_to(self.store)
@@ -84,15 +90,14 @@ class Backtest:
         yield windows["close"].due
 
 
-def _benchmark_asked_for(
-    strategy: Strategy, dataset: Dataset, calendar: Calendar, symbols: Collection[str] | None
-) -> Instrument | None:
-    market, symbol = calendar.market, calendar.market.benchmark
+def with_benchmark(universe: Universe, strategy: Strategy, dataset: Dataset, market: Market) -> Universe:
+    """Adds the benchmark, as a fund. The default strategy is for stocks, and never gets it."""
+    symbol = market.benchmark
     if strategy.is_default or market.trades_benchmark or symbol not in dataset.bars:
-        return None
+        return universe
     sector = None if dataset.instruments is None else "Broad market"
     listed = (dataset.instruments or {}).get(symbol, Instrument(symbol, symbol, sector, "fund"))
-    return replace(listed, kind="fund") if strategy.names(symbol) or symbol in (symbols or ()) else None
+    return replace(universe, instruments=universe.instruments | {symbol: replace(listed, kind="fund")})
 
 
 def _unattended(profile: Profile) -> Profile:

@@ -77,7 +77,7 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
     size = f"{counted(first.trading_days, 'trading day')}, {counted(first.symbols, 'symbol')}"
     blocks: list[Block] = [
         Heading(f"{first.first_day} to {first.last_day}: {size}"),
-        Line(f"{LABELS[first.label]} Engine: {first.engine}.", "yellow"),
+        Line(f"{LABELS[first.label]} Engine: {first.engine}. Strategy: {first.strategy}.", "yellow"),
         Table(("", ">Return", ">Worst fall", ">Invested", ">Fills"), rows),
     ]
     for summary in summaries:

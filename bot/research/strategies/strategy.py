@@ -11,7 +11,7 @@ from functools import cached_property
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
-from types import CodeType
+from types import CodeType, SimpleNamespace
 from typing import TYPE_CHECKING
 
 from bot.core.errors import Problem, StrategyFailed
@@ -155,9 +155,11 @@ def functions_in(source: bytes, file: str) -> frozenset[str]:
 
 
 def strategy_of(given: object) -> Strategy:
-    """From a module, class or object that has the functions. It runs in this process."""
+    """From a module, class or object that has the functions, or from one of them. It runs in this process."""
+    if inspect.isfunction(given) and given.__name__ in PARAMETERS:
+        given = SimpleNamespace(**{given.__name__: given})
     functions = {name: function for name in PARAMETERS if callable(function := getattr(given, name, None))}
-    name = getattr(given, "__name__", type(given).__name__).rpartition(".")[2]
+    name = getattr(given, "__name__", "object" if type(given) is SimpleNamespace else type(given).__name__)
     if not functions.keys() - {"figures"}:
         raise StrategyFailed(Problem(name, 0, _NO_FUNCTION, "Pass an object that has one of them."))
     codes = [function.__code__ for function in functions.values() if hasattr(function, "__code__")]

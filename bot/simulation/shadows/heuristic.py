@@ -26,7 +26,9 @@ def run_heuristic(
 ) -> tuple[SavedDesk, dict[date, Decimal]]:
     """The desk afterwards, and its equity at each close."""
     profile = replace(desk.profile, agents=desk.profile.agents.model_copy(update={"provider": "heuristic"}))
-    test = Backtest(dataset, profile, span, desk.universe.instruments, cash, strategy=desk.strategy)
+    test = Backtest(
+        dataset, profile, span, desk.universe.instruments, cash, strategy=desk.strategy, may_add_benchmark=False
+    )
     state = saved.broker if saved else State(VERSION, cash, cash, test.clock.now())
     tape = RecordedFeed(dataset, test.clock, desk.calendar)
     test.broker = LocalBroker(desk.profile.name, tape, test.clock, desk.calendar, state=state)
