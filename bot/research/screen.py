@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import date
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -28,6 +29,7 @@ class Screen:
                 self._splits[action.symbol].append(action)
         self._tables: dict[str, tuple[list[str], Matrix]] = {}
         self._history: PriceHistory | None = None
+        self._values = lru_cache(maxsize=32)(self._read)  # The shortlist and the evidence ask for the same ones.
 
     def market(self, universe: Universe, today: date) -> MarketView | None:
         """What a strategy sees, of the same universe at every call. None when nothing has a bar for the last close."""
@@ -40,7 +42,7 @@ class Screen:
     def figures(self, symbol: str, today: date) -> tuple[date, dict[str, float]]:
         """As of the last close before today, in today's shares. Empty when that day has no bar."""
         last = self._calendar.shift(today, -1).day
-        if not (figures := self._values(symbol, last)):
+        if not (figures := dict(self._values(symbol, last))):
             return last, {}
         if splits := self._splits[symbol]:
             ratio = prod(float(split.ratio) for split in splits if last < split.ex_date <= today)
@@ -52,7 +54,7 @@ class Screen:
                 figures["vs_benchmark_50d_pct"] = round(figures["return_50d_pct"] - theirs, 2)
         return last, figures
 
-    def _values(self, symbol: str, day: date) -> dict[str, float]:
+    def _read(self, symbol: str, day: date) -> dict[str, float]:
         if (bars := self._bars.get(symbol)) is None:
             return {}
         row = bars.days.searchsorted(ordinal := day.toordinal())

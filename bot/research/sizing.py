@@ -44,6 +44,11 @@ def max_price_of(figures: Mapping[str, float], market: Market) -> Decimal:
     return max(round_down(exact(figures["close"] + CHASE_RANGES * figures["atr_14"]), tick), 2 * tick)
 
 
+def least_cost(figures: Mapping[str, float], market: Market) -> Decimal:
+    """What the caps must leave room for, if one share or one step of a coin is to be bought."""
+    return max_price_of(figures, market) * market.qty_step
+
+
 class Sizer(Struct):
     briefing: Briefing
     settings: AgentSettings

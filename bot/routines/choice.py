@@ -20,7 +20,7 @@ from bot.core.evidence import Source
 from bot.core.money import ZERO, exact
 from bot.gateway.breakers import BREAKERS
 from bot.gateway.sync import AccountState
-from bot.research.sizing import SMALLEST_BUY, max_price_of, ordinary_position
+from bot.research.sizing import SMALLEST_BUY, least_cost, ordinary_position
 from bot.research.strategies.strategy import Decision
 from bot.risk.caps import Portfolio
 from bot.risk.earnings import UNKNOWN, earnings_violation
@@ -117,8 +117,9 @@ class Chooser(Struct):
     def _shortlist(self, ranked: list[str], room: Decimal) -> list[str]:
         desk, size = self.desk, self.desk.profile.agents.shortlist
         clear, undated, too_dear = list[str](), list[str](), False
-        for symbol, cost in self._new_ideas(ranked):
-            if cost > room:
+        for symbol, figures in self._new_ideas(ranked):
+            # The exact price is slow to work out, and matters only near the limit.
+            if figures["close"] + figures["atr_14"] > room and least_cost(figures, desk.calendar.market) > room:
                 too_dear = True
             elif not (violation := self._earnings(symbol)):
                 clear.append(symbol)
@@ -134,8 +135,8 @@ class Chooser(Struct):
             self._hold_back([UNKNOWN] if undated else [self.portfolio.headroom("")[1]] if too_dear else [])
         return clear
 
-    def _new_ideas(self, ranked: list[str]) -> Iterator[tuple[str, Decimal]]:
-        """Each with the most that one share would cost."""
+    def _new_ideas(self, ranked: list[str]) -> Iterator[tuple[str, dict[str, float]]]:
+        """Each with its figures. A plan's levels need 51 days of prices."""
         desk, today, market = self.desk, self.desk.today(), self.desk.calendar.market
         for symbol in ranked:
             last, held = desk.ledger.book.researched_on.get(symbol), self.found.view.positions.get(symbol)
@@ -144,7 +145,7 @@ class Chooser(Struct):
                 continue
             figures = desk.screen.figures(symbol, self.day)[1]
             if "return_50d_pct" in figures and figures["close"] >= float(market.min_price):
-                yield symbol, max_price_of(figures, market) * market.qty_step
+                yield symbol, figures
 
     def _earnings(self, symbol: str) -> str:
         desk = self.desk

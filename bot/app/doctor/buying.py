@@ -8,7 +8,7 @@ from bot.core.money import ZERO
 from bot.core.text import dollars
 from bot.gateway.buy_facts import gather
 from bot.gateway.probe import EXEMPT, MAX_CANDIDATES
-from bot.research.sizing import max_price_of, ordinary_position
+from bot.research.sizing import least_cost, ordinary_position
 from bot.risk.buying import RULES, judge_buy
 from bot.risk.caps import Portfolio
 from bot.risk.earnings import clear_of_earnings, undated
@@ -54,7 +54,7 @@ def _affordable(desk: Desk) -> Diagnosis:
     room, code = Portfolio(desk.profile.limits, {}, equity, equity, {}, ZERO, set()).headroom("")
     ordinary = ordinary_position(equity, desk.profile.agents)
     costs = {
-        symbol: max_price_of(figures, market) * market.qty_step
+        symbol: least_cost(figures, market)
         for symbol in desk.universe.instruments
         if "atr_14" in (figures := desk.screen.figures(symbol, today)[1])
     }

@@ -39,8 +39,10 @@ class Calls:
     def scores(self, market: MarketView) -> dict[str, float]:
         """NaN is what arithmetic on a missing bar gives, so it counts as left out."""
         given = self._numbers("scores", self._ask("scores", market), market)
+        if isfinite(sum(given.values())):
+            return given
         scores = {symbol: score for symbol, score in given.items() if score == score}
-        if given and not scores and self._limit_s and all(_has_every_bar(market, symbol) for symbol in given):
+        if not scores and self._limit_s and all(_has_every_bar(market, symbol) for symbol in given):
             raise self._nonsense("scores", "NaN for every symbol", _history_advice(market))
         return scores
 

@@ -14,6 +14,8 @@ from bot.core.calendar import DAY
 from bot.core.market import Bars, Split
 
 Matrix = NDArray[np.float64]
+# Prices are stored by symbol and shown by date. Turning this many days at a time keeps the work in the CPU's cache.
+BLOCK_DAYS = 256
 
 
 class MarketView(Struct, frozen=True):
@@ -48,14 +50,10 @@ class PriceHistory:
     ) -> None:
         self._symbols, self._funds = tuple(sorted(symbols)), tuple(sorted(funds))
         columns = {symbol: column for column, symbol in enumerate(self._symbols)}
-        days = _all_days(bars.values())
-        self._days = [date.fromordinal(day) for day in days.tolist()]
-        self._traded = np.full((5, len(columns), len(days)), np.nan)
-        for symbol, column in columns.items():
-            if (own := bars.get(symbol)) is not None:
-                rows = slice(None) if len(own.days) == len(days) else days.searchsorted(own.days)
-                for field, values in enumerate((own.open, own.high, own.low, own.close, own.volume)):
-                    self._traded[field, column, rows] = values
+        self._bars = {column: bars[symbol] for symbol, column in columns.items() if symbol in bars}
+        self._ordinals = _all_days(bars.values())
+        self._days = [date.fromordinal(day) for day in self._ordinals.tolist()]
+        self._block = np.empty((5, len(columns), BLOCK_DAYS))
         splits = [each for each in actions if isinstance(each, Split) and each.symbol in columns]
         # Each comes with the first day on which it is known: a spin-off's size is not known until it has traded.
         known = [(split.ex_date, split) for split in splits]
@@ -71,14 +69,25 @@ class PriceHistory:
         for array in self._shown:
             array.flags.writeable = False
 
+    def _load_block(self) -> None:
+        days = self._ordinals[self._rows : self._rows + BLOCK_DAYS]
+        self._block.fill(np.nan)
+        for column, own in self._bars.items():
+            first, end = own.days.searchsorted((days[0], days[-1] + 1)).tolist()
+            rows = slice(len(days)) if end - first == len(days) else days.searchsorted(own.days[first:end])
+            for field, values in enumerate((own.open, own.high, own.low, own.close, own.volume)):
+                self._block[field, column, rows] = values[first:end]
+
     def market(self, day: date) -> MarketView:
         if day < self._day:
             self._rewind()
         self._day, rows = day, bisect_left(self._days, day)
-        if rows > self._rows:
-            new = slice(self._rows, rows)
-            self._known[:, new] = self._traded[:, :, new].transpose(0, 2, 1)
-            self._dates[new], self._rows = self._days[new], rows
+        while self._rows < rows:
+            if not (offset := self._rows % BLOCK_DAYS):
+                self._load_block()
+            new = slice(self._rows, min(rows, self._rows - offset + BLOCK_DAYS))
+            self._known[:, new] = self._block[:, :, offset : offset + new.stop - new.start].transpose(0, 2, 1)
+            self._dates[new], self._rows = self._days[new], new.stop
         while self._splits_passed < len(self._splits) and self._splits[self._splits_passed][0] <= day:
             _, ex_date, column, ratio = self._splits[self._splits_passed]
             before = bisect_left(self._days, ex_date)

@@ -1,5 +1,7 @@
 """Stocks in an uptrend, best 50-day return for their volatility first."""
 
+from math import isnan
+
 import numpy as np
 
 from bot.research.strategies.views import MarketView, Matrix
@@ -10,19 +12,19 @@ def scores(market: MarketView) -> dict[str, float]:
     if len(close) < 51:
         return {}
     last, total_200 = close[-1], close[-200:].sum(axis=0)
-    if np.isnan(total_200.sum()):
+    if isnan(total_200.sum()):
         close = _without_gaps(close, np.isnan(total_200) & ~np.isnan(last))
         total_200 = close[-200:].sum(axis=0)
     floor = np.maximum(np.maximum(close[-21], close[-51]), close[-50:].sum(axis=0) / 50)
+    rising = last > floor
     if len(close) >= 200:  # A stock with under 200 days of prices is judged without their average.
-        floor = np.maximum(floor, np.fmax(total_200 / 200, 0))
-    rising = (last > floor).nonzero()[0]
-    month = close[-21:].take(rising, axis=1)
+        rising &= ~(last <= total_200 / 200)
+    columns = rising.nonzero()[0]
+    month = close[-21:].take(columns, axis=1)
     moves = np.log(month[1:] / month[:-1])
-    volatility = np.sqrt((moves * moves).sum(axis=0) * (252 / 20))
-    strength = (month[-1] / close[-51].take(rising) - 1) / volatility
+    strength = (last / close[-51] - 1).take(columns) / np.sqrt((moves * moves).sum(axis=0) * (252 / 20))
     symbols = market.symbols
-    return dict(zip([symbols[column] for column in rising.tolist()], strength.tolist(), strict=True))
+    return dict(zip([symbols[column] for column in columns.tolist()], strength.tolist(), strict=True))
 
 
 def _without_gaps(close: Matrix, gapped: Matrix) -> Matrix:
