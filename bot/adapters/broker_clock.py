@@ -47,7 +47,7 @@ class BrokerClock:
         self._host.sleep(seconds)
 
     def learn(self, ask_broker: Callable[[], datetime]) -> None:
-        """The clock then trails by the answer's travel, so nothing falls due early. Raises Unavailable."""
+        """Sets the offset. It lags by the reply's travel time, so nothing falls due early. Raises Unavailable."""
         for _ in range(TRIES):
             asked_at, brokers_time, host_time = self._host.now(), ask_broker(), self._host.now()
             if abs(host_time - asked_at) <= SLOWEST_ANSWER:
@@ -55,5 +55,5 @@ class BrokerClock:
         else:
             raise Unavailable("The broker's clock answers too slowly to go by")
         self.offset = brokers_time - host_time
-        with suppress(NotStored):  # Every step that can trade asks the broker itself.
+        with suppress(NotStored):  # A lost offset is harmless: a step that can trade asks the broker.
             replace_file(self._file, msgspec.json.encode(_Reading(1, host_time, self.offset.total_seconds())))

@@ -29,7 +29,7 @@ def missing_extra(extra: Extra) -> str:
 
 
 def missing_extras(settings: Sequence[AgentSettings]) -> list[str]:
-    """The remedies for those that these settings call for. Each extra has a table of its name."""
+    """How to install each missing extra that is in use. A settings table such as `[mcp]` puts its extra in use."""
     wanted = (extra for extra in _MODULES if any(getattr(each, extra) for each in settings))
     return list(filter(None, map(missing_extra, wanted)))
 

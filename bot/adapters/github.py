@@ -208,7 +208,7 @@ class GitHubClient:
         return ACTIONS_BOT
 
     def _ref(self, branch: str) -> GitRef:
-        """Fetched at once: until then it has the address for reading, at which GitHub refuses a write."""
+        """A branch's ref, fetched now. PyGithub's lazy ref has the URL for reading, where GitHub refuses a write."""
         return self._repo.get_git_ref(f"heads/{branch}").complete()
 
     def _is_me(self, login: str) -> bool:

@@ -1,4 +1,4 @@
-"""Tells an outside monitor that a run went well. Its silence is the only alarm that needs no run."""
+"""Tells an outside monitor that a run went well. The monitor can then warn when no run comes at all."""
 
 from bot.adapters.http import Http
 from bot.adapters.secrets import secret

@@ -106,7 +106,7 @@ class Http:
         """A success, or one of the statuses in `also`. Raises Unavailable for anything else."""
         for attempt in range(1, READ_ATTEMPTS + 1):
             wait_s = 0.5 * attempt**2
-            self._clock.sleep(0)  # A lease is renewed during waits, and a long run of slow pages has no other.
+            self._clock.sleep(0)  # A lease is renewed during waits, and a long series of slow pages has no other wait.
             try:
                 reply = self._exchange("GET", path, params)
             except _NoAnswer as silence:

@@ -78,7 +78,7 @@ class Telegram:
             async with HTTPXRequest(read_timeout=10) as request:
                 return await action(Bot(self._token, request=request, get_updates_request=request))
 
-        # It is moving `retry_after` from seconds to a timedelta, and both are handled.
+        # The library is moving `retry_after` from seconds to a timedelta, and both are handled.
         warnings.filterwarnings("ignore", message=".*`retry_after`")
         while True:
             try:

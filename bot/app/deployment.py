@@ -13,7 +13,7 @@ from bot.core.errors import BadInput
 
 PACKAGE = Path(bot.__file__).parent
 PROGRAM = Path(".github/bullpen")
-_OURS_ALONE = "checks.yml"  # It tests Bullpen, and a desk has no tests.
+_NOT_SHIPPED = "checks.yml"  # It tests Bullpen, and a desk has no tests.
 
 
 def deployment() -> dict[Path, Path]:
@@ -22,7 +22,7 @@ def deployment() -> dict[Path, Path]:
     workflows = [*home.glob(".github/workflows/*.yml"), *home.glob(".github/actions/bullpen/*")]
     if not workflows:
         raise BadInput("This copy of Bullpen has no workflows. Install it from a clone, or make a desk without them.")
-    files = {path.relative_to(home): path for path in workflows if path.name != _OURS_ALONE}
+    files = {path.relative_to(home): path for path in workflows if path.name != _NOT_SHIPPED}
     files[PROGRAM / "requirements.txt"] = home / "requirements.txt"
     for path in PACKAGE.rglob("*"):
         if path.is_file() and not {"__pycache__", "shipped"} & set((inside := path.relative_to(PACKAGE)).parts):

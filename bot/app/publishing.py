@@ -82,7 +82,7 @@ def publish_step(root: Path, profile: str, opener: Opener) -> Publisher:
     )
     _connect(publisher)
     publish(publisher)
-    # A run that failed stays silent, so the monitor also fires for a desk that can do nothing else to say so.
+    # A failed run sends no heartbeat, so the monitor warns the owner even when no message can be sent.
     if desk and desk.ledger.book.opening and not causes and not publisher.failures:
         try:
             publisher.said += ["Sent the heartbeat."] if heartbeat.beat(clock) else []
@@ -108,7 +108,7 @@ def open_first_calendar(root: Path, github: GitHub, profile: str) -> PullRequest
 def _connect(publisher: Publisher) -> None:
     try:
         publisher.messenger = telegram.telegram_from(publisher.clock)
-        # A workflow passes them even when they do not exist. In a shell without them, the owner is watching.
+        # Only a workflow sets these names when they are empty. In a shell, the owner sees the failure anyway.
         if publisher.causes and not publisher.messenger and any(name in os.environ for name in telegram.NAMES):
             off = " and ".join(telegram.NAMES)
             publisher.warnings.append(f"Nobody was told of the failure on Telegram: {off} are missing or empty.")
@@ -156,7 +156,7 @@ def remember_failure(root: Path, profile: str, errors: Sequence[str]) -> None:
 
 
 def as_causes(errors: Sequence[str]) -> list[str]:
-    """Fit for a commit or a message."""
+    """The errors' first lines, shortened and without secrets, for a commit or a message."""
     return [one_line(line)[:LONGEST_CAUSE] for error in errors for line in redact(error).splitlines()][:MOST_CAUSES]
 
 

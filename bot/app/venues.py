@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def venue_of(desk: Desk) -> Literal["alpaca", "binance", "local"]:
-    """Even one of its secrets, or a history there, means Binance: missing keys then fail instead of trading locally."""
+    """One Binance secret or a Binance ledger selects it, so a missing key fails instead of trading locally."""
     profile = desk.profile
     if profile.file.broker != "auto":
         return profile.file.broker
@@ -96,7 +96,7 @@ def connect_alpaca(keys: AlpacaKeys, clock: BrokerClock) -> Broker:
 
 
 def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
-    """Sets the clock too, so there is no way to trade by the host's."""
+    """Also sets the clock by the broker's, so that no trade goes by this host's time."""
     name, opening = desk.profile.name, desk.ledger.book.opening
     if opening and opening.label:
         raise BadInput(

@@ -1,1 +1,1 @@
-"""The words that every other package shares: values, events, policy and ports."""
+"""The types that every other package shares: values, events, policy and ports."""

@@ -19,7 +19,7 @@ class Session(Struct, frozen=True):
 
 
 def next_month(day: date) -> date:
-    """Its first day."""
+    """The first day of the following month."""
     return (day.replace(day=28) + 4 * DAY).replace(day=1)
 
 

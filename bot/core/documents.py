@@ -80,7 +80,7 @@ def _schema_mistakes(model: type[BaseModel], document: Any) -> list[Mistake]:
 
 
 def _causes(error: "SchemaError") -> Iterable["SchemaError"]:
-    """Of several allowed shapes, reports against the one that the writer meant."""
+    """Where the schema allows several shapes, reports only the mistakes in the one that the writer chose."""
     if not error.context:
         return [error]
     shapes: dict[object, list[SchemaError]] = {}

@@ -64,7 +64,7 @@ class Claim(Contract):
 
 
 class Turn(Contract):
-    """One role's say. A role with no evidence is `unavailable`; one with no valid answer has `failed`."""
+    """What one role said. A role with no evidence is `unavailable`; one with no valid answer has `failed`."""
 
     role: Role
     round: Annotated[int, Field(ge=1, le=5)] = 1

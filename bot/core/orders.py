@@ -164,7 +164,7 @@ Activity = Execution | CashFlow | ShareSplit | ShareMove
 
 
 class AccountPast(Struct, frozen=True):
-    """What an account did before we met it."""
+    """What an account did before the desk first used it."""
 
     cursor: str  # Given to `Broker.activities`, it leaves out everything so far.
     daily_equity: list[tuple[date, Decimal]]  # Scaled, so that deposits and withdrawals cause no rise or fall.

@@ -64,7 +64,7 @@ def dollars(amount: Decimal, *, signed: bool = False) -> str:
 
 
 def percent(value: float, places: int = 1) -> str:
-    """With its sign."""
+    """A percentage with its sign, such as +1.5%."""
     return minus(f"{value:+z.{places}f}%")
 
 

@@ -1,4 +1,4 @@
-"""The state that replaying the ledger gives. `bot.ledger.replay` alone changes it.
+"""The state that replaying the ledger gives. `replay` and the accounting that it calls change it.
 
 It holds no set, so that it encodes the same in every process.
 """

@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 
 from bot.core.notify import GitHub, PullRequest
-from bot.publish.context import Publisher, open_pull
+from bot.publish.context import Publisher, Records, open_pull
 from bot.publish.outbox import fingerprint
 from bot.publish.pull_requests import show
-from bot.reports.calendar import Records, calendar_body
 from bot.routines.desk import Desk
 from bot.routines.earnings import WARN_AHEAD, FeedDate, gathered, is_covered, revisions
 
 BRANCH, PATH, TITLE = "bullpen/earnings", "policy/earnings.csv", "Update the earnings calendar"
+
+MOST_ROWS = 250
 
 
 class CalendarUpdate(Struct, frozen=True):
@@ -21,7 +22,7 @@ class CalendarUpdate(Struct, frozen=True):
 
 
 def proposal(desk: Desk, answers: Mapping[str, FeedDate], with_dates: Callable[[Records], str]) -> CalendarUpdate:
-    """A date that is merely confirmed again asks for no merge until its trust is about to end."""
+    """The change to propose. A date that the feed only confirms is proposed when its verification nears expiry."""
     current, revised = desk.universe.earnings or {}, revisions(desk, answers)
 
     def matters(symbol: str) -> bool:
@@ -30,11 +31,11 @@ def proposal(desk: Desk, answers: Mapping[str, FeedDate], with_dates: Callable[[
 
     if not any(map(matters, revised)):
         return CalendarUpdate()
-    return CalendarUpdate(with_dates(revised), calendar_body(current, current | revised))
+    return CalendarUpdate(with_dates(revised), _body(current, current | revised))
 
 
 def changed_proposal(publisher: Publisher, desk: Desk) -> CalendarUpdate | None:
-    """None while it is what was last proposed, so a pull request that the owner closed stays closed until then."""
+    """None if it is the same as the last proposal, so that a pull request which the owner closed is not reopened."""
     if desk.profile.file.trust_feed or desk.on_recorded_prices or desk.problems or not desk.profile.market.has_earnings:
         return None
     found = proposal(desk, gathered(desk), publisher.with_dates)
@@ -69,3 +70,26 @@ def offer_calendar(github: GitHub, found: CalendarUpdate) -> tuple[PullRequest |
     if commit:
         show(github, pull.number, f"This changes only `{PATH}`, as described above.", commit)
     return pull, is_new
+
+
+def _body(current: Records, proposed: Records) -> str:
+    rows = []
+    for symbol in sorted(symbol for symbol in proposed if proposed[symbol] != current.get(symbol)):
+        new, old = proposed[symbol][-1], current.get(symbol)
+        was = "none" if not old else "the same" if old[-1].day == new.day else old[-1].day
+        check = f"https://www.nasdaq.com/market-activity/stocks/{symbol.lower()}/earnings"
+        rows.append(f"| {symbol} | {new.day} | {was} | [Finnhub]({new.source}) | [Nasdaq]({check}) |")
+    return "\n".join(
+        [
+            "A stock is bought only with a trusted earnings date three or more trading days away. These dates come "
+            "from a feed, and some are estimates. Merging makes them trusted.",
+            "",
+            "| Symbol | Date | Was | Source | Compare |",
+            "|---|---|---|---|---|",
+            *rows[:MOST_ROWS],
+            *(["", "The file's diff has the rest."] if len(rows) > MOST_ROWS else []),
+            "",
+            "Bullpen rewrites this branch, so correct a date on the default branch. To trust the feed without "
+            "merging, set `trust_feed = true` in the profile.",
+        ]
+    )

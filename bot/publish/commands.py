@@ -61,7 +61,7 @@ def _obstacle(github: GitHub, pull: PullRequest, comment: Comment) -> str | None
             f"Its latest commit, `{pull.head_sha[:12]}`, had not been checked and shown here when you wrote. "
             "Comment again once the bot's comment offers that commit, or read it and press Merge yourself."
         )
-    # The check ran from the pull request's own workflow file, so its word on this is not enough.
+    # The check ran from the pull request's own workflow file, so its result cannot be trusted here.
     if problems := trespasses(pull, github.pull_files(pull.number)):
         return escape(str(problems[0]))
     return None

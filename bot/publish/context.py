@@ -1,7 +1,7 @@
 """The state that the parts of the publish step share."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
@@ -10,16 +10,17 @@ from msgspec.structs import replace
 
 from bot.core.errors import Rejected
 from bot.core.events import Entry
+from bot.core.market import Earnings
 from bot.core.notify import GitHub, Messenger, PullRequest
 from bot.core.ports import Clock, Store
 from bot.publish.outbox import FailedRun, Outbox, fingerprint
-from bot.reports.calendar import Records
 from bot.reports.telegram import render_notice
 from bot.routines.desk import Desk
 
+Records = Mapping[str, Sequence[Earnings]]  # Earnings dates by symbol.
 RECENT = timedelta(days=5)  # Older plans are left to the journal.
 PULLS_SETTING = "Under Settings, Actions, General, tick 'Allow GitHub Actions to create and approve pull requests'."
-MOST_TRIES = 2  # A day, outside market hours.
+MOST_TRIES = 2  # How often a failing profile is tried in a day, outside market hours.
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Publisher:
     github: GitHub | None = None
     outbox: Outbox = field(default_factory=lambda: Outbox(1))
     said: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)  # What the next run may well manage.
+    warnings: list[str] = field(default_factory=list)  # Passing troubles, which the next run retries.
     failures: list[str] = field(default_factory=list)  # What only the owner can mend.
 
     @cached_property
@@ -82,7 +83,7 @@ def open_pull(github: GitHub, branch: str, title: str, body: str) -> PullRequest
 
 
 def untold_causes(publisher: Publisher) -> list[str]:
-    """Without those that an alert has told already."""
+    """The causes of this run's failure that no alert has reported."""
     told = {alert.text for alert in publisher.desk.ledger.book.alerts.values()} if publisher.desk else set()
     return [cause for cause in publisher.causes if not any(cause in text for text in told)]
 

@@ -23,7 +23,7 @@ def sync_incidents(publisher: Publisher, github: GitHub) -> None:
     changed = [code for code in {**marks, **(shown if desk else {})} if marks.get(code) != shown.get(code)]
     issues = github.issues() if changed else []
     prefix = f"incident:{publisher.profile}:"
-    # An issue can outlive the outbox's memory of it, as when the profile moves to another account.
+    # The outbox may have no record of an open issue, as when the profile moves to another account.
     strays = [each.key.removeprefix(prefix) for each in issues if desk and each.key.startswith(prefix)]
     for code in dict.fromkeys([*changed, *(code for code in strays if code not in wanted)]):
         key = prefix + code

@@ -31,7 +31,7 @@ def write_news(publisher: Publisher) -> None:
     if not (desk := publisher.desk) or not has_news(publisher):
         return
     if told_at := publisher.outbox.told_at:
-        # Events whose push failed may have been told and then lost. Later ones, still untold, now have their numbers.
+        # If reported events were lost in a failed push, newer ones have taken their numbers. So count again by time.
         publisher.outbox.told = sum(entry.at <= told_at for entry in publisher.entries[: publisher.outbox.told])
     told, now = (
         timeline(part, desk.calendar, publisher.profile)

@@ -119,7 +119,7 @@ def _earnings(symbol: str, old: list[Earnings], new: list[Earnings]) -> Iterator
         instead = f" instead of {removed}" if removed else ""
         yield Change("loosens", f"{symbol} is trusted to report on {added}{instead}.")
     elif removed:
-        # With a later date left, the desk would buy right through the one that went.
+        # If a date is removed and a later one remains, the desk could buy just before the removed one.
         looser = bool(after) and max(after) > min(before - after)
         yield Change(_way(looser), f"{symbol} loses its earnings date {removed}.")
     else:

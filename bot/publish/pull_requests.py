@@ -62,7 +62,7 @@ def shown_at(github: GitHub, number: int, moment: datetime) -> str | None:
 
 
 def withdraw(github: GitHub, number: int, login: str) -> None:
-    """Puts who rejected it in the offer's place, since GitHub will say only that the bot closed it."""
+    """Replaces the offer with the name of who rejected it, since GitHub will say only that the bot closed it."""
     if comment := github.own_comment(number, KEY):
         _marker, *lines = comment.body.split("\n")
         kept = lines[:-1] if lines and _OFFERED.fullmatch(lines[-1]) else [*lines, ""]

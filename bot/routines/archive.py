@@ -75,7 +75,7 @@ def _put_away(store: Store, home: str, shelf: str) -> None:
     if not store.read(f"{shelf}/{_HEAD}"):
         _copy(store, files, home, shelf)
     store.write(f"{home}/{_HEAD}", _NO_HEAD)
-    # The ledger goes last, from its newest month back, since its first line is what asks for this move.
+    # The ledger goes last, from its newest month back, since its first line tells the next run to finish this move.
     for file in sorted(files, key=lambda file: (file != _HEAD, not file.endswith(".jsonl"), file), reverse=True):
         store.delete(f"{home}/{file}")
 

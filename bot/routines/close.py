@@ -40,7 +40,7 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
         record_outcomes(desk, day)
     bar = bars.get(benchmark)
     units = _benchmark_units(desk, day, bars)
-    # The newest peak is always the last close, or the opening.
+    # The last entry of `peaks` is always the equity at the last close, or at the opening.
     change = equity - book.peaks[-1][1] - book.paid_in(day)
     ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, units, change))
     _warn_of_earnings(desk, day)
@@ -87,7 +87,7 @@ def _watch_for_drought(desk: Desk, day: date) -> None:
     book = desk.ledger.book
     assert book.opening
     since, refusals = book.last_bought_on or book.opening.day, book.refusals_since_buy
-    # Having no cash left is being invested, not a drought.
+    # A desk that buys nothing because it is fully invested needs no warning.
     if day - since < DROUGHT or not refusals or (code := max(refusals, key=refusals.__getitem__)) == "CASH_FLOOR":
         desk.ledger.clear("DROUGHT")
     else:

@@ -29,7 +29,7 @@ def mcp_request(desk: Desk, symbols: list[str]) -> McpRequest | None:
 
 
 def ask_mcp(desk: Desk, request: McpRequest) -> McpReply:
-    """Call it with the lease free."""
+    """Sends the request. The caller must not hold the account's lease."""
     assert desk.services.mcp and desk.profile.agents.mcp
     return desk.services.mcp(desk.profile.agents.mcp, request.wanted)
 

@@ -42,7 +42,7 @@ def review(desk: Desk, agenda: Agenda) -> None:
     if whole:
         with _alert_on_failure(desk, "SCORE_UNPUBLISHED", "The figures could not be published"):
             later = [entry for entry in ledger.recorded if entry.seq > whole[-1].seq]
-            ledger.write()  # The figures must never be ahead of the events that they name.
+            ledger.write()  # First, so that stored figures never cite an event that the ledger lacks.
             publish(desk.store, desk.profile.name, whole + later, ledger.hash, desk.universe.sectors())
 
 
@@ -93,7 +93,7 @@ def _drafts(desk: Desk) -> list[str]:
 
 
 def suggest(month: Period) -> Iterator[tuple[str, Proposal]]:
-    """Each with its file's name, which holds the year: the same suggestion is made at most once in one."""
+    """Each proposal with its file's name. The name holds the year, so a proposal is made at most once a year."""
     draft = partial(Proposal, version=1, status="DRAFT", day=month.last, author="monthly review")
     span, year = f"From {month.first} to {month.last}", month.last.year
     code, count = next(iter(month.refusals.items()), ("", 0))

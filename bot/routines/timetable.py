@@ -16,7 +16,7 @@ ROUTINES = DAILY + REVIEWS
 # Free consolidated prices lag the market by 15 minutes.
 CLOSE_DELAY = timedelta(minutes=20)
 LAST_BUY = timedelta(seconds=CLOSING_BUFFER_S)
-# Asking for a routine also does those that it rests on.
+# Asking for a routine also does the earlier ones that it needs.
 INCLUDES: dict[Routine, tuple[Routine, ...]] = {
     "open": ("premarket", "open"),
     "midday": ("premarket", "open", "midday"),

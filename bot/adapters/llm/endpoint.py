@@ -57,13 +57,13 @@ def find_endpoint(name: str, settings: AgentSettings) -> Endpoint:
     if base_url.rstrip("/") == provider.base_url.rstrip("/"):
         base_url = provider.base_url
     if not base_url:
-        raise BadInput(f"The provider {name} needs a URL: set `base_url` in policy/agents.toml, or give --base-url.")
+        raise BadInput(f"The provider {name} needs a URL: set `base_url` in policy/agents.toml.")
     if provider.sdk == "groq":  # Its SDK adds this, and its manual shows the URL both ways.
         base_url = base_url.rstrip("/").removesuffix("/openai/v1")
     quick = settings.quick_model or provider.quick_model or settings.deep_model
     deep = settings.deep_model or provider.deep_model or settings.quick_model
     if not quick or not deep:
-        raise BadInput(f"The provider {name} needs a model: set `deep_model` in policy/agents.toml, or give --model.")
+        raise BadInput(f"The provider {name} needs a model: set `deep_model` in policy/agents.toml.")
     free = base_url == provider.base_url if settings.free_tier is None else settings.free_tier
     return Endpoint(
         name,

@@ -33,14 +33,14 @@ class Request(msgspec.Struct, frozen=True):
     figures_for: tuple[str, ...] | None  # Besides the symbols in the answer. None asks for no figures.
 
 
-class Reply(msgspec.Struct):
+class ChildReply(msgspec.Struct):
     answer: dict[str, float] | None = None
     figures: dict[str, dict[str, float]] = {}
     failures: dict[str, Problem] = {}  # Of `figures`, which count only if that symbol is researched.
     failure: Problem | None = None
 
 
-def ask(request: Request) -> Reply:
+def ask(request: Request) -> ChildReply:
     """Raises StrategyFailed."""
     env = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
     env["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[3]), *filter(os.path.isabs, sys.path)])
@@ -59,29 +59,29 @@ def ask(request: Request) -> Reply:
                     os.killpg(child.pid, signal.SIGKILL)
                 child.kill()
         try:
-            reply = msgspec.json.decode(Path(folder, "reply").read_bytes(), type=Reply)
+            reply = msgspec.json.decode(Path(folder, "reply").read_bytes(), type=ChildReply)
         except (OSError, msgspec.DecodeError):
-            reply = Reply(failure=Problem(request.file, 0, cause))
+            reply = ChildReply(failure=Problem(request.file, 0, cause))
     if reply.failure:
         raise StrategyFailed(reply.failure)
     return reply
 
 
-def _answer(request: Request) -> Reply:
-    market, reply = request.market, Reply()
+def _answer(request: Request) -> ChildReply:
+    market, reply = request.market, ChildReply()
     for array in (market.dates, market.open, market.high, market.low, market.close, market.volume):
         array.flags.writeable = False
     try:
         calls = Calls(request.file, compile(request.source, request.file, "exec", dont_inherit=True), request.limit_s)
         reply.answer = calls.weights(market, request.book) if request.book else calls.scores(market)
     except StrategyFailed as error:
-        return Reply(failure=error.problems[0])
+        return ChildReply(failure=error.problems[0])
     for symbol in () if request.figures_for is None else {*(reply.answer or ()), *request.figures_for}:
         try:
             reply.figures[symbol] = calls.figures(market, symbol)
         except StrategyFailed as error:
             if not isinstance(error.__cause__, Exception | None):  # It hung or quit, and would again.
-                return Reply(failure=error.problems[0])
+                return ChildReply(failure=error.problems[0])
             reply.failures[symbol] = error.problems[0]
     return reply
 

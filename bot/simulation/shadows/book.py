@@ -53,7 +53,7 @@ class Pick(Struct, frozen=True):
     twin: str
     facts: BuyFacts
     thesis: Thesis
-    may_shrink: bool = True  # To the room that the caps leave.
+    may_shrink: bool = True  # Whether it may be cut to the room that the caps leave.
 
 
 class ShadowBook:
@@ -70,7 +70,7 @@ class ShadowBook:
             self._state.positions[symbol] = held
             self._state.working[symbol] = replace(stop, trail_pct=self._limits.trailing_stop_pct, stop_price=lot.stop)
         self._broker = LocalBroker("shadow", market, market.clock, market.calendar, state=self._state)
-        self._sold: set[str] = set()  # Today, as with the next three.
+        self._sold: set[str] = set()  # This and the next three are reset each day.
         self._bought: dict[str, Decimal] = {}
         self._deployed, self._shocked = ZERO, False
 
@@ -108,7 +108,7 @@ class ShadowBook:
                 self._cover(symbol, max(filter(None, (scaled, self._lift_stop(symbol))), default=None))
 
     def sell_orphans(self, agents_hold: frozenset[str]) -> None:
-        """The agents review only what they hold, so a holding that has outlived its twin goes at its review date."""
+        """The agents review only what they hold, so a holding whose twin they have sold is sold at its review date."""
         for symbol, twin in list(self.twins.items()):
             if twin not in agents_hold and self._theses[symbol].review_date <= self._market.today:
                 self.sell(symbol)

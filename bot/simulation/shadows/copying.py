@@ -36,7 +36,7 @@ def copy_trades(
 
 
 def _replay_buy(judged: BuyJudged, replay: ShadowBook, market: SharedMarket, reset: date | None) -> Decimal | None:
-    """The share of its equity that the replay put in."""
+    """Makes the agents' buy in the replay book. Returns the share of that book's equity that it spent."""
     facts, quote = judged.facts, market.quote(judged.facts.symbol)
     if not quote or not judged.thesis or facts.exposure.equity <= 0:
         return None

@@ -73,7 +73,7 @@ def agents_days(entries: Iterable[e.Entry], calendar: Calendar) -> list[AgentsDa
 
 
 def _delayed(judged: e.BuyJudged) -> e.BuyJudged:
-    """The wait for the close is not the agents' doing, so it must not cost them the buys that rose meanwhile."""
+    """A late buy is copied at the close. The agents did not choose that delay, so a rise must not refuse it."""
     if judged.violations or not judged.facts.plan:
         return judged
     return replace(judged, facts=replace(judged.facts, plan=replace(judged.facts.plan, max_price=ANY_PRICE)))
