@@ -16,7 +16,7 @@ def adopt(desk: Desk, problems: list[Problem]) -> tuple[Plan | None, Packet | No
     """A malformed plan or packet is reported and counts as none, so it cannot hold up an exit."""
     ledger, today = desk.ledger, desk.today()
     if ledger.book.daily.day > today:
-        return None, None  # The next session has been briefed, and the book no longer knows what today adopted.
+        return None, None  # The book has moved on to the next session, and has dropped today's plans.
     try:
         plan, latest = desk.plan_store.todays(today)
         for packet_id in desk.plan_store.packet_ids(today) if latest else ():
@@ -68,7 +68,7 @@ def _awaiting_review(desk: Desk, plan_id: str) -> dict[str, str]:
     """The funnel's code for each buy in a plan for review. It stands until the plan is adopted or vetoed."""
     try:
         plan = desk.plan_store.plan(plan_id, pending=True) if desk.profile.file.mode == "review" else None
-    except BadInput:  # Publishing it reports that.
+    except BadInput:  # The publish step reports the damaged file.
         plan = None
     return {intent.symbol: "NOT_MERGED" for intent in plan.intents if intent.action == "buy"} if plan else {}
 

@@ -46,7 +46,7 @@ class Gathered(msgspec.Struct):
 
 
 def tend_calendar(desk: Desk) -> None:
-    """The guard's part, after the exits. A feed that fails holds nothing up."""
+    """Gathers dates, and warns if too many are missing. It runs after the exits, and a failing feed only logs."""
     gather_dates(desk)
     _watch_records(desk)
 
@@ -66,7 +66,7 @@ def stocks(desk: Desk) -> list[str]:
 
 
 def ask(desk: Desk, feed: EarningsFeed, symbols: Iterable[str]) -> dict[str, FeedDate]:
-    """As many as the feed answers in time."""
+    """The dates of as many symbols as the feed gives in time."""
     answers, deadline = {}, desk.clock.now() + TIME_A_RUN
     try:
         for symbol in symbols:
@@ -96,7 +96,7 @@ def trust_feed(desk: Desk) -> None:
 
 
 def revisions(desk: Desk, answers: Mapping[str, FeedDate]) -> dict[str, list[Earnings]]:
-    """The records that the feed would replace. The owner's own stands for as long as it is good."""
+    """The records that the feed would replace. A date that the owner entered is kept while it is trusted."""
     revised = {}
     for symbol in stocks(desk):
         if (answer := answers.get(symbol)) and answer.day and answer.day >= desk.today():

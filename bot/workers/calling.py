@@ -34,7 +34,7 @@ class SharedCaller(Caller):
         super().__init__(endpoint, task.settings, self._paid, SystemClock())
 
     def take_up(self, task: Task, ends: float) -> None:
-        """`ends` is on the monotonic clock."""
+        """Starts on a task's symbol. `ends` is its deadline on the monotonic clock."""
         self._paid.symbol, self._ends = task.symbol, ends
         self.start(task.day, f"{task.profile} {task.packet_id}")
 
@@ -107,8 +107,8 @@ class _PaidAnswers(Records):
             self._redis.pipeline().rpush(self._key, msgspec.json.encode(answer)).expire(self._key, self._kept).execute()
 
     def calls(self, day: date) -> list[Call]:
-        """The meter has them."""
+        """None are kept here, since the meter logs the calls on Redis."""
         return []
 
     def forget_old_calls(self, today: date) -> None:
-        """Redis does."""
+        """Nothing to do, since the keys on Redis expire."""

@@ -14,13 +14,13 @@ from bot.research.shared import evidence_of, is_whole, method_of
 from bot.workers.board import Board
 from bot.workers.messages import BEAT_S, SILENCE_S, Task
 
-# A dead worker's claim is gone by the time that its task is sent again.
+# A claim expires soon, so that a dead worker's is gone before its task is sent again.
 _CLAIM = timedelta(seconds=SILENCE_S - BEAT_S)
 _POLL_S = 0.1
 
 
 class Cooldown:
-    """On one symbol, with the same evidence, day, models and prompts."""
+    """Covers studies of one symbol with the same evidence, day, models and prompts."""
 
     def __init__(self, board: Board, task: Task, minutes: int) -> None:
         subject = (task.market, task.day, method_of("", task.settings), evidence_of(task.dossier))

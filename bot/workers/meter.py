@@ -62,12 +62,12 @@ class SpendLog:
             self.redis.pipeline().rpush(self.key, *map(msgspec.json.encode, entries)).expire(self.key, _KEPT).execute()
 
     def include(self, calls: Iterable[Call]) -> None:
-        """Calls that no worker made draw on the same account."""
+        """Adds calls that no worker made, since they count against the same limits."""
         known = {entry.call for entry in self.unread() if isinstance(entry, Settled)}
         self.add(*(Settled("", f"{call.at} {call.prompt_sha256}", call) for call in calls if call not in known))
 
     def settled_for(self, sweep: str) -> list[Call]:
-        """Since it was last read."""
+        """The batch's calls that have ended since the log was last read."""
         return [entry.call for entry in self.unread() if isinstance(entry, Settled) and entry.sweep == sweep]
 
 

@@ -30,7 +30,7 @@ def open_queue(url: str) -> Celery:
         task_default_queue=QUEUE,
         task_ignore_result=True,
         task_publish_retry=False,
-        # Together, a worker takes a task only when it can start it. So one that left the queue in silence is lost.
+        # With these two, a worker takes a task only to start it. So a task that is taken but never reported is lost.
         task_acks_late=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
