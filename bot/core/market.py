@@ -74,6 +74,12 @@ class Quote(Struct, frozen=True):
     consolidated: bool = False  # Estimated for the whole market, and not shown by any one venue.
 
 
+class LatestTrade(Struct, frozen=True):
+    price: Decimal
+    at: datetime
+    open: Decimal | None  # Of that day's session, once it has begun.
+
+
 class Bar(Struct, frozen=True):
     open: Decimal
     high: Decimal

@@ -174,6 +174,7 @@ class AgentSettings(Contract):
     free_tier: bool | None = None  # Unless it is set, Groq's own URL is taken to be on the free tier.
     analysts: Annotated[list[Analyst], Field(min_length=1)] = ["market", "fundamentals", "news", "social"]
     rounds: Annotated[int, Field(ge=1, le=5)] = 3
+    depth: Literal["standard", "deep"] = "standard"  # How much evidence a model is shown, and how long it may answer.
     shortlist: Annotated[int, Field(ge=1, le=500)] = 4
     cooldown_days: Annotated[int, Field(ge=0, le=365)] = 7
     position_pct: Percent = Decimal(5)

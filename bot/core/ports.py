@@ -6,7 +6,8 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Protocol, runtime_checkable
 
-from bot.core.market import Bar, Bars, CorporateAction, Headline, Quote, Reading, Tick
+from bot.core.company import Accounts, Filings
+from bot.core.market import Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Reading, Tick
 from bot.core.orders import Account, AccountPast, Activity, Asset, Order, OrderRequest, Position, Venue
 
 
@@ -65,7 +66,7 @@ class Feed(Protocol):
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
         """At least a year of unadjusted bars where there are that many. A symbol with none is left out.
 
-        Under a simulated clock they run into the future, so only `research.charts` reads them.
+        Under a simulated clock they run into the future, so only `research.screen` and `closes_before` read them.
         """
 
     def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
@@ -79,7 +80,14 @@ class Feed(Protocol):
     def headlines(self, symbol: str) -> Sequence[Headline]:
         """The last week's, newest first."""
 
-    def fundamentals(self, symbol: str) -> Reading: ...
+    def latest_trade(self, symbol: str) -> LatestTrade | None: ...
+
+    def fundamentals(self, symbol: str) -> Accounts: ...
+
+    def filings(self, symbol: str) -> Filings:
+        """The recent 8-Ks and insiders' trades."""
+
+    def yields(self) -> Reading: ...
 
     def sentiment(self, symbol: str) -> Reading: ...
 

@@ -1,28 +1,65 @@
-"""Fetches one symbol's evidence. A feed that fails is "unavailable", and the others go on."""
+"""Assembles one symbol's evidence into sources. A feed that fails is "unavailable", and the others go on."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
+from decimal import Decimal
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from bot.core.briefing import Dossier
+from bot.core.calendar import DAY, Calendar
+from bot.core.company import EVENTS_WINDOW, RESULTS_ITEM, Filings
 from bot.core.errors import Unavailable
-from bot.core.evidence import Link, Source, SourceKind
+from bot.core.events import Thesis
+from bot.core.evidence import MAX_PROSE_CHARS, Link, Source, SourceKind
 from bot.core.market import Market
 from bot.core.policy import Universe
 from bot.core.ports import Feed
+from bot.core.text import shorten
 from bot.core.tools import Evidence, Wanted
+from bot.research import company_figures as company
+from bot.research import price_figures as prices
+from bot.research.news import ranked
+from bot.research.setting import Peers, benchmark_figures
 
 if TYPE_CHECKING:
     from bot.research.screen import Screen
 
-MAX_HEADLINES = 8
+MAX_HEADLINES, FEW_HEADLINES = 20, 3
+MAX_REPORTS, MAX_INSIDER_TRADES = 10, 5
+# The sources that each analyst reads. The first has the analyst's name.
+READ_BY: dict[SourceKind, tuple[SourceKind, ...]] = {
+    "market": ("market", "setting", "strategy"),
+    "fundamentals": ("fundamentals", "events"),
+    "news": ("news",),
+    "social": ("social",),
+}
+# These differ between profiles, so they are added to a dossier afterwards and never taken from another profile's.
+PROFILES_OWN: tuple[SourceKind, ...] = ("strategy", "holding")
 
 
-class EvidenceFetcher(Struct, frozen=True):
+def kinds_for(analysts: Collection[SourceKind], *, full: bool = True) -> list[SourceKind]:
+    """Prices are always fetched, since every level in a plan is computed from them."""
+    read = [kinds if full else kinds[:1] for name, kinds in READ_BY.items() if name == "market" or name in analysts]
+    return [kind for kinds in read for kind in kinds if kind not in PROFILES_OWN]
+
+
+class Content(Struct, frozen=True):
+    """What goes into a source."""
+
+    origin: str
+    as_of: date
+    figures: dict[str, float]
+    links: list[Link] = []
+    notes: list[str] = []
+
+
+class EvidenceFetcher(Struct, frozen=True, dict=True):
     """Where evidence comes from, at one moment."""
 
     feed: Feed
@@ -32,22 +69,19 @@ class EvidenceFetcher(Struct, frozen=True):
     today: date
     now: datetime
     served: Mapping[Wanted, Evidence] = {}  # By an MCP server. The feed is asked for the rest.
+    full: bool = True  # False in a backtest by the heuristic, which reads only a few figures.
 
-    def dossier(self, symbol: str, kinds: Sequence[SourceKind]) -> Dossier:
-        """Prices are always fetched, since every level in a plan is computed from them."""
+    def dossier(self, symbol: str, analysts: Sequence[SourceKind]) -> Dossier:
         sources, missing = [], {}
-        for kind in _FETCHERS:
-            if kind != "market" and kind not in kinds:
-                continue
+        for kind in kinds_for(analysts, full=self.full):
             try:
                 sources.append(self.source(symbol, kind))
             except Unavailable as error:
                 missing[kind] = str(error)[:300]
-        instrument = self.universe.instruments.get(symbol)
         return Dossier(
             symbol=symbol,
-            name=instrument.name if instrument else symbol,
-            sector=instrument.sector if instrument else None,
+            name=self._name(symbol),
+            sector=self._sector(symbol),
             qty_step=self.market.qty_step,
             sources=sources,
             missing=missing,
@@ -55,67 +89,253 @@ class EvidenceFetcher(Struct, frozen=True):
 
     def source(self, symbol: str, kind: SourceKind) -> Source:
         answer = self.served.get((symbol, kind))
-        origin, as_of, figures, links = _served(answer) if answer else _FETCHERS[kind](self, symbol)
+        content = _served(answer) if answer else _FETCHERS[kind](self, symbol)
         # The date is this desk's own, whoever served the prices.
         record = self.universe.next_earnings(symbol, self.today) if kind == "market" else None
         if record and record.day >= self.today:
-            figures["days_to_earnings"] = (record.day - self.today).days
+            content.figures["days_to_earnings"] = (record.day - self.today).days
+        return self._source(symbol, kind, content)
+
+    def with_holding(self, dossier: Dossier, opened: date, cost: Decimal, thesis: Thesis | None) -> Dossier:
+        """The dossier of a holding, with why it was bought and what has happened since."""
+        if not (market := dossier.source("market")):
+            return dossier
+        figures: dict[str, float] = {"days_held": (self.today - opened).days}
+        notes = [f"The desk holds it, since {opened}. This is its review: keep it, add to it or sell it."]
+        if thesis:
+            said = {"Bought because": thesis.text, "Against it then": thesis.counterargument}
+            said["To be given up if"] = thesis.invalidation
+            notes += [shorten(f"{title}: {text}", MAX_PROSE_CHARS) for title, text in said.items() if text]
+        else:
+            notes.append("No reason for buying it is on record.")
+        try:
+            closes = self._closes(dossier.symbol)
+        except Unavailable as error:
+            notes.append(_unavailable("What has happened since", error))
+        else:
+            figures |= self._since_entry(closes, market.figures, opened, float(cost), thesis)
+            if any(split.ex_date > opened for split in closes.splits):
+                notes.append("It has split since, so prices from then are in the old shares.")
+        source = self._source(dossier.symbol, "holding", Content("ledger", self.today, figures, notes=notes))
+        return dossier.model_copy(update={"sources": [*dossier.sources, source]})
+
+    def _since_entry(
+        self, closes: prices.Closes, market: Mapping[str, float], opened: date, cost: float, thesis: Thesis | None
+    ) -> dict[str, float]:
+        figures: dict[str, float] = {}
+        if any(split.ex_date > opened for split in closes.splits):
+            # The books may or may not have the split yet, so the first day's close stands in for the cost.
+            cost = closes.on(opened) or market["close"]
+        else:
+            figures["entry_price"] = round(cost, 4)
+            if thesis:
+                figures |= {"exit_level_price": float(thesis.exit_level), "target_price": float(thesis.target)}
+        price = market.get("latest_price", market["close"])
+        seen = [price, *closes.since(opened)]
+        for name, value in (("return", price), ("best", max(seen)), ("worst", min(seen))):
+            figures[f"{name}_since_entry_pct"] = prices.change_pct(value, cost) if cost > 0 else 0
+        with suppress(Unavailable):
+            theirs = self._benchmark
+            if then := self._closes(self.market.benchmark).on(opened):
+                figures["benchmark_since_entry_pct"] = prices.change_pct(
+                    theirs.get("latest_price", theirs["close"]), then
+                )
+        return figures
+
+    def _source(self, symbol: str, kind: SourceKind, content: Content) -> Source:
         return Source(
             id=f"{symbol}:{kind}",
             symbol=symbol,
             kind=kind,
-            origin=origin,
-            as_of=as_of,
+            origin=content.origin,
+            as_of=content.as_of,
             fetched_at=self.now,
-            figures=figures,
-            links=links,
+            figures=content.figures,
+            links=content.links,
+            notes=content.notes,
         )
 
+    def _market(self, symbol: str) -> Content:
+        as_of, figures = self.charts.figures(symbol, self.today)
+        if not figures:
+            raise Unavailable(f"there is no price for {as_of}")
+        if "return_50d_pct" not in figures or not figures["atr_14"]:
+            raise Unavailable("there are fewer than 51 days of prices, or they do not move")
+        return self._with_recent(symbol, as_of, figures) if self.full else Content(self.feed.name, as_of, figures)
 
-Fetched = tuple[str, date, dict[str, float], list[Link]]
-Fetcher = Callable[[EvidenceFetcher, str], Fetched]
+    def _with_recent(self, symbol: str, as_of: date, figures: dict[str, float]) -> Content:
+        closes = self._closes(symbol)
+        latest, note = self._latest(symbol, as_of, figures["close"], closes)
+        path = " ".join(f"{point:g}" for point in prices.weekly_path(closes))
+        notes = [note, f"Weekly closes, oldest first, as an index from 100: {path}."]
+        figures = {**latest, "close": figures["close"], **prices.recent_figures(closes), **figures}
+        return Content(self.feed.name, as_of, figures, notes=notes)
+
+    def _latest(self, symbol: str, as_of: date, close: float, closes: prices.Closes) -> tuple[dict[str, float], str]:
+        try:
+            trade = self.feed.latest_trade(symbol)
+        except Unavailable as error:
+            return {}, _unavailable("The latest trade", error)
+        session = self._calendar.session(as_of)
+        at = trade.at.astimezone(self._calendar.zone) if trade and session and trade.at >= session.closes else None
+        # A trade from before today's split would read as a crash or a leap.
+        if not trade or not at or any(at.date() < split.ex_date for split in closes.splits):
+            return {}, "No trade since that close is known."
+        figures = {"latest_price": float(trade.price), "change_today_pct": prices.change_pct(float(trade.price), close)}
+        if trade.open and at.date() == self.today:
+            figures["gap_pct"] = prices.change_pct(float(trade.open), close)
+        return figures, f"The latest trade was on {at:%Y-%m-%d at %H:%M %Z}. Other figures end at the last close."
+
+    def _setting(self, symbol: str) -> Content:
+        as_of, own = self.charts.figures(symbol, self.today)
+        figures, notes = self._surroundings
+        sector, remark = self._peers.against_sector(symbol, self._sector(symbol), own.get("return_20d_pct"))
+        origin = f"{self.feed.name}, US Treasury" if "yield_10y_pct" in figures else self.feed.name
+        return Content(origin, as_of, figures | sector, notes=notes + remark)
+
+    @cached_property
+    def _surroundings(self) -> tuple[dict[str, float], list[str]]:
+        """The part of the setting that is the same for every symbol."""
+        try:
+            figures, notes = benchmark_figures(self._benchmark), [f"The benchmark is {self.market.benchmark}."]
+        except Unavailable as error:
+            figures, notes = {}, [_unavailable("The benchmark", error)]
+        breadth, remark = self._peers.breadth()
+        try:
+            return figures | breadth | self.feed.yields().figures, notes + remark
+        except Unavailable as error:
+            return figures | breadth, [*notes, *remark, _unavailable("The Treasury's yield curve", error)]
+
+    @cached_property
+    def _benchmark(self) -> dict[str, float]:
+        as_of, figures = self.charts.figures(self.market.benchmark, self.today)
+        if not figures:
+            raise Unavailable(f"there is no price for {as_of}")
+        return self._with_recent(self.market.benchmark, as_of, figures).figures
+
+    @cached_property
+    def _peers(self) -> Peers:
+        instruments = self.universe.instruments
+        return Peers({symbol: self.charts.figures(symbol, self.today)[1] for symbol in instruments}, instruments)
+
+    def _fundamentals(self, symbol: str) -> Content:
+        accounts = self.feed.fundamentals(symbol)
+        if not self.full:
+            return Content(accounts.origin, accounts.filed, accounts.ratios)
+        value, notes = {}, company.trend_notes(accounts)
+        try:
+            close = self._closes(symbol).close.item(-1)
+            actions = self.feed.actions([symbol], accounts.shares_day, self.today) if accounts.shares else ()
+        except Unavailable as error:
+            notes.append(_unavailable("The valuation", error))
+        else:
+            value = company.valuation(symbol, accounts, close, self.today, actions)
+            if not value:
+                notes.append("The valuation is unavailable: the filings do not count the shares that are listed.")
+            elif accounts.profit is not None and accounts.profit <= 0:
+                notes.append("It made a loss over twelve months, so it has no earnings multiple.")
+        figures = value | accounts.ratios | company.trend_figures(accounts)
+        return Content(accounts.origin, accounts.filed, figures, notes=notes)
+
+    def _events(self, symbol: str) -> Content:
+        records = (self.universe.earnings or {}).get(symbol, ())
+        results = [record.day for record in records if self.today - EVENTS_WINDOW <= record.day < self.today]
+        try:
+            filings = self.feed.filings(symbol)
+        except Unavailable as error:
+            if not results:
+                raise
+            notes = [_unavailable("The list of filings", error)]
+            return Content(self.feed.name, self.today - DAY, self._reaction(symbol, results), notes=notes)
+        results += [report.filed for report in filings.reports if RESULTS_ITEM in report.items]
+        figures = self._reaction(symbol, results)
+        if filings.insiders_from < self.today - DAY:
+            figures |= company.insider_figures(filings.insider_trades)
+            note = f"Insiders' trades are those on the market that were filed since {filings.insiders_from}."
+        else:
+            note = "Insiders' trades are unavailable: their forms were not read."
+        return Content(filings.origin, self.today - DAY, figures, _filing_links(filings), [note])
+
+    def _reaction(self, symbol: str, results: list[date]) -> dict[str, float]:
+        if not results:
+            return {}
+        figures: dict[str, float | None] = {"days_since_earnings": (self.today - max(results)).days}
+        with suppress(Unavailable):
+            figures["earnings_reaction_pct"] = prices.reaction_pct(self._closes(symbol), max(results))
+        return prices.present(figures)
+
+    def _news(self, symbol: str) -> Content:
+        headlines = self.feed.headlines(symbol)
+        if not headlines:
+            raise Unavailable("there were no headlines in the last week")
+        own, mentions = ranked(headlines, symbol, self._name(symbol))
+        kept = [*own, *mentions][: MAX_HEADLINES if self.full else FEW_HEADLINES]
+        links = [_link(item.day, item.text, item.publisher, item.url) for item in kept]
+        return Content(self.feed.name, headlines[0].day, {"headlines": len(headlines), "own_stories": len(own)}, links)
+
+    def _social(self, symbol: str) -> Content:
+        reading = self.feed.sentiment(symbol)
+        return Content(reading.origin, reading.as_of, reading.figures)
+
+    def _closes(self, symbol: str) -> prices.Closes:
+        if symbol not in self._kept_closes:
+            self._kept_closes.update(prices.closes_before(self.feed, [symbol], self.today))
+        if symbol not in self._kept_closes:
+            raise Unavailable(f"there are no prices for {symbol}")
+        return self._kept_closes[symbol]
+
+    @cached_property
+    def _calendar(self) -> Calendar:
+        return Calendar(self.market)
+
+    @cached_property
+    def _kept_closes(self) -> dict[str, prices.Closes]:
+        return {}
+
+    def _name(self, symbol: str) -> str:
+        """The listed name, or else the one that the company files under."""
+        instrument = self.universe.instruments.get(symbol)
+        name = instrument.name if instrument else symbol
+        if name == symbol and self.full:
+            with suppress(Unavailable):
+                return self.feed.filings(symbol).name[:200]
+        return name
+
+    def _sector(self, symbol: str) -> str | None:
+        instrument = self.universe.instruments.get(symbol)
+        return instrument.sector if instrument else None
 
 
-def _served(answer: Evidence) -> Fetched:
+_FETCHERS: dict[SourceKind, Callable[[EvidenceFetcher, str], Content]] = {
+    "market": EvidenceFetcher._market,
+    "setting": EvidenceFetcher._setting,
+    "fundamentals": EvidenceFetcher._fundamentals,
+    "events": EvidenceFetcher._events,
+    "news": EvidenceFetcher._news,
+    "social": EvidenceFetcher._social,
+}
+
+
+def _served(answer: Evidence) -> Content:
     if not (source := answer.source):
         raise Unavailable(answer.unavailable or "the MCP server gave no reason")
     figures = {name: value for name, value in source.figures.items() if name != "days_to_earnings"}
-    return source.origin, source.as_of, figures, source.links
+    return Content(source.origin, source.as_of, figures, source.links, source.notes)
 
 
-def _market(library: EvidenceFetcher, symbol: str) -> Fetched:
-    as_of, figures = library.charts.figures(symbol, library.today)
-    if not figures:
-        raise Unavailable(f"there is no price for {as_of}")
-    if "return_50d_pct" not in figures or not figures["atr_14"]:
-        raise Unavailable("there are fewer than 51 days of prices, or they do not move")
-    return library.feed.name, as_of, figures, []
-
-
-def _fundamentals(library: EvidenceFetcher, symbol: str) -> Fetched:
-    reading = library.feed.fundamentals(symbol)
-    return reading.origin, reading.as_of, reading.figures, []
-
-
-def _news(library: EvidenceFetcher, symbol: str) -> Fetched:
-    headlines = library.feed.headlines(symbol)
-    if not headlines:
-        raise Unavailable("there were no headlines in the last week")
-    links = [
-        Link(day=item.day, headline=item.text[:300], publisher=item.publisher[:100], url=item.url[:500])
-        for item in headlines[:MAX_HEADLINES]
+def _filing_links(filings: Filings) -> list[Link]:
+    """The newest 8-Ks, and then the insiders' trades that say most: purchases, and the largest."""
+    reports = [(each, text) for each in reversed(filings.reports) if (text := company.report_text(each))]
+    trades = sorted(filings.insider_trades, key=lambda trade: (trade.side != "buy", -trade.value_usd))
+    return [
+        *(_link(each.filed, text, "Form 8-K", each.url) for each, text in reports[:MAX_REPORTS]),
+        *(_link(each.filed, company.trade_text(each), "Form 4", each.url) for each in trades[:MAX_INSIDER_TRADES]),
     ]
-    return library.feed.name, headlines[0].day, {"headlines": len(headlines)}, links
 
 
-def _social(library: EvidenceFetcher, symbol: str) -> Fetched:
-    reading = library.feed.sentiment(symbol)
-    return reading.origin, reading.as_of, reading.figures, []
+def _link(day: date, text: str, publisher: str, url: str) -> Link:
+    return Link(day=day, headline=text[:300], publisher=publisher[:100], url=url[:500])
 
 
-_FETCHERS: dict[SourceKind, Fetcher] = {
-    "market": _market,
-    "fundamentals": _fundamentals,
-    "news": _news,
-    "social": _social,
-}
+def _unavailable(what: str, error: Unavailable) -> str:
+    return f"{what} is unavailable: {str(error)[:300]}."

@@ -15,7 +15,9 @@ _BLOCK = 1024
 def indicators(bars: Bars, splits: Iterable[Split], days_a_year: int) -> dict[str, Series]:
     """NaN until there is enough history. Dollar values are in the shares of their own day."""
     # Later prices are scaled up rather than earlier ones down, so that a split changes nothing before it.
-    shares = share_factors(bars, splits)
+    shares = np.ones(len(bars.days))
+    for split in splits:
+        shares[np.searchsorted(bars.days, split.ex_date.toordinal()) :] *= float(split.ratio)
     high, low, close = bars.high * shares, bars.low * shares, bars.close * shares
     before = np.concatenate((close[:1], close[:-1]))
     change, log_return = close - before, np.log(close / before)
@@ -33,14 +35,6 @@ def indicators(bars: Bars, splits: Iterable[Split], days_a_year: int) -> dict[st
         "rsi_14": 100 * np.divide(gain, movement, out=np.full(len(close), 0.5), where=movement != 0),
         "below_year_high_pct": 100 * (1 - close / _highest(close, days_a_year)),
     }
-
-
-def share_factors(bars: Bars, splits: Iterable[Split]) -> Series:
-    """For each bar, how many shares one share of the time before the splits has become."""
-    shares = np.ones(len(bars.days))
-    for split in splits:
-        shares[np.searchsorted(bars.days, split.ex_date.toordinal()) :] *= float(split.ratio)
-    return shares
 
 
 def _wilder(moves: Series, window: int) -> Series:

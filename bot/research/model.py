@@ -6,29 +6,29 @@ A symbol's prompts hold nothing of any profile, so that its answers can be share
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
 from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import ProviderDown, RoleFailed
-from bot.core.evidence import Role, Source, Stance, Study, Turn
+from bot.core.evidence import Role, Source, SourceKind, Stance, Study, Turn
 from bot.core.lessons import Lesson
 from bot.core.models import Models, Question, Schema
 from bot.core.policy import AgentSettings
 from bot.core.text import counted
 from bot.research import model_schemas as schemas
 from bot.research.debate import failed_turn
+from bot.research.dossiers import READ_BY
 from bot.research.engine import ANALYSTS, RESEARCHERS, RISK_VOICES, STANCES, Receipt, RiskRuling, Ruling, T, TradeIdea
-from bot.research.model_prompts import LAYOUTS, ROWS, Detail, Instructions, Task
+from bot.research.model_prompts import ROWS, Detail, Instructions, Task, answer_scale, layouts, length_rule
 from bot.research.model_schemas import claims_in, objection
 
 Shown = Callable[[Detail], list[str]]
 Listener = Callable[[str, Turn], None]  # Hears each turn as it is made, with its symbol if it has one.
 
 SIDE_BY_SIDE = 16
-_SUMMARY = "Give a summary of at most 60 words"
-_CLAIMS = f"{_SUMMARY} and up to three claims, each of one sentence with up to three figures."
+MOST_TOKENS_SCALE = 4
 _REPLY = "This is round {}. Answer the others' best point. If you would only repeat yourself, set is_new to false."
 
 
@@ -59,31 +59,33 @@ class ModelEngine:
                 raise
 
     def analyse(self, role: Role, dossier: Dossier, source: Source) -> Turn:
-        def shown(layout: Detail) -> list[str]:
-            return layout.evidence(dossier, [source])
+        sources = [each for each in dossier.sources if each.kind in READ_BY[source.kind]]
 
-        answer = self._ask(role, dossier, shown, schemas.turn([source]), _CLAIMS)
+        def shown(layout: Detail) -> list[str]:
+            return layout.evidence(dossier, sources)
+
+        answer = self._ask(role, dossier, shown, schemas.turn(sources))
         return self._turn(role, dossier, answer, answer["stance"])
 
     def argue(self, role: Role, round_: int, dossier: Dossier, turns: Sequence[Turn]) -> Turn | None:
         if round_ > self._settings.rounds:
             return None
-        kinds = ROWS[role].opens_on if round_ == 1 else tuple(ANALYSTS)
+        kinds = ROWS[role].opens_on if round_ == 1 else get_args(SourceKind)
         sources = [source for source in dossier.sources if source.kind in kinds]
-        speakers = {*RESEARCHERS, *(ANALYSTS[kind] for kind in kinds)}
+        speakers = {*RESEARCHERS, *(ANALYSTS[kind] for kind in kinds if kind in ANALYSTS)}
         heard = [turn for turn in turns if turn.role in speakers]
 
         def shown(layout: Detail) -> list[str]:
             return layout.evidence(dossier, sources) + layout.turns(heard)
 
-        answer = self._ask(role, dossier, shown, schemas.turn(sources, round_), _CLAIMS, round_)
+        answer = self._ask(role, dossier, shown, schemas.turn(sources, round_), round_)
         return self._turn(role, dossier, answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
     def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling:
         def shown(layout: Detail) -> list[str]:
             return layout.evidence(dossier, dossier.sources) + layout.turns(turns, in_full=True)
 
-        answer = self._ask("research_manager", dossier, shown, schemas.RULING, "Keep each text under 40 words.")
+        answer = self._ask("research_manager", dossier, shown, schemas.RULING)
         return Ruling(
             turn=self._turn("research_manager", dossier, answer, STANCES[answer["rating"]]),
             rating=answer["rating"],
@@ -100,7 +102,7 @@ class ModelEngine:
             return layout.book(briefing, studies) + layout.findings(briefing, studies) + layout.memory(briefing)
 
         schema = schemas.ideas([study.symbol for study in studies])
-        answer = self._ask("trader", None, shown, schema, f"{_SUMMARY}, and one sentence of reason for each idea.")
+        answer = self._ask("trader", None, shown, schema)
         ideas = [TradeIdea(**idea) for idea in answer["ideas"]]
         stance: Stance = "bullish" if any(idea.action == "buy" for idea in ideas) else "neutral"
         return self._turn("trader", None, answer, stance), ideas
@@ -120,7 +122,7 @@ class ModelEngine:
         def shown(layout: Detail) -> list[str]:
             return _proposal(layout, briefing, ideas, studies) + layout.turns(turns)
 
-        answer = self._ask(role, None, shown, schemas.turn([], round_), f"{_SUMMARY}.", round_)
+        answer = self._ask(role, None, shown, schemas.turn([], round_), round_)
         return self._turn(role, None, answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
     def decide(
@@ -130,7 +132,7 @@ class ModelEngine:
             said = layout.turns(turns, in_full=True)
             return _proposal(layout, briefing, ideas, studies) + said + layout.memory(briefing)
 
-        answer = self._ask("risk_manager", None, shown, schemas.calls([idea.symbol for idea in ideas]), f"{_SUMMARY}.")
+        answer = self._ask("risk_manager", None, shown, schemas.calls([idea.symbol for idea in ideas]))
         calls = [RiskRuling(c["symbol"], c["action"], c["halve"], float(c["confidence"])) for c in answer["calls"]]
         symbols = [call.symbol for call in calls]
         # Two calls on one idea are no agreement.
@@ -150,7 +152,7 @@ class ModelEngine:
         return str(self._ask("lesson", None, shown, schemas.LESSON)["text"])
 
     def _ask(
-        self, task: Task, dossier: Dossier | None, shown: Shown, schema: Schema, form: str = "", round_: int = 1
+        self, task: Task, dossier: Dossier | None, shown: Shown, schema: Schema, round_: int = 1
     ) -> dict[str, Any]:
         """There is no dossier when the question is about the whole book."""
         row, settings, symbol = ROWS[task], self._settings, dossier.symbol if dossier else ""
@@ -159,16 +161,17 @@ class ModelEngine:
             *self._scale(task),
             self._instructions[task],
             *([_REPLY.format(round_)] if round_ > 1 else []),
-            form,
+            length_rule(task, settings),
         ]
 
         def prompts() -> Iterator[str]:
-            return ("\n".join(shown(layout) + closing).strip() for layout in LAYOUTS)
+            return ("\n".join(shown(layout) + closing).strip() for layout in layouts(settings))
 
         seconds = settings.analysis_deadline_s if row.is_analysis else settings.round_deadline_s
-        question = Question(
-            task, symbol, row.tier, self._instructions.system, prompts, schema, row.answer_tokens, seconds
-        )
+        scale = answer_scale(task, settings)
+        # Any more would not fit in a minute of a free tier's tokens, and it already holds the longest summary.
+        schema, tokens = schemas.longer(schema, scale), row.answer_tokens * min(scale, MOST_TOKENS_SCALE)
+        question = Question(task, symbol, row.tier, self._instructions.system, prompts, schema, tokens, seconds)
         if task == "answer" or task == "lesson":
             return self.models.ask(question)
         if dossier:

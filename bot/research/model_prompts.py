@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bot.core.briefing import Briefing, Dossier
-from bot.core.evidence import Role, Source, SourceKind, Study, Turn
+from bot.core.evidence import MAX_SUMMARY_CHARS, Role, Source, SourceKind, Study, Turn
 from bot.core.models import Tier
 from bot.core.policy import AgentSettings
 from bot.core.text import shorten
@@ -19,7 +19,14 @@ from bot.research.engine import ANALYSTS, RESEARCHERS, RISK_VOICES, TradeIdea
 Task = Role | Literal["answer", "lesson"]
 MOST_HOLDINGS = 30
 RECAP_CHARS = 160
-RISK_FIGURES = ("close", "atr_14", "return_20d_pct", "volatility_20d_pct", "days_to_earnings")
+DEEP_SCALE, OWN_PROMPT_SCALE = 3, 9
+PRICE_FIGURES = ("latest_price", "change_today_pct", "close")
+RISK_FIGURES = (
+    *PRICE_FIGURES,
+    *("atr_14", "return_20d_pct", "volatility_20d_pct", "days_to_earnings", "days_held", "return_since_entry_pct"),
+)
+SETTING_FIGURES = ("benchmark_change_today_pct", "benchmark_return_20d_pct", "benchmark_volatility_20d_pct")
+_WITHOUT_COMPANY: tuple[SourceKind, ...] = ("market", "setting", "strategy", "news", "holding")
 
 
 class RoleSpec(Struct, frozen=True):
@@ -35,8 +42,8 @@ ROWS: dict[Task, RoleSpec] = {
     "fundamentals_analyst": _ANALYST,
     "news_analyst": _ANALYST,
     "social_analyst": _ANALYST,
-    "bull": RoleSpec("deep", 500, opens_on=("market", "news", "social")),
-    "bear": RoleSpec("deep", 500, opens_on=("market", "fundamentals")),
+    "bull": RoleSpec("deep", 500, opens_on=(*_WITHOUT_COMPANY, "social")),
+    "bear": RoleSpec("deep", 500, opens_on=(*_WITHOUT_COMPANY, "fundamentals", "events")),
     "research_manager": RoleSpec("deep", 700),
     "trader": RoleSpec("deep", 1000),
     "aggressive": RoleSpec("quick", 300),
@@ -79,21 +86,37 @@ class Detail(Struct, frozen=True):
     width: int  # Of each piece of prose.
     claims: bool
     background: bool  # Lessons and method notes.
+    headlines: int = 8
+    filings: int = 4
+    recap: int = RECAP_CHARS
 
     def quote(self, text: str) -> str:
         quoted = json.dumps(shorten(text, self.width), ensure_ascii=False)
         return quoted.replace("<", "‹").replace(">", "›")
 
-    def evidence(self, dossier: Dossier, sources: Iterable[Source]) -> list[str]:
+    def evidence(self, dossier: Dossier, sources: Sequence[Source]) -> list[str]:
         sector = f", sector {self.quote(dossier.sector)}" if dossier.sector else ""
         lines = [f"Evidence on {dossier.symbol}, {self.quote(dossier.name)}{sector}:"]
+        if (market := dossier.source("market")) and market not in sources:
+            lines.append(f"Its price: {_figures(_only(market.figures, PRICE_FIGURES))}")
         for source in sources:
             lines.append(f"[{source.id}] as of {source.as_of}: {_figures(source.figures)}")
-            headlines = (
-                f"{link.day} {self.quote(link.publisher)}: {self.quote(link.headline)}" for link in source.links
-            )
-            lines += _data("Headlines", headlines)
+            if source.kind in ("holding", "strategy"):  # A model or the owner wrote these notes.
+                lines += _data("Notes", map(self.quote, source.notes))
+            else:
+                lines += (self.quote(note)[1:-1] for note in source.notes if len(note) <= self.width)
+            lines += self._links(source)
         return lines
+
+    def _links(self, source: Source) -> list[str]:
+        most = self.headlines if source.kind == "news" else self.filings
+        lines = [
+            f"{link.day} {self.quote(link.publisher)}: {self.quote(link.headline)}" for link in source.links[:most]
+        ]
+        if source.kind != "news":
+            return _data("Filings", lines)
+        own = int(source.figures.get("own_stories", most))
+        return _data("Headlines", lines[:own]) + _data("Headlines that mention it in passing, if at all", lines[own:])
 
     def turns(self, turns: Sequence[Turn], *, in_full: bool = False) -> list[str]:
         """Only the turns that nobody has yet answered keep their claims.
@@ -107,7 +130,7 @@ class Detail(Struct, frozen=True):
                 lines.append(f"{turn.role}: no report")
                 continue
             is_latest, round_ = latest[turn.role] is turn, f", round {turn.round}" if turn.round > 1 else ""
-            summary = turn.summary if in_full or is_latest else shorten(turn.summary, RECAP_CHARS)
+            summary = turn.summary if in_full or is_latest else shorten(turn.summary, self.recap)
             lines.append(f"{turn.role}{round_} ({turn.stance}): {self.quote(summary)}")
             if self.claims and is_latest and (turn.role in RESEARCHERS or not debated):
                 lines += [f"- {self.quote(claim.text)} [{claim.source}]" for claim in turn.claims]
@@ -130,17 +153,21 @@ class Detail(Struct, frozen=True):
         return lines + _data("The owner's notes", map(self.quote, briefing.notes))
 
     def findings(self, briefing: Briefing, studies: Sequence[Study]) -> list[str]:
-        sectors, lines = {dossier.symbol: dossier.sector for dossier in briefing.dossiers}, []
+        dossiers, lines = {dossier.symbol: dossier for dossier in briefing.dossiers}, []
+        setting: dict[str, float] = {}
         for study in studies:
             if view := study.assessment:
-                figures = {n: v for source in study.sources for n, v in source.figures.items() if n in RISK_FIGURES}
+                dossier, figures = dossiers[study.symbol], dict[str, float]()
+                for source in study.sources:
+                    figures |= source.figures if source.kind == "strategy" else _only(source.figures, RISK_FIGURES)
+                    setting |= _only(source.figures, SETTING_FIGURES)
                 lines += [
-                    f"{study.symbol}, {self.quote(sectors.get(study.symbol) or 'no sector')}: {view.rating}, "
-                    f"confidence {view.confidence:g}, review {view.review_date}. {_figures(figures)}",
+                    f"{study.symbol}, {self.quote(dossier.name)}, {self.quote(dossier.sector or 'no sector')}: "
+                    f"{view.rating}, confidence {view.confidence:g}, review {view.review_date}. {_figures(figures)}",
                     f"- for: {self.quote(view.thesis)}",
                     f"- against: {self.quote(view.counterargument)}",
                 ]
-        return _data("Research", lines)
+        return ([f"The market: {_figures(setting)}"] if setting else []) + _data("Research", lines)
 
     def ideas(self, ideas: Sequence[TradeIdea]) -> list[str]:
         sizes = {idea.symbol: f" ({idea.size})" if idea.action == "buy" else "" for idea in ideas}
@@ -160,12 +187,46 @@ class Detail(Struct, frozen=True):
 
 # Tried in turn, until the prompt fits the model's limit.
 LAYOUTS = (
-    Detail(2000, claims=True, background=True),
+    Detail(MAX_SUMMARY_CHARS, claims=True, background=True),
     Detail(300, claims=True, background=True),
     Detail(300, claims=False, background=False),
-    Detail(140, claims=False, background=False),
-    Detail(60, claims=False, background=False),
+    Detail(140, claims=False, background=False, headlines=5, filings=2),
+    Detail(60, claims=False, background=False, headlines=2, filings=0),
 )
+_DEEP = Detail(MAX_SUMMARY_CHARS, claims=True, background=True, headlines=20, filings=15, recap=MAX_SUMMARY_CHARS)
+
+
+def layouts(settings: AgentSettings) -> tuple[Detail, ...]:
+    return (_DEEP, *LAYOUTS) if settings.depth == "deep" else LAYOUTS
+
+
+def answer_scale(task: Task, settings: AgentSettings) -> int:
+    """How many times the usual length an answer may have. A role with the owner's own prompt has the most room."""
+    if task == "lesson":
+        return 1  # A lesson is one line in later prompts.
+    return OWN_PROMPT_SCALE if task in settings.prompts else DEEP_SCALE if settings.depth == "deep" else 1
+
+
+def length_rule(task: Task, settings: AgentSettings) -> str:
+    """Empty for a role with the owner's own prompt, which alone says how long the answer should be."""
+    if task in settings.prompts or task == "lesson":
+        return ""
+    scale = answer_scale(task, settings)
+    summary = f"Give a summary of at most {60 * scale} words"
+    if task == "research_manager":
+        return f"Keep each text under {40 * scale} words."
+    if task == "answer":
+        return f"Use at most {100 if scale == 1 else 160} words."
+    if task == "trader":
+        return f"{summary}, and one sentence of reason for each idea."
+    if task in (*RISK_VOICES, "risk_manager"):
+        return f"{summary}."
+    claims = "three" if scale == 1 else "six"
+    return f"{summary} and up to {claims} claims, each of one sentence with up to three figures."
+
+
+def _only(figures: dict[str, float], names: Sequence[str]) -> dict[str, float]:
+    return {name: figures[name] for name in names if name in figures}
 
 
 def _figures(figures: dict[str, float]) -> str:

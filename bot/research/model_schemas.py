@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, get_args
 
 from bot.core.briefing import Dossier
-from bot.core.evidence import Claim, Rating, Role, Source, Study, Turn
+from bot.core.evidence import MAX_PROSE_CHARS, MAX_SUMMARY_CHARS, Claim, Rating, Role, Source, Study, Turn
 from bot.core.grounding import unsupported, wrong_figures
 from bot.core.lessons import MAX_LESSON_CHARS
 from bot.core.models import Schema
@@ -77,6 +77,19 @@ def calls(symbols: Sequence[str]) -> Schema:
     action = _one_of(("buy", "sell", "hold"))
     call = _record(symbol=_one_of(symbols), action=action, halve=_BOOLEAN, confidence=_CONFIDENCE)
     return _record(summary=_text(450), calls=_list(call, len(symbols)))
+
+
+def longer(schema: Schema, scale: int, name: str = "") -> Schema:
+    """With room for `scale` times the text and twice the claims, as far as a packet can hold them."""
+    if "maxLength" in schema:
+        most = MAX_SUMMARY_CHARS if name == "summary" else MAX_PROSE_CHARS
+        return {**schema, "maxLength": min(scale * schema["maxLength"], most)}
+    if "properties" in schema:
+        return {**schema, "properties": {key: longer(each, scale, key) for key, each in schema["properties"].items()}}
+    if "items" in schema:
+        count = schema["maxItems"] * (min(scale, 2) if name == "claims" else 1)
+        return {**schema, "items": longer(schema["items"], scale), "maxItems": count}
+    return schema
 
 
 def claims_in(answer: dict[str, Any], sources: Sequence[Source]) -> list[Claim]:

@@ -20,7 +20,7 @@ from bot.research.strategies.strategy import Decision
 from bot.risk.caps import Portfolio
 from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, holds, with_strategy
 from bot.routines.desk import Desk
-from bot.routines.lessons import recall
+from bot.routines.lessons import reads_prose, recall
 from bot.routines.mcp_evidence import McpRequest, ask_mcp, mcp_evidence, mcp_request
 from bot.routines.propose import open_briefing
 from bot.routines.sharing import shared_dossiers
@@ -152,17 +152,21 @@ def _assemble(
     if request and not reply:
         return request
     from_mcp = mcp_evidence(desk, reply) if request and reply else {}
-    fetcher = EvidenceFetcher(desk.feed, screen, desk.universe, desk.calendar.market, day, now, from_mcp)
+    full = bool(analysts) and reads_prose(desk)
+    fetcher = EvidenceFetcher(desk.feed, screen, desk.universe, desk.calendar.market, day, now, from_mcp, full)
     for symbol in symbols:
         desk.store.keep_lease()
-        dossiers.append(shared.get(symbol) or fetcher.dossier(symbol, analysts))
+        dossier = shared.get(symbol) or fetcher.dossier(symbol, analysts)
+        if full and (held := book.holdings.get(symbol)) and held.qty > 0:
+            dossier = fetcher.with_holding(dossier, held.opened, held.average_cost, held.thesis)
+        dossiers.append(dossier)
     if not gateway.broker.venue.sells_odd_lots:  # Each coin has a step of its own there.
         dossiers = [each.model_copy(update={"qty_step": gateway.asset(each.symbol).qty_step}) for each in dossiers]
     if choice.figures:
         dossiers = [with_strategy(desk, each, choice.figures[each.symbol]) for each in dossiers]
     lessons, method = recall(desk, symbols)
     briefing = Briefing(
-        version=1,
+        version=2,
         profile=desk.profile.name,
         day=day,
         packet_id=desk.plan_store.next_id(day),

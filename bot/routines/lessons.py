@@ -29,10 +29,15 @@ def record_outcomes(desk: Desk, day: date) -> None:
             Lessons(desk.store, desk.profile.name).add(_outcome(desk, position))
 
 
+def reads_prose(desk: Desk) -> bool:
+    """False where it is certain that no model will read the briefing. A live briefing is made without knowing."""
+    return desk.mode is not Mode.DRILL and not (desk.mode is Mode.BACKTEST and desk.engine.name == "heuristic")
+
+
 def recall(desk: Desk, symbols: list[str]) -> tuple[list[Lesson], str]:
     """The lessons and the method digest for a briefing."""
-    if desk.mode is Mode.BACKTEST and desk.engine.name == "heuristic":
-        return [], ""  # A backtest by the heuristic, which reads no prose.
+    if not reads_prose(desk):
+        return [], ""
     notes, problems = read_notes(desk.store)
     for problem in problems:
         log.warning("%s", problem)

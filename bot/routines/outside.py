@@ -51,7 +51,7 @@ def answer(desk: Desk, briefing: Briefing, submission: Submission) -> CheckedSub
         if isinstance(each, Buy) and each.max_price < desk.calendar.market.min_price
     ]
     packet = Packet(
-        version=1,
+        version=2,
         id=desk.plan_store.next_id(briefing.day),
         profile=briefing.profile,
         decided_at=desk.clock.now(),

@@ -8,6 +8,7 @@ from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import BadInput, LeaseBusy, LeaseLost, NotStored
 from bot.core.ports import SharedStore
 from bot.ledger.history import History
+from bot.research.dossiers import PROFILES_OWN, kinds_for
 from bot.research.shared import find
 from bot.routines.desk import Desk
 
@@ -36,16 +37,17 @@ def shared_dossiers(desk: Desk, day: date, symbols: list[str]) -> dict[str, Doss
         shared = find(desk.shared_store or desk.store, day, symbol)
         if not shared or shared.profile == desk.profile.name:
             continue
-        sources = shared.dossier.sources
-        kinds = {source.kind for source in sources} | shared.dossier.missing.keys()
-        if kinds != {"market", *desk.profile.agents.analysts} or not all(
+        sources = [source for source in shared.dossier.sources if source.kind not in PROFILES_OWN]
+        missing = {kind: why for kind, why in shared.dossier.missing.items() if kind not in PROFILES_OWN}
+        wanted = set(kinds_for(desk.profile.agents.analysts))
+        if {*missing, *(s.kind for s in sources)} != wanted or not all(
             still_fresh(desk, s.fetched_at) for s in sources
         ):
             continue
         if shared.profile not in fetched:
             fetched[shared.profile] = _fetched_by(desk, shared.profile, day)
         if sources and all(s.symbol == symbol and s.sha256() in fetched[shared.profile] for s in sources):
-            dossiers[symbol] = shared.dossier
+            dossiers[symbol] = shared.dossier.model_copy(update={"sources": sources, "missing": missing})
         else:
             log.warning("No ledger vouches for the shared evidence on %s, so it is fetched afresh.", symbol)
     return dossiers

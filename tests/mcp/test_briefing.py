@@ -54,7 +54,7 @@ def test_a_symbol_that_the_server_lacks_is_fetched_directly(tmp_path, url):
     desk = desk_on(tmp_path, write_folder(tmp_path / "data", prices), f'url = "{url}"', "timeout_s = 45")
     packet = desk.trade("propose", "--profile", "cautious", "--symbols", "NEW,AAA", "--json").ok().json["packet"]
     new, served = ([source["kind"] for source in study["sources"]] for study in packet["studies"])
-    assert (new, served) == (["market"], ["market", "news"])
+    assert (new, served) == (["market", "setting"], ["market", "setting", "news"])
     assert "days_to_earnings" not in packet["studies"][1]["sources"][0]["figures"]  # This desk has no dates.
     assert "the rest of the evidence" in fallbacks(desk)[0] and "no prices for NEW" in fallbacks(desk)[0]
 

@@ -11,7 +11,17 @@ from tests.support.markets import rising
 from tests.support.models_desk import evidence_desk
 from tests.support.tool_server import call, http_server, stdio_server, talk
 
-ON_A_SYMBOL = ("quote", "price_history", "indicators", "fundamentals", "news", "sentiment", "earnings_date")
+ON_A_SYMBOL = (
+    "quote",
+    "price_history",
+    "indicators",
+    "setting",
+    "fundamentals",
+    "events",
+    "news",
+    "sentiment",
+    "earnings_date",
+)
 EVERY_CALL = [*((name, {"symbol": "aaa"}) for name in ON_A_SYMBOL), ("market_calendar", {})]
 MISTAKES = [
     *((name, {"symbol": "NOPE"}, "no prices for NOPE") for name in ON_A_SYMBOL),
@@ -55,14 +65,15 @@ def test_every_tool_is_listed_typed_and_read_only(session):
 
 
 def test_every_tool_answers(session):
-    quote, history, indicators, fundamentals, news, sentiment, earnings, calendar = (
+    quote, history, indicators, setting, fundamentals, events, news, sentiment, earnings, calendar = (
         result.structured_content for result in session[1][: len(EVERY_CALL)]
     )
     bars = rising()
     assert float(quote["bid"]) < float(quote["last"]) == round(bars["2025-03-03"][0], 2) < float(quote["ask"])
     assert len(history["bars"]) == 60
     assert history["bars"][-1]["close"] == indicators["source"]["figures"]["close"] == round(bars["2025-02-28"][3], 2)
-    assert fundamentals["unavailable"] == "a data folder holds no fundamentals" and sentiment["source"] is None
+    assert fundamentals["unavailable"] == events["unavailable"] == "the data folder has no filings of this company"
+    assert setting["source"]["figures"]["benchmark_return_20d_pct"] == 0 and sentiment["source"] is None
     assert [link["headline"] for link in news["source"]["links"]] == ["AAA raises its outlook"]
     assert earnings["trusted"] == "2025-04-24"
     assert calendar["market_open"] and len(calendar["sessions"]) == 10
@@ -130,8 +141,9 @@ def test_live_tools_need_only_the_data_keys_and_never_ask_the_broker(tmp_path, p
     env = {name: value for name, value in live.secrets().items() if "ACCOUNT" not in name}
     with http_server("--desk", live.owner, env=env | proxy.env) as url:
         _, results = talk(url, *((name, {"symbol": "AAPL"}) for name in ON_A_SYMBOL), ("quote", {"symbol": "NOPE"}))
-    assert [result.is_error for result in results] == [False] * 7 + [True]
-    assert results[3].structured_content["source"]["figures"] and results[6].structured_content["trusted"]
+    assert [result.is_error for result in results] == [False] * 9 + [True]
+    assert results[4].structured_content["source"]["figures"] and results[8].structured_content["trusted"]
+    assert results[5].structured_content["source"]["figures"]["insider_buyers"] == 1
     assert "paper-api.alpaca.markets" not in {request.host for request in proxy.requests}
 
 

@@ -19,7 +19,7 @@ def propose(desk, models, *more, symbols="AAPL", profile="cautious"):
     return desk.bullpen("propose", "--profile", profile, "--symbols", symbols, *models.flags, "--json", *more)
 
 
-@pytest.mark.parametrize(("rounds", "calls", "characters"), [(1, 12, 48_000), (3, 22, 120_000)])
+@pytest.mark.parametrize(("rounds", "calls", "characters"), [(1, 12, 60_000), (3, 22, 135_000)])
 def test_all_twelve_roles_speak_within_the_prompt_budget(desk, models, rounds, calls, characters):
     result = propose(desk, models, "--rounds", rounds).ok().json
     assert {role for role, turn in turns_of(result["packet"]).items() if turn["stance"] != "failed"} == TWELVE
@@ -47,11 +47,11 @@ def test_bull_and_bear_open_on_different_evidence_and_then_hear_each_other(desk,
     def citable(call):
         return call.schema["properties"]["claims"]["items"]["properties"]["source"]["enum"]
 
-    assert citable(bull) == ["AAPL:market", "AAPL:news", "AAPL:social"]
-    assert citable(bear) == ["AAPL:market", "AAPL:fundamentals"]
+    assert citable(bull) == ["AAPL:market", "AAPL:setting", "AAPL:news", "AAPL:social"]
+    assert citable(bear) == ["AAPL:market", "AAPL:setting", "AAPL:fundamentals", "AAPL:events", "AAPL:news"]
     headline = HEADLINES[0].format("AAPL")
     assert ("net_margin" in bull.text, "net_margin" in bear.text) == (False, True)
-    assert (headline in bull.text, headline in bear.text) == (True, False)
+    assert (headline in bull.text, headline in bear.text) == (True, True)
     assert ("bull's own words" in bear.text, "bull's own words" in reply.text) == (False, True)
 
 

@@ -17,13 +17,13 @@ TREND = {"close": 200, "sma_50": 192.94, "sma_200": 173.03, "return_20d_pct": 3.
 CLAIMS = {
     "market_analyst": [
         claim("Price above 50‑ and 200‑day SMAs, with returns of 3.15\u202f% and 8.06\u202f%.", "market", **TREND),
-        claim("RSI of 91.65 is stretched, and far past the level of 70.", "market", rsi_14=91.65),
+        claim("RSI of 79.93 is stretched, and far past the level of 70.", "market", rsi_14=79.93),
     ],
     "fundamentals_analyst": [claim("Leverage is modest, with D/E low at 0.48.", "fundamentals", debt_to_equity=0.48)],
     "news_analyst": [{"text": "Raised full‑year outlook and a buyback are material.", "source": "AAPL:news"}],
     "social_analyst": [claim("Bullish count is high (22) vs 8, ~73% bullish.", "social", bullish_posts=22)],
     "bull": [claim("Raised guidance backs 10.28% outperformance.", "news", vs_benchmark_50d_pct=10.28)],
-    "bear": [claim("RSI 91.65 outruns 12.54% revenue growth.", "market", rsi_14=91.65, revenue_growth_pct=12.54)],
+    "bear": [claim("RSI 79.93 outruns 12.54% revenue growth.", "market", rsi_14=79.93, revenue_growth_pct=12.54)],
 }
 
 

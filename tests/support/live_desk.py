@@ -24,6 +24,7 @@ from tests.support import cli
 from tests.support.alpaca import Alpaca
 from tests.support.alpaca_market import DAY, new_york
 from tests.support.desk_rig import DeskRig
+from tests.support.feeds import Treasury
 from tests.support.git import Hub, write_files
 from tests.support.proxy import HangUp
 
@@ -50,6 +51,7 @@ class LiveDesk(DeskRig):
         self._running_since = None
         self.alpaca = Alpaca(proxy, self.now)
         self.market = self.alpaca.market
+        self.treasury = Treasury(proxy)
         self.env = {}  # Laid over the account's secrets.
         symbols = [*rising, *falling]
         for symbol in [*symbols, "SPY"]:

@@ -4,7 +4,7 @@ import json
 from datetime import date, timedelta
 
 from tests.support.desk_rig import RecordedDesk
-from tests.support.feeds import Edgar, StockTwits, company_facts
+from tests.support.feeds import Edgar, StockTwits, company_facts, form_4
 from tests.support.live_desk import LiveDesk, trend
 from tests.support.markets import one_stock
 
@@ -21,32 +21,45 @@ HEADLINES = (
 
 
 def _filings(today):
-    """The last two yearly reports, each filed on 20 February."""
+    """Three years of reports, with each year's filed on 20 February and each quarter's a month after it."""
     year = today.year - (1 if today > date(today.year, 2, 20) else 2)
-    spans = [(f"{each}-01-01", f"{each}-12-31", f"{each + 1}-02-20") for each in (year - 1, year)]
+    spans = [(f"{each}-01-01", f"{each}-12-31", f"{each + 1}-02-20") for each in range(year - 2, year + 1)]
+    parts = (("03-31", "04-30", 0.24), ("06-30", "07-30", 0.49), ("09-30", "10-30", 0.74))
     _, last_day, last_filed = spans[-1]
 
     def flow(*values):
-        return [(start, end, value, filed) for (start, end, filed), value in zip(spans, values, strict=True)]
+        years = [(start, end, value * 10**6, filed) for (start, end, filed), value in zip(spans, values, strict=True)]
+        return years + [
+            (start, start[:5] + end, round(value * part), start[:5] + filed)
+            for start, _, value, _ in years
+            for end, filed, part in parts
+        ]
 
     return company_facts(
-        Revenues=flow(91_300, 102_750),
-        NetIncomeLoss=flow(17_900, 21_420),
-        NetCashProvidedByUsedInOperatingActivities=flow(24_100, 28_860),
-        StockholdersEquity=[(None, last_day, 66_200, last_filed)],
-        LongTermDebt=[(None, last_day, 31_700, last_filed)],
+        Revenues=flow(83_100, 91_300, 102_750),
+        NetIncomeLoss=flow(15_200, 17_900, 21_420),
+        NetCashProvidedByUsedInOperatingActivities=flow(21_700, 24_100, 28_860),
+        PaymentsToAcquirePropertyPlantAndEquipment=flow(3_900, 4_400, 5_100),
+        EntityCommonStockSharesOutstanding=[(None, last_filed, 2_730_000_000, last_filed)],
+        StockholdersEquity=[(None, last_day, 66_200 * 10**6, last_filed)],
+        LongTermDebt=[(None, last_day, 31_700 * 10**6, last_filed)],
     )
 
 
 def evidence_desk(folder, proxy, symbols=("AAPL",), **how):
-    """Every symbol rises, and has a year of prices, filings, eight headlines and labelled posts."""
+    """Every symbol rises, and has a year of prices, filings, insiders' trades, eight headlines and labelled posts."""
     live = LiveDesk(folder, proxy, rising=symbols, falling=(), **how)
     edgar, posts = Edgar(proxy), StockTwits(proxy)
+    live.edgar = edgar
     live.env |= edgar.env | posts.env
     filings = _filings(live.today() - timedelta(days=1))  # In New York it may still be yesterday.
     for symbol in symbols:
         live.market.set_history(symbol, trend(200, 0.15, days=230))
         edgar.companies[symbol] = filings
+        for days, items in ((9, "5.02"), (21, "1.01,2.03,9.01"), (33, "2.02,9.01"), (58, "8.01"), (70, "5.07")):
+            edgar.file(symbol, live.today() - timedelta(days=days), "8-K", items)
+        for days, code in ((12, "S"), (26, "P")):
+            edgar.file(symbol, live.today() - timedelta(days=days), "4", document=form_4((code, 12_345, 191.5)))
         posts.posts[symbol] = [(live.now() - timedelta(hours=n), "Bullish" if n % 4 else "Bearish") for n in range(30)]
         for number, headline in enumerate(HEADLINES):
             live.market.add_news(symbol, headline.format(symbol), live.now() - timedelta(hours=9 * number + 1))

@@ -17,8 +17,9 @@ from bot.adapters.feeds.live import HISTORY, MAX_HEADLINES, as_arrays
 from bot.adapters.http import reading
 from bot.adapters.secrets import AlpacaKeys
 from bot.core.calendar import DAY, Calendar
+from bot.core.company import Accounts, Filings
 from bot.core.errors import Unavailable
-from bot.core.market import CRYPTO, Bar, Bars, CorporateAction, Headline, Quote, Reading, Tick
+from bot.core.market import CRYPTO, Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Reading, Tick
 from bot.core.ports import Clock
 
 _MINUTE, _HOUR = timedelta(minutes=1), timedelta(hours=1)
@@ -117,8 +118,19 @@ class CryptoFeed:
     def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
         return ()
 
-    def fundamentals(self, symbol: str) -> Reading:
+    def latest_trade(self, symbol: str) -> LatestTrade | None:
+        """A market that never shuts has no gap at the open."""
+        price = self._real.price(symbol)
+        return LatestTrade(price, self._clock.now(), None) if price else None
+
+    def fundamentals(self, symbol: str) -> Accounts:
         raise Unavailable("a coin files no accounts")
+
+    def filings(self, symbol: str) -> Filings:
+        raise Unavailable("a coin files no reports")
+
+    def yields(self) -> Reading:
+        raise Unavailable("it is not read for coins")
 
     def sentiment(self, symbol: str) -> Reading:
         raise Unavailable("no social posts are read for coins")

@@ -1,13 +1,16 @@
-"""Four ratios from a company's XBRL facts, as they were known on a day.
+"""A company's accounts from its XBRL facts, as they were known on a day.
 
 A period is repeated, and sometimes restated, in later filings, so only rows filed before the day count, and of those
 the newest. Flows cover the trailing twelve months: the last full year, plus this year to date, less the same part of
 last year. That needs no fourth quarter, which is never filed, and suits cash flow, which is only filed year to date.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, timedelta
 from typing import Any, NamedTuple
+
+from bot.core.calendar import DAY
+from bot.core.company import STALE, Accounts, Quarter
 
 # Each list is in order of preference, US GAAP and then IFRS.
 _REVENUE = (
@@ -25,6 +28,7 @@ _OPERATING_CASH = (
     "NetCashProvidedByUsedInOperatingActivitiesContinuingOperations",
     "CashFlowsFromUsedInOperatingActivities",
 )
+_CAPITAL_SPENDING = ("PaymentsToAcquirePropertyPlantAndEquipment", "PaymentsToAcquireProductiveAssets")
 _EQUITY = (
     "StockholdersEquity",
     "StockholdersEquityIncludingPortionAttributableToNoncontrollingInterest",
@@ -43,7 +47,10 @@ _DEBT_SOON = ("LongTermDebtCurrent", "LongTermDebtAndCapitalLeaseObligationsCurr
 
 _YEAR = timedelta(days=365)
 _SLACK = timedelta(days=10)  # Fiscal years have 52 or 53 weeks.
-_STALE = timedelta(days=550)  # A foreign company files once a year, up to four months after it ends.
+_QUARTER_DAYS = range(80, 121)  # Some retailers have quarters of 12 and 16 weeks.
+_QUARTERS = 8
+_FOREIGN_FORMS = ("20-F", "40-F", "6-K")
+_day = date.fromisoformat
 
 
 class _Fact(NamedTuple):
@@ -51,19 +58,40 @@ class _Fact(NamedTuple):
     end: date
     value: float
     filed: date
+    form: str
 
 
-def figures_known_on(facts: Mapping[str, Any], day: date) -> tuple[date, dict[str, float]] | None:
-    """The day of the last filing used, and the figures that can be derived. A filing counts from the next day."""
+def merged(filers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """The facts of a company that has filed under more than one number."""
+    facts: dict[str, Any] = {}
+    for taxonomy, concepts in (each for filer in filers for each in filer.items()):
+        for name, concept in concepts.items():
+            units = facts.setdefault(taxonomy, {}).setdefault(name, {"units": {}})["units"]
+            for unit, rows in concept["units"].items():
+                units.setdefault(unit, []).extend(rows)
+    return facts
+
+
+def accounts_history(facts: Mapping[str, Any], first: date, last: date) -> list[Accounts]:
+    """As they stood after each filing, from the one in force on `first` to the one in force on `last`."""
+    rows = (row for name in _REVENUE + _PROFIT for rows in _units(facts, name).values() for row in rows)
+    days = {date.fromisoformat(row["filed"]) + DAY for row in rows}
+    known = (accounts_known_on(facts, day) for day in sorted({first, *(day for day in days if first < day <= last)}))
+    return [accounts for accounts in known if accounts]
+
+
+def accounts_known_on(facts: Mapping[str, Any], day: date) -> Accounts | None:
+    """None when nothing recent can be derived. A filing counts from the next day."""
     latest = [
-        (fact.end, unit == "USD", unit, fact.filed)
+        (fact.end, unit == "USD", unit, fact.filed, fact.form)
         for name in _REVENUE + _PROFIT
         for unit in _units(facts, name)
         for fact in _known(facts, name, unit, day)
     ]
-    if not latest or max(latest)[0] < day - _STALE:
+    if not latest or max(latest)[0] < day - STALE:
         return None
-    end, _, unit, filed = max(latest)
+    end, _, unit, _, form = max(latest)
+    filed = max(each[3] for each in latest)
 
     def series(names: tuple[str, ...]) -> Iterator[list[_Fact]]:
         return (_known(facts, name, unit, day) for name in names)
@@ -77,20 +105,66 @@ def figures_known_on(facts: Mapping[str, Any], day: date) -> tuple[date, dict[st
     revenue, debt = flow(_REVENUE, end), balance(_DEBT_TOTAL)
     if debt is None and (later := balance(_DEBT_LATER)) is not None:
         debt = later + (balance(_DEBT_SOON) or 0)
+    profit, cash, spending = flow(_PROFIT, end), flow(_OPERATING_CASH, end), flow(_CAPITAL_SPENDING, end)
     ratios = {
         "revenue_growth_pct": _growth_pct(series(_REVENUE), end),
-        "net_margin_pct": _ratio(flow(_PROFIT, end), revenue, 100),
-        "operating_cash_margin_pct": _ratio(flow(_OPERATING_CASH, end), revenue, 100),
+        "net_margin_pct": _ratio(profit, revenue, 100),
+        "operating_cash_margin_pct": _ratio(cash, revenue, 100),
         "debt_to_equity": _ratio(debt, balance(_EQUITY), 1),
     }
     figures = {name: round(value, 2) for name, value in ratios.items() if value is not None}
-    return (filed, figures) if figures else None
+    if not figures:
+        return None
+    # What trades here of a foreign company is often a receipt for several shares, and the facts do not say how many.
+    shares = _shares(facts, end, day) if unit == "USD" and not form.startswith(_FOREIGN_FORMS) else None
+    free_cash = None if cash is None or spending is None else cash - spending
+    quarters = _last_quarters(list(series(_REVENUE)), list(series(_PROFIT)), end)
+    count, counted_on = shares or (None, date.min)
+    return Accounts(filed, end, unit, figures, revenue, profit, cash, free_cash, count, counted_on, quarters)
+
+
+def _shares(facts: Mapping[str, Any], end: date, day: date) -> tuple[float, date] | None:
+    """The count, and the day in whose shares it is."""
+    counts = [row for row in _known(facts, "EntityCommonStockSharesOutstanding", "shares", day) if row.end >= end]
+    if counts and (cover := max(counts)).value > 0:
+        return cover.value, cover.end
+    # A company with several classes has no total on its cover. An average is restated for splits up to its filing.
+    averages = _known(facts, "WeightedAverageNumberOfDilutedSharesOutstanding", "shares", day)
+    latest = max((row for row in averages if row.end == end and row.value > 0), default=None)
+    return (latest.value, latest.filed) if latest else None
+
+
+def _last_quarters(revenues: list[list[_Fact]], profits: list[list[_Fact]], end: date) -> tuple[Quarter, ...]:
+    """Revenue comes from the one concept that reaches back furthest without a gap, since two may differ."""
+    profit = {last: value for rows in reversed(profits) for last, (_, value) in _quarters(rows).items()}
+    runs = []
+    for revenue in map(_quarters, revenues):
+        run, last = list[Quarter](), end
+        while last in revenue and len(run) < _QUARTERS:
+            start, value = revenue[last]
+            run.insert(0, Quarter(last, value, profit.get(last)))
+            last = start - DAY
+        runs.append(tuple(run))
+    return max(runs, key=len)
+
+
+def _quarters(rows: list[_Fact]) -> dict[date, tuple[date, float]]:
+    """Each quarter's start and value, by its end. A fourth quarter is the year less its first nine months."""
+    differences = {
+        whole.end: (part.end + DAY, whole.value - part.value)
+        for whole in rows
+        for part in rows
+        if part.start == whole.start and (whole.end - part.end).days in _QUARTER_DAYS
+    }
+    return differences | {
+        row.end: (row.start, row.value) for row in rows if (row.end - row.start).days in _QUARTER_DAYS
+    }
 
 
 def _units(facts: Mapping[str, Any], name: str) -> dict[str, list[dict[str, Any]]]:
     return {
         unit: rows
-        for taxonomy in ("us-gaap", "ifrs-full")
+        for taxonomy in ("us-gaap", "ifrs-full", "dei")
         for unit, rows in facts.get(taxonomy, {}).get(name, {}).get("units", {}).items()
     }
 
@@ -99,7 +173,7 @@ def _known(facts: Mapping[str, Any], name: str, unit: str, day: date) -> list[_F
     rows = sorted(_units(facts, name).get(unit, []), key=lambda row: row["filed"])
     newest = {(row.get("start", row["end"]), row["end"]): row for row in rows if row["filed"] < day.isoformat()}
     return [
-        _Fact(date.fromisoformat(start), date.fromisoformat(end), float(row["val"]), date.fromisoformat(row["filed"]))
+        _Fact(_day(start), _day(end), float(row["val"]), _day(row["filed"]), row.get("form", ""))
         for (start, end), row in newest.items()
     ]
 

@@ -15,11 +15,14 @@ from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData
 from bot.adapters.feeds.edgar import Edgar
 from bot.adapters.feeds.finnhub import Finnhub
 from bot.adapters.feeds.stocktwits import StockTwits
+from bot.adapters.feeds.treasury import TREASURY_URL, fetch_yields
 from bot.adapters.secrets import AlpacaKeys, secret
 from bot.core.calendar import Calendar, Session
+from bot.core.company import Accounts, Filings
 from bot.core.errors import Unavailable
-from bot.core.market import STOCKS, Bar, Bars, CorporateAction, Headline, Quote, Reading, Tick
+from bot.core.market import STOCKS, Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Reading, Tick
 from bot.core.ports import Clock
+from bot.core.yields import CHANGE_OVER, STALE_AFTER, yields_known_on
 
 HISTORY = timedelta(days=460)  # A year, and time for the slowest indicator to settle.
 MAX_HEADLINES = 50
@@ -43,7 +46,9 @@ class LiveFeed:
         self._stocktwits = StockTwits(clock) if wants_stocktwits(env) else None
         self._bars: dict[tuple[str, date], Bars | None] = {}
         self._actions: dict[tuple[str, date], tuple[date, date, list[CorporateAction]]] = {}
-        self._fundamentals: dict[tuple[str, date], Reading] = {}
+        self._accounts: dict[tuple[str, date], Accounts] = {}
+        self._filings: dict[tuple[str, date], Filings] = {}
+        self._yields: dict[date, Reading] = {}
         self._earnings: dict[tuple[str, date], date | None] = {}
         self._watched: set[str] = set()
         self._prices: dict[str, tuple[datetime, Decimal | None]] = {}
@@ -100,12 +105,40 @@ class LiveFeed:
         end = self._clock.now() - SIP_DELAY  # The free plan may hold news back as it does prices.
         return list(islice(self._alpaca.news(symbol, end - timedelta(days=7), end), MAX_HEADLINES))
 
-    def fundamentals(self, symbol: str) -> Reading:
+    def latest_trade(self, symbol: str) -> LatestTrade | None:
+        """On IEX. The open is the whole market's once that is served, and IEX's until then."""
+        if not (trade := self._alpaca.last_trade(symbol)):
+            return None
+        now, session = self._clock.now(), self._calendar.session(self._today())
+        if not session or trade[1] < session.opens:
+            return LatestTrade(*trade, None)
+        start = self._calendar.at(session.day)
+        if now - SIP_DELAY > session.opens + _MINUTE:
+            bars = self._alpaca.bars([symbol], "1Day", "sip", start, now - SIP_DELAY)
+        else:
+            bars = self._alpaca.bars([symbol], "1Day", "iex", start, now)
+        return LatestTrade(*trade, next((bar.open for _, bar, _ in bars.get(symbol, ())), None))
+
+    def fundamentals(self, symbol: str) -> Accounts:
+        if (key := (symbol, self._today())) not in self._accounts:
+            self._accounts[key] = self._sec().accounts(*key)
+        return self._accounts[key]
+
+    def filings(self, symbol: str) -> Filings:
+        if (key := (symbol, self._today())) not in self._filings:
+            self._filings[key] = self._sec().filings(*key)
+        return self._filings[key]
+
+    def _sec(self) -> Edgar:
         if self._edgar is None:
             raise Unavailable("SEC_USER_AGENT is not set. The SEC wants a name and an e-mail address in it")
-        if (key := (symbol, self._today())) not in self._fundamentals:
-            self._fundamentals[key] = self._edgar.fundamentals(*key)
-        return self._fundamentals[key]
+        return self._edgar
+
+    def yields(self) -> Reading:
+        if (today := self._today()) not in self._yields:
+            history = fetch_yields(self._clock, today - CHANGE_OVER - STALE_AFTER, today)
+            self._yields[today] = yields_known_on(history, today, TREASURY_URL)
+        return self._yields[today]
 
     def sentiment(self, symbol: str) -> Reading:
         if self._stocktwits is None:

@@ -75,13 +75,13 @@ def fetch_folder(
     (out / "daily").mkdir(parents=True)
     for symbol, rows in bars.items():
         days = [(calendar.day_of(at), bar.open, bar.high, bar.low, bar.close, volume) for at, bar, volume in rows]
-        _write(out / "daily" / f"{symbol}.csv", "date,open,high,low,close,volume", days)
-    _write(out / "splits.csv", "symbol,ex_date,ratio", splits)
-    _write(out / "dividends.csv", "symbol,ex_date,amount", dividends)
+        write_csv(out / "daily" / f"{symbol}.csv", "date,open,high,low,close,volume", days)
+    write_csv(out / "splits.csv", "symbol,ex_date,ratio", splits)
+    write_csv(out / "dividends.csv", "symbol,ex_date,amount", dividends)
     if reorganizations:
-        _write(out / "reorganizations.csv", HEADER, as_rows(reorganizations))
+        write_csv(out / "reorganizations.csv", HEADER, as_rows(reorganizations))
     if sectors := [(item.symbol, item.name, item.sector, item.kind) for item in listed if item.sector]:
-        _write(out / "sectors.csv", "symbol,name,sector,kind", sectors)
+        write_csv(out / "sectors.csv", "symbol,name,sector,kind", sectors)
     if news:
         (out / "news.jsonl").write_text("".join(json.dumps(row) + "\n" for row in headlines), encoding="utf-8")
     counts = {symbol: len(bars[symbol]) for symbol in sorted(bars)}
@@ -111,6 +111,6 @@ def _follow_actions(
     return in_order(set(found))
 
 
-def _write(path: Path, header: str, rows: Iterable[Sequence[object]]) -> None:
+def write_csv(path: Path, header: str, rows: Iterable[Sequence[object]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([header.split(","), *rows])

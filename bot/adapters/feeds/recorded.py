@@ -11,12 +11,14 @@ from decimal import Decimal
 
 from bot.adapters.files.dataset import Dataset
 from bot.core.calendar import DAY, Calendar
+from bot.core.company import Accounts, Company, Filings
 from bot.core.errors import Unavailable
 from bot.core.fills import COSTS
-from bot.core.market import Bar, Bars, CorporateAction, Headline, Instrument, Market, Quote, Reading, Tick
+from bot.core.market import Bar, Bars, CorporateAction, Headline, Instrument, LatestTrade, Market, Quote, Reading, Tick
 from bot.core.money import exact, exact_all
 from bot.core.policy import Universe
 from bot.core.ports import Clock
+from bot.core.yields import yields_known_on
 
 LAST_MINUTE = timedelta(minutes=1)
 NEWS_WINDOW = timedelta(days=7)
@@ -119,8 +121,31 @@ class RecordedFeed:
         first, end = (bisect_left(items, day, key=lambda item: item.day) for day in (today - NEWS_WINDOW, today))
         return items[first:end][::-1]
 
-    def fundamentals(self, symbol: str) -> Reading:
-        raise Unavailable("a data folder holds no fundamentals")
+    def latest_trade(self, symbol: str) -> LatestTrade | None:
+        session = self._calendar.session(self._today())
+        if not session or not (price := self._todays_price(symbol)):
+            return None
+        last_minute = session.closes - LAST_MINUTE
+        at = session.opens if self._clock.now() < last_minute else last_minute
+        return LatestTrade(price, at, self.day_bars((symbol,), session.day)[symbol].open)
+
+    def fundamentals(self, symbol: str) -> Accounts:
+        if not (accounts := self._company(symbol).accounts_on(self._today())):
+            raise Unavailable(f"{symbol} has filed no recent figures that can be used")
+        return accounts
+
+    def filings(self, symbol: str) -> Filings:
+        return self._company(symbol).filings.known_on(self._today())
+
+    def _company(self, symbol: str) -> Company:
+        if not (company := self._data.companies.get(symbol)):
+            raise Unavailable("the data folder has no filings of this company")
+        return company
+
+    def yields(self) -> Reading:
+        if not self._data.yields:
+            raise Unavailable("the data folder has no yields.csv")
+        return yields_known_on(self._data.yields, self._today(), self.name)
 
     def sentiment(self, symbol: str) -> Reading:
         raise Unavailable("a data folder holds no social posts")

@@ -2,7 +2,9 @@
 
 from msgspec import Struct
 
+from bot.core.company import Company
 from bot.core.market import Bars, CorporateAction, Earnings, Headline, Instrument
+from bot.core.yields import Yields
 
 
 class Dataset(Struct, frozen=True):
@@ -13,6 +15,8 @@ class Dataset(Struct, frozen=True):
     headlines: dict[str, list[Headline]] | None = None  # In date order.
     notes: tuple[str, ...] = ()  # What the reader should know about how the files were read.
     synthetic: bool = False
+    companies: dict[str, Company] = {}
+    yields: list[Yields] = []  # In date order.
 
     @property
     def label(self) -> str:

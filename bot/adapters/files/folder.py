@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bot.adapters.files.actions import Listed, actions_to_apply, reorganizations_to_apply
+from bot.adapters.files.companies import COMPANIES, YIELDS, read_companies, read_yields
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.listings import (
     SYMBOL_NAMES,
@@ -32,7 +33,7 @@ from bot.core.market import CorporateAction
 from bot.core.text import Unreadable, close_match, shown, squash
 
 MAX_PRICE_FILES = 5_000
-SIDE_FILES = ("sectors.csv", "earnings.csv", "dividends.csv", "splits.csv", "reorganizations.csv", "news.jsonl")
+SIDE_FILES = ("sectors.csv", "earnings.csv", "dividends.csv", "splits.csv", "reorganizations.csv", "news.jsonl", YIELDS)
 _PRICE_ENDINGS = (".csv", ".tsv", ".us.txt")
 _EX_DATE = ["exdate", "exdividenddate", "effectivedate", "executiondate", "date"]
 _SIZES = {
@@ -77,6 +78,8 @@ def load_dataset(folder: Path, symbols: Collection[str] | None = None) -> Datase
         headlines=read_headlines(side["news.jsonl"], prices) if "news.jsonl" in side else None,
         notes=tuple(notes),
         synthetic=synthetic,
+        companies=read_companies(folder / COMPANIES, prices),
+        yields=read_yields(side[YIELDS]) if YIELDS in side else [],
     )
 
 

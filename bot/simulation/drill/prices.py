@@ -6,8 +6,9 @@ from decimal import Decimal
 
 import numpy as np
 
+from bot.core.company import Accounts, Filings
 from bot.core.errors import Unavailable
-from bot.core.market import Bar, Bars, CorporateAction, Headline, Quote, Reading
+from bot.core.market import Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Reading
 from bot.core.ports import Clock
 
 FIRST_DAY, DAYS = date(2025, 1, 6), 90
@@ -41,8 +42,17 @@ class DrillFeed:
     def headlines(self, symbol: str) -> Sequence[Headline]:
         return ()
 
-    def fundamentals(self, symbol: str) -> Reading:
+    def fundamentals(self, symbol: str) -> Accounts:
         raise Unavailable("the drill has no fundamentals")
+
+    def filings(self, symbol: str) -> Filings:
+        raise Unavailable("the drill has no filings")
+
+    def yields(self) -> Reading:
+        raise Unavailable("the drill has no yields")
+
+    def latest_trade(self, symbol: str) -> LatestTrade | None:
+        return None
 
     def sentiment(self, symbol: str) -> Reading:
         raise Unavailable("the drill has no social posts")

@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from bot.adapters.feeds.edgar_figures import figures_known_on
+from bot.adapters.feeds.edgar_figures import accounts_known_on
 from tests.support.feeds import company_facts
 
 REVENUES = [
@@ -14,6 +14,11 @@ REVENUES = [
     ("2025-04-01", "2025-06-30", 290, "2025-08-01"),
     ("2025-01-01", "2025-06-30", 560, "2025-08-01"),
 ]
+
+
+def figures_known_on(facts, day):
+    accounts = accounts_known_on(facts, day)
+    return accounts and (accounts.filed, accounts.ratios)
 
 
 def known(day, **concepts):
@@ -68,12 +73,12 @@ def test_a_real_filers_year_matches_its_annual_report(specs):
 def test_later_filings_never_change_what_was_known(specs):
     facts = real(specs, "SNOW")
     days = [date(year, month, 15) for year in (2024, 2023, 2022) for month in (12, 9, 6, 1)]
-    for day, before in [(day, figures_known_on(facts, day)) for day in days]:
-        for concept in facts["us-gaap"].values():
+    for day, before in [(day, accounts_known_on(facts, day)) for day in days]:
+        for concept in [*facts["us-gaap"].values(), *facts["dei"].values()]:
             for rows in concept["units"].values():
                 rows[:] = [row for row in rows if row["filed"] < day.isoformat()]
-        assert figures_known_on(facts, day) == before
-        assert {"net_margin_pct", "operating_cash_margin_pct"} <= before[1].keys()
+        assert accounts_known_on(facts, day) == before
+        assert {"net_margin_pct", "operating_cash_margin_pct"} <= before.ratios.keys()
 
 
 def test_a_real_ifrs_filer_is_read(specs):

@@ -133,7 +133,7 @@ def test_fundamentals_name_their_url_and_hash_while_other_feeds_fail(rig, proxy)
         feed.fundamentals("SPY")
     reading, digest = feed.fundamentals("BRK.B"), hashlib.sha256(json.dumps(FACTS).encode()).hexdigest()
     assert reading.origin == f"https://data.sec.gov/api/xbrl/companyfacts/CIK0000001000.json sha256:{digest}"
-    assert (reading.as_of, reading.figures) == (date(2026, 2, 20), {"net_margin_pct": 25})
+    assert (reading.filed, reading.ratios) == (date(2026, 2, 20), {"net_margin_pct": 25})
 
 
 def test_the_sec_is_not_asked_again_once_it_refuses(rig, proxy):

@@ -1,0 +1,75 @@
+"""Reads EDGAR's index of a company's filings, and its insiders' Form 4s."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, timedelta
+from typing import Literal, NamedTuple
+from xml.etree import ElementTree
+
+from bot.core.company import RESULTS_ITEM, InsiderTrade
+from bot.core.text import one_line
+
+# Exercises, awards, tax withheld and gifts have other codes, and say little of what an insider thinks.
+_SIDES: dict[str | None, Literal["buy", "sell"]] = {"P": "buy", "S": "sell"}
+_PERIODIC = ("10-Q", "10-K")
+_RELEASE_AFTER_REPORT = timedelta(days=3)  # A few companies file the report first.
+_MID_QUARTER = timedelta(days=60)
+
+
+class IndexRow(NamedTuple):
+    filed: date
+    form: str
+    items: tuple[str, ...]
+    path: str  # On www.sec.gov.
+
+
+def index_rows(filer: int, table: Mapping[str, Sequence[str]]) -> Iterator[IndexRow]:
+    columns = (table[name] for name in ("filingDate", "form", "items", "accessionNumber", "primaryDocument"))
+    for filed, form, items, accession, document in zip(*columns, strict=True):
+        if form in ("8-K", "4", *_PERIODIC):
+            # A Form 4 is listed under a style sheet's folder, which serves it as HTML.
+            path = f"/Archives/edgar/data/{filer}/{accession.replace('-', '')}/{document.rpartition('/')[2]}"
+            yield IndexRow(date.fromisoformat(filed), form, tuple(filter(None, (items or "").split(","))), path)
+
+
+def earnings_days(index: Iterable[IndexRow]) -> list[date]:
+    """The last release of results before each quarterly or yearly report, and one that still waits for its report.
+
+    Other releases are profit warnings and delivery counts. A backtest that kept clear of those would know the future.
+    """
+    rows = sorted(index)
+    releases = [row.filed for row in rows if row.form == "8-K" and RESULTS_ITEM in row.items]
+    days: list[date] = []
+    for report in (row.filed for row in rows if row.form in _PERIODIC):
+        near = [day for day in releases if report - _MID_QUARTER <= day <= report + _RELEASE_AFTER_REPORT]
+        days.append(near[-1] if near else report)  # With no release, the report itself gave the results.
+    waiting = [day for day in releases if not days or day > days[-1] + _MID_QUARTER]
+    return sorted({*days, *waiting[-1:]})
+
+
+def insider_trades(form: bytes, filers: Iterable[int], filed: date, url: str) -> list[InsiderTrade]:
+    """A company's index also lists its own trades in other companies' shares, which are left out."""
+    try:
+        root = ElementTree.fromstring(form.strip())
+    except ElementTree.ParseError as error:
+        raise ValueError(error) from None
+    if int(root.findtext("issuer/issuerCik", "")) not in filers:
+        return []
+    totals: dict[Literal["buy", "sell"], float] = defaultdict(float)
+    for row in root.iterfind("nonDerivativeTable/nonDerivativeTransaction"):
+        if side := _SIDES.get(row.findtext("transactionCoding/transactionCode")):
+            shares = row.findtext("transactionAmounts/transactionShares/value") or 0
+            price = row.findtext("transactionAmounts/transactionPricePerShare/value") or 0
+            totals[side] += float(shares) * float(price)
+    owner = root.findtext("reportingOwner/reportingOwnerId/rptOwnerCik", "")
+    return [
+        InsiderTrade(filed, side, round(value), owner, _title(root), url) for side, value in totals.items() if value
+    ]
+
+
+def _title(root: ElementTree.Element) -> str:
+    def said(tag: str) -> str:
+        return one_line(root.findtext(f"reportingOwner/reportingOwnerRelationship/{tag}", ""))
+
+    roles = {"isDirector": "Director", "isTenPercentOwner": "Large shareholder"}
+    return said("officerTitle")[:80] or next((roles[tag] for tag in roles if said(tag) in ("1", "true")), "Insider")

@@ -1,0 +1,79 @@
+"""Adds what the SEC and the Treasury publish to a fetched data folder. Whatever fails is named, and the rest stays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.adapters.feeds.alpaca import AlpacaData
+from bot.adapters.feeds.edgar import Edgar
+from bot.adapters.feeds.live_folder import write_csv
+from bot.adapters.feeds.treasury import fetch_yields
+from bot.adapters.files.companies import COMPANIES, YIELDS, YIELDS_HEADER
+from bot.core.calendar import DAY, Calendar
+from bot.core.company import STALE, Company
+from bot.core.errors import Unavailable
+from bot.core.market import STOCKS, CorporateAction
+from bot.core.ports import Clock
+from bot.core.yields import CHANGE_OVER, STALE_AFTER
+
+
+class FetchedCompanies(Struct, frozen=True):
+    companies: int
+    earnings_dates: int
+    undated: dict[str, date]  # The first day from which a symbol has no next earnings date.
+    failures: dict[str, str]
+
+
+def add_yields(clock: Clock, out: Path, first: date, last: date) -> int:
+    """Returns the number of days. Raises Unavailable."""
+    found = fetch_yields(clock, first - CHANGE_OVER - STALE_AFTER, last)
+    write_csv(out / YIELDS, YIELDS_HEADER, map(msgspec.structs.astuple, found))
+    return len(found)
+
+
+def add_companies(
+    edgar: Edgar,
+    alpaca: AlpacaData,
+    out: Path,
+    coming: Mapping[str, Sequence[date]],
+    first: date,
+    last: date,
+    insider_forms: int,
+    on_symbol: Callable[[str], object],
+) -> FetchedCompanies:
+    """`coming` has each company's symbol, with the earnings dates that the desk knows of. Raises Unavailable."""
+    start = Calendar(STOCKS).shift(first - DAY, 1).day
+    earlier = alpaca.actions(coming, start - STALE, start)
+    dates: dict[str, list[date]] = {}
+    failures = {}
+    for symbol in sorted(coming):
+        on_symbol(symbol)
+        try:
+            company, past = edgar.history(symbol, start, last + DAY, insider_forms)
+        except Unavailable as error:
+            failures[symbol] = str(error)
+            continue
+        company = _in_shares_of(start, company, [action for action in earlier if action.symbol == symbol])
+        (out / COMPANIES).mkdir(exist_ok=True)
+        (out / COMPANIES / f"{symbol}.json").write_bytes(msgspec.json.encode(company) + b"\n")
+        dates[symbol] = past + [day for day in coming[symbol] if day > max([last, *past])]
+    rows = [(symbol, day) for symbol, days in dates.items() for day in days]
+    undated = {}
+    if rows:
+        write_csv(out / "earnings.csv", "symbol,date", rows)
+        ends = {symbol: max([start - DAY, *dates.get(symbol, ())]) for symbol in sorted(coming)}
+        undated = {symbol: end + DAY for symbol, end in ends.items() if end < last}
+    return FetchedCompanies(len(dates), len(rows), undated, failures)
+
+
+def _in_shares_of(start: date, company: Company, actions: Sequence[CorporateAction]) -> Company:
+    """The folder lists no split from before its first day, so a count of shares from then is restated now."""
+    accounts = [
+        replace(each, shares=each.shares_on(start, actions), shares_day=max(each.shares_day, start))
+        for each in company.accounts
+    ]
+    return replace(company, accounts=accounts)

@@ -1,0 +1,93 @@
+"""Figures and sentences from a company's filings: its valuation, its quarters, its 8-Ks and its insiders' trades."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+
+from bot.core.company import Accounts, CurrentReport, InsiderTrade
+from bot.core.market import CorporateAction
+from bot.research.price_figures import change_pct
+
+# What the items of a Form 8-K mean. Those left out, such as 9.01 for exhibits, tell an investor nothing.
+ITEMS = {
+    "1.01": "a material agreement",
+    "1.02": "the end of a material agreement",
+    "1.03": "bankruptcy or receivership",
+    "1.05": "a cybersecurity incident",
+    "2.01": "a completed acquisition or disposal",
+    "2.02": "results",
+    "2.03": "new debt",
+    "2.04": "debt falling due early",
+    "2.05": "restructuring costs",
+    "2.06": "an impairment",
+    "3.01": "a delisting notice or a change of listing",
+    "3.02": "an unregistered sale of shares",
+    "3.03": "a change in shareholders' rights",
+    "4.01": "a change of auditor",
+    "4.02": "past accounts can no longer be relied on",
+    "5.01": "a change of control",
+    "5.02": "a change of directors or officers, or of their pay",
+    "5.03": "a change of bylaws or fiscal year",
+    "5.07": "a shareholders' vote",
+    "7.01": "a public disclosure",
+    "8.01": "another event",
+}
+
+
+def valuation(
+    symbol: str, accounts: Accounts, price: float, day: date, actions: Iterable[CorporateAction]
+) -> dict[str, float]:
+    """`price` is in the shares of `day`. There is no multiple of a loss, which would read as cheap."""
+    # One class of several, such as BRK.B, may be worth a small part of the share that the company counts.
+    if "." in symbol or not (shares := accounts.shares_on(day, actions)):
+        return {}
+    value = price * shares
+    amounts = {
+        "price_to_earnings_x": accounts.profit,
+        "price_to_sales_x": accounts.revenue,
+        "price_to_cash_flow_x": accounts.operating_cash,
+        "price_to_free_cash_flow_x": accounts.free_cash,
+    }
+    multiples = {name: round(value / amount, 2) for name, amount in amounts.items() if amount and amount > 0}
+    return {"market_value_usd_bn": round(value / 1e9, 3 if value < 1e10 else 1), **multiples}
+
+
+def trend_figures(accounts: Accounts) -> dict[str, float]:
+    quarters = accounts.quarters
+    if len(quarters) < 5 or quarters[-5].revenue <= 0:
+        return {}
+    return {"last_quarter_growth_pct": change_pct(quarters[-1].revenue, quarters[-5].revenue)}
+
+
+def trend_notes(accounts: Accounts) -> list[str]:
+    if len(quarters := accounts.quarters) < 2:
+        return []
+    revenues = ", ".join(_amount(quarter.revenue, accounts.currency) for quarter in quarters)
+    notes = [f"Revenue by quarter, oldest first, to {accounts.end}: {revenues}."]
+    margins = [f"{q.profit / q.revenue:.0%}" for q in quarters if q.profit is not None and q.revenue > 0]
+    return [*notes, f"Net margin in those quarters: {', '.join(margins)}."] if len(margins) == len(quarters) else notes
+
+
+def insider_figures(trades: Sequence[InsiderTrade]) -> dict[str, float]:
+    figures: dict[str, float] = {}
+    for side, amount, people in (("buy", "purchases", "buyers"), ("sell", "sales", "sellers")):
+        own = [trade for trade in trades if trade.side == side]
+        figures[f"insider_{amount}_usd_m"] = round(sum(trade.value_usd for trade in own) / 1e6, 3)
+        if own:
+            figures[f"insider_{people}"] = len({trade.owner for trade in own})
+    return figures
+
+
+def report_text(report: CurrentReport) -> str:
+    return "; ".join(ITEMS[item] for item in report.items if item in ITEMS)
+
+
+def trade_text(trade: InsiderTrade) -> str:
+    return f"{trade.title} {'bought' if trade.side == 'buy' else 'sold'} shares worth {_amount(trade.value_usd, 'USD')}"
+
+
+def _amount(value: float, currency: str) -> str:
+    """To three significant figures, as in $94.9B."""
+    value = float(f"{value:.3g}")
+    size, letter = next((each for each in ((1e9, "B"), (1e6, "M"), (1e3, "K")) if abs(value) >= each[0]), (1, ""))
+    sign, number = "-" if value < 0 else "", f"{abs(value) / size:g}{letter}"
+    return f"{sign}${number}" if currency == "USD" else f"{sign}{number} {currency}"

@@ -1,0 +1,82 @@
+"""Figures from prices beyond the screen's indicators, for the few symbols that a model reads about."""
+
+from collections.abc import Collection
+from datetime import date
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
+from numpy.typing import NDArray
+
+from bot.core.market import Bars, Split
+from bot.core.ports import Feed
+from bot.research.indicators import Series
+from bot.research.strategies.views import PriceHistory
+
+PATH_WEEKS = 12
+USUAL_VOLUME_DAYS = 50
+_BARS_KEPT = 400
+
+
+class Closes(Struct, frozen=True):
+    """One symbol's last sessions before a day, oldest first, in that day's shares."""
+
+    days: NDArray[np.int64]
+    close: Series
+    volume: Series
+    splits: list[Split]
+
+    def on(self, day: date) -> float | None:
+        """The close of the day, or else of the last session before it."""
+        count = int(self.days.searchsorted(day.toordinal(), "right"))
+        return self.close.item(count - 1) if count else None
+
+    def since(self, day: date) -> Series:
+        return self.close[self.days.searchsorted(day.toordinal()) :]
+
+    def return_pct(self, days: int) -> float | None:
+        return change_pct(self.close[-1], self.close[-1 - days]) if len(self.close) > days else None
+
+
+def closes_before(feed: Feed, symbols: Collection[str], today: date) -> dict[str, Closes]:
+    """A symbol with no bar before today is left out."""
+    found = {}
+    for symbol, bars in feed.bars(symbols).items():
+        if end := int(bars.days.searchsorted(today.toordinal())):
+            rows = slice(max(end - _BARS_KEPT, 0), end)
+            known = Bars(*(column[rows] for column in astuple(bars)))
+            actions = feed.actions([symbol], date.fromordinal(known.days[0]), today)
+            splits = [action for action in actions if isinstance(action, Split)]
+            view = PriceHistory({symbol: known}, splits, [symbol]).market(today)
+            found[symbol] = Closes(known.days, view.close[:, 0], view.volume[:, 0], splits)
+    return found
+
+
+def recent_figures(closes: Closes) -> dict[str, float]:
+    figures = {"return_1d_pct": closes.return_pct(1), "return_5d_pct": closes.return_pct(5)}
+    before = closes.volume[-1 - USUAL_VOLUME_DAYS : -1]
+    if len(before) == USUAL_VOLUME_DAYS and (usual := before.mean()) > 0:
+        figures["volume_vs_usual_x"] = round(float(closes.volume[-1] / usual), 2)
+    return present(figures)
+
+
+def weekly_path(closes: Closes) -> list[float]:
+    """The closes at steps of a week back from the last, oldest first, with the first as 100."""
+    last = int(closes.days[-1])
+    steps = (closes.on(date.fromordinal(last - 7 * week)) for week in range(PATH_WEEKS, -1, -1))
+    prices = [price for price in steps if price]
+    return [round(100 * price / prices[0]) for price in prices]
+
+
+def reaction_pct(closes: Closes, day: date) -> float | None:
+    """Over the day and the next session, since results may come before the open or after the close."""
+    before, after = (int(closes.days.searchsorted(day.toordinal() + each)) for each in (0, 1))
+    return change_pct(closes.close[after], closes.close[before - 1]) if before and after < len(closes.days) else None
+
+
+def change_pct(now: float, before: float) -> float:
+    return round(float(100 * (now / before - 1)), 2)
+
+
+def present(figures: dict[str, float | None]) -> dict[str, float]:
+    return {name: value for name, value in figures.items() if value is not None}
