@@ -66,7 +66,7 @@ def test_the_owners_holding_is_not_topped_up_or_sold_by_a_plan_or_a_command_and_
     desk.plan_sales({"action": "exit", "symbol": "AAPL"})
     desk.run("10:35").ok()
     desk.control("STATUS: RISK_OFF")
-    ran = desk.bullpen("sell", "AAPL", "--profile", "cautious")
+    ran = desk.bullpen("trade", "sell", "--symbol", "AAPL", "--profile", "cautious")
     assert (ran.code, "OWNERS_HOLDING" in ran.out) == (3, True)
     assert not desk.alpaca.asked("POST /v2/orders")
 
