@@ -33,6 +33,7 @@ class Gateway(Struct):
     # The corporate actions that the feed has listed in this run, by symbol.
     announced: dict[str, list[Split | Reorganization]] = field(default_factory=dict)
     last_listed: dict[str, Position] = field(default_factory=dict)  # Each position as this run last saw it.
+    stuck_cancels: set[str] = field(default_factory=set)  # Orders that this run has already waited for in vain.
     shorting_off: bool | None = None  # None until this run has asked.
     lost_orders: int = 0  # How many orders in a row have failed to reach the broker.
 

@@ -129,7 +129,7 @@ def cancel(gateway: Gateway, order: Order, *, protective: bool = False) -> Order
     if not ledger.book.orders[order.id].cancelling:
         ledger.record(e.CancelRequested(order.id, symbol, order.stop_price if order.is_stop else None))
     _save(gateway, f"cancel an order in {symbol}", protective)
-    known_stuck = order.status == "cancelling" and ledger.book.alert("CANCEL_STUCK", symbol)
+    known_stuck = order.status == "cancelling" and order.id in gateway.stuck_cancels
     for _ in patiently(gateway, 0 if known_stuck else gateway.broker.venue.cancel_wait_s):
         if order.status != "cancelling":
             gateway.store.check_lease()
@@ -137,6 +137,7 @@ def cancel(gateway: Gateway, order: Order, *, protective: bool = False) -> Order
                 gateway.broker.cancel(order)
         if (order := _reread(gateway, order)).status in FINAL:
             return order
+    gateway.stuck_cancels.add(order.id)
     ledger.alert("CANCEL_STUCK", symbol, f"The broker has not confirmed the cancel of {order.client_id}.")
     return order
 

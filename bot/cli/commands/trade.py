@@ -75,7 +75,7 @@ def sell(
 
 @trade.command()
 @options.profile
-@click.option("--repair", is_flag=True, help="Also mend our stops, and flatten a short or a foreign asset.")
+@click.option("--repair", is_flag=True, help="Also mend our stops, and close a short of our own making.")
 @options.dry_run
 @options.recorded_prices
 @options.desk_command
