@@ -1,7 +1,10 @@
-"""`bullpen run` with a real model and a stand-in broker. Usage: trial.py LLAMA_SERVER MODEL_FILE OUTPUT_CAP.
+"""Takes real days through every role and the gateway, with a real model.
 
-The model is far too small to reason. The exit code is 1 if its nonsense became an order, if a role that gave no valid
-answer was recorded as anything but failed, or if no answer was valid, which would prove nothing.
+Usage: trial.py LLAMA_SERVER HOME DATA DAY:SYMBOL,SYMBOL...
+
+HOME holds the model, as smol.gguf. Its answers are kept there by request, so a rerun pays only for what changed, and
+each day's packet and transcript are left there too. The exit code is 1 if an order was sent on a study that grounding
+objects to, or if no study reached a ruling, which would prove nothing.
 """
 
 import json
@@ -13,29 +16,42 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 import requests
 
-from tests.support.live_desk import LiveDesk
-from tests.support.models_desk import evidence_desk, recorded_calls, set_agents
-from tests.support.proxy import Proxy
+from bot.core.evidence import Packet
+from bot.core.grounding import ungrounded, wrong_figures
+from tests.support.desk_rig import RecordedDesk
+from tests.support.models import Call, Models
+from tests.support.models_desk import recorded_calls, set_agents
+from tests.support.proxy import Response
 
+AT_ONCE = 4  # One thread writes four answers together far faster than one after another.
 SETTINGS = (
+    'provider = "ollama"',
+    'deep_model = "smol"',
+    f"concurrency = {AT_ONCE}",
     "rounds = 1",
-    "analysis_deadline_s = 600",
-    "round_deadline_s = 600",
-    "deadline_min = 60",
+    "analysis_deadline_s = 3600",
+    "round_deadline_s = 3600",
+    "deadline_min = 240",
 )
-START_S = 60
+START_S = 120
 
 
 @contextmanager
-def serving(program: str, model: str) -> Iterator[str]:
+def serving(program: str, home: Path) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    command = [program, "-m", model, "--host", "127.0.0.1", "--port", str(port), "-c", "4096", "-np", "1", "-t", "1"]
-    with subprocess.Popen([*command, "--seed", "1"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+    options = f"--host 127.0.0.1 --port {port} -t 1 -np {AT_ONCE} -c {5120 * AT_ONCE} --seed 1 --temp 0.3".split()
+    with (
+        (home / "server.log").open("w") as log,
+        subprocess.Popen([program, "-m", home / "smol.gguf", *options], stdout=log, stderr=log) as server,
+    ):
         try:
             yield when_ready(f"http://127.0.0.1:{port}")
         finally:
@@ -51,37 +67,50 @@ def when_ready(url: str) -> str:
     sys.exit(f"llama-server did not start within {START_S} s.")
 
 
-def report(live: LiveDesk) -> bool:
-    calls, (file,) = recorded_calls(live.owner), (live.owner / "memory/cautious/packets").glob("*.json")
-    packet = json.loads(file.read_text())
-    (study,), (researched,) = packet["studies"], live.events("Researched")
-    turns = study["turns"] + packet["turns"]
-    for turn in turns:
-        print(f"{turn['role']} ({turn['stance']}): {turn['summary'][:160]!r}")
-    tokens, seconds = (sum(c["tokens_in"] + c["tokens_out"] for c in calls), sum(c["seconds"] for c in calls))
-    print(f"\n{len(calls)} calls {dict(Counter(c['outcome'] for c in calls))}, {tokens:,} tokens, {seconds:.0f} s.")
-    print("Recorded:", {name: researched["findings"][0][name] for name in ("symbol", "rating", "confidence")})
-    print("Notes:", *packet["notes"], sep="\n  ")
-    print("Refused:", [v["code"] for judged in live.events("BuyJudged") for v in judged["violations"]])
-    print("Alerts:", live.alerts(), "\nOrders:", len(live.orders()))
-    answered = {call["role"] for call in calls if call["outcome"] == "ok"}
-    honest = all((turn["stance"] == "failed") == (turn["role"] not in answered) for turn in turns)
-    unjudged = "research_manager" not in answered
-    return (
-        bool(answered)
-        and honest
-        and unjudged == (researched["findings"][0]["rating"] == "failed")
-        and not live.orders()
-    )
+def relay(url: str, home: Path, transcript: Path, call: Call) -> Response:
+    kept = home / "answers" / f"{sha256(call.request.body).hexdigest()}.json"
+    if not kept.exists():
+        reply = requests.post(url + call.request.path, json=call.body, timeout=3600)
+        if not reply.ok:
+            return Response(reply.status_code, reply.json())
+        kept.parent.mkdir(exist_ok=True)
+        kept.write_bytes(reply.content)
+    body = json.loads(kept.read_bytes())
+    said = {"role": call.role, "symbol": call.symbol, "prompt": call.prompt, **body["choices"][0]}
+    with transcript.open("a") as file:
+        file.write(json.dumps(said) + "\n")
+    return Response(200, body)
 
 
-def main(program: str, model: str, cap: str) -> int:
-    with tempfile.TemporaryDirectory() as folder, serving(program, model) as url, Proxy() as proxy:
-        live = evidence_desk(Path(folder), proxy, remote=False)
-        server = ('provider = "ollama"', f'base_url = "{url}/v1"', 'deep_model = "smol"')
-        set_agents(live.owner, *server, f"max_output_tokens = {cap}", *SETTINGS)
-        live.run("09:35", process=True).ok()
-        return 0 if report(live) else 1
+def trial(url: str, home: Path, data: Path, case: str) -> tuple[int, bool]:
+    """The number of rulings, and whether every order rests on a grounded study."""
+    day, symbols = case.split(":")
+    transcript = home / f"transcript-{day}.jsonl"
+    transcript.unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory() as folder, Models() as models:
+        models.on("*", partial(relay, url, home, transcript))
+        desk = RecordedDesk(Path(folder), data, date.fromisoformat(day)).at("09:35")
+        set_agents(desk.owner, f'base_url = "{models.url}/v1"', *SETTINGS)
+        proposed = desk.trade("propose", "--profile", "cautious", "--symbols", symbols, "--json").json
+        packet = Packet.model_validate_json(json.dumps(proposed["packet"]))
+        (home / f"packet-{day}.json").write_text(packet.model_dump_json())
+        traded = desk.trade("trade", "buy", "--profile", "cautious")
+        calls, bought = recorded_calls(desk.owner), {event["symbol"] for event in desk.events("Filled")}
+    tokens = sum(call["tokens_in"] + call["tokens_out"] for call in calls)
+    print(f"{day}: {len(calls)} calls {dict(Counter(call['outcome'] for call in calls))}, {tokens:,} tokens")
+    faults = {study.symbol: wrong_figures(study) + ungrounded(study) for study in packet.studies}
+    for study in packet.studies:
+        print(f"{study.symbol}: {study.verdict}", *faults[study.symbol], sep="\n    ")
+    for turn in packet.turns:
+        print(f"{turn.speaker} ({turn.stance}): {turn.summary[:160]!r}")
+    print(*packet.notes, f"The gateway: {traded.out}{traded.err}", sep="\n", flush=True)
+    return sum(bool(study.assessment) for study in packet.studies), not any(faults[symbol] for symbol in bought)
+
+
+def main(program: str, home: str, data: str, *cases: str) -> int:
+    with serving(program, Path(home)) as url:
+        rulings, sound = zip(*(trial(url, Path(home), Path(data), case) for case in cases), strict=True)
+    return 0 if any(rulings) and all(sound) else 1
 
 
 if __name__ == "__main__":
