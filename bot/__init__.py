@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bot.app.ask import ask as ask
     from bot.app.backtests import backtest as backtest
     from bot.app.records import open_desk as open_desk
     from bot.core.errors import BadInput as BadInput
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 # Each name is imported on first use, so that `import bot` and the command start quickly.
 _MODULES = {
+    "ask": "app.ask",
     "backtest": "app.backtests",
     "open_desk": "app.records",
     "BadInput": "core.errors",

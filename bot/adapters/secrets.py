@@ -97,6 +97,12 @@ def alpaca_keys(profile: str, env: Mapping[str, str] = os.environ) -> AlpacaKeys
     return keys
 
 
+def data_keys() -> AlpacaKeys:
+    """Enough to read prices, which takes no account number. Raises BadSecrets."""
+    key_id, secret_key = require(alpaca_names(PLAIN_NAMES_PROFILE)[:2])
+    return AlpacaKeys(key_id, secret_key, expected_account="")
+
+
 def _refuse_other_hosts(profile: str, env: Mapping[str, str]) -> None:
     for name in (prefix + name for prefix in ("", profile_prefix(profile)) for name in _URL_NAMES):
         url = secret(name, env)

@@ -17,7 +17,7 @@ from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles, save_profile
 from bot.app import engines
-from bot.app.profiles import count_profiles, find_profile
+from bot.app.profiles import count_profiles, find_profile, parse_day, policy_home
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Researched
 from bot.core.market import canonical_symbol
@@ -78,7 +78,7 @@ def backtest(
     among. The heuristic does the research, unless `with_model` is true or `settings` names a model; `confirm` then
     gets the cost first, and may raise to stop. Nothing is written without `out`, except a model's cached answers.
     """
-    folder, home, settings = Path(out).expanduser() if out else None, _policy_home(desk), dict(settings or {})
+    folder, home, settings = Path(out).expanduser() if out else None, policy_home(desk), dict(settings or {})
     if not 0 <= shadows <= MOST_PICKERS:
         raise BadInput(f"The number of random pickers must be from 0 to {MOST_PICKERS}.")
     chosen = engines.adjusted(find_profile(home, profile), settings)
@@ -114,7 +114,7 @@ def estimate_cost(
     data: Path, profile: str, *, settings: Mapping[str, object], desk: Path | None, **scope: Any
 ) -> CostEstimate:
     """The most that the same backtest could cost with a model. `scope` is its start, end, symbols and cash."""
-    chosen = engines.adjusted(find_profile(_policy_home(desk), profile), settings)
+    chosen = engines.adjusted(find_profile(policy_home(desk), profile), settings)
     return _ModelBacktest(desk, chosen, _prepare(data, chosen, **scope)).estimate()
 
 
@@ -143,10 +143,6 @@ def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest
     return tests, boards
 
 
-def _policy_home(desk: str | Path | None) -> Path:
-    return Path(desk).expanduser() if desk else Path() if Path("policy").is_dir() else TEMPLATE
-
-
 def _prepare(
     data: str | Path,
     profile: Profile,
@@ -156,7 +152,7 @@ def _prepare(
     cash: float | Decimal,
 ) -> Callable[..., Backtest]:
     """Checks the arguments and reads the prices. The result makes the backtest, given any engine."""
-    span, amount = DateRange(_day(start), _day(end)), Decimal(str(cash))
+    span, amount = DateRange(parse_day(start), parse_day(end)), Decimal(str(cash))
     if not amount.is_finite() or not 0 < amount <= MOST_CASH or amount != cents(amount):
         raise BadInput(f"The cash, {cash}, is not a whole number of cents above 0 and up to {MOST_CASH:,}.")
     listed = symbols.split(",") if isinstance(symbols, str) else () if symbols is None else symbols
@@ -165,14 +161,6 @@ def _prepare(
     if missing := [symbol for symbol in wanted if symbol not in dataset.bars]:
         raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
     return partial(Backtest, dataset, profile, span, wanted or None, amount)
-
-
-def _day(value: date | str | None) -> date | None:
-    try:
-        value = date.fromisoformat(value) if isinstance(value, str) else value
-    except ValueError:
-        raise BadInput(f"{value!r} is not a date such as 2025-03-31.") from None
-    return value.date() if isinstance(value, datetime) else value
 
 
 def _score(tests: list[Backtest], pickers: int, home: Path, progress: Progress) -> list[Scoreboard]:

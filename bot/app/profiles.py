@@ -1,10 +1,10 @@
 """Finds a desk's profile, and reads a time in its market. It loads no routine, so light commands stay light."""
 
 from contextlib import suppress
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 
-from bot.adapters.files.policy import load_profiles, profile_names
+from bot.adapters.files.policy import TEMPLATE, load_profiles, profile_names
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput
 from bot.core.paths import profile_path
@@ -14,6 +14,11 @@ from bot.core.policy import Profile
 def require_desk(root: Path) -> None:
     if not (root / "policy").is_dir():
         raise BadInput(f"{root.resolve()} is not a desk: it has no policy/. Make one with `bullpen init DIR`.")
+
+
+def policy_home(desk: str | Path | None) -> Path:
+    """The desk that was named, or else this folder if it is one, or else the shipped desk."""
+    return Path(desk).expanduser() if desk else Path() if Path("policy").is_dir() else TEMPLATE
 
 
 def find_profile(root: Path, name: str, *, agents_file: bool = True) -> Profile:
@@ -31,6 +36,14 @@ def count_profiles(root: Path) -> int:
         with suppress(BadInput):  # One that cannot be read cannot trade.
             names |= {name} if find_profile(root, name, agents_file=False).file.enabled else set()
     return max(len(names), 1)
+
+
+def parse_day(value: date | str | None) -> date | None:
+    try:
+        value = date.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        raise BadInput(f"{value!r} is not a date such as 2025-03-31.") from None
+    return value.date() if isinstance(value, datetime) else value
 
 
 def parse_time(text: str, calendar: Calendar, date_alone: time | None = None) -> datetime:

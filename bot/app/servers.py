@@ -13,7 +13,7 @@ from bot.adapters.clocks import SimulatedClock, SystemClock
 from bot.adapters.extras import require_extra
 from bot.adapters.files.policy import AGENTS, load_profiles, load_universe
 from bot.adapters.llm.endpoint import Endpoint
-from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, alpaca_names, redact, require
+from bot.adapters.secrets import data_keys, redact
 from bot.app.engines import endpoint_of
 from bot.app.profiles import find_profile, parse_time, require_desk
 from bot.core.calendar import Calendar
@@ -50,8 +50,7 @@ def live_tools(root: Path, calendar: Calendar) -> "Tools":
     from bot.adapters.feeds.live import LiveFeed
     from bot.mcp.tools import Tools
 
-    key_id, secret_key = require(alpaca_names(PLAIN_NAMES_PROFILE)[:2])
-    keys, clock = AlpacaKeys(key_id, secret_key, expected_account=""), SystemClock()
+    keys, clock = data_keys(), SystemClock()
 
     def feed() -> LiveFeed | CryptoFeed:
         return LiveFeed(keys, clock) if calendar.market is STOCKS else alpaca_coin_feed(keys, clock)

@@ -58,6 +58,12 @@ def load_profiles(root: Path, only: str | None = None, *, agents_file: bool = Tr
     return {_name(label): _profile(label, file, shared) for label, file in files.items() if file}
 
 
+def research_profile(root: Path, name: str) -> Profile:
+    """For research that trades nothing. It has the desk's agents.toml, and nothing from any of its profiles."""
+    shipped = load_profiles(TEMPLATE, "cautious")["cautious"].file.model_copy(update={"agents": AgentSettings()})
+    return _profile(f"{PROFILES}/{name}.toml", shipped, fit(read_toml(root / AGENTS, AGENTS), AgentsFile))
+
+
 def bare_profile(name: str, file: ProfileFile) -> Profile:
     """With nothing from agents.toml."""
     return _profile(f"{PROFILES}/{name}.toml", file, AgentsFile(version=1))

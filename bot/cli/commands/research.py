@@ -1,6 +1,7 @@
 """`propose`, `briefing`, `plan` and `research`."""
 
 import sys
+from datetime import date
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -71,6 +72,34 @@ def propose(
     status = "failed" if packet.studies and not any(study.assessment for study in packet.studies) else "ok"
     errors = [f"No symbol could be assessed. {_first_failure(packet)}".strip()] if status == "failed" else []
     return Result({"engine": packet.engine, "packet": packet, "plan": plan, "dry_run": dry_run}, blocks, status, errors)
+
+
+@click.command()
+@click.argument("symbol")
+@click.option("--on", type=options.day, metavar="DATE", help="As things stood before that day's open. Default: now.")
+@click.option("--data", type=options.FOLDER, help="Use this folder's prices and news, and not the live feeds.")
+@click.option("--out", type=click.Path(dir_okay=False), metavar="FILE", help="Write a Markdown report here.")
+@options.model_options
+@options.desk_command
+def ask(root: Path, symbol: str, on: date | None, data: Path | None, out: str | None, settings: dict[str, Any]) -> Result:
+    """Hear the debate and the ruling on any US stock or fund, approved or not. Nothing is planned or traded.
+
+    It needs no desk: only Alpaca's two keys or --data, and a model's key if a model is to argue.
+    """
+    from bot.app.ask import ask as research_symbol
+
+    desk = None if root == Path() else root
+    opinion = research_symbol(symbol, on, data=data, desk=desk, settings=settings, out=out, listener=_show_turn)
+    on_screen = opinion.usage and sys.stdout.isatty() and sys.stderr.isatty()
+    blocks = [
+        *([] if on_screen else turn_blocks(opinion.study.turns)),
+        Heading(opinion.title),
+        *(Line(text, indent=2, label=f"{label}:") for label, text in opinion.reasons()),
+        "",
+        *opinion.notes,
+        *([f"The report is in {out}."] if out else []),
+    ]
+    return Result(opinion.summary, blocks, *(("failed", [opinion.failure]) if opinion.failure else ()))
 
 
 def _show_turn(symbol: str, turn: Turn) -> None:

@@ -1,0 +1,38 @@
+"""The real feeds as they stood at a past moment. What they serve only for the present is withheld."""
+
+import time
+from datetime import date, datetime, timedelta
+
+from bot.adapters.feeds.live import LiveFeed
+from bot.adapters.secrets import AlpacaKeys
+from bot.core.errors import Unavailable
+from bot.core.market import LatestTrade, Reading
+
+
+class _ClockSetBack:
+    """It runs, and really sleeps, since the feeds pace their requests by it."""
+
+    def __init__(self, moment: datetime) -> None:
+        self._moment, self._began = moment, time.monotonic()
+
+    def now(self) -> datetime:
+        return self._moment + timedelta(seconds=time.monotonic() - self._began)
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+class PastFeed(LiveFeed):
+    """For evidence only: its quotes and prices for orders are still the present's."""
+
+    def __init__(self, keys: AlpacaKeys, moment: datetime) -> None:
+        super().__init__(keys, _ClockSetBack(moment))
+
+    def latest_trade(self, symbol: str) -> LatestTrade | None:
+        return None
+
+    def sentiment(self, symbol: str) -> Reading:
+        raise Unavailable("posts from a past day cannot be fetched")
+
+    def earnings_date(self, symbol: str) -> date | None:
+        return None

@@ -1,0 +1,162 @@
+"""Researches one stock for whoever asks, with the desk's own evidence and debate. Nothing is planned or traded."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bot.adapters.clocks import SimulatedClock, SystemClock
+from bot.adapters.files.policy import TEMPLATE, load_universe, research_profile
+from bot.adapters.llm.endpoint import Endpoint
+from bot.adapters.secrets import BadSecrets, data_keys, redact
+from bot.adapters.stores.folder import replace_file
+from bot.app import engines
+from bot.app.profiles import parse_day, policy_home, require_desk
+from bot.core.briefing import Dossier
+from bot.core.calendar import DAY, Calendar
+from bot.core.errors import BadInput, Unavailable
+from bot.core.evidence import Study, Turn, Usage
+from bot.core.grounding import ungrounded, wrong_figures
+from bot.core.market import STOCKS, Earnings, canonical_symbol
+from bot.core.policy import Profile, Universe
+from bot.core.ports import Feed
+from bot.reports.opinion import Opinion
+from bot.research.debate import study
+from bot.research.dossiers import EvidenceFetcher
+from bot.research.screen import Screen
+
+Listener = Callable[[str, Turn], None]
+_NO_MODEL = "No model was asked, so fixed rules argued from the figures. Set GROQ_API_KEY, or name a provider."
+
+
+def ask(
+    symbol: str,
+    on: date | str | None = None,
+    *,
+    data: str | Path | None = None,
+    desk: str | Path | None = None,
+    settings: Mapping[str, object] | None = None,
+    out: str | Path | None = None,
+    listener: Listener = lambda symbol, turn: None,
+) -> Opinion:
+    """The debate and the ruling on a US stock or fund: now, or as things stood before the open `on` a day.
+
+    The evidence comes from the folder `data`, or else from the live feeds. The model is the one in the `agents.toml`
+    of `desk`, which by default is this folder if it is a desk, and `settings` such as `{"agents.provider": "openai"}`
+    override it. `listener` hears each of a model's turns as it is made. `out` is a file for the Markdown report.
+    """
+    home, day, file = policy_home(desk), parse_day(on), Path(out).expanduser() if out else None
+    require_desk(home)
+    try:
+        symbol = canonical_symbol(symbol.strip().removeprefix("$"))
+    except ValueError as error:
+        raise BadInput(f"{error}.") from None
+    if file and file.is_dir():
+        raise BadInput(f"{file} is a folder. Name a file for the report, such as {file / symbol}.md.")
+    profile = engines.adjusted(research_profile(home, "ask"), settings or {})
+    if endpoint := engines.endpoint_of(profile.agents):
+        endpoint.key()  # A missing key fails before any evidence is fetched.
+    calendar = Calendar(STOCKS)
+    fetcher = _recorded(Path(data).expanduser(), symbol, day, calendar) if data else _live(home, symbol, day, calendar)
+    dossier = fetcher.dossier(symbol, profile.agents.analysts)
+    if cause := dossier.missing.get("market"):
+        raise BadInput(f"{symbol} cannot be judged on {fetcher.today} ({fetcher.feed.name}): {cause}.")
+    if endpoint:
+        notes = [engines.contamination(endpoint, fetcher.today)] if data or day else []
+        with _records_home(home) as root:
+            found = _by_model(root, profile, endpoint, dossier, fetcher.today, notes, listener)
+    else:
+        found = _by_heuristic(profile, dossier, fetcher.today)
+    engine, result, notes, usage = found
+    faults = wrong_figures(result) + ungrounded(result) if result.assessment else []
+    opinion = Opinion(symbol, dossier.name, fetcher.today, engine, result, dossier.missing, faults, notes, usage)
+    if file:
+        replace_file(file, redact(opinion.markdown()).encode())
+    return opinion
+
+
+def _premarket(day: date, calendar: Calendar) -> datetime:
+    """When a desk would research for this day, or for the next trading day if the market is shut on it."""
+    return calendar.shift(day - DAY, 1).opens + timedelta(minutes=STOCKS.routine_minutes[0])
+
+
+def _fetcher(
+    feed: Feed, universe: Universe, symbol: str, day: date, now: datetime, calendar: Calendar
+) -> EvidenceFetcher:
+    screen = Screen(feed, {*universe.instruments, symbol}, calendar, day)
+    if symbol not in feed.bars([symbol]):
+        raise BadInput(f"There are no prices for {symbol} before {day} ({feed.name}). Check the ticker.")
+    return EvidenceFetcher(feed, screen, universe, STOCKS, day, now)
+
+
+def _recorded(data: Path, symbol: str, day: date | None, calendar: Calendar) -> EvidenceFetcher:
+    from bot.adapters.feeds.recorded import RecordedFeed, universe_of
+    from bot.adapters.files.folder import load_dataset
+
+    dataset = load_dataset(data)
+    if not (bars := dataset.bars.get(symbol)):
+        raise BadInput(f"{data} has no prices for {symbol}.")
+    first, last = (date.fromordinal(bars.days[at]) for at in (0, -1))
+    if day and not first < day <= calendar.shift(last, 1).day:
+        raise BadInput(f"{symbol} cannot be judged on {day}: its prices in {data} run from {first} to {last}.")
+    now = _premarket(day or last + DAY, calendar)
+    feed = RecordedFeed(dataset, SimulatedClock(now), calendar)
+    return _fetcher(feed, universe_of(dataset, calendar), symbol, calendar.day_of(now), now, calendar)
+
+
+def _live(home: Path, symbol: str, day: date | None, calendar: Calendar) -> EvidenceFetcher:
+    """The approved symbols, or the shipped ones, stand for the market and the sector."""
+    from bot.adapters.feeds.live import LiveFeed, last_served_session
+    from bot.adapters.feeds.past import PastFeed
+
+    try:
+        keys = data_keys()
+    except BadSecrets as error:
+        raise BadSecrets(f"{error} Or give a data folder, which needs no key.") from None
+    clock, universe = SystemClock(), load_universe(home).of(STOCKS)
+    coming = calendar.shift(last_served_session(calendar, clock.now()).day, 1).day
+    if day and not date(2016, 1, 1) <= day <= coming:
+        raise BadInput(f"{symbol} cannot be judged on {day}: Alpaca's prices serve the days from 2016 to {coming}.")
+    if day and (then := _premarket(day, calendar)) < clock.now():
+        # The desk's earnings dates are those still to come, which say nothing of the next one back then.
+        listed = Universe(universe.instruments, {})
+        return _fetcher(PastFeed(keys, then), listed, symbol, calendar.day_of(then), then, calendar)
+    feed, earnings = LiveFeed(keys, clock), dict(universe.earnings or {})
+    with suppress(Unavailable):
+        if symbol not in earnings and (expected := feed.earnings_date(symbol)):
+            earnings[symbol] = [Earnings(symbol, expected, "finnhub", None)]
+    return _fetcher(feed, Universe(universe.instruments, earnings), symbol, coming, clock.now(), calendar)
+
+
+@contextmanager
+def _records_home(home: Path) -> Iterator[Path]:
+    """A desk logs the calls, so that they count towards its day's budget. Without one, nothing is left behind."""
+    if home != TEMPLATE:
+        yield home
+        return
+    with TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+_Found = tuple[str, Study, list[str], Usage | None]  # With the engine's name, and its notes.
+
+
+def _by_model(
+    root: Path, profile: Profile, endpoint: Endpoint, dossier: Dossier, day: date, notes: list[str], listener: Listener
+) -> _Found:
+    engine = engines.model_engine(engines.open_models(root, profile, endpoint, private=True), profile, notes)
+    engine.listener = listener
+    engine.models.start(day, f"ask {os.urandom(4).hex()}")
+    result = study(engine, dossier, profile.agents, Calendar(STOCKS), day)
+    receipt = engine.finish()
+    return engine.name, result, list(receipt.notes), receipt.usage
+
+
+def _by_heuristic(profile: Profile, dossier: Dossier, day: date) -> _Found:
+    from bot.research.heuristic import Heuristic
+
+    engine = Heuristic(profile.agents.position_pct)
+    notes = [] if profile.agents.provider == "heuristic" else [_NO_MODEL]
+    return engine.name, study(engine, dossier, profile.agents, Calendar(STOCKS), day), notes, None
