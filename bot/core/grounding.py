@@ -165,6 +165,7 @@ class _Known:
     @cached_property
     def _quoted(self) -> list[Stated]:
         texts = [link.headline for source in self._sources for link in source.links]
+        texts += [note for source in self._sources for note in source.notes]
         return [each for text in texts for each in stated_in(text)]
 
 

@@ -1,9 +1,14 @@
 """A day as Markdown. Whatever came from a model, a headline or a person stays plain text."""
 
 import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from bot.core.text import counted, dollars, without_controls
 from bot.reports.timeline import Day, Item
+
+if TYPE_CHECKING:
+    from bot.core.evidence import Turn
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#!]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)")
 # A zero-width space stops GitHub from making a mention or a link of it.
@@ -36,6 +41,14 @@ def closing_line(day: Day, benchmark_name: str = "the benchmark") -> str:
     if benchmark := close.benchmark_value:
         line += f" The same money in {benchmark_name}: {dollars(benchmark)}."
     return line
+
+
+def turn_lines(turns: Iterable["Turn"]) -> list[str]:
+    lines = []
+    for turn in turns:
+        lines.append(f"- **{turn.speaker}** ({turn.stance}): {escape(turn.summary)}")
+        lines += [f"  - *{escape(claim.source)}:* {escape(claim.text)}" for claim in turn.claims]
+    return lines
 
 
 def render_item(item: Item) -> list[str]:

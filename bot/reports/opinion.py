@@ -7,8 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from bot.core.evidence import Assessment, Source, SourceKind, Study, Usage
-from bot.reports.comments import turn_lines
-from bot.reports.markdown import escape
+from bot.reports.markdown import escape, turn_lines
 
 DISCLAIMER = "This is research, not advice. No plan was stored and nothing was traded."
 

@@ -2,7 +2,7 @@
 
 Usage: trial.py LLAMA_SERVER HOME DATA DAY:SYMBOL,SYMBOL...
 
-HOME holds the model, as smol.gguf. Its answers are kept there by request, so a rerun pays only for what changed, and
+HOME holds the model. Its answers are kept there by request, so a rerun pays only for what changed, and
 each day's packet and transcript are left there too. The exit code is 1 if an order was sent on a study that grounding
 objects to, or if no study reached a ruling, which would prove nothing.
 """
@@ -40,6 +40,7 @@ SETTINGS = (
     "round_deadline_s = 3600",
     "deadline_min = 240",
 )
+MODEL_FILE = "smol-1.7b.gguf"
 START_S = 120
 
 
@@ -50,7 +51,7 @@ def serving(program: str, home: Path) -> Iterator[str]:
     options = f"--host 127.0.0.1 --port {port} -t 1 -np {AT_ONCE} -c {5120 * AT_ONCE} --seed 1 --temp 0.3".split()
     with (
         (home / "server.log").open("w") as log,
-        subprocess.Popen([program, "-m", home / "smol.gguf", *options], stdout=log, stderr=log) as server,
+        subprocess.Popen([program, "-m", home / MODEL_FILE, *options], stdout=log, stderr=log) as server,
     ):
         try:
             yield when_ready(f"http://127.0.0.1:{port}")

@@ -47,7 +47,7 @@ def test_a_model_is_heard_as_it_speaks_and_its_invented_number_is_named(data, mo
     result = ran.json
     assert ("AAA Bull:" in ran.err, result["rating"], result["usage"]["calls"]) == (True, "candidate", 6)
     assert result["unsupported"] == ["the thesis states $12B, an amount that no source of AAA has"]
-    assert (models.asked("trader"), os.listdir()) == ([], [])
+    assert (models.asked("trader"), list((data.parent / "here").iterdir())) == ([], [])
 
 
 def test_with_no_ruling_it_fails_and_says_why(data, models):
@@ -96,6 +96,9 @@ def test_live_it_needs_no_account_number_and_a_past_day_gets_nothing_of_the_pres
     (market, *_), (then, *_) = now["study"]["sources"], past["study"]["sources"]
     assert (market["figures"]["latest_price"], "warns on profit" in json.dumps(now)) == (41, True)
     assert (then["as_of"], "latest_price" in then["figures"]) == ("2026-02-23", False)
-    assert (past["missing"]["social"], "warns" in json.dumps(past)) == ("posts from a past day cannot be fetched", False)
+    assert (past["missing"]["social"], "warns" in json.dumps(past)) == (
+        "posts from a past day cannot be fetched",
+        False,
+    )
     assert ("Check the ticker" in unknown["error"], "to 2026-03-02" in ahead["error"]) == (True, True)
     assert not any("/v2/account" in str(request.path) for request in proxy.requests)

@@ -81,7 +81,9 @@ def propose(
 @click.option("--out", type=click.Path(dir_okay=False), metavar="FILE", help="Write a Markdown report here.")
 @options.model_options
 @options.desk_command
-def ask(root: Path, symbol: str, on: date | None, data: Path | None, out: str | None, settings: dict[str, Any]) -> Result:
+def ask(
+    root: Path, symbol: str, on: date | None, data: Path | None, out: str | None, settings: dict[str, Any]
+) -> Result:
     """Hear the debate and the ruling on any US stock or fund, approved or not. Nothing is planned or traded.
 
     It needs no desk: only Alpaca's two keys or --data, and a model's key if a model is to argue.
