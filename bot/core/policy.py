@@ -151,7 +151,7 @@ class McpServer(Contract):
     """Where a briefing gets its evidence, in place of this process."""
 
     url: Annotated[str, AfterValidator(_base_url), Field(min_length=1)]
-    timeout_s: Annotated[float, Field(gt=0, le=45)] = 15  # In all. Another wake-up waits 60 s for the lease.
+    timeout_s: Annotated[float, Field(gt=0, le=45)] = 15  # For all of a briefing's requests together.
 
 
 class WorkerSettings(Contract):

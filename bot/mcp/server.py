@@ -69,7 +69,7 @@ def serve_http(server: MCPServer, host: str, port: int, names: Sequence[str], te
     except OSError as error:
         raise BullpenError(f"Cannot listen on {host}:{port}: {error.strerror}. Change --host or --port.") from None
     with listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for an ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Without it, answers wait 40 ms for an ACK.
         tell(f"http://{_in_url(host)}:{listener.getsockname()[1]}/mcp")
         uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)).run([listener])
 

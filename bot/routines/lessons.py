@@ -21,7 +21,7 @@ REFLECT_WITHIN = timedelta(days=14)
 
 
 def record_outcomes(desk: Desk, day: date) -> None:
-    """For the positions that closed since the last snapshot. Call it before the day's own is recorded."""
+    """For the positions that closed since the last snapshot. Call it before recording this day's snapshot."""
     book = desk.ledger.book
     since = book.last_close.day if book.last_close else date.min
     for position in book.closed_lately:

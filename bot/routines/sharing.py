@@ -31,7 +31,7 @@ def still_fresh(desk: Desk, fetched_at: datetime) -> bool:
 
 
 def shared_dossiers(desk: Desk, day: date, symbols: list[str]) -> dict[str, Dossier]:
-    """Evidence that another profile fetched a short while ago. Its ledger must vouch for every source."""
+    """Evidence that another profile fetched a short while ago. That profile's ledger must hold every source's hash."""
     dossiers, fetched = {}, dict[str, list[str]]()
     for symbol in symbols if desk.shared_store else ():
         shared = find(desk.shared_store or desk.store, day, symbol)
@@ -64,7 +64,7 @@ def take_shared(desk: Desk, briefing: Briefing) -> None:
     """Call it with the exits done and the account's lease free, so that no exit waits for it."""
     if not (shared_store := desk.shared_store):
         return None
-    if shared_store.holds(SHARED):  # A run that died left it, and perhaps answers to resume from.
+    if shared_store.holds(SHARED):  # A run that died left the lease, and perhaps some paid answers.
         store_shared(desk)
     try:
         for pause_s in () if _may_sell_now(desk, briefing) else PAUSES_S:
@@ -80,7 +80,7 @@ def take_shared(desk: Desk, briefing: Briefing) -> None:
 
 
 def _may_sell_now(desk: Desk, briefing: Briefing) -> bool:
-    """The review of a holding can end in a sale, which must not wait for a saving."""
+    """A holding's review can end in a sale, which must not be delayed to save on model calls."""
     held = {holding.symbol for holding in briefing.holdings}
     soon = desk.clock.now() + timedelta(seconds=sum(PAUSES_S))
     is_trading = desk.calendar.open_session(desk.clock.now()) or desk.calendar.open_session(soon)

@@ -15,7 +15,7 @@ from bot.risk.earnings import clear_of_earnings, undated
 from bot.routines.desk import Desk
 from bot.routines.earnings import gather_dates
 
-# What the hour, the day or the owner's switch refuses says nothing of the set-up.
+# These rules depend on the moment or on the switch, so a refusal by one is no fault in the set-up.
 _PASSES = EXEMPT | {
     "SWITCH",
     "MARKET_HOURS",
