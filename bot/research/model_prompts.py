@@ -147,6 +147,7 @@ class Detail(Struct, frozen=True):
             sector, value = self.quote(held.sector or "no sector"), held.qty * held.price
             lines.append(
                 f"Held: {held.symbol}, {sector}, value {value:.0f}, cost {held.average_cost}, price {held.price}"
+                + (f"; {held.owners_qty} of {held.qty} are the owner's and cannot be traded" if held.owners_qty else "")
             )
         if more := holdings[MOST_HOLDINGS:]:
             lines.append(f"Held: {len(more)} more.")

@@ -9,11 +9,13 @@ from bot.core.control import Control
 from bot.core.errors import StrategyFailed
 from bot.core.events import Briefed
 from bot.core.evidence import Packet
+from bot.core.money import ZERO
 from bot.core.plan import Plan
 from bot.core.tools import McpReply
 from bot.gateway.buy_facts import portfolio_of
 from bot.gateway.context import Gateway
 from bot.gateway.entries import pending_buys
+from bot.gateway.ownership import managed_qty
 from bot.gateway.sync import AccountState
 from bot.research.dossiers import EvidenceFetcher
 from bot.research.strategies.strategy import Decision
@@ -158,7 +160,7 @@ def _assemble(
         desk.store.keep_lease()
         dossier = shared.get(symbol) or fetcher.dossier(symbol, analysts)
         if full and (held := book.holdings.get(symbol)) and held.qty > 0:
-            dossier = fetcher.with_holding(dossier, held.opened, held.average_cost, held.thesis)
+            dossier = fetcher.with_holding(dossier, held.opened, held.managed_cost, held.thesis)
         dossiers.append(dossier)
     if not gateway.broker.venue.sells_odd_lots:  # Each coin has a step of its own there.
         dossiers = [each.model_copy(update={"qty_step": gateway.asset(each.symbol).qty_step}) for each in dossiers]
@@ -203,6 +205,7 @@ def _holdings(desk: Desk, found: AccountState) -> list[Holding]:
                     average_cost=round(position.average_cost, 4),
                     price=position.price or position.average_cost,
                     review_date=ours.review_date if ours else None,
+                    owners_qty=position.qty - max(managed_qty(found.view, desk.ledger.book, symbol), ZERO),
                 )
             )
     return holdings

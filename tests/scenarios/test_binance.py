@@ -86,6 +86,16 @@ def test_a_loss_cut_closes_the_position_whatever_the_fee_left_over(desk):
     assert (desk.held(), desk.alerts()) == ({}, [])
 
 
+def test_an_overloaded_testnet_is_no_reason_to_sell(desk):
+    desk.run("00:40").ok()
+    (stop,) = desk.binance.exchange.live.values()
+    desk.binance.exchange.cancel(stop.order.id)
+    desk.binance.fail("POST order", Response(400, {"code": -1008, "msg": "Overloaded."}), times=3)
+    desk.run("03:00").ok()
+    assert not desk.orders("market")
+    assert desk.held() == {ETH: desk.orders("trailing_stop")[-1].qty}
+
+
 def leave_dust(desk):
     """The stop runs out of buyers, and leaves two dollars' worth."""
     exchange = desk.binance.exchange

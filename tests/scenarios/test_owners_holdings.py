@@ -87,6 +87,16 @@ def test_when_the_owner_adds_to_our_holding_only_our_shares_are_trimmed_and_cut_
         assert (holding.books.positions, holding.books.open_orders()) == ({"AAPL": 30}, [])
 
 
+def test_research_sizes_a_trim_on_the_desks_shares_alone(desk):
+    desk.books.hold("AAPL", 120, 200)
+    desk.hand_over()
+    desk.run("07:00").ok()
+    desk.control("STATUS: ACTIVE")
+    desk.books.hold("AAPL", 40, 200)
+    desk.run("09:35").ok()
+    assert (desk.books.positions["AAPL"], desk.books.covered("AAPL")) == (100, 60)
+
+
 def test_the_owners_sales_take_the_owners_shares_first_and_then_ours(holding):
     holding.books.hold("AAPL", 10, 200)
     holding.books.manual("sell", "AAPL", 6)

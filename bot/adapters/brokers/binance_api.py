@@ -21,7 +21,8 @@ CASH = "USDT"
 PAGE = 1000
 BAD_SYMBOL, NO_SUCH_ORDER = -1121, -2013
 INTERVALS = {timedelta(seconds=1): "1s", timedelta(minutes=1): "1m", timedelta(hours=1): "1h", timedelta(days=1): "1d"}
-_UNKNOWN_OUTCOMES = (-1000, -1001, -1006, -1007)
+# The order itself was not judged: errors, time-outs, an overloaded server, or a request that came too late.
+_UNKNOWN_OUTCOMES = (-1000, -1001, -1006, -1007, -1008, -1021)
 _BAD_KEYS = (-1022, -2014, -2015)
 _EPOCH, _MS = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 
