@@ -1,18 +1,14 @@
 """Chooses the broker and the feed for live prices. A profile never changes its broker by itself."""
 
 import logging
-from datetime import date
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from bot.adapters.broker_clock import BrokerClock
-from bot.adapters.files.policy import load_universe
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, alpaca_keys, binance_names, has_alpaca_keys, secret
-from bot.app.profiles import find_profile
 from bot.core.control import parse_control
 from bot.core.errors import BadInput, Unavailable
 from bot.core.events import Routine
-from bot.core.market import CRYPTO, STOCKS, Instrument
+from bot.core.market import CRYPTO
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 from bot.core.ports import Broker
@@ -24,7 +20,6 @@ from bot.routines.wake import is_idle
 if TYPE_CHECKING:
     from bot.adapters.feeds.crypto import CryptoFeed
     from bot.adapters.feeds.live import LiveFeed
-    from bot.adapters.feeds.live_folder import Fetched
 
 log = logging.getLogger(__name__)
 
@@ -159,16 +154,3 @@ def broker_to_read(desk: Desk) -> Broker:
     return LocalBroker(
         desk.profile.name, RecordedFeed(Dataset({}), clock, desk.calendar), clock, desk.calendar, desk.store
     )
-
-
-def fetch_prices(
-    root: Path, profile: str, out: Path, symbols: list[str] | None, first: date, last: date, *, news: bool
-) -> "Fetched":
-    """Writes a data folder from Alpaca, with that profile's keys."""
-    from bot.adapters.feeds.live_folder import fetch_folder
-
-    keys, clock = price_keys(find_profile(root, profile)), BrokerClock(root)
-    listed = load_universe(root).of(STOCKS).instruments
-    connect_alpaca(keys, clock)
-    wanted = {symbol: listed.get(symbol) or Instrument(symbol, symbol, None, "stock") for symbol in symbols or listed}
-    return fetch_folder(keys, clock, out, wanted, first, last, news=news)

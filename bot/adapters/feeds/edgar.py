@@ -25,7 +25,10 @@ _PREDECESSORS = {2115436: 34088}
 
 
 class Edgar:
-    def __init__(self, user_agent: str, clock: Clock) -> None:
+    def __init__(self, user_agent: str | None, clock: Clock) -> None:
+        """Raises Unavailable when there is no user agent."""
+        if not user_agent:
+            raise Unavailable("SEC_USER_AGENT is not set. The SEC wants a name and an e-mail address in it")
         self._clock = clock
         self._site = Http(SITE_URL, clock, {"User-Agent": user_agent})
         self._data = Http("https://data.sec.gov", clock, {"User-Agent": user_agent})

@@ -43,7 +43,7 @@ def add_companies(
     first: date,
     last: date,
     insider_forms: int,
-    on_symbol: Callable[[str], object],
+    step: Callable[[], object],
 ) -> FetchedCompanies:
     """`coming` has each company's symbol, with the earnings dates that the desk knows of. Raises Unavailable."""
     start = Calendar(STOCKS).shift(first - DAY, 1).day
@@ -51,12 +51,13 @@ def add_companies(
     dates: dict[str, list[date]] = {}
     failures = {}
     for symbol in sorted(coming):
-        on_symbol(symbol)
         try:
             company, past = edgar.history(symbol, start, last + DAY, insider_forms)
         except Unavailable as error:
             failures[symbol] = str(error)
             continue
+        finally:
+            step()
         company = _in_shares_of(start, company, [action for action in earlier if action.symbol == symbol])
         (out / COMPANIES).mkdir(exist_ok=True)
         (out / COMPANIES / f"{symbol}.json").write_bytes(msgspec.json.encode(company) + b"\n")

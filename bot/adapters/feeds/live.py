@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from decimal import ROUND_UP, Decimal
+from functools import cached_property
 from itertools import islice
 from statistics import median_high
 
@@ -40,8 +41,7 @@ class LiveFeed:
         self._clock = clock
         self._calendar = Calendar(STOCKS)
         self._alpaca = AlpacaData(keys, clock)
-        agent, finnhub_key = secret("SEC_USER_AGENT", env), secret("FINNHUB_API_KEY", env)
-        self._edgar = Edgar(agent, clock) if agent else None
+        self._sec_agent, finnhub_key = secret("SEC_USER_AGENT", env), secret("FINNHUB_API_KEY", env)
         self._finnhub = Finnhub(finnhub_key, clock) if finnhub_key else None
         self._stocktwits = StockTwits(clock) if wants_stocktwits(env) else None
         self._bars: dict[tuple[str, date], Bars | None] = {}
@@ -121,18 +121,17 @@ class LiveFeed:
 
     def fundamentals(self, symbol: str) -> Accounts:
         if (key := (symbol, self._today())) not in self._accounts:
-            self._accounts[key] = self._sec().accounts(*key)
+            self._accounts[key] = self._edgar.accounts(*key)
         return self._accounts[key]
 
     def filings(self, symbol: str) -> Filings:
         if (key := (symbol, self._today())) not in self._filings:
-            self._filings[key] = self._sec().filings(*key)
+            self._filings[key] = self._edgar.filings(*key)
         return self._filings[key]
 
-    def _sec(self) -> Edgar:
-        if self._edgar is None:
-            raise Unavailable("SEC_USER_AGENT is not set. The SEC wants a name and an e-mail address in it")
-        return self._edgar
+    @cached_property
+    def _edgar(self) -> Edgar:
+        return Edgar(self._sec_agent, self._clock)
 
     def yields(self) -> Reading:
         if (today := self._today()) not in self._yields:

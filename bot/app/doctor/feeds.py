@@ -29,6 +29,7 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
     symbol = next((name for name, each in instruments.items() if each.kind != "fund"), next(iter(instruments)))
     yield _answers("splits", partial(feed.actions, [symbol], desk.today(), desk.today()), "fail", TRY_AGAIN)
     yield _answers("news", partial(feed.headlines, symbol), "warn", _GOES_ON)
+    yield _answers("Treasury yields", feed.yields, "warn", _GOES_ON)
     optional = [
         ("SEC EDGAR", secret("SEC_USER_AGENT"), feed.fundamentals, "SEC_USER_AGENT to your name and e-mail address"),
         ("Finnhub", secret("FINNHUB_API_KEY"), feed.earnings_date, "FINNHUB_API_KEY to a free key from finnhub.io"),

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from bot.adapters.files.prices import read_prices
 from bot.cli import options
-from bot.cli.output import Result, Table
+from bot.cli.output import Result, Table, progress
 from bot.core.text import counted
 
 FIELDS = ("date", "open", "high", "low", "close", "volume")
@@ -57,21 +57,32 @@ def _ends(rows: list[tuple[Any, ...]]) -> Table:
 @click.option("--to", "last", type=options.day, metavar="DATE", help="Default: the last close.")
 @click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: policy/instruments.csv.")
 @click.option("--news", is_flag=True, help="Headlines too, which takes a request for every 50.")
+@click.option(
+    "--insider-forms",
+    type=click.IntRange(0, 10_000),
+    default=100,
+    metavar="N",
+    show_default=True,
+    help="How many of each company's newest Form 4s to read, at a request each.",
+)
 @click.option("--profile", default="cautious", metavar="NAME", show_default=True, help="Whose Alpaca keys to use.")
 @options.desk_command
 def fetch(
-    root: Path, out: Path, first: date, last: date | None, symbols: list[str] | None, news: bool, profile: str
+    root: Path, out: Path, first: date, last: date | None, symbols: list[str] | None, profile: str, **parts: Any
 ) -> Result:
-    """Write a data folder for backtests from Alpaca: prices as they traded, with splits and dividends."""
-    from bot.app.venues import fetch_prices
+    """Write a data folder for backtests: prices, Treasury yields and, with SEC_USER_AGENT, filings and earnings."""
+    from bot.app.data import fetch_data
 
-    got = fetch_prices(root, profile, out, symbols, first, last or date.max, news=news)
-    counts = [(sum(got.bars.values()), "bar"), (got.splits, "split"), (got.dividends, "dividend")]
-    held = ", ".join(counted(*each) for each in [*counts, *([(got.headlines, "headline")] if news else [])])
+    got = fetch_data(root, profile, out, symbols, first, last or date.max, **parts, progress=progress)
+    prices, companies = got.prices, got.companies
+    counts = {"bar": sum(prices.bars.values()), "split": prices.splits, "dividend": prices.dividends}
+    counts |= {"headline": prices.headlines, "earnings date": companies.earnings_dates, "daily yield": got.yields}
+    counts["company file"] = companies.companies
+    held = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
     lines = [
-        f"{out} holds {counted(len(got.bars), 'symbol')}: {held}.",
-        "It has no earnings dates, so that rule is off in a backtest. The prices are Alpaca's: do not publish them.",
+        f"{out} holds {counted(len(prices.bars), 'symbol')}: {held}.",
+        "The prices are Alpaca's: do not publish them.",
         f"Next: bullpen backtest --data {out} --profile {profile} --out DIR",
     ]
-    missing = [f"Alpaca has no prices for {', '.join(got.without_prices)}."] if got.without_prices else []
-    return Result({"out": str(out), **asdict(got)}, lines, errors=missing)
+    summary = {"out": str(out), **asdict(prices), **asdict(companies), "yields": got.yields}
+    return Result(summary, lines, errors=got.warnings)
