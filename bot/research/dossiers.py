@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -43,10 +43,11 @@ READ_BY: dict[SourceKind, tuple[SourceKind, ...]] = {
 PROFILES_OWN: tuple[SourceKind, ...] = ("strategy", "holding")
 
 
-def kinds_for(analysts: Collection[SourceKind], *, full: bool = True) -> list[SourceKind]:
+@cache
+def kinds_for(*analysts: SourceKind, full: bool = True) -> tuple[SourceKind, ...]:
     """Prices are always fetched, since every level in a plan is computed from them."""
     read = [kinds if full else kinds[:1] for name, kinds in READ_BY.items() if name == "market" or name in analysts]
-    return [kind for kinds in read for kind in kinds if kind not in PROFILES_OWN]
+    return tuple(kind for kinds in read for kind in kinds if kind not in PROFILES_OWN)
 
 
 class Content(Struct, frozen=True):
@@ -73,7 +74,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
 
     def dossier(self, symbol: str, analysts: Sequence[SourceKind]) -> Dossier:
         sources, missing = [], {}
-        for kind in kinds_for(analysts, full=self.full):
+        for kind in kinds_for(*analysts, full=self.full):
             try:
                 sources.append(self.source(symbol, kind))
             except Unavailable as error:
@@ -114,8 +115,8 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
             notes.append(_unavailable("What has happened since", error))
         else:
             figures |= self._since_entry(closes, market.figures, opened, float(cost), thesis)
-            if any(split.ex_date > opened for split in closes.splits):
-                notes.append("It has split since, so prices from then are in the old shares.")
+            if closes.restated_after(opened):
+                notes.append("It has split or spun off a company since, so prices from then do not compare.")
         source = self._source(dossier.symbol, "holding", Content("ledger", self.today, figures, notes=notes))
         return dossier.model_copy(update={"sources": [*dossier.sources, source]})
 
@@ -123,7 +124,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         self, closes: prices.Closes, market: Mapping[str, float], opened: date, cost: float, thesis: Thesis | None
     ) -> dict[str, float]:
         figures: dict[str, float] = {}
-        if any(split.ex_date > opened for split in closes.splits):
+        if closes.restated_after(opened):
             # The books may or may not have the split yet, so the first day's close stands in for the cost.
             cost = closes.on(opened) or market["close"]
         else:
@@ -179,8 +180,10 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         session = self._calendar.session(as_of)
         at = trade.at.astimezone(self._calendar.zone) if trade and session and trade.at >= session.closes else None
         # A trade from before today's split would read as a crash or a leap.
-        if not trade or not at or any(at.date() < split.ex_date for split in closes.splits):
+        if not trade or not at or closes.restated_after(at.date()):
             return {}, "No trade since that close is known."
+        if self.today in closes.spin_offs:
+            return {"latest_price": float(trade.price)}, "It spins off a company today, which lowers its price."
         figures = {"latest_price": float(trade.price), "change_today_pct": prices.change_pct(float(trade.price), close)}
         if trade.open and at.date() == self.today:
             figures["gap_pct"] = prices.change_pct(float(trade.open), close)
@@ -268,10 +271,13 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         headlines = self.feed.headlines(symbol)
         if not headlines:
             raise Unavailable("there were no headlines in the last week")
-        own, mentions = ranked(headlines, symbol, self._name(symbol))
-        kept = [*own, *mentions][: MAX_HEADLINES if self.full else FEW_HEADLINES]
+        figures: dict[str, float] = {"headlines": len(headlines)}
+        kept = headlines[:FEW_HEADLINES]
+        if self.full:
+            own, mentions = ranked(headlines, symbol, self._name(symbol))
+            kept, figures["own_stories"] = [*own, *mentions][:MAX_HEADLINES], len(own)
         links = [_link(item.day, item.text, item.publisher, item.url) for item in kept]
-        return Content(self.feed.name, headlines[0].day, {"headlines": len(headlines), "own_stories": len(own)}, links)
+        return Content(self.feed.name, headlines[0].day, figures, links)
 
     def _social(self, symbol: str) -> Content:
         reading = self.feed.sentiment(symbol)

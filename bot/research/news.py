@@ -48,7 +48,6 @@ def ranked(headlines: Sequence[Headline], symbol: str, name: str) -> tuple[list[
     return kinds[_STORY] + kinds[_COMMENT], kinds[_MENTION]
 
 
-@lru_cache(maxsize=4096)  # A backtest meets each headline on several days.
 def _read(text: str, names: re.Pattern[str]) -> tuple[int, frozenset[str]]:
     words = frozenset(_WORD.findall(text.lower())) - _SMALL_WORDS
     named = names.search(text)

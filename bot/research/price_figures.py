@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from bot.core.market import Bars, Split
+from bot.core.market import Bars, Reorganization, Split
 from bot.core.ports import Feed
 from bot.research.indicators import Series
 from bot.research.strategies.views import PriceHistory
@@ -24,7 +24,12 @@ class Closes(Struct, frozen=True):
     days: NDArray[np.int64]
     close: Series
     volume: Series
-    splits: list[Split]
+    splits: list[date]
+    spin_offs: list[date]
+
+    def restated_after(self, day: date) -> bool:
+        """Whether a price of that day can no longer be compared with today's as it stands."""
+        return any(ex_date > day for ex_date in (*self.splits, *self.spin_offs))
 
     def on(self, day: date) -> float | None:
         """The close of the day, or else of the last session before it."""
@@ -46,9 +51,10 @@ def closes_before(feed: Feed, symbols: Collection[str], today: date) -> dict[str
             rows = slice(max(end - _BARS_KEPT, 0), end)
             known = Bars(*(column[rows] for column in astuple(bars)))
             actions = feed.actions([symbol], date.fromordinal(known.days[0]), today)
-            splits = [action for action in actions if isinstance(action, Split)]
-            view = PriceHistory({symbol: known}, splits, [symbol]).market(today)
-            found[symbol] = Closes(known.days, view.close[:, 0], view.volume[:, 0], splits)
+            splits = [each.ex_date for each in actions if isinstance(each, Split)]
+            spin_offs = [a.ex_date for a in actions if isinstance(a, Reorganization) and a.kind == "spin_off"]
+            view = PriceHistory({symbol: known}, actions, [symbol]).market(today)
+            found[symbol] = Closes(known.days, view.close[:, 0], view.volume[:, 0], splits, spin_offs)
     return found
 
 

@@ -39,7 +39,7 @@ def shared_dossiers(desk: Desk, day: date, symbols: list[str]) -> dict[str, Doss
             continue
         sources = [source for source in shared.dossier.sources if source.kind not in PROFILES_OWN]
         missing = {kind: why for kind, why in shared.dossier.missing.items() if kind not in PROFILES_OWN}
-        wanted = set(kinds_for(desk.profile.agents.analysts))
+        wanted = set(kinds_for(*desk.profile.agents.analysts))
         if {*missing, *(s.kind for s in sources)} != wanted or not all(
             still_fresh(desk, s.fetched_at) for s in sources
         ):

@@ -62,7 +62,7 @@ def debate(count: int, rounds: int) -> Debate:
         run = timed_on(live, "propose", "--profile", "cautious", *options)
     result = json.loads(run.output)
     kinds = [source["kind"] for source in result["packet"]["studies"][0]["sources"]]
-    if kinds != kinds_for(ANALYSTS) or "unavailable" in models.asked("research_manager")[0].prompt:
+    if tuple(kinds) != kinds_for(*ANALYSTS) or "unavailable" in models.asked("research_manager")[0].prompt:
         sys.exit(f"Some evidence was missing. The sources were {kinds}.")
     if not result["plan"] or len(models.calls) != count * (5 + 2 * rounds) + 2 + 3 * rounds:
         sys.exit(f"Not every role spoke once a round, or there was no plan: {len(models.calls)} calls.")
