@@ -176,6 +176,7 @@ def _dossier(dossier: Dossier) -> list[Block]:
     for source in dossier.sources:
         figures = ", ".join(f"{name}={value:.10g}" for name, value in source.figures.items())
         blocks.append(Line(f"as of {source.as_of}: {figures}", indent=2, label=source.id))
+        blocks += [Line(note, indent=4) for note in source.notes]
         blocks += [Line(f"{link.day} {link.publisher}: “{link.headline}”", indent=4) for link in source.links]
     return blocks + [Line(f"No {kind} source: {why}", "dim", 2) for kind, why in dossier.missing.items()]
 
