@@ -89,6 +89,7 @@ class WeightsSet(Event, frozen=True):
 
     day: date
     weights: dict[str, float]
+    given: date | None  # The day on which the strategy last returned weights.
     cuts: tuple[str, ...] = ()  # Each says which limit made a weight smaller than the strategy gave it.
 
 

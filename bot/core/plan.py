@@ -11,6 +11,13 @@ from bot.core.policy import Contract
 
 MAX_INTENTS = 12
 Amount = Annotated[Decimal, Field(gt=0, le=10**9)]
+# The target of a buy that only its strategy, a stop or the loss cut will sell. Its exit level is the smallest price.
+NO_TARGET = Decimal(10**9)
+
+
+def has_levels(target: Decimal) -> bool:
+    """False for a buy with NO_TARGET, even after splits have divided that."""
+    return target < NO_TARGET / 200
 
 
 class Buy(Contract):

@@ -152,7 +152,8 @@ class Book(Struct):
     opened_on: dict[str, date] = field(default_factory=dict)
     researched_on: dict[str, date] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)  # Wanted by a strategy, and not yet reached.
-    weight_cuts: int = 0  # How many limits were last said to cut them.
+    weights_given: date | None = None
+    weight_cuts: tuple[str, ...] = ()  # As last reported.
     last_bought_on: date | None = None
     refusals_since_buy: dict[str, int] = field(default_factory=dict)
     just_closed: PositionClosed | None = None

@@ -39,7 +39,7 @@ def _briefed(book: Book, event: e.Briefed, _: e.Entry) -> None:
 
 
 def _weights_set(book: Book, event: e.WeightsSet, _: e.Entry) -> None:
-    book.weights, book.weight_cuts = event.weights, len(event.cuts)
+    book.weights, book.weights_given, book.weight_cuts = event.weights, event.given, event.cuts or book.weight_cuts
 
 
 def _count_refusals(book: Book, codes: tuple[str, ...]) -> None:

@@ -169,7 +169,7 @@ class Chooser(Struct):
         equity, held = self.portfolio.equity, self._managed()
         weights = {symbol: float(value / equity) for symbol, (_, value) in held.items() if equity > 0}
         shares = {symbol: float(qty) for symbol, (qty, _) in held.items()}
-        return BookView(float(equity), float(self.portfolio.cash), weights, shares)
+        return BookView(float(equity), float(self.portfolio.cash), weights, shares, self.desk.ledger.book.weights_given)
 
     def _by_weights(self, decision: Decision, only: list[str] | None) -> Choice:
         desk, equity = self.desk, self.portfolio.equity
@@ -241,5 +241,5 @@ def _note_strategy(desk: Desk) -> None:
         # A ledger with research and no strategy is from a release that had only the default one.
         is_first = before is None and (strategy.is_default or "model" not in book.setup)
         desk.ledger.record(SetupChanged(desk.today(), "strategy", strategy.label, is_first))
-        if book.weights:
-            desk.ledger.record(WeightsSet(desk.today(), {}))
+        if book.weights_given:
+            desk.ledger.record(WeightsSet(desk.today(), {}, None))

@@ -13,7 +13,7 @@ from bot.core.events import WeightsSet
 from bot.core.evidence import Assessment, Claim, Packet, Study, Turn
 from bot.core.fills import COSTS
 from bot.core.money import HUNDRED, ZERO, exact, round_down
-from bot.core.plan import MAX_INTENTS, Buy, Exit, Plan, Trim
+from bot.core.plan import MAX_INTENTS, NO_TARGET, Buy, Exit, Plan, Trim
 from bot.research.pipeline import MAX_NOTES, plan_of
 from bot.research.sizing import CUT, max_price_of
 from bot.risk.caps import Portfolio, largest_position
@@ -22,8 +22,8 @@ from bot.routines.desk import Desk
 WEIGHTS_ENGINE = "weights"
 # A holding within this share of its weight is left alone, so that drift does not cost a spread every day.
 DRIFT = Decimal("0.05")
-# The strategy decides when to sell, so a buy's review and target are out of reach. Stops and the loss cut still apply.
-HORIZON_DAYS, TARGET_TIMES = 250, 100
+# The strategy decides when to sell, so a buy has no target and a distant review. Stops and the loss cut still apply.
+HORIZON_DAYS = 250
 
 
 def weights_to_reach(
@@ -41,11 +41,14 @@ def weights_to_reach(
     for symbol, weight in sorted(weights.items()):
         goal, price, value = exact(weight) * equity, prices.get(symbol, ZERO), values.get(symbol, ZERO)
         if not value and 0 < goal < price / 2:
-            cuts.append(f"{CUT}{weight:.1%} of the account is ${goal:,.0f}, but one {symbol} costs ${price:,.0f}.")
+            cuts.append(f"{CUT}{weight:.1%} of the account is too little to buy one {symbol}.")
         elif bool(weight) != bool(value) or abs(goal - value) > max(goal * DRIFT, price):
             unmet[symbol] = weight
-    if unmet != book.weights or len(cuts) != book.weight_cuts:
-        desk.ledger.record(WeightsSet(desk.today(), unmet, tuple(cuts)))
+    given = book.weights_given if wanted is None else desk.today()
+    if (unmet, given) != (book.weights, book.weights_given):
+        # A strategy may return the same weights every day, so a cut is repeated only with a trade.
+        is_news = not set(cuts) <= set(book.weight_cuts) or (unmet and unmet != book.weights)
+        desk.ledger.record(WeightsSet(desk.today(), unmet, given, tuple(cuts) if is_news else ()))
     return unmet
 
 
@@ -149,6 +152,6 @@ def _buy(desk: Desk, study: Study, qty: Decimal, price: Decimal) -> Buy:
         qty=qty,
         max_price=price,
         exit_level=COSTS[desk.calendar.market.name].tick_at(price),
-        target=price * TARGET_TIMES,
+        target=NO_TARGET,
         **study.assessment.model_dump(include={"confidence", "thesis", "invalidation", "review_date"}),
     )

@@ -95,9 +95,9 @@ def test_the_other_built_ins_follow_their_definitions():
     assert load_strategy("reversal").scores(market)["AAA"] == pytest.approx(1 - close["AAA"][299] / close["AAA"][294])
     first, rotation = DAYS.index(date(2024, 6, 3)), load_strategy("rotation")
     best = max(("GLD", "SPY", "TLT"), key=lambda fund: close[fund][first - 1] / close[fund][first - 253])
-    holding = BookView(1000, 850, {best: 0.15}, {best: 1})
-    assert rotation.decide(market_on(DAYS[first]), holding).answer == {best: 1}
-    assert rotation.decide(market_on(DAYS[first + 5]), holding).answer is None
+    book = replace(EMPTY, rebalanced=DAYS[first - 1])
+    assert rotation.decide(market_on(DAYS[first + 2]), book).answer == {best: 1}
+    assert rotation.decide(market_on(DAYS[first + 2]), replace(book, rebalanced=DAYS[first])).answer is None
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ class BookView(Struct, frozen=True):
     cash: float
     weights: dict[str, float]  # Each holding's share of equity.
     shares: dict[str, float]
+    rebalanced: date | None = None  # When this strategy last returned weights.
 
 
 class PriceHistory:

@@ -14,15 +14,13 @@ def weights(market: MarketView, book: BookView) -> dict[str, float] | None:
     funds = [symbol for symbol in market.symbols if symbol in market.funds or symbol in WELL_KNOWN]
     if not funds:
         raise ValueError("the universe has no fund. Add some to policy/instruments.csv, with the kind `fund`")
-    month_end = bisect_left(market.dates, market.day.replace(day=1)) - 1
-    if month_end < YEAR:
+    month = market.day.replace(day=1)
+    month_end = bisect_left(market.dates, month) - 1
+    if month_end < YEAR or (book.rebalanced and book.rebalanced >= month):
         return None
     gains = dict(
         zip(market.symbols, (market.close[month_end] / market.close[month_end - YEAR] - 1).tolist(), strict=True)
     )
     parts = ceil(len(funds) / 3)
     best = sorted((fund for fund in funds if gains[fund] > 0), key=lambda fund: -gains[fund])[:parts]
-    # Within a month it acts only on an account that is new, or that missed the month's first day.
-    if month_end == len(market.dates) - 1 or not book.weights or book.weights.keys() - best:
-        return dict.fromkeys(best, 1 / parts)
-    return None
+    return dict.fromkeys(best, 1 / parts)
