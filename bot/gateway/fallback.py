@@ -1,0 +1,63 @@
+"""Readies a throwaway ledger for protecting the account when the real one cannot be read or stored.
+
+That ledger may be behind or empty. The broker's fills bring it up to date, and an order's id says whether it is ours.
+"""
+
+from collections import defaultdict
+from decimal import Decimal
+from typing import Protocol, runtime_checkable
+
+from bot.core import events as e
+from bot.core.money import ZERO
+from bot.core.orders import Execution, ShareMove, ShareSplit
+from bot.gateway.context import Gateway
+from bot.gateway.opening import open_account
+from bot.gateway.sync import read_account
+
+
+@runtime_checkable
+class KeepsAllFills(Protocol):
+    def first_cursor(self) -> str:
+        """Given to `Broker.activities`, it leaves out nothing."""
+
+
+def rebuild_book(gateway: Gateway) -> None:
+    """Afterwards the guard finds only stops to mend and losses to cut."""
+    ledger, broker = gateway.ledger, gateway.broker
+    if not ledger.book.opening and isinstance(broker, KeepsAllFills):
+        _open_at(gateway, broker.first_cursor())
+    open_account(gateway, "")
+    # An exit or a thesis may have been overtaken by lines that are lost.
+    for symbol in list(ledger.book.exits):
+        ledger.record(e.ExitFinished(symbol))
+    orders = read_account(gateway).view.orders
+    for symbol, holding in ledger.book.holdings.items():
+        holding.thesis = None
+        # Shares under a stop of ours are ours, even if the line that handed them over is lost.
+        ours = (order for order in orders if order.symbol == symbol and order.id in ledger.book.orders)
+        covered = sum((order.open_qty for order in ours if order.is_stop), ZERO)
+        if (handed_over := min(covered - holding.managed_qty, holding.owners_qty)) > 0:
+            ledger.record(e.HandedOver(symbol, handed_over))
+
+
+def _open_at(gateway: Gateway, cursor: str) -> None:
+    """As the account began. Whatever its history does not explain was there already, and is the owner's."""
+    broker = gateway.broker
+    explained: dict[str, Decimal] = defaultdict(Decimal)
+    for activity in broker.activities(cursor):
+        if isinstance(activity, Execution):
+            explained[activity.symbol] += activity.qty if activity.side == "buy" else -activity.qty
+        elif isinstance(activity, ShareSplit):
+            explained[activity.symbol] += activity.added_qty
+        elif isinstance(activity, ShareMove):
+            explained[activity.symbol] += activity.qty
+    account = broker.account()
+    positions = tuple(
+        (symbol, qty, position.average_cost)
+        for symbol, position in broker.positions().items()
+        if (qty := position.qty - explained[symbol]) > 0
+    )
+    place = (broker.venue.name, gateway.account, gateway.calendar.market.name, gateway.today())
+    gateway.ledger.record(e.AccountOpened(*place, account.cash, account.equity, cursor, positions, (), ""))
+    for symbol, qty, _ in positions:
+        gateway.ledger.record(e.OwnerHolds(symbol, qty))

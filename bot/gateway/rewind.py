@@ -1,0 +1,37 @@
+"""Notices a ledger that was reverted or force-pushed, and so has forgotten what was done."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from bot.core.events import Entry, OrderAccepted, OrderIntended
+from bot.gateway.context import Gateway
+
+REWOUND = "LEDGER_REWOUND"
+# Only protection is ever sent before its intent is stored.
+_STORED_FIRST = frozenset({"entry", "planned", "invalidated", "take_profit"})
+_LATEST_ARRIVAL = timedelta(days=10)
+_EFFECT = (
+    "Its history was reverted, force-pushed or deleted. The missing fills are read back from the broker, and nothing "
+    "is bought or trimmed for the rest of the day, so that no order is repeated."
+)
+
+
+def check_length(gateway: Gateway) -> None:
+    """Call on taking the lease, which remembers how long the ledger was. The alert lasts for the day."""
+    ledger = gateway.ledger
+    if ledger.book.alerts and (alert := ledger.book.alert(REWOUND)):
+        if gateway.calendar.day_of(alert.since) == gateway.today():
+            return
+        ledger.clear(REWOUND)
+    # Events of this run's own making do not count.
+    if (stored := gateway.store.events_stored()) > (found := ledger.seq - ledger.unwritten):
+        ledger.alert(REWOUND, "", f"The ledger has {found} events, but had {stored}. {_EFFECT}")
+
+
+def check_orders(gateway: Gateway, imported: Sequence[Entry]) -> None:
+    """For a desk with no remote, whose lease remembers nothing: the broker has an order that was never intended."""
+    for order in (entry.event for entry in imported):
+        if isinstance(order, OrderAccepted) and order.purpose in _STORED_FIRST:
+            events = (entry.event for entry in gateway.ledger.since(gateway.today() - _LATEST_ARRIVAL))
+            if not any(isinstance(e, OrderIntended) and e.request.client_id == order.client_id for e in events):
+                gateway.ledger.alert(REWOUND, "", f"The ledger lacks our order {order.client_id}. {_EFFECT}")
