@@ -23,8 +23,11 @@ jobs:
       pages: read # Whether Pages is switched on.
     outputs:
       pages: ${{ steps.pages.outcome }}
+      commit: ${{ steps.checkout.outputs.commit }}
+      artifact: ${{ steps.upload.outputs.artifact_id }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        id: checkout
         with:
           ref: ${{ github.ref }} # With what the desk has just pushed.
           persist-credentials: false
@@ -37,6 +40,7 @@ jobs:
         continue-on-error: true
         uses: actions/configure-pages@45bfe0192ca1faeb007ade9deae92b16b8254a0d # v6.0.0
       - if: steps.pages.outcome == 'success'
+        id: upload
         uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0
         with:
           path: ${{ runner.temp }}/site
@@ -71,5 +75,31 @@ jobs:
       name: github-pages
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
-      - id: deploy
-        uses: actions/deploy-pages@368f82528645a54fb793d4d04e342629a3f51346 # v5.0.1
+      # Pages ignores a second deployment of one commit. actions/deploy-pages names the commit that started the run,
+      # which two runs can share, so this asks the API itself and names the commit that was built.
+      - name: deploy
+        id: deploy
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          COMMIT: ${{ needs.build.outputs.commit }}
+          ARTIFACT: ${{ needs.build.outputs.artifact }}
+        run: |
+          set -o pipefail
+          ask() { curl --fail --silent --show-error --max-time 60 --retry 2 --header "Authorization: Bearer $1" "${@:2}"; }
+          api=$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/pages/deployments
+          started=$(
+            ask "$ACTIONS_ID_TOKEN_REQUEST_TOKEN" "$ACTIONS_ID_TOKEN_REQUEST_URL" |
+              jq '{artifact_id: (env.ARTIFACT | tonumber), pages_build_version: env.COMMIT, oidc_token: .value}' |
+              ask "$GITHUB_TOKEN" --header "Content-Type: application/json" --data @- "$api"
+          )
+          echo "page_url=$(jq -r .page_url <<<"$started")" >> "$GITHUB_OUTPUT"
+          for _ in $(seq 100); do
+            status=$(ask "$GITHUB_TOKEN" "$api/$COMMIT" | jq -r .status) || status=unknown
+            case $status in
+              succeed) exit 0 ;;
+              deployment_failed | deployment_content_failed | deployment_cancelled | deployment_lost) break ;;
+            esac
+            sleep 5
+          done
+          echo "::error::The dashboard was not published. Pages says: $status"
+          exit 1

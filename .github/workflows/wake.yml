@@ -51,9 +51,25 @@ jobs:
       site: ${{ steps.due.outputs.site }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        id: checkout
+        continue-on-error: true
+        timeout-minutes: 2
         with:
           ref: ${{ github.ref }} # The branch as it is now, also in a late run or a re-run.
           persist-credentials: false
+      # With git down, a run can still protect the account. The remote tells it that this copy must buy nothing.
+      - &download
+        name: Download the desk instead
+        if: steps.checkout.outcome == 'failure'
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: |
+          set -o pipefail
+          find . -mindepth 1 -delete
+          git init --quiet
+          git remote add origin "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+          curl --fail --silent --show-error --location --max-time 120 --header "Authorization: Bearer $GITHUB_TOKEN" \
+            "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/tarball/$GITHUB_REF_NAME" | tar -xz --strip-components=1
       - uses: ./.github/actions/bullpen
       - name: due
         id: due
@@ -85,9 +101,13 @@ jobs:
       SECRET_PREFIX: ${{ matrix.prefix }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        id: checkout
+        continue-on-error: true
+        timeout-minutes: 2
         with:
           ref: ${{ github.ref }}
           persist-credentials: false
+      - *download
       - uses: ./.github/actions/bullpen
         with:
           extras: mcp workers
@@ -151,7 +171,7 @@ jobs:
   site:
     name: Dashboard
     needs: [due, desk]
-    if: ${{ !cancelled() && needs.due.outputs.site }}
+    if: ${{ !cancelled() && (needs.due.outputs.site || needs.desk.result == 'failure') }}
     permissions:
       contents: read
       pages: write # The deployment.

@@ -1,4 +1,4 @@
-"""The owner's switch, `memory/control.md`. Whatever is unclear about it means PAUSED."""
+"""The owner's switch, `memory/control.md`. Nothing is bought while it is unclear."""
 
 import json
 import re
@@ -25,6 +25,7 @@ _NO_COLON = re.compile(r"[ *_`>•+-]*+(STATUS|ACK|MANAGE|RESET_HIGH_WATER|(?i:s
 _COMMENT = re.compile(r"<!(--|—|–).*?((--|—|–)>|\Z)", re.DOTALL)
 _SEPARATORS = re.compile(r"[./-]")
 _SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9./-]{0,20}")
+_UNCLEAR = "so the desk counts as RISK_OFF, or as PAUSED if it was PAUSED before"
 _HIDDEN = "\0"  # Stands in for each character of a comment.
 
 
@@ -37,6 +38,7 @@ class Control(Struct, frozen=True):
     status_lines: tuple[int, ...] = ()
     problems: tuple[Problem, ...] = ()
     handovers: tuple[tuple[str, str, int], ...] = ()  # Profile, symbol or ALL, line.
+    unclear: bool = False  # The switch is PAUSED only because STATUS cannot be read. See `core.switch`.
 
     def high_water_reset(self, profile: str, today: date) -> date | None:
         if not self.resets:
@@ -71,8 +73,10 @@ def parse_control(content: bytes | None) -> Control:
                 problems.append(Problem(CONTROL_PATH, number, f"{shown(written)} is not a known line", remedy))
                 if meant == "STATUS":  # The owner may have meant to stop the desk.
                     found[meant].append((number, text))
+    switch = _switch(found["STATUS"], problems)
     return Control(
-        switch=_switch(found["STATUS"], problems),
+        switch=switch or "PAUSED",
+        unclear=switch is None,
         notes=tuple(value for _, value in found["NOTE"] if value),
         queries=tuple(value for _, value in found["QUERY"] if value),
         resets=_resets(found["RESET_HIGH_WATER"], problems),
@@ -83,7 +87,7 @@ def parse_control(content: bytes | None) -> Control:
     )
 
 
-def with_switch(content: bytes | None, switch: Switch) -> bytes:
+def with_switch(content: bytes | None, switch: str) -> bytes:
     """The same file with exactly one STATUS line, set to `switch`."""
     old = parse_control(content).status_lines
     text = _text(content or b"").removesuffix("\n")
@@ -107,10 +111,10 @@ def _without_comments(text: str) -> str:
 
 
 def _paused(cause: str, remedy: str) -> Control:
-    return Control(problems=(Problem(CONTROL_PATH, 0, f"{cause}, so the desk counts as PAUSED", remedy),))
+    return Control(problems=(Problem(CONTROL_PATH, 0, f"{cause}, {_UNCLEAR}", remedy),), unclear=True)
 
 
-def _switch(lines: list[tuple[int, str]], problems: list[Problem]) -> Switch:
+def _switch(lines: list[tuple[int, str]], problems: list[Problem]) -> Switch | None:
     if len(lines) == 1:
         line, text = lines[0]
         value = text.partition(" #")[0]
@@ -122,8 +126,8 @@ def _switch(lines: list[tuple[int, str]], problems: list[Problem]) -> Switch:
     else:
         line, cause = 1, "there is no STATUS line"
     remedy = "Keep exactly one line: `STATUS: ACTIVE`, `STATUS: RISK_OFF` or `STATUS: PAUSED`, saved as UTF-8."
-    problems.append(Problem(CONTROL_PATH, line, f"{cause}, so the desk counts as PAUSED", remedy))
-    return "PAUSED"
+    problems.append(Problem(CONTROL_PATH, line, f"{cause}, {_UNCLEAR}", remedy))
+    return None
 
 
 def _resets(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[tuple[str, date, int], ...]:

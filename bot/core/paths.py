@@ -10,7 +10,9 @@ SHARED_MODELS = f"{SHARED_FOLDER}/models"
 SHARED_RESEARCH = f"{SHARED_FOLDER}/research"
 
 Folder = Literal["ledger", "journal", "packets", "plans", "pending", "lessons", "proposals", "shadows", "outbox"]
-File = Literal["briefing.json", "broker.json", "earnings-feed.json", "last-profile.json", "score.json"]
+File = Literal[
+    "briefing.json", "broker.json", "earnings-feed.json", "last-profile.json", "last-switch.json", "score.json"
+]
 
 
 def profile_path(profile: str, part: Folder | File | None = None) -> str:

@@ -37,7 +37,7 @@ def rebuild_book(gateway: Gateway) -> None:
         ours = (order for order in orders if order.symbol == symbol and order.id in ledger.book.orders)
         covered = sum((order.open_qty for order in ours if order.is_stop), ZERO)
         if (handed_over := min(covered - holding.managed_qty, holding.owners_qty)) > 0:
-            ledger.record(e.HandedOver(symbol, handed_over))
+            ledger.record(e.OwnerHolds(symbol, holding.owners_qty - handed_over))
 
 
 def _open_at(gateway: Gateway, cursor: str) -> None:

@@ -51,7 +51,7 @@ def test_the_switch_is_read_as_people_type_it(content):
 def test_whatever_is_unclear_means_paused_and_is_an_error(content):
     control = parse_control(content)
     assert control.switch == "PAUSED"
-    assert "counts as PAUSED" in control.problems[-1].cause
+    assert control.unclear and "as PAUSED if it was PAUSED" in control.problems[-1].cause
 
 
 def test_the_other_lines_are_read():

@@ -7,6 +7,7 @@ github.fail("POST /issues", 502, done=True)
 """
 
 import base64
+import json
 import os
 import re
 import subprocess
@@ -21,6 +22,8 @@ BOT, REPOSITORY = "github-actions[bot]", "owner/desk"
 API = f"https://api.github.com/repos/{REPOSITORY}"
 ACTIONS_TOKEN = "ghs_standInTokenOfActions"
 ROUTES = []
+
+ID_TOKEN_ENV = {"ACTIONS_ID_TOKEN_REQUEST_URL": f"{API}/id-token", "ACTIONS_ID_TOKEN_REQUEST_TOKEN": ACTIONS_TOKEN}
 
 
 class Refusal(Exception):
@@ -42,6 +45,8 @@ class GitHub:
         self.issues = {}  # Number to issue, as the API shows it. Pull requests are among them.
         self.comments = {}  # Id to comment.
         self.dispatches = []  # Workflow file and request body.
+        self.deployments = {}  # Commit to the artifact that Pages published for it.
+        self.on_deploy = lambda artifact: None
         self.permissions = {"owner": "admin"}
         self.may_open_pulls = True
         self.calls = []  # Such as "POST /issues/1/comments".
@@ -158,6 +163,8 @@ class GitHub:
                     body = handler(
                         self, request, *(int(g) if re.fullmatch(r"\d{1,9}", g) else g for g in match.groups())
                     )
+                    if isinstance(body, Response):
+                        return body
                     if isinstance(body, list):
                         return _page(request, body)
                     return Response(204) if body is None else Response(201 if request.method == "POST" else 200, body)
@@ -168,6 +175,31 @@ class GitHub:
     @route(r"GET ")
     def _repository(self, _):
         return {"url": API, "name": "desk", "full_name": REPOSITORY, "default_branch": self.hub.branch}
+
+    @route(r"GET /tarball/(.+)")
+    def _tarball(self, _, ref):
+        command = ["git", "archive", "--format=tar.gz", "--prefix=owner-desk-0000000/", ref]
+        return Response(200, subprocess.check_output(command, cwd=self.hub.path))
+
+    @route(r"GET /id-token")
+    def _id_token(self, _):
+        return {"value": "stand-in-id-token"}
+
+    @route(r"POST /pages/deployments")
+    def _deploy(self, request):
+        """The version must be a commit. A second deployment of it succeeds, and publishes nothing."""
+        asked = json.loads(request.body)
+        version = asked["pages_build_version"]
+        if not self._sha(f"{version}^{{commit}}") or asked["oidc_token"] != "stand-in-id-token":
+            raise Refusal(404, "Not Found")
+        if version not in self.deployments:
+            self.deployments[version] = asked["artifact_id"]
+            self.on_deploy(asked["artifact_id"])
+        return {"id": version, "page_url": "https://owner.github.example/desk/"}
+
+    @route(r"GET /pages/deployments/(\w+)")
+    def _deployment(self, _, version):
+        return {"status": "succeed" if version in self.deployments else "deployment_lost"}
 
     @route(r"GET /user")
     def _me(self, request):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from pathlib import Path
 from tests.support.forge_events import REPOSITORY_FIELDS
 from tests.support.git import git
 from tests.support.git_https import URL, serve_git
-from tests.support.github import ACTIONS_TOKEN, REPOSITORY
+from tests.support.github import ACTIONS_TOKEN, ID_TOKEN_ENV, REPOSITORY
 
 STAND_INS = Path(__file__).parent / "act"
 OFFLINE = (
@@ -35,12 +36,17 @@ class Run:
 
 
 class Runner:
-    def __init__(self, folder, live):
+    def __init__(self, folder, live, github):
         self.folder, self.live, self.secrets, self.runs = folder, live, {}, []
         self._numbers = count(1)
         self.pages = folder / "pages"  # Making this folder switches Pages on.
         self._uv_cache = subprocess.run(["uv", "cache", "dir"], capture_output=True, text=True).stdout.strip()
         serve_git(live.proxy, live.hub)
+        github.on_deploy = self._publish
+
+    def _publish(self, run_number):
+        (artifact,) = self.folder.glob(f"run-{run_number:02}-*/github-pages")
+        shutil.copytree(artifact, self.pages, dirs_exist_ok=True)
 
     def run(self, workflow, event_name, event=None, sha=None):
         home = self.folder / f"run-{next(self._numbers):02}-{workflow.removesuffix('.yml')}"
@@ -65,7 +71,7 @@ class Runner:
         return run
 
     def _context(self, sha):
-        return {"GITHUB_REPOSITORY": REPOSITORY, "SHA_REF": sha or self.live.hub.head()}
+        return {"GITHUB_REPOSITORY": REPOSITORY, "SHA_REF": sha or self.live.hub.head()} | ID_TOKEN_ENV
 
     def _environment(self, home):
         """Nothing of the caller's but the PATH, so that no real key can come along."""
@@ -80,6 +86,8 @@ class Runner:
             "PYTHONPATH": str(STAND_INS / "site"),
             "REHEARSAL_OFFSET_S": str(offset.total_seconds()),
             "REHEARSAL_ARTIFACTS": str(home),
+            "REHEARSAL_RUN": str(int(home.name.split("-")[1])),
+            "CURL_CA_BUNDLE": str(proxy.ca_file),
             "REHEARSAL_PAGES": str(self.pages),
             "REHEARSAL_PROCESSES": str(home / "processes"),
         }

@@ -1,10 +1,12 @@
 import json
+import os
+import subprocess
 from dataclasses import dataclass
 
 import pytest
 
 from tests.support.forge_events import comment_event, pull_event, push_branch
-from tests.support.github import BOT, GitHub
+from tests.support.github import BOT, ID_TOKEN_ENV, GitHub
 
 
 @dataclass
@@ -27,6 +29,13 @@ class Actions:
         ran.outputs = dict(line.split("=", 1) for line in files["GITHUB_OUTPUT"].read_text().splitlines())
         ran.summary = files["GITHUB_STEP_SUMMARY"].read_text()
         return ran
+
+    def shell(self, step, folder, env):
+        """A `run` step of a workflow file, as a runner starts it."""
+        proxy = self.live.proxy
+        runner = {"PATH": os.environ["PATH"], "CURL_CA_BUNDLE": proxy.ca_file, "GITHUB_OUTPUT": os.devnull}
+        env = runner | proxy.env | self.github.env | ID_TOKEN_ENV | env
+        return subprocess.run(["bash", "-e", "-c", step["run"]], cwd=folder, env=env)
 
     def propose(self, files, branch="change", login="owner", **how):
         push_branch(self.live.hub, branch, files)

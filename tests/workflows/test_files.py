@@ -42,6 +42,8 @@ def test_each_step_gets_only_its_own_secrets():
         if (found := secrets_in(step))
     }
     assert given == {
+        ("wake.yml", "Download the desk instead"): {"token"},
+        ("pages.yml", "deploy"): {"token"},
         ("wake.yml", "guard"): BROKER,
         ("wake.yml", "propose"): MODELS | {"REDIS_PASSWORD"},
         ("wake.yml", "store"): {"token"},

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import NoReturn, get_args
+from typing import NoReturn
 
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_checkout import Checkout, ledger_of
@@ -20,7 +20,7 @@ from bot.adapters.stores.git_objects import GitFailed, Repository
 from bot.adapters.stores.git_remote import MAIN, Remote
 from bot.adapters.stores.lease import LEASE_MINUTES, Lease, events_in, is_ledger_head, polls
 from bot.adapters.stores.push_rate import PushRate
-from bot.core.control import Switch, parse_control, with_switch
+from bot.core.control import parse_control, with_switch
 from bot.core.errors import LeaseLost, NotStored
 from bot.core.paths import CONTROL_PATH
 from bot.core.ports import Clock
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 PUSH_RACES = 20  # Each one lost means that another run's push landed.
 PUSH_REFUSALS = 3
-_BY_STRICTNESS = get_args(Switch)
+_BY_STRICTNESS = ("ACTIVE", "RISK_OFF", "unclear", "PAUSED")
 
 
 def open_store(root: Path, clock: Clock, paths: Sequence[str]) -> FolderStore:
@@ -160,15 +160,16 @@ class GitStore(LocalGitStore):
         local, remote = parse_control(here), parse_control(there)
         if local == remote:
             return there
-        switch = max(local.switch, remote.switch, key=_BY_STRICTNESS.index)
+        ours, theirs = ("unclear" if each.unclear else each.switch for each in (local, remote))
+        switch = max(ours, theirs, key=_BY_STRICTNESS.index)
         warning = (
-            f"{CONTROL_PATH} differs from the remote's ({local.switch} here, {remote.switch} there). The desk counts "
+            f"{CONTROL_PATH} differs from the remote's ({ours} here, {theirs} there). The desk counts "
             f"as {switch}, and takes every other line from the remote. Commit and push your edit, or undo it"
         )
         if warning != self._warned:
             log.warning(warning)
             self._warned = warning
-        return there if switch == remote.switch else with_switch(there, switch)
+        return there if switch == theirs else with_switch(there, switch)
 
     def _take_in(self) -> None:
         """One fetch, after which the lease and the files are as the remote has them."""
