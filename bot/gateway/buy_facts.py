@@ -15,7 +15,8 @@ from bot.core.ports import ConsolidatedQuotes, Feed
 from bot.gateway.announced_actions import action_pending
 from bot.gateway.breakers import high_water, last_equity
 from bot.gateway.context import Gateway
-from bot.gateway.reconcile import StopContext, find_issues
+from bot.gateway.reconcile import Issue, StopContext, find_issues
+from bot.gateway.rewind import REWOUND, is_rewound
 from bot.gateway.sync import AccountState, read_account
 from bot.ledger.book import Attempts
 from bot.risk.buying import spread_breach
@@ -70,6 +71,8 @@ def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None
         ceiling = planned.max_price if planned else quote.ask * 2
         limit_price = entry_limit(quote.ask, ceiling, asset.price_tick if asset else CENT)
     issues = find_issues(found, book, market, StopContext(gateway.limits, now, seconds_to_close is not None))
+    if is_rewound(gateway):
+        issues.append(Issue(REWOUND, "", ""))
     return BuyFacts(
         symbol=symbol,
         qty=qty if qty is not None else planned.qty if planned else asset.least(limit_price) if asset else ONE,

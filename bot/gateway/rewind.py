@@ -16,15 +16,18 @@ _EFFECT = (
 )
 
 
-def check_length(gateway: Gateway) -> None:
+def is_rewound(gateway: Gateway) -> bool:
+    return gateway.ledger.book.alert(REWOUND) is not None
+
+
+def check_length(gateway: Gateway, found: int) -> None:
     """Call on taking the lease, which remembers how long the ledger was. The alert lasts for the day."""
     ledger = gateway.ledger
     if ledger.book.alerts and (alert := ledger.book.alert(REWOUND)):
         if gateway.calendar.day_of(alert.since) == gateway.today():
             return
         ledger.clear(REWOUND)
-    # Events of this run's own making do not count.
-    if (stored := gateway.store.events_stored()) > (found := ledger.seq - ledger.unwritten):
+    if (stored := gateway.store.events_stored()) > found:
         ledger.alert(REWOUND, "", f"The ledger has {found} events, but had {stored}. {_EFFECT}")
 
 

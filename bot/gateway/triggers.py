@@ -7,6 +7,7 @@ from bot.gateway.announced_actions import due_for_sale
 from bot.gateway.context import Gateway
 from bot.gateway.exits import Sale
 from bot.gateway.ownership import managed_view
+from bot.gateway.rewind import is_rewound
 from bot.gateway.sync import BrokerView
 from bot.risk.selling import price_exit
 
@@ -36,6 +37,8 @@ def planned_sales(gateway: Gateway, plan: Plan) -> Iterator[Sale]:
     for intent in plan.intents:
         symbol = intent.symbol
         if isinstance(intent, Buy) or book.on(today).planned_exits.get(symbol) == plan.id or symbol in book.exits:
+            continue
+        if isinstance(intent, Trim) and is_rewound(gateway):  # It may have been done. An exit cannot be done twice.
             continue
         if book.managed_qty(symbol) > 0:
             yield Sale(symbol, "planned", intent.reason, intent.qty if isinstance(intent, Trim) else None, plan.id)

@@ -20,6 +20,7 @@ from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
 from bot.core.tools import AskServer
 from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
+from bot.gateway.rewind import check_length
 from bot.ledger.ledger import Ledger
 from bot.reports.journal import write_journal
 from bot.research.strategies.strategy import Strategy, load_strategy
@@ -150,6 +151,7 @@ class Desk:
             gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, dry_run), ledger.seq
             try:
                 open_account(gateway, self.label)
+                check_length(gateway, start)
                 if change:
                     ledger.clear("ACCOUNT_CHANGED")
                     ledger.alert("ACCOUNT_CHANGED", "", f"{change} {self.broker.venue.resets}".rstrip())
@@ -167,4 +169,4 @@ class Desk:
         if ledger.seq != start and self.mode in (Mode.LIVE, Mode.REPLAY):
             self.store.check_lease()
             write_journal(self.store, self.profile.name, ledger.book, ledger.months, self.calendar)
-        ledger.commit(f"{self.profile.name}: {message}")
+        ledger.commit(f"{self.profile.name}: {message}", release=True)

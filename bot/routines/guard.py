@@ -1,24 +1,27 @@
 """The guard: reconcile, protect, and start every exit that is due. It never waits on a model."""
 
+from datetime import timedelta
 from functools import partial
 
 from msgspec import Struct, field
 
-from bot.core.control import Control, parse_control
+from bot.core.control import Control
 from bot.core.errors import Problem
-from bot.core.paths import CONTROL_PATH
 from bot.core.plan import Plan
+from bot.core.switch import control_in_force
 from bot.gateway.breakers import watch_breakers
 from bot.gateway.context import Gateway, Outcome
 from bot.gateway.exits import Sale, sell
 from bot.gateway.ownership import hand_over
 from bot.gateway.reconcile import Issue
 from bot.gateway.repair import on_its_own, reconcile, repair, report, take_acks
+from bot.gateway.rewind import check_orders
 from bot.gateway.shorting import forbid_shorting
 from bot.gateway.sync import AccountState
 from bot.gateway.triggers import planned_sales, price_sales, sales_ahead_of_actions
 
 URGENT = frozenset({"UNCOVERED", "ORDER_LEFT_WORKING", "ORPHAN_STOP", "SHORT_POSITION"})
+EXPIRY_ALERT, EXPIRY_NOTICE = "PAUSED_STOP_EXPIRING", timedelta(days=30)
 
 
 class RunResult(Struct):
@@ -32,7 +35,7 @@ class RunResult(Struct):
 
 def read_control(gateway: Gateway, result: RunResult) -> Control:
     """The lease was just taken, so the file is fresh."""
-    control = parse_control(gateway.store.read(CONTROL_PATH))
+    control = control_in_force(gateway.store, gateway.profile)
     if control.problems:
         result.problems.extend(problem for problem in control.problems if problem not in result.problems)
         gateway.ledger.alert("CONTROL_INVALID", "", " ".join(map(str, control.problems)))
@@ -43,7 +46,13 @@ def read_control(gateway: Gateway, result: RunResult) -> Control:
 
 def guard(gateway: Gateway, control: Control, result: RunResult, *, exits: bool = True) -> AccountState:
     """Returns the account as the guard leaves it."""
+    known = len(gateway.ledger.recorded)
     found, issues = reconcile(gateway)
+    check_orders(gateway, gateway.ledger.recorded[known:])
+    if control.switch == "PAUSED":
+        _warn_of_expiry(gateway, found)
+    else:
+        gateway.ledger.clear(EXPIRY_ALERT)
     if control.acks and take_acks(gateway, control, found, issues):
         found, issues = reconcile(gateway)
     if hand_over(gateway, control):
@@ -66,6 +75,24 @@ def guard(gateway: Gateway, control: Control, result: RunResult, *, exits: bool 
     return found
 
 
+def _warn_of_expiry(gateway: Gateway, found: AccountState) -> None:
+    """A PAUSED desk renews no stop, and its owner may be away for weeks."""
+    ledger, soon = gateway.ledger, gateway.clock.now() + EXPIRY_NOTICE
+    ours = (order for order in found.view.orders if order.is_stop and order.id in ledger.book.orders)
+    expiring = sorted(
+        (order.expires_at, order.symbol) for order in ours if order.expires_at and order.expires_at <= soon
+    )
+    if not expiring:
+        ledger.clear(EXPIRY_ALERT)
+        return
+    at, symbol = expiring[0]
+    text = (
+        f"The stop on {symbol} expires on {gateway.calendar.day_of(at)}, and a PAUSED desk renews no stop. "
+        "Set `STATUS: RISK_OFF` to keep the stops without buying."
+    )
+    ledger.alert(EXPIRY_ALERT, "", text)
+
+
 def _under_way(gateway: Gateway, sale: Sale) -> bool:
     started = gateway.ledger.book.exits.get(sale.symbol)
     return started is not None and not started.keep_qty
@@ -80,8 +107,10 @@ def sell_each(gateway: Gateway, sales: list[Sale], result: RunResult) -> None:
 
 
 def sell_as_planned(gateway: Gateway, plan: Plan, result: RunResult) -> None:
-    if gateway.market_open():
-        sell_each(gateway, list(planned_sales(gateway, plan)), result)
+    """Not under a STATUS that cannot be read, since its author may have meant to pause the desk."""
+    sales = list(planned_sales(gateway, plan)) if gateway.market_open() else []
+    if sales and not control_in_force(gateway.store).unclear:
+        sell_each(gateway, sales, result)
 
 
 def final_reconcile(gateway: Gateway, result: RunResult) -> AccountState:

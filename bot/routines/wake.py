@@ -10,6 +10,7 @@ from bot.core.errors import RoleFailed, StrategyFailed, Unavailable
 from bot.core.events import Noted, Routine, RoutineMissed
 from bot.core.evidence import Packet
 from bot.core.plan import Plan
+from bot.core.switch import record_switch, unrecorded_switch
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy, pending_buys
 from bot.gateway.repair import on_its_own
@@ -33,9 +34,11 @@ GUARD_LIFE = timedelta(minutes=1)
 
 
 def is_idle(desk: Desk, only: Routine | None = None) -> bool:
-    """From the calendar and the ledger alone. In market hours there are always exits to watch."""
+    """From the calendar and the files alone. In market hours there are always exits to watch."""
     book, now = desk.ledger.book, desk.clock.now()
     if desk.calendar.open_session(now) or not book.opening:  # An account not yet adopted may hold bare shares.
+        return False
+    if desk.mode is not Mode.BACKTEST and unrecorded_switch(desk.store, desk.profile.name):
         return False
     agenda = desk.timetable.agenda(book, now, only)
     return not (agenda.due or agenda.missed or book.unfinished() or decision_waiting(desk))
@@ -107,6 +110,8 @@ class _Run:
         """All that needs no model, the most urgent first. Returns the briefing that the roles must answer, if any."""
         desk, result = self.desk, self.result
         control = read_control(gateway, result)
+        if desk.mode is not Mode.BACKTEST:
+            record_switch(desk.store, desk.profile.name)
         found = guard(gateway, control, result)
         self._read_agenda()
         if not desk.problems:

@@ -41,7 +41,7 @@ class Rehearsal:
         self.github, self.telegram, finnhub = GitHub(proxy, live.hub, live.now), Telegram(proxy), Finnhub(proxy)
         finnhub.dates = {symbol: [live.today() + 40 * DAY] for symbol in symbols}
         models.mount(proxy)
-        self.models, self.runner, self.failures = models, Runner(folder, live), 0
+        self.models, self.runner, self.failures = models, Runner(folder, live, self.github), 0
         self.books = {"cautious": live.books, "aggro": live.alpaca.open_account()}
         self.keys = {name: books.env(name) for name, books in self.books.items()}
         # A profile of stocks ignores them, but they take the same way as a crypto profile's.

@@ -122,6 +122,10 @@ class AlpacaBroker:
             lately = tuple(each for each in moved if each[0] >= self._clock.now() - LATE)
             return AccountPast(str(Cursor.opening(recent, created)), without_transfers(daily, equity, moved), lately)
 
+    def first_cursor(self) -> str:
+        with reading("Alpaca's account"):
+            return str(Cursor.opening([], wire.moment(self._verify()["created_at"])))
+
     def make_room(self) -> None:
         self._http.await_allowance(REQUESTS_A_TRADE)
 
