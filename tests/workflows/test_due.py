@@ -2,8 +2,10 @@ import json
 from datetime import date
 
 import pytest
+import yaml
 
 from scripts.trials import cron_year
+from tests.support import cli
 from tests.support.github import GitHub
 from tests.support.live_desk import LiveDesk
 from tests.support.telegram import Telegram
