@@ -6,8 +6,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from bot.adapters.stores.git_checkout import NotOnMain
 from bot.adapters.stores.memory import MemoryStore
-from bot.app.desks import open_desk
+from bot.app.desks import open_profile
 from bot.app.publishing import remember_failure
 from bot.app.venues import venue_of
 from bot.core.errors import BadInput, BullpenError, NotStored
@@ -66,9 +67,12 @@ def salvaged(desk: Desk) -> tuple[Desk, bool]:
 
 def protect_without_records(root: Path, profile: str) -> list[str]:
     """Returns what the owner must be told. The next run that can store its ledger imports these orders."""
-    real = open_desk(root, profile, fetch=False)
+    real = open_profile(root, profile, fetch=False)
     with suppress(NotStored):  # The switch is as fresh as git allows.
-        real.store.refresh()
+        try:
+            real.store.refresh()
+        except NotOnMain:
+            return []
     desk, damaged = salvaged(real)
     name, scratch, result = desk.profile.name, desk.store, RunResult()
     assert isinstance(scratch, _Scratch)

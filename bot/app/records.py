@@ -12,10 +12,10 @@ from bot.adapters.stores.folder import FolderStore
 from bot.app.profiles import count_profiles, find_profile, require_desk
 from bot.app.workers import queues
 from bot.core.calendar import Calendar
-from bot.core.control import Control, parse_control
+from bot.core.control import Control
 from bot.core.errors import BadInput
-from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
+from bot.core.switch import control_in_force
 from bot.ledger.book import Book
 from bot.ledger.history import History, Replayed
 from bot.routines.archive import archived, archived_accounts
@@ -79,7 +79,7 @@ class DeskRecords:
             )
             due = timetable.next_due(book, SystemClock().now()) if book.opening else None
             found[each.name] = ProfileStatus(each, book, due)
-        return DeskStatus(parse_control(FolderStore(self.root).read(CONTROL_PATH)), found, queues(profiles))
+        return DeskStatus(control_in_force(FolderStore(self.root), *found), found, queues(profiles))
 
     def results(self, profile: str) -> Tables:
         """The same tables as a backtest gives."""

@@ -1,11 +1,13 @@
 """One run of a profile: the wake-up and then the publish step, or a single step of it."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
 from bot.app.desks import open_profile
+from bot.app.fallback import protecting_on_failure
 from bot.app.publishing import noting_failure, publish_step, remember_failure
 from bot.app.venues import reach_broker, why_quiet
 from bot.core.events import Routine
@@ -37,7 +39,8 @@ def run_profile(
 ) -> RunReport:
     opener, report = cache(partial(open_profile, root, profile, data, now, fetch=step not in _KEYLESS)), RunReport()
     if step != "publish":
-        with noting_failure(root, profile, step, opener):
+        protection = nullcontext() if data or now or step in _KEYLESS else protecting_on_failure(root, profile)
+        with noting_failure(root, profile, step, opener), protection:
             desk = report.desk = opener()
             report.quiet = None if step in _KEYLESS else why_quiet(desk)
             if not report.quiet:

@@ -6,13 +6,13 @@ from decimal import Decimal
 from msgspec import Struct, field
 
 from bot.core.calendar import Calendar
-from bot.core.control import Control, parse_control
+from bot.core.control import Control
 from bot.core.facts import Violation
 from bot.core.market import Reorganization, Split
 from bot.core.orders import Asset, Position
-from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Limits, Universe
 from bot.core.ports import Broker, Clock, Feed, Store
+from bot.core.switch import control_in_force
 from bot.ledger.ledger import Ledger
 
 
@@ -46,7 +46,7 @@ class Gateway(Struct):
     def control(self) -> Control:
         """The switch as it stands on main now. Each operation starts by reading it."""
         self.store.refresh()
-        return parse_control(self.store.read(CONTROL_PATH))
+        return control_in_force(self.store, self.profile)
 
     def asset(self, symbol: str) -> Asset:
         """An asset that the broker no longer lists cannot be traded."""

@@ -7,7 +7,7 @@ import pytest
 
 from bot.adapters.stores.git_remote import Remote
 from bot.gateway import stops
-from tests.support.git import git, write_files
+from tests.support.git import commit_files, git, write_files
 from tests.support.live_desk import trend
 from tests.support.telegram import Telegram
 
@@ -58,6 +58,15 @@ def test_a_pause_on_the_remote_holds_while_pushes_are_refused(live):
     assert live.run("10:26", clone=behind).code == 1 and not live.books.open_orders()
 
 
+def test_a_branch_of_the_owners_sells_nothing_by_its_own_limits(live):
+    live.run("09:35").ok()
+    clone, path = live.fresh_clone(), "policy/profiles/cautious.toml"
+    git(clone, "switch", "-qc", "idea")
+    commit_files(clone, {path: live.read(path).replace("loss_cut_pct = 7", "loss_cut_pct = 2")})
+    live.at("10:26").set_price("AAPL", 192)
+    assert live.run(clone=clone).code == 1 and live.books.positions == {"AAPL": 24}
+
+
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_ledger_protects_our_shares_and_none_of_the_owners(make_desk, damage):
     desk = make_desk(rising=("AAPL", "JNJ"))
@@ -94,7 +103,7 @@ def test_the_local_broker_cuts_a_loss_without_a_ledger(make_desk):
 
 
 def test_a_crash_between_a_fill_and_its_stop_leaves_no_share_bare(desk, monkeypatch):
-    def crash_once(*_):
+    def crash_once(*_, **__):
         monkeypatch.undo()
         raise KeyError
 

@@ -24,6 +24,10 @@ _MERGE_MESSAGE = "Merge the desk's runs"
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "BISECT_LOG": "bisect"}
 
 
+class NotOnMain(NotStored):
+    """This clone has commits of its own, whose policy has no authority yet."""
+
+
 def ledger_of(path: str) -> str:
     """The files of one hash chain stand or fall together. Empty for any other file."""
     return match[0] if (match := _LEDGER.match(path)) else ""
@@ -106,7 +110,7 @@ class Checkout:
         branch = self._git.text("symbolic-ref", "--quiet", "HEAD", ok=1)
         if not fork or branch != remote.branch:
             here, main = branch.removeprefix("refs/heads/") or "HEAD", remote.branch.removeprefix("refs/heads/")
-            raise NotStored(
+            raise (NotOnMain if fork else NotStored)(
                 f"{here} has commits that are not on {remote.name}/{main}, and a desk runs only from there. "
                 f"Merge them first, or run from a checkout of {remote.name}/{main}"
             )
