@@ -71,7 +71,7 @@ def test_a_branch_of_the_owners_sells_nothing_by_its_own_limits(live):
 def test_a_damaged_ledger_protects_our_shares_and_none_of_the_owners(make_desk, damage):
     desk = make_desk(rising=("AAPL", "JNJ"))
     desk.market.set_history("MSFT", trend(200, 0))
-    desk.books.hold("MSFT", 50, 300)
+    desk.books.hold("MSFT", 10, 220)
     desk.run("09:35").ok()
     desk.at("10:00").books.manual("buy", "JNJ", 10)
     desk.books.manual("buy", "KO", 5)
@@ -83,7 +83,7 @@ def test_a_damaged_ledger_protects_our_shares_and_none_of_the_owners(make_desk, 
     for _ in range(2):
         ran = desk.run()
         assert ran.code == 2 and "ledger" in ran.err
-        assert desk.books.positions == {"MSFT": 50, "AAPL": 24, "JNJ": 10, "KO": 5}
+        assert desk.books.positions == {"MSFT": 10, "AAPL": 24, "JNJ": 10, "KO": 5}
         assert [(order.symbol, order.qty) for order in desk.books.open_orders()] == [("AAPL", 24)]
     assert stored == {path: path.read_bytes() for path in (desk.owner / HOME / "ledger").iterdir()}
 
