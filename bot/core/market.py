@@ -56,11 +56,18 @@ class Instrument(Struct, frozen=True):
         return CRYPTO if self.kind == "crypto" else STOCKS
 
 
+NOT_BEFORE = "&estimate=not-before"  # Ends the source of a date that is only the earliest to be expected.
+
+
 class Earnings(Struct, frozen=True):
     symbol: str
     day: date
     source: str
     verified_at: datetime | None  # None for a data folder's rows, which count as verified.
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.source.endswith(NOT_BEFORE)
 
     def verified_days_ago(self, now: datetime) -> float:
         return (now - self.verified_at).total_seconds() / 86_400 if self.verified_at else 0.0

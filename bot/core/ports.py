@@ -106,8 +106,8 @@ class ConsolidatedQuotes(Protocol):
 class EarningsFeed(Protocol):
     """Proposes dates for the owner's calendar."""
 
-    def earnings_date(self, symbol: str, today: date) -> date | None:
-        """None when it knows none. Raises Unavailable."""
+    def reports(self, symbol: str, today: date) -> tuple[date | None, date | None]:
+        """The days of the last report and of the next, where it knows them. Raises Unavailable."""
 
     def source(self, symbol: str) -> str:
         """An HTTPS address, with no key in it."""

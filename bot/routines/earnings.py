@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 
 from bot.core.errors import Unavailable
-from bot.core.market import Earnings
+from bot.core.market import NOT_BEFORE, Earnings
 from bot.core.paths import profile_path
 from bot.core.ports import EarningsFeed
 from bot.core.stored import UNREADABLE, indented
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 ASK_EVERY = timedelta(days=7)
 MOST_A_RUN = 50  # Finnhub's free plan allows 60 requests a minute.
 TIME_A_RUN = timedelta(seconds=30)
+# A free calendar may reach only a month ahead. Reports are 13 weeks apart as a rule, and seldom fewer than these.
+SHORTEST_QUARTER = timedelta(weeks=8)
 WARN_AHEAD = timedelta(days=7)
 # In earnings season some dates have always just passed, and their successors are not known yet.
 WARN_SHARE = 0.25
@@ -56,6 +58,11 @@ def gather_dates(desk: Desk) -> None:
         known = gathered(desk)
         due = sorted((s for s in stocks(desk) if _is_due(desk, known.get(s))), key=lambda s: s in known)
         if fresh := ask(desk, desk.services.earnings, due[:MOST_A_RUN]):
+            for symbol, answer in fresh.items():
+                # An estimate outlives the feed's memory of the report that it came from.
+                old = known.get(symbol)
+                if not answer.day and old and old.day and old.day >= desk.today() and old.source.endswith(NOT_BEFORE):
+                    fresh[symbol] = FeedDate(old.day, old.source, answer.asked_at)
             desk.store.write(_path(desk.profile.name), indented(Gathered(1, dict(sorted((known | fresh).items())))))
     trust_feed(desk)
 
@@ -72,7 +79,11 @@ def ask(desk: Desk, feed: EarningsFeed, symbols: Iterable[str]) -> dict[str, Fee
         for symbol in symbols:
             if (now := desk.clock.now()) > deadline:
                 break
-            answers[symbol] = FeedDate(feed.earnings_date(symbol, desk.today()), feed.source(symbol), now)
+            last, coming = feed.reports(symbol, desk.today())
+            if last and not coming:
+                answers[symbol] = FeedDate(last + SHORTEST_QUARTER, feed.source(symbol) + NOT_BEFORE, now)
+            else:
+                answers[symbol] = FeedDate(coming, feed.source(symbol), now)
     except Unavailable as error:
         log.warning("Not all earnings dates were gathered: %s", error)
     return answers
@@ -102,8 +113,10 @@ def revisions(desk: Desk, answers: Mapping[str, FeedDate]) -> dict[str, list[Ear
         if (answer := answers.get(symbol)) and answer.day and answer.day >= desk.today():
             record = desk.universe.next_earnings(symbol, desk.today())
             if record and record.verified_at and record.day >= desk.today():
-                owners = record.source != answer.source and is_covered(desk, symbol, 2 * WARN_AHEAD)
-                if owners or record.verified_at >= answer.asked_at.replace(microsecond=0):
+                is_feeds = record.source.removesuffix(NOT_BEFORE) == answer.source.removesuffix(NOT_BEFORE)
+                owners = not is_feeds and is_covered(desk, symbol, 2 * WARN_AHEAD)
+                hides_a_date = answer.source.endswith(NOT_BEFORE) and not record.is_estimate and record.day < answer.day
+                if owners or hides_a_date or record.verified_at >= answer.asked_at.replace(microsecond=0):
                     continue
             revised[symbol] = [Earnings(symbol, answer.day, answer.source, answer.asked_at)]
     return revised

@@ -6,6 +6,7 @@ from bot.adapters.http import Http, reading
 from bot.core.ports import Clock
 
 FINNHUB_URL = "https://finnhub.io/api/v1"
+_BACK = timedelta(days=30)  # As far as the free plan looks.
 _AHEAD = timedelta(days=130)  # A quarter, and the wait for a year's results.
 
 
@@ -15,11 +16,16 @@ class Finnhub:
 
     def earnings_date(self, symbol: str, today: date) -> date | None:
         """None means unknown, never that there are no earnings."""
-        params = {"symbol": symbol, "from": today.isoformat(), "to": (today + _AHEAD).isoformat()}
+        return self.reports(symbol, today)[1]
+
+    def reports(self, symbol: str, today: date) -> tuple[date | None, date | None]:
+        params = {"symbol": symbol, "from": (today - _BACK).isoformat(), "to": (today + _AHEAD).isoformat()}
         with reading(f"Finnhub's earnings date for {symbol}"):
             rows = self._http.get("/calendar/earnings", params).json()["earningsCalendar"] or []
-            days = [date.fromisoformat(row["date"]) for row in rows]
-        return min((day for day in days if day >= today), default=None)
+            days = [(date.fromisoformat(row["date"]), row.get("epsActual") is not None) for row in rows]
+        # A past date with no result may be a report that was put off.
+        last = max((day for day, has_result in days if day < today and has_result), default=None)
+        return last, min((day for day, _ in days if day >= today), default=None)
 
     def source(self, symbol: str) -> str:
         return f"{FINNHUB_URL}/calendar/earnings?symbol={symbol}"
