@@ -78,11 +78,13 @@ def _body(current: Records, proposed: Records) -> str:
         new, old = proposed[symbol][-1], current.get(symbol)
         was = "none" if not old else "the same" if old[-1].day == new.day else old[-1].day
         check = f"https://www.nasdaq.com/market-activity/stocks/{symbol.lower()}/earnings"
-        rows.append(f"| {symbol} | {new.day} | {was} | [Finnhub]({new.source}) | [Nasdaq]({check}) |")
+        day = f"not before {new.day}" if new.is_estimate else new.day
+        rows.append(f"| {symbol} | {day} | {was} | [Finnhub]({new.source}) | [Nasdaq]({check}) |")
     return "\n".join(
         [
             "A stock is bought only with a trusted earnings date three or more trading days away. These dates come "
-            "from a feed, and some are estimates. Merging makes them trusted.",
+            'from a feed, and some are estimates. Merging makes them trusted. A date marked "not before" is eight '
+            "weeks after the last report, and is replaced once the feed knows the next.",
             "",
             "| Symbol | Date | Was | Source | Compare |",
             "|---|---|---|---|---|",

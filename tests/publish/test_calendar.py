@@ -89,3 +89,20 @@ def test_the_pull_request_keeps_the_owners_columns_comments_and_rows(live, githu
     assert [*lines[:2], *lines[4:]] == kept
     assert lines[2] == '"call;' and lines[3].startswith('at five";AAPL;2026-04-30;https://finnhub.io/')
     live.bullpen("check").ok()
+
+
+def test_a_stock_that_has_just_reported_is_proposed_as_not_before_until_the_feed_reaches_its_date(
+    live, github, finnhub
+):
+    live.edit(live.earnings_file({}))
+    finnhub.dates = {"AAPL": [date(2026, 2, 20), date(2026, 5, 21)], "KO": [date(2026, 2, 24)]}  # KO's was put off.
+    finnhub.reported, finnhub.horizon = {date(2026, 2, 20)}, date(2026, 3, 30)
+    live.run("08:00").ok()
+    (pull,) = github.pulls()
+    assert "| AAPL | not before 2026-04-17 |" in pull["body"] and "| KO" not in pull["body"]
+    github.merge(pull["number"])
+    live.run("09:35").ok()
+    assert live.books.positions == {"AAPL": 24}
+    finnhub.horizon = date(2026, 5, 30)
+    live.run("2026-03-10 08:00").ok()
+    assert "| AAPL | 2026-05-21 | 2026-04-17 |" in github.pulls()[0]["body"]

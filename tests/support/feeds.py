@@ -92,6 +92,8 @@ class Finnhub:
     def __init__(self, proxy):
         self.env = {"FINNHUB_API_KEY": "standin-finnhub-key"}
         self.dates = {}  # Symbol to its earnings dates.
+        self.reported = set()  # The dates among those whose results are out.
+        self.horizon = date.max  # The free calendar may reach only four to eight weeks ahead.
         proxy.mount("finnhub.io", self._handle)
 
     def _handle(self, request):
@@ -99,8 +101,12 @@ class Finnhub:
         if request.headers["X-Finnhub-Token"] != self.env["FINNHUB_API_KEY"]:
             return Response(401, {"error": "Invalid API key"})
         symbol, first, last = (request.query[name] for name in ("symbol", "from", "to"))
-        days = sorted((str(day) for day in self.dates.get(symbol, []) if first <= str(day) <= last), reverse=True)
-        return Response(200, {"earningsCalendar": [{"symbol": symbol, "date": day, "hour": "amc"} for day in days]})
+        days = [day for day in self.dates.get(symbol, []) if first <= str(day) <= min(last, str(self.horizon))]
+        rows = [
+            {"symbol": symbol, "date": str(day), "hour": "amc", "epsActual": 1.5 if day in self.reported else None}
+            for day in sorted(days, reverse=True)
+        ]
+        return Response(200, {"earningsCalendar": rows})
 
 
 class StockTwits:

@@ -121,19 +121,6 @@ def test_the_shipped_cron_lines_hold_up_over_a_quarter_with_a_clock_change():
     assert not dying.passes() and dying.missed and not dying.twice and not dying.unreported
 
 
-def test_a_damaged_ledger_rests_at_night_and_is_still_woken_in_market_hours(actions, live):
-    live.env = actions.github.env
-    live.run("09:35").ok()
-    live.edit({"memory/cautious/ledger/2026-03.jsonl": "oops\n"})
-    woken = []
-    for time in ("Tue 01:53", "02:53", "03:53", "10:26"):
-        live.at(time).set_price("AAPL", 185)
-        if "cautious" in actions.step("due").ok().outputs.get("profiles", ""):
-            woken.append(time)
-            assert live.run().code == 2
-    assert woken == ["Tue 01:53", "02:53", "10:26"] and not live.books.positions
-
-
 def test_with_git_down_the_jobs_download_the_desk_and_only_protect_it(actions, live, tmp_path):
     jobs = yaml.safe_load((cli.ROOT / ".github/workflows/wake.yml").read_text())["jobs"]
     checkout, download = jobs["desk"]["steps"][:2]

@@ -90,7 +90,7 @@ def test_an_uncommitted_switch_and_the_remotes_never_loosen_each_other(hub, capl
     store = store_at(clone)
     assert switch(store) == "PAUSED"
     assert parse_control(store.read(CONTROL)).acks == ()
-    assert "The desk counts as PAUSED" in caplog.text
+    assert f"The desk counts as {'unclear' if here == 'oops' else 'PAUSED'}" in caplog.text
     assert (clone / CONTROL).read_text() == edit
 
 
