@@ -29,6 +29,7 @@ from bot.reports.scoreboard import Scoreboard
 from bot.reports.tables import Tables
 from bot.research.engine import Engine
 from bot.research.model_prompts import ROWS, calls_a_run
+from bot.research.strategies.strategy import Strategy, files_of, load_strategy, strategy_of
 from bot.routines.desk import Desk
 from bot.simulation.backtest import Backtest, DateRange
 from bot.simulation.results import MARKER, MARKER_TEXT, Summary, check_out, save_desk, save_tables, summarise
@@ -60,6 +61,7 @@ def backtest(
     profile: str = "cautious",
     *,
     settings: Mapping[str, object] | None = None,
+    strategy: object = None,
     desk: str | Path | None = None,
     start: date | str | None = None,
     end: date | str | None = None,
@@ -77,15 +79,19 @@ def backtest(
     this folder if it is a desk, and else the shipped one. `shadows` is a number of random pickers to rank the result
     among. The heuristic does the research, unless `with_model` is true or `settings` names a model; `confirm` then
     gets the cost first, and may raise to stop. Nothing is written without `out`, except a model's cached answers.
+
+    `strategy` takes the place of the profile's: a name, or an object with `scores(market)` or `weights(market, book)`.
     """
     folder, home, settings = Path(out).expanduser() if out else None, policy_home(desk), dict(settings or {})
     if not 0 <= shadows <= MOST_PICKERS:
         raise BadInput(f"The number of random pickers must be from 0 to {MOST_PICKERS}.")
+    if isinstance(strategy, str):
+        settings["agents.strategy"], strategy = strategy, None
     chosen = engines.adjusted(find_profile(home, profile), settings)
     if folder:
         check_out(folder, [chosen.name])
     with collector_paused():
-        make = _prepare(data, chosen, start, end, symbols, cash)
+        make = _prepare(data, chosen, _strategy(strategy, chosen, home), start, end, symbols, cash)
         paid = _ModelBacktest(desk, chosen, make) if with_model or engines.names_a_model(settings) else None
         test = paid.test if paid else make()
         if paid:
@@ -115,7 +121,8 @@ def estimate_cost(
 ) -> CostEstimate:
     """The most that the same backtest could cost with a model. `scope` is its start, end, symbols and cash."""
     chosen = engines.adjusted(find_profile(policy_home(desk), profile), settings)
-    return _ModelBacktest(desk, chosen, _prepare(data, chosen, **scope)).estimate()
+    make = _prepare(data, chosen, _strategy(None, chosen, policy_home(desk)), **scope)
+    return _ModelBacktest(desk, chosen, make).estimate()
 
 
 def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest], list[Scoreboard]]:
@@ -143,9 +150,16 @@ def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest
     return tests, boards
 
 
+def _strategy(given: object, profile: Profile, home: Path) -> Strategy:
+    if given is not None:
+        return strategy_of(given)
+    return load_strategy(profile.agents.strategy, files_of(home), own_process=False)
+
+
 def _prepare(
     data: str | Path,
     profile: Profile,
+    strategy: Strategy,
     start: date | str | None,
     end: date | str | None,
     symbols: Sequence[str] | None,
@@ -160,7 +174,7 @@ def _prepare(
     dataset = load_dataset(Path(data).expanduser(), [*wanted, profile.market.benchmark] if wanted else None)
     if missing := [symbol for symbol in wanted if symbol not in dataset.bars]:
         raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
-    return partial(Backtest, dataset, profile, span, wanted or None, amount)
+    return partial(Backtest, dataset, profile, span, wanted or None, amount, strategy=strategy)
 
 
 def _score(tests: list[Backtest], pickers: int, home: Path, progress: Progress) -> list[Scoreboard]:

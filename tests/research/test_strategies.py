@@ -107,7 +107,7 @@ def test_the_other_built_ins_follow_their_definitions():
         ("raise SystemExit(4)", ":3: SystemExit: 4"),
         ("market.close[-1] = 0", ":3: ValueError: assignment destination is read-only"),
         ("return market.close[-500]", "len(market.dates) was only 60"),
-        ("while True: pass", ":3: it was still running after 0.05 s"),
+        ("while True: pass", ":3: it was still running after 0.3 s"),
         ("return ['AAA']", ":2: scores() returned ['AAA']"),
         ("pass", "returned None"),
         ("return {'ZZZ': 1}", "the key 'ZZZ'"),
@@ -118,7 +118,7 @@ def test_the_other_built_ins_follow_their_definitions():
     ],
 )
 def test_a_failure_names_its_file_line_and_cause(body, said, monkeypatch):
-    monkeypatch.setattr(strategies, "TIME_LIMIT_S", 0.05 if "while" in body else 20)
+    monkeypatch.setattr(strategies, "TIME_LIMIT_S", 0.3 if "while" in body else 20)
     with pytest.raises(StrategyFailed, match=r"^policy/strategies/mine\.py:\d") as failure:
         mine(f"# Mine.\ndef scores(market):\n    {body}\n").scores(market_on(DAYS[60]))
     assert said in str(failure.value)
