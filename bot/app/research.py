@@ -1,7 +1,7 @@
 """Research by command: a proposal now, an outside agent's briefing and answer, and checks of stored packets."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from pathlib import Path
 
@@ -60,13 +60,32 @@ def propose_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tupl
     return switch, Proposed(briefing.day, packet, plan, {symbol: each[0] for symbol, each in faults.items() if each})
 
 
-def todays_briefing(desk: Desk) -> tuple[Briefing, str, datetime] | None:
-    """With its state, which is `open`, `stale` or `answered`, and the time by which to answer it."""
+def todays_briefing(desk: Desk, symbols: Sequence[str] = ()) -> tuple[Briefing, str, datetime] | None:
+    """With its state, which is `open`, `stale` or `answered`, and the time by which to answer it.
+
+    Its dossiers are those of `symbols`, if any are given.
+    """
     found = desk.plan_store.briefing()
     if not found or found.day < desk.today():
         return None
     deadline, answered = submit_by(desk, found), found.packet_id != desk.plan_store.next_id(found.day)
-    return found, "answered" if answered else "stale" if desk.clock.now() > deadline else "open", deadline
+    known = {dossier.symbol: dossier for dossier in (*found.dossiers, *found.others)}
+    if lacking := [symbol for symbol in symbols if symbol not in known]:
+        covers = "While it may buy, an outside profile's briefing covers every symbol of policy/instruments.csv."
+        raise BadInput(f"The briefing has nothing on {', '.join(lacking)}. {covers}")
+    shown = found.model_copy(update={"dossiers": [known[each] for each in symbols] or found.dossiers, "others": []})
+    return shown, "answered" if answered else "stale" if desk.clock.now() > deadline else "open", deadline
+
+
+def extend_briefing(desk: Desk, symbols: Sequence[str]) -> None:
+    """Commits a new briefing, with full evidence on these symbols as well as on today's. It needs the desk's keys."""
+    if desk.problems:
+        raise BadInput(desk.problems)
+    desk.store.refresh()
+    before = desk.plan_store.briefing()
+    kept = [dossier.symbol for dossier in before.dossiers] if before and before.day >= desk.today() else []
+    if brief_now(desk, list(dict.fromkeys([*kept, *symbols])), dry_run=False)[0] == "PAUSED":
+        raise BadInput("The desk is PAUSED, so no evidence is fetched.")
 
 
 def submit_plan(desk: Desk, file: Path) -> CheckedSubmission:

@@ -51,6 +51,7 @@ class Briefing(Contract):
     holdings: list[Holding]
     may_buy: bool
     dossiers: list[Dossier]
+    others: list[Dossier] = Field(default=[], description="For an outside agent: the other approved symbols' prices")
     weights: dict[Symbol, float] | None = Field(default=None, description="A strategy's. With these, no role is asked")
     notes: list[str]
     queries: list[str]

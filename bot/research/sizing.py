@@ -70,7 +70,9 @@ class Sizer(Struct):
         self.notes.append(f"No {idea.action} of {idea.symbol}: {cause}.")
 
     def _step(self, symbol: str) -> Decimal:
-        steps = (dossier.qty_step for dossier in self.briefing.dossiers if dossier.symbol == symbol)
+        steps = (
+            dossier.qty_step for dossier in (*self.briefing.dossiers, *self.briefing.others) if dossier.symbol == symbol
+        )
         return next(steps, self.calendar.market.qty_step)
 
     def sale(self, idea: TradeIdea, call: RiskRuling) -> Trim | Exit | None:

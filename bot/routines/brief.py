@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.briefing import Briefing, Holding
 from bot.core.control import Control
@@ -21,7 +22,7 @@ from bot.research.dossiers import EvidenceFetcher
 from bot.research.strategies.strategy import Decision
 from bot.risk.caps import Portfolio
 from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, holds, with_strategy
-from bot.routines.desk import Desk
+from bot.routines.desk import Desk, Mode
 from bot.routines.lessons import reads_prose, recall
 from bot.routines.mcp_evidence import McpRequest, ask_mcp, mcp_evidence, mcp_request
 from bot.routines.propose import open_briefing
@@ -144,7 +145,10 @@ def _assemble(
 ) -> Briefing | McpRequest | None:
     book, day, symbols = desk.ledger.book, _day_decided(desk), choice.symbols
     queries = [query for query in control.queries if query not in book.answered][:MAX_OWNER_LINES]
-    if not symbols and not queries:
+    # An outside agent has no key to fetch with, so it is given the prices of every approved symbol.
+    is_outside = desk.profile.agents.provider == "outside" and desk.mode in (Mode.LIVE, Mode.REPLAY)
+    others = desk.universe.instruments if is_outside and choice.may_buy and choice.weights is None else ()
+    if not symbols and not queries and not others:
         return None
     analysts = desk.profile.agents.analysts if choice.weights is None else []
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
@@ -162,8 +166,10 @@ def _assemble(
         if full and (held := book.holdings.get(symbol)) and held.qty > 0:
             dossier = fetcher.with_holding(dossier, held.opened, held.managed_cost, held.thesis)
         dossiers.append(dossier)
+    dossiers += [replace(fetcher, full=False).dossier(symbol, []) for symbol in others if symbol not in symbols]
     if not gateway.broker.venue.sells_odd_lots:  # Each coin has a step of its own there.
         dossiers = [each.model_copy(update={"qty_step": gateway.asset(each.symbol).qty_step}) for each in dossiers]
+    dossiers, prices_only = dossiers[: len(symbols)], dossiers[len(symbols) :]
     if choice.figures:
         dossiers = [with_strategy(desk, each, choice.figures[each.symbol]) for each in dossiers]
     lessons, method = recall(desk, symbols)
@@ -181,13 +187,14 @@ def _assemble(
         holdings=_holdings(desk, found),
         may_buy=choice.may_buy,
         dossiers=dossiers,
+        others=prices_only,
         notes=list(control.notes[-MAX_OWNER_LINES:]),
         queries=queries,
         lessons=lessons,
         method=method,
         weights=choice.weights,
     )
-    hashes = tuple([source.sha256() for dossier in briefing.dossiers for source in dossier.sources])
+    hashes = tuple([source.sha256() for dossier in (*dossiers, *prices_only) for source in dossier.sources])
     desk.ledger.record(Briefed(day, hashes, tuple(symbols)))
     return briefing
 

@@ -31,7 +31,9 @@ def submit_by(desk: Desk, briefing: Briefing) -> datetime:
 
 
 def answer(desk: Desk, briefing: Briefing, submission: Submission) -> CheckedSubmission:
-    dossiers = {dossier.symbol: dossier for dossier in briefing.dossiers if dossier.source("market")}
+    dossiers = {
+        dossier.symbol: dossier for dossier in (*briefing.dossiers, *briefing.others) if dossier.source("market")
+    }
     views = [view for view in submission.views if view.symbol in dossiers]
     violations = [
         Violation("UNKNOWN_SOURCE", f"the briefing has no prices for {view.symbol}", "a symbol that code fetched")
@@ -57,6 +59,7 @@ def answer(desk: Desk, briefing: Briefing, submission: Submission) -> CheckedSub
         decided_at=desk.clock.now(),
         engine=f"outside: {' '.join(submission.agent.split())}",
         studies=list(studies.values()),
+        notes=sizer.resized,
         answers={query: text for query, text in submission.answers.items() if query in briefing.queries},
     )
     return CheckedSubmission(packet, plan_of(briefing, packet, intents), violations)

@@ -63,11 +63,27 @@ def test_an_agent_with_no_key_goes_from_the_briefing_to_a_fill(live):
     live.assert_books_agree()
 
 
+def test_an_agent_can_have_evidence_on_any_approved_symbol_and_buy_it(desk):
+    assert agent(desk, "briefing", "--symbols", "GME").code == 2
+    (dossier,) = agent(desk, "briefing", "--symbols", "KO").ok().json["briefing"]["dossiers"]
+    assert [source["id"] for source in dossier["sources"]] == ["KO:market"]
+    claim = {"text": "It has fallen.", "source": "KO:market", "figures": {"close": 200}}
+    submit(desk, example(symbol="KO", claims=[claim], thesis="It is cheap.", invalidation="It falls on.")).ok()
+    desk.run("09:35").ok()
+    assert list(desk.books.positions) == ["KO"]
+
+
+def test_with_keys_a_symbols_full_evidence_is_added_to_the_briefing(desk):
+    desk.bullpen("briefing", "--profile", "cautious", "--symbols", "KO", "--fetch").ok()
+    dossiers = agent(desk, "briefing").ok().json["briefing"]["dossiers"]
+    assert [each["symbol"] for each in dossiers] == ["AAPL", "KO"] and len(dossiers[1]["sources"]) > 1
+
+
 @pytest.mark.parametrize(
     ("changes", "code"),
     [
         ({"claims": [{"text": "A blog likes it.", "source": "https://blog.example/" + "a" * 60}]}, "UNKNOWN_SOURCE"),
-        ({"symbol": "KO"}, "UNKNOWN_SOURCE"),
+        ({"symbol": "GME"}, "UNKNOWN_SOURCE"),
         ({"claims": [{"text": "It rose.", "source": "AAPL:market", "figures": {"close": 250}}]}, "WRONG_FIGURE"),
         ({"thesis": "There is support at 125."}, "UNGROUNDED"),
         ({"claims": []}, "UNGROUNDED"),

@@ -11,6 +11,7 @@ import click
 from bot.app.desks import open_profile
 from bot.app.research import (
     append_packet,
+    extend_briefing,
     latest_files,
     listen_to_debate,
     propose_now,
@@ -133,12 +134,20 @@ def _debate(packet: Packet) -> list[Block]:
 
 @click.command()
 @options.profile
+@click.option("--symbols", type=options.symbols, metavar="A,B", help="Show these, which may be any approved symbols.")
+@click.option(
+    "--fetch", is_flag=True, help="First add their full evidence to the briefing. This needs the desk's keys."
+)
 @options.recorded_prices
 @options.desk_command
-def briefing(root: Path, profile: str, data: Path | None, now: str | None) -> Result:
+def briefing(
+    root: Path, profile: str, symbols: list[str] | None, fetch: bool, data: Path | None, now: str | None
+) -> Result:
     """Show today's briefing as this clone has it. It needs no key and no network, so pull first."""
+    if fetch:
+        extend_briefing(open_profile(root, profile, data, now), symbols or [])
     desk = open_profile(root, profile, data, now, read_only=True, fetch=False)
-    if not (todays := todays_briefing(desk)):
+    if not (todays := todays_briefing(desk, symbols or [])):
         reason = "There is no briefing for today. The guard commits one when research is due: pull, and look again."
         return Result({"state": "none", "briefing": None}, [reason])
     found, state, deadline = todays
