@@ -135,3 +135,13 @@ def test_preview_shows_uncommitted_edits_in_the_terminal(live):
         ("tightens", "so the largest position goes from 15% to 10% of equity, bound by RISK_AT_STOP"),
     ]
     assert live.bullpen("preview", "--against", "nowhere", clone=live.owner).code == 2
+
+
+def test_preview_says_that_a_new_stock_with_no_earnings_date_cannot_be_bought_yet(live):
+    with (live.owner / "policy/instruments.csv").open("a") as file:
+        file.write("NVDA,Nvidia,Information Technology,stock\nVTI,Total Market,Broad,fund\n")
+    found = live.bullpen("preview", "--json", clone=live.owner, keys=False).ok().json["changes"]
+    assert [each["text"].partition(" EARNINGS_UNKNOWN")[0] for each in found] == [
+        "NVDA is approved, but cannot be bought yet.",
+        "VTI may now be bought.",
+    ]
