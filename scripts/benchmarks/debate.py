@@ -10,14 +10,16 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
+from bot.core.evidence import SourceKind
 from bot.research.dossiers import kinds_for
 from bot.research.engine import ANALYSTS
 from scripts.benchmarks.timing import Row, Run, timed_on, typical
 from tests.support.live_desk import LiveDesk
 from tests.support.model_rules import FreeTier
 from tests.support.models import DEEP, QUICK, Models
-from tests.support.models_desk import evidence_desk
+from tests.support.models_desk import evidence_desk, set_agents
 from tests.support.proxy import Proxy
 
 CALL_S = 0.5
@@ -54,6 +56,25 @@ def free_tier_share() -> float:
     return max(tier.used(QUICK), tier.used(DEEP)) / FREE_TOKENS_A_DAY
 
 
+def review_characters() -> int:
+    """The longest prompts: a holding's review under a strategy has two more sources than a new idea."""
+    with tempfile.TemporaryDirectory() as folder, Proxy() as proxy, Models() as models:
+        live = open_desk(Path(folder), proxy, SYMBOLS, remote=False)
+        settings = ['provider = "groq"', f'base_url = "{models.url}"', "rounds = 1", "shortlist = 1"]
+        set_agents(live.owner, *settings)
+        live.run().ok()
+        (symbol,) = live.books.positions
+        set_agents(live.owner, *settings, 'strategy = "reversal"')
+        live.at("10:30").set_price(symbol, 201.13)  # A new price, so that no answer comes from the cache.
+        models.calls.clear()
+        models.change("trader", ideas=[{"symbol": symbol, "reason": "Add. " * 40, "action": "buy", "size": "double"}])
+        result = live.bullpen("propose", "--profile", "cautious", "--symbols", symbol, "--json").ok().json
+    kinds = {source["kind"] for source in result["packet"]["studies"][0]["sources"]}
+    if kinds != set(get_args(SourceKind)) or len(models.calls) != 12:
+        sys.exit(f"The review had the sources {sorted(kinds)}, and took {len(models.calls)} calls.")
+    return sum(len(call.text) for call in models.calls)
+
+
 def debate(count: int, rounds: int) -> Debate:
     symbols = SYMBOLS[:count]
     with tempfile.TemporaryDirectory() as folder, Proxy() as proxy, Models(CALL_S) as models:
@@ -75,6 +96,7 @@ def measure(market: Path | None, scratch: Path, repeats: int) -> Iterator[Row]:
     rows = [
         ("one symbol, one round: calls in series", "{:,}", 16, 6, max(each.in_series for each in ones)),
         ("the same: prompt characters", "{:,}", 194_169, 60_000, ones[0].characters),
+        ("the same, as a review under a strategy", "{:,}", 194_169, 60_000, review_characters()),
         ("the same: whole process", "{:.1f} s", 11.2, 4.2, one.seconds),
         ("three full rounds: calls in series", "{:,}", 26, 10, three.in_series),
         ("the same: prompt characters", "{:,}", 496_660, 135_000, three.characters),

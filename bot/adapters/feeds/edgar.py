@@ -1,6 +1,7 @@
 """Company filings from SEC EDGAR, which needs no key but wants to know who is asking."""
 
-from datetime import date
+from collections import deque
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
@@ -18,8 +19,7 @@ from bot.core.ports import Clock
 SITE_URL = "https://www.sec.gov"
 # Each Form 4 is a request, and a briefing holds the account's lease while it waits.
 RECENT_INSIDER_FORMS = 20
-# The SEC allows ten requests a second.
-_PAUSE_S = 0.1
+_REQUESTS_A_SECOND = 10  # The SEC's limit.
 # A company that became a new legal entity left its history under its old number: ExxonMobil.
 _PREDECESSORS = {2115436: 34088}
 
@@ -33,6 +33,7 @@ class Edgar:
         self._site = Http(SITE_URL, clock, {"User-Agent": user_agent})
         self._data = Http("https://data.sec.gov", clock, {"User-Agent": user_agent})
         self._failures: dict[Http, Unavailable] = {}
+        self._answered: deque[datetime] = deque(maxlen=_REQUESTS_A_SECOND)
 
     def accounts(self, symbol: str, day: date) -> Accounts:
         with reading(f"The SEC's facts on {symbol}"):
@@ -115,9 +116,17 @@ class Edgar:
     def _get(self, host: Http, path: str) -> Reply:
         """A host that refuses or fails is not asked again, since that is what gets a caller banned."""
         if host not in self._failures:
-            self._clock.sleep(_PAUSE_S)
+            self._wait_for_turn()
             try:
                 return host.get(path, also=(404,))
             except Unavailable as failure:
                 self._failures[host] = failure
+            finally:
+                self._answered.append(self._clock.now())
         raise self._failures[host]
+
+    def _wait_for_turn(self) -> None:
+        if len(self._answered) == _REQUESTS_A_SECOND:
+            elapsed_s = (self._clock.now() - self._answered[0]).total_seconds()
+            if elapsed_s < 1:
+                self._clock.sleep(min(1 - elapsed_s, 1))

@@ -33,7 +33,9 @@ def test_forms_are_read_up_to_a_bound_and_stakes_in_other_companies_do_not_count
     for days in range(40):
         form = form_4(("P", 10, 100), ("G", 5, 100), issuer=7 if days == 1 else "ISSUER")
         edgar.file("AAPL", today - timedelta(days=days), "4", document=form)
+    began = rig.clock.now()
     filings = rig.feed(edgar.env).filings("AAPL")
     assert filings.insiders_from == today - timedelta(days=RECENT_INSIDER_FORMS)
     assert [trade.value_usd for trade in filings.insider_trades] == [1000] * (RECENT_INSIDER_FORMS - 1)
     assert len(proxy.requests) == 2 + RECENT_INSIDER_FORMS
+    assert rig.clock.now() - began == timedelta(seconds=2)  # Ten requests a second.
