@@ -72,7 +72,7 @@ def serve_worker(root: Path, profile: str | None, concurrency: int, announce: Ca
     from redis import RedisError
 
     from bot.workers.board import Board
-    from bot.workers.serve import serve
+    from bot.workers.worker import serve
 
     board = Board(url)
     try:

@@ -26,7 +26,7 @@ def sweep(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harves
     from bot.research.pipeline import Harvest
 
     remedy = missing_extra("workers")
-    harvest = Harvest({}, [remedy]) if remedy else _by_workers(desk, briefing, dossiers)
+    harvest = Harvest({}, [remedy]) if remedy else _send_batch(desk, briefing, dossiers)
     notes = list(harvest.notes[:MAX_WARNINGS])
     if left := len(dossiers) - len(harvest.studies):
         notes.append(f"The workers did not study {counted(left, 'symbol')}, so the run goes on in threads.")
@@ -35,22 +35,22 @@ def sweep(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harves
     return Harvest(harvest.studies, notes)
 
 
-def _by_workers(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
+def _send_batch(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
     from bot.adapters.llm.caller import Caller
     from bot.app.engines import settings_in_force
     from bot.research.model import ModelEngine
-    from bot.workers.sweep import Sweep
+    from bot.workers.batch import Batch
 
     engine, profile = desk.engine, desk.profile
     if not (isinstance(engine, ModelEngine) and isinstance(models := engine.models, Caller)):
         settings = profile.agents.model_copy(update={"provider": "heuristic"})
-        return Sweep(settings, profile.market, None, lambda _: None).run(briefing, dossiers)
+        return Batch(settings, profile.market, None, lambda _: None).run(briefing, dossiers)
 
     def announce(study: Study) -> None:
         for turn in study.turns:
             engine.listener(study.symbol, turn)
 
-    return Sweep(settings_in_force(profile, models.endpoint), profile.market, models, announce).run(briefing, dossiers)
+    return Batch(settings_in_force(profile, models.endpoint), profile.market, models, announce).run(briefing, dossiers)
 
 
 def queues(profiles: Iterable[Profile]) -> list[dict[str, Any]]:

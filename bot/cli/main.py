@@ -9,6 +9,7 @@ from io import TextIOWrapper
 import click
 
 from bot import __version__
+from bot.cli.options import COMMON
 from bot.cli.output import Result, finish
 from bot.core.errors import BadInput, BullpenError
 
@@ -37,10 +38,11 @@ COMMANDS = {
     "backtest": ("backtest", "Run the desk on a folder of prices."),
     "drill": ("drill", "Try the gateway under seeded crashes and faults."),
     "data": ("data", "Read or fetch price files."),
-    "mcp": ("mcp", "Serve read-only market tools to an MCP client."),
-    "worker": ("worker", "Study symbols for runs with a large universe."),
+    "mcp": ("servers", "Serve read-only market tools to an MCP client."),
+    "worker": ("servers", "Study symbols for runs with a large universe."),
     "workflow": ("workflow", "Steps of the shipped GitHub workflows."),
 }
+_CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 class Commands(click.Group):
@@ -58,9 +60,7 @@ class Commands(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.option("--desk", metavar="DIR", help="The folder with policy/ and memory/. Default: this one.")
-@click.option("--json", is_flag=True, help="Print one JSON document.")
+@click.group(cls=Commands, params=COMMON[:], context_settings=_CONTEXT)
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def bullpen(desk: str | None, json: bool) -> None:
     """A paper-trading desk: agents propose, and a deterministic gateway decides.
@@ -94,5 +94,5 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)
     code = execute(sys.argv[1:])
-    gc.freeze()  # Or Python would go through every object once more on its way out.
+    gc.freeze()  # Otherwise Python would go through every object once more on its way out.
     sys.exit(code)

@@ -5,16 +5,49 @@ from datetime import date
 from decimal import Decimal, InvalidOperation
 from functools import wraps
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import click
 
 from bot.cli.output import Result
-from bot.core.market import canonical_symbol
 
 Action = Callable[..., Result]
 LARGEST_AMOUNT = 10**12
 MOST_PICKERS = 1000
+COMMON = [
+    click.Option(["--desk"], metavar="DIR", help="The folder with policy/ and memory/. Default: this one."),
+    click.Option(["--json"], is_flag=True, help="Print one JSON document."),
+]
+
+
+class DeskCommand(click.Command):
+    """Takes `--desk` and `--json`, and gives its function the desk's folder as `root`."""
+
+    def __init__(self, *arguments: Any, **more: Any) -> None:
+        super().__init__(*arguments, **more)
+        self.params += COMMON
+
+    def invoke(self, ctx: click.Context) -> Any:
+        del ctx.params["json"]
+        ctx.params["root"] = Path(ctx.params.pop("desk") or ctx.find_root().params["desk"] or ".")
+        return super().invoke(ctx)
+
+
+class DeskGroup(click.Group):
+    command_class = DeskCommand
+
+
+def command(action: Action) -> click.Command:
+    return click.command(cls=DeskCommand)(action)
+
+
+class Target(NamedTuple):
+    """The first arguments of `open_profile`."""
+
+    root: Path
+    profile: str
+    data: Path | None
+    now: str | None
 
 
 def desk_command(action: Action) -> Action:
@@ -30,6 +63,8 @@ def desk_command(action: Action) -> Action:
 
 
 def symbols(text: str) -> list[str]:
+    from bot.core.market import canonical_symbol  # Not at the top, since `--help` loads this module.
+
     if names := list(dict.fromkeys(canonical_symbol(part) for part in text.split(",") if part.strip())):
         return names
     raise ValueError("give at least one symbol, as in AAPL,MSFT")
@@ -76,10 +111,17 @@ def shadows(default: int) -> Callable[[Action], Action]:
     return click.option("--shadows", type=count, default=default, metavar="N", show_default=True, help=text)
 
 
-def recorded_prices(action: Action) -> Action:
-    data = click.option("--data", type=FOLDER, help="Use this folder's prices, and the local broker. Needs --now.")
-    now = click.option("--now", metavar="TIME", help="Such as 2025-03-03T09:35. With no offset, the market's time.")
-    return data(now(action))
+def target(action: Action) -> Action:
+    """Adds the options that open one profile, on live or recorded prices, and passes them as one Target."""
+
+    @profile
+    @click.option("--data", type=FOLDER, help="Use this folder's prices, and the local broker. Needs --now.")
+    @click.option("--now", metavar="TIME", help="Such as 2025-03-03T09:35. With no offset, the market's time.")
+    @wraps(action)
+    def with_target(**arguments: Any) -> Result:
+        return action(target=Target(*map(arguments.pop, Target._fields)), **arguments)
+
+    return with_target
 
 
 def model_options(action: Action) -> Action:

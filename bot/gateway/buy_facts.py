@@ -1,9 +1,12 @@
 """Gathers fresh facts for one buy. It decides nothing."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 
+from msgspec.structs import replace
+
+from bot.core.calendar import Calendar
 from bot.core.errors import Unavailable
 from bot.core.evidence import Packet, Study, digest
 from bot.core.facts import BuyFacts, EarningsFacts, PlanFacts
@@ -18,7 +21,7 @@ from bot.gateway.context import Gateway
 from bot.gateway.reconcile import Issue, StopContext, find_issues
 from bot.gateway.rewind import REWOUND, is_rewound
 from bot.gateway.sync import AccountState, read_account
-from bot.ledger.book import Attempts
+from bot.ledger.book import Attempts, Book
 from bot.risk.buying import spread_breach
 from bot.risk.caps import Portfolio
 from bot.risk.earnings import earnings_facts
@@ -133,23 +136,29 @@ def _quote(gateway: Gateway, symbol: str) -> Quote | None:
 def _plan_facts(
     gateway: Gateway, plan: Plan, intent: Buy, packet: Packet | None, qty: Decimal, now: datetime
 ) -> PlanFacts:
-    # Its many patterns are slow to compile, and most wake-ups buy nothing.
-    from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
-
     study = packet.study(intent.symbol) if packet else None
     if not packet or not study:
         return PlanFacts(plan.id, qty, intent.max_price, ("symbol",), False, None, None, (), ())
-    today = gateway.calendar.day_of(now)
+    facts = research_facts(packet, study, gateway.ledger.book, gateway.calendar, gateway.calendar.day_of(now), now)
+    mismatches = _mismatches(gateway, plan, intent, packet, study)
+    return replace(facts, id=plan.id, qty=qty, max_price=intent.max_price, mismatches=mismatches)
+
+
+def research_facts(packet: Packet, study: Study, book: Book, calendar: Calendar, day: date, now: datetime) -> PlanFacts:
+    """What the research alone shows, for a buy on `day`."""
+    # Its many patterns are slow to compile, and most wake-ups buy nothing.
+    from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
+
     fetched_at = next((source.fetched_at for source in study.sources if source.kind == "market"), None)
     return PlanFacts(
-        id=plan.id,
-        qty=qty,
-        max_price=intent.max_price,
-        mismatches=_mismatches(gateway, plan, intent, packet, study),
-        packet_is_todays=gateway.calendar.day_of(packet.decided_at) == today,
+        id=packet.id,
+        qty=ZERO,
+        max_price=ZERO,
+        mismatches=(),
+        packet_is_todays=calendar.day_of(packet.decided_at) == day,
         packet_age_s=(now - packet.decided_at).total_seconds(),
         market_source_age_s=(packet.decided_at - fetched_at).total_seconds() if fetched_at else None,
-        unknown_sources=tuple(unknown_sources(study, gateway.ledger.book.on(today).sources)),
+        unknown_sources=tuple(unknown_sources(study, book.on(day).sources)),
         wrong_figures=tuple(wrong_figures(study)),
         ungrounded=tuple(ungrounded(study)),
     )

@@ -44,7 +44,7 @@ class Tables:
             if name == "verdict" and value:
                 value = value["standing"]
             elif isinstance(value, dict | list):
-                value = "; ".join(f"{each} {value[each]}" if isinstance(value, dict) else str(each) for each in value)
+                value = ", ".join(f"{k} {v}" for k, v in value.items()) if isinstance(value, dict) else " ".join(value)
             if value not in (None, "") and name not in ("status", "ledger_sha256"):
                 yield name, f"{value:,.2f}" if isinstance(value, float) else str(value)
 

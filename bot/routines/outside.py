@@ -1,21 +1,32 @@
 """Turns an outside agent's submission into a packet and a plan, and finds what the gateway is sure to refuse."""
 
 from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
 
 from msgspec import Struct
 
 from bot.core.briefing import Briefing, Dossier
 from bot.core.evidence import Assessment, Claim, Packet, Study, Turn
-from bot.core.facts import Violation
-from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
+from bot.core.facts import BuyFacts, Violation
+from bot.core.orders import Asset
 from bot.core.plan import Buy, Exit, Plan, Trim
 from bot.core.submission import Submission, View
+from bot.gateway.buy_facts import research_facts
 from bot.research.engine import STANCES, RiskRuling, TradeIdea
 from bot.research.pipeline import plan_of
 from bot.research.sizing import Sizer
-from bot.risk.earnings import earnings_violation
+from bot.risk.buying import RULES
+from bot.risk.earnings import earnings_facts
 from bot.routines.desk import Desk
 from bot.routines.propose import room_of
+
+# The rules whose refusal no later quote or fill can change. The gateway judges by all of them when it buys.
+_FOR_ANY_VIEW = ("UNKNOWN_SOURCE", "WRONG_FIGURE")
+_FOR_A_BUY = (
+    *(*_FOR_ANY_VIEW, "UNGROUNDED", "SOURCE_AGE", "PACKET_AGE", "INSTRUMENT", "MIN_PRICE"),
+    *("SOLD_TODAY", "ENTRY_FINISHED", "EARNINGS_UNKNOWN", "EARNINGS_NEAR"),
+)
 
 
 class CheckedSubmission(Struct, frozen=True):
@@ -41,17 +52,8 @@ def answer(desk: Desk, briefing: Briefing, submission: Submission) -> CheckedSub
         if view.symbol not in dossiers
     ]
     studies = {view.symbol: _study(desk, briefing, view, dossiers[view.symbol]) for view in views}
-    for view in views:
-        violations += _evidence_faults(desk, briefing, view, studies[view.symbol])
-        violations += _buy_faults(desk, briefing, view.symbol) if view.buy else []
     sizer = Sizer(briefing, desk.profile.agents, desk.calendar, room_of(desk, briefing))
     intents = _intents(sizer, submission, studies)
-    violations += [Violation("NOT_PLANNED", note.rstrip("."), "a trade that can be sized") for note in sizer.notes]
-    violations += [
-        Violation("MIN_PRICE", f"{each.symbol} costs at most ${each.max_price}", f"${desk.calendar.market.min_price}")
-        for each in intents
-        if isinstance(each, Buy) and each.max_price < desk.calendar.market.min_price
-    ]
     packet = Packet(
         version=2,
         id=desk.plan_store.next_id(briefing.day),
@@ -62,6 +64,13 @@ def answer(desk: Desk, briefing: Briefing, submission: Submission) -> CheckedSub
         notes=sizer.resized,
         answers={query: text for query, text in submission.answers.items() if query in briefing.queries},
     )
+    prices = {each.symbol: each.max_price for each in intents if isinstance(each, Buy)}
+    for view in views:
+        facts = _known_facts(desk, briefing, packet, studies[view.symbol], prices.get(view.symbol))
+        for code in _FOR_A_BUY if view.buy else _FOR_ANY_VIEW:
+            if breach := RULES[code][1](facts, desk.profile.limits):
+                violations.append(Violation(code, f"{view.symbol}: {breach[0]}", breach[1]))
+    violations += [Violation("NOT_PLANNED", note.rstrip("."), "a trade that can be sized") for note in sizer.notes]
     return CheckedSubmission(packet, plan_of(briefing, packet, intents), violations)
 
 
@@ -88,30 +97,21 @@ def _intents(sizer: Sizer, submission: Submission, studies: dict[str, Study]) ->
     return [intent for intent in intents if intent]
 
 
-def _evidence_faults(desk: Desk, briefing: Briefing, view: View, study: Study) -> list[Violation]:
-    ids = ", ".join(source.id for source in study.sources)
-    unknown = unknown_sources(study, desk.ledger.book.on(briefing.day).sources)
-    return [
-        *(Violation("UNKNOWN_SOURCE", f"{view.symbol} cites {name}", f"one of {ids}, as fetched") for name in unknown),
-        *(Violation("WRONG_FIGURE", fault, "the source's own figures") for fault in wrong_figures(study)),
-        *(Violation("UNGROUNDED", fault, "what the sources say") for fault in (ungrounded(study) if view.buy else ())),
-    ]
-
-
-def _buy_faults(desk: Desk, briefing: Briefing, symbol: str) -> list[Violation]:
-    """Only what no later quote or fill can mend. The gateway judges everything again."""
-    universe, limits, day, now = desk.universe, desk.profile.limits, briefing.day, desk.clock.now()
-    daily, faults = desk.ledger.book.on(day), []
-    if now > submit_by(desk, briefing):
-        faults.append(("SOURCE_AGE", "has prices that are now too old", "the next briefing"))
-    if desk.calendar.day_of(now) != day:
-        faults.append(("PACKET_AGE", f"was briefed for {day}", "a packet from the day itself"))
-    if symbol not in universe.instruments:
-        faults.append(("INSTRUMENT", "is not approved", "a row in instruments.csv"))
-    if symbol in daily.sold:
-        faults.append(("SOLD_TODAY", "was sold today", "no sale today"))
-    if symbol in daily.entries and daily.entries[symbol].finished:
-        faults.append(("ENTRY_FINISHED", "has had today's entry", "one entry a day"))
-    if found := earnings_violation(universe, limits, desk.calendar, symbol, now, day):
-        faults.append((found.code, f"earnings: {found.observed}", found.limit))
-    return [Violation(code, f"{symbol} {observed}", limit) for code, observed, limit in faults]
+def _known_facts(desk: Desk, briefing: Briefing, packet: Packet, study: Study, price: Decimal | None) -> BuyFacts:
+    """The facts that need no broker. The symbol is taken to be tradable, and the plan's price stands in for the ask."""
+    symbol, book, market, now = study.symbol, desk.ledger.book, desk.calendar.market, packet.decided_at
+    daily = book.on(briefing.day)
+    facts: dict[str, Any] = dict.fromkeys(BuyFacts.__struct_fields__)  # None stands for a fact that is not known.
+    facts |= {
+        "symbol": symbol,
+        "approved": symbol in desk.universe.instruments,
+        "asset": Asset(market.name, tradable=True),
+        "min_price": market.min_price,
+        "ask": price,
+        "plan": research_facts(packet, study, book, desk.calendar, briefing.day, now),
+        "sold_today": symbol in daily.sold,
+        "entry_finished": symbol in daily.entries and daily.entries[symbol].finished,
+        "needs_earnings": desk.universe.needs_earnings(symbol, market),
+        "earnings": earnings_facts(desk.universe, desk.calendar, symbol, now, briefing.day),
+    }
+    return BuyFacts(**facts)

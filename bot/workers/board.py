@@ -1,4 +1,4 @@
-"""What runs and workers share on Redis beside Celery's queue: who is alive, which sweeps are open, and reports.
+"""What runs and workers share on Redis beside Celery's queue: who is alive, which batches are open, and reports.
 
 Every method raises RedisError. It loads no Celery, so that `status` stays quick.
 """
@@ -16,7 +16,7 @@ QUEUE = "bullpen"
 PASSWORD = "REDIS_PASSWORD"
 CONNECT_S, ANSWER_S = 2.0, 5.0
 _WORKERS = "bullpen:workers"
-# A run that was killed cannot close its sweep, and the workers go on spending for no longer than this.
+# A run that was killed cannot close its batch, and the workers go on spending for no longer than this.
 _OPEN_S = 30
 
 
@@ -41,22 +41,22 @@ class Board:
         now = self._now()
         self.redis.pipeline().zadd(_WORKERS, {worker: now}).zremrangebyscore(_WORKERS, 0, now - SILENCE_S).execute()
 
-    def keep_open(self, sweep: str) -> None:
-        self.redis.set(f"bullpen:open:{sweep}", 1, ex=_OPEN_S)
+    def keep_open(self, batch: str) -> None:
+        self.redis.set(f"bullpen:open:{batch}", 1, ex=_OPEN_S)
 
-    def is_open(self, sweep: str) -> bool:
-        return bool(self.redis.exists(f"bullpen:open:{sweep}"))
+    def is_open(self, batch: str) -> bool:
+        return bool(self.redis.exists(f"bullpen:open:{batch}"))
 
-    def close(self, sweep: str) -> None:
-        self.redis.delete(f"bullpen:open:{sweep}")
+    def close(self, batch: str) -> None:
+        self.redis.delete(f"bullpen:open:{batch}")
 
-    def report(self, sweep: str, report: str) -> None:
-        key = f"bullpen:reports:{sweep}"
+    def report(self, batch: str, report: str) -> None:
+        key = f"bullpen:reports:{batch}"
         self.redis.pipeline().rpush(key, report).expire(key, _OPEN_S).execute()
 
-    def reports(self, sweep: str) -> list[bytes]:
-        """Takes them all, oldest first, and waits a beat for one."""
-        key = f"bullpen:reports:{sweep}"
+    def reports(self, batch: str) -> list[bytes]:
+        """Removes and returns the batch's reports, oldest first. With none, it waits briefly for one."""
+        key = f"bullpen:reports:{batch}"
         if not (first := self.redis.blpop(key, BEAT_S)):
             return []
         return [first[1], *self.redis.pipeline().lrange(key, 0, -1).delete(key).execute()[0]]

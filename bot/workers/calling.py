@@ -1,4 +1,4 @@
-"""A worker's calls to a model: the same caller as in threads, with its gate and its cache of answers on Redis."""
+"""A worker's calls to a model: the same caller as in threads, with its rate limiter and its cache on Redis."""
 
 import time
 from contextlib import suppress
@@ -26,7 +26,7 @@ NO_REDIS = "Redis could not be reached, so the shared limits are unknown"
 
 
 class SharedCaller(Caller):
-    """For one sweep, and one symbol at a time."""
+    """For one batch, and one symbol at a time."""
 
     def __init__(self, board: Board, task: Task, endpoint: Endpoint) -> None:
         self._meter = Meter(SpendLog(board, task.budget_day), task.sweep, endpoint, task.settings)
@@ -91,12 +91,12 @@ class _PaidAnswers(Records):
 
     def __init__(self, board: Board, task: Task) -> None:
         super().__init__(Path(), task.profile, private=True)
-        self._redis, self._sweep, self.symbol = board.redis, task.sweep, task.symbol
+        self._redis, self._batch, self.symbol = board.redis, task.sweep, task.symbol
         self._kept = timedelta(minutes=task.settings.deadline_min + 1)
 
     @property
     def _key(self) -> str:
-        return f"bullpen:answers:{self._sweep}:{self.symbol}"
+        return f"bullpen:answers:{self._batch}:{self.symbol}"
 
     def answers(self, day: date) -> dict[str, CachedAnswer]:
         answers = (msgspec.json.decode(line, type=CachedAnswer) for line in self._redis.lrange(self._key, 0, -1))

@@ -1,4 +1,4 @@
-"""Keeps two sweeps from paying for the same study. It is only a cost control, so a failure is a warning."""
+"""Keeps two batches from paying for the same study. It is only a cost control, so a failure is a warning."""
 
 import hashlib
 import time

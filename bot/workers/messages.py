@@ -24,7 +24,7 @@ class Header(Contract):
 
     model_config = Contract.model_config | {"extra": "ignore"}
 
-    sweep: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$", description="One run's group of tasks")]
+    sweep: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$", description="The id of one run's batch of tasks")]
     symbol: Symbol
     attempt: int
 

@@ -26,14 +26,14 @@ _BUSY_S = 0.1
 
 
 class Reserved(Struct, frozen=True, tag=True):
-    sweep: str
+    sweep: str  # The batch's id, under the name that is stored.
     ticket: str
     worst: Call  # What it counts as if its worker never says how it ended.
     until: float
 
 
 class Settled(Struct, frozen=True, tag=True):
-    sweep: str
+    sweep: str  # The batch's id, under the name that is stored.
     ticket: str
     call: Call
 
@@ -66,16 +66,16 @@ class SpendLog:
         known = {entry.call for entry in self.unread() if isinstance(entry, Settled)}
         self.add(*(Settled("", f"{call.at} {call.prompt_sha256}", call) for call in calls if call not in known))
 
-    def settled_for(self, sweep: str) -> list[Call]:
+    def settled_for(self, batch: str) -> list[Call]:
         """The batch's calls that have ended since the log was last read."""
-        return [entry.call for entry in self.unread() if isinstance(entry, Settled) and entry.sweep == sweep]
+        return [entry.call for entry in self.unread() if isinstance(entry, Settled) and entry.sweep == batch]
 
 
 class Meter:
-    """The view of one sweep, whose calls are its run's. Its gate calls it under a lock."""
+    """The view of one batch, whose calls are its run's. Its rate limiter calls it under a lock."""
 
-    def __init__(self, log: SpendLog, sweep: str, endpoint: Endpoint, settings: AgentSettings) -> None:
-        self._log, self._sweep, self._provider = log, sweep, endpoint.provider_name
+    def __init__(self, log: SpendLog, batch: str, endpoint: Endpoint, settings: AgentSettings) -> None:
+        self._log, self._batch, self._provider = log, batch, endpoint.provider_name
         self._budget, self._pacer = Budget(settings.budget, endpoint, ()), LocalPacer()
         self._concurrency = settings.concurrency or endpoint.provider.concurrency
         self._longest_s = max(settings.analysis_deadline_s, settings.round_deadline_s) + SILENCE_S
@@ -90,7 +90,7 @@ class Meter:
             self._replay(self._log.unread(pipe), now)
             wait_s = self._wait_s(worst, rate, now)
             if not wait_s:
-                entry = Reserved(self._sweep, ticket, worst, now + min(self._longest_s, seconds_left + SILENCE_S))
+                entry = Reserved(self._batch, ticket, worst, now + min(self._longest_s, seconds_left + SILENCE_S))
                 pipe.multi()
                 pipe.rpush(self._log.key, msgspec.json.encode(entry)).expire(self._log.key, _KEPT)
             return wait_s
@@ -98,7 +98,7 @@ class Meter:
         return float(self._log.redis.transaction(attempt, self._log.key, value_from_callable=True))
 
     def settle(self, ticket: str, call: Call) -> None:
-        self._log.add(Settled(self._sweep, ticket, call))
+        self._log.add(Settled(self._batch, ticket, call))
 
     def pause(self, model: str, until: float) -> None:
         self._log.add(Paused(self._provider, model, until))
@@ -124,12 +124,12 @@ class Meter:
         for lost in [each for each in self._flying.values() if each.until < now]:
             self._count(lost.sweep, lost.ticket, lost.worst)
 
-    def _count(self, sweep: str, ticket: str, call: Call) -> None:
+    def _count(self, batch: str, ticket: str, call: Call) -> None:
         self._flying.pop(ticket, None)
         if ticket not in self._counted:
             self._counted.add(ticket)
             self._pace(ticket, call)
-            (self._budget.add if sweep == self._sweep else self._budget.add_to_day)(call)
+            (self._budget.add if batch == self._batch else self._budget.add_to_day)(call)
 
     def _pace(self, ticket: str, call: Call) -> None:
         if call.provider == self._provider:

@@ -1,11 +1,16 @@
-"""A worker. It runs `debate.study`, as a thread would, on the evidence in a task."""
+"""A worker runs `debate.study` on a task's evidence. Each symbol gets a process, so a stuck one can be killed."""
 
+import gc
 import logging
+import os
+import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from threading import Event, Thread
 
+from celery.signals import worker_ready
 from msgspec.structs import replace
 from pydantic import ValidationError
 from redis import RedisError
@@ -25,10 +30,13 @@ from bot.workers.board import Board
 from bot.workers.calling import NO_REDIS, TURNED_AWAY, SharedCaller
 from bot.workers.cooldown import Cooldown
 from bot.workers.messages import BEAT_S, Header, Report, State, Task
+from bot.workers.queue import STUDY, open_queue
 
 log = logging.getLogger(__name__)
 
-_SWEEPS_KEPT = 4
+_BATCHES_KEPT = 4
+# A study imports these on first use. Loaded before the fork, they cost their time and memory once.
+_LAZY = ("jsonschema", "holidays.financial.ny_stock_exchange")
 
 
 class Worker:
@@ -92,9 +100,9 @@ class Worker:
             self._tell(task, "done", made, cooldown.warning)
 
     def _caller(self, task: Task, ends: float) -> SharedCaller:
-        """Kept for the sweep, with its connections and its reading of the meter."""
+        """Kept for the batch, with its connections and its reading of the meter."""
         if task.sweep not in self._callers:
-            if len(self._callers) == _SWEEPS_KEPT:
+            if len(self._callers) == _BATCHES_KEPT:
                 del self._callers[next(iter(self._callers))]
             self._callers[task.sweep] = SharedCaller(self._board, task, self._endpoint(task))
         self._callers[task.sweep].take_up(task, ends)
@@ -140,3 +148,27 @@ def beating(beat: Callable[[], None]) -> Iterator[None]:
     finally:
         done.set()
         thread.join()
+
+
+def serve(board: Board, trusted: Mapping[str, Endpoint], symbols: int, on_ready: Callable[[], None]) -> int:
+    """Runs under Celery until it is told to stop. Returns Celery's exit code."""
+    app, worker, name = open_queue(board.url), Worker(board, trusted), f"{os.getpid()}@{socket.gethostname()}"
+
+    def study(message: str) -> None:
+        worker.handle(message)
+
+    app.task(name=STUDY)(study)
+    for module in _LAZY:
+        import_module(module)
+    with ExitStack() as running:
+
+        def ready(**_: object) -> None:
+            running.enter_context(beating(lambda: board.check_in(name)))
+            on_ready()
+
+        worker_ready.connect(ready)
+        gc.freeze()  # Otherwise each process's collector would copy the libraries that they share.
+        alone = dict.fromkeys(("without_gossip", "without_mingle", "without_heartbeat"), True)
+        pool = app.Worker(hostname=name, pool_cls="prefork", concurrency=symbols, quiet=True, **alone)
+        pool.start()
+    return int(pool.exitcode or 0)

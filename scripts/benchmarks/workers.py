@@ -16,7 +16,7 @@ from pathlib import Path
 from bot.simulation.synthetic import write_market
 from scripts.benchmarks.timing import Row
 from tests.support.models import Models
-from tests.support.workers import Redis, SweepDesk, Worker
+from tests.support.workers import BatchDesk, Redis, Worker
 
 CALL_S = 0.5
 GOAL = 1.7
@@ -24,13 +24,13 @@ SYMBOLS, AT_ONCE = 200, 8  # The second is for each worker.
 BUDGET = ("[budget]", "run_tokens = 50_000_000", "day_tokens = 50_000_000", "run_usd = 100", "day_usd = 100")
 
 
-def sweep(data: Path, workers: int) -> tuple[float, float, int, dict]:
+def batch(data: Path, workers: int) -> tuple[float, float, int, dict]:
     symbols = sorted(file.stem for file in data.glob("daily/SYN*.csv"))
     with tempfile.TemporaryDirectory() as folder, Models(CALL_S) as models, ExitStack() as running:
         # Like a real trader, it picks a few. The stand-in's usual answer would buy all 200.
         models.on("trader", lambda call: (answer := call.good_answer()) | {"ideas": answer["ideas"][:10]})
         redis = running.enter_context(Redis(folder)) if workers else None
-        desk = SweepDesk(Path(folder), data, models, redis, agents=BUDGET)
+        desk = BatchDesk(Path(folder), data, models, redis, agents=BUDGET)
         for _ in range(workers):
             running.enter_context(Worker(desk.owner, AT_ONCE))
         began, run = time.perf_counter(), desk.start("propose", "--symbols", ",".join(symbols))
@@ -50,7 +50,7 @@ def measure(market: Path | None, scratch: Path, repeats: int) -> Iterator[Row]:
     write_market(scratch, date(2024, 3, 1), date(2025, 3, 31), SYMBOLS, seed=7)
     times, plans = [], []
     for workers, name in enumerate(("threads (16 symbols at once)", "one worker", "two workers")):
-        seconds, studying, calls, plan = sweep(scratch, workers)
+        seconds, studying, calls, plan = batch(scratch, workers)
         times.append(seconds)
         plans.append(plan)
         figures = f"{seconds:.1f} s, of which the studies {studying:.1f} s; {calls} calls"

@@ -78,7 +78,7 @@ class Worker:
         self.process.wait()
 
 
-class SweepDesk(RecordedDesk):
+class BatchDesk(RecordedDesk):
     """On recorded prices and the stand-in model, at 09:00 on a Monday. Without a Redis it uses threads."""
 
     def __init__(self, folder, data, models, redis=None, *, agents=(), workers=()):

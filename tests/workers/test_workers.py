@@ -14,7 +14,7 @@ from tests.support.cli import bullpen, process
 from tests.support.markets import flat, rising, scaled, write_folder
 from tests.support.models import Models, error
 from tests.support.models_desk import recorded_calls, set_agents
-from tests.support.workers import Redis, SweepDesk, Worker, wait_for
+from tests.support.workers import BatchDesk, Redis, Worker, wait_for
 
 pytestmark = pytest.mark.skipif(not shutil.which("redis-server"), reason="redis-server is not on the PATH")
 
@@ -41,7 +41,7 @@ class Farm:
     def desk(self, *workers, agents=(), threads=False):
         self._desks += 1
         redis = None if threads else self.redis
-        return SweepDesk(self.folder / str(self._desks), self.data, self.models, redis, agents=agents, workers=workers)
+        return BatchDesk(self.folder / str(self._desks), self.data, self.models, redis, agents=agents, workers=workers)
 
     def start_worker(self, **env):
         return Worker(self.home, 2, {"MODEL_API_KEY": WORKERS_KEY} | env)
@@ -100,9 +100,9 @@ def test_workers_give_the_same_plan_and_the_same_bill_as_threads(farm):
 
 
 def test_the_heuristic_runs_on_workers_too(farm, tmp_path):
-    result = SweepDesk(tmp_path / "a", farm.data, None, farm.redis).propose(SYMBOLS).ok().json
+    result = BatchDesk(tmp_path / "a", farm.data, None, farm.redis).propose(SYMBOLS).ok().json
     assert len(farm.redis.client.keys("bullpen:v1:cooldown:*")) == len(SYMBOLS)
-    assert result["plan"] and result == SweepDesk(tmp_path / "b", farm.data, None).propose(SYMBOLS).ok().json
+    assert result["plan"] and result == BatchDesk(tmp_path / "b", farm.data, None).propose(SYMBOLS).ok().json
 
 
 def test_a_symbol_that_hangs_is_retried_and_then_fails_alone(farm):
@@ -129,7 +129,7 @@ def test_a_killed_worker_loses_no_symbol(farm):
     assert_each_buy_is_ordered_once(desk)
 
 
-def test_two_overlapping_sweeps_pay_for_each_symbol_once_and_double_no_order(farm):
+def test_two_overlapping_batches_pay_for_each_symbol_once_and_double_no_order(farm):
     first, second, released = farm.desk(), farm.desk(), Event()
     farm.models.on("research_manager", lambda call: released.wait(60) and None)
     with first.start("propose", "--symbols", ",".join(SYMBOLS)) as run, ThreadPoolExecutor() as pool:
@@ -201,7 +201,7 @@ def test_a_429_pauses_every_worker(farm):
 
 
 def test_a_task_cannot_send_the_workers_key_to_another_server(farm, tmp_path, models):
-    result = SweepDesk(tmp_path, farm.data, models, farm.redis).propose(SYMBOLS).ok().json
+    result = BatchDesk(tmp_path, farm.data, models, farm.redis).propose(SYMBOLS).ok().json
     assert assessed(result) == SYMBOLS and "A worker refused" in notes(result) and "in threads" in notes(result)
     assert not any(WORKERS_KEY in str(call.request.headers) for call in models.calls) and farm.models.calls == []
 
@@ -253,7 +253,7 @@ def test_with_redis_stopped_the_run_warns_goes_on_in_threads_and_exits(own_farm,
     assert "Start it with `redis-server`" in process("worker", "--desk", desk.owner).err
 
 
-def test_redis_with_a_password_that_stops_during_a_sweep_loses_no_symbol(tmp_path, data, models, monkeypatch):
+def test_redis_with_a_password_that_stops_during_a_batch_loses_no_symbol(tmp_path, data, models, monkeypatch):
     monkeypatch.setenv("REDIS_PASSWORD", "p@ss/word")
     with Redis(tmp_path, "p@ss/word") as redis:
         farm = Farm(tmp_path, data, models, redis)
@@ -267,7 +267,7 @@ def test_redis_with_a_password_that_stops_during_a_sweep_loses_no_symbol(tmp_pat
 
 
 def test_a_worker_on_a_desk_without_the_table_says_what_to_add(tmp_path, data):
-    assert "Add the line [workers]" in process("worker", "--desk", SweepDesk(tmp_path, data, None).owner).err
+    assert "Add the line [workers]" in process("worker", "--desk", BatchDesk(tmp_path, data, None).owner).err
 
 
 @pytest.mark.parametrize(
@@ -275,7 +275,7 @@ def test_a_worker_on_a_desk_without_the_table_says_what_to_add(tmp_path, data):
     [('url = "redis://:hunter2@localhost"', "REDIS_PASSWORD"), ('url = "amqp://localhost"', "redis://localhost")],
 )
 def test_a_mistake_in_the_table_is_named(tmp_path, data, line, cause):
-    desk = SweepDesk(tmp_path, data, None)
+    desk = BatchDesk(tmp_path, data, None)
     set_agents(desk.owner, "[workers]", line)
     checked = bullpen("check", "--desk", desk.owner)
     assert checked.code == 2 and cause in checked.err and "hunter2" not in checked.err

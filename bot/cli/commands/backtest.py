@@ -23,7 +23,7 @@ from bot.simulation.backtest import Backtest
 from bot.simulation.results import Summary, summarise
 
 
-@click.command()
+@options.command
 @click.option("--data", type=options.FOLDER, required=True, help="A folder of daily price files.")
 @options.profile
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="Becomes a desk, with fills.csv and equity.csv.")
@@ -36,7 +36,6 @@ from bot.simulation.results import Summary, summarise
 @click.option("--with-model", is_flag=True, help="Research with the desk's model, at a cost. Default: the heuristic.")
 @options.model_options
 @click.option("--estimate", is_flag=True, help="Say what the model could cost, and stop.")
-@options.desk_command
 def backtest(root: Path, out: Path, shadows: int, with_model: bool, estimate: bool, **given: Any) -> Result:
     """Run the real routines, gateway and ledger on recorded prices, under this desk's policy or the shipped one."""
     given["desk"] = None if root == Path() else root
@@ -92,10 +91,9 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
     return blocks + [Line(note, label="Note:") for summary in summaries[:1] for note in summary.notes]
 
 
-@click.command()
+@options.command
 @click.option("--out", type=options.NEW_FOLDER, default="bullpen-demo", show_default=True, help="Becomes a desk.")
 @options.shadows(50)
-@options.desk_command
 def demo(root: Path, out: Path, shadows: int) -> Result:
     """Let both shipped profiles trade a made-up market for a year. Needs no key and no network."""
     tests, boards = backtests.run_demo(out, shadows, progress)

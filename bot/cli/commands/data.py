@@ -17,14 +17,13 @@ ROWS_AT_EACH_END = 5
 ALPACAS_FIRST_DAY = "2016-01-01"
 
 
-@click.group()
+@click.group(cls=options.DeskGroup)
 def data() -> None:
     """Read or fetch price files."""
 
 
 @data.command()
 @click.argument("file", type=options.FILE)
-@options.desk_command
 def show(root: Path, file: Path) -> Result:
     """Show how a price file is read. With --json, every bar, oldest first."""
     prices = read_prices(file)
@@ -66,7 +65,6 @@ def _ends(rows: list[tuple[Any, ...]]) -> Table:
     help="How many of each company's newest Form 4s to read, at a request each.",
 )
 @click.option("--profile", default="cautious", metavar="NAME", show_default=True, help="Whose Alpaca keys to use.")
-@options.desk_command
 def fetch(
     root: Path, out: Path, first: date, last: date | None, symbols: list[str] | None, profile: str, **parts: Any
 ) -> Result:

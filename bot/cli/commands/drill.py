@@ -10,17 +10,16 @@ from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table, progress
 from bot.simulation.drill.invariants import VIOLATIONS
 from bot.simulation.drill.scenario import Campaign, run_seeds
-from bot.simulation.drill.venue_spec import TERRAINS
+from bot.simulation.drill.venue_spec import VENUES
 
 SEEDS = 300
 MOST_SEEDS = 1_000_000
 
 
-@click.command()
+@options.command
 @click.option("--seeds", type=click.IntRange(1, MOST_SEEDS), metavar="N", help=f"How many. Default: {SEEDS}.")
 @click.option("--seed", type=click.IntRange(0), metavar="S", help="Replay this one, or with --seeds start from it.")
-@click.option("--venue", type=click.Choice(list(TERRAINS)), default="alpaca", show_default=True, help="Whose traits.")
-@options.desk_command
+@click.option("--venue", type=click.Choice(list(VENUES)), default="alpaca", show_default=True, help="Whose traits.")
 def drill(root: Path, seeds: int | None, seed: int | None, venue: str) -> Result:
     """Run the real routines and gateway under seeded crashes, races and broker faults.
 
@@ -28,7 +27,7 @@ def drill(root: Path, seeds: int | None, seed: int | None, venue: str) -> Result
     """
     first, count = seed or 0, seeds or (SEEDS if seed is None else 1)
     with progress("Drilling", count) as advance:
-        campaign = run_seeds(range(first, first + count), TERRAINS[venue], on_seed=advance)
+        campaign = run_seeds(range(first, first + count), VENUES[venue], on_seed=advance)
     shown, failing = campaign.shown, campaign.failing_seeds
     assert shown
     told = shown.trace if failing or count == 1 else []

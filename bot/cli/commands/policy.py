@@ -19,11 +19,10 @@ from bot.research.reference import PINS
 _STYLES = {"loosens": "red", "tightens": "green", "other": ""}
 
 
-@click.command()
+@options.command
 @click.argument("folder", metavar="DIR", type=options.NEW_FOLDER, required=False)
 @click.option("--no-workflows", is_flag=True, help="Leave out .github/, for a desk that does not run on GitHub.")
 @click.option("--upgrade", is_flag=True, help="Give a desk this Bullpen and its workflows. Changes only .github/.")
-@options.desk_command
 def init(root: Path, folder: Path | None, no_workflows: bool, upgrade: bool) -> Result:
     """Make a new desk in DIR, PAUSED and with the shipped policy. No file is ever overwritten."""
     root = folder or root
@@ -40,8 +39,7 @@ def init(root: Path, folder: Path | None, no_workflows: bool, upgrade: bool) -> 
     return Result({"desk": str(root), "created": [file.as_posix() for file in created]}, lines)
 
 
-@click.command()
-@options.desk_command
+@options.command
 def check(root: Path) -> Result:
     """List every mistake in the policy, switch, notes and proposals, each with its file, line and remedy."""
     policy, switch = checked_policy(root)
@@ -87,9 +85,8 @@ def _agent_table(profiles: list[Profile]) -> Table:
     return Table(("Research setting", *(profile.name for profile in profiles)), rows)
 
 
-@click.command()
+@options.command
 @click.option("--against", metavar="COMMIT", default="HEAD", show_default=True, help="The policy to compare with.")
-@options.desk_command
 def preview(root: Path, against: str) -> Result:
     """Show what your edits of policy/ and control.md loosen and tighten, and which past verdicts they would turn."""
     from bot.app.pulls import preview_edits
@@ -103,21 +100,14 @@ def preview(root: Path, against: str) -> Result:
     blocks.append(
         Heading(f"Verdicts of the last {LOOK_BACK_DAYS} days that turn: {len(found.flips)} of {found.verdicts}")
     )
+    words = {True: "approved", False: "refused"}
     rows = [
-        (
-            f.day,
-            f.profile,
-            f"{plain(f.qty)} {f.symbol}",
-            "approved" if f.now_approved else "refused",
-            "; ".join(f.rules),
-        )
-        for f in found.flips
+        (f.day, f.profile, f"{plain(f.qty)} {f.symbol}", words[f.now_approved], "; ".join(f.rules)) for f in found.flips
     ]
     return Result(data, [*blocks, *([Table(("Day", "Profile", "Buy", "Would be", "Rule"), rows)] if rows else [])])
 
 
-@click.command()
-@options.desk_command
+@options.command
 def pin(root: Path) -> Result:
     """Pin each note in memory/reference/ as it is now, so that the agents may read it. Nothing is committed."""
     pinned, dropped = pin_notes(root)
@@ -126,9 +116,8 @@ def pin(root: Path) -> Result:
     return Result({"pinned": pinned, "dropped": dropped}, [*lines, last])
 
 
-@click.command()
+@options.command
 @click.option("--pause", is_flag=True, help="Set PAUSED, which also stops exits and stop repairs.")
-@options.desk_command
 def halt(root: Path, pause: bool) -> Result:
     """Set the switch to RISK_OFF and push it. To resume, edit memory/control.md."""
     from bot.app.comments import MEANINGS, halt_desk

@@ -34,24 +34,14 @@ _SPEAKING = Lock()
 _AHEAD = "The market is closed, so this is for {}. A buy needs research from its own day."
 
 
-@click.command()
-@options.profile
+@options.command
+@options.target
 @click.option("--symbols", type=options.symbols, metavar="A,B", help="Research these, and skip the screen.")
-@options.recorded_prices
 @click.option("--dry-run", is_flag=True, help="Research under any switch, and store nothing.")
 @options.model_options
-@options.desk_command
-def propose(
-    root: Path,
-    profile: str,
-    symbols: list[str] | None,
-    data: Path | None,
-    now: str | None,
-    dry_run: bool,
-    settings: dict[str, Any],
-) -> Result:
+def propose(target: options.Target, symbols: list[str] | None, dry_run: bool, settings: dict[str, Any]) -> Result:
     """Research now, show the debate, and store the packet and the plan. Nothing is traded."""
-    desk = open_profile(root, profile, data, now, read_only=dry_run, settings=settings)
+    desk = open_profile(*target, read_only=dry_run, settings=settings)
     if desk.problems:
         raise BadInput(desk.problems)
     on_screen = listen_to_debate(desk, _show_turn) and sys.stdout.isatty() and sys.stderr.isatty()
@@ -65,7 +55,7 @@ def propose(
     packet, plan = made.packet, made.plan
     blocks = [
         *(_verdicts(packet) if on_screen else _debate(packet)),
-        *plan_blocks(packet, plan),
+        *_plan_blocks(packet, plan),
         *(f"The gateway will refuse to buy {symbol}: {fault}." for symbol, fault in made.refusals.items()),
         *([_AHEAD.format(made.day)] if made.day > desk.today() else []),
         *(["A dry run: nothing was stored."] if dry_run else []),
@@ -75,13 +65,12 @@ def propose(
     return Result({"engine": packet.engine, "packet": packet, "plan": plan, "dry_run": dry_run}, blocks, status, errors)
 
 
-@click.command()
+@options.command
 @click.argument("symbol")
 @click.option("--on", type=options.day, metavar="DATE", help="As things stood before that day's open. Default: now.")
 @click.option("--data", type=options.FOLDER, help="Use this folder's prices and news, and not the live feeds.")
 @click.option("--out", type=click.Path(dir_okay=False), metavar="FILE", help="Write a Markdown report here.")
 @options.model_options
-@options.desk_command
 def ask(
     root: Path, symbol: str, on: date | None, data: Path | None, out: str | None, settings: dict[str, Any]
 ) -> Result:
@@ -132,21 +121,17 @@ def _debate(packet: Packet) -> list[Block]:
     return [*blocks, Heading("Trading and risk"), *turn_blocks(packet.turns)] if packet.turns else blocks
 
 
-@click.command()
-@options.profile
+@options.command
+@options.target
 @click.option("--symbols", type=options.symbols, metavar="A,B", help="Show these, which may be any approved symbols.")
 @click.option(
     "--fetch", is_flag=True, help="First add their full evidence to the briefing. This needs the desk's keys."
 )
-@options.recorded_prices
-@options.desk_command
-def briefing(
-    root: Path, profile: str, symbols: list[str] | None, fetch: bool, data: Path | None, now: str | None
-) -> Result:
+def briefing(target: options.Target, symbols: list[str] | None, fetch: bool) -> Result:
     """Show today's briefing as this clone has it. It needs no key and no network, so pull first."""
     if fetch:
-        extend_briefing(open_profile(root, profile, data, now), symbols or [])
-    desk = open_profile(root, profile, data, now, read_only=True, fetch=False)
+        extend_briefing(open_profile(*target), symbols or [])
+    desk = open_profile(*target, read_only=True, fetch=False)
     if not (todays := todays_briefing(desk, symbols or [])):
         reason = "There is no briefing for today. The guard commits one when research is due: pull, and look again."
         return Result({"state": "none", "briefing": None}, [reason])
@@ -190,24 +175,22 @@ def _dossier(dossier: Dossier) -> list[Block]:
     return blocks + [Line(f"No {kind} source: {why}", "dim", 2) for kind, why in dossier.missing.items()]
 
 
-@click.group()
+@click.group(cls=options.DeskGroup)
 def plan() -> None:
     """Hand in a plan that was made outside the desk."""
 
 
 @plan.command()
 @click.argument("file", type=options.FILE)
-@options.profile
-@options.recorded_prices
+@options.target
 @options.dry_run
-@options.desk_command
-def submit(root: Path, file: Path, profile: str, data: Path | None, now: str | None, dry_run: bool) -> Result:
+def submit(target: options.Target, file: Path, dry_run: bool) -> Result:
     """Answer today's briefing with FILE, shaped as AGENTS.md shows. It needs no key.
 
     It writes the profile's packet and plan, for you to commit and open as a pull request. When the gateway would be
     sure to refuse any of it, it says why and writes nothing.
     """
-    desk = open_profile(root, profile, data, now, read_only=dry_run, fetch=False)
+    desk = open_profile(*target, read_only=dry_run, fetch=False)
     made = submit_plan(desk, file)
     if made.violations:
         lines = ["Refused, and nothing was written:", *map(str, made.violations)]
@@ -216,10 +199,10 @@ def submit(root: Path, file: Path, profile: str, data: Path | None, now: str | N
     files += [desk.plan_store.path("plans", made.plan.id)] if made.plan else []
     last = "A dry run: nothing was written." if dry_run else f"Open a pull request with only {' and '.join(files)}."
     document = {"files": [] if dry_run else files, "packet": made.packet, "plan": made.plan, "dry_run": dry_run}
-    return Result(document, [*plan_blocks(made.packet, made.plan), "", last])
+    return Result(document, [*_plan_blocks(made.packet, made.plan), "", last])
 
 
-@click.group()
+@click.group(cls=options.DeskGroup)
 def research() -> None:
     """Validate or append a research packet."""
 
@@ -227,7 +210,6 @@ def research() -> None:
 @research.command()
 @click.argument("file", type=options.FILE, required=False)
 @click.option("--profile", metavar="NAME", help="With no FILE, check this profile's latest packet and plan.")
-@options.desk_command
 def validate(root: Path, file: Path | None, profile: str | None) -> Result:
     """Check a packet or a plan against its schema, and a packet's claims against its sources."""
     if not file and not profile:
@@ -242,14 +224,13 @@ def validate(root: Path, file: Path | None, profile: str | None) -> Result:
 @research.command()
 @click.argument("file", type=options.FILE)
 @options.profile
-@options.desk_command
 def append(root: Path, file: Path, profile: str) -> Result:
     """Store a packet as its day's latest. A plan that was made from an earlier one can then buy nothing."""
     packet = append_packet(open_profile(root, profile), file)
     return Result({"id": packet.id, "sha256": digest(packet)}, [f"Stored packet {packet.id}: {digest(packet)}"])
 
 
-def plan_blocks(packet: Packet, plan: Plan | None) -> list[Block]:
+def _plan_blocks(packet: Packet, plan: Plan | None) -> list[Block]:
     heading = Heading(f"Plan {packet.id}, by {packet.engine}")
     if not plan:
         return [heading, "No trade.", *packet.notes]

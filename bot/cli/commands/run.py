@@ -1,7 +1,6 @@
 """`run`, and the view of what a run or a trade recorded."""
 
 from collections import Counter
-from pathlib import Path
 from typing import Literal, get_args
 
 import click
@@ -21,25 +20,16 @@ from bot.routines.timetable import ROUTINES, next_routine
 from bot.routines.wake import Step
 
 
-@click.command()
+@options.command
 @click.argument("routine", type=click.Choice(ROUTINES), required=False)
-@options.profile
+@options.target
 @click.option("--step", type=click.Choice([*get_args(Step), "publish"]), help="Only this step. Default: each in turn.")
-@options.recorded_prices
-@options.desk_command
-def run(
-    root: Path,
-    routine: Routine | None,
-    profile: str,
-    step: Step | Literal["publish"] | None,
-    data: Path | None,
-    now: str | None,
-) -> Result:
+def run(target: options.Target, routine: Routine | None, step: Step | Literal["publish"] | None) -> Result:
     """Do what is due, once, and report what was missed. In market hours, always run the exits.
 
     Naming a routine leaves out the others. It is still done only when it is due.
     """
-    report = run_profile(root, profile, routine, step, data, now)
+    report = run_profile(**target._asdict(), routine=routine, step=step)
     if not report.desk:
         assert report.published
         return _published(report.published)

@@ -19,9 +19,8 @@ TOO_EARLY = "too early"
 SHOWN_AT_EACH_END = 3
 
 
-@click.command()
+@options.command
 @click.option("--profile", metavar="NAME", help="Default: each that has a ledger.")
-@options.desk_command
 def score(root: Path, profile: str | None) -> Result:
     """Verify the ledger, recompute the published figures from it, and show the scoreboard. Needs no key."""
     boards = records.open_desk(root).score(profile)
@@ -38,9 +37,8 @@ def _verified(board: Scoreboard) -> str:
     return f"{whole} The figures published at event {board.published_at:,} follow from it."
 
 
-@click.command()
+@options.command
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="A new or empty folder, or an earlier site.")
-@options.desk_command
 def site(root: Path, out: Path) -> Result:
     """Build the dashboard from the files here. It changes nothing in the desk, and needs no key."""
     from bot.app.sites import build_site

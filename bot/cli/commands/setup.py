@@ -26,13 +26,12 @@ from bot.routines.manual import probe_now
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "red", "off": "dim"}
 
 
-@click.command()
+@options.command
 @click.option("--profile", metavar="NAME", help="Default: every enabled profile.")
 @click.option("--trust-feed", is_flag=True, help="Accept Finnhub's earnings dates without review, and push that.")
 @click.option(
     "--ask/--no-ask", default=None, help="Ask for the secrets and offer to store them. Default: on a terminal."
 )
-@options.desk_command
 def setup(root: Path, profile: str | None, trust_feed: bool, ask: bool | None) -> Result:
     """Name each secret, open the first calendar pull request, run doctor, and say what is left to do.
 
@@ -111,10 +110,9 @@ def _agrees(question: str) -> bool:
     return click.confirm(f"\n{question}", default=True, err=True)
 
 
-@click.command()
+@options.command
 @click.option("--profile", metavar="NAME", help="Default: every enabled profile.")
 @click.option("--probe", is_flag=True, help="Instead, buy and sell one share to learn how the broker treats orders.")
-@options.desk_command
 def doctor(root: Path, profile: str | None, probe: bool) -> Result:
     """Check the whole set-up, and say how to mend each failure. It fails when nothing could be bought.
 

@@ -1,7 +1,6 @@
 """`trade` and `broker`."""
 
 from decimal import Decimal
-from pathlib import Path
 from typing import get_args
 
 import click
@@ -28,60 +27,43 @@ from bot.routines.guard import RunResult
 from bot.routines.manual import buy_now, reconcile_now, sell_now
 
 
-@click.group()
+@click.group(cls=options.DeskGroup)
 def trade() -> None:
     """Buy, sell or reconcile through the gateway. Every rule applies, as in a scheduled run."""
 
 
 @trade.command()
-@options.profile
+@options.target
 @click.option("--symbol", type=canonical_symbol, metavar="S", help="Default: each buy in today's plan.")
 @click.option("--qty", type=options.amount, metavar="N", help="At most the plan's. Default: the plan's.")
 @options.dry_run
-@options.recorded_prices
-@options.desk_command
-def buy(
-    root: Path, profile: str, symbol: str | None, qty: Decimal | None, dry_run: bool, data: Path | None, now: str | None
-) -> Result:
+def buy(target: options.Target, symbol: str | None, qty: Decimal | None, dry_run: bool) -> Result:
     """Buy what today's plan says, and put a stop under it."""
     if qty and not symbol:
         raise BadInput("--qty needs --symbol.")
-    desk = open_profile(root, profile, data, now, read_only=dry_run)
+    desk = open_profile(*target, read_only=dry_run)
     return _traded(desk, buy_now(desk, symbol, qty, dry_run=dry_run), dry_run)
 
 
 @trade.command()
-@options.profile
+@options.target
 @click.option("--symbol", type=canonical_symbol, metavar="S", required=True)
 @click.option("--qty", type=options.amount, metavar="N", help="Default: all that the reason calls for.")
 @click.option("--reason", type=click.Choice(get_args(ExitReason)), help="Default: whichever is true now.")
 @options.dry_run
-@options.recorded_prices
-@options.desk_command
-def sell(
-    root: Path,
-    profile: str,
-    symbol: str,
-    qty: Decimal | None,
-    reason: ExitReason | None,
-    dry_run: bool,
-    data: Path | None,
-    now: str | None,
-) -> Result:
+def sell(target: options.Target, symbol: str, qty: Decimal | None, reason: ExitReason | None, dry_run: bool) -> Result:
     """Sell for a reason that is true now. After `bullpen halt`, containment always is."""
-    desk = open_profile(root, profile, data, now, read_only=dry_run)
+    desk = open_profile(*target, read_only=dry_run)
     return _traded(desk, sell_now(desk, symbol, qty, reason, dry_run=dry_run), dry_run)
 
 
 @trade.command()
-@options.profile
+@options.target
 @click.option("--repair", is_flag=True, help="Also mend our stops, and close a short of our own making.")
 @options.dry_run
-@options.recorded_prices
-@options.desk_command
-def reconcile(root: Path, profile: str, repair: bool, dry_run: bool, data: Path | None, now: str | None) -> Result:
+def reconcile(target: options.Target, repair: bool, dry_run: bool) -> Result:
     """Import the broker's fills, and list where it differs from the ledger or the policy."""
-    desk = open_profile(root, profile, data, now, read_only=dry_run)
+    desk = open_profile(*target, read_only=dry_run)
     run = reconcile_now(desk, repair=repair, dry_run=dry_run)
     result = run_result(desk, run, blocking=False)
     table = Table(("Issue", "Symbol", "What"), [(issue.code, issue.symbol, issue.text) for issue in run.issues])
@@ -112,14 +94,12 @@ def _verdict(outcome: Outcome, dry_run: bool) -> list[Block]:
     return [Line(f"{plain(outcome.filled_qty)} of {order}.", "green", label="Filled:")]
 
 
-@click.command()
+@options.command
 @click.argument("what", type=click.Choice(["account", "positions", "orders"]))
-@options.profile
-@options.recorded_prices
-@options.desk_command
-def broker(root: Path, what: str, profile: str, data: Path | None, now: str | None) -> Result:
+@options.target
+def broker(target: options.Target, what: str) -> Result:
     """Read the broker's own books. Nothing is changed."""
-    desk = open_profile(root, profile, data, now, read_only=True, fetch=False)
+    desk = open_profile(*target, read_only=True, fetch=False)
     source = broker_to_read(desk)
     found, block = {"account": _account, "positions": _positions, "orders": _orders}[what](source)
     return Result({"profile": desk.profile.name, "broker": source.venue.name, what: found}, [block])
@@ -140,16 +120,7 @@ def _positions(source: Broker) -> tuple[object, Block]:
 
 def _orders(source: Broker) -> tuple[object, Block]:
     orders = source.open_orders()
-    rows = [
-        (
-            o.symbol,
-            o.side,
-            o.type,
-            plain(o.open_qty),
-            priced(p) if (p := o.limit_price or o.stop_price) else "",
-            o.status,
-        )
-        for o in orders
-    ]
+    levels = {o.id: priced(price) for o in orders if (price := o.limit_price or o.stop_price)}
+    rows = [(o.symbol, o.side, o.type, plain(o.open_qty), levels.get(o.id), o.status) for o in orders]
     table = Table(("Symbol", "Side", "Type", ">Quantity", ">Limit or stop", "Status"), rows)
     return [msgspec.structs.asdict(order) for order in orders], table if rows else "No working orders."

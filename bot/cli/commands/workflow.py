@@ -13,7 +13,7 @@ from bot.cli.output import Result
 from bot.core.events import Routine
 
 
-@click.group()
+@click.group(cls=options.DeskGroup)
 def workflow() -> None:
     """Steps of the shipped GitHub workflows."""
 
@@ -22,7 +22,6 @@ def workflow() -> None:
 @click.argument("routine", type=click.Choice(get_args(Routine)), required=False)
 @click.option("--profile", metavar="NAME", default="", help="Default: all of them.")
 @click.option("--force", type=bool, default=False, help="With true, also the profiles that have nothing due.")
-@options.desk_command
 def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Result:
     """List the profiles that have something to do. Needs no key and no network."""
     from bot.app.due import due_profiles
@@ -42,7 +41,6 @@ def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Resul
 
 
 @workflow.command()
-@options.desk_command
 def pull(root: Path) -> Result:
     """Check the event's pull request, and keep one comment on it up to date."""
     from bot.app.comments import require_github
@@ -55,7 +53,6 @@ def pull(root: Path) -> Result:
 
 
 @workflow.command()
-@options.desk_command
 def gate(root: Path) -> Result:
     """Say whether the event's comment is a command from someone with write permission. Changes nothing."""
     from bot.app.comments import event_comment, require_github
@@ -67,7 +64,6 @@ def gate(root: Path) -> Result:
 
 
 @workflow.command()
-@options.desk_command
 def obey(root: Path) -> Result:
     """Carry out the event's command, once, and reply."""
     from bot.app.comments import carry_out, event_comment, require_github

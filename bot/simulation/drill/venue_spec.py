@@ -67,4 +67,4 @@ BINANCE = VenueSpec(
     sell_fee=Decimal("0.001"),
     keeps_last_equity=False,
 )
-TERRAINS = {"alpaca": ALPACA, "binance": BINANCE}
+VENUES = {"alpaca": ALPACA, "binance": BINANCE}

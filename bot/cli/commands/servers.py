@@ -1,6 +1,7 @@
-"""`mcp`."""
+"""`mcp` and `worker`."""
 
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import click
 
 from bot.adapters.extras import require_extra
 from bot.adapters.secrets import BadSecrets
-from bot.app.servers import live_tools, recorded_tools
+from bot.app.servers import live_tools, recorded_tools, serve_worker
 from bot.cli import options
 from bot.cli.output import Result
 from bot.core.calendar import Calendar
@@ -24,7 +25,7 @@ def host_name(text: str) -> str:
     return text
 
 
-@click.command()
+@options.command
 @click.option("--data", type=options.FOLDER, help="Serve this folder, with no key. Default: live data.")
 @click.option("--now", metavar="TIME", help="The clock under --data. Default: the morning after its last prices.")
 @click.option("--market", type=click.Choice(list(MARKETS)), default=STOCKS.name, help="Default: stocks.")
@@ -32,7 +33,6 @@ def host_name(text: str) -> str:
 @click.option("--host", type=host_name, metavar="ADDRESS", help=f"Where to listen. Default: {HOST}.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help=f"Default: {PORT}. With 0, any free one.")
 @click.option("--allow-host", type=host_name, metavar="NAME", multiple=True, help="Another name to answer to.")
-@options.desk_command
 def mcp(
     root: Path,
     data: Path | None,
@@ -69,3 +69,12 @@ def _announce(url: str) -> None:
     click.echo(f"Serving at {url}", err=True)
     if not url.startswith(("http://127.", "http://localhost:", "http://[::1]")):
         click.echo("There is no login: anyone who can reach this address can call the tools.", err=True)
+
+
+@options.command
+@click.option("--profile", metavar="NAME", help="Work for this one only. Default: each that has [workers].")
+@click.option("--concurrency", type=click.IntRange(1, 64), default=8, metavar="N", help="Symbols at once. Default: 8.")
+def worker(root: Path, profile: str | None, concurrency: int) -> Result:
+    """Study symbols for runs on any host, until stopped. It needs policy/ and a model key, and keeps no broker key."""
+    failed = serve_worker(root, profile, concurrency, lambda text: click.echo(text, file=sys.__stderr__))
+    return Result({}, status="failed" if failed else "ok")

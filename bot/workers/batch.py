@@ -1,7 +1,7 @@
 """A run's side: sends a task for each symbol, and sends again those that are lost or late.
 
 Celery would notice a dead worker only after its visibility time-out of an hour, so the run listens for beats itself.
-Whatever the workers do not deliver is left out of the harvest, and the run studies it in threads.
+Whatever the workers do not deliver is studied by the run itself, in threads.
 """
 
 import time
@@ -39,7 +39,7 @@ class _Pending:
     began: float | None = None
 
 
-class Sweep:
+class Batch:
     """`settings` are those in force. `models` is the run's own caller, which is billed for the workers' calls."""
 
     def __init__(
@@ -68,9 +68,9 @@ class Sweep:
         return Harvest(self._studies, list(dict.fromkeys(self._notes)))
 
     def _task(self, briefing: Briefing, dossier: Dossier) -> Task:
-        sweep = {"version": 1, "sweep": self._id, "budget_day": self._today, "settings": self._settings}
+        batch = {"version": 1, "sweep": self._id, "budget_day": self._today, "settings": self._settings}
         run = briefing.model_dump(include={"profile", "packet_id", "day"}) | {"market": self._market.name}
-        return Task.model_validate(sweep | run | {"symbol": dossier.symbol, "attempt": 1, "dossier": dossier})
+        return Task.model_validate(batch | run | {"symbol": dossier.symbol, "attempt": 1, "dossier": dossier})
 
     def _gather(self, tasks: list[Task]) -> None:
         deadline = time.monotonic() + 60 * self._settings.deadline_min
@@ -85,7 +85,7 @@ class Sweep:
                 self._keep_going(deadline)
                 now, queued = time.monotonic(), self._board.waiting()
                 for line in self._board.reports(self._id):
-                    with suppress(ValidationError):  # As good as silence.
+                    with suppress(ValidationError):  # An unreadable report counts as none.
                         self._hear(Report.model_validate_json(line))
                 self._bill()
                 self._chase(now, queued)
@@ -130,7 +130,7 @@ class Sweep:
             self._retry(pending.task, late=report.state == "late")
 
     def _chase(self, now: float, queued: int) -> None:
-        """`now` is from before the reports were read, so that a pause in this process is nobody's silence."""
+        """`now` is from before the reports were read, so that a pause here is not taken for a silent worker."""
         for pending in list(self._pending.values()):
             if queued and pending.began is None:
                 pending.heard = now
@@ -143,7 +143,7 @@ class Sweep:
     def _retry(self, task: Task, *, late: bool) -> None:
         if task.attempt <= self._limits.retries:
             self._send([task.model_copy(update={"attempt": task.attempt + 1})])
-        elif late:  # It would only hang a thread too.
+        elif late:  # It is not handed to a thread, where it would probably hang too.
             cause = f"no study within the `time_limit_s` of {self._limits.time_limit_s:g}"
             self._notes.append(f"{task.symbol}: {cause}.")
             turns = [failed_turn("research_manager", RoleFailed(cause))]
