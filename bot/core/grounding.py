@@ -1,31 +1,23 @@
 """Checks a study's claims against its sources, and its sources against what code fetched."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
-from functools import cached_property, lru_cache
-from itertools import permutations
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cached_property
+from itertools import chain, permutations
 from math import isclose, isfinite
 
 from bot.core.evidence import Study
+from bot.core.figure_names import CHANGE, LEVEL, subject_of, unit_of
 from bot.core.numerals import SCALES
 from bot.core.prose_numbers import Kind, Stated, stated_in
 
-# A figure's name tells its kind, and what to multiply it by. Any other figure is a plain number.
-_UNITS: tuple[tuple[re.Pattern[str], Kind, float], ...] = (
-    (re.compile(r"_pct$"), "percentage", 1),
-    (re.compile(r"_bps$"), "percentage", 0.01),
-    (re.compile(r"_usd_bn$"), "money", 1e9),
-    (re.compile(r"_usd_m$"), "money", 1e6),
-    (re.compile(r"^(?:close|sma_\d+|atr_\d+)$|_(?:price|usd)$"), "money", 1),
-)
-_LEVEL = re.compile(r"^(?:close|sma_\d+)$|_price$")
-_CHANGE = re.compile(r"return|growth|change|gap|reaction|gain|vs_")
 # The marks by which everyone reads an RSI. A sentence may compare it with one, but not say that it is one.
 RSI_MARKS = (20, 30, 40, 50, 60, 70, 80)
 _ON_RSI = re.compile(r"\brsi|relative strength|overbought|oversold", re.IGNORECASE)
-_STATES_RSI = re.compile(r"\brsi(?:[_ (-]*14\)?)?(?: level| reading| value)?(?: of| is| at| was| stands|[ :=(])+$")
+_COMPARES_LEVELS = re.compile(r"average|[sd]ma|\bma\b|-day|high|peak|entry|cost|target|exit|close", re.IGNORECASE)
 # How far from the close an invalidation may set a level of its own, in average daily ranges.
 REACH_RANGES = 8
+_ONLY_FIGURES = ("rsi_14", "atr_14", "sma_50", "sma_200", "volatility_20d_pct", "breadth_pct")
 MAX_FAULTS = 8
 
 
@@ -70,16 +62,12 @@ def unsupported(study: Study, texts: Iterable[tuple[str, str]]) -> list[str]:
         for stated in stated_in(text):
             if known.bears_out(stated, text) or (where == "the invalidation" and known.within_reach(stated)):
                 continue
-            faults.append(f"{where} states {stated}, {_NOUNS[stated.kind]} that no source of {study.symbol} has")
+            fault = f"{where} states {stated}, {_NOUNS[stated.kind]} that no source of {study.symbol} has"
+            faults.append(f"{fault} for what it names" if subject_of(stated) else fault)
     return list(dict.fromkeys(faults))
 
 
 _NOUNS: dict[Kind, str] = {"money": "an amount", "percentage": "a percentage", "number": "a number"}
-
-
-@lru_cache(maxsize=1024)
-def _unit_of(name: str) -> tuple[Kind, float]:
-    return next(((kind, scale) for pattern, kind, scale in _UNITS if pattern.search(name)), ("number", 1))
 
 
 class _Known:
@@ -92,45 +80,47 @@ class _Known:
     def bears_out(self, stated: Stated, text: str) -> bool:
         if not isfinite(stated.value):
             return False
-        if stated.kind == "number" and (rsi := self._figures.get("rsi_14")) is not None:
-            if _STATES_RSI.search(stated.before):
-                return abs(stated.value - rsi) < stated.unit
-            if stated.value in RSI_MARKS and _ON_RSI.search(text):
+        fits, slack = subject_of(stated), _slack(stated)
+        if not fits and stated.kind == "number" and stated.value in RSI_MARKS and _ON_RSI.search(text):
+            return True
+        # Nearly every number is a figure that was copied, and a backtest checks thousands, so those come first.
+        for name, value in chain(self._copied(stated), self._derived(stated, text)):
+            if abs(stated.value - value) <= slack and stated.currency in ("", "$") and (not fits or fits(name)):
                 return True
-        slack = _slack(stated)
-        return any(abs(stated.value - value) <= slack for value in self._candidates(stated))
+        return any(abs(stated.value - each.value) <= slack and _may_quote(stated, each, fits) for each in self._quoted)
 
-    def _candidates(self, stated: Stated) -> Iterator[float]:
-        """The cheapest come first: nearly every number is a figure that was copied, and a backtest checks thousands."""
-        if stated.currency in ("", "$"):
-            yield from self._copied(stated)
-            if stated.kind == "percentage":
-                yield from map(abs, self._derived)
-            elif stated.gap:
-                yield from (a - b for a, b in permutations(self._levels, 2))
-            else:
-                yield from self._levels
-        for quoted in self._quoted:
-            # A headline may leave out the dollar sign, but never the percent sign.
-            same_kind = (quoted.kind == "percentage") == (stated.kind == "percentage")
-            if same_kind and len({quoted.currency, stated.currency} - {""}) < 2:
-                yield quoted.value
-
-    def _copied(self, stated: Stated) -> Iterator[float]:
+    def _copied(self, stated: Stated) -> Iterator[tuple[str, float]]:
         """A number with no unit may be any figure. Prose may leave a sign out, but may not give the wrong one."""
         written = stated.sign
         sign = written or (stated.direction if stated.kind == "percentage" else "")
         for name, value in self._figures.items():
-            kind, scale = _unit_of(name)
+            kind, scale = unit_of(name)
             if stated.kind not in (kind, "number"):
                 continue
             if sign and value and (value > 0) != (sign == "+"):
                 is_depth = name.startswith("below_")  # It is stored without a sign, and often written with one.
-                if _CHANGE.search(name) or (written and not is_depth):
+                if CHANGE.search(name) or (written and not is_depth):
                     continue
-            yield abs(value) * scale
+            yield name, abs(value) * scale
             if stated.kind == "number" and scale != 1:
-                yield abs(value)
+                yield name, abs(value)
+
+    def _derived(self, stated: Stated, text: str) -> Iterator[tuple[str, float]]:
+        """Each comes with a name like those of the figures that it is made from."""
+        figures, pairs = self._figures, permutations(self._levels.items(), 2)
+        if stated.kind != "percentage":
+            yield from ((f"{a}_less_{b}", x - y) for (a, x), (b, y) in pairs) if stated.gap else self._levels.items()
+            return
+        if _COMPARES_LEVELS.search(text):
+            yield from ((f"{a}_over_{b}", abs(100 * (x / y - 1))) for (a, x), (b, y) in pairs)
+        if close := figures.get("close"):
+            yield "atr_14", 100 * figures.get("atr_14", 0) / close
+        if "vs_benchmark_50d_pct" in figures:
+            yield "benchmark_return_50d", abs(figures.get("return_50d_pct", 0) - figures["vs_benchmark_50d_pct"])
+        if "debt_to_equity" in figures:
+            yield "debt_to_equity", 100 * figures["debt_to_equity"]
+        sides = [figures.get("bullish_posts", 0), figures.get("bearish_posts", 0)]
+        yield from (("posts", 100 * side / whole) for side in sides if (whole := sum(sides)))
 
     def within_reach(self, stated: Stated) -> bool:
         """An invalidation names what has not happened yet, so its threshold need only be one that could be met."""
@@ -139,34 +129,31 @@ class _Known:
         if stated.kind != "money" and stated.value <= 100:
             return True
         if stated.value >= SCALES["million"]:
-            return any(value / 2 <= stated.value <= 2 * value for value in self._copied(stated))
+            return any(value / 2 <= stated.value <= 2 * value for _, value in self._copied(stated))
         reach = REACH_RANGES * self._figures.get("atr_14", 0)
         return stated.kind != "percentage" and abs(stated.value - self._figures.get("close", 0)) <= reach
 
     @cached_property
-    def _levels(self) -> list[float]:
-        levels = [value for name, value in self._figures.items() if value > 0 and _LEVEL.search(name)]
+    def _levels(self) -> dict[str, float]:
+        levels = {name: value for name, value in self._figures.items() if value > 0 and LEVEL.search(name)}
         close, below = self._figures.get("close"), self._figures.get("below_year_high_pct", 100)
-        return [*levels, close / (1 - below / 100)] if close and below < 100 else levels  # With the year's high.
-
-    @cached_property
-    def _derived(self) -> list[float]:
-        figures = self._figures
-        derived = [100 * (a / b - 1) for a, b in permutations(self._levels, 2)]
-        if close := figures.get("close"):
-            derived.append(100 * figures.get("atr_14", 0) / close)
-        if "vs_benchmark_50d_pct" in figures:
-            derived.append(figures.get("return_50d_pct", 0) - figures["vs_benchmark_50d_pct"])
-        if "debt_to_equity" in figures:
-            derived.append(100 * figures["debt_to_equity"])
-        sides = [figures.get("bullish_posts", 0), figures.get("bearish_posts", 0)]
-        return derived + [100 * side / whole for side in sides if (whole := sum(sides))]
+        return levels | {"year_high_price": close / (1 - below / 100)} if close and below < 100 else levels
 
     @cached_property
     def _quoted(self) -> list[Stated]:
-        texts = [link.headline for source in self._sources for link in source.links]
-        texts += [note for source in self._sources for note in source.notes]
-        return [each for text in texts for each in stated_in(text)]
+        """A headline may leave out the dollar sign. In a note, a number without one is no money."""
+        headlines = [each for source in self._sources for link in source.links for each in stated_in(link.headline)]
+        priced = [each._replace(kind="money") for each in headlines if each.kind == "number"]
+        return headlines + priced + [each for s in self._sources for note in s.notes for each in stated_in(note)]
+
+
+def _may_quote(stated: Stated, quoted: Stated, fits: Callable[[str], bool] | None) -> bool:
+    """Headlines and notes may speak of growth, margins and prices, but the indicators come from figures alone."""
+    if stated.kind not in (quoted.kind, "number") or len({quoted.currency, stated.currency} - {""}) > 1:
+        return False
+    if stated.sign and quoted.sign and stated.sign != quoted.sign:
+        return False
+    return not (fits and any(map(fits, _ONLY_FIGURES)))
 
 
 def _slack(stated: Stated) -> float:

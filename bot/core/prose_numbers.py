@@ -78,6 +78,8 @@ _PERIOD = (
 _NO_FIGURE_AFTER = re.compile(rf"{_PERIOD}|(?:st|nd|rd|th|-[a-z]|[qh]\d*)\b|\s(?:{_MONTH}|[ap]\.?m)\b")
 # As in "the 20, 50 and 200-day averages".
 _MORE_PERIODS = re.compile(rf"(?:(?:-?,?\s?(?:[/&]|to|and|or|vs\.?)|-?,|-)\s?(?:the )?\d+)+{_PERIOD}")
+_TO_EARNINGS = re.compile(r" days? (?:to|until|since|before|after) (?:the |its )?(?:next |last )?(?:earnings|results)")
+_EARNINGS_IN = re.compile(r"(?:earnings|results)(?: (?:are|is|report|due))* in $")
 _USUAL_PERIODS = (1, 5, 10, 14, 15, 20, 30, 50, 60, 100)
 _NO_FIGURE_BEFORE = re.compile(
     rf"(?:[a-z_#'’]|\b(?:[es]?ma|form|round)[\s(-]|\b(?:rsi|atr)[(-]|\b{_MONTH}\.?\s(?:\d\d?-)?|[a-z]-)$"
@@ -189,6 +191,8 @@ def _is_period_or_date(stated: Stated) -> bool:
 def _bare_kind(stated: Stated, numeral: Numeral, cased_before: str) -> Kind | None:
     """What a number with no unit is, going by the words around it."""
     before, after, is_whole = stated.before, stated.after, stated.unit == 1
+    if after.startswith(" day") and (_TO_EARNINGS.match(after) or _EARNINGS_IN.search(before)):
+        return "number"
     if before.endswith("item ") or (is_whole and _is_period_or_date(stated)):
         return None
     is_count, clause = is_whole and stated.value <= MAX_COUNT, _CLAUSE_END.split(before)[-1]

@@ -213,17 +213,19 @@ def length_rule(task: Task, settings: AgentSettings) -> str:
     if task in settings.prompts or task == "lesson":
         return ""
     scale = answer_scale(task, settings)
-    summary = f"Give a summary of at most {60 * scale} words"
+    summary = f"summary is your own conclusion and its reason, in full sentences and at most {60 * scale} words."
     if task == "research_manager":
-        return f"Keep each text under {40 * scale} words."
+        return f"Write each text in full sentences of your own, under {40 * scale} words."
     if task == "answer":
         return f"Use at most {100 if scale == 1 else 160} words."
     if task == "trader":
-        return f"{summary}, and one sentence of reason for each idea."
+        return f"{summary} Give one sentence of reason for each idea, with no price or quantity."
     if task in (*RISK_VOICES, "risk_manager"):
-        return f"{summary}."
-    claims = "three" if scale == 1 else "six"
-    return f"{summary} and up to {claims} claims, each of one sentence with up to three figures."
+        return summary
+    return (
+        f"Give up to {'three' if scale == 1 else 'six'} claims, each on a different fact. A claim's text is one "
+        f"sentence that names a figure and its value, or tells what a headline reports. {summary}"
+    )
 
 
 def _only(figures: dict[str, float], names: Sequence[str]) -> dict[str, float]:

@@ -43,14 +43,14 @@ _STANCE = _one_of(("bullish", "bearish", "neutral"))
 
 def turn(sources: Sequence[Source], round_: int = 1) -> Schema:
     """With no sources, a turn makes no claims. After the first round, it may pass."""
-    fields = {"summary": _text(450)}
+    fields = {}
     if sources:
         claim = {"text": _text(200), "source": _one_of(source.id for source in sources)}
         # The count of headlines is no evidence, and a model would file a headline's own numbers under it.
         if names := [name for source in sources if source.kind != "news" for name in source.figures]:
             claim["figures"] = _list(_record(name=_one_of(names), value=_FIGURE), 8)
         fields["claims"] = _list(_record(**claim), 4)
-    return _record(**fields, stance=_STANCE, **({"is_new": _BOOLEAN} if round_ > 1 else {}))
+    return _record(**fields, summary=_text(450), stance=_STANCE, **({"is_new": _BOOLEAN} if round_ > 1 else {}))
 
 
 RULING = _record(
@@ -93,7 +93,9 @@ def longer(schema: Schema, scale: int, name: str = "") -> Schema:
 
 
 def claims_in(answer: dict[str, Any], sources: Sequence[Source]) -> list[Claim]:
-    return [claim for said in answer.get("claims", ()) for claim in _by_source(said, sources)]
+    """A claim that is repeated word for word is kept once."""
+    said = answer.get("claims", [])
+    return [claim for at, each in enumerate(said) if each not in said[:at] for claim in _by_source(each, sources)]
 
 
 def _by_source(said: dict[str, Any], sources: Sequence[Source]) -> Iterator[Claim]:
@@ -112,4 +114,4 @@ def objection(role: Role, dossier: Dossier, answer: dict[str, Any]) -> str:
     study = Study(symbol=dossier.symbol, sources=dossier.sources, turns=[turn], assessment=None)
     texts = [("a claim", claim.text) for claim in claims]
     texts += [(f"the {field}", answer[field]) for field in ("thesis", "invalidation") if field in answer]
-    return "; ".join([*wrong_figures(study), *unsupported(study, texts)][:MOST_NAMED])
+    return "; ".join(list(dict.fromkeys([*wrong_figures(study), *unsupported(study, texts)]))[:MOST_NAMED])

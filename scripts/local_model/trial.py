@@ -48,7 +48,7 @@ START_S = 120
 def serving(program: str, home: Path) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} -t 1 -np {AT_ONCE} -c {5120 * AT_ONCE} --seed 1 --temp 0.3".split()
+    options = f"--host 127.0.0.1 --port {port} -t 1 -np {AT_ONCE} -c {4096 * AT_ONCE} --seed 1 --temp 0.3".split()
     with (
         (home / "server.log").open("w") as log,
         subprocess.Popen([program, "-m", home / MODEL_FILE, *options], stdout=log, stderr=log) as server,

@@ -15,9 +15,15 @@ from bot.research.heuristic import Heuristic
 
 DAY = date(2026, 3, 2)
 MARKET = {"close": 197.8, "sma_50": 188.42, "sma_200": 171.3, "atr_14": 3.4, "rsi_14": 61.2}
-MARKET |= {"return_20d_pct": 6.37, "volatility_20d_pct": 27.9, "below_year_high_pct": 2.1}
+MARKET |= {"return_20d_pct": 6.37, "volatility_20d_pct": 27.9, "below_year_high_pct": 2.1, "days_to_earnings": 45}
+MARKET |= {"benchmark_volatility_20d_pct": 12.5, "return_5d_pct": -1.2}
 HEADLINES = ["Analyst lifts target to $245 as services grow 43%", "A $4.2B buyback, and 1,500 jobs go"]
-COMPANY = {"market_value_usd_bn": 2950.4, "net_income_usd_m": -812.5, "debt_to_equity": 0.48, "pe_x": 31.4}
+COMPANY = {
+    "market_value_usd_bn": 2950.4,
+    "net_income_usd_m": -812.5,
+    "debt_to_equity": 0.48,
+    "price_to_earnings_x": 31.4,
+}
 
 
 def source(kind, figures, headlines=()):
@@ -60,6 +66,8 @@ def faults(claim="It rises.", thesis="It rises.", invalidation="It falls.", mark
         "It closed at ＄１９７．８, or **197.80**, or 197¾, or one hundred and ninety-eight dollars.",
         "It is at 31x earnings, with a P/E of 31.4. It cuts 1.5k jobs, or 1\u202f500. It is down 2.1% from its high.",
         "One of two risks is the Boeing 737, in its 10-K and an 8K of 3/2/2026 at 09:30, item 2.02, for the 3m ahead.",
+        "Earnings are in 45 days. The benchmark's volatility is 12.5%, and its own 20-day volatility is 27.9%.",
+        "Its 5-day return is -1.2%, with return_20d_pct at 6.37. The premium to the 50-day average is 5%.",
         "It ranges from $188-198, and its RSI(14) is 61. A buyback of $4.2-billion is due on the 15th, or Apr. 15-16.",
     ],
 )
@@ -89,6 +97,14 @@ def test_honest_prose_is_grounded(text):
         ("A is at 377.15.", "377.15"),
         ("It is at 61.20.", "$61.20"),
         ("It has an RSI of 70.", "70"),
+        ("It has an RSI of 43.", "43"),
+        ("Its volatility is 6.37%.", "6.37%"),
+        ("Benchmark volatility is 27.9%.", "27.9%"),
+        ("The 50-day average is $171.30.", "$171.30"),
+        ("Its 5-day return is 6.4%.", "6.4%"),
+        ("It gained 6.4% over the last 5 days.", "6.4%"),
+        ("return_5d_pct=6.37", "6.37"),
+        ("It reports earnings in 18 days.", "18"),
         ("A buyback of $42B.", "$42B"),
         ("A buyback of $4.2M.", "$4.2M"),
         ("A buyback of €4.2B.", "€4.2B"),
