@@ -6,7 +6,7 @@ StrategyRequest, and its caller frees the account, runs that, and chooses again 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import date
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -106,12 +106,10 @@ class Chooser(Struct):
             return Choice(symbols, self.may_buy)
         universe, figures = self.desk.universe.instruments, {}
         for symbol in symbols:
-            place = (
-                {"score": float(f"{scores[symbol]:.6g}"), "rank": ranked.index(symbol) + 1} if symbol in scores else {}
-            )
             own = decision.figures(symbol) if symbol in universe else {}
-            figures[symbol] = {name: own[name] for name in own if name not in ("score", "rank")} | place
-            figures[symbol]["universe"] = len(universe)
+            figures[symbol] = _apart_from(("score", "rank", "universe"), own) | {"universe": len(universe)}
+            if symbol in scores:
+                figures[symbol] |= {"score": float(f"{scores[symbol]:.6g}"), "rank": ranked.index(symbol) + 1}
         return Choice(symbols, self.may_buy, figures)
 
     def _shortlist(self, ranked: list[str], room: Decimal) -> list[str]:
@@ -216,7 +214,7 @@ def with_strategy(desk: Desk, dossier: Dossier, figures: dict[str, float]) -> Do
         return dossier
     taken = {name for source in dossier.sources for name in source.figures}
     name, symbol = desk.strategy.name, dossier.symbol
-    if "weight_pct" in figures:
+    if desk.strategy.sets_weights:
         notes = []
     elif "rank" in figures:
         notes = [f"The owner's {name} strategy ranks it {figures['rank']:g} of {figures['universe']:g}; 1 is best."]
@@ -229,10 +227,15 @@ def with_strategy(desk: Desk, dossier: Dossier, figures: dict[str, float]) -> Do
         origin=f"strategy {desk.strategy.label}",
         as_of=prices.as_of,
         fetched_at=prices.fetched_at,
-        figures={f"strategy_{key}" if key in taken else key: value for key, value in figures.items()},
+        figures=_apart_from(taken, figures),
         notes=notes,
     )
     return dossier.model_copy(update={"sources": [*dossier.sources, source]})
+
+
+def _apart_from(taken: Container[str], figures: dict[str, float]) -> dict[str, float]:
+    """Claims are checked against figures by name, so the owner's must not hide one of the desk's."""
+    return {f"strategy_{name}" if name in taken else name: value for name, value in figures.items()}
 
 
 def _note_strategy(desk: Desk) -> None:

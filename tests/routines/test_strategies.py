@@ -41,6 +41,19 @@ def test_the_heuristic_buys_a_falling_stock_that_the_strategy_wants(tmp_path):
     assert fills(tmp_path)[0]["symbol"] == "DOWN"
 
 
+def test_altering_later_prices_changes_no_earlier_evidence_or_fill(tmp_path):
+    prices = {"AAA": markets.rising(), "BBB": markets.rising(daily_pct=0.02), "SPY": markets.flat()}
+    altered = {symbol: markets.scaled(bars, "2025-03-20", 0.9) for symbol, bars in prices.items()}
+    source = DIP.replace('{"above_100d_pct":', '{"close": close[-1], "rank": 7, "above_100d_pct":')
+    ledgers = []
+    for name, bars in (("one", prices), ("other", altered)):
+        backtest(tmp_path / name, markets.write_folder(tmp_path / name / "data", bars), source).ok()
+        ledgers.append(cli.events(tmp_path / name / "out"))
+    end = ledgers[0].index({"type": "RoutineDone", "routine": "premarket", "day": "2025-03-20"})
+    assert ledgers[0][:end] == ledgers[1][:end] and ledgers[0] != ledgers[1]
+    assert {"Briefed", "Filled"} <= {event["type"] for event in ledgers[0][:end]}
+
+
 def test_a_backtest_stops_at_a_failure_and_says_where(tmp_path):
     ran = backtest(tmp_path, markets.one_stock(tmp_path / "data"), "def scores(market):\n    print('hi')\n    oops\n")
     assert ran.code and "policy/strategies/mine.py:3: on 2024-10-02, NameError" in ran.json["error"]
