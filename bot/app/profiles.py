@@ -1,4 +1,4 @@
-"""Finds a desk's profile, and reads a time in its market. It loads no routine, so light commands stay light."""
+"""Finds a desk's profile, and reads a time in its market. It loads no routine, so commands that only read start quickly."""
 
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
@@ -30,7 +30,7 @@ def find_profile(root: Path, name: str, *, agents_file: bool = True) -> Profile:
 
 
 def count_profiles(root: Path) -> int:
-    """The chances that the desk has had to be lucky: each profile that is switched on, or has ever had a ledger."""
+    """How many profiles are switched on or have ever had a ledger. The more there are, the higher the bar for skill."""
     names = {head.parts[-3] for head in root.glob(f"{profile_path('*', 'ledger')}/head.json")}
     for name in profile_names(root)[0]:
         with suppress(BadInput):  # One that cannot be read cannot trade.

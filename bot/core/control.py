@@ -43,7 +43,7 @@ class Control(Struct, frozen=True):
     def high_water_reset(self, profile: str, today: date) -> date | None:
         if not self.resets:
             return None
-        # A date still to come would switch the breaker off until then, so it waits its turn.
+        # A date still to come would switch the breaker off until then, so it counts only from that day.
         return max((day for name, day, _ in self.resets if name == profile and day <= today), default=None)
 
     def accepts(self, profile: str, issue: str) -> bool:
@@ -118,7 +118,7 @@ def _switch(lines: list[tuple[int, str]], problems: list[Problem]) -> Switch | N
     if len(lines) == 1:
         line, text = lines[0]
         value = text.partition(" #")[0]
-        if squash(value) in _SWITCHES and re.fullmatch(r"[\w .-]+", value):  # Doubted or struck out is not clear.
+        if squash(value) in _SWITCHES and re.fullmatch(r"[\w .-]+", value):  # Refuses "ACTIVE?" and ~~ACTIVE~~.
             return _SWITCHES[squash(value)]
         cause = f"{shown(text)} is not a status"
     elif lines:

@@ -114,7 +114,7 @@ def sell_as_planned(gateway: Gateway, plan: Plan, result: RunResult) -> None:
 
 
 def final_reconcile(gateway: Gateway, result: RunResult) -> AccountState:
-    """The last look after trading: whatever was left bare gets its stop, and the alerts are brought up to date."""
+    """Reconciles after trading: any shares without a stop get one, and the alerts are brought up to date."""
     found, issues = reconcile(gateway)
     if urgent := [issue for issue in issues if issue.code in URGENT]:
         repair(gateway, urgent, result.failures, but=(), finish_exits=False)

@@ -36,7 +36,7 @@ GUARD_LIFE = timedelta(minutes=1)
 def is_idle(desk: Desk, only: Routine | None = None) -> bool:
     """From the calendar and the files alone. In market hours there are always exits to watch."""
     book, now = desk.ledger.book, desk.clock.now()
-    if desk.calendar.open_session(now) or not book.opening:  # An account not yet adopted may hold bare shares.
+    if desk.calendar.open_session(now) or not book.opening:  # A new account may hold shares with no stop.
         return False
     if desk.mode is not Mode.BACKTEST and unrecorded_switch(desk.store, desk.profile.name):
         return False
