@@ -1,4 +1,4 @@
-"""Finds a desk's profile, and reads a time in its market. It loads no routine, so commands that only read start quickly."""
+"""Finds a desk's profile, and reads a time in its market. It loads no routine, which keeps start-up short."""
 
 from contextlib import suppress
 from datetime import UTC, date, datetime, time

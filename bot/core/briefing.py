@@ -23,7 +23,7 @@ class Dossier(Contract):
         return next((source for source in self.sources if source.kind == kind), None)
 
 
-class Holding(Contract):
+class HeldPosition(Contract):
     symbol: str
     sector: str | None
     qty: Decimal
@@ -48,7 +48,7 @@ class Briefing(Contract):
     deployed_today: Decimal
     open_buys: dict[str, Decimal]
     opened_this_week: list[str]
-    holdings: list[Holding]
+    holdings: list[HeldPosition]
     may_buy: bool
     dossiers: list[Dossier]
     others: list[Dossier] = Field(default=[], description="For an outside agent: the other approved symbols' prices")

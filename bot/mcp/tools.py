@@ -52,16 +52,16 @@ class DailyBar(Contract):
     volume: float
 
 
-class ShareSplit(Contract):
+class SplitRow(Contract):
     ex_date: date
     ratio: Decimal = Field(description="New shares for each old one")
 
 
-class PriceHistory(Contract):
+class DailyPrices(Contract):
     symbol: str
     feed: str
     bars: list[DailyBar] = Field(description="Closed sessions only, oldest first")
-    splits: list[ShareSplit] = Field(description="Those that the bars are not adjusted for")
+    splits: list[SplitRow] = Field(description="Those that the bars are not adjusted for")
 
 
 class EarningsDate(Contract):
@@ -115,7 +115,7 @@ class Tools:
             quoted_at=quote.at if quote else None,
         )
 
-    def price_history(self, symbol: Symbol, start: Day = None, end: Day = None) -> PriceHistory:
+    def price_history(self, symbol: Symbol, start: Day = None, end: Day = None) -> DailyPrices:
         """Daily bars of closed sessions, 1,000 at most. With no start, the last 60 up to the end."""
         symbol, feed, (first, last) = self._known(symbol), self._feed, _span(start, end)
         if first and first > self._today:
@@ -127,8 +127,8 @@ class Tools:
             raise BadInput(f"That is {stop - begin:,} bars, and the limit is {MAX_BARS:,}. Ask for a shorter span.")
         rows = _rows(bars, slice(begin, stop))
         actions = feed.actions([symbol], rows[0].day, rows[-1].day) if rows else []
-        splits = [ShareSplit(ex_date=each.ex_date, ratio=each.ratio) for each in actions if isinstance(each, Split)]
-        return PriceHistory(symbol=symbol, feed=feed.name, bars=rows, splits=splits)
+        splits = [SplitRow(ex_date=each.ex_date, ratio=each.ratio) for each in actions if isinstance(each, Split)]
+        return DailyPrices(symbol=symbol, feed=feed.name, bars=rows, splits=splits)
 
     def indicators(self, symbol: Symbol) -> Evidence:
         """The latest trade, and averages, ATR, RSI, returns, volume and volatility at the last close before today."""
@@ -192,11 +192,11 @@ class Tools:
         symbol, today, market = self._known(symbol), self._today, self._calendar.market
         day = self._calendar.shift(today - DAY, 1).day
         symbols = frozenset((symbol, *self._universe.instruments) if kind == "setting" else (symbol,))
-        library = EvidenceFetcher(
+        fetcher = EvidenceFetcher(
             self._feed, self._charts(symbols, today), self._universe, market, day, self._clock.now()
         )
         try:
-            source, reason = library.source(symbol, kind), None
+            source, reason = fetcher.source(symbol, kind), None
         except Unavailable as error:
             source, reason = None, redact(str(error))[:300]
         return Evidence(feed=self._feed.name, market=market.name, today=today, source=source, unavailable=reason)

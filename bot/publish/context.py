@@ -1,4 +1,4 @@
-"""The state that the parts of the publish step share."""
+"""The state that the parts of the publish step share, and its record of a failed run."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence

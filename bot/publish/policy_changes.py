@@ -55,6 +55,23 @@ def control_changes(old: Control, new: Control) -> Iterator[Change]:
             yield Change("tightens" if direction == "loosens" else "other", f"Removed: {text}")
 
 
+def rejudge(store: Store, old: Policy, new: Policy, today: date) -> tuple[int, list[Flip]]:
+    """How many verdicts there were, and those that this change would turn round, newest first."""
+    since, count, flips = today - timedelta(days=LOOK_BACK_DAYS), 0, []
+    for name in sorted(old.profiles.keys() & new.profiles.keys()):
+        for entry in History(store, name).whole().entries():
+            if not isinstance(verdict := entry.event, BuyJudged) or verdict.day < since:
+                continue
+            count += 1
+            facts = verdict.facts
+            before = judge_buy(facts, old.profiles[name].limits)
+            after = judge_buy(_with_listing(facts, name, old, new), new.profiles[name].limits)
+            # A verdict that an earlier change has already turned round is not this change's doing.
+            if bool(verdict.violations) == bool(before) != bool(after):
+                flips.append(_flip(name, verdict, after))
+    return count, sorted(flips, key=lambda flip: flip.day, reverse=True)
+
+
 def _lines(control: Control) -> dict[str, Direction]:
     loosening = [f"{name}: the drawdown breaker measures from {day}." for name, day, _ in control.resets]
     loosening += [f"{name}: the broker's side of {issue} is accepted." for name, issue, _ in control.acks]
@@ -138,23 +155,6 @@ def _shown(value: object) -> str:
     if isinstance(value, Decimal):
         return plain(value)
     return "not set" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def rejudge(store: Store, old: Policy, new: Policy, today: date) -> tuple[int, list[Flip]]:
-    """How many verdicts there were, and those that this change would turn round, newest first."""
-    since, count, flips = today - timedelta(days=LOOK_BACK_DAYS), 0, []
-    for name in sorted(old.profiles.keys() & new.profiles.keys()):
-        for entry in History(store, name).whole().entries():
-            if not isinstance(verdict := entry.event, BuyJudged) or verdict.day < since:
-                continue
-            count += 1
-            facts = verdict.facts
-            before = judge_buy(facts, old.profiles[name].limits)
-            after = judge_buy(_with_listing(facts, name, old, new), new.profiles[name].limits)
-            # A verdict that an earlier change has already turned round is not this change's doing.
-            if bool(verdict.violations) == bool(before) != bool(after):
-                flips.append(_flip(name, verdict, after))
-    return count, sorted(flips, key=lambda flip: flip.day, reverse=True)
 
 
 def _with_listing(facts: BuyFacts, name: str, old: Policy, new: Policy) -> BuyFacts:

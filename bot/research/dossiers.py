@@ -64,12 +64,12 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
     """Where evidence comes from, at one moment."""
 
     feed: Feed
-    charts: Screen
+    screen: Screen
     universe: Universe
     market: Market
     today: date
     now: datetime
-    served: Mapping[Wanted, Evidence] = {}  # By an MCP server. The feed is asked for the rest.
+    from_mcp: Mapping[Wanted, Evidence] = {}  # The feed is asked for the rest.
     full: bool = True  # False in a backtest by the heuristic, which reads only a few figures.
 
     def dossier(self, symbol: str, analysts: Sequence[SourceKind]) -> Dossier:
@@ -89,8 +89,8 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         )
 
     def source(self, symbol: str, kind: SourceKind) -> Source:
-        answer = self.served.get((symbol, kind))
-        content = _served(answer) if answer else _FETCHERS[kind](self, symbol)
+        answer = self.from_mcp.get((symbol, kind))
+        content = _from_mcp(answer) if answer else _FETCHERS[kind](self, symbol)
         # The date is this desk's own, whoever served the prices.
         record = self.universe.next_earnings(symbol, self.today) if kind == "market" else None
         if record and record.day >= self.today:
@@ -157,7 +157,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         )
 
     def _market(self, symbol: str) -> Content:
-        as_of, figures = self.charts.figures(symbol, self.today)
+        as_of, figures = self.screen.figures(symbol, self.today)
         if not figures:
             raise Unavailable(f"there is no price for {as_of}")
         if "return_50d_pct" not in figures or not figures["atr_14"]:
@@ -190,7 +190,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         return figures, f"The latest trade was on {at:%Y-%m-%d at %H:%M %Z}. Other figures end at the last close."
 
     def _setting(self, symbol: str) -> Content:
-        as_of, own = self.charts.figures(symbol, self.today)
+        as_of, own = self.screen.figures(symbol, self.today)
         figures, notes = self._surroundings
         sector, remark = self._peers.against_sector(symbol, self._sector(symbol), own.get("return_20d_pct"))
         origin = f"{self.feed.name}, US Treasury" if "yield_10y_pct" in figures else self.feed.name
@@ -211,7 +211,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
 
     @cached_property
     def _benchmark(self) -> dict[str, float]:
-        as_of, figures = self.charts.figures(self.market.benchmark, self.today)
+        as_of, figures = self.screen.figures(self.market.benchmark, self.today)
         if not figures:
             raise Unavailable(f"there is no price for {as_of}")
         return self._with_recent(self.market.benchmark, as_of, figures).figures
@@ -219,7 +219,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
     @cached_property
     def _peers(self) -> Peers:
         instruments = self.universe.instruments
-        return Peers({symbol: self.charts.figures(symbol, self.today)[1] for symbol in instruments}, instruments)
+        return Peers({symbol: self.screen.figures(symbol, self.today)[1] for symbol in instruments}, instruments)
 
     def _fundamentals(self, symbol: str) -> Content:
         accounts = self.feed.fundamentals(symbol)
@@ -322,7 +322,7 @@ _FETCHERS: dict[SourceKind, Callable[[EvidenceFetcher, str], Content]] = {
 }
 
 
-def _served(answer: Evidence) -> Content:
+def _from_mcp(answer: Evidence) -> Content:
     if not (source := answer.source):
         raise Unavailable(answer.unavailable or "the MCP server gave no reason")
     figures = {name: value for name, value in source.figures.items() if name != "days_to_earnings"}

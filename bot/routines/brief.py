@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.briefing import Briefing, Holding
+from bot.core.briefing import Briefing, HeldPosition
 from bot.core.control import Control
 from bot.core.errors import StrategyFailed
 from bot.core.events import Briefed
@@ -19,7 +19,7 @@ from bot.gateway.entries import pending_buys
 from bot.gateway.ownership import managed_qty
 from bot.gateway.sync import AccountState
 from bot.research.dossiers import EvidenceFetcher
-from bot.research.strategies.strategy import Decision
+from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
 from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, holds, with_strategy
 from bot.routines.desk import Desk, Mode
@@ -39,7 +39,7 @@ Request = McpRequest | StrategyRequest
 
 
 class Replies(Struct, frozen=True):
-    strategy: Decision | StrategyFailed | None = None
+    strategy: StrategyAnswer | StrategyFailed | None = None
     mcp: McpReply | None = None
 
     def to(self, request: Request, desk: Desk) -> "Replies":
@@ -199,13 +199,13 @@ def _assemble(
     return briefing
 
 
-def _holdings(desk: Desk, found: AccountState) -> list[Holding]:
+def _holdings(desk: Desk, found: AccountState) -> list[HeldPosition]:
     holdings = []
     for symbol, position in found.view.positions.items():
         if holds(found, symbol):
             instrument, ours = desk.universe.instruments.get(symbol), desk.ledger.book.holdings.get(symbol)
             holdings.append(
-                Holding(
+                HeldPosition(
                     symbol=symbol,
                     sector=instrument.sector if instrument else None,
                     qty=position.qty,

@@ -21,7 +21,7 @@ from bot.core.money import ZERO, exact
 from bot.gateway.breakers import BREAKERS
 from bot.gateway.sync import AccountState
 from bot.research.sizing import SMALLEST_BUY, least_cost, ordinary_position
-from bot.research.strategies.strategy import Decision
+from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
 from bot.risk.earnings import UNKNOWN, earnings_violation
 from bot.routines.desk import Desk
@@ -37,7 +37,7 @@ class StrategyRequest(Struct, frozen=True):
     book: BookView | None
     symbols: list[str]  # Those that will be researched whatever their scores.
 
-    def run(self, desk: Desk) -> Decision | StrategyFailed:
+    def run(self, desk: Desk) -> StrategyAnswer | StrategyFailed:
         try:
             return desk.strategy.decide(self.market, self.book, self.symbols)
         except StrategyFailed as error:
@@ -60,7 +60,9 @@ class Chooser(Struct):
     dry_run: bool
     is_repeat: bool  # An earlier call, which ended in a request to the MCP server, has recorded its findings.
 
-    def choose(self, symbols: list[str] | None, answer: Decision | StrategyFailed | None) -> Choice | StrategyRequest:
+    def choose(
+        self, symbols: list[str] | None, answer: StrategyAnswer | StrategyFailed | None
+    ) -> Choice | StrategyRequest:
         """Chooses only among `symbols`, if they are given. Raises StrategyFailed."""
         desk, strategy = self.desk, self.desk.strategy
         _note_strategy(desk)
@@ -79,7 +81,7 @@ class Chooser(Struct):
         if isinstance(answer, StrategyFailed):
             raise answer
         desk.ledger.clear("STRATEGY_FAILED")
-        decision = answer or Decision(None)
+        decision = answer or StrategyAnswer(None)
         return self._by_weights(decision, symbols) if book else self._by_scores(decision, symbols or [], room)
 
     def _room(self) -> Decimal:
@@ -98,7 +100,7 @@ class Chooser(Struct):
         if codes and not self.is_repeat:
             self.desk.ledger.record(IdeasHeldBack(self.desk.today(), tuple(codes)))
 
-    def _by_scores(self, decision: Decision, symbols: list[str], room: Decimal) -> Choice:
+    def _by_scores(self, decision: StrategyAnswer, symbols: list[str], room: Decimal) -> Choice:
         scores = decision.answer or {}
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)
         symbols = symbols + self._shortlist(ranked, room) if room else symbols
@@ -169,7 +171,7 @@ class Chooser(Struct):
         shares = {symbol: float(qty) for symbol, (qty, _) in held.items()}
         return BookView(float(equity), float(self.portfolio.cash), weights, shares, self.desk.ledger.book.weights_given)
 
-    def _by_weights(self, decision: Decision, only: list[str] | None) -> Choice:
+    def _by_weights(self, decision: StrategyAnswer, only: list[str] | None) -> Choice:
         desk, equity = self.desk, self.portfolio.equity
         values = {symbol: value for symbol, (_, value) in self._managed().items()}
         prices = {

@@ -1,4 +1,4 @@
-"""Trades that the owner starts by command. They meet the same gateway and the same rules as a scheduled run's."""
+"""The trades, research and probe that the owner starts by command. The gateway judges them as in a scheduled run."""
 
 from decimal import Decimal
 

@@ -24,7 +24,7 @@ PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
 GRACE_S = 10
 
 
-class Request(msgspec.Struct, frozen=True):
+class ChildRequest(msgspec.Struct, frozen=True):
     file: str
     source: bytes
     limit_s: float
@@ -40,7 +40,7 @@ class ChildReply(msgspec.Struct):
     failure: Problem | None = None
 
 
-def ask(request: Request) -> ChildReply:
+def ask(request: ChildRequest) -> ChildReply:
     """Raises StrategyFailed."""
     env = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
     env["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[3]), *filter(os.path.isabs, sys.path)])
@@ -67,7 +67,7 @@ def ask(request: Request) -> ChildReply:
     return reply
 
 
-def _answer(request: Request) -> ChildReply:
+def _answer(request: ChildRequest) -> ChildReply:
     market, reply = request.market, ChildReply()
     for array in (market.dates, market.open, market.high, market.low, market.close, market.volume):
         array.flags.writeable = False

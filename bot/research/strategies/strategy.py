@@ -32,7 +32,7 @@ Read = Callable[[str], bytes | None]
 
 
 @dataclass(frozen=True)
-class Decision:
+class StrategyAnswer:
     """A day's scores or weights. Weights of None ask for no change."""
 
     answer: dict[str, float] | None
@@ -76,27 +76,31 @@ class Strategy:
             raise StrategyFailed(Problem(self.file, 0, "it does not define scores(market)"))
         return self._decide(market, None, None).answer or {}
 
-    def decide(self, market: MarketView, book: BookView | None, held: Collection[str] = ()) -> Decision:
+    def decide(self, market: MarketView, book: BookView | None, held: Collection[str] = ()) -> StrategyAnswer:
         """The weights if given a book, and otherwise the scores. Raises StrategyFailed, as its `figures` may."""
         return self._decide(market, book, tuple(held) if "figures" in self.functions and not book else None)
 
-    def _decide(self, market: MarketView, book: BookView | None, figures_for: tuple[str, ...] | None) -> Decision:
+    def _decide(self, market: MarketView, book: BookView | None, figures_for: tuple[str, ...] | None) -> StrategyAnswer:
         if not len(market.dates):
-            return Decision(None)
+            return StrategyAnswer(None)
         if not self.own_process:
             calls = self._calls
             answer = calls.weights(market, book) if book else calls.scores(market)
-            return Decision(answer) if figures_for is None else Decision(answer, lambda s: calls.figures(market, s))
-        from bot.research.strategies.process import Request, ask
+            return (
+                StrategyAnswer(answer)
+                if figures_for is None
+                else StrategyAnswer(answer, lambda s: calls.figures(market, s))
+            )
+        from bot.research.strategies.process import ChildRequest, ask
 
-        reply = ask(Request(self.file, self.source, TIME_LIMIT_S, market, book, figures_for))
+        reply = ask(ChildRequest(self.file, self.source, TIME_LIMIT_S, market, book, figures_for))
 
         def figures(symbol: str) -> dict[str, float]:
             if symbol in reply.failures:
                 raise StrategyFailed(reply.failures[symbol])
             return reply.figures.get(symbol, {})
 
-        return Decision(reply.answer, figures)
+        return StrategyAnswer(reply.answer, figures)
 
     @cached_property
     def _calls(self) -> Calls:
