@@ -89,6 +89,7 @@ class Detail(Struct, frozen=True):
     headlines: int = 8
     filings: int = 4
     recap: int = RECAP_CHARS
+    analysts_claims: bool = False  # They mostly restate the sources, which bull and bear read for themselves.
 
     def quote(self, text: str) -> str:
         quoted = json.dumps(shorten(text, self.width), ensure_ascii=False)
@@ -132,7 +133,7 @@ class Detail(Struct, frozen=True):
             is_latest, round_ = latest[turn.role] is turn, f", round {turn.round}" if turn.round > 1 else ""
             summary = turn.summary if in_full or is_latest else shorten(turn.summary, self.recap)
             lines.append(f"{turn.role}{round_} ({turn.stance}): {self.quote(summary)}")
-            if self.claims and is_latest and (turn.role in RESEARCHERS or not debated):
+            if self.claims and is_latest and (turn.role in RESEARCHERS or (self.analysts_claims and not debated)):
                 lines += [f"- {self.quote(claim.text)} [{claim.source}]" for claim in turn.claims]
         return _data("Said so far", lines)
 
@@ -194,7 +195,15 @@ LAYOUTS = (
     Detail(140, claims=False, background=False, headlines=5, filings=2),
     Detail(60, claims=False, background=False, headlines=2, filings=0),
 )
-_DEEP = Detail(MAX_SUMMARY_CHARS, claims=True, background=True, headlines=20, filings=15, recap=MAX_SUMMARY_CHARS)
+_DEEP = Detail(
+    MAX_SUMMARY_CHARS,
+    claims=True,
+    background=True,
+    headlines=20,
+    filings=15,
+    recap=MAX_SUMMARY_CHARS,
+    analysts_claims=True,
+)
 
 
 def layouts(settings: AgentSettings) -> tuple[Detail, ...]:

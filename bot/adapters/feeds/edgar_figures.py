@@ -130,7 +130,7 @@ def _shares(facts: Mapping[str, Any], end: date, day: date) -> tuple[float, date
         return cover.value, cover.end
     # A company with several classes has no total on its cover. An average is restated for splits up to its filing.
     averages = _known(facts, "WeightedAverageNumberOfDilutedSharesOutstanding", "shares", day)
-    latest = max((row for row in averages if row.end == end and row.value > 0), default=None)
+    latest = max((row for row in averages if row.end >= end - _YEAR / 3 and row.value > 0), default=None)
     return (latest.value, latest.filed) if latest else None
 
 

@@ -84,3 +84,11 @@ def test_later_filings_never_change_what_was_known(specs):
 def test_a_real_ifrs_filer_is_read(specs):
     _, figures = figures_known_on(real(specs, "LPA-ifrs"), date(2025, 6, 1))
     assert (figures["net_margin_pct"], figures["debt_to_equity"]) == (-66.77, 1.17)
+
+
+def test_shares_fall_back_on_a_recent_average_and_a_foreign_filer_has_none(specs):
+    facts = real(specs, "SNOW")
+    del facts["dei"]
+    accounts = accounts_known_on(facts, date(2025, 6, 2))
+    assert (accounts.shares, accounts.shares_day) == (332_707_000, date(2025, 3, 21))
+    assert accounts_known_on(real(specs, "LPA-ifrs"), date(2025, 6, 1)).shares is None
