@@ -14,6 +14,7 @@ from bot.core.text import counted
 if TYPE_CHECKING:
     from bot.core.briefing import Briefing, Dossier
     from bot.core.evidence import Study
+    from bot.research.engine import Engine
     from bot.research.pipeline import Harvest
     from bot.routines.desk import Desk
 
@@ -23,10 +24,14 @@ MAX_WARNINGS = 8
 
 
 def sweep(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
+    return sweep_with(desk.engine, desk.profile, briefing, dossiers)
+
+
+def sweep_with(engine: Engine, profile: Profile, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
     from bot.research.pipeline import Harvest
 
     remedy = missing_extra("workers")
-    harvest = Harvest({}, [remedy]) if remedy else _send_batch(desk, briefing, dossiers)
+    harvest = Harvest({}, [remedy]) if remedy else _send_batch(engine, profile, briefing, dossiers)
     notes = list(harvest.notes[:MAX_WARNINGS])
     if left := len(dossiers) - len(harvest.studies):
         notes.append(f"The workers did not study {counted(left, 'symbol')}, so the run goes on in threads.")
@@ -35,13 +40,12 @@ def sweep(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harves
     return Harvest(harvest.studies, notes)
 
 
-def _send_batch(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
+def _send_batch(engine: Engine, profile: Profile, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
     from bot.adapters.llm.caller import Caller
     from bot.app.engines import settings_in_force
     from bot.research.model import ModelEngine
     from bot.workers.batch import Batch
 
-    engine, profile = desk.engine, desk.profile
     if not (isinstance(engine, ModelEngine) and isinstance(models := engine.models, Caller)):
         settings = profile.agents.model_copy(update={"provider": "heuristic"})
         return Batch(settings, profile.market, None, lambda _: None).run(briefing, dossiers)

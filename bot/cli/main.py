@@ -34,6 +34,7 @@ COMMANDS = {
     "research": ("research", "Validate or append a packet."),
     "ledger": ("status", "Show or verify a profile's ledger."),
     "score": ("score", "Tell skill from luck, and verify the published figures."),
+    "league": ("league", "Score every entrant on every stock, and see who has skill."),
     "site": ("score", "Build the dashboard. Needs no key."),
     "backtest": ("backtest", "Run the desk on a folder of prices."),
     "drill": ("drill", "Try the gateway under seeded crashes and faults."),

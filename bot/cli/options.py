@@ -29,7 +29,8 @@ class DeskCommand(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         del ctx.params["json"]
-        ctx.params["root"] = Path(ctx.params.pop("desk") or ctx.find_root().params["desk"] or ".")
+        above = ctx.parent.params.get("root") if ctx.parent else None
+        ctx.params["root"] = Path(ctx.params.pop("desk") or above or ctx.find_root().params["desk"] or ".")
         return super().invoke(ctx)
 
 

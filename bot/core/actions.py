@@ -69,6 +69,13 @@ def total_returns(
 
 
 def _worth(symbol: str, actions: Sequence[CorporateAction], prices: dict[str, Decimal]) -> Decimal | None:
+    if (held := share_after(symbol, actions)) is None or not held[0].keys() <= prices.keys():
+        return None
+    return sum((qty * prices[each] for each, qty in held[0].items()), held[1])
+
+
+def share_after(symbol: str, actions: Iterable[CorporateAction]) -> tuple[dict[str, Decimal], Decimal] | None:
+    """The shares and the cash that one share has become. None if it met an action of unknown kind."""
     shares, cash = defaultdict(Decimal, {symbol: ONE}), ZERO
     for action in actions:
         if action.symbol not in shares:
@@ -84,7 +91,7 @@ def _worth(symbol: str, actions: Sequence[CorporateAction], prices: dict[str, De
             cash += qty * action.cash
             for successor, ratio in action.into:
                 shares[successor] += qty * ratio
-    return sum((qty * prices[each] for each, qty in shares.items()), cash) if shares.keys() <= prices.keys() else None
+    return shares, cash
 
 
 def _prices(feed: Feed, symbols: set[str], day: date, moment: Moment) -> dict[str, Decimal]:

@@ -105,8 +105,8 @@ def _model_name(name: str) -> str:
 
 
 def _strategy_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w-]{0,39}", name, re.ASCII):
-        raise ValueError('write a name such as "momentum", or "mine" for policy/strategies/mine.py')
+    if not re.fullmatch(r"(league:)?\w[\w-]{0,39}", name, re.ASCII):
+        raise ValueError('write a name such as "momentum", "mine" for policy/strategies/mine.py, or "league:big_model"')
     return name
 
 
@@ -118,6 +118,8 @@ def _header_value(value: str) -> str:
 
 
 Dollars = Annotated[Decimal, Field(ge=0, le=10**6)]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+StrategyName = Annotated[str, AfterValidator(_strategy_name)]
 ModelName = Annotated[str, AfterValidator(_model_name)]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
 HeaderValue = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=1000), AfterValidator(_header_value)]
@@ -166,9 +168,9 @@ class WorkerSettings(Contract):
 class AgentSettings(Contract):
     """`agents.toml`, and a profile's `[agents]`, which wins over it."""
 
-    strategy: Annotated[str, AfterValidator(_strategy_name)] = DEFAULT_STRATEGY
+    strategy: StrategyName = DEFAULT_STRATEGY
     provider: ProviderName = "auto"
-    base_url: Annotated[str, AfterValidator(_base_url)] = ""  # Empty for the provider's own, as with the models.
+    base_url: BaseUrl = ""  # Empty for the provider's own, as with the models.
     quick_model: ModelName = ""
     deep_model: ModelName = ""
     free_tier: bool | None = None  # Unless it is set, Groq's own URL is taken to be on the free tier.

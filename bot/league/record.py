@@ -13,11 +13,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.errors import BullpenError
+from bot.core.league import LEAGUE_FOLDER
 from bot.core.ports import Store
 from bot.core.stored import damaged, read_stored
 
 VERSION = 1
-FOLDER = "memory/shared/league"
 
 EntrantKind = Literal["strategy", "model", "debate", "outside"]
 Column = list[float | None]  # One value for each of a round's symbols. None or NaN where there is none.
@@ -68,14 +68,14 @@ class LeagueRecord:
         self.rounds: list[Round] = []
         self.results: dict[date, RoundResult] = {}
         self._hashes: dict[date, str] = {}
-        for name in store.names(f"{FOLDER}/rounds"):
+        for name in store.names(f"{LEAGUE_FOLDER}/rounds"):
             if name.endswith(".json"):
                 self._read(name)
-        if orphans := {*store.names(f"{FOLDER}/results")} - {f"{day}.json" for day in self._hashes}:
-            raise damaged(f"{FOLDER}/rounds/{min(orphans)}", "it is missing, though its result is there")
+        if orphans := {*store.names(f"{LEAGUE_FOLDER}/results")} - {f"{day}.json" for day in self._hashes}:
+            raise damaged(f"{LEAGUE_FOLDER}/rounds/{min(orphans)}", "it is missing, though its result is there")
 
     def _read(self, name: str) -> None:
-        path = f"{FOLDER}/rounds/{name}"
+        path = f"{LEAGUE_FOLDER}/rounds/{name}"
         content = self._store.read(path) or b""
         found = read_stored(Round, VERSION, content, path)
         if name != f"{found.day}.json" or found.previous_sha256 != self._last_hash():
@@ -84,7 +84,7 @@ class LeagueRecord:
         if {len(found.sectors), *map(len, columns)} != {len(found.symbols)}:
             raise damaged(path, "a list is not as long as the symbols")
         self._keep(found, content)
-        result_path = f"{FOLDER}/results/{name}"
+        result_path = f"{LEAGUE_FOLDER}/results/{name}"
         if content := self._store.read(result_path) or b"":
             result = read_stored(RoundResult, VERSION, content, result_path)
             if result.sha256 != _hash(content.replace(result.sha256.encode(), b"")):
@@ -98,7 +98,7 @@ class LeagueRecord:
             raise BullpenError(f"The league already has the round of {self.rounds[-1].day}, which cannot be changed.")
         new = replace(new, previous_sha256=self._last_hash())
         content = msgspec.json.encode(new) + b"\n"
-        self._store.write(f"{FOLDER}/rounds/{new.day}.json", content)
+        self._store.write(f"{LEAGUE_FOLDER}/rounds/{new.day}.json", content)
         self._keep(new, content)
 
     def add_result(self, day: date, result: RoundResult) -> None:
@@ -106,7 +106,7 @@ class LeagueRecord:
             raise BullpenError(f"The round of {day} already has its result, which cannot be changed.")
         result = replace(result, round_sha256=self._hashes[day])
         self.results[day] = result = replace(result, sha256=_hash(msgspec.json.encode(result)))
-        self._store.write(f"{FOLDER}/results/{day}.json", msgspec.json.encode(result) + b"\n")
+        self._store.write(f"{LEAGUE_FOLDER}/results/{day}.json", msgspec.json.encode(result) + b"\n")
 
     def _keep(self, found: Round, content: bytes) -> None:
         self.rounds.append(found)

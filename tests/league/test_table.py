@@ -7,7 +7,8 @@ from scipy.stats import spearmanr
 
 from bot.adapters.stores.memory import MemoryStore
 from bot.core.errors import BullpenError
-from bot.league.record import FOLDER, LeagueRecord
+from bot.core.league import LEAGUE_FOLDER as FOLDER
+from bot.league.record import LeagueRecord
 from bot.league.scoring import settle
 from bot.league.table import league_table
 from tests.support import league_worlds as worlds

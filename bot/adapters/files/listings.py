@@ -65,6 +65,20 @@ def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
     return _with_one_spelling_a_sector(found)
 
 
+def read_stocks(path: Path, label: str) -> dict[str, Instrument]:
+    """The league's list, which needs only a symbol and a sector for each."""
+    table = CsvTable.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "sector")))
+    found: dict[str, tuple[Instrument, int]] = {}
+    for row in table.rows:
+        symbol, sector = table.value(row, "symbol", read_symbol), table.value(row, "sector", _any_sector)
+        if symbol and symbol.endswith("-USD"):
+            table.report(row.line, f"{symbol} is a coin, and the league is for stocks", "Remove the row.")
+        elif symbol and sector:
+            _add(table, row, Instrument(symbol, _name(row, symbol), sector, "stock"), found)
+    table.finish()
+    return _with_one_spelling_a_sector(found)
+
+
 def read_sectors(path: Path, symbols: Collection[str]) -> dict[str, Instrument]:
     """A data folder's sectors, which may follow another scheme than GICS."""
     table = CsvTable.read(path, str(path), Layout(_INSTRUMENT_COLUMNS, ("symbol", "sector")))

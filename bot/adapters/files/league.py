@@ -1,0 +1,97 @@
+"""The league's files under `policy/`, and an outside entrant's table of scores."""
+
+from collections.abc import Collection
+from math import isfinite
+from pathlib import Path
+
+from bot.adapters.files.contracts import fit, overlay
+from bot.adapters.files.listings import SYMBOL_NAMES, read_stocks, read_symbol
+from bot.adapters.files.numbers import Numbers
+from bot.adapters.files.policy import AGENTS
+from bot.adapters.files.table import CsvTable, Layout
+from bot.adapters.files.toml import read_toml
+from bot.core.errors import BadInput, Problem
+from bot.core.league import MAX_STOCKS, Entrant, League, LeagueFile
+from bot.core.market import Instrument
+from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, AgentsFile, Profile, ProfileFile
+from bot.core.text import Unreadable
+
+LEAGUE = "policy/league.toml"
+STOCKS_FILE = "policy/league.csv"
+FEWEST_STOCKS = 3
+_SCORE_COLUMNS = {
+    "symbol": SYMBOL_NAMES,
+    "score": ["score", "scores", "probability", "forecast", "prediction", "signal", "value"],
+}
+
+
+def has_league(root: Path) -> bool:
+    return (root / LEAGUE).exists()
+
+
+def load_league(root: Path) -> League:
+    """Raises BadInput with every mistake in the two files."""
+    problems: list[Problem] = []
+    try:
+        entrants = load_entrants(root)
+    except BadInput as error:
+        problems += error.problems
+    try:
+        stocks = load_stocks(root)
+    except BadInput as error:
+        problems += error.problems
+    if problems:
+        raise BadInput(problems)
+    return League(entrants, stocks)
+
+
+def load_entrants(root: Path) -> dict[str, Entrant]:
+    return fit(read_toml(root / LEAGUE, LEAGUE), LeagueFile).entrants
+
+
+def load_stocks(root: Path) -> dict[str, Instrument]:
+    stocks = read_stocks(root / STOCKS_FILE, STOCKS_FILE)
+    if not FEWEST_STOCKS <= len(stocks) <= MAX_STOCKS:
+        remedy = f"List from {FEWEST_STOCKS} to {MAX_STOCKS:,}. A hundred give a verdict in about a year."
+        raise BadInput(Problem(STOCKS_FILE, 0, f"the file lists {len(stocks):,} stocks", remedy))
+    return stocks
+
+
+def entrant_profile(root: Path, name: str, entrant: Entrant) -> Profile:
+    """A model's or a debate's settings laid over agents.toml, in the shape that the engines take. It has no limits."""
+    shared = fit(read_toml(root / AGENTS, AGENTS), AgentsFile)
+    common = shared.model_dump(exclude_unset=True, exclude={"version", "max_output_tokens"})
+    own = entrant.model_dump(exclude_unset=True, exclude={"strategy", "model", "prompt", "debate"})
+    desks_provider = "groq" if shared.provider == "auto" and not shared.base_url else shared.provider
+    calls_no_model = shared.provider == "outside" or (entrant.model and shared.provider == "heuristic")
+    if entrant.base_url or calls_no_model or own.get("provider", desks_provider) != desks_provider:
+        common = {key: value for key, value in common.items() if key not in ("provider", *PROVIDER_SETTINGS)}
+    if entrant.model:
+        own |= {"quick_model": entrant.model, "deep_model": entrant.model}
+    agents = AgentSettings.model_validate(overlay(common, own))
+    origins = dict.fromkeys(common, AGENTS) | dict.fromkeys(own, LEAGUE)
+    return Profile(f"league.{name}", ProfileFile.model_construct(version=1), agents, origins)
+
+
+def read_scores(path: Path, symbols: Collection[str]) -> tuple[dict[str, float], list[str]]:
+    """The scores of these symbols, and the file's other symbols. An empty score is no view."""
+    table = CsvTable.read(path, str(path), Layout(_SCORE_COLUMNS, tuple(_SCORE_COLUMNS)))
+    numbers = Numbers(cell.removesuffix("%") for cell in table.cells("score"))
+
+    def score(cell: str) -> float:
+        value = float(numbers.read(cell.removesuffix("%"))) / (100 if cell.endswith("%") else 1)
+        if not isfinite(value):
+            raise Unreadable(cell, "is too large", "Write it as in 0.55.")
+        return value
+
+    found: dict[str, tuple[float, int]] = {}
+    for row in table.rows:
+        symbol = table.value(row, "symbol", read_symbol)
+        if row.cells["score"].lower() in ("", "nan", "n/a", "na", "#n/a", "null", "none", "-"):
+            continue
+        if (value := table.value(row, "score", score)) is not None and symbol:
+            first, line = found.setdefault(symbol, (value, row.line))
+            if first != value:
+                table.report(row.line, f"{symbol} has another score on line {line}", "Keep one of the two rows.")
+    table.finish()
+    return {s: found[s][0] for s in sorted(found) if s in symbols}, sorted(found.keys() - symbols)

@@ -1,0 +1,186 @@
+"""Runs the league's rounds on a data folder."""
+
+import gc
+import shutil
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from datetime import date, timedelta
+from decimal import Decimal
+from math import ceil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from bot.adapters.clocks import SimulatedClock
+from bot.adapters.feeds.recorded import RecordedFeed, universe_of
+from bot.adapters.files.dataset import Dataset
+from bot.adapters.files.folder import load_dataset
+from bot.adapters.files.league import LEAGUE, has_league, load_entrants
+from bot.adapters.files.policy import TEMPLATE
+from bot.adapters.stores.folder import FolderStore
+from bot.adapters.stores.memory import MemoryStore
+from bot.app import engines
+from bot.app.league.entrants import ModelEntrant, ask_all, strategies_of
+from bot.app.profiles import require_desk
+from bot.core.calendar import DAY
+from bot.core.errors import BadInput, BullpenError, StrategyFailed
+from bot.core.league import LEAGUE_FOLDER, Entrant
+from bot.core.policy import Universe
+from bot.core.text import counted, shown, suggest
+from bot.league.record import LeagueRecord
+from bot.league.rounds import RoundDraft, RoundMaker, settle_rounds
+from bot.league.schedule import CALENDAR, first_session, following, round_days
+from bot.league.scoring import MIN_STOCKS
+from bot.league.table import LeagueTable, league_table
+from bot.ledger.history import collector_paused
+from bot.simulation.results import MARKER, MARKER_TEXT, check_out
+
+if TYPE_CHECKING:
+    from bot.app.backtests import Progress
+
+MADE_BEFORE_OPEN = timedelta(hours=1)
+
+
+class LeagueBacktest(Struct, frozen=True):
+    table: LeagueTable
+    notes: list[str]
+
+
+def _quiet(*_: object) -> AbstractContextManager[Callable[[], None]]:
+    return nullcontext(lambda: None)
+
+
+def backtest_league(
+    data: Path | Dataset,
+    out: Path | None = None,
+    *,
+    desk: Path | None = None,
+    start: date | None = None,
+    end: date | None = None,
+    only: Collection[str] = (),
+    masked: bool = True,
+    confirm: Callable[[list[str]], None] = lambda _: None,
+    progress: "Progress" = _quiet,
+) -> LeagueBacktest:
+    """The entrants are those of `desk`, or else the shipped ones, and the stocks are the folder's.
+
+    `confirm` is told what the models will cost before any is asked, and may raise to stop. `out` becomes a desk.
+    """
+    if desk:
+        require_desk(desk)
+    home = desk or (Path() if Path("policy").is_dir() else TEMPLATE)
+    entrants = _chosen(load_entrants(home if has_league(home) else TEMPLATE), only)
+    if out:
+        _check_out(out)
+    strategies = strategies_of(home, entrants, own_process=False)
+    if problems := [p for each in strategies.values() if isinstance(each, StrategyFailed) for p in each.problems]:
+        raise BadInput(problems)
+    readers = [ModelEntrant(home, name, each) for name, each in entrants.items() if not each.strategy]
+    notes = [f"{each.name} is left out. {each.missing_key}" for each in readers if each.missing_key]
+    readers = [each for each in readers if not each.missing_key]
+    if not (strategies or readers):
+        raise BadInput(" ".join([*notes, f"No entrant can take part. Add one to {LEAGUE}."]))
+    with collector_paused():
+        dataset = data if isinstance(data, Dataset) else load_dataset(data)
+        days, last = _days(dataset, start, end)
+        clock, store = SimulatedClock(CALENDAR.at(days[0])), MemoryStore()
+        feed, record = RecordedFeed(dataset, clock, CALENDAR, last), LeagueRecord(store)
+        maker = RoundMaker(feed, Universe(universe_of(dataset, CALENDAR).instruments, None), days[0])
+
+        def draft_of(day: date) -> RoundDraft | None:
+            clock.moment = first_session(day).opens - MADE_BEFORE_OPEN
+            draft = maker.draft(day, strategies, record.rounds[-1] if record.rounds else None)
+            if draft and readers:
+                maker.add_evidence(draft, clock.moment, masked=masked)
+            return draft
+
+        if paid := [each for each in readers if each.endpoint]:
+            clock.moment = CALENDAR.at(days[-1])
+            if sample := maker.draft(days[-1], {}, None):
+                maker.add_evidence(sample, clock.moment, masked=masked)
+                confirm([*_costs(paid, sample, len(days)), *_contamination(paid, days[0])])
+        with progress("Running the league", len(days)) as advance:
+            for day in days:
+                if draft := draft_of(day):
+                    if readers:
+                        _ask(desk or Path(), draft, readers)
+                    label = "contaminated" if _contamination(paid, day) else dataset.label
+                    record.add_round(draft.sealed(clock.moment, label))
+                advance()
+        if not record.rounds:
+            raise BadInput(
+                f"No round could be made. One needs {MIN_STOCKS} stocks with a price in the session before it."
+            )
+        settle_rounds(record, feed, [day for day in days if following(day).day <= last])
+        if out:
+            _save(store, home, out)
+        notes += [*_contamination(paid, days[0]), *dataset.notes]
+        return LeagueBacktest(league_table(record.rounds, record.results), notes)
+
+
+def _chosen(entrants: dict[str, Entrant], only: Collection[str]) -> dict[str, Entrant]:
+    for name in only:
+        if name not in entrants:
+            raise BadInput(f"{LEAGUE} has no entrant {shown(name)}. {suggest(name, entrants)}")
+    return {name: each for name, each in entrants.items() if not only or name in only}
+
+
+def _days(dataset: Dataset, start: date | None, end: date | None) -> tuple[list[date], date]:
+    """The rounds' days, and the last day whose prices are used."""
+    starts = date.fromordinal(min(int(bars.days[0]) for bars in dataset.bars.values()))
+    ends = date.fromordinal(max(int(bars.days[-1]) for bars in dataset.bars.values()))
+    first, last = max(start or starts, starts + DAY), min(end or ends, ends)
+    if first > last or not (days := list(round_days(first, last))):
+        raise BadInput(
+            f"No week starts from {start or starts} to {end or ends}. The prices run from {starts} to {ends}."
+        )
+    return days, last
+
+
+def _costs(paid: Sequence[ModelEntrant], sample: RoundDraft, rounds: int) -> list[str]:
+    lines = []
+    for each in paid:
+        assert each.endpoint
+        calls, tokens, usd = each.estimate(sample)
+        lines.append(
+            f"Estimate for {each.name} ({each.endpoint.name}), over {counted(rounds, 'round')}: up to "
+            f"{calls * rounds:,} calls, {tokens * rounds:,} tokens and ${usd * Decimal(rounds):,.2f} at list prices."
+        )
+        if (quota := each.endpoint.quota) and (needed := ceil(tokens * rounds / quota.tokens_a_day)) > 1:
+            lines.append(f"That is up to {needed} days of the free tier's quota, which a live desk needs too.")
+        lines += filter(None, [engines.unpriced(each.endpoint)])
+    return [*lines, "Answers in the cache are free. It stops at the day's budget or quota, and can be resumed."]
+
+
+def _contamination(paid: Sequence[ModelEntrant], day: date) -> list[str]:
+    found = (engines.contamination(each.endpoint, day) for each in paid if each.endpoint)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _ask(root: Path, draft: RoundDraft, readers: Sequence[ModelEntrant]) -> None:
+    """Going on past a spent budget would give a table that looks like the model's, and is not."""
+    ask_all(root, draft, readers, private=True)
+    gc.collect(1)  # The collector is off, and the SDKs make cycles.
+    for each in readers:
+        if each.stopped:
+            resume = "The answers so far are kept: the same command goes on from them."
+            raise BullpenError(f"Stopped on {draft.day}, at {each.name}: {each.stopped.rstrip('.')}. {resume}")
+
+
+def _check_out(out: Path) -> None:
+    check_out(out, [])
+    if any(not each.label for each in LeagueRecord(FolderStore(out)).rounds):
+        raise BadInput(f"{out} holds a real league. Name another folder.")
+
+
+def _save(store: MemoryStore, home: Path, out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
+    if not (out / "policy").exists():
+        shutil.copytree(home / "policy", out / "policy", copy_function=shutil.copyfile)
+    elif home.resolve() != out.resolve():  # The profiles of an earlier backtest stay as they ran.
+        shutil.copyfile((home if has_league(home) else TEMPLATE) / LEAGUE, out / LEAGUE)
+    if (out / LEAGUE_FOLDER).exists():
+        shutil.rmtree(out / LEAGUE_FOLDER)
+    store.save(out)

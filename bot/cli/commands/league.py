@@ -1,0 +1,89 @@
+"""`league`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec.structs import asdict
+
+from bot.app.league.table import read_league
+from bot.app.profiles import require_desk
+from bot.cli import options
+from bot.cli.output import Block, Heading, Line, Result, Table, command_line, progress, show
+from bot.league.table import LeagueTable
+
+MOST_PAIRS = 10
+_LABELS = {
+    "backtest": "BACKTEST: these rounds were made after their weeks.",
+    "synthetic": "SYNTHETIC: every company and price is made up.",
+    "contaminated": "CONTAMINATED: a model may have been trained on the weeks of this backtest.",
+}
+
+
+class _League(options.DeskCommand, options.DeskGroup):
+    """A group that is also a command."""
+
+
+@click.group(cls=_League, invoke_without_command=True)
+def league(root: Path) -> Result | None:
+    """Show who ranks stocks better than luck, recomputed from the stored rounds. Needs no key."""
+    if click.get_current_context().invoked_subcommand:
+        return None
+    require_desk(root)
+    table = read_league(root)
+    return Result(asdict(table), league_blocks(table))
+
+
+def league_blocks(table: LeagueTable) -> list[Block]:
+    def figure(value: float | None, form: str) -> str:
+        return "" if value is None else format(value, form)
+
+    rows = [
+        (
+            *(row.name, row.rounds, f"{row.coverage_pct:.0f}%", figure(row.rank_ic, "+z.3f")),
+            "" if row.rank_ic_low is None else f"{row.rank_ic_low:+z.3f} to {row.rank_ic_high:+z.3f}",
+            *(figure(row.top_less_bottom_pct, "+z.2f"), figure(row.brier, ".3f"), f"${row.cost_usd:.2f}"),
+            row.standing.replace("_", " "),
+        )
+        for row in table.entrants
+    ]
+    columns = ("Entrant", ">Rounds", ">Answered", ">Rank corr.", ">Interval", ">Top-bottom %", ">Brier", ">Cost")
+    blocks: list[Block] = [Heading(table.headline), *(Line(_LABELS.get(each, each), "yellow") for each in table.labels)]
+    if not rows:
+        return blocks
+    blocks += [Table((*columns, "Against luck"), rows), ""]
+    for row in table.entrants:
+        blocks.append(Line(f"{row.verdict} {row.formulas_verdict}"))
+        blocks += [Line(row.error, "yellow", 2, "In its last round:")] if row.error else []
+    pairs = sorted(table.pairs, key=lambda pair: pair.standing not in ("ahead", "behind"))[:MOST_PAIRS]
+    blocks += ["", *(Line(pair.verdict) for pair in pairs if pair.standing != "too_early")]
+    waiting = f" Waiting for its result: {', '.join(map(str, table.open_rounds))}." if table.open_rounds else ""
+    return [*blocks, Line(table.caveat + waiting, "dim")]
+
+
+@league.command()
+@click.option("--data", type=options.FOLDER, required=True, help="A folder of daily price files.")
+@click.option("--out", type=options.NEW_FOLDER, required=True, help="Becomes a desk that holds the rounds.")
+@click.option("--from", "start", type=options.day, metavar="DATE", help="Earlier bars are only history.")
+@click.option("--to", "end", type=options.day, metavar="DATE", help="The last day whose prices are used.")
+@click.option("--entrant", "only", multiple=True, metavar="NAME", help="Only this one. Repeat it for more.")
+@click.option("--show-names", is_flag=True, help="Show models the tickers and headlines, which they may remember.")
+def backtest(root: Path, out: Path, show_names: bool, **given: Any) -> Result:
+    """Run a round a week on recorded prices, with this desk's entrants or the shipped ones.
+
+    A model takes part if its key is set. Its cost is printed first.
+    """
+    from bot.app.league.backtests import backtest_league
+
+    desk = None if root == Path() else root
+    done = backtest_league(**given, out=out, desk=desk, masked=not show_names, confirm=_confirm, progress=progress)
+    blocks = [*league_blocks(done.table), *(Line(note, label="Note:") for note in done.notes)]
+    again = f"\nTo see it again: {command_line('league', '--desk', out)}"
+    return Result({**asdict(done.table), "notes": done.notes, "out": str(out)}, [*blocks, again])
+
+
+def _confirm(lines: list[str]) -> None:
+    show([Line(line, "yellow") for line in lines], stderr=True)
+    if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        click.confirm("Go on?", abort=True, err=True)

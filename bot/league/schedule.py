@@ -1,0 +1,94 @@
+"""When a round is made, and the days for which it counts. The answers come from the calendar and file names alone."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+
+from msgspec import Struct
+
+from bot.core.calendar import DAY, Calendar, Session
+from bot.core.league import LEAGUE_FOLDER
+from bot.core.market import STOCKS
+from bot.core.ports import Store
+from bot.core.stored import read_stored
+from bot.routines.timetable import CLOSE_DELAY
+
+CALENDAR = Calendar(STOCKS)
+WEEK = 7 * DAY
+STATUS_PATH = f"{LEAGUE_FOLDER}/status.json"
+# Until this long before its open, a round waits for entrants that have not finished. That is Sunday, 13:30 in New York.
+LAST_CALL = timedelta(hours=20)
+RETRY_AFTER = timedelta(hours=11)
+
+
+class LeagueStatus(Struct, frozen=True):
+    """Why the league is waiting. There is no such file while all is well."""
+
+    v: int
+    next_try: datetime
+    reason: str
+    failures: int = 0  # In a row.
+
+
+def first_session(day: date) -> Session:
+    """Of the day's week."""
+    return CALENDAR.shift(day - day.weekday() * DAY - DAY, 1)
+
+
+def following(day: date) -> Session:
+    """The first session of the week after. Its open ends this week's round."""
+    return first_session(day + WEEK)
+
+
+def round_days(first: date, last: date) -> Iterator[date]:
+    day = first_session(first).day
+    while day <= last:
+        if day >= first:
+            yield day
+        day = following(day).day
+
+
+def next_open(moment: datetime) -> Session:
+    today = CALENDAR.day_of(moment)
+    session = CALENDAR.session(today)
+    return session if session and moment < session.opens else CALENDAR.shift(today, 1)
+
+
+def round_due(store: Store, now: datetime) -> date | None:
+    """From Saturday on, the coming week's round. It stays due while its week has an open left to count from."""
+    day, made = first_session(CALENDAR.day_of(now) + 2 * DAY).day, recorded(store, "rounds")
+    return day if next_open(now).day < following(day).day and not (made and made[-1] >= day) else None
+
+
+def results_due(store: Store, now: datetime) -> list[date]:
+    """The rounds with no result whose last open is in a session that has closed."""
+    waiting = set(recorded(store, "rounds")) - set(recorded(store, "results"))
+    return sorted(day for day in waiting if following(day).closes + CLOSE_DELAY <= now)
+
+
+def recorded(store: Store, folder: str) -> list[date]:
+    days = []
+    for name in store.names(f"{LEAGUE_FOLDER}/{folder}"):
+        try:
+            days.append(date.fromisoformat(name.removesuffix(".json")))
+        except ValueError:
+            continue  # Reading the record reports it.
+    return days
+
+
+def last_call(day: date) -> datetime:
+    return first_session(day).opens - LAST_CALL
+
+
+def read_status(store: Store) -> LeagueStatus | None:
+    content = store.read(STATUS_PATH)
+    return read_stored(LeagueStatus, 1, content, STATUS_PATH) if content else None
+
+
+def is_due(store: Store, now: datetime, *, may_start: bool) -> bool:
+    """Whether a wake-up has work for the league. A league that has never run starts on a weekend."""
+    if (status := read_status(store)) and now < status.next_try:
+        return False
+    day = round_due(store, now)
+    if not (status or recorded(store, "rounds")):
+        return may_start and day is not None and CALENDAR.day_of(now) < day
+    return bool(day or results_due(store, now))
