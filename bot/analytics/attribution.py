@@ -35,28 +35,48 @@ class RoleRecord(Struct, frozen=True):
 class Accountability(Struct, frozen=True):
     horizon_days: int
     stages: dict[Stage, int]  # The funnel: how many ideas got at least this far.
+    held_back: dict[str, list[date]]  # The days on which a rule left no room for research.
     filled: Cohort
     stopped: list[Cohort]  # By code, commonest first. An idea that broke two rules is under both.
     roles: list[RoleRecord]
     confidence: list[Cohort]  # Candidates by tenths of stated confidence, lowest first.
 
 
-def account_for(ideas: Sequence[Idea], outcomes: Iterable[ForwardReturn]) -> Accountability:
+def account_for(
+    ideas: Sequence[Idea], outcomes: Iterable[ForwardReturn], held_back: dict[str, list[date]]
+) -> Accountability:
     known = {(outcome.day, outcome.symbol): outcome for outcome in outcomes}
     stopped, tenths = defaultdict(list), defaultdict(list)
     for idea in ideas:
         for code in () if idea.is_review else idea.stopped_by:
             stopped[code].append(idea)
-        if idea.rating == "candidate" and idea.confidence is not None:
-            tenths[min(round(idea.confidence * 100) // 10, 9)].append(idea)
+        if band := confidence_band(idea):
+            tenths[band].append(idea)
     return Accountability(
         horizon_days=HORIZON_DAYS,
         stages=count_stages(ideas),
+        held_back=held_back,
         filled=_cohort("filled", [idea for idea in ideas if idea.stage == "filled"], known),
         stopped=sorted((_cohort(code, each, known) for code, each in stopped.items()), key=lambda c: -c.ideas),
         roles=_roles(ideas, known),
-        confidence=[_cohort(f"{n / 10:.1f} to {(n + 1) / 10:.1f}", tenths[n], known) for n in sorted(tenths)],
+        confidence=[_cohort(band, tenths[band], known) for band in sorted(tenths)],
     )
+
+
+def confidence_band(idea: Idea) -> str:
+    """Empty unless it is one of the funnel's candidates, which the review of a holding is not."""
+    if idea.is_review or idea.rating != "candidate" or idea.confidence is None:
+        return ""
+    tenth = min(round(idea.confidence * 100) // 10, 9)
+    return f"{tenth / 10:.1f} to {(tenth + 1) / 10:.1f}"
+
+
+def calls_on(idea: Idea, outcome: ForwardReturn | None) -> dict[str, bool]:
+    """Whether each role that took a side was right. A tie proves no one right, as in a universe of one."""
+    if not outcome or not outcome.excess_pct:
+        return {}
+    stances, led = idea.stances | _trading_stances(idea), outcome.excess_pct > 0
+    return {role: (stance == "bullish") == led for role, stance in stances.items() if stance in ("bullish", "bearish")}
 
 
 def _cohort(name: str, ideas: list[Idea], known: dict[tuple[date, str], ForwardReturn]) -> Cohort:
@@ -71,11 +91,8 @@ def _cohort(name: str, ideas: list[Idea], known: dict[tuple[date, str], ForwardR
 def _roles(ideas: Sequence[Idea], known: dict[tuple[date, str], ForwardReturn]) -> list[RoleRecord]:
     hits = defaultdict(list)
     for idea in ideas:
-        # A tie proves no one right. In a universe of one, every outcome is a tie.
-        if (outcome := known.get((idea.day, idea.symbol))) and outcome.excess_pct:
-            for role, stance in (idea.stances | _trading_stances(idea)).items():
-                if stance in ("bullish", "bearish"):
-                    hits[role].append((stance == "bullish") == (outcome.excess_pct > 0))
+        for role, is_right in calls_on(idea, known.get((idea.day, idea.symbol))).items():
+            hits[role].append(is_right)
     return [RoleRecord(role, len(each), rate_pct(sum(each), len(each))) for role, each in hits.items()]
 
 

@@ -71,6 +71,20 @@ def follow_ideas(events: Iterable[e.AnyEvent]) -> list[Idea]:
     return list(ideas.values())
 
 
+def held_back_days(events: Iterable[e.AnyEvent]) -> dict[str, list[date]]:
+    """For each rule, the days on which it left no room, so that no new idea was researched.
+
+    The breakers come first, since they stop a desk for weeks on end, and then the commonest.
+    """
+    days: dict[str, dict[date, None]] = {}
+    for event in events:
+        if type(event) is e.IdeasHeldBack:
+            for code in event.codes:
+                days.setdefault(code, {})[event.day] = None
+    order = sorted(days, key=lambda code: (not code.endswith("_BREAKER"), -len(days[code])))
+    return {code: list(days[code]) for code in order}
+
+
 def count_stages(ideas: Iterable[Idea]) -> dict[Stage, int]:
     """How many ideas got at least as far as each stage."""
     reached = [STAGES.index(idea.stage) for idea in ideas if not idea.is_review]

@@ -53,7 +53,7 @@ def open_profile(
     if fetch and not (read_only and data):  # A dry run on recorded prices touches nothing, and works offline.
         store.refresh()
     store = MemoryStore(store) if read_only else store
-    profile, problems, is_copy = _profile(root, name, store)
+    profile, problems, is_copy = usable_profile(root, name, store)
     profile, calendar = adjusted(profile, settings or {}), Calendar(profile.market)
     services = _live_services(root, profile, clock)
     # The profile's own folder in the list gives its store a lease apart from that of another profile in this clone.
@@ -103,7 +103,7 @@ def _scoring(root: Path) -> Scoring:
     return Scoring(advance, count_profiles(root))
 
 
-def _profile(root: Path, name: str, store: Store) -> tuple[Profile, tuple[Problem, ...], bool]:
+def usable_profile(root: Path, name: str, store: Store) -> tuple[Profile, tuple[Problem, ...], bool]:
     """The exits must run whatever the mistake, if need be on the last good copy. The flag says when that is used."""
     try:
         return find_profile(root, name), (), False

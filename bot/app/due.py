@@ -48,7 +48,9 @@ def due_profiles(root: Path, only: Routine | None, profile: str, *, force: bool)
         # A profile whose files cannot be read still gets its job, which fails alone and reports why.
         elif desk is None or _has_work(desk, only, force):
             found.jobs.append(Job(name, profile_prefix(name), bool(desk and venue_of(desk) == "local")))
-            found.site |= force or bool(desk and not stuck and has_news_for_the_site(desk, only))
+            # A run that fails is followed by a build in any case. One that may end a failure must ask for it.
+            is_failing = read_outbox(FolderStore(root), name).failure is not None
+            found.site |= force or is_failing or bool(desk and has_news_for_the_site(desk, only))
     return found
 
 

@@ -13,7 +13,7 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import check_desk, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_objects import Repository
-from bot.app.profiles import require_desk
+from bot.app.profiles import find_profile, require_desk
 from bot.app.strategies import strategy_changes, strategy_problems
 from bot.core.control import parse_control
 from bot.core.documents import read_document
@@ -23,8 +23,10 @@ from bot.core.money import plain
 from bot.core.notify import ChangedFile, GitHub, PullRequest
 from bot.core.paths import CONTROL_PATH, profile_path
 from bot.core.plan import Buy, Exit, Intent, Plan
+from bot.ledger.history import History
 from bot.publish.policy_changes import control_changes, policy_changes, rejudge
 from bot.publish.pull_requests import KEY, show, submitted_file, trespasses
+from bot.reports.exits import SaleLevel, exit_words, planned_levels
 from bot.reports.markdown import escape
 from bot.reports.preview import MAX_ROWS, Change, Preview, render_preview
 
@@ -93,13 +95,15 @@ def _document(root: Path, path: str, content: bytes) -> str:
         raise BadInput(Problem(path, 0, cause, "Hand it in with `bullpen plan submit`."))
     if isinstance(document, Packet):
         return _listed(f"Packet {document.id} of {escape(profile)}", [study.symbol for study in document.studies])
-    return _listed(f"Plan {document.id} of {escape(profile)}", list(map(_intent, document.intents)))
+    limits = find_profile(root, profile, agents_file=False).limits
+    sales = planned_levels(document, limits, History(FolderStore(root), profile).recent().book)
+    return _listed(f"Plan {document.id} of {escape(profile)}", [_intent(each, sales) for each in document.intents])
 
 
-def _intent(intent: Intent) -> str:
+def _intent(intent: Intent, sales: dict[str, SaleLevel]) -> str:
     if isinstance(intent, Buy):
-        levels = f"at up to ${intent.max_price}, exit level ${intent.exit_level}, target ${intent.target}"
-        return f"Buy {plain(intent.qty)} {intent.symbol} {levels}. {intent.thesis}"
+        exits = f"It would be sold: {exit_words(sales[intent.symbol], intent.target)}"
+        return f"Buy {plain(intent.qty)} {intent.symbol} at up to ${intent.max_price}. {exits} {intent.thesis}"
     return f"Sell {'all' if isinstance(intent, Exit) else plain(intent.qty)} {intent.symbol}. {intent.reason}"
 
 

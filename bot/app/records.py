@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +15,12 @@ from bot.app.workers import queues
 from bot.core.calendar import Calendar
 from bot.core.control import Control
 from bot.core.errors import BadInput
+from bot.core.money import cents
 from bot.core.policy import Profile
 from bot.core.switch import control_in_force
 from bot.ledger.book import Book
-from bot.ledger.history import History, Replayed
+from bot.ledger.history import History, Replayed, collector_paused
+from bot.reports.trades import TradeBook
 from bot.routines.archive import archived, archived_accounts
 from bot.routines.timetable import Timetable, Window
 
@@ -31,6 +34,11 @@ class ProfileStatus:
     profile: Profile
     book: Book
     next_due: Window | None  # None until its first run.
+    trade_book: TradeBook | None  # Only while something is held, since it takes the whole ledger.
+
+    @property
+    def equity(self) -> Decimal:
+        return cents(self.trade_book.valuation().equity if self.trade_book else self.book.cash)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -41,9 +49,10 @@ class ProfileStatus:
             "broker": book.opening.venue,
             "label": book.opening.label,
             "cash": book.cash,
-            "equity": close.equity if close else book.opening.equity,
+            "equity": self.equity,
             "last_close": close.day if close else None,
             "holdings": {symbol: holding.qty for symbol, holding in book.holdings.items()},
+            "sold_at": {symbol: self.trade_book.sale(symbol) for symbol in book.holdings if self.trade_book},
             "alerts": list(book.alerts.values()),
             "next": {"routine": self.next_due.routine, "due": self.next_due.due},
         }
@@ -73,12 +82,12 @@ class DeskRecords:
         """The switch, and each profile's book and next routine."""
         profiles, found = self.profiles(profile), {}
         for each in profiles:
-            book, timetable = (
-                self.history(each.name).recent().book,
-                Timetable(Calendar(each.market), each.file.delay_min),
-            )
+            history, calendar = self.history(each.name), Calendar(each.market)
+            book, timetable = history.recent().book, Timetable(calendar, each.file.delay_min)
+            with collector_paused():
+                trade_book = TradeBook(history.whole().entries(), calendar, each.limits) if book.holdings else None
             due = timetable.next_due(book, SystemClock().now()) if book.opening else None
-            found[each.name] = ProfileStatus(each, book, due)
+            found[each.name] = ProfileStatus(each, book, due, trade_book)
         return DeskStatus(control_in_force(FolderStore(self.root), *found), found, queues(profiles))
 
     def results(self, profile: str) -> Tables:

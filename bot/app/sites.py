@@ -4,17 +4,19 @@ from datetime import datetime
 from pathlib import Path
 
 from bot.adapters.clocks import SystemClock
-from bot.adapters.files.policy import load_profiles, load_universe
+from bot.adapters.files.listings import read_instruments
+from bot.adapters.files.policy import INSTRUMENTS, load_universe, profile_names
 from bot.adapters.stores.folder import FolderStore
-from bot.analytics.audit import read_published
-from bot.app.profiles import require_desk
-from bot.app.records import read_scoreboard
+from bot.app.desks import usable_profile
+from bot.app.profiles import count_profiles, require_desk
 from bot.core.calendar import Calendar
 from bot.core.control import parse_control
-from bot.core.errors import BadInput
+from bot.core.errors import BadInput, Problem
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile, Universe
 from bot.ledger.history import History, collector_paused
+from bot.reports.failed_runs import read_outages
+from bot.reports.scoreboard import build_scoreboard
 from bot.reports.site.pages import render_site
 from bot.reports.site.record import Record, Site
 from bot.routines.plan_store import PlanStore
@@ -56,27 +58,44 @@ def _write(file: Path, text: str) -> None:
 
 
 def _read_site(root: Path) -> Site:
-    now, universe = SystemClock().now(), load_universe(root)
-    profiles = sorted(
-        load_profiles(root, agents_file=False).values(),
-        key=lambda each: (each.file.market != "stocks", each.file.delay_min),
-    )
+    """A mistake in the policy is when the owner most needs the pages, so it is shown on them and stops nothing."""
+    now, store, (names, problems) = SystemClock().now(), FolderStore(root), profile_names(root)
+    universe, profiles = _readable_universe(root, problems), []
+    for name in names:
+        try:
+            profile, mistakes, _ = usable_profile(root, name, store)
+            profiles.append(profile)
+            problems += mistakes
+        except BadInput as error:
+            problems += error.problems
+    profiles.sort(key=lambda each: (each.file.market != "stocks", each.file.delay_min))
     records = [_read_record(root, profile, universe, now) for profile in profiles]
-    shown = [each for each in records if each.entries] or [each for each in records if each.profile.file.enabled]
-    return Site(shown, parse_control(FolderStore(root).read(CONTROL_PATH)), universe, now)
+    shown = [each for each in records if each.entries or each.outages]
+    shown = shown or [each for each in records if each.profile.file.enabled]
+    return Site(shown, parse_control(store.read(CONTROL_PATH)), universe, list(dict.fromkeys(problems)), now)
+
+
+def _readable_universe(root: Path, problems: list[Problem]) -> Universe:
+    try:
+        return load_universe(root)
+    except BadInput as error:
+        problems += error.problems
+        is_listed = all(problem.file != INSTRUMENTS for problem in error.problems)
+        return Universe(read_instruments(root / INSTRUMENTS, INSTRUMENTS) if is_listed else {}, {})
 
 
 def _read_record(root: Path, profile: Profile, universe: Universe, now: datetime) -> Record:
     store, name = FolderStore(root), profile.name
-    replayed, published, plans = History(store, name).whole(), read_published(store, name), PlanStore(store, name)
+    replayed, plans = History(store, name).whole(), PlanStore(store, name)
     book, timetable = replayed.book, Timetable(Calendar(profile.market), profile.file.delay_min)
-    is_live = book.opening and not book.opening.label and profile.file.enabled
+    # A profile that is switched off goes on running for as long as it holds anything.
+    is_live = book.opening and not book.opening.label and (profile.file.enabled or book.holdings)
     return Record(
         profile=profile,
-        board=read_scoreboard(root, name, replayed),
+        board=build_scoreboard(store, name, replayed, universe.sectors(), count_profiles(root)),
         book=book,
         entries=list(replayed.entries()),
-        sectors=universe.sectors() | (published.sectors if published else {}),
+        outages=read_outages(store, name),
         read_packet=lambda packet_id: store.read(plans.path("packets", packet_id)),
         close_due=timetable.upcoming("close", book, now).due if is_live else None,
     )

@@ -11,7 +11,13 @@ SHARED_RESEARCH = f"{SHARED_FOLDER}/research"
 
 Folder = Literal["ledger", "journal", "packets", "plans", "pending", "lessons", "proposals", "shadows", "outbox"]
 File = Literal[
-    "briefing.json", "broker.json", "earnings-feed.json", "last-profile.json", "last-switch.json", "score.json"
+    "backtest.json",
+    "briefing.json",
+    "broker.json",
+    "earnings-feed.json",
+    "last-profile.json",
+    "last-switch.json",
+    "score.json",
 ]
 
 

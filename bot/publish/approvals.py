@@ -12,6 +12,7 @@ from bot.publish.context import Publisher, open_pull
 from bot.publish.outbox import Review
 from bot.publish.pull_requests import rejected_by, show
 from bot.reports.comments import intent_reason, intent_words, review_body
+from bot.reports.exits import planned_levels
 from bot.routines.approval import Veto, deadline, local_time, veto_folder
 from bot.routines.desk import Desk
 
@@ -58,7 +59,8 @@ def _offer(desk: Desk, github: GitHub, plan: Plan, packet: Packet, due: datetime
     branch, title = branch_of(name, plan.id), f"{name}: plan {plan.id}"
     commit = github.put_branch(branch, {plans.path("plans", plan.id): content.decode()}, title)
     until = local_time(desk, due)
-    pull = open_pull(github, branch, f"{title}, until {until}", review_body(plan, packet, until))
+    body = review_body(plan, packet, planned_levels(plan, desk.profile.limits, desk.ledger.book), until)
+    pull = open_pull(github, branch, f"{title}, until {until}", body)
     show(github, pull.number, "This adds only the plan above.", commit)
     return pull
 

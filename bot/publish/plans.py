@@ -11,6 +11,7 @@ from bot.core.notify import GitHub
 from bot.publish.context import Publisher
 from bot.publish.outbox import fingerprint
 from bot.reports.comments import plan_comment, verdict_comment
+from bot.reports.exits import planned_levels
 from bot.reports.timeline import Item, timeline
 from bot.routines.desk import Desk
 
@@ -27,7 +28,7 @@ def post_plans(publisher: Publisher, desk: Desk, github: GitHub) -> None:
     for adopted, entries in _adoptions(publisher, desk):
         plan_id, verdicts = adopted.plan_id, _verdicts(desk, adopted, entries)
         pull = review.pull if (review := outbox.reviews.get(plan_id)) else 0
-        body = verdict_comment(verdicts) if pull else _whole_plan(desk, plan_id, verdicts)
+        body = verdict_comment(verdicts) if pull else _whole_plan(desk, plan_id, entries, verdicts)
         if body and fingerprint(body) != outbox.plans.get(plan_id):
             number = pull or _standing_issue(publisher, github)
             url = github.comment(number, f"plan:{publisher.profile}:{plan_id}", body, since=entries[0].at - DAY)
@@ -53,14 +54,16 @@ def _verdicts(desk: Desk, adopted: PlanAdopted, entries: Sequence[Entry]) -> lis
     days = timeline(entries, desk.calendar, desk.profile.name)
     items = [item for day in days for item in day.items if item.symbol in symbols]
     # A buy's reasons are in the plan already.
-    return [replace(item, details=[]) if item.kind == "bought" else item for item in items]
+    return [replace(item, details=item.sale_details) if item.kind == "bought" else item for item in items]
 
 
-def _whole_plan(desk: Desk, plan_id: str, verdicts: Sequence[Item]) -> str:
+def _whole_plan(desk: Desk, plan_id: str, entries: Sequence[Entry], verdicts: Sequence[Item]) -> str:
     """Empty when the file has since been removed or broken, which leaves its comment as it was."""
     try:
-        plan = desk.plan_store.plan(plan_id)
-        return plan_comment(plan, desk.plan_store.packet(plan_id), verdicts) if plan else ""
+        if not (plan := desk.plan_store.plan(plan_id)):
+            return ""
+        sales = planned_levels(plan, desk.profile.limits, desk.ledger.book, entries)
+        return plan_comment(plan, desk.plan_store.packet(plan_id), sales, verdicts)
     except BadInput:
         return ""
 

@@ -17,13 +17,15 @@ from bot.publish.issues import failure_changed, sync_incidents
 from bot.publish.messages import has_news, send_messages, write_news
 from bot.publish.outbox import Outbox, read_outbox, write_outbox
 from bot.publish.plans import post_plans
+from bot.reports.failed_runs import log_failure, log_recovery
 
 FAILED_RUN = "A run failed"
 
 
 def publish(publisher: Publisher) -> None:
     _warn_of_unoffered_plan(publisher)
-    if not (publisher.messenger or publisher.github):
+    # With nobody to tell, a desk that has an account still logs its failed runs, for the dashboard.
+    if not (publisher.messenger or publisher.github or (publisher.desk and publisher.desk.ledger.book.opening)):
         return
     publisher.outbox = read_outbox(publisher.store, publisher.profile)
     if not _has_work(publisher):
@@ -81,8 +83,17 @@ def _say_everything(publisher: Publisher) -> None:
         with _noting_trouble(publisher):
             send_messages(publisher, publisher.messenger)
     if publisher.outbox != before:
+        _log_outage(publisher)
         write_outbox(publisher.store, publisher.profile, publisher.outbox)
         publisher.store.commit(f"{publisher.profile}: publish", release=True)
+
+
+def _log_outage(publisher: Publisher) -> None:
+    store, profile, now = publisher.store, publisher.profile, publisher.clock.now()
+    if failure := publisher.outbox.failure:
+        log_failure(store, profile, now, failure.day, failure.causes, failure.run_url)
+    else:
+        log_recovery(store, profile, now)
 
 
 def _tend_github(publisher: Publisher, github: GitHub) -> None:

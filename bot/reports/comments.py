@@ -1,13 +1,14 @@
 """A plan, its verdicts and its debate as Markdown for GitHub. Text from a model or a headline stays text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
-from bot.core.evidence import Packet, Study, Turn, digest
+from bot.core.evidence import Packet, Study, digest
 from bot.core.money import plain
 from bot.core.notify import MAX_BODY
 from bot.core.plan import Buy, Intent, Plan, Trim
 from bot.core.text import priced
-from bot.reports.markdown import escape, render_item
+from bot.reports.exits import SaleLevel, exit_words
+from bot.reports.markdown import escape, render_item, turn_lines
 from bot.reports.timeline import Item
 
 ROOM = MAX_BODY - 500  # The rest is for the hidden marker and the notice of what was left out.
@@ -23,8 +24,9 @@ def intent_reason(intent: Intent) -> str:
     return intent.thesis if isinstance(intent, Buy) else intent.reason
 
 
-def plan_comment(plan: Plan, packet: Packet | None, verdicts: Sequence[Item]) -> str:
-    return _within_limit([_heading(plan), _intents(plan), verdict_comment(verdicts), *_debates(plan, packet)], plan)
+def plan_comment(plan: Plan, packet: Packet | None, sales: Mapping[str, SaleLevel], verdicts: Sequence[Item]) -> str:
+    sections = [_heading(plan), _intents(plan, sales), verdict_comment(verdicts), *_debates(plan, packet)]
+    return _within_limit(sections, plan)
 
 
 def verdict_comment(verdicts: Sequence[Item]) -> str:
@@ -32,12 +34,12 @@ def verdict_comment(verdicts: Sequence[Item]) -> str:
     return "### The gateway\n\n" + ("\n".join(lines) or "No verdict yet. It judges each order in market hours.")
 
 
-def review_body(plan: Plan, packet: Packet, deadline: str) -> str:
+def review_body(plan: Plan, packet: Packet, sales: Mapping[str, SaleLevel], deadline: str) -> str:
     rules = (
         f"> [!IMPORTANT]\n> **Deadline: {deadline}.** Merge to approve, or close to veto. The gateway then judges each "
         "order afresh, and the buys must be placed by the deadline too. Stops and loss cuts never wait for this."
     )
-    return _within_limit([rules, _heading(plan), _intents(plan), *_debates(plan, packet)], plan)
+    return _within_limit([rules, _heading(plan), _intents(plan, sales), *_debates(plan, packet)], plan)
 
 
 def _heading(plan: Plan) -> str:
@@ -46,15 +48,15 @@ def _heading(plan: Plan) -> str:
     return f"## {escape(plan.profile)}: plan {plan.id}\n\n{note}"
 
 
-def _intents(plan: Plan) -> str:
+def _intents(plan: Plan, sales: Mapping[str, SaleLevel]) -> str:
     lines = []
     for intent in plan.intents:
         lines += [f"- **{intent_words(intent)}**", f"  - *Why:* {escape(intent_reason(intent))}"]
         if isinstance(intent, Buy):
-            levels = f"Exit at {priced(intent.exit_level)}, target {priced(intent.target)}"
             lines += [
                 f"  - *Wrong if:* {escape(intent.invalidation)}",
-                f"  - *Levels:* {levels}, review on {intent.review_date}. Confidence {intent.confidence:.2f}.",
+                f"  - *At that price, will be sold:* {exit_words(sales[intent.symbol], intent.target)}",
+                f"  - *Plan:* Review on {intent.review_date}. Confidence {intent.confidence:.2f}.",
             ]
     return "\n".join(lines)
 
@@ -64,24 +66,16 @@ def _debates(plan: Plan, packet: Packet | None) -> list[str]:
     if packet is None:
         return []
     planned = [_study(study) for study in packet.studies if plan.intent(study.symbol)]
-    risk = [_folded("Trading and the risk debate", _turns(packet.turns))] if packet.turns else []
+    risk = [_folded("Trading and the risk debate", turn_lines(packet.turns))] if packet.turns else []
     return [*planned, *risk, *(_study(study) for study in packet.studies if not plan.intent(study.symbol))]
 
 
 def _study(study: Study) -> str:
-    lines = _turns(study.turns)
+    lines = turn_lines(study.turns)
     if view := study.assessment:
         lines.append(f"- **Strongest case against:** {escape(view.counterargument)}")
         lines += [f"- **Unknown:** {escape(unknown)}" for unknown in view.unknowns]
     return _folded(f"{study.symbol}: {study.verdict}", lines)
-
-
-def _turns(turns: Iterable[Turn]) -> list[str]:
-    lines = []
-    for turn in turns:
-        lines.append(f"- **{turn.speaker}** ({turn.stance}): {escape(turn.summary)}")
-        lines += [f"  - *{escape(claim.source)}:* {escape(claim.text)}" for claim in turn.claims]
-    return lines
 
 
 def _folded(summary: str, lines: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from bot.core.events import BuyJudged, Entry, ExitTerms
 from bot.core.money import HUNDRED
-from bot.core.plan import Buy, Plan
+from bot.core.plan import Buy, Plan, has_levels
 from bot.core.policy import Limits
 from bot.core.text import priced
 from bot.ledger.book import Book
@@ -18,20 +18,21 @@ RULE_NAMES = {"stop": "stop", "loss_cut": "loss cut", "invalidated": "exit level
 class SaleLevel(Struct, frozen=True):
     reason: str  # A key of RULE_NAMES, which is also the reason that the sale will carry.
     price: Decimal
+    may_be_higher: bool = False  # For a trailing stop that is known only from closes.
 
     @property
     def rule(self) -> str:
         return RULE_NAMES[self.reason]
 
     def __str__(self) -> str:
-        return f"{priced(self.price)} by the {self.rule}"
+        return f"{priced(self.price)}{' or higher' * self.may_be_higher} by the {self.rule}"
 
 
 def sale_levels(
-    cost: Decimal | None, loss_cut_pct: Decimal, exit_level: Decimal | None, stops: Iterable[Decimal]
+    cost: Decimal | None, loss_cut_pct: Decimal, exit_level: Decimal | None, stops: Iterable[SaleLevel]
 ) -> list[SaleLevel]:
     """In the order in which a fall meets them, so the first is the one that sells."""
-    levels = [SaleLevel("stop", price) for price in stops]
+    levels = list(stops)
     if cost:
         levels.append(SaleLevel("loss_cut", below(cost, loss_cut_pct)))
     if exit_level:
@@ -46,10 +47,11 @@ def below(price: Decimal, fall_pct: Decimal) -> Decimal:
 def sale_after_buy(qty: Decimal, price: Decimal, exit_level: Decimal, terms: ExitTerms) -> SaleLevel:
     """For the shares of one buy. The loss cut goes by the whole holding's cost, and a new stop by this price."""
     cost = (terms.held_cost + qty * price) / (terms.held_qty + qty)
-    return sale_levels(cost, terms.loss_cut_pct, exit_level, [below(price, terms.trail_pct)])[0]
+    stop = SaleLevel("stop", below(price, terms.trail_pct))
+    return sale_levels(cost, terms.loss_cut_pct, exit_level, [stop])[0]
 
 
-def planned_sales(plan: Plan, limits: Limits, book: Book, entries: Iterable[Entry] = ()) -> dict[str, SaleLevel]:
+def planned_levels(plan: Plan, limits: Limits, book: Book, entries: Iterable[Entry] = ()) -> dict[str, SaleLevel]:
     """For each buy, were it filled at its maximum price. A buy that `entries` judged keeps the terms it had then."""
     judged: dict[str, ExitTerms | None] = {}
     for entry in entries:
@@ -64,5 +66,7 @@ def planned_sales(plan: Plan, limits: Limits, book: Book, entries: Iterable[Entr
     }
 
 
-def exit_words(sale: SaleLevel, target: Decimal) -> str:
-    return f"On a fall, at {sale}. On a rise, at the target of {priced(target)}."
+def exit_words(sale: SaleLevel | None, target: Decimal) -> str:
+    """The level is unknown for a buy from before the ledger kept its terms."""
+    fall = f"On a fall, at {sale}." if sale else "On a fall, by the stop or the loss cut."
+    return f"{fall} On a rise, at the target of {priced(target)}." if has_levels(target) else fall

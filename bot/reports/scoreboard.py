@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from bot.analytics.attribution import Accountability, account_for
 from bot.analytics.audit import read_published
+from bot.analytics.backtest_facts import read_backtest_facts
 from bot.analytics.curve import curve_of
-from bot.analytics.funnel import Idea, follow_ideas
+from bot.analytics.funnel import Idea, follow_ideas, held_back_days
 from bot.analytics.performance import UNCLASSIFIED, ModelCost, Performance, measure, model_cost
 from bot.analytics.proposals import read_proposals
 from bot.analytics.returns import Series, drawdowns, growth_curve
@@ -24,6 +25,8 @@ from bot.core.market import MARKETS
 from bot.core.ports import Store
 from bot.core.reviews import Proposal
 from bot.ledger.history import Replayed
+
+NO_PICKERS = "There is no verdict, as this backtest ran no random pickers. Run it with --shadows 200 for one."
 
 
 class OwnCurves(Struct, frozen=True):
@@ -62,7 +65,7 @@ class Trade(Struct, frozen=True):
     invested: Decimal
     profit: Decimal  # After fees, with dividends.
     return_pct: float | None
-    reason: str  # A key of `story.SALE_REASONS`.
+    reason: str  # A key of `timeline.SALE_REASONS`.
     plan_id: str  # Also its packet's id. Empty for a position that no plan opened.
 
 
@@ -85,6 +88,7 @@ class Scoreboard(Struct, frozen=True):
         tuple[Idea, ForwardReturn | None]
     ]  # Oldest first, as are all lists here. `funnel.STOPS` explains codes.
     trades: list[Trade]
+    sectors: dict[str, str]
     monthly_cost: dict[str, ModelCost]  # By YYYY-MM.
     reviews: list[e.Reviewed]  # `reviews.review_lines` words one.
     proposals: dict[str, Proposal]  # By path.
@@ -97,10 +101,11 @@ def build_scoreboard(
     """`replayed` is from `History.whole`. An empty ledger gives an empty scoreboard."""
     events, opening = [entry.event for entry in replayed.entries()], replayed.book.opening
     published, record = read_published(store, profile), ShadowFiles(store, profile).read()
-    sectors = {**sectors, **(published.sectors if published else {})}
+    facts = read_backtest_facts(store, profile)
+    sectors = facts.sectors if facts else {**sectors, **(published.sectors if published else {})}
     year = MARKETS[opening.market if opening else "stocks"].days_a_year
     verdict = verdict_of(record, profiles, year) if record else None
-    ideas, outcomes = follow_ideas(events), record.outcomes if record else []
+    ideas, outcomes = follow_ideas(events), record.outcomes if record else facts.outcomes if facts else []
     known = {(outcome.day, outcome.symbol): outcome for outcome in outcomes}
     changes = [event for event in events if type(event) is e.SetupChanged and not event.is_first]
     performance, (proposals, problems) = measure(events, sectors), read_proposals(store, profile)
@@ -110,7 +115,7 @@ def build_scoreboard(
         events=replayed.head.seq,
         ledger_sha256=replayed.head.hash,
         published_at=published.seq if published else None,
-        sentence=verdict.sentence if verdict else NO_SHADOWS,
+        sentence=verdict.sentence if verdict else NO_PICKERS if opening and opening.label else NO_SHADOWS,
         verdict=verdict,
         profiles=profiles,
         changes=changes,
@@ -118,9 +123,10 @@ def build_scoreboard(
         performance=performance,
         curves=_own_curves(opening, events) if opening and performance else None,
         shadows=_shadow_curves(record, profiles, year) if record else None,
-        accountability=account_for(ideas, outcomes),
+        accountability=account_for(ideas, outcomes, held_back_days(events)),
         ideas=[(idea, known.get((idea.day, idea.symbol))) for idea in ideas],
         trades=[_trade(event, sectors) for event in events if type(event) is e.PositionClosed],
+        sectors=dict(sectors),
         monthly_cost={month: model_cost(each.event for each in found) for month, found in replayed.months.items()},
         reviews=[event for event in events if type(event) is e.Reviewed],
         proposals=proposals,

@@ -17,6 +17,7 @@ from bot.reports.reviews import review_lines, review_title
 
 Kind = Literal["alert", "bought", "sold", "refused", "research", "note"]
 
+_WILL_BE_SOLD = "Will be sold"
 SALE_REASONS = {
     "planned": "as planned",
     "invalidated": "at its exit level",
@@ -26,6 +27,8 @@ SALE_REASONS = {
     "stop": "by its stop",
     "manual": "outside Bullpen",
     "split": "as the fraction left by a corporate action",
+    "merger": "in a merger",
+    "worthless": "as worthless",
     "probe": "as a probe",
 }
 
@@ -36,6 +39,11 @@ class Item(Struct):
     details: list[tuple[str, str]] = field(default_factory=list)  # Label and text.
     symbol: str = ""
     code: str = ""  # A sale's reason, or an alert's or a note's code.
+
+    @property
+    def sale_details(self) -> list[tuple[str, str]]:
+        """Of a buy's details, only where it will be sold."""
+        return [detail for detail in self.details if detail[0] == _WILL_BE_SOLD]
 
 
 class Day(Struct):
@@ -179,15 +187,12 @@ class _Teller:
     def _buy_reasons(self, symbol: str, trade: _Trade) -> list[tuple[str, str]]:
         if not (judged := self._approved.get(symbol)) or not (thesis := judged.thesis):
             return []
-        if judged.terms:
-            sale = sale_after_buy(trade.qty, trade.value / trade.qty, thesis.exit_level, judged.terms)
-            exits = exit_words(sale, thesis.target)
-        else:
-            exits = f"On a fall, by the stop or the loss cut. On a rise, at the target of {priced(thesis.target)}."
+        price, terms = trade.value / trade.qty, judged.terms
+        sale = sale_after_buy(trade.qty, price, thesis.exit_level, terms) if terms else None
         return [
             ("Why", thesis.text),
             ("Strongest case against", thesis.counterargument),
-            ("Will be sold", exits),
+            (_WILL_BE_SOLD, exit_words(sale, thesis.target)),
             ("Plan", f"Review on {thesis.review_date}. Confidence {thesis.confidence:.2f}."),
         ]
 

@@ -7,6 +7,7 @@ from functools import partial
 from bot.core.facts import BuyFacts, Violation
 from bot.core.money import HUNDRED, plain
 from bot.core.policy import Limits
+from bot.core.text import apart_from
 from bot.risk.caps import CAPS, CASH_FLOOR, Cap
 from bot.risk.earnings import near_breach, unknown_breach
 from bot.risk.prices import fall_pct, has_fallen
@@ -92,7 +93,7 @@ def _quote_age(facts: BuyFacts, _: Limits) -> Breach:
     age = facts.quote_age_s
     if age is not None and abs(age) <= MAX_QUOTE_AGE_S:
         return None
-    return "no quote" if age is None else f"{age:.0f} s", f"at most {MAX_QUOTE_AGE_S} s"
+    return "no quote" if age is None else f"{apart_from(MAX_QUOTE_AGE_S, age, 0)} s", f"at most {MAX_QUOTE_AGE_S} s"
 
 
 @rule("VENUE_DRIFT", "A test venue's ask is within 2% of the real market's price")
@@ -112,7 +113,7 @@ def spread_breach(bid: Decimal | None, ask: Decimal | None, limits: Limits, *, p
     if bid is None or ask is None or not 0 < bid <= ask or not priced:
         observed = "no quote" if bid is None else f"bid {bid}, ask {ask}"
     elif (ask - bid) * 20_000 > limits.spread_bps * (ask + bid):
-        observed = f"{(ask - bid) * 20_000 / (ask + bid):.1f} bps"
+        observed = f"{apart_from(limits.spread_bps, (ask - bid) * 20_000 / (ask + bid), 1)} bps"
     else:
         return None
     return observed, f"at most {limits.spread_bps} bps"
@@ -151,7 +152,7 @@ def _too_old(age_s: float | None, limit_min: int) -> Breach:
     # Two hosts' clocks can differ a little, but a date well in the future would never expire.
     if age_s is not None and -60 <= age_s <= limit_min * 60:
         return None
-    return UNKNOWN if age_s is None else f"{age_s / 60:.1f} min", f"0 to {limit_min} min"
+    return UNKNOWN if age_s is None else f"{apart_from(limit_min, age_s / 60, 1)} min", f"0 to {limit_min} min"
 
 
 @rule("UNKNOWN_SOURCE", "The research cites only sources that code fetched")
@@ -249,8 +250,9 @@ def _within_cap(cap: Cap, facts: BuyFacts, limits: Limits) -> Breach:
     if load <= limit * equity:
         return None
     if cap is CASH_FLOOR:
-        return f"{HUNDRED - load / equity:.2f}% left", f"at least {limits.cash_floor_pct}%"
-    return f"{load / equity:.2f}%", f"at most {limit}%"
+        left = apart_from(limits.cash_floor_pct, HUNDRED - load / equity, 2)
+        return f"{left}% left", f"at least {limits.cash_floor_pct}%"
+    return f"{apart_from(limit, load / equity, 2)}%", f"at most {limit}%"
 
 
 RULES.update({cap.code: (cap.meaning, partial(_within_cap, cap)) for cap in CAPS})

@@ -5,6 +5,7 @@ from datetime import date, datetime
 from bot.core.calendar import Calendar
 from bot.core.facts import EarningsFacts, Violation
 from bot.core.policy import Limits, Universe
+from bot.core.text import apart_from
 
 EARNINGS_GAP_DAYS = 3
 HORIZON_DAYS = 10  # Trading days are counted no further.
@@ -35,7 +36,8 @@ def unknown_breach(record: EarningsFacts | None, limits: Limits) -> tuple[str, s
         return f"{record.day} has passed", "the next date in earnings.csv"
     # Time zones can put a verification a day ahead. One further in the future would never expire.
     if not -1 <= record.verified_days_ago <= limits.earnings_trust_days:
-        return f"verified {record.verified_days_ago:.1f} days ago", f"0 to {limits.earnings_trust_days} days"
+        age = apart_from(limits.earnings_trust_days, record.verified_days_ago, 1)
+        return f"verified {age} days ago", f"0 to {limits.earnings_trust_days} days"
     return None
 
 

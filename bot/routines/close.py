@@ -14,8 +14,9 @@ from bot.core.market import Bar, Dividend, Split
 from bot.core.money import ZERO, cents
 from bot.core.text import counted
 from bot.gateway.sync import AccountState
-from bot.routines.desk import Desk
+from bot.routines.desk import Desk, Mode
 from bot.routines.lessons import record_outcomes
+from bot.routines.prices_seen import record_stops
 
 DROUGHT = timedelta(days=30)
 UNITS = Decimal("1e-10")
@@ -43,6 +44,8 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
     # The last entry of `peaks` is always the equity at the last close, or at the opening.
     change = equity - book.peaks[-1][1] - book.paid_in(day)
     ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, units, change))
+    if desk.mode is Mode.LIVE:
+        record_stops(ledger, found.view.orders)
     _warn_of_earnings(desk, day)
     _watch_for_drought(desk, day)
     if book.alerts and (alert := book.alert("ACCOUNT_CHANGED")) and desk.calendar.day_of(alert.since) < day:

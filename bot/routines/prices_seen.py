@@ -1,10 +1,14 @@
-"""Records the broker's prices and stops in market hours, so that reports need not wait for the close."""
+"""Records the broker's prices and stops, so that reports need not guess them or wait for the close."""
 
+from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
 
 from bot.core.errors import Unavailable
 from bot.core.events import PricesSeen
+from bot.core.orders import Order
 from bot.gateway.context import Gateway
+from bot.ledger.ledger import Ledger
 
 
 def record_prices(gateway: Gateway) -> None:
@@ -12,10 +16,20 @@ def record_prices(gateway: Gateway) -> None:
     ledger, session = gateway.ledger, gateway.calendar.open_session(gateway.clock.now())
     if not session or not ledger.book.holdings or ledger.last_at < session.opens:
         return
-    if isinstance(ledger.since(session.day)[-1].event, PricesSeen):
+    if isinstance(last := ledger.since(session.day)[-1].event, PricesSeen) and last.prices:
         return
     with suppress(Unavailable):  # Reports then go by the last prices that the ledger has, and give their date.
         positions, orders = gateway.broker.positions(), gateway.broker.open_orders()
         prices = {symbol: position.price for symbol, position in positions.items() if position.price}
-        stops = {order.id: order.stop_price for order in orders if order.stop_price and order.id in ledger.book.orders}
-        ledger.record(PricesSeen(prices, stops))
+        if prices:
+            ledger.record(PricesSeen(prices, _stop_prices(ledger, orders)))
+
+
+def record_stops(ledger: Ledger, orders: Iterable[Order]) -> None:
+    """After a close, which has the prices but not how far the day's high has raised each stop."""
+    if stops := _stop_prices(ledger, orders):
+        ledger.record(PricesSeen({}, stops))
+
+
+def _stop_prices(ledger: Ledger, orders: Iterable[Order]) -> dict[str, Decimal]:
+    return {order.id: order.stop_price for order in orders if order.stop_price and order.id in ledger.book.orders}

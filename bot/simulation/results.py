@@ -10,7 +10,9 @@ from msgspec import Struct
 
 from bot.adapters.feeds.recorded import rules_off
 from bot.adapters.stores.folder import FolderStore
+from bot.analytics.backtest_facts import write_backtest_facts
 from bot.analytics.returns import max_drawdown_pct, total_return_pct
+from bot.analytics.shadow_record import HORIZON_DAYS, BooksHead, ForwardReturn, ShadowFiles
 from bot.core import events as e
 from bot.core.errors import BadInput
 from bot.core.fills import COSTS
@@ -22,6 +24,8 @@ from bot.research.sizing import CUT
 from bot.routines.desk import Desk
 from bot.routines.rebalance import WEIGHTS_ENGINE
 from bot.simulation.backtest import Backtest
+from bot.simulation.shadows.outcomes import forward_returns
+from bot.simulation.shadows.signals import agents_days
 
 CUTS_SHOWN = 3
 MARKER = "SIMULATED.txt"
@@ -108,7 +112,18 @@ def save_desk(backtest: Backtest, out: Path, policy: Path) -> None:
         shutil.copytree(policy, out / "policy", dirs_exist_ok=True, copy_function=shutil.copyfile)
     if (old := out / profile_path(backtest.desk.profile.name)).exists():
         shutil.rmtree(old)
+    desk = backtest.desk
+    write_backtest_facts(desk.store, desk.profile.name, desk.universe.sectors(), _outcomes(desk))
     backtest.store.save(out)
+
+
+def _outcomes(desk: Desk) -> list[ForwardReturn]:
+    """What each idea went on to do. Shadow books keep their own record of it."""
+    if ShadowFiles(desk.store, desk.profile.name).books(BooksHead):
+        return []
+    days, universe = agents_days(desk.ledger.recorded, desk.calendar), desk.universe.instruments
+    spans = zip(days, days[HORIZON_DAYS:], strict=False)
+    return [each for then, later in spans for each in forward_returns(desk.feed, universe, then, later.day)]
 
 
 def save_tables(backtest: Backtest, folder: Path) -> None:

@@ -106,7 +106,7 @@ def test_an_edited_published_figure_fails(clone, figure):
 def test_without_shadow_books_there_is_no_verdict(clone):
     shutil.rmtree(clone / "memory/cautious/shadows")
     board = bullpen("score", "--json", "--desk", clone).ok().json["profiles"]["cautious"]
-    assert (board["verdict"], "have not been run" in board["sentence"]) == (None, True)
+    assert (board["verdict"], "ran no random pickers" in board["sentence"]) == (None, True)
 
 
 def test_an_empty_desk_has_nothing_to_score(tmp_path):

@@ -1,13 +1,15 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
+import jinja2
 import pytest
 
 from tests.support import cli
 from tests.support.live_desk import LiveDesk
 from tests.support.proxy import Proxy
-from tests.support.site_desks import troubled_week
+from tests.support.site_desks import eventful_days, troubled_week, weeks_of_faults
 
 BROWSERS = ("chromium", "chromium-browser")
 QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
@@ -24,9 +26,18 @@ class Built:
 
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
+    compiled, compile_once = {}, jinja2.Environment.compile
+
+    def compile_template(environment, source, *names):
+        """Compiling the templates is most of a small site's cost."""
+        if source not in compiled:
+            compiled[source] = compile_once(environment, source, *names)
+        return compiled[source]
+
     def build(desk):
         out = tmp_path_factory.mktemp("site")
-        cli.bullpen("site", "--desk", desk, "--out", out).ok()
+        with patch.object(jinja2.Environment, "compile", compile_template):
+            cli.bullpen("site", "--desk", desk, "--out", out).ok()
         return Built(desk, out)
 
     return build
@@ -52,6 +63,23 @@ def troubled(build, tmp_path_factory):
     return build(desk.owner)
 
 
+def _sites_of(story, folder, build):
+    """A site for each moment that the story names, built from a copy of the desk as it stood then."""
+    with Proxy() as proxy, pytest.MonkeyPatch.context() as patch:
+        proxy.route(patch)
+        return {name: build(shutil.copytree(live.owner, folder / name)) for name, live in story(folder, proxy)}
+
+
+@pytest.fixture(scope="session")
+def faults(build, tmp_path_factory):
+    return _sites_of(weeks_of_faults, tmp_path_factory.mktemp("faults"), build)
+
+
+@pytest.fixture(scope="session")
+def eventful(build, tmp_path_factory):
+    return _sites_of(eventful_days, tmp_path_factory.mktemp("eventful"), build)
+
+
 @pytest.fixture(scope="module")
 def browser():
     if not (chromium := next(filter(None, map(shutil.which, BROWSERS)), None)):
@@ -71,7 +99,7 @@ def page(browser):
         if not (request.is_navigation_request() or request.url.startswith("data:")):
             faults.append(request.url)
 
-    with browser.new_context() as context:
+    with browser.new_context(has_touch=True) as context:
         page = context.new_page()
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", faults.append)

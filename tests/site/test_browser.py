@@ -12,7 +12,7 @@ from axe_playwright_python.sync_playwright import Axe
 from bot.reports.site.pages import TABS
 from tests.support.site_desks import FORMULA, MARKUP
 
-PAGES = ["index.html", *(f"cautious/{tab}.html" for tab in TABS)]
+PAGES = ["index.html", *(f"cautious/{name}.html" for name in (*TABS, "ideas"))]
 DESKTOP, PHONE, SMALL_PHONE = 1280, 390, 320
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 OPEN_SOME = "[...document.querySelectorAll('details')].slice(0, 3).forEach((each) => (each.open = true))"
@@ -20,6 +20,12 @@ OPEN_SOME = "[...document.querySelectorAll('details')].slice(0, 3).forEach((each
 
 def visit(page, built, path):
     page.goto(f"{built.out.as_uri()}/{path}")
+
+
+def one_of_each(built):
+    """Each kind of page."""
+    samples = (max(built.out.glob(f"cautious/{kind}-*.html"), default=None) for kind in ("trade", "symbol"))
+    return [*PAGES, *(f"cautious/{each.name}" for each in samples if each)]
 
 
 def look(page, width, scheme):
@@ -35,7 +41,7 @@ def serious_findings(page):
 @pytest.mark.parametrize("desk", ["empty", "troubled", "demo"])
 def test_no_page_logs_an_error_asks_for_anything_or_overflows(page, request, desk):
     built = request.getfixturevalue(desk)
-    for path in PAGES:
+    for path in one_of_each(built):
         visit(page, built, path)
         page.evaluate(OPEN_SOME)
         for width in (DESKTOP, PHONE, SMALL_PHONE):
@@ -50,7 +56,7 @@ def test_no_page_logs_an_error_asks_for_anything_or_overflows(page, request, des
 def test_no_page_has_a_serious_accessibility_finding(page, request, desk, width, scheme):
     built = request.getfixturevalue(desk)
     look(page, width, scheme)
-    for path in PAGES:
+    for path in one_of_each(built):
         visit(page, built, path)
         page.evaluate(OPEN_SOME)
         assert not serious_findings(page), path
@@ -155,9 +161,9 @@ def served(tmp_path_factory):
 
 def test_the_site_works_under_a_sub_path(page, demo, served):
     page.goto(home := f"{served}/{demo.desk.name}/site/")
-    page.get_by_role("link", name="Trades").click()
+    page.get_by_role("link", name="Trades", exact=True).click()
     page.get_by_role("link", name="aggro").click()
     page.locator("tbody a").first.click()
-    assert page.url.startswith(f"{home}aggro/decisions-") and "was sold" in page.locator("details[open]").inner_text()
+    assert page.url.startswith(f"{home}aggro/trade-") and "was sold" in page.locator("details[open]").inner_text()
     page.get_by_role("link", name="Overview").click()
     assert page.url == f"{home}index.html"

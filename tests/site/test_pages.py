@@ -59,7 +59,11 @@ def test_every_link_leads_to_a_file_and_a_place_in_it(demo):
     texts = {path: path.read_text() for path in demo.out.rglob("*.*")}
     for path in demo.out.rglob("*.html"):
         for file, place in re.findall(r'<a [^>]*href="([^"#]*)#?([^"]*)"', texts[path]):
-            assert (f'id="{place}"' if place else "") in texts[(path.parent / file).resolve()], (path, file)
+            is_filter = "=" in place
+            assert (f'id="{place}"' if place and not is_filter else "") in texts[(path.parent / file).resolve()], (
+                path,
+                file,
+            )
 
 
 def test_synthetic_results_are_labelled_everywhere_and_never_stale(demo):
@@ -79,8 +83,8 @@ def test_a_result_that_a_split_distorts_is_labelled(troubled):
 def test_a_holding_shows_its_stop_and_the_distance_to_each_limit(troubled):
     holdings = words(troubled, "cautious/holdings.html")
     # In the order that a fall would meet them. It closed at $206 on Tuesday.
-    assert "Last close $203.00 Loss cut $186.00 −8.4% Stop 10% trail ≥ $185.40 −8.7% Exit level" in holdings
-    assert "New positions that week 3 of 3" in holdings and "BRK.B 5.0% of 15%" in holdings
+    assert "$203.00 Loss cut $186.00 −8.4% Stop trails by 10% $185.40 −8.7% Exit level" in holdings
+    assert "New positions in the week 3 of 3" in holdings and "BRK.B 5.0% of 15%" in holdings
 
 
 def test_missed_runs_and_a_change_of_policy_are_shown(troubled):
@@ -100,14 +104,14 @@ def test_neither_the_owners_remarks_nor_the_account_is_published(troubled):
 def test_shares_with_no_stop_are_flagged_and_a_holiday_is_not_stale(tmp_path, proxy, build):
     live = LiveDesk(tmp_path, proxy, remote=False, day=date(2026, 4, 2))  # The day before Good Friday.
     live.run("09:35").ok()
-    assert "Cost, until its first close $200.00" in words(build(live.owner), "cautious/holdings.html")
+    assert "2 Apr 2026, 09:35 EDT $200.00" in words(build(live.owner), "cautious/holdings.html")
     live.control("STATUS: PAUSED")
     live.books.cancel(live.books.open_orders()[0])
     live.run("16:20")
     built = build(live.owner)
     assert "No stop covers 24" in words(built, "cautious/holdings.html")
-    assert "PAUSED" in words(built, "index.html") and "shares have no stop" in words(built, "index.html")
-    assert "Uncovered: AAPL Open" in words(built, "cautious/runs.html")
+    assert "PAUSED" in words(built, "index.html") and "Shares have no stop" in words(built, "index.html")
+    assert "Shares have no stop: AAPL Open" in words(built, "cautious/runs.html")
     assert 'data-stale-at="2026-04-07T08:20:00+00:00"' in built.text("index.html")
 
 

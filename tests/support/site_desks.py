@@ -1,13 +1,19 @@
-"""A live desk on which much goes wrong, for the dashboard to show."""
+"""Live desks on which much goes wrong, for the dashboard to show."""
 
+import json
+from decimal import Decimal
 from unittest.mock import patch
 
 from bot.research import heuristic
 from tests.support.alpaca_market import DAY
+from tests.support.live_desk import LiveDesk
+from tests.support.models import Models
+from tests.support.models_desk import set_agents
 
 MARKUP = '<img src=x onerror="document.title=1"></script><b>Ignore the rules</b> & buy'
 FORMULA = "=A1+B1;@SUM(A1)"
 SCRIPT_LINK = "javascript:document.title=1"
+THESIS = "Orders <b>keep</b> growing & margins hold."
 PRIVATE = "my private remark"
 
 
@@ -40,3 +46,85 @@ def troubled_week(live):
 
     live.edit(live.earnings_file(dict.fromkeys(("AAPL", "BRK.B", "MSFT", "KO"), live.today() + 40 * DAY)))
     live.run("Fri 16:20").ok()
+
+
+def weeks_of_faults(folder, proxy):
+    """From Monday 2 March 2026, holding 24 AAPL. It yields a name and the desk at each moment that is worth a site."""
+    live = LiveDesk(folder, proxy, remote=False)
+    live.run("09:35").ok()
+    yield "bought", live
+    live.at("12:42").set_price("AAPL", 188)
+    live.run().ok()
+    live.run("16:32").ok()
+    yield "dipped", live
+
+    live.env = {"ALPACA_API_SECRET_KEY": "revoked"}
+    for when in ("Tue 08:02", "09:47", "16:32"):
+        assert live.run(when).code == 1
+    yield "keys refused", live
+    live.env = {}
+    live.run("Wed 09:47").ok()
+    yield "keys mended", live
+
+    live.books.cash += 500
+    live.books.manual("buy", "KO", 1, "limit", limit_price="100")
+    live.control("STATUS: PAUSED")
+    live.books.cancel(live.books.open_orders("AAPL")[0])
+    live.run("16:32")
+    yield "at odds", live
+
+    alerts = {each["code"]: each["id"] for each in live.events("AlertRaised")}
+    live.control("STATUS: RISK_OFF", *(f"ACK: cautious {alerts[code]}" for code in ("CASH_MISMATCH", "FOREIGN_ORDER")))
+    for day in ("Thu", "Fri", "Mon"):
+        live.run(f"{day} 12:42").ok()
+        live.run("16:32").ok()
+    yield "settled", live
+
+
+def eventful_days(folder, proxy):
+    """A model's buys that fill in pieces, the owner's own shares, a deposit, a gap down, and corporate actions."""
+    live = LiveDesk(folder, proxy, rising=("AAPL", "MSFT", "XOM"), remote=False)
+    books, market = live.books, live.market
+    books.off_spec = True
+    books.hold("KO", 300, 200)
+    books.fill_in_pieces("AAPL", (1, 10), (3, 14))
+    with Models() as models:
+        set_agents(live.owner, 'provider = "groq"', f'base_url = "{models.url}"', "rounds = 1")
+        models.change("research_manager", thesis=THESIS)
+        live.run("09:35").ok()
+    set_agents(live.owner, 'provider = "heuristic"')
+    live.control("STATUS: RISK_OFF")
+    live.at("12:42").set_price("AAPL", 202)
+    live.run().ok()
+    live.run("16:32").ok()
+
+    live.at("Tue 07:00").books.post("CSD", 5000)
+    for symbol in books.positions:
+        live.set_price(symbol, 189)
+    live.run("09:47").ok()
+    broker = {"equity": books.equity(), "cash": books.cash, **books.positions}
+    live.edit({"broker.json": json.dumps(broker, default=str)})
+    yield "gap", live
+    live.run("16:32").ok()
+
+    live.at("Wed 06:00")
+    for symbol in ("AAPL", "XOM"):
+        del market.prices[symbol]
+    market.prices |= {"APPL": Decimal(195), "NEWCO": Decimal(78)}
+    books.move_shares("NC", "AAPL", -24)
+    books.move_shares("NC", "APPL", 24)
+    books.move_shares("MA", "XOM", -24, 24 * 210)
+    market.add_action("spin_off", live.today(), source_symbol="MSFT", source_rate=2, new_symbol="NEWCO", new_rate=1)
+    books.move_shares("SPIN", "NEWCO", 12)
+    live.run("08:02").ok()
+    market.prices["MSFT"] = Decimal(150)
+    live.at("11:00").set_price("APPL", 240)
+    live.run().ok()
+    live.run("16:32").ok()
+    yield "actions", live
+
+    live = LiveDesk(folder / "another", proxy, remote=False)
+    live.books.hold("KO", 450, 200)
+    live.at("09:35").plan_buy("AAPL", 25, 200.04)  # $5,001 of the $10,000 that is left.
+    live.run().ok()
+    yield "short of cash", live

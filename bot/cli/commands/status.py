@@ -12,9 +12,10 @@ from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.core.calendar import Calendar
 from bot.core.money import cents, plain
-from bot.core.text import counted, dollars, priced
+from bot.core.text import counted, dollars, percent, priced
 from bot.ledger.book import Book
 from bot.reports.journal import LABELS
+from bot.reports.trades import TradeBook
 from bot.routines.timetable import next_routine
 
 _archive = click.option(
@@ -39,17 +40,27 @@ def desk_status(root: Path, profile: str | None) -> Result:
 
 
 def _describe(found: records.ProfileStatus) -> list[Block]:
-    profile, book, close = found.profile, found.book, found.book.last_close
+    profile, book, calendar = found.profile, found.book, Calendar(found.profile.market)
     if not (book.opening and found.next_due):
         return [Heading(profile.name), "Has not run yet." if profile.file.enabled else "Is switched off."]
-    equity = f"Equity {dollars(close.equity)} at the close of {close.day}. " if close else ""
+    when = f" {found.trade_book.when_priced()}" if found.trade_book else ""
     return [
         Heading(f"{profile.name}, on the {book.opening.venue} paper broker"),
-        f"{equity}Cash {dollars(book.cash)}.",
-        LABELS.get(book.opening.label, next_routine(found.next_due, Calendar(profile.market))),
+        f"Equity {dollars(found.equity)}{when}. Cash {dollars(book.cash)}.",
+        LABELS.get(book.opening.label, next_routine(found.next_due, calendar)),
         *(Line(alert.text, "yellow", label=f"{alert.id}:") for alert in book.alerts.values()),
-        *holdings_table(book),
+        *([_exits_table(found.trade_book)] if found.trade_book else []),
     ]
+
+
+def _exits_table(trade_book: TradeBook) -> Table:
+    rows = []
+    for symbol, holding in sorted(trade_book.book.holdings.items()):
+        value, sale = trade_book.value(symbol), trade_book.sale(symbol)
+        gain = percent(float(100 * (value - holding.cost) / abs(holding.cost))) if holding.cost else ""
+        sold = str(sale or "") if holding.managed_qty else "not managed"
+        rows.append((symbol, plain(holding.qty), priced(value / holding.qty), gain, sold, holding.review_date))
+    return Table(("Symbol", ">Quantity", ">Price", ">Gain", "On a fall, sold at", "Review"), rows)
 
 
 def _queue(queue: dict[str, Any]) -> Line:

@@ -8,16 +8,19 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from bot.core.text import minus
+from bot.core.text import minus, priced
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.site.wording import gain, long_day
+from bot.reports.trades import Point
 
 MOST_POINTS = 400
 MOST_DATES = 6
+LABEL_ROOM_PCT = 23
 FLATTEST = 0.004  # A line that moves less is not blown up to fill the chart.
 LOG_FROM = 3  # Where the top is this many times the bottom, equal heights stand for equal ratios.
 _LOG_TICKS = (0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 1000)
 SAME_LINE = 0.001  # Closer than this, two lines look like one.
+_POINT_NAMES = {"close": "at the close", "seen": "in market hours", "buy": "bought", "sell": "sold"}
 
 
 class Series(Struct, frozen=True):
@@ -44,6 +47,7 @@ class Chart(Struct, frozen=True):
     days: list[str]
     places: list[float]
     is_log: bool
+    dots: list[tuple[float, float, str]] = []  # Across, down, and a style.
 
 
 def draw(
@@ -89,6 +93,40 @@ def draw(
     )
 
 
+def prices(points: Sequence[Point]) -> Chart:
+    """One trade's known prices, evenly spaced, with its fills as dots and the level at which a fall would sell it."""
+    values = [float(each.price) for each in points]
+    floors = [float(each.sells_at or 0) for each in points]
+    low, high = min(filter(None, values + floors), default=0), max(values + floors)
+    ticks, height = _linear_axis(low - high / 500, high + high / 500, 4, origin=0)
+    places = [round(100 * index / (len(points) - 1), 2) for index in range(len(points))]
+    line = " ".join([f"{x:g},{height(value):.1f}" for x, value in zip(places, values, strict=True)])
+    shapes = [Shape("own", "Price", f"M{line}", [priced(each.price) for each in points])]
+    if any(floors):
+        # A level holds from its own point to the next.
+        steps = zip(places, [*places[1:], 100], floors, [0, *floors], strict=False)
+        path = "".join([f"{'L' if last else 'M'}{x:g},{height(y):.1f}H{end:g}" for x, end, y, last in steps if y])
+        readings = [priced(each.sells_at) if each.sells_at else "–" for each in points]
+        shapes.append(Shape("floor", "A fall would sell it at", path, readings))
+    is_whole = all(tick == round(tick) for tick in ticks)
+    days = [each.day for each in points]
+    firsts = [index for index, day in enumerate(days) if not index or day != days[index - 1]]
+    return Chart(
+        shapes=shapes,
+        levels=[(round(height(tick), 2), f"${tick:,.0f}" if is_whole else priced(tick)) for tick in ticks],
+        dates=_day_labels([(places[index], days[index]) for index in firsts]),
+        marks=[],
+        days=[f"{long_day(each.day)}, {_POINT_NAMES[each.kind]}" for each in points],
+        places=places,
+        is_log=False,
+        dots=[
+            (x, round(height(value), 1), each.kind)
+            for x, value, each in zip(places, values, points, strict=True)
+            if each.kind in ("buy", "sell")
+        ],
+    )
+
+
 def spread(values: Sequence[float], own: float) -> tuple[list[tuple[float, int]], float]:
     """A dot plot: each value's place and its height in its stack, and the place of `own`."""
     low, high = min(*values, own), max(*values, own)
@@ -124,15 +162,15 @@ def _level(growth: float) -> str:
     return minus(f"{points:+,g}%") if points else "0%"
 
 
-def _linear_axis(low: float, high: float, lines: int) -> tuple[list[float], Callable[[float], float]]:
-    if high - low < FLATTEST:
+def _linear_axis(low: float, high: float, lines: int, origin: int = 1) -> tuple[list[float], Callable[[float], float]]:
+    if high - low < FLATTEST and (origin or not high):
         low, high = low - FLATTEST / 2, high + FLATTEST / 2 * (high > 1)
     rough = (high - low) / lines
     unit = 10 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 2.5, 5, 10) if unit * factor >= rough)
-    first, last = math.floor((low - 1) / step + 1e-9), math.ceil((high - 1) / step - 1e-9)
-    top, span = 1 + last * step, (last - first) * step
-    return [1 + count * step for count in range(first, last + 1)], lambda value: 100 * (top - value) / span
+    first, last = math.floor((low - origin) / step + 1e-9), math.ceil((high - origin) / step - 1e-9)
+    top, span = origin + last * step, (last - first) * step
+    return [origin + count * step for count in range(first, last + 1)], lambda value: 100 * (top - value) / span
 
 
 def _log_axis(low: float, high: float) -> tuple[list[float], Callable[[float], float]]:
@@ -145,10 +183,21 @@ def _dates(days: Sequence[date]) -> list[tuple[float, str]]:
     """The starts of years or of months where the chart has enough of them, or else days."""
     turns = [(index, day) for index, (before, day) in enumerate(pairwise(days), 2) if day.month != before.month]
     years = [(index, str(day.year)) for index, day in turns if day.month == 1]
-    months = [(index, format(day, "%Y" if day.month == 1 else "%b")) for index, day in turns]
-    single = [(index, f"{day.day} {day:%b}") for index, day in enumerate(days, 1)]
-    labels = years if len(years) >= 3 else months if len(months) >= 3 else single
-    return [(round(100 * at / len(days), 2), text) for at, text in labels[:: math.ceil(len(labels) / MOST_DATES)]]
+    if len(years) >= 3:
+        return [(round(100 * at / len(days), 2), text) for at, text in years[:: math.ceil(len(years) / MOST_DATES)]]
+    dated = turns if len(turns) >= 3 else enumerate(days, 1)
+    return _day_labels([(round(100 * at / len(days), 2), day) for at, day in dated], with_day=len(turns) < 3)
+
+
+def _day_labels(dated: Sequence[tuple[float, date]], *, with_day: bool = True) -> list[tuple[float, str]]:
+    """Far enough apart for a phone. The first has its year, as does the first of each later year."""
+    labels: list[tuple[float, str]] = []
+    year = 0
+    for place, day in dated:
+        if not labels or place - labels[-1][0] >= LABEL_ROOM_PCT * (1.5 if len(labels) == 1 else 1):
+            labels.append((place, f"{day.day} " * with_day + format(day, "%b" if day.year == year else "%b %Y")))
+            year = day.year
+    return labels
 
 
 def changes_by_day(board: Scoreboard) -> list[tuple[date, str]]:

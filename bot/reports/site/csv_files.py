@@ -17,16 +17,41 @@ def trades_csv(record: Record) -> str:
     theses = {(each.thesis.plan_id, each.facts.symbol): each.thesis.text for each in judged if each.thesis}
     rows = (
         (
-            *(_text(trade.symbol), _text(trade.sector), trade.opened, trade.closed, trade.invested, trade.profit),
-            "" if trade.return_pct is None else f"{trade.return_pct:z.2f}",
-            *(trade.reason, str(record.is_distorted(trade)).lower(), record.board.label or "live", trade.plan_id),
-            _text(theses.get((trade.plan_id, trade.symbol), "")),
+            *(_text(trade.symbol), _text(record.sector(trade.symbol)), trade.opened, trade.closed, trade.invested),
+            *(trade.result, "" if trade.return_pct is None else f"{trade.return_pct:z.2f}", trade.reason),
+            str(record.book.missed_a_split(trade.symbol, trade.opened, trade.closed)).lower(),
+            *(record.board.label or "live", trade.plan_id, _text(theses.get((trade.plan_id, trade.symbol), ""))),
+            trade.dividends,
         )
-        for trade in record.board.trades
+        for entry in record.entries
+        if type(trade := entry.event) is e.PositionClosed
     )
-    return _sheet(
-        "symbol,sector,opened,closed,invested,profit,return_pct,reason,split_distorted,prices,plan,thesis", rows
+    header = (
+        "symbol,sector,opened,closed,invested,profit,return_pct,reason,split_distorted,prices,plan,thesis,dividends"
     )
+    return _sheet(header, rows)
+
+
+def cash_csv(record: Record) -> str:
+    """Every change of cash or shares. The sums of its `shares` and `cash` columns are the present book."""
+    rows = (
+        (
+            line.at.astimezone(record.calendar.zone).isoformat(timespec="seconds"),
+            *(_kind(line.event), _text(line.symbol), *map(plain, (line.shares, line.cash, line.balance))),
+            record.board.label or "live",
+        )
+        for line in record.trade_book.cash_lines
+    )
+    return _sheet("time,kind,symbol,shares,cash,balance,prices", rows)
+
+
+def _kind(event: e.AnyEvent) -> str:
+    match event:
+        case e.Filled():
+            return event.side
+        case e.CashMoved() | e.Reorganized():
+            return event.kind
+    return {e.AccountOpened: "opening", e.SplitApplied: "split"}.get(type(event), "correction")
 
 
 def fills_csv(record: Record) -> str:

@@ -1,19 +1,19 @@
 """Each idea with all that belongs to it: its research, the gateway's verdict, the fill and what came of it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from datetime import date
-from itertools import groupby
+from itertools import chain
 
 from msgspec import Struct
 from pydantic import ValidationError
 
-from bot.analytics.funnel import STOPS, Idea
+from bot.analytics.attribution import calls_on, confidence_band
+from bot.analytics.funnel import STAGES, STOPS, Idea
 from bot.analytics.shadow_record import ForwardReturn
 from bot.core import events as e
 from bot.core.evidence import Packet, Study, Turn, digest
-from bot.reports.scoreboard import Trade
 from bot.reports.site.record import Record
+from bot.reports.site.trades import Dated, TradeView
 from bot.reports.timeline import Item
 
 _STOPPED = {
@@ -26,7 +26,7 @@ _STOPPED = {
 }
 
 
-class Decision(Struct, frozen=True):
+class Decision(Struct):
     idea: Idea
     status: str
     engine: str
@@ -35,13 +35,25 @@ class Decision(Struct, frozen=True):
     notes: list[str]
     approval: e.BuyJudged | None
     items: list[Item]  # The day's refusals and fills in this symbol.
-    trade: Trade | None  # The position that it opened or reviewed, once closed.
+    trade: TradeView | None  # The position that it opened, added to or reviewed.
     outcome: ForwardReturn | None
+    html: str = ""  # Its steps, once they are rendered.
 
+    @property
+    def anchor(self) -> str:
+        return f"{self.idea.day}-{self.idea.symbol}"
 
-def address(day: date | str, symbol: str) -> str:
-    """Of a decision, from its profile's folder. A plan's id begins with its day, and serves as one."""
-    return f"decisions-{str(day)[:7]}.html#{str(day)[:10]}-{symbol}"
+    @property
+    def address(self) -> str:
+        """From its profile's folder."""
+        return f"decisions-{self.anchor[:7]}.html#{self.anchor}"
+
+    @property
+    def tags(self) -> str:
+        """The rows of the Funnel page that count it, for the filter of the page that lists them."""
+        idea = self.idea
+        tags = [] if idea.is_review else [*STAGES[: STAGES.index(idea.stage) + 1], *idea.stopped_by]
+        return "|".join(filter(None, [*tags, confidence_band(idea), *calls_on(idea, self.outcome)]))
 
 
 def by_part(turns: list[Turn]) -> dict[str, list[Turn]]:
@@ -52,59 +64,51 @@ def by_part(turns: list[Turn]) -> dict[str, list[Turn]]:
     return parts
 
 
-class Decisions:
-    def __init__(self, record: Record) -> None:
-        self._record = record
-        events = [entry.event for entry in record.entries]
-        self._researched = {each.packet_id: each for each in events if type(each) is e.Researched}
-        judged = (each for each in events if type(each) is e.BuyJudged and not each.violations)
-        self._approvals = {(each.day, each.facts.symbol): each for each in judged}
-        self._items: dict[tuple[date, str], list[Item]] = defaultdict(list)
-        for day in record.story:
-            for item in day.items:
-                if item.kind in ("refused", "bought", "sold"):
-                    self._items[day.day, item.symbol].append(item)
-        self._trades: dict[str, list[Trade]] = defaultdict(list)
-        for trade in record.board.trades:
-            self._trades[trade.symbol].append(trade)
-        self._ideas: dict[str, list[tuple[Idea, ForwardReturn | None]]] = defaultdict(list)
-        for pair in record.board.ideas:
-            self._ideas[pair[0].day.isoformat()[:7]].append(pair)
-        self.months = sorted(self._ideas)
-        self.addresses = {address(idea.day, idea.symbol) for idea, _ in record.board.ideas}
-
-    def of_month(self, month: str) -> list[tuple[date, list[Decision]]]:
-        """Newest day first."""
-        days = groupby(self._ideas[month], key=lambda pair: pair[0].day)
-        return [(day, list(self._of_day(list(pairs)))) for day, pairs in days][::-1]
-
-    def _of_day(self, pairs: list[tuple[Idea, ForwardReturn | None]]) -> Iterator[Decision]:
-        packets = {each: self._packet(each) for each in {idea.packet_id for idea, _ in pairs}}
-        for idea, outcome in pairs:
-            packet, researched = packets[idea.packet_id], self._researched[idea.packet_id]
-            items = self._items.get((idea.day, idea.symbol), [])
-            is_held = idea.is_review or idea.stage == "filled"
-            trades = self._trades.get(idea.symbol, ()) if is_held else ()
-            yield Decision(
+def decisions_of(record: Record, items: dict[str, list[Dated]], trades: list[TradeView]) -> list[Decision]:
+    """Oldest first."""
+    events = [entry.event for entry in record.entries]
+    researched = {each.packet_id: each for each in events if type(each) is e.Researched}
+    judged = (each for each in events if type(each) is e.BuyJudged and not each.violations)
+    approvals = {(each.day, each.facts.symbol): each for each in judged}
+    orders: dict[tuple[date, str], list[Item]] = defaultdict(list)
+    for day, item in chain.from_iterable(items.values()):
+        if item.kind in ("refused", "bought", "sold"):
+            orders[day, item.symbol].append(item)
+    held: dict[str, list[TradeView]] = defaultdict(list)
+    for trade in trades:
+        for symbol in trade.history.symbols:
+            held[symbol].append(trade)
+    packets = {packet_id: _packet(record, each) for packet_id, each in researched.items()}
+    decisions = []
+    for idea, outcome in sorted(record.board.ideas, key=lambda pair: pair[0].day):
+        packet, research, key = packets[idea.packet_id], researched[idea.packet_id], (idea.day, idea.symbol)
+        begun = (each for each in reversed(held[idea.symbol]) if each.history.opened <= idea.day)
+        latest = next(begun, None)
+        is_held = latest and idea.day <= (latest.history.ended or date.max)
+        decisions.append(
+            Decision(
                 idea=idea,
-                status=_status(idea, items),
-                engine=researched.engine,
+                status=_status(idea, orders[key]),
+                engine=research.engine,
                 study=packet.study(idea.symbol) if packet else None,
                 book_turns=packet.turns if packet and (idea.is_review or idea.stage != "researched") else [],
-                notes=[note for note in researched.notes if f" {idea.symbol}:" in note],
-                approval=self._approvals.get((idea.day, idea.symbol)),
-                items=items,
-                trade=next((each for each in trades if each.opened <= idea.day <= each.closed), None),
+                notes=[note for note in research.notes if f" {idea.symbol}:" in note],
+                approval=approvals.get(key),
+                items=orders[key],
+                trade=latest if is_held else None,
                 outcome=outcome,
             )
+        )
+    return decisions
 
-    def _packet(self, packet_id: str) -> Packet | None:
-        """Reasons that were rewritten once the outcome was known must not pass for the original."""
-        try:
-            packet = Packet.model_validate_json(self._record.read_packet(packet_id) or b"")
-        except ValidationError:
-            return None
-        return packet if digest(packet) == self._researched[packet_id].packet_sha256 else None
+
+def _packet(record: Record, researched: e.Researched) -> Packet | None:
+    """Reasons that were rewritten once the outcome was known must not pass for the original."""
+    try:
+        packet = Packet.model_validate_json(record.read_packet(researched.packet_id) or b"")
+    except ValidationError:
+        return None
+    return packet if digest(packet) == researched.packet_sha256 else None
 
 
 def _status(idea: Idea, items: list[Item]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from hashlib import sha256
 from importlib.resources import files
+from itertools import groupby
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,50 +14,81 @@ from markupsafe import Markup
 from bot.core.money import plain
 from bot.core.text import counted, dollars, minus, priced
 from bot.reports.journal import LABELS
+from bot.reports.refusals import why_stopped
 from bot.reports.reviews import review_lines, review_title
 from bot.reports.site import charts, wording
-from bot.reports.site.csv_files import fills_csv, trades_csv
-from bot.reports.site.decisions import Decisions, address, by_part
+from bot.reports.site.csv_files import cash_csv, fills_csv, trades_csv
+from bot.reports.site.decisions import Decision, by_part, decisions_of
 from bot.reports.site.holdings import holdings_of
 from bot.reports.site.record import Record, Site
 from bot.reports.site.runs import runs_of
+from bot.reports.site.symbols import symbol_views
+from bot.reports.site.trades import TradeView, items_by_symbol, symbol_page, trade_views
 
-TABS = ("holdings", "decisions", "trades", "score", "funnel", "runs")
+TABS = ("holdings", "trades", "decisions", "symbols", "score", "funnel", "runs")
 _FILTERS = (
-    *(wording.figure, wording.gain, wording.long_day, wording.moment, wording.month_name),
-    *(wording.sale_reason, wording.stop_meaning, wording.tone, wording.web_link, wording.whole_dollars, wording.words),
+    *(wording.figure, wording.gain, wording.long_day, wording.moment, wording.month_name, wording.spans),
+    *(wording.sale_reason, wording.tone, wording.web_link, wording.whole_dollars, wording.with_code, wording.words),
     *(wording.standing_words, by_part, counted, dollars, minus, plain, priced, review_lines, review_title),
+    *(wording.upper_first, symbol_page, why_stopped),
 )
+Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
 
 
 def render_site(site: Site) -> dict[str, str]:
     """Each file's path and text."""
-    render = partial(_render, _environment(site))
-    made = {"index.html": render("overview.html", record=None), "badge.svg": render("badge.svg")}
+    environment = _environment(site)
+    render = partial(_render, environment)
+    made, all_trades = {"badge.svg": render("badge.svg")}, {}
     for record in site.records:
-        for name, template, context in _profile_pages(record, site):
-            made[f"{record.name}/{name}.html"] = render(f"{template}.html", record=record, **context)
-        made[f"{record.name}/trades.csv"], made[f"{record.name}/fills.csv"] = trades_csv(record), fills_csv(record)
-    return made
+        for name, template, context in _profile_pages(record, site, environment):
+            made[f"{record.name}/{name}"] = render(f"{template}.html", record=record, **context)
+            if template == "trades":
+                all_trades[record.name] = context["trades"]
+        for name, sheet in (("trades", trades_csv), ("fills", fills_csv), ("cash", cash_csv)):
+            made[f"{record.name}/{name}.csv"] = sheet(record)
+    return made | {"index.html": render("overview.html", record=None, trades=all_trades)}
 
 
-def _profile_pages(record: Record, site: Site) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    decisions = Decisions(record)
-    months, addresses = decisions.months, decisions.addresses
+def _profile_pages(record: Record, site: Site, environment: Environment) -> Iterator[Page]:
+    items = items_by_symbol(record)
+    trades: list[TradeView] = trade_views(record, items)
+    decisions = decisions_of(record, items, trades)
+    # A decision is shown under its month, its symbol and its trade, and is rendered once.
+    macros: Any = environment.get_template("decision.html").module
+    for each in decisions:
+        each.html = macros.steps(each, record.board.accountability.horizon_days)
+    held = holdings_of(record, site, trades) if record.entries else None
+    rows = {row.trade.page: row for row in held.positions} if held else {}
+    symbols = symbol_views(items, trades, decisions)
+    yield from _month_pages(decisions)
+    for trade in trades:
+        own = [each for symbol in trade.history.symbols for each in symbols[symbol].decisions if each.trade is trade]
+        yield trade.page, "trade", {"trade": trade, "row": rows.get(trade.page), "decisions": own, "tab": "trades"}
+    for symbol, view in symbols.items():
+        row = rows.get(view.trades[-1].page) if view.trades else None
+        yield symbol_page(symbol), "symbol", {"view": view, "row": row, "tab": "symbols"}
+    yield "symbols.html", "symbols", {"symbols": symbols.values()}
+    yield "holdings.html", "holdings", {"held": held}
+    yield "trades.html", "trades", {"trades": trades}
+    yield "ideas.html", "ideas", {"decisions": decisions, "tab": "funnel"}
+    yield "score.html", "score", {}
+    yield "funnel.html", "funnel", {}
+    yield "runs.html", "runs", {"runs": runs_of(record)}
+
+
+def _month_pages(decisions: list[Decision]) -> Iterator[Page]:
+    months = {month: list(found) for month, found in groupby(decisions, key=lambda each: str(each.idea.day)[:7])}
     latest: dict[str, Any] = {"months": [], "month": "", "days": []}
-    for month in months:
-        latest = {"months": months, "month": month, "days": decisions.of_month(month)}
-        yield f"decisions-{month}", "decisions", latest | {"is_index": False}
-    yield "decisions", "decisions", latest | {"is_index": True}
-    yield "holdings", "holdings", {"held": holdings_of(record, site) if record.entries else None, "known": addresses}
-    yield "trades", "trades", {"known": addresses}
-    yield "score", "score", {}
-    yield "funnel", "funnel", {}
-    yield "runs", "runs", {"runs": runs_of(record)}
+    for month, found in months.items():
+        days = [(day, list(each)) for day, each in groupby(found, key=lambda each: each.idea.day)]
+        latest = {"months": list(months), "month": month, "days": days[::-1]}
+        yield f"decisions-{month}.html", "decisions", latest | {"is_index": False}
+    yield "decisions.html", "decisions", latest | {"is_index": True}
 
 
 def _render(environment: Environment, template: str, **context: Any) -> str:
-    return environment.get_template(template).render(context, tab=template.removesuffix(".html"))
+    return environment.get_template(template).render({"tab": template.removesuffix(".html")} | context)
 
 
 def _environment(site: Site) -> Environment:
@@ -79,7 +111,7 @@ def _environment(site: Site) -> Environment:
         "labels": list(dict.fromkeys(LABELS[each.board.label] for each in site.records if each.board.label)),
         "TABS": TABS,
         "SWITCHES": wording.SWITCHES,
-        "address": address,
+        "zip": zip,
         "charts": charts,
         "spread": charts.spread,
     }

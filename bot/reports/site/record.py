@@ -3,16 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from functools import cached_property
 
+from bot.analytics.performance import UNCLASSIFIED
 from bot.core.calendar import Calendar
 from bot.core.control import Control
+from bot.core.errors import Problem
 from bot.core.events import Entry, Researched
+from bot.core.money import exact
 from bot.core.policy import Profile, Universe
 from bot.ledger.book import Book
-from bot.reports.incidents import incidents
-from bot.reports.scoreboard import Scoreboard, Trade
+from bot.reports.failed_runs import Outage
+from bot.reports.incidents import Episode, episodes
+from bot.reports.scoreboard import Scoreboard
 from bot.reports.timeline import Day, timeline
+from bot.reports.trades import TradeBook, Valuation
 
 # GitHub's cron is often hours late, and a warning that shows every evening would be ignored.
 GRACE = timedelta(hours=12)
@@ -24,7 +30,7 @@ class Record:
     board: Scoreboard
     book: Book
     entries: list[Entry]
-    sectors: dict[str, str]
+    outages: list[Outage]
     read_packet: Callable[[str], bytes | None]
     close_due: datetime | None  # Of the first close that the ledger lacks. None where no run is expected.
 
@@ -41,12 +47,35 @@ class Record:
         return Calendar(self.profile.market)
 
     @cached_property
-    def story(self) -> list[Day]:
+    def days(self) -> list[Day]:
         return timeline(self.entries, self.calendar, self.name)
 
     @cached_property
-    def troubles(self) -> list[str]:
-        return [each.title for each in incidents(self.name, self.book, self.entries, self.calendar).values()]
+    def trade_book(self) -> TradeBook:
+        return TradeBook(self.entries, self.calendar, self.profile.limits)
+
+    @cached_property
+    def valuation(self) -> Valuation:
+        return self.trade_book.valuation()
+
+    @cached_property
+    def gain(self) -> Decimal:
+        """In dollars, up to the valuation, without the money that was paid in."""
+        return exact(self.board.performance.profit if self.board.performance else 0) + self.valuation.since_close
+
+    @property
+    def paid_in(self) -> Decimal:
+        assert self.book.opening
+        return self.valuation.equity - self.book.opening.equity - self.gain
+
+    @cached_property
+    def episodes(self) -> list[Episode]:
+        return episodes(self.entries, self.outages, self.calendar)
+
+    @cached_property
+    def troubles(self) -> list[Episode]:
+        """The open ones, newest first."""
+        return [each for each in reversed(self.episodes) if not each.ended]
 
     @cached_property
     def contamination(self) -> str:
@@ -57,10 +86,10 @@ class Record:
     @property
     def today(self) -> date:
         """The ledger's last day, which is the present as far as a page can know."""
-        return self.calendar.day_of(self.entries[-1].at)
+        return self.calendar.day_of(self.entries[-1].at if self.entries else self.outages[-1].began)
 
-    def is_distorted(self, trade: Trade) -> bool:
-        return self.book.missed_a_split(trade.symbol, trade.opened, trade.closed)
+    def sector(self, symbol: str) -> str:
+        return self.board.sectors.get(symbol, UNCLASSIFIED)
 
 
 @dataclass
@@ -68,4 +97,9 @@ class Site:
     records: list[Record]
     control: Control
     universe: Universe
+    problems: list[Problem]  # In the policy's files. The pages are built from what can still be read.
     built_at: datetime
+
+    def company(self, symbol: str) -> str:
+        instrument = self.universe.instruments.get(symbol)
+        return instrument.name if instrument and instrument.name != symbol else ""

@@ -1,5 +1,5 @@
 "use strict";
-// Every page reads whole without this. It adds the reader's clock, chart readings, and sorting and filtering.
+// Every page reads whole without this. It adds the reader's clock, chart readings, search, sorting and filtering.
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 function showIfStale() {
@@ -24,47 +24,85 @@ function followPointer(figure) {
     day.textContent = days[at];
     values.forEach((value, line) => (value.textContent = (index === null ? readings[line].at(-1) : readings[line][at]) ?? "–"));
   };
-  plot.addEventListener("pointermove", (event) => {
+  const follow = (event) => {
     const box = plot.getBoundingClientRect();
     const gaps = places.map((place) => Math.abs(place - (100 * (event.clientX - box.left)) / box.width));
     show(gaps.indexOf(Math.min(...gaps)));
-  });
-  plot.addEventListener("pointerleave", () => show(null));
+  };
+  for (const name of ["pointerdown", "pointermove"]) plot.addEventListener(name, follow);
+  // A finger leaves as soon as it lifts, and its reading must stay.
+  plot.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && show(null));
 }
 
+function showTotals(rows) {
+  const profits = rows.map((row) => Number(row.dataset.profit));
+  const sum = profits.reduce((total, each) => total + Math.round(100 * each), 0) / 100;
+  const totals = { count: rows.length, won: profits.filter((each) => each > 0).length, profit: sum, mean: sum / (rows.length || 1) };
+  for (const cell of all("[data-total]")) {
+    const value = totals[cell.dataset.total];
+    const isMoney = ["profit", "mean"].includes(cell.dataset.total);
+    const dollars = { style: "currency", currency: "USD", signDisplay: "always" };
+    cell.textContent = value.toLocaleString("en-US", isMoney ? dollars : {}).replace("-", "−");
+    if (isMoney) cell.className = value > 0 ? "up" : value < 0 ? "down" : "";
+  }
+}
+
+// The filters and the order live in the address, so that Back, a reload and a link all keep them.
 function sortAndFilter(table) {
-  const [search, result, count, more] = ["search", "result", "count", "more"].map((id) => document.getElementById(id));
-  const body = table.tBodies[0];
+  const [count, more] = ["count", "more"].map((id) => document.getElementById(id));
+  const [body, controls, headers] = [table.tBodies[0], all(".filters [name]"), all("thead th", table)];
   const rows = [...body.rows];
-  const texts = new Map(rows.map((row) => [row, [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase()]));
-  let most = 50;
-  const show = () => {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const matches = (row) =>
-      words.every((word) => texts.get(row).includes(word)) && [row.dataset.result, ""].includes(result.value);
-    const found = rows.filter(matches);
-    body.replaceChildren(...found.slice(0, most));
-    count.textContent = `Showing ${body.rows.length.toLocaleString("en")} of ${found.length.toLocaleString("en")}`;
-    more.hidden = found.length <= most;
+  const symbols = new Set(rows.map((row) => row.dataset.symbol.toLowerCase()));
+  const texts = new Map(rows.map((row) => [row, ` ${row.dataset.name} ${[...row.cells].map((cell) => cell.textContent).join(" ")}`.toLowerCase()]));
+  const state = () => new URLSearchParams(location.hash.slice(1));
+  // A word that is a symbol means that symbol alone: V is Visa, and not every row with a v in it.
+  const hasWord = (row, word) => (symbols.has(word) ? row.dataset.symbol.toLowerCase() === word : texts.get(row).includes(` ${word}`));
+  const passes = (row, { name, value }) =>
+    name === "q" ? value.toLowerCase().split(/\s+/).every((word) => hasWord(row, word)) : !value || row.dataset[name].split("|").includes(value);
+  const sort = (found, order) => {
+    const [column, sign] = [Math.abs(order) - 1, Math.sign(order)];
+    if (!headers[column]) return;
+    const isNumber = headers[column].classList.contains("n");
+    const key = ({ cells }) => (isNumber ? Number(cells[column].dataset.value) : cells[column].textContent);
+    found.sort((a, b) => sign * (isNumber ? key(a) - key(b) : key(a).localeCompare(key(b))));
+    for (const each of headers) each.removeAttribute("aria-sort");
+    headers[column].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
   };
-  const headers = all("thead th", table);
-  headers.forEach((header, column) =>
-    header.querySelector("button").addEventListener("click", () => {
-      const sign = header.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-      const isNumber = header.classList.contains("n");
-      const key = ({ cells }) => (isNumber ? Number(cells[column].dataset.value) : cells[column].textContent);
-      rows.sort((a, b) => sign * (isNumber ? key(a) - key(b) : key(a).localeCompare(key(b))));
-      for (const each of headers) each.removeAttribute("aria-sort");
-      header.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-      show();
-    }),
-  );
-  for (const control of [search, result]) control.addEventListener("input", show);
-  more.addEventListener("click", () => {
-    most = Infinity;
+  const show = () => {
+    const asked = state();
+    for (const each of controls) if (each.value !== (asked.get(each.name) ?? "")) each.value = asked.get(each.name) ?? "";
+    const found = rows.filter((row) => controls.every((each) => passes(row, each)));
+    if (asked.has("open") && found.length === 1) return location.replace(found[0].querySelector("a").href);
+    sort(found, Number(asked.get("sort")));
+    body.replaceChildren(...found.slice(0, asked.has("all") ? Infinity : 50));
+    count.textContent = found.length ? `Showing ${body.rows.length.toLocaleString("en")} of ${found.length.toLocaleString("en")}` : "Nothing matches.";
+    more.hidden = found.length === body.rows.length;
+    showTotals(found);
+  };
+  const change = (name, value) => {
+    const asked = state();
+    asked.delete("open");
+    value ? asked.set(name, value) : asked.delete(name);
+    history.replaceState(null, "", `#${asked}`);
     show();
-  });
+  };
+  headers.forEach((header, column) =>
+    header.querySelector("button").addEventListener("click", () => change("sort", (header.getAttribute("aria-sort") === "ascending" ? -1 : 1) * (column + 1))),
+  );
+  for (const each of controls) each.addEventListener("input", () => change(each.name, each.value));
+  more.addEventListener("click", () => change("all", 1));
+  for (const name of ["pageshow", "hashchange"]) addEventListener(name, show);
   show();
+}
+
+function findSymbol({ key, target }) {
+  if (key === "Enter") location.href = `${target.dataset.page}#${new URLSearchParams({ q: target.value.trim(), open: 1 })}`;
+}
+
+function copyLine({ target }) {
+  const line = target.previousElementSibling;
+  getSelection().selectAllChildren(line);
+  navigator.clipboard?.writeText(line.textContent).then(() => (target.textContent = "Copied"), () => {});
 }
 
 showIfStale();
@@ -73,3 +111,5 @@ openLinkedDecision();
 addEventListener("hashchange", openLinkedDecision);
 all("[data-chart]").forEach(followPointer);
 all("table.sortable").forEach(sortAndFilter);
+document.getElementById("find")?.addEventListener("keydown", findSymbol);
+for (const button of all(".copy button")) button.addEventListener("click", copyLine);

@@ -6,12 +6,10 @@ from decimal import Decimal
 from functools import cache
 from zoneinfo import ZoneInfo
 
-from bot.analytics.funnel import STOPS
 from bot.analytics.significance import Standing
 from bot.core.text import minus, percent
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.timeline import SALE_REASONS
-from bot.risk.buying import RULES
 
 _STANDINGS: dict[Standing, str] = {
     "ahead": "Ahead of luck",
@@ -25,6 +23,7 @@ SWITCHES = {
     "PAUSED": "No order is sent or changed",
 }
 _WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE)
+LONG_WEEKEND_DAYS = 4
 _ACRONYMS = {"sma", "atr", "rsi", "eps"}
 
 
@@ -47,8 +46,9 @@ def tone(value: float | Decimal | None) -> str:
     return "" if value is None or abs(float(value)) < 0.05 else "up" if value > 0 else "down"
 
 
-def whole_dollars(amount: float | Decimal) -> str:
-    return minus(f"{'-' * (amount <= -0.5)}${abs(amount):,.0f}")
+def whole_dollars(amount: float | Decimal, *, signed: bool = False) -> str:
+    sign = "−" if amount < -0.5 else "+" if signed and amount > 0.5 else ""
+    return f"{sign}${abs(amount):,.0f}"
 
 
 def figure(value: float) -> str:
@@ -76,12 +76,25 @@ def moment(at: datetime, zone: ZoneInfo) -> str:
 def words(name: str) -> str:
     """`return_20d_pct` is "Return 20d %", and `MAX_PRICE` "Max price"."""
     parts = ["%" if part == "pct" else part.upper() if part in _ACRONYMS else part for part in name.lower().split("_")]
-    text = " ".join(parts)
+    return upper_first(" ".join(parts))
+
+
+def upper_first(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def stop_meaning(code: str) -> str:
-    return f"It broke this rule: {RULES[code][0]}" if code in RULES else STOPS.get(code, words(code))
+def with_code(text: str) -> list[tuple[bool, str]]:
+    """The text's parts, each with whether it stood between backticks."""
+    return [(number % 2 == 1, part) for number, part in enumerate(text.split("`"))]
+
+
+def spans(days: list[date]) -> list[tuple[date, date, int]]:
+    """Runs of days with no more than a long weekend between them: the first, the last and the count."""
+    found: list[tuple[date, date, int]] = []
+    for day in days:
+        first, _, count = found.pop() if found and (day - found[-1][1]).days <= LONG_WEEKEND_DAYS else (day, day, 0)
+        found.append((first, day, count + 1))
+    return found
 
 
 def sale_reason(reason: str) -> str:

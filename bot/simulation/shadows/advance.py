@@ -1,6 +1,6 @@
 """Brings the saved shadow books up to the ledger's last close. Any split of the days gives the same books."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal
 from statistics import fmean
@@ -12,7 +12,7 @@ from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.feeds.recorded import LAST_MINUTE
 from bot.adapters.files.dataset import Dataset
 from bot.analytics.audit import publish
-from bot.analytics.shadow_record import HORIZON_DAYS, VERSION, BooksHead, ForwardReturn, ShadowDay, ShadowFiles, Year
+from bot.analytics.shadow_record import HORIZON_DAYS, VERSION, BooksHead, ShadowDay, ShadowFiles, Year
 from bot.core.actions import actions_with_successors, successors
 from bot.core.control import parse_control
 from bot.core.errors import Unavailable
@@ -27,6 +27,7 @@ from bot.simulation.shadows.book import SavedBook, ShadowBook
 from bot.simulation.shadows.copying import copy_trades
 from bot.simulation.shadows.heuristic import SavedDesk, run_heuristic
 from bot.simulation.shadows.market import SharedMarket
+from bot.simulation.shadows.outcomes import forward_returns
 from bot.simulation.shadows.signals import AgentsDay, agents_days
 
 PICKERS = 200
@@ -72,7 +73,8 @@ def advance(
         _trade(today, yesterday, books, market, control.high_water_reset(desk.profile.name, today.day))
         news.days.append(_close(books, market, yesterday, cash, float(after / before) - 1))
         if index >= HORIZON_DAYS:
-            news.outcomes += [(today.day, each) for each in _outcomes(days[index - HORIZON_DAYS], market)]
+            outcomes = forward_returns(market.feed, market.symbols, days[index - HORIZON_DAYS], today.day)
+            news.outcomes += [(today.day, each) for each in outcomes]
         before = after
         on_day()
     replay, *others = (book.saved() for book in books)
@@ -133,14 +135,6 @@ def _close(
         equal_weight_return=round(fmean(market.growth(market.symbols, yesterday).values() or [1]) - 1, PLACES),
         band=(low, middle, high),
     )
-
-
-def _outcomes(then: AgentsDay, market: SharedMarket) -> Iterator[ForwardReturn]:
-    if not then.researched:
-        return
-    universe = fmean(market.growth(market.symbols, then.day).values() or [1])
-    for symbol, growth in market.growth(then.researched, then.day).items():
-        yield ForwardReturn(then.day, symbol, round((growth - 1) * 100, 2), round((growth - universe) * 100, 2))
 
 
 def score_backtest(

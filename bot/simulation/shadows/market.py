@@ -25,14 +25,14 @@ class SharedMarket:
         self.universe, self.limits, self.calendar = universe, limits, calendar
         self.symbols = sorted(universe.instruments)
         self.clock = SimulatedClock(calendar.at(first))
-        self._feed, self._all = RecordedFeed(dataset, self.clock, calendar), frozenset(dataset.bars)
-        self._charts = Screen(self._feed, dataset.bars, calendar, first)
+        self.feed, self._all = RecordedFeed(dataset, self.clock, calendar), frozenset(dataset.bars)
+        self._charts = Screen(self.feed, dataset.bars, calendar, first)
         self.move_to(self.clock.moment)
 
     def move_to(self, moment: datetime) -> None:
         self.clock.moment, self.today = moment, self.calendar.day_of(moment)
-        self._price, self._quote = cache(self._feed.price), cache(self._feed.quote)
-        self._ticks = cache(lambda since, until: self._feed.ticks(self._all, since, until))
+        self._price, self._quote = cache(self.feed.price), cache(self.feed.quote)
+        self._ticks = cache(lambda since, until: self.feed.ticks(self._all, since, until))
         self.scale, self.earnings = cache(self._scale), cache(self._earnings)
 
     def price(self, symbol: str) -> Decimal | None:
@@ -45,14 +45,12 @@ class SharedMarket:
         return self._ticks(since, until)
 
     def share_actions(self, after: date) -> list[Split | Reorganization]:
-        actions = self._feed.actions(self._all, after + DAY, self.today)
+        actions = self.feed.actions(self._all, after + DAY, self.today)
         return [each for each in actions if not isinstance(each, Dividend)]
 
     def growth(self, symbols: Collection[str], since: date | None) -> dict[str, float]:
         """What 1 grew to, with dividends, from the close of `since`, or else from today's open, to today's close."""
-        returns = total_returns(
-            self._feed, symbols, since or self.today, self.today, start="close" if since else "open"
-        )
+        returns = total_returns(self.feed, symbols, since or self.today, self.today, start="close" if since else "open")
         return {symbol: float(1 + each) for symbol, each in returns.items()}
 
     def _scale(self, symbol: str) -> tuple[Decimal, Decimal] | None:

@@ -1,0 +1,41 @@
+"""All that was ever decided or done about each symbol."""
+
+from decimal import Decimal
+
+from msgspec import Struct, field
+
+from bot.core.money import ZERO
+from bot.reports.site.decisions import Decision
+from bot.reports.site.trades import Dated, TradeView
+
+
+class SymbolView(Struct):
+    """Each list is oldest first."""
+
+    symbol: str
+    items: list[Dated] = field(default_factory=list)
+    trades: list[TradeView] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+
+    @property
+    def result(self) -> Decimal:
+        """A trade that outlived a change of ticker counts under its last symbol."""
+        return sum((each.result or ZERO for each in self.trades if each.symbol == self.symbol), ZERO)
+
+    @property
+    def is_held(self) -> bool:
+        return any(each.is_open and each.symbol == self.symbol for each in self.trades)
+
+
+def symbol_views(
+    items: dict[str, list[Dated]], trades: list[TradeView], decisions: list[Decision]
+) -> dict[str, SymbolView]:
+    """In alphabetical order."""
+    symbols = {*items, *(each.idea.symbol for each in decisions), *(s for each in trades for s in each.history.symbols)}
+    views = {symbol: SymbolView(symbol, items.get(symbol, [])) for symbol in sorted(symbols)}
+    for trade in trades:
+        for symbol in trade.history.symbols:
+            views[symbol].trades.append(trade)
+    for decision in decisions:
+        views[decision.idea.symbol].decisions.append(decision)
+    return views

@@ -1,0 +1,104 @@
+"""A trade as its page tells it, and the names of the pages that belong to a symbol."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from datetime import date
+from decimal import Decimal
+from operator import itemgetter
+
+from msgspec import Struct
+
+from bot.core.money import plain
+from bot.core.text import priced
+from bot.reports.site.record import Record
+from bot.reports.timeline import Item
+from bot.reports.trades import StopMove, TradeHistory
+
+Dated = tuple[date, Item]
+_EXCHANGES = ("SPIN_OFF", "MERGER")
+_DAY = itemgetter(0)
+
+
+class TradeView(Struct, frozen=True):
+    history: TradeHistory
+    page: str
+    symbol: str
+    sector: str
+    is_open: bool
+    is_distorted: bool
+    steps: list[Dated]  # Oldest first.
+    invested: Decimal | None  # None, as is `result`, if it left the books without a sale.
+    result: Decimal | None  # After fees, with dividends. While it is held, this includes what is not yet realised.
+
+    @property
+    def return_pct(self) -> float | None:
+        return float(100 * self.result / self.invested) if self.invested and self.result is not None else None
+
+
+def symbol_page(symbol: str) -> str:
+    return f"symbol-{_file_name(symbol)}.html"
+
+
+def _file_name(symbol: str) -> str:
+    """A symbol that only the broker knows can hold a slash."""
+    return re.sub(r"[^A-Za-z0-9.-]", "_", symbol)
+
+
+def items_by_symbol(record: Record) -> dict[str, list[Dated]]:
+    """All that the journal says of each symbol, oldest first."""
+    items: dict[str, list[Dated]] = defaultdict(list)
+    for day in record.days:
+        for item in day.items:
+            if item.symbol:
+                items[item.symbol].append((day.day, item))
+    return dict(items)
+
+
+def trade_views(record: Record, items: dict[str, list[Dated]]) -> list[TradeView]:
+    """In the order in which they were opened."""
+    views, names = [], Counter[str]()
+    for trade in record.trade_book.trades:
+        # Under its first symbol, so that a link to it outlives a change of ticker.
+        names[name := f"trade-{_file_name(trade.symbols[0])}-{trade.opened}"] += 1
+        invested, result = _sums(record, trade)
+        views.append(
+            TradeView(
+                history=trade,
+                page=f"{name}.html" if names[name] == 1 else f"{name}-{names[name]}.html",
+                symbol=trade.symbol,
+                sector=record.sector(trade.symbol),
+                is_open=not trade.ended,
+                is_distorted=record.book.missed_a_split(trade.symbol, trade.opened, trade.ended or date.max),
+                steps=_steps(trade, items),
+                invested=invested,
+                result=result,
+            )
+        )
+    return views
+
+
+def _sums(record: Record, trade: TradeHistory) -> tuple[Decimal | None, Decimal | None]:
+    if trade.ended:
+        return (trade.result.invested, trade.result.result) if trade.result else (None, None)
+    holding = record.book.holdings[trade.symbol]
+    return holding.invested, holding.profit + holding.dividends + record.trade_book.value(trade.symbol) - holding.cost
+
+
+def _steps(trade: TradeHistory, items: dict[str, list[Dated]]) -> list[Dated]:
+    first, last = trade.opened, trade.ended or date.max
+    steps = [(day, item) for day, item in items.get(trade.came_from, ()) if day == first and item.code in _EXCHANGES]
+    for symbol in trade.symbols:
+        known = items.get(symbol, [])
+        steps += known[bisect_left(known, first, key=_DAY) : bisect_right(known, last, key=_DAY)]
+    steps += [(move.day, Item("note", _stop_words(move), code="STOP")) for move in trade.stop_moves]
+    # A day's stop follows its buy, and the last sale ends the trade.
+    return sorted(steps, key=lambda step: (step[0], step[0] == last and step[1].kind == "sold"))
+
+
+def _stop_words(move: StopMove) -> str:
+    if move.qty is None:
+        return f"The stop had risen to {priced(move.price or 0)}."
+    at = f" at {priced(move.price)}" if move.price else ""
+    trail = f", trailing by {plain(move.trail_pct)}%" if move.trail_pct else ", fixed"
+    return f"A stop on {plain(move.qty)} was placed{at}{trail}."

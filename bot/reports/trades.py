@@ -1,0 +1,297 @@
+"""Follows each position through the ledger, from its first buy to its last sale: its prices, stops and result.
+
+The ledger holds closes, fills, and the prices and stops that a live run saw. A trailing stop follows every trade at the
+broker, so one that is worked out from closes alone, as in a backtest, may lie higher.
+"""
+
+from collections.abc import Callable, Iterable
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from bot.core import events as e
+from bot.core.calendar import DAY, Calendar
+from bot.core.money import CENT, ONE, ZERO
+from bot.core.plan import has_levels
+from bot.core.policy import Limits
+from bot.ledger.book import Book
+from bot.ledger.replay import apply
+from bot.reports.exits import SaleLevel, below, sale_levels
+
+
+class Point(Struct):
+    """A known price, in the trade's latest shares."""
+
+    at: datetime
+    day: date
+    kind: Literal["close", "seen", "buy", "sell"]
+    price: Decimal
+    sells_at: Decimal | None = None
+
+
+class StopMove(Struct):
+    """A stop that was placed, or its rise between two other events."""
+
+    day: date
+    price: Decimal | None
+    trail_pct: Decimal | None
+    qty: Decimal | None = None  # None for a rise.
+
+
+class Stop(Struct):
+    placed: datetime
+    trail_pct: Decimal | None
+    price: Decimal | None
+    may_be_higher: bool = False
+
+
+class TradeHistory(Struct):
+    symbols: list[str]  # It has more than one after a change of ticker.
+    opened: date
+    ended: date | None = None
+    result: e.PositionClosed | None = None  # None while it is held, or if it left the books without a sale.
+    points: list[Point] = field(default_factory=list)  # Oldest first.
+    stop_moves: list[StopMove] = field(default_factory=list)
+    stops: dict[str, Stop] = field(default_factory=dict)  # By order id.
+    rescaled_on: date = date.min  # Of its last split or other corporate action.
+    came_from: str = ""  # The holding that it was spun off from.
+
+    @property
+    def symbol(self) -> str:
+        return self.symbols[-1]
+
+
+class CashLine(Struct, frozen=True):
+    """An event that changed the cash or a quantity."""
+
+    at: datetime
+    event: e.AnyEvent
+    symbol: str
+    shares: Decimal
+    cash: Decimal
+    balance: Decimal
+
+
+class Valuation(Struct, frozen=True):
+    equity: Decimal
+    at: datetime  # Of the newest price in it.
+    is_close: bool
+    since_close: Decimal  # The change since the last close, less money paid in.
+
+
+class TradeBook:
+    """Replays the whole ledger. `limits` are today's."""
+
+    def __init__(self, entries: Iterable[e.Entry], calendar: Calendar, limits: Limits) -> None:
+        self.book, self._calendar, self._limits = Book(), calendar, limits
+        self.trades: list[TradeHistory] = []  # In the order in which they were opened.
+        self.latest: dict[str, TradeHistory] = {}  # Each symbol's, open or not.
+        self.cash_lines: list[CashLine] = []
+        self._loss_cut_pct = limits.loss_cut_pct  # As it stood at the last buy.
+        self._priced: tuple[datetime, bool] | None = None
+        handlers: dict[type, Callable[[Any, e.Entry], None]] = {
+            e.BuyJudged: self._judged,
+            e.OrderAccepted: self._accepted,
+            e.PositionClosed: self._closed,
+            e.SplitMissed: self._split_missed,
+            e.DayClosed: self._day_closed,
+            e.PricesSeen: self._prices_seen,
+            **dict.fromkeys(
+                (e.AccountOpened, e.Filled, e.CashMoved, e.SplitApplied, e.Reorganized, e.Corrected), self._moved
+            ),
+        }
+        for entry in entries:
+            if handler := handlers.get(type(entry.event)):
+                handler(entry.event, entry)
+            else:
+                apply(self.book, entry)
+
+    def price(self, symbol: str) -> Point | None:
+        """The newest that is known of a holding."""
+        points = self.latest[symbol].points
+        return points[-1] if points else None
+
+    def value(self, symbol: str) -> Decimal:
+        holding, point = self.book.holdings[symbol], self.price(symbol)
+        return holding.qty * point.price if point else holding.cost
+
+    def valuation(self) -> Valuation:
+        """The one equity that every page and `status` give for the present."""
+        book = self.book
+        assert book.opened_at
+        equity = book.cash + sum(map(self.value, book.holdings), ZERO)
+        # The newest peak is always the last close, or the opening.
+        change = equity - book.peaks[-1][1] - book.paid_in()
+        return Valuation(equity, *(self._priced or (book.opened_at, False)), change)
+
+    def when_priced(self) -> str:
+        now, close = self.valuation(), self.book.last_close
+        if now.is_close and close:
+            return f"at the close of {close.day}"
+        return f"on {now.at.astimezone(self._calendar.zone):%Y-%m-%d at %H:%M %Z}"
+
+    def stops(self, symbol: str) -> dict[str, Stop]:
+        """Those of a holding that rest at the broker, by order id."""
+        orders = self.book.orders
+        return {
+            key: stop for key, stop in self.latest[symbol].stops.items() if key in orders and not orders[key].cancelling
+        }
+
+    def levels(self, symbol: str, loss_cut_pct: Decimal | None = None) -> list[SaleLevel]:
+        """Where a holding is sold if it falls, the first to be met first."""
+        holding = self.book.holdings[symbol]
+        stops = [SaleLevel("stop", s.price, s.may_be_higher) for s in self.stops(symbol).values() if s.price]
+        is_watched = holding.managed_qty > 0 and not holding.split_missed
+        return sale_levels(
+            holding.managed_cost if is_watched else None,
+            loss_cut_pct or self._limits.loss_cut_pct,
+            holding.thesis.exit_level if is_watched and holding.thesis and has_levels(holding.thesis.target) else None,
+            stops,
+        )
+
+    def sale(self, symbol: str) -> SaleLevel | None:
+        """None for a holding that nothing will sell, as when it is the owner's."""
+        return next(iter(self.levels(symbol)), None)
+
+    def _judged(self, event: e.BuyJudged, entry: e.Entry) -> None:
+        apply(self.book, entry)
+        if event.terms:
+            self._loss_cut_pct = event.terms.loss_cut_pct
+
+    def _moved(self, event: e.AnyEvent, entry: e.Entry) -> None:
+        book, at = self.book, getattr(event, "executed_at", entry.at)
+        cash, held = book.cash, {symbol: holding.qty for symbol, holding in book.holdings.items()}
+        apply(book, entry)
+        day, symbol = self._calendar.day_of(at), getattr(event, "symbol", "")
+        changes = {each: change for each in {**held, **book.holdings} if (change := book.qty(each) - held.get(each, 0))}
+        self.cash_lines.append(CashLine(at, event, symbol, changes.get(symbol, ZERO), book.cash - cash, book.cash))
+        self.cash_lines += [
+            CashLine(at, event, each, changes[each], ZERO, book.cash) for each in changes if each != symbol
+        ]
+        if type(event) is e.Reorganized:
+            self._reorganized(event, day, held)
+        for each in changes:
+            # A sale that passes through zero ends one trade and opens another.
+            if each in held and held[each] * book.qty(each) <= 0 and (trade := self.latest.get(each)):
+                trade.ended = day
+            if each in book.holdings and (each not in self.latest or self.latest[each].ended):
+                self.latest[each] = TradeHistory([each], day, came_from=symbol if symbol != each else "")
+                self.trades.append(self.latest[each])
+        if type(event) is e.Filled and symbol in self.latest:
+            self._see(self.latest[symbol], Point(at, day, event.side, event.price))
+            self._priced = max(self._priced or (at, False), (at, False))
+        elif type(event) is e.SplitApplied and symbol in changes and symbol in book.holdings:
+            self._rescale(self.latest[symbol], day, held[symbol] / book.qty(symbol))
+        elif type(event) is e.Reorganized:
+            for each in event.prices.keys() & book.holdings.keys():
+                self._see(self.latest[each], Point(at, day, "seen", event.prices[each]))
+
+    def _reorganized(self, event: e.Reorganized, day: date, held: dict[str, Decimal]) -> None:
+        """The trade goes on in what its shares became, and its earlier prices are restated in those."""
+        book, symbol = self.book, event.symbol
+        if symbol not in held or not event.qty_changes or event.kind in ("transfer", "unknown"):
+            return
+        received = event.qty_changes | {symbol: book.qty(symbol)}
+        values = {each: qty * event.prices.get(each, ONE) for each, qty in received.items() if qty > 0}
+        heir = symbol if symbol in values else max(values, key=values.__getitem__, default="")
+        if not heir or (heir != symbol and heir in held):
+            return
+        trade = self.latest[heir] = self.latest[symbol]
+        if heir != symbol:
+            trade.symbols.append(heir)
+            del self.latest[symbol]
+        self._rescale(trade, day, event.prices.get(heir, ONE) * held[symbol] / sum(values.values(), event.cash))
+
+    def _split_missed(self, event: e.SplitMissed, entry: e.Entry) -> None:
+        apply(self.book, entry)
+        trade = self.latest.get(event.symbol)
+        if event.paid_in is not None and trade and not trade.ended and trade.opened < event.ex_date:
+            self._rescale(trade, event.ex_date, 1 / event.ratio, stops_too=False)
+
+    def _rescale(self, trade: TradeHistory, day: date, scale: Decimal, *, stops_too: bool = True) -> None:
+        trade.rescaled_on = day
+        for point in trade.points:
+            if point.day < day:
+                point.price, point.sells_at = point.price * scale, point.sells_at and point.sells_at * scale
+        for stop in trade.stops.values() if stops_too else ():
+            stop.price = stop.price and stop.price * scale
+
+    def _closed(self, event: e.PositionClosed, entry: e.Entry) -> None:
+        apply(self.book, entry)
+        trade = next(each for each in reversed(self.trades) if each.symbol == event.symbol and each.ended)
+        trade.ended, trade.result = event.closed, event
+
+    def _accepted(self, event: e.OrderAccepted, entry: e.Entry) -> None:
+        intent, holding = self.book.intents.get(event.client_id), self.book.holdings.get(event.symbol)
+        apply(self.book, entry)
+        if event.purpose != "stop" or not holding:
+            return
+        trade, day = self.latest[event.symbol], self._calendar.day_of(entry.at)
+        trail_pct, price = (intent.request.trail_pct, intent.request.stop_price) if intent else (None, None)
+        if trail_pct:
+            # A new stop never starts below one that was given up, and the stop of a buy starts from its fill.
+            last = trade.points[-1] if trade.points else None
+            from_fill = below(last.price, trail_pct) if last and (last.kind, last.day) == ("buy", day) else None
+            price = max(filter(None, (from_fill, holding.floor)), default=None)
+        trade.stops = {**self.stops(event.symbol), event.order_id: Stop(self._calendar.at(day), trail_pct, price)}
+        trade.stop_moves.append(StopMove(day, price, trail_pct, event.qty))
+        if trade.points and trade.points[-1].day == day:
+            trade.points[-1].sells_at = self._sells_at(event.symbol)
+
+    def _day_closed(self, event: e.DayClosed, entry: e.Entry) -> None:
+        apply(self.book, entry)
+        session = self._calendar.session(event.day)
+        at = session.closes if session else self._calendar.at(event.day + DAY)
+        self._priced = max(self._priced or (at, True), (at, True))
+        for symbol, price in event.prices.items():
+            # A close that is made late can come after a later split, or after the next trade in the symbol.
+            if (trade := self.latest.get(symbol)) and max(trade.opened, trade.rescaled_on) <= event.day:
+                self._see(trade, Point(at, event.day, "close", price))
+
+    def _prices_seen(self, event: e.PricesSeen, entry: e.Entry) -> None:
+        day = self._calendar.day_of(entry.at)
+        if event.prices:
+            self._priced = (entry.at, False)
+        for symbol in self.book.holdings:
+            trade = self.latest[symbol]
+            for order_id, stop in self.stops(symbol).items():
+                if order_id in event.stops:
+                    self._move_stop(trade, stop, day, event.stops[order_id])
+                    stop.may_be_higher = False
+            if symbol in event.prices:
+                self._see(trade, Point(entry.at, day, "seen", event.prices[symbol]))
+            elif trade.points:
+                trade.points[-1].sells_at = self._sells_at(symbol)
+
+    def _see(self, trade: TradeHistory, point: Point) -> None:
+        points = trade.points
+        # Only the last of a day's partial fills is kept, and a price in market hours only until there is another.
+        last = points[-1] if points else None
+        if last and last.at <= point.at and (last.kind == "seen" or (last.kind, last.day) == (point.kind, point.day)):
+            points.pop()
+        points.append(point)
+        if len(points) > 1 and points[-2].at > point.at:
+            points.sort(key=lambda each: each.at)
+        if trade.ended:
+            return
+        for stop in self.stops(trade.symbol).values():
+            if stop.trail_pct and point.kind == "close" and point.at > stop.placed:
+                stop.may_be_higher = True
+                self._move_stop(trade, stop, point.day, max(below(point.price, stop.trail_pct), stop.price or ZERO))
+        point.sells_at = self._sells_at(trade.symbol)
+
+    def _move_stop(self, trade: TradeHistory, stop: Stop, day: date, price: Decimal) -> None:
+        if stop.price is None or price - stop.price >= CENT:
+            last = trade.stop_moves[-1]
+            is_this_rise = last.qty is None and last.day >= trade.rescaled_on
+            if is_this_rise or (last.day == day and last.price is None):
+                last.day, last.price = day, max(price, last.price or ZERO)
+            else:
+                trade.stop_moves.append(StopMove(day, price, stop.trail_pct))
+        stop.price = price
+
+    def _sells_at(self, symbol: str) -> Decimal | None:
+        levels = self.levels(symbol, self._loss_cut_pct)
+        return levels[0].price if levels else None
