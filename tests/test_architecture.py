@@ -1,7 +1,10 @@
 """The rules of the design that the import contracts in pyproject.toml cannot see, checked on the source."""
 
 import ast
+import re
+from graphlib import TopologicalSorter
 
+import grimp
 import pytest
 
 from tests.support.cli import ROOT
@@ -50,3 +53,19 @@ def test_only_the_gateway_changes_an_order():
         "simulation/drill/connection.py",  # Likewise.
         "simulation/shadows/book.py",  # On a broker in memory that it makes itself.
     }
+
+
+def test_no_modules_import_each_other():
+    """Imports inside functions and for annotations count too."""
+    graph = grimp.build_graph("bot", cache_dir=None)
+    TopologicalSorter({name: graph.find_modules_directly_imported_by(name) for name in graph.modules}).prepare()
+
+
+def test_the_architecture_page_names_only_code_that_exists():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    places = re.findall(r"(?:`(\w+)` in )?`(\w+/[\w/]+\.py)`", page)
+    assert len(places) > 20
+    for name, path in places:
+        assert name in (ROOT / ("" if path.startswith(("bot/", "tests/")) else "bot") / path).read_text(
+            encoding="utf-8"
+        ), path

@@ -17,7 +17,7 @@ from bot.adapters.stores.memory import MemoryStore
 from bot.app.engines import adjusted, make_engine
 from bot.app.profiles import count_profiles, find_profile, parse_time, require_desk
 from bot.app.venues import live_broker, live_feed
-from bot.app.workers import sweep
+from bot.app.workers import study_by_workers
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem
 from bot.core.market import STOCKS
@@ -25,8 +25,9 @@ from bot.core.paths import SHARED_FOLDER, profile_path
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Store
 from bot.core.tools import AskServer
+from bot.routines.adopt import last_profile
 from bot.routines.desk import Desk, Mode, Scoring, Services
-from bot.routines.last_profile import last_profile
+from bot.routines.earnings import trust_feed
 
 # A replay can sleep on its clock, so the same moment again may fall a little behind the ledger.
 CLOCK_SLACK = timedelta(minutes=15)
@@ -92,8 +93,9 @@ def _live_services(root: Path, profile: Profile, clock: BrokerClock) -> Services
         engine=partial(make_engine, root),
         scoring=partial(_scoring, root),
         earnings=Finnhub(key, clock) if (key := secret("FINNHUB_API_KEY")) else None,
+        load_dates=trust_feed,
         mcp=mcp,
-        workers=sweep if profile.agents.workers else None,
+        workers=study_by_workers if profile.agents.workers else None,
     )
 
 

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 MAX_WARNINGS = 8
 
 
-def sweep(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
+def study_by_workers(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
     return sweep_with(desk.engine, desk.profile, briefing, dossiers)
 
 

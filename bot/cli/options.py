@@ -51,18 +51,6 @@ class Target(NamedTuple):
     now: str | None
 
 
-def desk_command(action: Action) -> Action:
-    """Adds `--json` and `--desk`, and calls the action with the desk's folder first."""
-
-    @click.option("--desk", metavar="DIR", help="The folder with policy/ and memory/. Default: this one.")
-    @click.option("--json", is_flag=True, help="Print one JSON document.")
-    @wraps(action)
-    def with_desk(desk: str | None, json: bool, **arguments: Any) -> Result:
-        return action(Path(desk or click.get_current_context().find_root().params["desk"] or "."), **arguments)
-
-    return with_desk
-
-
 def symbols(text: str) -> list[str]:
     from bot.core.market import canonical_symbol  # Not at the top, since `--help` loads this module.
 

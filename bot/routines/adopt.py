@@ -1,9 +1,13 @@
-"""Puts today's packets and plan on the record, before anything is traded on them."""
+"""Puts the profile, today's packets and today's plan on the record, before anything is traded on them."""
 
 from bot.core import events as e
+from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet, Study, digest
+from bot.core.paths import profile_path
 from bot.core.plan import Plan
+from bot.core.policy import Profile, ProfileFile
+from bot.core.ports import Store
 from bot.core.text import counted
 from bot.research.engine import RISK_VOICES
 from bot.routines.approval import take_decisions
@@ -78,3 +82,16 @@ def _finding(study: Study, stopped_by: str) -> e.Finding:
     if view := study.assessment:
         return e.Finding(study.symbol, view.rating, view.confidence, view.review_date, stances, stopped_by)
     return e.Finding(study.symbol, "failed" if stances else "unavailable", None, None, stances)
+
+
+def keep_profile(store: Store, profile: Profile) -> None:
+    """Copies a profile's file that has no mistake, so that a later typo in it cannot stop the exits."""
+    content = profile.file.model_dump_json(indent=1, exclude={"agents"}).encode() + b"\n"
+    if store.read(path := profile_path(profile.name, "last-profile.json")) != content:
+        store.write(path, content)
+
+
+def last_profile(store: Store, name: str) -> ProfileFile | None:
+    """The copy. The owner may have tightened a limit since, so it serves for exits and never for buys."""
+    content = store.read(path := profile_path(name, "last-profile.json"))
+    return read_document(ProfileFile, content, path) if content else None

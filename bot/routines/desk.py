@@ -25,7 +25,6 @@ from bot.ledger.ledger import Ledger
 from bot.reports.journal import write_journal
 from bot.research.strategies.strategy import Strategy, load_strategy
 from bot.routines.archive import switch_account
-from bot.routines.earnings import trust_feed
 from bot.routines.plan_store import PlanStore
 from bot.routines.timetable import Timetable, Window
 
@@ -69,6 +68,7 @@ class Services:
     strategy: Callable[[Desk], Strategy] = lambda desk: load_strategy(desk.profile.agents.strategy, desk.store.read)
     scoring: Callable[[], Scoring] | None = None  # None in a backtest, which is scored once, at its end.
     earnings: EarningsFeed | None = None
+    load_dates: Callable[[Desk], None] = lambda _: None  # Brings the earnings dates up to date, under each lease.
     mcp: AskServer | None = None
     workers: Callable[[Desk, Briefing, Sequence[Dossier]], Harvest] | None = None  # None to research in threads.
 
@@ -118,7 +118,7 @@ class Desk:
     @cached_property
     def policy_sha256(self) -> str:
         """Changes when anything that steers this profile's trading does."""
-        agents = self.profile.agents.model_dump_json(exclude={*PLACE_SETTINGS, "strategy"})  # It has its own hash.
+        agents = self.profile.agents.model_dump_json(exclude={*PLACE_SETTINGS, "strategy"})  # That is hashed apart.
         settings = (self.profile.limits, agents, sorted(self.universe.instruments))
         return sha256(repr(settings).encode()).hexdigest()[:16]
 
@@ -146,7 +146,7 @@ class Desk:
             ledger = self.ledger
             ledger.catch_up()
             change = None if self.on_recorded_prices else switch_account(account, profile.name, self.store, ledger)
-            trust_feed(self)
+            self.services.load_dates(self)
             ports = (self.broker, self.feed, self.store, ledger, self.clock, self.calendar)
             gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, dry_run), ledger.seq
             try:

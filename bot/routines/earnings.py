@@ -4,12 +4,10 @@ They are kept under `memory/`, since the bot never writes `policy/`. Each profil
 all, so a symbol is asked for once, and all profiles propose the same calendar.
 """
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -19,9 +17,7 @@ from bot.core.paths import profile_path
 from bot.core.ports import EarningsFeed
 from bot.core.stored import UNREADABLE, indented
 from bot.risk.earnings import earnings_facts, unknown_breach
-
-if TYPE_CHECKING:
-    from bot.routines.desk import Desk
+from bot.routines.desk import Desk
 
 log = logging.getLogger(__name__)
 

@@ -16,14 +16,13 @@ from bot.gateway.entries import buy, pending_buys
 from bot.gateway.repair import on_its_own
 from bot.gateway.sync import AccountState, read_account
 from bot.reports.failed_runs import cause_of_miss
-from bot.routines.adopt import adopt, note_setup
+from bot.routines.adopt import adopt, keep_profile, note_setup
 from bot.routines.approval import decision_waiting
 from bot.routines.brief import Replies, Request, first_briefing, renewed_briefing, retried_briefing, reviews_briefing
 from bot.routines.close import close_day
 from bot.routines.desk import Desk, Mode
 from bot.routines.earnings import tend_calendar
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, sell_as_planned
-from bot.routines.last_profile import keep_profile
 from bot.routines.prices_seen import record_prices
 from bot.routines.propose import is_for_outside, propose, propose_step, store_step
 from bot.routines.sharing import take_shared

@@ -16,10 +16,11 @@ from bot.analytics.shadow_record import HORIZON_DAYS, BooksHead, ForwardReturn, 
 from bot.core import events as e
 from bot.core.errors import BadInput
 from bot.core.fills import COSTS
-from bot.core.money import cents, plain
+from bot.core.money import plain
 from bot.core.paths import profile_path
 from bot.core.text import counted, rounded_pct
 from bot.ledger.history import History
+from bot.reports.tables import table_rows
 from bot.research.sizing import CUT
 from bot.routines.desk import Desk
 from bot.routines.rebalance import WEIGHTS_ENGINE
@@ -89,7 +90,7 @@ def summarise(backtest: Backtest) -> Summary:
         ),
         rules_off=rules_off(backtest.dataset, desk.calendar.market),
         costs=str(COSTS[desk.calendar.market.name]),
-        notes=[*backtest.dataset.notes, *caveats(backtest, events, closes)],
+        notes=[*backtest.dataset.notes, *_caveats(backtest, events, closes)],
         ledger_sha256=desk.ledger.hash,
     )
 
@@ -97,12 +98,12 @@ def summarise(backtest: Backtest) -> Summary:
 def check_out(out: Path, profiles: list[str]) -> None:
     """Before the work starts. Results replace earlier results, and nothing else."""
     if out.exists() and not (out / MARKER).is_file() and (not out.is_dir() or any(out.iterdir())):
-        raise BadInput(f"{out} holds something other than a backtest's results. Give --out a new or empty folder.")
+        raise BadInput(f"{out} holds something other than a backtest's results. Choose a new or empty folder.")
     for profile in profiles:
         history = History(FolderStore(out), profile)
         opening = history.recent().book.opening if history.months() else None
         if opening and not opening.label:
-            raise BadInput(f"{out} holds a real ledger for {profile}. Give --out another folder.")
+            raise BadInput(f"{out} holds a real ledger for {profile}. Choose another folder.")
 
 
 def save_desk(backtest: Backtest, out: Path, policy: Path) -> None:
@@ -127,23 +128,19 @@ def _outcomes(desk: Desk) -> list[ForwardReturn]:
 
 
 def save_tables(backtest: Backtest, folder: Path) -> None:
-    zone = backtest.desk.calendar.zone
     fills, equity = ["time,symbol,side,qty,price,fee,reason"], ["date,cash,equity,benchmark"]
-    for entry in backtest.desk.ledger.recorded:
-        event = entry.event
-        if type(event) is e.Filled:
-            # A fee taken in the asset is shown at its value, beside the quantity that was really received.
-            qty, fee = event.qty - event.fee_qty, event.fee + event.fee_qty * event.price
-            time = event.executed_at.astimezone(zone).isoformat()
-            fills.append(f"{time},{event.symbol},{event.side},{plain(qty)},{event.price},{plain(fee)},{event.reason}")
-        elif type(event) is e.DayClosed:
-            equity.append(f"{event.day},{cents(event.cash)},{event.equity},{event.benchmark_value or ''}")
+    for table, row in table_rows(backtest.desk.ledger.recorded, backtest.desk.calendar.zone):
+        if table == "fills":
+            row |= {"time": row["time"].isoformat(), "qty": plain(row["qty"]), "fee": plain(row["fee"])}
+            fills.append(",".join(map(str, row.values())))
+        elif table == "equity":
+            equity.append(",".join("" if value is None else str(value) for value in row.values()))
     folder.mkdir(parents=True, exist_ok=True)
     for name, lines in (("fills.csv", fills), ("equity.csv", equity)):
         (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def caveats(backtest: Backtest, events: Sequence[e.AnyEvent], closes: Sequence[e.DayClosed]) -> Iterator[str]:
+def _caveats(backtest: Backtest, events: Sequence[e.AnyEvent], closes: Sequence[e.DayClosed]) -> Iterator[str]:
     desk = backtest.desk
     if desk.ledger.book.last_bought_on is None:
         yield f"Nothing was bought. {_why_nothing_was_bought(desk, events)}"

@@ -20,7 +20,7 @@ from bot.core.market import STOCKS
 from bot.ledger.history import History
 from bot.ledger.ledger import Ledger
 from bot.research import shared
-from bot.routines.last_profile import last_profile
+from bot.routines.adopt import last_profile
 from bot.routines.plan_store import PlanStore
 from tests.support.cli import bullpen, events
 from tests.support.feeds import Finnhub

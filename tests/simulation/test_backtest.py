@@ -124,7 +124,7 @@ def test_the_summary_says_where_the_prices_fall_short(tmp_path, prices, more, sa
 @pytest.mark.parametrize(
     ("more", "said"),
     [
-        (("--from", "2025-04-01", "--to", "2025-03-01"), "is after --to"),
+        (("--from", "2025-04-01", "--to", "2025-03-01"), "is after the last"),
         (("--from", "2030-01-01"), "which run from 2024-10-01 to 2025-04-30"),
         (("--from", "1/3/2025"), "not a date such as"),
         (("--symbols", "AAA,ZZZ"), "no prices for ZZZ"),

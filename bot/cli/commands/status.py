@@ -23,9 +23,8 @@ _archive = click.option(
 )
 
 
-@click.command()
+@options.command
 @click.option("--profile", metavar="NAME", help="Default: all of them.")
-@options.desk_command
 def status(root: Path, profile: str | None) -> Result:
     """Show the switch, each book, its open alerts and what is due next, from the files here. Needs no key."""
     return desk_status(root, profile)
@@ -70,7 +69,7 @@ def _queue(queue: dict[str, Any]) -> Line:
     return Line(text, "" if queue["workers"] else "yellow", label="Workers:")
 
 
-@click.group()
+@click.group(cls=options.DeskGroup)
 def ledger() -> None:
     """Show or verify a profile's ledger. Needs no key."""
 
@@ -79,7 +78,6 @@ def ledger() -> None:
 @options.profile
 @click.option("--at", metavar="TIME", help="A past moment, or a date for the end of that day. Default: now.")
 @_archive
-@options.desk_command
 def show(root: Path, profile: str, archive: str | None, at: str | None) -> Result:
     """Replay the ledger, and show cash, holdings and realised profit."""
     found = find_profile(root, profile)
@@ -112,7 +110,6 @@ def show(root: Path, profile: str, archive: str | None, at: str | None) -> Resul
 @ledger.command()
 @options.profile
 @_archive
-@options.desk_command
 def verify(root: Path, profile: str, archive: str | None) -> Result:
     """Check every line's hash and every balance that the broker asserted, from the first event on."""
     name = find_profile(root, profile).name
