@@ -1,6 +1,7 @@
 """Opens a profile of a desk, with the adapters that its policy, its history and the secrets call for."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -19,12 +20,13 @@ from bot.app.profiles import count_profiles, find_profile, parse_time, require_d
 from bot.app.venues import live_broker, live_feed
 from bot.app.workers import study_by_workers
 from bot.core.calendar import Calendar
-from bot.core.errors import BadInput, Problem
+from bot.core.errors import BadInput, Problem, StrategyFailed
 from bot.core.market import STOCKS
 from bot.core.paths import SHARED_FOLDER, profile_path
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Store
 from bot.core.tools import AskServer
+from bot.research.strategies.strategy import load_strategy
 from bot.routines.adopt import last_profile
 from bot.routines.desk import Desk, Mode, Scoring, Services
 from bot.routines.earnings import trust_feed
@@ -64,12 +66,17 @@ def open_profile(
         from bot.adapters.brokers.local import LocalBroker
         from bot.adapters.feeds.recorded import RecordedFeed, universe_of
         from bot.adapters.files.folder import load_dataset
+        from bot.simulation.backtest import with_benchmark
 
         dataset, simulated = load_dataset(data), SimulatedClock(parse_time(now, calendar))
         feed = RecordedFeed(dataset, simulated, calendar)
         broker = partial(LocalBroker, profile.name, feed, simulated, calendar, store)
         services = replace(services, broker=lambda _: broker(), feed=lambda _: feed, earnings=None)
         universe, label = NOTHING if is_copy else universe_of(dataset, calendar), dataset.label
+        with suppress(StrategyFailed):  # The briefing reports that, after the exits.
+            strategy = load_strategy(profile.agents.strategy, store.read)
+            if not is_copy and strategy.names(calendar.market.benchmark):
+                universe = with_benchmark(universe, strategy, dataset, calendar.market)
         desk = Desk(
             Mode.REPLAY, profile, universe, store, simulated, calendar, services, label, problems, shared, drafts
         )

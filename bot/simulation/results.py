@@ -148,7 +148,7 @@ def _caveats(backtest: Backtest, events: Sequence[e.AnyEvent], closes: Sequence[
     cuts += [note for event in events if type(event) is e.Researched for note in event.notes if note.startswith(CUT)]
     yield from list(dict.fromkeys(cuts))[:CUTS_SHOWN]
     if len(set(cuts)) > CUTS_SHOWN:
-        yield f"A limit cut a size {len(cuts)} times in all. The journal has each."
+        yield f"The journal has {counted(len(set(cuts)) - CUTS_SHOWN, 'more such cut')}."
     if empty := len(backtest.sessions) - len(closes):
         yield f"The folder has no prices at all for {counted(empty, 'trading day')}, so equity.csv lacks them."
     priced = [close.day for close in closes if close.benchmark_value]

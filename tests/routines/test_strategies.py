@@ -1,6 +1,7 @@
 """Strategies through the commands: in backtests, on a schedule, and in `check` and `preview`."""
 
 import csv
+from datetime import date
 from decimal import Decimal
 
 import bot
@@ -8,6 +9,7 @@ from bot.adapters.stores.folder import FolderStore
 from bot.core.ids import account_lease
 from bot.research.strategies.strategy import Strategy
 from tests.support import cli, markets
+from tests.support.desk_rig import RecordedDesk
 from tests.support.git import write_files
 from tests.support.live_desk import LiveDesk
 from tests.support.strategies import DIP, TIMING, files
@@ -69,6 +71,13 @@ def test_weights_reach_spy_over_days_and_a_cap_that_cuts_them_is_named(tmp_path)
     assert {(row["symbol"], row["side"]) for row in fills(tmp_path)} == {("SPY", "buy")} and roomy["fills"] == 6
     last = cli.events(tmp_path / "out", kind="DayClosed")[-1]
     assert 0.85 < 1 - float(last["cash"]) / float(last["equity"]) < 0.91
+
+
+def test_a_proposal_on_a_data_folder_may_buy_spy_and_shows_no_target(tmp_path):
+    desk = RecordedDesk(tmp_path, markets.write_folder(tmp_path / "data", {"SPY": markets.rising()}), date(2025, 3, 3))
+    desk.edit(files(TIMING))
+    shown = desk.at("08:00").trade("propose", "--profile", "cautious").ok().out
+    assert desk.plan()[1]["intents"][0]["symbol"] == "SPY" and "1000000000" not in shown.replace(",", "")
 
 
 def test_weights_trim_and_sell_what_the_strategy_no_longer_wants(tmp_path):

@@ -26,7 +26,7 @@ from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import BadInput
 from bot.core.evidence import Packet, Turn, digest
 from bot.core.money import plain
-from bot.core.plan import Plan
+from bot.core.plan import Buy, Plan, has_levels
 from bot.core.text import dollars
 from bot.risk.selling import WHILE_PAUSED
 
@@ -230,12 +230,16 @@ def append(root: Path, file: Path, profile: str) -> Result:
     return Result({"id": packet.id, "sha256": digest(packet)}, [f"Stored packet {packet.id}: {digest(packet)}"])
 
 
+def _levels(buy: Buy) -> tuple[object, ...]:
+    return (buy.exit_level, buy.target, buy.review_date) if has_levels(buy.target) else ()
+
+
 def _plan_blocks(packet: Packet, plan: Plan | None) -> list[Block]:
     heading = Heading(f"Plan {packet.id}, by {packet.engine}")
     if not plan:
         return [heading, "No trade.", *packet.notes]
     rows = [
-        (i.action, i.symbol, plain(i.qty), i.max_price, i.exit_level, i.target, i.review_date)
+        (i.action, i.symbol, plain(i.qty), i.max_price, *_levels(i))
         if i.action == "buy"
         else (i.action, i.symbol, "all" if i.action == "exit" else plain(i.qty))
         for i in plan.intents
