@@ -38,7 +38,7 @@ def test_the_owners_holdings_are_shown_and_never_touched_until_they_are_handed_o
     assert desk.books.positions == before | {"AAPL": 29}
     assert [order.symbol for order in desk.books.open_orders()] == [own_stop.symbol, "AAPL"]
     assert "MANAGE: cautious JNJ" in desk.journal()
-    assert "XOM" in desk.bullpen("status").out
+    assert "not managed" in desk.bullpen("status").out
     assert holdings_by_doctor(desk) == told
     assert "cautious" not in desk.at("19:53").bullpen("workflow", "due", "--json").ok().out
 
