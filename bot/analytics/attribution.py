@@ -32,7 +32,7 @@ class RoleRecord(Struct, frozen=True):
     hit_rate_pct: Estimate | None  # None: too early.
 
 
-class Accountability(Struct, frozen=True):
+class Attribution(Struct, frozen=True):
     horizon_days: int
     stages: dict[Stage, int]  # The funnel: how many ideas got at least this far.
     held_back: dict[str, list[date]]  # The days on which a rule left no room for research.
@@ -44,7 +44,7 @@ class Accountability(Struct, frozen=True):
 
 def account_for(
     ideas: Sequence[Idea], outcomes: Iterable[ForwardReturn], held_back: dict[str, list[date]]
-) -> Accountability:
+) -> Attribution:
     known = {(outcome.day, outcome.symbol): outcome for outcome in outcomes}
     stopped, tenths = defaultdict(list), defaultdict(list)
     for idea in ideas:
@@ -52,7 +52,7 @@ def account_for(
             stopped[code].append(idea)
         if band := confidence_band(idea):
             tenths[band].append(idea)
-    return Accountability(
+    return Attribution(
         horizon_days=HORIZON_DAYS,
         stages=count_stages(ideas),
         held_back=held_back,

@@ -1,4 +1,4 @@
-"""Review mode on GitHub: a pending plan becomes a pull request, which is merged, closed as a veto, or runs out."""
+"""Review mode on GitHub: a pending plan becomes a pull request, which is merged, closed as a veto, or expires."""
 
 from datetime import datetime
 

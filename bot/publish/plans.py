@@ -1,4 +1,4 @@
-"""Plans in the open: one comment for each, kept up to date as the gateway judges it."""
+"""Plans on GitHub: one comment for each, kept up to date as the gateway judges it."""
 
 from collections.abc import Iterator, Sequence
 

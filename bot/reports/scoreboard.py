@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from bot.analytics.attribution import Accountability, account_for
+from bot.analytics.attribution import Attribution, account_for
 from bot.analytics.audit import read_published
 from bot.analytics.backtest_facts import read_backtest_facts
 from bot.analytics.curve import curve_of
@@ -83,7 +83,7 @@ class Scoreboard(Struct, frozen=True):
     performance: Performance | None  # None until the first close, as is `curves`.
     curves: OwnCurves | None
     shadows: ShadowCurves | None
-    accountability: Accountability
+    accountability: Attribution
     ideas: list[
         tuple[Idea, ForwardReturn | None]
     ]  # Oldest first, as are all lists here. `funnel.STOPS` explains codes.

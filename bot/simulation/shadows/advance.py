@@ -37,7 +37,7 @@ MOST_DAYS_A_REVIEW = 250
 
 
 class Books(BooksHead):
-    """books.json."""
+    """The saved state of all the shadow books, as stored in books.json."""
 
     cash: Decimal  # What each book started with.
     replay: SavedBook
