@@ -9,6 +9,7 @@ from bot.adapters.files.policy import profile_names
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, profile_prefix
 from bot.adapters.stores.folder import FolderStore
 from bot.app.desks import open_profile
+from bot.app.fallback import salvaged
 from bot.app.venues import venue_of, why_quiet
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Routine
@@ -41,16 +42,16 @@ def due_profiles(root: Path, only: Routine | None, profile: str, *, force: bool)
         raise BadInput(f"There is no profile {shown(profile)}. This desk has: {', '.join(names)}.")
     found = DueProfiles(failures=list(map(str, problems)))
     for name in [profile] if profile else names:
-        desk = _open(root, name)
-        stuck = not force and _is_stuck(root, name, desk)
+        desk, damaged = _open(root, name)
+        stuck = not force and _is_stuck(root, name, None if damaged else desk)
         if stuck and not (desk and _is_trading_time(desk)):
             found.resting.append(name)
-        # A profile whose files cannot be read still gets its job, which fails alone and reports why.
-        elif desk is None or _has_work(desk, only, force):
+        # A profile whose files cannot be read still gets its job, which protects what it can and reports why.
+        elif desk is None or damaged or _has_work(desk, only, force):
             found.jobs.append(Job(name, profile_prefix(name), bool(desk and venue_of(desk) == "local")))
             # A run that fails is followed by a build in any case. One that may end a failure must ask for it.
             is_failing = read_outbox(FolderStore(root), name).failure is not None
-            found.site |= force or is_failing or bool(desk and has_news_for_the_site(desk, only))
+            found.site |= force or is_failing or bool(desk and not damaged and has_news_for_the_site(desk, only))
     return found
 
 
@@ -60,13 +61,12 @@ def has_news_for_the_site(desk: Desk, only: Routine | None = None) -> bool:
     return bool(desk.ledger.book.opening and (agenda.find("open") or agenda.find("close")))
 
 
-def _open(root: Path, name: str) -> Desk | None:
+def _open(root: Path, name: str) -> tuple[Desk | None, bool]:
+    """The desk, and whether its ledger is damaged."""
     try:
-        desk = open_profile(root, name, read_only=True, fetch=False)
-        desk.ledger  # noqa: B018 (read now, so that a damaged one is caught here)
+        return salvaged(open_profile(root, name, read_only=True, fetch=False))
     except BullpenError:
-        return None
-    return desk
+        return None, False
 
 
 def _has_work(desk: Desk, only: Routine | None, force: bool) -> bool:

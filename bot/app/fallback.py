@@ -96,7 +96,7 @@ def protect_without_records(root: Path, profile: str) -> list[str]:
             result.failures.append(str(error))
         if is_local and (books := scratch.read(path := profile_path(name, "broker.json"))) != real.store.read(path):
             real.store.write(path, books or b"")
-            real.store.commit(f"{name}: protect without a ledger", release=True)
+            real.store.commit_and_release(f"{name}: protect without a ledger")
     return _report(desk, result)
 
 

@@ -10,10 +10,9 @@ from bot.adapters.stores.folder import FolderStore
 from bot.app.desks import usable_profile
 from bot.app.profiles import count_profiles, require_desk
 from bot.core.calendar import Calendar
-from bot.core.control import parse_control
 from bot.core.errors import BadInput, Problem
-from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile, Universe
+from bot.core.switch import control_in_force
 from bot.ledger.history import History, collector_paused
 from bot.reports.failed_runs import read_outages
 from bot.reports.scoreboard import build_scoreboard
@@ -72,7 +71,13 @@ def _read_site(root: Path) -> Site:
     records = [_read_record(root, profile, universe, now) for profile in profiles]
     shown = [each for each in records if each.entries or each.outages]
     shown = shown or [each for each in records if each.profile.file.enabled]
-    return Site(shown, parse_control(store.read(CONTROL_PATH)), universe, list(dict.fromkeys(problems)), now)
+    return Site(
+        shown,
+        control_in_force(store, *(each.profile.name for each in records)),
+        universe,
+        list(dict.fromkeys(problems)),
+        now,
+    )
 
 
 def _readable_universe(root: Path, problems: list[Problem]) -> Universe:

@@ -146,11 +146,11 @@ class Store(Protocol):
     def refresh(self) -> None:
         """Takes in what others have committed, and keeps our own writes. Raises NotStored."""
 
-    def commit(self, message: str, *, release: bool = False) -> None:
-        """Makes the writes so far durable, if the lease is still ours. Raises NotStored or LeaseLost.
+    def commit(self, message: str) -> None:
+        """Makes the writes so far durable, if the lease is still ours. Raises NotStored or LeaseLost."""
 
-        The last commit under a lease passes `release`, which gives the lease up in the same push.
-        """
+    def commit_and_release(self, message: str) -> None:
+        """The last commit under a lease, which saves a push by giving the lease up with it."""
 
     def make_room(self) -> None:
         """Waits, if need be, until the remote's rate limit has room for the commits of one buy."""

@@ -93,7 +93,7 @@ class Ledger:
     def commit(self, message: str, *, release: bool = False) -> None:
         self.write()
         if self._uncommitted:
-            self._store.commit(message, release=release)
+            (self._store.commit_and_release if release else self._store.commit)(message)
             self._uncommitted = False
 
     def _write_head(self, head: Head) -> None:

@@ -85,7 +85,7 @@ def _say_everything(publisher: Publisher) -> None:
     if publisher.outbox != before:
         _log_outage(publisher)
         write_outbox(publisher.store, publisher.profile, publisher.outbox)
-        publisher.store.commit(f"{publisher.profile}: publish", release=True)
+        publisher.store.commit_and_release(f"{publisher.profile}: publish")
 
 
 def _log_outage(publisher: Publisher) -> None:

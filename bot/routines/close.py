@@ -82,7 +82,8 @@ def _warn_of_earnings(desk: Desk, day: date) -> None:
     for symbol in desk.ledger.book.holdings:
         record = desk.universe.next_earnings(symbol, tomorrow)
         if record and day < record.day <= next_session:
-            text = f"{symbol} reports earnings on {record.day}. A gap would pass through its stop."
+            reports = "may report earnings as soon as" if record.is_estimate else "reports earnings on"
+            text = f"{symbol} {reports} {record.day}. A gap would pass through its stop."
             desk.ledger.record(e.Noted("EARNINGS_SOON", text, symbol))
 
 

@@ -127,7 +127,7 @@ def _hand_in(desk: Desk, draft: Draft) -> None:
         desk.plan_store.save(packet, draft.plan, for_review=desk.profile.file.mode == "review")
         for lesson in draft.lessons:
             Lessons(desk.store, name).replace(lesson)
-        desk.store.commit(f"{name}: research {packet.id}", release=True)
+        desk.store.commit_and_release(f"{name}: research {packet.id}")
 
 
 def _draft_path(desk: Desk) -> str:

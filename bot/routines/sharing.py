@@ -92,7 +92,7 @@ def store_shared(desk: Desk) -> None:
     if shared_store := desk.shared_store:
         try:
             with shared_store.resume(SHARED) if shared_store.holds(SHARED) else nullcontext():
-                shared_store.commit(f"{desk.profile.name}: shared research", release=True)
+                shared_store.commit_and_release(f"{desk.profile.name}: shared research")
         except (LeaseBusy, LeaseLost, NotStored) as error:
             log.warning("This run's part of memory/shared/ is not stored: %s", error)
 

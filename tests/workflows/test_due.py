@@ -134,3 +134,16 @@ def test_with_git_down_the_jobs_download_the_desk_and_only_protect_it(actions, l
     assert "Waking cautious" in live.bullpen("workflow", "due", clone=copy, keys=False).ok().out
     assert [live.run(None, "--step", step, clone=copy).code for step in ("guard", "execute")] == [1, 1]
     assert not live.books.positions and len(live.orders("buy")) == 1
+
+
+def test_a_damaged_ledger_rests_at_night_and_is_still_woken_in_market_hours(actions, live):
+    live.env = actions.github.env
+    live.run("09:35").ok()
+    live.edit({"memory/cautious/ledger/2026-03.jsonl": "oops\n"})
+    woken = []
+    for time in ("Tue 01:53", "02:53", "03:53", "10:26"):
+        live.at(time).set_price("AAPL", 185)
+        if "cautious" in actions.step("due").ok().outputs.get("profiles", ""):
+            woken.append(time)
+            assert live.run().code == 2
+    assert woken == ["Tue 01:53", "02:53", "10:26"] and not live.books.positions

@@ -94,8 +94,11 @@ class FolderStore:
     def refresh(self) -> None:
         """The folder is the only copy."""
 
-    def commit(self, message: str, *, release: bool = False) -> None:
+    def commit(self, message: str) -> None:
         """Each write was durable at once."""
+
+    def commit_and_release(self, message: str) -> None:
+        self.commit(message)
 
     def make_room(self) -> None:
         """Nothing limits the rate of commits."""

@@ -54,7 +54,7 @@ class LocalGitStore(FolderStore):
         self._state = repository.state / "leases"
         self._scratch.append(repository.state)
 
-    def commit(self, message: str, *, release: bool = False) -> None:
+    def commit(self, message: str) -> None:
         with self._git.turn():
             head = self._checkout.head()
             if commit := self._checkout.draft(head, head, self._paths, message):
@@ -113,13 +113,17 @@ class GitStore(LocalGitStore):
         tenure = self._tenure
         return tenure is not None and not tenure.lease.binds_others(self._clock.now() + tenure.term * 0.7)
 
-    def commit(self, message: str, *, release: bool = False) -> None:
+    def commit(self, message: str) -> None:
         self.check_lease()
         with self._git.turn():
-            self._push(message, release)
-        if release:
-            self._tenure = None
-            self._unpushed.clear()
+            self._push(message)
+
+    def commit_and_release(self, message: str) -> None:
+        self.check_lease()
+        with self._git.turn():
+            self._push(message, release=True)
+        self._tenure = None
+        self._unpushed.clear()
 
     def make_room(self) -> None:
         self._await_room(3)  # The intent, the stop, and the lease's release.

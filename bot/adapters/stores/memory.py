@@ -42,8 +42,11 @@ class MemoryStore:
     def refresh(self) -> None:
         """Nobody else writes here."""
 
-    def commit(self, message: str, *, release: bool = False) -> None:
+    def commit(self, message: str) -> None:
         """Nothing is kept until `save`."""
+
+    def commit_and_release(self, message: str) -> None:
+        self.commit(message)
 
     def make_room(self) -> None:
         """Nothing limits the rate of commits."""

@@ -61,7 +61,7 @@ class CloneStore:
         self._follow()
         self._renew()
 
-    def commit(self, message: str, *, release: bool = False) -> None:
+    def commit(self, message: str) -> None:
         self._reach(("rejected_push",), message)
         self.check_lease()
         clone = self._clone
@@ -74,6 +74,9 @@ class CloneStore:
             raise NotStored("the push timed out")
         self.check_lease()
         self._renew()
+
+    def commit_and_release(self, message: str) -> None:
+        self.commit(message)
 
     def make_room(self) -> None:
         """Nothing limits the rate of commits."""
