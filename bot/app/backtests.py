@@ -18,6 +18,7 @@ from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles, save_profile
 from bot.app import engines
 from bot.app.profiles import count_profiles, find_profile, parse_day, policy_home
+from bot.app.strategies import desk_strategy
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Researched
 from bot.core.market import canonical_symbol
@@ -29,7 +30,7 @@ from bot.reports.scoreboard import Scoreboard
 from bot.reports.tables import Tables
 from bot.research.engine import Engine
 from bot.research.model_prompts import ROWS, calls_a_run
-from bot.research.strategies.strategy import Strategy, files_of, load_strategy, strategy_of
+from bot.research.strategies.strategy import Strategy, strategy_of
 from bot.routines.desk import Desk
 from bot.simulation.backtest import Backtest, DateRange
 from bot.simulation.results import MARKER, MARKER_TEXT, Summary, check_out, save_desk, save_tables, summarise
@@ -153,7 +154,7 @@ def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest
 def _strategy(given: object, profile: Profile, home: Path) -> Strategy:
     if given is not None:
         return strategy_of(given)
-    return load_strategy(profile.agents.strategy, files_of(home), own_process=False)
+    return desk_strategy(home, profile.agents.strategy, own_process=False)
 
 
 def _prepare(

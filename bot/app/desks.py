@@ -17,6 +17,7 @@ from bot.adapters.stores.git import GitStore, open_store
 from bot.adapters.stores.memory import MemoryStore
 from bot.app.engines import adjusted, make_engine
 from bot.app.profiles import count_profiles, find_profile, parse_time, require_desk
+from bot.app.strategies import desk_strategy
 from bot.app.venues import live_broker, live_feed
 from bot.app.workers import study_by_workers
 from bot.core.calendar import Calendar
@@ -26,7 +27,6 @@ from bot.core.paths import SHARED_FOLDER, profile_path
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Store
 from bot.core.tools import AskServer
-from bot.research.strategies.strategy import load_strategy
 from bot.routines.adopt import last_profile
 from bot.routines.desk import Desk, Mode, Scoring, Services
 from bot.routines.earnings import trust_feed
@@ -74,7 +74,7 @@ def open_profile(
         services = replace(services, broker=lambda _: broker(), feed=lambda _: feed, earnings=None)
         universe, label = NOTHING if is_copy else universe_of(dataset, calendar), dataset.label
         with suppress(StrategyFailed):  # The briefing reports that, after the exits.
-            strategy = load_strategy(profile.agents.strategy, store.read)
+            strategy = desk_strategy(root, profile.agents.strategy)
             if not is_copy and strategy.names(calendar.market.benchmark):
                 universe = with_benchmark(universe, strategy, dataset, calendar.market)
         desk = Desk(
@@ -98,6 +98,7 @@ def _live_services(root: Path, profile: Profile, clock: BrokerClock) -> Services
         broker=lambda desk: live_broker(desk, clock),
         feed=live_feed,
         engine=partial(make_engine, root),
+        strategy=lambda desk: desk_strategy(root, desk.profile.agents.strategy),
         scoring=partial(_scoring, root),
         earnings=Finnhub(key, clock) if (key := secret("FINNHUB_API_KEY")) else None,
         load_dates=trust_feed,

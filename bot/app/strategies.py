@@ -1,12 +1,19 @@
-"""What `check` and a preview know of a desk's strategy files. They are parsed, and never run."""
+"""A desk's strategy files: loading one, and what `check` and a preview say of them. None of this runs one."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+from bot.adapters.own_process import call_isolated
 from bot.core.errors import Problem, StrategyFailed
 from bot.core.policy import Policy
 from bot.reports.preview import Change
-from bot.research.strategies.strategy import FOLDER, files_of, load_strategy
+from bot.research.strategies.strategy import FOLDER, Strategy, file_of, load_strategy
+
+
+def desk_strategy(root: Path, name: str, *, own_process: bool = True) -> Strategy:
+    """Raises StrategyFailed. Only work that the owner starts by hand, such as a backtest, turns `own_process` off."""
+    path = root / file_of(name)
+    return load_strategy(name, path.read_bytes() if path.is_file() else None, call_isolated if own_process else None)
 
 
 def strategy_problems(root: Path, policy: Policy | None) -> list[Problem]:
@@ -15,7 +22,7 @@ def strategy_problems(root: Path, policy: Policy | None) -> list[Problem]:
     problems = []
     for name in sorted(named | _sources(root).keys()):
         try:
-            load_strategy(name, files_of(root))
+            desk_strategy(root, name)
         except StrategyFailed as error:
             problems += error.problems
     return problems
@@ -25,12 +32,12 @@ def strategy_changes(before: Path, after: Path, policy: Policy) -> Iterator[Chan
     old, new = _sources(before), _sources(after)
     for name in sorted(old.keys() | new.keys()):
         if name not in new:
-            yield Change("other", f"{FOLDER}/{name}.py is removed.")
+            yield Change("other", f"{file_of(name)} is removed.")
         elif old.get(name) != new[name]:
             users = ", ".join(each.name for each in policy.profiles.values() if each.agents.strategy == name)
             yield Change(
                 "loosens",
-                f"{FOLDER}/{name}.py {'changes' if name in old else 'is new'}, and is used by {users or 'no profile'}. "
+                f"{file_of(name)} {'changes' if name in old else 'is new'}, and is used by {users or 'no profile'}. "
                 "It was not run for this preview. Once merged it can run with no sandbox, so read it first.",
             )
 

@@ -1,6 +1,6 @@
 """How the routines reach the clock, the broker, prices and the disk. Adapters implement these."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, datetime
 from decimal import Decimal
@@ -9,6 +9,9 @@ from typing import Protocol, runtime_checkable
 from bot.core.company import Accounts, Filings
 from bot.core.market import Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Reading, Tick
 from bot.core.orders import Account, AccountPast, Activity, Asset, Order, OrderRequest, Position, Venue
+
+# Calls a function in a process of its own, with an argument and a limit in seconds. Raises Unavailable.
+CallIsolated = Callable[[Callable[[bytes], bytes], bytes, float], bytes]
 
 
 class Clock(Protocol):

@@ -75,7 +75,7 @@ class Chooser(Struct):
             return Choice(symbols or [], self.may_buy)
         if not answer and (market := desk.screen.market(desk.universe, self.day)):
             request = StrategyRequest(market, book, [each for each in symbols or () if each in market.symbols])
-            if strategy.own_process:
+            if strategy.isolate:
                 return request
             answer = request.run(desk)
         if isinstance(answer, StrategyFailed):

@@ -65,7 +65,7 @@ class Services:
     feed: Callable[[Desk], Feed]
     engine: Callable[[Desk], Engine]
     screen: Callable[[Desk, Collection[str]], Screen] = default_screen  # Also given any symbols beyond the universe.
-    strategy: Callable[[Desk], Strategy] = lambda desk: load_strategy(desk.profile.agents.strategy, desk.store.read)
+    strategy: Callable[[Desk], Strategy] = lambda desk: load_strategy(desk.profile.agents.strategy)
     scoring: Callable[[], Scoring] | None = None  # None in a backtest, which is scored once, at its end.
     earnings: EarningsFeed | None = None
     load_dates: Callable[[Desk], None] = lambda _: None  # Brings the earnings dates up to date, under each lease.

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from bot.adapters.own_process import call_isolated
 from bot.core.calendar import Calendar
 from bot.core.errors import StrategyFailed
 from bot.core.market import STOCKS, Bars, Split
 from bot.research.indicators import indicators
-from bot.research.strategies import process
+from bot.research.strategies import isolated
 from bot.research.strategies import strategy as strategies
 from bot.research.strategies.strategy import BUILT_IN, load_strategy
 from bot.research.strategies.views import BookView, PriceHistory
@@ -32,8 +33,8 @@ def walks():
     return bars
 
 
-def mine(source, **how):
-    return load_strategy("mine", lambda _: source.encode(), **{"own_process": False} | how)
+def mine(source, own_process=False):
+    return load_strategy("mine", source.encode(), call_isolated if own_process else None)
 
 
 def market_on(day):
@@ -147,6 +148,6 @@ def test_a_process_of_its_own_gives_the_same_answers_from_a_file_saved_on_window
 def test_a_process_that_dies_or_cannot_be_interrupted_is_a_failure(body, said, monkeypatch):
     if "sleep" in body:
         monkeypatch.setattr(strategies, "TIME_LIMIT_S", 0.5)
-        monkeypatch.setattr(process, "GRACE_S", 0.5)
+        monkeypatch.setattr(isolated, "GRACE_S", 0.5)
     with pytest.raises(StrategyFailed, match=said):
         mine(f"import os, signal, time\ndef scores(market):\n    {body}\n", own_process=True).scores(market_on(DAYS[9]))

@@ -11,6 +11,7 @@ from bot.adapters.files.league import LEAGUE, entrant_profile
 from bot.adapters.llm.wire import estimate_tokens
 from bot.adapters.secrets import BadSecrets, excerpt
 from bot.app import engines
+from bot.app.strategies import desk_strategy
 from bot.app.workers import sweep_with
 from bot.core.briefing import Dossier
 from bot.core.errors import BadInput, Problem, StrategyFailed
@@ -21,7 +22,7 @@ from bot.league.record import Forecast
 from bot.league.rounds import RoundDraft
 from bot.research.heuristic import Heuristic
 from bot.research.model_prompts import ROWS, Instructions, calls_a_run
-from bot.research.strategies.strategy import Strategy, files_of, load_strategy
+from bot.research.strategies.strategy import Strategy
 
 ROLE_PROMPT_TOKENS, REASONING_TOKENS = 1500, 300
 _STUDY_ROLES = {*(f"{kind}_analyst" for kind in ANALYSTS), "bull", "bear", "research_manager"}
@@ -34,7 +35,7 @@ def strategies_of(
     for name, entrant in entrants.items():
         try:
             if entrant.strategy:
-                found[name] = load_strategy(entrant.strategy, files_of(root), own_process=own_process)
+                found[name] = desk_strategy(root, entrant.strategy, own_process=own_process)
         except StrategyFailed as error:
             found[name] = error
     return found

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from importlib import import_module
-from pathlib import Path
 from types import CodeType, SimpleNamespace
 from typing import TYPE_CHECKING
 
 from bot.core.errors import Problem, StrategyFailed
 from bot.core.policy import DEFAULT_STRATEGY
+from bot.core.ports import CallIsolated
 
 if TYPE_CHECKING:
     from bot.research.strategies.calls import Calls
@@ -27,8 +27,6 @@ PARAMETERS = {"scores": ("market",), "figures": ("market", "symbol"), "weights":
 TIME_LIMIT_S = 20.0
 MAX_BYTES = 200_000
 _NO_FUNCTION = "it defines neither scores(market) nor weights(market, book)"
-
-Read = Callable[[str], bytes | None]
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Strategy:
     file: str
     source: bytes
     functions: frozenset[str]
-    own_process: bool = False
+    isolate: CallIsolated | None = None  # None to run in this process.
     is_built_in: bool = False
     given: object = None  # The object that a program passed in place of a file.
 
@@ -83,7 +81,7 @@ class Strategy:
     def _decide(self, market: MarketView, book: BookView | None, figures_for: tuple[str, ...] | None) -> StrategyAnswer:
         if not len(market.dates):
             return StrategyAnswer(None)
-        if not self.own_process:
+        if not self.isolate:
             calls = self._calls
             answer = calls.weights(market, book) if book else calls.scores(market)
             return (
@@ -91,9 +89,9 @@ class Strategy:
                 if figures_for is None
                 else StrategyAnswer(answer, lambda s: calls.figures(market, s))
             )
-        from bot.research.strategies.process import ChildRequest, ask
+        from bot.research.strategies.isolated import ChildRequest, ask
 
-        reply = ask(ChildRequest(self.file, self.source, TIME_LIMIT_S, market, book, figures_for))
+        reply = ask(ChildRequest(self.file, self.source, TIME_LIMIT_S, market, book, figures_for), self.isolate)
 
         def figures(symbol: str) -> dict[str, float]:
             if symbol in reply.failures:
@@ -112,24 +110,21 @@ class Strategy:
         return Calls(self.file, code, TIME_LIMIT_S)
 
 
-def load_strategy(name: str, read: Read = lambda _: None, *, own_process: bool = True) -> Strategy:
-    """The desk's file of that name, or else the built-in. `read` takes a path in the desk. Raises StrategyFailed.
+def file_of(name: str) -> str:
+    return f"{FOLDER}/{name}.py"
 
-    Only work that the owner starts by hand, such as a backtest, may turn `own_process` off.
-    """
-    file = f"{FOLDER}/{name}.py"
-    if (source := read(file)) is not None:
-        return Strategy(name, file, source, functions_in(source, file), own_process)
+
+def load_strategy(name: str, source: bytes | None = None, isolate: CallIsolated | None = None) -> Strategy:
+    """From the desk's file of that name, or the built-in if it has none. Raises StrategyFailed."""
+    if source is not None:
+        return Strategy(name, file_of(name), source, functions_in(source, file_of(name)), isolate)
     if name not in BUILT_IN:
         remedy = f"Add it, or set `strategy` to one that is built in: {', '.join(BUILT_IN)}."
-        raise StrategyFailed(Problem(file, 0, "the file is missing", remedy))
-    path = Path(__file__).parent / "builtin" / f"{name}.py"
+        raise StrategyFailed(Problem(file_of(name), 0, "the file is missing", remedy))
+    from importlib.resources import files
+
+    path = files(f"{__package__}.builtin") / f"{name}.py"
     return Strategy(name, str(path), path.read_bytes(), frozenset({BUILT_IN[name]}), is_built_in=True)
-
-
-def files_of(root: Path) -> Read:
-    """Reads a desk that is a folder."""
-    return lambda path: (root / path).read_bytes() if (root / path).is_file() else None
 
 
 def functions_in(source: bytes, file: str) -> frozenset[str]:
