@@ -34,11 +34,14 @@ def build_site(root: Path, out: Path) -> list[str]:
     if foreign := [path for path in made if path not in before and (out / path).exists()]:
         raise BadInput(f"{out / foreign[0]} was not written by `bullpen site`. Move it, or choose another folder.")
     _write(out / MANIFEST, "\n".join([MANIFEST_HEAD, *sorted({*before, *made})]))  # First, in case of a crash.
+    for folder in {path.rpartition("/")[0] for path in made}:
+        (out / folder).mkdir(exist_ok=True)
     for path, text in made.items():
-        _write(out / path, text)
-    for file in list(out.rglob("*.*")):
-        if (path := file.relative_to(out).as_posix()) in before and path not in made:
-            file.unlink()
+        (out / path).write_bytes(text.encode())
+    if stale := before - made.keys():
+        for file in list(out.rglob("*.*")):
+            if file.relative_to(out).as_posix() in stale:
+                file.unlink()
     _write(out / MANIFEST, "\n".join([MANIFEST_HEAD, *sorted(made)]))
     return sorted(made)
 

@@ -140,7 +140,7 @@ class TradeBook:
         }
 
     def levels(self, symbol: str, loss_cut_pct: Decimal | None = None) -> list[SaleLevel]:
-        """Where a holding is sold if it falls, the first to be met first."""
+        """Where a holding is sold if it falls, the first to be met first. The loss cut is today's unless given."""
         holding = self.book.holdings[symbol]
         stops = [SaleLevel("stop", s.price, s.may_be_higher) for s in self.stops(symbol).values() if s.price]
         is_watched = holding.managed_qty > 0 and not holding.split_missed
@@ -276,10 +276,11 @@ class TradeBook:
             points.sort(key=lambda each: each.at)
         if trade.ended:
             return
-        for stop in self.stops(trade.symbol).values():
-            if stop.trail_pct and point.kind == "close" and point.at > stop.placed:
+        for stop in self.stops(trade.symbol).values() if point.kind == "close" else ():
+            if stop.trail_pct and point.at > stop.placed:
                 stop.may_be_higher = True
-                self._move_stop(trade, stop, point.day, max(below(point.price, stop.trail_pct), stop.price or ZERO))
+                if (price := below(point.price, stop.trail_pct)) > (stop.price or ZERO):
+                    self._move_stop(trade, stop, point.day, price)
         point.sells_at = self._sells_at(trade.symbol)
 
     def _move_stop(self, trade: TradeHistory, stop: Stop, day: date, price: Decimal) -> None:

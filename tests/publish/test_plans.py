@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -24,7 +25,9 @@ def test_a_plan_is_one_comment_that_gains_its_verdicts(folder_desk, issues):
     folder_desk.run("08:00").ok()
     (issue,) = issues.tickets()
     assert "**Bull**" in said(issues, 1) and "**Risk manager**" in said(issues, 1) and "No verdict" in said(issues, 1)
+    assert re.search(r"At that price, will be sold:\* On a fall, at \$18\d\.\d\d by the loss cut", said(issues, 1))
     folder_desk.run("09:35").ok()
+    assert "*Will be sold:* On a fall, at $186.00 by the loss cut" in said(issues, 1)
     (comment,) = issues.comments_on(issue["number"])
     assert "Bought" in comment["body"] and "No verdict" not in comment["body"]
 

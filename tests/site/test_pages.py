@@ -9,10 +9,14 @@ import pytest
 from msgspec.structs import replace
 
 from bot.core.text import percent
+from bot.gateway.reconcile import ISSUES
 from bot.reports import scoreboard
+from bot.reports.incidents import KINDS
 from bot.reports.journal import LABELS
+from bot.reports.refusals import BROKEN_RULES
 from bot.reports.site.charts import Series, draw, spread
 from bot.reports.site.wording import web_link
+from bot.risk.buying import RULES
 from tests.support import cli
 from tests.support.live_desk import LiveDesk
 from tests.support.markets import one_stock
@@ -73,11 +77,38 @@ def test_synthetic_results_are_labelled_everywhere_and_never_stale(demo):
     assert "out of date" not in words(demo, "index.html")
 
 
-def test_a_result_that_a_split_distorts_is_labelled(troubled):
-    assert all("distorted by a split of MSFT" in troubled.text(path) for path in every_page(troubled))
+def test_a_trade_that_a_split_distorts_is_labelled_and_the_corrected_return_is_not(troubled):
     assert "MSFT Distorted by a split" in words(troubled, "cautious/trades.html")
     assert "AAPL Distorted" not in words(troubled, "cautious/trades.html")
-    assert "split-distorted" in troubled.text("badge.svg")
+    assert "distorted" not in troubled.text("badge.svg") + words(troubled, "index.html")
+
+
+def test_the_first_releases_desk_is_shown_with_its_uncorrected_split_labelled(build):
+    built = build(cli.ROOT / "tests/releases/0.1.0/desk")
+    pages = [path for path in every_page(built) if path.parts[0] in ("cautious", "index.html")]
+    assert all("distorted by a split of" in built.text(path) for path in pages)
+    assert "split-distorted" in built.text("badge.svg")
+
+
+def test_a_top_up_joins_its_trade_and_moves_the_loss_cut_to_the_new_cost(tmp_path, proxy, build):
+    live = LiveDesk(tmp_path, proxy, remote=False)
+    live.run("09:35").ok()
+    live.at("Tue 09:40").set_price("AAPL", 204)
+    live.run().ok()
+    live.plan_buy("AAPL", 8, 205)
+    live.run("09:50").ok()
+    story = words(build(live.owner), "cautious/trade-AAPL-2026-03-02.html")
+    assert "Sells at $186.93 by the loss cut" in story  # 7% under the cost of $201.
+    assert re.search(
+        r"Bought 24 .* risen to \$183.60\. .*Bought 8 AAPL .* at \$186.93 .* A stop on 8 was placed", story
+    )
+
+
+def test_every_alert_has_a_remedy_and_every_rule_its_words():
+    source = "".join(path.read_text() for path in (cli.ROOT / "bot").rglob("*.py"))
+    raised = re.findall(r'(?:ledger\.alert\(|_alert_on_failure\(desk, |ALERT = )\s*"([A-Z_]+)"', source)
+    assert len(raised) > 10 and {*raised, *ISSUES} - {code for code in KINDS if KINDS[code].remedy} == set()
+    assert RULES.keys() - BROKEN_RULES.keys() == set()
 
 
 def test_a_holding_shows_its_stop_and_the_distance_to_each_limit(troubled):

@@ -98,7 +98,7 @@ def test_refused_keys_are_an_incident_with_its_cause_then_and_afterwards(reader,
     overview = reader.open(faults["keys refused"], "index.html")
     assert "1 open incident" in overview and "A run failed" in overview and "No incident" not in overview
     runs = reader.follow("What to do")
-    assert "ALPACA_API_SECRET_KEY" in runs and "Mend the cause" in runs and "gh workflow run" in runs
+    assert "Alpaca refused the keys" in runs and "Mend the cause" in runs and "gh workflow run" in runs
     assert "Runs are failing" in reader.follow("Holdings")
 
     runs = reader.open(faults["keys mended"], "runs.html")
@@ -253,7 +253,7 @@ def test_a_filter_by_symbol_gives_its_trades_and_their_total_and_outlasts_going_
 def test_a_figure_is_rounded_once_and_a_refusal_visibly_fails(reader, narrow, eventful):
     assert -11.15 < narrow.score["performance"]["max_drawdown_pct"] < -11.145
     assert "Worst fall −11.1%" in reader.open(narrow, "index.html")
-    assert re.search(r"cautious +−11\.1% +−11\.1%", narrow.printed)
+    assert re.search(r"cautious +[-−]11\.1% +[-−]11\.1%", narrow.printed)
     reader.open(eventful["short of cash"], "decisions.html")
     reader.page.locator("summary", has_text="Refused").first.click()
     assert "CASH_FLOOR: 4.999% left; needs at least 5%" in reader.text("details[open]")

@@ -24,7 +24,7 @@ def _theses_that_begin_with(text):
 
 
 def troubled_week(live):
-    """Monday 2 March 2026 to Friday's close. It ends holding BRK.B, with MSFT lost to an unannounced split."""
+    """Monday 2 March 2026 to Friday's close. It ends holding BRK.B, with MSFT lost to a split that is known too late."""
     live.control("STATUS: ACTIVE", f"NOTE: {PRIVATE}", f"QUERY: {PRIVATE}")
     live.market.add_news("BRK.B", MARKUP)
     live.market.add_news("BRK.B", "A link that is a script")
@@ -41,8 +41,8 @@ def troubled_week(live):
 
     live.at("Wed 09:00").set_price("MSFT", 100)
     live.set_price("BRK.B", 203)
-    live.market.add_split("MSFT", live.today(), 2)
     live.run("09:35").ok()
+    live.market.add_split("MSFT", live.today(), 2)
 
     live.edit(live.earnings_file(dict.fromkeys(("AAPL", "BRK.B", "MSFT", "KO"), live.today() + 40 * DAY)))
     live.run("Fri 16:20").ok()

@@ -15,6 +15,24 @@ def test_the_dashboard_is_built_only_after_the_open_the_close_or_a_forced_run(ac
     assert actions.step("due", "--force", "true").outputs["site"] == "true"
 
 
+def test_a_failed_run_is_on_the_next_build_and_the_run_after_it_asks_for_another(actions, live, tmp_path):
+    def overview():
+        cli.bullpen("site", "--desk", live.main(), "--out", tmp_path / "site").ok()
+        return (tmp_path / "site/index.html").read_text()
+
+    live.run("09:47").ok()
+    live.env = {"ALPACA_API_SECRET_KEY": "revoked"}
+    assert live.run("10:26").code == 1
+    assert "Alpaca refused the keys" in overview()
+    live.env = {}
+    live.at("12:42")
+    assert "site" in actions.step("due").ok().outputs
+    live.run().ok()
+    assert "No incident" in overview()
+    live.at("14:26")
+    assert "site" not in actions.step("due").ok().outputs
+
+
 def test_it_is_built_even_if_a_profile_failed_and_is_given_no_secret():
     due, site = WAKE["jobs"]["due"], WAKE["jobs"]["site"]
     assert due["outputs"]["site"] == "${{ steps.due.outputs.site }}"

@@ -101,12 +101,12 @@ def prices(points: Sequence[Point]) -> Chart:
     ticks, height = _linear_axis(low - high / 500, high + high / 500, 4, origin=0)
     places = [round(100 * index / (len(points) - 1), 2) for index in range(len(points))]
     line = " ".join([f"{x:g},{height(value):.1f}" for x, value in zip(places, values, strict=True)])
-    shapes = [Shape("own", "Price", f"M{line}", [priced(each.price) for each in points])]
+    shapes = [Shape("own", "Price", f"M{line}", list(map(priced, values)))]
     if any(floors):
         # A level holds from its own point to the next.
         steps = zip(places, [*places[1:], 100], floors, [0, *floors], strict=False)
         path = "".join([f"{'L' if last else 'M'}{x:g},{height(y):.1f}H{end:g}" for x, end, y, last in steps if y])
-        readings = [priced(each.sells_at) if each.sells_at else "–" for each in points]
+        readings = [priced(each) if each else "–" for each in floors]
         shapes.append(Shape("floor", "A fall would sell it at", path, readings))
     is_whole = all(tick == round(tick) for tick in ticks)
     days = [each.day for each in points]

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from datetime import date
+from functools import cache
 from itertools import chain
 
+from markupsafe import Markup, escape
 from msgspec import Struct
 from pydantic import ValidationError
 
@@ -14,6 +16,7 @@ from bot.core import events as e
 from bot.core.evidence import Packet, Study, Turn, digest
 from bot.reports.site.record import Record
 from bot.reports.site.trades import Dated, TradeView
+from bot.reports.site.wording import figure, words
 from bot.reports.timeline import Item
 
 _STOPPED = {
@@ -23,6 +26,15 @@ _STOPPED = {
     "VETOED": "Vetoed",
     "NOT_EXECUTED": "Not executed",
     "NOT_FILLED": "Not filled",
+}
+# A figure's name ends in its unit.
+_UNITS = {
+    "_pct": ("", "%"),
+    "_bps": ("", " bps"),
+    "_x": ("", "×"),
+    "_price": ("$", ""),
+    "_usd_m": ("$", " m"),
+    "_usd_bn": ("$", " bn"),
 }
 
 
@@ -62,6 +74,20 @@ def by_part(turns: list[Turn]) -> dict[str, list[Turn]]:
     for turn in turns:
         parts[turn.role if turn.role in parts else "idle" if turn.stance == "unavailable" else "analysts"].append(turn)
     return parts
+
+
+def figure_list(figures: dict[str, float]) -> Markup:
+    """A ten-year site has some 40,000 figures, which a template's loop would take a tenth of the build to write."""
+    return Markup("".join([figure(value).join(_figure_item(name)) for name, value in figures.items()]))
+
+
+@cache
+def _figure_item(name: str) -> tuple[str, str]:
+    """The markup before the figure and after it."""
+    ending = next((each for each in _UNITS if name.endswith(each)), "")
+    before, after = _UNITS.get(ending, ("", ""))
+    label = words(name if ending == "_price" else name.removesuffix(ending))
+    return f"<li>{escape(label)} <b>{before}", f"{after}</b></li>"
 
 
 def decisions_of(record: Record, items: dict[str, list[Dated]], trades: list[TradeView]) -> list[Decision]:

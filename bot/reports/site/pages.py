@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from hashlib import sha256
 from importlib.resources import files
 from itertools import groupby
@@ -18,7 +18,7 @@ from bot.reports.refusals import why_stopped
 from bot.reports.reviews import review_lines, review_title
 from bot.reports.site import charts, wording
 from bot.reports.site.csv_files import cash_csv, fills_csv, trades_csv
-from bot.reports.site.decisions import Decision, by_part, decisions_of
+from bot.reports.site.decisions import Decision, by_part, decisions_of, figure_list
 from bot.reports.site.holdings import holdings_of
 from bot.reports.site.record import Record, Site
 from bot.reports.site.runs import runs_of
@@ -30,7 +30,7 @@ _FILTERS = (
     *(wording.figure, wording.gain, wording.long_day, wording.moment, wording.month_name, wording.spans),
     *(wording.sale_reason, wording.tone, wording.web_link, wording.whole_dollars, wording.with_code, wording.words),
     *(wording.standing_words, by_part, counted, dollars, minus, plain, priced, review_lines, review_title),
-    *(wording.upper_first, symbol_page, why_stopped),
+    *(wording.upper_first, figure_list, symbol_page, why_stopped),
 )
 Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
 
@@ -115,6 +115,9 @@ def _environment(site: Site) -> Environment:
         "charts": charts,
         "spread": charts.spread,
     }
+    # Thousands of pages share a few headers and one footer.
+    frame: Any = environment.get_template("frame.html").module
+    environment.globals |= {"header": cache(frame.header), "footer": cache(frame.footer)}
     return environment
 
 
