@@ -21,6 +21,7 @@ BROKEN_RULES = {
     "UNGROUNDED": "The research made a claim that its sources do not bear out",
     "SOLD_TODAY": "The symbol was sold that day",
     "ENTRY_FINISHED": "That day's buy was finished already",
+    "OWNERS_HOLDING": "The owner held shares of it, and had not handed them over",
     "RECONCILIATION": "The broker's books and the ledger disagreed",
     "EARNINGS_UNKNOWN": "There was no trusted date for the next earnings",
     "EARNINGS_NEAR": "Earnings were less than three trading days away",

@@ -56,6 +56,7 @@ class TradeHistory(Struct):
     stop_moves: list[StopMove] = field(default_factory=list)
     stops: dict[str, Stop] = field(default_factory=dict)  # By order id.
     rescaled_on: date = date.min  # Of its last split or other corporate action.
+    dividends: Decimal = ZERO
     came_from: str = ""  # The holding that it was spun off from.
 
     @property
@@ -182,6 +183,8 @@ class TradeBook:
         if type(event) is e.Filled and symbol in self.latest:
             self._see(self.latest[symbol], Point(at, day, event.side, event.price))
             self._priced = max(self._priced or (at, False), (at, False))
+        elif type(event) is e.CashMoved and symbol in book.holdings:
+            self.latest[symbol].dividends = book.holdings[symbol].dividends
         elif type(event) is e.SplitApplied and symbol in changes and symbol in book.holdings:
             self._rescale(self.latest[symbol], day, held[symbol] / book.qty(symbol))
         elif type(event) is e.Reorganized:

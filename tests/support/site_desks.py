@@ -24,7 +24,7 @@ def _theses_that_begin_with(text):
 
 
 def troubled_week(live):
-    """Monday 2 March 2026 to Friday's close. It ends holding BRK.B, with MSFT lost to a split that is known too late."""
+    """Monday 2 March 2026 to Friday's close. It ends holding BRK.B, with MSFT lost to a split known too late."""
     live.control("STATUS: ACTIVE", f"NOTE: {PRIVATE}", f"QUERY: {PRIVATE}")
     live.market.add_news("BRK.B", MARKUP)
     live.market.add_news("BRK.B", "A link that is a script")

@@ -28,7 +28,9 @@ from bot.core.evidence import Packet, Turn, digest
 from bot.core.money import plain
 from bot.core.plan import Buy, Plan, has_levels
 from bot.core.text import dollars
+from bot.reports.exits import SaleLevel, planned_levels
 from bot.risk.selling import WHILE_PAUSED
+from bot.routines.desk import Desk
 
 _SPEAKING = Lock()
 _AHEAD = "The market is closed, so this is for {}. A buy needs research from its own day."
@@ -55,7 +57,7 @@ def propose(target: options.Target, symbols: list[str] | None, dry_run: bool, se
     packet, plan = made.packet, made.plan
     blocks = [
         *(_verdicts(packet) if on_screen else _debate(packet)),
-        *_plan_blocks(packet, plan),
+        *_plan_blocks(desk, packet, plan),
         *(f"The gateway will refuse to buy {symbol}: {fault}." for symbol, fault in made.refusals.items()),
         *([_AHEAD.format(made.day)] if made.day > desk.today() else []),
         *(["A dry run: nothing was stored."] if dry_run else []),
@@ -199,7 +201,7 @@ def submit(target: options.Target, file: Path, dry_run: bool) -> Result:
     files += [desk.plan_store.path("plans", made.plan.id)] if made.plan else []
     last = "A dry run: nothing was written." if dry_run else f"Open a pull request with only {' and '.join(files)}."
     document = {"files": [] if dry_run else files, "packet": made.packet, "plan": made.plan, "dry_run": dry_run}
-    return Result(document, [*_plan_blocks(made.packet, made.plan), "", last])
+    return Result(document, [*_plan_blocks(desk, made.packet, made.plan), "", last])
 
 
 @click.group(cls=options.DeskGroup)
@@ -230,19 +232,20 @@ def append(root: Path, file: Path, profile: str) -> Result:
     return Result({"id": packet.id, "sha256": digest(packet)}, [f"Stored packet {packet.id}: {digest(packet)}"])
 
 
-def _levels(buy: Buy) -> tuple[object, ...]:
-    return (buy.exit_level, buy.target, buy.review_date) if has_levels(buy.target) else ()
+def _levels(buy: Buy, sale: SaleLevel) -> tuple[object, ...]:
+    return (sale, buy.target, buy.review_date) if has_levels(buy.target) else (sale,)
 
 
-def _plan_blocks(packet: Packet, plan: Plan | None) -> list[Block]:
+def _plan_blocks(desk: Desk, packet: Packet, plan: Plan | None) -> list[Block]:
     heading = Heading(f"Plan {packet.id}, by {packet.engine}")
     if not plan:
         return [heading, "No trade.", *packet.notes]
+    sales = planned_levels(plan, desk.profile.limits, desk.ledger.book)
     rows = [
-        (i.action, i.symbol, plain(i.qty), i.max_price, *_levels(i))
+        (i.action, i.symbol, plain(i.qty), i.max_price, *_levels(i, sales[i.symbol]))
         if i.action == "buy"
         else (i.action, i.symbol, "all" if i.action == "exit" else plain(i.qty))
         for i in plan.intents
     ]
-    columns = ("Action", "Symbol", ">Quantity", ">At most", ">Exit level", ">Target", "Review")
+    columns = ("Action", "Symbol", ">Quantity", ">At most", "On a fall, sold at", ">Target", "Review")
     return [heading, Table(columns, rows), *packet.notes]

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from datetime import date
 from decimal import Decimal
+from itertools import zip_longest
 from operator import itemgetter
 
 from msgspec import Struct
@@ -91,7 +92,10 @@ def _steps(trade: TradeHistory, items: dict[str, list[Dated]]) -> list[Dated]:
     for symbol in trade.symbols:
         known = items.get(symbol, [])
         steps += known[bisect_left(known, first, key=_DAY) : bisect_right(known, last, key=_DAY)]
-    steps += [(move.day, Item("note", _stop_words(move), code="STOP")) for move in trade.stop_moves]
+    for move, following in zip_longest(trade.stop_moves, trade.stop_moves[1:]):
+        # A rise that was seen before the day's top-up is told before it.
+        is_early = move.qty is None and following and following.qty and following.day == move.day
+        steps.insert(0 if is_early else len(steps), (move.day, Item("note", _stop_words(move))))
     # A day's stop follows its buy, and the last sale ends the trade.
     return sorted(steps, key=lambda step: (step[0], step[0] == last and step[1].kind == "sold"))
 
