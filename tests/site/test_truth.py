@@ -122,7 +122,8 @@ def test_incidents_that_are_over_or_accepted_are_listed_so_and_the_counts_agree(
     runs = reader.open(faults["settled"], "runs.html")
     assert Counter(reader.texts(".incident .pill")) == {"Accepted": 2, "Over": 3}
     assert "Open incidents 0 Past incidents 5" in runs and "Routines were missed Over" in runs
-    assert "No incident" in reader.follow("Overview")
+    overview = reader.follow("Overview")
+    assert "No incident" in overview and "Gain −$288 Deposits $0 Corrections changed the equity by +$500" in overview
 
 
 @pytest.mark.parametrize(
@@ -148,6 +149,7 @@ def test_after_a_gap_down_prices_are_dated_the_gauge_is_red_and_the_one_equity_i
     assert f"On 3 Mar 2026, 09:47 EST Equity ${equity:,.0f} Gain −${-gain:,.0f} Deposits $5,000" in overview
     holdings = reader.follow("Holdings")
     assert f"On 3 Mar 2026, 09:47 EST Equity ${equity:,.0f} Cash ${cash:,.0f} Holdings 4" in holdings
+    assert [each["qty"] for each in rows_of(eventful["gap"], "fills") if each["symbol"] == "AAPL"] == ["10", "14"]
     assert holdings.count("3 Mar 2026, 09:47 EST $189.00") == 4
     assert {card.split()[0]: re.search(r"(\d+) at \$", card)[1] for card in reader.texts(".holding")} == broker
     assert re.fullmatch(r"Fall in the day 4\.\d+% of 4%", reader.text(".gauges li:has(.over)"))

@@ -10,8 +10,8 @@ from bot.analytics.performance import UNCLASSIFIED
 from bot.core.calendar import Calendar
 from bot.core.control import Control
 from bot.core.errors import Problem
-from bot.core.events import Entry, Researched
-from bot.core.money import exact
+from bot.core.events import CashMoved, Entry, Researched
+from bot.core.money import ZERO, exact
 from bot.core.policy import Profile, Universe
 from bot.ledger.book import Book
 from bot.reports.failed_runs import Outage
@@ -63,10 +63,17 @@ class Record:
         """In dollars, up to the valuation, without the money that was paid in."""
         return exact(self.board.performance.profit if self.board.performance else 0) + self.valuation.since_close
 
+    @cached_property
+    def deposits(self) -> Decimal:
+        """Less withdrawals."""
+        moved = (each.event for each in self.trade_book.cash_lines if type(each.event) is CashMoved)
+        return sum((each.amount for each in moved if each.kind == "transfer"), ZERO)
+
     @property
-    def paid_in(self) -> Decimal:
+    def corrections(self) -> Decimal:
+        """What else changed the equity without being earned, such as an accepted mismatch or a missed split."""
         assert self.book.opening
-        return self.valuation.equity - self.book.opening.equity - self.gain
+        return self.valuation.equity - self.book.opening.equity - self.gain - self.deposits
 
     @cached_property
     def episodes(self) -> list[Episode]:
