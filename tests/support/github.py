@@ -23,7 +23,9 @@ API = f"https://api.github.com/repos/{REPOSITORY}"
 ACTIONS_TOKEN = "ghs_standInTokenOfActions"
 ROUTES = []
 
-ID_TOKEN_ENV = {"ACTIONS_ID_TOKEN_REQUEST_URL": f"{API}/id-token", "ACTIONS_ID_TOKEN_REQUEST_TOKEN": ACTIONS_TOKEN}
+# act gives this to every step, so it must differ from the token that only some steps may see.
+ID_REQUEST_TOKEN = "ghp_standIn_idTokenRequest"
+ID_TOKEN_ENV = {"ACTIONS_ID_TOKEN_REQUEST_URL": f"{API}/id-token", "ACTIONS_ID_TOKEN_REQUEST_TOKEN": ID_REQUEST_TOKEN}
 
 
 class Refusal(Exception):
