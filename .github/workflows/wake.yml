@@ -49,6 +49,7 @@ jobs:
     outputs:
       profiles: ${{ steps.due.outputs.profiles }}
       site: ${{ steps.due.outputs.site }}
+      league: ${{ steps.due.outputs.league }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         id: checkout
@@ -135,7 +136,7 @@ jobs:
         if: ${{ !cancelled() }}
         timeout-minutes: 35
         run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step propose
-        env:
+        env: &models
           GROQ_API_KEY: ${{ secrets.GROQ_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
@@ -166,6 +167,49 @@ jobs:
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           HEARTBEAT_URL: ${{ secrets.HEARTBEAT_URL }}
           BULLPEN_JOB_STATUS: ${{ job.status }}
+
+  # After the profiles and in a queue of its own, so that neither an exit nor the day's research waits for it.
+  league:
+    name: League
+    needs: [due, desk]
+    if: ${{ !cancelled() && needs.due.outputs.league }}
+    concurrency:
+      group: bullpen-league
+      queue: max
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: write # The rounds and the lease.
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.ref }}
+          persist-credentials: false
+      - uses: ./.github/actions/bullpen
+        with:
+          extras: workers
+
+      # Your strategies run in processes of their own, which get none of these.
+      - name: league gather
+        timeout-minutes: 12
+        run: bullpen league run --step gather
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          ALPACA_API_KEY_ID: ${{ secrets.ALPACA_API_KEY_ID }}
+          ALPACA_API_SECRET_KEY: ${{ secrets.ALPACA_API_SECRET_KEY }}
+          SEC_USER_AGENT: ${{ secrets.SEC_USER_AGENT }}
+
+      - name: league ask
+        if: ${{ !cancelled() }}
+        timeout-minutes: 35
+        run: bullpen league run --step ask
+        env: *models
+
+      - name: league store
+        if: always()
+        run: bullpen league run --step store
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
 
   # Called from here, since the desk's own pushes start no workflow, and an idle wake-up must not pay for one.
   site:

@@ -23,7 +23,7 @@ from bot.app.workers import study_by_workers
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem, StrategyFailed
 from bot.core.market import STOCKS
-from bot.core.paths import SHARED_FOLDER, profile_path
+from bot.core.paths import SHARED_MODELS, SHARED_RESEARCH, profile_path
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Store
 from bot.core.tools import AskServer
@@ -60,7 +60,8 @@ def open_profile(
     profile, calendar = adjusted(profile, settings or {}), Calendar(profile.market)
     services = _live_services(root, profile, clock)
     # The profile's own folder in the list gives its store a lease apart from that of another profile in this clone.
-    shared = None if read_only else open_store(root, clock, [f"{SHARED_FOLDER}/", f"{SHARED_FOLDER}/{profile.name}/"])
+    shared_paths = [SHARED_RESEARCH, SHARED_MODELS, f"{SHARED_MODELS}/{profile.name}"]
+    shared = None if read_only else open_store(root, clock, shared_paths)
     drafts = None if read_only else FolderStore(root / ".bullpen" / "drafts")
     if data and now:
         from bot.adapters.brokers.local import LocalBroker

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from bot.adapters.clocks import SystemClock
+from bot.adapters.files.league import has_league
 from bot.adapters.files.policy import profile_names
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, profile_prefix
 from bot.adapters.stores.folder import FolderStore
@@ -13,7 +14,9 @@ from bot.app.fallback import salvaged
 from bot.app.venues import venue_of, why_quiet
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Routine
+from bot.core.paths import profile_path
 from bot.core.text import shown
+from bot.league.schedule import is_due
 from bot.publish.context import is_stuck
 from bot.publish.outbox import read_outbox
 from bot.routines.desk import Desk
@@ -33,6 +36,7 @@ class DueProfiles(Struct):
     failures: list[str] = field(default_factory=list)
     resting: list[str] = field(default_factory=list)  # Profiles that keep failing, and are not tried now.
     site: bool = False  # Whether the dashboard is to be built afterwards.
+    league: bool = False
 
 
 def due_profiles(root: Path, only: Routine | None, profile: str, *, force: bool) -> DueProfiles:
@@ -52,7 +56,14 @@ def due_profiles(root: Path, only: Routine | None, profile: str, *, force: bool)
             # A run that fails is followed by a build in any case. One that may end a failure must ask for it.
             is_failing = read_outbox(FolderStore(root), name).failure is not None
             found.site |= force or is_failing or bool(desk and not damaged and has_news_for_the_site(desk, only))
+    found.league = not (profile or only) and _league_is_due(root, force=force)
     return found
+
+
+def _league_is_due(root: Path, *, force: bool) -> bool:
+    """This job sees no key. A desk with no ledger has not been set up, and so is taken to have none."""
+    is_set_up = force or any(root.glob(f"{profile_path('*', 'ledger')}/head.json"))
+    return has_league(root) and is_due(FolderStore(root), SystemClock().now(), may_start=is_set_up)
 
 
 def has_news_for_the_site(desk: Desk, only: Routine | None = None) -> bool:

@@ -9,6 +9,7 @@ from bot.adapters.llm.endpoint import Endpoint
 from bot.adapters.stores.folder import FolderStore
 from bot.analytics.proposals import read_proposals
 from bot.app.engines import endpoint_of, settings_in_force
+from bot.app.league.files import league_problems
 from bot.app.profiles import require_desk
 from bot.app.strategies import strategy_problems
 from bot.core.control import Switch, parse_control
@@ -25,6 +26,7 @@ def checked_policy(root: Path) -> tuple[Policy, Switch]:
     require_desk(root)
     policy, problems = check_desk(root)
     problems += strategy_problems(root, policy)
+    problems += league_problems(root, policy)
     problems += read_notes(FolderStore(root, paths=()))[1]
     for name in profile_names(root)[0]:
         problems += read_proposals(FolderStore(root, paths=()), name)[1]

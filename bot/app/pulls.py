@@ -13,12 +13,14 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import check_desk, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_objects import Repository
+from bot.app.league.files import league_changes, league_problems
 from bot.app.profiles import find_profile, require_desk
 from bot.app.strategies import strategy_changes, strategy_problems
 from bot.core.control import parse_control
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet
+from bot.core.league import ENTRY_PATH
 from bot.core.money import plain
 from bot.core.notify import ChangedFile, GitHub, PullRequest
 from bot.core.paths import CONTROL_PATH, profile_path
@@ -72,6 +74,7 @@ def check_pull(root: Path, pull: PullRequest, files: Sequence[ChangedFile], merg
     if checked.problems:
         return checked
     documents = [path for path in paths if (found := submitted_file(path)) and found[1] != "proposals"]
+    documents += filter(ENTRY_PATH.fullmatch, paths)
     edited = [path for path in paths if path.startswith("policy/") or path in OWNER_PATHS]
     try:
         if edited:
@@ -88,6 +91,8 @@ def check_pull(root: Path, pull: PullRequest, files: Sequence[ChangedFile], merg
 
 
 def _document(root: Path, path: str, content: bytes) -> str:
+    if ENTRY_PATH.fullmatch(path):
+        return _league_entry(root, path, content)
     _, profile, folder, _ = path.split("/")
     document = read_document(Plan, content, path) if folder == "plans" else read_document(Packet, content, path)
     if profile not in profile_names(root)[0] or path != f"{profile_path(document.profile)}/{folder}/{document.id}.json":
@@ -98,6 +103,18 @@ def _document(root: Path, path: str, content: bytes) -> str:
     limits = find_profile(root, profile, agents_file=False).limits
     sales = planned_levels(document, limits, History(FolderStore(root), profile).recent().book)
     return _listed(f"Plan {document.id} of {escape(profile)}", [_intent(each, sales) for each in document.intents])
+
+
+def _league_entry(root: Path, path: str, content: bytes) -> str:
+    from bot.app.league.outside import checked_entry
+
+    entry = checked_entry(root, path, content)
+    best = ", ".join(sorted(entry.scores, key=entry.scores.__getitem__, reverse=True)[:5])
+    lines = [
+        f"It scores {len(entry.scores)} stocks, the best being {best}.",
+        "It counts if merged before the round is committed. A new entrant raises the bar for all.",
+    ]
+    return _listed(f"League entry of {escape(entry.entrant)} for the round of {entry.day}", lines)
 
 
 def _intent(intent: Intent, sales: dict[str, SaleLevel]) -> str:
@@ -126,10 +143,12 @@ def compare(root: Path, before: Path, after: Path) -> Preview:
     """The verdicts come from the desk at `root`. Raises BadInput with every mistake in `after`."""
     (old, _), (new, problems) = check_desk(before), check_desk(after)
     problems += strategy_problems(after, new)
+    problems += league_problems(after, new)
     if problems or new is None:
         raise BadInput(problems)
     changes = list(control_changes(*(parse_control(FolderStore(each).read(CONTROL_PATH)) for each in (before, after))))
     changes += strategy_changes(before, after, new)
+    changes += league_changes(before, after)
     if old is None:
         mends = Change("other", "The present policy has mistakes, which this mends. There is nothing to compare.")
         return Preview([*changes, mends], 0, [])

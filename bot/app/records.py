@@ -25,6 +25,7 @@ from bot.routines.archive import archived, archived_accounts
 from bot.routines.timetable import Timetable, Window
 
 if TYPE_CHECKING:
+    from bot.league.table import LeagueTable
     from bot.reports.scoreboard import Scoreboard
     from bot.reports.tables import Tables
 
@@ -117,6 +118,12 @@ class DeskRecords:
             if profile or replayed.head.seq:
                 boards[name] = read_scoreboard(self.root, name, replayed)
         return boards
+
+    def league(self) -> LeagueTable:
+        """The table that `bullpen league` shows. Raises BadInput if a stored round was changed."""
+        from bot.app.league.table import read_league
+
+        return read_league(self.root)
 
     def history(self, profile: str, archive: str | None = None) -> History:
         """The profile's ledger, or that of one of its earlier accounts."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from bot.adapters.clocks import SimulatedClock, SystemClock
 from bot.adapters.extras import require_extra
+from bot.adapters.files.league import debate_profiles
 from bot.adapters.files.policy import AGENTS, load_profiles, load_universe
 from bot.adapters.llm.endpoint import Endpoint
 from bot.adapters.secrets import data_keys, redact
@@ -67,7 +68,7 @@ def serve_worker(root: Path, profile: str | None, concurrency: int, announce: Ca
     require_extra("workers")
     require_desk(root)
     _drop_keys()
-    profiles = [find_profile(root, profile)] if profile else list(load_profiles(root).values())
+    profiles = [find_profile(root, profile)] if profile else [*load_profiles(root).values(), *debate_profiles(root)]
     url = _redis_of(profiles)
     from redis import RedisError
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bot.adapters.own_process import call_isolated
+from bot.adapters.stores.folder import FolderStore
 from bot.core.errors import Problem, StrategyFailed
+from bot.core.league import OF_LEAGUE
 from bot.core.policy import Policy
 from bot.reports.preview import Change
 from bot.research.strategies.strategy import FOLDER, Strategy, file_of, load_strategy
@@ -12,6 +14,10 @@ from bot.research.strategies.strategy import FOLDER, Strategy, file_of, load_str
 
 def desk_strategy(root: Path, name: str, *, own_process: bool = True) -> Strategy:
     """Raises StrategyFailed. Only work that the owner starts by hand, such as a backtest, turns `own_process` off."""
+    if name.startswith(OF_LEAGUE):
+        from bot.league.shortlist import entrant_scores
+
+        return entrant_scores(name, FolderStore(root, paths=()))
     path = root / file_of(name)
     return load_strategy(name, path.read_bytes() if path.is_file() else None, call_isolated if own_process else None)
 

@@ -15,6 +15,7 @@ from bot.core.policy import BaseUrl, Contract, HeaderName, HeaderValue, ModelNam
 MAX_ENTRANTS, MAX_STOCKS = 30, 5_000
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,29}"
 LEAGUE_FOLDER = f"{SHARED_FOLDER}/league"
+OF_LEAGUE = "league:"  # Before an entrant's name, where a profile names its strategy.
 ENTRIES = f"{LEAGUE_FOLDER}/entries"
 ENTRY_PATH = re.compile(rf"{ENTRIES}/\d{{4}}-\d\d-\d\d/{NAME_PATTERN}\.json", re.ASCII)
 
@@ -45,7 +46,7 @@ class Entrant(Contract):
     def _is_of_one_kind(self) -> Self:
         if self.strategy and self.model_fields_set != {"strategy"}:
             raise ValueError("an entrant with a `strategy` takes no other setting. Give the model a table of its own")
-        if self.strategy and ":" in self.strategy:
+        if self.strategy and self.strategy.startswith(OF_LEAGUE):
             raise ValueError("an entrant cannot copy another's scores. Name a strategy")
         if self.provider == "outside":
             raise ValueError("an outside entrant needs no table here: see `bullpen league submit --help`")

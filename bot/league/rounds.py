@@ -42,7 +42,7 @@ class RoundDraft(Struct):
 
     def sealed(self, now: datetime, label: str = "") -> Round:
         shown = sha256(msgspec.json.encode(self.dossiers)).hexdigest() if self.dossiers else ""
-        counts_from, forecasts = max(self.day, next_open(now).day), list(self.forecasts.values())
+        counts_from, forecasts = max(self.day, next_open(now).day), [each for _, each in sorted(self.forecasts.items())]
         return Round(
             VERSION, self.day, now, counts_from, self.symbols, self.sectors, self.factors, forecasts, label, shown
         )

@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 from msgspec import Struct
 
 from bot.core.calendar import DAY, Calendar, Session
+from bot.core.errors import BadInput
 from bot.core.league import LEAGUE_FOLDER
 from bot.core.market import STOCKS
 from bot.core.ports import Store
@@ -80,8 +81,10 @@ def last_call(day: date) -> datetime:
 
 
 def read_status(store: Store) -> LeagueStatus | None:
-    content = store.read(STATUS_PATH)
-    return read_stored(LeagueStatus, 1, content, STATUS_PATH) if content else None
+    try:
+        return read_stored(LeagueStatus, 1, content, STATUS_PATH) if (content := store.read(STATUS_PATH)) else None
+    except BadInput:
+        return None  # It only spaces out the tries, and the next run replaces it.
 
 
 def is_due(store: Store, now: datetime, *, may_start: bool) -> bool:

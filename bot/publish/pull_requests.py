@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from bot.core.errors import Problem
+from bot.core.league import ENTRY_PATH
 from bot.core.notify import ChangedFile, GitHub, PullRequest
 from bot.core.paths import CONTROL_PATH, MEMORY, REFERENCE
 
@@ -30,12 +31,21 @@ def trespasses(pull: PullRequest, files: Sequence[ChangedFile]) -> list[Problem]
     paths = [path for file in files for path in (file.path, file.previous_path) if path]
     profiles = [found[0] for path in paths if (found := submitted_file(path))]
     by_app = pull.author.endswith("[bot]") and pull.author not in _OWN_BOTS
+    if entries := [path for path in paths if ENTRY_PATH.fullmatch(path)]:
+        return _beyond_entry(files, entries[0])
     if not (profiles or by_app or pull.branch.startswith(AGENT_BRANCHES)):
         kept = [path for path in paths if path.startswith(f"{MEMORY}/") and not path.startswith(_OWNERS_MEMORY)]
         return [Problem(path, 0, "only the bot writes this file", "Leave it out.") for path in kept]
     if len(files) > MAX_FILES:
         return [Problem("The pull request", 0, f"it changes over {MAX_FILES} files", "Hand in one plan at a time.")]
     return [problem for file in files if (problem := _trespass(file, profiles[0] if profiles else None))]
+
+
+def _beyond_entry(files: Sequence[ChangedFile], entry: str) -> list[Problem]:
+    """An outside entrant may add or correct one file of scores for the league."""
+    cause, remedy = "a pull request that enters the league may only add one file of scores", "Leave the rest out."
+    wrong = [file for file in files if file.path != entry or file.status not in ("added", "modified")]
+    return [Problem(file.path, 0, cause, remedy) for file in wrong[:MAX_FILES]]
 
 
 def _trespass(file: ChangedFile, profile: str | None) -> Problem | None:

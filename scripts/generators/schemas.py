@@ -13,6 +13,7 @@ from bot.core.briefing import Briefing
 from bot.core.documents import schema_of
 from bot.core.events import ACCEPTABLE_ISSUES, Entry
 from bot.core.evidence import Packet
+from bot.core.league import LeagueEntry, LeagueFile
 from bot.core.lessons import Lesson
 from bot.core.plan import Plan
 from bot.core.policy import AgentsFile, ProfileFile
@@ -26,6 +27,8 @@ CONTRACTS = {
     "profile": ProfileFile,
     "agents": AgentsFile,
     "git": GitFile,
+    "league": LeagueFile,
+    "league-entry": LeagueEntry,
     "plan": Plan,
     "packet": Packet,
     "briefing": Briefing,

@@ -14,6 +14,7 @@ import math
 import re
 import threading
 import time
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -103,6 +104,8 @@ class _Writer:
             return getattr(self, name)(schema["items"]["properties"])
         if name == "unknowns":
             return [_prose(120)] * 3
+        if schema["type"] == "number":  # The league's probability, which differs by the stock and the prompt.
+            return 0.3 + zlib.crc32(f"{name}{self.prompt}".encode()) % 41 / 100
         if schema["type"] == "object":
             return {field: self.write(field, each) for field, each in schema["properties"].items()}
         lengths = {"thesis": 400, "counterargument": 300, "invalidation": 200}

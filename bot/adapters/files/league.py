@@ -73,6 +73,12 @@ def entrant_profile(root: Path, name: str, entrant: Entrant) -> Profile:
     return Profile(f"league.{name}", ProfileFile.model_construct(version=1), agents, origins)
 
 
+def debate_profiles(root: Path) -> list[Profile]:
+    """Those whose tasks a worker may be sent."""
+    entrants = load_entrants(root) if has_league(root) else {}
+    return [entrant_profile(root, name, entrant) for name, entrant in entrants.items() if entrant.debate]
+
+
 def read_scores(path: Path, symbols: Collection[str]) -> tuple[dict[str, float], list[str]]:
     """The scores of these symbols, and the file's other symbols. An empty score is no view."""
     table = CsvTable.read(path, str(path), Layout(_SCORE_COLUMNS, tuple(_SCORE_COLUMNS)))

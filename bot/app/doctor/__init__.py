@@ -9,7 +9,7 @@ from pathlib import Path
 from bot.adapters.files.policy import load_profiles
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_names, has_alpaca_keys
 from bot.app.desks import open_profile
-from bot.app.doctor import account, buying, feeds, models, shared
+from bot.app.doctor import account, buying, feeds, league, models, shared
 from bot.app.doctor.findings import Diagnosis, examine
 from bot.app.profiles import find_profile, require_desk
 from bot.app.venues import venue_of
@@ -23,6 +23,7 @@ DESK_CHECKS: dict[str, Callable[[Path], Iterator[Diagnosis]]] = {
     "telegram": shared.telegram_checks,
     "github": shared.github_checks,
     "heartbeat": shared.heartbeat_checks,
+    "league": league.checks,
 }
 # Run for each profile, on a desk whose writes stay in memory.
 PROFILE_CHECKS: dict[str, Callable[[Desk], Iterator[Diagnosis]]] = {

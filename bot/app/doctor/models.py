@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from bot.adapters.files.policy import AGENTS
 from bot.adapters.llm.client import Client
+from bot.adapters.llm.endpoint import Endpoint
 from bot.adapters.llm.wire import Failure
 from bot.app.doctor.findings import TRY_AGAIN, Diagnosis, State
 from bot.app.engines import desk_endpoint, lost_key
@@ -21,6 +23,10 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
             "models", "off", f"Research is by {who}." + " For a model, set GROQ_API_KEY." * (provider == "auto")
         )
         return
+    yield from listed_models(endpoint, AGENTS)
+
+
+def listed_models(endpoint: Endpoint, file: str) -> Iterator[Diagnosis]:
     try:
         listed = Client(endpoint).listed_models()
     except Failure as failure:
@@ -31,7 +37,7 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
         return
     for name in endpoint.models:
         if name not in listed:
-            remedy = f"Name another in policy/agents.toml. {suggest(name, listed)}"
+            remedy = f"Name another in {file}. {suggest(name, listed)}"
             yield Diagnosis("models", "fail", f"{endpoint.provider_name} has no model {name}.", remedy)
         elif listed[name]:
             yield Diagnosis("models", "warn", f"{name} shuts down on {listed[name]}.", "Name another before then.")

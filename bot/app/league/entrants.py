@@ -1,9 +1,10 @@
 """Turns the tables of `policy/league.toml` into strategies and models that can be asked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
+from threading import Lock
 
 from msgspec.structs import replace
 
@@ -126,7 +127,14 @@ def _dossiers(draft: RoundDraft) -> list[Dossier]:
     return [Dossier.model_validate(each) for each in draft.dossiers.values()]
 
 
-def ask_all(root: Path, draft: RoundDraft, entrants: Sequence[ModelEntrant], *, private: bool) -> None:
+def ask_all(
+    root: Path,
+    draft: RoundDraft,
+    entrants: Sequence[ModelEntrant],
+    *,
+    private: bool,
+    on_answer: Callable[[], None] = lambda: None,
+) -> None:
     """Adds their forecasts to the draft.
 
     Each free model has a quota of its own, so those wait side by side. The rest take turns, as they share a budget.
@@ -135,13 +143,17 @@ def ask_all(root: Path, draft: RoundDraft, entrants: Sequence[ModelEntrant], *, 
     for each in entrants:
         is_free = each.endpoint and each.endpoint.quota and not each.entrant.debate
         lanes.setdefault(each.entrant.model if is_free else "", []).append(each)
+    lock = Lock()
 
-    def ask(lane: list[ModelEntrant]) -> list[tuple[Forecast, bool]]:
-        return [each.ask(root, draft, private=private) for each in lane]
+    def ask(lane: list[ModelEntrant]) -> None:
+        for each in lane:
+            forecast, unfinished = each.ask(root, draft, private=private)
+            with lock:
+                draft.forecasts[each.name] = forecast
+                draft.unfinished = [name for name in draft.unfinished if name != each.name] + [each.name] * unfinished
+                on_answer()
 
     in_turn = sorted(lanes.pop("", []), key=lambda each: each.entrant.debate)
     with ThreadPoolExecutor(max(len(lanes), 1)) as pool:
-        answers = [answer for lane in pool.map(ask, lanes.values()) for answer in lane]
-    for forecast, unfinished in [*answers, *ask(in_turn)]:
-        draft.forecasts[forecast.name] = forecast
-        draft.unfinished = [name for name in draft.unfinished if name != forecast.name] + [forecast.name] * unfinished
+        list(pool.map(ask, lanes.values()))
+    ask(in_turn)

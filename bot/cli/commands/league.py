@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from msgspec.structs import asdict
@@ -12,6 +12,9 @@ from bot.app.profiles import require_desk
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table, command_line, progress, show
 from bot.league.table import LeagueTable
+
+if TYPE_CHECKING:
+    from bot.app.league.runs import LeagueStep
 
 MOST_PAIRS = 10
 _LABELS = {
@@ -87,3 +90,45 @@ def _confirm(lines: list[str]) -> None:
     show([Line(line, "yellow") for line in lines], stderr=True)
     if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         click.confirm("Go on?", abort=True, err=True)
+
+
+@league.command()
+@click.option("--step", type=click.Choice(["gather", "ask", "store"]), help="Only this step. Default: each in turn.")
+def run(root: Path, step: "LeagueStep | None") -> Result:
+    """Score the rounds that have ended, and make this week's if it is not made yet. It sends no order."""
+    from bot.app.league.runs import run_league
+
+    report = run_league(root, step)
+    data = {"settled": report.settled, "committed": report.committed, "counts_from": report.counts_from}
+    lines = report.lines or ([] if step else ["Nothing is due. The next round is made on Saturday."])
+    return Result({**data, "report": report.lines, "warnings": report.warnings}, lines, errors=report.warnings)
+
+
+@league.command()
+@click.argument("file", type=options.FILE)
+@click.option("--entrant", required=True, metavar="NAME", help="Yours. Keep it from week to week.")
+def submit(root: Path, file: Path, entrant: str) -> Result:
+    """Enter the next round with FILE, a table of symbol,score in which higher is better. Needs no key.
+
+    It writes one file, for you to commit and open as a pull request.
+    """
+    from bot.app.league.outside import submit_scores
+
+    entry, strangers = submit_scores(root, file, entrant)
+    lines = [
+        f"{entry.entrant} scores {len(entry.scores)} stocks for the round of {entry.day}.",
+        *([f"Not in the league, and left out: {', '.join(strangers)}."] if strangers else []),
+        f"Open a pull request with only {entry.path}.",
+        "It counts if it is merged before the round is committed, which can be early on the Saturday before.",
+    ]
+    return Result({"file": entry.path, "day": entry.day, "scored": len(entry.scores), "left_out": strangers}, lines)
+
+
+@league.command()
+def init(root: Path) -> Result:
+    """Give an older desk the shipped league.toml and league.csv. No file is overwritten."""
+    from bot.app.league.files import add_league
+
+    created = add_league(root)
+    added = f"Wrote {' and '.join(created)}. Commit and push, and the first round is made on Saturday."
+    return Result({"created": created}, [added if created else "This desk already has the league's files."])

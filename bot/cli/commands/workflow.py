@@ -30,13 +30,15 @@ def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Resul
     found = due_profiles(root, routine, profile.strip().lower(), force=force)
     if found.jobs:
         set_output("profiles", msgspec.json.encode(found.jobs).decode())
+    if found.league:
+        set_output("league", "true")
     if found.site:
         set_output("site", "true")
     waking = [f"Waking {', '.join(job.profile for job in found.jobs)}."] if found.jobs else []
     resting = [f"{name} keeps failing and is not tried now: see its issue, or use force." for name in found.resting]
-    line = " ".join([*waking, *resting]) or "Nothing is due."
+    line = " ".join([*waking, *["The league has work."] * found.league, *resting]) or "Nothing is due."
     add_to_summary(line)
-    data = {"profiles": found.jobs, "resting": found.resting, "failures": found.failures}
+    data = {"profiles": found.jobs, "league": found.league, "resting": found.resting, "failures": found.failures}
     return Result(data, [line], "failed" if found.failures else "ok", found.failures)
 
 

@@ -1,0 +1,108 @@
+"""The league's two files under `policy/`: adds them to a desk, checks them, and says what an edit changes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from bot.adapters.files.league import LEAGUE, STOCKS_FILE, entrant_profile, has_league, load_entrants, load_league
+from bot.adapters.files.policy import AGENTS, TEMPLATE
+from bot.app.deployment import copy_into
+from bot.app.engines import endpoint_of
+from bot.app.profiles import require_desk
+from bot.core.errors import BadInput, Problem
+from bot.core.league import ENTRIES, OF_LEAGUE, Entrant, League
+from bot.core.market import STOCKS
+from bot.core.policy import Policy, Profile
+from bot.core.text import counted, shorten, suggest
+from bot.reports.preview import Change
+from bot.research.strategies.strategy import file_of, load_strategy
+
+_RAISES_THE_BAR = "It starts with no record, and raises the bar for every entrant."
+
+
+def add_league(root: Path) -> list[str]:
+    """The files that were missing. None is overwritten."""
+    require_desk(root)
+    missing = [path for path in (LEAGUE, STOCKS_FILE) if not (root / path).exists()]
+    copy_into(root, {Path(path): TEMPLATE / path for path in missing})
+    return missing
+
+
+def league_problems(root: Path, policy: Policy | None = None) -> list[Problem]:
+    """A desk need not have a league, unless one of the policy's profiles follows an entrant."""
+    problems = [
+        problem for each in (policy.profiles.values() if policy else ()) for problem in _follower_problems(root, each)
+    ]
+    if not has_league(root):
+        return problems
+    try:
+        load_league(root)
+    except BadInput as error:
+        problems += error.problems
+    with suppress(BadInput):
+        for name, entrant in load_entrants(root).items():
+            problems += _entrant_problems(root, name, entrant)
+    return problems
+
+
+def _follower_problems(root: Path, profile: Profile) -> list[Problem]:
+    if not profile.agents.strategy.startswith(OF_LEAGUE):
+        return []
+    outside = (path.stem for path in (root / ENTRIES).glob("*/*.json"))
+    name, known = profile.agents.strategy.removeprefix(OF_LEAGUE), {*_league(root).entrants, *outside}
+    if name in known and profile.market is STOCKS:
+        return []
+    cause = f"the league has no entrant {name} that scores {profile.file.market}"
+    return [
+        Problem(profile.agent_origins["strategy"], 0, cause, suggest(name, sorted(known - {name})) if known else "")
+    ]
+
+
+def _entrant_problems(root: Path, name: str, entrant: Entrant) -> list[Problem]:
+    try:
+        if entrant.strategy:
+            if not (root / file_of(entrant.strategy)).is_file():  # Every file there is checked anyway.
+                load_strategy(entrant.strategy)
+        else:
+            endpoint_of(entrant_profile(root, name, entrant).agents, wants_model=bool(entrant.model))
+    except BadInput as error:
+        if all(problem.file != AGENTS for problem in error.problems):
+            return [Problem(LEAGUE, 0, f"{name}: {str(error).replace(AGENTS, 'its table')}")]
+    return []
+
+
+def league_changes(before: Path, after: Path) -> Iterator[Change]:
+    old, new = _league(before), _league(after)
+    for name in {**old.entrants, **new.entrants}:
+        was, now = old.entrants.get(name), new.entrants.get(name)
+        if now is None:
+            yield Change("other", f"League: {name} leaves. Its record stays.")
+        elif was is None:
+            yield Change("other", f"League: {name} enters, with {_settings(now)}. {_RAISES_THE_BAR}")
+        elif was != now:
+            limits = {"free_tier", "headers", "max_output_tokens"}
+            is_same = was.model_dump(exclude=limits) == now.model_dump(exclude=limits)
+            effect = "It keeps its record." if is_same else f"That makes a new entrant. {_RAISES_THE_BAR}"
+            yield Change("other", f"League: {name} changes to {_settings(now)}. {effect}")
+    shared = old.stocks.keys() & new.stocks.keys()
+    for symbols, what in (
+        (new.stocks.keys() - shared, "added, from the next round"),
+        (old.stocks.keys() - shared, "dropped, though a round already made still counts them"),
+        ({each for each in shared if old.stocks[each].sector != new.stocks[each].sector}, "given another sector"),
+    ):
+        if symbols:
+            yield Change(
+                "other", f"League: {counted(len(symbols), 'stock')} {what}: {shorten(', '.join(sorted(symbols)), 300)}"
+            )
+
+
+def _league(root: Path) -> League:
+    try:
+        return load_league(root)
+    except BadInput:
+        return League({}, {})
+
+
+def _settings(entrant: Entrant) -> str:
+    given = entrant.model_dump(exclude_unset=True)
+    return ", ".join(f"{key} = {shorten(str(value), 200)}" for key, value in given.items())

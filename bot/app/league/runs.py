@@ -1,0 +1,241 @@
+"""The live league's run, in three steps so that each gets only its own secrets. None can send an order.
+
+`gather` scores past rounds and commits the coming round's evidence. `ask` puts it to the models. `store` commits their
+answers and, once nobody is worth waiting for, the round.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from bot.adapters.broker_clock import BrokerClock
+from bot.adapters.files.league import LEAGUE, has_league, load_entrants, load_league
+from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_keys, alpaca_names, data_keys, excerpt, secret
+from bot.adapters.stores.folder import FolderStore
+from bot.adapters.stores.git import open_store
+from bot.adapters.stores.git_objects import Repository
+from bot.app.league.entrants import ModelEntrant, ask_all, strategies_of
+from bot.app.league.outside import outside_forecasts
+from bot.app.profiles import require_desk
+from bot.core.calendar import DAY
+from bot.core.errors import BadInput, BullpenError, LeaseBusy, Unavailable
+from bot.core.league import LEAGUE_FOLDER
+from bot.core.paths import SHARED_MODELS
+from bot.core.policy import Universe
+from bot.core.ports import Feed
+from bot.core.stored import indented, read_stored
+from bot.core.text import counted
+from bot.league import schedule
+from bot.league.record import VERSION, Forecast, LeagueRecord, Round
+from bot.league.rounds import RoundDraft, RoundMaker, last_forecast, settle_rounds
+from bot.league.schedule import CALENDAR, STATUS_PATH, LeagueStatus
+
+LeagueStep = Literal["gather", "ask", "store"]
+LEASE = "league"
+DRAFT_PATH = f"{LEAGUE_FOLDER}/draft.json"
+# Longer than taking the lease and pushing under it can last. Closer to an open than this, the commit waits for the
+# open to pass, so a round never counts from an open that came before its commit landed.
+COMMIT_MARGIN = timedelta(minutes=10)
+MOST_HOURS_BETWEEN_TRIES = 24
+
+
+@dataclass
+class LeagueReport:
+    settled: list[date] = field(default_factory=list)
+    committed: date | None = None
+    counts_from: date | None = None
+    lines: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # An entrant's failure is its own, and does not fail the run.
+
+
+def run_league(root: Path, step: LeagueStep | None = None) -> LeagueReport:
+    require_desk(root)
+    if not has_league(root):
+        raise BadInput(f"This desk has no {LEAGUE}. Add the league's files with `bullpen league init`.")
+    run = _Run(root)
+    if step == "gather" and not any(map(secret, alpaca_names(PLAIN_NAMES_PROFILE))) and not run.has_rounds:
+        run.wait_for_keys()
+        return run.report
+    for name, do in (("gather", run.gather), ("ask", run.ask), ("store", run.store_round)):
+        if step in (None, name):
+            with run.backing_off(can_push=step != "ask"):
+                do()
+    return run.report
+
+
+class _Run:
+    def __init__(self, root: Path) -> None:
+        self.root, self.report, self.clock = root, LeagueReport(), BrokerClock(root)
+        self.store = open_store(root, self.clock, [LEAGUE_FOLDER, SHARED_MODELS])
+        self.clock.while_waiting = self.store.keep_lease
+
+    @property
+    def has_rounds(self) -> bool:
+        return bool(schedule.recorded(self.store, "rounds"))
+
+    def gather(self) -> None:
+        feed = self._feed()
+        with self._lease() as record:
+            now = self.clock.now()
+            self.report.settled = settle_rounds(record, feed, due := schedule.results_due(self.store, now))
+            if settled := ", ".join(map(str, self.report.settled)):
+                self.report.lines.append(f"Scored the round of {settled}.")
+            day = schedule.round_due(self.store, now)
+            if not day and due == self.report.settled:
+                self.store.delete(STATUS_PATH)
+            self.store.commit_and_release(f"league: result of {settled}" if settled else "league: nothing is due")
+        if day and not self._draft():
+            self._begin(day, feed, record.rounds[-1] if record.rounds else None)
+        elif not day and due != self.report.settled:
+            raise Unavailable(f"Alpaca has no prices yet for the end of the round of {due[-1]}.")
+
+    def _begin(self, day: date, feed: Feed, before: Round | None) -> None:
+        """The slow part, so it is done while the lease is free."""
+        league = load_league(self.root)
+        maker = RoundMaker(feed, Universe(league.stocks, None), day)
+        draft = maker.draft(day, strategies_of(self.root, league.entrants, own_process=True), before)
+        if draft is None:
+            raise Unavailable(f"Alpaca has last week's prices for too few stocks, so the round of {day} must wait.")
+        draft.unfinished = [name for name, entrant in league.entrants.items() if not entrant.strategy]
+        if draft.unfinished:
+            maker.add_evidence(draft, self.clock.now())
+        if gone := sorted(league.stocks.keys() - draft.symbols):
+            self.report.warnings.append(f"Left out, with no price in the last session: {', '.join(gone)}.")
+        with self._lease():
+            if schedule.round_due(self.store, self.clock.now()) == day and not self._draft():
+                self._save(draft)
+                self.store.commit_and_release(f"league: evidence for {day}")
+        self.report.lines.append(f"Gathered the evidence on {counted(len(draft.symbols), 'stock')} for {day}.")
+
+    def ask(self) -> None:
+        if not (draft := self._draft()) or not draft.unfinished:
+            return
+        rounds, entrants, asked = LeagueRecord(self.store).rounds, load_entrants(self.root), []
+        for name in list(draft.unfinished):
+            last = last_forecast(rounds[-1] if rounds else None, name)
+            try:
+                if name in entrants and not entrants[name].strategy:
+                    each = ModelEntrant(self.root, name, entrants[name], was_model=bool(last and last.tokens))
+                    if last or not each.missing_key:
+                        asked.append(each)
+                        continue
+                    self.report.lines.append(f"{name} joins once it has its key. {each.missing_key}")
+            except BadInput as error:
+                self.report.warnings.append(str(error))
+            draft.unfinished.remove(name)
+        self._save(draft)
+        ask_all(self.root, draft, asked, private=False, on_answer=lambda: self._save(draft))
+
+    def store_round(self) -> None:
+        if not self._draft():
+            return
+        if (left := schedule.next_open(self.clock.now()).opens - self.clock.now()) < COMMIT_MARGIN:
+            self.clock.sleep(left.total_seconds() + 1)
+        with self._lease() as record:
+            if not (draft := self._draft()):
+                return
+            before, now = record.rounds[-1] if record.rounds else None, self.clock.now()
+            outside = outside_forecasts(self.store, draft)
+            regulars = [each.name for each in before.forecasts if each.kind == "outside"] if before else []
+            awaited = [*draft.unfinished, *(name for name in regulars if name not in outside)]
+            if awaited and now < schedule.last_call(draft.day):
+                self._wait(draft, awaited, now)
+                return
+            for name in draft.unfinished:
+                if name not in draft.forecasts and (last := last_forecast(before, name)):
+                    draft.forecasts[name] = _unanswered(draft, last)
+            draft.forecasts |= outside
+            if not draft.forecasts:
+                raise BadInput(f"No entrant took part in the round of {draft.day}. Add one to {LEAGUE}.")
+            record.add_round(made := draft.sealed(now))
+            self.store.delete(STATUS_PATH)
+            self.store.commit_and_release(f"league: round of {draft.day}")
+        self.report.committed, self.report.counts_from = made.day, made.counts_from
+        names = ", ".join(each.name for each in made.forecasts)
+        self.report.lines.append(f"Committed the round of {made.day}, which counts from {made.counts_from}: {names}.")
+        self.report.warnings += [f"{each.name}: {each.error}" for each in made.forecasts if each.error]
+
+    def _wait(self, draft: RoundDraft, awaited: list[str], now: datetime) -> None:
+        """An entrant with no forecast at all was cut short by a crash, and need not wait as long."""
+        crashed = any(name not in draft.forecasts for name in draft.unfinished)
+        next_try = min(now + (timedelta(hours=1) if crashed else schedule.RETRY_AFTER), schedule.last_call(draft.day))
+        reason = f"The round of {draft.day} waits for {', '.join(awaited)}."
+        self.store.write(STATUS_PATH, indented(LeagueStatus(1, next_try, reason)))
+        self.store.commit_and_release(f"league: answers so far for {draft.day}")
+        self.report.lines.append(f"{reason} The next try is after {next_try.astimezone(CALENDAR.zone):%a %H:%M %Z}.")
+        self.report.warnings += [f"{name}: {each.error}" for name, each in draft.forecasts.items() if each.error]
+
+    def wait_for_keys(self) -> None:
+        today = CALENDAR.day_of(self.clock.now())
+        saturday = CALENDAR.at(today + ((4 - today.weekday()) % 7 + 1) * DAY)
+        self.report.lines.append(reason := "The league starts once the desk has Alpaca's keys, for prices.")
+        with self._lease():
+            self.store.write(STATUS_PATH, indented(LeagueStatus(1, saturday, reason)))
+            self.store.commit_and_release("league: waiting for keys")
+
+    @contextmanager
+    def backing_off(self, *, can_push: bool) -> Iterator[None]:
+        """What failed stays due, so without a growing pause every wake-up would pay for a job and mail the owner."""
+        try:
+            yield
+        except BullpenError as error:
+            if can_push and not isinstance(error, LeaseBusy) and self.was_started:
+                with suppress(BullpenError), self.store.lease(LEASE):
+                    self._drop_unlanded_round()
+                    failures = status.failures if (status := schedule.read_status(self.store)) else 0
+                    next_try = self.clock.now() + timedelta(hours=min(2**failures, MOST_HOURS_BETWEEN_TRIES))
+                    failed = LeagueStatus(1, next_try, excerpt(str(error)), failures + 1)
+                    self.store.write(STATUS_PATH, indented(failed))
+                    self.store.commit_and_release("league: failed")
+            raise
+
+    @property
+    def was_started(self) -> bool:
+        """A desk with no key at all, where someone tried the command, is left as it was."""
+        return self.has_rounds or any(map(secret, alpaca_names(PLAIN_NAMES_PROFILE))) or bool(self._draft())
+
+    @contextmanager
+    def _lease(self) -> Iterator[LeagueRecord]:
+        with self.store.lease(LEASE):
+            self._drop_unlanded_round()
+            record = LeagueRecord(self.store)
+            if any(each.label for each in record.rounds):
+                raise BadInput(f"{LEAGUE_FOLDER}/ holds a backtest's rounds. Delete it to start a live league here.")
+            yield record
+
+    def _drop_unlanded_round(self) -> None:
+        """A round that was written and never pushed must not ride along with a later commit, under its old time."""
+        if (self.root / ".git").exists() and (days := schedule.recorded(self.store, "rounds")):
+            path = f"{LEAGUE_FOLDER}/rounds/{days[-1]}.json"
+            if days[-1] not in schedule.recorded(self.store, "results") and not Repository(self.root).blob(
+                "HEAD", path
+            ):
+                self.store.delete(path)
+
+    def _feed(self) -> Feed:
+        from bot.adapters.feeds.live import LiveFeed
+        from bot.app.venues import connect_alpaca
+
+        if secret(alpaca_names(PLAIN_NAMES_PROFILE)[2]):  # Then the broker's clock can stand in for this host's.
+            with suppress(Unavailable):
+                connect_alpaca(alpaca_keys(PLAIN_NAMES_PROFILE), self.clock)
+        return LiveFeed(data_keys(), self.clock)
+
+    def _draft(self) -> RoundDraft | None:
+        """Of the round that is due. The last round's stays on file, as the evidence behind its hash."""
+        content = self.store.read(DRAFT_PATH)
+        draft = read_stored(RoundDraft, VERSION, content, DRAFT_PATH) if content else None
+        return draft if draft and draft.day == schedule.round_due(self.store, self.clock.now()) else None
+
+    def _save(self, draft: RoundDraft) -> None:
+        FolderStore(self.root, paths=[DRAFT_PATH]).write(DRAFT_PATH, msgspec.json.encode(draft) + b"\n")
+
+
+def _unanswered(draft: RoundDraft, last: Forecast) -> Forecast:
+    error = "Its run ended before it had answered."
+    return draft.forecast(last.name, last.kind, last.fingerprint, {}, probabilities=last.probabilities, error=error)
