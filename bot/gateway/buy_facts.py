@@ -139,7 +139,12 @@ def _plan_facts(
     study = packet.study(intent.symbol) if packet else None
     if not packet or not study:
         return PlanFacts(plan.id, qty, intent.max_price, ("symbol",), False, None, None, (), ())
-    facts = research_facts(packet, study, gateway.ledger.book, gateway.calendar, gateway.calendar.day_of(now), now)
+    book, calendar = gateway.ledger.book, gateway.calendar
+    day = calendar.day_of(now)
+    if gateway.checks_claims:
+        facts = research_facts(packet, study, book, calendar, day, now)
+    else:
+        facts = _ages(packet, study, calendar, day, now)
     mismatches = _mismatches(gateway, plan, intent, packet, study)
     return replace(facts, id=plan.id, qty=qty, max_price=intent.max_price, mismatches=mismatches)
 
@@ -149,6 +154,15 @@ def research_facts(packet: Packet, study: Study, book: Book, calendar: Calendar,
     # Its many patterns are slow to compile, and most wake-ups buy nothing.
     from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
 
+    return replace(
+        _ages(packet, study, calendar, day, now),
+        unknown_sources=tuple(unknown_sources(study, book.on(day).sources)),
+        wrong_figures=tuple(wrong_figures(study)),
+        ungrounded=tuple(ungrounded(study)),
+    )
+
+
+def _ages(packet: Packet, study: Study, calendar: Calendar, day: date, now: datetime) -> PlanFacts:
     fetched_at = next((source.fetched_at for source in study.sources if source.kind == "market"), None)
     return PlanFacts(
         id=packet.id,
@@ -158,9 +172,8 @@ def research_facts(packet: Packet, study: Study, book: Book, calendar: Calendar,
         packet_is_todays=calendar.day_of(packet.decided_at) == day,
         packet_age_s=(now - packet.decided_at).total_seconds(),
         market_source_age_s=(packet.decided_at - fetched_at).total_seconds() if fetched_at else None,
-        unknown_sources=tuple(unknown_sources(study, book.on(day).sources)),
-        wrong_figures=tuple(wrong_figures(study)),
-        ungrounded=tuple(ungrounded(study)),
+        unknown_sources=(),
+        wrong_figures=(),
     )
 
 

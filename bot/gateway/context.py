@@ -1,5 +1,6 @@
 """What every gateway operation works with, for as long as the account's lease is held."""
 
+from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
 
@@ -16,6 +17,13 @@ from bot.core.switch import control_in_force
 from bot.ledger.ledger import Ledger
 
 
+class Agreement(Struct):
+    """For a backtest's broker, which can say that no order, share or cent has moved."""
+
+    revision: Callable[[], int]
+    reached_at: int | None = None  # The revision at which it last agreed with the ledger.
+
+
 class Gateway(Struct):
     profile: str
     account: str
@@ -28,6 +36,8 @@ class Gateway(Struct):
     clock: Clock
     calendar: Calendar
     dry_run: bool = False
+    agreement: Agreement | None = None
+    checks_claims: bool = True  # False in a backtest by the heuristic, whose claims code wrote from the sources.
     # Differences from the broker that outlasted its read lag in this run, and so are real.
     lasting: set[tuple[str, Decimal]] = field(default_factory=set)
     # The corporate actions that the feed has listed in this run, by symbol.

@@ -12,7 +12,7 @@ from bot.gateway.exits import contain, finish_exit, protect_or_contain
 from bot.gateway.ownership import managed_qty, read_managed
 from bot.gateway.reconcile import ISSUES, Issue, find_issues
 from bot.gateway.stops import terms_now
-from bot.gateway.sync import AccountState, read_account
+from bot.gateway.sync import AccountState, BrokerView, read_account
 
 STOP_WORK = frozenset(
     {
@@ -32,6 +32,18 @@ MAX_RENEWALS = 4
 
 
 def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
+    broker, agreement = gateway.broker, gateway.agreement
+    if agreement and agreement.reached_at == agreement.revision():
+        return AccountState(BrokerView(broker.positions(), broker.open_orders(), {}, True), broker.account(), {}), []
+    found, issues = _reconcile_afresh(gateway)
+    # Prices and time alone can bring an issue only to a stop that is fixed or that expires.
+    if agreement and not issues and gateway.market_open():
+        is_lasting = all(order.trail_pct and not order.expires_at for order in found.view.orders)
+        agreement.reached_at = agreement.revision() if is_lasting else None
+    return found, issues
+
+
+def _reconcile_afresh(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
     found = read_account(gateway)
     issues = find_issues(found, gateway.ledger.book, gateway.calendar.market, terms_now(gateway))
     bare = [issue.symbol for issue in issues if issue.code == "UNCOVERED"]

@@ -57,7 +57,8 @@ def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
     spent = packet.usage.model_dump() if packet.usage else {}
     details = (packet.engine, findings, tuple(failures[:MAX_FAILURES_KEPT]), tuple(packet.notes))
     voices: dict[str, str] = {turn.role: turn.stance for turn in packet.turns if turn.role in RISK_VOICES}
-    ledger.record(e.Researched(desk.today(), packet_id, digest(packet), *details, **spent, risk_stances=voices))
+    sha256 = digest(packet) if desk.keeps_record else ""
+    ledger.record(e.Researched(desk.today(), packet_id, sha256, *details, **spent, risk_stances=voices))
     if failures:
         text = f"{counted(len(failures), 'role')} gave no valid answer. The first: {failures[0]}"
         ledger.alert("RESEARCH_FAILED", "", text)

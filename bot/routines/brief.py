@@ -18,7 +18,6 @@ from bot.gateway.context import Gateway
 from bot.gateway.entries import pending_buys
 from bot.gateway.ownership import managed_qty
 from bot.gateway.sync import AccountState
-from bot.research.dossiers import EvidenceFetcher
 from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
 from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, holds, with_strategy
@@ -143,6 +142,8 @@ def _assemble(
     choice: Choice,
     reply: McpReply | None,
 ) -> Briefing | McpRequest | None:
+    from bot.research.dossiers import EvidenceFetcher  # It loads numpy, which most wake-ups do without.
+
     book, day, symbols = desk.ledger.book, _day_decided(desk), choice.symbols
     queries = [query for query in control.queries if query not in book.answered][:MAX_OWNER_LINES]
     # An outside agent has no key to fetch with, so it is given the prices of every approved symbol.
@@ -160,9 +161,11 @@ def _assemble(
     from_mcp = mcp_evidence(desk, reply) if request and reply else {}
     full = bool(analysts) and reads_prose(desk)
     fetcher = EvidenceFetcher(desk.feed, screen, desk.universe, desk.calendar.market, day, now, from_mcp, full)
+    fetched = desk.services.memo.dossiers if desk.services.memo else {}
     for symbol in symbols:
         desk.store.keep_lease()
-        dossier = shared.get(symbol) or fetcher.dossier(symbol, analysts)
+        dossier = shared.get(symbol) or fetched.get((symbol, now)) or fetcher.dossier(symbol, analysts)
+        fetched[symbol, now] = dossier
         if full and (held := book.holdings.get(symbol)) and held.qty > 0:
             dossier = fetcher.with_holding(dossier, held.opened, held.managed_cost, held.thesis)
         dossiers.append(dossier)
@@ -194,8 +197,9 @@ def _assemble(
         method=method,
         weights=choice.weights,
     )
-    hashes = tuple([source.sha256() for dossier in (*dossiers, *prices_only) for source in dossier.sources])
-    desk.ledger.record(Briefed(day, hashes, tuple(symbols)))
+    if desk.keeps_record:
+        hashes = tuple([source.sha256() for dossier in (*dossiers, *prices_only) for source in dossier.sources])
+        desk.ledger.record(Briefed(day, hashes, tuple(symbols)))
     return briefing
 
 

@@ -73,6 +73,9 @@ class Chooser(Struct):
             symbols, room = due_reviews(desk, self.found), self._room() if self.may_buy else ZERO
         if not book and not room and (strategy.is_default or not symbols):
             return Choice(symbols or [], self.may_buy)
+        # The owner's code may keep state between days, so only a built-in's scores are the same for every backtest.
+        memo = desk.services.memo if strategy.is_built_in and strategy.functions == {"scores"} else None
+        answer = answer or (memo.scores.get(self.day) if memo else None)
         if not answer and (market := desk.screen.market(desk.universe, self.day)):
             request = StrategyRequest(market, book, [each for each in symbols or () if each in market.symbols])
             if strategy.isolate:
@@ -80,6 +83,8 @@ class Chooser(Struct):
             answer = request.run(desk)
         if isinstance(answer, StrategyFailed):
             raise answer
+        if memo and answer:
+            memo.scores[self.day] = answer
         desk.ledger.clear("STRATEGY_FAILED")
         decision = answer or StrategyAnswer(None)
         return self._by_weights(decision, symbols) if book else self._by_scores(decision, symbols or [], room)

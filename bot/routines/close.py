@@ -37,7 +37,7 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
         positions = {symbol: position.qty for symbol, position in found.view.positions.items()}
         accrued_fees = book.cash - found.account.cash if desk.broker.venue.accrues_fees else ZERO
         ledger.record(e.BalanceAsserted(found.account.cash, positions, accrued_fees or ZERO))
-    if book.closed_lately:
+    if book.closed_lately and desk.keeps_record:
         record_outcomes(desk, day)
     bar = bars.get(benchmark)
     units = _benchmark_units(desk, day, bars)
@@ -46,8 +46,9 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
     ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, units, change))
     if desk.mode is Mode.LIVE:
         record_stops(ledger, found.view.orders)
-    _warn_of_earnings(desk, day)
-    _watch_for_drought(desk, day)
+    if desk.keeps_record:
+        _warn_of_earnings(desk, day)
+        _watch_for_drought(desk, day)
     if book.alerts and (alert := book.alert("ACCOUNT_CHANGED")) and desk.calendar.day_of(alert.since) < day:
         ledger.clear(alert.code)
 

@@ -18,7 +18,7 @@ from bot.core.ids import account_lease
 from bot.core.policy import PLACE_SETTINGS, Profile, Universe
 from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
 from bot.core.tools import AskServer
-from bot.gateway.context import Gateway
+from bot.gateway.context import Agreement, Gateway
 from bot.gateway.opening import open_account
 from bot.gateway.rewind import check_length
 from bot.ledger.ledger import Ledger
@@ -26,13 +26,14 @@ from bot.reports.journal import write_journal
 from bot.research.strategies.strategy import Strategy, load_strategy
 from bot.routines.archive import switch_account
 from bot.routines.plan_store import PlanStore
-from bot.routines.timetable import Timetable, Window
+from bot.routines.timetable import DAILY, ROUTINES, Timetable, Window
 
 if TYPE_CHECKING:
     from bot.core.briefing import Briefing, Dossier
     from bot.research.engine import Engine
     from bot.research.pipeline import Harvest
     from bot.research.screen import Screen
+    from bot.routines.memo import Memo
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,11 @@ class Services:
     load_dates: Callable[[Desk], None] = lambda _: None  # Brings the earnings dates up to date, under each lease.
     mcp: AskServer | None = None
     workers: Callable[[Desk, Briefing, Sequence[Dossier]], Harvest] | None = None  # None to research in threads.
+    # The rest let a backtest leave out work that only matters between processes, or that another has done already.
+    ledger: Callable[[Store, str, Clock, Calendar], Ledger] = Ledger
+    plan_store: Callable[[Store, str], PlanStore] = PlanStore
+    agreement: Agreement | None = None
+    memo: Memo | None = None
 
 
 @dataclass(frozen=True)
@@ -86,10 +92,15 @@ class Desk:
     problems: tuple[Problem, ...] = ()  # Mistakes in files that stop buying but must not stop exits.
     shared_store: SharedStore | None = None  # What the profiles share. None in a backtest and in a dry run.
     drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
+    keeps_record: bool = True  # False for a compared variant, which needs no reviews, lessons, warnings or hashes.
 
     @cached_property
     def on_recorded_prices(self) -> bool:
         return self.mode in (Mode.REPLAY, Mode.BACKTEST)
+
+    @cached_property
+    def is_heuristic_backtest(self) -> bool:
+        return self.mode is Mode.BACKTEST and self.engine.name == "heuristic"
 
     @cached_property
     def broker(self) -> Broker:
@@ -105,15 +116,15 @@ class Desk:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.store, self.profile.name, self.clock, self.calendar)
+        return self.services.ledger(self.store, self.profile.name, self.clock, self.calendar)
 
     @cached_property
     def plan_store(self) -> PlanStore:
-        return PlanStore(self.store, self.profile.name)
+        return self.services.plan_store(self.store, self.profile.name)
 
     @cached_property
     def timetable(self) -> Timetable:
-        return Timetable(self.calendar, self.profile.file.delay_min)
+        return Timetable(self.calendar, self.profile.file.delay_min, ROUTINES if self.keeps_record else DAILY)
 
     @cached_property
     def policy_sha256(self) -> str:
@@ -148,7 +159,8 @@ class Desk:
             change = None if self.on_recorded_prices else switch_account(account, profile.name, self.store, ledger)
             self.services.load_dates(self)
             ports = (self.broker, self.feed, self.store, ledger, self.clock, self.calendar)
-            gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, dry_run), ledger.seq
+            options = (dry_run, self.services.agreement, not self.is_heuristic_backtest)
+            gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, *options), ledger.seq
             try:
                 open_account(gateway, self.label)
                 check_length(gateway, start)

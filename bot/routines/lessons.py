@@ -31,7 +31,7 @@ def record_outcomes(desk: Desk, day: date) -> None:
 
 def reads_prose(desk: Desk) -> bool:
     """False where it is certain that no model will read the briefing. A live briefing is made without knowing."""
-    return desk.mode is not Mode.DRILL and not (desk.mode is Mode.BACKTEST and desk.engine.name == "heuristic")
+    return desk.mode is not Mode.DRILL and not desk.is_heuristic_backtest
 
 
 def recall(desk: Desk, symbols: list[str]) -> tuple[list[Lesson], str]:

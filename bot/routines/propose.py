@@ -104,7 +104,8 @@ def _think(desk: Desk, briefing: Briefing) -> Draft:
         return Draft(version=1, packet=packet, plan=plan, lessons=[])
     engine, settings, shared_store = desk.engine, desk.profile.agents, desk.shared_store
     method = method_of(engine.name, settings) if shared_store else ""
-    known = reusable(shared_store, briefing, method) if shared_store else {}
+    memo = None if desk.keeps_record else desk.services.memo
+    known = reusable(shared_store, briefing, method) if shared_store else memo.studies_for(briefing) if memo else {}
     room, lessons = room_of(desk, briefing), list[Lesson]()
 
     def learn() -> None:
@@ -112,8 +113,11 @@ def _think(desk: Desk, briefing: Briefing) -> Draft:
 
     workers = partial(desk.services.workers, desk) if desk.services.workers else None
     packet, plan = research(engine, briefing, settings, room, desk.clock, desk.calendar, known, workers, learn)
+    made = [study for study in packet.studies if study.symbol not in known]
     if shared_store and shared_store.holds(SHARED):
-        share(shared_store, briefing, [study for study in packet.studies if study.symbol not in known], method)
+        share(shared_store, briefing, made, method)
+    elif memo:
+        memo.keep(briefing, made)
     return Draft(version=1, packet=packet, plan=plan, lessons=lessons)
 
 

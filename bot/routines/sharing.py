@@ -8,7 +8,6 @@ from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import BadInput, LeaseBusy, LeaseLost, NotStored
 from bot.core.ports import SharedStore
 from bot.ledger.history import History
-from bot.research.dossiers import PROFILES_OWN, kinds_for
 from bot.research.shared import find
 from bot.routines.desk import Desk
 
@@ -32,6 +31,8 @@ def still_fresh(desk: Desk, fetched_at: datetime) -> bool:
 
 def shared_dossiers(desk: Desk, day: date, symbols: list[str]) -> dict[str, Dossier]:
     """Evidence that another profile fetched a short while ago. That profile's ledger must hold every source's hash."""
+    from bot.research.dossiers import PROFILES_OWN, kinds_for  # It loads numpy, which most wake-ups do without.
+
     dossiers, fetched = {}, dict[str, list[str]]()
     for symbol in symbols if desk.shared_store else ():
         shared = find(desk.shared_store or desk.store, day, symbol)

@@ -44,8 +44,8 @@ class Agenda(Struct):
 
 
 class Timetable:
-    def __init__(self, calendar: Calendar, delay_min: int) -> None:
-        self._calendar, self._delay = calendar, timedelta(minutes=delay_min)
+    def __init__(self, calendar: Calendar, delay_min: int, routines: tuple[Routine, ...] = ROUTINES) -> None:
+        self._calendar, self._delay, self._routines = calendar, timedelta(minutes=delay_min), routines
         self._offsets = [timedelta(minutes=minutes) + self._delay for minutes in calendar.market.routine_minutes]
         self.windows, self.after = cache(self._windows), cache(self._after)
 
@@ -78,11 +78,11 @@ class Timetable:
         return window
 
     def next_due(self, book: Book, now: datetime) -> Window:
-        return min((self.upcoming(routine, book, now) for routine in ROUTINES), key=lambda window: window.due)
+        return min((self.upcoming(routine, book, now) for routine in self._routines), key=lambda window: window.due)
 
     def agenda(self, book: Book, now: datetime, only: Routine | None = None) -> Agenda:
         agenda = Agenda()
-        for routine in ROUTINES:
+        for routine in self._routines:
             window = self.upcoming(routine, book, now)
             while window.due <= now:
                 if window.ends and window.ends < now:

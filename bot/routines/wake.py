@@ -37,7 +37,7 @@ def is_idle(desk: Desk, only: Routine | None = None) -> bool:
     book, now = desk.ledger.book, desk.clock.now()
     if desk.calendar.open_session(now) or not book.opening:  # A new account may hold shares with no stop.
         return False
-    if desk.mode is not Mode.BACKTEST and unrecorded_switch(desk.store, desk.profile.name):
+    if unrecorded_switch(desk.store, desk.profile.name):
         return False
     agenda = desk.timetable.agenda(book, now, only)
     return not (agenda.due or agenda.missed or book.unfinished() or decision_waiting(desk))
@@ -51,7 +51,7 @@ def wake(desk: Desk, only: Routine | None = None, step: Step | None = None) -> R
                 propose_step(desk)
         case "store":
             store_step(desk)
-        case _ if is_idle(desk, only):
+        case _ if desk.mode is not Mode.BACKTEST and is_idle(desk, only):  # A backtest wakes only when it is due.
             pass
         case "guard":
             run.guard_step()

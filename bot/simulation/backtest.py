@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 
 from msgspec.structs import replace
 
 from bot.adapters.brokers.local import STARTING_CASH, LocalBroker
 from bot.adapters.clocks import SimulatedClock
-from bot.adapters.feeds.recorded import LAST_MINUTE, RecordedFeed, universe_of
+from bot.adapters.feeds.recorded import KEPT, LAST_MINUTE, RecordedFeed, universe_of
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.stores.memory import MemoryStore
 from bot.core.calendar import Calendar, Session
@@ -17,19 +18,51 @@ from bot.core.errors import BadInput, BullpenError
 from bot.core.market import Instrument, Market
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile, Universe
+from bot.gateway.context import Agreement
 from bot.ledger.history import collector_paused
 from bot.reports.journal import write_journal
 from bot.research.engine import Engine
 from bot.research.heuristic import Heuristic
+from bot.research.screen import Screen
+from bot.research.shared import method_of
 from bot.research.strategies.strategy import Strategy, load_strategy
-from bot.routines.desk import Desk, Mode, Services
+from bot.routines.desk import Desk, Mode, Services, default_screen
+from bot.routines.memo import Memo
 from bot.routines.wake import wake
+from bot.simulation.records import PlansAtHand, UnsharedLedger, UnwrittenLedger
+
+MOST_BARS_SHARED = 100_000  # As exact decimals, these take about 50 MB.
 
 
 @dataclass(frozen=True)
 class DateRange:
     first: date | None = None
     last: date | None = None
+
+
+class Groundwork:
+    """What backtests of the same prices and days can share. They have one clock, so they must run in turn."""
+
+    def __init__(self, dataset: Dataset, market: Market, span: DateRange, *, is_shared: bool = True) -> None:
+        self.calendar = Calendar(market)
+        self.sessions = _sessions(dataset, self.calendar, span)
+        self.clock = SimulatedClock(self.calendar.at(self.sessions[0].day))
+        kept = max(KEPT, MOST_BARS_SHARED // len(dataset.bars)) if is_shared else KEPT
+        self.feed = RecordedFeed(dataset, self.clock, self.calendar, self.sessions[-1].day, kept)
+        self._screens: dict[frozenset[str], Screen] = {}
+        self._memos: dict[str, Memo] = {}
+
+    def screen(self, desk: Desk, more: Collection[str]) -> Screen:
+        if more:
+            return default_screen(desk, more)
+        symbols = frozenset(desk.universe.instruments)
+        return self._screens.get(symbols) or self._screens.setdefault(symbols, default_screen(desk, more))
+
+    def memo(self, profile: Profile, by_heuristic: bool) -> Memo:
+        """A model's evidence depends only on who reads it, while a study depends on the whole method."""
+        agents = profile.agents
+        method = method_of("heuristic", agents) if by_heuristic else f"{agents.strategy} {agents.analysts}"
+        return self._memos.setdefault(method, Memo())
 
 
 class Backtest:
@@ -40,13 +73,18 @@ class Backtest:
         span: DateRange,
         symbols: Collection[str] | None = None,
         cash: Decimal = STARTING_CASH,
-        engine: Callable[[Desk], Engine] = lambda desk: Heuristic(desk.profile.agents.position_pct),
+        engine: Callable[[Desk], Engine] | None = None,
         strategy: Strategy | None = None,
         may_add_benchmark: bool = True,
+        shared: Groundwork | None = None,
     ) -> None:
-        """Without a `strategy`, the profile's must be built in."""
+        """Without an `engine` the heuristic researches. Without a `strategy`, the profile's must be built in.
+
+        With `shared` it is one variant of a comparison, and keeps no record unless a model has to read it.
+        """
         strategy = strategy or load_strategy(profile.agents.strategy)
-        calendar = Calendar(profile.market)
+        ground = shared or Groundwork(dataset, profile.market, span, is_shared=False)
+        calendar, feed, keeps_record = ground.calendar, ground.feed, not shared or engine is not None
         universe = universe_of(dataset, calendar, symbols)
         benchmark = calendar.market.benchmark
         if benchmark in (symbols or ()) or (may_add_benchmark and strategy.names(benchmark)):
@@ -55,14 +93,24 @@ class Backtest:
             raise BadInput(
                 f"The data folder has no symbol to trade; {calendar.market.benchmark} is only the benchmark."
             )
-        self.dataset, self.sessions = dataset, _sessions(dataset, calendar, span)
-        self.clock, self.store = SimulatedClock(calendar.at(self.sessions[0].day)), MemoryStore()
+        self.dataset, self.sessions, self.clock, self.store = dataset, ground.sessions, ground.clock, MemoryStore()
+        self.clock.moment = calendar.at(self.sessions[0].day)
         self.store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
-        feed = RecordedFeed(dataset, self.clock, calendar, self.sessions[-1].day)
         self.broker = LocalBroker(profile.name, feed, self.clock, calendar, cash=cash)
-        services = Services(lambda _: self.broker, lambda _: feed, engine, strategy=lambda _: strategy)
+        services = Services(
+            broker=lambda _: self.broker,
+            feed=lambda _: feed,
+            engine=engine or (lambda _: Heuristic(profile.agents.position_pct)),
+            screen=ground.screen,
+            strategy=lambda _: strategy,
+            ledger=UnsharedLedger if keeps_record else UnwrittenLedger,
+            plan_store=partial(PlansAtHand, writes=keeps_record),
+            agreement=Agreement(self.broker.revision),
+            memo=shared.memo(profile, engine is None) if shared else None,
+        )
+        ports = (self.store, self.clock, calendar, services)
         self.desk = Desk(
-            Mode.BACKTEST, _unattended(profile), universe, self.store, self.clock, calendar, services, dataset.label
+            Mode.BACKTEST, _unattended(profile), universe, *ports, dataset.label, keeps_record=keeps_record
         )
 
     def run(self, on_day: Callable[[], object] = lambda: None) -> None:
@@ -79,8 +127,10 @@ class Backtest:
                     if result.failures:
                         raise BullpenError(f"On {session.day}: {result.failures[0]}")
                 on_day()
-            write_journal(self.store, desk.profile.name, desk.ledger.book, desk.ledger.months, desk.calendar)
-            self.broker.save_to(self.store)
+            if desk.keeps_record:
+                desk.ledger.write()
+                write_journal(self.store, desk.profile.name, desk.ledger.book, desk.ledger.months, desk.calendar)
+                self.broker.save_to(self.store)
 
     def _wake_ups(self, session: Session) -> Iterator[datetime]:
         windows = self.desk.timetable.windows(session)

@@ -82,6 +82,11 @@ class LocalBroker:
     def seconds_to_close(self) -> float | None:
         return self._calendar.seconds_to_close(self._clock.now())
 
+    def revision(self) -> int:
+        """Grows whenever an order starts or ends, or shares or cash move. Prices do not change it."""
+        state = self._now()
+        return state.order_count + len(state.ended) + state.activity_count
+
     def account(self) -> Account:
         state = self._now()
         return Account(state.cash, self._equity(), state.last_equity)

@@ -22,7 +22,7 @@ from bot.core.yields import yields_known_on
 
 LAST_MINUTE = timedelta(minutes=1)
 NEWS_WINDOW = timedelta(days=7)
-STRETCH, MAX_KEPT = 32, 256  # Bars of one symbol.
+STRETCH, KEPT = 32, 256  # Bars of one symbol.
 
 
 def universe_of(dataset: Dataset, calendar: Calendar, symbols: Collection[str] | None = None) -> Universe:
@@ -45,9 +45,14 @@ def rules_off(dataset: Dataset, market: Market) -> list[str]:
 
 
 class RecordedFeed:
-    def __init__(self, dataset: Dataset, clock: Clock, calendar: Calendar, last_day: date = date.max) -> None:
-        """Nothing trades after `last_day`. A market that never shuts takes its last snapshot on the day after."""
-        self._last_day = last_day
+    def __init__(
+        self, dataset: Dataset, clock: Clock, calendar: Calendar, last_day: date = date.max, kept: int = KEPT
+    ) -> None:
+        """Nothing trades after `last_day`. A market that never shuts takes its last snapshot on the day after.
+
+        Up to `kept` bars of each symbol stay in memory as exact decimals.
+        """
+        self._last_day, self._kept = last_day, kept
         self.name = "synthetic prices" if dataset.synthetic else "data folder"
         self._data, self._clock, self._calendar = dataset, clock, calendar
         self._costs = COSTS[calendar.market.name]
@@ -75,7 +80,7 @@ class RecordedFeed:
             return None
         rows = slice(at, at + STRETCH)
         columns = (exact_all(prices[rows].tolist()) for prices in (bars.open, bars.high, bars.low, bars.close))
-        if len(known) > MAX_KEPT:
+        if len(known) > self._kept:
             known.clear()
         known.update(zip(bars.days[rows].tolist(), map(Bar, *columns), strict=True))
         return known[ordinal]
