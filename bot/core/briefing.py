@@ -1,5 +1,6 @@
 """The briefing: everything that the roles may know, fetched by code before any of them speaks."""
 
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import Literal
@@ -23,7 +24,8 @@ class Dossier(Contract):
         return next((source for source in self.sources if source.kind == kind), None)
 
 
-class HeldPosition(Contract):
+@dataclass(slots=True)  # Checked only when read from a file, since a backtest makes tens of thousands.
+class HeldPosition:
     symbol: str
     sector: str | None
     qty: Decimal

@@ -17,13 +17,6 @@ from bot.core.switch import control_in_force
 from bot.ledger.ledger import Ledger
 
 
-class Agreement(Struct):
-    """For a backtest's broker, which can say that no order, share or cent has moved."""
-
-    revision: Callable[[], int]
-    reached_at: int | None = None  # The revision at which it last agreed with the ledger.
-
-
 class Gateway(Struct):
     profile: str
     account: str
@@ -36,7 +29,9 @@ class Gateway(Struct):
     clock: Clock
     calendar: Calendar
     dry_run: bool = False
-    agreement: Agreement | None = None
+    # Only a backtest's broker can give a number that changes whenever an order, a share or a cent moves.
+    revision: Callable[[], int] | None = None
+    agreed_at: int | None = None  # The revision at which it last agreed with the ledger.
     checks_claims: bool = True  # False in a backtest by the heuristic, whose claims code wrote from the sources.
     # Differences from the broker that outlasted its read lag in this run, and so are real.
     lasting: set[tuple[str, Decimal]] = field(default_factory=set)

@@ -32,14 +32,14 @@ MAX_RENEWALS = 4
 
 
 def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
-    broker, agreement = gateway.broker, gateway.agreement
-    if agreement and agreement.reached_at == agreement.revision():
+    broker, revision = gateway.broker, gateway.revision
+    if revision and gateway.agreed_at == revision():
         return AccountState(BrokerView(broker.positions(), broker.open_orders(), {}, True), broker.account(), {}), []
     found, issues = _reconcile_afresh(gateway)
     # Prices and time alone can bring an issue only to a stop that is fixed or that expires.
-    if agreement and not issues and gateway.market_open():
+    if revision and not issues and gateway.market_open():
         is_lasting = all(order.trail_pct and not order.expires_at for order in found.view.orders)
-        agreement.reached_at = agreement.revision() if is_lasting else None
+        gateway.agreed_at = revision() if is_lasting else None
     return found, issues
 
 

@@ -112,8 +112,9 @@ def score(source: Source) -> tuple[list[Claim], list[Claim]]:
 class Heuristic:
     name = "heuristic"
 
-    def __init__(self, position_pct: Decimal) -> None:
-        self._position_pct = position_pct
+    def __init__(self, position_pct: Decimal, *, debates_risk: bool = True) -> None:
+        """The risk debate is only for readers: the risk manager's rule does not depend on it."""
+        self._position_pct, self._debates_risk = position_pct, debates_risk
         self._scores: dict[str, tuple[Source, tuple[list[Claim], list[Claim]]]] = {}
 
     def start(self, briefing: Briefing) -> None:
@@ -214,7 +215,7 @@ class Heuristic:
         studies: Sequence[Study],
         turns: Sequence[Turn],
     ) -> Turn | None:
-        if round_ > 1:
+        if round_ > 1 or not self._debates_risk:
             return None
         buys = [idea.symbol for idea in ideas if idea.action == "buy"]
         if role == "aggressive":

@@ -33,7 +33,7 @@ def adopt(desk: Desk, problems: list[Problem]) -> tuple[Plan | None, Packet | No
         ledger.alert("PLAN_INVALID", "", str(error))
         return None, None
     ledger.clear("PLAN_INVALID")
-    if plan and (sha256 := digest(plan)) != ledger.book.on(today).plan_sha256:
+    if plan and (sha256 := digest(plan) if desk.keeps_record else plan.id) != ledger.book.on(today).plan_sha256:
         intents = tuple([(intent.symbol, intent.action) for intent in plan.intents])
         ledger.record(e.PlanAdopted(today, plan.id, sha256, plan.engine, intents))
     return plan, latest

@@ -16,7 +16,7 @@ from bot.core.tools import McpReply
 from bot.gateway.buy_facts import portfolio_of
 from bot.gateway.context import Gateway
 from bot.gateway.entries import pending_buys
-from bot.gateway.ownership import managed_qty
+from bot.gateway.ownership import managed_view
 from bot.gateway.sync import AccountState
 from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
@@ -204,10 +204,11 @@ def _assemble(
 
 
 def _holdings(desk: Desk, found: AccountState) -> list[HeldPosition]:
-    holdings = []
+    holdings, book, instruments = [], desk.ledger.book, desk.universe.instruments
+    managed = managed_view(found.view, book)
     for symbol, position in found.view.positions.items():
         if holds(found, symbol):
-            instrument, ours = desk.universe.instruments.get(symbol), desk.ledger.book.holdings.get(symbol)
+            instrument, ours = instruments.get(symbol), book.holdings.get(symbol)
             holdings.append(
                 HeldPosition(
                     symbol=symbol,
@@ -216,7 +217,7 @@ def _holdings(desk: Desk, found: AccountState) -> list[HeldPosition]:
                     average_cost=round(position.average_cost, 4),
                     price=position.price or position.average_cost,
                     review_date=ours.review_date if ours else None,
-                    owners_qty=position.qty - max(managed_qty(found.view, desk.ledger.book, symbol), ZERO),
+                    owners_qty=position.qty - max(managed.qty(symbol), ZERO),
                 )
             )
     return holdings

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import date
 from enum import Enum
@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 
 from bot.core.calendar import Calendar
 from bot.core.errors import LeaseLost, NotStored, Problem
-from bot.core.events import Entry, RoutineDone
+from bot.core.events import Entry, Routine, RoutineDone
 from bot.core.ids import account_lease
 from bot.core.policy import PLACE_SETTINGS, Profile, Universe
 from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
 from bot.core.tools import AskServer
-from bot.gateway.context import Agreement, Gateway
+from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.gateway.rewind import check_length
 from bot.ledger.ledger import Ledger
@@ -75,7 +75,8 @@ class Services:
     # The rest let a backtest leave out work that only matters between processes, or that another has done already.
     ledger: Callable[[Store, str, Clock, Calendar], Ledger] = Ledger
     plan_store: Callable[[Store, str], PlanStore] = PlanStore
-    agreement: Agreement | None = None
+    timetable: Callable[[Calendar, int, tuple[Routine, ...]], Timetable] = Timetable
+    revision: Callable[[], int] | None = None  # See Gateway.
     memo: Memo | None = None
 
 
@@ -124,7 +125,8 @@ class Desk:
 
     @cached_property
     def timetable(self) -> Timetable:
-        return Timetable(self.calendar, self.profile.file.delay_min, ROUTINES if self.keeps_record else DAILY)
+        routines = ROUTINES if self.keeps_record else DAILY
+        return self.services.timetable(self.calendar, self.profile.file.delay_min, routines)
 
     @cached_property
     def policy_sha256(self) -> str:
@@ -149,9 +151,19 @@ class Desk:
         if self.ledger.book.settled.get(window.routine) != window.session.day:
             self.ledger.record(RoutineDone(window.routine, window.session.day))
 
-    @contextmanager
-    def gateway(self, message: str, *, dry_run: bool = False) -> Iterator[Gateway]:
+    def gateway(self, message: str, *, dry_run: bool = False) -> AbstractContextManager[Gateway]:
         """Holds the account's lease. What happened is saved on the way out, even after a failure."""
+        return self._backtest_gateway if self.mode is Mode.BACKTEST else self._leased_gateway(message, dry_run)
+
+    @cached_property
+    def _backtest_gateway(self) -> nullcontext[Gateway]:
+        """Nobody else has the account, so one lease serves every wake-up."""
+        with self._leased_gateway("backtest", False) as gateway:
+            gateway.revision, gateway.checks_claims = self.services.revision, not self.is_heuristic_backtest
+            return nullcontext(gateway)
+
+    @contextmanager
+    def _leased_gateway(self, message: str, dry_run: bool) -> Iterator[Gateway]:
         account, profile = self.broker.identity(), self.profile
         with self.store.lease(account_lease(account)):
             ledger = self.ledger
@@ -159,8 +171,7 @@ class Desk:
             change = None if self.on_recorded_prices else switch_account(account, profile.name, self.store, ledger)
             self.services.load_dates(self)
             ports = (self.broker, self.feed, self.store, ledger, self.clock, self.calendar)
-            options = (dry_run, self.services.agreement, not self.is_heuristic_backtest)
-            gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, *options), ledger.seq
+            gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, dry_run), ledger.seq
             try:
                 open_account(gateway, self.label)
                 check_length(gateway, start)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -15,10 +15,9 @@ from bot.adapters.files.dataset import Dataset
 from bot.adapters.stores.memory import MemoryStore
 from bot.core.calendar import Calendar, Session
 from bot.core.errors import BadInput, BullpenError
-from bot.core.market import Instrument, Market
+from bot.core.market import CRYPTO, Instrument, Market
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile, Universe
-from bot.gateway.context import Agreement
 from bot.ledger.history import collector_paused
 from bot.reports.journal import write_journal
 from bot.research.engine import Engine
@@ -28,6 +27,7 @@ from bot.research.shared import method_of
 from bot.research.strategies.strategy import Strategy, load_strategy
 from bot.routines.desk import Desk, Mode, Services, default_screen
 from bot.routines.memo import Memo
+from bot.routines.timetable import Timetable
 from bot.routines.wake import wake
 from bot.simulation.records import PlansAtHand, UnsharedLedger, UnwrittenLedger
 
@@ -49,6 +49,7 @@ class Groundwork:
         self.clock = SimulatedClock(self.calendar.at(self.sessions[0].day))
         kept = max(KEPT, MOST_BARS_SHARED // len(dataset.bars)) if is_shared else KEPT
         self.feed = RecordedFeed(dataset, self.clock, self.calendar, self.sessions[-1].day, kept)
+        self.timetable = cache(Timetable)
         self._screens: dict[frozenset[str], Screen] = {}
         self._memos: dict[str, Memo] = {}
 
@@ -100,12 +101,13 @@ class Backtest:
         services = Services(
             broker=lambda _: self.broker,
             feed=lambda _: feed,
-            engine=engine or (lambda _: Heuristic(profile.agents.position_pct)),
+            engine=engine or (lambda _: Heuristic(profile.agents.position_pct, debates_risk=keeps_record)),
             screen=ground.screen,
             strategy=lambda _: strategy,
             ledger=UnsharedLedger if keeps_record else UnwrittenLedger,
             plan_store=partial(PlansAtHand, writes=keeps_record),
-            agreement=Agreement(self.broker.revision),
+            timetable=ground.timetable,
+            revision=lambda: self.broker.revision(),  # Looked up late, as a shadow book swaps in its own broker.
             memo=shared.memo(profile, engine is None) if shared else None,
         )
         ports = (self.store, self.clock, calendar, services)
@@ -137,7 +139,9 @@ class Backtest:
         yield windows["premarket"].due
         yield windows["open"].due
         yield session.closes - LAST_MINUTE  # Midday, run late: the close is the day's only other traded price.
-        yield windows["close"].due
+        # Where nothing trades overnight, the next wake-up closes the day just as well. Only a record shows the hour.
+        if self.desk.keeps_record or session is self.sessions[-1] or self.desk.calendar.market is CRYPTO:
+            yield windows["close"].due
 
 
 def with_benchmark(universe: Universe, strategy: Strategy, dataset: Dataset, market: Market) -> Universe:

@@ -3,6 +3,7 @@ halfway and resume, so nothing is committed or read back. A compared variant doe
 
 from datetime import date
 
+from bot.core import events as e
 from bot.core.events import AnyEvent, Entry
 from bot.core.evidence import Packet
 from bot.core.plan import Plan
@@ -12,12 +13,12 @@ from bot.ledger.ledger import Ledger
 from bot.ledger.replay import apply
 from bot.routines.plan_store import PlanStore
 
+# Most of a ledger, and nothing that a backtest's figures are made from.
+_UNREAD = frozenset({e.RoutineDone, e.BalanceAsserted, e.OrderIntended, e.OrderAccepted, e.OrderEnded, e.PlanAdopted})
+
 
 class UnsharedLedger(Ledger):
     """Each month is written as it ends. Call `write` for the last."""
-
-    def catch_up(self) -> None:
-        """Nobody else writes to it."""
 
     def commit(self, message: str, *, release: bool = False) -> None:
         """There is no later run to recover from it."""
@@ -29,11 +30,8 @@ class UnwrittenLedger(UnsharedLedger):
     def record(self, event: AnyEvent) -> None:
         self.seq, self.last_at = self.seq + 1, self._clock.now()
         apply(self.book, entry := Entry(VERSION, self.seq, self.last_at, event))
-        self.recorded.append(entry)
-
-    def since(self, day: date) -> list[Entry]:
-        start = self._calendar.at(day)
-        return [entry for entry in self.recorded if entry.at >= start]
+        if type(event) not in _UNREAD:
+            self.recorded.append(entry)
 
 
 class PlansAtHand(PlanStore):

@@ -25,7 +25,7 @@ from bot.research.sizing import CUT
 from bot.routines.desk import Desk
 from bot.routines.rebalance import WEIGHTS_ENGINE
 from bot.simulation.backtest import Backtest
-from bot.simulation.shadows.outcomes import forward_returns
+from bot.simulation.shadows.outcomes import all_forward_returns
 from bot.simulation.shadows.signals import agents_days
 
 CUTS_SHOWN = 3
@@ -123,8 +123,8 @@ def _outcomes(desk: Desk) -> list[ForwardReturn]:
     if ShadowFiles(desk.store, desk.profile.name).books(BooksHead):
         return []
     days, universe = agents_days(desk.ledger.recorded, desk.calendar), desk.universe.instruments
-    spans = zip(days, days[HORIZON_DAYS:], strict=False)
-    return [each for then, later in spans for each in forward_returns(desk.feed, universe, then, later.day)]
+    spans = [(then, later.day) for then, later in zip(days, days[HORIZON_DAYS:], strict=False)]
+    return all_forward_returns(desk.feed, universe, spans)
 
 
 def save_tables(backtest: Backtest, folder: Path) -> None:
