@@ -18,6 +18,7 @@ PARTS = {
     "commands": ("commands", "measure"),
     "live": ("live", "measure"),
     "models": ("debate", "measure"),
+    "league": ("league", "measure"),
     "mcp": ("tools", "measure"),
     "workers": ("workers", "measure"),
 }
@@ -45,6 +46,7 @@ def bench(parts: tuple[str, ...], data: Path | None, repeats: int) -> None:
     commands  the other commands, on a small input and on ten times as much
     live      midday, and the time from a fill to its stop, with latency at the broker
     models    the debate's calls, prompts, time and memory
+    league    five strategies on 500 symbols for ten years, beside alphalens-reloaded
     mcp       each MCP tool
     workers   threads, one worker and two
     """

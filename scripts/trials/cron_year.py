@@ -20,10 +20,13 @@ import yaml
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
+from bot.adapters.stores.memory import MemoryStore
 from bot.app.due import has_news_for_the_site
 from bot.cli.output import Table, show
 from bot.core import events as e
 from bot.core.calendar import DAY
+from bot.core.league import LEAGUE_FOLDER
+from bot.league import schedule
 from bot.routines.timetable import DAILY
 from bot.routines.wake import is_idle, wake
 from bot.simulation.backtest import Backtest, DateRange
@@ -48,6 +51,7 @@ class Minutes:
     orders: int = 2
     plain: int = 1
     site: int = 2  # Of the dashboard's two jobs, once for all profiles.
+    league: int = 15  # An upper bound for a round of the shipped league, which waits on the free tier.
 
 
 @dataclass
@@ -103,6 +107,7 @@ def simulate(dataset: Dataset, first: date, last: date, wake_ups: list[datetime]
     builds: set[datetime] = set()
     in_hours = set.intersection(*(_live(test, wake_ups, minutes, billed, builds) for test in tests))
     billed.update(f"{at:%Y-%m}" for at in builds for _ in range(minutes.site))
+    _league(wake_ups, minutes, billed)
     days = {session.day for session in tests[0].sessions if session.day <= last}
     totals = sum((_audit(test, days) for test in tests), Counter())
     counts = (totals[name] for name in ("done", "missed", "twice", "unreported", "fills"))
@@ -135,6 +140,18 @@ def _live(
         billed[f"{at:%Y-%m}"] += taken
         test.clock.sleep(60 * taken)
     return days
+
+
+def _league(wake_ups: list[datetime], minutes: Minutes, billed: Counter[str]) -> None:
+    """Bills the league's jobs by its own schedule, which needs only the names of the files that they would leave."""
+    store = MemoryStore()
+    for at in wake_ups:
+        if schedule.is_due(store, at, may_start=True):
+            for day in schedule.results_due(store, at):
+                store.write(f"{LEAGUE_FOLDER}/results/{day}.json", b"{}")
+            if coming := schedule.round_due(store, at):
+                store.write(f"{LEAGUE_FOLDER}/rounds/{coming}.json", b"{}")
+            billed[f"{at:%Y-%m}"] += minutes.league if coming else minutes.plain
 
 
 def _audit(test: Backtest, days: set[date]) -> Counter[str]:
@@ -185,6 +202,7 @@ def main(year: int, seeds: int, research_minutes: int, order_minutes: int, plain
     show([Table(columns, rows)])
     jobs = f"{minutes.research} with research, {minutes.orders} with orders, otherwise {minutes.plain}"
     show([f"Assumed billed minutes: 1 a wake-up; a profile's job {jobs}; {minutes.site} a dashboard."])
+    show([f"The league: {minutes.league} a round, and {minutes.plain} to score it."])
     sys.exit(not all(figures.passes() for figures in results.values()))
 
 

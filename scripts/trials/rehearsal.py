@@ -13,10 +13,11 @@ from tempfile import mkdtemp
 import click
 
 from bot.adapters.files.policy import TEMPLATE, load_universe
-from bot.adapters.secrets import binance_names
+from bot.adapters.secrets import alpaca_names, binance_names
 from bot.core.calendar import DAY, Calendar
 from bot.core.market import STOCKS
 from scripts.trials.cron_year import triggers
+from scripts.trials.league_month import league_month
 from tests.support import cli, strategies
 from tests.support.feeds import Finnhub
 from tests.support.forge_events import comment_event, pull_event, push_branch
@@ -195,7 +196,8 @@ class Rehearsal:
         }
         self.expect(f"each of {len(processes)} processes saw only its own secrets {strays or ''}", not strays)
         guards = [each["env"] for each in processes if each["arguments"][-3:] == ["aggro", "--step", "guard"]]
-        self.expect("a profile's keys arrive under their names", self.keys["aggro"].items() <= guards[-1].items())
+        if self.keys["aggro"].keys() <= self.runner.secrets.keys():
+            self.expect("a profile's keys arrive under their names", self.keys["aggro"].items() <= guards[-1].items())
         history = git(self.live.hub.path, "log", "--all", "-p", "--", "memory", "policy")
         said = history + json.dumps([self.github.issues, self.github.comments, self.telegram.texts])
         said += "".join(path.read_text() for path in self.runner.pages.rglob("*.*"))
@@ -207,6 +209,9 @@ class Rehearsal:
             return set()
         if arguments[0] == "workflow":
             return set() if arguments[1] == "due" else {"GITHUB_TOKEN"}
+        if arguments[0] == "league":
+            steps = {"gather": {*alpaca_names("cautious")[:2], "GITHUB_TOKEN"}, "store": {"GITHUB_TOKEN"}}
+            return steps.get(arguments[-1], {*self.models.env})
         own = self.keys[arguments[arguments.index("--profile") + 1]]
         broker = {*own, "ALPACA_EXPECTED_ACCOUNT_ID", "FINNHUB_API_KEY", "GITHUB_TOKEN"}
         steps = {"guard": broker, "propose": {*self.models.env}, "store": {"GITHUB_TOKEN"}, "execute": broker}
@@ -218,15 +223,18 @@ SCENARIOS = {"days": Rehearsal.days, "strategy-week": Rehearsal.strategy_week}
 
 
 @click.command(help=__doc__)
-@click.argument("scenario", type=click.Choice(list(SCENARIOS)), default="days")
+@click.argument("scenario", type=click.Choice([*SCENARIOS, "league-month"]), default="days")
 @click.option("--free-tier", is_flag=True, help="Keep the default pace of Groq's free tier, and wait it out.")
 def main(scenario, free_tier):
     folder = Path(mkdtemp(prefix="bullpen-rehearsal-"))
     click.echo(f"The desk, the remote and each run's log are in {folder}")
     with ExitStack() as stack:
         rehearsal = Rehearsal(folder, stack.enter_context(Proxy()), stack.enter_context(Models()))
-        rehearsal.set_up(free_tier)
-        SCENARIOS[scenario](rehearsal)
+        if scenario == "league-month":  # It needs no set-up, and no account.
+            league_month(rehearsal, free_tier)
+        else:
+            rehearsal.set_up(free_tier)
+            SCENARIOS[scenario](rehearsal)
         rehearsal.audit()
     click.echo(f"{len(rehearsal.runner.runs)} runs. Expectations that failed: {rehearsal.failures}.")
     sys.exit(bool(rehearsal.failures))

@@ -11,5 +11,6 @@ if sys.orig_argv[1:4] == ["-P", "-m", "bot"]:
 
     SystemClock.now = lambda _: datetime.now(UTC) + timedelta(seconds=float(os.environ["REHEARSAL_OFFSET_S"]))
     seen = {"arguments": sys.orig_argv[4:], "env": dict(os.environ), "git": Path(".git/config").read_text()}
+    seen["pid"] = os.getpid()
     with Path(os.environ["REHEARSAL_PROCESSES"]).open("a") as log:
         log.write(json.dumps(seen) + "\n")
