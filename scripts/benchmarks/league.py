@@ -41,7 +41,7 @@ def measure(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
         Row(
             "league, 5 strategies × 500 synthetic symbols × 10 years",
             f"{whole}, {whole.mebibytes:.0f} MiB: {peer.seconds / whole.seconds:.2f}×",
-            f"alphalens-reloaded, given the scores: {peer}, {peer.mebibytes:.0f} MiB; rank correlations within {gap:.4f}",
+            f"alphalens-reloaded, given the scores: {peer}, {peer.mebibytes:.0f} MiB; agrees within {gap:.4f}",
             "2×, under 10 s and 600 MiB",
             peer.seconds >= 2 * whole.seconds and whole.seconds < 10 and whole.mebibytes < 600,
         ),
