@@ -22,6 +22,7 @@ from bot.simulation.synthetic import write_market
 from tests.support import cli
 from tests.support.league import ROUNDS
 from tests.support.models import Models, error
+from tests.support.workers import Redis, Worker
 
 SPAN = ("--from", "2024-05-01", "--to", "2024-06-05")
 
@@ -156,3 +157,15 @@ def test_a_share_is_followed_through_whatever_happens_to_it():
     assert dict(zip(wanted, np.nanprod(1 + daily, axis=0) - 1, strict=False)) == pytest.approx(wanted)
     exact = total_returns(feed, wanted, days[0], days[5], start="open", end="open")
     assert {symbol: float(value) for symbol, value in exact.items()} == pytest.approx(wanted)
+
+
+@pytest.mark.skipif(not shutil.which("redis-server"), reason="redis-server is not on the PATH")
+def test_the_debate_goes_through_the_workers_where_they_are_set_up(prices, tmp_path):
+    with Models() as models, Redis(tmp_path) as redis:
+        desk = desk_with(tmp_path, f'[entrants.roles]\ndebate = true\nmodel = "m"\nbase_url = "{models.url}"\n')
+        (desk[1] / "policy/agents.toml").write_text(f'version = 1\nrounds = 1\n[workers]\nurl = "{redis.url}"\n')
+        with Worker(desk[1], 2, {"MODEL_API_KEY": "the-workers-own-key"}):
+            ran = backtest(prices, tmp_path / "out", *desk, "--from", "2024-05-13", "--to", "2024-05-17").ok()
+    assert {call.request.headers["Authorization"] for call in models.calls} == {"Bearer the-workers-own-key"}
+    (row,) = ran.json["entrants"]
+    assert (row["coverage_pct"], row["tokens"]) == (100, sum(call.tokens for call in models.calls))

@@ -106,6 +106,18 @@ def test_a_round_counts_only_from_an_open_after_its_commit_landed(live):
     assert days == ["2026-03-11", "2026-03-12", "2026-03-13", "2026-03-16"]
 
 
+def test_two_runs_that_overlap_commit_one_round(live, models):
+    league = League(live, MODEL)
+    live.env = models.env
+    live.at("Sat 02:53")
+    league.trade_until_now()
+    clones = [live.fresh_clone(), live.fresh_clone()]
+    steps = [(step, clone) for step in ("gather", "ask", "store") for clone in clones]
+    ran = [live.bullpen("league", "run", "--step", step, "--json", clone=clone).ok() for step, clone in steps]
+    assert [each.json["committed"] for each in ran[-2:]] == ["2026-03-09", None]
+    assert None not in league.forecasts("2026-03-09")["big"]["scores"]
+
+
 def test_a_league_that_keeps_failing_is_tried_ever_less_often(folder_desk):
     league = League(folder_desk, STRATEGY)
     assert not league.due("Wed 10:00", "--force", "true") and league.due("Sat 02:53", "--force", "true")
