@@ -1,4 +1,4 @@
-# /approve, /reject, /halt and /status. No job here has a secret or joins a profile's queue.
+# The owner's commands, such as /halt and /sell. No job here has a secret or joins a profile's queue.
 name: Comment
 
 # Anyone can start this, so the first job can only read, and the second waits for its word.
@@ -12,9 +12,8 @@ jobs:
   gate:
     name: May this person steer
     if: >-
-      github.event.comment.user.type != 'Bot' && (
-        contains(github.event.comment.body, '/approve') || contains(github.event.comment.body, '/reject') ||
-        contains(github.event.comment.body, '/halt') || contains(github.event.comment.body, '/status'))
+      github.event.comment.user.type != 'Bot' &&
+      (startsWith(github.event.comment.body, '/') || contains(github.event.comment.body, '/halt'))
     # However many comments a stranger posts, they hold one runner.
     concurrency:
       group: bullpen-commenter-${{ github.event.comment.user.id }}
@@ -44,10 +43,10 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 5
     permissions:
-      actions: write # The bot's own merge starts no workflow, so it starts the gateway itself.
-      contents: write # The merge, and the switch.
+      actions: write # The bot's own commits start no workflow, so it starts the gateway, or the research, itself.
+      contents: write # A merge, a proposal's branch, and the switch's file.
       issues: write # The reply.
-      pull-requests: write # The reply, and closing.
+      pull-requests: write # The reply, proposing and closing.
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

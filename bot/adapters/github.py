@@ -121,6 +121,11 @@ class GitHubClient:
             pulls = self._repo.get_pulls(state="all", head=f"{self._name.split('/')[0]}:{branch}")
             return next((pull for pull in map(self._pull, pulls) if not pull.from_fork), None)
 
+    def own_pulls(self) -> Sequence[PullRequest]:
+        with self._reading("the pull requests"):
+            pulls = map(self._pull, self._repo.get_pulls(state="open"))
+            return [pull for pull in pulls if not pull.from_fork and self._is_me(pull.author)]
+
     def pull_files(self, number: int) -> Sequence[ChangedFile]:
         with self._reading(f"the files of #{number}"):
             return [

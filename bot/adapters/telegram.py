@@ -1,4 +1,4 @@
-"""The messenger on Telegram, through python-telegram-bot, which is imported only when something is sent.
+"""The messenger on Telegram, through python-telegram-bot, which is imported only when a request is made.
 
 The library puts the token in its logs and in some errors, so the logs are silenced and no error of its is passed on.
 """
@@ -15,16 +15,17 @@ from typing import TYPE_CHECKING, TypeVar
 
 from bot.adapters.secrets import REDACTED, redact, require, secret
 from bot.core.errors import BullpenError, OutcomeUnknown, Rejected, Unavailable
-from bot.core.notify import Span
+from bot.core.notify import ChatMessage, Span
 from bot.core.ports import Clock
 
 if TYPE_CHECKING:
-    from telegram import Bot
+    from telegram import Bot, Message
     from telegram.error import TelegramError
 
 Answer = TypeVar("Answer")
 
 NAMES = ("TELEGRAM_BOT_TOKEN", "TELEGRAM_CHAT_ID")
+PAGE = 100  # The most updates that Telegram hands out at once.
 PATIENCE_S = 30.0  # All that one run waits on rate limits. The next run sends the rest.
 
 
@@ -41,21 +42,56 @@ class Telegram:
         self._token, self._chat, self._clock = token, chat, clock
         self._patience_s = PATIENCE_S
 
-    def send(self, spans: Sequence[Span]) -> None:
+    def send(self, spans: Sequence[Span], picture: bytes | None = None) -> None:
         from telegram.error import BadRequest
 
         texts = [(redact(span.text), span.style) for span in spans]
         markup = "".join(f"<{tag}>{html.escape(text)}</{tag}>" if tag else html.escape(text) for text, tag in texts)
 
+        async def post(bot: Bot, text: str, mode: str | None) -> None:
+            if picture:
+                await bot.send_photo(self._chat, picture, text, parse_mode=mode, filename="chart.png")
+            else:
+                await bot.send_message(self._chat, text, parse_mode=mode, disable_web_page_preview=True)
+
         async def deliver(bot: Bot) -> None:
             try:
-                await bot.send_message(self._chat, markup, parse_mode="HTML", disable_web_page_preview=True)
+                await post(bot, markup, "HTML")
             except BadRequest as error:
                 if "entit" not in error.message.lower():
                     raise
-                await bot.send_message(self._chat, "".join(text for text, _ in texts), disable_web_page_preview=True)
+                await post(bot, "".join(text for text, _ in texts), None)
 
         self._call(deliver)
+
+    def waiting(self, after: int | None = None) -> tuple[list[int], list[ChatMessage]]:
+        """A page of update ids, and the owner's messages among them. Telegram forgets all up to `after`."""
+
+        async def read(bot: Bot) -> tuple[list[int], list[ChatMessage]]:
+            offset = None if after is None else after + 1
+            updates = await bot.get_updates(offset, PAGE, timeout=0, allowed_updates=["message", "edited_message"])
+            sent = [(each, message) for each in updates if (message := each.message or each.edited_message)]
+            here = [(each, message) for each, message in sent if str(message.chat.id) == self._chat]
+            owner = await _owner(bot, here[0][1]) if here else None
+            return [each.update_id for each in updates], [
+                ChatMessage(
+                    update_id=each.update_id,
+                    id=message.message_id,
+                    text=message.text or "",
+                    author="Telegram",  # A person's name would end up in a repository that may be public.
+                    at=message.date,
+                    is_edit=each.edited_message is not None,
+                    is_forwarded=message.forward_origin is not None,
+                )
+                for each, message in here
+                if message.from_user and message.from_user.id == owner
+            ]
+
+        return self._call(read)
+
+    def is_me(self, name: str) -> bool:
+        """Whether a command that ends in `@name`, or in no name, is for this bot."""
+        return not name or name.lower() == (self._call(lambda bot: bot.get_me()).username or "").lower()
 
     def check(self) -> str:
         async def ask(bot: Bot) -> str:
@@ -99,10 +135,14 @@ class Telegram:
 
     def _explained(self, error: TelegramError) -> BullpenError:
         import httpx
-        from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken
+        from telegram.error import BadRequest, ChatMigrated, Conflict, Forbidden, InvalidToken
 
         if isinstance(error, InvalidToken):
             return Rejected("Telegram does not know TELEGRAM_BOT_TOKEN. Copy it again from @BotFather.")
+        if isinstance(error, Conflict):
+            if "webhook" in error.message.lower():
+                return Rejected("The bot has a webhook, which takes its messages. Give the desk a bot of its own.")
+            return Unavailable("Another program was reading the bot's messages")
         if isinstance(error, ChatMigrated):
             return Rejected("The group has become a supergroup, with a new id. Put that in TELEGRAM_CHAT_ID.")
         if isinstance(error, BadRequest | Forbidden):
@@ -112,3 +152,11 @@ class Telegram:
         if isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
             return Unavailable(f"Telegram could not be reached ({cause})")
         return OutcomeUnknown(f"Telegram did not confirm ({cause})")
+
+
+async def _owner(bot: Bot, message: Message) -> int | None:
+    """The person of a private chat, or the one who owns a group."""
+    if message.chat.type == "private":
+        return message.chat.id
+    admins = await bot.get_chat_administrators(message.chat.id)
+    return next((each.user.id for each in admins if each.status == "creator"), None)

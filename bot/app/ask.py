@@ -7,6 +7,8 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pydantic import BaseModel
+
 from bot.adapters.clocks import SimulatedClock, SystemClock
 from bot.adapters.files.policy import TEMPLATE, load_universe, research_profile
 from bot.adapters.llm.endpoint import Endpoint
@@ -31,6 +33,12 @@ Listener = Callable[[str, Turn], None]
 _NO_MODEL = "No model was asked, so fixed rules argued from the figures. Set GROQ_API_KEY, or name a provider."
 
 
+class Evidence(BaseModel):
+    dossier: Dossier
+    day: date
+    is_past: bool  # A model may then know what came next.
+
+
 def ask(
     symbol: str,
     on: date | str | None = None,
@@ -47,34 +55,68 @@ def ask(
     of `desk`, which by default is this folder if it is a desk, and `settings` such as `{"agents.provider": "openai"}`
     override it. `listener` hears each of a model's turns as it is made. `out` is a file for the Markdown report.
     """
-    home, day, file = policy_home(desk), parse_day(on), Path(out).expanduser() if out else None
-    require_desk(home)
-    try:
-        symbol = canonical_symbol(symbol.strip().removeprefix("$"))
-    except ValueError as error:
-        raise BadInput(f"{error}.") from None
+    file = Path(out).expanduser() if out else None
     if file and file.is_dir():
-        raise BadInput(f"{file} is a folder. Name a file for the report, such as {file / symbol}.md.")
-    profile = engines.adjusted(research_profile(home, "ask"), settings or {})
-    if endpoint := engines.endpoint_of(profile.agents):
+        raise BadInput(f"{file} is a folder. Name a file for the report, such as {file / _ticker(symbol)}.md.")
+    if endpoint := engines.endpoint_of(_profile(desk, settings).agents):
         endpoint.key()  # A missing key fails before any evidence is fetched.
-    calendar = Calendar(STOCKS)
-    fetcher = _recorded(Path(data).expanduser(), symbol, day, calendar) if data else _live(home, symbol, day, calendar)
-    dossier = fetcher.dossier(symbol, profile.agents.analysts)
-    if cause := dossier.missing.get("market"):
-        raise BadInput(f"{symbol} cannot be judged on {fetcher.today} ({fetcher.feed.name}): {cause}.")
-    if endpoint:
-        notes = [engines.contamination(endpoint, fetcher.today)] if data or day else []
-        with _records_home(home) as root:
-            found = _by_model(root, profile, endpoint, dossier, fetcher.today, notes, listener)
-    else:
-        found = _by_heuristic(profile, dossier, fetcher.today)
-    engine, result, notes, usage = found
-    faults = wrong_figures(result) + ungrounded(result) if result.assessment else []
-    opinion = Opinion(symbol, dossier.name, fetcher.today, engine, result, dossier.missing, faults, notes, usage)
+    evidence = gather(symbol, on, data=data, desk=desk, settings=settings)
+    opinion = rule_on(evidence, desk=desk, settings=settings, listener=listener)
     if file:
         replace_file(file, redact(opinion.markdown()).encode())
     return opinion
+
+
+def gather(
+    symbol: str,
+    on: date | str | None = None,
+    *,
+    data: str | Path | None = None,
+    desk: str | Path | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> Evidence:
+    """The half of `ask` that needs the data keys."""
+    symbol, day, calendar, profile = _ticker(symbol), parse_day(on), Calendar(STOCKS), _profile(desk, settings)
+    if data:
+        fetcher = _recorded(Path(data).expanduser(), symbol, day, calendar)
+    else:
+        fetcher = _live(policy_home(desk), symbol, day, calendar)
+    dossier = fetcher.dossier(symbol, profile.agents.analysts)
+    if cause := dossier.missing.get("market"):
+        raise BadInput(f"{symbol} cannot be judged on {fetcher.today} ({fetcher.feed.name}): {cause}.")
+    return Evidence(dossier=dossier, day=fetcher.today, is_past=bool(data or day))
+
+
+def rule_on(
+    evidence: Evidence,
+    *,
+    desk: str | Path | None = None,
+    settings: Mapping[str, object] | None = None,
+    listener: Listener = lambda symbol, turn: None,
+) -> Opinion:
+    """The half of `ask` that needs the model's key."""
+    profile, dossier, day = _profile(desk, settings), evidence.dossier, evidence.day
+    if endpoint := engines.endpoint_of(profile.agents):
+        notes = [engines.contamination(endpoint, day)] if evidence.is_past else []
+        with _records_home(policy_home(desk)) as root:
+            found = _by_model(root, profile, endpoint, dossier, day, notes, listener)
+    else:
+        found = _by_heuristic(profile, dossier, day)
+    engine, result, notes, usage = found
+    faults = wrong_figures(result) + ungrounded(result) if result.assessment else []
+    return Opinion(dossier.symbol, dossier.name, day, engine, result, dossier.missing, faults, notes, usage)
+
+
+def _ticker(symbol: str) -> str:
+    try:
+        return canonical_symbol(symbol.strip().removeprefix("$"))
+    except ValueError as error:
+        raise BadInput(f"{error}.") from None
+
+
+def _profile(desk: str | Path | None, settings: Mapping[str, object] | None) -> Profile:
+    require_desk(home := policy_home(desk))
+    return engines.adjusted(research_profile(home, "ask"), settings or {})
 
 
 def _premarket(day: date, calendar: Calendar) -> datetime:

@@ -1,11 +1,14 @@
 """One run of a profile: the wake-up and then the publish step, or a single step of it."""
 
+import logging
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
+from bot.adapters import telegram
+from bot.adapters.secrets import secret
 from bot.app.desks import open_profile
 from bot.app.fallback import protecting_on_failure
 from bot.app.publishing import noting_failure, publish_step, remember_failure
@@ -14,7 +17,9 @@ from bot.core.events import Routine
 from bot.publish.context import Publisher
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult
-from bot.routines.wake import Step, wake
+from bot.routines.wake import Listen, Step, wake
+
+log = logging.getLogger(__name__)
 
 _KEYLESS = ("propose", "store")
 # Issues that leave money at risk, so that the run must not look green.
@@ -46,11 +51,29 @@ def run_profile(
             if not report.quiet:
                 if step not in _KEYLESS:
                     reach_broker(desk, routine)
-                result = report.result = wake(desk, routine, step)
+                result = report.result = wake(desk, routine, step, _listener(root, desk, step))
                 remember_failure(root, profile, [*map(str, result.problems), *failures_of(result)])
     if step in (None, "publish"):
         report.published = publish_step(root, profile, opener)
     return report
+
+
+def _listener(root: Path, desk: Desk, step: Step | None) -> Listen | None:
+    """In a workflow, reading Telegram is a step of its own, with its own secrets, and this one hears how it went."""
+
+    def listen_here() -> bool:
+        from bot.app.commands.chat import listen
+
+        listened = listen(root)
+        for line in (*listened.warnings, *listened.failures):
+            log.warning("%s", line)
+        return not listened.failures
+
+    if desk.on_recorded_prices:
+        return None
+    if step is None and any(map(secret, telegram.NAMES)):
+        return listen_here
+    return lambda: secret("BULLPEN_LISTEN") != "failure"
 
 
 def failures_of(result: RunResult) -> list[str]:

@@ -57,6 +57,7 @@ class Briefing(Contract):
     weights: dict[Symbol, float] | None = Field(default=None, description="A strategy's. With these, no role is asked")
     notes: list[str]
     queries: list[str]
+    records: dict[str, str] = Field(default={}, description="For each query, what the ledger holds on it")
     # Both are prose, for the prompts of the trader and the risk manager. Neither can change a rule.
     lessons: list[Lesson] = Field(default_factory=list, description="A few of this profile's closed positions")
     method: str = Field(default="", description="A digest of the pinned notes in memory/reference/")

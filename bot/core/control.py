@@ -2,7 +2,10 @@
 
 import json
 import re
-from datetime import date
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import date, timedelta
+from decimal import Decimal
 from functools import lru_cache
 from typing import Literal, get_args
 
@@ -10,14 +13,17 @@ from msgspec import Struct
 
 from bot.core.dates import Dates
 from bot.core.errors import Problem
+from bot.core.market import canonical_symbol
+from bot.core.money import plain
 from bot.core.paths import CONTROL_PATH
 from bot.core.text import Unreadable, close_match, one_line, shown, squash
 
 MAX_BYTES = 100_000
+REQUEST_LIFE = timedelta(days=7)
 Switch = Literal["ACTIVE", "RISK_OFF", "PAUSED"]
 
 _SWITCHES: dict[str, Switch] = {squash(switch): switch for switch in get_args(Switch)}
-_KEYS = {squash(key): key for key in ("STATUS", "NOTE", "QUERY", "ACK", "MANAGE", "RESET_HIGH_WATER")}
+_KEYS = {squash(key): key for key in ("STATUS", "NOTE", "QUERY", "ACK", "MANAGE", "SELL", "RESET_HIGH_WATER")}
 # Phones and Markdown editors add bullets, bold marks and spaces, and turn two hyphens into a dash.
 _MARKS = " *_`"
 _LINE = re.compile(r"[ *_`>•+-]*+(?:\d\. )?(\w[\w -]{1,20}?)[ *_`]*[:：=](.*)")
@@ -25,8 +31,24 @@ _NO_COLON = re.compile(r"[ *_`>•+-]*+(STATUS|ACK|MANAGE|RESET_HIGH_WATER|(?i:s
 _COMMENT = re.compile(r"<!(--|—|–).*?((--|—|–)>|\Z)", re.DOTALL)
 _SEPARATORS = re.compile(r"[./-]")
 _SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9./-]{0,20}")
+_SALE = re.compile(r"(\w+) (\S+) (all|\d{1,12}(?:\.\d{1,9})?) (\d{4}-\d\d-\d\d)(?: ([\d:]{4,8}))?\.?", re.IGNORECASE)
 _UNCLEAR = "so the desk counts as RISK_OFF, or as PAUSED if it was PAUSED before"
 _HIDDEN = "\0"  # Stands in for each character of a comment.
+
+
+class SaleRequest(Struct, frozen=True):
+    """A SELL line. Its date lets it expire, and its time tells two requests of one day apart."""
+
+    profile: str
+    symbol: str
+    qty: Decimal | None  # None is all that the desk manages.
+    day: date
+    time: str = ""
+    line: int = 0
+
+    @property
+    def id(self) -> str:
+        return f"{self.profile} {self.symbol} {plain(self.qty) if self.qty else 'ALL'} {self.day} {self.time}".rstrip()
 
 
 class Control(Struct, frozen=True):
@@ -39,6 +61,7 @@ class Control(Struct, frozen=True):
     problems: tuple[Problem, ...] = ()
     handovers: tuple[tuple[str, str, int], ...] = ()  # Profile, symbol or ALL, line.
     unclear: bool = False  # The switch is PAUSED only because STATUS cannot be read. See `core.switch`.
+    sales: tuple[SaleRequest, ...] = ()
 
     def high_water_reset(self, profile: str, today: date) -> date | None:
         if not self.resets:
@@ -82,6 +105,7 @@ def parse_control(content: bytes | None) -> Control:
         resets=_resets(found["RESET_HIGH_WATER"], problems),
         acks=_acks(found["ACK"], problems),
         handovers=_handovers(found["MANAGE"], problems),
+        sales=_sales(found["SELL"], problems),
         status_lines=tuple(number for number, _ in found["STATUS"]),
         problems=tuple(problems),
     )
@@ -100,6 +124,16 @@ def with_switch(content: bytes | None, switch: str) -> bytes:
         if line or (text and number not in old):
             kept.append(line.rstrip() if number in old else line)
     return ("\n".join(kept) + "\n").encode()
+
+
+def with_line(content: bytes | None, line: str, without: Collection[int] = ()) -> bytes:
+    """The same file with one more line, and without the lines of these numbers."""
+    lines = _text(content or b"").split("\n")
+    kept = "\n".join(each for number, each in enumerate(lines, 1) if number not in without or "<!" in each)
+    # The blank line lets git merge a pull request that changes the STATUS above it.
+    text = f"{kept.rstrip()}\n\n{line}\n"
+    is_hidden = _without_comments(text).rstrip("\n").endswith(_HIDDEN)  # By a comment that is never closed.
+    return (f"{line}\n\n{kept}\n" if is_hidden else text).encode()
 
 
 def _text(content: bytes) -> str:
@@ -165,3 +199,19 @@ def _handovers(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[t
             remedy = "Write it as `MANAGE: cautious KO`, `MANAGE: cautious KO, JNJ` or `MANAGE: cautious ALL`."
             problems.append(Problem(CONTROL_PATH, line, f"{shown(text)} is not a profile and a symbol", remedy))
     return tuple(handovers)
+
+
+def _sales(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[SaleRequest, ...]:
+    sales = []
+    for line, text in lines:
+        with suppress(ValueError):
+            if found := _SALE.fullmatch(text.partition(" #")[0].strip()):
+                qty, day = None if found[3].isalpha() else Decimal(found[3]), date.fromisoformat(found[4])
+                if qty != 0:
+                    sales.append(
+                        SaleRequest(found[1].lower(), canonical_symbol(found[2]), qty, day, found[5] or "", line)
+                    )
+                    continue
+        remedy = "Write it as `SELL: cautious XOM ALL 2027-01-31`, or with a number of shares for ALL."
+        problems.append(Problem(CONTROL_PATH, line, f"{shown(text)} is not a sale with a date", remedy))
+    return tuple(sales)

@@ -142,7 +142,15 @@ class ExitStarted(Event, frozen=True):
     reason: Literal["probe"] | ExitReason
     keep_qty: Decimal
     detail: str
-    plan_id: str = ""
+    plan_id: str = ""  # For a requested sale, the request's id.
+
+
+class RequestDropped(Event, frozen=True):
+    """A SELL line will never be carried out."""
+
+    id: str
+    symbol: str
+    why: str
 
 
 class ExitFinished(Event, frozen=True):
@@ -396,6 +404,7 @@ AnyEvent = (
     | BuyJudged
     | SellJudged
     | ExitStarted
+    | RequestDropped
     | ExitFinished
     | OrderIntended
     | OrderAccepted

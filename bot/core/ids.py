@@ -17,6 +17,7 @@ _LETTERS: dict[Purpose, str] = {
     "take_profit": "t",
     "loss_cut": "l",
     "containment": "c",
+    "requested": "r",
     "probe": "q",
 }
 _PURPOSES = {letter: purpose for purpose, letter in _LETTERS.items()}

@@ -84,6 +84,9 @@ class GitHub(Protocol):
     def pull_from(self, branch: str) -> PullRequest | None:
         """The newest one, open or not, from a branch of this repository."""
 
+    def own_pulls(self) -> Sequence[PullRequest]:
+        """The open ones that the bot made."""
+
     def pull_files(self, number: int) -> Sequence[ChangedFile]: ...
 
     def put_branch(self, branch: str, files: Mapping[str, str], message: str) -> str:
@@ -111,9 +114,24 @@ class Span(Struct, frozen=True, array_like=True):
     style: str = ""  # `b`, `i` or `code`.
 
 
+class ChatMessage(Struct, frozen=True):
+    """What the owner wrote in the desk's chat."""
+
+    update_id: int
+    id: int  # An edit has the id of the message that it changes.
+    text: str
+    author: str
+    at: datetime
+    is_edit: bool
+    is_forwarded: bool
+
+
 class Messenger(Protocol):
-    def send(self, spans: Sequence[Span]) -> None:
-        """Raises Rejected (wrong token or chat), Unavailable (not delivered; try later) or OutcomeUnknown."""
+    def send(self, spans: Sequence[Span], picture: bytes | None = None) -> None:
+        """Raises Rejected (wrong token or chat), Unavailable (not delivered; try later) or OutcomeUnknown.
+
+        With a picture, which is a PNG, the text is its caption.
+        """
 
     def check(self) -> str:
         """Who sends to whom, in words. Sends nothing."""

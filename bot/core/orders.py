@@ -11,7 +11,7 @@ from bot.core.money import CENT, ONE, ZERO, round_down, round_up
 
 Side = Literal["buy", "sell"]
 OrderType = Literal["limit", "market", "trailing_stop", "stop"]
-ExitReason = Literal["planned", "invalidated", "take_profit", "loss_cut", "containment"]
+ExitReason = Literal["planned", "invalidated", "take_profit", "loss_cut", "containment", "requested"]
 Purpose = Literal["entry", "stop", "probe"] | ExitReason
 # `pending` is not yet acknowledged, or a status that we do not know. `queued` waits for the market to open.
 Status = Literal["pending", "queued", "working", "cancelling", "filled", "cancelled", "rejected"]

@@ -5,6 +5,7 @@ from typing import Literal
 MEMORY = "memory"
 CONTROL_PATH = f"{MEMORY}/control.md"
 REFERENCE = f"{MEMORY}/reference"  # Like the switch, it is the owner's. Only the bot writes the rest.
+INBOX_PATH = f"{MEMORY}/telegram-chat/inbox.json"  # No profile can have that name.
 SHARED_FOLDER = f"{MEMORY}/shared"
 SHARED_MODELS = f"{SHARED_FOLDER}/models"
 SHARED_RESEARCH = f"{SHARED_FOLDER}/research"

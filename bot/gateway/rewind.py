@@ -8,7 +8,7 @@ from bot.gateway.context import Gateway
 
 REWOUND = "LEDGER_REWOUND"
 # Only protection is ever sent before its intent is stored.
-_STORED_FIRST = frozenset({"entry", "planned", "invalidated", "take_profit"})
+_STORED_FIRST = frozenset({"entry", "planned", "invalidated", "take_profit", "requested"})
 _LATEST_ARRIVAL = timedelta(days=10)
 _EFFECT = (
     "Its history was reverted, force-pushed or deleted. The missing fills are read back from the broker, and nothing "

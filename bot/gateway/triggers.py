@@ -1,7 +1,9 @@
-"""Which sales are due, by code alone: price levels, today's plan, and corporate actions that the broker would miss."""
+"""Which sales are due, by code alone: price levels, today's plan, the owner's requests and corporate actions."""
 
 from collections.abc import Iterator
 
+from bot.core.control import REQUEST_LIFE, Control, SaleRequest
+from bot.core.events import RequestDropped
 from bot.core.plan import Buy, Plan, Trim
 from bot.gateway.announced_actions import due_for_sale
 from bot.gateway.context import Gateway
@@ -42,3 +44,27 @@ def planned_sales(gateway: Gateway, plan: Plan) -> Iterator[Sale]:
             continue
         if book.managed_qty(symbol) > 0:
             yield Sale(symbol, "planned", intent.reason, intent.qty if isinstance(intent, Trim) else None, plan.id)
+
+
+def requested_sales(gateway: Gateway, control: Control) -> Iterator[Sale]:
+    """The SELL lines that have not been started. Each is looked at only after the one before it has been sold."""
+    book, today = gateway.ledger.book, gateway.today()
+    for request in control.sales:
+        if request.profile != gateway.profile or request.id in book.requests or request.day > today:
+            continue
+        if why := _why_dropped(gateway, request):
+            gateway.ledger.record(RequestDropped(request.id, request.symbol, why))
+        elif request.symbol not in book.exits:
+            qty = request.qty if request.qty and request.qty < book.managed_qty(request.symbol) else None
+            yield Sale(request.symbol, "requested", "", qty, request.id)
+
+
+def _why_dropped(gateway: Gateway, request: SaleRequest) -> str:
+    book = gateway.ledger.book
+    if book.managed_qty(request.symbol) <= 0:
+        return "the shares are your own" if book.owners_qty(request.symbol) else "none are held any more"
+    if book.holdings[request.symbol].opened > request.day:
+        return "these shares were bought after you asked"
+    if gateway.today() > request.day + REQUEST_LIFE:
+        return f"the request is over {REQUEST_LIFE.days} days old"
+    return "the ledger's history was undone, so it may be done already" if request.qty and is_rewound(gateway) else ""

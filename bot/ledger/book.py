@@ -169,6 +169,7 @@ class Book(Struct):
     settled: dict[str, date] = field(default_factory=dict)  # Each routine's last day, done or missed.
     alerts: dict[str, Alert] = field(default_factory=dict)
     answered: list[str] = field(default_factory=list)
+    requests: list[str] = field(default_factory=list)  # The ids of SELL lines that were carried out or dropped.
     setup: dict[str, str] = field(default_factory=dict)
 
     def on(self, day: date) -> Daily:

@@ -78,7 +78,9 @@ def _sell_judged(book: Book, event: e.SellJudged, _: e.Entry) -> None:
 
 def _exit_started(book: Book, event: e.ExitStarted, _: e.Entry) -> None:
     book.exits[event.symbol] = event
-    if event.plan_id:
+    if event.reason == "requested":
+        book.requests.append(event.plan_id)
+    elif event.plan_id:
         accounting.daily(book, event.day).planned_exits[event.symbol] = event.plan_id
 
 
@@ -205,6 +207,7 @@ _HANDLERS: dict[type[e.Event], Callable[[Book, Any, e.Entry], object]] = {
     e.BuyJudged: _buy_judged,
     e.SellJudged: _sell_judged,
     e.ExitStarted: _exit_started,
+    e.RequestDropped: lambda book, event, _: book.requests.append(event.id),
     e.ExitFinished: lambda book, event, _: book.exits.pop(event.symbol, None),
     e.OrderIntended: _order_intended,
     e.OrderAccepted: _order_accepted,

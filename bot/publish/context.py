@@ -34,7 +34,7 @@ class Publisher:
     run_url: str = ""
     messenger: Messenger | None = None
     github: GitHub | None = None
-    outbox: Outbox = field(default_factory=lambda: Outbox(1))
+    outbox: Outbox = field(default_factory=lambda: Outbox(2))
     said: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # Passing troubles, which the next run retries.
     failures: list[str] = field(default_factory=list)  # What only the owner can mend.

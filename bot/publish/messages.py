@@ -3,15 +3,17 @@
 Telegram cannot be asked what it has received. So a message whose fate is unknown is sent again, under the same number.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from bot.core.errors import BadInput, OutcomeUnknown
 from bot.core.events import PlanAdopted
 from bot.core.evidence import digest
 from bot.core.notify import Messenger, Span
+from bot.core.ports import Clock
 from bot.core.text import counted
 from bot.publish.context import Publisher
+from bot.publish.outbox import Outbox
 from bot.reports.comments import intent_reason, intent_words
 from bot.reports.telegram import news, render_news
 from bot.reports.timeline import Day, timeline
@@ -57,12 +59,11 @@ def _add_intents(publisher: Publisher, desk: Desk, days: Sequence[Day]) -> None:
                 item.details = [(intent_words(intent), intent_reason(intent)) for intent in plan.intents]
 
 
-def send_messages(publisher: Publisher, messenger: Messenger) -> None:
-    """In order. It stops at the first that fails."""
-    outbox = publisher.outbox
+def send_messages(outbox: Outbox, messenger: Messenger, sender: str, clock: Clock) -> Iterator[str]:
+    """In order, yielding the id of each that has arrived. It stops at the first that fails."""
     while outbox.messages:
         message = outbox.messages[0]
-        spans = [*message.spans, Span(name := f"{publisher.profile}-{message.number}", "code")]
+        spans = [*message.spans, Span(name := f"{sender}-{message.number}", "code")]
         if message.doubts:
             spans.append(Span(" You may have had this one already.", "i"))
         if outbox.dropped:
@@ -77,6 +78,6 @@ def send_messages(publisher: Publisher, messenger: Messenger) -> None:
             raise
         del outbox.messages[0]
         outbox.dropped = 0
-        publisher.said.append(f"Sent {name} on Telegram.")
+        yield name
         if outbox.messages:
-            publisher.clock.sleep(PACE_S)
+            clock.sleep(PACE_S)

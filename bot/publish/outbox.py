@@ -11,6 +11,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core.notify import Span
 from bot.core.paths import profile_path
@@ -43,7 +44,7 @@ class FailedRun(Struct):
 
 
 class Outbox(Struct, omit_defaults=True):
-    version: Literal[1]
+    version: Literal[1, 2]
     told: int = 0  # The last ledger event that has been made into messages.
     told_at: datetime | None = None  # Its time.
     numbered: int = 0
@@ -73,14 +74,14 @@ def read_outbox(store: Store, profile: str) -> Outbox:
     """A damaged file counts as none. That repeats a few days' messages, and GitHub's are found by their markers."""
     content = store.read(_path(profile))
     try:
-        return msgspec.json.decode(content, type=Outbox) if content else Outbox(1)
+        return msgspec.json.decode(content, type=Outbox) if content else Outbox(2)
     except UNREADABLE as error:
         log.warning("%s is damaged (%s), and is started afresh.", _path(profile), error)
-        return Outbox(1)
+        return Outbox(2)
 
 
 def write_outbox(store: Store, profile: str, outbox: Outbox) -> None:
-    store.write(_path(profile), indented(outbox))
+    store.write(_path(profile), indented(replace(outbox, version=2)))
 
 
 def _path(profile: str) -> str:

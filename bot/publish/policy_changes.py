@@ -77,6 +77,7 @@ def _lines(control: Control) -> dict[str, Direction]:
     loosening += [f"{name}: the broker's side of {issue} is accepted." for name, issue, _ in control.acks]
     loosening += [f"{name}: the desk may sell your own holdings of {symbol}." for name, symbol, _ in control.handovers]
     prose = [*(f"NOTE: {note}" for note in control.notes), *(f"QUERY: {query}" for query in control.queries)]
+    prose += [f"SELL: {sale.id}" for sale in control.sales]
     return {text: "other" if text in prose else "loosens" for text in (*loosening, *prose)}
 
 

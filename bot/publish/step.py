@@ -9,7 +9,7 @@ from copy import deepcopy
 from functools import partial
 
 from bot.core.errors import BadInput, BullpenError, LeaseBusy, NotStored, OutcomeUnknown, Rejected, Unavailable
-from bot.core.notify import GitHub
+from bot.core.notify import GitHub, Messenger
 from bot.publish.approvals import tend_review, unsettled
 from bot.publish.calendar import changed_proposal, tend_calendar_pull
 from bot.publish.context import Publisher, failure_now, untold_causes
@@ -41,10 +41,10 @@ def publish(publisher: Publisher) -> None:
         )
         if not leased and isinstance(error, NotStored) and publisher.messenger:
             # Nothing can be marked as said, so the news waits rather than be repeated at every wake-up.
-            publisher.outbox = Outbox(1, numbered=-1)  # Number 0, since the count cannot be stored either.
+            publisher.outbox = Outbox(2, numbered=-1)  # Number 0, since the count cannot be stored either.
             publisher.complain(FAILED_RUN, publisher.causes or [str(error)])
             with _noting_trouble(publisher):
-                send_messages(publisher, publisher.messenger)
+                _send(publisher, publisher.messenger)
 
 
 def _has_work(publisher: Publisher) -> bool:
@@ -81,11 +81,16 @@ def _say_everything(publisher: Publisher) -> None:
         publisher.complain("Something could not be published", publisher.failures)
     if publisher.messenger:
         with _noting_trouble(publisher):
-            send_messages(publisher, publisher.messenger)
+            _send(publisher, publisher.messenger)
     if publisher.outbox != before:
         _log_outage(publisher)
         write_outbox(publisher.store, publisher.profile, publisher.outbox)
         publisher.store.commit_and_release(f"{publisher.profile}: publish")
+
+
+def _send(publisher: Publisher, messenger: Messenger) -> None:
+    for name in send_messages(publisher.outbox, messenger, publisher.profile, publisher.clock):
+        publisher.said.append(f"Sent {name} on Telegram.")
 
 
 def _log_outage(publisher: Publisher) -> None:

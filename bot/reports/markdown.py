@@ -14,6 +14,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~#!]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)")
 # A zero-width space stops GitHub from making a mention or a link of it.
 _LIVE = re.compile(r"(@|:(?=//)|www(?=\.)|#(?=\d))")
 _SUSPECT = re.compile(r"[^A-Za-z0-9 .,:;%()+'−$-]|\$(?!\d)|www")
+_CODE = re.compile(r"(`[^`]{1,80}`)")
 MARKS = {"alert": "⚠️", "bought": "🟢", "sold": "🔴", "refused": "⛔", "research": "🔎", "note": "▫️"}
 
 
@@ -30,6 +31,18 @@ def escape(text: str) -> str:
     if not _SUSPECT.search(text):
         return text
     return _MARKUP.sub(r"\\\g<0>", inert(text))
+
+
+def reply_markdown(lines: Iterable[str | tuple[str, str]], url: str = "") -> str:
+    """A reply to a command. What stands in backticks stays code, in which nothing is live."""
+    found = []
+    for label, text in (("", line) if isinstance(line, str) else line for line in lines):
+        parts = _CODE.split(single_spaced(text))
+        body = " ".join(part if number % 2 else escape(part).strip() for number, part in enumerate(parts) if part)
+        found.append(
+            (f"**{escape(label)}{':' if text else ''}** " if label else "") + re.sub(r"` ([.,])", r"`\1", body)
+        )
+    return "\n\n".join(filter(None, [*found, url]))
 
 
 def closing_line(day: Day, benchmark_name: str = "the benchmark") -> str:

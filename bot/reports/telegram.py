@@ -13,6 +13,10 @@ Line = Sequence[Span]
 
 ROOM = MAX_MESSAGE - 200  # The rest is for the message's id and its notices.
 MOST_DAYS = 3
+WHEN_HEARD = (
+    "Telegram is read at each wake-up, before any order: about hourly on weekdays, every few hours at weekends, and "
+    "later when GitHub is late. A comment on GitHub acts at once."
+)
 # Telegram makes a link of `control.md` or `evil.example`, and a button of `/word`, except in code.
 _CODE = re.compile(r"`([^`]{1,80})`|((?<![\w./-])(?:[\w./-]*\w\.[^\W\d_]{2}|\d+(?:\.\d+){3}|/\w)(?:[\w./-]*\w)?)")
 
@@ -55,6 +59,12 @@ def render_news(days: Sequence[Day], title: str, benchmark: str) -> list[Line]:
 
 def render_notice(title: str, texts: Iterable[str], url: str = "") -> list[Line]:
     return [_spans(title, "b"), *map(_spans, texts), *([[Span(url)]] if url else [])]
+
+
+def render_reply(lines: Iterable[str | tuple[str, str]], url: str = "") -> list[Line]:
+    parts = [("", line) if isinstance(line, str) else line for line in lines]
+    found = [[*_spans(label, "b"), Span(": " if label and text else ""), *_spans(text)] for label, text in parts]
+    return [*found, *([[Span(url)]] if url else [])]
 
 
 def _spans(text: str, style: str = "") -> list[Span]:

@@ -24,6 +24,7 @@ SALE_REASONS = {
     "take_profit": "at its target",
     "loss_cut": "by the loss cut",
     "containment": "to contain a risk",
+    "requested": "as you asked",
     "stop": "by its stop",
     "manual": "outside Bullpen",
     "split": "as the fraction left by a corporate action",
@@ -164,6 +165,11 @@ class _Teller:
 
     def ExitStarted(self, event: e.ExitStarted) -> None:
         self._exits[event.symbol] = event.detail
+
+    def RequestDropped(self, event: e.RequestDropped) -> None:
+        self._add(
+            Item("note", f"You asked to sell {event.symbol}. Nothing was sold: {event.why}.", symbol=event.symbol)
+        )
 
     def OrderNotPlaced(self, event: e.OrderNotPlaced) -> None:
         if event.cause != "id_taken":

@@ -247,7 +247,7 @@ class Heuristic:
         return Turn(role="risk_manager", stance="neutral", summary=summary), calls
 
     def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str:
-        return (
+        return briefing.records.get(query) or (
             "The heuristic engine cannot read a question; a model can. The book has "
             f"{counted(len(briefing.holdings), 'holding')}, ${briefing.cash:,.2f} in cash "
             f"and ${briefing.equity:,.2f} of equity."

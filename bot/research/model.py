@@ -140,7 +140,8 @@ class ModelEngine:
 
     def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str:
         def shown(layout: Detail) -> list[str]:
-            return layout.book(briefing, studies) + layout.findings(briefing, studies) + layout.text("Question", query)
+            asked = layout.record(briefing.records.get(query, "")) + layout.text("Question", query)
+            return layout.book(briefing, studies) + layout.findings(briefing, studies) + asked
 
         return str(self._ask("answer", None, shown, schemas.ANSWER)["text"])
 

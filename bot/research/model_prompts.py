@@ -183,6 +183,11 @@ class Detail(Struct, frozen=True):
         lessons = _data("Closed positions", (self.quote(lesson.line()) for lesson in briefing.lessons))
         return lessons + _data("Method notes", [self.quote(briefing.method)] if briefing.method else [])
 
+    def record(self, text: str) -> list[str]:
+        """It is what a question is about, so a tight layout cuts it last."""
+        whole = Detail(max(self.width, len(text)), claims=False, background=False)
+        return whole.text("From the ledger", text) if text else []
+
     def text(self, title: str, text: str) -> list[str]:
         return _data(title, [self.quote(text)])
 

@@ -11,14 +11,14 @@ from bot.core.text import priced
 from bot.risk.prices import fall_pct, has_fallen
 
 WHILE_PAUSED = Violation("SWITCH", "PAUSED", "ACTIVE or RISK_OFF")
-SAME_DAY_REASONS = frozenset({"loss_cut", "containment"})
+SAME_DAY_REASONS = frozenset({"loss_cut", "containment", "requested"})
 RULES = {
     "SWITCH": "control.md does not say PAUSED",
     "MARKET_HOURS": "The market is open",
     "QUANTITY": "No more than is held, in whole shares unless it is all",
     "OWNERS_HOLDING": "None of the shares are the owner's own",
     "REASON": "The reason given is true now",
-    "SAME_DAY": "Only the loss cut and containment sell shares on the day they were bought",
+    "SAME_DAY": "Only the loss cut, containment and the owner's request sell shares on the day they were bought",
 }
 
 

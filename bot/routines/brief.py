@@ -18,6 +18,7 @@ from bot.gateway.context import Gateway
 from bot.gateway.entries import pending_buys
 from bot.gateway.ownership import managed_view
 from bot.gateway.sync import AccountState
+from bot.reports.why import Record
 from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
 from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, holds, with_strategy
@@ -193,6 +194,7 @@ def _assemble(
         others=prices_only,
         notes=list(control.notes[-MAX_OWNER_LINES:]),
         queries=queries,
+        records=_records(desk, queries) if queries else {},
         lessons=lessons,
         method=method,
         weights=choice.weights,
@@ -201,6 +203,12 @@ def _assemble(
         hashes = tuple([source.sha256() for dossier in (*dossiers, *prices_only) for source in dossier.sources])
         desk.ledger.record(Briefed(day, hashes, tuple(symbols)))
     return briefing
+
+
+def _records(desk: Desk, queries: list[str]) -> dict[str, str]:
+    desk.ledger.write()
+    record = Record(list(desk.ledger.history.whole().entries()), desk.calendar, desk.profile)
+    return {query: record.on_question(query, desk.universe.instruments) for query in queries}
 
 
 def _holdings(desk: Desk, found: AccountState) -> list[HeldPosition]:

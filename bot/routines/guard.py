@@ -1,5 +1,6 @@
 """The guard: reconcile, protect, and start every exit that is due. It never waits on a model."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
 
@@ -18,7 +19,7 @@ from bot.gateway.repair import on_its_own, reconcile, repair, report, take_acks
 from bot.gateway.rewind import check_orders
 from bot.gateway.shorting import forbid_shorting
 from bot.gateway.sync import AccountState
-from bot.gateway.triggers import planned_sales, price_sales, sales_ahead_of_actions
+from bot.gateway.triggers import planned_sales, price_sales, requested_sales, sales_ahead_of_actions
 
 URGENT = frozenset({"UNCOVERED", "ORDER_LEFT_WORKING", "ORPHAN_STOP", "SHORT_POSITION"})
 EXPIRY_ALERT, EXPIRY_NOTICE = "PAUSED_STOP_EXPIRING", timedelta(days=30)
@@ -98,7 +99,7 @@ def _under_way(gateway: Gateway, sale: Sale) -> bool:
     return started is not None and not started.keep_qty
 
 
-def sell_each(gateway: Gateway, sales: list[Sale], result: RunResult) -> None:
+def sell_each(gateway: Gateway, sales: Iterable[Sale], result: RunResult) -> None:
     def sell_one(sale: Sale) -> None:
         result.outcomes.append(sell(gateway, sale))
 
@@ -111,6 +112,14 @@ def sell_as_planned(gateway: Gateway, plan: Plan, result: RunResult) -> None:
     sales = list(planned_sales(gateway, plan)) if gateway.market_open() else []
     if sales and not control_in_force(gateway.store).unclear:
         sell_each(gateway, sales, result)
+
+
+def sell_as_requested(gateway: Gateway, control: Control, result: RunResult) -> bool:
+    """True if anything was recorded. It is no part of the guard, which also runs without the ledger's memory."""
+    before = gateway.ledger.seq
+    if control.sales and control.switch != "PAUSED" and not control.unclear and gateway.market_open():
+        sell_each(gateway, requested_sales(gateway, control), result)
+    return gateway.ledger.seq != before
 
 
 def final_reconcile(gateway: Gateway, result: RunResult) -> AccountState:

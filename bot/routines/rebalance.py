@@ -112,7 +112,7 @@ def rebalance(desk: Desk, briefing: Briefing, room: Portfolio) -> tuple[Packet, 
         engine=WEIGHTS_ENGINE,
         studies=studies,
         notes=notes[:MAX_NOTES],
-        answers=dict.fromkeys(briefing.queries, "This profile follows a strategy's weights, so no role is asked."),
+        answers={query: briefing.records.get(query) or "Nothing has been traded yet." for query in briefing.queries},
         dropped=dropped,
     )
     return packet, plan_of(briefing, packet, intents)

@@ -1,5 +1,6 @@
 """One wake-up: guard, propose, store, execute. Each step can also be run alone, with only its own secrets."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from typing import Literal
@@ -22,7 +23,7 @@ from bot.routines.brief import Replies, Request, first_briefing, renewed_briefin
 from bot.routines.close import close_day
 from bot.routines.desk import Desk, Mode
 from bot.routines.earnings import tend_calendar
-from bot.routines.guard import RunResult, final_reconcile, guard, read_control, sell_as_planned
+from bot.routines.guard import RunResult, final_reconcile, guard, read_control, sell_as_planned, sell_as_requested
 from bot.routines.prices_seen import record_prices
 from bot.routines.propose import is_for_outside, propose, propose_step, store_step
 from bot.routines.sharing import take_shared
@@ -30,6 +31,7 @@ from bot.routines.timetable import REVIEWS, Agenda
 
 Step = Literal["guard", "propose", "store", "execute"]
 GUARD_LIFE = timedelta(minutes=1)
+Listen = Callable[[], bool]  # Carries out the owner's waiting commands. False if a halt may be among those unheard.
 
 
 def is_idle(desk: Desk, only: Routine | None = None) -> bool:
@@ -43,8 +45,10 @@ def is_idle(desk: Desk, only: Routine | None = None) -> bool:
     return not (agenda.due or agenda.missed or book.unfinished() or decision_waiting(desk))
 
 
-def wake(desk: Desk, only: Routine | None = None, step: Step | None = None) -> RunResult:
-    run = _Run(desk, only)
+def wake(desk: Desk, only: Routine | None = None, step: Step | None = None, listen: Listen | None = None) -> RunResult:
+    run = _Run(desk, only, listen)
+    if step is None:
+        run.listen()
     match step:
         case "propose":
             if not desk.problems:
@@ -70,9 +74,14 @@ class _Run:
     plan: Plan | None
     packet: Packet | None
 
-    def __init__(self, desk: Desk, only: Routine | None) -> None:
+    def __init__(self, desk: Desk, only: Routine | None, listen: Listen | None) -> None:
         self.desk, self.only, self.result = desk, only, RunResult(problems=list(desk.problems))
         self._request: Request | None = None  # Sent once the lease is free.
+        self._listen, self._has_heard = listen, True
+
+    def listen(self) -> None:
+        if self._listen:
+            self._has_heard = self._listen()
 
     def every_step(self) -> None:
         with self.desk.gateway("wake-up") as gateway:
@@ -97,10 +106,13 @@ class _Run:
             take_shared(self.desk, briefing)
 
     def execute_step(self) -> None:
+        self.listen()  # The research may have taken half an hour.
         with self.desk.gateway("execute") as gateway:
             # Prices moved while the roles thought, and the market may have opened. Exits come before any buy.
             if self.desk.clock.now() - self.desk.ledger.last_at > GUARD_LIFE and gateway.market_open():
                 guard(gateway, read_control(gateway, self.result), self.result)
+            if self._listen and sell_as_requested(gateway, read_control(gateway, self.result), self.result):
+                final_reconcile(gateway, self.result)
             self.plan, self.packet = adopt(self.desk, self.result.problems)
             self._read_agenda()
             self._trade(gateway)
@@ -112,6 +124,8 @@ class _Run:
         if desk.mode is not Mode.BACKTEST:
             record_switch(desk.store, desk.profile.name)
         found = guard(gateway, control, result)
+        if control.sales and sell_as_requested(gateway, control, result):
+            found = final_reconcile(gateway, result)
         self._read_agenda()
         if not desk.problems:
             note_setup(desk, "policy", desk.policy_sha256)
@@ -199,6 +213,8 @@ class _Run:
         if self.packet and (premarket := self.agenda.find("premarket")):
             desk.mark_done(premarket)
         today = desk.today()
+        if self._listen and self._has_heard:
+            desk.ledger.clear("CHAT_UNREAD")
         if self.plan and self.only in (None, "open", "midday") and desk.timetable.may_enter(desk.clock.now()):
             self._follow_plan(gateway, self.plan)
         # `open` stays due until there has been research for it to act on.
@@ -218,6 +234,9 @@ class _Run:
 
         sell_as_planned(gateway, plan, result)
         for intent in pending_buys(plan, ledger.book.on(gateway.today())):
+            if not self._has_heard:
+                ledger.alert("CHAT_UNREAD", "", "Telegram could not be read, so buys wait in case you sent a halt.")
+                break
             on_its_own(result.failures, intent.symbol, partial(buy_one, intent.symbol))
         if ledger.seq != before:
             final_reconcile(gateway, result)

@@ -17,13 +17,13 @@ class Actions:
     github: GitHub
     folder: object
 
-    def step(self, *arguments, event=None, sha=""):
+    def step(self, *arguments, event=None, sha="", env=None):
         files = {name: self.folder / name for name in ("GITHUB_EVENT_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
         for file in files.values():
             file.write_text("")
         files["GITHUB_EVENT_PATH"].write_text(json.dumps(event))
         with pytest.MonkeyPatch.context() as patch:
-            for name, value in (self.github.env | files | {"GITHUB_SHA": sha}).items():
+            for name, value in (self.github.env | files | {"GITHUB_SHA": sha} | (env or {})).items():
                 patch.setenv(name, str(value))
             ran = self.live.bullpen("workflow", *arguments, clone=self.live.hub.checkout(), keys=False)
         ran.outputs = dict(line.split("=", 1) for line in files["GITHUB_OUTPUT"].read_text().splitlines())

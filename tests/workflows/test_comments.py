@@ -14,7 +14,8 @@ def checked(actions):
 
 
 def test_approve_merges_the_shown_commit_and_then_starts_the_gateway(actions, live, checked):
-    assert "Merged" in actions.comment(checked, " /Approve.\r\nThanks")
+    assert "Nothing was done" in actions.comment(checked, "/approve is not what I would say")
+    assert "Merged" in actions.comment(checked, " /Approve, thanks.\r\nThanks")
     assert live.hub.read("memory/control.md") == "STATUS: RISK_OFF\n"
     assert actions.github.dispatches == [("wake.yml", {"ref": "main", "inputs": {"force": "true"}})]
 
@@ -43,7 +44,7 @@ def test_a_strangers_command_an_edit_and_a_bot_pass_no_gate_and_change_nothing(a
         comment_event(github, checked, "stranger", "/halt"),
         comment_event(github, checked, "owner", "/approve", action="edited"),
         comment_event(github, checked, "helper[bot]", "/approve"),
-        comment_event(github, checked, "owner", "/approve is not what I would say"),
+        comment_event(github, checked, "owner", "/usr/bin/approve is missing"),
         comment_event(github, checked, "owner", "> /approve"),
     ]
     github.calls.clear()
@@ -84,21 +85,21 @@ def test_halt_pushes_the_switch_and_a_rerun_of_the_job_does_nothing(actions, liv
     live.control("STATUS: ACTIVE")
     actions.step("obey", event=event).ok()
     assert live.hub.read("memory/control.md") == "STATUS: ACTIVE\n"
-    assert "**PAUSED**" in actions.comment(number, "/halt pause")
+    assert "is PAUSED" in actions.comment(number, "/halt pause")
 
 
 def test_a_halt_that_cannot_be_pushed_says_so(actions, live):
     number = actions.github.open_issue("owner", "Steering")["number"]
     live.hub.hook("pre-receive", "exit 1")
     assert actions.step("obey", event=comment_event(actions.github, number, "owner", "/halt")).code == 1
-    assert "`/halt` **failed**" in actions.said(number)[0]
+    assert "`/halt` failed" in actions.said(number)[0]
 
 
 def test_status_replies_with_the_books(actions, live):
     live.run("09:35").ok()
     number = actions.github.open_issue("owner", "Steering")["number"]
     reply = actions.comment(number, "/status")
-    assert "**Switch:** ACTIVE" in reply and "| AAPL | 24 |" in reply
+    assert "is ACTIVE" in reply and "**AAPL:** 24 at $200" in reply and "by the loss cut" in reply
     assert "works on a pull request" in actions.comment(number, "/approve")
 
 

@@ -1,7 +1,5 @@
 """Puts new dates into the owner's calendar, which keeps its columns, comments, order and separator."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -29,9 +27,4 @@ def _row(table: CsvTable, old: list[str], record: Earnings) -> str:
     assert record.verified_at  # Only a data folder's rows have none.
     verified_at = rfc3339(record.verified_at)
     values = {"symbol": record.symbol, "date": str(record.day), "source": record.source, "verified_at": verified_at}
-    cells = old + [""] * (len(table.header) - len(old))
-    for meaning, value in values.items():
-        cells[table.columns[meaning]] = value
-    text = io.StringIO()
-    csv.writer(text, delimiter=table.separator, lineterminator="\n").writerow(cells)
-    return text.getvalue().removesuffix("\n")
+    return table.row_text(values, old)

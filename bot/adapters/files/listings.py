@@ -49,9 +49,13 @@ _EARNINGS_COLUMNS = {
 }
 
 
+def instruments_table(path: Path, label: str) -> CsvTable:
+    return CsvTable.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "name", "sector", "kind")))
+
+
 def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
     """A desk's approved instruments."""
-    table = CsvTable.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "name", "sector", "kind")))
+    table = instruments_table(path, label)
     found: dict[str, tuple[Instrument, int]] = {}
     for row in table.rows:
         symbol, kind = table.value(row, "symbol", read_symbol), table.value(row, "kind", _kind)
@@ -178,8 +182,12 @@ def _kind(cell: str) -> Kind:
     raise Unreadable(cell, "is unknown", suggest(cell, _KINDS.values()))
 
 
+def sector_named(text: str) -> str | None:
+    return _SECTOR_BY_NAME.get(squash(text))
+
+
 def _gics_sector(cell: str) -> str:
-    if sector := _SECTOR_BY_NAME.get(squash(cell)):
+    if sector := sector_named(cell):
         return sector
     raise Unreadable(cell, "is unknown", suggest(cell, SECTORS))
 

@@ -125,9 +125,10 @@ def check_desk(root: Path) -> tuple[Policy | None, list[Problem]]:
     if content is not None:
         switch = control.parse_control(content)
         names = [_name(label) for label in _profile_files(root, [])]
+        sales = [(sale.profile, sale.symbol, sale.line) for sale in switch.sales]
         strangers = [
             Problem(CONTROL_PATH, line, f"there is no profile named {shown(name)}", suggest(name, names))
-            for name, _, line in (*switch.resets, *switch.acks, *switch.handovers)
+            for name, _, line in (*switch.resets, *switch.acks, *switch.handovers, *sales)
             if names and name not in names
         ]
         problems += sorted([*switch.problems, *strangers], key=lambda problem: problem.line)

@@ -1,6 +1,7 @@
 """Delimited text, read by what its columns mean rather than by where they stand."""
 
 import csv
+import io
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -76,6 +77,15 @@ class CsvTable:
         except Unreadable as error:
             self.report(row.line, f"{meaning} {error.cause}", error.remedy)
         return None
+
+    def row_text(self, values: Mapping[str, str], old: Sequence[str] = ()) -> str:
+        """A row as this file would hold it, with these values by meaning, and its other cells from `old`."""
+        cells = [*old, *[""] * (len(self.header) - len(old))]
+        for meaning, value in values.items():
+            cells[self.columns[meaning]] = value
+        text = io.StringIO()
+        csv.writer(text, delimiter=self.separator, lineterminator="\n").writerow(cells)
+        return text.getvalue().removesuffix("\n")
 
     def record_at(self, line: int) -> tuple[list[str], int]:
         """Every cell of the row that starts on this line, and how many lines it takes."""

@@ -120,7 +120,7 @@ def pin(root: Path) -> Result:
 @click.option("--pause", is_flag=True, help="Set PAUSED, which also stops exits and stop repairs.")
 def halt(root: Path, pause: bool) -> Result:
     """Set the switch to RISK_OFF and push it. To resume, edit memory/control.md."""
-    from bot.app.comments import MEANINGS, halt_desk
+    from bot.app.commands.switch import MEANINGS, halt_desk
 
     require_desk(root)
     switch = halt_desk(root, pause=pause)

@@ -27,10 +27,6 @@ _archive = click.option(
 @click.option("--profile", metavar="NAME", help="Default: all of them.")
 def status(root: Path, profile: str | None) -> Result:
     """Show the switch, each book, its open alerts and what is due next, from the files here. Needs no key."""
-    return desk_status(root, profile)
-
-
-def desk_status(root: Path, profile: str | None) -> Result:
     found = records.open_desk(root).status(profile)
     blocks: list[Block] = [Line(found.control.switch, label="Switch:"), *map(_queue, found.queues)]
     blocks += [block for each in found.profiles.values() for block in _describe(each)]

@@ -45,7 +45,7 @@ def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Resul
 @workflow.command()
 def pull(root: Path) -> Result:
     """Check the event's pull request, and keep one comment on it up to date."""
-    from bot.app.comments import require_github
+    from bot.app.commands.comments import require_github
     from bot.app.pulls import check_event_pull
 
     checked = check_event_pull(root, require_github())
@@ -57,23 +57,44 @@ def pull(root: Path) -> Result:
 @workflow.command()
 def gate(root: Path) -> Result:
     """Say whether the event's comment is a command from someone with write permission. Changes nothing."""
-    from bot.app.comments import event_comment, require_github
+    from bot.app.commands.comments import event_comment, require_github
     from bot.publish.commands import command_of
 
-    if command := command_of(require_github(), event_comment()):
-        set_output("command", command)
-    return Result({"command": command}, [f"/{command} is allowed." if command else "This is no command to act on."])
+    if name := (command := command_of(require_github(), event_comment())) and command.name:
+        set_output("command", name)
+    return Result({"command": name}, [f"/{name} is allowed." if name else "This is no command to act on."])
 
 
 @workflow.command()
 def obey(root: Path) -> Result:
     """Carry out the event's command, once, and reply."""
-    from bot.app.comments import carry_out, event_comment, require_github
-    from bot.cli.commands.status import desk_status
-    from bot.cli.screens import as_markdown
+    from bot.app.commands.comments import carry_out, event_comment, require_github
 
-    def status() -> str:
-        return as_markdown((found := desk_status(root, None)).blocks) + "\n\n" + as_markdown(found.errors)
-
-    reply = carry_out(root, require_github(), event_comment(), status)
+    reply = carry_out(root, require_github(), event_comment())
     return Result({"reply": reply}, [reply or "There is nothing to do."])
+
+
+@workflow.command()
+def listen(root: Path) -> Result:
+    """Carry out the commands that wait in the owner's Telegram chat, once, and reply."""
+    from bot.app.commands import chat
+
+    require_desk(root)
+    found = chat.listen(root)
+    line = f"Heard {', '.join(found.obeyed) or 'no command'}."
+    return Result(vars(found), [line], "failed" if found.failures else "ok", [*found.warnings, *found.failures])
+
+
+@workflow.command()
+@click.argument("step", type=click.Choice(["evidence", "debate", "reply"]))
+@click.option("--symbol", required=True, metavar="SYMBOL", help="The stock that was asked about.")
+@click.option("--issue", default="", metavar="NUMBER", help="Where to reply. Default: on Telegram.")
+def ask(root: Path, step: str, symbol: str, issue: str) -> Result:
+    """One step of the answer to /ask."""
+    from bot.app.commands import answers
+
+    if step == "reply":
+        answers.send_answer(root, symbol, issue)
+    else:
+        (answers.fetch_evidence if step == "evidence" else answers.debate)(root, symbol)
+    return Result({"step": step}, [f"Done: {step}."])

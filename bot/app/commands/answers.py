@@ -1,0 +1,72 @@
+"""The steps of the workflow that `/ask` starts. Each is a process of its own, with only the keys that it needs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from bot.adapters.clocks import SystemClock
+from bot.adapters.secrets import redact, secret
+from bot.adapters.stores.folder import read_file, replace_file
+from bot.adapters.telegram import telegram_from
+from bot.app.commands.comments import require_github
+from bot.core.errors import BadInput, BullpenError
+from bot.publish.commands import Reply
+from bot.reports.markdown import reply_markdown
+from bot.reports.telegram import render_reply, split
+
+
+class _Answer(msgspec.Struct):
+    reply: Reply
+    report: str = ""  # The whole debate, as Markdown.
+
+
+def fetch_evidence(root: Path, symbol: str) -> None:
+    from bot.app.ask import gather
+
+    with _answering_on_failure(root, symbol):
+        replace_file(_file(root, "evidence"), gather(symbol, desk=root).model_dump_json().encode())
+
+
+def debate(root: Path, symbol: str) -> None:
+    from bot.app.ask import Evidence, rule_on
+    from bot.reports.opinion import DISCLAIMER
+
+    with _answering_on_failure(root, symbol):
+        opinion = rule_on(Evidence.model_validate_json(read_file(_file(root, "evidence")) or b""), desk=root)
+        lines: list[str | tuple[str, str]] = [(opinion.title, opinion.failure), *opinion.reasons()]
+        _leave(root, _Answer(Reply([*lines, *opinion.notes, DISCLAIMER]), opinion.markdown()))
+
+
+def send_answer(root: Path, symbol: str, issue: str) -> None:
+    """As a comment on the issue, or without one on Telegram."""
+    content = read_file(_file(root, "answer"))
+    cut_short = _Answer(Reply([f"There is no answer on {symbol}: the research stopped short. See the Ask workflow."]))
+    answer = msgspec.json.decode(content, type=_Answer) if content else cut_short
+    if issue.isdecimal():
+        key = f"answer:{secret('GITHUB_RUN_ID') or symbol}"
+        require_github().comment(int(issue), key, answer.report or reply_markdown(answer.reply.lines))
+    elif telegram := telegram_from(SystemClock()):
+        for message in split(render_reply(answer.reply.lines)):
+            telegram.send(message)
+    else:
+        raise BadInput("There is nowhere to answer: name an issue, or set up Telegram.")
+
+
+@contextmanager
+def _answering_on_failure(root: Path, symbol: str) -> Iterator[None]:
+    try:
+        yield
+    except BullpenError as error:
+        _leave(root, _Answer(Reply([f"There is no answer on {symbol}. {error}"])))
+        raise
+
+
+def _leave(root: Path, answer: _Answer) -> None:
+    """Secrets are taken out here, since the step that sends it does not know this one's."""
+    replace_file(_file(root, "answer"), redact(msgspec.json.encode(answer).decode()).encode())
+
+
+def _file(root: Path, name: str) -> Path:
+    return root / ".bullpen" / "ask" / f"{name}.json"

@@ -1,0 +1,140 @@
+"""The Telegram door. Each wake-up reads the owner's chat before its first order, and again after its research.
+
+Telegram hands a message out until it is acknowledged, which is done last. Its id is committed together with its effect,
+so after a crash in between it is known, and only its reply is still sent.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+from bot.adapters.clocks import SystemClock
+from bot.adapters.github import github_from
+from bot.adapters.secrets import BadSecrets
+from bot.adapters.stores.folder import read_file
+from bot.adapters.stores.git import open_store
+from bot.adapters.stores.git_objects import Repository
+from bot.adapters.telegram import PAGE, Telegram, telegram_from
+from bot.core.errors import BullpenError, OutcomeUnknown, Rejected, Unavailable
+from bot.core.notify import ChatMessage
+from bot.core.paths import CONTROL_PATH, INBOX_PATH
+from bot.core.ports import Clock, Store
+from bot.core.stored import indented
+from bot.publish.commands import Command, Reply, parse_command, start_workflow
+from bot.publish.inbox import Inbox, read_inbox
+from bot.publish.messages import send_messages
+from bot.reports.telegram import render_reply
+
+MOST_PAGES = 30  # Anyone can write to a bot, and the owner's message may lie behind theirs.
+STALE = timedelta(hours=12)
+LEASE_MINUTES = 2
+
+Heard = Sequence[tuple[ChatMessage, Command]]
+
+
+@dataclass
+class Listened:
+    obeyed: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # With any of these, a halt may be unheard.
+
+
+def listen(root: Path) -> Listened:
+    """With nothing waiting, this is one request and no use of git's remote."""
+    clock, listened = SystemClock(), Listened()
+    try:
+        if telegram := telegram_from(clock):
+            _read_chat(root, telegram, clock, listened)
+    except (BadSecrets, Rejected) as error:  # This door is not open at all, which no waiting would mend.
+        listened.warnings.append(f"Commands on Telegram are not heard. {error}")
+    except BullpenError as error:
+        listened.failures.append(f"Commands on Telegram wait for the next wake-up: {str(error).rstrip('.')}.")
+    return listened
+
+
+def _read_chat(root: Path, telegram: Telegram, clock: Clock, listened: Listened) -> None:
+    update_ids, messages = telegram.waiting()
+    for _ in range(MOST_PAGES):
+        parsed = [(each, parse_command(each.text, each.author, each.at)) for each in messages]
+        heard = [(each, command) for each, command in parsed if command and telegram.is_me(command.addressee)]
+        if heard or _committed_inbox(root).replies.messages:
+            edited = {each.id for each in messages if each.is_edit}
+            _obey_all(root, telegram, clock, heard, edited, listened)
+        if not update_ids:
+            return
+        was_full = len(update_ids) == PAGE
+        try:
+            update_ids, messages = telegram.waiting(after=update_ids[-1])
+        except (Unavailable, OutcomeUnknown):
+            if was_full:
+                raise
+            return  # All was heard, and the inbox keeps it from being done again.
+    raise Unavailable(f"over {MOST_PAGES * PAGE:,} messages were waiting")
+
+
+def _committed_inbox(root: Path) -> Inbox:
+    """What a failed push left on disk does not count, since the command's effect was lost with it."""
+    if not (root / ".git").exists():
+        return read_inbox(read_file(root / INBOX_PATH))
+    return read_inbox(Repository(root).blob("HEAD", INBOX_PATH))
+
+
+def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited: set[int], listened: Listened) -> None:
+    from bot.app.commands.switch import asks_for_pause, halt_desk
+    from bot.app.commands.table import name_of
+
+    store = open_store(root, clock, [CONTROL_PATH, INBOX_PATH])
+    try:
+        with store.lease("telegram", LEASE_MINUTES):
+            inbox = _committed_inbox(root)
+            for message, command in heard:
+                if message.update_id not in inbox.heard:
+                    _obey_one(root, store, clock, inbox, message, command, message.id in edited)
+                    listened.obeyed.append(f"/{command.name}")
+            try:
+                list(send_messages(inbox.replies, telegram, "reply", clock))
+            except (Rejected, Unavailable, OutcomeUnknown) as error:
+                listened.warnings.append(f"A reply waits for the next wake-up: {str(error).rstrip('.')}.")
+            store.write(INBOX_PATH, indented(inbox))
+            store.commit_and_release("Reply on Telegram")
+    except BullpenError:
+        # A halt needs no lease. Even if it cannot be pushed, it binds this run.
+        known = _committed_inbox(root).heard
+        for message, command in heard:
+            if name_of(command) == "halt" and message.update_id not in known and not _why_not(message, command, clock):
+                with suppress(BullpenError):
+                    halt_desk(root, pause=asks_for_pause(command))
+        raise
+
+
+def _obey_one(
+    root: Path, store: Store, clock: Clock, inbox: Inbox, message: ChatMessage, command: Command, was_edited: bool
+) -> None:
+    from bot.app.commands.context import CommandContext
+    from bot.app.commands.table import obey
+
+    github = github_from()
+    if why_not := _why_not(message, command, clock, was_edited):
+        reply = Reply([f"`/{command.name}` was not done: {why_not}. Send it again if you mean it."])
+    else:
+        reply = obey(CommandContext(root, store, github, command))
+    inbox.note(message.update_id, clock.now())
+    inbox.replies.enqueue(render_reply(reply.lines, reply.url))
+    store.write(INBOX_PATH, indented(inbox))
+    store.commit(f"Take /{command.name} from Telegram")
+    inbox.replies.enqueue(render_reply(start_workflow(github, reply)))
+
+
+def _why_not(message: ChatMessage, command: Command, clock: Clock, was_edited: bool = False) -> str:
+    from bot.app.commands.table import ACTIONS, name_of
+
+    if message.is_forwarded or message.is_edit:
+        return f"the message was {'forwarded' if message.is_forwarded else 'edited'}"
+    if (action := ACTIONS.get(name_of(command))) and action.goes_stale:
+        if was_edited:
+            return "you have edited the message since"
+        if (age := clock.now() - message.at) > STALE:
+            return f"it waited {age // timedelta(hours=1)} hours for a wake-up"
+    return ""

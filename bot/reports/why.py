@@ -1,0 +1,101 @@
+"""Why a symbol was bought, sold or left alone, from the ledger alone. It answers `/why`, and informs a QUERY."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import date
+from functools import cached_property
+
+from bot.core import events as e
+from bot.core.calendar import Calendar
+from bot.core.evidence import MAX_PROSE_CHARS
+from bot.core.market import Instrument
+from bot.core.money import plain
+from bot.core.policy import Profile
+from bot.core.text import percent, priced, shorten
+from bot.reports.refusals import why_stopped
+from bot.reports.timeline import Item, timeline
+from bot.reports.trades import TradeBook
+
+MOST_ITEMS, MOST_SYMBOLS, LONGEST_RECORD = 6, 3, MAX_PROSE_CHARS
+
+
+def short_day(day: date) -> str:
+    return f"{day.day} {day:%b %Y}"
+
+
+def holding_words(trades: TradeBook, symbol: str) -> str:
+    holding, value = trades.book.holdings[symbol], trades.value(symbol)
+    gain = f" ({percent(float(100 * (value - holding.cost) / abs(holding.cost)))})" if holding.cost else ""
+    text = f"{plain(holding.qty)} at {priced(value / holding.qty)}{gain}."
+    if not holding.managed_qty:
+        return f"{text} They are yours, and left alone."
+    text += f" {plain(holding.owners_qty)} of them are yours." if holding.owners_qty else ""
+    return f"{text} On a fall, sold at {sale}." if (sale := trades.sale(symbol)) else text
+
+
+class Record:
+    """One profile's whole ledger."""
+
+    def __init__(self, entries: Sequence[e.Entry], calendar: Calendar, profile: Profile) -> None:
+        self._entries, self._calendar, self._profile = entries, calendar, profile
+
+    @cached_property
+    def _trades(self) -> TradeBook:
+        return TradeBook(self._entries, self._calendar, self._profile.limits)
+
+    @cached_property
+    def _items(self) -> list[tuple[date, Item]]:
+        days = timeline(self._entries, self._calendar, self._profile.name)
+        return [(day.day, item) for day in days for item in day.items if item.symbol]
+
+    @cached_property
+    def _findings(self) -> dict[str, tuple[date, e.Finding]]:
+        """The latest on each symbol."""
+        researched = (entry.event for entry in self._entries if type(entry.event) is e.Researched)
+        return {finding.symbol: (event.day, finding) for event in researched for finding in event.findings}
+
+    def on_symbol(self, symbol: str) -> list[tuple[str, str]]:
+        """Labels and texts, the newest first: the holding, then what has happened since it was last opened."""
+        trade = self._trades.latest.get(symbol)
+        names, since = (trade.symbols, trade.opened) if trade else ([symbol], date.min)
+        items = [(day, item) for day, item in self._items if item.symbol in names and day >= since]
+        # Dividends and the like give way to the trades.
+        kept = sorted(items, key=lambda each: each[1].kind in ("bought", "sold"))[-MOST_ITEMS:]
+        told = [(day, _words(item)) for day, item in items if (day, item) in kept]
+        day, finding = self._findings.get(symbol, (date.min, None))
+        if finding and not any(on == day and item.kind == "bought" for on, item in items):
+            told.insert(0, (day, _finding_words(finding)))
+        held = [("Held", holding_words(self._trades, symbol))] if symbol in self._trades.book.holdings else []
+        return held + [
+            (short_day(day), text) for day, text in sorted(told, key=lambda each: each[0])[::-1]
+        ]
+
+    def on_question(self, question: str, instruments: Mapping[str, Instrument]) -> str:
+        """The record of the symbols or companies that it names, or else the latest trades."""
+        words = re.findall(r"\w+(?:[.-]\w+)?", question)
+        # In lower case, a ticker of one or two letters is more likely an ordinary word.
+        said = {word.upper() if len(word) > 2 else word for word in words}
+        names = {symbol: each.name.upper().partition(" ")[0] for symbol, each in instruments.items()}
+        known = dict.fromkeys([*self._trades.latest, *self._findings, *instruments])
+        symbols = [each for each in known if each in said or names.get(each) in said][:MOST_SYMBOLS]
+        parts = []
+        for symbol in symbols:
+            lines = " ".join(f"{label}: {text}" for label, text in self.on_symbol(symbol))
+            parts.append(f"{symbol}. {lines}" if lines else f"{symbol} has never been researched or traded.")
+        if not symbols:
+            trades = [(day, item) for day, item in self._items if item.kind in ("bought", "sold")][-MOST_ITEMS:]
+            parts = [f"{short_day(day)}: {item.title}" for day, item in reversed(trades)]
+        return " ".join(shorten(part, LONGEST_RECORD // len(parts) - 1) for part in parts)
+
+
+def _words(item: Item) -> str:
+    # A buy's levels are left out, since they have moved since.
+    details = [each for each in item.details if item.kind != "bought" or each[0] in ("Why", "Strongest case against")]
+    return " ".join([item.title, *(f"{label}: {text}" for label, text in details)])
+
+
+def _finding_words(finding: e.Finding) -> str:
+    if finding.confidence is None:
+        return "The research gave no ruling."
+    stopped = f" {why_stopped(finding.stopped_by)}." if finding.stopped_by else ""
+    return f"Researched, and rated {finding.rating} with {finding.confidence:.0%} confidence.{stopped}"
