@@ -43,9 +43,12 @@ jobs:
     name: What is due
     if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-24.04
-    timeout-minutes: 5
-    permissions:
-      contents: read
+    timeout-minutes: 8
+    permissions: # For the owner's commands on Telegram. Only that step is given the token.
+      actions: write # /ask and /approve start a workflow.
+      contents: write # The switch's file, a proposal's branch, and a merge.
+      issues: write # The comment that offers a proposal's commit.
+      pull-requests: write # Proposing and closing.
     outputs:
       profiles: ${{ steps.due.outputs.profiles }}
       site: ${{ steps.due.outputs.site }}
@@ -72,6 +75,15 @@ jobs:
           curl --fail --silent --show-error --location --max-time 120 --header "Authorization: Bearer $GITHUB_TOKEN" \
             "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/tarball/$GITHUB_REF_NAME" | tar -xz --strip-components=1
       - uses: ./.github/actions/bullpen
+      # Whatever goes wrong here, the exits must still run.
+      - name: listen
+        continue-on-error: true
+        timeout-minutes: 2
+        run: bullpen workflow listen
+        env: &chat
+          GITHUB_TOKEN: ${{ github.token }}
+          TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
+          TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
       - name: due
         id: due
         run: bullpen workflow due ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --force "$FORCE"
@@ -94,6 +106,7 @@ jobs:
     runs-on: ${{ matrix.prefix && vars[format('{0}RUNNER', matrix.prefix)] || 'ubuntu-24.04' }}
     timeout-minutes: 60
     permissions:
+      actions: write # /ask and /approve on Telegram start a workflow.
       contents: write # The ledger, the journal and the leases.
       issues: write # Incidents, and plans as comments.
       pull-requests: write # Plans for review, and the earnings calendar.
@@ -112,6 +125,13 @@ jobs:
       - uses: ./.github/actions/bullpen
         with:
           extras: mcp workers
+
+      # Again, since this job may have waited in its queue.
+      - name: listen
+        continue-on-error: true
+        timeout-minutes: 2
+        run: bullpen workflow listen
+        env: *chat
 
       - name: guard
         run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step guard
@@ -153,9 +173,20 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
+      # And after the research. If this fails, a halt may be waiting, so the next step buys nothing.
+      - name: listen
+        id: listen
+        if: ${{ !cancelled() }}
+        continue-on-error: true
+        timeout-minutes: 2
+        run: bullpen workflow listen
+        env: *chat
+
       - name: execute
         if: ${{ !cancelled() }}
-        run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step execute
+        run: >-
+          BULLPEN_LISTEN=${{ steps.listen.outcome == 'success' && 'success' || 'failure' }}
+          bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step execute
         env: *broker
 
       - name: publish

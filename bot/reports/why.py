@@ -66,9 +66,7 @@ class Record:
         if finding and not any(on == day and item.kind == "bought" for on, item in items):
             told.insert(0, (day, _finding_words(finding)))
         held = [("Held", holding_words(self._trades, symbol))] if symbol in self._trades.book.holdings else []
-        return held + [
-            (short_day(day), text) for day, text in sorted(told, key=lambda each: each[0])[::-1]
-        ]
+        return held + [(short_day(day), text) for day, text in sorted(told, key=lambda each: each[0])[::-1]]
 
     def on_question(self, question: str, instruments: Mapping[str, Instrument]) -> str:
         """The record of the symbols or companies that it names, or else the latest trades."""

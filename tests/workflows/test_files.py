@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import pairwise
 from typing import get_args
 
 import pytest
@@ -44,6 +45,10 @@ def test_each_step_gets_only_its_own_secrets():
     assert given == {
         ("wake.yml", "Download the desk instead"): {"token"},
         ("pages.yml", "deploy"): {"token"},
+        ("wake.yml", "listen"): OUTREACH - {"HEARTBEAT_URL"},
+        ("ask.yml", "evidence"): {*alpaca_names("cautious")[:2], "FINNHUB_API_KEY", "SEC_USER_AGENT"},
+        ("ask.yml", "debate"): MODELS,
+        ("ask.yml", "reply"): OUTREACH - {"HEARTBEAT_URL"},
         ("wake.yml", "guard"): BROKER,
         ("wake.yml", "propose"): MODELS | {"REDIS_PASSWORD"},
         ("wake.yml", "store"): {"token"},
@@ -83,6 +88,14 @@ def test_a_failed_step_stops_neither_the_store_nor_the_gateway_nor_the_report():
     conditions = {step.get("name"): step.get("if") for step in FILES["wake.yml"]["jobs"]["desk"]["steps"]}
     assert conditions["store"] == conditions["publish"] == "always()"
     assert conditions["execute"] == "${{ !cancelled() }}"
+
+
+def test_telegram_is_read_before_each_step_that_can_order_and_can_stop_none():
+    for job, readers in (("due", ["due"]), ("desk", ["guard", "execute"])):
+        steps = FILES["wake.yml"]["jobs"][job]["steps"]
+        pairs = [(step, after) for step, after in pairwise(steps) if step.get("name") == "listen"]
+        assert [after["name"] for _, after in pairs] == readers
+        assert all(step["continue-on-error"] and step["timeout-minutes"] <= 2 for step, _ in pairs)
 
 
 def test_a_comment_reaches_a_write_token_only_through_the_gate():
