@@ -26,6 +26,7 @@ from bot.cli.output import Table, show
 from bot.core import events as e
 from bot.core.calendar import DAY
 from bot.core.league import LEAGUE_FOLDER
+from bot.core.switch import record_switch
 from bot.league import schedule
 from bot.routines.timetable import DAILY
 from bot.routines.wake import is_idle, wake
@@ -120,7 +121,7 @@ def _live(
     """Bills the profile's jobs, and returns the days on which one began in market hours. Adds to `builds`."""
     desk, days = test.desk, set()
     with desk.gateway("set-up"):  # The account is open from the first day, so that every routine counts.
-        pass
+        record_switch(desk.store, desk.profile.name)  # A live run does this, and a backtest does not.
     for at in wake_ups:
         queued = at < test.clock.moment  # The job before it is still running, so the files do not yet say "done".
         test.clock.moment = max(at, test.clock.moment)
