@@ -22,7 +22,7 @@ from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.memory import MemoryStore
 from bot.app import engines
 from bot.app.league.entrants import ModelEntrant, ask_all, strategies_of
-from bot.app.profiles import require_desk
+from bot.app.profiles import policy_home, require_desk
 from bot.core.calendar import DAY
 from bot.core.errors import BadInput, BullpenError, StrategyFailed
 from bot.core.league import LEAGUE_FOLDER, Entrant
@@ -69,7 +69,7 @@ def backtest_league(
     """
     if desk:
         require_desk(desk)
-    home = desk or (Path() if Path("policy").is_dir() else TEMPLATE)
+    home = policy_home(desk)
     entrants = _chosen(load_entrants(home if has_league(home) else TEMPLATE), only)
     if out:
         _check_out(out)

@@ -26,6 +26,7 @@ from bot.research.model_prompts import ROWS, Instructions, calls_a_run
 from bot.research.strategies.strategy import Strategy
 
 ROLE_PROMPT_TOKENS, REASONING_TOKENS = 1500, 300
+_HEURISTIC = models.fingerprint("heuristic")
 _STUDY_ROLES = {*(f"{kind}_analyst" for kind in ANALYSTS), "bull", "bear", "research_manager"}
 
 
@@ -45,8 +46,9 @@ def strategies_of(
 class ModelEntrant:
     """A model or a debate. Raises BadInput when its settings name no server."""
 
-    def __init__(self, root: Path, name: str, entrant: Entrant, *, was_model: bool = False) -> None:
-        """`was_model` keeps a debate that has lost its key from going on as the heuristic."""
+    def __init__(self, root: Path, name: str, entrant: Entrant, *, last: Forecast | None = None) -> None:
+        """Its `last` forecast keeps a debate that has lost its key from going on as the heuristic."""
+        was_model = bool(last and last.kind == "debate" and not _HEURISTIC.startswith(last.fingerprint))
         self.name, self.entrant, self.stopped = name, entrant, ""
         profile = self.profile = entrant_profile(root, name, entrant)
         try:
@@ -66,7 +68,7 @@ class ModelEntrant:
     @property
     def fingerprint(self) -> str:
         if not (endpoint := self.endpoint):
-            return models.fingerprint("heuristic")
+            return _HEURISTIC
         served = (endpoint.base_url, [(name, model.effort) for name, model in endpoint.models.items()])
         if self.entrant.debate:
             settings = self.settings

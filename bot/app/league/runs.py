@@ -120,7 +120,7 @@ class _Run:
             last = last_forecast(rounds[-1] if rounds else None, name)
             try:
                 if name in entrants and not entrants[name].strategy:
-                    each = ModelEntrant(self.root, name, entrants[name], was_model=bool(last and last.tokens))
+                    each = ModelEntrant(self.root, name, entrants[name], last=last)
                     if last or not each.missing_key:
                         asked.append(each)
                         continue
