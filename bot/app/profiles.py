@@ -1,7 +1,7 @@
 """Finds a desk's profile, and reads a time in its market. It loads no routine, which keeps start-up short."""
 
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 from bot.adapters.files.policy import TEMPLATE, load_profiles, profile_names
@@ -47,13 +47,15 @@ def parse_day(value: date | str | None) -> date | None:
 
 
 def parse_time(text: str, calendar: Calendar, date_alone: time | None = None) -> datetime:
+    """A date with no time means `date_alone`, or else the time at which the desk buys."""
     try:
         moment = datetime.fromisoformat(text.strip())
         has_time = len(text.strip()) > len("2025-03-03")
-        if not 1970 < moment.year < 2100 or not (has_time or date_alone):
+        if not 1970 < moment.year < 2100:
             raise ValueError
-        if date_alone and not has_time:
-            moment = datetime.combine(moment, date_alone)
+        if not has_time:
+            opens = calendar.shift(moment.date(), 1).opens + timedelta(minutes=calendar.market.routine_minutes[1])
+            moment = datetime.combine(moment, date_alone or opens.astimezone(calendar.zone).time())
     except ValueError:
-        raise BadInput(f"{text!r} is not a date and a time such as 2025-03-03T09:35.") from None
+        raise BadInput(f"{text!r} is not a date or a time such as 2025-03-03 or 2025-03-03T09:35.") from None
     return (moment if moment.tzinfo else moment.replace(tzinfo=calendar.zone)).astimezone(UTC)

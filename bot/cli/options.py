@@ -84,6 +84,7 @@ def setting(text: str) -> tuple[str, str]:
 
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+DATA = click.Path(exists=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -104,8 +105,8 @@ def target(action: Action) -> Action:
     """Adds the options that open one profile, on live or recorded prices, and passes them as one Target."""
 
     @profile
-    @click.option("--data", type=FOLDER, help="Use this folder's prices, and the local broker. Needs --now.")
-    @click.option("--now", metavar="TIME", help="Such as 2025-03-03T09:35. With no offset, the market's time.")
+    @click.option("--data", type=DATA, help="Use the prices in this folder or file, and the local broker. Needs --now.")
+    @click.option("--now", metavar="TIME", help="Such as 2025-03-03T12:30, market time. A date alone is 09:35.")
     @wraps(action)
     def with_target(**arguments: Any) -> Result:
         return action(target=Target(*map(arguments.pop, Target._fields)), **arguments)

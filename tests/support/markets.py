@@ -35,6 +35,8 @@ def write_folder(folder, prices, **tables):
     for symbol, bars in prices.items():
         rows = [f"{day},{','.join(f'{price:.2f}' for price in bar)},1000000" for day, bar in bars.items()]
         (folder / "daily" / f"{symbol}.csv").write_text("\n".join(["date,open,high,low,close,volume", *rows]) + "\n")
+    if "dividends" in tables:
+        (folder / "basis.txt").write_text("prices: as traded\n")
     for name, rows in tables.items():
         file, header = _TABLES[name]
         (folder / file).write_text("\n".join([*header, *rows]) + "\n", encoding="utf-8")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from bot.adapters.feeds.alpaca import AlpacaData, TimedBar
 from bot.adapters.feeds.live import last_served_session
+from bot.adapters.files.basis import AS_TRADED, BASIS_FILE
 from bot.adapters.files.reorganizations import HEADER, as_rows
 from bot.adapters.secrets import AlpacaKeys
 from bot.core.actions import in_order, successors
@@ -78,6 +79,7 @@ def fetch_folder(
         write_csv(out / "daily" / f"{symbol}.csv", "date,open,high,low,close,volume", days)
     write_csv(out / "splits.csv", "symbol,ex_date,ratio", splits)
     write_csv(out / "dividends.csv", "symbol,ex_date,amount", dividends)
+    (out / BASIS_FILE).write_text(AS_TRADED + "\n", encoding="utf-8")
     if reorganizations:
         write_csv(out / "reorganizations.csv", HEADER, as_rows(reorganizations))
     if sectors := [(item.symbol, item.name, item.sector, item.kind) for item in listed if item.sector]:

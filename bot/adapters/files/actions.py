@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from bot.adapters.files.basis import Payer, some, weigh
 from bot.adapters.files.prices import PriceFile
 from bot.core.errors import BadInput, Problem
 from bot.core.market import Bars, CorporateAction, Dividend, Reorganization, Split
@@ -16,8 +17,6 @@ from bot.core.money import exact, plain
 SPLIT_SIZED = math.log(1.45)  # Just short of a 3-for-2.
 PLAIN_FALL = 0.05  # A spin-off that takes more of the price than this cannot hide in a night's noise.
 NEARBY_BARS = 30  # How far from its ex-date a split may be misdated, by its record date for one.
-DECISIVE = 4  # A log-likelihood ratio: odds of about 55 to 1.
-OVERWHELMING = 12  # What it takes to doubt prices in whole cents. Real traded ones do sometimes pass DECISIVE.
 
 
 class Listed(Struct, frozen=True):
@@ -29,14 +28,27 @@ class Listed(Struct, frozen=True):
     line: int
 
 
-def actions_to_apply(
+class Payments(Struct, frozen=True):
+    """A symbol's dividends within its prices, each with the index of the bar before it."""
+
+    prices: PriceFile
+    paid: list[tuple[Listed, int]]
+    falls: NDArray[np.float64]  # Each night's, with splits and reorganizations taken out.
+
+    def payer(self, symbol: str) -> Payer:
+        nights, amounts = [night for _, night in self.paid], [float(dividend.size) for dividend, _ in self.paid]
+        return Payer(symbol, self.prices.label, self.prices.form, weigh(self.prices.bars, self.falls, nights, amounts))
+
+
+def splits_and_payments(
     symbol: str,
     prices: PriceFile,
     splits: list[Listed],
     dividends: list[Listed],
     reorganizations: list[Reorganization],
     notes: list[str],
-) -> list[CorporateAction]:
+) -> tuple[list[CorporateAction], Payments]:
+    """The splits to apply, and the dividends that are due unless the prices hold them."""
     bars = prices.bars
     # falls[i] is the overnight fall into bar i + 1, as a logarithm: ln 4 at a 4-for-1 split.
     falls = np.log(bars.close[:-1] / bars.open[1:])
@@ -55,17 +67,26 @@ def actions_to_apply(
     if len(jumps := np.flatnonzero(np.abs(falls) >= SPLIT_SIZED)):
         notes.append(_unexplained(symbol, bars, jumps))
     paid = _within(bars, _merged(dividends, prices.dividends, prices.label))
-    if paid and _holds_dividends(prices, paid, falls):
-        notes.append(f"{symbol}: the prices are already adjusted for dividends, so none is paid on top.")
-        return actions
-    if any(dividend.file == prices.label for dividend, _ in paid):
-        notes.append(f"{symbol}: the dividends in the price file are paid.")
     for dividend, night in paid:
-        if float(dividend.size) >= bars.close[night]:
+        if float(dividend.size) >= bars.close[night] and not prices.holds_dividends:
             cause = f"a dividend of {plain(dividend.size)} is more than {symbol}'s price of {bars.close[night]:g}"
             raise BadInput(Problem(dividend.file, dividend.line, cause, "Give dollars for each share."))
-        actions.append(Dividend(symbol, dividend.day, dividend.size))
-    return actions
+    return actions, Payments(prices, paid, falls)
+
+
+def dividends_to_pay(due: dict[str, Payments], judged: dict[str, bool], notes: list[str]) -> list[Dividend]:
+    """`judged` says whether the prices hold the dividends, for each symbol whose files do not."""
+    held = {symbol for symbol, each in due.items() if judged.get(symbol, each.prices.holds_dividends)}
+    if stated := sorted(held - judged.keys()):
+        notes.append(f"{some(stated)}: the prices are already adjusted for dividends, so none is paid on top.")
+    if found := sorted(held & judged.keys()):
+        notes.append(f"{some(found)}: the prices show that they are already adjusted for dividends, so none is paid.")
+    if traded := sorted(judged.keys() - held):
+        notes.append(f"{some(traded)}: the prices show that they do not hold dividends, so those are paid.")
+    paying = {symbol: each for symbol, each in due.items() if symbol not in held}
+    if own := [symbol for symbol, each in paying.items() if any(d.file == each.prices.label for d, _ in each.paid)]:
+        notes.append(f"{some(own)}: the dividends in the price file are paid.")
+    return [Dividend(symbol, listed.day, listed.size) for symbol, each in paying.items() for listed, _ in each.paid]
 
 
 def reorganizations_to_apply(
@@ -146,25 +167,3 @@ def _unexplained(symbol: str, bars: Bars, jumps: NDArray[np.intp]) -> str:
         f"{date.fromordinal(int(bars.days[night + 1]))}{others}, and no split explains it. "
         "It counts as a real move; if it was a split, add it to splits.csv."
     )
-
-
-def _holds_dividends(prices: PriceFile, paid: list[tuple[Listed, int]], falls: NDArray[np.float64]) -> bool:
-    """The columns decide if they can. Else it is whether prices fall on ex-dates, which whole cents make likely."""
-    if prices.holds_dividends is not None:
-        return prices.holds_dividends
-    nights = [night for _, night in paid]
-    yields = np.array([float(dividend.size) for dividend, _ in paid]) / prices.bars.close[nights]
-    noise = max(1.48 * float(np.median(np.abs(falls))), 0.001)
-    # The evidence that prices fall by the dividend, taken in date order until it is decisive.
-    evidence = np.cumsum(np.clip(yields * (falls[nights] - yields / 2) / noise**2, -DECISIVE / 2, DECISIVE / 2))
-    if _in_whole_cents(prices.bars.close[: nights[-1] + 1][:40]):
-        return bool(evidence[-1] <= -OVERWHELMING)  # Then they were adjusted, and rounded afterwards.
-    decisive = evidence[np.abs(evidence) >= DECISIVE]
-    return not (len(decisive) and decisive[0] > 0)
-
-
-def _in_whole_cents(closes: NDArray[np.float64]) -> bool:
-    """Whether these are traded prices, perhaps divided by a later split."""
-    three_decimals = np.allclose(closes, closes.round(3), rtol=0, atol=1e-9)  # Any of those is a tenth of whole cents.
-    cents = np.outer(np.arange(1, 10 if three_decimals else 61), closes * 100)
-    return bool(((np.abs(cents - cents.round()) < 0.06).mean(axis=1) >= 0.75).any())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from functools import cache
@@ -9,7 +10,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.adapters.files.actions import Listed, actions_to_apply, reorganizations_to_apply
+from bot.adapters.files.actions import Listed, Payments, dividends_to_pay, reorganizations_to_apply, splits_and_payments
+from bot.adapters.files.basis import BASIS_FILE, Payer, judge, read_basis
 from bot.adapters.files.companies import COMPANIES, YIELDS, read_companies, read_yields
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.listings import (
@@ -23,7 +25,7 @@ from bot.adapters.files.listings import (
 from bot.adapters.files.news import read_headlines
 from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.policy import INSTRUMENTS, TEMPLATE
-from bot.adapters.files.prices import PriceFile, read_prices
+from bot.adapters.files.prices import PriceFile, may_hold_several, read_prices
 from bot.adapters.files.reorganizations import read_reorganizations
 from bot.adapters.files.table import CsvTable, Layout
 from bot.core.actions import in_order
@@ -33,7 +35,16 @@ from bot.core.market import CorporateAction
 from bot.core.text import Unreadable, close_match, shown, squash
 
 MAX_PRICE_FILES = 5_000
-SIDE_FILES = ("sectors.csv", "earnings.csv", "dividends.csv", "splits.csv", "reorganizations.csv", "news.jsonl", YIELDS)
+SIDE_FILES = (
+    "sectors.csv",
+    "earnings.csv",
+    "dividends.csv",
+    "splits.csv",
+    "reorganizations.csv",
+    "news.jsonl",
+    YIELDS,
+    BASIS_FILE,
+)
 _PRICE_ENDINGS = (".csv", ".tsv", ".us.txt")
 _EX_DATE = ["exdate", "exdividenddate", "effectivedate", "executiondate", "date"]
 _SIZES = {
@@ -45,20 +56,54 @@ _RATIO = re.compile(r"(?<=\d) ?(?::|/|-?for-?) ?(?=\d)", re.IGNORECASE)
 _FILLER = re.compile(
     r"(?<![a-z0-9])(historical(data|prices|quotes)?|history|hist|daily|data|prices?|quotes?|stocks?|etf|download|"
     r"export|adjusted|ohlcv?|eod|1d|\d+y|yahoo|yfinance|classic|nasdaq|nyse|amex|bats|stooq|tiingo|alphavantage|"
-    r"investing|\d{4,}(-\d\d)*|\(\d+\))(?![a-z0-9])|[._]us(_d)?(?![a-z0-9])",
+    r"investing|macrotrends|barchart|nysearca|arca|xnas|xnys|arcx|\d\d-\d\d-\d{4}|\d{4,}(-\d\d)*|(?<=1d_)[0-9a-f]{5}|"
+    r"\(\d+\))(?![a-z0-9])|[._]us(_d)?(?![a-z0-9])",
     re.IGNORECASE,
 )
 _LEGAL_FORM = re.compile(r"(?i)[ .,]+(inc|corp|corporation|co|com|company)\b")
 
 
-def load_dataset(folder: Path, symbols: Collection[str] | None = None) -> Dataset:
-    """Read the folder, or only these symbols of it. A symbol with no price file is absent from the result."""
-    files = _files_in(folder)
-    side = {path.name.lower(): path for path in files if path.name.lower() in SIDE_FILES}
+def load_dataset(data: Path, symbols: Collection[str] | None = None) -> Dataset:
+    """Read a folder or one price file, or only these symbols of it. A symbol with no prices is left out."""
     notes: list[str] = []
-    prices = _read_all(_price_paths(folder, files, notes), symbols, notes)
-    if synthetic := any(path.name == "SYNTHETIC" for path in files):  # Made as traded, but with no fall on ex-dates.
-        prices = {symbol: replace(file, holds_dividends=False) for symbol, file in prices.items()}
+    folder = None if data.is_file() else data
+    files = _files_in(folder) if folder else []
+    side = {path.name.lower(): path for path in files if path.name.lower() in SIDE_FILES}
+    paths = _price_paths(folder, files, notes) if folder else [data]
+    if not folder and (beside := [name for name in SIDE_FILES if data.with_name(name).exists()]):
+        notes.append(f"Only {shown(data.name)} is read. Name its folder to use {' and '.join(beside)} too.")
+    synthetic = any(path.name == "SYNTHETIC" for path in files)  # Made as traded, but with no fall on ex-dates.
+    stated = read_basis(side[BASIS_FILE]) if BASIS_FILE in side else False if synthetic else None
+    prices, actions, due = _prices_and_actions(paths, side, stated, symbols, notes)
+
+    @cache
+    def whole_folder() -> list[Payer]:
+        with suppress(BadInput):  # A mistake in a symbol that was not asked for stops nothing.
+            return _unstated(_prices_and_actions(paths, side, stated, None, [])[2]) if symbols else []
+        return []
+
+    actions += dividends_to_pay(due, judge(_unstated(due), whole_folder, folder), notes)
+    return Dataset(
+        bars={symbol: file.bars for symbol, file in prices.items()},
+        instruments=read_sectors(side["sectors.csv"], prices) if "sectors.csv" in side else None,
+        earnings=read_earnings(side["earnings.csv"], prices) if "earnings.csv" in side else None,
+        actions=tuple(in_order(actions)),
+        headlines=read_headlines(side["news.jsonl"], prices, notes) if "news.jsonl" in side else None,
+        notes=tuple(notes),
+        synthetic=synthetic,
+        companies=read_companies(folder / COMPANIES, prices) if folder else {},
+        yields=read_yields(side[YIELDS]) if YIELDS in side else [],
+    )
+
+
+def _prices_and_actions(
+    paths: list[Path], side: dict[str, Path], stated: bool | None, symbols: Collection[str] | None, notes: list[str]
+) -> tuple[dict[str, PriceFile], list[CorporateAction], dict[str, Payments]]:
+    """The prices, the actions other than dividends that apply to them, and the dividends of each symbol with any."""
+    prices = {
+        symbol: replace(file, holds_dividends=stated) if file.holds_dividends is None else file
+        for symbol, file in _read_all(paths, symbols, notes).items()
+    }
     notes += [f"{symbol}: {note}." for symbol, file in prices.items() for note in file.notes]
     splits = _read_actions(side.get("splits.csv"), prices, "ratio", _ratio)
     dividends = _read_actions(side.get("dividends.csv"), prices, "amount", _amount)
@@ -66,21 +111,19 @@ def load_dataset(folder: Path, symbols: Collection[str] | None = None) -> Datase
     listed = read_reorganizations(path, prices, _ratio, _amount) if path else []
     reorganizations = reorganizations_to_apply(listed, prices, notes)
     actions: list[CorporateAction] = [*reorganizations]
+    due = {}
     for symbol, file in prices.items():
-        actions += actions_to_apply(
+        applied, payments = splits_and_payments(
             symbol, file, splits.get(symbol, []), dividends.get(symbol, []), reorganizations, notes
         )
-    return Dataset(
-        bars={symbol: file.bars for symbol, file in prices.items()},
-        instruments=read_sectors(side["sectors.csv"], prices) if "sectors.csv" in side else None,
-        earnings=read_earnings(side["earnings.csv"], prices) if "earnings.csv" in side else None,
-        actions=tuple(in_order(actions)),
-        headlines=read_headlines(side["news.jsonl"], prices) if "news.jsonl" in side else None,
-        notes=tuple(notes),
-        synthetic=synthetic,
-        companies=read_companies(folder / COMPANIES, prices),
-        yields=read_yields(side[YIELDS]) if YIELDS in side else [],
-    )
+        actions += applied
+        if payments.paid:
+            due[symbol] = payments
+    return prices, actions, due
+
+
+def _unstated(due: dict[str, Payments]) -> list[Payer]:
+    return [each.payer(symbol) for symbol, each in due.items() if each.prices.holds_dividends is None]
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -112,16 +155,18 @@ def _price_paths(folder: Path, files: list[Path], notes: list[str]) -> list[Path
 def _read_all(paths: list[Path], wanted: Collection[str] | None, notes: list[str]) -> dict[str, PriceFile]:
     prices: dict[str, PriceFile] = {}
     problems: list[Problem] = []
-    for path in paths:
-        named = symbol_in_name(path, notes)
-        if named and wanted is not None and named not in wanted:
+    names = {path: symbol_in_name(path, notes) for path in paths}
+    unasked = {path for path, named in names.items() if named and wanted is not None and named not in wanted}
+    for path in sorted(paths, key=unasked.__contains__):
+        # A name such as SP500.csv passes for a ticker, though the file may hold the symbols that are still missing.
+        if path in unasked and (prices.keys() >= set(wanted or ()) or not may_hold_several(path)):
             continue
         try:
-            file = read_prices(path)
-            symbol = _symbol_of(file, named)
-            if (wanted is None or symbol in wanted) and prices.setdefault(symbol, file) is not file:
-                cause = f"{Path(prices[symbol].label).name} also holds prices for {symbol}"
-                problems.append(Problem(file.label, 0, cause, "Remove one, or rename it after its own ticker."))
+            for file in read_prices(path, wanted, notes):
+                symbol = _symbol_of(file, None if file.among_others else names[path])
+                if (wanted is None or symbol in wanted) and prices.setdefault(symbol, file) is not file:
+                    cause = f"{Path(prices[symbol].label).name} also holds prices for {symbol}"
+                    problems.append(Problem(file.label, 0, cause, "Remove one, or rename it after its own ticker."))
         except BadInput as error:
             problems += error.problems
     if problems:

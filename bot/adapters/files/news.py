@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
+from datetime import date
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -21,8 +24,8 @@ MAX_LINES = 200_000
 
 class _Item(msgspec.Struct, gc=False):
     symbol: str
-    date: str
-    headline: str
+    headline: str | None
+    date: Any = None
     source: str | None = None
     url: str | None = None
 
@@ -30,22 +33,36 @@ class _Item(msgspec.Struct, gc=False):
 _DECODER = msgspec.json.Decoder(_Item)
 
 
-def read_headlines(path: Path, symbols: Collection[str]) -> dict[str, list[Headline]]:
+def read_headlines(path: Path, symbols: Collection[str], notes: list[str]) -> dict[str, list[Headline]]:
     items = _items(path)
     by_spelling: dict[str, list[int]] = defaultdict(list)
     for line, item in items.items():
         by_spelling[item.symbol].append(line)
-    read_day = cache(Dates(item.date for item in items.values()).day)
+    dates, undated = Dates(str(item.date) for item in items.values()), []
+
+    @cache
+    def read_day(cell: str) -> date | None:
+        with suppress(Unreadable):
+            return dates.day(cell)
+        return None
+
     headlines: dict[str, list[Headline]] = defaultdict(list)
     try:
         for spelling, lines in by_spelling.items():
             line = lines[0]
             symbol = symbol_or_none(spelling) if FOREIGN_TICKER.fullmatch(spelling) else read_symbol(spelling)
             for line in lines if symbol in symbols else ():
-                if symbol and (text := one_line((item := items[line]).headline)):
-                    headlines[symbol].append(Headline(read_day(item.date), text, item.source or "", item.url or ""))
+                if symbol and (text := one_line((item := items[line]).headline or "")):
+                    if day := read_day(str(item.date)):
+                        headlines[symbol].append(Headline(day, text, item.source or "", item.url or ""))
+                    else:
+                        undated.append(line)
     except Unreadable as error:
         raise BadInput(Problem(str(path), line, error.cause, error.remedy)) from None
+    if undated:
+        notes.append(
+            f"{path.name}: rows with no usable date were left out: {len(undated)}, the first on line {min(undated)}."
+        )
     return {symbol: sorted(found, key=attrgetter("day")) for symbol, found in headlines.items()}
 
 

@@ -1,34 +1,37 @@
 """Daily price files from any source, and what must be true of them however they were written."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Collection, Iterator
 from datetime import date
-from functools import lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from bot.adapters.files.numbers import Numbers
-from bot.adapters.files.table import MAX_BYTES, CsvTable, Layout, Row
-from bot.adapters.files.text import read_lines
-from bot.core.dates import Dates
+from bot.adapters.files.basis import stated_in
+from bot.adapters.files.listings import SYMBOL_NAMES, symbol_or_none
+from bot.adapters.files.price_layouts import (
+    DATE_NAMES,
+    MAX_SYMBOLS,
+    TICKER,
+    drop_footer,
+    find_wide,
+    name_the_index,
+    narrow_tables,
+    split_line,
+)
+from bot.adapters.files.price_rows import OTHER_FIGURES, PRICES, Columns, read_rows
+from bot.adapters.files.table import HEADER_WITHIN, CsvTable, Layout
+from bot.adapters.files.text import MEGABYTE, read_lines
 from bot.core.errors import BadInput, Problem
 from bot.core.market import Bars
-from bot.core.text import Unreadable, shown, squash
+from bot.core.text import counted, shown, squash
 
-MAX_LINES = 50_000
-_STACKED_WITHIN = 8
-_WIDEST_TEXT = 32
-_DATES_ON_THEIR_OWN, _NUMBERS_ON_THEIR_OWN = Dates(()), Numbers(())
-_DOLLAR_SIGN = re.compile(r'\$(?<=[,;\t|"]\$)(?=\d)')  # At the start of a cell.
-_NO_VALUE = {"", "-", "--", "—", "null", "n/a", "na", "#n/a"}
+MAX_BYTES = 250 * MEGABYTE
+MAX_LINES = 3_000_000
 NOISE = 1e-6  # Single-precision vendors and adjusted prices stray from the day's range by less than this share.
-PRICES = ("open", "high", "low", "close")
-OTHER_FIGURES = ("volume", "dividend", "split")
-Columns = dict[str, NDArray[np.float64]]  # The figures by meaning, with each row's "day" and "line".
 
 
 def _names(price: str, *others: str) -> list[str]:
@@ -38,11 +41,11 @@ def _names(price: str, *others: str) -> list[str]:
 
 LAYOUT = Layout(
     {
-        "date": ["date", "tradedate", "tradingdate", "day", "datetime", "timestamp", "time", "opentime", "t", "index"],
+        "date": DATE_NAMES,
         "open": _names("open", "openingprice", "opening"),
         "high": _names("high", "dayhigh", "highest"),
         "low": _names("low", "daylow", "lowest"),
-        "close": _names("close", "closelast", "closingprice", "closing", "last", "lastprice", "price"),
+        "close": _names("close", "closelast", "closingprice", "closing", "last", "latest", "lastprice", "price"),
         "volume": _names("volume", "vol", "totalvolume", "sharestraded"),
         "adjusted close": ["adjclose", "adjustedclose", "closeadj", "adjusted"],
         "dividend": ["dividends", "dividend", "divcash", "dividendamount", "exdividend"],
@@ -57,46 +60,183 @@ class PriceFile(Struct, frozen=True):
     label: str
     bars: Bars
     symbol: str | None  # As the file itself spells it, if it does.
-    holds_dividends: bool | None  # Whether the prices are adjusted for dividends. None when the columns do not say.
+    holds_dividends: bool | None  # Whether the prices are adjusted for dividends. None when the file does not say.
+    form: str  # The same for files that were saved by one program.
     dividends: list[tuple[date, float, int]]  # Ex-date, amount, line.
     splits: list[tuple[date, float, int]]  # Ex-date, ratio, line.
     notes: list[str]
+    among_others: bool = False  # Whether the file holds other symbols too.
 
 
-def read_prices(path: Path) -> PriceFile:
-    lines = read_lines(path, str(path), MAX_BYTES, MAX_LINES)
-    stacked_symbol = _flatten_header(lines)
-    table = CsvTable(str(path), lines, LAYOUT)
-    figures = [meaning for meaning in (*PRICES, *OTHER_FIGURES) if meaning in table.columns]
+def read_prices(path: Path, wanted: Collection[str] | None = None, notes: list[str] | None = None) -> list[PriceFile]:
+    """The prices of each symbol in the file. Of a file with several, only those `wanted` are checked and returned."""
+    label, notes = str(path), [] if notes is None else notes
+    lines = read_lines(path, label, MAX_BYTES, MAX_LINES)
+    stated = stated_in(lines[:HEADER_WITHIN])
+    drop_footer(lines)
+    if wide := find_wide(lines, label):
+        tables = dict(narrow_tables(lines, wide, label))
+        several, chosen = len(tables) > 1, _chosen(tables, wanted, path, notes)
+        parts = [(symbol, table := _table(label, tables.pop(symbol)), read_rows(table, [])) for symbol in chosen]
+    else:
+        name_the_index(lines)
+        table = _table(label, lines)
+        by_symbol = dict(_by_symbol(table))
+        several = len(by_symbol) > 1
+        parts = [(symbol, table, by_symbol[symbol]) for symbol in _chosen(by_symbol, wanted, path, notes)]
+    found, by_columns = [], cache(partial(_holds_dividends, by_yfinance=bool(wide and wide.by_yfinance)))
+    for symbol, table, columns in parts:
+        if prices := _checked(table, columns, symbol, by_columns(table) if stated is None else stated):
+            found.append(replace(prices, among_others=several))
+        elif several:
+            notes.append(f"{shown(path.name)} has no prices in its rows for {symbol}.")
+    for _, table, _ in parts:
+        table.finish()
+    if parts and not found:
+        raise BadInput(Problem(label, parts[0][1].header_line, "no prices follow the header", "Fetch the file again."))
+    return found
+
+
+def may_hold_several(path: Path) -> bool:
+    """Whether the file's first rows leave room for other symbols than the one in its name."""
+    try:
+        lines = read_lines(path, str(path), MAX_BYTES, MAX_LINES)[: 2 * HEADER_WITHIN]
+        name_the_index(lines)
+        return bool(find_wide(lines, str(path)) or _ticker_columns(_table(str(path), lines)))
+    except BadInput:
+        return False
+
+
+def _table(label: str, lines: list[str]) -> CsvTable:
+    try:
+        table = CsvTable(label, lines, LAYOUT)
+    except BadInput as error:
+        if not error.problems[0].cause.startswith("no column is named open or high or low"):
+            raise
+        remedy = "Orders fill at the open and stops within the day's range, so save all four prices of each symbol."
+        raise BadInput(replace(error.problems[0], remedy=remedy)) from None
     _refuse_mixed_bases(table)
-    notes: list[str] = []
-    columns, symbols = _in_bulk(table, figures) or _cell_by_cell(table, figures, notes)
+    return table
+
+
+def _chosen(spellings: Collection[str], wanted: Collection[str] | None, path: Path, notes: list[str]) -> list[str]:
+    if len(spellings) == 1:
+        return list(spellings)
+    ours = {spelling: symbol_or_none(spelling) for spelling in spellings}
+    if wanted is not None:
+        return [spelling for spelling, symbol in ours.items() if symbol in wanted]
+    if not any(ours.values()):
+        cause = f"{shown(next(iter(ours)))} is not a ticker"
+        raise BadInput(Problem(str(path), 0, cause, "Write each symbol as in AAPL or BRK.B."))
+    if foreign := [spelling for spelling, symbol in ours.items() if not symbol]:
+        left_out = f"{counted(len(foreign), 'symbol')} that cannot be traded, such as {shown(foreign[0])}"
+        notes.append(f"{shown(path.name)} is read without {left_out}.")
+    return [spelling for spelling, symbol in ours.items() if symbol]
+
+
+def _ticker_columns(table: CsvTable) -> list[str]:
+    """The meanings of the columns that may hold tickers. Where none is named so, it adds those that start with one."""
+    if "symbol" in table.columns:
+        return ["symbol"]
+    found = {
+        f"column {index + 1}": index
+        for index, cell in enumerate(_first_row(table)[: len(table.header)])
+        if index not in table.columns.values() and TICKER.fullmatch(cell.strip())
+    }
+    table.columns |= found
+    return list(found)
+
+
+def _first_row(table: CsvTable) -> list[str]:
+    for line in range(table.header_line + 1, min(table.header_line + HEADER_WITHIN, len(table.lines)) + 1):
+        if any(cells := split_line(table.lines[line - 1], table.separator)) and not cells[0].startswith("#"):
+            return cells
+    return []
+
+
+def _by_symbol(table: CsvTable) -> Iterator[tuple[str, Columns]]:
+    """Each symbol's rows. The symbol is empty if the table does not name it."""
+    candidates = _ticker_columns(table)
+    columns = read_rows(table, candidates)
+    texts = {meaning: _numbered(columns.pop(meaning)) for meaning in candidates}
+    meaning = "symbol" if "symbol" in texts else _tells_rows_apart(table, texts, columns["day"])
+    names, numbers = texts[meaning] if meaning else ([], None)
+    if numbers is None or len(set(names) - {""}) <= 1:
+        yield max(names, default=""), columns
+        return
+    if len(names) > MAX_SYMBOLS:
+        raise BadInput(Problem(table.label, 0, f"the file holds over {MAX_SYMBOLS:,} symbols", "Remove some."))
+    groups = np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+    for name, rows in zip(names, groups, strict=True):
+        if TICKER.fullmatch(name) or name.isdigit():
+            yield name, {meaning: values[rows] for meaning, values in columns.items()}
+        else:
+            cause = f"{shown(name)} is not a ticker" if name else "the ticker is empty"
+            table.report(int(columns["line"][rows[0]]), cause, "Write it in every row, as in AAPL or BRK.B.")
+    table.finish()
+
+
+def _numbered(cells: NDArray[np.bytes_]) -> tuple[list[str], NDArray[np.intp]]:
+    """The column's distinct values, with one spelling for each ticker, and each row's index among them."""
+    listed, names, numbers = cells.tolist(), dict[str, int](), {}
+    for cell in dict.fromkeys(listed):
+        text = cell.decode("latin-1").strip(' "')
+        numbers[cell] = names.setdefault(symbol_or_none(text) or text, len(names))
+    return list(names), np.fromiter(map(numbers.__getitem__, listed), np.intp, len(listed))
+
+
+def _tells_rows_apart(
+    table: CsvTable, texts: dict[str, tuple[list[str], NDArray[np.intp]]], days: NDArray[np.int64]
+) -> str | None:
+    """The column that best separates the rows of one date. With one row a date there is none: BUY is no ticker."""
+    if not texts:
+        return None
+
+    def distinct(keys: NDArray[np.int64]) -> int:
+        return int(np.count_nonzero(np.diff(np.sort(keys))))
+
+    rows = {meaning: distinct(numbers * 10**6 + days) for meaning, (_, numbers) in texts.items()}
+    if (most := max(rows.values())) == distinct(days):
+        names = {meaning: _name_of(table, meaning) for meaning in texts}
+        return next(
+            (meaning for meaning in texts if names[meaning] in SYMBOL_NAMES and len(texts[meaning][0]) == 1), None
+        )
+    best = [meaning for meaning in texts if rows[meaning] == most]
+    if len(best) > 1:  # Beside a company's name, the ticker is the one in capitals.
+        best = [meaning for meaning in best if _first_row(table)[table.columns[meaning]].isupper()] or best
+    if any(texts[meaning][0] != texts[best[0]][0] for meaning in best):
+        cause = f"the tickers could be in {' or in '.join(best)}"
+        raise BadInput(Problem(table.label, table.header_line, cause, "Name the right one `symbol`."))
+    return best[0]
+
+
+def _name_of(table: CsvTable, meaning: str) -> str:
+    return squash(table.header[table.columns[meaning]])
+
+
+def _checked(table: CsvTable, columns: Columns, symbol: str, holds_dividends: bool | None) -> PriceFile | None:
+    """None if no row has prices. Mistakes are reported to the table."""
+    notes = []
+    if (blank := np.isnan([columns[price] for price in PRICES]).all(axis=0)).any():
+        first = columns["line"][blank][0]
+        notes.append(f"rows with a date but no prices were left out: {blank.sum()}, the first on line {first}")
+        columns = {meaning: values[~blank] for meaning, values in columns.items()}
+    if not len(columns["day"]):
+        return None
     if not columns.setdefault("volume", np.zeros_like(columns["close"])).any():
         notes.append("the file gives no volume, so it counts as zero")
-    check_rows(table, columns)
-    symbol = _only_symbol(table, symbols)
-    columns = one_row_a_day(table, columns)
+    _check_rows(table, columns)
+    columns = _one_row_a_day(table, columns)
     return PriceFile(
         table.label,
-        Bars(columns["day"].astype(np.int64), *(columns[meaning] for meaning in (*PRICES, "volume"))),
-        stacked_symbol or symbol,
-        _holds_dividends(table, stacked=stacked_symbol is not None),
+        Bars(*(columns[meaning] for meaning in ("day", *PRICES, "volume"))),
+        symbol or None,
+        holds_dividends,
+        table.separator.join(table.header),
         _events(columns, "dividend", nothing=0),
         _events(columns, "split", nothing=1),
         notes,
     )
-
-
-def _flatten_header(lines: list[str]) -> str | None:
-    """Make one header of the Price, Ticker and Date rows that pandas stacks, and return the ticker."""
-    first_cells = (re.split(r"[,;\t|]", line[:20])[0] for line in lines[:_STACKED_WITHIN])
-    starts = {squash(cell): index for index, cell in enumerate(first_cells)}
-    if not {"price", "ticker", "date"} <= starts.keys() or squash(lines[starts["date"]]) != "date":
-        return None
-    ticker = re.findall(r'[^,;\t|"\s]+', lines[starts["ticker"]])[-1]
-    lines[starts["price"]] = re.sub("(?i)price", "Date", lines[starts["price"]], count=1)
-    lines[starts["ticker"]] = lines[starts["date"]] = ""
-    return str(ticker)
 
 
 def _refuse_mixed_bases(table: CsvTable) -> None:
@@ -106,105 +246,15 @@ def _refuse_mixed_bases(table: CsvTable) -> None:
         raise BadInput(Problem(table.label, table.header_line, cause, f"Add the plain {adjusted[0]} column."))
 
 
-def _in_bulk(table: CsvTable, figures: list[str]) -> tuple[Columns, set[str]] | None:
-    """None unless every line is a row whose prices have a decimal point and no grouping."""
-    body = table.lines[table.header_line : -1 if not table.lines[-1] else None]
-    if not body or not body[0].strip() or body[-1].count('"') % 2:
-        return None
-    if "$" in body[0]:
-        body = _DOLLAR_SIGN.sub("", "\n".join(body)).split("\n")
-    kinds = dict.fromkeys(figures, "f8") | {"date": f"S{_WIDEST_TEXT}", "symbol": f"U{_WIDEST_TEXT}"}
-    fields = {index: (meaning, kinds[meaning]) for meaning, index in table.columns.items() if meaning in kinds}
-    dtype = [fields.get(index, (f"unused {index}", "S1")) for index in range(len(table.header))]
-    load: Callable[..., Any] = partial(
-        np.loadtxt, body, dtype, comments=None, delimiter=table.separator, quotechar='"', ndmin=1
-    )
-    try:
-        try:
-            rows = load()
-        except ValueError:
-            rows = load(converters={index: _volume for index, (name, _) in fields.items() if name == "volume"})
-        days = _days(rows["date"].tolist())
-    except ValueError:
-        return None
-    if len(rows) != len(body):  # numpy passed over an empty line, which would shift the line numbers.
-        return None
-    lines = np.arange(len(rows), dtype=np.float64) + table.header_line + 1
-    columns = {meaning: rows[meaning].copy() for meaning in figures} | {"day": np.array(days, float), "line": lines}
-    return columns, set(rows["symbol"].tolist() if "symbol" in table.columns else ())
-
-
-def _volume(cell: str) -> float:
-    """Such as 39.48M. One like 1,234 is refused here, since only the file's other numbers can settle it."""
-    return float(_NUMBERS_ON_THEIR_OWN.read(cell))
-
-
-def _days(cells: list[bytes]) -> list[int]:
-    try:
-        return list(map(_day, cells))
-    except Unreadable:
-        return _days_together(tuple(cells))
-
-
-@lru_cache(maxsize=MAX_LINES)  # The files of a folder share their dates.
-def _day(cell: bytes) -> int:
-    return _DATES_ON_THEIR_OWN.day(_whole(cell)).toordinal()
-
-
-@lru_cache(maxsize=8)
-def _days_together(cells: tuple[bytes, ...]) -> list[int]:
-    """For dates such as 03/04/2025, which only the others can settle."""
-    dates = Dates(texts := list(map(_whole, cells)))
-    return [dates.day(text).toordinal() for text in texts]
-
-
-def _whole(cell: bytes) -> str:
-    if len(cell) == _WIDEST_TEXT:
-        raise ValueError("numpy may have cut the date short")
-    return cell.decode("ascii")
-
-
-def _cell_by_cell(table: CsvTable, figures: list[str], notes: list[str]) -> tuple[Columns, set[str]]:
-    dates, numbers = Dates(table.cells("date")), Numbers(table.cells(*figures))
-    values, blank = [], []
-    for row in table.rows:
-        day = table.value(row, "date", dates.day)
-        if row.line == len(table.lines) and not row.cells["volume"] and any(table.cells("volume")):
-            table.report(row.line, "the row is cut off before its volume", "Complete the row, or remove it.")
-        elif all(row.cells[meaning].lower() in _NO_VALUE for meaning in PRICES):
-            blank.append(row.line)
-        else:
-            cells = [_figure(table, row, meaning, numbers.read) for meaning in figures]
-            if day and None not in cells:
-                values.append([day.toordinal(), row.line, *cells])
-    if blank:
-        notes.append(f"rows with a date but no prices were left out: {len(blank)}, the first on line {blank[0]}")
-    if not values:
-        table.finish()
-        raise BadInput(Problem(table.label, table.header_line, "no prices follow the header", "Fetch the file again."))
-    columns = dict(zip(["day", "line", *figures], np.array(values, np.float64).T.copy(), strict=True))
-    return columns, set(table.cells("symbol"))
-
-
-def _figure(table: CsvTable, row: Row, meaning: str, read: Callable[[str], object]) -> object:
-    if meaning not in PRICES and row.cells[meaning].lower() in _NO_VALUE:
-        return 0
-    return table.value(row, meaning, read)
-
-
-def _only_symbol(table: CsvTable, cells: set[str]) -> str | None:
-    symbols = sorted({cell.strip(' "').upper() for cell in cells} - {""})
-    if len(symbols) > 1:
-        cause = f"the file holds several symbols, such as {shown(symbols[0])} and {shown(symbols[1])}"
-        raise BadInput(Problem(table.label, 0, cause, "Save one file for each symbol."))
-    return symbols[0] if symbols else None
-
-
-def _holds_dividends(table: CsvTable, stacked: bool) -> bool | None:
-    if "adjusted close" in table.columns:
-        return table.columns["adjusted close"] == table.columns["close"]
-    # yfinance drops its adjusted close exactly when it has adjusted every price.
-    return True if stacked or "stocksplits" in map(squash, table.header) else None
+def _holds_dividends(table: CsvTable, by_yfinance: bool) -> bool | None:
+    if (adjusted := table.columns.get("adjusted close")) is None:
+        # yfinance drops its adjusted close exactly when it has adjusted every price.
+        return True if by_yfinance or "stocksplits" in map(squash, table.header) else None
+    if adjusted == (close := table.columns["close"]):
+        return True
+    # Some programs fill the adjusted close with a copy of the close, which then says nothing.
+    rows = (split_line(line, table.separator) for line in table.lines[table.header_line :: len(table.lines) // 20 + 1])
+    return False if any(row[adjusted : adjusted + 1] != row[close : close + 1] for row in rows) else None
 
 
 def _events(columns: Columns, meaning: str, nothing: float) -> list[tuple[date, float, int]]:
@@ -217,7 +267,7 @@ def _events(columns: Columns, meaning: str, nothing: float) -> list[tuple[date, 
     ]
 
 
-def check_rows(table: CsvTable, columns: Columns) -> None:
+def _check_rows(table: CsvTable, columns: Columns) -> None:
     high, low = columns["high"], columns["low"]
     sound = np.ones(len(high), bool)
 
@@ -225,10 +275,11 @@ def check_rows(table: CsvTable, columns: Columns) -> None:
         if not holds.all():
             for index in np.flatnonzero(sound & ~holds):
                 row = {meaning: f"{values[index]:.10g}" for meaning, values in columns.items()}
-                table.report(int(row["line"]), cause.format_map(row), "Correct the row, or remove it.")
+                table.report(int(columns["line"][index]), cause.format_map(row), "Correct the row, or remove it.")
             sound[~holds] = False
 
     for price in PRICES:
+        require(~np.isnan(columns[price]), f"{price} is empty or nan")
         require((columns[price] > 1e-12) & (columns[price] < 1e12), f"{price} {{{price}}} is not a possible price")
     for figure in OTHER_FIGURES:
         if figure in columns:
@@ -238,29 +289,29 @@ def check_rows(table: CsvTable, columns: Columns) -> None:
     for price in ("open", "close"):
         inside = (columns[price] >= floor) & (columns[price] * (1 - NOISE) <= high)
         require(inside, f"{price} {{{price}}} is outside the day's range, {{low}} to {{high}}")
-    if _ends_inside_a_volume(table, columns["volume"]):
+    if columns["line"][-1] == len(table.lines) and _ends_inside_a_volume(table, columns["volume"]):
         remedy = "Complete the row, or end the file with a line break if that volume is right."
         table.report(len(table.lines), "the file seems cut off within its last volume", remedy)
-    table.finish()
 
 
 def _ends_inside_a_volume(table: CsvTable, volume: NDArray[np.float64]) -> bool:
-    could_be = table.lines[-1] and table.columns.get("volume") == len(table.header) - 1 and len(volume) > 5
+    could_be = table.columns.get("volume") == len(table.header) - 1 and len(volume) > 5
     return bool(could_be and 0 < volume[-1] < volume[-21:-1].min() / 20)
 
 
-def one_row_a_day(table: CsvTable, columns: Columns) -> Columns:
+def _one_row_a_day(table: CsvTable, columns: Columns) -> Columns:
     gaps = np.diff(columns["day"])
     if (gaps <= 0).any():
         order = np.argsort(columns["day"], kind="stable")
         columns = {meaning: values[order] for meaning, values in columns.items()}
         repeated = np.diff(columns["day"]) == 0
-        differs = np.any([np.diff(values) != 0 for meaning, values in columns.items() if meaning != "line"], axis=0)
+        differs = np.any(
+            [values[1:] != values[:-1] for meaning, values in columns.items() if meaning != "line"], axis=0
+        )
         for index in np.flatnonzero(repeated & differs):
             earlier, later = map(int, columns["line"][index : index + 2])
             cause = f"{date.fromordinal(int(columns['day'][index]))} is also on line {earlier}, with other figures"
             table.report(later, cause, "Keep one row a day: these must be daily prices.")
-        table.finish()
         columns = {meaning: values[np.append(True, ~repeated)] for meaning, values in columns.items()}
         gaps = np.diff(columns["day"])
     if len(gaps) >= 5 and np.count_nonzero(gaps >= 5) > 0.8 * len(gaps):

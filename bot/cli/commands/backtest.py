@@ -24,7 +24,7 @@ from bot.simulation.results import Summary, summarise
 
 
 @options.command
-@click.option("--data", type=options.FOLDER, required=True, help="A folder of daily price files.")
+@click.option("--data", type=options.DATA, required=True, help="A folder of daily price files, or one file.")
 @options.profile
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="Becomes a desk, with fills.csv and equity.csv.")
 @click.option("--from", "start", type=options.day, metavar="DATE", help="Earlier bars only warm the indicators.")

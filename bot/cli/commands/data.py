@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from bot.adapters.files.prices import read_prices
 from bot.cli import options
 from bot.cli.output import Result, Table, progress
+from bot.core.market import Bars
 from bot.core.text import counted
 
 FIELDS = ("date", "open", "high", "low", "close", "volume")
@@ -26,17 +27,26 @@ def data() -> None:
 @click.argument("file", type=options.FILE)
 def show(root: Path, file: Path) -> Result:
     """Show how a price file is read. With --json, every bar, oldest first."""
-    prices = read_prices(file)
-    bars = prices.bars
+    notes: list[str] = []
+    found = read_prices(file, notes=notes)
+    rows = {prices.symbol: _rows(prices.bars) for prices in found}
+    bars = {symbol: [dict(zip(FIELDS, row, strict=True)) for row in own] for symbol, own in rows.items()}
+    if found[0].among_others:
+        spans = [
+            [str(symbol), f"{len(own):,}", own[0][0], own[-1][0], f"{own[-1][4]:.2f}"] for symbol, own in rows.items()
+        ]
+        notes += [f"{prices.symbol}: {note}" for prices in found for note in prices.notes]
+        return Result({"symbols": bars}, [Table(("Symbol", ">Bars", "From", "To", ">Last close"), spans)], errors=notes)
+    own = rows[found[0].symbol]
+    span = f"{counted(len(own), 'bar')}, from {own[0][0]} to {own[-1][0]}."
+    return Result({"bars": bars[found[0].symbol]}, [span, _ends(own)], errors=found[0].notes)
+
+
+def _rows(bars: Bars) -> list[tuple[Any, ...]]:
     days = [date.fromordinal(day).isoformat() for day in bars.days.tolist()]
     volumes = [int(volume) if volume.is_integer() else volume for volume in bars.volume.tolist()]
-    rows = list(
-        zip(days, bars.open.tolist(), bars.high.tolist(), bars.low.tolist(), bars.close.tolist(), volumes, strict=True)
-    )
-    return Result(
-        {"bars": [dict(zip(FIELDS, row, strict=True)) for row in rows]},
-        [f"{counted(len(rows), 'bar')}, from {days[0]} to {days[-1]}.", _ends(rows)],
-        errors=prices.notes,
+    return list(
+        zip(days, *(each.tolist() for each in (bars.open, bars.high, bars.low, bars.close)), volumes, strict=True)
     )
 
 

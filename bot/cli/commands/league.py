@@ -66,7 +66,7 @@ def league_blocks(table: LeagueTable) -> list[Block]:
 
 
 @league.command()
-@click.option("--data", type=options.FOLDER, required=True, help="A folder of daily price files.")
+@click.option("--data", type=options.DATA, required=True, help="A folder of daily price files, or one file.")
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="Becomes a desk that holds the rounds.")
 @click.option("--from", "start", type=options.day, metavar="DATE", help="Earlier bars are only history.")
 @click.option("--to", "end", type=options.day, metavar="DATE", help="The last day whose prices are used.")

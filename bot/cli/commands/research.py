@@ -70,7 +70,7 @@ def propose(target: options.Target, symbols: list[str] | None, dry_run: bool, se
 @options.command
 @click.argument("symbol")
 @click.option("--on", type=options.day, metavar="DATE", help="As things stood before that day's open. Default: now.")
-@click.option("--data", type=options.FOLDER, help="Use this folder's prices and news, and not the live feeds.")
+@click.option("--data", type=options.DATA, help="Use this folder or price file, and not the live feeds.")
 @click.option("--out", type=click.Path(dir_okay=False), metavar="FILE", help="Write a Markdown report here.")
 @options.model_options
 def ask(

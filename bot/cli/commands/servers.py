@@ -26,7 +26,7 @@ def host_name(text: str) -> str:
 
 
 @options.command
-@click.option("--data", type=options.FOLDER, help="Serve this folder, with no key. Default: live data.")
+@click.option("--data", type=options.DATA, help="Serve this folder or price file, with no key. Default: live data.")
 @click.option("--now", metavar="TIME", help="The clock under --data. Default: the morning after its last prices.")
 @click.option("--market", type=click.Choice(list(MARKETS)), default=STOCKS.name, help="Default: stocks.")
 @click.option("--http", is_flag=True, help="Serve streamable HTTP. Default: stdio.")

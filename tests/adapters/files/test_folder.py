@@ -48,6 +48,11 @@ def load(tmp_path):
         ("BRK_B.csv", "BRK.B"),
         ("BTC-USD.csv", "BTC-USD"),
         ("EOD.csv", "EOD"),
+        ("NASDAQ_AAPL, 1D.csv", "AAPL"),
+        ("BATS_AAPL, 1D_3f9ac.csv", "AAPL"),
+        ("aapl_daily_historical-data-01-02-2025.csv", "AAPL"),
+        ("MacroTrends_Data_Download_AAPL.csv", "AAPL"),
+        ("Download Data - STOCK_US_XNAS_AAPL.csv", "AAPL"),
         ("Apple Stock Price History.csv", "AAPL"),
         ("NVIDIA Stock Price History (1).csv", "NVDA"),
         ("Amazon.com Stock Price History.csv", "AMZN"),
@@ -87,6 +92,7 @@ def test_side_files_are_read_for_the_symbols_with_prices(load):
             "earnings.csv": "symbol,date\nBRK.B.,5/13/2025\nBRK.B,2/3/2025\n^GSPC,never\n",
             "splits.csv": "symbol,date,ratio\nBRK.B,2025-03-12,4-for-1\n",
             "dividends.csv": "symbol,ex_date,amount\nBRK.B,2025-03-12,$0.25\nBRK.B,2025-03-12,0.25\nKO,x,y\n",
+            "basis.txt": "Prices: As traded.",
             "news.jsonl": "\n".join(map(json.dumps, news)),
         }
     )
@@ -108,12 +114,20 @@ def test_side_files_are_read_for_the_symbols_with_prices(load):
         ("dividends.csv", "symbol,ex_date,amount\nKO,2025-03-11,46", "dividends.csv:2: .* more than KO's price"),
         ("dividends.csv", "symbol,date,amount\nKO,2025-03-11,1\nKO,2025-03-11,2", "csv:3: .* on line 2"),
         ("news.jsonl", '\n{"symbol": "KO", "date": "2025-03-11", "headl', "news.jsonl:2: this is not a headline"),
-        ("news.jsonl", '\n{"symbol": "KO", "date": "soon", "headline": "x"}', "news.jsonl:2: .* is not a date"),
+        ("basis.txt", "prices: adjusted", "basis.txt: .* does not say what the prices are"),
     ],
 )
 def test_a_side_file_that_cannot_be_true_is_refused(load, name, text, message):
     with pytest.raises(BadInput, match=message):
         load({"KO.csv": prices(40, 40, 10), name: text})
+
+
+def test_a_headline_with_no_usable_date_is_left_out_with_a_note(load):
+    dates = [{"date": "soon"}, {"date": None}, {"date": ""}, {}, {"date": 1741651200}, {"date": "2025-03-12"}]
+    news = "\n".join(json.dumps({"symbol": "KO", "headline": "Up"} | each) for each in dates)
+    data = load({"KO.csv": prices(40), "news.jsonl": news})
+    assert [headline.day for headline in data.headlines["KO"]] == [date(2025, 3, 11), date(2025, 3, 12)]
+    assert data.notes == ("news.jsonl: rows with no usable date were left out: 4, the first on line 1.",)
 
 
 def test_a_split_that_the_prices_hold_is_not_applied_again(load):
@@ -138,7 +152,7 @@ def test_real_folders_keep_every_action_after_their_first_day(market):
     assert sum(isinstance(action, Split) for action in raw.actions) == 9
     listed = (market / "dividends.csv").read_text().splitlines()[1:]
     assert len(adjusted.actions) == sum("2015-01-02" not in row for row in listed)
-    assert raw.notes == adjusted.notes == ()
+    assert all(note.endswith("so those are paid.") for note in raw.notes + adjusted.notes)
 
 
 def test_real_splits_are_not_applied_to_split_adjusted_prices(market, tmp_path):
@@ -163,7 +177,7 @@ def test_real_dividends_are_not_paid_on_dividend_adjusted_prices(market, tmp_pat
     shutil.copy(market / "dividends.csv", tmp_path)
     data = load_dataset(tmp_path)
     assert {action.symbol for action in data.actions} == set()
-    assert sum("already adjusted for dividends" in note for note in data.notes) == len(payers)
+    assert f"and {len(payers) - 3} more: the prices show that they are already adjusted" in data.notes[-1]
 
 
 def test_actions_inside_real_downloads_apply_only_to_traded_prices(market, tmp_path):
@@ -175,4 +189,4 @@ def test_actions_inside_real_downloads_apply_only_to_traded_prices(market, tmp_p
         Dividend("AAPL", date(2020, 8, 7), Decimal("0.82")),
         Split("AAPL", date(2020, 8, 31), Decimal(4)),
     )
-    assert [note[:5] for note in data.notes] == ["AAPL:", "AAPL:", "NVDA:", "NVDA:"]
+    assert sorted(note[:5] for note in data.notes) == ["AAPL:", "AAPL:", "NVDA:", "NVDA:"]

@@ -19,6 +19,7 @@ from bot.core.text import Unreadable
 FOLDER = {
     "KO.csv": "date,open,high,low,close,volume,divCash,splitFactor\n"
     "2025-03-12,40,41,39,40.123,100,0,1\n2025-03-13,10,11,9,10,100,0.1,4\n",
+    "basis.txt": "prices: as traded\n",
     "sectors.csv": "symbol,name,sector,kind\nKO,Coke,Energy,stock\n",
     "earnings.csv": "symbol,date\nKO,3/13/2025\n",
     "splits.csv": "symbol,ex_date,ratio\nKO,2025-03-13,4:1\n",
@@ -83,8 +84,8 @@ def test_a_date_is_read_rightly_or_not_at_all(day):
 
 HEADER = "date,open,high,low,close\n"
 TOO_MUCH = {
-    "table bytes": ("KO.csv", lambda: "x" * 10_000_001, "over 10,000,000 bytes"),
-    "price lines": ("KO.csv", lambda: HEADER + "\n" * 9_000_000, "over 50,000 lines"),
+    "table bytes": ("splits.csv", lambda: "x" * 10_000_001, "over 10,000,000 bytes"),
+    "price lines": ("KO.csv", lambda: HEADER + "\n" * 9_000_000, "over 3,000,000 lines"),
     "columns": ("KO.csv", lambda: HEADER.rstrip() + ",x" * 300, "over 200 columns"),
     "cells": ("KO.csv", lambda: HEADER + "," * 9_000_000, "too long"),
     "mistakes": ("KO.csv", lambda: HEADER + "a,b,c,d,e\n" * 49_000, "stopped after 100 mistakes"),
@@ -113,7 +114,7 @@ for root in map(pathlib.Path, sys.argv[1:]):
 def test_input_past_a_limit_is_refused_under_caps_on_memory_and_time(tmp_path):
     for case, (name, content, _) in TOO_MUCH.items():
         (tmp_path / case / name).parent.mkdir(parents=True)
-        (tmp_path / case / "KO.csv").write_text(FOLDER["KO.csv"])
+        (tmp_path / case / "KO.csv").write_text("# prices: as traded\n" + FOLDER["KO.csv"])
         (tmp_path / case / name).write_text(content())
     command = [sys.executable, "-c", UNDER_CAPS, *(tmp_path / case for case in TOO_MUCH)]
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}

@@ -11,7 +11,7 @@ EXPECTED = [("2025-03-12", 1200.5, 1210, 1190.25, 1205, 1_500_000), ("2025-03-13
 
 
 def read_bars(path):
-    return read_prices(path).bars
+    return read_prices(path)[0].bars
 
 
 def rows(bars):
@@ -54,6 +54,9 @@ FORMS = {
     '2025-03-12,"1,205","1,200.50",1210,1190.25,1.5M\n',
     "adjusted beside traded": "adjClose,adjOpen," + CLEAN.replace("\n2", "\n3,3,2"),
     "symbol column": "<TICKER>," + CLEAN.replace("\n2", "\nAAPL.US,2"),
+    "unnamed index": CLEAN.replace("date", ""),
+    "unnamed index, saved twice": ",Unnamed: 0" + CLEAN.replace("date", "").replace("\n2", "\n0,2"),
+    "footer": CLEAN.replace("close", "Latest") + '"Downloaded from Barchart.com as of 03-14-2025"\n',
     "stacked header": CLEAN.replace(HEADER, "Price,Open,High,Low,Close,Volume\nTicker,A,A,A,A,A\nDate,,,,,\n"),
 }
 
@@ -63,7 +66,7 @@ def test_every_ordinary_form_gives_the_same_bars(save, form):
     assert rows(read_bars(save(FORMS[form]))) == EXPECTED
 
 
-@pytest.mark.parametrize("before", ["", "\n"], ids=["in bulk", "cell by cell"])
+@pytest.mark.parametrize("before", ["", "# note\n"], ids=["in bulk", "cell by cell"])
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
@@ -90,7 +93,7 @@ def test_a_row_that_cannot_be_true_is_refused_with_its_line(save, before, row, c
     with pytest.raises(BadInput) as caught:
         read_bars(path := save(CLEAN + before + row))
     (problem,) = caught.value.problems
-    assert (problem.file, problem.line) == (str(path), 4 + len(before))
+    assert (problem.file, problem.line) == (str(path), 4 + bool(before))
     assert cause in problem.cause
     assert problem.remedy
 
@@ -106,7 +109,6 @@ def test_a_row_that_cannot_be_true_is_refused_with_its_line(save, before, row, c
         (HEADER + "".join(f"2025-0{month}-01,5,5,5,5,1\n" for month in range(1, 9)), "not daily"),
         (HEADER + "".join(f"2025-03-1{day},5,5,5,5,400000\n" for day in range(8))[:-4], "cut off"),
         (HEADER + '2025-03-12,"1,200","1,200","1,200","1,200",5\n', "decimals or thousands"),
-        ("symbol," + HEADER + "A,2025-03-12,5,5,5,5,1\nB,2025-03-13,5,5,5,5,1\n", "several symbols"),
         (b"PK\x03\x04\x14\x00\xe9\xff", "UTF-8"),
     ],
 )
@@ -120,7 +122,7 @@ def test_float_noise_outside_the_range_is_no_mistake(save):
 
 
 def test_missing_volume_and_skipped_rows_are_noted(save):
-    notes = read_prices(save("date,open,high,low,close\n2025-03-11,,,,\n2025-03-12,5,5,5,5\n")).notes
+    notes = read_prices(save("date,open,high,low,close\n2025-03-11,,,,\n2025-03-12,5,5,5,5\n"))[0].notes
     assert ["line 2" in notes[0], "no volume" in notes[1]] == [True, True]
 
 
