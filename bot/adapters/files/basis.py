@@ -92,7 +92,7 @@ def _roundness(prices: NDArray[np.float64]) -> NDArray[np.int64]:
 
 def judge(payers: list[Payer], whole_folder: Callable[[], list[Payer]], folder: Path | None) -> dict[str, bool]:
     """Whether each payer's prices hold its dividends. The folder's other symbols are read only if these leave doubt."""
-    verdicts = {}
+    verdicts: dict[str, bool] = {}
     for form in dict.fromkeys(payer.form for payer in payers):
         alike = [payer for payer in payers if payer.form == form]
         if (verdict := _verdict(alike)) is None:

@@ -37,8 +37,8 @@ _KINDS: dict[str, Kind] = {
 }
 _INSTRUMENT_COLUMNS = {
     "symbol": SYMBOL_NAMES,
-    "name": ["name", "company", "companyname", "security", "description"],
-    "sector": ["sector", "gicssector"],
+    "name": ["name", "company", "companyname", "security", "securityname", "description"],
+    "sector": ["sector", "gicssector", "icbindustry"],
     "kind": ["kind", "type", "assettype", "assetclass"],
 }
 _EARNINGS_COLUMNS = {
@@ -50,15 +50,16 @@ _EARNINGS_COLUMNS = {
 
 
 def instruments_table(path: Path, label: str) -> CsvTable:
-    return CsvTable.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "name", "sector", "kind")))
+    return CsvTable.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "sector")))
 
 
 def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
-    """A desk's approved instruments."""
+    """A desk's approved instruments. A list of index members has no kinds, and holds stocks."""
     table = instruments_table(path, label)
     found: dict[str, tuple[Instrument, int]] = {}
-    for row in table.rows:
-        symbol, kind = table.value(row, "symbol", read_symbol), table.value(row, "kind", _kind)
+    for row in _members(table):
+        symbol = table.value(row, "symbol", read_symbol)
+        kind = table.value(row, "kind", _kind) if "kind" in table.columns else implied_kind(symbol or "")
         sector = table.value(row, "sector", _gics_sector if kind == "stock" else _any_sector)
         if symbol and kind == "crypto" and not symbol.endswith("-USD"):
             coin = symbol.partition("-")[0].removesuffix("USDT").removesuffix("USD")
@@ -73,7 +74,7 @@ def read_stocks(path: Path, label: str) -> dict[str, Instrument]:
     """The league's list, which needs only a symbol and a sector for each."""
     table = CsvTable.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "sector")))
     found: dict[str, tuple[Instrument, int]] = {}
-    for row in table.rows:
+    for row in _members(table):
         symbol, sector = table.value(row, "symbol", read_symbol), table.value(row, "sector", _any_sector)
         if symbol and symbol.endswith("-USD"):
             table.report(row.line, f"{symbol} is a coin, and the league is for stocks", "Remove the row.")
@@ -147,6 +148,15 @@ def symbol_or_none(cell: str) -> str | None:
         return read_symbol(cell)
     except Unreadable:
         return None
+
+
+def implied_kind(symbol: str) -> Kind:
+    return "crypto" if symbol.endswith("-USD") else "stock"
+
+
+def _members(table: CsvTable) -> list[Row]:
+    """An index fund's list of holdings also has rows for its cash and futures."""
+    return [row for row in table.rows if squash(row.cells["sector"]) != "cashandorderivatives"]
 
 
 def _add(table: CsvTable, row: Row, instrument: Instrument, found: dict[str, tuple[Instrument, int]]) -> None:

@@ -1,6 +1,5 @@
 """The layouts that pandas and charting sites save, rewritten as ordinary tables with the same line numbers."""
 
-import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +7,7 @@ from operator import itemgetter
 
 from msgspec import Struct
 
-from bot.adapters.files.table import HEADER_WITHIN
+from bot.adapters.files.table import HEADER_WITHIN, split_line
 from bot.core.errors import BadInput, Problem
 from bot.core.text import squash
 
@@ -107,13 +106,6 @@ def _find_header(lines: list[str]) -> tuple[int, str] | None:
         if all(price in line.lower() for price in _PRICES) and not line.startswith("#"):
             return index, max(";\t|,", key=line.count)
     return None
-
-
-def split_line(line: str, separator: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return []
 
 
 def _cells(lines: list[str], index: int, separator: str) -> list[str]:

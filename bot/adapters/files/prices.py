@@ -20,10 +20,9 @@ from bot.adapters.files.price_layouts import (
     find_wide,
     name_the_index,
     narrow_tables,
-    split_line,
 )
 from bot.adapters.files.price_rows import OTHER_FIGURES, PRICES, Columns, read_rows
-from bot.adapters.files.table import HEADER_WITHIN, CsvTable, Layout
+from bot.adapters.files.table import HEADER_WITHIN, CsvTable, Layout, split_line
 from bot.adapters.files.text import MEGABYTE, read_lines
 from bot.core.errors import BadInput, Problem
 from bot.core.market import Bars
@@ -53,6 +52,7 @@ LAYOUT = Layout(
         "symbol": ["symbol", "ticker"],
     },
     required=("date", *PRICES),
+    advice="Closes alone are not enough: orders fill at the open, and stops within the day's range.",
 )
 
 
@@ -108,13 +108,7 @@ def may_hold_several(path: Path) -> bool:
 
 
 def _table(label: str, lines: list[str]) -> CsvTable:
-    try:
-        table = CsvTable(label, lines, LAYOUT)
-    except BadInput as error:
-        if not error.problems[0].cause.startswith("no column is named open or high or low"):
-            raise
-        remedy = "Orders fill at the open and stops within the day's range, so save all four prices of each symbol."
-        raise BadInput(replace(error.problems[0], remedy=remedy)) from None
+    table = CsvTable(label, lines, LAYOUT)
     _refuse_mixed_bases(table)
     return table
 

@@ -34,6 +34,7 @@ class Layout(Struct, frozen=True):
 
     names: Mapping[str, Sequence[str]]
     required: tuple[str, ...]
+    advice: str = ""  # Follows the remedy for a missing column.
 
 
 class Row(Struct, frozen=True):
@@ -107,7 +108,7 @@ class CsvTable:
         best_line, missing = 1, list(self.layout.required)
         for number, line in enumerate(self.lines[:HEADER_WITHIN], 1):
             for separator in _SEPARATORS:
-                header = _split(line, separator)
+                header = [cell.strip() for cell in split_line(line[:20_000], separator)]
                 found = _meanings(header, self.layout)
                 lacking = [meaning for meaning in self.layout.required if meaning not in found]
                 if not lacking:
@@ -116,7 +117,7 @@ class CsvTable:
                     best_line, missing = number, lacking
         cause = f"no column is named {' or '.join(missing)}" if any(self.lines) else "the file is empty"
         remedy = f"Start the file with a header that names the columns {','.join(self.layout.required)}."
-        raise BadInput(Problem(self.label, best_line, cause, remedy))
+        raise BadInput(Problem(self.label, best_line, cause, f"{remedy} {self.layout.advice}".strip()))
 
     def _refuse_repeated_columns(self) -> None:
         if len(self.header) > MAX_COLUMNS:
@@ -165,12 +166,11 @@ def _straighten(line: str) -> str:
     return _CURLY_CELL.sub(r'\1"\2"', line) if "“" in line else line
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     try:
-        cells = next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True))
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:
         return []
-    return [cell.strip() for cell in cells]
 
 
 def _name(cell: str) -> str:

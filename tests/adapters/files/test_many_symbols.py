@@ -51,7 +51,8 @@ FORMS = {
 
 
 def figures(bars):
-    return [",".join(f"{n:g}" for n in row) for row in zip(bars.open, bars.high, bars.low, bars.close, bars.volume)]
+    rows = zip(bars.open, bars.high, bars.low, bars.close, bars.volume, strict=True)
+    return [",".join(f"{n:g}" for n in row) for row in rows]
 
 
 @pytest.fixture
@@ -98,7 +99,7 @@ def test_an_index_is_left_out_and_a_mistake_stops_only_its_own_symbol(save):
         (long(f"a,{HEADER},b", "{symbol},{day},{bar},X{symbol}"), "could be in column 1 or in column 8"),
         (YFINANCE.replace(",52,", ",48,"), "csv:5: high 48 is below low 49"),
         (YFINANCE[:-9], "csv:5: the row has"),
-        (f"Date,KO,LOW\n{DAYS[0]},11,51\n", "save all four prices of each symbol"),
+        (f"Date,KO,LOW\n{DAYS[0]},11,51\n", "Closes alone are not enough"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(save, text, message):

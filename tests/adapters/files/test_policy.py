@@ -7,9 +7,12 @@ from decimal import Decimal
 import pytest
 
 from bot.adapters.files.contracts import fit
+from bot.adapters.files.instruments_file import with_instrument
+from bot.adapters.files.league import load_stocks
 from bot.adapters.files.policy import TEMPLATE, check_desk, load_policy, load_profiles, load_universe
 from bot.adapters.files.toml import read_toml
 from bot.core.errors import BadInput
+from bot.core.market import Instrument
 from bot.core.policy import Contract, Percent
 
 CAUTIOUS = "policy/profiles/cautious.toml"
@@ -141,6 +144,26 @@ def test_an_unsafe_profile_name_is_refused(root, name):
     (root / CAUTIOUS).rename(root / "policy/profiles" / name)
     with pytest.raises(BadInput, match=re.escape(name) + ".*Rename"):
         load_profiles(root)
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        "Symbol,Security,GICS Sector,Date added\nV,Visa,Financials,2009-12-21\nBRK.B,Berkshire,Financials,\n"
+        "T,AT&T,Communication Services,\n",
+        'Index Fund\nHoldings as of,"Jan 04, 2027"\n\xa0\nTicker,Name,Sector,Asset Class\nV,Visa,Financials,Equity\n'
+        "BRK B,Berkshire,Financials,Equity\nUSD,Cash,Cash and/or Derivatives,Cash\nT,AT&T,Communication,Equity\n",
+    ],
+)
+def test_a_list_of_index_members_serves_as_the_instruments_and_the_leagues_stocks(root, members):
+    for name in ("instruments", "league"):
+        (root / f"policy/{name}.csv").write_text(members, encoding="utf-8")
+    instruments = load_universe(root).instruments
+    assert instruments == load_stocks(root) and sorted(instruments) == ["BRK.B", "T", "V"]
+    assert instruments["T"] == Instrument("T", "AT&T", "Communication Services", "stock")
+    added = Instrument("KO", "Coca-Cola", "Consumer Staples", "stock")
+    (root / "policy/instruments.csv").write_text(with_instrument(root, added), encoding="utf-8")
+    assert load_universe(root).instruments["KO"] == added
 
 
 def test_instruments_from_a_spreadsheet_mean_the_same(root):
