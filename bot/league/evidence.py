@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from hashlib import sha256
 
 from bot.core.briefing import Dossier
 from bot.core.evidence import Source, SourceKind
 from bot.core.market import STOCKS
 from bot.core.policy import Universe
-from bot.core.ports import Feed
+from bot.core.ports import Clock, Feed
 from bot.core.text import one_line, shorten
 from bot.research.dossiers import EvidenceFetcher
 from bot.research.indicators import IN_DOLLARS
@@ -18,18 +18,21 @@ from bot.research.screen import Screen
 
 ANALYSTS: tuple[SourceKind, ...] = ("market", "fundamentals", "news")
 HEADLINES, HEADLINE_CHARS = 2, 120
+# After this long, the remaining stocks get only their prices, so a slow source cannot cost the week its round.
+MOST_FETCHING = timedelta(minutes=6)
 NO_DATE = datetime(1900, 1, 1, tzinfo=UTC)  # A source must have a date, and this one gives nothing away.
 _DOLLAR_ENDINGS = ("_price", "_usd", "_usd_m", "_usd_bn")
 
 
 def gather_evidence(
-    feed: Feed, screen: Screen, universe: Universe, symbols: list[str], day: date, now: datetime, masked: bool
+    feed: Feed, screen: Screen, universe: Universe, symbols: list[str], day: date, clock: Clock, masked: bool
 ) -> dict[str, Dossier]:
     """Shuffled by the day, so that no stock always comes first or has the same neighbours."""
+    now, kinds = clock.now(), ANALYSTS[:2] if masked else ANALYSTS
     fetcher = EvidenceFetcher(feed, screen, universe, STOCKS, day, now, full=False)
     closes, found = closes_before(feed, symbols, day), {}
     for number, symbol in enumerate(sorted(symbols, key=lambda each: sha256(f"{day} {each}".encode()).digest()), 1):
-        dossier = fetcher.dossier(symbol, ANALYSTS[:2] if masked else ANALYSTS)
+        dossier = fetcher.dossier(symbol, kinds if clock.now() - now < MOST_FETCHING else ())
         if market := dossier.source("market"):
             market.figures.update(_more_figures(closes[symbol], market.figures))
             found[symbol] = _masked(dossier, f"S{number}") if masked else dossier

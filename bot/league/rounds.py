@@ -12,7 +12,7 @@ from msgspec import Struct
 from bot.adapters.secrets import excerpt
 from bot.core.errors import StrategyFailed
 from bot.core.policy import Universe
-from bot.core.ports import Feed
+from bot.core.ports import Clock, Feed
 from bot.league.evidence import gather_evidence
 from bot.league.record import VERSION, Column, EntrantKind, Forecast, LeagueRecord, Round
 from bot.league.returns import DailyReturns
@@ -69,8 +69,8 @@ class RoundMaker:
             draft.forecasts[name] = _by_strategy(draft, name, strategy, market, before)
         return draft
 
-    def add_evidence(self, draft: RoundDraft, now: datetime, *, masked: bool = False) -> None:
-        found = gather_evidence(self._feed, self._screen, self._universe, draft.symbols, draft.day, now, masked)
+    def add_evidence(self, draft: RoundDraft, clock: Clock, *, masked: bool = False) -> None:
+        found = gather_evidence(self._feed, self._screen, self._universe, draft.symbols, draft.day, clock, masked)
         draft.dossiers = {symbol: dossier.model_dump(mode="json") for symbol, dossier in found.items()}
 
 

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
+from bot.adapters.feeds.live import LiveFeed
 from bot.adapters.files.league import load_stocks
 from bot.adapters.files.policy import TEMPLATE
 from bot.adapters.stores.git import GitStore
@@ -116,6 +117,20 @@ def test_two_runs_that_overlap_commit_one_round(live, models):
     ran = [live.bullpen("league", "run", "--step", step, "--json", clone=clone).ok() for step, clone in steps]
     assert [each.json["committed"] for each in ran[-2:]] == ["2026-03-09", None]
     assert None not in league.forecasts("2026-03-09")["big"]["scores"]
+
+
+def test_a_slow_source_cannot_cost_the_week_its_round(folder_desk, models):
+    live = folder_desk
+    league, live.env, asked = League(live, MODEL), models.env, []
+
+    def slow_news(*_):
+        live.moment += timedelta(minutes=4)
+        asked.append(live.moment)
+        return []
+
+    with patch.object(LiveFeed, "headlines", slow_news):
+        league.run("Sat 02:53")
+    assert len(asked) == 2 and None not in league.forecasts("2026-03-09")["big"]["scores"]
 
 
 def test_a_league_that_keeps_failing_is_tried_ever_less_often(folder_desk):

@@ -92,13 +92,13 @@ def backtest_league(
             clock.moment = first_session(day).opens - MADE_BEFORE_OPEN
             draft = maker.draft(day, strategies, record.rounds[-1] if record.rounds else None)
             if draft and readers:
-                maker.add_evidence(draft, clock.moment, masked=masked)
+                maker.add_evidence(draft, clock, masked=masked)
             return draft
 
         if paid := [each for each in readers if each.endpoint]:
             clock.moment = CALENDAR.at(days[-1])
             if sample := maker.draft(days[-1], {}, None):
-                maker.add_evidence(sample, clock.moment, masked=masked)
+                maker.add_evidence(sample, clock, masked=masked)
                 confirm([*_costs(paid, sample, len(days)), *_contamination(paid, days[0])])
         with progress("Running the league", len(days)) as advance:
             for day in days:

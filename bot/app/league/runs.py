@@ -103,7 +103,7 @@ class _Run:
             raise Unavailable(f"Alpaca has last week's prices for too few stocks, so the round of {day} must wait.")
         draft.unfinished = [name for name, entrant in league.entrants.items() if not entrant.strategy]
         if draft.unfinished:
-            maker.add_evidence(draft, self.clock.now())
+            maker.add_evidence(draft, self.clock)
         if gone := sorted(league.stocks.keys() - draft.symbols):
             self.report.warnings.append(f"Left out, with no price in the last session: {', '.join(gone)}.")
         with self._lease():
