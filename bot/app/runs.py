@@ -11,6 +11,7 @@ from bot.adapters import telegram
 from bot.adapters.secrets import secret
 from bot.app.desks import open_profile
 from bot.app.fallback import protecting_on_failure
+from bot.app.profiles import require_desk
 from bot.app.publishing import noting_failure, publish_step, remember_failure
 from bot.app.venues import reach_broker, why_quiet
 from bot.core.events import Routine
@@ -44,6 +45,8 @@ def run_profile(
 ) -> RunReport:
     opener, report = cache(partial(open_profile, root, profile, data, now, fetch=step not in _KEYLESS)), RunReport()
     if step != "publish":
+        require_desk(root)
+        listen = None if data or now else _listener(root, step)
         protection = nullcontext() if data or now or step in _KEYLESS else protecting_on_failure(root, profile)
         with noting_failure(root, profile, step, opener), protection:
             desk = report.desk = opener()
@@ -51,29 +54,28 @@ def run_profile(
             if not report.quiet:
                 if step not in _KEYLESS:
                     reach_broker(desk, routine)
-                result = report.result = wake(desk, routine, step, _listener(root, desk, step))
+                result = report.result = wake(desk, routine, step, listen)
                 remember_failure(root, profile, [*map(str, result.problems), *failures_of(result)])
     if step in (None, "publish"):
         report.published = publish_step(root, profile, opener)
     return report
 
 
-def _listener(root: Path, desk: Desk, step: Step | None) -> Listen | None:
+def _listener(root: Path, step: Step | None) -> Listen:
     """In a workflow, reading Telegram is a step of its own, with its own secrets, and this one hears how it went."""
+    if step or not any(map(secret, telegram.NAMES)):
+        return lambda: secret("BULLPEN_LISTEN") != "failure"
+    from bot.app.commands.chat import listen
 
     def listen_here() -> bool:
-        from bot.app.commands.chat import listen
-
         listened = listen(root)
         for line in (*listened.warnings, *listened.failures):
             log.warning("%s", line)
         return not listened.failures
 
-    if desk.on_recorded_prices:
-        return None
-    if step is None and any(map(secret, telegram.NAMES)):
-        return listen_here
-    return lambda: secret("BULLPEN_LISTEN") != "failure"
+    # The first reading is made now, so that a profile which cannot be opened is still halted and still answers.
+    first = [listen_here()]
+    return lambda: first.pop() if first else listen_here()
 
 
 def failures_of(result: RunResult) -> list[str]:

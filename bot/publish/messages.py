@@ -5,21 +5,28 @@ Telegram cannot be asked what it has received. So a message whose fate is unknow
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import timedelta
 
 from bot.core.errors import BadInput, OutcomeUnknown
 from bot.core.events import PlanAdopted
 from bot.core.evidence import digest
 from bot.core.notify import Messenger, Span
 from bot.core.ports import Clock
-from bot.core.text import counted
+from bot.core.text import counted, percent
 from bot.publish.context import Publisher
 from bot.publish.outbox import Outbox
 from bot.reports.comments import intent_reason, intent_words
-from bot.reports.telegram import news, render_news
+from bot.reports.movers import day_gains, movers_words
+from bot.reports.phone import for_phone
+from bot.reports.picture import LEGEND, Chart, png
+from bot.reports.telegram import MOST_DAYS, WHEN_HEARD, news, render_news, render_notice, render_reply
 from bot.reports.timeline import Day, timeline
+from bot.reports.trades import TradeBook
+from bot.reports.why import short_day
 from bot.routines.desk import Desk
 
 MOST_DOUBTS = 3
+CHART_SPAN = timedelta(days=183)
 PACE_S = 1.0  # Telegram takes about one message a second for a chat.
 
 
@@ -36,13 +43,19 @@ def write_news(publisher: Publisher) -> None:
         # If reported events were lost in a failed push, newer ones have taken their numbers. So count again by time.
         publisher.outbox.told = sum(entry.at <= told_at for entry in publisher.entries[: publisher.outbox.told])
     told, now = (
-        timeline(part, desk.calendar, publisher.profile)
+        for_phone(timeline(part, desk.calendar, publisher.profile), publisher.profile)
         for part in (publisher.entries[: publisher.outbox.told], publisher.entries)
     )
     title = f"{publisher.profile} ({desk.label})" if desk.on_recorded_prices else publisher.profile
     days = news(told, now)
     _add_intents(publisher, desk, days)
-    publisher.outbox.enqueue(render_news(days, title, desk.calendar.market.benchmark))
+    _add_movers(publisher, desk, days[-MOST_DAYS:], now)
+    lines = render_news(days, title, desk.calendar.market.benchmark)
+    if lines and not publisher.outbox.numbered and not desk.on_recorded_prices:
+        lines += render_reply(["", f"Send `/help` for the commands. {WHEN_HEARD}"])
+    publisher.outbox.enqueue(lines)
+    if any(item.code == "WEEKLY_REVIEW" for day in days[-MOST_DAYS:] for item in day.items):
+        _send_chart(publisher, desk, title)
     publisher.outbox.told, publisher.outbox.told_at = len(publisher.entries), publisher.entries[-1].at
 
 
@@ -56,20 +69,54 @@ def _add_intents(publisher: Publisher, desk: Desk, days: Sequence[Day]) -> None:
         with suppress(BadInput):
             plan = desk.plan_store.plan(event.plan_id) if publisher.is_recent(event.plan_id) else None
             if plan and digest(plan) == event.plan_sha256:
+                item.title = "The plan:"
                 item.details = [(intent_words(intent), intent_reason(intent)) for intent in plan.intents]
 
 
+def _add_movers(publisher: Publisher, desk: Desk, days: Sequence[Day], story: Sequence[Day]) -> None:
+    if any(day.close for day in days):
+        trades = TradeBook(publisher.entries, desk.calendar, desk.profile.limits)
+        for day in days:
+            if day.close:
+                before = next((each.close for each in reversed(story) if each.close and each.day < day.day), None)
+                day.movers = movers_words(day_gains(trades, before, day.close, desk.calendar))
+
+
+def _send_chart(publisher: Publisher, desk: Desk, title: str) -> None:
+    """The last half year beside the benchmark, without deposits."""
+    from bot.analytics.curve import benchmark_name, curve_of
+    from bot.analytics.returns import growth_curve
+
+    opening = desk.ledger.book.opening
+    assert opening
+    curve = curve_of(opening, (entry.event for entry in publisher.entries))
+    if not (curve := curve.between(desk.today() - CHART_SPAN, desk.today())).closes:
+        return
+    series = {publisher.profile: curve.returns(), benchmark_name(opening): curve.benchmark_returns()}
+    gains = {
+        name: [round(100 * (value - 1), 2) for value in growth_curve(returns)]
+        for name, returns in series.items()
+        if returns is not None
+    }
+    legend = [
+        f"{mark} {name} {percent(line[-1], 2)}" for mark, (name, line) in zip(LEGEND, gains.items(), strict=False)
+    ]
+    span = f"{short_day(curve.closes[0].day)} to {short_day(curve.closes[-1].day)}"
+    publisher.outbox.enqueue(render_notice(f"{title} · {span}", legend), Chart(list(gains.values())))
+
+
 def send_messages(outbox: Outbox, messenger: Messenger, sender: str, clock: Clock) -> Iterator[str]:
-    """In order, yielding the id of each that has arrived. It stops at the first that fails."""
+    """In order, yielding the id of each that has arrived. It stops at the first that fails. A reply has no sender."""
     while outbox.messages:
         message = outbox.messages[0]
-        spans = [*message.spans, Span(name := f"{sender}-{message.number}", "code")]
+        name = f"{sender}-{message.number}"
+        spans = [*message.spans, Span(name, "code")] if sender else [*message.spans]
         if message.doubts:
             spans.append(Span(" You may have had this one already.", "i"))
         if outbox.dropped:
             spans.append(Span(f" {counted(outbox.dropped, 'earlier message')} may be missing: see the journal.", "i"))
         try:
-            messenger.send(spans)
+            messenger.send(spans, png(message.chart) if message.chart else None)
         except OutcomeUnknown:
             message.doubts += 1
             if message.doubts == MOST_DOUBTS:  # Each of them may have arrived.

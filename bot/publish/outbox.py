@@ -17,6 +17,7 @@ from bot.core.notify import Span
 from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import UNREADABLE, indented
+from bot.reports.picture import Chart
 from bot.reports.telegram import Line, split
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ class QueuedMessage(Struct):
     number: int
     spans: list[Span]
     doubts: int = 0  # How often it was sent with no answer.
+    chart: Chart | None = None  # The text is then its caption. New in version 2.
 
 
 class Review(Struct):
@@ -58,10 +60,10 @@ class Outbox(Struct, omit_defaults=True):
     reviews: dict[str, Review] = field(default_factory=dict)  # By plan id.
     calendar: str = ""  # The fingerprint of the dates last proposed.
 
-    def enqueue(self, lines: Iterable[Line]) -> None:
+    def enqueue(self, lines: Iterable[Line], chart: Chart | None = None) -> None:
         for spans in split(lines):
             self.numbered += 1
-            self.messages.append(QueuedMessage(self.numbered, spans))
+            self.messages.append(QueuedMessage(self.numbered, spans, chart=chart))
         self.dropped += len(self.messages[:-MOST_MESSAGES])
         del self.messages[:-MOST_MESSAGES]
 

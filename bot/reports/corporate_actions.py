@@ -22,6 +22,8 @@ def reorganization(event: e.Reorganized) -> str:
         (got if event.cash > 0 else gave).append(dollars(abs(event.cash)))
     moves = [f"{verb} {' and '.join(what)}" for verb, what in (("gave up", gave), ("received", got)) if what]
     text = f"{event.symbol} had {_NAMES[event.kind]}: the account {', and '.join(moves)}."
+    if event.kind == "spin_off" and event.qty_changes.keys() == {event.symbol}:  # The parent is not known.
+        text = f"The account {', and '.join(moves)} in a spin-off."
     if event.paid_in:
         text += f" The change in value, {dollars(event.paid_in, signed=True)}, is not counted as profit or loss."
     if event.kind == "rename" and got:

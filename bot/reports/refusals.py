@@ -1,5 +1,7 @@
 """Why an idea was stopped, in words. A rule's own description says what it wants, and these say what went wrong."""
 
+import re
+
 from bot.analytics.funnel import STOPS
 
 BROKEN_RULES = {
@@ -36,6 +38,26 @@ BROKEN_RULES = {
     "DAILY_DEPLOYMENT": "Too much would have been bought in one day",
     "SECTOR": "Too much would have been in one sector",
 }
+
+# The limits that cut a buy down or hold it back, as a sentence names them.
+LIMIT_NAMES = {
+    "NEW_POSITIONS": "the week's limit on new positions",
+    "SHOCK_BREAKER": "the limit on one day's fall",
+    "DRAWDOWN_BREAKER": "the limit on the fall from the high",
+    "POSITION": "the limit on one holding",
+    "SINGLE_ORDER": "the limit on one order",
+    "RISK_AT_STOP": "the limit on the loss at a stop",
+    "CASH_FLOOR": "the cash floor",
+    "DAILY_DEPLOYMENT": "the limit on one day's buying",
+    "SECTOR": "the limit on one sector",
+}
+_CODE = re.compile(rf"(?<![\w`/-])({'|'.join([*BROKEN_RULES, *STOPS])})(?![\w`-])")
+
+
+def in_words(text: str) -> str:
+    """A sentence of the desk's own, with words for the codes of rules in it."""
+    text = _CODE.sub(lambda code: LIMIT_NAMES.get(code[1]) or f"“{why_stopped(code[1])}”", text)
+    return re.sub(r"(^|\. )the ", r"\1The ", text)
 
 
 def why_stopped(code: str) -> str:

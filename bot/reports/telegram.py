@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bot.core.notify import MAX_MESSAGE, Span
 from bot.reports.markdown import MARKS, closing_line, inert
-from bot.reports.timeline import Day
+from bot.reports.timeline import Day, Item
 
 Line = Sequence[Span]
 
@@ -47,14 +47,21 @@ def render_news(days: Sequence[Day], title: str, benchmark: str) -> list[Line]:
         lines += [[Span(f"What happened from {skipped[0].day} to {skipped[-1].day} is in the journal.", "i")], []]
     for day in days[-MOST_DAYS:]:
         lines.append([Span(f"{title} · {day.day:%a} {day.day.day} {day.day:%b}", "b")])
-        for item in day.items:
-            style = "" if item.kind in ("note", "research") else "b"
-            lines.append([Span(f"{MARKS[item.kind]} "), *_spans(item.title, style)])
-            # Why it was bought came with the plan.
-            details = [detail for detail in item.details if (item.kind, detail[0]) != ("bought", "Why")]
-            lines += [[*_spans(label, "i"), Span(": "), *_spans(text)] for label, text in details]
-        lines += [[Span(f"🔔 {closing_line(day, benchmark)}")], []] if day.close else [[]]
+        reviews = [item for item in day.items if item.code.endswith("_REVIEW")]
+        lines += [line for item in day.items if item not in reviews for line in _item_lines(item)]
+        if day.close:
+            lines.append([Span(f"🔔 {closing_line(day, benchmark)}")])
+            lines += [[Span("Movers", "i"), Span(": "), *_spans(day.movers)]] if day.movers else []
+        for review in reviews:
+            lines += [[], *_item_lines(review)]
+        lines.append([])
     return lines[:-1]
+
+
+def _item_lines(item: Item) -> list[Line]:
+    style = "" if item.kind in ("note", "research") and not item.code.endswith("_REVIEW") else "b"
+    details = ([*_spans(label, "i"), Span(": "), *_spans(text)] for label, text in item.details)
+    return [[Span(f"{MARKS[item.kind]} "), *_spans(item.title, style)], *details]
 
 
 def render_notice(title: str, texts: Iterable[str], url: str = "") -> list[Line]:

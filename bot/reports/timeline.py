@@ -13,11 +13,12 @@ from bot.core.money import ZERO, plain
 from bot.core.text import counted, dollars, percent, priced
 from bot.reports.corporate_actions import missed_action, reorganization
 from bot.reports.exits import exit_words, sale_after_buy
+from bot.reports.refusals import LIMIT_NAMES
 from bot.reports.reviews import review_lines, review_title
 
 Kind = Literal["alert", "bought", "sold", "refused", "research", "note"]
 
-_WILL_BE_SOLD = "Will be sold"
+HELD_BACK, _WILL_BE_SOLD = "HELD_BACK", "Will be sold"
 SALE_REASONS = {
     "planned": "as planned",
     "invalidated": "at its exit level",
@@ -40,6 +41,8 @@ class Item(Struct):
     details: list[tuple[str, str]] = field(default_factory=list)  # Label and text.
     symbol: str = ""
     code: str = ""  # A sale's reason, or an alert's or a note's code.
+    alert_id: str = ""  # Of the alert that it raises, accepts or ends.
+    is_routine: bool = False  # Worth a line in the journal, but no message.
 
     @property
     def sale_details(self) -> list[tuple[str, str]]:
@@ -52,6 +55,7 @@ class Day(Struct):
     items: list[Item] = field(default_factory=list)
     close: e.DayClosed | None = None
     change: Decimal | None = None  # In equity since the close before, less money paid in.
+    movers: str = ""  # Only a message fills this in.
 
 
 class _Trade(Struct):
@@ -69,6 +73,13 @@ def timeline(entries: Iterable[e.Entry], calendar: Calendar, profile: str) -> li
             teller.entry = entry
             handler(entry.event)
     return [teller.days[day] for day in sorted(teller.days)]
+
+
+def setup_words(change: e.SetupChanged) -> str:
+    """Without the hashes, which only the ledger needs."""
+    if change.part in ("policy", "prompts"):
+        return f"The {change.part} changed."
+    return f"The {change.part} changed to {change.value.split()[0] if change.part == 'strategy' else change.value}."
 
 
 def missed_words(missed: Sequence[e.RoutineMissed]) -> str:
@@ -132,11 +143,13 @@ class _Teller:
             self._add(Item("research", f"Researched by {event.engine}: {', '.join(ratings)}.", details))
 
     def IdeasHeldBack(self, event: e.IdeasHeldBack) -> None:
-        self._add(Item("research", f"No new ideas were researched: {' and '.join(event.codes)} would refuse them."))
+        limits = " and ".join([LIMIT_NAMES.get(code, code) for code in event.codes])
+        title = f"No new ideas are researched, because of {limits}."
+        self._add(Item("research", title, code=HELD_BACK, is_routine=any("BREAKER" in each for each in event.codes)))
 
     def WeightsSet(self, event: e.WeightsSet) -> None:
         if wanted := ", ".join([f"{symbol} {weight:.1%}" for symbol, weight in event.weights.items()]):
-            self._add(Item("research", f"The strategy's weights still to reach: {wanted}."))
+            self._add(Item("research", f"The strategy's weights still to reach: {wanted}.", is_routine=True))
         for cut in event.cuts:
             self._add(Item("note", cut, code="SIZE_CUT"))
 
@@ -185,6 +198,7 @@ class _Teller:
         trade.qty += event.qty
         trade.value += event.qty * event.price
         how = "" if event.reason == "entry" else f", {SALE_REASONS.get(event.reason, event.reason)}"
+        how += ". They are yours, and are left alone" if event.by_owner and event.side == "buy" else ""
         price = priced(trade.value / trade.qty)
         trade.item.title = f"{trade.item.kind.capitalize()} {plain(trade.qty)} {symbol} at {price}{how}."
         trade.item.details = self._buy_reasons(symbol, trade) if event.reason == "entry" else self._sale_reasons(event)
@@ -236,15 +250,24 @@ class _Teller:
             self._last_sale[event.symbol] = item
 
     def Corrected(self, event: e.Corrected) -> None:
-        self._add(Item("note", f"The owner accepted the broker's side of {event.issue}.", symbol=event.symbol))
+        self._add(
+            Item(
+                "note",
+                f"The owner accepted the broker's side of {event.issue}.",
+                [],
+                event.symbol,
+                "ACCEPTED",
+                event.issue,
+            )
+        )
 
     def AlertRaised(self, event: e.AlertRaised) -> None:
         accept = [("To accept it", f"Add `ACK: {self._profile} {event.id}` to control.md.")]
         details = accept if event.code in e.ACCEPTABLE_ISSUES else []
-        self._add(Item("alert", f"{event.code}: {event.text}", details, event.symbol, event.code))
+        self._add(Item("alert", f"{event.code}: {event.text}", details, event.symbol, event.code, event.id))
 
     def AlertCleared(self, event: e.AlertCleared) -> None:
-        self._add(Item("note", f"{event.id} is over.", symbol=event.symbol))
+        self._add(Item("note", f"{event.id} is over.", [], event.symbol, "CLEARED", event.id))
 
     def Noted(self, event: e.Noted) -> None:
         self._add(Item("note", event.text, symbol=event.symbol, code=event.code))
@@ -254,7 +277,7 @@ class _Teller:
 
     def SetupChanged(self, event: e.SetupChanged) -> None:
         if not event.is_first:
-            self._add(Item("note", f"The {event.part} changed to {event.value}.", code="SETUP_CHANGED"))
+            self._add(Item("note", setup_words(event), code="SETUP_CHANGED", is_routine=event.part != "model"))
 
     def Reviewed(self, event: e.Reviewed) -> None:
         self._add(Item("note", review_title(event), review_lines(event), code=f"{event.routine.upper()}_REVIEW"))

@@ -89,6 +89,8 @@ class Record:
 def _words(item: Item) -> str:
     # A buy's levels are left out, since they have moved since.
     details = [each for each in item.details if item.kind != "bought" or each[0] in ("Why", "Strongest case against")]
+    if item.kind == "refused":
+        details = [(why_stopped(code), text) for code, text in details]
     return " ".join([item.title, *(f"{label}: {text}" for label, text in details)])
 
 

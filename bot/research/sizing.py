@@ -140,7 +140,7 @@ class Sizer(Struct):
         if full <= 0:
             self._drop(idea, "QUANTITY", f"the ${max(wanted, ZERO):,.0f} wanted does not buy one at ${price:,.2f}")
         elif qty <= 0 or (qty < full and room < ordinary * SMALLEST_BUY):
-            self._drop(idea, code, f"{code} leaves room for only ${room:,.0f}, and one costs up to ${price:,.2f}")
+            self._drop(idea, code, f"{code} allows only ${room:,.0f} more" if room >= 1 else f"{code} is reached")
         else:
             if qty < full:
                 self.resized.append(f"{CUT}{code} allows ${room:,.0f} of {idea.symbol}, not the ${wanted:,.0f} set.")

@@ -18,6 +18,7 @@ from bot.core.calendar import DAY, Calendar
 from bot.core.market import STOCKS
 from scripts.trials.cron_year import triggers
 from scripts.trials.league_month import league_month
+from scripts.trials.phone_days import phone_days
 from tests.support import cli, strategies
 from tests.support.feeds import Finnhub
 from tests.support.forge_events import comment_event, pull_event, push_branch
@@ -39,7 +40,11 @@ class Rehearsal:
         self.live = live = LiveDesk(folder / "market", proxy, falling=set(symbols) - {"AAPL"}, remote=False)
         cli.bullpen("init", desk := folder / "desk").ok()
         live.owner, live.hub = desk, Hub(folder, desk)
-        self.github, self.telegram, finnhub = GitHub(proxy, live.hub, live.now), Telegram(proxy), Finnhub(proxy)
+        self.github, self.telegram, finnhub = (
+            GitHub(proxy, live.hub, live.now),
+            Telegram(proxy, live.now),
+            Finnhub(proxy),
+        )
         finnhub.dates = {symbol: [live.today() + 40 * DAY] for symbol in symbols}
         models.mount(proxy)
         self.models, self.runner, self.failures = models, Runner(folder, live, self.github), 0
@@ -208,7 +213,9 @@ class Rehearsal:
         if arguments[0] == "site":
             return set()
         if arguments[0] == "workflow":
-            return set() if arguments[1] == "due" else {"GITHUB_TOKEN"}
+            chat, data = {*self.telegram.env, "GITHUB_TOKEN"}, {*alpaca_names("cautious")[:2], "FINNHUB_API_KEY"}
+            steps = {"due": set(), "listen": chat, "evidence": data, "debate": {*self.models.env}, "reply": chat}
+            return steps.get(arguments[2 if arguments[1] == "ask" else 1], {"GITHUB_TOKEN"})
         if arguments[0] == "league":
             steps = {"gather": {*alpaca_names("cautious")[:2], "GITHUB_TOKEN"}, "store": {"GITHUB_TOKEN"}}
             return steps.get(arguments[-1], {*self.models.env})
@@ -219,7 +226,7 @@ class Rehearsal:
         return set().union(*steps.values()) if arguments[0] == "setup" else steps[arguments[-1]]
 
 
-SCENARIOS = {"days": Rehearsal.days, "strategy-week": Rehearsal.strategy_week}
+SCENARIOS = {"days": Rehearsal.days, "strategy-week": Rehearsal.strategy_week, "phone": phone_days}
 
 
 @click.command(help=__doc__)

@@ -8,6 +8,7 @@ import pytest
 from bot.reports.telegram import news
 from bot.reports.timeline import Day, Item
 from tests.support import cli
+from tests.support.live_desk import LiveDesk
 from tests.support.proxy import Response
 from tests.support.telegram import TOKEN
 
@@ -31,10 +32,11 @@ def test_a_day_is_told_once_from_fresh_clones(live, telegram):
     live.run("16:30").ok()
     live.run(None, *PUBLISH, keys=False).ok()
     morning, fill, evening = telegram.texts
-    assert "Plan 2026-03-02-1 by heuristic: buy AAPL" in morning and "You asked: Why AAPL?" in morning
+    assert "The plan:" in morning and "You asked: Why AAPL?" in morning
     assert "Buy 24 AAPL at up to $" in morning
-    assert "Bought" in fill and "Plan 2026" not in fill and "Why:" not in fill
+    assert "Bought" in fill and "The plan" not in fill and "Why:" not in fill
     assert "Sold" in evening and "The same money in SPY: $" in evening
+    assert "Movers: AAPL −$480.00" in evening and "Telegram is read at each wake-up" in morning
     assert numbers(telegram.texts) == [1, 2, 3]
     live.assert_books_agree()
 
@@ -46,6 +48,25 @@ def test_the_weekly_review_is_sent_once_with_its_verdict(folder_desk, telegram):
     sent = "".join(telegram.texts)
     assert sent.count("Weekly review, 2026-03-02 to 2026-03-06") == 1
     assert "Performance: " in sent and "a first reading needs" in review["verdict"] and review["verdict"] in sent
+    (picture,) = telegram.pictures
+    assert picture.startswith(b"\x89PNG") and "🟦 cautious +0.00%\n🟧 SPY" in telegram.texts[-1]
+
+
+def test_a_week_of_refusals_and_alerts_is_told_in_words_and_once(tmp_path, proxy, telegram):
+    desk = LiveDesk(tmp_path, proxy, rising=("AAPL", "MSFT", "JPM", "XOM"), remote=False)
+    desk.run("08:00").ok()
+    desk.set_price("AAPL", 210)
+    desk.run("09:35").ok()
+    desk.replace("policy/profiles/cautious.toml", "new_positions_a_week = 3", "new_positions_a_week = 2")
+    desk.books.cash += 50
+    for when in ("Tue 09:35", "Wed 09:35"):
+        desk.run(when)
+    desk.books.cash -= 50
+    desk.run("Thu 09:35").ok()
+    sent = "".join(telegram.texts)
+    assert "Refused to buy" in sent and "/ack cautious" in sent and "This is over: the broker's cash" in sent
+    assert len(desk.events("IdeasHeldBack")) == 3 and sent.count("No new ideas") == 1
+    assert not re.findall(r"[A-Z]+_[A-Z]+|[0-9a-f]{12}|only \$0|policy changed", sent)
 
 
 @pytest.mark.parametrize("refuses_markup", [False, True])

@@ -53,7 +53,7 @@ def test_the_screen_takes_the_strongest_trends_and_the_plan_stops_at_the_weeks_l
     found = proposal(PaperDesk(tmp_path, write_folder(tmp_path / "data", prices | {"SPY": flat()})))
     assert [study["symbol"] for study in found["packet"]["studies"]] == list("GFED")
     assert len(found["plan"]["intents"]) == 3
-    assert "NEW_POSITIONS leaves room for only $0" in found["packet"]["notes"][0]
+    assert "NEW_POSITIONS is reached" in found["packet"]["notes"][0]
 
 
 def test_a_falling_stock_is_avoided_and_one_with_too_few_prices_is_not_assessed(tmp_path):

@@ -94,7 +94,7 @@ def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited
                     _obey_one(root, store, clock, inbox, message, command, message.id in edited)
                     listened.obeyed.append(f"/{command.name}")
             try:
-                list(send_messages(inbox.replies, telegram, "reply", clock))
+                list(send_messages(inbox.replies, telegram, "", clock))
             except (Rejected, Unavailable, OutcomeUnknown) as error:
                 listened.warnings.append(f"A reply waits for the next wake-up: {str(error).rstrip('.')}.")
             store.write(INBOX_PATH, indented(inbox))

@@ -15,7 +15,7 @@ from bot.core.ports import Store
 from bot.publish.commands import Command, Reply
 
 MEANINGS = {
-    "ACTIVE": "The desk buys, sells and keeps its stops.",
+    "ACTIVE": "Buys, exits and stop repairs go on.",
     "RISK_OFF": "Nothing more is bought. Exits and stop repairs go on.",
     "PAUSED": "No order is sent or cancelled. Stops that rest at the broker stay, but none is repaired.",
 }

@@ -11,6 +11,7 @@ from msgspec import Struct
 from bot.core.text import minus, priced
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.site.wording import gain, long_day
+from bot.reports.timeline import setup_words
 from bot.reports.trades import Point
 
 MOST_POINTS = 400
@@ -203,7 +204,7 @@ def _day_labels(dated: Sequence[tuple[float, date]], *, with_day: bool = True) -
 def changes_by_day(board: Scoreboard) -> list[tuple[date, str]]:
     texts: dict[date, list[str]] = {}
     for change in board.changes:
-        texts.setdefault(change.day, []).append(f"The {change.part} changed to {change.value}.")
+        texts.setdefault(change.day, []).append(setup_words(change))
     return [(day, " ".join(each)) for day, each in texts.items()]
 
 
