@@ -140,7 +140,7 @@ def test_switching_alerts_on_late_brings_no_flood(folder_desk, telegram):
         folder_desk.run(when).ok()
     folder_desk.env = {}
     folder_desk.run(None, *PUBLISH).ok()
-    (text,) = telegram.texts
+    text, _chart = telegram.texts
     assert "from 2026-03-02 to 2026-03-03 is in the journal" in text and "Fri 6 Mar" in text and "Bought" not in text
 
 
