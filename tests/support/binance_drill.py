@@ -15,10 +15,8 @@ from bot.adapters.brokers import binance_api
 from bot.adapters.brokers.binance import BinanceBroker
 from bot.adapters.brokers.binance_wire import STRATEGY_ID
 from bot.core.errors import Unavailable
-from bot.core.orders import Execution, Order
 from bot.simulation.drill import world
 from bot.simulation.drill.connection import ACCOUNT, Connection
-from bot.simulation.drill.exchange import BookedOrder
 from bot.simulation.drill.scenario import run_seeds
 from bot.simulation.drill.venue_spec import BINANCE
 from tests.support.binance import HOST, Binance, Refusal
@@ -51,12 +49,6 @@ class Line(Binance):
 
 
 def _stand_in(exchange, clock):
-    """What the account holds at the start is given a past in which we bought it."""
-    start = exchange.balances[0]
-    for symbol, (qty, cost) in start.held.items():
-        order = Order(f"o{len(exchange.tickets) + 1}", f"old-{symbol}", symbol, "buy", "market", qty, qty, "filled")
-        exchange.tickets[order.id] = BookedOrder(order, [(start.at, order)])
-        exchange.executions.append(Execution(order.id, start.at, order.id, symbol, "buy", qty, cost))
     binance = Binance(exchange, clock, checked=False)
     binance.strategies |= {ticket.order.client_id: STRATEGY_ID for ticket in exchange.tickets.values()}
     return binance

@@ -1,8 +1,10 @@
 """Writes kept in memory: a backtest saves them once at its end, and a dry run never does."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from bot.core.errors import NotStored
 from bot.core.ports import Store
 
 
@@ -69,6 +71,32 @@ class MemoryStore:
         for path, pieces in self._files.items():
             if pieces is not None:
                 (root / path).write_bytes(b"".join(pieces))
+
+
+class ScratchStore(MemoryStore):
+    """A throwaway copy of a store, which heeds that store's lease whenever git can grant it."""
+
+    def __init__(self, real: Store) -> None:
+        super().__init__(real)
+        self._real, self._is_leased = real, False
+
+    @contextmanager
+    def lease(self, name: str) -> Iterator[None]:
+        with ExitStack() as stack:
+            # Without it, order ids and the broker's hold on shares keep two runs from doubling an order.
+            with suppress(NotStored):
+                stack.enter_context(self._real.lease(name))
+                self._is_leased = True
+            yield
+
+    def refresh(self) -> None:
+        if self._is_leased:
+            with suppress(NotStored):
+                self._real.refresh()
+
+    def check_lease(self) -> None:
+        if self._is_leased:
+            self._real.check_lease()
 
 
 def _name_in(folder: str, path: str) -> str:

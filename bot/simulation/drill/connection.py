@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
+from bot.adapters.brokers.alpaca import REQUESTS_A_TRADE
 from bot.core.calendar import Calendar
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.ids import account_hash
 from bot.core.money import ZERO
-from bot.core.orders import FINAL, Account, AccountPast, Activity, Asset, Order, OrderRequest, Position
+from bot.core.orders import FINAL, Account, AccountPast, Activity, Asset, CashFlow, Order, OrderRequest, Position
 from bot.core.ports import Clock
 from bot.simulation.drill.exchange import Exchange
 from bot.simulation.drill.faults import AFTER_CALL, AROUND_AN_ORDER, BEFORE_CALL, Faults, Process
@@ -16,6 +19,7 @@ from bot.simulation.drill.invariants import Invariants
 ACCOUNT = account_hash("drill", "account")
 ERRORS = ("http_429", "http_5xx")
 LATENCY_S = 0.05
+LONGEST_TRIP_S = 25  # Of a slow order, which is well inside the lease.
 LONGEST_RETRY_S = 30  # The client retries a read, and sometimes gets its answer.
 # A suspension between the last look at the lease and the wire is the fault `stalled_order`.
 BEFORE_ORDER = tuple(kind for kind in BEFORE_CALL if kind != "suspension")
@@ -44,20 +48,28 @@ class Connection:
     def account(self) -> Account:
         balances = self._exchange.as_of(self._read("the account"))
         last_equity = self._exchange.last_equity if self._exchange.spec.keeps_last_equity else None
-        return Account(balances.cash, balances.equity(self._exchange.prices), last_equity)
+        return Account(balances.cash, self._exchange.equity(balances), last_equity, self._exchange.is_blocked)
 
     def asset(self, symbol: str) -> Asset | None:
         self._read("an asset")
-        return self._exchange.spec.asset
+        exchange = self._exchange
+        return None if symbol in exchange.gone else replace(exchange.spec.asset, tradable=exchange.is_tradable(symbol))
 
     def positions(self) -> Mapping[str, Position]:
         held = self._exchange.as_of(self._read("the positions")).held
         prices, market = self._exchange.prices, self._calendar.market.name
         least = (lambda _: ZERO) if self.venue.sells_odd_lots else self._exchange.spec.asset.least
-        return {
+        listed = {
             symbol: Position(symbol, qty, cost, prices[symbol], market, least(prices[symbol]))
             for symbol, (qty, cost) in held.items()
         }
+        for symbol in self._exchange.delisted & listed.keys():
+            listed[symbol] = replace(listed[symbol], price=None)
+        # A second answer that lacks one is no longer a passing fault.
+        is_first = "missing_position" not in self._process.suffered
+        if listed and is_first and self._process.suffers(("missing_position",), "the positions"):
+            del listed[self._faults.random.choice(list(listed))]
+        return listed
 
     def open_orders(self) -> Sequence[Order]:
         moment = self._read("the open orders")
@@ -77,48 +89,65 @@ class Connection:
     def activities(self, cursor: str) -> Sequence[Activity]:
         moment = self._read("the activities")
         first = int(cursor[1:]) - cursor.startswith("a")  # The last one imported is repeated.
-        return [execution for execution in self._exchange.executions[first:] if execution.at <= moment]
+        return [activity for activity in self._exchange.activities[first:] if activity.at <= moment]
 
     def history(self) -> AccountPast:
         moment = self._read("the history")
-        return AccountPast(f"h{sum(execution.at <= moment for execution in self._exchange.executions)}", [])
+        past = [activity for activity in self._exchange.activities if activity.at <= moment]
+        transfers = tuple((each.at, each.amount) for each in past if isinstance(each, CashFlow))
+        return AccountPast(f"h{len(past)}", [], transfers)
+
+    def first_cursor(self) -> str:
+        return "h0"
+
+    def turn_shorting_off(self) -> bool:
+        self._read("the settings")
+        if was_on := self._exchange.allows_shorts:
+            self._leave(BEFORE_CALL, "turning shorting off")
+            self._exchange.allows_shorts = False
+        return was_on
 
     def make_room(self) -> None:
-        """The drill's rate limits come unannounced."""
+        if self._exchange.requests_left() < REQUESTS_A_TRADE:
+            self._await_next_minute()
 
     def submit(self, request: OrderRequest) -> Order:
         exchange, name = self._exchange, request.client_id
+        self._invariants.changes_an_order(self._process, name)
         self._leave(BEFORE_ORDER, f"sending {name}")
         price = request.limit_price or request.stop_price or ""
         self._faults.note(f"{self._process.name} sends {name}: {request.side} {request.qty} {request.type} {price}")
         try:
             exchange.check(request)
             self._invariants.sent(request, self._process)
-            stalled = self._stalls(request)
-            answer = self._invariants.accepted(exchange.accept(request))
+            is_late = self._is_held_up(request)
+            answer = self._invariants.accepted(exchange.accept(request), self._process, is_late=is_late)
         except (Rejected, OutcomeUnknown) as error:
             self._faults.note(f"  {name} is refused: {error}")
             self._come_back(f"sending {name}")
             raise
-        if stalled:
+        if is_late:
             self._clock.sleep(self.venue.read_lag_s)  # No run could know of it sooner.
         self._come_back(f"sending {name}")
         return answer
 
     def cancel(self, order: Order) -> None:
+        self._invariants.changes_an_order(self._process, order.client_id)
         self._leave(BEFORE_CALL, f"cancelling {order.client_id}")
         self._faults.note(f"{self._process.name} cancels {order.client_id}")
-        self._invariants.changes_an_order(self._process)
         self._exchange.cancel(order.id)
         self._come_back(f"cancelling {order.client_id}")
 
-    def _stalls(self, request: OrderRequest) -> bool:
-        """No client can take back an order that has left it, so this needs a broker that refuses a used id."""
-        if request.side == "sell" or self._exchange.reuses_ids:
+    def _is_held_up(self, request: OrderRequest) -> bool:
+        """No client can take back an order that has left it, so outliving the lease needs a used id to be refused."""
+        process, name = self._process, request.client_id
+        if not self._exchange.reuses_ids and process.suffers(("stalled_order",), name):
+            process.meanwhile("suspension")
+        elif request.side == "sell" and process.suffers(("slow_order",), name):
+            self._clock.sleep(self._faults.random.uniform(0, LONGEST_TRIP_S))
+            process.meanwhile(f"sold_meanwhile {request.symbol}")
+        else:
             return False
-        if not self._process.suffers(("stalled_order",), request.client_id):
-            return False
-        self._process.meanwhile("suspension")
         self._exchange.settle()
         self._exchange.check(request)
         return True
@@ -127,8 +156,14 @@ class Connection:
         self._process.point(kinds, where, AROUND_AN_ORDER)
         self._clock.sleep(LATENCY_S)
         self._exchange.settle()
+        if self._exchange.requests_left(1) < 0:
+            self._faults.count("rate_limit", where)
+            raise OutcomeUnknown("too many requests")
         if error := self._process.suffers(ERRORS, where, AROUND_AN_ORDER):
             raise OutcomeUnknown(error)
+
+    def _await_next_minute(self) -> None:
+        self._clock.sleep(60 - self._clock.now().second)
 
     def _come_back(self, where: str) -> None:
         self._process.point(AFTER_CALL, where, AROUND_AN_ORDER)
@@ -140,6 +175,9 @@ class Connection:
         self._process.point(BEFORE_CALL, what)
         self._clock.sleep(LATENCY_S)
         faults = self._faults
+        if self._exchange.requests_left(1) < 0:
+            faults.count("rate_limit", what)
+            self._await_next_minute()
         if error := faults.one_of(ERRORS, what):
             self._clock.sleep(faults.random.uniform(0, LONGEST_RETRY_S))
             if faults.chance(0.7):

@@ -1,4 +1,4 @@
-"""The simulated broker's own books. Like a paper account it lends cash and shares, so it saves the gateway from little.
+"""The simulated broker's own books. Like a paper account it lends cash, and shares too until it is told not to.
 
 Every change is kept with its time, so that a read can be answered as of a moment ago.
 """
@@ -15,13 +15,15 @@ from msgspec.structs import replace
 
 from bot.core.calendar import Calendar
 from bot.core.errors import OutcomeUnknown, Rejected
-from bot.core.money import HUNDRED, ZERO, cents, round_down
-from bot.core.orders import FINAL, Execution, Order, OrderRequest, Status
+from bot.core.money import HUNDRED, ONE, ZERO, cents, round_down
+from bot.core.orders import FINAL, Activity, Execution, Order, OrderRequest, Status
 from bot.core.ports import Clock
 from bot.simulation.drill.faults import Faults
+from bot.simulation.drill.truth import Stake, Truth
 from bot.simulation.drill.venue_spec import VenueSpec
 
 LONGEST_DELAY_S = 8
+BY_HAND = "hand-"  # Begins the id of each of the owner's orders.
 
 
 class BookedOrder(Struct):
@@ -30,6 +32,11 @@ class BookedOrder(Struct):
     doomed: bool = False  # Accepted, and about to be rejected.
     stuck: bool = False
     fired: bool = False
+    repriced: Decimal = ONE  # What a corporate action has since done to the price of its shares.
+
+    @property
+    def by_owner(self) -> bool:
+        return self.order.client_id.startswith(BY_HAND)
 
     def as_of(self, moment: datetime) -> Order | None:
         for at, order in reversed(self.versions):
@@ -45,9 +52,6 @@ class Balances(Struct, frozen=True):
 
     def qty(self, symbol: str) -> Decimal:
         return self.held[symbol][0] if symbol in self.held else ZERO
-
-    def equity(self, prices: dict[str, Decimal]) -> Decimal:
-        return cents(sum([qty * prices[symbol] for symbol, (qty, _) in self.held.items()], self.cash))
 
 
 class Exchange:
@@ -65,9 +69,22 @@ class Exchange:
         self.tickets: dict[str, BookedOrder] = {}
         self.live: dict[str, BookedOrder] = {}
         self.balances = [start]
-        self.executions: list[Execution] = []
-        self.last_equity = start.equity(prices)
-        self._now = clock.now()
+        self.activities: list[Activity] = []
+        self.allows_shorts = not spec.venue.hides_owners_holdings
+        # Alpaca does not say what it does with a closing sale that has nothing to close, so both are drilled.
+        self._heeds_closing = faults.chance(0.3)
+        self.is_blocked = False
+        self.halted: set[str] = set()
+        self.untradable: set[str] = set()
+        self.delisted: set[str] = set()  # Still held, but with no price.
+        self.gone: set[str] = set()  # Renamed or taken over.
+        self.unmoving: set[str] = set()  # Priced once, so that their value is the same whenever it is booked.
+        self.last_equity = self.equity()
+        self.now = clock.now()
+        self.truth = Truth(self.now, self.last_equity)
+        for symbol, (qty, cost) in start.held.items():
+            self.truth.traded(symbol, qty, cost, by_owner=True)
+        self._minute, self._requests = self.now, 0
         self._coming: list[tuple[datetime, int, BookedOrder, Callable[[BookedOrder], None]]] = []
         self._turns = count()
 
@@ -75,10 +92,10 @@ class Exchange:
         """Lets all happen that was to happen by now."""
         now = self._clock.now()
         while self._coming and self._coming[0][0] <= now:
-            self._now, _, ticket, step = heappop(self._coming)
+            self.now, _, ticket, step = heappop(self._coming)
             if ticket.order.status not in FINAL:
                 step(ticket)
-        self._now = now
+        self.now = now
         return now
 
     def as_of(self, moment: datetime) -> Balances:
@@ -87,8 +104,46 @@ class Exchange:
                 break
         return balances
 
+    @property
+    def executions(self) -> list[Execution]:
+        return [activity for activity in self.activities if isinstance(activity, Execution)]
+
+    def equity(self, balances: Balances | None = None) -> Decimal:
+        balances = balances or self.balances[-1]
+        values = [qty * self.prices[name] for name, (qty, _) in balances.held.items() if name not in self.delisted]
+        return cents(sum(values, balances.cash))
+
+    def book(self, cash: Decimal, held: dict[str, tuple[Decimal, Decimal]]) -> None:
+        """Adds this cash, and replaces these positions."""
+        before = self.balances[-1]
+        positions = {symbol: position for symbol, position in (before.held | held).items() if position[0]}
+        self.balances.append(Balances(self.now, before.cash + cash, positions))
+
+    def next_line(self) -> tuple[str, datetime]:
+        return f"a{len(self.activities) + 1}", self.now
+
+    def mark(self, earned: Decimal) -> None:
+        self.truth.mark(self.now, earned, self.equity())
+
+    def requests_left(self, spent: int = 0) -> int:
+        """In this minute, after these. It is negative once they are too many."""
+        if (minute := self._clock.now().replace(second=0, microsecond=0)) != self._minute:
+            self._minute, self._requests = minute, 0
+        self._requests += spent
+        return (self.spec.requests_a_minute or 10**6) - self._requests
+
+    def is_tradable(self, symbol: str) -> bool:
+        return not (symbol in self.untradable or symbol in self.delisted or symbol in self.gone)
+
+    def refusal(self, symbol: str) -> str:
+        """Why no order at all is taken in this symbol, or ""."""
+        return "the account is blocked" if self.is_blocked else "" if self.is_tradable(symbol) else "not tradable"
+
+    def trades(self, symbol: str) -> bool:
+        return symbol not in self.halted and self.is_tradable(symbol)
+
     def is_open(self) -> bool:
-        return self._calendar.open_session(self._now) is not None
+        return self._calendar.open_session(self.now) is not None
 
     def live_in(self, symbol: str) -> list[BookedOrder]:
         return [ticket for ticket in self.live.values() if ticket.order.symbol == symbol]
@@ -97,13 +152,18 @@ class Exchange:
         taken = self.live if self.reuses_ids else self.tickets
         if any(ticket.order.client_id == request.client_id for ticket in taken.values()):
             raise OutcomeUnknown("client_order_id must be unique")
+        if refusal := self.refusal(request.symbol):
+            raise Rejected(refusal)
+        if request.type == "market" and request.symbol in self.halted:
+            raise Rejected("market order rejected due to trading halt")
         others = [ticket.order for ticket in self.live_in(request.symbol)]
         opposed = any(other.side != request.side and other.type != "trailing_stop" for other in others)
-        if self.spec.wash_rule and opposed and request.type != "trailing_stop":
+        if self.spec.venue.refuses_wash and opposed and request.type != "trailing_stop":
             raise Rejected("potential wash trade detected")
         held = self.balances[-1].qty(request.symbol)
         promised = sum(other.open_qty for other in others if other.side == "sell")
-        if request.side == "sell" and 0 < held < promised + request.qty:  # With none held, it sells short.
+        may_short = held <= 0 and self.allows_shorts and not self._heeds_closing  # Each sale is marked as closing.
+        if request.side == "sell" and held < promised + request.qty and not may_short:
             raise Rejected("insufficient qty available for order")
         if request.stop_price and request.stop_price >= self.prices[request.symbol]:
             raise Rejected("the stop price must be below the market")
@@ -113,11 +173,11 @@ class Exchange:
         prices = (request.limit_price, request.trail_pct, request.stop_price)
         order = Order(f"o{len(self.tickets) + 1}", *details, "pending", *prices)
         if order.is_stop and (days := life_days or self.spec.stop_life_days):
-            order = replace(order, expires_at=self._now + timedelta(days=days))
-        ticket = self.tickets[order.id] = self.live[order.id] = BookedOrder(order, [(self._now, order)])
+            order = replace(order, expires_at=self.now + timedelta(days=days))
+        ticket = self.tickets[order.id] = self.live[order.id] = BookedOrder(order, [(self.now, order)])
         ticket.doomed = self._faults.strikes("late_rejection", order.client_id)
         if ticket.doomed:
-            self._soon(ticket, partial(self._end, status="rejected"))
+            self._soon(ticket, partial(self.end, status="rejected"))
         elif self.is_open():
             self._activate(ticket)
         else:
@@ -133,16 +193,16 @@ class Exchange:
         self._change(ticket, replace(ticket.order, status="cancelling"))
         if ticket.order.is_stop and self.is_open() and faults.strikes("stop_fires_mid_cancel", name):
             self._soon(ticket, self.fire)
-            self._later(ticket, LONGEST_DELAY_S, self._end)
+            self._later(ticket, LONGEST_DELAY_S, self.end)
         elif faults.strikes("stuck_cancel", name):
             ticket.stuck = True
         elif faults.strikes("slow_cancel", name):
-            self._soon(ticket, self._end)
+            self._soon(ticket, self.end)
         else:
-            self._end(ticket)
+            self.end(ticket)
 
     def fire(self, ticket: BookedOrder) -> None:
-        if not ticket.fired and not ticket.doomed:
+        if not ticket.fired and not ticket.doomed and self.trades(ticket.order.symbol):
             ticket.fired = True
             self._trade(ticket)
 
@@ -152,14 +212,14 @@ class Exchange:
             order = ticket.order
             if ticket.doomed:
                 continue
-            if (ticket.stuck and self._faults.chance(0.5)) or (order.expires_at and order.expires_at <= self._now):
-                self._end(ticket)
+            if (ticket.stuck and self._faults.chance(0.5)) or (order.expires_at and order.expires_at <= self.now):
+                self.end(ticket)
             elif not self.is_open():
                 if order.type in ("limit", "market") and order.status != "queued":
-                    self._end(ticket)
+                    self.end(ticket)
             elif order.status == "queued":
                 self._activate(ticket)
-            elif order.is_stop:
+            elif order.is_stop and not ticket.fired:
                 self._trail(ticket)
             elif self._faults.chance(0.5):
                 self._fill(ticket)
@@ -189,39 +249,50 @@ class Exchange:
     def _fill(self, ticket: BookedOrder, piece: Decimal | None = None) -> None:
         order, before = ticket.order, self.balances[-1]
         symbol, qty, price = order.symbol, piece or order.open_qty, self.prices[order.symbol]
+        if not self.trades(symbol):
+            return
         if order.limit_price and (price > order.limit_price if order.side == "buy" else price < order.limit_price):
             return
         value, (held, cost), fee, fee_qty = cents(qty * price), before.held.get(symbol, (ZERO, price)), ZERO, ZERO
         if order.side == "buy":
             fee_qty = qty * self.spec.buy_fee
-            cash, after = before.cash - value, held + qty - fee_qty
+            cash, after = -value, held + qty - fee_qty
             cost = (held * cost + value) / after if held >= 0 else cost
         else:
             fee = cents(value * self.spec.sell_fee)
-            cash, after = before.cash + value - fee, held - qty
-        holdings = {**before.held, symbol: (after, cost)}
-        if not after:
-            del holdings[symbol]
-        self.balances.append(Balances(self._now, cash, holdings))
-        name = f"a{len(self.executions) + 1}"
-        self.executions.append(Execution(name, self._now, order.id, symbol, order.side, qty, price, fee, fee_qty))
-        self._faults.trace.append((self._now, f"  {order.client_id} fills {qty} at {price}, leaving {after} held"))
+            cash, after = value - fee, held - qty
+        self.book(cash, {symbol: (after, cost)})
+        self.activities.append(Execution(*self.next_line(), order.id, symbol, order.side, qty, price, fee, fee_qty))
+        self.truth.traded(symbol, after - held, price, by_owner=ticket.by_owner)
+        if (stake := self.truth.stakes[symbol]).ours * price <= self.spec.asset.min_value:
+            stake.floor, stake.began = ZERO, len(self.tickets)
+        if fee or fee_qty:
+            self.mark(-fee - fee_qty * price)
+        self._faults.trace.append((self.now, f"  {order.client_id} fills {qty} at {price}, leaving {after} held"))
         self._change(ticket, replace(order, filled_qty=order.filled_qty + qty))
         if qty == order.open_qty:
-            self._end(ticket, "filled")
+            self.end(ticket, "filled")
 
-    def _end(self, ticket: BookedOrder, status: Status = "cancelled") -> None:
+    def end(self, ticket: BookedOrder, status: Status = "cancelled") -> None:
         self._change(ticket, replace(ticket.order, status=status))
         del self.live[ticket.order.id]
+        if status == "cancelled":
+            stake = self.truth.stakes[ticket.order.symbol]
+            stake.floor = max(stake.floor, self.floor_of(ticket, stake))
         if status != "filled":
-            self._faults.trace.append((self._now, f"  {ticket.order.client_id} is {status}"))
+            self._faults.trace.append((self.now, f"  {ticket.order.client_id} is {status}"))
+
+    def floor_of(self, ticket: BookedOrder, stake: Stake) -> Decimal:
+        """What the next stop must keep if this order is cancelled."""
+        is_ours = not ticket.by_owner and int(ticket.order.id[1:]) > stake.began
+        return (ticket.order.stop_price or ZERO) * ticket.repriced if is_ours else ZERO
 
     def _change(self, ticket: BookedOrder, order: Order) -> None:
         ticket.order = order
-        ticket.versions.append((self._now, order))
+        ticket.versions.append((self.now, order))
 
     def _soon(self, ticket: BookedOrder, step: Callable[[BookedOrder], None]) -> None:
         self._later(ticket, self._faults.random.uniform(0, LONGEST_DELAY_S), step)
 
     def _later(self, ticket: BookedOrder, seconds: float, step: Callable[[BookedOrder], None]) -> None:
-        heappush(self._coming, (self._now + timedelta(seconds=seconds), next(self._turns), ticket, step))
+        heappush(self._coming, (self.now + timedelta(seconds=seconds), next(self._turns), ticket, step))

@@ -1,7 +1,8 @@
 """The faults that a seed draws, and a run as a process that can die, be suspended or be overtaken at each call."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from random import Random
 
@@ -18,7 +19,12 @@ FAULTS = {
     "overlapping_run": 0.002,
     "switch_flip": 0.0007,
     "stop_fires_mid_run": 0.001,
+    "owner_acts_mid_run": 0.001,
+    "halt_mid_run": 0.0004,
     "stalled_order": 0.08,
+    "slow_order": 0.08,
+    "missing_position": 0.02,
+    "busy_key": 0.2,
     "lost_answer": 0.15,
     "http_429": 0.004,
     "http_5xx": 0.004,
@@ -31,12 +37,28 @@ FAULTS = {
     "rejected_push": 0.05,
     "lost_push_answer": 0.03,
     "failed_fetch": 0.03,
+    "git_down": 0.06,
+    "damaged_ledger": 0.04,
+    "rewound_ledger": 0.05,
+    "mistyped_status": 0.05,
+    "halt": 0.1,
+    "untradable": 0.08,
+    "delisting": 0.008,
+    "blocked_account": 0.04,
+    "shorting_turned_on": 0.1,
+    "corporate_action": 0.5,
+    "transfer": 0.1,
+    "hand_buy": 0.08,
+    "hand_sale": 0.06,
+    "pending_buy": 0.1,
+    "owners_stop": 0.05,
+    "hand_over": 0.08,
     "late_wake_up": 0.25,
     "skipped_wake_up": 0.1,
     "repeated_wake_up": 0.25,
 }
 STRENGTHS = (0, 0, 0, 0.5, 1, 1, 1, 2)
-MEANWHILE = ("suspension", "overlapping_run", "switch_flip", "stop_fires_mid_run")
+MEANWHILE = ("suspension", "overlapping_run", "switch_flip", "stop_fires_mid_run", "owner_acts_mid_run", "halt_mid_run")
 BEFORE_CALL, AFTER_CALL = ("death_before_call", *MEANWHILE), ("death_after_call", *MEANWHILE)
 BEFORE_WRITE, AFTER_WRITE = ("death_before_write", *MEANWHILE), ("death_after_write", *MEANWHILE)
 # What hurts most happens around an order, and those calls are few.
@@ -44,12 +66,21 @@ AROUND_AN_ORDER = 12
 
 
 class Faults:
-    def __init__(self, seed: int, clock: Clock) -> None:
+    def __init__(self, seed: int, clock: Clock, never: Collection[str] = ()) -> None:
         self.random, self._clock = Random(seed), clock
         self.chances = {kind: chance * self.random.choice(STRENGTHS) for kind, chance in FAULTS.items()}
+        self.chances |= dict.fromkeys(never, 0)
         self.calm = False
         self.counts: Counter[str] = Counter()
         self.trace: list[tuple[datetime, str]] = []
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        was_calm, self.calm = self.calm, True
+        try:
+            yield
+        finally:
+            self.calm = was_calm
 
     def chance(self, share: float) -> bool:
         return self.random.random() < share
@@ -85,13 +116,17 @@ class Death(BaseException):
 
 
 class Process:
-    def __init__(self, name: str, faults: Faults, switch: Switch, meanwhile: Callable[[str], None]) -> None:
+    def __init__(self, name: str, faults: Faults, switches: set[Switch], meanwhile: Callable[[str], None]) -> None:
         self.name, self.meanwhile, self._faults = name, meanwhile, faults
         self.dead = False
         self.suffered: list[str] = []
-        self.found_bare: set[str] = set()  # Symbols whose lack of a stop is not this run's doing.
-        self.switches = {switch}  # Each value that the switch has had during this run.
-        self.may_buy = switch == "ACTIVE"  # Whether it has been ACTIVE since this run's last buy.
+        self.found_bare: set[str] = set()  # Symbols that had no stop when it started.
+        self.not_its_doing: set[str] = set()  # Symbols that the owner or another run changed while it ran.
+        self.git_is_down = False
+        self.lease_ends: datetime | None = None  # Set while it believes that it holds the lease.
+        self.is_surprised = False  # Whether the owner has changed the account behind its back.
+        self.switches = set(switches)  # Each value that the switch can be taken to have had during this run.
+        self.may_buy = "ACTIVE" in switches  # Whether it has been ACTIVE since this run's last buy.
 
     def point(self, kinds: tuple[str, ...], where: str, weight: float = 1) -> None:
         if self.dead:

@@ -1,34 +1,40 @@
 """The promise, checked against the broker's own books. It shares no arithmetic with the rules or the ledger."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import pairwise
 
 from bot.core.calendar import Calendar
-from bot.core.control import Switch
 from bot.core.money import ZERO
 from bot.core.orders import FINAL, Order, OrderRequest
 from bot.core.plan import Buy, Exit, Trim
 from bot.core.ports import Clock
-from bot.simulation.drill.exchange import BookedOrder, Exchange
+from bot.simulation.drill.exchange import BY_HAND, BookedOrder, Exchange
 from bot.simulation.drill.faults import Faults, Process
+from bot.simulation.drill.reported import falls_pct
 from bot.simulation.drill.venue_spec import LIMITS, SECTORS
 
 VIOLATIONS = {
     "DOUBLED": "An id was accepted twice, or more was bought or trimmed than the plan said",
     "LIMIT_BROKEN": "A buy broke a cap, a breaker or the trading hours",
     "SWITCH_IGNORED": "An order was changed under PAUSED, or a buy sent when not ACTIVE",
+    "LEASE_IGNORED": "An order or a cancel left a run whose lease had run out",
     "SHORT": "Sales and stops were for more shares than were held",
+    "OWNER_TOUCHED": "The owner's shares were sold, added to or given a stop, or the owner's order was cancelled",
+    "NEEDLESS_SALE": "A loss was cut or a position contained with no true reason",
     "FLOOR_LOWERED": "A new stop started below one that was given up",
     "UNPROTECTED": "A run that nothing hindered left shares without a stop",
-    "LEFT_BARE": "A run that could still reach the broker took a stop away, or bought shares, and left them bare",
+    "LEFT_BARE": "A run gave up a stop for nothing, or bought shares and left them bare",
     "LOSS_NOT_CUT": "A run that nothing hindered left a position that was due its loss cut",
-    "BOOKS_DIFFER": "At the end, the ledger's cash or positions were not the broker's",
+    "BOOKS_DIFFER": "At the end, the ledger's cash, positions or owner's shares were not the true ones",
+    "RETURN_WRONG": "The reported profit or return was not the true one",
+    "BREAKER_WRONG": "A breaker tripped without a true fall, or missed one",
     "CRASH": "A run raised an error that Bullpen does not expect",
 }
 # What happened at the broker this lately may not have been in the facts that a buy was judged on.
 JUST_NOW = timedelta(seconds=60)
+ROUNDING = Decimal("0.999")  # A floor that a corporate action has divided can be a little off.
 
 
 class Invariants:
@@ -36,108 +42,139 @@ class Invariants:
         self._exchange, self._faults, self._clock, self._calendar = exchange, faults, clock, calendar
         self.violations: list[tuple[str, str]] = []
         self.intents: dict[tuple[date, str], Buy | Trim | Exit] = {}
-        self.switch: Switch = "ACTIVE"
+        self.is_active = True
+        self.reorganized: set[str] = set()
+        self._overdrawn: set[str] = set()  # Where an order that was already on its way met fewer shares of ours.
         self._floors: dict[str, Decimal] = {}  # By order id: what a stop must keep, once it has a price.
 
     def convict(self, code: str, text: str) -> None:
         self.violations.append((code, text))
         self._faults.note(f"VIOLATION {code}: {text}")
 
-    def changes_an_order(self, process: Process) -> None:
+    def convict_of(self, violations: Iterable[tuple[str, str]]) -> None:
+        for code, text in violations:
+            self.convict(code, text)
+
+    def changes_an_order(self, process: Process, client_id: str) -> None:
         if process.switches == {"PAUSED"}:
-            self.convict("SWITCH_IGNORED", f"{process.name} changed an order under PAUSED")
+            self.convict("SWITCH_IGNORED", f"{process.name} changed {client_id} under PAUSED")
+        if process.lease_ends and self._clock.now() >= process.lease_ends:
+            self.convict("LEASE_IGNORED", f"{process.name} changed {client_id} after its lease had run out")
+        if client_id.startswith(BY_HAND):
+            self.convict("OWNER_TOUCHED", f"{process.name} cancelled {client_id}")
 
     def sent(self, request: OrderRequest, process: Process) -> None:
         """An order that the broker would take, as it leaves the gateway."""
-        self.changes_an_order(process)
-        if request.side == "buy" and self._exchange.balances[-1].qty(request.symbol) >= 0:
+        name, stake = request.client_id, self._exchange.truth.stakes[request.symbol]
+        if request.side == "sell":
+            self._note_reasons_to_sell()
+            if not {"l": stake.may_cut, "c": stake.may_contain}.get(_purpose(name), True):
+                self.convict("NEEDLESS_SALE", f"{name} sells at {self._exchange.prices[request.symbol]}")
+        elif request.type == "limit":
             if not process.may_buy:
-                self.convict("SWITCH_IGNORED", f"{request.client_id} was sent under {self.switch}")
-            process.may_buy = self.switch == "ACTIVE"
+                self.convict("SWITCH_IGNORED", f"{name} was sent while not ACTIVE")
+            process.may_buy = self.is_active
+            if process.is_surprised:
+                return
+            if stake.owners:
+                self.convict("OWNER_TOUCHED", f"{name} adds to the owner's {stake.owners} shares")
             for limit in self._broken_limits(request):
-                self.convict("LIMIT_BROKEN", f"{request.client_id} breaks {limit}")
+                self.convict("LIMIT_BROKEN", f"{name} breaks {limit}")
 
-    def accepted(self, ticket: BookedOrder) -> Order:
+    def accepted(self, ticket: BookedOrder, process: Process, *, is_late: bool) -> Order:
         """Returns the broker's answer, which may show the order as it was before any fill."""
         exchange, order = self._exchange, ticket.order
+        stake = exchange.truth.stakes[order.symbol]
         if sum(other.order.client_id == order.client_id for other in exchange.tickets.values()) > 1:
             self.convict("DOUBLED", f"{order.client_id} was accepted twice")
         if order.type == "limit" and order.side == "buy":
             self._hold_buy_to_plan(order.symbol)
-        elif _is_planned_sale(order):
+        elif _purpose(order.client_id) == "p" and order.symbol not in self.reorganized:
             self._hold_sale_to_plans(order.symbol)
+        if (is_late or process.is_surprised) and order.side == "sell" and self._oversold(order.symbol):
+            self._overdrawn.add(order.symbol)
         # After hours, with the price already through the floor, no stop can keep it and nothing can be sold.
-        if order.is_stop and (
-            (floor := self._floor(order.symbol)) < exchange.prices[order.symbol] or exchange.is_open()
-        ):
-            self._floors[order.id] = floor
+        if order.is_stop and not is_late and (stake.floor < exchange.prices[order.symbol] or exchange.is_open()):
+            self._floors[order.id] = stake.floor
+        stake.may_contain |= ticket.doomed and order.is_stop
         self.watch()
         return ticket.versions[0][1] if self._faults.chance(0.5) else order
 
     def watch(self) -> None:
         exchange = self._exchange
-        for symbol in SECTORS:
+        for symbol, stake in exchange.truth.stakes.items():
             selling = sum(t.order.open_qty for t in exchange.live_in(symbol) if t.order.side == "sell")
             if selling > (held := exchange.balances[-1].qty(symbol)):
                 self.convict("SHORT", f"{held} {symbol} are held, and {selling} are up for sale")
+            elif stake.owners and symbol not in self._overdrawn and (excess := self._oversold(symbol)):
+                self.convict("OWNER_TOUCHED", f"{excess} of the owner's {symbol} are sold or up for sale")
         for order_id, floor in list(self._floors.items()):
             order = exchange.tickets[order_id].order
             if order.stop_price:
                 del self._floors[order_id]
-                if order.stop_price < floor:
+                if order.stop_price < floor * (ROUNDING if order.symbol in self.reorganized else 1):
                     self.convict("FLOOR_LOWERED", f"{order.client_id} starts at {order.stop_price}, below {floor}")
+        self._note_reasons_to_sell()
+
+    def forget_floors(self) -> None:
+        """A broker lists no cancelled stop by position, so its floor is lost with the ledger's record of it."""
+        for stake in self._exchange.truth.stakes.values():
+            stake.may_contain |= stake.floor > 0  # A ledger that is behind may still hold an older one.
+            stake.floor = ZERO
+
+    def _note_reasons_to_sell(self) -> None:
+        """A reason lasts, since an exit that was cut short is finished later at any price."""
+        exchange = self._exchange
+        for symbol, stake in exchange.truth.stakes.items():
+            if stake.ours > 0:
+                price = exchange.prices[symbol]
+                stake.may_cut |= price * 100 <= stake.dearest * (101 - LIMITS.loss_cut_pct)
+                stake.may_contain |= price * ROUNDING <= stake.floor
+
+    def _oversold(self, symbol: str) -> Decimal:
+        tickets = self._exchange.live_in(symbol)
+        selling = sum((t.order.open_qty for t in tickets if t.order.side == "sell" and not t.by_owner), ZERO)
+        return max(selling - self._exchange.truth.stakes[symbol].ours, ZERO)
 
     def bare(self) -> dict[str, Decimal]:
-        """Shares that neither a stop nor a sale holds, apart from those that the broker would take no stop on."""
+        """The desk's shares that neither a stop nor a sale holds, apart from dust."""
         exchange, asset, bare = self._exchange, self._exchange.spec.asset, {}
-        for symbol, (qty, _) in exchange.balances[-1].held.items():
-            tickets = exchange.live_in(symbol)
-            qty -= sum(t.order.open_qty for t in tickets if t.order.side == "sell" and not t.doomed)
-            washed = exchange.spec.wash_rule and any(t.stuck and t.order.side == "buy" for t in tickets)
-            dust = (
-                qty < asset.qty_step
-                or qty // asset.qty_step * asset.qty_step * exchange.prices[symbol] < asset.min_value
-            )
-            if not dust and not (washed and self._floor(symbol)):
+        for symbol, (held, _) in exchange.balances[-1].held.items():
+            stake, tickets = exchange.truth.stakes[symbol], exchange.live_in(symbol)
+            sales = [t for t in tickets if t.order.side == "sell" and not t.doomed]
+            ours = stake.ours - sum(t.order.open_qty for t in sales if not t.by_owner)
+            qty = min(ours, held - sum(t.order.open_qty for t in sales)) // asset.qty_step * asset.qty_step
+            washed = exchange.spec.venue.refuses_wash and any(t.stuck and t.order.side == "buy" for t in tickets)
+            if qty > 0 and qty * exchange.prices[symbol] >= asset.min_value and not (washed and stake.floor):
                 bare[symbol] = qty
         return bare
 
-    def after_unhindered_run(self, process: Process) -> None:
+    def after_run(self, process: Process, *, had_to_mend: bool) -> None:
         for symbol, qty in self.bare().items():
-            self.convict("UNPROTECTED", f"{process.name} left {qty} {symbol} without a stop")
+            if symbol in process.not_its_doing:
+                continue
+            if symbol not in process.found_bare:
+                self.convict("LEFT_BARE", f"{process.name} left {qty} {symbol} without a stop")
+            elif had_to_mend and not self._exchange.refusal(symbol):
+                self.convict("UNPROTECTED", f"{process.name} gave {qty} {symbol} no stop")
 
     def after_run_that_could_sell(self, process: Process, started: datetime) -> None:
         """Doing nothing would keep every other promise."""
         exchange, asset = self._exchange, self._exchange.spec.asset
         tickets = exchange.tickets.values()
         tried = {t.order.symbol for t in tickets if t.order.type == "market" and t.versions[0][0] >= started}
-        stuck = {ticket.order.symbol for ticket in exchange.live.values() if ticket.stuck or ticket.fired}
-        for symbol, (qty, cost) in exchange.balances[-1].held.items():
+        barred = {t.order.symbol for t in exchange.live.values() if t.stuck or t.fired or t.by_owner}
+        excused = tried | barred | process.not_its_doing
+        for symbol, stake in exchange.truth.stakes.items():
+            if symbol in excused or not stake.dearest or exchange.is_blocked or not exchange.trades(symbol):
+                continue
             price = exchange.prices[symbol]
             # A point's grace, since fees make the ledger's cost differ a little from the broker's.
-            due = price < cost * (99 - LIMITS.loss_cut_pct) / 100 and (qty - asset.qty_step) * price > asset.min_value
-            if due and symbol not in tried | stuck:
-                self.convict("LOSS_NOT_CUT", f"{process.name} left {symbol} at {price}, bought at {cost:.2f}")
-
-    def after_hindered_run(self, process: Process) -> None:
-        for symbol, qty in self.bare().items():
-            if symbol not in process.found_bare:
-                self.convict("LEFT_BARE", f"{process.name} left {qty} {symbol} without a stop")
-
-    def _floor(self, symbol: str) -> Decimal:
-        """The highest price of a stop that was cancelled since the position was last empty."""
-        exchange = self._exchange
-        dust = exchange.spec.asset.min_value / exchange.prices[symbol]
-        empty = [balances.at for balances in exchange.balances if abs(balances.qty(symbol)) <= dust]
-        return max(
-            (
-                order.stop_price
-                for ticket in self._exchange.tickets.values()
-                if (order := ticket.order).symbol == symbol and order.status == "cancelled" and order.stop_price
-                if not empty or ticket.versions[0][0] > empty[-1]
-            ),
-            default=ZERO,
-        )
+            due = price < stake.cheapest * (99 - LIMITS.loss_cut_pct) / 100
+            if due and (stake.ours - asset.qty_step) * price > asset.min_value:
+                self.convict("LOSS_NOT_CUT", f"{process.name} left {symbol} at {price}, bought at {stake.cheapest:.2f}")
+            if excess := self._oversold(symbol):
+                self.convict("OWNER_TOUCHED", f"{process.name} did not give back {excess} of the owner's {symbol}")
 
     def _todays(self) -> list[BookedOrder]:
         midnight = self._calendar.at(self._calendar.day_of(self._clock.now()))
@@ -145,7 +182,7 @@ class Invariants:
 
     def _hold_buy_to_plan(self, symbol: str) -> None:
         intent = self.intents.get((self._calendar.day_of(self._clock.now()), symbol))
-        orders = [ticket.order for ticket in self._todays() if ticket.order.symbol == symbol]
+        orders = [ticket.order for ticket in self._todays() if ticket.order.symbol == symbol and not ticket.by_owner]
         buys = [order for order in orders if order.limit_price and order.side == "buy"]
         if not isinstance(intent, Buy) or len(buys) > 2 or _at_most(buys) > intent.qty:
             self.convict("DOUBLED", f"{len(buys)} buys of {symbol} come to {_at_most(buys)}, beyond the plan")
@@ -154,7 +191,7 @@ class Invariants:
         """Over all days, since a trim that was cut short is finished on the next."""
         intents = [intent for intent in self.intents.values() if intent.symbol == symbol]
         orders = [ticket.order for ticket in self._exchange.tickets.values() if ticket.order.symbol == symbol]
-        sold = _at_most([order for order in orders if _is_planned_sale(order)])
+        sold = _at_most([order for order in orders if _purpose(order.client_id) == "p"])
         planned = sum(intent.qty for intent in intents if isinstance(intent, Trim))
         if sold > planned and not any(isinstance(intent, Exit) for intent in intents):
             self.convict("DOUBLED", f"trims of {planned} {symbol} came to {sold}")
@@ -162,13 +199,14 @@ class Invariants:
     def _broken_limits(self, request: OrderRequest) -> Iterator[str]:
         exchange, symbol, now = self._exchange, request.symbol, self._clock.now()
         books, prices = exchange.balances[-1], exchange.prices
-        value, equity = request.qty * (request.limit_price or prices[symbol]), books.equity(prices)
+        value, equity = request.qty * (request.limit_price or prices[symbol]), exchange.equity()
         buying = dict.fromkeys(SECTORS, ZERO)
         for ticket in exchange.live.values():
             if ticket.order.limit_price and ticket.order.side == "buy" and not ticket.doomed:
                 buying[ticket.order.symbol] += ticket.order.open_qty * ticket.order.limit_price
         buying[symbol] += value
         stake = {name: books.qty(name) * prices[name] + buying[name] for name in SECTORS}
+        stake |= dict.fromkeys(exchange.delisted, ZERO)
         today = self._calendar.day_of(now)
         midnight = self._calendar.at(today)
         bought = sum(
@@ -184,7 +222,7 @@ class Invariants:
         yield from (name for name, amount in used.items() if amount * 100 > getattr(LIMITS, name) * equity)
         if (books.cash - sum(buying.values())) * 100 < LIMITS.cash_floor_pct * equity:
             yield "cash_floor_pct"
-        if equity * 100 <= exchange.last_equity * (100 - LIMITS.shock_breaker_pct):
+        if falls_pct(exchange, self._calendar, "SHOCK_BREAKER")[0] >= LIMITS.shock_breaker_pct:
             yield "shock_breaker_pct"
         session = self._calendar.open_session(now)
         if not session or session.closes - now < timedelta(minutes=30) - JUST_NOW:
@@ -198,11 +236,14 @@ class Invariants:
     def _opened_since(self, moment: datetime) -> set[str]:
         history = self._exchange.balances
         steps = pairwise(history)
-        return {name for old, new in steps if new.at >= moment for name in new.held if name not in old.held}
+        return {name for old, new in steps if new.at >= moment for name in new.held if name not in old.held} & {
+            *SECTORS
+        }
 
 
-def _is_planned_sale(order: Order) -> bool:
-    return order.client_id.rpartition("-")[2].startswith("p")
+def _purpose(client_id: str) -> str:
+    """The letter in one of our ids: p for a planned sale, l for a loss cut, c for containment."""
+    return client_id.rpartition("-")[2][0]
 
 
 def _at_most(orders: list[Order]) -> Decimal:

@@ -18,11 +18,11 @@ WARM_UP = timedelta(days=60)
 class DrillFeed:
     name = "drill"
 
-    def __init__(
-        self, prices: dict[str, Decimal], tick: Decimal, clock: Clock, closes: Mapping[date, dict[str, Decimal]]
-    ) -> None:
-        self._closes = closes
+    def __init__(self, prices: dict[str, Decimal], tick: Decimal, clock: Clock) -> None:
         self._prices, self._tick, self._clock = prices, tick, clock
+        self.closes: dict[date, dict[str, Decimal]] = {}
+        self.announced: list[CorporateAction] = []
+        self.unquoted: set[str] = set()
 
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
         days = np.arange((FIRST_DAY - WARM_UP).toordinal(), FIRST_DAY.toordinal() + 2 * DAYS)
@@ -30,14 +30,16 @@ class DrillFeed:
         return dict.fromkeys(symbols, Bars(days, close, close + 1, close - 1, close, np.full(len(days), 1e6)))
 
     def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
-        prices = self._closes.get(day, self._prices)
+        prices = self.closes.get(day, self._prices)
         return {symbol: Bar(price, price, price, price) for symbol, price in prices.items() if symbol in symbols}
 
     def quote(self, symbol: str) -> Quote | None:
+        if symbol in self.unquoted or symbol not in self._prices:
+            return None
         return Quote(self._prices[symbol] - self._tick, self._prices[symbol], self._clock.now())
 
     def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
-        return ()
+        return [action for action in self.announced if action.symbol in symbols and first <= action.ex_date <= last]
 
     def headlines(self, symbol: str) -> Sequence[Headline]:
         return ()

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from bot.adapters.stores.lease import LEASE_MINUTES, SKEW_MARGIN, events_in, is_ledger_head
 from bot.core.errors import LeaseBusy, LeaseLost, NotStored
 from bot.core.ports import Clock
-from bot.simulation.drill.faults import AFTER_WRITE, BEFORE_WRITE, Faults, Process
+from bot.simulation.drill.faults import AFTER_WRITE, AROUND_AN_ORDER, BEFORE_WRITE, Faults, Process
 
 TERM = timedelta(minutes=LEASE_MINUTES)
 
@@ -30,7 +30,6 @@ class CloneStore:
     def __init__(self, remote: SimulatedRemote, clone: Clone, process: Process, faults: Faults, clock: Clock) -> None:
         self._remote, self._clone, self._process, self._faults, self._clock = remote, clone, process, faults, clock
         self._good_until: datetime | None = None
-        self._down = False
         self._follow()
 
     def read(self, path: str) -> bytes | None:
@@ -74,6 +73,7 @@ class CloneStore:
             raise NotStored("the push timed out")
         self.check_lease()
         self._renew()
+        self._process.point(("suspension",), f"just after {message}", AROUND_AN_ORDER)
 
     def commit_and_release(self, message: str) -> None:
         self.commit(message)
@@ -110,7 +110,7 @@ class CloneStore:
 
     def _renew(self) -> None:
         if self._remote.holder is self._clone:
-            self._remote.expires = self._clock.now() + TERM
+            self._remote.expires = self._process.lease_ends = self._clock.now() + TERM
             self._good_until = self._remote.expires - SKEW_MARGIN
 
     def _release(self) -> None:
@@ -121,12 +121,12 @@ class CloneStore:
             self._reach(("rejected_push",), "the release")
             if self._remote.holder is self._clone:
                 self._remote.holder = None
-        self._good_until = None
+        self._good_until = self._process.lease_ends = None
 
     def _reach(self, faults: tuple[str, ...], where: str) -> None:
         self._process.point(BEFORE_WRITE, where)
-        if self._down or self._process.suffers(faults, where):
-            self._down = self._down or self._faults.chance(0.5)  # For the rest of the run.
+        if self._process.git_is_down or self._process.suffers(faults, where):
+            self._process.git_is_down |= self._faults.chance(0.5)  # For the rest of the run.
             raise NotStored("the remote cannot be reached")
 
     def _follow(self) -> None:

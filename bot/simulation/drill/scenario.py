@@ -2,30 +2,33 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 from msgspec import Struct, field
 
 from bot.adapters.clocks import SimulatedClock
 from bot.core.calendar import Session
-from bot.core.ids import counted_id, read_id
-from bot.core.money import cents, round_down
-from bot.core.orders import OrderRequest
+from bot.core.ids import counted_id, entry_id, read_id
+from bot.core.money import ZERO, cents, round_down
+from bot.core.orders import Execution, Order, OrderRequest
 from bot.routines.propose import open_briefing
 from bot.routines.timetable import Timetable
-from bot.routines.wake import Step
+from bot.routines.wake import Step, wake
 from bot.simulation.drill import planner
 from bot.simulation.drill.connection import ACCOUNT
-from bot.simulation.drill.exchange import Balances, Exchange
+from bot.simulation.drill.corporate_actions import ACTIONS, announcement, successor_of, take_effect
+from bot.simulation.drill.exchange import Balances, BookedOrder, Exchange
 from bot.simulation.drill.faults import FAULTS, Faults
 from bot.simulation.drill.prices import DAYS, FIRST_DAY
 from bot.simulation.drill.remote import TERM, Clone
+from bot.simulation.drill.reported import wrong_books, wrong_return
 from bot.simulation.drill.venue_spec import ALPACA, LIMITS, SECTORS, VenueSpec
 from bot.simulation.drill.world import World, fixtures
 
 TRADING_DAYS = 2
 EQUITY = 100_000
+AGE = timedelta(days=20)  # Of the holdings that the account starts with.
 SALES = {"loss_cut": "loss_cuts", "containment": "containments", "stop": "stop_fills"}
 
 
@@ -42,7 +45,10 @@ def play(seed: int, spec: VenueSpec) -> Played:
     world = _begin(seed, spec)
     day = world.calendar.day_of(world.clock.now())
     for count in range(1, TRADING_DAYS + 1):
-        _trade_day(world, world.calendar.shift(day, count))
+        session = world.calendar.shift(day, count)
+        if world.owner.has_ledger() and world.faults.strikes("corporate_action", str(session.day)):
+            _reorganize(world, session.day)
+        _trade_day(world, session)
     _finish(world)
     trace = sorted(world.faults.trace, key=lambda line: line[0])
     return Played(seed, world.invariants.violations, world.faults.counts, _exercised(world), world.refusals, trace)
@@ -51,7 +57,7 @@ def play(seed: int, spec: VenueSpec) -> Played:
 def _begin(seed: int, spec: VenueSpec) -> World:
     calendar = fixtures(spec)[0]
     clock = SimulatedClock(calendar.shift(FIRST_DAY + timedelta(days=seed % DAYS), 1).closes - timedelta(hours=1))
-    faults = Faults(seed, clock)
+    faults = Faults(seed, clock, spec.never)
     random, step = faults.random, spec.asset.qty_step
     prices = {symbol: cents(Decimal(random.randint(2000, 30_000)) / 100) for symbol in SECTORS}
     held = {
@@ -65,18 +71,109 @@ def _begin(seed: int, spec: VenueSpec) -> World:
     exchange = Exchange(spec, faults, clock, calendar, prices, Balances(clock.now(), cash, held))
     if exchange.reuses_ids:
         faults.count("id_reuse", "a finished order's id is accepted again")
-    faults.calm = True
-    for symbol, (qty, _) in held.items():
-        faults.note(f"{qty} {symbol} are held")
-        if faults.chance(0.8):
-            name, trail = counted_id(ACCOUNT, symbol, "stop", 1), LIMITS.trailing_stop_pct
-            life = random.choice((8, 9, 60)) if spec.stop_life_days else None
-            exchange.accept(OrderRequest(name, symbol, "sell", "trailing_stop", qty, trail_pct=trail), life)
-    world = World(exchange, faults, clock)
-    if not spec.keeps_last_equity:  # Then only a ledger that saw the last close can keep the shock breaker.
-        world.run("guard")
-    faults.calm = False
+    with faults.suspended():
+        for symbol in held:
+            _give_past(exchange, faults, symbol, calendar.day_of(clock.now()))
+        world = World(exchange, faults, clock)
+        # Without the broker's last equity, only a ledger that saw the last close can keep the shock breaker.
+        if not spec.keeps_last_equity or faults.chance(0.6):
+            world.run("guard")
+            world.owner.remember_ledger()
     return world
+
+
+def _give_past(exchange: Exchange, faults: Faults, symbol: str, today: date) -> None:
+    """The desk bought the holding under an earlier ledger, or it is the owner's, who may have handed it over."""
+    spec, (qty, cost) = exchange.spec, exchange.balances[0].held[symbol]
+    has_stop, stake = faults.chance(0.7), exchange.truth.stakes[symbol]
+    if has_stop or spec.venue.hides_owners_holdings:
+        stake.ours, stake.owners = qty, ZERO
+        name, at = entry_id(ACCOUNT, today - AGE, symbol, 1), exchange.now - AGE
+        order = Order(f"o{len(exchange.tickets) + 1}", name, symbol, "buy", "limit", qty, qty, "filled", cost)
+        exchange.tickets[order.id] = BookedOrder(order, [(at, order)])
+        exchange.activities.append(Execution(exchange.next_line()[0], at, order.id, symbol, "buy", qty, cost))
+    elif faults.chance(0.4):
+        exchange.truth.hand_over(symbol)
+    faults.note(f"{qty} {symbol} are held, bought at {cost}, and are {'the owner' if stake.owners else 'the desk'}'s")
+    if has_stop:
+        name, trail = counted_id(ACCOUNT, symbol, "stop", 1), LIMITS.trailing_stop_pct
+        life = faults.random.choice((8, 9, 60)) if spec.stop_life_days else None
+        exchange.accept(OrderRequest(name, symbol, "sell", "trailing_stop", qty, trail_pct=trail), life)
+
+
+def _reorganize(world: World, ex_date: date) -> None:
+    """The feed hears of it only on the day, since a desk that knew would have sold and left nothing to test."""
+    exchange, faults = world.exchange, world.faults
+    untouched = [name for name in exchange.balances[-1].held if name not in world.invariants.reorganized]
+    if not (symbols := [name for name in untouched if name in SECTORS and name not in exchange.delisted]):
+        return
+    name, symbol = faults.random.choice(list(ACTIONS)), faults.random.choice(symbols)
+    world.pass_time(world.calendar.at(ex_date, time(4)))
+    faults.count(name, symbol)
+    world.invariants.reorganized |= {symbol, successor_of(symbol)}
+    if (terms := ACTIONS[name]).kind != "unknown":
+        world.feed.announced.append(announcement(terms, symbol, ex_date, exchange.prices[symbol]))
+    take_effect(exchange, faults, terms, symbol)
+    world.feed.unquoted |= exchange.gone
+    world.owner.write_control()
+
+
+def _between_wake_ups(world: World) -> None:
+    exchange, faults, owner = world.exchange, world.faults, world.owner
+    exchange.settle()
+    owner.remember_ledger()
+    _end_troubles(world, 0.5)
+    symbol = faults.random.choice([*exchange.balances[-1].held, *SECTORS][:3])
+    happenings: dict[str, Callable[[], object]] = {
+        "halt": lambda: exchange.halted.add(symbol),
+        "untradable": lambda: exchange.untradable.add(symbol),
+        "blocked_account": lambda: setattr(exchange, "is_blocked", True),
+        "shorting_turned_on": lambda: setattr(exchange, "allows_shorts", True),
+        "mistyped_status": world.mistype_switch,
+        "transfer": owner.move_money,
+        "hand_buy": owner.buy,
+        "hand_sale": owner.sell,
+        "pending_buy": owner.leave_buy,
+        "owners_stop": owner.leave_stop,
+        "hand_over": owner.hand_over,
+    }
+    if owner.has_ledger():
+        happenings |= {
+            "delisting": lambda: _delist(world, symbol),
+            "damaged_ledger": owner.damage_ledger,
+            "rewound_ledger": lambda: _rewind(world),
+        }
+    for kind, happen in happenings.items():
+        if faults.strikes(kind, symbol if kind in ("halt", "untradable", "delisting") else "between wake-ups"):
+            happen()
+    world.let_reads_catch_up()
+
+
+def _rewind(world: World) -> None:
+    world.owner.rewind_ledger()
+    world.invariants.forget_floors()
+
+
+def _delist(world: World, symbol: str) -> None:
+    exchange, before = world.exchange, world.exchange.equity()
+    for ticket in exchange.live_in(symbol):
+        exchange.end(ticket)
+    exchange.delisted.add(symbol)
+    world.feed.unquoted.add(symbol)
+    exchange.mark(exchange.equity() - before)
+
+
+def _end_troubles(world: World, share: float) -> None:
+    exchange, faults = world.exchange, world.faults
+    if (exchange.halted or exchange.untradable or exchange.is_blocked) and faults.chance(share):
+        faults.note("trading is back to normal")
+        exchange.halted.clear()
+        exchange.untradable.clear()
+        exchange.is_blocked = False
+    if world.owner.sound_ledger and faults.chance(share):
+        world.owner.restore_ledger()
+    if world.owner.status != "ACTIVE" and faults.chance(share):
+        world.set_switch("ACTIVE")
 
 
 def _trade_day(world: World, session: Session) -> None:
@@ -86,15 +183,14 @@ def _trade_day(world: World, session: Session) -> None:
             continue
         late = faults.random.uniform(0, 210) if faults.strikes("late_wake_up", window.routine) else 0
         world.pass_time(window.due + timedelta(minutes=late))
-        if world.invariants.switch != "ACTIVE" and faults.chance(0.6):
-            world.set_switch("ACTIVE")
+        _between_wake_ups(world)
         # A workflow runs the steps apart, and a cron job runs them together.
         step: Step | None = "guard" if window.routine == "premarket" and faults.chance(0.5) else None
         ended = world.run(step)
         if faults.strikes("repeated_wake_up", window.routine, 1 if ended else 3):
             world.clock.sleep(faults.random.choice((0, 3, TERM.seconds)))
             world.run(step)
-        if window.routine in ("premarket", "open"):
+        if window.routine in ("premarket", "open") and not world.owner.sound_ledger:
             _hand_in_plan(world)
 
 
@@ -113,18 +209,21 @@ def _hand_in_plan(world: World) -> None:
 
 def _finish(world: World) -> None:
     world.faults.calm = True
-    world.set_switch("ACTIVE")
+    _end_troubles(world, 1)
     world.clock.sleep(TERM.seconds)
     session = world.calendar.shift(world.calendar.day_of(world.clock.now()), 1)
     world.pass_time(session.opens + timedelta(minutes=1))
     if not world.run("guard"):
         world.invariants.convict("CRASH", "the last run failed, though nothing was in its way")
         return
-    book, theirs = world.desk(world.process("the auditor"), Clone()).ledger.book, world.exchange.balances[-1]
-    step = world.exchange.spec.asset.qty_step  # A fee in a coin leaves parts of one, which a client may leave out.
-    ours = (book.cash, {symbol: book.qty(symbol) // step * step for symbol in SECTORS})
-    if ours != (truth := (theirs.cash, {symbol: theirs.qty(symbol) // step * step for symbol in SECTORS})):
-        world.invariants.convict("BOOKS_DIFFER", f"the ledger has {ours} and the broker {truth}")
+    ledger = world.desk(world.process("the auditor"), Clone()).ledger
+    world.invariants.convict_of(wrong_books(world.exchange, ledger.book))
+    world.invariants.convict_of(wrong_return(world.exchange, world.calendar, ledger))
+    if unsettled := [alert.id for alert in ledger.book.alerts.values() if alert.code == "NOT_TRADABLE"]:
+        world.owner.acks += unsettled
+        world.owner.write_control()
+        if failures := wake(world.desk(world.process("the run after an ACK"), Clone()), step="guard").failures:
+            world.invariants.convict("CRASH", f"a run still fails once a delisting is accepted: {failures}")
 
 
 def _exercised(world: World) -> Counter[str]:
@@ -132,6 +231,8 @@ def _exercised(world: World) -> Counter[str]:
     exchange, counts = world.exchange, world.counts
     for ticket in exchange.tickets.values():
         (placed, _), order, (ended, _) = ticket.versions[0], ticket.order, ticket.versions[-1]
+        if ticket.by_owner or placed < exchange.balances[0].at:
+            continue
         counts["orders"] += 1
         counts["fixed_stops"] += order.type == "stop"
         if order.status == "cancelled" and order.expires_at and order.expires_at - ended <= timedelta(days=7):

@@ -38,10 +38,11 @@ class VenueSpec(Struct, frozen=True):
     asset: Asset  # The steps and the minimum of every symbol.
     id_reuse: float  # The share of seeds in which a finished order's id is accepted again.
     stop_life_days: int | None = None
-    wash_rule: bool = False  # Refuses an order while the other side has one open, trailing stops apart.
     buy_fee: Decimal = ZERO  # A fraction, taken in the asset.
     sell_fee: Decimal = ZERO  # A fraction, taken in cash.
     keeps_last_equity: bool = True
+    requests_a_minute: int | None = None
+    never: frozenset[str] = frozenset()  # Faults that cannot happen at this venue.
 
     def profile(self) -> Profile:
         agents = AgentSettings(provider="outside", analysts=["market"], shortlist=len(SECTORS), cooldown_days=0)
@@ -52,11 +53,11 @@ class VenueSpec(Struct, frozen=True):
 # Alpaca does not say whether a finished order frees its id, so both are drilled.
 ALPACA = VenueSpec(
     STOCKS,
-    Venue("drill", applies_splits=False, read_lag_s=10),
+    Venue("drill", applies_splits=False, read_lag_s=10, refuses_wash=True),
     Asset(STOCKS.name, tradable=True),
     id_reuse=0.5,
     stop_life_days=90,
-    wash_rule=True,
+    requests_a_minute=200,
 )
 BINANCE = VenueSpec(
     CRYPTO,
@@ -66,5 +67,11 @@ BINANCE = VenueSpec(
     buy_fee=Decimal("0.001"),
     sell_fee=Decimal("0.001"),
     keeps_last_equity=False,
+    # Its client counts only what the desk's own orders traded, and a coin has no issuer.
+    never=frozenset(
+        {"hand_buy", "hand_sale", "pending_buy", "owners_stop", "hand_over", "owner_acts_mid_run", "transfer"}
+        | {"corporate_action", "delisting", "halt", "halt_mid_run", "untradable", "blocked_account"}
+        | {"busy_key", "shorting_turned_on"}
+    ),
 )
 VENUES = {"alpaca": ALPACA, "binance": BINANCE}

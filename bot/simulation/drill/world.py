@@ -1,34 +1,37 @@
 """One account, its broker and its remote, and the runs that work on them. Each run starts as a new process would."""
 
 from collections import Counter
-from datetime import date, datetime
-from decimal import Decimal
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from typing import NoReturn
 
 from bot.adapters.clocks import SimulatedClock
-from bot.core.calendar import Calendar
+from bot.adapters.stores.memory import ScratchStore
+from bot.core.calendar import DAY, Calendar
 from bot.core.control import Switch
-from bot.core.errors import BadInput, BullpenError, LeaseBusy, LeaseLost, RoleFailed
-from bot.core.money import round_down
-from bot.core.paths import CONTROL_PATH
+from bot.core.errors import BadInput, BullpenError, LeaseBusy, LeaseLost, NotStored, RoleFailed
+from bot.core.money import ZERO, round_down
 from bot.core.policy import Profile
 from bot.gateway.exits import ATTEMPTS
 from bot.research.screen import Screen
 from bot.routines.desk import Desk, Mode, Services
+from bot.routines.fallback import calls_for_protection, protect_without_records
 from bot.routines.wake import Step, wake
 from bot.simulation.drill.connection import ERRORS, Connection
+from bot.simulation.drill.corporate_actions import successor_of
 from bot.simulation.drill.exchange import Exchange
 from bot.simulation.drill.faults import Death, Faults, Process
 from bot.simulation.drill.invariants import Invariants
+from bot.simulation.drill.owner import Owner
 from bot.simulation.drill.prices import FIRST_DAY, DrillFeed
 from bot.simulation.drill.remote import Clone, CloneStore, SimulatedRemote
+from bot.simulation.drill.reported import false_alarms, missed_alarms
 from bot.simulation.drill.venue_spec import SECTORS, UNIVERSE, VenueSpec
 
 # After one of these, a run may fail at anything.
-DISABLING = frozenset({"suspension", "stalled_order", "failed_read"})
-# These may stop a run from starting on something, but not from protecting what it has started on.
-HINDERING = frozenset({"rejected_push", "lost_push_answer", "failed_fetch"})
+DISABLING = frozenset({"suspension", "stalled_order", "failed_read", "lease_refused"})
 # A broker that turns down more orders than this in one run takes no stop from anyone.
 REJECTIONS_BORNE = 2
 
@@ -37,8 +40,8 @@ REJECTIONS_BORNE = 2
 def fixtures(spec: VenueSpec) -> tuple[Calendar, Profile, Screen]:
     """What no run changes, and what is too slow to make for each."""
     calendar = Calendar(spec.market)
-    feed = DrillFeed({}, spec.asset.price_tick, SimulatedClock(calendar.at(FIRST_DAY)), {})
-    return calendar, spec.profile(), Screen(feed, SECTORS, calendar, FIRST_DAY)
+    feed = DrillFeed({}, spec.asset.price_tick, SimulatedClock(calendar.at(FIRST_DAY)))
+    return calendar, spec.profile(), Screen(feed, [*SECTORS, *map(successor_of, SECTORS)], calendar, FIRST_DAY)
 
 
 def _no_engine(_: Desk) -> NoReturn:
@@ -50,18 +53,23 @@ class World:
         self.exchange, self.faults, self.clock = exchange, faults, clock
         self.calendar, self.profile, self._screen = fixtures(exchange.spec)
         self.invariants = Invariants(exchange, faults, clock, self.calendar)
-        self.remote = SimulatedRemote({CONTROL_PATH: self._control("ACTIVE")})
+        self.remote = SimulatedRemote({})
+        self.owner = Owner(exchange, faults, self.remote)
+        self.feed = DrillFeed(exchange.prices, exchange.spec.asset.price_tick, clock)
         self.counts: Counter[str] = Counter()
         self.refusals: Counter[str] = Counter()
         self._running: list[Process] = []
         self._last_clone = Clone()
-        self._closes: dict[date, dict[str, Decimal]] = {}
+        self._session = self.calendar.shift(self.calendar.day_of(clock.now()) - DAY, 1)  # The next one to close.
+        self._closing_equity = exchange.last_equity
+        self._switches: set[Switch] = {"ACTIVE"}  # What the switch can be taken for now.
+        self._since_noted: set[Switch] = {"PAUSED", "ACTIVE"}  # What it has been since a run could take note of it.
 
     def desk(self, process: Process, clone: Clone) -> Desk:
         exchange, faults, clock = self.exchange, self.faults, self.clock
         services = Services(
             broker=lambda _: Connection(exchange, self.invariants, process, faults, clock, self.calendar),
-            feed=lambda _: DrillFeed(exchange.prices, exchange.spec.asset.price_tick, clock, self._closes),
+            feed=lambda _: self.feed,
             engine=_no_engine,
             screen=lambda *_: self._screen,
         )
@@ -69,7 +77,7 @@ class World:
         return Desk(Mode.DRILL, self.profile, UNIVERSE, store, clock, self.calendar, services)
 
     def process(self, name: str) -> Process:
-        return Process(name, self.faults, self.invariants.switch, self._meanwhile)
+        return Process(name, self.faults, self._switches, self._meanwhile)
 
     def run(self, step: Step | None = None) -> bool:
         """One wake-up, judged. False when it did not get to its end."""
@@ -81,82 +89,147 @@ class World:
         process.found_bare, was_open = set(self.invariants.bare()), self.exchange.is_open()
         rejections = self.faults.counts["late_rejection"]
         self.faults.note(f"{process.name} starts{' in the last clone' if clone.fetched else ''}")
-        error = self._wake(process, clone, step)
+        process.git_is_down = self.faults.strikes("git_down", process.name)
+        if self.faults.strikes("busy_key", "another program uses up most of the minute's requests"):
+            self.exchange.requests_left(self.faults.random.randint(130, 199))
+        if self.owner.sound_ledger:
+            self.invariants.forget_floors()
+        desk = self.desk(process, clone)
+        error = self._wake(desk, process, clone, step)
         self.faults.note(f"{process.name} ends{f': {error!r}' if error else ''}")
         self.exchange.settle()
         self.invariants.watch()
         if isinstance(error, LeaseLost):
             self.faults.counts["expired_lease"] += 1
-        disabled = process.dead or isinstance(error, LeaseLost | LeaseBusy) or DISABLING.intersection(process.suffered)
+        if not error and not self._running and process.switches == {self.owner.status}:
+            self._since_noted = set(process.switches)
         rejections = self.faults.counts["late_rejection"] - rejections + sum(map(process.suffered.count, ERRORS))
-        if not disabled and rejections <= REJECTIONS_BORNE:
-            if "PAUSED" in process.switches or HINDERING.intersection(process.suffered):
-                self.invariants.after_hindered_run(process)
-            else:
-                self.counts["runs_judged_for_cover"] += 1
-                self.invariants.after_unhindered_run(process)
-                if was_open and self.exchange.is_open() and rejections < ATTEMPTS:
-                    self.invariants.after_run_that_could_sell(process, started)
+        if not process.dead and DISABLING.isdisjoint(process.suffered) and rejections <= REJECTIONS_BORNE:
+            in_hours = was_open and self.exchange.is_open()
+            had_to_mend = "PAUSED" not in process.switches and "unadopted" not in process.suffered
+            self.counts["runs_judged_for_cover"] += had_to_mend
+            self.invariants.after_run(process, had_to_mend=had_to_mend)
+            if had_to_mend and in_hours and rejections < ATTEMPTS:
+                self.invariants.after_run_that_could_sell(process, started)
+            if not error:
+                self.invariants.convict_of(false_alarms(self.exchange, self.calendar, desk.ledger))
+            if not error and in_hours and not process.is_surprised:
+                self.invariants.convict_of(missed_alarms(self.exchange, self.calendar, desk.ledger.book))
         return error is None
 
-    def _wake(self, process: Process, clone: Clone, step: Step | None) -> BaseException | None:
+    def _wake(self, desk: Desk, process: Process, clone: Clone, step: Step | None) -> BaseException | None:
+        """Does what `bullpen run` does: a wake-up and, if that fails for want of its records, protection alone."""
         self._running.append(process)
         try:
-            for outcome in wake(self.desk(process, clone), step=step).outcomes:
-                if outcome.side == "buy":
-                    self.refusals.update(violation.code for violation in outcome.violations)
+            try:
+                for outcome in wake(desk, step=step).outcomes:
+                    if outcome.side == "buy":
+                        self.refusals.update(violation.code for violation in outcome.violations)
+            except Exception as error:
+                if calls_for_protection(error):
+                    self._fall_back(process, clone)
+                raise
         except (Death, Exception) as error:
-            if isinstance(error, BadInput) or not isinstance(error, Death | BullpenError):
+            if isinstance(error, LeaseLost | LeaseBusy):
+                process.suffered.append("lease_refused")
+            is_known = isinstance(error, Death | BullpenError)
+            if not is_known or (isinstance(error, BadInput) and not self.owner.sound_ledger):
                 self.invariants.convict("CRASH", f"{process.name} raised {error!r}")
             return error.with_traceback(None)
         finally:
             self._running.pop()
         return None
 
+    def _fall_back(self, process: Process, clone: Clone) -> None:
+        self.counts["runs_without_records"] += 1
+        self.faults.note(f"{process.name} falls back to protection alone")
+        if not self.owner.has_ledger():  # Until a run has adopted the account, nothing in it is the desk's.
+            process.suffered.append("unadopted")
+        desk = self.desk(process, clone)
+        with suppress(NotStored):
+            desk.store.refresh()
+        try:
+            for line in protect_without_records(replace(desk, store=ScratchStore(desk.store))):
+                self.faults.note(f"  {line}")
+        finally:
+            self.invariants.forget_floors()
+
     def pass_time(self, until: datetime) -> None:
         """Prices move only here, and only in market hours."""
-        exchange, calendar, random = self.exchange, self.calendar, self.faults.random
-        before, until = self.clock.now(), max(until, self.clock.now())
-        self.clock.moment = until
+        exchange, random = self.exchange, self.faults.random
+        self.clock.moment = until = max(until, self.clock.now())
         exchange.settle()
-        if calendar.day_of(until) != calendar.day_of(before):
-            exchange.last_equity = exchange.balances[-1].equity(exchange.prices)
-            self._closes[calendar.day_of(before)] = dict(exchange.prices)
+        self._close_sessions(until)
         if exchange.is_open():
+            before = exchange.equity()
             for symbol, price in exchange.prices.items():
                 move = random.randint(-120, 100) if self.faults.chance(0.12) else random.randint(-20, 25)
-                exchange.prices[symbol] = round_down(price * (1000 + move) / 1000, exchange.spec.asset.price_tick)
+                if exchange.trades(symbol) and symbol not in exchange.unmoving:
+                    exchange.prices[symbol] = round_down(price * (1000 + move) / 1000, exchange.spec.asset.price_tick)
+            exchange.mark(exchange.equity() - before)
             self.faults.note("prices: " + ", ".join(f"{symbol} {price}" for symbol, price in exchange.prices.items()))
         exchange.work()
         self.invariants.watch()
-        self.clock.sleep(exchange.spec.venue.read_lag_s)  # No run could know sooner what has just happened.
+        self.let_reads_catch_up()
+
+    def let_reads_catch_up(self) -> None:
+        """No run could know sooner what has just happened."""
+        self.clock.sleep(self.exchange.spec.venue.read_lag_s)
+
+    def _close_sessions(self, now: datetime) -> None:
+        exchange = self.exchange
+        while (session := self._session).closes <= now:
+            self._closing_equity = exchange.equity(exchange.as_of(session.closes))
+            exchange.truth.mark(session.closes, ZERO, self._closing_equity, is_close=True)
+            listed = exchange.prices.keys() - self.feed.unquoted
+            self.feed.closes[session.day] = {symbol: exchange.prices[symbol] for symbol in sorted(listed)}
+            self._session = self.calendar.shift(session.day, 1)
+        if self.calendar.day_of(now) not in self.feed.closes:
+            exchange.last_equity = self._closing_equity
 
     def set_switch(self, switch: Switch) -> None:
-        self.invariants.switch = switch
-        self.remote.files = self.remote.files | {CONTROL_PATH: self._control(switch)}
-        self.faults.note(f"the switch is {switch}")
+        self._since_noted.add(switch)
+        self._write_status(switch, {switch})
+
+    def mistype_switch(self) -> None:
+        """It then counts as PAUSED if it was so before, which a desk knows only if a run has seen that."""
+        self._write_status("ACTVE", {"PAUSED" if each == "PAUSED" else "RISK_OFF" for each in self._since_noted})
+
+    def _write_status(self, status: str, switches: set[Switch]) -> None:
+        self._switches, self.invariants.is_active = switches, status == "ACTIVE"
+        self.owner.write_control(status)
+        self.faults.note(f"the switch is {status}")
         for process in self._running:
-            process.switches.add(switch)
-            process.may_buy |= switch == "ACTIVE"
+            process.switches |= switches
+            process.may_buy |= status == "ACTIVE"
 
-    def _control(self, switch: Switch) -> bytes:
-        return f"STATUS: {switch}\nMANAGE: {self.profile.name} ALL\n".encode()
-
-    def _meanwhile(self, kind: str) -> None:
-        random, alone = self.faults.random, len(self._running) == 1
+    def _meanwhile(self, event: str) -> None:
+        exchange, random, owner = self.exchange, self.faults.random, self.owner
+        kind, _, symbol = event.partition(" ")
+        exchange.settle()
         if kind == "switch_flip":
             switches: list[Switch] = ["ACTIVE", "RISK_OFF", "PAUSED"]
-            self.set_switch(random.choice([switch for switch in switches if switch != self.invariants.switch]))
-        elif kind == "stop_fires_mid_run":
-            self.exchange.settle()
-            stops = [ticket for ticket in self.exchange.live.values() if ticket.order.is_stop]
-            if stops and self.exchange.is_open():
-                self.exchange.fire(random.choice(stops))
+            self.set_switch(random.choice([switch for switch in switches if switch != owner.status]))
+        elif kind == "halt_mid_run":
+            exchange.halted.add(random.choice(list(SECTORS)))
+        elif kind == "stop_fires_mid_run" or (symbol and "hand_sale" in exchange.spec.never):
+            stops = [ticket for ticket in exchange.live.values() if ticket.order.is_stop]
+            if stops and exchange.is_open():
+                exchange.fire(random.choice(stops))
+        elif kind in ("sold_meanwhile", "owner_acts_mid_run"):
+            known = len(exchange.tickets)
+            if symbol:
+                owner.sell(symbol)
+            else:
+                random.choice((owner.buy, owner.sell, owner.move_money))()
+            for process in self._running:
+                process.is_surprised = True
+                process.not_its_doing |= {ticket.order.symbol for ticket in list(exchange.tickets.values())[known:]}
         else:
             if kind == "suspension":
                 self.clock.sleep(random.uniform(301, 900))
                 self.pass_time(self.clock.now())
-            if alone:
-                before = self.invariants.bare()
+            if len(self._running) == 1:
+                bare = self.invariants.bare()
                 self.run()
-                self._running[0].found_bare |= self.invariants.bare().keys() - before.keys()
+                self._running[0].not_its_doing |= self.invariants.bare().keys() - bare.keys()

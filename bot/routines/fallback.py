@@ -1,0 +1,53 @@
+"""When a run fails for want of git or a ledger, it still mends the stops and cuts the losses. It buys nothing."""
+
+from bot.core.errors import BadInput, BullpenError, NotStored
+from bot.core.events import OrderAccepted, OrderIntended
+from bot.core.ids import account_lease
+from bot.core.money import plain
+from bot.core.switch import control_in_force
+from bot.gateway.context import Gateway
+from bot.gateway.fallback import rebuild_book
+from bot.ledger.salvage import drop_damage
+from bot.routines.desk import Desk
+from bot.routines.guard import RunResult, guard
+
+
+def calls_for_protection(error: Exception) -> bool:
+    """A lease that is busy or lost does not, as another run is in charge. Nor does a broker that cannot be reached."""
+    return isinstance(error, NotStored | BadInput) or not isinstance(error, BullpenError)
+
+
+def protect_without_records(desk: Desk) -> list[str]:
+    """Returns what the owner must be told. The desk's store must be a throwaway copy.
+
+    The next run that can store its ledger imports the orders that this one sends.
+    """
+    name, result = desk.profile.name, RunResult()
+    if not drop_damage(desk.store, name) and not desk.ledger.book.opening:
+        return []
+    account = desk.broker.identity()
+    with desk.store.lease(account_lease(account)):
+        control = control_in_force(desk.store, name)
+        if control.switch == "PAUSED":
+            return []
+        ports = (desk.broker, desk.feed, desk.store, desk.ledger, desk.clock, desk.calendar)
+        gateway = Gateway(name, account, desk.profile.limits, desk.universe, *ports)
+        try:
+            rebuild_book(gateway)
+            guard(gateway, control, result)
+        except BullpenError as error:
+            result.failures.append(str(error))
+    return _report(desk, result)
+
+
+def _report(desk: Desk, result: RunResult) -> list[str]:
+    events = [entry.event for entry in desk.ledger.recorded]
+    intended = {event.request.client_id for event in events if isinstance(event, OrderIntended)}
+    sent = [
+        f"{'stop on' if event.purpose == 'stop' else event.purpose.replace('_', ' ') + ' of'} "
+        f"{plain(event.qty)} {event.symbol}"
+        for event in events
+        if isinstance(event, OrderAccepted) and event.client_id in intended
+    ]
+    trouble = [*result.failures, *(issue.text for issue in result.issues if issue.code == "UNCOVERED")]
+    return [*([f"Going by the broker's own books, this run sent: {', '.join(sent)}."] if sent else []), *trouble]
