@@ -53,6 +53,14 @@ def due_for_sale(gateway: Gateway) -> dict[str, str]:
     }
 
 
+def is_action_due(gateway: Gateway) -> bool:
+    """Before the open, a price can show today's action while it is too soon to say that the broker has missed it."""
+    if gateway.broker.venue.applies_splits:
+        return False
+    actions = announced(gateway, list(gateway.ledger.book.holdings))
+    return any(action.ex_date == gateway.today() for action in actions) and not gateway.market_open()
+
+
 def held_through_actions(gateway: Gateway, fill: Execution) -> list[str]:
     """The holdings with an action that may have to be booked before this fill."""
     if gateway.broker.venue.applies_splits:

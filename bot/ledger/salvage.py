@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from bot.core.events import AccountOpened, OwnerHolds
 from bot.core.ports import Store
 from bot.ledger.book import Book
 from bot.ledger.chain import Head, read_lines
@@ -24,6 +25,7 @@ def drop_damage(scratch: Store, profile: str) -> bool:
 
 def _cut_off(history: History) -> None:
     store, book, head, broken = history.store, Book(), Head(), False
+    is_opening = True
     for month in history.months():
         path, sound = history.month_path(month), list[bytes]()
         if not broken and re.fullmatch(r"\d{4}-\d\d", month):
@@ -34,8 +36,11 @@ def _cut_off(history: History) -> None:
                     apply(book, entry)
                     sound.append(lines[number - 1] + b"\n")
                     head = after
+                    is_opening &= isinstance(entry.event, AccountOpened | OwnerHolds)
             except Exception:
                 broken = True
+        if is_opening:  # Without all the lines that say what is the owner's, those shares would pass for ours.
+            sound, head = [], Head()
         if sound:
             store.write(path, b"".join(sound))
         else:

@@ -232,6 +232,7 @@ class Exchange:
         order, price = ticket.order, self.prices[ticket.order.symbol]
         if order.trail_pct and (level := price * (1 - order.trail_pct / HUNDRED)) > (order.stop_price or ZERO):
             self._change(ticket, replace(order, stop_price=level))
+            ticket.repriced = ONE
         elif order.stop_price and price <= order.stop_price:
             self.fire(ticket)
 
