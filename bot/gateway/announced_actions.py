@@ -17,7 +17,7 @@ from bot.core.market import Dividend, Reorganization, ReorganizationKind, Split
 from bot.core.money import ONE, ZERO, cents
 from bot.core.orders import Execution, ShareMove
 from bot.gateway.context import Gateway
-from bot.gateway.reorganizations import SAME_ACTION, BrokerRead, announced, record_action
+from bot.gateway.reorganizations import SAME_ACTION, BrokerRead, announced, close_before, record_action
 
 LOOKAHEAD = timedelta(days=90)
 _COMING = {"split": "splits", "merger": "is taken over", "spin_off": "spins off other shares"}
@@ -121,19 +121,10 @@ def _record_missed(gateway: Gateway, action: Split | Reorganization, read: Broke
     symbol, ex_date, kind = action.symbol, action.ex_date, _kind(action)
     ratio, paid_in = ONE, ZERO  # After any other kind, the old symbol has no new price.
     if kind in ("split", "spin_off", "unknown"):
-        before = _close_before(gateway, symbol, ex_date)
+        before = close_before(gateway, symbol, ex_date)
         ratio = action.ratio if isinstance(action, Split) else before / _price_after(gateway, action, before, read)
         paid_in = cents(_qty_on_the_eve(gateway, symbol, ex_date) * (before / ratio - before))
     gateway.ledger.record(e.SplitMissed(symbol, ex_date, ratio, kind, paid_in, is_late))
-
-
-def _close_before(gateway: Gateway, symbol: str, ex_date: date) -> Decimal:
-    eve, close = gateway.calendar.shift(ex_date, -1).day, gateway.ledger.book.last_close
-    if close and close.day == eve and symbol in close.prices:
-        return close.prices[symbol]
-    if bar := gateway.feed.day_bars([symbol], eve).get(symbol):
-        return bar.close
-    raise Unavailable(f"{symbol} has no close for {eve}")
 
 
 def _price_after(gateway: Gateway, action: Reorganization, before: Decimal, read: BrokerRead) -> Decimal:

@@ -20,8 +20,10 @@ def last_equity(gateway: Gateway, account: Account) -> Decimal | None:
     if account.last_equity and not book.transfers and not unlisted:
         return account.last_equity
     eve = gateway.calendar.shift(gateway.today(), -1)
+    # The snapshot counts a delisted holding at its last price, while the broker's figures leave it out.
+    differs = account.last_equity and any(alert.code == "NOT_TRADABLE" for alert in book.alerts.values())
     # The ledger knows which transfers its own snapshot holds. Of the broker's figure it can only tell by the hour.
-    if book.last_close and book.last_close.day == eve.day:
+    if book.last_close and book.last_close.day == eve.day and not differs:
         previous, moved = book.last_close.equity, book.paid_in()
     elif account.last_equity:
         previous, moved = account.last_equity, sum((amount for at, amount in book.transfers if at > eve.closes), ZERO)

@@ -41,7 +41,7 @@ def portfolio_of(gateway: Gateway, found: AccountState) -> Portfolio:
     )
     for symbol, value in portfolio.values.items():
         # The broker's equity leaves out what has no price. Left unknown, it would close its sector for good.
-        if value is None and (book.written_off(symbol) or (book.owners_qty(symbol) and not book.managed_qty(symbol))):
+        if value is None and book.written_off(symbol):
             portfolio.values[symbol] = ZERO
     for order in found.view.orders:
         if order.side == "buy":

@@ -39,7 +39,7 @@ class Gateway(Struct):
     announced: dict[str, list[Split | Reorganization]] = field(default_factory=dict)
     last_listed: dict[str, Position] = field(default_factory=dict)  # Each position as this run last saw it.
     stuck_cancels: set[str] = field(default_factory=set)  # Orders that this run has already waited for in vain.
-    shorting_off: bool | None = None  # None until this run has asked.
+    shorting_off: bool = False  # Whether this run has made sure of it.
     lost_orders: int = 0  # How many orders in a row have failed to reach the broker.
 
     def today(self) -> date:

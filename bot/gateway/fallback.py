@@ -4,14 +4,17 @@ That ledger may be behind or empty. The broker's fills bring it up to date, and 
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Protocol, runtime_checkable
 
 from bot.core import events as e
+from bot.core.market import Split
 from bot.core.money import ZERO
-from bot.core.orders import Execution, ShareMove, ShareSplit
+from bot.core.orders import Activity, Execution, ShareMove, ShareSplit
 from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
+from bot.gateway.reorganizations import announced
 from bot.gateway.sync import read_account
 
 
@@ -40,22 +43,35 @@ def rebuild_book(gateway: Gateway) -> None:
             ledger.record(e.OwnerHolds(symbol, holding.owners_qty - handed_over))
 
 
+def _net_shares(activities: Iterable[Activity]) -> dict[str, Decimal]:
+    shares: dict[str, Decimal] = defaultdict(Decimal)
+    for activity in activities:
+        if isinstance(activity, Execution):
+            shares[activity.symbol] += activity.qty if activity.side == "buy" else -activity.qty
+        elif isinstance(activity, ShareSplit):
+            shares[activity.symbol] += activity.added_qty
+        elif isinstance(activity, ShareMove):
+            shares[activity.symbol] += activity.qty
+    return shares
+
+
 def _open_at(gateway: Gateway, cursor: str) -> None:
     """As the account began. Whatever its history does not explain was there already, and is the owner's."""
     broker = gateway.broker
-    explained: dict[str, Decimal] = defaultdict(Decimal)
-    for activity in broker.activities(cursor):
-        if isinstance(activity, Execution):
-            explained[activity.symbol] += activity.qty if activity.side == "buy" else -activity.qty
-        elif isinstance(activity, ShareSplit):
-            explained[activity.symbol] += activity.added_qty
-        elif isinstance(activity, ShareMove):
-            explained[activity.symbol] += activity.qty
-    account = broker.account()
+    activities, account = broker.activities(cursor), broker.account()
+    listed = {**broker.positions(), **broker.positions()}  # One answer can lack a position.
+    traded = _net_shares(activities)
+    unexplained = {symbol: -qty for symbol, qty in traded.items()}
+    unexplained |= {symbol: position.qty - traded[symbol] for symbol, position in listed.items()}
+    for action in announced(gateway, list(listed)):
+        if isinstance(action, Split):  # The broker may have applied it without a line.
+            earlier = _net_shares(each for each in activities if each.at < gateway.calendar.at(action.ex_date))
+            if abs(unexplained[action.symbol] - earlier[action.symbol] * (action.ratio - 1)) < 1:
+                unexplained[action.symbol] = ZERO
     positions = tuple(
-        (symbol, qty, position.average_cost)
-        for symbol, position in broker.positions().items()
-        if (qty := position.qty - explained[symbol]) > 0
+        (symbol, qty, listed[symbol].average_cost if symbol in listed else ZERO)
+        for symbol, qty in unexplained.items()
+        if qty > 0
     )
     place = (broker.venue.name, gateway.account, gateway.calendar.market.name, gateway.today())
     gateway.ledger.record(e.AccountOpened(*place, account.cash, account.equity, cursor, positions, (), ""))

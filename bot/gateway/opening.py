@@ -22,17 +22,18 @@ def open_account(gateway: Gateway, label: str) -> None:
 
 def _adopt(gateway: Gateway, label: str) -> list[AnyEvent]:
     broker = gateway.broker
-    # Reads can trail one another, so where something could fill they are kept further apart than that.
-    lag_s = broker.venue.read_lag_s
-    pause_s = lag_s if lag_s and gateway.market_open() and (broker.positions() or broker.open_orders()) else 0
+    # Reads can trail one another, so in an account that is in use they are kept further apart than that.
+    pause_s = broker.venue.read_lag_s
+    if pause_s and not (broker.positions() or broker.open_orders()):
+        pause_s = 0
     for _ in range(TRIES):
         history = broker.history()
         gateway.clock.sleep(pause_s)
         account, positions = broker.account(), broker.positions()
         owners = found_at_opening(gateway, positions)
         gateway.clock.sleep(pause_s)
-        # A fill between those reads would be counted twice, or not at all.
-        if not broker.activities(history.cursor):
+        # A fill or a deposit between those reads would be miscounted, and one answer can lack a position.
+        if broker.positions().keys() == positions.keys() and not broker.activities(history.cursor):
             opened = AccountOpened(
                 broker.venue.name,
                 gateway.account,

@@ -6,6 +6,7 @@ that is plainly incomplete is left for a later read, so that half of it is never
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -208,10 +209,12 @@ def _value_exchange(
     after = {symbol: qty for symbol, qty in (changes | {source: held + changes.get(source, ZERO)}).items() if qty}
     missed, before = book.missed_split(source, day), held * _last_price(gateway, source)
     prices = {symbol: read.price(symbol) or ZERO for symbol in after}
-    if kind == "spin_off" and source in after and not missed and not gateway.market_open():
-        # The parent's last trade may be from before the action.
+    if kind == "spin_off" and source in after and not missed:
         others = sum((qty * prices[symbol] for symbol, qty in after.items() if symbol != source), cash)
-        if others < before:
+        # The parent's last trade may be from before the action, or hold a fall since that must not lower its floor.
+        if (whole := _value_before_spin_off(gateway, source)) and others < whole:
+            prices[source] = (whole - others) / after[source]
+        elif others < before and not gateway.market_open():
             prices[source] = min(prices[source], (before - others) / after[source])
     paid_in = ZERO
     if kind == "unknown":
@@ -219,6 +222,23 @@ def _value_exchange(
     elif missed and missed.kind == kind:
         paid_in = cents(sum((qty * prices.get(symbol, ZERO) for symbol, qty in changes.items()), cash))
     return (prices if len(after) > 1 or cash or kind == "unknown" else {}), paid_in
+
+
+def _value_before_spin_off(gateway: Gateway, symbol: str) -> Decimal | None:
+    for action in announced(gateway, [symbol]):
+        if isinstance(action, Reorganization) and action.kind == "spin_off" and action.ex_date <= gateway.today():
+            with suppress(Unavailable):
+                return gateway.ledger.book.qty(symbol) * close_before(gateway, symbol, action.ex_date)
+    return None
+
+
+def close_before(gateway: Gateway, symbol: str, ex_date: date) -> Decimal:
+    eve, close = gateway.calendar.shift(ex_date, -1).day, gateway.ledger.book.last_close
+    if close and close.day == eve and symbol in close.prices:
+        return close.prices[symbol]
+    if bar := gateway.feed.day_bars([symbol], eve).get(symbol):
+        return bar.close
+    raise Unavailable(f"{symbol} has no close for {eve}")
 
 
 def _last_price(gateway: Gateway, symbol: str) -> Decimal:

@@ -14,14 +14,13 @@ class AllowsShorts(Protocol):
 
 
 def forbid_shorting(gateway: Gateway) -> bool:
-    """Whether shorting is off. Each run that sends an order asks once, as the owner can turn it back on."""
-    if gateway.shorting_off is None:
+    """Whether shorting is off. Each run asks until it is, as the owner can turn it back on."""
+    if not gateway.shorting_off:
         broker, ledger = gateway.broker, gateway.ledger
         try:
             if isinstance(broker, AllowsShorts) and broker.turn_shorting_off():
                 ledger.record(Noted("SHORTING_OFF", "Turned shorting off at the broker, so no sale can open a short."))
         except (Unavailable, Rejected, OutcomeUnknown) as error:
-            gateway.shorting_off = False
             ledger.alert("SHORTING_ON", "", f"Shorting could not be turned off, so nothing is bought: {error}.")
         else:
             gateway.shorting_off = True

@@ -94,6 +94,9 @@ def _unwanted(gateway: Gateway, view: BrokerView, symbol: str) -> list[Order]:
     terms, too_many = terms_now(gateway), free_qty(position, orders) < 0
     resting = [order for order in ours if order not in under_way]
     faulty = [o for o in resting if too_many or book.orders[o.id].cancelling or stop_fault(o, position, book, terms)]
+    if not terms.market_open and not too_many and would_wash(gateway, orders):
+        # Only a trailing stop would be taken, and that would start from the next open, perhaps below the floor.
+        faulty = [order for order in faulty if book.orders[order.id].cancelling or book.orders[order.id].is_stale]
     return under_way + faulty if faulty and not why_no_orders(gateway, symbol) else under_way
 
 

@@ -183,7 +183,9 @@ def _unimported(book: Book, orders: Sequence[Order]) -> dict[str, Decimal]:
 
 def _import_all(gateway: Gateway, fresh: list[Activity], orders: Sequence[Order]) -> list[Activity]:
     """Returns those that must wait for more."""
-    book, positions = gateway.ledger.book, cache(gateway.broker.positions)
+    book, broker = gateway.ledger.book, gateway.broker
+    # Shares that one answer leaves out would be booked as given up in an action, so the broker is asked twice.
+    positions = cache(lambda: {**broker.positions(), **broker.positions()})
     for index, activity in enumerate(fresh):
         if isinstance(activity, ShareMove):
             if activity.id not in book.seen:

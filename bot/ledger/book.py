@@ -191,9 +191,9 @@ class Book(Struct):
         return ExitTerms(limits.loss_cut_pct, limits.trailing_stop_pct, *held)
 
     def written_off(self, symbol: str) -> bool:
-        """Whether the owner has accepted that a holding can no longer be traded."""
+        """Whether a holding counts for nothing while it has no price: it is the owner's, or the owner accepts that."""
         alert = self.alert("NOT_TRADABLE", symbol)
-        return alert is not None and alert.accepted
+        return alert.accepted if alert else bool(self.owners_qty(symbol) and not self.managed_qty(symbol))
 
     def count(self, symbol: str, purpose: Purpose) -> int:
         return self.counts.get(f"{symbol} {purpose}", 0)

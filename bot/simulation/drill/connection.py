@@ -101,10 +101,12 @@ class Connection:
         return "h0"
 
     def turn_shorting_off(self) -> bool:
+        self._process.left_shorting_on = True
         self._read("the settings")
         if was_on := self._exchange.allows_shorts:
             self._leave(BEFORE_CALL, "turning shorting off")
             self._exchange.allows_shorts = False
+        self._process.left_shorting_on = False
         return was_on
 
     def make_room(self) -> None:

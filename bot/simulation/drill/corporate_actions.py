@@ -66,22 +66,22 @@ def take_effect(exchange: Exchange, faults: Faults, terms: Terms, symbol: str) -
         exchange.unmoving.add(successor)
     if not terms.kept:
         exchange.gone.add(symbol)
-    # A stop that is left as it was has the old shares' price, which is then no floor for the new ones.
+    # A stop that is left as it was has the old shares' price. Its floor passes to the new shares all the same.
     is_left = not terms.is_applied or (terms.kept >= 1 and faults.chance(0.3))
     for ticket in exchange.live_in(symbol):
-        if is_left and ticket.order.is_stop:
-            ticket.repriced = exchange.prices[symbol] / old_price
-        else:
-            stake.floor = max(stake.floor, exchange.floor_of(ticket, stake))
-            ticket.repriced = ZERO
+        stake.floor, ticket.is_stale = max(stake.floor, exchange.floor_of(ticket, stake)), True
+        if not (is_left and ticket.order.is_stop):
             exchange.end(ticket)
     if not terms.is_applied:
+        # Until the open nobody can say that the broker has missed it, and then a stop at the old price fires at once.
+        stake.floor, stake.may_contain = ZERO, True
         truth.stakes[symbol] = stake.repriced(exchange.prices[symbol] / old_price, stake.ours, stake.owners)
         exchange.mark(ZERO)
         return
     after, cash = {symbol: (ZERO, cost)}, ZERO if ratios else held * old_price
     for name, ratio in ratios.items():
-        qty, ours, factor = held * ratio // 1, stake.ours * ratio // 1, exchange.prices[name] / old_price
+        qty, factor = held * ratio // 1, exchange.prices[name] / old_price
+        ours = qty * stake.ours // held  # A share that is in doubt is the owner's.
         after[name], cash = (qty, cost * factor), cash + cents(held * ratio % 1 * exchange.prices[name])
         truth.stakes[name] = stake.repriced(factor, ours, qty - ours)
     exchange.book(cash, after)

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from bot.core.calendar import Calendar
 from bot.core.errors import OutcomeUnknown, Rejected
-from bot.core.money import HUNDRED, ONE, ZERO, cents, round_down
+from bot.core.money import HUNDRED, ZERO, cents, round_down
 from bot.core.orders import FINAL, Activity, Execution, Order, OrderRequest, Status
 from bot.core.ports import Clock
 from bot.simulation.drill.faults import Faults
@@ -32,7 +32,7 @@ class BookedOrder(Struct):
     doomed: bool = False  # Accepted, and about to be rejected.
     stuck: bool = False
     fired: bool = False
-    repriced: Decimal = ONE  # What a corporate action has since done to the price of its shares.
+    is_stale: bool = False  # Whether a corporate action has changed its shares.
 
     @property
     def by_owner(self) -> bool:
@@ -232,7 +232,6 @@ class Exchange:
         order, price = ticket.order, self.prices[ticket.order.symbol]
         if order.trail_pct and (level := price * (1 - order.trail_pct / HUNDRED)) > (order.stop_price or ZERO):
             self._change(ticket, replace(order, stop_price=level))
-            ticket.repriced = ONE
         elif order.stop_price and price <= order.stop_price:
             self.fire(ticket)
 
@@ -285,8 +284,8 @@ class Exchange:
 
     def floor_of(self, ticket: BookedOrder, stake: Stake) -> Decimal:
         """What the next stop must keep if this order is cancelled."""
-        is_ours = not ticket.by_owner and int(ticket.order.id[1:]) > stake.began
-        return (ticket.order.stop_price or ZERO) * ticket.repriced if is_ours else ZERO
+        counts = not ticket.by_owner and not ticket.is_stale and int(ticket.order.id[1:]) > stake.began
+        return (ticket.order.stop_price or ZERO) if counts else ZERO
 
     def _change(self, ticket: BookedOrder, order: Order) -> None:
         ticket.order = order

@@ -124,6 +124,7 @@ class Process:
         self.not_its_doing: set[str] = set()  # Symbols that the owner or another run changed while it ran.
         self.git_is_down = False
         self.lease_ends: datetime | None = None  # Set while it believes that it holds the lease.
+        self.left_shorting_on = False  # Whether its request to turn that off has failed.
         self.is_surprised = False  # Whether the owner has changed the account behind its back.
         self.switches = set(switches)  # Each value that the switch can be taken to have had during this run.
         self.may_buy = "ACTIVE" in switches  # Whether it has been ACTIVE since this run's last buy.

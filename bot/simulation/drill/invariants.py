@@ -43,8 +43,10 @@ class Invariants:
         self.violations: list[tuple[str, str]] = []
         self.intents: dict[tuple[date, str], Buy | Trim | Exit] = {}
         self.is_active = True
+        self.adopted_at = clock.now()  # What the owner traded before then counts against no daily or weekly limit.
         self.reorganized: set[str] = set()
-        self._overdrawn: set[str] = set()  # Where an order that was already on its way met fewer shares of ours.
+        # Where an order on its way met fewer shares of ours, and whether the broker had refused to forbid a short.
+        self._overdrawn: dict[str, bool] = {}
         self._floors: dict[str, Decimal] = {}  # By order id: what a stop must keep, once it has a price.
 
     def convict(self, code: str, text: str) -> None:
@@ -68,7 +70,7 @@ class Invariants:
         name, stake = request.client_id, self._exchange.truth.stakes[request.symbol]
         if request.side == "sell":
             self._note_reasons_to_sell()
-            if not {"l": stake.may_cut, "c": stake.may_contain}.get(_purpose(name), True):
+            if not {"l": stake.may_cut, "c": stake.may_cut or stake.may_contain}.get(_purpose(name), True):
                 self.convict("NEEDLESS_SALE", f"{name} sells at {self._exchange.prices[request.symbol]}")
         elif request.type == "limit":
             if not process.may_buy:
@@ -92,9 +94,11 @@ class Invariants:
         elif _purpose(order.client_id) == "p" and order.symbol not in self.reorganized:
             self._hold_sale_to_plans(order.symbol)
         if (is_late or process.is_surprised) and order.side == "sell" and self._oversold(order.symbol):
-            self._overdrawn.add(order.symbol)
-        # After hours, with the price already through the floor, no stop can keep it and nothing can be sold.
-        if order.is_stop and not is_late and (stake.floor < exchange.prices[order.symbol] or exchange.is_open()):
+            self._overdrawn[order.symbol] = process.left_shorting_on
+        # After hours nothing can be sold, and no stop can keep a floor that the price is through or a buy bars.
+        is_barred = any(t.by_owner and t.order.side == "buy" for t in exchange.live_in(order.symbol))
+        can_keep = exchange.is_open() or (stake.floor < exchange.prices[order.symbol] and not is_barred)
+        if order.is_stop and can_keep and not is_late:
             self._floors[order.id] = stake.floor
         stake.may_contain |= ticket.doomed and order.is_stop
         self.watch()
@@ -104,7 +108,7 @@ class Invariants:
         exchange = self._exchange
         for symbol, stake in exchange.truth.stakes.items():
             selling = sum(t.order.open_qty for t in exchange.live_in(symbol) if t.order.side == "sell")
-            if selling > (held := exchange.balances[-1].qty(symbol)):
+            if selling > (held := exchange.balances[-1].qty(symbol)) and not self._overdrawn.get(symbol):
                 self.convict("SHORT", f"{held} {symbol} are held, and {selling} are up for sale")
             elif stake.owners and symbol not in self._overdrawn and (excess := self._oversold(symbol)):
                 self.convict("OWNER_TOUCHED", f"{excess} of the owner's {symbol} are sold or up for sale")
@@ -174,7 +178,7 @@ class Invariants:
             if due and (stake.ours - asset.qty_step) * price > asset.min_value:
                 self.convict("LOSS_NOT_CUT", f"{process.name} left {symbol} at {price}, bought at {stake.cheapest:.2f}")
             if excess := self._oversold(symbol):
-                self.convict("OWNER_TOUCHED", f"{process.name} did not give back {excess} of the owner's {symbol}")
+                self.convict("SHORT", f"{process.name} left {excess} {symbol} sold or up for sale that were not ours")
 
     def _todays(self) -> list[BookedOrder]:
         midnight = self._calendar.at(self._calendar.day_of(self._clock.now()))
@@ -208,7 +212,7 @@ class Invariants:
         stake = {name: books.qty(name) * prices[name] + buying[name] for name in SECTORS}
         stake |= dict.fromkeys(exchange.delisted, ZERO)
         today = self._calendar.day_of(now)
-        midnight = self._calendar.at(today)
+        midnight = max(self._calendar.at(today), self.adopted_at)
         bought = sum(
             fill.qty * fill.price for fill in exchange.executions if fill.side == "buy" and fill.at >= midnight
         )
@@ -227,7 +231,7 @@ class Invariants:
         session = self._calendar.open_session(now)
         if not session or session.closes - now < timedelta(minutes=30) - JUST_NOW:
             yield "the trading hours"
-        opened = self._opened_since(self._calendar.at(today - timedelta(days=today.weekday())))
+        opened = self._opened_since(max(self._calendar.at(today - timedelta(days=today.weekday())), self.adopted_at))
         opened |= {name for name in SECTORS if name != symbol and buying[name] and name not in books.held}
         is_new = symbol not in opened and symbol not in books.held and symbol not in exchange.as_of(now - JUST_NOW).held
         if is_new and len(opened) >= LIMITS.new_positions_a_week:

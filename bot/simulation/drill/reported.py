@@ -79,9 +79,9 @@ def wrong_return(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Viol
     unwritten = sum((held.qty(symbol) * exchange.prices[symbol] for symbol in exchange.delisted), ZERO)
     for start in starts:
         profit, (least, most) = truth.marks[last].profit - truth.marks[start].profit, truth.return_pct(start, last)
-        if any(abs(Decimal(reported.profit) - profit - extra) <= ROUNDING for extra in (ZERO, unwritten)) and (
-            unwritten or least - ROUNDING_PCT <= reported.return_pct <= most + ROUNDING_PCT
-        ):
+        excess = Decimal(reported.profit) - profit
+        is_in_range = unwritten or least - ROUNDING_PCT <= reported.return_pct <= most + ROUNDING_PCT
+        if -ROUNDING <= excess <= ROUNDING + 2 * unwritten and is_in_range:  # Its last close may have been higher.
             return
     told = f"${reported.profit:,.2f} and {reported.return_pct:.2f}%"
     yield "RETURN_WRONG", f"the desk reports {told}, but made ${profit:,.2f}: {least:.2f}% to {most:.2f}%"

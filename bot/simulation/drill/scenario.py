@@ -104,11 +104,11 @@ def _give_past(exchange: Exchange, faults: Faults, symbol: str, today: date) -> 
 def _reorganize(world: World, ex_date: date) -> None:
     """The feed hears of it only on the day, since a desk that knew would have sold and left nothing to test."""
     exchange, faults = world.exchange, world.faults
-    untouched = [name for name in exchange.balances[-1].held if name not in world.invariants.reorganized]
-    if not (symbols := [name for name in untouched if name in SECTORS and name not in exchange.delisted]):
+    world.pass_time(world.calendar.at(ex_date, time(4)))
+    held, spared = exchange.balances[-1].held, world.invariants.reorganized | exchange.delisted
+    if not (symbols := [name for name in held if name not in spared and exchange.truth.stakes[name].ours >= 0]):
         return
     name, symbol = faults.random.choice(list(ACTIONS)), faults.random.choice(symbols)
-    world.pass_time(world.calendar.at(ex_date, time(4)))
     faults.count(name, symbol)
     world.invariants.reorganized |= {symbol, successor_of(symbol)}
     if (terms := ACTIONS[name]).kind != "unknown":

@@ -13,6 +13,9 @@ from msgspec import Struct
 
 from bot.core.money import ONE, ZERO
 
+# A return is earned on a morning's equity plus the day's deposits, which no single moment need have shown.
+LEEWAY = Decimal("1.05")
+
 
 class Stake(Struct):
     """The shares of one symbol."""
@@ -69,7 +72,8 @@ class Truth:
 
     def mark(self, now: datetime, earned: Decimal, equity: Decimal, *, is_close: bool = False) -> None:
         self.marks.append(Mark(now, self.marks[-1].profit + earned, is_close))
-        self.least_equity, self.most_equity = min(self.least_equity, equity), max(self.most_equity, equity)
+        self.least_equity = min(self.least_equity, equity / LEEWAY)
+        self.most_equity = max(self.most_equity, equity * LEEWAY)
 
     def last_close(self, before: datetime) -> int:
         return max((index for index, mark in enumerate(self.marks) if mark.is_close and mark.at <= before), default=0)

@@ -92,6 +92,8 @@ class World:
         process.git_is_down = self.faults.strikes("git_down", process.name)
         if self.faults.strikes("busy_key", "another program uses up most of the minute's requests"):
             self.exchange.requests_left(self.faults.random.randint(130, 199))
+        if not self.owner.has_ledger():
+            self.invariants.adopted_at = started
         if self.owner.sound_ledger:
             self.invariants.forget_floors()
         desk = self.desk(process, clone)
