@@ -183,9 +183,7 @@ def _unimported(book: Book, orders: Sequence[Order]) -> dict[str, Decimal]:
 
 def _import_all(gateway: Gateway, fresh: list[Activity], orders: Sequence[Order]) -> list[Activity]:
     """Returns those that must wait for more."""
-    book, broker = gateway.ledger.book, gateway.broker
-    # Shares that one answer leaves out would be booked as given up in an action, so the broker is asked twice.
-    positions = cache(lambda: {**broker.positions(), **broker.positions()})
+    book, positions = gateway.ledger.book, cache(lambda: _sure_positions(gateway))
     for index, activity in enumerate(fresh):
         if isinstance(activity, ShareMove):
             if activity.id not in book.seen:
@@ -196,6 +194,12 @@ def _import_all(gateway: Gateway, fresh: list[Activity], orders: Sequence[Order]
             book_announced(gateway, symbols, BrokerRead(positions(), orders, fresh[index:]), activity.at)
         _import(gateway, activity)
     return [activity for activity in fresh if activity.id not in book.seen]
+
+
+def _sure_positions(gateway: Gateway) -> Mapping[str, Position]:
+    """A list that lags behind the fills, or lacks a position, would be booked as a corporate action."""
+    gateway.clock.sleep(gateway.broker.venue.read_lag_s)
+    return {**gateway.broker.positions(), **gateway.broker.positions()}
 
 
 def _import(gateway: Gateway, found: Execution | CashFlow | ShareSplit) -> None:

@@ -38,6 +38,7 @@ def holding(hour, stops=(), life_days=60):
         stop = OrderRequest(name, "AAA", "sell", "trailing_stop", Decimal(qty), trail_pct=Decimal(10))
         exchange.accept(stop, life_days)
     clock.moment = calendar.at(date(2025, 1, 14), time(hour))
+    exchange.truth.hand_over("AAA")
     world = World(exchange, faults, clock)
     with world.desk(world.process("opening"), Clone()).gateway("opening") as gateway:
         hand_over(gateway, gateway.control())

@@ -1,18 +1,24 @@
+import sys
 from contextlib import nullcontext
 from decimal import Decimal
 
 import pytest
 from msgspec.structs import replace
 
+from bot.analytics import curve
+from bot.core import switch
 from bot.core.market import CRYPTO
 from bot.core.orders import Asset, Venue
-from bot.gateway import entries, orders, stops
+from bot.gateway import breakers, buy_facts, entries, exits, opening, orders, ownership, stops, sync, triggers
+from bot.ledger import accounting, book, reorganizing
 from bot.routines import guard
+from bot.simulation.drill import world
 from bot.simulation.drill.connection import Connection
+from bot.simulation.drill.corporate_actions import ACTIONS
 from bot.simulation.drill.faults import FAULTS
 from bot.simulation.drill.remote import CloneStore
 from bot.simulation.drill.scenario import play, run_seeds
-from bot.simulation.drill.venue_spec import ALPACA, VenueSpec
+from bot.simulation.drill.venue_spec import ALPACA, BINANCE, VenueSpec
 from tests.support import cli
 
 TRADING = {"entries", "top_ups", "planned_trims", "planned_exits", "loss_cuts", "stop_fills"}
@@ -23,15 +29,16 @@ def test_300_seeds_meet_every_fault_and_kind_of_trade_and_break_no_promise():
     report = cli.bullpen("drill", "--json").ok().json
     assert (report["seeds"], report["violations"]) == (300, 0)
     assert report["faults_injected"] == sum(report["faults"].values())
-    assert all(report["faults"][kind] for kind in (*FAULTS, "id_reuse", "expired_lease"))
+    assert all(report["faults"][kind] for kind in (*FAULTS, *ACTIONS, "id_reuse", "expired_lease", "rate_limit"))
     assert all(report["exercised"][kind] > 30 for kind in (*TRADING, "expiring_stops_replaced", "fixed_stops"))
-    assert report["refusals"].keys() >= CAPS | {"SWITCH", "SHOCK_BREAKER"}
+    assert report["refusals"].keys() >= CAPS | {"SWITCH", "SHOCK_BREAKER", "DRAWDOWN_BREAKER", "OWNERS_HOLDING"}
 
 
 def test_a_market_that_never_closes_with_fractions_and_fees_is_drilled_alike():
     asset = Asset(CRYPTO.name, True, CRYPTO.qty_step, min_value=Decimal(5))
     venue, fee = Venue("coins", applies_splits=True, read_lag_s=3, sells_odd_lots=False), Decimal("0.001")
-    campaign = run_seeds(range(40), VenueSpec(CRYPTO, venue, asset, id_reuse=1, buy_fee=fee, sell_fee=fee))
+    spec = VenueSpec(CRYPTO, venue, asset, id_reuse=1, buy_fee=fee, sell_fee=fee, never=BINANCE.never)
+    campaign = run_seeds(range(40), spec)
     assert not campaign.violations, campaign.shown.violations
     assert all(campaign.exercised[kind] for kind in TRADING)
 
@@ -84,17 +91,110 @@ def without_the_floor(monkeypatch):
     monkeypatch.setattr(stops, "trailing_clears", lambda *_: True)
 
 
-@pytest.mark.parametrize(
-    ("cripple", "expected"),
-    [
-        (without_the_id_look_up, {"DOUBLED"}),
-        (without_the_cancel_confirmation, {"SHORT"}),
-        (without_the_lease, {"DOUBLED", "SHORT", "LIMIT_BROKEN"}),
-        (without_the_stop_repair, {"UNPROTECTED"}),
-        (without_the_rules, {"LIMIT_BROKEN"}),
-        (without_the_floor, {"FLOOR_LOWERED"}),
-    ],
-)
+def skip_the_lease_check_in(monkeypatch, function):
+    check = CloneStore.check_lease
+    caller = function.__code__
+    monkeypatch.setattr(CloneStore, "check_lease", lambda store: sys._getframe(1).f_code is caller or check(store))
+
+
+def without_the_lease_check_before_an_order(monkeypatch):
+    skip_the_lease_check_in(monkeypatch, orders.send)
+
+
+def without_the_lease_check_before_a_cancel(monkeypatch):
+    skip_the_lease_check_in(monkeypatch, orders.cancel)
+
+
+def without_pending_buys_in_the_caps(monkeypatch):
+    portfolio_of = buy_facts.portfolio_of
+    monkeypatch.setattr(
+        buy_facts,
+        "portfolio_of",
+        lambda gateway, found: portfolio_of(gateway, replace(found, view=replace(found.view, orders=[]))),
+    )
+
+
+def with_shorting_left_on(monkeypatch):
+    monkeypatch.setattr(orders, "forbid_shorting", lambda _: True)
+
+
+def without_a_look_before_giving_up_a_stop(monkeypatch):
+    monkeypatch.setattr(exits, "_obstacle", lambda *_: "")
+
+
+def without_a_limit_sale_in_a_halt(monkeypatch):
+    monkeypatch.setattr(exits, "leave_limit_sale", lambda *_: None)
+
+
+def without_protection_when_the_records_fail(monkeypatch):
+    monkeypatch.setattr(world, "protect_without_records", lambda _: [])
+
+
+def with_a_mistyped_status_as_paused(monkeypatch):
+    monkeypatch.setattr(switch, "_last_switch", lambda *_: "PAUSED")
+
+
+def without_noticing_a_rewind(monkeypatch):
+    for module in (buy_facts, triggers):
+        monkeypatch.setattr(module, "is_rewound", lambda _: False)
+
+
+def with_the_owners_holdings_adopted(monkeypatch):
+    monkeypatch.setattr(opening, "found_at_opening", lambda *_: [])
+
+
+def with_hand_buys_managed(monkeypatch):
+    monkeypatch.setattr(ownership, "managed_qty", lambda view, _, symbol: view.qty(symbol))
+
+
+def without_the_brokers_corporate_actions(monkeypatch):
+    monkeypatch.setattr(sync, "import_moves", lambda *_: None)
+
+
+def without_missed_corporate_actions(monkeypatch):
+    monkeypatch.setattr(sync, "book_announced", lambda *_: None)
+
+
+def without_levels_that_follow_an_action(monkeypatch):
+    monkeypatch.setattr(reorganizing, "_divide_levels", lambda *_: None)
+
+
+def with_breakers_blind_to_moved_money(monkeypatch):
+    for module in (book, accounting, breakers):
+        monkeypatch.setattr(module, "rebased", lambda earlier, *_: earlier)
+
+
+def with_deposits_as_profit(monkeypatch):
+    monkeypatch.setattr(curve, "NOT_EARNED", ())
+
+
+SAFEGUARDS = [
+    (without_the_id_look_up, {"DOUBLED"}),
+    (without_the_cancel_confirmation, {"SHORT", "LEFT_BARE", "UNPROTECTED"}),
+    (without_the_lease, {"DOUBLED", "SHORT", "LIMIT_BROKEN"}),
+    (without_the_stop_repair, {"UNPROTECTED"}),
+    (without_the_rules, {"LIMIT_BROKEN"}),
+    (without_the_floor, {"FLOOR_LOWERED"}),
+    (without_the_lease_check_before_an_order, {"LEASE_IGNORED"}),
+    (without_the_lease_check_before_a_cancel, {"LEASE_IGNORED"}),
+    (without_pending_buys_in_the_caps, {"LIMIT_BROKEN"}),
+    (with_shorting_left_on, {"SHORT"}),
+    (without_a_look_before_giving_up_a_stop, {"LEFT_BARE"}),
+    (without_a_limit_sale_in_a_halt, {"LEFT_BARE", "UNPROTECTED"}),
+    (without_protection_when_the_records_fail, {"UNPROTECTED", "LOSS_NOT_CUT"}),
+    (with_a_mistyped_status_as_paused, {"UNPROTECTED", "LOSS_NOT_CUT"}),
+    (without_noticing_a_rewind, {"DOUBLED"}),
+    (with_the_owners_holdings_adopted, {"OWNER_TOUCHED"}),
+    (with_hand_buys_managed, {"OWNER_TOUCHED"}),
+    (without_the_brokers_corporate_actions, {"BOOKS_DIFFER"}),
+    (without_missed_corporate_actions, {"RETURN_WRONG"}),
+    (without_levels_that_follow_an_action, {"NEEDLESS_SALE", "FLOOR_LOWERED"}),
+    (with_breakers_blind_to_moved_money, {"BREAKER_WRONG"}),
+    (with_deposits_as_profit, {"RETURN_WRONG"}),
+]
+
+
+@pytest.mark.parametrize(("cripple", "expected"), SAFEGUARDS)
 def test_the_drill_catches_a_missing_safeguard(monkeypatch, cripple, expected):
     cripple(monkeypatch)
     assert any(code in expected for seed in range(300) for code, _ in play(seed, ALPACA).violations)

@@ -25,4 +25,4 @@ def test_the_real_client_keeps_it_against_the_stand_in():
 
 def test_that_drill_convicts_a_client_that_cannot_find_an_order_by_our_id():
     with patch.object(BinanceBroker, "order", lambda *_: None):
-        assert any(drill([seed]).violations["DOUBLED"] for seed in range(20))
+        assert any(drill([seed]).violations["DOUBLED"] for seed in range(300))

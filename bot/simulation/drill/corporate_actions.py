@@ -69,7 +69,11 @@ def take_effect(exchange: Exchange, faults: Faults, terms: Terms, symbol: str) -
     # A stop that is left as it was has the old shares' price. Its floor passes to the new shares all the same.
     is_left = not terms.is_applied or (terms.kept >= 1 and faults.chance(0.3))
     for ticket in exchange.live_in(symbol):
-        stake.floor, ticket.is_stale = max(stake.floor, exchange.floor_of(ticket, stake)), True
+        if ticket.is_unrecorded:
+            stake.may_contain = True
+        else:
+            stake.floor = max(stake.floor, exchange.floor_of(ticket, stake))
+        ticket.is_stale = True
         if not (is_left and ticket.order.is_stop):
             exchange.end(ticket)
     if not terms.is_applied:

@@ -32,6 +32,7 @@ class BookedOrder(Struct):
     doomed: bool = False  # Accepted, and about to be rejected.
     stuck: bool = False
     fired: bool = False
+    is_unrecorded: bool = False  # Whether the ledger may never have heard of it.
     is_stale: bool = False  # Whether a corporate action has changed its shares.
 
     @property
@@ -266,6 +267,10 @@ class Exchange:
         self.truth.traded(symbol, after - held, price, by_owner=ticket.by_owner)
         if (stake := self.truth.stakes[symbol]).ours * price <= self.spec.asset.min_value:
             stake.floor, stake.began = ZERO, len(self.tickets)
+        if ticket.is_stale:  # A stop that has fired leaves no floor, for a spin-off's shares either.
+            for name, heir in self.truth.stakes.items():
+                if name.startswith(symbol):
+                    heir.floor, heir.may_contain = ZERO, True
         if fee or fee_qty:
             self.mark(-fee - fee_qty * price)
         self._faults.trace.append((self.now, f"  {order.client_id} fills {qty} at {price}, leaving {after} held"))

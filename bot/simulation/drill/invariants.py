@@ -125,6 +125,8 @@ class Invariants:
         for stake in self._exchange.truth.stakes.values():
             stake.may_contain |= stake.floor > 0  # A ledger that is behind may still hold an older one.
             stake.floor = ZERO
+        for ticket in self._exchange.live.values():
+            ticket.is_unrecorded = True
 
     def _note_reasons_to_sell(self) -> None:
         """A reason lasts, since an exit that was cut short is finished later at any price."""

@@ -55,15 +55,11 @@ class Owner:
         price = cents(self._exchange.prices[symbol] * Decimal("0.96"))
         self._order(symbol, "buy", "limit", self._faults.random.randint(5000, 12_000) // price, limit_price=price)
 
-    def sell(self, symbol: str | None = None) -> None:
+    def sell(self, symbol: str = "") -> None:
         """Half of the owner's shares, or else the whole position, after cancelling whatever holds it."""
-        exchange = self._exchange
-        held = exchange.balances[-1].held
-        if (
-            not held
-            or not exchange.is_open()
-            or (symbol := symbol or self._faults.random.choice(list(held))) not in held
-        ):
+        exchange, held = self._exchange, self._exchange.balances[-1].held
+        symbol = symbol or self._faults.random.choice(list(held or SECTORS))
+        if symbol not in held or not exchange.is_open():
             return
         if (qty := exchange.truth.stakes[symbol].owners // 2) and self._faults.chance(0.7):
             self._order(symbol, "sell", "market", qty)

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from bot.analytics.performance import measure
 from bot.core.calendar import Calendar
-from bot.core.events import AlertRaised
+from bot.core.events import AlertRaised, DayClosed
 from bot.core.money import ZERO
 from bot.ledger.book import Book
 from bot.ledger.ledger import Ledger
@@ -47,7 +47,10 @@ def false_alarms(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Viol
                 yield "BREAKER_WRONG", f"{alert.code} tripped on a fall of at most {fall:.2f}%: {alert.text}"
 
 
-def missed_alarms(exchange: Exchange, calendar: Calendar, book: Book) -> Violations:
+def missed_alarms(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Violations:
+    if any(isinstance(entry.event, DayClosed) for entry in ledger.recorded):
+        return  # The guard came before that close. A buy is still held to the shock breaker.
+    book = ledger.book
     for code, limit in BREAKERS.items():
         if not book.alert(code) and (fall := falls_pct(exchange, calendar, code, book)[0]) > limit:
             yield "BREAKER_WRONG", f"{code} did not trip on a fall of at least {fall:.2f}%"

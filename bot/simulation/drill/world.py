@@ -116,7 +116,7 @@ class World:
             if not error:
                 self.invariants.convict_of(false_alarms(self.exchange, self.calendar, desk.ledger))
             if not error and in_hours and not process.is_surprised:
-                self.invariants.convict_of(missed_alarms(self.exchange, self.calendar, desk.ledger.book))
+                self.invariants.convict_of(missed_alarms(self.exchange, self.calendar, desk.ledger))
         return error is None
 
     def _wake(self, desk: Desk, process: Process, clone: Clone, step: Step | None) -> BaseException | None:
