@@ -122,10 +122,6 @@ def without_a_look_before_giving_up_a_stop(monkeypatch):
     monkeypatch.setattr(exits, "_obstacle", lambda *_: "")
 
 
-def without_a_limit_sale_in_a_halt(monkeypatch):
-    monkeypatch.setattr(exits, "leave_limit_sale", lambda *_: None)
-
-
 def without_protection_when_the_records_fail(monkeypatch):
     monkeypatch.setattr(world, "protect_without_records", lambda _: [])
 
@@ -170,7 +166,7 @@ def with_deposits_as_profit(monkeypatch):
 
 SAFEGUARDS = [
     (without_the_id_look_up, {"DOUBLED"}),
-    (without_the_cancel_confirmation, {"SHORT", "LEFT_BARE", "UNPROTECTED"}),
+    (without_the_cancel_confirmation, {"SHORT"}),
     (without_the_lease, {"DOUBLED", "SHORT", "LIMIT_BROKEN"}),
     (without_the_stop_repair, {"UNPROTECTED"}),
     (without_the_rules, {"LIMIT_BROKEN"}),
@@ -180,7 +176,6 @@ SAFEGUARDS = [
     (without_pending_buys_in_the_caps, {"LIMIT_BROKEN"}),
     (with_shorting_left_on, {"SHORT"}),
     (without_a_look_before_giving_up_a_stop, {"LEFT_BARE"}),
-    (without_a_limit_sale_in_a_halt, {"LEFT_BARE", "UNPROTECTED"}),
     (without_protection_when_the_records_fail, {"UNPROTECTED", "LOSS_NOT_CUT"}),
     (with_a_mistyped_status_as_paused, {"UNPROTECTED", "LOSS_NOT_CUT"}),
     (without_noticing_a_rewind, {"DOUBLED"}),

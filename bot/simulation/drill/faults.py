@@ -39,7 +39,7 @@ FAULTS = {
     "failed_fetch": 0.03,
     "git_down": 0.06,
     "damaged_ledger": 0.04,
-    "rewound_ledger": 0.05,
+    "rewound_ledger": 0.1,
     "mistyped_status": 0.05,
     "halt": 0.1,
     "untradable": 0.08,

@@ -91,8 +91,9 @@ class Owner:
         return bool(self._ledgers)
 
     def rewind_ledger(self) -> None:
-        if not self.sound_ledger:
-            del self._ledgers[self._faults.random.randrange(len(self._ledgers)) + 1 :]
+        """Mostly by one wake-up, as a revert does."""
+        if not self.sound_ledger and (last := len(self._ledgers) - 1):
+            del self._ledgers[last if self._faults.chance(0.6) else self._faults.random.randint(1, last) :]
             self._store_ledger(self._ledgers[-1])
 
     def damage_ledger(self) -> None:
