@@ -61,6 +61,14 @@ def is_action_due(gateway: Gateway) -> bool:
     return any(action.ex_date == gateway.today() for action in actions) and not gateway.market_open()
 
 
+def has_old_levels(gateway: Gateway, symbol: str) -> bool:
+    """Whether the broker has applied an action that the ledger lacks, as when its history could not be read."""
+    if not gateway.lasting or all(name != symbol for name, _ in gateway.lasting):
+        return False
+    is_booked = any(each.symbol == symbol for each in gateway.ledger.book.reorganized_lately)
+    return not is_booked and any(action.ex_date <= gateway.today() for action in announced(gateway, [symbol]))
+
+
 def held_through_actions(gateway: Gateway, fill: Execution) -> list[str]:
     """The holdings with an action that may have to be booked before this fill."""
     if gateway.broker.venue.applies_splits:

@@ -7,6 +7,7 @@ from typing import Literal
 from bot.core.errors import NotStored
 from bot.core.money import CENT, ZERO, round_down, round_up
 from bot.core.orders import FINAL, Order, OrderRequest, Position, bare_qty
+from bot.gateway.announced_actions import has_old_levels
 from bot.gateway.context import Gateway
 from bot.gateway.orders import cancel, next_id, refusal_of, send
 from bot.gateway.ownership import read_managed
@@ -65,7 +66,7 @@ def protect(gateway: Gateway, symbol: str) -> Protection:
         if not asset.tradable or lost == MAX_LOST_ORDERS:
             return "later"
         if refusals == MAX_REFUSALS or not (request := _stop_request(gateway, position, orders, qty)):
-            return "impossible"
+            return "later" if has_old_levels(gateway, symbol) else "impossible"
         stop = send(gateway, request, "stop", protective=True)
         if stop and stop.status not in FINAL:
             if stop.qty == qty and not stop_fault(stop, position, gateway.ledger.book, terms_now(gateway)):

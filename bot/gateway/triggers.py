@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bot.core.control import REQUEST_LIFE, Control, SaleRequest
 from bot.core.events import RequestDropped
 from bot.core.plan import Buy, Plan, Trim
-from bot.gateway.announced_actions import due_for_sale
+from bot.gateway.announced_actions import due_for_sale, has_old_levels
 from bot.gateway.context import Gateway
 from bot.gateway.exits import Sale
 from bot.gateway.ownership import managed_view
@@ -27,7 +27,8 @@ def price_sales(gateway: Gateway, view: BrokerView) -> Iterator[Sale]:
         # The broker's cost has the owner's shares mixed in, but follows a split that the ledger has yet to hear of.
         by_ledger = holding and (holding.owners_qty or holding.qty == view.positions[symbol].qty)
         cost = holding.managed_cost if holding and by_ledger else position.average_cost
-        if due := price_exit(position.price, cost, holding.thesis if holding else None, gateway.limits):
+        thesis = holding.thesis if holding and not has_old_levels(gateway, symbol) else None
+        if due := price_exit(position.price, cost, thesis, gateway.limits):
             yield Sale(symbol, *due)
 
 
