@@ -14,8 +14,16 @@ from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import Versioned, damaged, read_stored
 
-VERSION = 2  # The heuristic's book has more fields than in version 1.
+VERSION = 2  # Version 1 had no leads, and fewer fields in the heuristic's book.
 HORIZON_DAYS = 20  # Trading days over which an idea's outcome is measured.
+PLACES = 8  # Of a stored return.
+
+
+class Lead(Struct, frozen=True, array_like=True):
+    """One day's return over a baseline, summed over the shortlists that are being followed."""
+
+    total: float = 0.0
+    shortlists: int = 0
 
 
 class ShadowDay(Struct, frozen=True, array_like=True):
@@ -29,6 +37,8 @@ class ShadowDay(Struct, frozen=True, array_like=True):
     heuristic_return: float
     equal_weight_return: float
     band: tuple[float, float, float]  # The pickers' 5th, 50th and 95th percentiles.
+    strategy: Lead = Lead()  # Of the shortlists over the universe.
+    roles: Lead = Lead()  # Of the roles' choices over their shortlists.
 
 
 class ForwardReturn(Struct, frozen=True, array_like=True):

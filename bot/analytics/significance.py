@@ -141,7 +141,7 @@ def _sentence(
     ranked = f", and they rank {_ordinal(rank.place)} of {rank.pickers + 1} among random pickers" if rank else ""
     if standing in ("ahead", "behind"):
         side = "ahead of" if standing == "ahead" else "behind"
-        return f"{after}, the agents are {side} {baseline} by more than luck explains{ranked}."
+        return f"{after}, the strategy and the roles together are {side} {baseline} by more than luck explains{ranked}."
     wait = waiting_time(more_days, days_a_year)
     if standing == "too_early":
         return f"It is too early to tell skill from luck: a first reading needs {wait} of trading."
@@ -178,11 +178,11 @@ def active_returns(record: ShadowRecord) -> Floats:
     own = universe * as_floats([0, *(day.replay_exposure for day in days[:-1])])
     theirs = universe * as_floats([0, *(day.pickers_exposure for day in days[:-1])])
     leads = as_floats([day.replay_return - day.pickers_return for day in days]) - (own - theirs)
-    return leads - _tilts(leads, own) * own
+    return without_tilt(leads, own)
 
 
-def _tilts(leads: Floats, market: Floats) -> Floats:
-    """Each day's slope of the leads on the market, from earlier days alone, so that no past verdict ever changes."""
+def without_tilt(leads: Floats, market: Floats) -> Floats:
+    """Takes out the leads' slope on the market. It is fitted on earlier days alone, so no past verdict ever changes."""
 
     def sums(values: Floats) -> Floats:
         return np.convolve(values, np.r_[0, np.ones(TILT_DAYS)])[: len(values)]
@@ -194,7 +194,7 @@ def _tilts(leads: Floats, market: Floats) -> Floats:
     variance = sums(market**2) - means**2 * count
     known = (count >= MIN_TILT_DAYS) & (variance > 0)
     tilts: Floats = np.divide(covariance, variance, out=np.zeros(len(leads)), where=known)
-    return tilts
+    return leads - tilts * market
 
 
 def verdict_of(record: ShadowRecord, profiles: int, days_a_year: int) -> Verdict:

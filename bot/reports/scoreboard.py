@@ -12,6 +12,7 @@ from msgspec import Struct
 from bot.analytics.attribution import Attribution, account_for
 from bot.analytics.audit import read_published
 from bot.analytics.backtest_facts import read_backtest_facts
+from bot.analytics.credit import Credit, credit_of
 from bot.analytics.curve import curve_of
 from bot.analytics.funnel import Idea, follow_ideas, held_back_days
 from bot.analytics.performance import UNCLASSIFIED, ModelCost, Performance, measure, model_cost
@@ -77,6 +78,7 @@ class Scoreboard(Struct, frozen=True):
     published_at: int | None  # The event up to which score.json holds the figures.
     sentence: str  # The verdict, or why there is none yet.
     verdict: Verdict | None  # None until there are shadow books, as is `shadows`.
+    credit: Credit | None  # The strategy's part and the roles' part, each with a verdict of its own.
     profiles: int  # How many the verdict is corrected for.
     changes: list[e.SetupChanged]  # Of model, prompts or policy after the first of each: mark them on charts.
     caveats: list[str]  # To be shown beside the verdict.
@@ -117,6 +119,7 @@ def build_scoreboard(
         published_at=published.seq if published else None,
         sentence=verdict.sentence if verdict else NO_PICKERS if opening and opening.label else NO_SHADOWS,
         verdict=verdict,
+        credit=credit_of(record, profiles, year) if record else None,
         profiles=profiles,
         changes=changes,
         caveats=_caveats(replayed, record, changes),

@@ -1,4 +1,7 @@
-"""Random agents must rank evenly among the pickers, and an agent that sees next week's prices must be found."""
+"""Random agents must rank evenly among the pickers, and an agent that sees next week's prices must be found.
+
+The credit must go to the part that sees them, the strategy or the roles, and not to the other.
+"""
 
 import argparse
 import math
@@ -12,10 +15,13 @@ import numpy as np
 
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
+from bot.analytics.credit import part_leads
+from bot.analytics.shadow_record import ShadowFiles
+from bot.analytics.significance import standings
 from bot.core.errors import BullpenError
 from bot.simulation.backtest import Backtest, DateRange
 from bot.simulation.shadows.advance import PICKERS, advance, score_backtest
-from tests.support.known_agents import foresighted_agent, random_agent
+from tests.support.known_agents import by_lot, by_next_week, foresighted_agent, random_agent, two_part_agent
 
 PROFILES = 2
 KOLMOGOROV_99 = 1.63
@@ -49,11 +55,29 @@ def foresight_is_found(dataset, profiles, years, pickers):
     for count, number in enumerate(years):
         profile = profiles[count % len(profiles)]
         board = score_backtest(foresighted_agent(dataset, profile, year(number)), pickers, PROFILES)
-        verdict, standings = board.verdict, board.shadows.standings
-        since = f" from day {standings.index('ahead') + 1}" if "ahead" in standings else ""
+        verdict, past = board.verdict, board.shadows.standings
+        since = f" from day {past.index('ahead') + 1}" if "ahead" in past else ""
         print(f"  {number} {profile.name}: {verdict.standing}{since}, place {verdict.rank.place} of {pickers + 1}")
         found.append(verdict.standing == "ahead")
     return np.mean(found) >= 0.8
+
+
+def credit_goes_to_the_skilled_part(dataset, profiles, years, agents, skilled):
+    other = "roles" if skilled == "strategy" else "strategy"
+    found = credited = blamed = together = 0
+    for seed in range(agents):
+        profile, span = profiles[seed // len(years) % len(profiles)], year(years[seed % len(years)])
+        test = two_part_agent(dataset, profile, span, **{skilled: by_next_week(dataset), other: by_lot(seed)})
+        board = score_backtest(test, 3, PROFILES)
+        leads = dict(zip(("strategy", "roles"), part_leads(ShadowFiles(test.store, profile.name).read()), strict=True))
+        past = standings(leads[other], profiles=PROFILES, days_a_year=profile.market.days_a_year)
+        found += getattr(board.credit, skilled).standing == "ahead"
+        together += board.verdict.standing == "ahead"
+        credited, blamed = credited + ("ahead" in past), blamed + ("behind" in past)
+    print(f"{agents} agents, a year each, with foresight in the {skilled} and none in the {other}")
+    print(f"  ahead together: {together}; the {skilled} credited: {found}")
+    print(f"  the {other} ever credited, read daily: {credited}; ever blamed: {blamed}")
+    return found >= 0.8 * agents and max(credited, blamed) <= math.ceil(0.05 * agents)
 
 
 def a_week_is_quick(dataset, profile, number):
@@ -85,6 +109,8 @@ def main():
     passed = [
         ranks_are_even(dataset, profiles, years, options.agents, options.pickers),
         foresight_is_found(dataset, profiles, years, options.pickers),
+        credit_goes_to_the_skilled_part(dataset, profiles, years, options.agents, "strategy"),
+        credit_goes_to_the_skilled_part(dataset, profiles, years, options.agents, "roles"),
         a_week_is_quick(dataset, profiles[0], years[-1]),
     ]
     print("Passed." if all(passed) else "FAILED.")

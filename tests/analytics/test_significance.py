@@ -101,11 +101,13 @@ def test_each_standing_reads_as_one_plain_sentence():
         "It is too early to tell skill from luck: a first reading needs about 3 more months of trading."
     )
     assert verdict(steady(3, 600), rank=Rank(2, 200), baseline="SPY at the same exposure").sentence == (
-        "After 600 trading days, the agents are ahead of SPY at the same exposure by more than luck explains, "
+        "After 600 trading days, the strategy and the roles together are ahead of SPY at the same exposure "
+        "by more than luck explains, "
         "and they rank 2nd of 201 among random pickers."
     )
     assert verdict(steady(-3, 1200)).sentence == (
-        "After 1,200 trading days, the agents are behind the baseline by more than luck explains."
+        "After 1,200 trading days, the strategy and the roles together are behind the baseline "
+        "by more than luck explains."
     )
     assert verdict(steady(0, 252), rank=Rank(111, 200)).sentence == (
         "After 252 trading days, the agents' result against the baseline is not distinguishable from luck, "

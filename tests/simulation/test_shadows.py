@@ -21,7 +21,7 @@ from bot.simulation.backtest import Backtest, DateRange
 from bot.simulation.shadows.advance import Books, advance, score_backtest
 from bot.simulation.shadows.signals import agents_days
 from bot.simulation.synthetic import write_market
-from tests.support.known_agents import foresighted_agent, random_agent
+from tests.support.known_agents import by_lot, by_next_week, foresighted_agent, random_agent, two_part_agent
 
 PROFILES = load_profiles(TEMPLATE)
 WINTER = DateRange(date(2024, 11, 1), date(2025, 2, 28))
@@ -251,8 +251,39 @@ def test_an_agent_that_sees_next_week_is_found_and_random_ones_are_not(dataset):
     seer = score_backtest(foresighted_agent(replace(dataset, synthetic=False), PROFILES["aggro"], span), 5, 2)
     assert (seer.verdict.standing, seer.verdict.rank.place) == ("ahead", 1)
     assert "would pass for skill" in seer.caveats[0]
+    assert (seer.credit.strategy.standing, seer.credit.roles.days) == ("ahead", 0)  # Its roles approve everything.
     assert seer.accountability.filled.beat_universe_pct.low > 50
     span = DateRange(date(2025, 1, 1), date(2025, 4, 30))
     boards = [score_backtest(random_agent(dataset, PROFILES["cautious"], span, seed), 5, 2) for seed in range(8)]
     assert {board.verdict.standing for board in boards} == {"indistinguishable"}
     assert 2 <= np.mean([board.verdict.rank.place for board in boards]) <= 5
+
+
+@pytest.mark.parametrize(("skilled", "lucky"), [("strategy", "roles"), ("roles", "strategy")])
+def test_only_the_part_that_sees_next_week_is_credited(dataset, skilled, lucky):
+    rankings = {skilled: by_next_week(dataset), lucky: by_lot(1)}
+    board = score_backtest(two_part_agent(dataset, PROFILES["aggro"], DateRange(date(2025, 1, 1)), **rankings), 1, 2)
+    assert getattr(board.credit, skilled).standing == "ahead" and getattr(board.credit, skilled).lead_pct > 1
+    assert getattr(board.credit, lucky).standing == "indistinguishable"
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_shortlist_counts_for_twenty_days_from_the_first_price_that_its_roles_had_not_seen(dataset, is_late):
+    test = two_part_agent(dataset, PROFILES["aggro"], WINTER, by_lot(1), by_lot(2))
+    first = next(x.event for x in test.desk.ledger.recorded if type(x.event) is e.Researched)
+    delay = timedelta(hours=9 if is_late else 0)
+    entries = [
+        replace(x, at=x.at + delay) if x.event is first else x
+        for x in test.desk.ledger.recorded
+        if type(x.event) is not e.Researched or x.event is first
+    ]
+    advance(test.desk, entries, 1)
+    days, shortlist = record_of(test).days, agents_days(entries, test.desk.calendar)[0].shortlist
+    followed = [at for at, day in enumerate(days) if day.roles.shortlists]
+    assert followed == list(range(is_late, 20 + is_late)) and 0 < len(shortlist.chosen) < len(shortlist.offered)
+
+    def move(symbols):
+        rows = [(dataset.bars[s], list(dataset.bars[s].days).index(WINTER.first.toordinal())) for s in symbols]
+        return np.mean([b.close[at + is_late] / (b.close if is_late else b.open)[at] for b, at in rows])
+
+    assert days[is_late].roles.total == pytest.approx(move(shortlist.chosen) - move(shortlist.offered), abs=1e-7)

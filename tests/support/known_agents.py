@@ -37,30 +37,54 @@ class Screened(Heuristic):
         return super().decide(briefing, ideas, studies, turns)[0], calls
 
 
-def random_agent(dataset, profile, span, seed):
-    def shuffled(symbols, today):
-        return Random(f"agent {seed} {today}").sample(symbols, len(symbols))
+class Choosy(Screened):
+    """Buys only the better half of each shortlist, by its own ranking."""
 
-    return _run(dataset, profile, span, shuffled, 4 * WEEK)
+    def __init__(self, position_pct, horizon_days, ranking):
+        super().__init__(position_pct, horizon_days)
+        self.ranking = ranking
+
+    def trade(self, briefing, studies):
+        turn, ideas = super().trade(briefing, studies)
+        buys = self.ranking([idea.symbol for idea in ideas if idea.action == "buy"], briefing.day)
+        return turn, [idea for idea in ideas if idea.symbol not in buys[(len(buys) + 1) // 2 :]]
 
 
-def foresighted_agent(dataset, profile, span):
+def by_lot(seed):
+    """A ranking, as is `by_next_week`: given symbols and the day, it puts the best first."""
+    return lambda symbols, today: Random(f"agent {seed} {today}").sample(symbols, len(symbols))
+
+
+def by_next_week(dataset):
     def next_week(symbol, today):
         bars = dataset.bars[symbol]
         at = int(np.searchsorted(bars.days, today.toordinal()))
         return bars.open[at + WEEK] / bars.open[at] if at + WEEK < len(bars.days) else 0
 
-    def best_first(symbols, today):
-        return sorted(symbols, key=lambda symbol: -next_week(symbol, today))[: len(symbols) // 4]
-
-    return _run(dataset, profile, span, best_first, WEEK)
+    return lambda symbols, today: sorted(symbols, key=lambda symbol: -next_week(symbol, today))
 
 
-def _run(dataset, profile, span, screen, horizon_days):
+def random_agent(dataset, profile, span, seed):
+    return _run(dataset, profile, span, by_lot(seed), Screened(profile.agents.position_pct, 4 * WEEK))
+
+
+def foresighted_agent(dataset, profile, span):
+    return _run(dataset, profile, span, _best_quarter(by_next_week(dataset)), Screened(profile.agents.position_pct, WEEK))
+
+
+def two_part_agent(dataset, profile, span, strategy, roles):
+    """The strategy and the roles each have a ranking of their own."""
+    return _run(dataset, profile, span, _best_quarter(strategy), Choosy(profile.agents.position_pct, WEEK, roles))
+
+
+def _best_quarter(ranking):
+    return lambda symbols, today: ranking(symbols, today)[: len(symbols) // 4]
+
+
+def _run(dataset, profile, span, screen, engine):
     def scores(market):
         return {symbol: -place for place, symbol in enumerate(screen(list(market.symbols), market.day))}
 
-    engine = Screened(profile.agents.position_pct, horizon_days)
     test = Backtest(
         dataset, profile, span, engine=lambda _: engine, strategy=strategy_of(SimpleNamespace(scores=scores))
     )

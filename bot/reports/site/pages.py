@@ -30,7 +30,7 @@ _FILTERS = (
     *(wording.figure, wording.gain, wording.long_day, wording.moment, wording.month_name, wording.spans),
     *(wording.sale_reason, wording.tone, wording.web_link, wording.whole_dollars, wording.with_code, wording.words),
     *(wording.standing_words, by_part, counted, dollars, minus, plain, priced, review_lines, review_title),
-    *(wording.upper_first, figure_list, symbol_page, why_stopped),
+    *(wording.evidence, wording.standing_tone, wording.upper_first, figure_list, symbol_page, why_stopped),
 )
 Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
 
@@ -110,6 +110,7 @@ def _environment(site: Site) -> Environment:
         "base-uri 'none'; form-action 'none'",
         "labels": list(dict.fromkeys(LABELS[each.board.label] for each in site.records if each.board.label)),
         "TABS": TABS,
+        "STANDINGS": wording.STANDINGS,
         "SWITCHES": wording.SWITCHES,
         "zip": zip,
         "charts": charts,

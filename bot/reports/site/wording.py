@@ -11,7 +11,7 @@ from bot.core.text import minus, percent
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.timeline import SALE_REASONS
 
-_STANDINGS: dict[Standing, str] = {
+STANDINGS: dict[Standing, str] = {
     "ahead": "Ahead of luck",
     "behind": "Behind luck",
     "indistinguishable": "Not distinguishable from luck",
@@ -29,8 +29,16 @@ _ACRONYMS = {"sma", "atr", "rsi", "eps"}
 
 def standing_words(board: Scoreboard) -> str:
     if board.verdict:
-        return _STANDINGS[board.verdict.standing]
-    return "Not compared with luck" if board.label else _STANDINGS["too_early"]
+        return STANDINGS[board.verdict.standing]
+    return "Not compared with luck" if board.label else STANDINGS["too_early"]
+
+
+def standing_tone(standing: Standing) -> str:
+    return {"ahead": "up", "behind": "down"}.get(standing, "")
+
+
+def evidence(held: float) -> str:
+    return "over 1,000" if held > 1000 else f"{held:.2f}"
 
 
 def web_link(url: str) -> str:

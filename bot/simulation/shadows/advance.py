@@ -12,7 +12,7 @@ from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.feeds.recorded import LAST_MINUTE
 from bot.adapters.files.dataset import Dataset
 from bot.analytics.audit import publish
-from bot.analytics.shadow_record import HORIZON_DAYS, VERSION, BooksHead, ShadowDay, ShadowFiles, Year
+from bot.analytics.shadow_record import HORIZON_DAYS, PLACES, VERSION, BooksHead, ShadowDay, ShadowFiles, Year
 from bot.core.actions import actions_with_successors, successors
 from bot.core.control import parse_control
 from bot.core.errors import Unavailable
@@ -26,12 +26,12 @@ from bot.simulation.backtest import Backtest, DateRange
 from bot.simulation.shadows.book import SavedBook, ShadowBook
 from bot.simulation.shadows.copying import copy_trades
 from bot.simulation.shadows.heuristic import SavedDesk, run_heuristic
+from bot.simulation.shadows.ideas import leads
 from bot.simulation.shadows.market import SharedMarket
 from bot.simulation.shadows.outcomes import forward_returns
 from bot.simulation.shadows.signals import AgentsDay, agents_days
 
 PICKERS = 200
-PLACES = 8
 # A review holds the account's lease, so books that are far behind catch up over several.
 MOST_DAYS_A_REVIEW = 250
 
@@ -71,7 +71,9 @@ def advance(
     for index, today in enumerate(days[done:], done):
         yesterday, after = days[index - 1].day if index else None, equity.get(today.day, before)
         _trade(today, yesterday, books, market, control.high_water_reset(desk.profile.name, today.day))
-        news.days.append(_close(books, market, yesterday, cash, float(after / before) - 1))
+        strategy, roles = leads(market, days[: index + 1], yesterday)
+        closed = _close(books, market, yesterday, cash, float(after / before) - 1)
+        news.days.append(replace(closed, strategy=strategy, roles=roles))
         if index >= HORIZON_DAYS:
             outcomes = forward_returns(market.feed, market.symbols, days[index - HORIZON_DAYS], today.day)
             news.outcomes += [(today.day, each) for each in outcomes]

@@ -1,6 +1,6 @@
 """What the agents decided on each day, read from their ledger. This is all that a shadow book knows of them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -8,10 +8,12 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bot.adapters.feeds.recorded import LAST_MINUTE
+from bot.analytics.funnel import follow_ideas
 from bot.core import events as e
 from bot.core.calendar import Calendar
 
 ANY_PRICE = Decimal(10**9)
+ROLES_REFUSALS = frozenset({"NOT_A_CANDIDATE", "TRADER", "RISK_MANAGER", "MIN_CONFIDENCE"})
 
 
 class Signals(Struct):
@@ -21,6 +23,15 @@ class Signals(Struct):
     sales: dict[str, Decimal] = field(default_factory=dict)  # The fraction of the holding.
 
 
+class Shortlist(Struct):
+    """One day's new ideas. Reviews of holdings are no part of it."""
+
+    symbols: list[str] = field(default_factory=list)  # What the strategy put forward.
+    offered: list[str] = field(default_factory=list)  # The same, less those on which the research failed.
+    chosen: list[str] = field(default_factory=list)  # What the roles wanted bought, whether or not there was room.
+    is_late: bool = False  # The roles may have seen a later price than the open.
+
+
 class AgentsDay(Struct):
     day: date
     held: frozenset[str] = frozenset()  # At the close before.
@@ -28,24 +39,30 @@ class AgentsDay(Struct):
     # A decision that may have seen a later price than the open must not get the opening one.
     at_close: Signals = field(default_factory=Signals)
     researched: list[str] = field(default_factory=list)
+    shortlist: Shortlist = field(default_factory=Shortlist)
 
 
-def agents_days(entries: Iterable[e.Entry], calendar: Calendar) -> list[AgentsDay]:
+def agents_days(entries: Sequence[e.Entry], calendar: Calendar) -> list[AgentsDay]:
     """Each day that the ledger has closed, oldest first."""
     days: dict[date, AgentsDay] = {}
     closed: list[AgentsDay] = []
     adopted: dict[date, datetime] = {}
+    briefed: dict[date, tuple[str, ...]] = {}
+    researched_at: dict[str, datetime] = {}
+    by_weights: set[str] = set()
     held: frozenset[str] = frozenset()
     is_recorded = False  # Recorded prices stand at the open until the last minute, so a plan can see no later one.
 
     def on(day: date) -> AgentsDay:
         return days.get(day) or days.setdefault(day, AgentsDay(day))
 
+    def is_late(day: date, at: datetime | None) -> bool:
+        if not (session := calendar.session(day)) or not at:
+            return True
+        return at >= (session.closes - LAST_MINUTE if is_recorded else session.opens)
+
     def signals(day: date) -> Signals:
-        if not (session := calendar.session(day)) or day not in adopted:
-            return on(day).at_close
-        prices_move = session.closes - LAST_MINUTE if is_recorded else session.opens
-        return on(day).at_open if adopted[day] < prices_move else on(day).at_close
+        return on(day).at_close if is_late(day, adopted.get(day)) else on(day).at_open
 
     for entry in entries:
         if type(event := entry.event) is e.DayClosed:
@@ -53,7 +70,11 @@ def agents_days(entries: Iterable[e.Entry], calendar: Calendar) -> list[AgentsDa
             closed[-1].held, held = held, frozenset(event.prices)
         elif type(event) is e.AccountOpened:
             is_recorded = bool(event.label)
+        elif type(event) is e.Briefed:
+            briefed[event.day] = briefed.get(event.day) or event.symbols
         elif type(event) is e.Researched:
+            researched_at[event.packet_id] = entry.at
+            by_weights.update([event.packet_id] if event.engine == "weights" else [])
             on(event.day).researched += [finding.symbol for finding in event.findings]
         elif type(event) is e.PlanAdopted:
             adopted[event.day] = entry.at
@@ -69,6 +90,15 @@ def agents_days(entries: Iterable[e.Entry], calendar: Calendar) -> list[AgentsDa
                 adopted.pop(event.day, None)
         elif type(event) is e.SellJudged and event.facts.reason == "planned" and not event.violations:
             signals(event.day).sales[event.facts.symbol] = event.facts.qty / event.facts.held
+    for idea in follow_ideas(entry.event for entry in entries):
+        if idea.symbol in on(idea.day).held:
+            continue
+        shortlist, is_listed = on(idea.day).shortlist, idea.symbol in briefed.get(idea.day, ())
+        shortlist.is_late |= is_late(idea.day, researched_at[idea.packet_id])
+        shortlist.symbols += [idea.symbol] if is_listed else []
+        if idea.packet_id not in by_weights and "RESEARCH_FAILED" not in idea.stopped_by:
+            shortlist.offered += [idea.symbol] if is_listed else []
+            shortlist.chosen += [idea.symbol] if ROLES_REFUSALS.isdisjoint(idea.stopped_by) else []
     return closed
 
 
