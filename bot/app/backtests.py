@@ -25,6 +25,7 @@ from bot.core.market import canonical_symbol
 from bot.core.money import cents
 from bot.core.policy import Profile
 from bot.core.text import counted
+from bot.league.table import LeagueTable
 from bot.ledger.history import collector_paused
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.tables import Tables
@@ -41,6 +42,8 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 PROMPT_TOKENS, REASONING_TOKENS = 1500, 300  # A generous prompt, and the reasoning of a model at low effort.
 MOST_CASH, MOST_PICKERS = 10**12, 1000
 DEMO_START, DEMO_END, DEMO_WARM_UP = date(2025, 1, 1), date(2025, 12, 31), date(2024, 1, 1)
+DEMO_REVERSAL = 0.4  # Far stronger than in any real market, so that one year of 24 stocks shows it.
+DEMO_ENTRANTS = ("trend", "momentum", "reversal")  # No model, so that a key which happens to be set is not spent.
 
 
 @dataclass(frozen=True, repr=False)
@@ -126,8 +129,9 @@ def estimate_cost(
     return _ModelBacktest(desk, chosen, make).estimate()
 
 
-def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest], list[Scoreboard]]:
-    """Each shipped profile trades a made-up year. `out` becomes a desk, with the dashboard in `site/`."""
+def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest], list[Scoreboard], LeagueTable]:
+    """The shipped profiles and league play a made-up year. `out` becomes a desk, with the dashboard in `site/`."""
+    from bot.app.league.backtests import backtest_league
     from bot.app.sites import build_site
     from bot.simulation.synthetic import write_market
 
@@ -136,7 +140,7 @@ def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest
     check_out(out, [profile.name for profile in profiles])
     out.mkdir(parents=True, exist_ok=True)
     (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
-    write_market(out / "data", DEMO_WARM_UP, DEMO_END, 24, seed=1)
+    write_market(out / "data", DEMO_WARM_UP, DEMO_END, 24, seed=1, reversal=DEMO_REVERSAL)
     with collector_paused():
         dataset = load_dataset(out / "data")
         tests = [Backtest(dataset, profile, DateRange(DEMO_START, DEMO_END)) for profile in profiles]
@@ -147,8 +151,9 @@ def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest
         for test in tests:
             save_desk(test, out, TEMPLATE / "policy")
             save_tables(test, out / test.desk.profile.name)
+        league = backtest_league(dataset, out, desk=TEMPLATE, start=DEMO_START, only=DEMO_ENTRANTS, progress=progress)
         build_site(out, out / "site")
-    return tests, boards
+    return tests, boards, league.table
 
 
 def _strategy(given: object, profile: Profile, home: Path) -> Strategy:

@@ -4,15 +4,19 @@ from datetime import datetime
 from pathlib import Path
 
 from bot.adapters.clocks import SystemClock
+from bot.adapters.files.league import has_league
 from bot.adapters.files.listings import read_instruments
 from bot.adapters.files.policy import INSTRUMENTS, load_universe, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.app.desks import usable_profile
+from bot.app.league.table import read_league
 from bot.app.profiles import count_profiles, require_desk
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem
 from bot.core.policy import Profile, Universe
 from bot.core.switch import control_in_force
+from bot.league.schedule import read_status
+from bot.league.table import LeagueTable
 from bot.ledger.history import History, collector_paused
 from bot.reports.failed_runs import read_outages
 from bot.reports.scoreboard import build_scoreboard
@@ -73,14 +77,29 @@ def _read_site(root: Path) -> Site:
     profiles.sort(key=lambda each: (each.file.market != "stocks", each.file.delay_min))
     records = [_read_record(root, profile, universe, now) for profile in profiles]
     shown = [each for each in records if each.entries or each.outages]
-    shown = shown or [each for each in records if each.profile.file.enabled]
+    (league, fault), status = _readable_league(root), read_status(store)
+    if not (league and league.labels):  # The profiles of a league's backtest will never run.
+        shown = shown or [each for each in records if each.profile.file.enabled]
     return Site(
         shown,
         control_in_force(store, *(each.profile.name for each in records)),
         universe,
         list(dict.fromkeys(problems)),
         now,
+        has_league=has_league(root),
+        league=league,
+        league_fault=fault,
+        league_wait=status.reason if status else "",
     )
+
+
+def _readable_league(root: Path) -> tuple[LeagueTable | None, str]:
+    """The table, or why there is none. A damaged league must not take the profiles' pages with it."""
+    try:
+        table = read_league(root)
+    except BadInput as error:
+        return None, str(error)
+    return table if table.entrants else None, ""
 
 
 def _readable_universe(root: Path, problems: list[Problem]) -> Universe:

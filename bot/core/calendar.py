@@ -10,6 +10,7 @@ from msgspec import Struct
 from bot.core.market import CRYPTO, Market
 
 DAY = timedelta(days=1)
+CLOSE_DELAY = timedelta(minutes=20)  # How long after a close its prices are read.
 
 
 class Session(Struct, frozen=True):

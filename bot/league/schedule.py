@@ -5,13 +5,12 @@ from datetime import date, datetime, timedelta
 
 from msgspec import Struct
 
-from bot.core.calendar import DAY, Calendar, Session
+from bot.core.calendar import CLOSE_DELAY, DAY, Calendar, Session
 from bot.core.errors import BadInput
 from bot.core.league import LEAGUE_FOLDER
 from bot.core.market import STOCKS
 from bot.core.ports import Store
 from bot.core.stored import read_stored
-from bot.routines.timetable import CLOSE_DELAY
 
 CALENDAR = Calendar(STOCKS)
 WEEK = 7 * DAY

@@ -13,7 +13,7 @@ from bot.reports.timeline import timeline
 
 LABELS = {
     "backtest": "A backtest: simulated trades on recorded prices.",
-    "synthetic": "Synthetic prices: these companies and their prices are made up.",
+    "synthetic": "Synthetic prices: these companies and their prices are made up, and any edge in them was planted.",
 }
 
 

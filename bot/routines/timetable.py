@@ -5,7 +5,7 @@ from functools import cache
 
 from msgspec import Struct, field
 
-from bot.core.calendar import DAY, Calendar, Session, next_month
+from bot.core.calendar import CLOSE_DELAY, DAY, Calendar, Session, next_month
 from bot.core.events import Routine
 from bot.ledger.book import Book
 from bot.risk.buying import CLOSING_BUFFER_S
@@ -14,7 +14,6 @@ DAILY: tuple[Routine, ...] = ("premarket", "open", "midday", "close")
 REVIEWS: tuple[Routine, ...] = ("weekly", "monthly")
 ROUTINES = DAILY + REVIEWS
 # Free consolidated prices lag the market by 15 minutes.
-CLOSE_DELAY = timedelta(minutes=20)
 LAST_BUY = timedelta(seconds=CLOSING_BUFFER_S)
 # Asking for a routine also does the earlier ones that it needs.
 INCLUDES: dict[Routine, tuple[Routine, ...]] = {

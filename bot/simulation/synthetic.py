@@ -1,4 +1,4 @@
-"""A seeded, made-up market, written as an ordinary data folder. It has no edge to find: its returns are independent."""
+"""A seeded, made-up market, written as an ordinary data folder. It has no edge to find, unless one is planted."""
 
 from datetime import date
 from pathlib import Path
@@ -10,11 +10,12 @@ from bot.core.calendar import Calendar
 from bot.core.market import STOCKS
 
 SECTORS = ("Information Technology", "Health Care", "Financials", "Energy", "Industrials", "Consumer Staples")
-QUARTER = 63
+WEEK, QUARTER = 5, 63
 YEARLY_DRIFT, MARKET_VOLATILITY, EARNINGS_JUMP, DIVIDEND_YIELD = 0.08, 0.15, 0.05, 0.004
 
 
-def write_market(folder: Path, first: date, last: date, symbols: int, seed: int) -> None:
+def write_market(folder: Path, first: date, last: date, symbols: int, seed: int, reversal: float = 0) -> None:
+    """`reversal` plants an effect: the share of each stock's own move that it gives back over the next week."""
     days = [session.day for session in Calendar(STOCKS).sessions(first, last)]
     random, count = np.random.default_rng(seed), len(days)
     market = YEARLY_DRIFT / 252 + _noise(random, count, MARKET_VOLATILITY)
@@ -23,7 +24,8 @@ def write_market(folder: Path, first: date, last: date, symbols: int, seed: int)
     sectors, earnings, dividends = ["symbol,name,sector"], ["symbol,date"], ["symbol,ex_date,amount"]
     for number in range(1, symbols + 1):
         symbol, sector = f"SYN{number:02}", SECTORS[number % len(SECTORS)]
-        returns = random.uniform(0.7, 1.4) * market + _noise(random, count, random.uniform(0.15, 0.35))
+        beta, own = random.uniform(0.7, 1.4), _noise(random, count, random.uniform(0.15, 0.35))
+        returns = beta * market + np.convolve(own, [1, *[-reversal / WEEK] * WEEK])[:count]
         reports = np.arange(random.integers(QUARTER), count, QUARTER)
         returns[reports] += random.normal(0, EARNINGS_JUMP, len(reports))
         closes = _write_prices(folder, symbol, days, random.uniform(30, 250), returns, random)
@@ -34,6 +36,8 @@ def write_market(folder: Path, first: date, last: date, symbols: int, seed: int)
         dividends += [f"{symbol},{days[at]},{max(closes[at - 1] * DIVIDEND_YIELD, 0.01):.2f}" for at in paid]
     files = {"sectors.csv": sectors, "earnings.csv": earnings, "dividends.csv": dividends}
     files["SYNTHETIC"] = [f"Every company and price here is made up, {STOCKS.benchmark} too. Seed: {seed}."]
+    if reversal:
+        files["SYNTHETIC"].append(f"Planted: each stock gives back {reversal:.0%} of its own move within a week.")
     for name, lines in files.items():
         (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
 

@@ -11,6 +11,7 @@ import click
 from bot.adapters.brokers.local import STARTING_CASH
 from bot.app import backtests
 from bot.cli import options
+from bot.cli.commands.league import league_blocks
 from bot.cli.commands.score import verdict_blocks
 from bot.cli.output import Block, Heading, Line, Result, Table, command_line, progress, show
 from bot.cli.screens import item_blocks, study_blocks, turn_blocks
@@ -95,8 +96,8 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
 @click.option("--out", type=options.NEW_FOLDER, default="bullpen-demo", show_default=True, help="Becomes a desk.")
 @options.shadows(50)
 def demo(root: Path, out: Path, shadows: int) -> Result:
-    """Let both shipped profiles trade a made-up market for a year. Needs no key and no network."""
-    tests, boards = backtests.run_demo(out, shadows, progress)
+    """Let both shipped profiles trade a made-up market for a year, beside a league. Needs no key and no network."""
+    tests, boards, league = backtests.run_demo(out, shadows, progress)
     index = (out / "site" / "index.html").resolve()
     summaries = [summarise(test) for test in tests]
     items = [item for test in tests for item in _dated_items(test)]
@@ -111,11 +112,18 @@ def demo(root: Path, out: Path, shadows: int) -> Result:
         *item_blocks(stop[1]),
         *summary_blocks(summaries),
         *verdict_blocks(boards),
+        Heading("The league scores every stock, every week, so it knows sooner"),
+        Line(
+            f"PLANTED: each stock here gives back {backtests.DEMO_REVERSAL:.0%} of its own move within a week.",
+            "yellow",
+        ),
+        *league_blocks(league),
         *_next_steps(out, summaries[0].profile),
         "",
         Line(index.as_uri(), "bold", label="Open the dashboard:"),
     ]
     data = {"synthetic": True, "out": str(out), "profiles": {summary.profile: summary for summary in summaries}}
+    data["league"] = league
     verdicts = {board.profile: board.verdict for board in boards}
     return Result({**data, "site": str(index), "verdicts": verdicts, "refusal": refusal[1], "stop": stop[1]}, blocks)
 
@@ -142,6 +150,7 @@ def _next_steps(out: Path, profile: str) -> list[Block]:
         Line(f"{out}/memory/{profile}/journal/", indent=2, label="Read the journal:"),
         Line(command_line("status", "--desk", out), indent=2, label="Look at the books:"),
         Line(command_line("score", "--desk", out), indent=2, label="Check the figures:"),
+        Line(command_line("league", "--desk", out), indent=2, label="See the league:"),
         Line(backtest, indent=2, label="Your prices:"),
         Line(command_line("init", "DIR"), indent=2, label="Make a desk of your own:"),
     ]

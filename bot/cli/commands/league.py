@@ -12,16 +12,12 @@ from bot.app.profiles import require_desk
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table, command_line, progress, show
 from bot.league.table import LeagueTable
+from bot.reports.league import league_warnings
 
 if TYPE_CHECKING:
     from bot.app.league.runs import LeagueStep
 
 MOST_PAIRS = 10
-_LABELS = {
-    "backtest": "BACKTEST: these rounds were made after their weeks.",
-    "synthetic": "SYNTHETIC: every company and price is made up.",
-    "contaminated": "CONTAMINATED: a model may have been trained on the weeks of this backtest.",
-}
 
 
 class _League(options.DeskCommand, options.DeskGroup):
@@ -52,7 +48,7 @@ def league_blocks(table: LeagueTable) -> list[Block]:
         for row in table.entrants
     ]
     columns = ("Entrant", ">Rounds", ">Answered", ">Rank corr.", ">Interval", ">Top-bottom %", ">Brier", ">Cost")
-    blocks: list[Block] = [Heading(table.headline), *(Line(_LABELS.get(each, each), "yellow") for each in table.labels)]
+    blocks: list[Block] = [Heading(table.headline), *(Line(each, "yellow") for each in league_warnings(table))]
     if not rows:
         return blocks
     blocks += [Table((*columns, "Against luck"), rows), ""]

@@ -85,7 +85,7 @@ def draw(
     return Chart(
         shapes=[shape(each) for each in series],
         levels=[(round(height(tick), 2), _level(tick)) for tick in ticks],
-        dates=_dates(days),
+        dates=date_labels(days),
         # A change takes effect before its day's close.
         marks=[(round(100 * min((bisect_left(days, day) + 0.5) / len(days), 1), 2), text) for day, text in marks],
         days=[long_day(days[index - 1]) if index else "At the start" for index in kept],
@@ -180,7 +180,7 @@ def _log_axis(low: float, high: float) -> tuple[list[float], Callable[[float], f
     return ticks, lambda value: 100 * math.log(high / value) / math.log(high / low)
 
 
-def _dates(days: Sequence[date]) -> list[tuple[float, str]]:
+def date_labels(days: Sequence[date]) -> list[tuple[float, str]]:
     """The starts of years or of months where the chart has enough of them, or else days."""
     turns = [(index, day) for index, (before, day) in enumerate(pairwise(days), 2) if day.month != before.month]
     years = [(index, str(day.year)) for index, day in turns if day.month == 1]

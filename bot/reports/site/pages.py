@@ -14,12 +14,14 @@ from markupsafe import Markup
 from bot.core.money import plain
 from bot.core.text import counted, dollars, minus, priced
 from bot.reports.journal import LABELS
+from bot.reports.league import correlation, league_standing, league_warnings
 from bot.reports.refusals import why_stopped
 from bot.reports.reviews import review_lines, review_title
 from bot.reports.site import charts, wording
 from bot.reports.site.csv_files import cash_csv, fills_csv, trades_csv
 from bot.reports.site.decisions import Decision, by_part, decisions_of, figure_list
 from bot.reports.site.holdings import holdings_of
+from bot.reports.site.race import race
 from bot.reports.site.record import Record, Site
 from bot.reports.site.runs import runs_of
 from bot.reports.site.symbols import symbol_views
@@ -31,6 +33,7 @@ _FILTERS = (
     *(wording.sale_reason, wording.tone, wording.web_link, wording.whole_dollars, wording.with_code, wording.words),
     *(wording.standing_words, by_part, counted, dollars, minus, plain, priced, review_lines, review_title),
     *(wording.evidence, wording.standing_tone, wording.upper_first, figure_list, symbol_page, why_stopped),
+    *(correlation, league_standing, league_warnings),
 )
 Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
 
@@ -47,6 +50,7 @@ def render_site(site: Site) -> dict[str, str]:
                 all_trades[record.name] = context["trades"]
         for name, sheet in (("trades", trades_csv), ("fills", fills_csv), ("cash", cash_csv)):
             made[f"{record.name}/{name}.csv"] = sheet(record)
+    made["league.html"] = render("league.html", record=None)
     return made | {"index.html": render("overview.html", record=None, trades=all_trades)}
 
 
@@ -114,6 +118,7 @@ def _environment(site: Site) -> Environment:
         "SWITCHES": wording.SWITCHES,
         "zip": zip,
         "charts": charts,
+        "race": race,
         "spread": charts.spread,
     }
     # Thousands of pages share a few headers and one footer.

@@ -13,6 +13,7 @@ from bot.core.errors import Problem
 from bot.core.events import CashMoved, Entry, Researched
 from bot.core.money import ZERO, exact
 from bot.core.policy import Profile, Universe
+from bot.league.table import LeagueTable
 from bot.ledger.book import Book
 from bot.reports.failed_runs import Outage
 from bot.reports.incidents import Episode, episodes
@@ -111,6 +112,10 @@ class Site:
     universe: Universe
     problems: list[Problem]  # In the policy's files. The pages are built from what can still be read.
     built_at: datetime
+    has_league: bool  # Whether the policy has one.
+    league: LeagueTable | None  # None with no round, or when it cannot be read.
+    league_fault: str  # Why it cannot be read.
+    league_wait: str  # Why its next round or result is late.
 
     def company(self, symbol: str) -> str:
         instrument = self.universe.instruments.get(symbol)

@@ -46,8 +46,8 @@ def web_link(url: str) -> str:
     return url if _WEB_ADDRESS.fullmatch(url) else ""
 
 
-def gain(value: float | Decimal | None) -> str:
-    return "–" if value is None else percent(float(value)).replace("+0.0%", "0.0%")
+def gain(value: float | Decimal | None, places: int = 1) -> str:
+    return "–" if value is None else percent(float(value), places).replace("+0.0%", "0.0%")
 
 
 def tone(value: float | Decimal | None) -> str:
