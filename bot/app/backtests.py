@@ -42,7 +42,11 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 PROMPT_TOKENS, REASONING_TOKENS = 1500, 300  # A generous prompt, and the reasoning of a model at low effort.
 MOST_CASH, MOST_PICKERS = 10**12, 1000
 DEMO_START, DEMO_END, DEMO_WARM_UP = date(2025, 1, 1), date(2025, 12, 31), date(2024, 1, 1)
-DEMO_REVERSAL = 0.4  # Far stronger than in any real market, so that one year of 24 stocks shows it.
+DEMO_REVERSAL = 0.3  # Far stronger than in any real market, so that one year of 24 stocks shows it.
+DEMO_EFFECT = (
+    f"PLANTED: each stock here gives back {DEMO_REVERSAL:.0%} of its own move within a week. "
+    "That suits reversal, and hurts trend, which the profiles follow."
+)
 DEMO_ENTRANTS = ("trend", "momentum", "reversal")  # No model, so that a key which happens to be set is not spent.
 
 

@@ -19,6 +19,7 @@ from bot.league.scoring import rank_correlations, ranks
 CAVEAT = "These are scores of forecasts, before trading costs."
 FORMULAS = "market, sector, momentum, last week's move and volatility"
 MIN_ROUNDS = 8  # For an interval.
+MOST_NAMED = 3  # In one sentence.
 TIGHTEST_AT_ROUNDS = 52
 YEAR = STOCKS.days_a_year
 
@@ -253,7 +254,7 @@ def _pair(first: str, second: str, histories: dict[str, _History], entered: list
             sentence = f"It is too early to compare {first} and {second}."
         case _:
             wait = waiting_time(verdict.more_days, YEAR)
-            sentence = f"{first} and {second} cannot be told apart: at this pace it would take {wait}."
+            sentence = f"{first} and {second} cannot be told apart yet: at this pace it would take {wait}."
     return PairRow(first, second, verdict.standing, first_decided, agreement, verdict.more_days, sentence)
 
 
@@ -276,21 +277,23 @@ def _verdict(name: str, standing: Standing, rounds: int, more_days: int | None, 
 
 def _formulas_verdict(standing: Standing, neutral: Standing, history: _History) -> str:
     if neutral == "ahead":
-        return f"It adds something to what {FORMULAS} give."
+        return f"It adds something to a formula of {FORMULAS}."
     if neutral == "behind":
         return f"It is worse than luck once {FORMULAS} are taken out."
     if standing == "too_early":
         return ""
     if np.sum(history.neutral_book**2) < np.sum(history.book**2) / 100:
         return f"It adds nothing to a formula: {FORMULAS} explain nearly all of it."
-    return f"It has not been shown to add anything to what {FORMULAS} give."
+    return f"Nothing shows yet that it adds to a formula of {FORMULAS}."
 
 
 def _headline(rows: list[EntrantRow], rounds: int) -> str:
     after = f"After {counted(rounds, 'week')}"
     if ahead := [row.name for row in rows if row.standing == "ahead"]:
+        if len(ahead) > MOST_NAMED:
+            return f"{after}, {len(ahead)} of {len(rows)} entrants rank stocks better than luck explains."
         names = " and ".join(filter(None, (", ".join(ahead[:-1]), ahead[-1])))
         return f"{after}, {names} {'ranks' if len(ahead) == 1 else 'rank'} stocks better than luck explains."
     if any(row.standing != "too_early" for row in rows):
-        return f"{after}, no entrant is better than luck explains."
+        return f"{after}, no entrant has been shown to beat luck."
     return f"{after}, it is too early to judge any entrant." if rounds else "No round has a result yet."

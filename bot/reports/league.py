@@ -1,9 +1,8 @@
 """The league table in a few words, for the terminal, the weekly review and the badge."""
 
 from bot.core.text import counted, minus
-from bot.league.table import LeagueTable
+from bot.league.table import MOST_NAMED, LeagueTable
 
-MOST_NAMED = 3
 _LABELS = {
     "backtest": "BACKTEST: these rounds were made after their weeks.",
     "synthetic": "SYNTHETIC: every company and price is made up, and any edge in them was planted.",

@@ -69,7 +69,9 @@ def random_agent(dataset, profile, span, seed):
 
 
 def foresighted_agent(dataset, profile, span):
-    return _run(dataset, profile, span, _best_quarter(by_next_week(dataset)), Screened(profile.agents.position_pct, WEEK))
+    return _run(
+        dataset, profile, span, _best_quarter(by_next_week(dataset)), Screened(profile.agents.position_pct, WEEK)
+    )
 
 
 def two_part_agent(dataset, profile, span, strategy, roles):

@@ -1,9 +1,15 @@
 """Live desks on which much goes wrong, for the dashboard to show."""
 
 import json
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from unittest.mock import patch
 
+import numpy as np
+
+from bot.adapters.stores.folder import FolderStore
+from bot.league.record import Forecast, LeagueRecord, Round
+from bot.league.scoring import settle
 from bot.research import heuristic
 from tests.support.alpaca_market import DAY
 from tests.support.live_desk import LiveDesk
@@ -128,3 +134,25 @@ def eventful_days(folder, proxy):
     live.at("09:35").plan_buy("AAPL", 25, 200.04)  # $5,001 of the $10,000 that is left.
     live.run().ok()
     yield "short of cash", live
+
+
+def write_league(desk, entrants, weeks, label=""):
+    """Every third entrant has skill, and every other is a model. The last joins late, and the fourth fails."""
+    random, record = np.random.default_rng(1), LeagueRecord(FolderStore(desk))
+    names = [MARKUP, "W" * 30, "trend", "big_model", "small-model", *(f"entrant_{n}" for n in range(5, entrants))]
+    symbols = [f"S{n}" for n in range(40)]
+    for week in range(weeks + 1):
+        day, daily = date(2025, 1, 6) + timedelta(weeks=week), random.normal(0, 0.01, (5, len(symbols)))
+        forecasts = []
+        for n, name in enumerate(names[: entrants - (entrants > 2 and week < weeks // 2)]):
+            view = daily.sum(axis=0) * (12 if n % 3 == 0 else 0) + random.normal(size=len(symbols))
+            scores, is_down = (1 / (1 + np.exp(-view / 3))).round(2).tolist(), n == 3 and week == weeks
+            error, scores = (f"The provider is down. {MARKUP}", [None] * len(symbols)) if is_down else ("", scores)
+            model = {"probabilities": True, "tokens": 31_000, "cost_usd": 0.02} if n % 2 else {}
+            forecasts.append(Forecast(name, "model" if model else "strategy", "1", scores, error=error, **model))
+        factors = {"volatility": [0.2] * len(symbols)}
+        made = datetime.combine(day, datetime.min.time(), UTC)
+        record.add_round(Round(1, day, made, day, symbols, ["Energy"] * len(symbols), factors, forecasts, label))
+        if week < weeks:
+            record.add_result(day, settle(record.rounds[-1], [day + timedelta(n) for n in (1, 2, 3, 4, 7)], daily))
+    return desk

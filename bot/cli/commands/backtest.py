@@ -113,10 +113,7 @@ def demo(root: Path, out: Path, shadows: int) -> Result:
         *summary_blocks(summaries),
         *verdict_blocks(boards),
         Heading("The league scores every stock, every week, so it knows sooner"),
-        Line(
-            f"PLANTED: each stock here gives back {backtests.DEMO_REVERSAL:.0%} of its own move within a week.",
-            "yellow",
-        ),
+        Line(backtests.DEMO_EFFECT, "yellow"),
         *league_blocks(league),
         *_next_steps(out, summaries[0].profile),
         "",

@@ -113,6 +113,7 @@ def _environment(site: Site) -> Environment:
         "policy": f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'",
         "labels": list(dict.fromkeys(LABELS[each.board.label] for each in site.records if each.board.label)),
+        "LABELS": LABELS,
         "TABS": TABS,
         "STANDINGS": wording.STANDINGS,
         "SWITCHES": wording.SWITCHES,
