@@ -42,7 +42,7 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 PROMPT_TOKENS, REASONING_TOKENS = 1500, 300  # A generous prompt, and the reasoning of a model at low effort.
 MOST_CASH, MOST_PICKERS = 10**12, 1000
 DEMO_START, DEMO_END, DEMO_WARM_UP = date(2025, 1, 1), date(2025, 12, 31), date(2024, 1, 1)
-DEMO_REVERSAL = 0.3  # Far stronger than in any real market, so that one year of 24 stocks shows it.
+DEMO_REVERSAL = 0.4  # Far stronger than in any real market, so that one year of 24 stocks shows it.
 DEMO_EFFECT = (
     f"PLANTED: each stock here gives back {DEMO_REVERSAL:.0%} of its own move within a week. "
     "That suits reversal, and hurts trend, which the profiles follow."
@@ -144,7 +144,7 @@ def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest
     check_out(out, [profile.name for profile in profiles])
     out.mkdir(parents=True, exist_ok=True)
     (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
-    write_market(out / "data", DEMO_WARM_UP, DEMO_END, 24, seed=1, reversal=DEMO_REVERSAL)
+    write_market(out / "data", DEMO_WARM_UP, DEMO_END, 24, seed=2, reversal=DEMO_REVERSAL)
     with collector_paused():
         dataset = load_dataset(out / "data")
         tests = [Backtest(dataset, profile, DateRange(DEMO_START, DEMO_END)) for profile in profiles]

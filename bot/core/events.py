@@ -376,6 +376,7 @@ class Reviewed(Event, frozen=True):
     before: Period | None  # The month before, in a monthly review.
     verdict: str  # Empty where no shadow books were run.
     proposals: tuple[str, ...]  # The titles of drafts.
+    notes: tuple[tuple[str, str], ...] = ()  # What follows the verdict, each as a label and its text.
 
 
 class RoutineDone(Event, frozen=True):

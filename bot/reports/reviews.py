@@ -28,6 +28,7 @@ def review_lines(review: Reviewed) -> list[tuple[str, str]]:
         lines.append(("Changed", f"The {' and the '.join(period.setup_changes)}."))
     if review.verdict:
         lines.append(("Skill or luck", review.verdict))
+    lines += review.notes
     return lines + [("Draft proposal", title) for title in review.proposals]
 
 

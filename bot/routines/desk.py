@@ -42,6 +42,7 @@ class Scoring:
 
     advance: Callable[[Desk, list[Entry]], None]  # Brings the shadow books up to the whole ledger's last close.
     profiles: int
+    league_news: Callable[[str], str]  # What this profile's review says of the league, if anything.
 
 
 class Mode(Enum):

@@ -6,6 +6,7 @@ from datetime import date
 from functools import partial
 
 from bot.analytics.audit import publish
+from bot.analytics.credit import credit_of
 from bot.analytics.periods import measure_period
 from bot.analytics.proposals import queue_proposal, read_proposals
 from bot.analytics.shadow_record import ShadowFiles
@@ -32,12 +33,13 @@ def review(desk: Desk, agenda: Agenda) -> None:
     if not due:
         return
     scoring = desk.services.scoring() if desk.services.scoring else None
-    whole, sentence = _advance_shadows(desk, scoring) if scoring and "weekly" in due else ([], "")
+    whole, sentence, notes = _score(desk, scoring) if scoring and "weekly" in due else ([], "", [])
     for routine, last in due.items():
         period, before = _measure(desk, ledger.book.settled.get(routine), last, routine == "monthly")
         titles = _queue(desk, period) if routine == "monthly" else []
         listed = (_drafts(desk) if scoring else titles)[:MAX_LISTED]
-        ledger.record(Reviewed(routine, period, before, sentence if routine == "weekly" else "", tuple(listed)))
+        verdict, more = (sentence, tuple(notes)) if routine == "weekly" else ("", ())
+        ledger.record(Reviewed(routine, period, before, verdict, tuple(listed), more))
         ledger.record(RoutineDone(routine, last))
     if whole:
         with _alert_on_failure(desk, "SCORE_UNPUBLISHED", "The figures could not be published"):
@@ -46,17 +48,22 @@ def review(desk: Desk, agenda: Agenda) -> None:
             publish(desk.store, desk.profile.name, whole + later, ledger.hash, desk.universe.sectors())
 
 
-def _advance_shadows(desk: Desk, scoring: Scoring) -> tuple[list[Entry], str]:
-    """The whole ledger and the verdict, or as much of that as could be had."""
+def _score(desk: Desk, scoring: Scoring) -> tuple[list[Entry], str, list[tuple[str, str]]]:
+    """The whole ledger, the verdict and the notes that follow it, or as much of that as could be had."""
     whole: list[Entry] = []
-    sentence = ""
+    notes: list[tuple[str, str]] = []
+    sentence, year = "", desk.calendar.market.days_a_year
     desk.ledger.commit(f"{desk.profile.name}: close")  # Whatever happens next, the day's trading is on record.
     with _alert_on_failure(desk, "SHADOWS_BEHIND", "The shadow books could not be advanced"):
         whole = list(desk.ledger.history.whole().entries())
         scoring.advance(desk, whole)
         if record := ShadowFiles(desk.store, desk.profile.name).read():
-            sentence = verdict_of(record, scoring.profiles, desk.calendar.market.days_a_year).sentence
-    return whole, sentence
+            sentence = verdict_of(record, scoring.profiles, year).sentence
+            parts = credit_of(record, scoring.profiles, year).labelled()
+            notes += [(name, part.sentence) for name, part in parts if part.standing != "too_early"]
+        if news := scoring.league_news(desk.profile.name):
+            notes.append(("League", news))
+    return whole, sentence, notes
 
 
 @contextmanager

@@ -14,6 +14,7 @@ import pytest
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.llm.records import Records
 from bot.adapters.stores.folder import FolderStore
+from bot.analytics.shadow_record import ShadowFiles
 from bot.core.calendar import Calendar
 from bot.core.events import Noted
 from bot.core.market import STOCKS
@@ -102,7 +103,8 @@ def test_it_trades_on_and_passes_over_none_of_its_files(desk, tmp_path, proxy, m
     assert len(events(desk, "aggro", "PlanVetoed")) == vetoes + 1
     board = ask(desk, "score")["profiles"]["aggro"]
     assert board["published_at"] > before and board["shadows"]["days"][-1] == "2026-03-13"
-    assert 0 < board["credit"]["strategy"]["days"] < len(board["shadows"]["days"])  # Only the new days have leads.
+    days = ShadowFiles(FolderStore(desk), "aggro").read().days
+    assert not days[0].strategy.shortlists and days[-1].strategy.shortlists  # Only the new days have leads.
 
 
 def test_new_lines_extend_its_chain_and_leave_the_old_ones_as_they_were(desk):

@@ -4,8 +4,10 @@ import json
 from datetime import date
 
 import pytest
+from msgspec.structs import replace
 
 from bot.adapters.stores.folder import FolderStore
+from bot.analytics.credit import credit_of
 from bot.analytics.shadow_record import ShadowFiles
 from bot.core.calendar import Calendar
 from bot.core.market import CRYPTO
@@ -13,6 +15,8 @@ from tests.support.cli import bullpen
 from tests.support.live_desk import LiveDesk
 from tests.support.markets import flat, rising, trading_days, write_folder
 from tests.support.paper_desk import PaperDesk
+from tests.support.site_desks import write_league
+from tests.support.telegram import Telegram
 
 PROPOSAL = {
     "version": 1,
@@ -165,3 +169,34 @@ def test_a_change_of_policy_is_marked_in_the_review_and_beside_the_verdict(desk)
     assert [(change["day"], change["part"]) for change in board["changes"]] == [("2025-03-07", "policy")]
     assert "The policy changed, last on 2025-03-07" in board["caveats"][0]
     assert "*Changed:* The policy." in desk.journal()
+
+
+def test_the_league_is_in_one_weekly_message_though_two_profiles_send_one(tmp_path, proxy):
+    live, telegram = LiveDesk(tmp_path, proxy, remote=False), Telegram(proxy)
+    live.env = telegram.env
+    write_league(live.owner, 3, 2)
+    for when in ("09:50", "Fri 16:50"):
+        for profile in ("cautious", "aggro"):
+            live.run(when, profile=profile).ok()
+    said = "\n".join(telegram.texts)
+    assert said.count("Weekly review") == 2 and said.count("League: After 2 weeks") == 1
+    assert "before trading costs" in said
+
+
+def test_a_damaged_league_is_named_in_the_review_which_still_has_its_verdict(desk):
+    write_league(desk.root, 3, 1)
+    (desk.root / "memory/shared/league/results/2025-01-06.json").write_text("{")
+    desk.run("2025-03-07T09:35")
+    assert desk.run("2025-03-07T17:00")["alerts"] == []
+    assert "*League:* It cannot be read." in desk.journal() and "*Skill or luck:*" in desk.journal()
+
+
+def test_the_review_gives_each_part_its_verdict_once_there_is_one(desk, monkeypatch):
+    def with_a_strategy_ahead(*given):
+        credit = credit_of(*given)
+        return replace(credit, strategy=replace(credit.strategy, standing="ahead", sentence="It is good."))
+
+    monkeypatch.setattr("bot.routines.reviews.credit_of", with_a_strategy_ahead)
+    desk.run("2025-03-07T09:35")
+    desk.run("2025-03-07T17:00")
+    assert "*The strategy's part:* It is good." in desk.journal() and "roles' part" not in desk.journal()

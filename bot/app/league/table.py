@@ -1,11 +1,17 @@
 """Reads a desk's league. It needs no key and no network."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from bot.adapters.files.policy import profile_names
 from bot.adapters.stores.folder import FolderStore
+from bot.app.profiles import find_profile
+from bot.core.errors import BadInput
+from bot.core.paths import profile_path
 from bot.league.record import LeagueRecord
 from bot.league.table import LeagueTable, league_table
 from bot.ledger.history import collector_paused
+from bot.reports.league import league_news
 
 
 def read_league(root: Path) -> LeagueTable:
@@ -13,3 +19,22 @@ def read_league(root: Path) -> LeagueTable:
     with collector_paused():
         record = LeagueRecord(FolderStore(root, paths=()))
         return league_table(record.rounds, record.results)
+
+
+def weekly_news(root: Path, profile: str) -> str:
+    """Only one profile's review has it, so that the owner is told once."""
+    if profile != _first_running(root):
+        return ""
+    try:
+        return league_news(read_league(root))
+    except BadInput as error:
+        return f"It cannot be read. {error}"
+
+
+def _first_running(root: Path) -> str | None:
+    for name in sorted(profile_names(root)[0]):
+        with suppress(BadInput):  # One that cannot be read is passed over.
+            is_enabled = find_profile(root, name, agents_file=False).file.enabled
+            if is_enabled and (root / profile_path(name, "ledger") / "head.json").exists():
+                return name
+    return None
