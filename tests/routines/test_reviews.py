@@ -171,13 +171,13 @@ def test_a_change_of_policy_is_marked_in_the_review_and_beside_the_verdict(desk)
     assert "*Changed:* The policy." in desk.journal()
 
 
-def test_the_league_is_in_one_weekly_message_though_two_profiles_send_one(tmp_path, proxy):
-    live, telegram = LiveDesk(tmp_path, proxy, remote=False), Telegram(proxy)
-    live.env = telegram.env
-    write_league(live.owner, 3, 2)
-    for when in ("09:50", "Fri 16:50"):
+def test_the_league_is_in_one_weekly_message_though_two_profiles_send_one(desk, proxy):
+    telegram = Telegram(proxy)
+    write_league(desk.root, 3, 2)
+    for now in ("2025-03-07T09:50", "2025-03-07T17:00"):
         for profile in ("cautious", "aggro"):
-            live.run(when, profile=profile).ok()
+            where = ("--desk", desk.root, "--data", desk.data, "--now", now)
+            bullpen("run", "--profile", profile, *where, env=telegram.env).ok()
     said = "\n".join(telegram.texts)
     assert said.count("Weekly review") == 2 and said.count("League: After 2 weeks") == 1
     assert "before trading costs" in said
