@@ -1,4 +1,4 @@
-"""Runs a backtest or the demo, and saves the results."""
+"""Runs a backtest, and saves the results."""
 
 import gc
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ import msgspec
 
 from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.files.folder import load_dataset
-from bot.adapters.files.policy import TEMPLATE, load_profiles, save_profile
+from bot.adapters.files.policy import save_profile
 from bot.app import engines
 from bot.app.profiles import count_profiles, find_profile, parse_day, policy_home
 from bot.app.strategies import desk_strategy
@@ -25,7 +25,6 @@ from bot.core.market import canonical_symbol
 from bot.core.money import cents
 from bot.core.policy import Profile
 from bot.core.text import counted
-from bot.league.table import LeagueTable
 from bot.ledger.history import collector_paused
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.tables import Tables
@@ -34,20 +33,13 @@ from bot.research.model_prompts import ROWS, calls_a_run
 from bot.research.strategies.strategy import Strategy, strategy_of
 from bot.routines.desk import Desk
 from bot.simulation.backtest import Backtest, DateRange
-from bot.simulation.results import MARKER, MARKER_TEXT, Summary, check_out, save_desk, save_tables, summarise
+from bot.simulation.results import Summary, check_out, save_desk, save_tables, summarise
 from bot.simulation.shadows.advance import score_backtest
 
 # Given a stage's name and its number of steps, it yields the function to call after each step.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 PROMPT_TOKENS, REASONING_TOKENS = 1500, 300  # A generous prompt, and the reasoning of a model at low effort.
 MOST_CASH, MOST_PICKERS = 10**12, 1000
-DEMO_START, DEMO_END, DEMO_WARM_UP = date(2025, 1, 1), date(2025, 12, 31), date(2024, 1, 1)
-DEMO_REVERSAL = 0.4  # Far stronger than in any real market, so that one year of 24 stocks shows it.
-DEMO_EFFECT = (
-    f"PLANTED: each stock here gives back {DEMO_REVERSAL:.0%} of its own move within a week. "
-    "That suits reversal, and hurts trend, which the profiles follow."
-)
-DEMO_ENTRANTS = ("trend", "momentum", "reversal")  # No model, so that a key which happens to be set is not spent.
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +99,7 @@ def backtest(
             confirm(paid.estimate())
         with progress(f"Trading {chosen.name}", len(test.sessions)) as advance:
             test.run(partial(paid.end_day, advance) if paid else advance)
-        board = next(iter(_score([test], shadows, home, progress)), None)
+        board = next(iter(score_backtests([test], shadows, home, progress)), None)
         if folder:
             save_desk(test, folder, home / "policy")
             save_tables(test, folder)
@@ -131,33 +123,6 @@ def estimate_cost(
     chosen = engines.adjusted(find_profile(policy_home(desk), profile), settings)
     make = _prepare(data, chosen, _strategy(None, chosen, policy_home(desk)), **scope)
     return _ModelBacktest(desk, chosen, make).estimate()
-
-
-def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest], list[Scoreboard], LeagueTable]:
-    """The shipped profiles and league play a made-up year. `out` becomes a desk, with the dashboard in `site/`."""
-    from bot.app.league.backtests import backtest_league
-    from bot.app.sites import build_site
-    from bot.simulation.synthetic import write_market
-
-    profiles = [profile for profile in load_profiles(TEMPLATE).values() if profile.file.enabled]
-    profiles.sort(key=lambda profile: profile.file.delay_min)
-    check_out(out, [profile.name for profile in profiles])
-    out.mkdir(parents=True, exist_ok=True)
-    (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
-    write_market(out / "data", DEMO_WARM_UP, DEMO_END, 24, seed=2, reversal=DEMO_REVERSAL)
-    with collector_paused():
-        dataset = load_dataset(out / "data")
-        tests = [Backtest(dataset, profile, DateRange(DEMO_START, DEMO_END)) for profile in profiles]
-        with progress("Trading a synthetic year", sum(len(test.sessions) for test in tests)) as advance:
-            for test in tests:
-                test.run(advance)
-        boards = _score(tests, shadows, TEMPLATE, progress)
-        for test in tests:
-            save_desk(test, out, TEMPLATE / "policy")
-            save_tables(test, out / test.desk.profile.name)
-        league = backtest_league(dataset, out, desk=TEMPLATE, start=DEMO_START, only=DEMO_ENTRANTS, progress=progress)
-        build_site(out, out / "site")
-    return tests, boards, league.table
 
 
 def _strategy(given: object, profile: Profile, home: Path) -> Strategy:
@@ -187,7 +152,7 @@ def _prepare(
     return partial(Backtest, dataset, profile, span, wanted or None, amount, strategy=strategy)
 
 
-def _score(tests: list[Backtest], pickers: int, home: Path, progress: Progress) -> list[Scoreboard]:
+def score_backtests(tests: list[Backtest], pickers: int, home: Path, progress: Progress) -> list[Scoreboard]:
     if not pickers:
         return []
     with progress("Running the shadow books", sum(len(test.sessions) for test in tests)) as advance:

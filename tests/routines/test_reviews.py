@@ -171,13 +171,15 @@ def test_a_change_of_policy_is_marked_in_the_review_and_beside_the_verdict(desk)
     assert "*Changed:* The policy." in desk.journal()
 
 
-def test_the_league_is_in_one_weekly_message_though_two_profiles_send_one(desk, proxy):
+def test_the_league_is_in_one_weekly_message_though_two_profiles_send_one(desk, proxy, monkeypatch):
     telegram = Telegram(proxy)
+    for name, value in telegram.env.items():
+        monkeypatch.setenv(name, value)
     write_league(desk.root, 3, 2)
     for now in ("2025-03-07T09:50", "2025-03-07T17:00"):
         for profile in ("cautious", "aggro"):
             where = ("--desk", desk.root, "--data", desk.data, "--now", now)
-            bullpen("run", "--profile", profile, *where, env=telegram.env).ok()
+            bullpen("run", "--profile", profile, *where).ok()
     said = "\n".join(telegram.texts)
     assert said.count("Weekly review") == 2 and said.count("League: After 2 weeks") == 1
     assert "before trading costs" in said

@@ -143,7 +143,7 @@ def test_trades_sort_and_filter(page, demo):
 
 def test_a_chart_reads_out_the_day_under_the_pointer(page, demo):
     visit(page, demo, "index.html")
-    figure = page.locator("figure").first
+    figure = page.locator(".card:not(.league) figure").first
     assert figure.locator(".day").inner_text() == "31 Dec 2025"
     figure.locator(".plot").hover(position={"x": 0.5, "y": 50})
     assert (figure.locator(".day").inner_text(), figure.locator("b").first.inner_text()) == ("At the start", "0.0%")

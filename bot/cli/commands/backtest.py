@@ -97,7 +97,9 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
 @options.shadows(50)
 def demo(root: Path, out: Path, shadows: int) -> Result:
     """Let both shipped profiles trade a made-up market for a year, beside a league. Needs no key and no network."""
-    tests, boards, league = backtests.run_demo(out, shadows, progress)
+    from bot.app.demo import PLANTED, run_demo
+
+    tests, boards, league = run_demo(out, shadows, progress)
     index = (out / "site" / "index.html").resolve()
     summaries = [summarise(test) for test in tests]
     items = [item for test in tests for item in _dated_items(test)]
@@ -113,7 +115,7 @@ def demo(root: Path, out: Path, shadows: int) -> Result:
         *summary_blocks(summaries),
         *verdict_blocks(boards),
         Heading("The league scores every stock, every week, so it knows sooner"),
-        Line(backtests.DEMO_EFFECT, "yellow"),
+        Line(PLANTED, "yellow"),
         *league_blocks(league),
         *_next_steps(out, summaries[0].profile),
         "",
