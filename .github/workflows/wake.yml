@@ -245,7 +245,7 @@ jobs:
   # Called from here, since the desk's own pushes start no workflow, and an idle wake-up must not pay for one.
   site:
     name: Dashboard
-    needs: [due, desk]
+    needs: [due, desk, league]
     if: ${{ !cancelled() && (needs.due.outputs.site || needs.desk.result == 'failure') }}
     permissions:
       contents: read
