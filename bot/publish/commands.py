@@ -11,7 +11,7 @@ from bot.core.notify import GitHub, PullRequest
 from bot.publish.pull_requests import shown_at, trespasses, withdraw
 
 WAKE_WORKFLOW = "wake.yml"
-_COMMAND = re.compile(r"/([a-z]\w{0,31})(?:@(\w+))?[.:,!?]*(?: (.*))?", re.IGNORECASE | re.ASCII)
+_COMMAND = re.compile(r"/([a-z]\w{0,31})(?:@(\w+))?(?![\w/@])[.:,! ]*(.*)", re.IGNORECASE | re.ASCII)
 _HEDGES = re.compile(
     r"\?|%|n['’]t\b|\b(not|dont|never|if|unless|when|once|until|after|before|later|tomorrow|maybe|half|some|except)\b",
     re.IGNORECASE,
@@ -57,7 +57,7 @@ class Comment(Struct, frozen=True):
 def parse_command(text: str, author: str, at: datetime) -> Command | None:
     """It must start the first line, so that a sentence about a command is not one."""
     found = _COMMAND.fullmatch(" ".join(text.strip().partition("\n")[0].split()))
-    return Command(found[1].lower(), found[3] or "", author, at, found[2] or "") if found else None
+    return Command(found[1].lower(), found[3], author, at, found[2] or "") if found else None
 
 
 def command_of(github: GitHub, comment: Comment) -> Command | None:

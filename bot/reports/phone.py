@@ -14,6 +14,8 @@ from bot.reports.timeline import HELD_BACK, Day, Item
 WEEK = timedelta(days=7)
 _ORDER_ID = re.compile(r"\bbp[0-9a-f]{8}-(?:\d{6}-)?(\S+)-[a-z]\d+")
 _PLAN_ID = re.compile(r"^Plan \d{4}-\d\d-\d\d-\d+(?: by .*(?=: ))?")
+_ENGINE = re.compile(r"^Researched by .*(?=: )")
+_DAILY_NOTE = re.compile(r"On the free tier|[\d,]+ model calls?\b")
 _UNSAID = ("SHORTING_OFF", "MCP_FALLBACK")  # They need nothing of the owner.
 _END_UNSAID = ("SHOCK_BREAKER", "LEDGER_REWOUND", "ACCOUNT_CHANGED", "DROUGHT")  # Their end is no news.
 _FROM_RULES = ("Note", "Process")  # The labels of details that code wrote, and not a model.
@@ -59,6 +61,9 @@ def _worded(item: Item, profile: str) -> Item:
             title = f"{advice_on(item.code).title.capitalize()}."
     elif item.kind == "refused":
         details = [(why_stopped(code) if code in BROKEN_RULES else _sale_rule(code), text) for code, text in details]
+    elif item.kind == "research":  # An alert gives the cause of a failure, and the weekly review the cost.
+        title = _ENGINE.sub("Researched", title)
+        details = [(label, text) for label, text in details if label != "Failed" and not _DAILY_NOTE.match(text)]
     elif item.kind == "bought":  # Why it was bought came with the plan.
         details = [detail for detail in details if detail[0] != "Why"]
     if item.alert_id or item.code == "SIZE_CUT":

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.control import MAX_BYTES, parse_control, with_switch
+from bot.core.control import MAX_BYTES, parse_control, with_line, with_switch
 
 
 def parse(text):
@@ -95,3 +95,18 @@ def test_any_file_can_be_halted_and_keeps_its_notes(content):
     halted = parse_control(with_switch(content, "RISK_OFF"))
     assert (halted.switch, len(halted.status_lines)) == ("RISK_OFF", 1)
     assert halted.notes == parse_control(content).notes
+
+
+@pytest.mark.parametrize(
+    "text", ["STATUS: ACTIVE", "STATUS: ACTIVE\r\n<!-- a -->", "STATUS: ACTIVE\n<!-- never closed\n"]
+)
+def test_an_added_sale_is_read_whatever_the_file_ends_with(text):
+    control = parse_control(with_line(text.encode(), "SELL: Cautious brk-b 10 2027-01-31 09:15:00"))
+    assert (control.switch, control.problems) == ("ACTIVE", ())
+    assert [sale.id for sale in control.sales] == ["cautious BRK.B 10 2027-01-31 09:15:00"]
+
+
+@pytest.mark.parametrize("line", ["XOM", "cautious XOM ALL", "cautious XOM 0 2027-01-31", "cautious XOM 5 2027-02-31"])
+def test_a_sale_that_is_unclear_sells_nothing_and_says_how_to_write_it(line):
+    control = parse_control(f"STATUS: ACTIVE\nSELL: {line}\n".encode())
+    assert not control.sales and "SELL: cautious XOM ALL" in str(control.problems[0])

@@ -44,7 +44,7 @@ def test_a_month_in_cash_is_an_alert_that_names_the_rule(folder_desk, issues, te
     assert "Set FINNHUB_API_KEY" in incidents(issues)["EARNINGS_RUNNING_OUT"]["body"]
     folder_desk.run("2026-04-02 16:30").ok()
     assert "EARNINGS_UNKNOWN stood in the way" in incidents(issues)["DROUGHT"]["body"]
-    assert "EARNINGS_UNKNOWN stood in the way" in telegram.texts[-1]
+    assert "no trusted date for the next earnings” stood in the way" in "".join(telegram.texts)
 
 
 def test_the_calendars_alert_comes_while_its_records_are_still_trusted(folder_desk, issues):
@@ -95,7 +95,7 @@ def test_a_dead_model_is_one_issue_and_one_message(folder_desk, issues, telegram
         folder_desk.run(when)
     assert list(incidents(issues, "all")) == ["RESEARCH_FAILED"]
     (text,) = telegram.texts
-    assert "RESEARCH_FAILED" in text
+    assert "The model is not answering" in text and "Failed:" not in text and "tokens" not in text
 
 
 def test_a_difference_in_the_books_says_how_to_accept_it_and_closes_once_accepted(folder_desk, issues):

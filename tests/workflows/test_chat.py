@@ -36,7 +36,7 @@ def replies(desk, phone, *texts):
 
 def test_a_halt_before_the_open_stops_the_buy_and_runs_once_even_if_its_acknowledgement_is_lost(desk, phone):
     desk.run("08:00").ok()
-    phone.say("/Halt please")
+    phone.say("/Halt🙏 please")
     phone.read_faults = [None, 502]
     desk.run("09:47").ok()
     assert not desk.orders() and phone.updates and "The desk is RISK_OFF" in "".join(phone.take())
@@ -99,6 +99,7 @@ def test_a_sale_is_made_once_without_a_halt_and_leaves_the_rest_and_the_owners_s
         "/sell AAPL at 190": "no price",
         "/sell AAPL $20": "no price",
         "/sell AAPL ten": "no price",
+        "/sell AAPL?": "says “?”",
         "/sell AAPL and KO": "one symbol",
         "/sell AAPL if it falls": "says “if”",
         "/sell half of AAPL": "says “half”",
