@@ -80,14 +80,16 @@ def weigh(bars: Bars, falls: NDArray[np.float64], nights: list[int], amounts: li
     recent = slice(max(nights[-1] + 1 - RECENT_BARS, 0), nights[-1] + 1)
     undone = 1 + np.bincount(nights, yields)[::-1].cumsum()[::-1][recent]
     prices = np.array([bars.open[recent], bars.high[recent], bars.low[recent], bars.close[recent]])
-    by_day = (_roundness(prices) - _roundness(prices * undone))[bars.low[recent] >= LOWEST_PRICE]
+    given, restored = _roundness(prices), _roundness(prices * undone)
+    # A day of four round prices is rarely the traders' doing: a reverse split can leave a grid of nearly five cents.
+    telling = (bars.low[recent] >= LOWEST_PRICE) & ~given.all(axis=0) & ~restored.all(axis=0)
+    by_day = (given - restored).sum(axis=0)[telling]
     return Evidence(float(by_night.sum()), float(by_day.sum()), float((by_day**2).sum()))
 
 
 def _roundness(prices: NDArray[np.float64]) -> NDArray[np.int64]:
     last_digit = np.rint(prices * 100).astype(np.int64) % 10
-    points: NDArray[np.int64] = np.array([2, 0, 0, 0, 0, 1, 0, 0, 0, 0])[last_digit].sum(axis=0)
-    return points
+    return np.array([2, 0, 0, 0, 0, 1, 0, 0, 0, 0])[last_digit]
 
 
 def judge(payers: list[Payer], whole_folder: Callable[[], list[Payer]], folder: Path | None) -> dict[str, bool]:

@@ -3,10 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from operator import itemgetter
 
 from msgspec import Struct
 
+from bot.adapters.files.price_rows import NO_VALUE
 from bot.adapters.files.table import HEADER_WITHIN, split_line
 from bot.core.errors import BadInput, Problem
 from bot.core.text import squash
@@ -49,25 +51,29 @@ def find_wide(lines: list[str], label: str) -> Wide | None:
     if not (found := _find_header(lines)):
         return None
     index, separator = found
-    above, header, below, third = (_cells(lines, n, separator) for n in range(index - 1, index + 3))
+    # The rows that hold anything, by line number. A header takes up to three of them.
+    filled = (number for number, line in enumerate(lines, 1) if line.strip(f'{separator}" '))
+    numbers = [0, *islice(filled, HEADER_WITHIN + 2), 0, 0]
+    near = numbers[(at := numbers.index(index + 1)) - 1 : at + 3]
+    above, header, below, third = (_cells(lines, number - 1, separator) for number in near)
     if symbols := _stacked(header, below):
-        rows = [header, below, third]
+        rows, near = [header, below, third], near[1:]
     elif symbols := _stacked(header, above):
-        rows, index = [above, header, below], index - 1
+        rows = [above, header, below]
     elif symbols := _joined(header):
-        rows = [header, below]
+        rows, near = [header, below], near[1:]
     else:
         return None
     if len(symbols) > MAX_SYMBOLS:
         raise BadInput(Problem(label, index + 1, f"the file holds over {MAX_SYMBOLS:,} symbols", "Remove some."))
     taken = {column for fields in symbols.values() for column in fields.values()}
     # pandas gives the name of its index a row of its own.
-    if any(cell for column, cell in enumerate(rows[-1]) if column in taken) or re.search(r"\d", "".join(rows[-1])):
+    if not rows[-1] or re.search(r"\d", "".join(rows[-1])):
         rows.pop()
     named = (column for row in rows for column, cell in enumerate(row[: len(header)]) if squash(cell) in DATE_NAMES)
     date = next((column for column in named if column not in taken), 0)
     by_yfinance = {"price", "ticker"} <= {squash(row[0]) for row in rows if row}
-    return Wide(symbols, date, len(header), separator, index + len(rows), by_yfinance)
+    return Wide(symbols, date, len(header), separator, near[len(rows) - 1], by_yfinance)
 
 
 def narrow_tables(lines: list[str], wide: Wide, label: str) -> Iterator[tuple[str, list[str]]]:
@@ -76,7 +82,7 @@ def narrow_tables(lines: list[str], wide: Wide, label: str) -> Iterator[tuple[st
     tables = [[""] * (wide.last_line - 1) + ["\t".join(["date", *fields])] for fields in wide.symbols.values()]
     for index in range(wide.last_line, len(lines)):
         cells = _cells(lines, index, wide.separator)
-        if not any(cells) or cells[0].startswith("#"):
+        if not "".join(cells).strip() or cells[0].startswith("#"):
             cells = [""] * wide.width
         elif len(cells) < wide.width or any(cells[wide.width :]):
             cause = f"the row has {len(cells)} cells where the header has {wide.width}"
@@ -113,11 +119,12 @@ def _cells(lines: list[str], index: int, separator: str) -> list[str]:
 
 
 def _stacked(header: list[str], tickers: list[str]) -> Fields:
-    """A row of tickers above or below the row of column names."""
+    """A row of tickers above or below the row of column names. A row of missing prices, such as `null`, is none."""
     symbols: Fields = defaultdict(dict)
     for column, (name, ticker) in enumerate(zip(header, tickers, strict=False)):
-        if re.fullmatch(_FIELD, name.strip(), re.IGNORECASE) and TICKER.fullmatch(ticker.strip()):
-            symbols[ticker.strip()].setdefault(squash(name), column)
+        is_ticker = TICKER.fullmatch(ticker := ticker.strip()) and ticker.lower() not in NO_VALUE
+        if is_ticker and re.fullmatch(_FIELD, name.strip(), re.IGNORECASE):
+            symbols[ticker].setdefault(squash(name), column)
     return _if_complete(symbols)
 
 

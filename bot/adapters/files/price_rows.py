@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,7 @@ OTHER_FIGURES = ("volume", "dividend", "split")
 _WIDEST_DATE, _WIDEST_TEXT = 32, 24
 _DATES_ON_THEIR_OWN, _NUMBERS_ON_THEIR_OWN = Dates(()), Numbers(())
 _DOLLAR_SIGN = re.compile(r'\$(?<=[,;\t|"]\$)(?=\d)')  # At the start of a cell.
-_NO_VALUE = {"", "-", "--", "—", "null", "n/a", "na", "#n/a", "nan"}
+NO_VALUE = {"", "-", "--", "—", "null", "n/a", "na", "#n/a", "nan"}
 Columns = dict[str, NDArray[Any]]  # The figures and texts by meaning, with each row's "day" and "line".
 
 
@@ -70,13 +71,13 @@ def _body(table: CsvTable) -> tuple[list[str], NDArray[np.int64]]:
 
 
 def _price(cell: str) -> float:
-    return math.nan if cell in _NO_VALUE else float(cell)
+    return math.nan if cell.lower() in NO_VALUE else float(cell)
 
 
 def _other_figure(cell: str) -> float:
     """Such as 39.48M. One like 1,234 is refused here, since only the file's other numbers can settle it."""
     with suppress(ValueError):
-        return 0 if cell in _NO_VALUE else float(cell)
+        return 0 if cell.lower() in NO_VALUE else float(cell)
     return float(_NUMBERS_ON_THEIR_OWN.read(cell))
 
 
@@ -109,7 +110,7 @@ def _cell_by_cell(table: CsvTable, figures: list[str], texts: list[str]) -> Colu
     read_day, read_number = cache(Dates(table.cells("date")).day), cache(Numbers(table.cells(*figures)).read)
 
     def figure(row: Row, meaning: str) -> object:
-        if row.cells[meaning].lower() in _NO_VALUE:
+        if row.cells[meaning].lower() in NO_VALUE:
             return math.nan if meaning in PRICES else 0
         return table.value(row, meaning, read_number)
 
@@ -125,7 +126,7 @@ def _cell_by_cell(table: CsvTable, figures: list[str], texts: list[str]) -> Colu
     columns = dict(zip(figures, arrays, strict=True)) | {"day": days.astype(np.int64), "line": lines.astype(np.int64)}
     for meaning in texts:
         columns[meaning] = np.array(
-            [row.cells[meaning].encode("latin-1", "replace") for row in kept], f"S{_WIDEST_TEXT}"
+            [normalize("NFKC", row.cells[meaning]).encode("latin-1", "replace") for row in kept], f"S{_WIDEST_TEXT}"
         )
     return columns
 

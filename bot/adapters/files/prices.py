@@ -305,7 +305,7 @@ def _one_row_a_day(table: CsvTable, columns: Columns) -> Columns:
         for index in np.flatnonzero(repeated & differs):
             earlier, later = map(int, columns["line"][index : index + 2])
             cause = f"{date.fromordinal(int(columns['day'][index]))} is also on line {earlier}, with other figures"
-            table.report(later, cause, "Keep one row a day: these must be daily prices.")
+            table.report(later, cause, "Keep one row a day for each symbol, and its ticker in a column named `symbol`.")
         columns = {meaning: values[np.append(True, ~repeated)] for meaning, values in columns.items()}
         gaps = np.diff(columns["day"])
     if len(gaps) >= 5 and np.count_nonzero(gaps >= 5) > 0.8 * len(gaps):

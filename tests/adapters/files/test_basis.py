@@ -94,3 +94,12 @@ def test_a_symbol_that_cannot_tell_is_judged_with_the_rest_of_its_folder(market,
         load_dataset(tmp_path, ["KO"])
     write_cut(tmp_path, data, "PG", slice(None), adjusted=False)
     assert {action.symbol for action in load_dataset(tmp_path, ["KO"]).actions} == {"KO"}
+
+
+def test_the_grid_that_a_reverse_split_leaves_is_no_evidence(market, tmp_path):
+    """GE's prices of 2020 lie 4.98 cents apart, and all become round when its dividend is added back."""
+    header, *rows = (market / "broad/daily/GE.csv").read_text().splitlines()
+    (tmp_path / "GE.csv").write_text("\n".join([header, *rows[318:444]]) + "\n")
+    shutil.copy(market / "broad/dividends.csv", tmp_path)
+    with pytest.raises(BadInput, match="do not show"):
+        load_dataset(tmp_path)

@@ -41,6 +41,7 @@ FORMS = {
     "joined end to end": long(f"{HEADER},Name", "{day},{bar},{symbol}\n\n" + f"{HEADER},Name"),
     "decimal commas": long(f"{HEADER},Name", "{day},{bar},{symbol}").replace(",", ";").replace(".", ","),
     "yfinance": YFINANCE,
+    "empty rows": YFINANCE.replace("\n", "\n,,,\n \n"),
     "yfinance by ticker": wide(BY_SYMBOL, ("Ticker", "{symbol}"), ("Price", "{name}"), ("Date", "")),
     "unnamed levels": wide(BY_FIELD, ("", "{name}"), ("", "{symbol}")),
     "index as a column": wide(BY_FIELD, ("Date", "{name}"), ("", "{symbol}")),

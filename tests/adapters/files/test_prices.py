@@ -42,6 +42,7 @@ FORMS = {
     "pasted with a fence": f"```csv\n{CLEAN}```\n",
     "repeated header and row": CLEAN + CLEAN,
     "row without prices": CLEAN + "2025-03-14,null,null,null,null,null\n",
+    "first row without prices": CLEAN.replace(HEADER, HEADER + "2025-03-11,null,null,null,null,null\n"),
     "month first": dated("3/12/2025", "3/13/2025"),
     "day first": dated("12.03.25", "13.03.25"),
     "month names": dated('"Mar 12, 2025"', "13-Mar-2025"),
