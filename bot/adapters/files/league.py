@@ -91,7 +91,7 @@ def read_scores(path: Path, symbols: Collection[str]) -> tuple[dict[str, float],
         return value
 
     found: dict[str, tuple[float, int]] = {}
-    for row in table.rows:
+    for row in (row for row in table.rows if row.cells["symbol"].lower() != "total"):  # A spreadsheet's sum.
         symbol = table.value(row, "symbol", read_symbol)
         if row.cells["score"].lower() in ("", "nan", "n/a", "na", "#n/a", "null", "none", "-"):
             continue

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -109,7 +109,7 @@ def read_verified_earnings(path: Path, label: str) -> dict[str, list[Earnings]]:
         symbol, day = table.value(row, "symbol", read_symbol), table.value(row, "date", dates.day)
         source, verified_at = table.value(row, "source", _https), table.value(row, "verified_at", dates.moment)
         if symbol and day and source and verified_at:
-            records.append((verified_at, Earnings(symbol, day, source, verified_at)))
+            records.append((verified_at, Earnings(symbol, day, source, verified_at.astimezone(UTC))))
     table.finish()
     return _by_symbol([record for _, record in sorted(records, key=lambda pair: pair[0])])
 

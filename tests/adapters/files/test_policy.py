@@ -8,7 +8,7 @@ import pytest
 
 from bot.adapters.files.contracts import fit
 from bot.adapters.files.instruments_file import with_instrument
-from bot.adapters.files.league import load_stocks
+from bot.adapters.files.league import load_stocks, read_scores
 from bot.adapters.files.policy import TEMPLATE, check_desk, load_policy, load_profiles, load_universe
 from bot.adapters.files.toml import read_toml
 from bot.core.errors import BadInput
@@ -164,6 +164,11 @@ def test_a_list_of_index_members_serves_as_the_instruments_and_the_leagues_stock
     added = Instrument("KO", "Coca-Cola", "Consumer Staples", "stock")
     (root / "policy/instruments.csv").write_text(with_instrument(root, added), encoding="utf-8")
     assert load_universe(root).instruments["KO"] == added
+
+
+def test_scores_from_a_spreadsheet_mean_the_same(tmp_path):
+    (file := tmp_path / "scores.csv").write_text("Ticker;Score\nko;0,55\nV;n/a\nBRK-B;-1,25\nTotal;-0,7\n")
+    assert read_scores(file, {"KO", "V", "BRK.B"}) == ({"BRK.B": -1.25, "KO": 0.55}, [])
 
 
 def test_instruments_from_a_spreadsheet_mean_the_same(root):
