@@ -16,15 +16,21 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import date
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
 import requests
 
-from bot.core.evidence import Packet
+from bot.adapters.files.policy import research_profile
+from bot.adapters.llm.endpoint import find_endpoint
+from bot.app.engines import model_engine, open_models
+from bot.core.briefing import Dossier
+from bot.core.evidence import Packet, Source
 from bot.core.grounding import ungrounded, wrong_figures
+from tests.support.cli import new_desk
 from tests.support.desk_rig import RecordedDesk
 from tests.support.models import Call, Models
 from tests.support.models_desk import recorded_calls, set_agents
@@ -108,9 +114,26 @@ def trial(url: str, home: Path, data: Path, case: str) -> tuple[int, bool]:
     return sum(bool(study.assessment) for study in packet.studies), not any(faults[symbol] for symbol in bought)
 
 
+def social_analyst(url: str, home: Path) -> None:
+    """No data folder holds posts, so this one role is asked about made-up counts."""
+    now, counts = datetime(2025, 5, 13, 12, tzinfo=UTC), {"bullish_posts": 22, "bearish_posts": 8}
+    posts = Source(
+        id="AAA:social", symbol="AAA", kind="social", origin="made up", as_of=now.date(), fetched_at=now, figures=counts
+    )
+    dossier = Dossier(symbol="AAA", name="AAA", sector=None, qty_step=Decimal(1), sources=[posts], missing={})
+    with tempfile.TemporaryDirectory() as folder, Models() as models:
+        models.on("*", partial(relay, url, home, Path(folder) / "transcript"))
+        desk = new_desk(Path(folder) / "desk")
+        set_agents(desk, f'base_url = "{models.url}/v1"', *SETTINGS)
+        profile = research_profile(desk, "trial")
+        caller = open_models(desk, profile, find_endpoint("ollama", profile.agents), private=True)
+        print("On made-up counts:", model_engine(caller, profile, []).analyse("social_analyst", dossier, posts))
+
+
 def main(program: str, home: str, data: str, *cases: str) -> int:
     with serving(program, Path(home)) as url:
         rulings, sound = zip(*(trial(url, Path(home), Path(data), case) for case in cases), strict=True)
+        social_analyst(url, Path(home))
     return 0 if any(rulings) and all(sound) else 1
 
 
