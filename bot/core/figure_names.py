@@ -23,7 +23,8 @@ _SUBJECTS = {
     r"returns?|performance": CHANGE.pattern,
     r"atr(?:[ (-]*14\)?)?|(?:daily|true) range": "atr",
     r"average|[sd]?ma": "sma|average",
-    r"closed?|closing price": "^close$|_price$",
+    r"closed?|closing price": "^close$|^year_high_price$",
+    r"(?:latest|current|today's) price": "^latest_price$",
     r"margins?": "margin",
     r"growth": CHANGE.pattern,
     r"p/?e|price.to.earnings": "to_earnings_x",
@@ -34,11 +35,12 @@ _SUBJECTS = {
     r"volume": "volume",
 }
 _LINK = r"\s(?:of|is|are|was|at|stands|now|about|around|only|just)|[\s:=(~]"
-_IS = rf"(?: (?:level|reading|value|ratio|rate))?(?:{_LINK})+[$+-]*$"
+_IS = rf"(?: (?:level|reading|value|ratio|rate))?(?: (?:for|of) [a-z.]+)?(?:{_LINK})+[$+-]*$"
 _SUBJECT = re.compile(rf"\b(?:{'|'.join(f'({words})' for words in _SUBJECTS)}){_IS}")
 _NAME = re.compile(rf"\b([a-z]+(?:_[a-z0-9]+)+){_IS}")
 _DAYS_BEFORE = re.compile(r"\b(\d+)[\s-]?d(?:ay)?s? (?:(?:moving|simple|price|benchmark|sector) )?$")
 _DAYS_AFTER = re.compile(r"\s(?:(?:in|over) (?:the )?(?:(?:last|past) )?(\d+) (?:trading )?days|(\d+)-day return)")
+_ONE_DAY = re.compile(r" (?:\w+ )?(?:today|from (?:the previous|yesterday's) close)")
 _OWNER = re.compile(r"(?:^|[,.;] |\band |\bwhile )(?:the )?(benchmark|sector)(?:'s)? (?:\S+ )?$")
 
 
@@ -63,4 +65,6 @@ def subject_of(stated: Stated) -> Callable[[str], bool] | None:
         needs.append("^days_")
     if stated.kind == "percentage" and (days := _DAYS_AFTER.match(stated.after)):
         needs.append(rf"_{days[1] or days[2]}d")
+    elif stated.kind == "percentage" and _ONE_DAY.match(stated.after):
+        needs.append("_1d|today|gap")
     return (lambda name: all(re.search(each, name) for each in needs)) if needs else None

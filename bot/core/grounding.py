@@ -76,6 +76,8 @@ class _Known:
     def __init__(self, study: Study) -> None:
         self._sources = study.sources
         self._figures = {name: value for source in study.sources for name, value in source.figures.items()}
+        if "close" in self._figures:
+            self._figures.setdefault("latest_price", self._figures["close"])
 
     def bears_out(self, stated: Stated, text: str) -> bool:
         if not isfinite(stated.value):
@@ -157,9 +159,9 @@ def _may_quote(stated: Stated, quoted: Stated, fits: Callable[[str], bool] | Non
 
 
 def _slack(stated: Stated) -> float:
-    """$197.80 may be written as $198, $197 or, being so near, $200."""
+    """$197.80 may be written as $198, $197 or, being so near, $200. It may not be written as $197.30."""
     unit, value = stated.unit, stated.value
+    exact = max(0.501 * unit, min(unit, 0.05 * value))
     if stated.kind == "percentage":
-        return max(unit, 0.15 * value) if stated.hedged else max(0.501 * unit, 0.02 * value)
-    rounded = stated.hedged or (unit >= 1 and value % (5 * unit) == 0)
-    return max(0.501 * unit, min(unit, 0.05 * value), value * (0.025 if rounded else 0.005))
+        return max(unit, 0.15 * value) if stated.hedged else exact
+    return max(exact, 0.025 * value) if stated.hedged or (unit >= 1 and value % (5 * unit) == 0) else exact

@@ -36,7 +36,7 @@ from tests.support.models import Call, Models
 from tests.support.models_desk import recorded_calls, set_agents
 from tests.support.proxy import Response
 
-AT_ONCE = 4  # One thread writes four answers together far faster than one after another.
+AT_ONCE = 4
 SETTINGS = (
     'provider = "ollama"',
     'deep_model = "smol"',

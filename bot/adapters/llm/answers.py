@@ -1,5 +1,6 @@
 """Holds an answer to its schema. Whatever a provider enforces, everything is checked here too."""
 
+import re
 from typing import Any
 
 from bot.adapters.llm.wire import Completion, Failure
@@ -50,6 +51,9 @@ def _tidied(value: Any, schema: Schema) -> Any:
     if isinstance(value, list) and "items" in schema:
         return [_tidied(each, schema["items"]) for each in value]
     if isinstance(value, str) and "maxLength" in schema:
+        # A server that enforces the bound stops anywhere, even within a number, so that last word is dropped.
+        if len(value) == schema["maxLength"] and not re.search(r"…$|\D[.!?]$", value):
+            value = value[:-1].rsplit(" ", 1)[0] + "…"
         return shorten(without_controls(redact(value)), schema["maxLength"])
     if isinstance(value, str | int) and "enum" in schema:  # A model may write "Bullish", or 20 for "20".
         return next((each for each in schema["enum"] if each.lower() == str(value).lower()), value)

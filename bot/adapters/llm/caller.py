@@ -127,7 +127,8 @@ class Caller:
         if asking.complaint or asking.seconds_left <= 0 or not (objection := asking.question.objection(answer)):
             return answer
         asking.failures["garbled"] += 1
-        asking.complaint = f"\n\nYour last answer was not accepted: {objection}. Use only numbers that are shown."
+        remedy = "Start afresh from the evidence, and do not mention this note."
+        asking.complaint = f"\n\nYour last answer was not accepted: {objection}. {remedy}"
         try:
             return self._answer(asking)
         except RoleFailed:

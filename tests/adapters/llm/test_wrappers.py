@@ -78,6 +78,11 @@ def test_prose_drafts_and_second_answers_decide_nothing(text):
     assert raised.value.kind == "garbled"
 
 
+def test_a_number_that_the_server_cut_short_at_the_bound_is_not_kept():
+    summary = f"{'word ' * 100} It closed at 19"[-450:]
+    assert read(json.dumps({"summary": summary, "stance": "neutral"}))["summary"].endswith("closed at…")
+
+
 def chat(message, reason="stop", **usage):
     usage = usage or {"prompt_tokens": 70, "completion_tokens": 30}
     return CHAT, {"choices": [{"message": message, "finish_reason": reason}], "usage": usage}
