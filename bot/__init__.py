@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bot.app.ask import ask as ask
     from bot.app.backtests import backtest as backtest
+    from bot.app.comparisons import compare as compare
     from bot.app.records import open_desk as open_desk
     from bot.core.errors import BadInput as BadInput
     from bot.core.errors import BullpenError as BullpenError
@@ -15,6 +16,7 @@ __version__ = "0.2.0"
 _MODULES = {
     "ask": "app.ask",
     "backtest": "app.backtests",
+    "compare": "app.comparisons",
     "open_desk": "app.records",
     "BadInput": "core.errors",
     "BullpenError": "core.errors",

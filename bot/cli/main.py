@@ -5,12 +5,12 @@ import os
 import sys
 from importlib import import_module
 from io import TextIOWrapper
+from typing import Any
 
 import click
 
 from bot import __version__
 from bot.cli.options import COMMON
-from bot.cli.output import Result, finish
 from bot.core.errors import BadInput, BullpenError
 
 # Each command is the function of its name in a module of `bot.cli.commands`. Here are that module and its summary.
@@ -37,6 +37,7 @@ COMMANDS = {
     "league": ("league", "Score every entrant on every stock, and see who has skill."),
     "site": ("score", "Build the dashboard. Needs no key."),
     "backtest": ("backtest", "Run the desk on a folder of prices."),
+    "compare": ("compare", "Backtest several settings, and see whether the best is more than luck."),
     "drill": ("drill", "Try the gateway under seeded crashes and faults."),
     "data": ("data", "Read or fetch price files."),
     "mcp": ("servers", "Serve read-only market tools to an MCP client."),
@@ -72,20 +73,25 @@ def bullpen(desk: str | None, json: bool) -> None:
 
 def execute(arguments: list[str]) -> int:
     as_json = "--json" in arguments
+    outcome: Any
     try:
-        result = bullpen.main(arguments, prog_name="bullpen", standalone_mode=False)
+        outcome = bullpen.main(arguments, prog_name="bullpen", standalone_mode=False)
     except click.ClickException as error:
         if not as_json:
             error.show()
             return 2
-        result = Result.of_error(BadInput(error.format_message()))
+        outcome = BadInput(error.format_message())
     except click.Abort:
-        result = Result.of_error(BullpenError("Interrupted."))
+        outcome = BullpenError("Interrupted.")
     except BullpenError as error:
-        result = Result.of_error(error)
+        outcome = error
     except OSError as error:
-        result = Result.of_error(BullpenError(f"{error.filename}: {error.strerror}" if error.filename else str(error)))
-    return finish(result, as_json) if isinstance(result, Result) else 0
+        outcome = BullpenError(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    if outcome is None or isinstance(outcome, int):  # Only help or the version was shown.
+        return 0
+    from bot.cli.output import Result, finish
+
+    return finish(outcome if isinstance(outcome, Result) else Result.of_error(outcome), as_json)
 
 
 def main() -> None:
@@ -93,7 +99,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     # Start-up time: nothing here multiplies matrices, and imports leave no garbage worth looking for so often.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them reads every installed package.
     gc.set_threshold(100_000)
+    if sys.argv[1:2] == ["backtest"]:  # All that it makes is in use until the process ends.
+        gc.disable()
     code = execute(sys.argv[1:])
     gc.freeze()  # Otherwise Python would go through every object once more on its way out.
     sys.exit(code)

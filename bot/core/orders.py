@@ -68,7 +68,7 @@ class Position(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_dust(self) -> bool:
-        return 0 < self.qty < self.least_qty
+        return self.least_qty > self.qty > ZERO
 
 
 def bare_qty(held: Decimal, covered: Decimal, step: Decimal, least: Decimal = ZERO) -> Decimal:

@@ -19,7 +19,6 @@ from bot.core.market import CRYPTO, Instrument, Market
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile, Universe
 from bot.ledger.history import collector_paused
-from bot.reports.journal import write_journal
 from bot.research.engine import Engine
 from bot.research.heuristic import Heuristic
 from bot.research.screen import Screen
@@ -131,7 +130,6 @@ class Backtest:
                 on_day()
             if desk.keeps_record:
                 desk.ledger.write()
-                write_journal(self.store, desk.profile.name, desk.ledger.book, desk.ledger.months, desk.calendar)
                 self.broker.save_to(self.store)
 
     def _wake_ups(self, session: Session) -> Iterator[datetime]:

@@ -4,12 +4,15 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
+from bot.adapters.cores import meanwhile
 from bot.adapters.feeds.recorded import rules_off
 from bot.adapters.stores.folder import FolderStore
+from bot.adapters.stores.memory import MemoryStore
 from bot.analytics.backtest_facts import write_backtest_facts
 from bot.analytics.returns import max_drawdown_pct, total_return_pct
 from bot.analytics.shadow_record import HORIZON_DAYS, BooksHead, ForwardReturn, ShadowFiles
@@ -20,6 +23,7 @@ from bot.core.money import plain
 from bot.core.paths import profile_path
 from bot.core.text import counted, rounded_pct
 from bot.ledger.history import History
+from bot.reports.journal import write_journal
 from bot.reports.tables import table_rows
 from bot.research.sizing import CUT
 from bot.routines.desk import Desk
@@ -28,7 +32,7 @@ from bot.simulation.backtest import Backtest
 from bot.simulation.shadows.outcomes import all_forward_returns
 from bot.simulation.shadows.signals import agents_days
 
-CUTS_SHOWN = 3
+CUTS_SHOWN, MORE_CUTS = 3, "The journal has"
 MARKER = "SIMULATED.txt"
 MARKER_TEXT = "A Bullpen backtest or demo wrote this folder. Running one into it again replaces its results.\n"
 
@@ -113,9 +117,11 @@ def save_desk(backtest: Backtest, out: Path, policy: Path) -> None:
         shutil.copytree(policy, out / "policy", dirs_exist_ok=True, copy_function=shutil.copyfile)
     if (old := out / profile_path(backtest.desk.profile.name)).exists():
         shutil.rmtree(old)
-    desk = backtest.desk
-    write_backtest_facts(desk.store, desk.profile.name, desk.universe.sectors(), _outcomes(desk))
-    backtest.store.save(out)
+    desk, reports = backtest.desk, MemoryStore()
+    with meanwhile(partial(backtest.store.save, out)):
+        write_journal(reports, desk.profile.name, desk.ledger.book, desk.ledger.months, desk.calendar)
+        write_backtest_facts(reports, desk.profile.name, desk.universe.sectors(), _outcomes(desk))
+        reports.save(out)
 
 
 def _outcomes(desk: Desk) -> list[ForwardReturn]:
@@ -148,7 +154,7 @@ def _caveats(backtest: Backtest, events: Sequence[e.AnyEvent], closes: Sequence[
     cuts += [note for event in events if type(event) is e.Researched for note in event.notes if note.startswith(CUT)]
     yield from list(dict.fromkeys(cuts))[:CUTS_SHOWN]
     if len(set(cuts)) > CUTS_SHOWN:
-        yield f"The journal has {counted(len(set(cuts)) - CUTS_SHOWN, 'more such cut')}."
+        yield f"{MORE_CUTS} {counted(len(set(cuts)) - CUTS_SHOWN, 'more such cut')}."
     if empty := len(backtest.sessions) - len(closes):
         yield f"The folder has no prices at all for {counted(empty, 'trading day')}, so equity.csv lacks them."
     priced = [close.day for close in closes if close.benchmark_value]

@@ -17,10 +17,10 @@ def trades_csv(record: Record) -> str:
     theses = {(each.thesis.plan_id, each.facts.symbol): each.thesis.text for each in judged if each.thesis}
     rows = (
         (
-            *(_text(trade.symbol), _text(record.sector(trade.symbol)), trade.opened, trade.closed, trade.invested),
+            *(as_text(trade.symbol), as_text(record.sector(trade.symbol)), trade.opened, trade.closed, trade.invested),
             *(trade.result, "" if trade.return_pct is None else f"{trade.return_pct:z.2f}", trade.reason),
             str(record.book.missed_a_split(trade.symbol, trade.opened, trade.closed)).lower(),
-            *(record.board.label or "live", trade.plan_id, _text(theses.get((trade.plan_id, trade.symbol), ""))),
+            *(record.board.label or "live", trade.plan_id, as_text(theses.get((trade.plan_id, trade.symbol), ""))),
             trade.dividends,
         )
         for entry in record.entries
@@ -29,7 +29,7 @@ def trades_csv(record: Record) -> str:
     header = (
         "symbol,sector,opened,closed,invested,profit,return_pct,reason,split_distorted,prices,plan,thesis,dividends"
     )
-    return _sheet(header, rows)
+    return sheet(header, rows)
 
 
 def cash_csv(record: Record) -> str:
@@ -37,12 +37,12 @@ def cash_csv(record: Record) -> str:
     rows = (
         (
             line.at.astimezone(record.calendar.zone).isoformat(timespec="seconds"),
-            *(_kind(line.event), _text(line.symbol), *map(plain, (line.shares, line.cash, line.balance))),
+            *(_kind(line.event), as_text(line.symbol), *map(plain, (line.shares, line.cash, line.balance))),
             record.board.label or "live",
         )
         for line in record.trade_book.cash_lines
     )
-    return _sheet("time,kind,symbol,shares,cash,balance,prices", rows)
+    return sheet("time,kind,symbol,shares,cash,balance,prices", rows)
 
 
 def _kind(event: e.AnyEvent) -> str:
@@ -58,22 +58,22 @@ def fills_csv(record: Record) -> str:
     rows = (
         (
             fill.executed_at.astimezone(record.calendar.zone).isoformat(timespec="seconds"),
-            *(_text(fill.symbol), fill.side, *map(plain, (fill.qty, fill.price, fill.fee, fill.fee_qty))),
+            *(as_text(fill.symbol), fill.side, *map(plain, (fill.qty, fill.price, fill.fee, fill.fee_qty))),
             *(fill.reason, record.board.label or "live"),
         )
         for entry in record.entries
         if type(fill := entry.event) is e.Filled
     )
-    return _sheet("time,symbol,side,qty,price,fee,fee_qty,reason,prices", rows)
+    return sheet("time,symbol,side,qty,price,fee,fee_qty,reason,prices", rows)
 
 
-def _text(value: str) -> str:
+def as_text(value: str) -> str:
     """Where the list separator is a semicolon, a spreadsheet starts a cell at each, so those are made safe too."""
     parts = one_line(value).split(";")
     return ";".join(f"'{part}" if part.lstrip(' "').startswith(_STARTS_A_FORMULA) else part for part in parts)
 
 
-def _sheet(header: str, rows: Iterable[Sequence[object]]) -> str:
-    sheet = io.StringIO()
-    csv.writer(sheet).writerows([header.split(","), *rows])
-    return f"\ufeff{sheet.getvalue()}"  # Without the mark, Excel takes UTF-8 for an older code page.
+def sheet(header: str, rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([header.split(","), *rows])
+    return f"\ufeff{text.getvalue()}"  # Without the mark, Excel takes UTF-8 for an older code page.

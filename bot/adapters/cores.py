@@ -1,0 +1,118 @@
+"""Spreads work over the machine's cores. Whatever another process fails to do is done here, and raises here."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from threading import Thread, active_count
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Done = TypeVar("Done")
+
+
+def count_cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_on_cores(
+    work: Callable[[Item], Done], items: Sequence[Item], cores: int, on_done: Callable[[], object]
+) -> list[Done]:
+    """`work` is pickled once for each other process, and this one works too.
+
+    The others are fresh interpreters. Unlike multiprocessing, that needs no `__main__` guard in the caller's script,
+    and is the same in a notebook and on every platform.
+    """
+    waiting, done = deque(enumerate(items)), dict[int, Done]()
+
+    def drain(run: Callable[[Item], Done]) -> None:
+        while True:
+            try:
+                index, item = waiting.popleft()
+            except IndexError:
+                return
+            done[index] = run(item)
+            on_done()
+
+    def feed(child: "subprocess.Popen[bytes]", pickled: bytes) -> None:
+        assert child.stdin and child.stdout
+        requests, replies = child.stdin, child.stdout
+
+        def ask(item: Item) -> Done:
+            pickle.dump(item, requests)
+            requests.flush()
+            reply: Done = pickle.load(replies)
+            return reply
+
+        with suppress(OSError, EOFError, pickle.UnpicklingError), requests, replies:
+            requests.write(pickled)
+            requests.flush()
+            pickle.load(replies)  # It takes no item until it is ready, so that a short job does not wait for it.
+            drain(ask)
+
+    others = min(cores, len(items)) - 1
+    pickled = pickle.dumps(work) if others > 0 else b""
+    with ExitStack() as stack:
+        threads = []
+        for _ in range(others):
+            child = _start_worker()
+            threads.append(thread := Thread(target=feed, args=(child, pickled), daemon=True))
+            thread.start()
+            for step in (thread.join, child.wait, child.kill):  # They run in reverse.
+                stack.callback(step)
+        drain(work)
+        if len(done) < len(items):
+            for thread in threads:
+                thread.join()
+    waiting.extend((index, item) for index, item in enumerate(items) if index not in done)
+    drain(work)
+    return [done[index] for index in range(len(items))]
+
+
+def _start_worker() -> "subprocess.Popen[bytes]":
+    paths = [str(Path(__file__).parents[2]), *map(os.path.abspath, sys.path)]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OPENBLAS_NUM_THREADS": "1"}
+    pipe, command = subprocess.PIPE, [sys.executable, "-P", "-m", __name__]
+    return subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+
+
+def _serve() -> None:
+    requests, replies = sys.stdin.buffer, sys.stdout.buffer
+    sys.stdout = sys.stderr  # A print must not be taken for a reply.
+    work, reply = pickle.load(requests), None
+    while True:
+        pickle.dump(reply, replies)
+        replies.flush()
+        if not requests.peek(1):  # type: ignore[attr-defined]
+            os._exit(0)
+        reply = work(pickle.load(requests))
+
+
+@contextmanager
+def meanwhile(job: Callable[[], object]) -> Iterator[None]:
+    """Runs `job` on another core during the block, where a fork is safe. It must be harmless to repeat."""
+    child = None
+    if sys.platform == "linux" and active_count() == 1 and count_cores() > 1:
+        with suppress(OSError):
+            child = os.fork()
+    if child == 0:
+        try:
+            job()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    try:
+        yield
+    finally:
+        is_done = child is not None and os.waitpid(child, 0)[1] == 0
+    if not is_done:
+        job()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,279 @@
+"""Backtests every combination of some settings, and says whether the best one's lead is more than luck."""
+
+import gc
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from functools import cached_property, partial
+from html import escape
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from bot.adapters.brokers.local import STARTING_CASH
+from bot.adapters.cores import count_cores, map_on_cores
+from bot.app import engines
+from bot.app.backtests import CostEstimate, ModelBacktest, Progress, Scope, choose_strategy, read_scope
+from bot.app.profiles import find_profile, policy_home
+from bot.core.errors import BadInput
+from bot.core.events import DayClosed
+from bot.core.market import MARKETS
+from bot.core.policy import Profile
+from bot.core.text import shown
+from bot.ledger.history import collector_paused
+from bot.reports.comparison import Comparison, Variant, judge
+from bot.research.sizing import CUT
+from bot.simulation.backtest import Backtest, Groundwork
+from bot.simulation.results import MARKER, MARKER_TEXT, MORE_CUTS, Summary, check_out, summarise
+
+MOST_VARIANTS = 500
+UNCHANGED = "default"  # As a value, it leaves the setting as the profile has it.
+BOTH_MODELS = {"model", "agents.model"}
+_FOR_MODELS = {"prompts", "depth", "rounds", "max_output_tokens", "models", "budget"}
+
+
+@dataclass(frozen=True, repr=False)
+class CompareResult:
+    summary: dict[str, Any]  # What `compare --json` prints.
+    variants: list[dict[str, Any]]  # Rows for a data frame, with a column for each setting.
+    equity: list[dict[str, Any]]  # One row for each close, with a column for each variant's number.
+    comparison: Comparison = field(compare=False)  # The typed whole.
+
+    def __repr__(self) -> str:
+        return "\n".join([f"{self.comparison.headline}.", *self.comparison.findings])
+
+    def _repr_html_(self) -> str:
+        rows = [self.variants[0].keys(), *(row.values() for row in self.variants)]
+        cells = ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows]
+        return f"<p>{escape(repr(self))}</p><table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
+
+
+class _Trial(NamedTuple):
+    settings: dict[str, object]  # Only those that vary.
+    profile: Profile
+    has_model: bool
+
+
+class _Curve(NamedTuple):
+    summary: Summary
+    days: list[date]
+    equity: list[float]
+    benchmark: list[float]
+
+
+def compare(
+    data: str | Path,
+    profile: str = "cautious",
+    *,
+    vary: Mapping[str, Iterable[object]],
+    settings: Mapping[str, object] | None = None,
+    strategy: object = None,
+    desk: str | Path | None = None,
+    start: date | str | None = None,
+    end: date | str | None = None,
+    out: str | Path | None = None,
+    symbols: Sequence[str] | None = None,
+    cash: float | Decimal = STARTING_CASH,
+    with_model: bool = False,
+    cores: int | None = None,
+    confirm: Callable[[CostEstimate], None] = lambda _: None,
+    progress: Progress = lambda *_: nullcontext(lambda: None),
+) -> CompareResult:
+    """Backtests every combination in `vary`, such as `{"limits.trailing_stop_pct": [8, 10, 12]}`.
+
+    The other arguments are those of `backtest`, and `settings` holds for every variant. `out` gets a page of charts
+    and two CSV files. The heuristic's variants run on `cores` cores, by default all, unless `strategy` is an object.
+    """
+    folder, home, fixed = Path(out).expanduser() if out else None, policy_home(desk), dict(settings or {})
+    if isinstance(strategy, str):
+        fixed["agents.strategy"], strategy = strategy, None
+    if strategy is not None and "agents.strategy" in vary:
+        raise BadInput("A strategy was given, so agents.strategy cannot also vary.")
+    trials = _trials(find_profile(home, profile), vary, fixed, with_model)
+    for each in {trial.profile.agents.strategy: trial.profile for trial in trials}.values():
+        choose_strategy(strategy, each, home)  # A missing or broken file is reported before any work.
+    if folder:
+        check_out(folder, [])
+    market = trials[0].profile.market
+    with collector_paused():
+        runner = _Runner(read_scope(data, market, start, end, symbols, cash), market.name, home, strategy)
+        paid, free = ([trial for trial in trials if trial.has_model is wanted] for wanted in (True, False))
+        if paid:
+            confirm(_estimate([runner.with_model(desk, trial.profile) for trial in paid]))
+        with progress(f"Trading {len(trials)} variants", len(trials)) as advance:
+            cores = 1 if strategy is not None else cores or count_cores()
+            by_heuristic = iter(map_on_cores(runner, [trial.profile for trial in free], cores, advance))
+            outcomes = [runner.pay(desk, trial.profile, advance) for trial in paid]  # In turn: they have one quota.
+        by_model = (curve for curve, _ in outcomes)
+        curves = [next(by_model if trial.has_model else by_heuristic) for trial in trials]
+        comparison = _comparison(trials, curves)
+        if folder:
+            _save(comparison, folder)
+    return _result(comparison, {**_spent([outcome for _, outcome in outcomes]), "out": folder and str(folder)})
+
+
+def _trials(
+    profile: Profile, vary: Mapping[str, Iterable[object]], fixed: dict[str, object], with_model: bool
+) -> list[_Trial]:
+    """Every combination, the last key changing fastest."""
+    grid = {key: _values(key, values, fixed) for key, values in vary.items()}
+    if not 2 <= (count := prod(map(len, grid.values()))) <= MOST_VARIANTS:
+        raise BadInput(f"A comparison takes from 2 to {MOST_VARIANTS} variants, and these values make {count:,}.")
+    trials = []
+    for values in product(*grid.values()):
+        varied, settings = dict(zip(grid, values, strict=True)), dict(fixed)
+        for key, value in varied.items():
+            if value != UNCHANGED:
+                keys = ("agents.quick_model", "agents.deep_model") if key in BOTH_MODELS else (key,)
+                settings |= dict.fromkeys(keys, value)
+        is_heuristic = settings.get("agents.provider") == "heuristic"
+        has_model = not is_heuristic and (with_model or engines.names_a_model(settings))
+        chosen = engines.adjusted(profile, settings)
+        trials.append(_Trial({key: _as_read(chosen, key, value) for key, value in varied.items()}, chosen, has_model))
+    for key in grid:
+        if len({repr(trial.settings[key]) for trial in trials}) < len(grid[key]):
+            raise BadInput(f"{key} is given the same value twice.")
+        if key.startswith("agents.") and key.split(".")[1] in _FOR_MODELS and not any(t.has_model for t in trials):
+            raise BadInput(f"{key} matters only to a model, and these variants use the heuristic. Ask for a model.")
+    return trials
+
+
+def _values(key: str, values: Iterable[object], fixed: Mapping[str, object]) -> list[object]:
+    if key not in BOTH_MODELS and not key.startswith(("limits.", "agents.")):
+        raise BadInput(f"{shown(key)} cannot be varied. Name a setting such as limits.trailing_stop_pct.")
+    if key in fixed:
+        raise BadInput(f"{key} is both set and varied.")
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise BadInput(f"The values of {key} must be a list, such as [8, 10, 12].")
+    # One more than the most is enough to refuse an endless series.
+    return [value for _, value in zip(range(MOST_VARIANTS + 1), values, strict=False)]
+
+
+def _as_read(profile: Profile, key: str, value: object) -> object:
+    """A number as the profile read it, so that `8`, `"8"` and `"8%"` are one value."""
+    table, _, name = key.partition(".")
+    read = getattr(getattr(profile, table, None), name, None)
+    if value == UNCHANGED or isinstance(read, bool) or not isinstance(read, int | float | Decimal):
+        return value if isinstance(value, str | bool | list) else str(value)
+    return int(read) if read == int(read) else float(read)
+
+
+@dataclass
+class _Runner:
+    """Runs variants in turn. Each process has its own, and with it its own groundwork."""
+
+    scope: Scope
+    market: str
+    home: Path
+    strategy: object
+
+    @cached_property
+    def _groundwork(self) -> Groundwork:
+        return Groundwork(self.scope.dataset, MARKETS[self.market], self.scope.span)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return _Runner, (self.scope, self.market, self.home, self.strategy)
+
+    def _maker(self, profile: Profile) -> Callable[..., Backtest]:
+        """The owner's file is loaded afresh, so that no variant finds what another left in its variables."""
+        strategy = choose_strategy(self.strategy, profile, self.home)
+        return partial(self.scope.backtest, profile, strategy, shared=self._groundwork)
+
+    def __call__(self, profile: Profile) -> _Curve:
+        with collector_paused():
+            test = self._maker(profile)()
+            test.run()
+            curve = _curve_of(test)
+            del test
+            gc.collect(0)
+        return curve
+
+    def with_model(self, desk: str | Path | None, profile: Profile) -> ModelBacktest:
+        return ModelBacktest(desk, profile, self._maker(profile))
+
+    def pay(self, desk: str | Path | None, profile: Profile, advance: Callable[[], None]) -> tuple[_Curve, Any]:
+        paid = self.with_model(desk, profile)
+        paid.test.run(partial(paid.end_day, lambda: None))
+        (outcome, warnings), curve = paid.outcome(), _curve_of(paid.test)
+        curve.summary.notes += warnings
+        advance()
+        return curve, outcome
+
+
+def _curve_of(test: Backtest) -> _Curve:
+    ledger = test.desk.ledger
+    assert ledger.book.opening
+    start = float(ledger.book.opening.equity)
+    closes = [entry.event for entry in ledger.recorded if type(entry.event) is DayClosed]
+    theirs = [float(value) for close in closes if (value := close.benchmark_value)]
+    equity = [start, *(float(close.equity) for close in closes)]
+    benchmark = [start, *theirs] if len(theirs) == len(closes) else []
+    return _Curve(summarise(test), [close.day for close in closes], equity, benchmark)
+
+
+def _estimate(tests: list[ModelBacktest]) -> CostEstimate:
+    for test in tests:
+        test.endpoint.key()  # A missing key fails before the question is asked.
+    costs = [test.estimate() for test in tests]
+    calls, tokens = sum(cost.calls for cost in costs), sum(cost.tokens for cost in costs)
+    usd = sum((cost.cost_usd for cost in costs), Decimal(0))
+    total = (
+        f"Estimate for {len(tests)} of the variants: up to {calls:,} calls, {tokens:,} tokens and ${usd:,.2f} at list "
+        "prices. They share their evidence and the cache, so a question that two of them ask is paid for once."
+    )
+    return CostEstimate(calls, tokens, usd, [total, *dict.fromkeys(note for cost in costs for note in cost.notes[1:])])
+
+
+def _spent(outcomes: list[dict[str, Any]]) -> dict[str, Any]:
+    if not outcomes:
+        return {}
+    spent = {name: sum(each["spent"][name] for each in outcomes) for name in outcomes[0]["spent"]}
+    return {"contaminated": any(each["contaminated"] for each in outcomes), "spent": spent}
+
+
+def _comparison(trials: list[_Trial], curves: list[_Curve]) -> Comparison:
+    variants, said_by = [], dict[str, list[int]]()
+    for number, (trial, (own, *_)) in enumerate(zip(trials, curves, strict=True), 1):
+        figures = (own.final_equity, own.return_pct, own.max_drawdown_pct, own.fills, own.mean_exposure_pct)
+        variants.append(Variant(number, trial.settings, *figures, own.engine, own.strategy))
+        for note in dict.fromkeys((*(f"Rule off: {rule}." for rule in own.rules_off), *own.notes)):
+            said_by.setdefault(note, []).append(number)
+    notes = [
+        note if len(numbers) == len(trials) else f"{', '.join(f'#{number}' for number in numbers)}: {note}"
+        for note, numbers in said_by.items()
+        if not note.startswith((CUT, MORE_CUTS))  # Each variant's own backtest tells of those.
+    ]
+    first, days, _, benchmark = curves[0]
+    if not days:
+        raise BadInput("The folder has no prices for any of these days.")
+    scope = (first.profile, first.label, list(trials[0].settings), variants, days)
+    comparison = Comparison(*scope, [curve.equity for curve in curves], first.benchmark, benchmark, notes)
+    judge(comparison, trials[0].profile.market.days_a_year)
+    return comparison
+
+
+def _save(comparison: Comparison, folder: Path) -> None:
+    from bot.reports.site.comparison import render_comparison
+
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in {MARKER: MARKER_TEXT, **render_comparison(comparison)}.items():
+        (folder / name).write_bytes(text.encode())
+
+
+def _result(comparison: Comparison, more: dict[str, Any]) -> CompareResult:
+    whole, days = msgspec.structs.asdict(comparison), comparison.days
+    for name in ("days", "curves", "benchmark_curve"):
+        del whole[name]
+    span = {"first_day": days[0], "last_day": days[-1], "trading_days": len(days)}
+    summary = msgspec.json.decode(msgspec.json.encode({"status": "ok", **span, **whole, **more}))
+    rows = [{"number": each["number"], **each["settings"], **each} for each in summary["variants"]]
+    for row in rows:
+        del row["settings"]
+    closes = zip(days, *(curve[1:] for curve in comparison.curves), strict=True)
+    equity = [{"date": day, **{str(number): each for number, each in enumerate(values, 1)}} for day, *values in closes]
+    return CompareResult(summary, rows, equity, comparison)

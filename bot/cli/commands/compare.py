@@ -1,0 +1,62 @@
+"""`compare`."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bot.app import comparisons
+from bot.cli import options
+from bot.cli.commands.backtest import confirm_cost, scope_options, spent_line
+from bot.cli.output import Block, Heading, Line, Result, Table, progress
+from bot.reports.comparison import Comparison
+from bot.reports.journal import LABELS
+
+
+def _varied(text: str) -> tuple[str, list[str]]:
+    key, _, listed = text.partition("=")
+    values = [value.strip() for value in next(csv.reader([listed.replace("\n", " ")], skipinitialspace=True), [])]
+    if not (key.strip() and values and all(values)):
+        raise ValueError(f"{text!r} is not KEY=A,B,C, as in limits.trailing_stop_pct=8,10,12")
+    return key.strip(), values
+
+
+@options.command
+@scope_options
+@click.option("--out", type=options.NEW_FOLDER, required=True, help="Gets a page of charts, and two CSV files.")
+@click.option("--vary", type=_varied, multiple=True, required=True, metavar="KEY=A,B,C", help="Give it for each key.")
+@click.option("--cores", type=click.IntRange(1), metavar="N", help="Default: all.")
+def compare(root: Path, out: Path, vary: list[tuple[str, list[str]]], **given: Any) -> Result:
+    """Backtest every combination of some settings, and say whether the best one's lead is more than luck.
+
+    A key is any of a profile's limits or agents' settings, such as limits.trailing_stop_pct, agents.strategy or
+    agents.prompts.bull, or `model`. Put a value that has a comma in double quotes. The value `default` is the
+    profile's own.
+    """
+    if len(dict(vary)) < len(vary):
+        raise click.UsageError("A key is given to --vary twice. List all its values at once.")
+    given |= {"desk": None if root == Path() else root, "confirm": confirm_cost, "progress": progress}
+    result = comparisons.compare(**given, vary=dict(vary), out=out)
+    page = Line((out / "index.html").resolve().as_uri(), "bold", label="The charts:")
+    return Result(result.summary, [*_blocks(result.comparison), *spent_line(result.summary), "", page])
+
+
+def _blocks(comparison: Comparison) -> list[Block]:
+    rows = [
+        (
+            f"{each.number}{'*' * (each.number == comparison.best)}",
+            *comparison.values_of(each),
+            *(f"{each.return_pct:+z.1f}%", f"{each.max_drawdown_pct:z.1f}%", f"{each.sharpe:z.2f}"),
+            *(f"{each.mean_exposure_pct:.0f}%", each.fills),
+        )
+        for each in comparison.variants
+    ]
+    return [
+        Heading(f"{len(rows)} variants of {comparison.profile}, {comparison.days[0]} to {comparison.days[-1]}"),
+        Line(LABELS[comparison.label], "yellow"),
+        Table(("#", *comparison.column_names(), ">Return", ">Worst fall", ">Sharpe", ">Invested", ">Fills"), rows),
+        Heading(comparison.headline),
+        *map(Line, comparison.findings),
+        *(Line(note, label="Note:") for note in comparison.notes),
+    ]
