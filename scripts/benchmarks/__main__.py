@@ -12,6 +12,7 @@ import click
 # Each part's module and function, which takes the real prices, a scratch folder and the number of repeats.
 PARTS = {
     "backtest": ("backtests", "small"),
+    "compare": ("backtests", "variants"),
     "large": ("backtests", "large"),
     "desk": ("old_desk", "measure"),
     "install": ("install", "measure"),
@@ -22,7 +23,7 @@ PARTS = {
     "mcp": ("tools", "measure"),
     "workers": ("workers", "measure"),
 }
-USUAL = ("backtest", "large", "desk", "install")
+USUAL = ("backtest", "compare", "large", "desk", "install")
 MET = {True: "yes", False: "no", None: ""}
 
 
@@ -36,10 +37,11 @@ MET = {True: "yes", False: "no", None: ""}
 )
 @click.option("--repeats", default=5, show_default=True, type=click.IntRange(1))
 def bench(parts: tuple[str, ...], data: Path | None, repeats: int) -> None:
-    """Time the named parts, or else the first four, on an otherwise idle machine. A missed goal exits with 1.
+    """Time the named parts, or else the first five, on an otherwise idle machine. A missed goal exits with 1.
 
     \b
     backtest  20 stocks for ten years, beside backtrader
+    compare   24 variants of that, beside backtrader's optstrategy; one run each
     large     500 symbols for ten years, beside backtrader
     desk      the light commands and the daily routines, on a ten-year desk and a new one
     install   the size of the default install

@@ -7,11 +7,13 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
+import bot
 from bot.simulation.synthetic import write_market
 from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, timed
 
 PEER = Path(__file__).with_name("peer_backtrader.py")
 STOCKS = "AAPL AMGN AMZN AXP BA CAT CRM GS HD HON IBM JNJ JPM MCD MSFT PG SHW TRV UNH V"
+TRAILS, POSITIONS = "6,8,10,12,15,20", "3,4,5,6"
 FIRST, LAST = date(2016, 1, 1), date(2025, 12, 31)
 
 
@@ -62,6 +64,22 @@ def _figures(run: Run) -> str:
 def small(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
     work = f"backtest, 20 {'stocks' if market else 'synthetic symbols'} × 10 years"
     return beside_peer(work, twenty_stocks(market, scratch), scratch, repeats, 2, 150)
+
+
+def variants(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
+    """Once only, as the two take most of a minute. Each variant is then checked against its own backtest."""
+    data = twenty_stocks(market, scratch)
+    grid = ("--vary", f"limits.trailing_stop_pct={TRAILS}", "--vary", f"agents.position_pct={POSITIONS}")
+    where = ("--data", data, "--profile", "cautious", "--out", scratch / "out", "--json")
+    peer, ours = timed([sys.executable, PEER, data, TRAILS, POSITIONS]), timed([*BULLPEN, "compare", *where, *grid])
+    found = json.loads(ours.output)["variants"]
+    alone = [bot.backtest(data, settings=each["settings"]).summary["final_equity"] for each in found]
+    equal = sum(each["final_equity"] == equity for each, equity in zip(found, alone, strict=True))
+    work, speedup = f"compare, {len(found)} variants of that on every core", peer.seconds / ours.seconds
+    return [
+        Row(work, f"{ours}: {speedup:.2f}×", f"backtrader's optstrategy {peer}", "2×", speedup >= 2),
+        Row("variants that end as their own backtest does, to the cent", str(equal), "", "all", equal == len(found)),
+    ]
 
 
 def large(market: Path | None, scratch: Path, repeats: int) -> list[Row]:

@@ -20,6 +20,7 @@ from bot.app.profiles import find_profile
 from bot.core import events as e
 from bot.core.ids import account_hash
 from bot.ledger.ledger import Ledger
+from bot.reports.journal import write_journal
 from bot.simulation.backtest import Backtest, DateRange
 from bot.simulation.synthetic import write_market
 from scripts.benchmarks.live import hold_twenty, timed_routine
@@ -48,6 +49,7 @@ def give_ten_years(desk: LiveDesk, folder: Path) -> int:
     write_market(folder, TEN_YEARS_END.replace(year=TEN_YEARS_END.year - 10), TEN_YEARS_END, symbols=20, seed=1)
     past = Backtest(load_dataset(folder), find_profile(desk.owner, "cautious"), DateRange())
     past.run()
+    write_journal(past.store, "cautious", past.desk.ledger.book, past.desk.ledger.months, past.desk.calendar)
     past.store.save(desk.owner)
     (desk.owner / "memory/cautious/broker.json").unlink()
     shutil.rmtree(desk.owner / "memory/cautious/ledger")

@@ -2,13 +2,18 @@
 
 import os
 import sys
+from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
 
+import bot
+from bot.analytics.selection import judge_lead
 from bot.analytics.significance import FALSE_ALARM_RATE, standings
 from bot.league.table import league_table
+from bot.simulation.synthetic import write_market
 from tests.support import league_worlds as entrants
 from tests.support import luck_worlds as worlds
 from tests.support.closes import stock_returns
@@ -35,6 +40,7 @@ NO_SKILL = {
     "a mix": [entrants.noise, entrants.noise, entrants.sticky, entrants.partial, entrants.sector_fan],
 }
 MONTHS_TO_FIND = {0.05: 14, 0.10: 7}
+GRID = {"limits.trailing_stop_pct": [4, 6, 8, 10, 15, 20], "agents.target_move": [1, 2], "agents.shortlist": [1, 4]}
 COLUMNS = ("World", "No skill: ahead, 2 y", "behind, 2 y", "ahead, 10 y", "behind, 10 y", "IR 3: 2 y", "IR 1: 10 y")
 
 
@@ -139,6 +145,36 @@ def calibrate_league(leagues, seed):
     return missed
 
 
+def calibrate_compare(series, comparisons, seed):
+    """Likewise for `compare`: its test on made-up returns, and then the whole command on made-up prices."""
+    rng, missed = np.random.default_rng(seed), []
+
+    def share_named(world, days, edge=0.0):
+        named = []
+        for _ in range(series):
+            returns = worlds.variants_of(world, rng, 24, days)
+            returns[0] += edge / YEAR**0.5 * returns[0].std()
+            lead = judge_lead(returns)
+            named.append(lead.is_real and (lead.best == 0 or not edge))
+        return np.mean(named)
+
+    columns = ("World", "No edge: 1 y", "5 y", "One Sharpe ratio higher by 1: found in 5 y")
+    table(f"Share of {series:,} comparisons of 24 correlated variants that name a winner, seed {seed}", columns)
+    for name in ("t(4), GARCH", "t(3), near-integrated GARCH", "skew -2, GARCH", "stop-loss"):
+        false_alarms = [share_named(ORDINARY[name], years * YEAR) for years in (1, 5)]
+        row(name, *false_alarms, share_named(ORDINARY[name], 5 * YEAR, edge=1))
+        missed += [f"compare, {name}"] * bool(max(false_alarms) > FALSE_ALARM_RATE)
+
+    table("24 real variants, for a year on 12 made-up stocks with no edge", ("Comparisons", "Named a winner"))
+    winners = []
+    for market_seed in rng.integers(2**31, size=comparisons):
+        with TemporaryDirectory() as folder:
+            write_market(Path(folder), date(2024, 3, 1), date(2025, 12, 31), 12, int(market_seed))
+            winners.append(bot.compare(folder, vary=GRID, start="2025-01-01").summary["winner"] is not None)
+    row(str(comparisons), np.mean(winners))
+    return missed + ["compare, real variants"] * bool(np.mean(winners) > FALSE_ALARM_RATE)
+
+
 def three_picks_ahead(weeks, rounds):
     """When a profile's verdict would first be "ahead", had it held the first entrant's three best stocks each week."""
     days, leads = [], []
@@ -158,13 +194,15 @@ def median_months(waits):
 
 
 @click.command(help=f"{__doc__} Exits with 1 if an ordinary world misses a target.")
-@click.option("--only", type=click.Choice(["desk", "league"]))
+@click.option("--only", type=click.Choice(["desk", "league", "compare"]))
 @click.option("--series", default=1000, type=click.IntRange(10, 10_000), show_default=True, help="Series a cell.")
 @click.option("--leagues", default=200, type=click.IntRange(10, 10_000), show_default=True, help="Leagues a cell.")
+@click.option("--comparisons", default=100, type=click.IntRange(1), show_default=True, help="With real variants.")
 @click.option("--seed", default=2027, type=click.IntRange(0), show_default=True)
-def main(only, series, leagues, seed):
-    missed = calibrate_desk(series, seed) if only != "league" else []
-    missed += calibrate_league(leagues, seed) if only != "desk" else []
+def main(only, series, leagues, comparisons, seed):
+    missed = calibrate_desk(series, seed) if only in (None, "desk") else []
+    missed += calibrate_league(leagues, seed) if only in (None, "league") else []
+    missed += calibrate_compare(series, comparisons, seed) if only in (None, "compare") else []
     if missed:
         sys.exit(f"Too many false alarms, or too little power: {'; '.join(missed)}")
 

@@ -139,3 +139,10 @@ def interval_coverage(rng, shape):
         }
         held.append([estimate.low <= truth <= estimate.high for estimate, truth in checks.values()])
     return dict(zip(checks, np.mean(held, axis=0), strict=True))
+
+
+def variants_of(world, rng, count, days):
+    """Daily returns of equal merit, by [variant, day]: one market, four families of near twins, and unequal sizes."""
+    market, families, own = world(rng, (1, days)), world(rng, (4, days)), world(rng, (count, days))
+    likeness = rng.uniform(0.1, 0.6, (count, 1))
+    return rng.uniform(0.3, 1.5, (count, 1)) * (market + 0.5 * families[np.arange(count) % 4] + likeness * own)

@@ -1,0 +1,34 @@
+import os
+import time
+from functools import partial
+
+import pytest
+
+from bot.adapters.cores import map_on_cores, meanwhile
+
+
+def square(parent, marker, dies, number):
+    """The first process waits until another has taken an item."""
+    if os.getpid() != parent:
+        marker.touch()
+        if dies:
+            os._exit(1)
+    while not marker.exists():
+        time.sleep(0.01)
+    return number * number, os.getpid()
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_every_item_is_done_in_order_even_if_a_worker_dies(tmp_path, dies):
+    ticks = []
+    done = map_on_cores(partial(square, os.getpid(), tmp_path / "began", dies), range(6), 2, lambda: ticks.append(1))
+    assert ([value for value, _ in done], len(ticks)) == ([0, 1, 4, 9, 16, 25], 6)
+    assert len({process for _, process in done}) == (1 if dies else 2)
+
+
+def test_a_job_that_fails_meanwhile_raises_here(tmp_path):
+    with meanwhile((tmp_path / "done").touch):
+        pass
+    assert (tmp_path / "done").exists()
+    with pytest.raises(FileNotFoundError), meanwhile((tmp_path / "no" / "folder").touch):
+        pass

@@ -1,0 +1,105 @@
+import csv
+from datetime import date
+
+import pytest
+
+import bot
+from bot.core.evidence import Packet
+from bot.core.grounding import ungrounded, wrong_figures
+from bot.simulation.synthetic import write_market
+from tests.support.cli import bullpen, new_desk
+from tests.support.markets import flat, rising, write_folder
+from tests.support.models_desk import set_agents
+
+START = "2024-11-01"
+COUNTING = """
+calls = []
+
+def scores(market):
+    calls.append(market.day)
+    return {market.symbols[len(calls) % len(market.symbols)]: 1.0}
+"""
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("market")
+    write_market(folder, date(2023, 10, 1), date(2025, 4, 30), symbols=10, seed=3)
+    return folder
+
+
+def compare(data, out, *more):
+    return bullpen("compare", "--data", data, "--profile", "cautious", "--out", out, "--from", START, *more)
+
+
+def test_each_variant_ends_where_its_own_backtest_does(data, tmp_path):
+    desk = new_desk(tmp_path / "desk")
+    (desk / "policy/strategies").mkdir(exist_ok=True)
+    (desk / "policy/strategies/counting.py").write_text(COUNTING)
+    grid = ("--vary", "agents.strategy=trend,momentum,counting", "--vary", "limits.trailing_stop_pct=4, 12%")
+    ran = compare(data, tmp_path / "out", "--desk", desk, *grid, "--set", "agents.shortlist=2", "--json").ok().json
+    assert [tuple(each["settings"].values()) for each in ran["variants"]] == [
+        (strategy, stop) for strategy in ("trend", "momentum", "counting") for stop in (4, 12)
+    ]
+    with (tmp_path / "out/equity.csv").open(encoding="utf-8-sig") as file:
+        closes = list(csv.DictReader(file))
+    for each in ran["variants"]:
+        own = bot.backtest(data, desk=desk, start=START, settings={**each["settings"], "agents.shortlist": 2})
+        assert [float(row[f"variant_{each['number']}"]) for row in closes] == [row["equity"] for row in own.equity]
+        assert all(each[name] == own.summary[name] for name in ("final_equity", "fills", "max_drawdown_pct"))
+    assert len({each["final_equity"] for each in ran["variants"]}) == 6
+    assert ran["best"] == max(ran["variants"], key=lambda each: each["sharpe"])["number"]
+    picked = ran["variants"][ran["holdout"]["picked"] - 1]
+    assert ran["holdout"]["return_pct_after"] == picked["second_half_return_pct"]
+
+
+def test_the_api_writes_nothing_and_says_when_a_setting_changes_nothing(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = bot.compare(data, vary={"limits.spread_bps": range(40, 42)}, start="2025-03-01", cores=1)
+    assert (result.summary["winner"], result.summary["headline"]) == (None, "No difference")
+    assert [row["limits.spread_bps"] for row in result.variants] == [40, 41]
+    assert result.equity[-1]["2"] == result.variants[1]["final_equity"]
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("vary", "message"),
+    [
+        (["limits.trailing_stop=8,9"], "trailing_stop_pct"),
+        (["limits.trailing_stop_pct=8,wide"], "wide"),
+        (["limits.trailing_stop_pct=8,8.0"], "same value twice"),
+        (["limits.trailing_stop_pct=8"], "from 2 to 500"),
+        (["limits.trailing_stop_pct=8,"], "KEY=A,B,C"),
+        (["agents.shortlist=1,2", "agents.shortlist=3,4"], "twice"),
+        (["market=stocks,crypto"], "cannot be varied"),
+        (["agents.strategy=trend,mine"], "mine.py"),
+        (["agents.prompts.bull=default,Be bold"], "only to a model"),
+        ([f"limits.{name}_pct=1,2,3,4,5,6,7,8,9" for name in ("order", "sector", "position")], "729"),
+    ],
+)
+def test_a_bad_grid_is_refused_before_any_price_is_read(tmp_path, vary, message):
+    ran = compare(tmp_path, tmp_path / "out", *(part for each in vary for part in ("--vary", each)))
+    assert (ran.code, message in ran.err, (tmp_path / "out").exists()) == (2, True, False), ran.err
+
+
+def test_prompts_are_costed_first_and_a_shared_question_is_paid_once(tmp_path, models):
+    data = write_folder(tmp_path / "data", {"AAA": rising(), "SPY": flat()})
+    set_agents(desk := new_desk(tmp_path / "desk"), "rounds = 1", "shortlist = 1")
+    prompts = 'agents.prompts.trader=default,"=Buy less, <b>always</b>"'
+    days = ("--from", "2025-03-03", "--to", "2025-03-05")
+    ran = compare(data, tmp_path / "out", "--desk", desk, *days, *models.flags, "--vary", prompts, "--json").ok()
+    assert ran.err.startswith("Estimate for 2 of the variants")
+    texts = [call.text for call in models.calls]
+    assert len(set(texts)) == len(texts) == ran.json["spent"]["calls"]
+    assert sum("Buy less" in text for text in texts) == 1
+    assert "<b>always" not in (tmp_path / "out/index.html").read_text(encoding="utf-8")
+    assert "'=Buy less" in (tmp_path / "out/variants.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("strategy", ["trend", "momentum"])
+def test_the_heuristics_claims_pass_the_checks_that_its_backtests_leave_out(data, tmp_path, strategy):
+    bot.backtest(data, start="2025-02-01", strategy=strategy, out=tmp_path / "out")
+    packets = [Packet.model_validate_json(path.read_bytes()) for path in tmp_path.glob("out/memory/*/packets/*")]
+    studies = [study for packet in packets for study in packet.studies if study.assessment]
+    assert len(studies) > 10
+    assert [fault for study in studies for fault in (*ungrounded(study), *wrong_figures(study))] == []
