@@ -1,6 +1,6 @@
 """Whether the best of several backtests leads by more than luck, allowing for how many were tried.
 
-This is White's reality check, studentised. Each variant's returns are scaled to one volatility, so that merely holding
+This is White's reality check. Each variant's returns are scaled to one volatility, so that merely holding
 more is no lead. Luck is simulated by flipping the sign of whole months of the leads, for every variant at once, which
 keeps their fat tails, their stormy spells and their likeness to one another. See docs/backtest.md.
 """
@@ -42,7 +42,8 @@ def judge_lead(returns: Floats) -> Lead:
         return Lead(best, None, False, others)
     length = min(max(days // (2 * FEWEST_BLOCKS), SHORTEST_BLOCK), LONGEST_BLOCK)
     blocks = np.add.reduceat(scaled, np.arange(0, days, length), axis=1)
-    leads = _self_normalised(blocks - blocks.mean(axis=0))
+    # Not divided by their own spread, which would flatter a variant whose rare losses have yet to come.
+    leads = blocks - blocks.mean(axis=0)
     signs = np.random.default_rng(SEED).choice((-1.0, 1.0), (FLIPS, blocks.shape[1]))
     by_luck = (signs @ leads.T).max(axis=1)
     p_value = (1 + int((by_luck >= leads[best].sum() - 1e-9).sum())) / (FLIPS + 1)
@@ -55,7 +56,7 @@ def _scaled(returns: Floats) -> Floats:
 
 
 def _self_normalised(blocks: Floats) -> Floats:
-    """Each row then sums to a t statistic, whose divisor no flip changes."""
+    """Each row then sums to a t statistic."""
     return _divided(blocks, np.sqrt((blocks**2).sum(axis=1, keepdims=True)))
 
 
