@@ -88,9 +88,11 @@ def _serve() -> None:
     while True:
         pickle.dump(reply, replies)
         replies.flush()
-        if not requests.peek(1):  # type: ignore[attr-defined]
-            os._exit(0)
-        reply = work(pickle.load(requests))
+        try:
+            item = pickle.load(requests)
+        except EOFError:
+            os._exit(0)  # At once, since freeing what it holds would only keep the caller waiting.
+        reply = work(item)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ more is no lead. Luck is simulated by flipping the sign of whole months of the l
 keeps their fat tails, their stormy spells and their likeness to one another. See docs/backtest.md.
 """
 
+from functools import lru_cache
 from math import sqrt
 
 import numpy as np
@@ -44,11 +45,15 @@ def judge_lead(returns: Floats) -> Lead:
     blocks = np.add.reduceat(scaled, np.arange(0, days, length), axis=1)
     # Not divided by their own spread, which would flatter a variant whose rare losses have yet to come.
     leads = blocks - blocks.mean(axis=0)
-    signs = np.random.default_rng(SEED).choice((-1.0, 1.0), (FLIPS, blocks.shape[1]))
-    by_luck = (signs @ leads.T).max(axis=1)
+    by_luck = (_signs(blocks.shape[1]) @ leads.T).max(axis=1)
     p_value = (1 + int((by_luck >= leads[best].sum() - 1e-9).sum())) / (FLIPS + 1)
     gaps = _self_normalised(blocks[best] - blocks).sum(axis=1)
     return Lead(best, p_value, p_value <= LEVEL, [each for each in others if gaps[each] < CLEARLY])
+
+
+@lru_cache(maxsize=1)
+def _signs(blocks: int) -> Floats:
+    return np.random.default_rng(SEED).choice((-1.0, 1.0), (FLIPS, blocks))
 
 
 def _scaled(returns: Floats) -> Floats:

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from bot.adapters.brokers.local import STARTING_CASH
+from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import save_profile
 from bot.app import engines
@@ -21,7 +22,7 @@ from bot.app.profiles import count_profiles, find_profile, parse_day, policy_hom
 from bot.app.strategies import desk_strategy
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Researched
-from bot.core.market import canonical_symbol
+from bot.core.market import Market, canonical_symbol
 from bot.core.money import cents
 from bot.core.policy import Profile
 from bot.core.text import counted
@@ -29,7 +30,6 @@ from bot.ledger.history import collector_paused
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.tables import Tables
 from bot.research.engine import Engine
-from bot.research.model_prompts import ROWS, calls_a_run
 from bot.research.strategies.strategy import Strategy, strategy_of
 from bot.routines.desk import Desk
 from bot.simulation.backtest import Backtest, DateRange
@@ -47,6 +47,19 @@ class BacktestResult(Tables):
     figures: Summary  # The typed core of `summary`.
     scoreboard: Scoreboard | None  # Only with `shadows`.
     warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The prices, days, symbols and cash of a backtest."""
+
+    dataset: Dataset
+    span: DateRange
+    symbols: list[str] | None
+    cash: Decimal
+
+    def backtest(self, profile: Profile, strategy: Strategy, **more: Any) -> Backtest:
+        return Backtest(self.dataset, profile, self.span, self.symbols, self.cash, strategy=strategy, **more)
 
 
 class CostEstimate(msgspec.Struct, frozen=True):
@@ -90,9 +103,11 @@ def backtest(
     chosen = engines.adjusted(find_profile(home, profile), settings)
     if folder:
         check_out(folder, [chosen.name])
+    collects = gc.isenabled()
     with collector_paused():
-        make = _prepare(data, chosen, _strategy(strategy, chosen, home), start, end, symbols, cash)
-        paid = _ModelBacktest(desk, chosen, make) if with_model or engines.names_a_model(settings) else None
+        code = choose_strategy(strategy, chosen, home)
+        make = partial(read_scope(data, chosen.market, start, end, symbols, cash).backtest, chosen, code)
+        paid = ModelBacktest(desk, chosen, make) if with_model or engines.names_a_model(settings) else None
         test = paid.test if paid else make()
         if paid:
             paid.endpoint.key()  # A missing key fails before the question is asked.
@@ -112,7 +127,8 @@ def backtest(
         result = BacktestResult.of(summary, entries, zone, figures=figures, scoreboard=board, warnings=warnings)
         oldest = 2 if paid else 0  # Only a model's backtest collects as it goes, which moves objects on a generation.
         del make, paid, test, entries
-        gc.collect(oldest)  # A desk and its adapters refer to each other, so nothing else frees them.
+        if collects:
+            gc.collect(oldest)  # A desk and its adapters refer to each other, so nothing else frees them.
     return result
 
 
@@ -121,35 +137,35 @@ def estimate_cost(
 ) -> CostEstimate:
     """The most that the same backtest could cost with a model. `scope` is its start, end, symbols and cash."""
     chosen = engines.adjusted(find_profile(policy_home(desk), profile), settings)
-    make = _prepare(data, chosen, _strategy(None, chosen, policy_home(desk)), **scope)
-    return _ModelBacktest(desk, chosen, make).estimate()
+    strategy = choose_strategy(None, chosen, policy_home(desk))
+    make = partial(read_scope(data, chosen.market, **scope).backtest, chosen, strategy)
+    return ModelBacktest(desk, chosen, make).estimate()
 
 
-def _strategy(given: object, profile: Profile, home: Path) -> Strategy:
+def choose_strategy(given: object, profile: Profile, home: Path) -> Strategy:
     if given is not None:
         return strategy_of(given)
     return desk_strategy(home, profile.agents.strategy, own_process=False)
 
 
-def _prepare(
+def read_scope(
     data: str | Path,
-    profile: Profile,
-    strategy: Strategy,
+    market: Market,
     start: date | str | None,
     end: date | str | None,
     symbols: Sequence[str] | None,
     cash: float | Decimal,
-) -> Callable[..., Backtest]:
-    """Checks the arguments and reads the prices. The result makes the backtest, given any engine."""
+) -> Scope:
+    """Checks the arguments and reads the prices."""
     span, amount = DateRange(parse_day(start), parse_day(end)), Decimal(str(cash))
     if not amount.is_finite() or not 0 < amount <= MOST_CASH or amount != cents(amount):
         raise BadInput(f"The cash, {cash}, is not a whole number of cents above 0 and up to {MOST_CASH:,}.")
     listed = symbols.split(",") if isinstance(symbols, str) else () if symbols is None else symbols
     wanted = list(dict.fromkeys(map(canonical_symbol, listed)))
-    dataset = load_dataset(Path(data).expanduser(), [*wanted, profile.market.benchmark] if wanted else None)
+    dataset = load_dataset(Path(data).expanduser(), [*wanted, market.benchmark] if wanted else None)
     if missing := [symbol for symbol in wanted if symbol not in dataset.bars]:
         raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
-    return partial(Backtest, dataset, profile, span, wanted or None, amount, strategy=strategy)
+    return Scope(dataset, span, wanted or None, amount)
 
 
 def score_backtests(tests: list[Backtest], pickers: int, home: Path, progress: Progress) -> list[Scoreboard]:
@@ -159,7 +175,7 @@ def score_backtests(tests: list[Backtest], pickers: int, home: Path, progress: P
         return [score_backtest(test, pickers, count_profiles(home), advance) for test in tests]
 
 
-class _ModelBacktest:
+class ModelBacktest:
     """A backtest whose research is a model's: what it could cost, and stopping when the money or the quota does."""
 
     def __init__(self, desk: str | Path | None, profile: Profile, make: Callable[..., Backtest]) -> None:
@@ -176,6 +192,8 @@ class _ModelBacktest:
 
     def estimate(self) -> CostEstimate:
         """For a full shortlist on every day, with nothing in the cache."""
+        from bot.research.model_prompts import ROWS, calls_a_run
+
         desk, endpoint, days = self.test.desk, self.endpoint, len(self.test.sessions)
         settings = engines.settings_in_force(desk.profile, endpoint)
         calls, usd, tokens = 0, Decimal(0), dict.fromkeys(endpoint.models, 0)

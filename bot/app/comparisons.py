@@ -48,7 +48,7 @@ class CompareResult:
         return "\n".join([f"{self.comparison.headline}.", *self.comparison.findings])
 
     def _repr_html_(self) -> str:
-        rows = [self.variants[0].keys(), *(row.values() for row in self.variants)]
+        rows = [list(self.variants[0]), *(list(row.values()) for row in self.variants)]
         cells = ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows]
         return f"<p>{escape(repr(self))}</p><table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
 

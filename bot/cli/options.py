@@ -5,13 +5,14 @@ from datetime import date
 from decimal import Decimal, InvalidOperation
 from functools import wraps
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import click
 
-from bot.cli.output import Result
+if TYPE_CHECKING:
+    from bot.cli.output import Result
 
-Action = Callable[..., Result]
+Action = Callable[..., "Result"]
 LARGEST_AMOUNT = 10**12
 MOST_PICKERS = 1000
 COMMON = [
@@ -108,7 +109,7 @@ def target(action: Action) -> Action:
     @click.option("--data", type=DATA, help="Use the prices in this folder or file, and the local broker. Needs --now.")
     @click.option("--now", metavar="TIME", help="Such as 2025-03-03T12:30, market time. A date alone is 09:35.")
     @wraps(action)
-    def with_target(**arguments: Any) -> Result:
+    def with_target(**arguments: Any) -> "Result":
         return action(target=Target(*map(arguments.pop, Target._fields)), **arguments)
 
     return with_target
@@ -125,7 +126,7 @@ def model_options(action: Action) -> Action:
     @click.option("--model", metavar="NAME", help="One model for every role.")
     @click.option("--rounds", type=click.IntRange(1, 5), metavar="N", help="The most rounds in each debate.")
     @wraps(action)
-    def with_settings(model: str | None, settings: Sequence[tuple[str, str]] = (), **arguments: Any) -> Result:
+    def with_settings(model: str | None, settings: Sequence[tuple[str, str]] = (), **arguments: Any) -> "Result":
         given = {name: arguments.pop(name) for name in ("provider", "base_url", "rounds")}
         given |= {"quick_model": model, "deep_model": model}
         chosen = {f"agents.{name}": value for name, value in given.items() if value is not None}

@@ -25,6 +25,8 @@ class Variant(Struct):
     sharpe: float = 0.0
     first_half_return_pct: float = 0.0
     second_half_return_pct: float = 0.0
+    first_half_sharpe: float = 0.0
+    second_half_sharpe: float = 0.0
 
 
 class Holdout(Struct, frozen=True):
@@ -72,8 +74,10 @@ def judge(comparison: Comparison, days_a_year: int) -> None:
     """Fills in the ratios and the findings."""
     curves, half = np.array(comparison.curves), len(comparison.days) // 2
     returns = curves[:, 1:] / curves[:, :-1] - 1
-    for variant, curve, sharpe in zip(comparison.variants, curves, sharpe_ratios(returns, days_a_year), strict=True):
-        variant.sharpe = round(float(sharpe), 3)
+    parts = (returns, returns[:, : half or 1], returns[:, half:])
+    whole, before, after = (sharpe_ratios(part, days_a_year) for part in parts)
+    for variant, curve, *ratios in zip(comparison.variants, curves, whole, before, after, strict=True):
+        variant.sharpe, variant.first_half_sharpe, variant.second_half_sharpe = (round(float(r), 4) for r in ratios)
         variant.first_half_return_pct = round(100 * float(curve[half] / curve[0] - 1), 2)
         variant.second_half_return_pct = round(100 * float(curve[-1] / curve[half] - 1), 2)
     lead = judge_lead(returns)
@@ -86,7 +90,6 @@ def judge(comparison: Comparison, days_a_year: int) -> None:
         return
     comparison.headline, comparison.findings = _on_lead(comparison, lead)
     if lead.p_value is not None:
-        before, after = (sharpe_ratios(part, days_a_year) for part in (returns[:, :half], returns[:, half:]))
         picked, later = int(before.argmax()), [variant.second_half_return_pct for variant in comparison.variants]
         rank, mean = 1 + int((after > after[picked]).sum()), round(sum(later) / len(later), 2)
         comparison.holdout = Holdout(comparison.days[half - 1], picked + 1, rank, later[picked], mean)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +25,28 @@ from bot.simulation.backtest import Backtest
 from bot.simulation.results import Summary, summarise
 
 
+def scope_options(action: options.Action) -> options.Action:
+    """The options that `compare` has too."""
+    added = (
+        click.option("--data", type=options.DATA, required=True, help="A folder of daily price files, or one file."),
+        options.profile,
+        click.option(
+            "--from", "start", type=options.day, metavar="DATE", help="Earlier bars only warm the indicators."
+        ),
+        click.option("--to", "end", type=options.day, metavar="DATE", help="The last day traded."),
+        click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: all in the folder."),
+        click.option("--cash", type=options.amount, default=str(STARTING_CASH), metavar="N", show_default=True),
+        options.overrides,
+        click.option("--with-model", is_flag=True, help="Research with the desk's model, at a cost."),
+        options.model_options,
+    )
+    return reduce(lambda wrapped, add: add(wrapped), reversed(added), action)
+
+
 @options.command
-@click.option("--data", type=options.DATA, required=True, help="A folder of daily price files, or one file.")
-@options.profile
+@scope_options
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="Becomes a desk, with fills.csv and equity.csv.")
-@click.option("--from", "start", type=options.day, metavar="DATE", help="Earlier bars only warm the indicators.")
-@click.option("--to", "end", type=options.day, metavar="DATE", help="The last day traded.")
-@click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: all in the folder.")
-@click.option("--cash", type=options.amount, default=str(STARTING_CASH), metavar="N", show_default=True)
-@options.overrides
 @options.shadows(0)
-@click.option("--with-model", is_flag=True, help="Research with the desk's model, at a cost. Default: the heuristic.")
-@options.model_options
 @click.option("--estimate", is_flag=True, help="Say what the model could cost, and stop.")
 def backtest(root: Path, out: Path, shadows: int, with_model: bool, estimate: bool, **given: Any) -> Result:
     """Run the real routines, gateway and ledger on recorded prices, under this desk's policy or the shipped one."""
@@ -44,20 +55,25 @@ def backtest(root: Path, out: Path, shadows: int, with_model: bool, estimate: bo
         cost = backtests.estimate_cost(**given)
         return Result({"calls": cost.calls, "tokens": cost.tokens, "cost_usd": cost.cost_usd}, _cost(cost))
     result = backtests.backtest(
-        **given, out=out, shadows=shadows, with_model=with_model, confirm=_confirm, progress=progress
+        **given, out=out, shadows=shadows, with_model=with_model, confirm=confirm_cost, progress=progress
     )
     blocks = [*summary_blocks([result.figures]), *verdict_blocks(filter(None, [result.scoreboard]))]
-    if spent := result.summary.get("spent"):
-        text = f"{counted(spent['calls'], 'call')}, {spent['tokens']:,} tokens, ${Decimal(spent['cost_usd']):.2f}."
-        blocks += [Line(text, label="Spent now:"), *(Line(warning, "bold yellow") for warning in result.warnings)]
+    blocks += [*spent_line(result.summary), *(Line(warning, "bold yellow") for warning in result.warnings)]
     return Result(result.summary, [*blocks, f"\nThe journal, the ledger, fills.csv and equity.csv are in {out}."])
+
+
+def spent_line(summary: dict[str, Any]) -> list[Line]:
+    if not (spent := summary.get("spent")):
+        return []
+    text = f"{counted(spent['calls'], 'call')}, {spent['tokens']:,} tokens, ${Decimal(spent['cost_usd']):.2f}."
+    return [Line(text, label="Spent now:")]
 
 
 def _cost(cost: backtests.CostEstimate) -> list[Block]:
     return [Line(note, "yellow") for note in cost.notes]
 
 
-def _confirm(cost: backtests.CostEstimate) -> None:
+def confirm_cost(cost: backtests.CostEstimate) -> None:
     show(_cost(cost), stderr=True)
     if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         click.confirm("Go on?", abort=True, err=True)

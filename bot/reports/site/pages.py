@@ -95,7 +95,8 @@ def _render(environment: Environment, template: str, **context: Any) -> str:
     return environment.get_template(template).render({"tab": template.removesuffix(".html")} | context)
 
 
-def _environment(site: Site) -> Environment:
+def page_environment() -> Environment:
+    """For any page in the site's style."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -107,12 +108,10 @@ def _environment(site: Site) -> Environment:
     environment.filters |= {each.__name__: each for each in _FILTERS}
     style, script = ((files(__package__) / name).read_text("utf-8") for name in ("style.css", "script.js"))
     environment.globals |= {
-        "site": site,
         "style": Markup(style),
         "script": Markup(script),
         "policy": f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'",
-        "labels": list(dict.fromkeys(LABELS[each.board.label] for each in site.records if each.board.label)),
         "LABELS": LABELS,
         "TABS": TABS,
         "STANDINGS": wording.STANDINGS,
@@ -122,6 +121,13 @@ def _environment(site: Site) -> Environment:
         "race": race,
         "spread": charts.spread,
     }
+    return environment
+
+
+def _environment(site: Site) -> Environment:
+    environment = page_environment()
+    labels = list(dict.fromkeys(LABELS[each.board.label] for each in site.records if each.board.label))
+    environment.globals |= {"site": site, "labels": labels}
     # Thousands of pages share a few headers and one footer.
     frame: Any = environment.get_template("frame.html").module
     environment.globals |= {"header": cache(frame.header), "footer": cache(frame.footer)}
