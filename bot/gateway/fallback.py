@@ -63,7 +63,7 @@ def _open_at(gateway: Gateway, cursor: str) -> None:
     traded = _net_shares(activities)
     unexplained = {symbol: -qty for symbol, qty in traded.items()}
     unexplained |= {symbol: position.qty - traded[symbol] for symbol, position in listed.items()}
-    for action in announced(gateway, list(listed)):
+    for action in announced(gateway, list(unexplained)):
         if isinstance(action, Split):  # The broker may have applied it without a line.
             earlier = _net_shares(each for each in activities if each.at < gateway.calendar.at(action.ex_date))
             if abs(unexplained[action.symbol] - earlier[action.symbol] * (action.ratio - 1)) < 1:

@@ -122,6 +122,7 @@ class Process:
         self.suffered: list[str] = []
         self.found_bare: set[str] = set()  # Symbols that had no stop when it started.
         self.not_its_doing: set[str] = set()  # Symbols that the owner or another run changed while it ran.
+        self.overtaken_in: set[str] = set()  # Symbols in which another run sent an order while it ran.
         self.git_is_down = False
         self.lease_ends: datetime | None = None  # Set while it believes that it holds the lease.
         self.left_shorting_on = False  # Whether its request to turn that off has failed.

@@ -170,7 +170,7 @@ class Invariants:
         tickets = exchange.tickets.values()
         tried = {t.order.symbol for t in tickets if t.order.type == "market" and t.versions[0][0] >= started}
         barred = {t.order.symbol for t in exchange.live.values() if t.stuck or t.fired or t.by_owner}
-        excused = tried | barred | process.not_its_doing
+        excused = tried | barred | process.not_its_doing | process.overtaken_in
         for symbol, stake in exchange.truth.stakes.items():
             if symbol in excused or not stake.dearest or exchange.is_blocked or not exchange.trades(symbol):
                 continue

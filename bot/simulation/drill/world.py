@@ -205,9 +205,12 @@ class World:
             process.switches |= switches
             process.may_buy |= status == "ACTIVE"
 
+    def _ordered_since(self, known: int) -> set[str]:
+        return {ticket.order.symbol for ticket in list(self.exchange.tickets.values())[known:]}
+
     def _meanwhile(self, event: str) -> None:
         exchange, random, owner = self.exchange, self.faults.random, self.owner
-        kind, _, symbol = event.partition(" ")
+        (kind, _, symbol), known = event.partition(" "), len(exchange.tickets)
         exchange.settle()
         if kind == "switch_flip":
             switches: list[Switch] = ["ACTIVE", "RISK_OFF", "PAUSED"]
@@ -219,14 +222,13 @@ class World:
             if stops and exchange.is_open():
                 exchange.fire(random.choice(stops))
         elif kind in ("sold_meanwhile", "owner_acts_mid_run"):
-            known = len(exchange.tickets)
             if symbol:
                 owner.sell(symbol)
             else:
                 random.choice((owner.buy, owner.sell, owner.move_money))()
             for process in self._running:
                 process.is_surprised = True
-                process.not_its_doing |= {ticket.order.symbol for ticket in list(exchange.tickets.values())[known:]}
+                process.not_its_doing |= self._ordered_since(known)
         else:
             if kind == "suspension":
                 self.clock.sleep(random.uniform(301, 900))
@@ -235,3 +237,4 @@ class World:
                 bare = self.invariants.bare()
                 self.run()
                 self._running[0].not_its_doing |= self.invariants.bare().keys() - bare.keys()
+                self._running[0].overtaken_in |= self._ordered_since(known)
