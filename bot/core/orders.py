@@ -103,6 +103,7 @@ class Order(Struct, frozen=True, omit_defaults=True):
     trail_pct: Decimal | None = None
     stop_price: Decimal | None = None
     expires_at: datetime | None = None
+    placed_at: datetime | None = None  # Given by a broker whose stops can outlast a corporate action.
 
     @property
     def open_qty(self) -> Decimal:

@@ -167,9 +167,9 @@ def record_action(
         prices, paid_in = dict.fromkeys(changes, ZERO), ZERO  # It makes up for a fall in a parent that is not known.
     else:
         prices = {symbol: read.price(symbol) or _last_price(gateway, symbol) for symbol in changes}
-        is_earned = held and kind not in ("transfer", "unknown")
+        is_earned = held and kind not in ("transfer", "unknown") and not _pays_no_share(gateway, kind, source)
         paid_in = ZERO if is_earned else cents(sum((qty * prices[symbol] for symbol, qty in changes.items()), cash))
-    stale = _stale_stops(gateway, kind, source, changes, read) if held and changes else {}
+    stale = _stale_stops(gateway, kind, source, changes, read, at) if held and changes else {}
     ledger.record(e.Reorganized(ids, at, kind, source, changes, cash, prices, paid_in, stale))
     if book.just_closed:
         ledger.record(book.just_closed)
@@ -177,13 +177,23 @@ def record_action(
         ledger.clear("EXIT_UNFINISHED", source)
 
 
+def _pays_no_share(gateway: Gateway, kind: ReorganizationKind, source: str) -> bool:
+    """A small stock dividend can be all cash. It is then booked as a missed split, which that cash makes up for."""
+    if kind != "split" or gateway.broker.venue.applies_splits:
+        return False
+    held = gateway.ledger.book.qty(source)
+    return any(isinstance(each, Split) and held * each.ratio // 1 == held for each in announced(gateway, [source]))
+
+
 def _stale_stops(
-    gateway: Gateway, kind: ReorganizationKind, source: str, changes: dict[str, Decimal], read: BrokerRead
+    gateway: Gateway, kind: ReorganizationKind, source: str, changes: dict[str, Decimal], read: BrokerRead, at: datetime
 ) -> dict[str, Decimal]:
     """Our stops that the broker has neither ended nor adjusted. They hold the floor, and must be replaced."""
     book = gateway.ledger.book
     holding = book.holdings[source]
     stops = [order for order in read.orders if order.symbol == source and order.is_stop and order.id in book.orders]
+    # A ledger that was rebuilt or rewound books the action again, and must not divide a newer stop's price again.
+    stops = [stop for stop in stops if not stop.placed_at or stop.placed_at <= at]
     prices = {stop.id: stop.stop_price for stop in stops if stop.stop_price}
     if kind == "transfer" or gateway.broker.venue.applies_splits:
         return {}

@@ -175,6 +175,45 @@ def test_a_missed_spin_off_that_the_feed_lists_a_day_late_is_taken_out_of_that_d
     assert "The trade's own result is distorted" in desk.journal()
 
 
+def spin_off(desk):
+    terms = {"source_symbol": "AAPL", "source_rate": 2, "new_symbol": "NEWCO", "new_rate": 1}
+    desk.market.add_action("spin_off", desk.today(), **terms)
+    reprice(desk, AAPL=150, NEWCO=100)
+    desk.books.move_shares("SPIN", "NEWCO", 12)
+
+
+def test_a_fall_after_a_spin_off_does_not_lower_the_floor(desk):
+    desk.books.open_orders()[0].status = "canceled"
+    spin_off(desk)
+    reprice(desk, AAPL=143)
+    desk.run("09:47").ok()
+    assert stops(desk)["AAPL"] == 135
+
+
+def test_runs_without_a_ledger_divide_the_floor_for_a_spin_off_only_once(desk):
+    desk.edit({"memory/cautious/ledger/head.json": None})
+    spin_off(desk)
+    for when in ("08:00", "08:30"):
+        assert desk.run(when).code == 2
+        assert stops(desk) == {"AAPL": 135, "NEWCO": 90}
+
+
+def test_a_stock_dividend_that_is_all_cash_is_no_profit(desk):
+    desk.market.add_split("AAPL", desk.today(), 41, 40)
+    reprice(desk, AAPL="195.12")
+    desk.books.move_shares("SPLIT", "AAPL", 0, D("117.07"))
+    desk.run("09:47").ok()
+    assert profit(desk) == pytest.approx(0, abs=0.1)
+
+
+def test_a_split_that_shows_in_the_price_before_the_open_trips_no_breaker(desk):
+    desk.replace("policy/profiles/cautious.toml", "drawdown_breaker_pct = 10", "drawdown_breaker_pct = 2")
+    desk.market.add_split("AAPL", desk.today(), 4, 1)
+    reprice(desk, AAPL=50)
+    desk.run("08:00").ok()
+    assert "DRAWDOWN_BREAKER" not in desk.alerts()
+
+
 def test_a_spin_off_that_the_broker_misses_is_no_loss(desk):
     terms = {"source_symbol": "AAPL", "source_rate": 1, "new_symbol": "NEWCO", "new_rate": 1}
     desk.market.add_action("spin_off", desk.today(), **terms)

@@ -151,3 +151,21 @@ def test_a_ledger_of_version_1_goes_on_managing_what_it_adopted_and_what_was_bou
     desk.books.hold("XOM", 3, 200)
     desk.run("10:35").ok()
     assert {symbol: desk.books.covered(symbol) for symbol in desk.books.positions} == {"KO": 10, "JNJ": 5, "XOM": 0}
+
+
+def test_a_position_that_one_answer_lacks_is_still_adopted(desk):
+    desk.books.hold("KO", 10, 200)
+    missing = desk.books.unlisted_positions
+    desk.alpaca.on("GET /v2/account/activities", lambda _: missing.add("KO"))
+    desk.alpaca.on("GET /v2/positions", lambda _: missing.clear(), done=True, when=lambda _: missing)
+    assert desk.run("08:00").ok().json["alerts"] == []
+    assert [symbol for symbol, *_ in desk.events("AccountOpened")[0]["positions"]] == ["KO"]
+
+
+def test_a_delisted_holding_of_the_owners_leaves_the_equity_as_it_leaves_the_brokers(desk):
+    desk.market.set_history("GONE", trend(200, 0))
+    desk.books.hold("GONE", 10, 200)
+    desk.run("16:20").ok()
+    del desk.at("Tue 07:00").market.prices["GONE"]
+    desk.run("16:20").ok()
+    assert Decimal(desk.events("DayClosed")[-1]["equity"]) == desk.books.equity()

@@ -19,6 +19,7 @@ DAMAGE = {
     "a copy": lambda text: {LEDGER.replace(".jsonl", " copy.jsonl"): text},
     "no head": lambda text: {f"{HOME}/ledger/head.json": None},
     "cut before the fill": lambda text: {LEDGER: text[: text.index("OrderAccepted")]},
+    "cut inside the opening": lambda text: {LEDGER: text[: text.index("OwnerHolds")]},
     "nested from the first line": lambda text: {LEDGER: NESTED + text},
 }
 

@@ -119,6 +119,7 @@ def order(row: Row) -> Order:
         trail_pct=number(row, "trail_percent"),
         stop_price=number(row, "stop_price"),
         expires_at=moment(row["expires_at"]) if row.get("expires_at") else None,
+        placed_at=moment(row["created_at"]) if row.get("created_at") else None,
     )
 
 

@@ -172,7 +172,7 @@ class Exchange:
     def accept(self, request: OrderRequest, life_days: int | None = None) -> BookedOrder:
         details = (request.client_id, request.symbol, request.side, request.type, request.qty, ZERO)
         prices = (request.limit_price, request.trail_pct, request.stop_price)
-        order = Order(f"o{len(self.tickets) + 1}", *details, "pending", *prices)
+        order = Order(f"o{len(self.tickets) + 1}", *details, "pending", *prices, placed_at=self.now)
         if order.is_stop and (days := life_days or self.spec.stop_life_days):
             order = replace(order, expires_at=self.now + timedelta(days=days))
         ticket = self.tickets[order.id] = self.live[order.id] = BookedOrder(order, [(self.now, order)])

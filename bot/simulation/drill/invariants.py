@@ -34,7 +34,7 @@ VIOLATIONS = {
 }
 # What happened at the broker this lately may not have been in the facts that a buy was judged on.
 JUST_NOW = timedelta(seconds=60)
-ROUNDING = Decimal("0.999")  # A floor that a corporate action has divided can be a little off.
+ROUNDING = Decimal("0.99")  # Cash for a fraction of a share blurs the ratio by which an action divides a floor.
 
 
 class Invariants:
@@ -119,6 +119,14 @@ class Invariants:
                 if order.stop_price < floor * (ROUNDING if order.symbol in self.reorganized else 1):
                     self.convict("FLOOR_LOWERED", f"{order.client_id} starts at {order.stop_price}, below {floor}")
         self._note_reasons_to_sell()
+
+    def before_adoption(self) -> None:
+        """A new ledger takes only shares under a stop of ours for the desk's, and counts no earlier trade."""
+        exchange, self.adopted_at = self._exchange, self._clock.now()
+        for symbol, qty in self.bare().items():
+            if symbol not in exchange.truth.handed_over and not exchange.spec.venue.hides_owners_holdings:
+                stake = exchange.truth.stakes[symbol]
+                stake.ours, stake.owners = stake.ours - qty, stake.owners + qty
 
     def forget_floors(self) -> None:
         """A broker lists no cancelled stop by position, so its floor is lost with the ledger's record of it."""

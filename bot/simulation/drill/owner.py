@@ -84,39 +84,39 @@ class Owner:
                 exchange.accept(request)
 
     def remember_ledger(self) -> None:
-        if not self.sound_ledger and len(ledger := self._ledger()) > 1:
+        if not self.sound_ledger and len(ledger := self.stored_ledger()) > 1:
             self._ledgers.append(ledger)
 
-    def has_ledger(self) -> bool:
+    def has_history(self) -> bool:
         return bool(self._ledgers)
 
     def rewind_ledger(self) -> None:
         """Mostly by one wake-up, as a revert does."""
         if not self.sound_ledger and (last := len(self._ledgers) - 1):
             del self._ledgers[last if self._faults.chance(0.6) else self._faults.random.randint(1, last) :]
-            self._store_ledger(self._ledgers[-1])
+            self._push_ledger(self._ledgers[-1])
 
     def damage_ledger(self) -> None:
         """One line is cut short, often the very first."""
         if self.sound_ledger:
             return
-        self.sound_ledger = ledger = self._ledger()
+        self.sound_ledger = ledger = self.stored_ledger()
         path = max(path for path in ledger if path.endswith(".jsonl"))
         lines = ledger[path].split(b"\n")
         number = 0 if self._faults.chance(0.3) else self._faults.random.randrange(len(lines) - 1)
         lines[number] = lines[number][:20]
         self._faults.note(f"line {number + 1} of {path} is damaged")
-        self._store_ledger(ledger | {path: b"\n".join(lines)})
+        self._push_ledger(ledger | {path: b"\n".join(lines)})
 
     def restore_ledger(self) -> None:
         if self.sound_ledger:
             self._faults.note("the ledger is restored")
-            self._store_ledger(self.sound_ledger)
+            self._push_ledger(self.sound_ledger)
             self.sound_ledger = None
 
-    def _ledger(self) -> dict[str, bytes]:
+    def stored_ledger(self) -> dict[str, bytes]:
         return {path: content for path, content in self._remote.files.items() if path.startswith(LEDGER)}
 
-    def _store_ledger(self, ledger: dict[str, bytes]) -> None:
+    def _push_ledger(self, ledger: dict[str, bytes]) -> None:
         others = {path: content for path, content in self._remote.files.items() if not path.startswith(LEDGER)}
         self._remote.files = others | ledger

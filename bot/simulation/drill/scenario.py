@@ -46,7 +46,7 @@ def play(seed: int, spec: VenueSpec) -> Played:
     day = world.calendar.day_of(world.clock.now())
     for count in range(1, TRADING_DAYS + 1):
         session = world.calendar.shift(day, count)
-        if world.owner.has_ledger() and world.faults.strikes("corporate_action", str(session.day)):
+        if world.owner.has_history() and world.faults.strikes("corporate_action", str(session.day)):
             _reorganize(world, session.day)
         _trade_day(world, session)
     _finish(world)
@@ -137,7 +137,7 @@ def _between_wake_ups(world: World) -> None:
         "owners_stop": owner.leave_stop,
         "hand_over": owner.hand_over,
     }
-    if owner.has_ledger():
+    if owner.has_history():
         happenings |= {
             "delisting": lambda: _delist(world, symbol),
             "damaged_ledger": owner.damage_ledger,

@@ -55,6 +55,7 @@ class Truth:
     def hand_over(self, symbol: str) -> None:
         self.handed_over.add(symbol)
         if (stake := self.stakes[symbol]).owners:
+            stake.may_contain |= stake.floor > 0  # The floor binds them only if a run sees them soon enough.
             stake.ours, stake.owners, stake.floor = stake.ours + stake.owners, ZERO, ZERO
 
     def traded(self, symbol: str, qty: Decimal, price: Decimal, *, by_owner: bool) -> None:

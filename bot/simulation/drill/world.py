@@ -92,8 +92,8 @@ class World:
         process.git_is_down = self.faults.strikes("git_down", process.name)
         if self.faults.strikes("busy_key", "another program uses up most of the minute's requests"):
             self.exchange.requests_left(self.faults.random.randint(130, 199))
-        if not self.owner.has_ledger():
-            self.invariants.adopted_at = started
+        if is_new := not self.owner.stored_ledger():
+            self.invariants.before_adoption()
         if self.owner.sound_ledger:
             self.invariants.forget_floors()
         desk = self.desk(process, clone)
@@ -101,6 +101,8 @@ class World:
         self.faults.note(f"{process.name} ends{f': {error!r}' if error else ''}")
         self.exchange.settle()
         self.invariants.watch()
+        if is_new:
+            self.invariants.adopted_at = self.clock.now()
         if isinstance(error, LeaseLost):
             self.faults.counts["expired_lease"] += 1
         if not error and not self._running and process.switches == {self.owner.status}:
@@ -145,7 +147,7 @@ class World:
     def _fall_back(self, process: Process, clone: Clone) -> None:
         self.counts["runs_without_records"] += 1
         self.faults.note(f"{process.name} falls back to protection alone")
-        if not self.owner.has_ledger():  # Until a run has adopted the account, nothing in it is the desk's.
+        if not self.owner.has_history():  # Until a run has adopted the account, nothing in it is the desk's.
             process.suffered.append("unadopted")
         desk = self.desk(process, clone)
         with suppress(NotStored):
