@@ -54,11 +54,14 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
 
 
 def _last_price(desk: Desk, symbol: str, found: AccountState) -> Decimal:
-    last_close, position = desk.ledger.book.last_close, found.view.positions.get(symbol)
-    if desk.ledger.book.written_off(symbol) and not (position and position.price):
+    book, position = desk.ledger.book, found.view.positions.get(symbol)
+    if book.written_off(symbol) and not (position and position.price):
         return ZERO
-    if last_close and symbol in last_close.prices:
-        return last_close.prices[symbol]
+    if (close := book.last_close) and symbol in close.prices:
+        # After a corporate action, that price may be for the shares as they were.
+        later = (each for each in book.reorganized_lately if desk.calendar.day_of(each.executed_at) > close.day)
+        if not (position and any(symbol in each.qty_changes for each in later)):
+            return close.prices[symbol]
     return (position.price or position.average_cost) if position else ZERO
 
 
