@@ -35,11 +35,12 @@ _SUBJECTS = {
     r"volume": "volume",
 }
 _LINK = r"\s(?:of|is|are|was|at|stands|now|about|around|only|just)|[\s:=(~]"
-_IS = rf"(?: (?:level|reading|value|ratio|rate))?(?: (?:for|of) [a-z.]+)?(?:{_LINK})+[$+-]*$"
+_IS = rf"(?: (?:level|reading|value|ratio|rate))?(?: (?:for|of) (?:the )?[a-z.]+)?(?:{_LINK})+[$+-]*$"
 _SUBJECT = re.compile(rf"\b(?:{'|'.join(f'({words})' for words in _SUBJECTS)}){_IS}")
 _NAME = re.compile(rf"\b([a-z]+(?:_[a-z0-9]+)+){_IS}")
 _DAYS_BEFORE = re.compile(r"\b(\d+)[\s-]?d(?:ay)?s? (?:(?:moving|simple|price|benchmark|sector) )?$")
 _DAYS_AFTER = re.compile(r"\s(?:(?:in|over) (?:the )?(?:(?:last|past) )?(\d+) (?:trading )?days|(\d+)-day return)")
+_FOR_OWNER = re.compile(r" (?:for|of) (?:the )?(benchmark|sector)\b")
 _ONE_DAY = re.compile(r" (?:\w+ )?(?:today|from (?:the previous|yesterday's) close)")
 _OWNER = re.compile(r"(?:^|[,.;] |\band |\bwhile )(?:the )?(benchmark|sector)(?:'s)? (?:\S+ )?$")
 
@@ -60,7 +61,8 @@ def subject_of(stated: Stated) -> Callable[[str], bool] | None:
         needs.append(list(_SUBJECTS.values())[found.lastindex - 1])
         qualifiers = stated.before[: found.start()]
         needs += [rf"_{days[1]}(?!\d)"] if (days := _DAYS_BEFORE.search(qualifiers)) else []
-        needs += [owner[1]] if (owner := _OWNER.search(qualifiers)) else []
+        owner = _OWNER.search(qualifiers) or _FOR_OWNER.search(found[0])
+        needs += [owner[1]] if owner else []
     elif stated.kind == "number" and stated.after.startswith(" day"):
         needs.append("^days_")
     if stated.kind == "percentage" and (days := _DAYS_AFTER.match(stated.after)):

@@ -105,6 +105,7 @@ def test_honest_prose_is_grounded(text):
         ("Its 5-day return is 6.4%.", "6.4%"),
         ("It gained 6.4% over the last 5 days.", "6.4%"),
         ("The latest price for A is 188.42.", "188.42"),
+        ("The volatility of the benchmark is 27.9%.", "27.9%"),
         ("It closed at $197.30.", "$197.30"),
         ("It made a 6.37% increase from the previous close.", "6.37%"),
         ("return_5d_pct=6.37", "6.37"),
