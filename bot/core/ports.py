@@ -129,12 +129,13 @@ class Tape(Protocol):
 
 
 class Store(Protocol):
-    """A desk's files, by paths such as `memory/control.md`."""
+    """A desk's files, by paths such as `memory/control.md`. The defaults suit a store with no remote."""
 
     def read(self, path: str) -> bytes | None: ...
 
     def names(self, folder: str) -> list[str]:
         """The files directly in a folder, sorted."""
+        return [file for file in self.files_under(folder) if "/" not in file]
 
     def files_under(self, folder: str) -> list[str]:
         """The files at any depth in a folder, by their paths from it, sorted."""
@@ -142,33 +143,42 @@ class Store(Protocol):
     def write(self, path: str, content: bytes) -> None:
         """All or nothing, as is `append`."""
 
-    def append(self, path: str, content: bytes) -> None: ...
+    def append(self, path: str, content: bytes) -> None:
+        # Rewriting a small file costs little, and a crash can never leave half a line.
+        self.write(path, (self.read(path) or b"") + content)
 
     def delete(self, path: str) -> None: ...
 
     def refresh(self) -> None:
         """Takes in what others have committed, and keeps our own writes. Raises NotStored."""
+        return
 
     def commit(self, message: str) -> None:
         """Makes the writes so far durable, if the lease is still ours. Raises NotStored or LeaseLost."""
+        return
 
     def commit_and_release(self, message: str) -> None:
         """The last commit under a lease, which saves a push by giving the lease up with it."""
+        self.commit(message)
 
     def make_room(self) -> None:
         """Waits, if need be, until the remote's rate limit has room for the commits of one buy."""
+        return
 
     def events_stored(self) -> int:
         """How long the ledger was when last stored under the present lease, whatever became of it. 0 if unknown."""
+        return 0
 
     def lease(self, name: str) -> AbstractContextManager[None]:
         """One holder at a time, who starts from fresh files. Raises LeaseBusy."""
 
     def check_lease(self) -> None:
         """Raises LeaseLost when the lease has run out. Needs no network."""
+        return
 
     def keep_lease(self) -> None:
         """Call during long work. Renews the lease if that is due, and leaves a failure for `check_lease` to tell."""
+        return
 
 
 class SharedStore(Store, Protocol):

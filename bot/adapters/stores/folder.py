@@ -13,7 +13,7 @@ import msgspec
 from bot.adapters.clocks import SystemClock
 from bot.adapters.stores.lease import LEASE_MINUTES, LEASE_WAIT_S, Lease, decode_lease, os_lock, polls
 from bot.core.errors import BadInput, LeaseBusy, LeaseLost, NotStored, Problem
-from bot.core.ports import Clock
+from bot.core.ports import Clock, Store
 
 MAX_FILE_BYTES = 100 * 2**20  # GitHub takes no larger file.
 _DRAFT = re.compile(r"\..+\.\d+\.draft")
@@ -56,8 +56,8 @@ def read_file(file: Path) -> bytes | None:
         return None
 
 
-class FolderStore:
-    """`paths` are the only files and folders that it may change."""
+class FolderStore(Store):
+    """`paths` are the only files and folders that it may change. Each write is durable at once."""
 
     def __init__(self, root: Path, clock: Clock | None = None, paths: Sequence[str] = (".",)) -> None:
         self.root = root
@@ -72,9 +72,6 @@ class FolderStore:
             raise BadInput(Problem(path, 0, f"the file is over {MAX_FILE_BYTES:,} bytes", "Remove it, or shorten it."))
         return read_file(file)
 
-    def names(self, folder: str) -> list[str]:
-        return sorted(file.name for file in (self.root / folder).glob("[!.]*") if file.is_file())
-
     def files_under(self, folder: str) -> list[str]:
         top = self.root / folder
         return sorted(file.relative_to(top).as_posix() for file in top.rglob("[!.]*") if file.is_file())
@@ -83,34 +80,9 @@ class FolderStore:
         self._admit(path)
         replace_file(self.root / path, content)
 
-    def append(self, path: str, content: bytes) -> None:
-        # Rewriting a small file costs little, and a crash can never leave half a line.
-        self.write(path, (self.read(path) or b"") + content)
-
     def delete(self, path: str) -> None:
         self._admit(path)
         (self.root / path).unlink(missing_ok=True)
-
-    def refresh(self) -> None:
-        """The folder is the only copy."""
-
-    def commit(self, message: str) -> None:
-        """Each write was durable at once."""
-
-    def commit_and_release(self, message: str) -> None:
-        self.commit(message)
-
-    def make_room(self) -> None:
-        """Nothing limits the rate of commits."""
-
-    def events_stored(self) -> int:
-        return 0
-
-    def check_lease(self) -> None:
-        """An OS lock lasts as long as its process."""
-
-    def keep_lease(self) -> None:
-        """An OS lock needs no renewal."""
 
     @contextmanager
     def lease(self, name: str, minutes: float = LEASE_MINUTES) -> Iterator[None]:

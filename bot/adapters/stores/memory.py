@@ -8,7 +8,7 @@ from bot.core.errors import NotStored
 from bot.core.ports import Store
 
 
-class MemoryStore:
+class MemoryStore(Store):
     def __init__(self, base: Store | None = None) -> None:
         self._base = base
         self._files: dict[str, list[bytes] | None] = {}  # Each file in pieces; None once deleted.
@@ -18,11 +18,6 @@ class MemoryStore:
             pieces = self._files[path]
             return None if pieces is None else b"".join(pieces)
         return self._base.read(path) if self._base else None
-
-    def names(self, folder: str) -> list[str]:
-        ours = {name: pieces for path, pieces in self._files.items() if (name := _name_in(folder, path))}
-        theirs = self._base.names(folder) if self._base else []
-        return sorted(name for name in {*ours, *theirs} if ours.get(name, []) is not None)
 
     def files_under(self, folder: str) -> list[str]:
         ours = [path.removeprefix(f"{folder}/") for path in self._files if path.startswith(f"{folder}/")]
@@ -41,29 +36,8 @@ class MemoryStore:
     def delete(self, path: str) -> None:
         self._files[path] = None
 
-    def refresh(self) -> None:
-        """Nobody else writes here."""
-
-    def commit(self, message: str) -> None:
-        """Nothing is kept until `save`."""
-
-    def commit_and_release(self, message: str) -> None:
-        self.commit(message)
-
-    def make_room(self) -> None:
-        """Nothing limits the rate of commits."""
-
-    def events_stored(self) -> int:
-        return 0
-
     def lease(self, name: str) -> AbstractContextManager[None]:
         return nullcontext()
-
-    def check_lease(self) -> None:
-        """Nobody else could hold it."""
-
-    def keep_lease(self) -> None:
-        """It cannot run out."""
 
     def save(self, root: Path) -> None:
         for folder in {path.rpartition("/")[0] for path in self._files}:
@@ -97,8 +71,3 @@ class ScratchStore(MemoryStore):
     def check_lease(self) -> None:
         if self._is_leased:
             self._real.check_lease()
-
-
-def _name_in(folder: str, path: str) -> str:
-    parent, _, name = path.rpartition("/")
-    return name if parent == folder else ""

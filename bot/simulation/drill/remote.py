@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from bot.adapters.stores.lease import LEASE_MINUTES, SKEW_MARGIN, events_in, is_ledger_head
 from bot.core.errors import LeaseBusy, LeaseLost, NotStored
-from bot.core.ports import Clock
+from bot.core.ports import Clock, Store
 from bot.simulation.drill.faults import AFTER_WRITE, AROUND_AN_ORDER, BEFORE_WRITE, Faults, Process
 
 TERM = timedelta(minutes=LEASE_MINUTES)
@@ -26,7 +26,7 @@ class SimulatedRemote(Struct):
     events: int = 0  # Kept with the lease, so it outlives a rewind of the files.
 
 
-class CloneStore:
+class CloneStore(Store):
     def __init__(self, remote: SimulatedRemote, clone: Clone, process: Process, faults: Faults, clock: Clock) -> None:
         self._remote, self._clone, self._process, self._faults, self._clock = remote, clone, process, faults, clock
         self._good_until: datetime | None = None
@@ -34,9 +34,6 @@ class CloneStore:
 
     def read(self, path: str) -> bytes | None:
         return self._clone.unpushed.get(path) or self._clone.fetched.get(path)
-
-    def names(self, folder: str) -> list[str]:
-        return [file for file in self.files_under(folder) if "/" not in file]
 
     def files_under(self, folder: str) -> list[str]:
         files = self._clone.fetched | self._clone.unpushed
@@ -47,9 +44,6 @@ class CloneStore:
         self.check_lease()
         self._clone.unpushed[path] = content
         self._process.point(AFTER_WRITE, path)
-
-    def append(self, path: str, content: bytes) -> None:
-        self.write(path, (self.read(path) or b"") + content)
 
     def delete(self, path: str) -> None:
         self.write(path, b"")
@@ -74,12 +68,6 @@ class CloneStore:
         self.check_lease()
         self._renew()
         self._process.point(("suspension",), f"just after {message}", AROUND_AN_ORDER)
-
-    def commit_and_release(self, message: str) -> None:
-        self.commit(message)
-
-    def make_room(self) -> None:
-        """Nothing limits the rate of commits."""
 
     def events_stored(self) -> int:
         return self._remote.events
