@@ -49,6 +49,14 @@ class TradeIdea(Struct, frozen=True):
     reason: str
 
 
+class Slate(Struct, frozen=True):
+    """The trader's ideas and what they rest on, as put to the risk debate."""
+
+    briefing: Briefing
+    studies: Sequence[Study]
+    ideas: Sequence[TradeIdea]
+
+
 class RiskRuling(Struct, frozen=True):
     """The risk manager's word on one idea. It can agree, halve or veto, and nothing else."""
 
@@ -90,18 +98,8 @@ class Engine(Protocol):
 
     def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[TradeIdea]]: ...
 
-    def weigh(
-        self,
-        role: Role,
-        round_: int,
-        briefing: Briefing,
-        ideas: Sequence[TradeIdea],
-        studies: Sequence[Study],
-        turns: Sequence[Turn],
-    ) -> Turn | None: ...
+    def weigh(self, role: Role, round_: int, slate: Slate, turns: Sequence[Turn]) -> Turn | None: ...
 
-    def decide(
-        self, briefing: Briefing, ideas: Sequence[TradeIdea], studies: Sequence[Study], turns: Sequence[Turn]
-    ) -> tuple[Turn, list[RiskRuling]]: ...
+    def decide(self, slate: Slate, turns: Sequence[Turn]) -> tuple[Turn, list[RiskRuling]]: ...
 
     def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str: ...

@@ -12,7 +12,7 @@ from msgspec import Struct
 from bot.core.briefing import Briefing, Dossier
 from bot.core.evidence import Claim, Rating, Role, Source, SourceKind, Stance, Study, Turn
 from bot.core.text import counted
-from bot.research.engine import STANCES, Receipt, RiskRuling, Ruling, T, TradeIdea
+from bot.research.engine import STANCES, Receipt, RiskRuling, Ruling, Slate, T, TradeIdea
 
 HORIZON_DAYS = 20
 HORIZON_CALENDAR_DAYS = 28
@@ -206,41 +206,31 @@ class Heuristic:
         stance: Stance = "bullish" if any(idea.action == "buy" for idea in ideas) else "neutral"
         return Turn(role="trader", stance=stance, summary=f"Proposed: {summary}."), ideas
 
-    def weigh(
-        self,
-        role: Role,
-        round_: int,
-        briefing: Briefing,
-        ideas: Sequence[TradeIdea],
-        studies: Sequence[Study],
-        turns: Sequence[Turn],
-    ) -> Turn | None:
+    def weigh(self, role: Role, round_: int, slate: Slate, turns: Sequence[Turn]) -> Turn | None:
         if round_ > 1 or not self._debates_risk:
             return None
-        buys = [idea.symbol for idea in ideas if idea.action == "buy"]
+        briefing, buys = slate.briefing, [idea.symbol for idea in slate.ideas if idea.action == "buy"]
         if role == "aggressive":
             idle = f"{briefing.cash / briefing.equity:.0%} of the book is idle cash"
             return Turn(role=role, stance="bullish", summary=f"{idle}. Take every buy at full size.")
         if role == "conservative":
-            exposed = ", ".join([symbol for symbol in buys if _reports_soon(studies, symbol)][:20])
+            exposed = ", ".join([symbol for symbol in buys if _reports_soon(slate.studies, symbol)][:20])
             summary = f"A stop cannot catch an earnings gap. Halve {exposed}." if exposed else "No objection."
             return Turn(role=role, stance="bearish" if exposed else "neutral", summary=summary)
-        count = len(briefing.holdings) + len(buys) - sum(idea.action == "exit" for idea in ideas)
+        count = len(briefing.holdings) + len(buys) - sum(idea.action == "exit" for idea in slate.ideas)
         return Turn(
             role=role,
             stance="neutral",
             summary=f"The book would hold {counted(count, 'symbol')}, against {len(briefing.holdings)} now.",
         )
 
-    def decide(
-        self, briefing: Briefing, ideas: Sequence[TradeIdea], studies: Sequence[Study], turns: Sequence[Turn]
-    ) -> tuple[Turn, list[RiskRuling]]:
-        confidence = {study.symbol: study.assessment.confidence for study in studies if study.assessment}
+    def decide(self, slate: Slate, turns: Sequence[Turn]) -> tuple[Turn, list[RiskRuling]]:
+        confidence = {study.symbol: study.assessment.confidence for study in slate.studies if study.assessment}
         calls = [
-            RiskRuling(idea.symbol, "buy", _reports_soon(studies, idea.symbol), confidence[idea.symbol])
+            RiskRuling(idea.symbol, "buy", _reports_soon(slate.studies, idea.symbol), confidence[idea.symbol])
             if idea.action == "buy"
             else RiskRuling(idea.symbol, "sell", False, 1 - confidence[idea.symbol])
-            for idea in ideas
+            for idea in slate.ideas
         ]
         halved = ", ".join([call.symbol for call in calls if call.halve][:20])
         summary = f"Agreed, with {halved} at half size for earnings before the review." if halved else "Agreed."

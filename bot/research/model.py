@@ -20,7 +20,18 @@ from bot.core.text import counted
 from bot.research import model_schemas as schemas
 from bot.research.debate import failed_turn
 from bot.research.dossiers import READ_BY
-from bot.research.engine import ANALYSTS, RESEARCHERS, RISK_VOICES, STANCES, Receipt, RiskRuling, Ruling, T, TradeIdea
+from bot.research.engine import (
+    ANALYSTS,
+    RESEARCHERS,
+    RISK_VOICES,
+    STANCES,
+    Receipt,
+    RiskRuling,
+    Ruling,
+    Slate,
+    T,
+    TradeIdea,
+)
 from bot.research.model_prompts import ROWS, Detail, Instructions, Task, answer_scale, layouts, length_rule
 from bot.research.model_schemas import claims_in, objection
 
@@ -107,32 +118,22 @@ class ModelEngine:
         stance: Stance = "bullish" if any(idea.action == "buy" for idea in ideas) else "neutral"
         return self._turn("trader", None, answer, stance), ideas
 
-    def weigh(
-        self,
-        role: Role,
-        round_: int,
-        briefing: Briefing,
-        ideas: Sequence[TradeIdea],
-        studies: Sequence[Study],
-        turns: Sequence[Turn],
-    ) -> Turn | None:
+    def weigh(self, role: Role, round_: int, slate: Slate, turns: Sequence[Turn]) -> Turn | None:
         if round_ > self._settings.rounds:
             return None
 
         def shown(layout: Detail) -> list[str]:
-            return _proposal(layout, briefing, ideas, studies) + layout.turns(turns)
+            return _proposal(layout, slate) + layout.turns(turns)
 
         answer = self._ask(role, None, shown, schemas.turn([], round_), round_)
         return self._turn(role, None, answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
-    def decide(
-        self, briefing: Briefing, ideas: Sequence[TradeIdea], studies: Sequence[Study], turns: Sequence[Turn]
-    ) -> tuple[Turn, list[RiskRuling]]:
+    def decide(self, slate: Slate, turns: Sequence[Turn]) -> tuple[Turn, list[RiskRuling]]:
         def shown(layout: Detail) -> list[str]:
             said = layout.turns(turns, in_full=True)
-            return _proposal(layout, briefing, ideas, studies) + said + layout.memory(briefing)
+            return _proposal(layout, slate) + said + layout.memory(slate.briefing)
 
-        answer = self._ask("risk_manager", None, shown, schemas.calls([idea.symbol for idea in ideas]))
+        answer = self._ask("risk_manager", None, shown, schemas.calls([idea.symbol for idea in slate.ideas]))
         calls = [RiskRuling(c["symbol"], c["action"], c["halve"], float(c["confidence"])) for c in answer["calls"]]
         symbols = [call.symbol for call in calls]
         # Two calls on one idea are no agreement.
@@ -199,7 +200,7 @@ class ModelEngine:
         return turn
 
 
-def _proposal(layout: Detail, briefing: Briefing, ideas: Sequence[TradeIdea], studies: Sequence[Study]) -> list[str]:
+def _proposal(layout: Detail, slate: Slate) -> list[str]:
     """The risk debate sees the research only on what the trader wants to trade."""
-    traded = [study for study in studies if any(idea.symbol == study.symbol for idea in ideas)]
-    return layout.book(briefing, traded) + layout.findings(briefing, traded) + layout.ideas(ideas)
+    traded = [study for study in slate.studies if any(idea.symbol == study.symbol for idea in slate.ideas)]
+    return layout.book(slate.briefing, traded) + layout.findings(slate.briefing, traded) + layout.ideas(slate.ideas)

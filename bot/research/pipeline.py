@@ -8,12 +8,12 @@ from msgspec import Struct
 from bot.core.briefing import Briefing, Dossier
 from bot.core.calendar import Calendar
 from bot.core.errors import RoleFailed
-from bot.core.evidence import Packet, Role, Study, Turn, digest
+from bot.core.evidence import Packet, Study, Turn, digest
 from bot.core.plan import MAX_INTENTS, Buy, Exit, Plan, Trim
 from bot.core.policy import AgentSettings
 from bot.core.ports import Clock
 from bot.research.debate import debate, failed_turn, study
-from bot.research.engine import RISK_VOICES, Engine, RiskRuling, TradeIdea
+from bot.research.engine import RISK_VOICES, Engine, RiskRuling, Slate, TradeIdea
 from bot.research.sizing import Room, Sizer
 
 MAX_NOTES = 40
@@ -110,13 +110,10 @@ def _agree(
     ideas = [i for i in proposed if symbols.count(i.symbol) == 1 and any(s.symbol == i.symbol for s in studies)]
     if not ideas:
         return [turn], [], []
-
-    def weigh(role: Role, round_: int, heard: Sequence[Turn]) -> Turn | None:
-        return engine.weigh(role, round_, briefing, ideas, studies, heard)
-
-    turns = debate(engine, RISK_VOICES, rounds, weigh, [turn])
+    slate = Slate(briefing, studies, ideas)
+    turns = debate(engine, RISK_VOICES, rounds, lambda role, n, heard: engine.weigh(role, n, slate, heard), [turn])
     try:
-        turn, calls = engine.decide(briefing, ideas, studies, turns)
+        turn, calls = engine.decide(slate, turns)
     except RoleFailed as error:
         return [*turns, failed_turn("risk_manager", error)], [], []
     return [*turns, turn], ideas, calls

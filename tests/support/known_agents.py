@@ -32,9 +32,9 @@ class Screened(Heuristic):
         ideas = [TradeIdea(s.symbol, "exit" if s.symbol in held else "buy", "full", "It is its turn.") for s in studies]
         return super().trade(briefing, studies)[0], ideas
 
-    def decide(self, briefing, ideas, studies, turns):
-        calls = [RiskRuling(idea.symbol, "buy" if idea.action == "buy" else "sell", False, 0.8) for idea in ideas]
-        return super().decide(briefing, ideas, studies, turns)[0], calls
+    def decide(self, slate, turns):
+        calls = [RiskRuling(idea.symbol, "buy" if idea.action == "buy" else "sell", False, 0.8) for idea in slate.ideas]
+        return super().decide(slate, turns)[0], calls
 
 
 class Choosy(Screened):
