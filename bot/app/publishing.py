@@ -10,7 +10,7 @@ from pathlib import Path
 from bot.adapters import heartbeat, telegram
 from bot.adapters.actions import add_to_summary
 from bot.adapters.broker_clock import BrokerClock
-from bot.adapters.files.earnings_file import with_dates
+from bot.adapters.files.edits import with_dates
 from bot.adapters.github import github_from
 from bot.adapters.secrets import BadSecrets, redact, require, secret
 from bot.adapters.stores.folder import read_file, replace_file

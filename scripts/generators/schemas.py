@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from bot.adapters.files.git_settings import GitFile
+from bot.adapters.files.policy import GitFile
 from bot.core.briefing import Briefing
 from bot.core.documents import schema_of
 from bot.core.events import ACCEPTABLE_ISSUES, Entry

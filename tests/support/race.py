@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bot.adapters.files.git_settings import LEASE_REFS
+from bot.adapters.files.policy import LEASE_REFS
 from bot.adapters.stores.git_objects import GitFailed, Repository
 from bot.adapters.stores.git_remote import Remote
 from bot.adapters.stores.lease import LEASE_MINUTES, decode_lease

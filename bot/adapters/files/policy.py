@@ -6,17 +6,27 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator
 
 from bot.adapters.files.contracts import fit, overlay
-from bot.adapters.files.git_settings import lease_refs
 from bot.adapters.files.listings import read_instruments, read_verified_earnings
 from bot.adapters.files.text import read_bytes
 from bot.adapters.files.toml import MAX_DEPTH, Document, read_toml
 from bot.core import control
 from bot.core.errors import BadInput, Problem
 from bot.core.paths import CONTROL_PATH
-from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, AgentsFile, Policy, Profile, ProfileFile, Universe
+from bot.core.policy import (
+    PROVIDER_SETTINGS,
+    AgentSettings,
+    AgentsFile,
+    Contract,
+    Policy,
+    Profile,
+    ProfileFile,
+    Universe,
+)
 from bot.core.text import shown, suggest
 
 TEMPLATE = Path(__file__).parents[2] / "template"
@@ -24,6 +34,8 @@ PROFILES = "policy/profiles"
 AGENTS = "policy/agents.toml"
 INSTRUMENTS = "policy/instruments.csv"
 EARNINGS = "policy/earnings.csv"
+GIT_SETTINGS = "policy/git.toml"  # Needed only where the remote refuses the usual lease refs.
+LEASE_REFS, AS_BRANCHES = "refs/locks/", "refs/heads/locks/"
 OVERRIDE = "settings"  # Stands in for a file's name where a value was given for one command or call.
 MAX_PROFILES = 50
 _PROFILE_NAME = re.compile(r"[a-z][a-z0-9_]{0,23}")
@@ -186,3 +198,21 @@ def _keys(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
         yield f"{prefix}{name}"
         if isinstance(value, dict):
             yield from _keys(value, f"{prefix}{name}.")
+
+
+def _own_folder(prefix: str) -> str:
+    """Every ref under it is read as a lease, so it must hold nothing else."""
+    if (prefix := prefix.rstrip("/") + "/") not in (LEASE_REFS, AS_BRANCHES):
+        raise ValueError(f'write "{LEASE_REFS}" or "{AS_BRANCHES}"')
+    return prefix
+
+
+class GitFile(Contract):
+    version: Literal[1]
+    lease_refs: Annotated[str, AfterValidator(_own_folder)]
+
+
+def lease_refs(root: Path) -> str:
+    if not (root / GIT_SETTINGS).exists():
+        return LEASE_REFS
+    return fit(read_toml(root / GIT_SETTINGS, GIT_SETTINGS), GitFile).lease_refs

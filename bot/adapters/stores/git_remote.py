@@ -11,7 +11,7 @@ from functools import cached_property
 
 import msgspec
 
-from bot.adapters.files.git_settings import LEASE_REFS, lease_refs
+from bot.adapters.files.policy import LEASE_REFS, lease_refs
 from bot.adapters.stores.folder import read_file, replace_file
 from bot.adapters.stores.git_objects import GitFailed, Repository
 from bot.adapters.stores.lease import Lease, decode_lease

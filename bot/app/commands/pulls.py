@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from bot.adapters.files.instruments_file import with_instrument
+from bot.adapters.files.edits import with_instrument
 from bot.adapters.files.league import load_stocks
 from bot.adapters.files.listings import SECTORS, sector_named
 from bot.adapters.files.policy import INSTRUMENTS, load_universe

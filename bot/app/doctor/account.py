@@ -1,14 +1,21 @@
-"""The broker: its keys, what the account would allow if our own rules failed, and its clock and calendar."""
+"""The broker: its keys, the account's settings and the owner's holdings in it, and its clock and calendar."""
 
 from collections.abc import Iterator
 from datetime import timedelta
+from decimal import Decimal
 
 from bot.adapters.brokers.alpaca import AlpacaBroker, Settings
 from bot.adapters.clocks import SystemClock
-from bot.app.doctor import holdings
 from bot.app.doctor.findings import Diagnosis, some
+from bot.core.control import parse_control
 from bot.core.market import STOCKS
+from bot.core.money import ZERO, plain
+from bot.core.orders import Position
+from bot.core.paths import CONTROL_PATH
 from bot.core.text import dollars
+from bot.gateway.ownership import owners_share
+from bot.research.sizing import ordinary_position
+from bot.risk.selling import price_exit
 from bot.routines.desk import Desk
 
 _WHERE = "in the paper account's configuration on Alpaca's site"
@@ -30,7 +37,7 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
         yield Diagnosis("ledger", "warn", detail, "If that is not what you want, put the old keys back first.")
     if isinstance(broker, AlpacaBroker):
         yield from _settings(broker.settings())
-    yield from holdings.checks(desk, is_adopted=bool(opening and opening.account == identity))
+    yield from _owners_holdings(desk, is_adopted=bool(opening and opening.account == identity))
 
 
 def _settings(settings: Settings) -> Iterator[Diagnosis]:
@@ -63,3 +70,39 @@ def clock_checks(desk: Desk) -> Iterator[Diagnosis]:
             yield Diagnosis("calendar", "fail", f"Ours and Alpaca's differ on {days}.", remedy)
         else:
             yield Diagnosis("calendar", "ok", f"Ours and Alpaca's agree for the next {AHEAD.days} days.")
+
+
+def _owners_holdings(desk: Desk, *, is_adopted: bool) -> Iterator[Diagnosis]:
+    """Each one, and what handing it over would do."""
+    broker, profile = desk.broker, desk.profile.name
+    if broker.venue.hides_owners_holdings or not (positions := broker.positions()):
+        return
+    control, book = parse_control(desk.store.read(CONTROL_PATH)), desk.ledger.book
+    equity = broker.account().equity
+    # The ledger may be behind the broker, so a position is the owner's as far as neither it nor a stop says otherwise.
+    for symbol, qty in owners_share(broker.identity(), positions, broker.open_orders()).items():
+        if is_adopted and qty > 0:
+            qty = min(qty, max(positions[symbol].qty - book.managed_qty(symbol), book.owners_qty(symbol), ZERO))
+        if not qty:
+            continue
+        yours, effect = f"{plain(qty)} {symbol} are yours", _effect(desk, positions[symbol], equity)
+        if control.hands_over(profile, symbol):
+            detail = f"{yours}, and control.md hands them over. The next run that is not PAUSED would {effect}."
+            yield Diagnosis("holdings", "warn", detail, "To keep them, take that MANAGE line out first.")
+        else:
+            detail = f"{yours}, and are left alone. With `MANAGE: {profile} {symbol}` the desk would {effect}."
+            yield Diagnosis("holdings", "ok", detail)
+
+
+def _effect(desk: Desk, position: Position, equity: Decimal) -> str:
+    limits, market = desk.profile.limits, desk.calendar.market
+    if position.qty < 0:
+        return "buy them back, as it holds no short"
+    if position.market != market.name:
+        return f"sell them all, as it trades only {market.name}"
+    if position.price and (due := price_exit(position.price, position.average_cost, None, limits)):
+        return f"sell them all, as {due[1]}"
+    stop = f"give them a {plain(limits.trailing_stop_pct)}% trailing stop and review them, which can end in a sale"
+    if position.price and position.qty * position.price > 2 * ordinary_position(equity, desk.profile.agents):
+        return f"{stop}. They are over twice an ordinary position, so the heuristic would sell at least half"
+    return stop

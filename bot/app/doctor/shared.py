@@ -5,8 +5,7 @@ from pathlib import Path
 
 from bot.adapters import heartbeat, telegram
 from bot.adapters.clocks import SystemClock
-from bot.adapters.files.git_settings import AS_BRANCHES, GIT_SETTINGS
-from bot.adapters.files.policy import check_desk
+from bot.adapters.files.policy import AS_BRANCHES, GIT_SETTINGS, check_desk
 from bot.adapters.github import NAMES as GITHUB_NAMES
 from bot.adapters.github import github_from
 from bot.adapters.secrets import secret

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from bot.adapters.files.contracts import fit
-from bot.adapters.files.instruments_file import with_instrument
+from bot.adapters.files.edits import with_instrument
 from bot.adapters.files.league import load_stocks, read_scores
 from bot.adapters.files.policy import TEMPLATE, check_desk, load_policy, load_profiles, load_universe
 from bot.adapters.files.toml import read_toml
