@@ -49,83 +49,69 @@ class Replies(Struct, frozen=True):
         return Replies(request.run(desk), self.mcp)
 
 
-def first_briefing(
-    desk: Desk, gateway: Gateway, control: Control, found: AccountState, premarket: Window, replies: Replies
-) -> Briefing | Request | None:
-    """For a day that has no packet yet. With nothing to research, `premarket` is done."""
-    if desk.ledger.book.alert("PLAN_INVALID") or (desk.profile.agents.provider == "outside" and open_briefing(desk)):
-        return None
-    briefing = None if control.switch == "PAUSED" else brief(desk, gateway, control, found, None, replies)
-    if briefing is None:
-        desk.mark_done(premarket)
-    return briefing
+class Briefer(Struct, frozen=True):
+    """Briefs on the account as it was found under one lease. Each method gives None when there is no need."""
+
+    desk: Desk
+    gateway: Gateway
+    control: Control
+    found: AccountState
+    replies: Replies
+
+    def first(self, premarket: Window) -> Briefing | Request | None:
+        """For a day that has no packet yet. With nothing to research, `premarket` is done."""
+        desk = self.desk
+        is_outside = desk.profile.agents.provider == "outside"
+        if desk.ledger.book.alert("PLAN_INVALID") or (is_outside and open_briefing(desk)):
+            return None
+        briefing = None if self.control.switch == "PAUSED" else self.brief(None)
+        if briefing is None:
+            desk.mark_done(premarket)
+        return briefing
+
+    def renewed(self, plan: Plan, packet: Packet) -> Briefing | Request | None:
+        """The buys that still wait on an expired packet are researched again, once a day."""
+        if self.control.switch != "ACTIVE" or not _worth_renewing(self.desk, packet):
+            return None
+        symbols = [intent.symbol for intent in pending_buys(plan, self.desk.ledger.book.on(self.desk.today()))]
+        return self.brief(symbols) if symbols else None
+
+    def retried(self, packet: Packet) -> Briefing | Request | None:
+        """For research that a provider's outage left without a plan, while a plan could still be traded."""
+        desk = self.desk
+        if not _may_research_again(desk, MAX_TRIES_A_DAY) or desk.clock.now() - packet.decided_at < RETRY_AFTER:
+            return None
+        return None if self.control.switch == "PAUSED" else self.brief([study.symbol for study in packet.studies])
+
+    def brief(self, symbols: list[str] | None) -> Briefing | Request | None:
+        """On `symbols`, or else on those that the strategy chooses. Raises StrategyFailed."""
+        desk, found, dry_run = self.desk, self.found, self.gateway.dry_run
+        may_buy, portfolio = self.control.switch == "ACTIVE" or dry_run, portfolio_of(self.gateway, found)
+        chooser = Chooser(desk, found, portfolio, _day_decided(desk), may_buy, dry_run, bool(self.replies.mcp))
+        choice = chooser.choose(symbols, self.replies.strategy)
+        return choice if isinstance(choice, StrategyRequest) else _assemble(self, portfolio, choice)
+
+    def reviews_only(self) -> Briefing | Request | None:
+        """For a day on which the strategy failed. Nothing may be bought, but a review can end in a sale."""
+        due = due_reviews(self.desk, self.found)
+        return _assemble(self, portfolio_of(self.gateway, self.found), Choice(due, False)) if due else None
 
 
-def renewed_briefing(
-    desk: Desk,
-    gateway: Gateway,
-    control: Control,
-    found: AccountState,
-    plan: Plan,
-    packet: Packet,
-    replies: Replies,
-) -> Briefing | Request | None:
-    """The buys that still wait on an expired packet are researched again, once a day."""
-    if control.switch != "ACTIVE" or not _worth_renewing(desk, packet):
-        return None
-    symbols = [intent.symbol for intent in pending_buys(plan, desk.ledger.book.on(desk.today()))]
-    return brief(desk, gateway, control, found, symbols, replies) if symbols else None
-
-
-def retried_briefing(
-    desk: Desk, gateway: Gateway, control: Control, found: AccountState, packet: Packet, replies: Replies
-) -> Briefing | Request | None:
-    """For research that a provider's outage left without a plan, while a plan could still be traded."""
-    now = desk.clock.now()
-    session = desk.calendar.open_session(now)
-    if not session or now > session.closes - LAST_BUY or now - packet.decided_at < RETRY_AFTER:
-        return None
-    tries = len(desk.ledger.book.on(session.day).packets)
-    if tries >= MAX_TRIES_A_DAY or control.switch == "PAUSED" or desk.profile.agents.provider == "outside":
-        return None
-    return brief(desk, gateway, control, found, [study.symbol for study in packet.studies], replies)
+def _may_research_again(desk: Desk, most_packets: int) -> bool:
+    """Only while there is time to buy, and never in an outside agent's place."""
+    session = desk.calendar.open_session(now := desk.clock.now())
+    if not session or now > session.closes - LAST_BUY or desk.profile.agents.provider == "outside":
+        return False
+    return len(desk.ledger.book.on(session.day).packets) < most_packets
 
 
 def _worth_renewing(desk: Desk, packet: Packet) -> bool:
     """A plan that a person approved, or an outside agent wrote, is never swapped for another."""
-    now = desk.clock.now()
-    session = desk.calendar.open_session(now)
-    if not session or now > session.closes - LAST_BUY or desk.profile.file.mode == "review":
-        return False
-    if desk.profile.agents.provider == "outside" or packet.engine.startswith("outside"):
+    if desk.profile.file.mode == "review" or packet.engine.startswith("outside"):
         return False
     life = timedelta(minutes=desk.profile.limits.packet_age_min)
-    expired = now - packet.decided_at > life or desk.calendar.day_of(packet.decided_at) < session.day
-    return expired and len(desk.ledger.book.on(session.day).packets) < MAX_PACKETS_A_DAY
-
-
-def brief(
-    desk: Desk, gateway: Gateway, control: Control, found: AccountState, symbols: list[str] | None, replies: Replies
-) -> Briefing | Request | None:
-    """The briefing on `symbols`, or else on those that the strategy chooses. None when there is no need.
-
-    Raises StrategyFailed.
-    """
-    may_buy, portfolio = control.switch == "ACTIVE" or gateway.dry_run, portfolio_of(gateway, found)
-    chooser = Chooser(desk, found, portfolio, _day_decided(desk), may_buy, gateway.dry_run, bool(replies.mcp))
-    choice = chooser.choose(symbols, replies.strategy)
-    if isinstance(choice, StrategyRequest):
-        return choice
-    return _assemble(desk, gateway, control, found, portfolio, choice, replies.mcp)
-
-
-def reviews_briefing(
-    desk: Desk, gateway: Gateway, control: Control, found: AccountState, replies: Replies
-) -> Briefing | Request | None:
-    """For a day on which the strategy failed. Nothing may be bought, but a review can end in a sale."""
-    if not (due := due_reviews(desk, found)):
-        return None
-    return _assemble(desk, gateway, control, found, portfolio_of(gateway, found), Choice(due, False), replies.mcp)
+    expired = desk.clock.now() - packet.decided_at > life or desk.calendar.day_of(packet.decided_at) < desk.today()
+    return expired and _may_research_again(desk, MAX_PACKETS_A_DAY)
 
 
 def _day_decided(desk: Desk) -> date:
@@ -134,17 +120,10 @@ def _day_decided(desk: Desk) -> date:
     return today if session and desk.clock.now() < session.closes else desk.calendar.shift(today, 1).day
 
 
-def _assemble(
-    desk: Desk,
-    gateway: Gateway,
-    control: Control,
-    found: AccountState,
-    portfolio: Portfolio,
-    choice: Choice,
-    reply: McpReply | None,
-) -> Briefing | McpRequest | None:
+def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefing | McpRequest | None:
     from bot.research.dossiers import EvidenceFetcher  # It loads numpy, which most wake-ups do without.
 
+    desk, gateway, control, reply = briefer.desk, briefer.gateway, briefer.control, briefer.replies.mcp
     book, day, symbols = desk.ledger.book, _day_decided(desk), choice.symbols
     queries = [query for query in control.queries if query not in book.answered][:MAX_OWNER_LINES]
     # An outside agent has no key to fetch with, so it is given the prices of every approved symbol.
@@ -188,7 +167,7 @@ def _assemble(
         deployed_today=portfolio.filled_today,
         open_buys=portfolio.open_buys,
         opened_this_week=sorted(portfolio.opened_this_week),
-        holdings=_holdings(desk, found),
+        holdings=_holdings(desk, briefer.found),
         may_buy=choice.may_buy,
         dossiers=dossiers,
         others=prices_only,

@@ -19,7 +19,7 @@ from bot.gateway.sync import read_account
 from bot.gateway.triggers import planned_sales, price_sales, sales_ahead_of_actions
 from bot.risk.earnings import clear_of_earnings
 from bot.routines.adopt import adopt
-from bot.routines.brief import Replies, Request, brief
+from bot.routines.brief import Briefer, Replies, Request
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, settle
 
@@ -94,7 +94,7 @@ def brief_now(
         if unknown := [s for s in symbols or () if s not in desk.universe.instruments and s not in held]:
             where = "the data folder" if desk.on_recorded_prices else "policy/instruments.csv"
             raise BadInput(f"{', '.join(unknown)} cannot be researched: not a symbol to trade in {where}.")
-        briefing = brief(desk, gateway, control, read_account(gateway), symbols, replies)
+        briefing = Briefer(desk, gateway, control, read_account(gateway), replies).brief(symbols)
         if not isinstance(briefing, Request):
             if briefing:
                 desk.plan_store.save_briefing(briefing)

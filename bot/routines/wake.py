@@ -6,7 +6,6 @@ from functools import partial
 from typing import Literal
 
 from bot.core.briefing import Briefing
-from bot.core.control import Control
 from bot.core.errors import RoleFailed, StrategyFailed, Unavailable
 from bot.core.events import Noted, Routine, RoutineMissed
 from bot.core.evidence import Packet
@@ -19,7 +18,7 @@ from bot.gateway.sync import AccountState, read_account
 from bot.reports.failed_runs import cause_of_miss
 from bot.routines.adopt import adopt, keep_profile, note_setup
 from bot.routines.approval import decision_waiting
-from bot.routines.brief import Replies, Request, first_briefing, renewed_briefing, retried_briefing, reviews_briefing
+from bot.routines.brief import Briefer, Replies, Request
 from bot.routines.close import close_day
 from bot.routines.desk import Desk, Mode
 from bot.routines.earnings import tend_calendar
@@ -139,7 +138,7 @@ class _Run:
             found = final_reconcile(gateway, result) if desk.ledger.seq != before else found
         if not desk.on_recorded_prices and (self.agenda.find("premarket") or self.agenda.find("close")):
             tend_calendar(desk)
-        return self._leave_briefing(gateway, control, found, Replies())
+        return self._leave_briefing(Briefer(desk, gateway, control, found, Replies()))
 
     def _briefing_from_replies(self) -> Briefing | None:
         desk, result, replies, briefing = self.desk, self.result, Replies(), None
@@ -149,7 +148,7 @@ class _Run:
                 control, found = read_control(gateway, result), read_account(gateway)
                 self.plan, self.packet = adopt(desk, result.problems)
                 self._read_agenda()
-                briefing = self._leave_briefing(gateway, control, found, replies)
+                briefing = self._leave_briefing(Briefer(desk, gateway, control, found, replies))
         return briefing
 
     def _read_agenda(self) -> None:
@@ -170,14 +169,12 @@ class _Run:
                     return
                 self.desk.mark_done(window)
 
-    def _leave_briefing(
-        self, gateway: Gateway, control: Control, found: AccountState, replies: Replies
-    ) -> Briefing | None:
+    def _leave_briefing(self, briefer: Briefer) -> Briefing | None:
         desk, briefing = self.desk, None
         if desk.problems:
             return None  # Research stays due, and is done once the file is mended.
         try:
-            briefing = self._brief(gateway, control, found, replies)
+            briefing = self._brief(briefer)
         except Unavailable as error:
             self.result.failures.append(f"briefing: {error}")
             desk.ledger.record(Noted("NO_BRIEFING", f"The evidence could not be fetched: {error}"))
@@ -191,21 +188,19 @@ class _Run:
         # An outside agent answers by pull request, and nothing here waits for that.
         return None if outside else briefing
 
-    def _brief(
-        self, gateway: Gateway, control: Control, found: AccountState, replies: Replies
-    ) -> Briefing | Request | None:
+    def _brief(self, briefer: Briefer) -> Briefing | Request | None:
         desk, problems = self.desk, self.result.problems
         try:
             if self.packet and self.packet.retry:
-                return retried_briefing(desk, gateway, control, found, self.packet, replies)
+                return briefer.retried(self.packet)
             if self.packet and self.plan:
-                return renewed_briefing(desk, gateway, control, found, self.plan, self.packet, replies)
+                return briefer.renewed(self.plan, self.packet)
             if not self.packet and (premarket := self.agenda.find("premarket")):
-                return first_briefing(desk, gateway, control, found, premarket, replies)
+                return briefer.first(premarket)
         except StrategyFailed as error:  # Without a review to make, research stays due until the file is mended.
             problems.extend(problem for problem in error.problems if problem not in problems)
             desk.ledger.alert("STRATEGY_FAILED", "", str(error))
-            return None if self.packet else reviews_briefing(desk, gateway, control, found, replies)
+            return None if self.packet else briefer.reviews_only()
         return None
 
     def _trade(self, gateway: Gateway) -> None:
