@@ -12,10 +12,10 @@ from bot.app.engines import endpoint_of, settings_in_force
 from bot.app.league.files import league_problems
 from bot.app.profiles import require_desk
 from bot.app.strategies import strategy_problems
-from bot.core.control import Switch, parse_control
+from bot.core.control import Switch
 from bot.core.errors import BadInput, Problem
-from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Policy, Profile, Universe, dotted
+from bot.core.switch import written_control
 from bot.core.text import shorten
 from bot.research.reference import PINS, note_names, note_text, pin_of, read_notes, read_pins, write_pins
 from bot.risk.caps import largest_position
@@ -32,7 +32,7 @@ def checked_policy(root: Path) -> tuple[Policy, Switch]:
         problems += read_proposals(FolderStore(root, paths=()), name)[1]
     if problems or policy is None:
         raise BadInput(problems)
-    return policy, parse_control((root / CONTROL_PATH).read_bytes()).switch
+    return policy, written_control(FolderStore(root)).switch
 
 
 def describe_profile(profile: Profile, universe: Universe) -> dict[str, Any]:

@@ -16,7 +16,6 @@ from bot.adapters.stores.git_objects import Repository
 from bot.app.league.files import league_changes, league_problems
 from bot.app.profiles import find_profile, require_desk
 from bot.app.strategies import strategy_changes, strategy_problems
-from bot.core.control import parse_control
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet
@@ -25,6 +24,7 @@ from bot.core.money import plain
 from bot.core.notify import ChangedFile, GitHub, PullRequest
 from bot.core.paths import CONTROL_PATH, profile_path
 from bot.core.plan import Buy, Exit, Intent, Plan
+from bot.core.switch import written_control
 from bot.ledger.history import History
 from bot.publish.policy_changes import control_changes, policy_changes, rejudge
 from bot.publish.pull_requests import KEY, show, submitted_file, trespasses
@@ -146,7 +146,7 @@ def compare(root: Path, before: Path, after: Path) -> Preview:
     problems += league_problems(after, new)
     if problems or new is None:
         raise BadInput(problems)
-    changes = list(control_changes(*(parse_control(FolderStore(each).read(CONTROL_PATH)) for each in (before, after))))
+    changes = list(control_changes(*(written_control(FolderStore(each)) for each in (before, after))))
     changes += strategy_changes(before, after, new)
     changes += league_changes(before, after)
     if old is None:

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Literal
 
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, alpaca_keys, binance_names, has_alpaca_keys, secret
-from bot.core.control import parse_control
 from bot.core.errors import BadInput, Unavailable
 from bot.core.events import Routine
 from bot.core.market import CRYPTO
-from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 from bot.core.ports import Broker
+from bot.core.switch import written_control
 from bot.ledger.ledger import Ledger
 from bot.routines.archive import archived, archived_accounts
 from bot.routines.desk import Desk
@@ -48,7 +47,7 @@ def why_quiet(desk: Desk) -> str | None:
         return None
     if has_alpaca_keys(PLAIN_NAMES_PROFILE):
         return None if venue_of(desk) == "local" else f"{name} is off until it has Alpaca keys of its own."
-    control = parse_control(desk.store.read(CONTROL_PATH))
+    control = written_control(desk.store)
     paused = control.switch == "PAUSED" and not control.problems
     return "The desk is PAUSED and has no keys yet." if paused else None
 

@@ -17,8 +17,12 @@ class LastSwitch(Struct):
     switch: Switch
 
 
+def written_control(store: Store) -> Control:
+    return parse_control(store.read(CONTROL_PATH))
+
+
 def control_in_force(store: Store, *profiles: str) -> Control:
-    control = parse_control(store.read(CONTROL_PATH))
+    control = written_control(store)
     if control.unclear and any(_last_switch(store, profile) != "PAUSED" for profile in profiles):
         return replace(control, switch="RISK_OFF")
     return control
@@ -26,7 +30,7 @@ def control_in_force(store: Store, *profiles: str) -> Control:
 
 def unrecorded_switch(store: Store, profile: str) -> Switch | None:
     """The switch, if it is clear and the profile has yet to take note of it."""
-    control = parse_control(store.read(CONTROL_PATH))
+    control = written_control(store)
     return None if control.unclear or control.switch == _last_switch(store, profile) else control.switch
 
 

@@ -3,12 +3,12 @@
 from decimal import Decimal
 
 from bot.core.briefing import Briefing
-from bot.core.control import Switch, parse_control
+from bot.core.control import Switch
 from bot.core.errors import BadInput
 from bot.core.market import STOCKS
 from bot.core.orders import ExitReason
-from bot.core.paths import CONTROL_PATH
 from bot.core.plan import Buy, Plan
+from bot.core.switch import written_control
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy
 from bot.gateway.exits import Sale, sell
@@ -85,7 +85,7 @@ def brief_now(
 ) -> tuple[Switch, Briefing | None]:
     replies = replies or Replies()
     with desk.gateway("briefing by command", dry_run=dry_run) as gateway:
-        control = parse_control(desk.store.read(CONTROL_PATH))
+        control = written_control(desk.store)
         if control.problems and not dry_run:
             raise BadInput(control.problems)
         if control.switch == "PAUSED" and not dry_run:

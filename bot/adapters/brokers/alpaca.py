@@ -11,7 +11,7 @@ from msgspec import Struct
 from bot.adapters.brokers import alpaca_wire as wire
 from bot.adapters.brokers.alpaca_activities import LATE, TRANSFER_TYPES, Cursor, posted, transfers, without_transfers
 from bot.adapters.brokers.alpaca_wire import NEW_YORK, Row
-from bot.adapters.http import Http, Params, pages, reading, rfc3339
+from bot.adapters.http import Http, Params, Reply, pages, reading, rfc3339
 from bot.adapters.secrets import ALPACA_PAPER_URL, AlpacaKeys, BadSecrets
 from bot.core.calendar import DAY, Calendar, Session
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
@@ -143,17 +143,11 @@ class AlpacaBroker:
             raise OutcomeUnknown(str(garbled)) from None
 
     def cancel(self, order: Order) -> None:
-        self._verify()
-        reply = self._http.send("DELETE", f"/v2/orders/{order.id}")
-        if not reply.ok:
-            raise Rejected(reply.complaint())
+        self._change("DELETE", f"/v2/orders/{order.id}")
 
     def amend(self, stop: Order, qty: Decimal, trail_pct: Decimal) -> Order:
         """For the probe alone: the gateway cancels a stop and places another, which is known to work."""
-        self._verify()
-        reply = self._http.send("PATCH", f"/v2/orders/{stop.id}", body={"qty": plain(qty), "trail": plain(trail_pct)})
-        if not reply.ok:
-            raise Rejected(reply.complaint())
+        reply = self._change("PATCH", f"/v2/orders/{stop.id}", {"qty": plain(qty), "trail": plain(trail_pct)})
         with reading("Alpaca's answer to an amendment"):
             return wire.order(reply.json() | {"client_order_id": stop.client_id})
 
@@ -165,9 +159,7 @@ class AlpacaBroker:
     def turn_shorting_off(self) -> bool:
         if not self.settings().shorting:
             return False
-        reply = self._http.send("PATCH", "/v2/account/configurations", body={"no_shorting": True})
-        if not reply.ok:
-            raise Rejected(reply.complaint())
+        reply = self._change("PATCH", "/v2/account/configurations", {"no_shorting": True})
         with reading("Alpaca's account settings"):
             if not reply.json()["no_shorting"]:
                 raise Rejected("Alpaca left shorting on")
@@ -212,6 +204,12 @@ class AlpacaBroker:
     def _get(self, path: str, params: Params = None) -> Any:
         self._verify()
         return self._http.get(path, params).json()
+
+    def _change(self, method: str, path: str, body: object = None) -> Reply:
+        self._verify()
+        if not (reply := self._http.send(method, path, body=body)).ok:
+            raise Rejected(reply.complaint())
+        return reply
 
     def _find(self, path: str, params: Params = None) -> Row | None:
         self._verify()

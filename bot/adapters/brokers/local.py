@@ -37,6 +37,7 @@ from bot.core.orders import (
 )
 from bot.core.paths import profile_path
 from bot.core.ports import Clock, Store, Tape
+from bot.core.stored import read_stored
 
 STARTING_CASH = Decimal(100_000)
 VENUE = Venue("local", applies_splits=True, read_lag_s=0, fill_wait_s=0, cancel_wait_s=0)
@@ -187,7 +188,7 @@ class LocalBroker:
     def _now(self) -> State:
         if self._store and (content := self._store.read(self._path)) and content != self._saved:
             self._saved = content
-            self._take_up(local_state.decode(content, self._path))
+            self._take_up(read_stored(State, local_state.VERSION, content, self._path))
         state, now = self._state, self._clock.now()
         if now > state.at:
             if now >= self._session.opens:

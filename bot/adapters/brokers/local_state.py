@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from bot.core.orders import Activity, Order, Position
-from bot.core.stored import indented, read_stored
+from bot.core.stored import indented
 
 VERSION = 2  # Version 1 had no activity for a reorganization.
 # The ledger keeps the history. The file keeps enough for a run that crashed to catch up, and so stays small.
@@ -35,7 +35,3 @@ def encode(state: State) -> bytes:
     activities = state.activities[-(state.activity_count - state.acknowledged + KEPT) :]
     trimmed = msgspec.structs.replace(state, v=VERSION, ended=ended, ids=ids, activities=activities)
     return indented(trimmed)
-
-
-def decode(content: bytes, path: str) -> State:
-    return read_stored(State, VERSION, content, path)

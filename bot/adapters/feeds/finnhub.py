@@ -14,10 +14,6 @@ class Finnhub:
     def __init__(self, key: str, clock: Clock) -> None:
         self._http = Http(FINNHUB_URL, clock, {"X-Finnhub-Token": key})
 
-    def earnings_date(self, symbol: str, today: date) -> date | None:
-        """None means unknown, never that there are no earnings."""
-        return self.reports(symbol, today)[1]
-
     def reports(self, symbol: str, today: date) -> tuple[date | None, date | None]:
         params = {"symbol": symbol, "from": (today - _BACK).isoformat(), "to": (today + _AHEAD).isoformat()}
         with reading(f"Finnhub's earnings date for {symbol}"):

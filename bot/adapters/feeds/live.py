@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from decimal import ROUND_UP, Decimal
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 from statistics import median_high
 
@@ -42,14 +42,14 @@ class LiveFeed:
         self._calendar = Calendar(STOCKS)
         self._alpaca = AlpacaData(keys, clock)
         self._sec_agent, finnhub_key = secret("SEC_USER_AGENT", env), secret("FINNHUB_API_KEY", env)
-        self._finnhub = Finnhub(finnhub_key, clock) if finnhub_key else None
         self._stocktwits = StockTwits(clock) if wants_stocktwits(env) else None
         self._bars: dict[tuple[str, date], Bars | None] = {}
         self._actions: dict[tuple[str, date], tuple[date, date, list[CorporateAction]]] = {}
-        self._accounts: dict[tuple[str, date], Accounts] = {}
-        self._filings: dict[tuple[str, date], Filings] = {}
-        self._yields: dict[date, Reading] = {}
-        self._earnings: dict[tuple[str, date], date | None] = {}
+        # Each is fetched once a day.
+        self._accounts = cache(lambda symbol, day: self._edgar.accounts(symbol, day))
+        self._filings = cache(lambda symbol, day: self._edgar.filings(symbol, day))
+        self._yields = cache(partial(fetch_yields, clock))
+        self._reports = cache(Finnhub(finnhub_key, clock).reports) if finnhub_key else None
         self._watched: set[str] = set()
         self._prices: dict[str, tuple[datetime, Decimal | None]] = {}
 
@@ -120,24 +120,18 @@ class LiveFeed:
         return LatestTrade(*trade, next((bar.open for _, bar, _ in bars.get(symbol, ())), None))
 
     def fundamentals(self, symbol: str) -> Accounts:
-        if (key := (symbol, self._today())) not in self._accounts:
-            self._accounts[key] = self._edgar.accounts(*key)
-        return self._accounts[key]
+        return self._accounts(symbol, self._today())
 
     def filings(self, symbol: str) -> Filings:
-        if (key := (symbol, self._today())) not in self._filings:
-            self._filings[key] = self._edgar.filings(*key)
-        return self._filings[key]
+        return self._filings(symbol, self._today())
 
     @cached_property
     def _edgar(self) -> Edgar:
         return Edgar(self._sec_agent, self._clock)
 
     def yields(self) -> Reading:
-        if (today := self._today()) not in self._yields:
-            history = fetch_yields(self._clock, today - CHANGE_OVER - STALE_AFTER, today)
-            self._yields[today] = yields_known_on(history, today, TREASURY_URL)
-        return self._yields[today]
+        today = self._today()
+        return yields_known_on(self._yields(today - CHANGE_OVER - STALE_AFTER, today), today, TREASURY_URL)
 
     def sentiment(self, symbol: str) -> Reading:
         if self._stocktwits is None:
@@ -145,11 +139,7 @@ class LiveFeed:
         return self._stocktwits.sentiment(symbol)
 
     def earnings_date(self, symbol: str) -> date | None:
-        if self._finnhub is None:
-            return None
-        if (key := (symbol, self._today())) not in self._earnings:
-            self._earnings[key] = self._finnhub.earnings_date(*key)
-        return self._earnings[key]
+        return self._reports(symbol, self._today())[1] if self._reports else None
 
     def price(self, symbol: str) -> Decimal | None:
         """One request prices every symbol seen so far, because a book is valued a holding at a time."""

@@ -7,11 +7,10 @@ from decimal import Decimal
 from bot.adapters.brokers.alpaca import AlpacaBroker, Settings
 from bot.adapters.clocks import SystemClock
 from bot.app.doctor.findings import Diagnosis, some
-from bot.core.control import parse_control
 from bot.core.market import STOCKS
 from bot.core.money import ZERO, plain
 from bot.core.orders import Position
-from bot.core.paths import CONTROL_PATH
+from bot.core.switch import written_control
 from bot.core.text import dollars
 from bot.gateway.ownership import owners_share
 from bot.research.sizing import ordinary_position
@@ -77,7 +76,7 @@ def _owners_holdings(desk: Desk, *, is_adopted: bool) -> Iterator[Diagnosis]:
     broker, profile = desk.broker, desk.profile.name
     if broker.venue.hides_owners_holdings or not (positions := broker.positions()):
         return
-    control, book = parse_control(desk.store.read(CONTROL_PATH)), desk.ledger.book
+    control, book = written_control(desk.store), desk.ledger.book
     equity = broker.account().equity
     # The ledger may be behind the broker, so a position is the owner's as far as neither it nor a stop says otherwise.
     for symbol, qty in owners_share(broker.identity(), positions, broker.open_orders()).items():

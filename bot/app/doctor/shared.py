@@ -9,12 +9,12 @@ from bot.adapters.files.policy import AS_BRANCHES, GIT_SETTINGS, check_desk
 from bot.adapters.github import NAMES as GITHUB_NAMES
 from bot.adapters.github import github_from
 from bot.adapters.secrets import secret
-from bot.adapters.stores.folder import read_file
+from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import GitStore, open_store
 from bot.app.doctor.findings import Diagnosis
-from bot.core.control import parse_control
 from bot.core.errors import NotStored
 from bot.core.paths import CONTROL_PATH
+from bot.core.switch import written_control
 from bot.publish.context import PULLS_SETTING
 
 
@@ -24,7 +24,7 @@ def file_checks(root: Path) -> Iterator[Diagnosis]:
         yield Diagnosis("files", "fail", str(problem))
     if not problems:
         yield Diagnosis("files", "ok", "policy/ and control.md have no mistakes.")
-    switch = parse_control(read_file(root / CONTROL_PATH)).switch
+    switch = written_control(FolderStore(root)).switch
     if switch == "ACTIVE":
         yield Diagnosis("switch", "ok", "ACTIVE.")
     else:

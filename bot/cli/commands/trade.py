@@ -12,13 +12,12 @@ from bot.cli import options
 from bot.cli.commands.run import run_result
 from bot.cli.output import Block, Line, Result, Table
 from bot.cli.screens import blocked_blocks
-from bot.core.control import parse_control
 from bot.core.errors import BadInput
 from bot.core.market import canonical_symbol
 from bot.core.money import plain
 from bot.core.orders import ExitReason
-from bot.core.paths import CONTROL_PATH
 from bot.core.ports import Broker
+from bot.core.switch import written_control
 from bot.core.text import dollars, priced
 from bot.gateway.context import Outcome
 from bot.risk.selling import WHILE_PAUSED
@@ -68,7 +67,7 @@ def reconcile(target: options.Target, repair: bool, dry_run: bool) -> Result:
     result = run_result(desk, run, blocking=False)
     table = Table(("Issue", "Symbol", "What"), [(issue.code, issue.symbol, issue.text) for issue in run.issues])
     result.blocks = [*result.blocks, table if run.issues else "The broker and the ledger agree."]
-    if repair and run.issues and parse_control(desk.store.read(CONTROL_PATH)).switch == "PAUSED":
+    if repair and run.issues and written_control(desk.store).switch == "PAUSED":
         result.data["violations"] = [WHILE_PAUSED]
         result.status, result.errors = "blocked", [*result.errors, "Nothing is repaired while the desk is PAUSED."]
     return result
