@@ -27,7 +27,7 @@ def last_equity(gateway: Gateway, account: Account) -> Decimal | None:
         previous, moved = book.last_close.equity, book.paid_in()
     elif account.last_equity:
         previous, moved = account.last_equity, sum((amount for at, amount in book.transfers if at > eve.closes), ZERO)
-    elif book.opening and not book.last_close:  # A new account has had no close yet.
+    elif book.opening and not book.last_close and book.opening.day >= eve.day:  # A new account has had no close yet.
         previous, moved = book.opening.equity, book.paid_in()
     else:
         return None

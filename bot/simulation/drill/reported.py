@@ -51,6 +51,9 @@ def missed_alarms(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Vio
     if any(isinstance(entry.event, DayClosed) for entry in ledger.recorded):
         return  # The guard came before that close. A buy is still held to the shock breaker.
     book = ledger.book
+    eve = calendar.shift(calendar.day_of(exchange.now), -1).day
+    if not exchange.spec.keeps_last_equity and not (book.last_close and book.last_close.day == eve):
+        return  # Until that close is recorded, nothing is known to measure from, and nothing is bought.
     for code, limit in BREAKERS.items():
         if not book.alert(code) and (fall := falls_pct(exchange, calendar, code, book)[0]) > limit:
             yield "BREAKER_WRONG", f"{code} did not trip on a fall of at least {fall:.2f}%"
