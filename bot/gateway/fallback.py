@@ -11,7 +11,7 @@ from typing import Protocol, runtime_checkable
 from bot.core import events as e
 from bot.core.market import Split
 from bot.core.money import ZERO
-from bot.core.orders import Activity, Execution, ShareMove, ShareSplit
+from bot.core.orders import Activity, Execution, Position, ShareMove, ShareSplit
 from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.gateway.reorganizations import announced
@@ -55,6 +55,15 @@ def _net_shares(activities: Iterable[Activity]) -> dict[str, Decimal]:
     return shares
 
 
+def _first_cost(position: Position | None, moved: Decimal) -> Decimal:
+    """The broker's average cost without the shares that actions moved, since those actions are about to be replayed."""
+    if not position:
+        return ZERO
+    return (
+        position.average_cost * position.qty / (position.qty - moved) if position.qty > moved else position.average_cost
+    )
+
+
 def _open_at(gateway: Gateway, cursor: str) -> None:
     """As the account began. Whatever its history does not explain was there already, and is the owner's."""
     broker = gateway.broker
@@ -68,10 +77,9 @@ def _open_at(gateway: Gateway, cursor: str) -> None:
             earlier = _net_shares(each for each in activities if each.at < gateway.calendar.at(action.ex_date))
             if abs(unexplained[action.symbol] - earlier[action.symbol] * (action.ratio - 1)) < 1:
                 unexplained[action.symbol] = ZERO
+    moved = _net_shares(each for each in activities if not isinstance(each, Execution))
     positions = tuple(
-        (symbol, qty, listed[symbol].average_cost if symbol in listed else ZERO)
-        for symbol, qty in unexplained.items()
-        if qty > 0
+        (symbol, qty, _first_cost(listed.get(symbol), moved[symbol])) for symbol, qty in unexplained.items() if qty > 0
     )
     place = (broker.venue.name, gateway.account, gateway.calendar.market.name, gateway.today())
     gateway.ledger.record(e.AccountOpened(*place, account.cash, account.equity, cursor, positions, (), ""))

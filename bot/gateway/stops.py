@@ -95,10 +95,15 @@ def _unwanted(gateway: Gateway, view: BrokerView, symbol: str) -> list[Order]:
     terms, too_many = terms_now(gateway), free_qty(position, orders) < 0
     resting = [order for order in ours if order not in under_way]
     faulty = [o for o in resting if too_many or book.orders[o.id].cancelling or stop_fault(o, position, book, terms)]
-    if not terms.market_open and not too_many and would_wash(gateway, orders):
-        # Only a trailing stop would be taken, and that would start from the next open, perhaps below the floor.
+    if faulty and not too_many and would_wash(gateway, orders) and not _trail_can_keep_floor(gateway, position, terms):
         faulty = [order for order in faulty if book.orders[order.id].cancelling or book.orders[order.id].is_stale]
     return under_way + faulty if faulty and not why_no_orders(gateway, symbol) else under_way
+
+
+def _trail_can_keep_floor(gateway: Gateway, position: Position, terms: StopContext) -> bool:
+    """A buy of the owner's bars all but a trailing stop, and after hours that would start from the next open."""
+    holding = gateway.ledger.book.holdings.get(position.symbol)
+    return terms.market_open and not (holding and holding.floor and position.price and position.price <= holding.floor)
 
 
 def _stop_request(gateway: Gateway, position: Position, orders: list[Order], qty: Decimal) -> OrderRequest | None:
@@ -110,8 +115,9 @@ def _stop_request(gateway: Gateway, position: Position, orders: list[Order], qty
         if position.price and would_wash(gateway, orders):
             # A trailing stop is exempt. Half the way to the floor leaves room for the price to move meanwhile.
             trail_pct = min(round_down(fall_pct(position.price, floor) / 2, CENT), terms.limits.trailing_stop_pct)
-            if trail_pct > 0:
-                return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=trail_pct)
+            if position.price <= floor:  # The sale that is due is barred too, so a lower stop is all there is.
+                trail_pct = terms.limits.trailing_stop_pct
+            return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=max(trail_pct, CENT))
         if position.price is None or position.price > floor:
             return OrderRequest(client_id, symbol, "sell", "stop", qty, stop_price=floor)
         if terms.market_open:

@@ -82,6 +82,17 @@ def test_a_stop_renewed_beside_the_owners_buy_keeps_its_floor(holding):
     assert holding.books.covered("AAPL") == 24
 
 
+def test_shares_below_their_floor_keep_a_stop_while_the_owners_buy_bars_their_sale(holding):
+    holding.set_price("AAPL", 220)
+    holding.books.open_orders()[0].status = "canceled"
+    holding.set_price("AAPL", 195)
+    holding.books.manual("buy", "AAPL", 5, "limit", limit_price=150)
+    for when in ("11:00", "12:00"):
+        holding.run(when)
+        assert holding.books.covered("AAPL") == 24
+    assert not holding.alpaca.asked("DELETE *")
+
+
 def test_a_suspended_stop_raises_an_alert(holding):
     holding.books.open_orders()[0].status = "suspended"
     holding.run()

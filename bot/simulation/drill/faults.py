@@ -120,7 +120,7 @@ class Process:
         self.name, self.meanwhile, self._faults = name, meanwhile, faults
         self.dead = False
         self.suffered: list[str] = []
-        self.found_bare: set[str] = set()  # Symbols that had no stop when it started.
+        self.found_bare: set[str] = set()  # Symbols that had no stop when it started, or were losing it.
         self.not_its_doing: set[str] = set()  # Symbols that the owner or another run changed while it ran.
         self.overtaken_in: set[str] = set()  # Symbols in which another run sent an order while it ran.
         self.git_is_down = False

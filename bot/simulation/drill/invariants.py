@@ -95,9 +95,10 @@ class Invariants:
             self._hold_sale_to_plans(order.symbol)
         if (is_late or process.is_surprised) and order.side == "sell" and self._oversold(order.symbol):
             self._overdrawn[order.symbol] = process.left_shorting_on
-        # After hours nothing can be sold, and no stop can keep a floor that the price is through or a buy bars.
+        # After hours nothing can be sold, and the owner's buy bars all but a trailing stop.
         is_barred = any(t.by_owner and t.order.side == "buy" for t in exchange.live_in(order.symbol))
-        can_keep = exchange.is_open() or (stake.floor < exchange.prices[order.symbol] and not is_barred)
+        is_above = stake.floor < exchange.prices[order.symbol]
+        can_keep = (is_above or not is_barred) if exchange.is_open() else (is_above and not is_barred)
         if order.is_stop and can_keep and not is_late:
             self._floors[order.id] = stake.floor
         stake.may_contain |= ticket.doomed and order.is_stop

@@ -25,7 +25,7 @@ def choose(briefing: Briefing, prices: dict[str, Decimal], step: Decimal, random
         elif symbol in held and throw < 0.45:
             if qty := round_down(held[symbol] * random.randint(2, 6) / 10, step):
                 intents.append(Trim(action="trim", symbol=symbol, qty=qty, reason=WHY))
-        elif throw < 0.7:
+        elif throw < (0.85 if symbol in held else 0.7):
             buy = Buy(
                 action="buy",
                 symbol=symbol,

@@ -87,6 +87,7 @@ class World:
             clone = self._last_clone = self._last_clone if self.faults.chance(0.3) else clone
         started = self.exchange.settle()
         process.found_bare, was_open = set(self.invariants.bare()), self.exchange.is_open()
+        process.found_bare |= {t.order.symbol for t in self.exchange.live.values() if t.order.status == "cancelling"}
         rejections = self.faults.counts["late_rejection"]
         self.faults.note(f"{process.name} starts{' in the last clone' if clone.fetched else ''}")
         process.git_is_down = self.faults.strikes("git_down", process.name)
