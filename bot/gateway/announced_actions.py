@@ -62,11 +62,12 @@ def is_action_due(gateway: Gateway) -> bool:
 
 
 def has_old_levels(gateway: Gateway, symbol: str) -> bool:
-    """Whether the broker has applied an action that the ledger lacks, as when its history could not be read."""
-    if not gateway.lasting or all(name != symbol for name, _ in gateway.lasting):
+    """Whether the broker has applied an action that the ledger lacks, as while the new shares have no price."""
+    if not gateway.lasting or any(each.symbol == symbol for each in gateway.ledger.book.reorganized_lately):
         return False
-    is_booked = any(each.symbol == symbol for each in gateway.ledger.book.reorganized_lately)
-    return not is_booked and any(action.ex_date <= gateway.today() for action in announced(gateway, [symbol]))
+    differing = {name for name, _ in gateway.lasting}
+    past = [action for action in announced(gateway, [symbol]) if action.ex_date <= gateway.today()]
+    return bool(past) and not differing.isdisjoint({symbol, *successors(past)})
 
 
 def held_through_actions(gateway: Gateway, fill: Execution) -> list[str]:

@@ -27,7 +27,11 @@ def price_sales(gateway: Gateway, view: BrokerView) -> Iterator[Sale]:
         # The broker's cost has the owner's shares mixed in, but follows a split that the ledger has yet to hear of.
         by_ledger = holding and (holding.owners_qty or holding.qty == view.positions[symbol].qty)
         cost = holding.managed_cost if holding and by_ledger else position.average_cost
-        thesis = holding.thesis if holding and not has_old_levels(gateway, symbol) else None
+        thesis = holding.thesis if holding else None
+        if has_old_levels(gateway, symbol):
+            if by_ledger:
+                continue
+            thesis = None
         if due := price_exit(position.price, cost, thesis, gateway.limits):
             yield Sale(symbol, *due)
 

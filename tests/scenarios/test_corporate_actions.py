@@ -190,6 +190,17 @@ def test_a_fall_after_a_spin_off_does_not_lower_the_floor(desk):
     assert stops(desk)["AAPL"] == 135
 
 
+def test_a_parent_is_not_cut_while_its_spun_off_shares_have_no_price(desk):
+    desk.books.open_orders()[0].status = "canceled"
+    spin_off(desk)
+    reprice(desk, NEWCO=None)
+    desk.run("09:47")
+    assert desk.books.positions["AAPL"] == 24
+    reprice(desk, NEWCO=100)
+    desk.run("10:47").ok()
+    assert stops(desk) == {"AAPL": 135, "NEWCO": 90}
+
+
 def test_runs_without_a_ledger_divide_the_floor_for_a_spin_off_only_once(desk):
     desk.edit({"memory/cautious/ledger/head.json": None})
     spin_off(desk)

@@ -93,7 +93,8 @@ class World:
         process.git_is_down = self.faults.strikes("git_down", process.name)
         if self.faults.strikes("busy_key", "another program uses up most of the minute's requests"):
             self.exchange.requests_left(self.faults.random.randint(130, 199))
-        if is_new := not self.owner.stored_ledger():
+        is_new = not self.owner.stored_ledger()
+        if is_new and all("suspension" in other.suffered for other in self._running):
             self.invariants.before_adoption()
         if self.owner.sound_ledger:
             self.invariants.forget_floors()
