@@ -238,8 +238,7 @@ def length_rule(task: Task, settings: AgentSettings) -> str:
         return summary
     return (
         f"Give up to {'three' if scale == 1 else 'six'} claims, each on a different fact. A claim's text is one "
-        f"sentence that gives a figure's exact name and value and what it means, or tells what a headline reports. "
-        f"{summary}"
+        f"sentence that names a figure and its value, or tells what a headline reports. {summary}"
     )
 
 
