@@ -110,9 +110,9 @@ def _live_services(root: Path, profile: Profile, clock: BrokerClock) -> Services
 
 def _scoring(root: Path) -> Scoring:
     from bot.app.league.table import weekly_news
-    from bot.simulation.shadows.advance import advance
+    from bot.simulation.shadows.advance import work_out
 
-    return Scoring(advance, count_profiles(root), partial(weekly_news, root))
+    return Scoring(work_out, count_profiles(root), partial(weekly_news, root))
 
 
 def usable_profile(root: Path, name: str, store: Store) -> tuple[Profile, tuple[Problem, ...], bool]:

@@ -40,7 +40,8 @@ if TYPE_CHECKING:
 class Scoring:
     """What the weekly review needs from outside the routines."""
 
-    advance: Callable[[Desk, list[Entry]], None]  # Brings the shadow books up to the whole ledger's last close.
+    # Works out the shadow books up to the whole ledger's last close, and returns the function that saves them.
+    work_out: Callable[[Desk, list[Entry]], Callable[[], None]]
     profiles: int
     league_news: Callable[[str], str]  # What this profile's review says of the league, if anything.
 

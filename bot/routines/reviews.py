@@ -1,7 +1,7 @@
 """The weekly and monthly reviews. They come after a wake-up's exits, and nothing that trades reads what they write."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import date
 from functools import partial
 
@@ -12,11 +12,13 @@ from bot.analytics.proposals import queue_proposal, read_proposals
 from bot.analytics.shadow_record import ShadowFiles
 from bot.analytics.significance import verdict_of
 from bot.core.calendar import DAY
-from bot.core.errors import BullpenError, LeaseLost
-from bot.core.events import Entry, Reviewed, RoutineDone
+from bot.core.errors import BullpenError, LeaseBusy, LeaseLost
+from bot.core.events import Entry, Reviewed, Routine, RoutineDone
 from bot.core.reviews import Period, Proposal
 from bot.routines.desk import Desk, Scoring
-from bot.routines.timetable import REVIEWS, Agenda
+from bot.routines.timetable import REVIEWS
+
+Shadows = Callable[[], None] | Exception  # What saves the shadow books, or why they could not be worked out.
 
 MAX_LISTED = 10
 MIN_CASES = 8
@@ -24,16 +26,37 @@ IDLE_EXPOSURE_PCT = 15
 _BACKTEST = "Run `bullpen backtest --shadows 200` before and after the change, on days that end before this month."
 
 
-def review(desk: Desk, agenda: Agenda) -> None:
-    """One review covers all the weeks, or months, that are due and have their last close."""
-    ledger, closed = desk.ledger, desk.ledger.book.settled.get("close", date.min)
-    due = {
-        each.routine: each.session.day for each in agenda.due if each.routine in REVIEWS and each.session.day <= closed
-    }
-    if not due:
+def review(desk: Desk, only: Routine | None) -> None:
+    """Call it with the account's lease free. The shadow books run the owner's strategy, for which no exit may wait."""
+    if not (due := _due(desk, only)):
         return
     scoring = desk.services.scoring() if desk.services.scoring else None
-    whole, sentence, notes = _score(desk, scoring) if scoring and "weekly" in due else ([], "", [])
+    shadows = _work_out_shadows(desk, scoring) if scoring and "weekly" in due else None
+    # A run that holds the lease meanwhile finds the review due too.
+    with suppress(LeaseBusy), desk.gateway("review"):
+        if _due(desk, only) == due:
+            _record(desk, due, scoring, shadows)
+
+
+def _due(desk: Desk, only: Routine | None) -> dict[Routine, date]:
+    """One review covers all the weeks, or months, that are due and have their last close."""
+    book = desk.ledger.book
+    closed, windows = book.settled.get("close", date.min), desk.timetable.agenda(book, desk.clock.now(), only).due
+    return {
+        each.routine: each.session.day for each in windows if each.routine in REVIEWS and each.session.day <= closed
+    }
+
+
+def _work_out_shadows(desk: Desk, scoring: Scoring) -> Shadows:
+    try:
+        return scoring.work_out(desk, list(desk.ledger.history.whole().entries()))
+    except Exception as error:  # It becomes an alert once the ledger may be written.
+        return error
+
+
+def _record(desk: Desk, due: dict[Routine, date], scoring: Scoring | None, shadows: Shadows | None) -> None:
+    ledger = desk.ledger
+    whole, sentence, notes = _score(desk, scoring, shadows) if scoring and shadows else ([], "", [])
     for routine, last in due.items():
         period, before = _measure(desk, ledger.book.settled.get(routine), last, routine == "monthly")
         titles = _queue(desk, period) if routine == "monthly" else []
@@ -48,15 +71,17 @@ def review(desk: Desk, agenda: Agenda) -> None:
             publish(desk.store, desk.profile.name, whole + later, ledger.hash, desk.universe.sectors())
 
 
-def _score(desk: Desk, scoring: Scoring) -> tuple[list[Entry], str, list[tuple[str, str]]]:
+def _score(desk: Desk, scoring: Scoring, shadows: Shadows) -> tuple[list[Entry], str, list[tuple[str, str]]]:
     """The whole ledger, the verdict and the notes that follow it, or as much of that as could be had."""
     whole: list[Entry] = []
     notes: list[tuple[str, str]] = []
     sentence, year = "", desk.calendar.market.days_a_year
-    desk.ledger.commit(f"{desk.profile.name}: close")  # Whatever happens next, the day's trading is on record.
     with _alert_on_failure(desk, "SHADOWS_BEHIND", "The shadow books could not be advanced"):
+        desk.ledger.write()
         whole = list(desk.ledger.history.whole().entries())
-        scoring.advance(desk, whole)
+        if isinstance(shadows, Exception):
+            raise shadows
+        shadows()
         if record := ShadowFiles(desk.store, desk.profile.name).read():
             sentence = verdict_of(record, scoring.profiles, year).sentence
             parts = credit_of(record, scoring.profiles, year).labelled()

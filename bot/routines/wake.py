@@ -87,8 +87,8 @@ class _Run:
             briefing = self._guard(gateway)
             if is_done := not (briefing or self._request):
                 self._trade(gateway)
-            self._review()
         if is_done:
+            self._review()
             return
         if briefing := briefing or self._briefing_from_replies():
             try:  # The lease is free while the roles think, so that another wake-up can still run the exits.
@@ -100,9 +100,10 @@ class _Run:
     def guard_step(self) -> None:
         with self.desk.gateway("guard") as gateway:
             briefing = self._guard(gateway)
-            self._review()
         if briefing := briefing or self._briefing_from_replies():
-            take_shared(self.desk, briefing)
+            take_shared(self.desk, briefing)  # Research can end in a sale, so the reviews wait for the execute step.
+        else:
+            self._review()
 
     def execute_step(self) -> None:
         self.listen()  # The research may have taken half an hour.
@@ -115,6 +116,7 @@ class _Run:
             self.plan, self.packet = adopt(self.desk, self.result.problems)
             self._read_agenda()
             self._trade(gateway)
+        self._review()
 
     def _guard(self, gateway: Gateway) -> Briefing | None:
         """All that needs no model, the most urgent first. Returns the briefing that the roles must answer, if any."""
@@ -240,4 +242,4 @@ class _Run:
         if self.agenda.due and self.agenda.due[-1].routine in REVIEWS:
             from bot.routines.reviews import review
 
-            review(self.desk, self.agenda)
+            review(self.desk, self.only)

@@ -20,7 +20,7 @@ from bot.analytics.shadow_record import ShadowFiles
 from bot.analytics.significance import standings
 from bot.core.errors import BullpenError
 from bot.simulation.backtest import Backtest, DateRange
-from bot.simulation.shadows.advance import PICKERS, advance, score_backtest
+from bot.simulation.shadows.advance import PICKERS, score_backtest, work_out
 from tests.support.known_agents import by_lot, by_next_week, foresighted_agent, random_agent, two_part_agent
 
 PROFILES = 2
@@ -84,9 +84,9 @@ def a_week_is_quick(dataset, profile, number):
     test = Backtest(dataset, profile, year(number))
     test.run()
     entries = test.desk.ledger.recorded
-    advance(test.desk, entries, PICKERS, len(test.sessions) - 5)
+    work_out(test.desk, entries, PICKERS, len(test.sessions) - 5)()
     started = time.perf_counter()
-    advance(test.desk, entries)
+    work_out(test.desk, entries)()
     took, size = time.perf_counter() - started, len(test.store.read(f"memory/{profile.name}/shadows/books.json"))
     print(f"A week's advance of {PICKERS} pickers ({profile.name}): {took:.2f} s; books.json has {size // 1000} kB")
     return took < WEEKLY_LIMIT_S

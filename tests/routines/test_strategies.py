@@ -146,6 +146,22 @@ def test_on_a_schedule_it_sees_no_secret_and_its_failure_delays_no_exit(tmp_path
     assert len({event["value"] for event in marks}) == 3 and "The strategy changed to mine" in live.journal()
 
 
+def test_the_weekly_shadow_books_ask_the_strategy_with_the_accounts_lease_free(tmp_path, proxy, monkeypatch):
+    live, decide, days = LiveDesk(tmp_path, proxy, remote=False), Strategy.decide, []
+    live.edit(files("def scores(market):\n    return {'KO': 1}\n"))
+    live.run("Fri 09:35").ok()
+
+    def watched(strategy, market, *more):
+        with FolderStore(live.owner).lease(account_lease(live.events("AccountOpened")[0]["account"])):
+            days.append(market.day)
+        return decide(strategy, market, *more)
+
+    monkeypatch.setattr("bot.adapters.stores.lease.LEASE_WAIT_S", 0)
+    monkeypatch.setattr(Strategy, "decide", watched)
+    assert "weekly" in live.run("16:30").ok().json["done"]
+    assert days == [live.today()] and "SHADOWS_BEHIND" not in live.alerts()
+
+
 def test_a_holding_is_still_reviewed_while_the_strategy_is_broken(tmp_path, proxy):
     live = LiveDesk(tmp_path, proxy, remote=False)
     live.run("09:35").ok()

@@ -18,7 +18,7 @@ from bot.core.errors import BadInput
 from bot.core.facts import Violation
 from bot.core.market import Bars, Split
 from bot.simulation.backtest import Backtest, DateRange
-from bot.simulation.shadows.advance import Books, advance, score_backtest
+from bot.simulation.shadows.advance import Books, score_backtest, work_out
 from bot.simulation.shadows.signals import agents_days
 from bot.simulation.synthetic import write_market
 from tests.support.known_agents import by_lot, by_next_week, foresighted_agent, random_agent, two_part_agent
@@ -41,6 +41,10 @@ def dataset(tmp_path_factory):
             data.bars[symbol] = Bars(bars.days, *prices, bars.volume)
             splits.append(Split(symbol, SPLIT_DAY, Decimal(2)))
     return replace(data, actions=tuple(sorted([*splits, *data.actions], key=lambda action: action.ex_date)))
+
+
+def advance(*arguments):
+    work_out(*arguments)()
 
 
 def traded(dataset, profile="aggro", span=WINTER):

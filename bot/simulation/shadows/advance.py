@@ -14,10 +14,9 @@ from bot.adapters.files.dataset import Dataset
 from bot.analytics.audit import publish
 from bot.analytics.shadow_record import HORIZON_DAYS, PLACES, VERSION, BooksHead, ShadowDay, ShadowFiles, Year
 from bot.core.actions import actions_with_successors, successors
-from bot.core.control import parse_control
 from bot.core.errors import Unavailable
 from bot.core.events import Entry
-from bot.core.paths import CONTROL_PATH
+from bot.core.switch import written_control
 from bot.ledger import chain
 from bot.ledger.history import Replayed
 from bot.reports.scoreboard import Scoreboard, build_scoreboard
@@ -32,7 +31,7 @@ from bot.simulation.shadows.outcomes import forward_returns
 from bot.simulation.shadows.signals import AgentsDay, agents_days
 
 PICKERS = 200
-# A review holds the account's lease, so books that are far behind catch up over several.
+# A job's time is limited, so books that are far behind catch up over several reviews.
 MOST_DAYS_A_REVIEW = 250
 
 
@@ -45,19 +44,22 @@ class Books(BooksHead):
     pickers: list[SavedBook]
 
 
-def advance(
+def work_out(
     desk: Desk,
     entries: Sequence[Entry],
     pickers: int = PICKERS,
     most_days: int = MOST_DAYS_A_REVIEW,
     on_day: Callable[[], object] = lambda: None,
-) -> None:
-    """`entries` are the whole ledger. `pickers` counts only when the books are new. Nothing is saved on a failure."""
+) -> Callable[[], None]:
+    """Writes nothing, and so needs no lease. Returns the function that saves the books.
+
+    `entries` are the whole ledger. `pickers` counts only when the books are new.
+    """
     files, days = ShadowFiles(desk.store, desk.profile.name), agents_days(entries, desk.calendar)
     saved, opening = files.books(Books), desk.ledger.book.opening
     done = sum(each.day <= saved.day for each in days) if saved else 0
     if not opening or done == len(days):
-        return
+        return lambda: None
     del days[done + most_days :]
     span, cash = DateRange(days[done].day, days[-1].day), saved.cash if saved else opening.equity or STARTING_CASH
     dataset = _prices(desk, saved, days, done)
@@ -66,7 +68,7 @@ def advance(
     market = SharedMarket(dataset, desk.universe, desk.profile.limits, desk.calendar, days[done].day)
     starts = [saved.replay, *saved.pickers] if saved else [SavedBook(cash, cash) for _ in range(pickers + 1)]
     books = [ShadowBook(each, market, market.clock.now()) for each in starts]
-    control, news = parse_control(desk.store.read(CONTROL_PATH)), Year(VERSION, [], [])
+    control, news = written_control(desk.store), Year(VERSION, [], [])
     before = last_close.equity if last_close else cash
     for index, today in enumerate(days[done:], done):
         yesterday, after = days[index - 1].day if index else None, equity.get(today.day, before)
@@ -81,7 +83,8 @@ def advance(
         on_day()
     replay, *others = (book.saved() for book in books)
     returns = [round(float(each.equity / cash - 1) * 100, 4) for each in others]
-    files.save(saved, Books(VERSION, days[0].day, days[-1].day, returns, cash, replay, heuristic, others), news)
+    state = Books(VERSION, days[0].day, days[-1].day, returns, cash, replay, heuristic, others)
+    return lambda: files.save(saved, state, news)
 
 
 def _prices(desk: Desk, saved: Books | None, days: list[AgentsDay], done: int) -> Dataset:
@@ -145,6 +148,7 @@ def score_backtest(
     desk, ledger, sectors = test.desk, test.desk.ledger, test.desk.universe.sectors()
     replayed = Replayed(ledger.book, chain.Head(chain.VERSION, ledger.seq, ledger.hash), ledger.months)
     entries = list(replayed.entries())
-    advance(desk, entries, pickers, len(test.sessions), on_day)
+    save = work_out(desk, entries, pickers, len(test.sessions), on_day)
+    save()
     publish(desk.store, desk.profile.name, entries, ledger.hash, sectors)
     return build_scoreboard(desk.store, desk.profile.name, replayed, sectors, profiles)
