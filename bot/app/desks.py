@@ -29,7 +29,7 @@ from bot.core.ports import Store
 from bot.core.tools import AskServer
 from bot.routines.adopt import last_profile
 from bot.routines.desk import Desk, Mode, Scoring, Services
-from bot.routines.earnings import trust_feed
+from bot.routines.earnings import trusted_universe
 
 # A replay can sleep on its clock, so the same moment again may fall a little behind the ledger.
 CLOCK_SLACK = timedelta(minutes=15)
@@ -102,7 +102,7 @@ def _live_services(root: Path, profile: Profile, clock: BrokerClock) -> Services
         strategy=lambda desk: desk_strategy(root, desk.profile.agents.strategy),
         scoring=partial(_scoring, root),
         earnings=Finnhub(key, clock) if (key := secret("FINNHUB_API_KEY")) else None,
-        load_dates=trust_feed,
+        universe=trusted_universe,
         mcp=mcp,
         workers=study_by_workers if profile.agents.workers else None,
     )

@@ -27,7 +27,8 @@ def proposal(desk: Desk, answers: Mapping[str, FeedDate], with_dates: Callable[[
 
     def matters(symbol: str) -> bool:
         record = desk.universe.next_earnings(symbol, desk.today())
-        return not record or record.day != revised[symbol][0].day or not is_covered(desk, symbol, 2 * WARN_AHEAD)
+        is_same = record and record.day == revised[symbol][0].day
+        return not (is_same and is_covered(desk, desk.universe, symbol, 2 * WARN_AHEAD))
 
     if not any(map(matters, revised)):
         return CalendarUpdate()

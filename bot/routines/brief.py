@@ -140,7 +140,7 @@ def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefin
         return request
     from_mcp = mcp_evidence(desk, reply) if request and reply else {}
     full = bool(analysts) and reads_prose(desk)
-    fetcher = EvidenceFetcher(desk.feed, screen, desk.universe, desk.calendar.market, day, now, from_mcp, full)
+    fetcher = EvidenceFetcher(desk.feed, screen, gateway.universe, desk.calendar.market, day, now, from_mcp, full)
     fetched = desk.services.memo.dossiers if desk.services.memo else {}
     for symbol in symbols:
         desk.store.keep_lease()

@@ -18,6 +18,7 @@ from bot.core.errors import StrategyFailed
 from bot.core.events import IdeasHeldBack, SetupChanged, WeightsSet
 from bot.core.evidence import Source
 from bot.core.money import ZERO, exact
+from bot.core.policy import Universe
 from bot.gateway.breakers import BREAKERS
 from bot.gateway.sync import AccountState
 from bot.research.sizing import SMALLEST_BUY, least_cost, ordinary_position
@@ -25,7 +26,7 @@ from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
 from bot.risk.earnings import UNKNOWN, earnings_violation
 from bot.routines.desk import Desk
-from bot.routines.earnings import gathered, revisions
+from bot.routines.earnings import gathered, revisions, trusted_universe
 from bot.routines.rebalance import weights_to_reach
 
 if TYPE_CHECKING:
@@ -120,13 +121,13 @@ class Chooser(Struct):
         return Choice(symbols, self.may_buy, figures)
 
     def _shortlist(self, ranked: list[str], room: Decimal) -> list[str]:
-        desk, size = self.desk, self.desk.profile.agents.shortlist
+        desk, size, universe = self.desk, self.desk.profile.agents.shortlist, trusted_universe(self.desk)
         clear, undated, too_dear = list[str](), list[str](), False
         for symbol, figures in self._new_ideas(ranked):
             # The exact price is slow to work out, and matters only near the limit.
             if figures["close"] + figures["atr_14"] > room and least_cost(figures, desk.calendar.market) > room:
                 too_dear = True
-            elif not (violation := self._earnings(symbol)):
+            elif not (violation := self._earnings(universe, symbol)):
                 clear.append(symbol)
                 if len(clear) == size:
                     break
@@ -152,11 +153,9 @@ class Chooser(Struct):
             if "return_50d_pct" in figures and figures["close"] >= float(market.min_price):
                 yield symbol, figures
 
-    def _earnings(self, symbol: str) -> str:
+    def _earnings(self, universe: Universe, symbol: str) -> str:
         desk = self.desk
-        found = earnings_violation(
-            desk.universe, desk.profile.limits, desk.calendar, symbol, desk.clock.now(), self.day
-        )
+        found = earnings_violation(universe, desk.profile.limits, desk.calendar, symbol, desk.clock.now(), self.day)
         return found.code if found else ""
 
     def _managed(self) -> dict[str, tuple[Decimal, Decimal]]:
@@ -200,7 +199,8 @@ class Chooser(Struct):
     def _sure_refusals(self, symbol: str, price: Decimal | None) -> list[str]:
         room, cap = self.portfolio.headroom(symbol)
         owners = "OWNERS_HOLDING" if self.desk.ledger.book.owners_qty(symbol) else ""
-        codes = (*self._tripped(), self._earnings(symbol), owners, cap if price and room < price else "")
+        earnings = self._earnings(trusted_universe(self.desk), symbol)
+        codes = (*self._tripped(), earnings, owners, cap if price and room < price else "")
         return [code for code in codes if code]
 
 

@@ -15,6 +15,7 @@ from bot.core.money import ZERO, cents
 from bot.core.text import counted
 from bot.gateway.sync import AccountState
 from bot.routines.desk import Desk, Mode
+from bot.routines.earnings import trusted_universe
 from bot.routines.lessons import record_outcomes
 from bot.routines.prices_seen import record_stops
 
@@ -83,8 +84,9 @@ def _benchmark_units(desk: Desk, day: date, bars: Mapping[str, Bar]) -> Decimal 
 
 def _warn_of_earnings(desk: Desk, day: date) -> None:
     tomorrow, next_session = day + DAY, desk.calendar.shift(day, 1).day
+    universe = trusted_universe(desk)
     for symbol in desk.ledger.book.holdings:
-        record = desk.universe.next_earnings(symbol, tomorrow)
+        record = universe.next_earnings(symbol, tomorrow)
         if record and day < record.day <= next_session:
             reports = "may report earnings as soon as" if record.is_estimate else "reports earnings on"
             text = f"{symbol} {reports} {record.day}. A gap would pass through its stop."

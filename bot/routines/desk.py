@@ -71,7 +71,7 @@ class Services:
     strategy: Callable[[Desk], Strategy] = lambda desk: load_strategy(desk.profile.agents.strategy)
     scoring: Callable[[], Scoring] | None = None  # None in a backtest, which is scored once, at its end.
     earnings: EarningsFeed | None = None
-    load_dates: Callable[[Desk], None] = lambda _: None  # Brings the earnings dates up to date, under each lease.
+    universe: Callable[[Desk], Universe] = lambda desk: desk.universe  # With every earnings date that is trusted.
     mcp: AskServer | None = None
     workers: Callable[[Desk, Briefing, Sequence[Dossier]], Harvest] | None = None  # None to research in threads.
     # The rest let a backtest leave out work that only matters between processes, or that another has done already.
@@ -171,9 +171,16 @@ class Desk:
             ledger = self.ledger
             ledger.catch_up()
             change = None if self.on_recorded_prices else switch_account(account, profile.name, self.store, ledger)
-            self.services.load_dates(self)
-            ports = (self.broker, self.feed, self.store, ledger, self.clock, self.calendar)
-            gateway, start = Gateway(profile.name, account, profile.limits, self.universe, *ports, dry_run), ledger.seq
+            ports = (
+                self.services.universe(self),
+                self.broker,
+                self.feed,
+                self.store,
+                ledger,
+                self.clock,
+                self.calendar,
+            )
+            gateway, start = Gateway(profile.name, account, profile.limits, *ports, dry_run), ledger.seq
             try:
                 open_account(gateway, self.label)
                 check_length(gateway, start)

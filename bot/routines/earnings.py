@@ -14,6 +14,7 @@ import msgspec
 from bot.core.errors import Unavailable
 from bot.core.market import NOT_BEFORE, Earnings
 from bot.core.paths import profile_path
+from bot.core.policy import Universe
 from bot.core.ports import EarningsFeed
 from bot.core.stored import UNREADABLE, indented
 from bot.risk.earnings import earnings_facts, unknown_breach
@@ -60,7 +61,6 @@ def gather_dates(desk: Desk) -> None:
                 if not answer.day and old and old.day and old.day >= desk.today() and old.source.endswith(NOT_BEFORE):
                     fresh[symbol] = FeedDate(old.day, old.source, answer.asked_at)
             desk.store.write(_path(desk.profile.name), indented(Gathered(1, dict(sorted((known | fresh).items())))))
-    trust_feed(desk)
 
 
 def stocks(desk: Desk) -> list[str]:
@@ -97,9 +97,12 @@ def gathered(desk: Desk) -> dict[str, FeedDate]:
     return dict(sorted(answers, key=lambda pair: pair[1].asked_at))
 
 
-def trust_feed(desk: Desk) -> None:
-    if desk.profile.file.trust_feed and not desk.on_recorded_prices and desk.universe.earnings is not None:
-        desk.universe.earnings.update(revisions(desk, gathered(desk)))
+def trusted_universe(desk: Desk) -> Universe:
+    """The desk's, with the gathered dates put in if the profile has `trust_feed`."""
+    universe = desk.universe
+    if not desk.profile.file.trust_feed or desk.on_recorded_prices or universe.earnings is None:
+        return universe
+    return Universe(universe.instruments, universe.earnings | revisions(desk, gathered(desk)))
 
 
 def revisions(desk: Desk, answers: Mapping[str, FeedDate]) -> dict[str, list[Earnings]]:
@@ -110,7 +113,7 @@ def revisions(desk: Desk, answers: Mapping[str, FeedDate]) -> dict[str, list[Ear
             record = desk.universe.next_earnings(symbol, desk.today())
             if record and record.verified_at and record.day >= desk.today():
                 is_feeds = record.source.removesuffix(NOT_BEFORE) == answer.source.removesuffix(NOT_BEFORE)
-                owners = not is_feeds and is_covered(desk, symbol, 2 * WARN_AHEAD)
+                owners = not is_feeds and is_covered(desk, desk.universe, symbol, 2 * WARN_AHEAD)
                 hides_a_date = answer.source.endswith(NOT_BEFORE) and not record.is_estimate and record.day < answer.day
                 if owners or hides_a_date or record.verified_at >= answer.asked_at.replace(microsecond=0):
                     continue
@@ -118,10 +121,10 @@ def revisions(desk: Desk, answers: Mapping[str, FeedDate]) -> dict[str, list[Ear
     return revised
 
 
-def is_covered(desk: Desk, symbol: str, ahead: timedelta) -> bool:
+def is_covered(desk: Desk, universe: Universe, symbol: str, ahead: timedelta) -> bool:
     """Whether a coming date is trusted until it arrives, or for `ahead` more."""
     now, limits = desk.clock.now(), desk.profile.limits
-    record = earnings_facts(desk.universe, desk.calendar, symbol, now)
+    record = earnings_facts(universe, desk.calendar, symbol, now)
     if not record or unknown_breach(record, limits):
         return False
     term = timedelta(days=limits.earnings_trust_days)
@@ -138,8 +141,8 @@ def _is_due(desk: Desk, answer: FeedDate | None) -> bool:
 
 
 def _watch_records(desk: Desk) -> None:
-    symbols = stocks(desk)
-    short = [symbol for symbol in symbols if not is_covered(desk, symbol, WARN_AHEAD)]
+    symbols, universe = stocks(desk), trusted_universe(desk)
+    short = [symbol for symbol in symbols if not is_covered(desk, universe, symbol, WARN_AHEAD)]
     if len(short) <= WARN_SHARE * len(symbols):
         desk.ledger.clear(ALERT)
         return

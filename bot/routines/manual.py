@@ -116,7 +116,7 @@ def probe_now(desk: Desk) -> tuple[Probe, RunResult]:
         plan, _ = adopt(desk, run.problems)
         busy = {*found.view.positions, *(order.symbol for order in found.view.orders)}
         busy |= {intent.symbol for intent in plan.intents} if plan else set()
-        dated = clear_of_earnings(desk.universe, desk.profile.limits, desk.calendar, desk.clock.now())
+        dated = clear_of_earnings(gateway.universe, desk.profile.limits, desk.calendar, desk.clock.now())
         if not (symbols := [symbol for symbol in dated if symbol not in busy]):
             raise BadInput("The probe needs an approved symbol with an earnings date that is neither held nor planned.")
         result = probe(gateway, symbols)

@@ -19,6 +19,7 @@ from bot.research.sizing import Sizer
 from bot.risk.buying import RULES
 from bot.risk.earnings import earnings_facts
 from bot.routines.desk import Desk
+from bot.routines.earnings import trusted_universe
 from bot.routines.propose import room_of
 
 # The rules whose refusal no later quote or fill can change. The gateway judges by all of them when it buys.
@@ -112,6 +113,6 @@ def _known_facts(desk: Desk, briefing: Briefing, packet: Packet, study: Study, p
         "sold_today": symbol in daily.sold,
         "entry_finished": symbol in daily.entries and daily.entries[symbol].finished,
         "needs_earnings": desk.universe.needs_earnings(symbol, market),
-        "earnings": earnings_facts(desk.universe, desk.calendar, symbol, now, briefing.day),
+        "earnings": earnings_facts(trusted_universe(desk), desk.calendar, symbol, now, briefing.day),
     }
     return BuyFacts(**facts)

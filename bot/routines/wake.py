@@ -140,6 +140,7 @@ class _Run:
             found = final_reconcile(gateway, result) if desk.ledger.seq != before else found
         if not desk.on_recorded_prices and (self.agenda.find("premarket") or self.agenda.find("close")):
             tend_calendar(desk)
+            gateway.universe = desk.services.universe(desk)
         return self._leave_briefing(Briefer(desk, gateway, control, found, Replies()))
 
     def _briefing_from_replies(self) -> Briefing | None:

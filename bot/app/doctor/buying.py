@@ -13,7 +13,7 @@ from bot.risk.buying import RULES, judge_buy
 from bot.risk.caps import Portfolio
 from bot.risk.earnings import clear_of_earnings, undated
 from bot.routines.desk import Desk
-from bot.routines.earnings import gather_dates
+from bot.routines.earnings import gather_dates, trusted_universe
 
 # These rules depend on the moment or on the switch, so a refusal by one is no fault in the set-up.
 _PASSES = EXEMPT | {
@@ -38,7 +38,7 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
     finally:  # The calendar is worth reading even without keys.
         if desk.profile.file.trust_feed:
             gather_dates(desk)
-        question = desk.universe, desk.profile.limits, desk.calendar, desk.clock.now()
+        question = trusted_universe(desk), desk.profile.limits, desk.calendar, desk.clock.now()
         missing = undated(*question)
         if desk.calendar.market.has_earnings:
             yield _earnings(desk, missing)

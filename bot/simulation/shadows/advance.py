@@ -21,6 +21,7 @@ from bot.ledger import chain
 from bot.ledger.history import Replayed
 from bot.reports.scoreboard import Scoreboard, build_scoreboard
 from bot.routines.desk import Desk
+from bot.routines.earnings import trusted_universe
 from bot.simulation.backtest import Backtest, DateRange
 from bot.simulation.shadows.book import SavedBook, ShadowBook
 from bot.simulation.shadows.copying import copy_trades
@@ -65,7 +66,7 @@ def work_out(
     dataset = _prices(desk, saved, days, done)
     last_close = saved.heuristic.book.last_close if saved else None
     heuristic, equity = run_heuristic(desk, dataset, saved.heuristic if saved else None, cash, span)
-    market = SharedMarket(dataset, desk.universe, desk.profile.limits, desk.calendar, days[done].day)
+    market = SharedMarket(dataset, trusted_universe(desk), desk.profile.limits, desk.calendar, days[done].day)
     starts = [saved.replay, *saved.pickers] if saved else [SavedBook(cash, cash) for _ in range(pickers + 1)]
     books = [ShadowBook(each, market, market.clock.now()) for each in starts]
     control, news = written_control(desk.store), Year(VERSION, [], [])
@@ -103,7 +104,7 @@ def _prices(desk: Desk, saved: Books | None, days: list[AgentsDay], done: int) -
     if received := successors(actions) - bars.keys():
         bars.update(desk.feed.bars(sorted(received)))
     # Whether a date had been verified on a past day cannot be known now, so every record counts as verified.
-    known = desk.universe.earnings
+    known = trusted_universe(desk).earnings
     earnings = known and {symbol: [replace(r, verified_at=None) for r in rows] for symbol, rows in known.items()}
     return Dataset(bars, desk.universe.instruments, earnings, tuple(actions))
 
