@@ -32,7 +32,7 @@ PATIENCE_S = 65.0
 MAX_PAGES = 2000
 
 
-class Reply(Struct, frozen=True):
+class HttpReply(Struct, frozen=True):
     url: str  # Without the query.
     status: int
     headers: Mapping[str, str]
@@ -91,7 +91,7 @@ class Http:
         self._headers = {"User-Agent": "bullpen-bot", **(headers or {})}
         self._timeout_s = timeout_s
         self._patience_s = PATIENCE_S
-        self._last: Reply | None = None
+        self._last: HttpReply | None = None
 
     def await_allowance(self, requests: int) -> None:
         """Waits for the rate limit to start again, if the last answer said that fewer requests than these are left."""
@@ -102,7 +102,7 @@ class Http:
             self._last = None
             self._clock.sleep(min(wait_s, PATIENCE_S))
 
-    def get(self, path: str, params: Params = None, *, also: tuple[int, ...] = ()) -> Reply:
+    def get(self, path: str, params: Params = None, *, also: tuple[int, ...] = ()) -> HttpReply:
         """A success, or one of the statuses in `also`. Raises Unavailable for anything else."""
         for attempt in range(1, READ_ATTEMPTS + 1):
             wait_s = 0.5 * attempt**2
@@ -126,7 +126,7 @@ class Http:
             self._clock.sleep(wait_s)
         raise Unavailable(failure)
 
-    def send(self, method: str, path: str, params: Params = None, body: object = None) -> Reply:
+    def send(self, method: str, path: str, params: Params = None, body: object = None) -> HttpReply:
         """Sent once. Returns a success or a definite refusal (4xx), and otherwise raises OutcomeUnknown.
 
         A 429 counts as unknown, since the request itself was not judged and may be sent again after a look-up.
@@ -145,7 +145,7 @@ class Http:
 
         return requests.Session()
 
-    def _exchange(self, method: str, path: str, params: Params, body: object = None) -> Reply:
+    def _exchange(self, method: str, path: str, params: Params, body: object = None) -> HttpReply:
         url = self._base_url + path
         query = params() if callable(params) else params
         try:
@@ -161,10 +161,10 @@ class Http:
         # The errors of requests are all OSErrors. A header that cannot be encoded is a ValueError.
         except (OSError, ValueError) as error:
             raise _NoAnswer(f"{redact(url)} did not answer ({type(error).__name__})") from None
-        self._last = Reply(redact(url), answer.status_code, answer.headers, answer.content)
+        self._last = HttpReply(redact(url), answer.status_code, answer.headers, answer.content)
         return self._last
 
-    def _asked_wait_s(self, reply: Reply) -> float | None:
+    def _asked_wait_s(self, reply: HttpReply) -> float | None:
         if (seconds := reply.headers.get("Retry-After", "")).isdecimal():
             return max(1, int(seconds))
         if (epoch := reply.headers.get("X-RateLimit-Reset", "")).isdecimal():

@@ -20,7 +20,7 @@ FEWEST_DAYS = FEWEST_BLOCKS * SHORTEST_BLOCK
 CLEARLY = 2.0  # Standard errors.
 
 
-class Lead(Struct, frozen=True):
+class BestLead(Struct, frozen=True):
     """Variants are given by their place in the grid, from 0."""
 
     best: int
@@ -34,13 +34,13 @@ def sharpe_ratios(returns: Floats, days_a_year: int) -> Floats:
     return np.asarray(_scaled(returns).mean(axis=1) * sqrt(days_a_year))
 
 
-def judge_lead(returns: Floats) -> Lead:
+def judge_lead(returns: Floats) -> BestLead:
     """The best has the highest Sharpe ratio, and its lead is over the average of all."""
     scaled, days = _scaled(returns), returns.shape[1]
     best = int(scaled.mean(axis=1).argmax())
     others = [each for each in range(len(returns)) if each != best]
     if days < FEWEST_DAYS:
-        return Lead(best, None, False, others)
+        return BestLead(best, None, False, others)
     length = min(max(days // (2 * FEWEST_BLOCKS), SHORTEST_BLOCK), LONGEST_BLOCK)
     blocks = np.add.reduceat(scaled, np.arange(0, days, length), axis=1)
     # Not divided by their own spread, which would flatter a variant whose rare losses have yet to come.
@@ -48,7 +48,7 @@ def judge_lead(returns: Floats) -> Lead:
     by_luck = (_signs(blocks.shape[1]) @ leads.T).max(axis=1)
     p_value = (1 + int((by_luck >= leads[best].sum() - 1e-9).sum())) / (FLIPS + 1)
     gaps = _self_normalised(blocks[best] - blocks).sum(axis=1)
-    return Lead(best, p_value, p_value <= LEVEL, [each for each in others if gaps[each] < CLEARLY])
+    return BestLead(best, p_value, p_value <= LEVEL, [each for each in others if gaps[each] < CLEARLY])
 
 
 @lru_cache(maxsize=1)

@@ -33,7 +33,7 @@ Listener = Callable[[str, Turn], None]
 _NO_MODEL = "No model was asked, so fixed rules argued from the figures. Set GROQ_API_KEY, or name a provider."
 
 
-class Evidence(BaseModel):
+class DatedDossier(BaseModel):
     dossier: Dossier
     day: date
     is_past: bool  # A model may then know what came next.
@@ -74,7 +74,7 @@ def gather(
     data: str | Path | None = None,
     desk: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
-) -> Evidence:
+) -> DatedDossier:
     """The half of `ask` that needs the data keys."""
     symbol, day, calendar, profile = _ticker(symbol), parse_day(on), Calendar(STOCKS), _profile(desk, settings)
     if data:
@@ -84,11 +84,11 @@ def gather(
     dossier = fetcher.dossier(symbol, profile.agents.analysts)
     if cause := dossier.missing.get("market"):
         raise BadInput(f"{symbol} cannot be judged on {fetcher.today} ({fetcher.feed.name}): {cause}.")
-    return Evidence(dossier=dossier, day=fetcher.today, is_past=bool(data or day))
+    return DatedDossier(dossier=dossier, day=fetcher.today, is_past=bool(data or day))
 
 
 def rule_on(
-    evidence: Evidence,
+    evidence: DatedDossier,
     *,
     desk: str | Path | None = None,
     settings: Mapping[str, object] | None = None,

@@ -18,7 +18,7 @@ from bot.publish.outbox import Outbox
 from bot.reports.comments import intent_reason, intent_words
 from bot.reports.movers import day_gains, movers_words
 from bot.reports.phone import for_phone
-from bot.reports.picture import LEGEND, Chart, png
+from bot.reports.picture import LEGEND, Sketch, png
 from bot.reports.telegram import MOST_DAYS, WHEN_HEARD, news, render_news, render_notice, render_reply
 from bot.reports.timeline import Day, timeline
 from bot.reports.trades import TradeBook
@@ -102,7 +102,7 @@ def _send_chart(publisher: Publisher, desk: Desk, title: str) -> None:
         f"{mark} {name} {percent(line[-1], 2)}" for mark, (name, line) in zip(LEGEND, gains.items(), strict=False)
     ]
     span = f"{short_day(curve.closes[0].day)} to {short_day(curve.closes[-1].day)}"
-    publisher.outbox.enqueue(render_notice(f"{title} · {span}", legend), Chart(list(gains.values())))
+    publisher.outbox.enqueue(render_notice(f"{title} · {span}", legend), Sketch(list(gains.values())))
 
 
 def send_messages(outbox: Outbox, messenger: Messenger, sender: str, clock: Clock) -> Iterator[str]:

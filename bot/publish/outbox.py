@@ -17,7 +17,7 @@ from bot.core.notify import Span
 from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import UNREADABLE, indented
-from bot.reports.picture import Chart
+from bot.reports.picture import Sketch
 from bot.reports.telegram import Line, split
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class QueuedMessage(Struct):
     number: int
     spans: list[Span]
     doubts: int = 0  # How often it was sent with no answer.
-    chart: Chart | None = None  # The text is then its caption. New in version 2.
+    chart: Sketch | None = None  # The text is then its caption. New in version 2.
 
 
 class Review(Struct):
@@ -60,7 +60,7 @@ class Outbox(Struct, omit_defaults=True):
     reviews: dict[str, Review] = field(default_factory=dict)  # By plan id.
     calendar: str = ""  # The fingerprint of the dates last proposed.
 
-    def enqueue(self, lines: Iterable[Line], chart: Chart | None = None) -> None:
+    def enqueue(self, lines: Iterable[Line], chart: Sketch | None = None) -> None:
         for spans in split(lines):
             self.numbered += 1
             self.messages.append(QueuedMessage(self.numbered, spans, chart=chart))

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 from msgspec import Struct
 
-from bot.analytics.selection import FEWEST_DAYS, LEVEL, Lead, judge_lead, sharpe_ratios
+from bot.analytics.selection import FEWEST_DAYS, LEVEL, BestLead, judge_lead, sharpe_ratios
 from bot.core.text import counted, one_line, shorten
 
 LABEL_CHARS, RIVALS_NAMED = 40, 6
@@ -96,7 +96,7 @@ def judge(comparison: Comparison, days_a_year: int) -> None:
         comparison.findings.append(_on_holdout(comparison, comparison.holdout))
 
 
-def _on_lead(comparison: Comparison, lead: Lead) -> tuple[str, list[str]]:
+def _on_lead(comparison: Comparison, lead: BestLead) -> tuple[str, list[str]]:
     best = f"{comparison.name_of(comparison.best)} has the most return for its risk, by the Sharpe ratio."
     if lead.p_value is None:
         return "Too short to tell", [f"{best} It takes {FEWEST_DAYS} trading days to tell that from luck."]

@@ -21,11 +21,11 @@ _DIGITS = ["tbqpzx", "px", "tmbpz", "tmbpx", "mqpx", "tmbqx", "tmbqzx", "tpx", "
 _GLYPHS = dict(zip("0123456789", _DIGITS, strict=True)) | {"-": "m", "+": "m|", ".": ".", "%": "/',"}
 
 
-class Chart(Struct, frozen=True):
+class Sketch(Struct, frozen=True):
     lines: list[list[float]]  # Gains in percent, at even steps of time. There are one or two, of two points or more.
 
 
-def png(chart: Chart) -> bytes:
+def png(chart: Sketch) -> bytes:
     low, high = min(map(min, chart.lines)), max(map(max, chart.lines))
     step = next(n * 10.0**power for power in range(-1, 9) for n in (1, 2, 5) if n * 10.0**power * 5 >= high - low)
     first, last = floor(low / step), max(ceil(high / step), floor(low / step) + 1)

@@ -21,7 +21,7 @@ from bot.ledger.replay import apply
 from bot.reports.exits import SaleLevel, below, sale_levels
 
 
-class Point(Struct):
+class PricePoint(Struct):
     """A known price, in the trade's latest shares."""
 
     at: datetime
@@ -52,7 +52,7 @@ class TradeHistory(Struct):
     opened: date
     ended: date | None = None
     result: e.PositionClosed | None = None  # None while it is held, or if it left the books without a sale.
-    points: list[Point] = field(default_factory=list)  # Oldest first.
+    points: list[PricePoint] = field(default_factory=list)  # Oldest first.
     stop_moves: list[StopMove] = field(default_factory=list)
     stops: dict[str, Stop] = field(default_factory=dict)  # By order id.
     rescaled_on: date = date.min  # Of its last split or other corporate action.
@@ -109,7 +109,7 @@ class TradeBook:
             else:
                 apply(self.book, entry)
 
-    def price(self, symbol: str) -> Point | None:
+    def price(self, symbol: str) -> PricePoint | None:
         """The newest that is known of a holding."""
         points = self.latest[symbol].points
         return points[-1] if points else None
@@ -181,7 +181,7 @@ class TradeBook:
                 self.latest[each] = TradeHistory([each], day, came_from=symbol if symbol != each else "")
                 self.trades.append(self.latest[each])
         if type(event) is e.Filled and symbol in self.latest:
-            self._see(self.latest[symbol], Point(at, day, event.side, event.price))
+            self._see(self.latest[symbol], PricePoint(at, day, event.side, event.price))
             self._priced = max(self._priced or (at, False), (at, False))
         elif type(event) is e.CashMoved and symbol in book.holdings:
             self.latest[symbol].dividends = book.holdings[symbol].dividends
@@ -189,7 +189,7 @@ class TradeBook:
             self._rescale(self.latest[symbol], day, held[symbol] / book.qty(symbol))
         elif type(event) is e.Reorganized:
             for each in event.prices.keys() & book.holdings.keys():
-                self._see(self.latest[each], Point(at, day, "seen", event.prices[each]))
+                self._see(self.latest[each], PricePoint(at, day, "seen", event.prices[each]))
 
     def _reorganized(self, event: e.Reorganized, day: date, held: dict[str, Decimal]) -> None:
         """The trade goes on in what its shares became, and its earlier prices are restated in those."""
@@ -251,7 +251,7 @@ class TradeBook:
         for symbol, price in event.prices.items():
             # A close that is made late can come after a later split, or after the next trade in the symbol.
             if (trade := self.latest.get(symbol)) and max(trade.opened, trade.rescaled_on) <= event.day:
-                self._see(trade, Point(at, event.day, "close", price))
+                self._see(trade, PricePoint(at, event.day, "close", price))
 
     def _prices_seen(self, event: e.PricesSeen, entry: e.Entry) -> None:
         day = self._calendar.day_of(entry.at)
@@ -264,11 +264,11 @@ class TradeBook:
                     self._move_stop(trade, stop, day, event.stops[order_id])
                     stop.may_be_higher = False
             if symbol in event.prices:
-                self._see(trade, Point(entry.at, day, "seen", event.prices[symbol]))
+                self._see(trade, PricePoint(entry.at, day, "seen", event.prices[symbol]))
             elif trade.points:
                 trade.points[-1].sells_at = self._sells_at(symbol)
 
-    def _see(self, trade: TradeHistory, point: Point) -> None:
+    def _see(self, trade: TradeHistory, point: PricePoint) -> None:
         points = trade.points
         # Only the last of a day's partial fills is kept, and a price in market hours only until there is another.
         last = points[-1] if points else None

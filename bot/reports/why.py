@@ -33,8 +33,8 @@ def holding_words(trades: TradeBook, symbol: str) -> str:
     return f"{text} On a fall, sold at {sale}." if (sale := trades.sale(symbol)) else text
 
 
-class Record:
-    """One profile's whole ledger."""
+class Explainer:
+    """Answers the owner's questions from one profile's whole ledger."""
 
     def __init__(self, entries: Sequence[e.Entry], calendar: Calendar, profile: Profile) -> None:
         self._entries, self._calendar, self._profile = entries, calendar, profile

@@ -18,7 +18,7 @@ from bot.gateway.context import Gateway
 from bot.gateway.entries import pending_buys
 from bot.gateway.ownership import managed_view
 from bot.gateway.sync import AccountState
-from bot.reports.why import Record
+from bot.reports.why import Explainer
 from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
 from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, holds, with_strategy
@@ -186,7 +186,7 @@ def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefin
 
 def _records(desk: Desk, queries: list[str]) -> dict[str, str]:
     desk.ledger.write()
-    record = Record(list(desk.ledger.history.whole().entries()), desk.calendar, desk.profile)
+    record = Explainer(list(desk.ledger.history.whole().entries()), desk.calendar, desk.profile)
     return {query: record.on_question(query, desk.universe.instruments) for query in queries}
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from bot.adapters.brokers import alpaca_wire as wire
 from bot.adapters.brokers.alpaca_activities import LATE, TRANSFER_TYPES, Cursor, posted, transfers, without_transfers
 from bot.adapters.brokers.alpaca_wire import NEW_YORK, Row
-from bot.adapters.http import Http, Params, Reply, pages, reading, rfc3339
+from bot.adapters.http import Http, HttpReply, Params, pages, reading, rfc3339
 from bot.adapters.secrets import ALPACA_PAPER_URL, AlpacaKeys, BadSecrets
 from bot.core.calendar import DAY, Calendar, Session
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
@@ -205,7 +205,7 @@ class AlpacaBroker:
         self._verify()
         return self._http.get(path, params).json()
 
-    def _change(self, method: str, path: str, body: object = None) -> Reply:
+    def _change(self, method: str, path: str, body: object = None) -> HttpReply:
         self._verify()
         if not (reply := self._http.send(method, path, body=body)).ok:
             raise Rejected(reply.complaint())

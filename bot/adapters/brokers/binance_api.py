@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 from urllib.parse import urlencode
 
-from bot.adapters.http import PATIENCE_S, Http, Params, Reply, pages, reading
+from bot.adapters.http import PATIENCE_S, Http, HttpReply, Params, pages, reading
 from bot.adapters.secrets import BadSecrets, binance_names, require
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.market import Bar, Quote
@@ -63,7 +63,7 @@ def from_ms(ms: int) -> datetime:
     return _EPOCH + ms * _MS
 
 
-def _code(reply: Reply) -> int | None:
+def _code(reply: HttpReply) -> int | None:
     try:
         return int(reply.json()["code"])
     except (ValueError, LookupError, TypeError):
@@ -75,7 +75,7 @@ class _Line(Http):
 
     _silent_until = _EPOCH
 
-    def _exchange(self, method: str, path: str, params: Params, body: object = None) -> Reply:
+    def _exchange(self, method: str, path: str, params: Params, body: object = None) -> HttpReply:
         if (wait_s := (self._silent_until - self._clock.now()).total_seconds()) > 0:
             if wait_s > PATIENCE_S or method != "GET":
                 until = f"{self._silent_until:%Y-%m-%d %H:%M:%S} UTC"
@@ -166,7 +166,7 @@ class Testnet(BinancePrices):
     def ask(self, path: str, query: Query, *, none_on: int | None = None) -> Any:
         return self.read(path, lambda: self.signed(query), none_on=none_on)
 
-    def change_order(self, method: str, query: Query) -> Reply:
+    def change_order(self, method: str, query: Query) -> HttpReply:
         """Sent once. Raises Rejected or OutcomeUnknown."""
         try:
             reply = self._http.send(method, "/api/v3/order", lambda: self.signed(query))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bot.adapters.feeds.edgar_figures import accounts_history, accounts_known_on, merged
 from bot.adapters.feeds.edgar_filings import IndexRow, earnings_days, index_rows, insider_trades
 from bot.adapters.files.companies import VERSION
-from bot.adapters.http import Http, Reply, reading
+from bot.adapters.http import Http, HttpReply, reading
 from bot.core.calendar import DAY
 from bot.core.company import EVENTS_WINDOW, INSIDERS_WINDOW, Accounts, Company, CurrentReport, Filings, InsiderTrade
 from bot.core.errors import Unavailable
@@ -108,12 +108,12 @@ class Edgar:
             companies = self._found(self._site, "/files/company_tickers.json").json().values()
             return {company["ticker"]: int(company["cik_str"]) for company in companies}
 
-    def _found(self, host: Http, path: str) -> Reply:
+    def _found(self, host: Http, path: str) -> HttpReply:
         if not (reply := self._get(host, path)).ok:
             raise Unavailable(reply.complaint())
         return reply
 
-    def _get(self, host: Http, path: str) -> Reply:
+    def _get(self, host: Http, path: str) -> HttpReply:
         """A host that refuses or fails is not asked again, since that is what gets a caller banned."""
         if host not in self._failures:
             self._wait_for_turn()

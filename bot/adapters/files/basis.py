@@ -30,7 +30,7 @@ _STATEMENTS = dict.fromkeys(("astraded", "traded", "unadjusted", "notadjustedfor
 _STATEMENTS["adjustedfordividends"] = True
 
 
-class Evidence(Struct, frozen=True):
+class BasisSigns(Struct, frozen=True):
     """Two independent signs of traded prices. Both are negative for adjusted ones, and both add up over files."""
 
     falls: float = 0  # The log odds from how far prices fall into their ex-dates.
@@ -53,7 +53,7 @@ class Payer(Struct, frozen=True):
     symbol: str
     file: str
     form: str
-    evidence: Evidence
+    evidence: BasisSigns
 
 
 def stated_in(lines: Iterable[str]) -> bool | None:
@@ -70,7 +70,7 @@ def read_basis(path: Path) -> bool:
     return stated
 
 
-def weigh(bars: Bars, falls: NDArray[np.float64], nights: list[int], amounts: list[float]) -> Evidence:
+def weigh(bars: Bars, falls: NDArray[np.float64], nights: list[int], amounts: list[float]) -> BasisSigns:
     """`falls` has each night's fall as a logarithm, and `nights` the index of the last bar before each ex-date."""
     yields = np.array(amounts) / bars.close[nights]
     # A traded price falls by about the dividend overnight, and an adjusted one does not.
@@ -84,7 +84,7 @@ def weigh(bars: Bars, falls: NDArray[np.float64], nights: list[int], amounts: li
     # A day of four round prices is rarely the traders' doing: a reverse split can leave a grid of nearly five cents.
     telling = (bars.low[recent] >= LOWEST_PRICE) & ~given.all(axis=0) & ~restored.all(axis=0)
     by_day = (given - restored).sum(axis=0)[telling]
-    return Evidence(float(by_night.sum()), float(by_day.sum()), float((by_day**2).sum()))
+    return BasisSigns(float(by_night.sum()), float(by_day.sum()), float((by_day**2).sum()))
 
 
 def _roundness(prices: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -106,7 +106,7 @@ def judge(payers: list[Payer], whole_folder: Callable[[], list[Payer]], folder: 
 
 
 def _verdict(alike: list[Payer]) -> bool | None:
-    together = Evidence.pooled([payer.evidence for payer in alike]).holds_dividends
+    together = BasisSigns.pooled([payer.evidence for payer in alike]).holds_dividends
     return None if any(payer.evidence.holds_dividends is (not together) for payer in alike) else together
 
 

@@ -30,11 +30,11 @@ def fetch_evidence(root: Path, symbol: str) -> None:
 
 
 def debate(root: Path, symbol: str) -> None:
-    from bot.app.ask import Evidence, rule_on
+    from bot.app.ask import DatedDossier, rule_on
     from bot.reports.opinion import DISCLAIMER
 
     with _answering_on_failure(root, symbol):
-        opinion = rule_on(Evidence.model_validate_json(read_file(_file(root, "evidence")) or b""), desk=root)
+        opinion = rule_on(DatedDossier.model_validate_json(read_file(_file(root, "evidence")) or b""), desk=root)
         lines: list[str | tuple[str, str]] = [(opinion.title, opinion.failure), *opinion.reasons()]
         _leave(root, _Answer(Reply([*lines, *opinion.notes, DISCLAIMER]), opinion.markdown()))
 

@@ -11,7 +11,7 @@ from bot.core.money import plain
 from bot.core.switch import control_in_force
 from bot.core.text import dollars
 from bot.publish.commands import Reply
-from bot.reports.why import Record, holding_words
+from bot.reports.why import Explainer, holding_words
 
 ASK_WORKFLOW = "ask.yml"
 Lines = list[str | tuple[str, str]]
@@ -48,7 +48,7 @@ def why(context: CommandContext) -> Reply:
     known = {symbol for _, each in ledgers for symbol in (*each.book.holdings, *each.book.researched_on)}
     symbol, lines = context.symbol(known), Lines()
     for profile, ledger in ledgers:
-        if found := Record(list(ledger.entries()), Calendar(profile.market), profile).on_symbol(symbol):
+        if found := Explainer(list(ledger.entries()), Calendar(profile.market), profile).on_symbol(symbol):
             lines += ["", (f"{symbol} in {profile.name}", ""), *found]
     if lines:
         return Reply(lines[1:])

@@ -57,7 +57,7 @@ def run_league(root: Path, step: LeagueStep | None = None) -> LeagueReport:
     require_desk(root)
     if not has_league(root):
         raise BadInput(f"This desk has no {LEAGUE}. Add the league's files with `bullpen league init`.")
-    run = _Run(root)
+    run = _LeagueRun(root)
     if step == "gather" and not any(map(secret, alpaca_names(PLAIN_NAMES_PROFILE))) and not run.has_rounds:
         run.wait_for_keys()
         return run.report
@@ -68,7 +68,7 @@ def run_league(root: Path, step: LeagueStep | None = None) -> LeagueReport:
     return run.report
 
 
-class _Run:
+class _LeagueRun:
     def __init__(self, root: Path) -> None:
         self.root, self.report, self.clock = root, LeagueReport(), BrokerClock(root)
         self.store = open_store(root, self.clock, [LEAGUE_FOLDER, SHARED_MODELS])

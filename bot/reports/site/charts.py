@@ -12,7 +12,7 @@ from bot.core.text import minus, priced
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.site.wording import gain, long_day
 from bot.reports.timeline import setup_words
-from bot.reports.trades import Point
+from bot.reports.trades import PricePoint
 
 MOST_POINTS = 400
 MOST_DATES = 6
@@ -94,7 +94,7 @@ def draw(
     )
 
 
-def prices(points: Sequence[Point]) -> Chart:
+def prices(points: Sequence[PricePoint]) -> Chart:
     """One trade's known prices, evenly spaced, with its fills as dots and the level at which a fall would sell it."""
     values = [float(each.price) for each in points]
     floors = [float(each.sells_at or 0) for each in points]

@@ -15,7 +15,7 @@ from bot.ledger.book import Holding
 from bot.reports.exits import SaleLevel
 from bot.reports.site.record import Record, Site
 from bot.reports.site.trades import TradeView
-from bot.reports.trades import Point
+from bot.reports.trades import PricePoint
 from bot.risk.caps import largest_position
 from bot.risk.prices import fall_pct
 
@@ -30,7 +30,7 @@ class Rung(Struct, frozen=True):
 class HoldingRow(Struct, frozen=True):
     trade: TradeView
     holding: Holding
-    point: Point | None  # Its newest price. Without one it stands at cost.
+    point: PricePoint | None  # Its newest price. Without one it stands at cost.
     value: Decimal
     uncovered: Decimal  # Managed shares with no stop.
     sale: SaleLevel | None  # What a fall would meet first.

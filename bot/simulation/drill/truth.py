@@ -39,7 +39,7 @@ class Stake(Struct):
         return Stake(ours, owners, *prices, self.began, self.may_cut, self.may_contain)
 
 
-class Mark(Struct, frozen=True):
+class ProfitMark(Struct, frozen=True):
     at: datetime
     profit: Decimal  # Since the seed began.
     is_close: bool = False
@@ -49,7 +49,7 @@ class Truth:
     def __init__(self, now: datetime, equity: Decimal) -> None:
         self.stakes: dict[str, Stake] = defaultdict(Stake)
         self.handed_over: set[str] = set()
-        self.marks = [Mark(now, ZERO, is_close=True)]
+        self.marks = [ProfitMark(now, ZERO, is_close=True)]
         self.least_equity = self.most_equity = equity
 
     def hand_over(self, symbol: str) -> None:
@@ -72,7 +72,7 @@ class Truth:
             self.hand_over(symbol)
 
     def mark(self, now: datetime, earned: Decimal, equity: Decimal, *, is_close: bool = False) -> None:
-        self.marks.append(Mark(now, self.marks[-1].profit + earned, is_close))
+        self.marks.append(ProfitMark(now, self.marks[-1].profit + earned, is_close))
         self.least_equity = min(self.least_equity, equity / LEEWAY)
         self.most_equity = max(self.most_equity, equity * LEEWAY)
 
