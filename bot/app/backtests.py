@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -25,6 +25,7 @@ from bot.core.events import Researched
 from bot.core.market import Market, canonical_symbol
 from bot.core.money import cents
 from bot.core.policy import Profile
+from bot.core.ports import Progress
 from bot.core.text import counted
 from bot.ledger.history import collector_paused
 from bot.reports.scoreboard import Scoreboard
@@ -36,8 +37,6 @@ from bot.simulation.backtest import Backtest, DateRange
 from bot.simulation.results import Summary, check_out, save_desk, save_tables, summarise
 from bot.simulation.shadows.advance import score_backtest
 
-# Given a stage's name and its number of steps, it yields the function to call after each step.
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 PROMPT_TOKENS, REASONING_TOKENS = 1500, 300  # A generous prompt, and the reasoning of a model at low effort.
 MOST_CASH, MOST_PICKERS = 10**12, 1000
 

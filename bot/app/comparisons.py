@@ -18,12 +18,13 @@ import msgspec
 from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.cores import count_cores, map_on_cores
 from bot.app import engines
-from bot.app.backtests import CostEstimate, ModelBacktest, Progress, Scope, choose_strategy, read_scope
+from bot.app.backtests import CostEstimate, ModelBacktest, Scope, choose_strategy, read_scope
 from bot.app.profiles import find_profile, policy_home
 from bot.core.errors import BadInput
 from bot.core.events import DayClosed
 from bot.core.market import MARKETS
 from bot.core.policy import Profile
+from bot.core.ports import Progress
 from bot.core.text import shown
 from bot.ledger.history import collector_paused
 from bot.reports.comparison import Comparison, Variant, judge

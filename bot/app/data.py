@@ -1,7 +1,6 @@
 """Fetches a data folder for backtests: Alpaca's prices and news, the SEC's filings and the Treasury's yields."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from datetime import date
 from pathlib import Path
 
@@ -21,9 +20,8 @@ from bot.core.calendar import Calendar
 from bot.core.errors import Unavailable
 from bot.core.market import STOCKS, Instrument
 from bot.core.policy import Universe
+from bot.core.ports import Progress
 
-# Takes a label and a total, and gives the function to call after each step.
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 _NO_COMPANIES = FetchedCompanies(0, 0, {}, {})
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
-from bot.app.backtests import Progress, score_backtests
+from bot.app.backtests import score_backtests
 from bot.app.league.backtests import backtest_league
 from bot.app.sites import build_site
+from bot.core.ports import Progress
 from bot.league.table import LeagueTable
 from bot.ledger.history import collector_paused
 from bot.reports.scoreboard import Scoreboard

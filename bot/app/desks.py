@@ -19,7 +19,7 @@ from bot.app.engines import adjusted, make_engine
 from bot.app.profiles import count_profiles, find_profile, parse_time, require_desk
 from bot.app.strategies import desk_strategy
 from bot.app.venues import live_broker, live_feed
-from bot.app.workers import study_by_workers
+from bot.app.workers import by_workers
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem, StrategyFailed
 from bot.core.market import STOCKS
@@ -104,7 +104,7 @@ def _live_services(root: Path, profile: Profile, clock: BrokerClock) -> Services
         earnings=Finnhub(key, clock) if (key := secret("FINNHUB_API_KEY")) else None,
         universe=trusted_universe,
         mcp=mcp,
-        workers=study_by_workers if profile.agents.workers else None,
+        workers=by_workers if profile.agents.workers else None,
     )
 
 

@@ -16,18 +16,13 @@ if TYPE_CHECKING:
     from bot.core.evidence import Study
     from bot.research.engine import Engine
     from bot.research.pipeline import Harvest
-    from bot.routines.desk import Desk
 
 log = logging.getLogger(__name__)
 
 MAX_WARNINGS = 8
 
 
-def study_by_workers(desk: Desk, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
-    return sweep_with(desk.engine, desk.profile, briefing, dossiers)
-
-
-def sweep_with(engine: Engine, profile: Profile, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
+def by_workers(engine: Engine, profile: Profile, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
     from bot.research.pipeline import Harvest
 
     remedy = missing_extra("workers")

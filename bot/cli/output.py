@@ -114,6 +114,13 @@ def show(blocks: Iterable[Block], *, stderr: bool = False) -> None:
             console.print(printable(block), soft_wrap=True)
 
 
+def go_on_after(warnings: Iterable[str]) -> None:
+    """Shows them, and on a terminal asks whether to go on."""
+    show([Line(each, "yellow") for each in warnings], stderr=True)
+    if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        click.confirm("Go on?", abort=True, err=True)
+
+
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
     """Yields the function that advances the bar. There is a bar only on a terminal."""

@@ -73,7 +73,7 @@ class Services:
     earnings: EarningsFeed | None = None
     universe: Callable[[Desk], Universe] = lambda desk: desk.universe  # With every earnings date that is trusted.
     mcp: AskServer | None = None
-    workers: Callable[[Desk, Briefing, Sequence[Dossier]], Harvest] | None = None  # None to research in threads.
+    workers: Callable[[Engine, Profile, Briefing, Sequence[Dossier]], Harvest] | None = None  # None for threads.
     # The rest let a backtest leave out work that only matters between processes, or that another has done already.
     ledger: Callable[[Store, str, Clock, Calendar], Ledger] = Ledger
     plan_store: Callable[[Store, str], PlanStore] = PlanStore
@@ -171,16 +171,9 @@ class Desk:
             ledger = self.ledger
             ledger.catch_up()
             change = None if self.on_recorded_prices else switch_account(account, profile.name, self.store, ledger)
-            ports = (
-                self.services.universe(self),
-                self.broker,
-                self.feed,
-                self.store,
-                ledger,
-                self.clock,
-                self.calendar,
-            )
-            gateway, start = Gateway(profile.name, account, profile.limits, *ports, dry_run), ledger.seq
+            ports = (self.broker, self.feed, self.store, ledger, self.clock, self.calendar)
+            gateway = Gateway(profile.name, account, profile.limits, self.services.universe(self), *ports, dry_run)
+            start = ledger.seq
             try:
                 open_account(gateway, self.label)
                 check_length(gateway, start)

@@ -111,7 +111,7 @@ def _think(desk: Desk, briefing: Briefing) -> Draft:
     def learn() -> None:
         lessons.extend(reflect(desk))
 
-    workers = partial(desk.services.workers, desk) if desk.services.workers else None
+    workers = partial(desk.services.workers, engine, desk.profile) if desk.services.workers else None
     packet, plan = research(engine, briefing, settings, room, desk.clock, desk.calendar, known, workers, learn)
     made = [study for study in packet.studies if study.symbol not in known]
     if shared_store and shared_store.holds(SHARED):

@@ -3,10 +3,10 @@
 import logging
 from contextlib import nullcontext
 from datetime import date, datetime, timedelta
+from functools import partial
 
 from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import BadInput, LeaseBusy, LeaseLost, NotStored
-from bot.core.ports import SharedStore
 from bot.ledger.history import History
 from bot.research.shared import find
 from bot.routines.desk import Desk
@@ -67,15 +67,16 @@ def take_shared(desk: Desk, briefing: Briefing) -> None:
         return None
     if shared_store.holds(SHARED):  # A run that died left the lease, and perhaps some paid answers.
         store_shared(desk)
+    hold = partial(shared_store.hold, SHARED, desk.profile.agents.deadline_min + LEASE_SPARE_MIN, 0)
     try:
         for pause_s in () if _may_sell_now(desk, briefing) else PAUSES_S:
             try:
-                return _hold(desk, shared_store)
+                return hold()
             except LeaseBusy:
                 if pause_s == PAUSES_S[0]:
                     log.warning("Another run is researching. This one waits up to %d s to reuse that.", sum(PAUSES_S))
                 desk.clock.sleep(pause_s)
-        _hold(desk, shared_store)
+        hold()
     except (LeaseBusy, LeaseLost, NotStored) as error:
         log.warning("The shared lease could not be had (%s). This run goes on, and may repeat research.", error)
 
@@ -96,7 +97,3 @@ def store_shared(desk: Desk) -> None:
                 shared_store.commit_and_release(f"{desk.profile.name}: shared research")
         except (LeaseBusy, LeaseLost, NotStored) as error:
             log.warning("This run's part of memory/shared/ is not stored: %s", error)
-
-
-def _hold(desk: Desk, shared_store: SharedStore) -> None:
-    shared_store.hold(SHARED, desk.profile.agents.deadline_min + LEASE_SPARE_MIN, 0)

@@ -11,7 +11,7 @@ from redis import RedisError
 from bot.adapters.clocks import SystemClock
 from bot.adapters.llm.caller import Caller
 from bot.adapters.llm.endpoint import Endpoint
-from bot.adapters.llm.rate_limiter import POLL_S, LocalPacer, RateLimiter, Spend
+from bot.adapters.llm.rate_limiter import POLL_S, Pacer, RateLimiter, Spend
 from bot.adapters.llm.records import CachedAnswer, Call, Records
 from bot.adapters.llm.wire import Failure
 from bot.core.errors import RoleFailed
@@ -48,7 +48,7 @@ class _SharedRateLimiter(RateLimiter):
     def __init__(
         self, endpoint: Endpoint, settings: AgentSettings, records: Records, meter: Meter, ends: float
     ) -> None:
-        super().__init__(endpoint, settings, records, LocalPacer(), SystemClock(), tell=lambda _: None)
+        super().__init__(endpoint, settings, records, Pacer(), SystemClock(), tell=lambda _: None)
         self._provider, self._meter, self._ends = endpoint.provider_name, meter, ends
 
     def seconds_left(self) -> float:

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from bot.adapters.llm.endpoint import Endpoint
-from bot.adapters.llm.rate_limiter import Budget, LocalPacer, Rate, Spend
+from bot.adapters.llm.rate_limiter import Budget, Pacer, Rate, Spend
 from bot.adapters.llm.records import Call
 from bot.core.errors import RoleFailed
 from bot.core.policy import AgentSettings
@@ -76,7 +76,7 @@ class Meter:
 
     def __init__(self, log: SpendLog, batch: str, endpoint: Endpoint, settings: AgentSettings) -> None:
         self._log, self._batch, self._provider = log, batch, endpoint.provider_name
-        self._budget, self._pacer = Budget(settings.budget, endpoint, ()), LocalPacer()
+        self._budget, self._pacer = Budget(settings.budget, endpoint, ()), Pacer()
         self._concurrency = settings.concurrency or endpoint.provider.concurrency
         self._longest_s = max(settings.analysis_deadline_s, settings.round_deadline_s) + SILENCE_S
         self._flying: dict[str, Reserved] = {}

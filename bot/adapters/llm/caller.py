@@ -15,7 +15,7 @@ from msgspec import Struct, field
 from bot.adapters.llm.answers import fitted, read_reply, without_bounds
 from bot.adapters.llm.client import Client
 from bot.adapters.llm.endpoint import Endpoint
-from bot.adapters.llm.rate_limiter import LocalPacer, Pacer, RateLimiter, Spend
+from bot.adapters.llm.rate_limiter import Pacer, RateLimiter, Spend
 from bot.adapters.llm.records import CachedAnswer, Call, Records
 from bot.adapters.llm.wire import Completion, Failure, Kind, Request, estimate_tokens
 from bot.adapters.secrets import BadSecrets, redact
@@ -53,13 +53,12 @@ class Caller:
         settings: AgentSettings,
         records: Records,
         clock: Clock,
-        pacer: Pacer | None = None,
         tell: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.endpoint, self.name = endpoint, endpoint.name
         self.sent: list[Call] = []  # By this process, in every run.
         self._settings, self._records, self._clock, self._tell = settings, records, clock, tell
-        self._pacer = pacer or _pacer_after(records.calls(clock.now().date()), endpoint)
+        self._pacer = _pacer_after(self.calls_today(), endpoint)
         self._modes = dict.fromkeys(endpoint.models, endpoint.provider.schema_mode)
         self._highest_caps: dict[str, int] = {}  # By model, as learned from refusals.
         self._client: Client | None = None
@@ -232,7 +231,7 @@ def _given_up(failure: Failure, text: str) -> RoleFailed:
 
 def _pacer_after(calls: list[Call], endpoint: Endpoint) -> Pacer:
     """Another profile's run may have ended within the minute."""
-    pacer = LocalPacer()
+    pacer = Pacer()
     for number, call in enumerate(calls):
         if call.provider == endpoint.provider_name:
             pacer.settle(call.model, str(number), call.tokens, call.at.timestamp())

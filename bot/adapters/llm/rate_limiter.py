@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from decimal import Decimal
 from threading import Condition, Lock
-from typing import Protocol
 
 from msgspec import Struct
 
@@ -76,27 +75,15 @@ class Rate(Struct, frozen=True):
     tokens_a_minute: int | None = None
 
 
-class Pacer(Protocol):
-    """Each method is one atomic step. Times are in seconds since the epoch."""
-
-    def take(self, model: str, ticket: str, tokens: int, rate: Rate, now: float) -> float:
-        """Reserves the tokens and returns 0, or reserves nothing and returns the seconds to wait."""
-
-    def settle(self, model: str, ticket: str, tokens: int, now: float) -> None:
-        """Replaces a reservation, if there is one, with what was really used."""
-
-    def pause(self, model: str, until: float) -> None:
-        """The provider asked everyone to wait."""
-
-
-class LocalPacer:
-    """A sliding window for one process, whose gate calls it under a lock."""
+class Pacer:
+    """A sliding window of a minute. Call it under a lock. Times are in seconds since the epoch."""
 
     def __init__(self) -> None:
         self._used: dict[str, dict[str, tuple[float, int]]] = defaultdict(dict)  # Ticket to its expiry and tokens.
         self._paused: dict[str, float] = {}
 
     def take(self, model: str, ticket: str, tokens: int, rate: Rate, now: float) -> float:
+        """Reserves the tokens and returns 0, or reserves nothing and returns the seconds to wait."""
         if not (wait_s := self.wait_s(model, tokens, rate, now)):
             self.settle(model, ticket, tokens, now)
         return wait_s
@@ -111,6 +98,7 @@ class LocalPacer:
         return max(free_at - now, 0)
 
     def settle(self, model: str, ticket: str, tokens: int, now: float) -> None:
+        """Replaces a reservation, if there is one, with what was really used."""
         self._used[model][ticket] = (now + WINDOW_S, tokens)
 
     def pause(self, model: str, until: float) -> None:

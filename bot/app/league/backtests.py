@@ -3,12 +3,11 @@
 import gc
 import shutil
 from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from datetime import date, timedelta
 from decimal import Decimal
 from math import ceil
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -27,6 +26,7 @@ from bot.core.calendar import DAY
 from bot.core.errors import BadInput, BullpenError, StrategyFailed
 from bot.core.league import LEAGUE_FOLDER, Entrant
 from bot.core.policy import Universe
+from bot.core.ports import Progress
 from bot.core.text import counted, shown, suggest
 from bot.league.record import LeagueRecord
 from bot.league.rounds import RoundDraft, RoundMaker, settle_rounds
@@ -36,19 +36,12 @@ from bot.league.table import LeagueTable, league_table
 from bot.ledger.history import collector_paused
 from bot.simulation.results import MARKER, MARKER_TEXT, check_out
 
-if TYPE_CHECKING:
-    from bot.app.backtests import Progress
-
 MADE_BEFORE_OPEN = timedelta(hours=1)
 
 
 class LeagueBacktest(Struct, frozen=True):
     table: LeagueTable
     notes: list[str]
-
-
-def _quiet(*_: object) -> AbstractContextManager[Callable[[], None]]:
-    return nullcontext(lambda: None)
 
 
 def backtest_league(
@@ -61,7 +54,7 @@ def backtest_league(
     only: Collection[str] = (),
     masked: bool = True,
     confirm: Callable[[list[str]], None] = lambda _: None,
-    progress: "Progress" = _quiet,
+    progress: Progress = lambda *_: nullcontext(lambda: None),
 ) -> LeagueBacktest:
     """The entrants are those of `desk`, or else the shipped ones, and the stocks are the folder's.
 

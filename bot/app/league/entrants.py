@@ -13,7 +13,7 @@ from bot.adapters.llm.wire import estimate_tokens
 from bot.adapters.secrets import BadSecrets, excerpt
 from bot.app import engines
 from bot.app.strategies import desk_strategy
-from bot.app.workers import sweep_with
+from bot.app.workers import by_workers
 from bot.core.briefing import Dossier
 from bot.core.errors import BadInput, Problem, StrategyFailed
 from bot.core.league import Entrant
@@ -90,7 +90,7 @@ class ModelEntrant:
             briefing = models.briefing_of(profile.name, str(draft.day), dossiers)
             in_force = replace(profile, agents=self.settings)
             workers = (
-                (lambda each: sweep_with(engine, in_force, each, each.dossiers)) if profile.agents.workers else None
+                (lambda each: by_workers(engine, in_force, each, each.dossiers)) if profile.agents.workers else None
             )
             answers = models.ask_debate(engine, self.settings, briefing, workers)
         self.stopped, usage = caller.stopped if caller else "", caller.usage() if caller else None

@@ -1,6 +1,5 @@
 """`backtest` and `demo`."""
 
-import sys
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import reduce
@@ -14,7 +13,7 @@ from bot.app import backtests
 from bot.cli import options
 from bot.cli.commands.league import league_blocks
 from bot.cli.commands.score import verdict_blocks
-from bot.cli.output import Block, Heading, Line, Result, Table, command_line, progress, show
+from bot.cli.output import Block, Heading, Line, Result, Table, command_line, go_on_after, progress
 from bot.cli.screens import item_blocks, study_blocks, turn_blocks
 from bot.core.events import PlanAdopted
 from bot.core.market import CRYPTO
@@ -74,9 +73,7 @@ def _cost(cost: backtests.CostEstimate) -> list[Block]:
 
 
 def confirm_cost(cost: backtests.CostEstimate) -> None:
-    show(_cost(cost), stderr=True)
-    if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
-        click.confirm("Go on?", abort=True, err=True)
+    go_on_after(cost.notes)
 
 
 def summary_blocks(summaries: list[Summary]) -> list[Block]:

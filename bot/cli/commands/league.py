@@ -1,6 +1,5 @@
 """`league`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from msgspec.structs import asdict
 from bot.app.league.table import read_league
 from bot.app.profiles import require_desk
 from bot.cli import options
-from bot.cli.output import Block, Heading, Line, Result, Table, command_line, progress, show
+from bot.cli.output import Block, Heading, Line, Result, Table, command_line, go_on_after, progress
 from bot.league.table import LeagueTable
 from bot.reports.league import league_warnings
 
@@ -76,16 +75,10 @@ def backtest(root: Path, out: Path, show_names: bool, **given: Any) -> Result:
     from bot.app.league.backtests import backtest_league
 
     desk = None if root == Path() else root
-    done = backtest_league(**given, out=out, desk=desk, masked=not show_names, confirm=_confirm, progress=progress)
+    done = backtest_league(**given, out=out, desk=desk, masked=not show_names, confirm=go_on_after, progress=progress)
     blocks = [*league_blocks(done.table), *(Line(note, label="Note:") for note in done.notes)]
     again = f"\nTo see it again: {command_line('league', '--desk', out)}"
     return Result({**asdict(done.table), "notes": done.notes, "out": str(out)}, [*blocks, again])
-
-
-def _confirm(lines: list[str]) -> None:
-    show([Line(line, "yellow") for line in lines], stderr=True)
-    if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
-        click.confirm("Go on?", abort=True, err=True)
 
 
 @league.command()

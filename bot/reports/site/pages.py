@@ -22,8 +22,7 @@ from bot.reports.site.csv_files import cash_csv, fills_csv, trades_csv
 from bot.reports.site.decisions import Decision, by_part, decisions_of, figure_list
 from bot.reports.site.holdings import holdings_of
 from bot.reports.site.race import race
-from bot.reports.site.record import Record, Site
-from bot.reports.site.runs import runs_of
+from bot.reports.site.record import Record, Site, runs_of
 from bot.reports.site.symbols import symbol_views
 from bot.reports.site.trades import TradeView, items_by_symbol, symbol_page, trade_views
 

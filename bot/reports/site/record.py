@@ -6,7 +6,10 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 
+from msgspec import Struct
+
 from bot.analytics.performance import UNCLASSIFIED
+from bot.core import events as e
 from bot.core.calendar import Calendar
 from bot.core.control import Control
 from bot.core.errors import Problem
@@ -18,7 +21,7 @@ from bot.ledger.book import Book
 from bot.reports.failed_runs import Outage
 from bot.reports.incidents import Episode, episodes
 from bot.reports.scoreboard import Scoreboard
-from bot.reports.timeline import Day, timeline
+from bot.reports.timeline import Day, Item, timeline
 from bot.reports.trades import TradeBook, Valuation
 
 # GitHub's cron is often hours late, and a warning that shows every evening would be ignored.
@@ -120,3 +123,30 @@ class Site:
     def company(self, symbol: str) -> str:
         instrument = self.universe.instruments.get(symbol)
         return instrument.name if instrument and instrument.name != symbol else ""
+
+
+class Runs(Struct, frozen=True):
+    """Whether the desk ran when it should have. Each list is newest first."""
+
+    days: list[tuple[date, dict[str, datetime | e.RoutineMissed]]]  # When each routine was done, or its miss.
+    done: int
+    missed: int
+    notices: list[tuple[date, Item]]
+
+
+def runs_of(record: Record) -> Runs:
+    days: dict[date, dict[str, datetime | e.RoutineMissed]] = {}
+    for entry in record.entries:
+        event = entry.event
+        if type(event) is e.RoutineDone or type(event) is e.RoutineMissed:
+            days.setdefault(event.day, {})[event.routine] = event if type(event) is e.RoutineMissed else entry.at
+    is_done = [type(each) is datetime for routines in days.values() for each in routines.values()]
+    notices = [(day.day, item) for day in record.days for item in day.items if _is_notice(item)]
+    return Runs(sorted(days.items())[::-1], is_done.count(True), is_done.count(False), notices[::-1])
+
+
+def _is_notice(item: Item) -> bool:
+    """The owner's questions have no code, and so stay off a site that may be public."""
+    return item.code in ("SPLIT_MISSED", "UNKNOWN") or (
+        item.kind == "note" and bool(item.code) and not item.code.endswith("_REVIEW")
+    )

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.adapters.clocks import SimulatedClock
-from bot.adapters.llm.rate_limiter import LocalPacer, Rate
+from bot.adapters.llm.rate_limiter import Pacer, Rate
 from tests.support.cli import start
 from tests.support.model_rules import google_quota, output_limit, over_limit
 from tests.support.models import DEEP, QUICK, error
@@ -169,7 +169,7 @@ def test_a_key_that_a_provider_or_a_model_repeats_is_never_stored(desk, models, 
 
 @given(st.lists(st.tuples(st.integers(1, 8000), st.integers(0, 20)), max_size=60))
 def test_the_pacer_never_lets_a_minute_hold_more_than_its_limits(requests):
-    pacer, now, sent = LocalPacer(), 0, []
+    pacer, now, sent = Pacer(), 0, []
     for ticket, (tokens, gap_s) in enumerate(requests):
         now += gap_s
         if wait_s := pacer.take("m", str(ticket), tokens, Rate(5, 8000), now):
