@@ -87,14 +87,14 @@ class ModelEngine:
         heard = [turn for turn in turns if turn.role in speakers]
 
         def shown(layout: Detail) -> list[str]:
-            return layout.evidence(dossier, sources) + layout.turns(heard)
+            return layout.evidence(dossier, sources) + layout.turns(heard, role, round_)
 
         answer = self._ask(role, dossier, shown, schemas.turn(sources, round_), round_)
         return self._turn(role, dossier, answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
     def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling:
         def shown(layout: Detail) -> list[str]:
-            return layout.evidence(dossier, dossier.sources) + layout.turns(turns, in_full=True)
+            return layout.evidence(dossier, dossier.sources) + layout.turns(turns)
 
         answer = self._ask("research_manager", dossier, shown, schemas.RULING)
         return Ruling(
@@ -123,14 +123,14 @@ class ModelEngine:
             return None
 
         def shown(layout: Detail) -> list[str]:
-            return _proposal(layout, slate) + layout.turns(turns)
+            return _proposal(layout, slate) + layout.turns(turns, role, round_)
 
         answer = self._ask(role, None, shown, schemas.turn([], round_), round_)
         return self._turn(role, None, answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
     def decide(self, slate: Slate, turns: Sequence[Turn]) -> tuple[Turn, list[RiskRuling]]:
         def shown(layout: Detail) -> list[str]:
-            said = layout.turns(turns, in_full=True)
+            said = layout.turns(turns)
             return _proposal(layout, slate) + said + layout.memory(slate.briefing)
 
         answer = self._ask("risk_manager", None, shown, schemas.calls([idea.symbol for idea in slate.ideas]))

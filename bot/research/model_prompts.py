@@ -88,7 +88,7 @@ class Detail(Struct, frozen=True):
     background: bool  # Lessons and method notes.
     headlines: int = 8
     filings: int = 4
-    recap: int = RECAP_CHARS
+    whole_debate: bool = False  # Without it, later rounds leave out the others' points that were answered already.
     analysts_claims: bool = False  # They mostly restate the sources, which bull and bear read for themselves.
 
     def quote(self, text: str) -> str:
@@ -119,10 +119,11 @@ class Detail(Struct, frozen=True):
         own = int(source.figures.get("own_stories", most))
         return _data("Headlines", lines[:own]) + _data("Headlines that mention it in passing, if at all", lines[own:])
 
-    def turns(self, turns: Sequence[Turn], *, in_full: bool = False) -> list[str]:
+    def turns(self, turns: Sequence[Turn], speaker: Role | None = None, round_: int = 1) -> list[str]:
         """Only the turns that nobody has yet answered keep their claims.
 
-        A judge reads every summary in full. A speaker gets a recap of those that a later round has replaced.
+        A judge, who is no `speaker`, reads every summary in full, as does a speaker in the first round. After that, a
+        speaker gets the others' last round in full, and a recap of the opening reports and of its own turns.
         """
         latest, lines = {turn.role: turn for turn in turns}, []
         debated = any(turn.role in RESEARCHERS for turn in turns)
@@ -130,9 +131,14 @@ class Detail(Struct, frozen=True):
             if turn.stance in ("failed", "unavailable"):
                 lines.append(f"{turn.role}: no report")
                 continue
-            is_latest, round_ = latest[turn.role] is turn, f", round {turn.round}" if turn.round > 1 else ""
-            summary = turn.summary if in_full or is_latest else shorten(turn.summary, self.recap)
-            lines.append(f"{turn.role}{round_} ({turn.stance}): {self.quote(summary)}")
+            is_latest, is_own = latest[turn.role] is turn, turn.role == speaker
+            if speaker and not (is_latest or is_own or self.whole_debate):
+                continue
+            to_answer = is_latest and not is_own and turn.role in (*RESEARCHERS, *RISK_VOICES)
+            in_full = round_ == 1 or to_answer or self.whole_debate
+            summary = turn.summary if in_full else shorten(turn.summary, RECAP_CHARS)
+            when = f", round {turn.round}" if turn.round > 1 else ""
+            lines.append(f"{turn.role}{when} ({turn.stance}): {self.quote(summary)}")
             if self.claims and is_latest and (turn.role in RESEARCHERS or (self.analysts_claims and not debated)):
                 lines += [f"- {self.quote(claim.text)} [{claim.source}]" for claim in turn.claims]
         return _data("Said so far", lines)
@@ -206,7 +212,7 @@ _DEEP = Detail(
     background=True,
     headlines=20,
     filings=15,
-    recap=MAX_SUMMARY_CHARS,
+    whole_debate=True,
     analysts_claims=True,
 )
 

@@ -99,7 +99,7 @@ def measure(market: Path | None, scratch: Path, repeats: int) -> Iterator[Row]:
         ("the same, as a review under a strategy", "{:,}", 194_169, 60_000, review_characters()),
         ("the same: whole process", "{:.1f} s", 11.2, 4.2, one.seconds),
         ("three full rounds: calls in series", "{:,}", 26, 10, three.in_series),
-        ("the same: prompt characters", "{:,}", 496_660, 135_000, three.characters),
+        ("the same: prompt characters", "{:,}", 496_660, 120_000, three.characters),
         ("ten symbols: whole process", "{:.1f} s", 86.5, 8, ten.seconds),
         ("peak memory", "{:.0f} MiB", 173, 150, max(run.mebibytes for run in (one, three.run, ten))),
     ]

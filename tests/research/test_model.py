@@ -19,12 +19,22 @@ def propose(desk, models, *more, symbols="AAPL", profile="cautious"):
     return desk.bullpen("propose", "--profile", profile, "--symbols", symbols, *models.flags, "--json", *more)
 
 
-@pytest.mark.parametrize(("rounds", "calls", "characters"), [(1, 12, 60_000), (3, 22, 135_000)])
+@pytest.mark.parametrize(("rounds", "calls", "characters"), [(1, 12, 60_000), (3, 22, 120_000)])
 def test_all_twelve_roles_speak_within_the_prompt_budget(desk, models, rounds, calls, characters):
     result = propose(desk, models, "--rounds", rounds).ok().json
     assert {role for role, turn in turns_of(result["packet"]).items() if turn["stance"] != "failed"} == TWELVE
     assert len(models.calls) == calls
     assert sum(len(call.text) for call in models.calls) <= characters
+
+
+def test_a_later_round_has_all_the_evidence_and_the_last_point_in_full(desk, models):
+    ending = "and this is how it ends."
+    for role in ("bull", "market_analyst"):
+        models.change(role, summary=f"{'It goes on. ' * 20}The {role} says so, {ending}")
+    propose(desk, models, "--rounds", 3).ok()
+    last, ruling = models.asked("bear")[2].prompt, models.asked("research_manager")[0].prompt
+    assert last.partition("Said so far")[0] == ruling.partition("Said so far")[0]
+    assert last.count(ending) == last.count(f"The bull says so, {ending}") == 1 and ruling.count(ending) == 4
 
 
 def test_the_roles_of_a_phase_and_the_symbols_run_side_by_side(desk, models):
