@@ -113,6 +113,7 @@ def test_the_other_built_ins_follow_their_definitions():
         ("pass", "returned None"),
         ("return {'ZZZ': 1}", "the key 'ZZZ'"),
         ("return {'AAA': 'high'}", "'high' for AAA"),
+        ("return {'AAA': False}", "False for AAA"),
         ("return {'AAA': float('inf')}", "inf for AAA"),
         ("return {'AAA': float('nan')}", "NaN for every symbol"),
         ("return {'AAA': }", ":3: SyntaxError"),
@@ -123,6 +124,17 @@ def test_a_failure_names_its_file_line_and_cause(body, said, monkeypatch):
     with pytest.raises(StrategyFailed, match=r"^policy/strategies/mine\.py:\d") as failure:
         mine(f"# Mine.\ndef scores(market):\n    {body}\n").scores(market_on(DAYS[60]))
     assert said in str(failure.value)
+
+
+def test_a_figure_may_be_a_comparison_of_prices():
+    source = "def scores(market):\n    return {}\ndef figures(m, symbol):\n    return {'up': m.close[-1, 0] > 0}\n"
+    assert mine(source).decide(market_on(DAYS[60]), None).figures("AAA") == {"up": 1}
+
+
+def test_any_function_can_stand_for_a_strategy():
+    market = market_on(DAYS[60])
+    assert strategies.strategy_of(lambda market: {"AAA": 2}).scores(market) == {"AAA": 2}
+    assert strategies.strategy_of(lambda market, book: {"AAA": 0.5}).decide(market, EMPTY).answer == {"AAA": 0.5}
 
 
 @pytest.mark.parametrize("answer", ["{'AAA': 60, 'SPY': 40}", "{'AAA': -0.1}", "{'AAA': float('nan')}"])

@@ -14,6 +14,8 @@ from reprlib import repr as brief_repr
 from types import CodeType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from bot.core.errors import Problem, StrategyFailed
 from bot.research.strategies.views import BookView, MarketView
 
@@ -104,7 +106,10 @@ class Calls:
             if not isinstance(key, str) or (known is not None and key not in known):
                 remedy = "Only market.symbols can be traded: those of policy/instruments.csv, or of the data folder."
                 raise self._nonsense(name, f"the key {brief_repr(key)}", remedy if market else "A name is text.")
-            if not (type(value) is float or isinstance(value, Real | Decimal)) or (market and abs(value) == inf):
+            if isinstance(value, bool | np.bool_):
+                if market:  # False would count as a score of 0, and so as wanted.
+                    raise self._nonsense(name, f"{value} for {key}", "Return a number, or leave the symbol out.")
+            elif not (type(value) is float or isinstance(value, Real | Decimal)) or (market and abs(value) == inf):
                 raise self._nonsense(name, f"{brief_repr(value)} for {key}", "Return a finite number.")
             numbers[str(key)] = self._call(float, value, name=name) if isinstance(value, int) else float(value)
         return dict(sorted(numbers.items())) if market else numbers

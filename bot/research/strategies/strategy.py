@@ -149,14 +149,15 @@ def functions_in(source: bytes, file: str) -> frozenset[str]:
                 raise StrategyFailed(Problem(file, node.lineno, f"{node.name}() has the wrong parameters", remedy))
             found.add(node.name)
     if not found - {"figures"}:
-        raise StrategyFailed(Problem(file, 0, _NO_FUNCTION, "See docs/strategies.md."))
+        raise StrategyFailed(Problem(file, 0, _NO_FUNCTION, "Write it with `def`, as docs/strategies.md shows."))
     return frozenset(found)
 
 
 def strategy_of(given: object) -> Strategy:
     """From a module, class or object that has the functions, or from one of them. It runs in this process."""
-    if inspect.isfunction(given) and given.__name__ in PARAMETERS:
-        given = SimpleNamespace(**{given.__name__: given})
+    if inspect.isfunction(given):  # A lambda, or a function of another name, is told by its parameters.
+        wanted = "weights" if "book" in inspect.signature(given).parameters else "scores"
+        given = SimpleNamespace(**{given.__name__ if given.__name__ in PARAMETERS else wanted: given})
     functions = {name: function for name in PARAMETERS if callable(function := getattr(given, name, None))}
     name = getattr(given, "__name__", "object" if type(given) is SimpleNamespace else type(given).__name__)
     if not functions.keys() - {"figures"}:
