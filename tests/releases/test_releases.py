@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 import shutil
 from datetime import date
 from itertools import groupby
@@ -99,7 +100,8 @@ def test_it_trades_on_and_passes_over_none_of_its_files(desk, tmp_path, proxy, m
         ran = live.run(when, profile="aggro", clone=desk).ok()
     assert "weekly" in ran.json["done"] and ran.json["publish"]["published"]
     said = [record.message for record in caplog.records if record.name.startswith("bot.")]
-    assert [message for message in said if "for the quota of" not in message] == []
+    # The evidence on three stocks is more than Groq's free 8,000 tokens a minute, so the run says that it waits.
+    assert [line for line in said if not re.fullmatch(r"Waiting \d\d? s for the quota of \S+", line)] == []
     assert len(events(desk, "aggro", "PlanVetoed")) == vetoes + 1
     board = ask(desk, "score")["profiles"]["aggro"]
     assert board["published_at"] > before and board["shadows"]["days"][-1] == "2026-03-13"

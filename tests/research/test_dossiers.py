@@ -1,6 +1,7 @@
 import json
 import shutil
 from datetime import date, time
+from decimal import Decimal
 
 import pytest
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from bot.adapters.feeds.recorded import RecordedFeed, universe_of
 from bot.adapters.files.folder import load_dataset
 from bot.core.calendar import Calendar
 from bot.core.company import Company, CurrentReport, Filings, InsiderTrade
-from bot.core.market import STOCKS, Bars
+from bot.core.market import STOCKS, Bars, Reorganization
 from bot.core.yields import Yields
 from bot.research.dossiers import EvidenceFetcher
 from bot.research.screen import Screen
@@ -51,6 +52,23 @@ def test_every_role_sees_the_fall_and_the_name_on_the_morning_after_the_tariffs(
         prompt = models.asked(role)[0].prompt
         assert "rsi_14=48.97" in prompt and "gap_pct=-8.2" in prompt and "benchmark_change_today_pct=-3.44" in prompt
         assert "Hit by Tariffs" in prompt and "worth streaming" not in prompt
+
+
+def test_a_spin_off_is_never_shown_as_a_fall(tmp_path):
+    level = {day: [100, 101, 99, 100] for day in flat()}
+    prices = {"AAA": scaled(level, "2025-03-05", 0.8), "NEW": flat("2025-03-05", price=20), "SPY": flat()}
+    spin_off = Reorganization("AAA", date(2025, 3, 5), "spin_off", (("AAA", Decimal(1)), ("NEW", Decimal(1))))
+    dataset = replace(load_dataset(write_folder(tmp_path, prices)), actions=(spin_off,))
+    before = dossier_of("AAA", dataset, "2025-03-05").source("market")
+    assert before.figures["close"] == before.figures["sma_50"] == 100  # Its size is not known until the open.
+    during = dossier_of("AAA", dataset, "2025-03-05", time(11)).source("market")
+    assert during.figures["latest_price"] == 80 and "spins off" in during.notes[0]
+    assert not {"change_today_pct", "gap_pct"} & during.figures.keys()
+    for day in ("2025-03-06", "2025-03-10"):
+        after = dossier_of("AAA", dataset, day).source("market")
+        assert after.figures["close"] == after.figures["sma_50"] == 80 and after.figures["atr_14"] == 1.6
+        assert {after.figures[f"return_{days}d_pct"] for days in (1, 5, 20, 50)} == {0}
+        assert after.notes[-1].endswith(" 100" * 13 + ".")
 
 
 # Worked by hand from the filings' rows, in thousands. Revenue is added up by quarter, which the product does not do.

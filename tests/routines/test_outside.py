@@ -2,11 +2,13 @@
 
 import json
 import re
+from datetime import date
 
 import pytest
 
 from bot.adapters.files.policy import TEMPLATE
 from bot.core.evidence import Packet, digest
+from tests.support.feeds import Finnhub
 from tests.support.git import git
 from tests.support.live_desk import LiveDesk
 
@@ -100,6 +102,15 @@ def test_submit_knows_of_a_missing_earnings_date_and_of_old_prices(desk):
     desk.edit(desk.earnings_file({}))
     ran = submit(desk.at("10:01"), example())
     assert {violation["code"] for violation in ran.json["violations"]} == {"SOURCE_AGE", "EARNINGS_UNKNOWN"}
+
+
+def test_submit_goes_by_the_dates_of_a_trusted_feed(tmp_path, proxy):
+    live, finnhub = LiveDesk(tmp_path, proxy, remote=False), Finnhub(proxy)
+    live.env |= finnhub.env
+    finnhub.dates = {symbol: [date(2026, 4, 30)] for symbol in ("AAPL", "KO")}
+    live.edit(live.earnings_file({}))
+    live.replace("policy/profiles/cautious.toml", "trust_feed = false", "trust_feed = true")
+    assert submit(outside(live), example()).ok().json["plan"]["intents"][0]["symbol"] == "AAPL"
 
 
 @pytest.mark.parametrize("document", [example(qty=5000), example(sources=[]), example() | {"briefing": "2026-02-27-1"}])

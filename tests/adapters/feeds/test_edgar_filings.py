@@ -7,7 +7,7 @@ import pytest
 from bot.adapters.feeds.edgar import RECENT_INSIDER_FORMS
 from bot.adapters.feeds.edgar_filings import earnings_days, index_rows, insider_trades
 from tests.support.alpaca_rig import AlpacaRig
-from tests.support.feeds import Edgar, form_4
+from tests.support.feeds import Edgar, company_facts, form_4
 
 
 def test_a_real_index_gives_the_earnings_days_without_the_delivery_counts(specs):
@@ -39,3 +39,22 @@ def test_forms_are_read_up_to_a_bound_and_stakes_in_other_companies_do_not_count
     assert [trade.value_usd for trade in filings.insider_trades] == [1000] * (RECENT_INSIDER_FORMS - 1)
     assert len(proxy.requests) == 2 + RECENT_INSIDER_FORMS
     assert rig.clock.now() - began == timedelta(seconds=2)  # Ten requests a second.
+
+
+def test_a_company_that_changed_its_number_keeps_its_earlier_filings(proxy, monkeypatch):
+    rig, edgar = AlpacaRig(proxy), Edgar(proxy)
+    today, year = rig.clock.now().date(), [("2024-10-01", "2025-09-30", 100, "2025-11-01")]
+    quarters = [("2024-10-01", "2024-12-31", 20, "2026-02-01"), ("2025-10-01", "2025-12-31", 30, "2026-02-01")]
+    edgar.companies = {
+        "XOM": company_facts(Revenues=quarters, NetIncomeLoss=quarters),
+        "OLD": company_facts(Revenues=year, NetIncomeLoss=year),
+    }
+    edgar.file("XOM", today - timedelta(days=3), "8-K", "5.02")
+    edgar.file("OLD", today - timedelta(days=30), "8-K", "2.02")
+    edgar.file("OLD", today - timedelta(days=20), "4", document=form_4(("P", 10, 100)))
+    monkeypatch.setattr("bot.adapters.feeds.edgar._PREDECESSORS", {1000: 1001})
+    feed = rig.feed(edgar.env)
+    assert feed.fundamentals("XOM").revenue == 100 - 20 + 30
+    filings = feed.filings("XOM")
+    assert filings.name == "XOM CORP" and [trade.value_usd for trade in filings.insider_trades] == [1000]
+    assert [(today - report.filed).days for report in filings.reports] == [30, 3]
