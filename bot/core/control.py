@@ -117,7 +117,7 @@ def with_switch(content: bytes | None, switch: str) -> bytes:
     text = _text(content or b"").removesuffix("\n")
     kept = [] if old else [f"STATUS: {switch}"]
     for number, (line, bare) in enumerate(zip(text.split("\n"), _without_comments(text).split("\n"), strict=True), 1):
-        if number in old:  # A comment may open or close on this line, so it stays.
+        if number in old:  # The line is kept, since a comment may open or close on it.
             start = len(bare) - len(bare.lstrip(_HIDDEN))
             after = "".join(char for char, mark in zip(line[start:], bare[start:], strict=True) if mark == _HIDDEN)
             line = line[:start] + (f"STATUS: {switch} " if number == old[0] else "") + after
@@ -132,7 +132,7 @@ def with_line(content: bytes | None, line: str, without: Collection[int] = ()) -
     kept = "\n".join(each for number, each in enumerate(lines, 1) if number not in without or "<!" in each)
     # The blank line lets git merge a pull request that changes the STATUS above it.
     text = f"{kept.rstrip()}\n\n{line}\n"
-    is_hidden = _without_comments(text).rstrip("\n").endswith(_HIDDEN)  # By a comment that is never closed.
+    is_hidden = _without_comments(text).rstrip("\n").endswith(_HIDDEN)  # True after a comment that is never closed.
     return (f"{line}\n\n{kept}\n" if is_hidden else text).encode()
 
 

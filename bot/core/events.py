@@ -204,7 +204,7 @@ class Filled(Event, frozen=True):
     fee: Decimal
     reason: str  # The order's purpose, `manual`, or `split` for cash in place of a fraction.
     fee_qty: Decimal = ZERO
-    by_owner: bool = False  # Version 1 never says so, and its desks go on managing what was bought by hand.
+    by_owner: bool = False  # Never set in version 1, whose desks go on managing what was bought by hand.
 
 
 class OwnerHolds(Event, frozen=True):
@@ -367,7 +367,7 @@ class SetupChanged(Event, frozen=True):
     day: date
     part: str
     value: str
-    is_first: bool = False  # The part had no value before.
+    is_first: bool = False  # True for the part's first value, which is no change.
 
 
 class Reviewed(Event, frozen=True):

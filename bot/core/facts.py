@@ -30,7 +30,7 @@ class PlanFacts(Struct, frozen=True):
     id: str
     qty: Decimal  # Still to buy.
     max_price: Decimal
-    mismatches: tuple[str, ...]  # Where it differs from the latest packet.
+    mismatches: tuple[str, ...]  # How the plan differs from the latest packet.
     packet_is_todays: bool
     packet_age_s: float | None
     market_source_age_s: float | None
@@ -70,7 +70,7 @@ class BuyFacts(Struct, frozen=True, omit_defaults=True):
     needs_earnings: bool
     earnings: EarningsFacts | None
     split_pending: bool | None
-    real_price: Decimal | None = None  # Only on a venue whose prices are its own. Without it, that gives no quote.
+    real_price: Decimal | None = None  # The real market's last price, on a venue that has prices of its own.
     consolidated: bool = False  # The bid and ask are the last trade, widened by the whole market's recent spread.
     owners_qty: Decimal = ZERO
 

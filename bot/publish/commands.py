@@ -36,7 +36,7 @@ class Command(Struct, frozen=True):
 
 
 class Reply(Struct, frozen=True):
-    """Plain text, which each door escapes. A line may have a label, and what stands in `backticks` is set as code."""
+    """Plain text, escaped when sent. A line may have a label, and what stands in `backticks` is set as code."""
 
     lines: Sequence[str | tuple[str, str]]
     url: str = ""

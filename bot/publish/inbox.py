@@ -18,7 +18,7 @@ REMEMBER = timedelta(days=3)  # Telegram keeps a message for one day.
 
 class Inbox(Struct):
     v: int = VERSION
-    # By update id. Those start afresh after a quiet week, so the highest one would not do.
+    # Each update's id is kept, since Telegram starts them afresh after a quiet week.
     heard: dict[int, datetime] = field(default_factory=dict)
     replies: Outbox = field(default_factory=lambda: Outbox(2))
 

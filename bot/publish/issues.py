@@ -19,7 +19,7 @@ def sync_incidents(publisher: Publisher, github: GitHub) -> None:
     if desk := publisher.desk:
         wanted |= incidents(publisher.profile, desk.ledger.book, publisher.entries, desk.calendar)
     marks = {code: fingerprint(found.body) for code, found in wanted.items()}
-    # Without a readable ledger nothing is known to be over.
+    # Without a readable ledger, no incident is known to have ended, so no issue is closed.
     changed = [code for code in {**marks, **(shown if desk else {})} if marks.get(code) != shown.get(code)]
     issues = github.issues() if changed else []
     prefix = f"incident:{publisher.profile}:"

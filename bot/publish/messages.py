@@ -119,7 +119,7 @@ def send_messages(outbox: Outbox, messenger: Messenger, sender: str, clock: Cloc
             messenger.send(spans, png(message.chart) if message.chart else None)
         except OutcomeUnknown:
             message.doubts += 1
-            if message.doubts == MOST_DOUBTS:  # Each of them may have arrived.
+            if message.doubts == MOST_DOUBTS:  # Any of the unanswered attempts may have arrived.
                 del outbox.messages[0]
                 outbox.dropped += 1
             raise

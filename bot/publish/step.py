@@ -40,8 +40,8 @@ def publish(publisher: Publisher) -> None:
             f"Publishing stopped short: {error}"
         )
         if not leased and isinstance(error, NotStored) and publisher.messenger:
-            # Nothing can be marked as said, so the news waits rather than be repeated at every wake-up.
-            publisher.outbox = Outbox(2, numbered=-1)  # Number 0, since the count cannot be stored either.
+            # The outbox cannot be saved, so only the failure is sent. Any news would be repeated at every wake-up.
+            publisher.outbox = Outbox(2, numbered=-1)  # The message is numbered 0, as no count can be saved.
             publisher.complain(FAILED_RUN, publisher.causes or [str(error)])
             with _noting_trouble(publisher):
                 _send(publisher, publisher.messenger)
@@ -64,7 +64,7 @@ def _has_work(publisher: Publisher) -> bool:
 
 
 def _say_everything(publisher: Publisher) -> None:
-    """Under the lease, whose taking may have brought in another run's work."""
+    """The outbox is read again, since taking the lease may have fetched another run's changes."""
     publisher.outbox = read_outbox(publisher.store, publisher.profile)
     before = deepcopy(publisher.outbox)
     if publisher.desk:

@@ -93,6 +93,6 @@ def keep_profile(store: Store, profile: Profile) -> None:
 
 
 def last_profile(store: Store, name: str) -> ProfileFile | None:
-    """The copy. The owner may have tightened a limit since, so it serves for exits and never for buys."""
+    """The last good copy. The owner may have tightened a limit since, so it serves for exits and never for buys."""
     content = store.read(path := profile_path(name, "last-profile.json"))
     return read_document(ProfileFile, content, path) if content else None

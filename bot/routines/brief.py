@@ -43,7 +43,7 @@ class Replies(Struct, frozen=True):
     mcp: McpReply | None = None
 
     def to(self, request: Request, desk: Desk) -> "Replies":
-        """These, and the reply to one more request."""
+        """Sends the request, and returns these replies with its own added."""
         if isinstance(request, McpRequest):
             return Replies(self.strategy, ask_mcp(desk, request))
         return Replies(request.run(desk), self.mcp)

@@ -216,7 +216,7 @@ def due_reviews(desk: Desk, found: AccountState) -> list[str]:
 
 
 def with_strategy(desk: Desk, dossier: Dossier, figures: dict[str, float]) -> Dossier:
-    """Its times are those of the prices, so that profiles with one strategy can share a study."""
+    """The source is dated like the prices, so that profiles with one strategy can share a study."""
     if not (prices := dossier.source("market")):
         return dossier
     taken = {name for source in dossier.sources for name in source.figures}

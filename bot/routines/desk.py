@@ -78,7 +78,7 @@ class Services:
     ledger: Callable[[Store, str, Clock, Calendar], Ledger] = Ledger
     plan_store: Callable[[Store, str], PlanStore] = PlanStore
     timetable: Callable[[Calendar, int, tuple[Routine, ...]], Timetable] = Timetable
-    revision: Callable[[], int] | None = None  # See Gateway.
+    revision: Callable[[], int] | None = None  # Changes whenever the broker's books do.
     memo: Memo | None = None
 
 

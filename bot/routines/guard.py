@@ -115,7 +115,7 @@ def sell_as_planned(gateway: Gateway, plan: Plan, result: RunResult) -> None:
 
 
 def sell_as_requested(gateway: Gateway, control: Control, result: RunResult) -> bool:
-    """True if anything was recorded. It is no part of the guard, which also runs without the ledger's memory."""
+    """True if anything was recorded. Kept out of `guard`, which also runs when the ledger cannot be read."""
     before = gateway.ledger.seq
     if control.sales and control.switch != "PAUSED" and not control.unclear and gateway.market_open():
         sell_each(gateway, requested_sales(gateway, control), result)

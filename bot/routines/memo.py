@@ -15,7 +15,7 @@ class Memo(Struct):
     studies: dict[tuple[str, datetime], Study] = field(default_factory=dict)
 
     def studies_for(self, briefing: Briefing) -> dict[str, Study]:
-        """Those made from the very same sources."""
+        """The kept studies that were made from this briefing's very sources."""
         found = ((each, self.studies.get((each.symbol, briefing.fetched_at))) for each in briefing.dossiers)
         return {dossier.symbol: study for dossier, study in found if study and study.sources == dossier.sources}
 

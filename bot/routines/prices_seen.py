@@ -12,7 +12,7 @@ from bot.ledger.ledger import Ledger
 
 
 def record_prices(gateway: Gateway) -> None:
-    """Only after news of this session, so that a wake-up with nothing to do still commits nothing."""
+    """Only if this session has added to the ledger, so that a wake-up with nothing to do still commits nothing."""
     ledger, session = gateway.ledger, gateway.calendar.open_session(gateway.clock.now())
     if not session or not ledger.book.holdings or ledger.last_at < session.opens:
         return

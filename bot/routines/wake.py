@@ -30,7 +30,7 @@ from bot.routines.timetable import REVIEWS, Agenda
 
 Step = Literal["guard", "propose", "store", "execute"]
 GUARD_LIFE = timedelta(minutes=1)
-Listen = Callable[[], bool]  # Carries out the owner's waiting commands. False if a halt may be among those unheard.
+Listen = Callable[[], bool]  # Carries out the owner's waiting commands. False if a halt may have gone unread.
 
 
 def is_idle(desk: Desk, only: Routine | None = None) -> bool:
@@ -59,7 +59,7 @@ def wake(desk: Desk, only: Routine | None = None, step: Step | None = None, list
         case "guard":
             run.guard_step()
         case "execute":
-            store_step(desk)  # Nothing is left to do, unless that step was skipped or failed.
+            store_step(desk)  # This does nothing unless the store step was skipped or failed.
             run.execute_step()
         case None:
             run.every_step()

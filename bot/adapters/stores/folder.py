@@ -118,7 +118,7 @@ class FolderStore(Store):
                 self._hold_file(name).unlink(missing_ok=True)
 
     def _acquire(self, name: str, token: str, minutes: float, deadline: datetime) -> None:
-        """This and the next three are for a store that other hosts share too."""
+        """A store that other hosts share overrides this and the next three methods."""
 
     def _await_room(self, pushes: int) -> None: ...
 

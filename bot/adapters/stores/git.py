@@ -220,7 +220,7 @@ class GitStore(LocalGitStore):
         raise failure
 
     def _catch_up(self, message: str | None) -> None:
-        """Under a lease, main as last seen is a good guess, and the push itself is the test of it."""
+        """Fetches only if need be. Under a lease main has seldom moved, and the push fails safely if it has."""
         if message is None:
             return
         if self._tenure:

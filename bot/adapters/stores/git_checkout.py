@@ -34,7 +34,7 @@ def ledger_of(path: str) -> str:
 
 
 class Checkout:
-    """Every method is called during the clone's turn."""
+    """Call each method inside `Repository.turn`, which keeps other runs out of the clone."""
 
     def __init__(self, repository: Repository) -> None:
         self._git = repository
@@ -58,7 +58,7 @@ class Checkout:
         return self._git.commit(tree, message, parent) if self._git.changes(parent, tree) else ""
 
     def note_sent(self, commit: str) -> None:
-        """If it lands unannounced, it must not be mistaken for another run's work."""
+        """Notes a commit about to be pushed, so that it is known as ours even if the push's answer is lost."""
         with self._sent.open("a") as file:
             file.write(f"\n{commit}")
 

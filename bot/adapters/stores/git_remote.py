@@ -19,7 +19,7 @@ from bot.core.errors import BadInput, NotStored
 
 MAIN = "refs/bullpen/main"  # The remote's default branch, as last seen from this clone.
 _LEASES = "refs/bullpen/leases/"
-PUSH_TIMEOUT_S = 15.0  # Shares may be waiting for their stop.
+PUSH_TIMEOUT_S = 15.0  # Kept short, since shares may be waiting for their stop.
 
 
 class Remote:
@@ -27,7 +27,7 @@ class Remote:
         self._repository = repository
         self.name = name
         self.lease_refs = LEASE_REFS
-        with suppress(BadInput):  # It stops whoever takes a lease, but must not stop a halt.
+        with suppress(BadInput):  # A mistake in git.toml fails the taking of a lease, but never a halt.
             self.read_settings()
         self._source = "HEAD"  # Needs no round trip to learn the branch's name.
 

@@ -24,7 +24,7 @@ POLL_S = 2.0
 
 class Lease(msgspec.Struct, frozen=True):
     version: Literal[1, 2]
-    token: str  # One holder's, from taking to release.
+    token: str  # Names one holder, from taking the lease to releasing it.
     place: str  # A hash that names the clone, or the paths of a store on this host.
     expires: datetime | None  # None once released.
     nonce: str = ""  # Git reports success for pushing a commit that a ref already has, so no two may be equal.

@@ -47,7 +47,7 @@ def listen(root: Path) -> Listened:
     try:
         if telegram := telegram_from(clock):
             _read_chat(root, telegram, clock, listened)
-    except (BadSecrets, Rejected) as error:  # This door is not open at all, which no waiting would mend.
+    except (BadSecrets, Rejected) as error:  # Waiting would not mend this, so buys go ahead.
         listened.warnings.append(f"Commands on Telegram are not heard. {error}")
     except BullpenError as error:
         listened.failures.append(f"Commands on Telegram wait for the next wake-up: {str(error).rstrip('.')}.")
@@ -70,7 +70,7 @@ def _read_chat(root: Path, telegram: Telegram, clock: Clock, listened: Listened)
         except (Unavailable, OutcomeUnknown):
             if was_full:
                 raise
-            return  # All was heard, and the inbox keeps it from being done again.
+            return  # Every command was carried out, and the inbox keeps each from being repeated.
     raise Unavailable(f"over {MOST_PAGES * PAGE:,} messages were waiting")
 
 

@@ -26,7 +26,7 @@ OWN_BRANCHES = "bullpen/"
 
 @dataclass(frozen=True)
 class CommandContext:
-    """A command may write the switch's file, and its door commits that. BadInput becomes the reply."""
+    """A command may write the switch's file, which the caller then commits. BadInput becomes the reply."""
 
     root: Path
     store: Store
