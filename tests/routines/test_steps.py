@@ -56,10 +56,10 @@ def test_a_busy_shared_lease_is_a_warning_and_the_run_still_buys(live, caplog):
 def test_store_releases_the_lease_when_propose_never_ran(live, caplog):
     clone = live.at("08:00").fresh_clone()
     step(live, "guard", clone).ok()
-    (clone / "memory" / "shared").mkdir()
-    (clone / "memory" / "shared" / "paid-for.json").write_text("{}")
+    (clone / "memory" / "shared" / "research").mkdir(parents=True)
+    (clone / "memory" / "shared" / "research" / "paid-for.json").write_text("{}")
     step(live, "store", clone).ok()
-    assert live.read("memory/shared/paid-for.json") == "{}"
+    assert live.read("memory/shared/research/paid-for.json") == "{}"
     live.run("08:01").ok()
     assert "shared lease" not in caplog.text
     assert stored(live, "plans")
