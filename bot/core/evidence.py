@@ -5,7 +5,7 @@ from collections import deque
 from datetime import date
 from decimal import Decimal
 from operator import not_
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from pydantic import AwareDatetime, BaseModel, Field
@@ -91,7 +91,7 @@ class Study(Contract):
     """The research on one symbol. It has no assessment when the research failed."""
 
     symbol: Symbol
-    sources: list[Source] = Field(max_length=8)
+    sources: list[Source] = Field(max_length=len(get_args(SourceKind)))
     turns: list[Turn] = Field(max_length=40)
     assessment: Assessment | None
 

@@ -81,7 +81,7 @@ class ModelEngine:
     def argue(self, role: Role, round_: int, dossier: Dossier, turns: Sequence[Turn]) -> Turn | None:
         if round_ > self._settings.rounds:
             return None
-        kinds = ROWS[role].opens_on if round_ == 1 else get_args(SourceKind)
+        kinds = [kind for kind in get_args(SourceKind) if round_ > 1 or kind not in ROWS[role].withheld]
         sources = [source for source in dossier.sources if source.kind in kinds]
         speakers = {*RESEARCHERS, *(ANALYSTS[kind] for kind in kinds if kind in ANALYSTS)}
         heard = [turn for turn in turns if turn.role in speakers]

@@ -26,14 +26,13 @@ RISK_FIGURES = (
     *("atr_14", "return_20d_pct", "volatility_20d_pct", "days_to_earnings", "days_held", "return_since_entry_pct"),
 )
 SETTING_FIGURES = ("benchmark_change_today_pct", "benchmark_return_20d_pct", "benchmark_volatility_20d_pct")
-_WITHOUT_COMPANY: tuple[SourceKind, ...] = ("market", "setting", "strategy", "news", "holding")
 
 
 class RoleSpec(Struct, frozen=True):
     tier: Tier
     answer_tokens: int
     is_analysis: bool = False  # Which of the two phase deadlines it has.
-    opens_on: tuple[SourceKind, ...] = ()  # A researcher's evidence in the first round.
+    withheld: tuple[SourceKind, ...] = ()  # From a researcher in the first round, so that the two open differently.
 
 
 _ANALYST = RoleSpec("quick", 500, is_analysis=True)
@@ -42,8 +41,8 @@ ROWS: dict[Task, RoleSpec] = {
     "fundamentals_analyst": _ANALYST,
     "news_analyst": _ANALYST,
     "social_analyst": _ANALYST,
-    "bull": RoleSpec("deep", 500, opens_on=(*_WITHOUT_COMPANY, "social")),
-    "bear": RoleSpec("deep", 500, opens_on=(*_WITHOUT_COMPANY, "fundamentals", "events")),
+    "bull": RoleSpec("deep", 500, withheld=("fundamentals", "events")),
+    "bear": RoleSpec("deep", 500, withheld=("social",)),
     "research_manager": RoleSpec("deep", 700),
     "trader": RoleSpec("deep", 1000),
     "aggressive": RoleSpec("quick", 300),

@@ -100,7 +100,7 @@ def test_it_trades_on_and_passes_over_none_of_its_files(desk, tmp_path, proxy, m
         ran = live.run(when, profile="aggro", clone=desk).ok()
     assert "weekly" in ran.json["done"] and ran.json["publish"]["published"]
     said = [record.message for record in caplog.records if record.name.startswith("bot.")]
-    # The evidence on three stocks is more than Groq's free 8,000 tokens a minute, so the run says that it waits.
+    # Research outruns Groq's free 8,000 tokens a minute, and a notice of the wait is no fault in a file.
     assert [line for line in said if not re.fullmatch(r"Waiting \d\d? s for the quota of \S+", line)] == []
     assert len(events(desk, "aggro", "PlanVetoed")) == vetoes + 1
     board = ask(desk, "score")["profiles"]["aggro"]

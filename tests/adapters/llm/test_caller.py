@@ -94,7 +94,7 @@ def test_a_passing_failure_is_tried_again_and_a_lasting_one_fails_its_role_alone
     assert [role for role, turn in turns_of(result["packet"]).items() if turn["stance"] == "failed"] == ["neutral"]
 
 
-def test_waiting_for_quota_is_not_a_phases_time(desk, models, clock):
+def test_waiting_for_quota_is_not_a_phases_time(desk, models, clock, caplog):
     began = clock.now()
     models.on(
         "market_analyst",
@@ -104,7 +104,7 @@ def test_waiting_for_quota_is_not_a_phases_time(desk, models, clock):
     ran = desk.propose().ok()
     assert turns_of(ran.json["packet"])["market_analyst"]["stance"] == "bullish"
     assert 90 <= (clock.now() - began).total_seconds() < 92
-    assert "Waiting 90 s" in ran.err
+    assert "Waiting 90 s" in caplog.text
 
 
 @pytest.mark.parametrize("code", ["output_parse_failed", "tool_use_failed"])
