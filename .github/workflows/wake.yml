@@ -173,9 +173,8 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
-      # And after the research. If this fails, a halt may be waiting, so the next step buys nothing.
+      # And after the research, which may have taken half an hour.
       - name: listen
-        id: listen
         if: ${{ !cancelled() }}
         continue-on-error: true
         timeout-minutes: 2
@@ -184,9 +183,7 @@ jobs:
 
       - name: execute
         if: ${{ !cancelled() }}
-        run: >-
-          BULLPEN_LISTEN=${{ steps.listen.outcome == 'success' && 'success' || 'failure' }}
-          bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step execute
+        run: bullpen run ${ROUTINE:+"$ROUTINE"} --profile "$PROFILE" --step execute
         env: *broker
 
       - name: publish

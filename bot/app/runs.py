@@ -9,12 +9,14 @@ from typing import Literal
 
 from bot.adapters import telegram
 from bot.adapters.secrets import secret
+from bot.app.commands.chat_state import chat_state
 from bot.app.desks import open_profile
 from bot.app.fallback import protecting_on_failure
 from bot.app.profiles import require_desk
 from bot.app.publishing import noting_failure, publish_step, remember_failure
 from bot.app.venues import reach_broker, why_quiet
 from bot.core.events import Routine
+from bot.core.notify import ChatState
 from bot.publish.context import Publisher
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult
@@ -62,16 +64,20 @@ def run_profile(
 
 
 def _listener(root: Path, step: Step | None) -> Listen:
-    """In a workflow, reading Telegram is a step of its own, with its own secrets, and this one hears how it went."""
-    if step or not any(map(secret, telegram.NAMES)):
-        return lambda: secret("BULLPEN_LISTEN") != "failure"
+    """In a workflow, reading Telegram is a step of its own, with its own secrets, and this one learns how it went."""
+    if step:
+        return partial(chat_state, root)
+    if not any(map(secret, telegram.NAMES)):
+        return lambda: ChatState.READ
     from bot.app.commands.chat import listen
 
-    def listen_here() -> bool:
+    warn_once = cache(partial(log.warning, "%s"))
+
+    def listen_here() -> ChatState:
         listened = listen(root)
         for line in (*listened.warnings, *listened.failures):
-            log.warning("%s", line)
-        return not listened.failures
+            warn_once(line)
+        return chat_state(root)
 
     # The first reading is made now, so that a profile which cannot be opened is still halted and still answers.
     first = [listen_here()]

@@ -5,6 +5,7 @@ A read that fails raises Unavailable. A write is sent once, and raises Rejected 
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from enum import Enum, auto
 from typing import Protocol
 
 from msgspec import Struct
@@ -112,6 +113,12 @@ class Span(Struct, frozen=True, array_like=True):
 
     text: str
     style: str = ""  # `b`, `i` or `code`.
+
+
+class ChatState(Enum):
+    READ = auto()
+    UNREAD = auto()  # Telegram could not be reached, which stops no order.
+    HALT_UNSTORED = auto()  # A halt was read and is not committed yet. It stops the buys all the same.
 
 
 class ChatMessage(Struct, frozen=True):

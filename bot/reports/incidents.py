@@ -71,7 +71,7 @@ KINDS = {
     ),
     "NOT_TRADABLE": Advice("a holding cannot be traded", "If it is only halted, wait. Each run checks again.", _ACK),
     "SHORTING_ON": Advice("the account allows short sales", "Turn shorting off in the account's settings."),
-    "CHAT_UNREAD": Advice("Telegram cannot be read", "Each wake-up tries again. Exits go on."),
+    "CHAT_UNREAD": Advice("Telegram cannot be read", "To steer meanwhile, comment a command on any GitHub issue."),
     "CONTROL_INVALID": Advice("the switch cannot be read", "Mend `memory/control.md`, then check it.", _CHECK),
     "PLAN_INVALID": Advice("a plan cannot be read", "Mend or remove its file. Nothing is bought on it."),
     "ACCOUNT_CHANGED": Advice("the account has changed", "If you did not mean it to, check the broker's keys."),

@@ -9,6 +9,7 @@ from bot.core.briefing import Briefing
 from bot.core.errors import RoleFailed, StrategyFailed, Unavailable
 from bot.core.events import Noted, Routine, RoutineMissed
 from bot.core.evidence import Packet
+from bot.core.notify import ChatState
 from bot.core.plan import Plan
 from bot.core.switch import record_switch, unrecorded_switch
 from bot.gateway.context import Gateway
@@ -30,7 +31,7 @@ from bot.routines.timetable import REVIEWS, Agenda
 
 Step = Literal["guard", "propose", "store", "execute"]
 GUARD_LIFE = timedelta(minutes=1)
-Listen = Callable[[], bool]  # Carries out the owner's waiting commands. False if a halt may have gone unread.
+Listen = Callable[[], ChatState]  # Carries out the owner's waiting commands.
 
 
 def is_idle(desk: Desk, only: Routine | None = None) -> bool:
@@ -76,11 +77,11 @@ class _Run:
     def __init__(self, desk: Desk, only: Routine | None, listen: Listen | None) -> None:
         self.desk, self.only, self.result = desk, only, RunResult(problems=list(desk.problems))
         self._request: Request | None = None  # Sent once the lease is free.
-        self._listen, self._has_heard = listen, True
+        self._listen, self._chat = listen, ChatState.READ
 
     def listen(self) -> None:
         if self._listen:
-            self._has_heard = self._listen()
+            self._chat = self._listen()
 
     def every_step(self) -> None:
         with self.desk.gateway("wake-up") as gateway:
@@ -211,7 +212,10 @@ class _Run:
         if self.packet and (premarket := self.agenda.find("premarket")):
             desk.mark_done(premarket)
         today = desk.today()
-        if self._listen and self._has_heard:
+        if self._chat is ChatState.UNREAD:
+            text = "Telegram could not be read. The desk trades on, and obeys a command sent there once it can read it."
+            desk.ledger.alert("CHAT_UNREAD", "", text)
+        elif self._listen:
             desk.ledger.clear("CHAT_UNREAD")
         if self.plan and self.only in (None, "open", "midday") and desk.timetable.may_enter(desk.clock.now()):
             self._follow_plan(gateway, self.plan)
@@ -232,8 +236,8 @@ class _Run:
 
         sell_as_planned(gateway, plan, result)
         for intent in pending_buys(plan, ledger.book.on(gateway.today())):
-            if not self._has_heard:
-                ledger.alert("CHAT_UNREAD", "", "Telegram could not be read, so buys wait in case you sent a halt.")
+            if self._chat is ChatState.HALT_UNSTORED:
+                result.failures.append("Your halt on Telegram could not be committed yet, so this run bought nothing.")
                 break
             on_its_own(result.failures, intent.symbol, partial(buy_one, intent.symbol))
         if ledger.seq != before:

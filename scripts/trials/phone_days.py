@@ -37,9 +37,11 @@ def phone_days(rehearsal):
     rehearsal.comment(pull, "owner", "/approve")
 
     live.at("Tue 07:30").market.set_history("MSFT", trend(200, 0.15))
-    wake("09:47")
+    phone.read_faults = [502] * 10
+    wake("09:47", "cron, with Telegram unreadable")
+    phone.read_faults = []
     held = live.books.positions.get("MSFT", 0)
-    expect("the desk buys again", held > 5)
+    expect("the desk buys again, and says that it cannot read Telegram", held > 5 and told("The desk trades on"))
     main = live.hub.head()
     run = rehearsal.comment(issue, "stranger", "/sell MSFT cautious")
     expect("the stranger's /sell changed nothing", len(run.jobs) == 1 and live.hub.head() == main)
@@ -55,6 +57,10 @@ def phone_days(rehearsal):
         live.books.positions["MSFT"] == held - 5 == live.books.covered("MSFT"),
     )
     live.assert_books_agree()
+    expect(
+        "only aggro's job failed",
+        [job.partition("-")[0] for job in run.jobs if run.jobs[job] != "success"] == ["aggro"],
+    )
     built = any(process["arguments"][0] == "site" for process in run.processes)
     pages = "".join(path.read_text() for path in rehearsal.runner.pages.glob("aggro/*.html"))
     expect("the failed run was followed by a Pages build that shows it", built and "A run failed" in pages)

@@ -106,6 +106,11 @@ def _read(home, done, seconds):
     log.write_text("".join(f"[{each.get('job', '').strip()}] {each['msg'].rstrip()}\n" for each in records))
     results = {each["job"].strip().partition("/")[2]: each["jobResult"] for each in records if "jobResult" in each}
     jobs = {name: result for name, result in results.items() if result != "skipped"}
+    # act keeps one result for a whole matrix, so a job that ends after a failed one is called failed too.
+    stumbled = {each["job"].strip().partition("/")[2] for each in records if each.get("stepResult") == "failure"}
+    legs = {each["job"].strip().partition("/")[2] for each in records if each.get("matrix")}
+    if legs & stumbled:
+        jobs |= dict.fromkeys(legs - stumbled, "success")
     if done.returncode and "failure" not in jobs.values():
         jobs["act"] = "failure"
     return Run(jobs, [json.loads(line) for line in (home / "processes").read_text().splitlines()], seconds, log)

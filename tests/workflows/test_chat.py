@@ -52,17 +52,31 @@ def test_a_halt_sent_during_the_research_is_heard_before_the_buy(desk, phone):
     assert desk.events("PlanAdopted") and not desk.orders() and "RISK_OFF" in desk.read("memory/control.md")
 
 
-def test_while_telegram_is_down_buys_wait_and_exits_go_on(desk, phone, caplog):
-    phone.read_faults = [502] * 2
+@pytest.mark.parametrize("in_steps", [False, True])
+def test_telegram_being_down_blocks_no_order_and_is_said_once_and_a_halt_is_obeyed_later(desk, phone, in_steps):
+    def wake(when):
+        for step in ("guard", "propose", "execute", "publish") if in_steps else ():
+            desk.at(when).bullpen("workflow", "listen").ok()
+            desk.run(None, "--step", step).ok()
+        if not in_steps:
+            desk.run(when).ok()
+
+    phone.say("/halt")
+    phone.read_faults = [502] * 50
+    wake("09:47")
+    wake("10:26")
+    assert desk.books.positions and desk.alerts() == ["CHAT_UNREAD"]
+    assert "".join(phone.take()).count("The desk trades on") == 1
+    phone.read_faults = [502]  # One lost answer is made good by the retry.
+    assert "is RISK_OFF" in replies(desk, phone)[0]
+    wake("11:26")
+    assert desk.events("AlertCleared")
+
+
+def test_a_webhook_shuts_the_door_and_stops_no_order(desk, phone, caplog):
+    phone.read_faults = [409] * 2
     desk.run("09:47").ok()
-    assert not desk.orders() and desk.alerts() == ["CHAT_UNREAD"]
-    phone.read_faults = [409] * 2  # A webhook shuts this door for good, which is no reason to stop trading.
-    desk.run("10:26").ok()
-    assert "has a webhook" in caplog.text and desk.books.positions and desk.events("AlertCleared")
-    desk.set_price("AAPL", 184)
-    phone.read_faults = [502] * 2
-    desk.run("Tue 10:26").ok()
-    assert not desk.books.positions
+    assert caplog.text.count("has a webhook") == 1 and desk.books.positions
 
 
 def test_only_the_owners_own_fresh_words_count(desk, phone):
@@ -167,6 +181,21 @@ def test_a_halt_that_cannot_be_pushed_is_not_acknowledged_and_is_done_by_the_nex
     live.hub.hook("pre-receive", "exit 0")
     live.bullpen("workflow", "listen", clone=live.clone).ok()
     assert "RISK_OFF" in live.hub.read("memory/control.md") and len(phone.texts) == 1 and not phone.updates
+
+
+def test_a_halt_that_was_read_while_git_was_away_stops_the_buys_though_telegram_is_then_down(live, proxy):
+    phone = Telegram(proxy, live.now)
+    live.env = phone.env
+    live.run("08:02").ok()
+    phone.say("/halt")
+    clone, away = live.at("09:47").fresh_clone(), live.hub.path.with_name("away")
+    live.hub.path.rename(away)
+    assert live.bullpen("workflow", "listen", clone=clone).code == 1
+    away.rename(live.hub.path)
+    phone.read_faults = [502] * 2
+    live.bullpen("workflow", "listen", clone=clone).ok()
+    ran = live.run(None, "--step", "execute", clone=clone)
+    assert ran.code == 1 and "halt on Telegram could not be committed" in ran.out and not live.orders()
 
 
 def test_a_sale_by_comment_wakes_the_desk_and_a_job_that_died_before_its_reply_sells_no_more(actions, live):

@@ -17,8 +17,9 @@ from bot.adapters.stores.folder import read_file
 from bot.adapters.stores.git import open_store
 from bot.adapters.stores.git_objects import Repository
 from bot.adapters.telegram import PAGE, Telegram, telegram_from
+from bot.app.commands.chat_state import chat_state, set_chat_state
 from bot.core.errors import BullpenError, OutcomeUnknown, Rejected, Unavailable
-from bot.core.notify import ChatMessage
+from bot.core.notify import ChatMessage, ChatState
 from bot.core.paths import CONTROL_PATH, INBOX_PATH
 from bot.core.ports import Clock, Store
 from bot.core.stored import indented
@@ -30,6 +31,7 @@ from bot.reports.telegram import render_reply
 MOST_PAGES = 30  # Anyone can write to a bot, and the owner's message may lie behind theirs.
 STALE = timedelta(hours=12)
 LEASE_MINUTES = 2
+RETRY_AFTER_S = 2.0  # There is only one more try, since the exits wait for it.
 
 Heard = Sequence[tuple[ChatMessage, Command]]
 
@@ -38,7 +40,7 @@ Heard = Sequence[tuple[ChatMessage, Command]]
 class Listened:
     obeyed: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)  # With any of these, a halt may be unheard.
+    failures: list[str] = field(default_factory=list)  # Why a command that was read could not be committed.
 
 
 def listen(root: Path) -> Listened:
@@ -46,7 +48,16 @@ def listen(root: Path) -> Listened:
     clock, listened = SystemClock(), Listened()
     try:
         if telegram := telegram_from(clock):
-            _read_chat(root, telegram, clock, listened)
+            try:
+                _read_chat(root, telegram, clock, listened)
+            except (Unavailable, OutcomeUnknown):
+                clock.sleep(RETRY_AFTER_S)
+                _read_chat(root, telegram, clock, listened)
+        set_chat_state(root, ChatState.READ)
+    except (Unavailable, OutcomeUnknown) as error:
+        listened.warnings.append(f"The run goes on without reading Telegram: {str(error).rstrip('.')}.")
+        if chat_state(root) is not ChatState.HALT_UNSTORED:
+            set_chat_state(root, ChatState.UNREAD)
     except (BadSecrets, Rejected) as error:  # Waiting would not mend this, so buys go ahead.
         listened.warnings.append(f"Commands on Telegram are not heard. {error}")
     except BullpenError as error:
@@ -85,6 +96,13 @@ def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited
     from bot.app.commands.switch import asks_for_pause, halt_desk
     from bot.app.commands.table import name_of
 
+    def unstored_halts() -> list[Command]:
+        known = _committed_inbox(root).heard
+        halts = [(each, command) for each, command in heard if name_of(command) == "halt"]
+        return [command for each, command in halts if not (each.update_id in known or _why_not(each, command, clock))]
+
+    if unstored_halts():  # Noted first, so that it binds this run even if git hangs until the step is killed.
+        set_chat_state(root, ChatState.HALT_UNSTORED)
     store = open_store(root, clock, [CONTROL_PATH, INBOX_PATH])
     try:
         with store.lease("telegram", LEASE_MINUTES):
@@ -100,12 +118,10 @@ def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited
             store.write(INBOX_PATH, indented(inbox))
             store.commit_and_release("Reply on Telegram")
     except BullpenError:
-        # A halt needs no lease. Even if it cannot be pushed, it binds this run.
-        known = _committed_inbox(root).heard
-        for message, command in heard:
-            if name_of(command) == "halt" and message.update_id not in known and not _why_not(message, command, clock):
-                with suppress(BullpenError):
-                    halt_desk(root, pause=asks_for_pause(command))
+        for command in unstored_halts():  # A halt needs no lease.
+            with suppress(BullpenError):
+                halt_desk(root, pause=asks_for_pause(command))
+                set_chat_state(root, ChatState.READ)
         raise
 
 
