@@ -9,13 +9,12 @@ from bot.adapters.files.listings import read_instruments
 from bot.adapters.files.policy import INSTRUMENTS, load_universe, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.app.desks import usable_profile
-from bot.app.league.table import read_league
+from bot.app.league.table import league_wait, read_league
 from bot.app.profiles import count_profiles, require_desk
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem
 from bot.core.policy import Profile, Universe
 from bot.core.switch import control_in_force
-from bot.league.schedule import read_status
 from bot.league.table import LeagueTable
 from bot.ledger.history import History, collector_paused
 from bot.reports.failed_runs import read_outages
@@ -77,7 +76,7 @@ def _read_site(root: Path) -> Site:
     profiles.sort(key=lambda each: (each.file.market != "stocks", each.file.delay_min))
     records = [_read_record(root, profile, universe, now) for profile in profiles]
     shown = [each for each in records if each.entries or each.outages]
-    (league, fault), status = _readable_league(root), read_status(store)
+    league, fault = _readable_league(root)
     if not (league and league.labels):  # The profiles of a league's backtest will never run.
         shown = shown or [each for each in records if each.profile.file.enabled]
     return Site(
@@ -89,7 +88,7 @@ def _read_site(root: Path) -> Site:
         has_league=has_league(root),
         league=league,
         league_fault=fault,
-        league_wait=status.reason if status else "",
+        league_wait=league_wait(root),
     )
 
 

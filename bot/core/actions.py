@@ -59,7 +59,7 @@ def total_returns(
     costs = {symbol: getattr(bar, start) for symbol, bar in feed.day_bars(sorted(symbols), first).items()}
     actions = actions_with_successors(feed, costs, first + DAY, last) if first < last else []
     affected = {action.symbol for action in actions}
-    prices = _prices(feed, costs.keys() | successors(actions), last, end)
+    prices = _prices(feed, costs.keys() | successors(actions), actions, last, end)
     returns = {}
     for symbol, cost in costs.items():
         worth = _worth(symbol, actions, prices) if symbol in affected else prices.get(symbol)
@@ -94,10 +94,26 @@ def share_after(symbol: str, actions: Iterable[CorporateAction]) -> tuple[dict[s
     return shares, cash
 
 
-def _prices(feed: Feed, symbols: set[str], day: date, moment: Moment) -> dict[str, Decimal]:
+def halted_price(symbol: str, bars: Bars, actions: Iterable[CorporateAction], day: date) -> Decimal | None:
+    """For a day with no trade: the last close, restated for the splits and dividends since. None before any close."""
+    if not (count := bars.days.searchsorted(day.toordinal())):
+        return None
+    price, traded = exact(bars.close.item(count - 1)), date.fromordinal(bars.days.item(count - 1))
+    for action in actions:
+        if action.symbol == symbol and traded < action.ex_date <= day:
+            if isinstance(action, Split):
+                price /= action.ratio
+            elif isinstance(action, Dividend):
+                price -= action.amount
+    return price
+
+
+def _prices(
+    feed: Feed, symbols: set[str], actions: Sequence[CorporateAction], day: date, moment: Moment
+) -> dict[str, Decimal]:
     prices = {symbol: getattr(bar, moment) for symbol, bar in feed.day_bars(sorted(symbols), day).items()}
     if halted := symbols - prices.keys():
         for symbol, bars in feed.bars(sorted(halted)).items():
-            if count := bars.days.searchsorted(day.toordinal()):
-                prices[symbol] = exact(bars.close.item(count - 1))
+            if (price := halted_price(symbol, bars, actions, day)) is not None:
+                prices[symbol] = price
     return prices

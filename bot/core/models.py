@@ -23,6 +23,7 @@ class Question(Struct, frozen=True):
     seconds: float  # For every attempt together. Waiting for quota is not counted.
     # What is wrong with an answer that fits the schema. It is asked for once more, and then stands as it is.
     objection: Callable[[dict[str, Any]], str] = lambda _: ""
+    partial: bool = False  # Each field stands alone, so one that is missing or was not asked for spoils no other.
 
 
 class Models(Protocol):

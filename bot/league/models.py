@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import partial
 from hashlib import sha256
 from math import ceil
+from typing import Any
 
 from msgspec import Struct
 
@@ -59,7 +60,13 @@ def _question(batch: Sequence[Dossier], total: int, prompt: str) -> Question:
 
     fields = {dossier.symbol: {"type": "number", "minimum": 0, "maximum": 1} for dossier in batch}
     schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-    return Question("league", "", "deep", SYSTEM, prompts, schema, ANSWER_TOKENS_A_STOCK * BATCH, SECONDS_A_BATCH)
+
+    def omissions(answer: dict[str, Any]) -> str:
+        missing = ", ".join(sorted(fields.keys() - answer.keys()))
+        return missing and f"it had no probability for {missing}"
+
+    tokens = ANSWER_TOKENS_A_STOCK * BATCH
+    return Question("league", "", "deep", SYSTEM, prompts, schema, tokens, SECONDS_A_BATCH, omissions, partial=True)
 
 
 def ask_model(models: Models, dossiers: Sequence[Dossier], prompt: str, side_by_side: int) -> Answers:
@@ -79,6 +86,8 @@ def ask_model(models: Models, dossiers: Sequence[Dossier], prompt: str, side_by_
         except BaseException:  # Such as Ctrl-C, after which the other threads must not go on spending.
             models.stop("the run was interrupted")
             raise
+    if not answers.error and len(answers.scores) < len(dossiers):
+        answers.error = "The model left stocks out of its answer."
     return answers
 
 

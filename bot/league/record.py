@@ -1,6 +1,7 @@
 """The league's stored record: each round's scores, and later its result. Neither is ever written twice.
 
 A round holds the hash of the round before it, and a result that of its round, so a change to either is noticed.
+Nothing follows the latest round, so its hash is in `head.json`.
 """
 
 from codecs import BOM_UTF8
@@ -15,9 +16,10 @@ from msgspec.structs import replace
 from bot.core.errors import BullpenError
 from bot.core.league import LEAGUE_FOLDER
 from bot.core.ports import Store
-from bot.core.stored import damaged, read_stored
+from bot.core.stored import damaged, indented, read_stored
 
 VERSION = 1
+HEAD_PATH = f"{LEAGUE_FOLDER}/head.json"
 
 EntrantKind = Literal["strategy", "model", "debate", "outside"]
 Column = list[float | None]  # One value for each of a round's symbols. None or NaN where there is none.
@@ -60,6 +62,12 @@ class RoundResult(Struct, frozen=True):
     sha256: str = ""  # Of all the above.
 
 
+class LatestRound(Struct, frozen=True):
+    v: int
+    day: date
+    sha256: str
+
+
 class LeagueRecord:
     """Reads and checks the whole record when it is made. The caller holds the lease, and commits."""
 
@@ -68,11 +76,20 @@ class LeagueRecord:
         self.rounds: list[Round] = []
         self.results: dict[date, RoundResult] = {}
         self._hashes: dict[date, str] = {}
+        head = store.read(HEAD_PATH)
         for name in store.names(f"{LEAGUE_FOLDER}/rounds"):
             if name.endswith(".json"):
                 self._read(name)
         if orphans := {*store.names(f"{LEAGUE_FOLDER}/results")} - {f"{day}.json" for day in self._hashes}:
             raise damaged(f"{LEAGUE_FOLDER}/rounds/{min(orphans)}", "it is missing, though its result is there")
+        self._check_latest(read_stored(LatestRound, VERSION, head, HEAD_PATH) if head else None)
+
+    def _check_latest(self, head: LatestRound | None) -> None:
+        """The head is written after its round, so a killed run can leave it one round behind."""
+        if head and self._hashes.get(head.day) != head.sha256:
+            raise damaged(f"{LEAGUE_FOLDER}/rounds/{head.day}.json", "it was changed or removed")
+        if sum(not head or day > head.day for day in self._hashes) > 1:
+            raise damaged(HEAD_PATH, "it is missing, or does not name the latest round")
 
     def _read(self, name: str) -> None:
         path = f"{LEAGUE_FOLDER}/rounds/{name}"
@@ -100,6 +117,7 @@ class LeagueRecord:
         content = msgspec.json.encode(new) + b"\n"
         self._store.write(f"{LEAGUE_FOLDER}/rounds/{new.day}.json", content)
         self._keep(new, content)
+        self._store.write(HEAD_PATH, indented(LatestRound(VERSION, new.day, self._last_hash())))
 
     def add_result(self, day: date, result: RoundResult) -> None:
         if day in self.results:

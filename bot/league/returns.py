@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bot.analytics.returns import Floats
-from bot.core.actions import actions_with_successors, share_after, successors
+from bot.core.actions import actions_with_successors, halted_price, share_after, successors
 from bot.core.calendar import DAY
 from bot.core.market import CorporateAction, Reorganization
 from bot.core.ports import Feed
 
 Flags = NDArray[np.bool_]
 _Dated = tuple[int, CorporateAction]  # With the row at whose open it takes effect.
+ROUNDING = 1e-12
 
 
 class DailyReturns:
@@ -28,22 +29,21 @@ class DailyReturns:
         self._prices = np.full((len(days), len(self._columns)), np.nan)
         self._traded = np.zeros(self._prices.shape, dtype=bool)
         self.last_traded = date.min
-        for symbol, bars in feed.bars(self._columns).items():
+        history = feed.bars(self._columns)
+        for symbol, bars in history.items():
             latest = bars.days.searchsorted(ordinals, "right") - 1
             traded = self._traded[:, self._columns[symbol]] = bars.days[latest] == ordinals
             prices = np.where(traded, bars.open[latest], bars.close[latest])
             self._prices[:, self._columns[symbol]] = np.where(latest >= 0, prices, np.nan)
             self.last_traded = max(self.last_traded, date.fromordinal(bars.days.item(-1)))
-        dated = [(self._row_of(action), action) for action in actions if action.symbol in self._columns]
-        self._actions = sorted(dated, key=lambda each: each[0])
+        self._actions = [(bisect_left(days, each.ex_date), each) for each in actions if each.symbol in self._columns]
         self._action_rows = [row for row, _ in self._actions]
-
-    def _row_of(self, action: CorporateAction) -> int:
-        """A halted share's last close is from before its split or dividend, so those wait until it trades again."""
-        row, column = bisect_left(self._days, action.ex_date), self._columns[action.symbol]
-        while not isinstance(action, Reorganization) and row < len(self._days) and not self._traded[row, column]:
-            row += 1
-        return row
+        for row, action in self._actions:
+            symbol, column = action.symbol, self._columns[action.symbol]
+            if symbol in history and not self._traded[row, column]:
+                price = halted_price(symbol, history[symbol], actions, days[row])
+                halted = ~np.logical_or.accumulate(self._traded[row:, column])
+                self._prices[row:, column][halted] = np.nan if price is None else float(price)
 
     def between(self, symbols: Sequence[str], first: date, last: date) -> tuple[list[date], Floats]:
         """The days after `first`, and a row of returns for each, of a share bought at the first open and held.
@@ -66,7 +66,7 @@ class DailyReturns:
                     worth[since, at], traded[since, at] = self._held(symbol, actions, slice(row, end))
         with np.errstate(divide="ignore", invalid="ignore"):
             daily: Floats = worth[1:] / worth[:-1] - 1
-        daily[((daily == 0) & ~traded[1:]) | ~traded[0]] = np.nan
+        daily[((np.abs(daily) < ROUNDING) & ~traded[1:]) | ~traded[0]] = np.nan
         return self._days[start + 1 : end], daily
 
     def _held(self, symbol: str, actions: list[_Dated], rows: slice) -> tuple[Floats | float, Flags | bool]:

@@ -106,3 +106,7 @@ def _regressors(exposures: dict[str, Floats], sectors: list[str]) -> Floats:
     codes = {sector: code for code, sector in enumerate(dict.fromkeys(sectors))}
     members = np.eye(len(codes))[[codes[sector] for sector in sectors]]
     return np.hstack((members, ranked.T, (ranked * ranked * ranked).T))
+
+
+def regressor_count(scored: Round) -> int:
+    return len(set(scored.sectors)) + 2 * len(scored.factors)

@@ -14,7 +14,7 @@ from bot.analytics.significance import FALSE_ALARM_RATE, Standing, evidence, jud
 from bot.core.market import STOCKS
 from bot.core.text import counted, minus
 from bot.league.record import Column, EntrantKind, Forecast, Round, RoundResult
-from bot.league.scoring import rank_correlations, ranks
+from bot.league.scoring import MIN_STOCKS, rank_correlations, ranks, regressor_count
 
 CAVEAT = "These are scores of forecasts, before trading costs."
 FORMULAS = "market, sector, momentum, last week's move and volatility"
@@ -90,6 +90,9 @@ class _History:
 
     def __init__(self, asked: list[tuple[Round, int]], results: Mapping[date, RoundResult], width: int) -> None:
         self.first_day, self.last_day = asked[0][0].day, asked[-1][0].day
+        latest = asked[-1][0]
+        # With no more stocks than regressors, the formula would fit any ranking at all.
+        self.has_few_stocks = len(latest.symbols) <= regressor_count(latest)
         self.forecasts = [each.forecasts[at] for each, at in asked]
         done = [(each, at, results[each.day]) for each, at in asked if each.day in results]
         self.round_days = [each.day for each, _, _ in done]
@@ -155,7 +158,7 @@ def _row(name: str, history: _History, entered: list[date], latest_round: date) 
     answered = ~np.isnan(weekly)
     mean = float(weekly[answered].mean()) if answered.any() else None
     margin = _margin(weekly[answered], np.isfinite(history.scores[answered]).sum(axis=1), entrants)
-    low, high = (mean - margin, mean + margin) if mean is not None and margin else (None, None)
+    low, high = (max(mean - margin, -1), min(mean + margin, 1)) if mean is not None and margin else (None, None)
     brier, calibration = _calibration(history, latest)
     race = evidence(history.book, YEAR)[history.ends]
     return EntrantRow(
@@ -179,7 +182,8 @@ def _row(name: str, history: _History, entered: list[date], latest_round: date) 
         tokens=sum(forecast.tokens for forecast in history.forecasts),
         cost_usd=sum(forecast.cost_usd for forecast in history.forecasts),
         error=latest.error,
-        verdict=_verdict(name, verdict.standing, int(answered.sum()), verdict.more_days, high),
+        verdict=_no_ranking(name, history)
+        or _verdict(name, verdict.standing, int(answered.sum()), verdict.more_days, high),
         formulas_verdict=_formulas_verdict(verdict.standing, neutral.standing, history),
         race=[
             RacePoint(day, None if math.isnan(own) else own, held)
@@ -248,6 +252,8 @@ def _pair(first: str, second: str, histories: dict[str, _History], entered: list
         case "ahead" | "behind":
             better, worse = (first, second) if verdict.standing == "ahead" else (second, first)
             sentence = f"{better} is better than {worse}, by more than luck explains."
+        case _ if unranked := _no_ranking(first, one) or _no_ranking(second, other):
+            sentence = f"{first} and {second} cannot be compared. {unranked}"
         case "too_early" if agreement is not None and agreement > 0.9999:
             sentence = f"{first} and {second} rank the stocks alike."
         case "too_early":
@@ -263,6 +269,17 @@ def _shared(days: list[date], other_days: list[date]) -> tuple[list[int], list[i
     places = {day: at for at, day in enumerate(other_days)}
     own = [at for at, day in enumerate(days) if day in places]
     return own, [places[days[at]] for at in own]
+
+
+def _no_ranking(name: str, history: _History) -> str:
+    """Empty unless waiting would settle nothing, because no round so far has put its stocks in any order."""
+    if not history.round_days or history.book.any():
+        return ""
+    scored = history.scores[np.isfinite(history.scores).sum(axis=1) >= MIN_STOCKS]
+    if np.nan_to_num(ranks(scored)).any():
+        return ""
+    cause = "given every stock the same score" if len(scored) else f"never scored {MIN_STOCKS} stocks in a round"
+    return f"{name} cannot be judged: it has {cause}."
 
 
 def _verdict(name: str, standing: Standing, rounds: int, more_days: int | None, at_most: float | None) -> str:
@@ -282,6 +299,8 @@ def _formulas_verdict(standing: Standing, neutral: Standing, history: _History) 
         return f"It is worse than luck once {FORMULAS} are taken out."
     if standing == "too_early":
         return ""
+    if history.has_few_stocks:
+        return "There are too few stocks to tell whether it adds to a formula."
     if np.sum(history.neutral_book**2) < np.sum(history.book**2) / 100:
         return f"It adds nothing to a formula: {FORMULAS} explain nearly all of it."
     return f"Nothing shows yet that it adds to a formula of {FORMULAS}."

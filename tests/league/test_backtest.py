@@ -118,6 +118,42 @@ def test_a_portfolios_weights_are_its_scores(prices, tmp_path):
     assert {tuple(each["forecasts"][0]["scores"][:3]) for each in stored(tmp_path / "out").values()} == {(0, 0.5, 0)}
 
 
+def test_a_key_that_happens_to_be_set_is_spent_only_on_request(prices, tmp_path, proxy, monkeypatch):
+    week = ("league", "backtest", "--data", prices, "--out", tmp_path, "--from", "2024-05-13", "--to", "2024-05-17")
+    with Models() as models:
+        models.mount(proxy)
+        monkeypatch.setenv("GROQ_API_KEY", models.env["GROQ_API_KEY"])
+        ran = cli.bullpen(*week, "--json").ok()
+        assert not models.calls and "only on request" in ran.json["notes"][0]
+        cli.bullpen(*week, "--entrant", "big_model").ok()
+    assert len(models.calls) == 1
+
+
+def test_a_model_that_omits_or_invents_a_stock_keeps_its_other_answers(prices, tmp_path):
+    with Models() as models:
+        desk = desk_with(tmp_path, f'[entrants.m]\nmodel = "m"\nbase_url = "{models.url}"\n')
+        odd = {"S1": None, "TSLA": "to the moon"}
+        models.on("league", lambda call: {s: p for s, p in call.good_answer().items() if s != "S2"} | odd)
+        ran = backtest(prices, tmp_path / "out", *desk, "--from", "2024-05-13", "--to", "2024-05-20").ok()
+    (row,) = ran.json["entrants"]
+    assert row["coverage_pct"] == pytest.approx(100 * 10 / 12) and "left stocks out" in row["error"]
+    assert len(models.calls) == 4 and "S1, S2" in models.calls[1].prompt
+    assert "Calibration of m" in cli.bullpen("league", "--desk", tmp_path / "out").ok().out
+
+
+def test_flat_scores_a_passing_error_and_too_few_stocks_are_said_plainly(prices, tmp_path):
+    desk = desk_with(tmp_path, '[entrants.flat]\nstrategy = "flat"\n[entrants.moody]\nstrategy = "moody"\n')
+    (folder := desk[1] / "policy/strategies").mkdir()
+    (folder / "flat.py").write_text("def scores(market):\n    return dict.fromkeys(market.symbols, 1)\n")
+    code = "def scores(market):\n    return {s: int(s[3:]) // (market.day.day - 13) for s in market.symbols}\n"
+    (folder / "moody.py").write_text(code)
+    table = backtest(prices, tmp_path / "out", *desk).ok().json
+    rows = {row["name"]: row for row in table["entrants"]}
+    assert "same score" in rows["flat"]["verdict"] and "cannot be compared" in table["pairs"][0]["verdict"]
+    assert "too few stocks" in rows["moody"]["formulas_verdict"]
+    assert re.match("moody had an error in 1 of .* 2024-05-13: .*ZeroDivisionError", table["notes"][0])
+
+
 def test_a_share_is_followed_through_whatever_happens_to_it():
     days = [session.day for session in CALENDAR.sessions(date(2024, 6, 3), date(2024, 6, 11))]
     _ = None
@@ -125,6 +161,9 @@ def test_a_share_is_followed_through_whatever_happens_to_it():
         "PLAIN": [10, 11, 12, 13, 14, 15, 99],
         "SPLIT": [40, 40, 11, 11, 10, 12, 99],
         "HALT": [40, 40, _, _, 21, 22, 99],
+        "STILL": [40, 44, _, _, _, _, 99],
+        "TINY": [1, 1, _, _, _, _, _],
+        "GROWN": [_, _, 10, 10, 10, 11, 99],
         "OLD": [10, 10, _, _, _, _, _],
         "NEW": [_, _, 11, 12, 6, 7, 99],
         "CASH": [10, 11, _, _, _, _, _],
@@ -142,6 +181,10 @@ def test_a_share_is_followed_through_whatever_happens_to_it():
         Split("SPLIT", days[2], Decimal(4)),
         Dividend("SPLIT", days[4], one),
         Split("HALT", days[2], two),
+        Split("STILL", days[2], Decimal(3)),
+        Dividend("STILL", days[3], one),
+        Split("TINY", days[2], Decimal("0.1")),
+        Reorganization("TINY", days[2], "rename", (("GROWN", one),)),
         Reorganization("OLD", days[2], "rename", (("NEW", one),)),
         Split("NEW", days[4], two),
         Reorganization("CASH", days[2], "merger", (), Decimal(12)),
@@ -152,6 +195,7 @@ def test_a_share_is_followed_through_whatever_happens_to_it():
         Dataset(bars, actions=tuple(in_order(actions))), SimulatedClock(CALENDAR.at(days[-1])), CALENDAR
     )
     wanted = {"PLAIN": 0.5, "SPLIT": 0.3, "HALT": 0.1, "OLD": 0.4, "CASH": 0.2, "BUST": -1, "GONE": -0.2, "PARENT": 0.2}
+    wanted |= {"STILL": 0.1, "TINY": 0.1}
     dated, daily = DailyReturns(feed, [*wanted, "CHILD"], days).between([*wanted, "CHILD"], days[0], days[5])
     assert dated == days[1:6] and np.isnan(daily[:, -1]).all() and np.nanmax(np.abs(daily[:, 2])) < 0.06
     assert dict(zip(wanted, np.nanprod(1 + daily, axis=0) - 1, strict=False)) == pytest.approx(wanted)

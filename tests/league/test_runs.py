@@ -12,6 +12,7 @@ from bot.adapters.files.policy import TEMPLATE
 from bot.adapters.stores.git import GitStore
 from bot.core.errors import NotStored
 from tests.support import cli
+from tests.support.feeds import Edgar, company_facts
 from tests.support.league import ROUNDS, League
 from tests.support.live_desk import LiveDesk
 from tests.support.model_rules import RULES, FreeTier, over_limit
@@ -107,6 +108,35 @@ def test_a_round_counts_only_from_an_open_after_its_commit_landed(live):
     assert days == ["2026-03-11", "2026-03-12", "2026-03-13", "2026-03-16"]
 
 
+def test_a_push_held_up_past_the_open_is_dropped_and_missed_weeks_are_reported(live):
+    league = League(live, STRATEGY)
+    league.run("Sat 09:00")
+    live.at("Tue 09:00").at("Mon 10:00").at("Tue 09:00").at("Mon 09:14")  # Two weeks pass with no wake-up.
+    clone, commit = live.fresh_clone(), GitStore.commit_and_release
+
+    def held_up(store, message):
+        live.moment += timedelta(minutes=20 * message.startswith("league: round of"))
+        commit(store, message)
+
+    with patch.object(GitStore, "commit_and_release", held_up):
+        assert league.run(ok=False, clone=clone).code
+    ran = league.run("Mon 11:00", clone=clone).json
+    assert (ran["committed"], ran["counts_from"]) == ("2026-03-23", "2026-03-24")
+    assert ran["warnings"] == ["No round was made for 1 week from 2026-03-16. A missed week counts for nobody."]
+
+
+def test_models_see_the_filed_accounts_of_the_stocks_that_have_any(folder_desk, models, proxy):
+    league, edgar, year = League(folder_desk, MODEL), Edgar(proxy), ("2025-01-01", "2025-12-31")
+    edgar.companies["KO"] = company_facts(
+        Revenues=[(*year, 200, "2026-02-20")], NetIncomeLoss=[(*year, 50, "2026-02-20")]
+    )
+    folder_desk.env = models.env | edgar.env
+    league.run("Sat 02:53")
+    header, *rows = (line.split("|") for line in models.calls[0].prompt.splitlines() if "|" in line)
+    margins = {row[0]: row[header.index("net_margin_pct")] for row in rows}
+    assert (margins["KO"], margins["AAPL"], len(margins)) == ("25", "", 8)
+
+
 def test_two_runs_that_overlap_commit_one_round(live, models):
     league = League(live, MODEL)
     live.env = models.env
@@ -140,6 +170,14 @@ def test_a_league_that_keeps_failing_is_tried_ever_less_often(folder_desk):
     for when, not_before in (("Sat 02:53", "Sat 03:50"), ("Sat 04:00", "Sat 05:50")):
         assert "league.toml:3" in league.run(when, ok=False).err and not league.due(not_before)
     assert league.due("Sat 06:01")
+
+
+def test_a_desk_with_no_alpaca_keys_is_told_how_to_do_without_the_league(folder_desk):
+    live = folder_desk.at("Sat 02:53")
+    live.bullpen("league", "run", "--step", "gather", keys=False).ok()
+    assert "To do without it" in live.bullpen("league", keys=False).ok().out
+    (live.main() / "policy/league.toml").unlink()
+    assert "keys" not in live.bullpen("league", keys=False).ok().out
 
 
 def test_a_strategy_sees_no_secret_and_its_failure_is_its_own(folder_desk):

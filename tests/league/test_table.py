@@ -133,3 +133,17 @@ def test_a_changed_or_removed_round_is_noticed(stored, at, damage):
         store.write(path, json.dumps(found).encode())
     with pytest.raises(BullpenError, match="damaged"):
         LeagueRecord(store)
+
+
+@pytest.mark.parametrize("damage", ["score", "removal", "head"])
+def test_the_round_that_awaits_its_result_cannot_be_changed_or_removed_either(stored, damage):
+    store, record = stored
+    store.delete(f"{FOLDER}/results/{record.rounds[-1].day}.json")
+    assert len(LeagueRecord(store).results) == 2
+    found = json.loads(store.read(path := f"{FOLDER}/rounds/{record.rounds[-1].day}.json"))
+    found["forecasts"][0]["scores"][0] = 9.0
+    store.write(path, json.dumps(found).encode())
+    if damage != "score":
+        store.delete(path if damage == "removal" else f"{FOLDER}/head.json")
+    with pytest.raises(BullpenError, match="damaged"):
+        LeagueRecord(store)

@@ -22,7 +22,7 @@ def without_bounds(schema: Schema) -> Schema:
     return plain
 
 
-def read_reply(reply: Completion, schema: Schema) -> dict[str, Any]:
+def read_reply(reply: Completion, schema: Schema, partial: bool = False) -> dict[str, Any]:
     """Raises Failure. No decision is ever read from prose."""
     if reply.ending in ("length", "max_tokens"):
         raise Failure("garbled", "the answer was cut off at the output cap")
@@ -30,13 +30,16 @@ def read_reply(reply: Completion, schema: Schema) -> dict[str, Any]:
         raise Failure("garbled", f"the answer was ended by {reply.ending[:40]}")
     if not reply.text.strip():
         raise Failure("garbled", "the answer was empty")
-    return fitted(unwrapped(reply.text, schema["properties"]), schema)
+    return fitted(unwrapped(reply.text, schema["properties"]), schema, partial)
 
 
-def fitted(value: Any, schema: Schema) -> dict[str, Any]:
+def fitted(value: Any, schema: Schema, partial: bool = False) -> dict[str, Any]:
     """Text that runs long is cut. Any other departure from the schema raises Failure."""
     from jsonschema import Draft202012Validator
 
+    if partial and isinstance(value, dict):
+        value = {name: each for name, each in value.items() if name in schema["properties"] and each is not None}
+        schema = {**schema, "required": [], "minProperties": 1}
     answer: dict[str, Any] = _tidied(value, schema)
     for error in Draft202012Validator(schema).iter_errors(answer):
         # The message names the rule and not the value, which is the model's own unbounded text.

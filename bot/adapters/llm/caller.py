@@ -114,7 +114,7 @@ class Caller:
         if (known := self._answers.get(key)) is None:
             return None
         try:
-            answer = fitted(known.value, question.schema)
+            answer = fitted(known.value, question.schema, question.partial)
         except Failure:
             return None
         # What this job paid before it died, or in an earlier backtest, is still its cost.
@@ -188,7 +188,7 @@ class Caller:
         began, reply, outcome = time.monotonic(), None, "ok"
         try:
             reply = client.send(request, max(min(asking.seconds_left, self._gate.seconds_left()), 0.001))
-            return read_reply(reply, asking.question.schema)
+            return read_reply(reply, asking.question.schema, asking.question.partial)
         except Failure as failure:
             outcome = failure.kind
             self._gate.learn(request.model, failure)

@@ -28,7 +28,7 @@ from bot.core.league import LEAGUE_FOLDER, Entrant
 from bot.core.policy import Universe
 from bot.core.ports import Progress
 from bot.core.text import counted, shown, suggest
-from bot.league.record import LeagueRecord
+from bot.league.record import LeagueRecord, Round
 from bot.league.rounds import RoundDraft, RoundMaker, settle_rounds
 from bot.league.schedule import CALENDAR, first_session, following, round_days
 from bot.league.scoring import MIN_STOCKS
@@ -52,6 +52,7 @@ def backtest_league(
     start: date | None = None,
     end: date | None = None,
     only: Collection[str] = (),
+    with_model: bool = False,
     masked: bool = True,
     confirm: Callable[[list[str]], None] = lambda _: None,
     progress: Progress = lambda *_: nullcontext(lambda: None),
@@ -63,7 +64,9 @@ def backtest_league(
     if desk:
         require_desk(desk)
     home = policy_home(desk)
-    entrants = _chosen(load_entrants(home if has_league(home) else TEMPLATE), only)
+    listed = load_entrants(home if has_league(home) else TEMPLATE)
+    unasked = [] if with_model or only else _shipped_models(listed)
+    entrants = {name: each for name, each in _chosen(listed, only).items() if name not in unasked}
     if out:
         _check_out(out)
     strategies = strategies_of(home, entrants, own_process=False)
@@ -71,6 +74,8 @@ def backtest_league(
         raise BadInput(problems)
     readers = [ModelEntrant(home, name, each) for name, each in entrants.items() if not each.strategy]
     notes = [f"{each.name} is left out. {each.missing_key}" for each in readers if each.missing_key]
+    if unasked:
+        notes.append(f"The shipped models, {' and '.join(unasked)}, join a backtest only on request: see its help.")
     readers = [each for each in readers if not each.missing_key]
     if not (strategies or readers):
         raise BadInput(" ".join([*notes, f"No entrant can take part. Add one to {LEAGUE}."]))
@@ -108,7 +113,7 @@ def backtest_league(
         settle_rounds(record, feed, [day for day in days if following(day).day <= last])
         if out:
             _save(store, home, out)
-        notes += [*_contamination(paid, days[0]), *dataset.notes]
+        notes += [*_failures(record.rounds), *_contamination(paid, days[0]), *dataset.notes]
         return LeagueBacktest(league_table(record.rounds, record.results), notes)
 
 
@@ -117,6 +122,22 @@ def _chosen(entrants: dict[str, Entrant], only: Collection[str]) -> dict[str, En
         if name not in entrants:
             raise BadInput(f"{LEAGUE} has no entrant {shown(name)}. {suggest(name, entrants)}")
     return {name: each for name, each in entrants.items() if not only or name in only}
+
+
+def _shipped_models(entrants: dict[str, Entrant]) -> list[str]:
+    """Those that every desk starts with, unless its owner has edited them. A key alone is no wish to spend it."""
+    shipped = {name: each for name, each in load_entrants(TEMPLATE).items() if not each.strategy}
+    return list(shipped) if all(entrants.get(name) == each for name, each in shipped.items()) else []
+
+
+def _failures(rounds: Sequence[Round]) -> list[str]:
+    """The table shows only the error of an entrant's last round."""
+    errors: dict[str, list[str]] = {}
+    for made in rounds:
+        for each in (each for each in made.forecasts if each.error):
+            errors.setdefault(each.name, []).append(f"{made.day}: {each.error}")
+    total = counted(len(rounds), "round")
+    return [f"{name} had an error in {len(its)} of {total}, last on {its[-1]}" for name, its in errors.items()]
 
 
 def _days(dataset: Dataset, start: date | None, end: date | None) -> tuple[list[date], date]:

@@ -31,7 +31,7 @@ from bot.core.ports import Feed
 from bot.core.stored import indented, read_stored
 from bot.core.text import counted
 from bot.league import schedule
-from bot.league.record import VERSION, Forecast, LeagueRecord, Round
+from bot.league.record import HEAD_PATH, VERSION, Forecast, LeagueRecord, Round
 from bot.league.rounds import RoundDraft, RoundMaker, last_forecast, settle_rounds
 from bot.league.schedule import CALENDAR, STATUS_PATH, LeagueStatus
 
@@ -159,6 +159,9 @@ class _LeagueRun:
         names = ", ".join(each.name for each in made.forecasts)
         self.report.lines.append(f"Committed the round of {made.day}, which counts from {made.counts_from}: {names}.")
         self.report.warnings += [f"{each.name}: {each.error}" for each in made.forecasts if each.error]
+        if before and (missed := list(schedule.round_days(before.day + DAY, made.day - DAY))):
+            weeks = f"{counted(len(missed), 'week')} from {missed[0]}"
+            self.report.warnings.append(f"No round was made for {weeks}. A missed week counts for nobody.")
 
     def _wait(self, draft: RoundDraft, awaited: list[str], now: datetime) -> None:
         """An entrant with no forecast at all was cut short by a crash, and need not wait as long."""
@@ -173,7 +176,8 @@ class _LeagueRun:
     def wait_for_keys(self) -> None:
         today = CALENDAR.day_of(self.clock.now())
         saturday = CALENDAR.at(today + ((4 - today.weekday()) % 7 + 1) * DAY)
-        self.report.lines.append(reason := "The league starts once the desk has Alpaca's keys, for prices.")
+        reason = f"The league starts once the desk has Alpaca's keys, for prices. To do without it, delete {LEAGUE}."
+        self.report.lines.append(reason)
         with self._lease():
             self.store.write(STATUS_PATH, indented(LeagueStatus(1, saturday, reason)))
             self.store.commit_and_release("league: waiting for keys")
@@ -211,10 +215,12 @@ class _LeagueRun:
     def _drop_unlanded_round(self) -> None:
         """A round that was written and never pushed must not ride along with a later commit, under its old time."""
         if (self.root / ".git").exists() and (days := schedule.recorded(self.store, "rounds")):
-            path = f"{LEAGUE_FOLDER}/rounds/{days[-1]}.json"
-            if days[-1] not in schedule.recorded(self.store, "results") and not Repository(self.root).blob(
-                "HEAD", path
-            ):
+            path, git = f"{LEAGUE_FOLDER}/rounds/{days[-1]}.json", Repository(self.root)
+            if days[-1] not in schedule.recorded(self.store, "results") and not git.blob("HEAD", path):
+                if head := git.blob("HEAD", HEAD_PATH):
+                    self.store.write(HEAD_PATH, head)
+                else:
+                    self.store.delete(HEAD_PATH)
                 self.store.delete(path)
 
     def _feed(self) -> Feed:

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from pathlib import Path
 
+from bot.adapters.files.league import has_league
 from bot.adapters.files.policy import profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.app.profiles import find_profile
 from bot.core.errors import BadInput
 from bot.core.paths import profile_path
 from bot.league.record import LeagueRecord
+from bot.league.schedule import read_status
 from bot.league.table import LeagueTable, league_table
 from bot.ledger.history import collector_paused
 from bot.reports.league import league_news
@@ -19,6 +21,12 @@ def read_league(root: Path) -> LeagueTable:
     with collector_paused():
         record = LeagueRecord(FolderStore(root, paths=()))
         return league_table(record.rounds, record.results)
+
+
+def league_wait(root: Path) -> str:
+    """Why the next round or result is late. Empty while all is well."""
+    status = read_status(FolderStore(root, paths=())) if has_league(root) else None
+    return status.reason if status else ""
 
 
 def weekly_news(root: Path, profile: str) -> str:

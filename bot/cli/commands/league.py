@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec.structs import asdict
 
-from bot.app.league.table import read_league
+from bot.app.league.table import league_wait, read_league
 from bot.app.profiles import require_desk
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table, command_line, go_on_after, progress
@@ -30,7 +30,8 @@ def league(root: Path) -> Result | None:
         return None
     require_desk(root)
     table = read_league(root)
-    return Result(asdict(table), league_blocks(table))
+    waiting = [Line(reason, "yellow")] if (reason := league_wait(root)) else []
+    return Result(asdict(table), [*league_blocks(table), *waiting])
 
 
 def league_blocks(table: LeagueTable) -> list[Block]:
@@ -42,7 +43,7 @@ def league_blocks(table: LeagueTable) -> list[Block]:
             *(row.name, row.rounds, f"{row.coverage_pct:.0f}%", figure(row.rank_ic, "+z.3f")),
             "" if row.rank_ic_low is None else f"{row.rank_ic_low:+z.3f} to {row.rank_ic_high:+z.3f}",
             *(figure(row.top_less_bottom_pct, "+z.2f"), figure(row.brier, ".3f"), f"${row.cost_usd:.2f}"),
-            row.standing.replace("_", " "),
+            row.standing.replace("_", " ") + ("" if row.active else " (left)"),
         )
         for row in table.entrants
     ]
@@ -54,8 +55,12 @@ def league_blocks(table: LeagueTable) -> list[Block]:
     for row in table.entrants:
         blocks.append(Line(f"{row.verdict} {row.formulas_verdict}"))
         blocks += [Line(row.error, "yellow", 2, "In its last round:")] if row.error else []
+        if came_true := ", ".join(f"{each.forecast:.0%}: {each.happened:.0%}" for each in row.calibration):
+            blocks.append(Line(came_true, "", 2, f"Calibration of {row.name} (chance given: came true):"))
     pairs = sorted(table.pairs, key=lambda pair: pair.standing not in ("ahead", "behind"))[:MOST_PAIRS]
-    blocks += ["", *(Line(pair.verdict) for pair in pairs if pair.standing != "too_early")]
+    if pairs:
+        alike = [(figure(pair.agreement, "+z.2f"), pair.verdict) for pair in pairs]
+        blocks += ["", Table((">Agreement", "Is one better than another?"), alike)]
     waiting = f" Waiting for its result: {', '.join(map(str, table.open_rounds))}." if table.open_rounds else ""
     return [*blocks, Line(table.caveat + waiting, "dim")]
 
@@ -66,11 +71,13 @@ def league_blocks(table: LeagueTable) -> list[Block]:
 @click.option("--from", "start", type=options.day, metavar="DATE", help="Earlier bars are only history.")
 @click.option("--to", "end", type=options.day, metavar="DATE", help="The last day whose prices are used.")
 @click.option("--entrant", "only", multiple=True, metavar="NAME", help="Only this one. Repeat it for more.")
+@click.option("--with-model", is_flag=True, help="Also ask the two shipped models, which spends Groq's quota.")
 @click.option("--show-names", is_flag=True, help="Show models the tickers and headlines, which they may remember.")
 def backtest(root: Path, out: Path, show_names: bool, **given: Any) -> Result:
     """Run a round a week on recorded prices, with this desk's entrants or the shipped ones.
 
-    A model takes part if its key is set. Its cost is printed first.
+    A model that you entered takes part if its key is set, and its cost is printed first. The two shipped models
+    take part only with --with-model or --entrant.
     """
     from bot.app.league.backtests import backtest_league
 
