@@ -1,6 +1,7 @@
 # Builds the dashboard. Wake calls it after the open, the close, and a change of the switch or the policy.
 # A PAGES SITE IS PUBLIC, even for a private repository. Nothing is published until you choose
 # Settings → Pages → Source: GitHub Actions. Until then the dashboard is an artifact of the run.
+# Alpaca and Finnhub forbid redistributing their data, so read their terms before you publish.
 name: Pages
 
 on:
@@ -59,7 +60,8 @@ jobs:
           its `index.html`, or read the journal in `memory/PROFILE/journal/`.
 
           To publish it, choose *Settings → Pages → Source: GitHub Actions*. **A Pages site is public**, even for a
-          private repository.
+          private repository. Alpaca and Finnhub forbid redistributing their data, and the dashboard shows closes,
+          headlines and figures derived from it, so read their terms first.
           TEXT
 
   deploy:

@@ -25,6 +25,10 @@ from bot.core.notify import PullRequest
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import Profile
 
+BEFORE_PUBLISHING = (
+    "Alpaca and Finnhub forbid redistributing their data. A public repository or a Pages site shows prices, headlines "
+    "and earnings dates that came from them, so keep the repository private and Pages off unless their terms allow it."
+)
 _ALPACA = ("its key", "its secret, shown once with the key", "its number, which starts with PA")
 _ON_GITHUB = re.compile(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$")
 _SETTING = re.compile(rb"^([ \t]*trust_feed[ \t]*=[ \t]*)false", re.MULTILINE | re.IGNORECASE)

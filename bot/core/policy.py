@@ -74,20 +74,35 @@ class Limits(Contract):
     """
 
     position_pct: Percent
+    """The cap on one holding, with its open buys."""
     order_pct: Percent
+    """The cap on one order, at its limit price."""
     risk_at_stop_pct: Percent
+    """The cap on a position times the trailing stop."""
     cash_floor_pct: Annotated[Decimal, Field(ge=0, le=100)]
+    """The cash that must be left. Buying power never counts."""
     daily_deployment_pct: Percent
+    """The cap on a day's buys. Sales give nothing back."""
     new_positions_a_week: Annotated[int, Field(ge=0, le=1000)]
+    """Symbols opened since Monday."""
     sector_pct: Percent
+    """The cap on one sector."""
     spread_bps: Annotated[Decimal, Field(gt=0, le=10_000)]
+    """The widest gap between bid and ask."""
     shock_breaker_pct: Percent
+    """A fall since the last close that ends the day's buying."""
     drawdown_breaker_pct: Percent
+    """A fall from the last year's high that stops buying."""
     packet_age_min: Annotated[int, Field(gt=0, le=1440)]
+    """How old the research may be at an order."""
     market_source_age_min: Annotated[int, Field(gt=0, le=1440)]
+    """How old prices may be when research ends."""
     trailing_stop_pct: Annotated[Decimal, Field(gt=0, lt=100)]
+    """The stop that rests at the broker."""
     loss_cut_pct: Annotated[Decimal, Field(gt=0, lt=100)]
+    """The loss on average cost that sells a whole position."""
     earnings_trust_days: Annotated[int, Field(gt=0, le=366)]
+    """How long an earnings date stays verified."""
 
 
 def _base_url(url: str) -> str:
@@ -129,18 +144,26 @@ class Budgets(Contract):
     """A run is one profile's research. A day is in UTC, and counts every profile's calls."""
 
     run_tokens: Annotated[int, Field(ge=0)] = 500_000
+    """For one profile's research."""
     run_usd: Dollars = Decimal(2)
+    """The same in dollars, at list prices even on a free tier."""
     day_tokens: Annotated[int, Field(ge=0)] = 2_000_000
+    """For all profiles in a UTC day."""
     day_usd: Dollars = Decimal(5)
+    """The same in dollars."""
 
 
 class ModelFacts(Contract):
     """What the owner knows about a model. Prices are for a million tokens."""
 
     input_usd: Dollars | None = None
+    """For a million tokens. With no price, only tokens are limited."""
     output_usd: Dollars | None = None
+    """For a million tokens."""
     effort: Annotated[str, Field(pattern=r"^[a-z]{0,12}$")] | None = None
+    """The reasoning effort. DeepSeek thinks only when one is set."""
     cutoff: date | None = None
+    """The end of the model's training data."""
 
 
 def _redis_url(url: str) -> str:
@@ -153,45 +176,73 @@ class McpServer(Contract):
     """Where a briefing gets its evidence, in place of this process."""
 
     url: Annotated[str, AfterValidator(_base_url), Field(min_length=1)]
-    timeout_s: Annotated[float, Field(gt=0, le=45)] = 15  # For all of a briefing's requests together.
+    """A server of your own, since its answers count as evidence."""
+    timeout_s: Annotated[float, Field(gt=0, le=45)] = 15
+    """For all of a briefing's requests together."""
 
 
 class WorkerSettings(Contract):
     """Where each symbol is studied, in place of threads. The limits are for one symbol."""
 
     url: Annotated[str, AfterValidator(_redis_url)] = "redis://localhost:6379/0"
+    """Use a database for each desk, and rediss:// for TLS."""
     time_limit_s: Annotated[float, Field(ge=1, le=3000)] = 600
+    """For one attempt at one symbol."""
     retries: Annotated[int, Field(ge=0, le=5)] = 1
+    """Further attempts at a symbol that was late or lost."""
     cooldown_min: Annotated[int, Field(ge=0, le=1440)] = 60
+    """How long a finished study is reused."""
 
 
 class AgentSettings(Contract):
     """`agents.toml`, and a profile's `[agents]`, which wins over it."""
 
     strategy: StrategyName = DEFAULT_STRATEGY
+    """A built-in, a file in policy/strategies/, or league:NAME."""
     provider: ProviderName = "auto"
-    base_url: BaseUrl = ""  # Empty for the provider's own, as with the models.
+    """auto is Groq if its key is set, and otherwise the heuristic."""
+    base_url: BaseUrl = ""
+    """Another server. It gets MODEL_API_KEY, and no provider's key."""
     quick_model: ModelName = ""
+    """For the analysts and risk voices. Empty for the provider's."""
     deep_model: ModelName = ""
-    free_tier: bool | None = None  # Unless it is set, Groq's own URL is taken to be on the free tier.
+    """For the other roles, or for all if there is no quick model."""
+    free_tier: bool | None = None
+    """Paces calls to the free limits. On at Groq's own URL."""
     analysts: Annotated[list[Analyst], Field(min_length=1)] = ["market", "fundamentals", "news", "social"]
+    """Those that take part. Prices are always fetched."""
     rounds: Annotated[int, Field(ge=1, le=5)] = 3
-    depth: Literal["standard", "deep"] = "standard"  # How much evidence a model is shown, and how long it may answer.
+    """The most rounds in a debate. The default is 1 on the free tier."""
+    depth: Literal["standard", "deep"] = "standard"
+    """deep shows more evidence, and allows longer answers."""
     shortlist: Annotated[int, Field(ge=1, le=500)] = 4
+    """New ideas researched a day."""
     cooldown_days: Annotated[int, Field(ge=0, le=365)] = 7
+    """Before an idea is looked at again."""
     position_pct: Percent = Decimal(5)
+    """An ordinary position, as a share of equity."""
     exit_move: Annotated[float, Field(gt=0, le=10)] = 1.5
+    """The exit level's distance, in expected moves."""
     target_move: Annotated[float, Field(gt=0, le=20)] = 2.0
+    """The target's distance, in expected moves."""
     min_confidence: Annotated[float, Field(ge=0, le=1)] = 0.65
+    """The least confidence for a buy."""
     analysis_deadline_s: Annotated[float, Field(gt=0, le=3600)] = 30
+    """For the analysts, not counting waits for quota."""
     round_deadline_s: Annotated[float, Field(gt=0, le=3600)] = 60
+    """For each round, the trader and each manager."""
     deadline_min: Annotated[float, Field(gt=0, le=240)] = 20
+    """For a profile's whole research, waiting included."""
     max_output_tokens: Annotated[int, Field(ge=16, le=20_000)] | None = None
+    """The cap on each answer, with its reasoning."""
     concurrency: Annotated[int, Field(ge=1, le=64)] | None = None
+    """Calls at once. The default is the provider's."""
     budget: Budgets = Field(default_factory=Budgets)
     prompts: dict[Role, Annotated[str, Field(min_length=1, max_length=4000)]] = {}
+    """For a role, instructions that replace its own and its word limit."""
     models: dict[ModelName, ModelFacts] = {}
     headers: dict[HeaderName, HeaderValue] = {}
+    """Sent with each call. A value may name ${MODEL_GATEWAY_TOKEN}."""
     mcp: McpServer | None = None
     workers: WorkerSettings | None = None
 
@@ -199,11 +250,17 @@ class AgentSettings(Contract):
 class ProfileFile(Contract):
     version: Literal[1]
     enabled: bool = True
+    """false switches the profile off once it holds nothing."""
     market: Literal["stocks", "crypto"] = "stocks"
+    """What the profile trades."""
     broker: Literal["auto", "alpaca", "binance", "local"] = "auto"
+    """local is the built-in one. auto is Alpaca for stocks."""
     mode: Literal["auto", "review"] = "auto"
+    """review makes each plan wait for your merge."""
     delay_min: Annotated[int, Field(ge=0, le=20)] = 0
+    """How much later than the timetable its routines fall due."""
     trust_feed: bool = False
+    """true accepts Finnhub's earnings dates without your review."""
     limits: Limits
     agents: AgentSettings = Field(default_factory=AgentSettings)
 

@@ -1,5 +1,6 @@
-"""docs/commands.md: the text in commands.md.in, filled in from the click commands and the providers."""
+"""docs/commands.md: the text in commands.md.in, filled in from the click commands, the settings and the providers."""
 
+import inspect
 from collections.abc import Iterator
 from pathlib import Path
 from string import Template
@@ -8,6 +9,8 @@ import click
 
 from bot.adapters.llm.providers import PROVIDERS
 from bot.cli.main import COMMANDS, bullpen
+from bot.mcp.tools import Tools
+from scripts.generators.settings import agents_table, limits_table, profile_table, table
 
 TEXT = Path(__file__).with_name("commands.md.in")
 COMMON = {"desk", "json"}  # Described once, at the top of the page.
@@ -20,7 +23,27 @@ def commands_page() -> str:
         index="\n".join(f"| [`{name}`](#{name}) | {summary} |" for name, (_, summary) in COMMANDS.items()),
         commands="\n\n".join(_sections(bullpen, root, "###")),
         model_keys=", ".join(keys),
+        profile=profile_table(),
+        limits=limits_table(),
+        agents=agents_table(),
+        providers=_providers(),
+        tools=_tools(),
     )
+
+
+def _providers() -> str:
+    rows = ((name, each.key_name, each.quick_model, each.deep_model) for name, each in PROVIDERS.items())
+    cells = (tuple(f"`{cell}`" if cell else "" for cell in row) for row in rows)
+    return table(("`provider`", "Key", "Quick model", "Deep model"), *cells)
+
+
+def _tools() -> str:
+    tools = {name: method for name, method in vars(Tools).items() if not name.startswith("_")}
+    rows = (
+        (f"`{name}({', '.join(list(inspect.signature(method).parameters)[1:])})`", method.__doc__)
+        for name, method in tools.items()
+    )
+    return table(("Tool", "Gives"), *rows)
 
 
 def _sections(group: click.Group, parent: click.Context, level: str) -> Iterator[str]:

@@ -22,7 +22,15 @@ SHOWN_AT_EACH_END = 3
 @options.command
 @click.option("--profile", metavar="NAME", help="Default: each that has a ledger.")
 def score(root: Path, profile: str | None) -> Result:
-    """Verify the ledger, recompute the published figures from it, and show the scoreboard. Needs no key."""
+    """Verify the ledger, recompute the published figures from it, and show the scoreboard. Needs no key.
+
+    It fails unless every line matches its hash, every balance, close and closed position follows from the events, and
+    every figure in score.json recomputes. The random pickers need a vendor's prices, so they are read as stored.
+
+    Returns are time-weighted, so money moved is never profit. Ratios need 60 days and the hit rate 20 closed positions.
+    Their 95% intervals are for one look, unlike the verdict. An idea's outcome is its return over the next 20 trading
+    days less the universe's. Outcomes overlap, so read their intervals as description and not as proof.
+    """
     boards = records.open_desk(root).score(profile)
     blocks: list[Block] = []
     for board in boards.values():
@@ -40,7 +48,12 @@ def _verified(board: Scoreboard) -> str:
 @options.command
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="A new or empty folder, or an earlier site.")
 def site(root: Path, out: Path) -> Result:
-    """Build the dashboard from the files here. It changes nothing in the desk, and needs no key."""
+    """Build the dashboard from the files here. It changes nothing in the desk, and needs no key.
+
+    The pages work from disk, and load nothing from elsewhere. Each warns when it is 12 hours out of date. They leave
+    out keys, the account's id and your NOTE and QUERY lines, though a model may repeat a note. Only files that an
+    earlier build wrote are ever replaced.
+    """
     from bot.app.sites import build_site
 
     pages = sum(path.endswith(".html") for path in build_site(root, out))

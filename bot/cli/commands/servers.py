@@ -43,7 +43,14 @@ def mcp(
     port: int | None,
     allow_host: tuple[str, ...],
 ) -> Result:
-    """Serve read-only market tools to an MCP client. No tool sees an account or places an order."""
+    """Serve read-only market tools to an MCP client. No tool sees an account or places an order.
+
+    Live prices need Alpaca's two keys. Those can trade, so take them from a paper account that no profile uses. Under
+    --data, no price, split or headline later than the clock is shown.
+
+    HTTP has no login and no TLS, so put a proxy in front of it beyond loopback. A request's Host and Origin must name
+    loopback, --host or an --allow-host name, and its body may have up to 64 KiB.
+    """
     require_extra("mcp")
     if not http and (host or port is not None or allow_host):
         raise BadInput("--host, --port and --allow-host need --http.")
@@ -75,6 +82,11 @@ def _announce(url: str) -> None:
 @click.option("--profile", metavar="NAME", help="Work for this one only. Default: each that has [workers].")
 @click.option("--concurrency", type=click.IntRange(1, 64), default=8, metavar="N", help="Symbols at once. Default: 8.")
 def worker(root: Path, profile: str | None, concurrency: int) -> Result:
-    """Study symbols for runs on any host, until stopped. It needs policy/ and a model key, and keeps no broker key."""
+    """Study symbols for runs on any host, until stopped. It needs policy/ and a model key, and keeps no broker key.
+
+    Each symbol in hand has a process, and it takes two workers to match a run's own 16 threads. A worker reads policy/
+    once, at its start, and sends its model key only to the server named there. All workers share the provider's limits
+    and the budgets through Redis, so keep their clocks in step.
+    """
     failed = serve_worker(root, profile, concurrency, lambda text: click.echo(text, file=sys.__stderr__))
     return Result({}, status="failed" if failed else "ok")

@@ -14,7 +14,15 @@ from bot.app.desks import open_profile
 from bot.app.doctor import examine_desk
 from bot.app.doctor.findings import Diagnosis
 from bot.app.profiles import require_desk
-from bot.app.setup import Key, find_repository, finish_setup, keys_of, profiles_to_set_up, trust_the_feed
+from bot.app.setup import (
+    BEFORE_PUBLISHING,
+    Key,
+    find_repository,
+    finish_setup,
+    keys_of,
+    profiles_to_set_up,
+    trust_the_feed,
+)
 from bot.cli import options
 from bot.cli.commands.run import run_result
 from bot.cli.output import Block, Heading, Line, Result, Table
@@ -49,6 +57,7 @@ def setup(root: Path, profile: str | None, trust_feed: bool, ask: bool | None) -
     sections, steps, pull = outcome.sections, outcome.steps, outcome.pull
     doctor = checklist(sections)
     blocks: list[Block] = [Heading("Secrets"), _secrets_table(keys), *doctor.blocks[:-2]]
+    blocks += [Heading("Before you make anything public"), Line(BEFORE_PUBLISHING, indent=2)]
     left: list[Block] = [Heading("What is left to do")]
     left += [Line(step, label=f"{number}.", indent=2) for number, step in enumerate(steps, 1)]
     link = f"[Open the calendar's pull request]({pull.url})" if pull else ""
@@ -117,6 +126,9 @@ def doctor(root: Path, profile: str | None, probe: bool) -> Result:
     """Check the whole set-up, and say how to mend each failure. It fails when nothing could be bought.
 
     It only reads, unless --probe is given. The probe needs --profile, an open market and an ACTIVE desk.
+
+    The probe places and cancels low buys, buys one share, amends its stop and sells it, all through the gateway. The
+    symbol counts as one of the week's new positions. If the probe dies, the next run in market hours sells the share.
     """
     require_desk(root)
     if probe:
