@@ -1,4 +1,4 @@
-"""Bullpen: a paper-trading desk that lives in a git repository. docs/python.md describes this API."""
+"""Bullpen: a paper-trading desk that lives in a git repository. docs/backtest.md describes this API."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -1,11 +1,15 @@
+import ast
 import re
 from functools import cache
+from itertools import takewhile
 from urllib.parse import unquote, urlsplit
 
 from markdown_it import MarkdownIt
 
-from tests.support.cli import ROOT
+from tests.support.cli import ROOT, bullpen
+from tests.support.strategies import DIP
 
+GENERATED = ("commands.md", "codes.md")
 PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
 
 
@@ -40,6 +44,26 @@ def shipped_text():
 def test_every_relative_link_and_anchor_resolves():
     broken = [f"{page.name}: {link}" for page in PAGES for link in links(page) if not resolves(page, link)]
     assert not broken
+
+
+def test_the_manual_is_at_most_15_pages_and_17000_words_beside_the_generated_reference():
+    written = [ROOT / "README.md", *(page for page in (ROOT / "docs").rglob("*.md") if page.name not in GENERATED)]
+    assert len(written) <= 15
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in written) <= 17_000
+
+
+def test_the_readmes_strategy_is_the_one_that_the_manual_backtests():
+    (shown,) = (token.content for token in tokens(ROOT / "README.md") if token.info == "python")
+    assert ast.dump(ast.parse(shown).body[-1]) == ast.dump(ast.parse(DIP).body[0])
+
+
+def test_every_command_and_option_that_a_page_shows_exists():
+    pages = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.name not in GENERATED)
+    shown = set(re.findall(r"(?:^|[ `/])bullpen ([a-z][^`#&\n]*)", pages.replace("\\\n", ""), re.MULTILINE))
+    assert len(shown) > 30
+    for line in shown:
+        described = bullpen(*takewhile(str.isalpha, line.split()), "--help").ok().out
+        assert not [option for option in re.findall(r"--[\w-]+", line) if option not in described], line
 
 
 def test_the_readme_lists_every_page():

@@ -1,4 +1,4 @@
-"""Every figure of the agents' own book, from the ledger alone. None means "too early". See docs/scoreboard.md."""
+"""Every figure of the agents' own book, from the ledger alone. None means "too early". See docs/league.md."""
 
 import math
 from collections import defaultdict

@@ -2,7 +2,7 @@
 
 An imaginary gambler starts with 1 and bets each day that the agents will beat the baseline. With no skill the game is
 fair, and the chance that the gambler *ever* holds 40 is at most 1 in 40 (Ville's inequality). Another bets against
-the agents. The constants are part of the test: tuning them to a record voids it. See docs/statistics.md.
+the agents. The constants are part of the test: tuning them to a record voids it. See docs/league.md.
 """
 
 import math

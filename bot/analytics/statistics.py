@@ -1,4 +1,4 @@
-"""Risk and return statistics of daily returns, each with a 95% interval. The method is in docs/statistics.md.
+"""Risk and return statistics of daily returns, each with a 95% interval.
 
 Intervals come from a jackknife over a few long blocks. Textbook formulas assume normal, independent days and are too
 narrow for markets; a bootstrap would need random numbers, and these figures must recompute exactly. None means "too

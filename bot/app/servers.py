@@ -80,7 +80,7 @@ def serve_worker(root: Path, profile: str | None, concurrency: int, announce: Ca
         board.waiting()
     except RedisError as error:
         raise BullpenError(
-            f"Redis at {url} failed: {error} Start it with `redis-server`; see docs/workers.md."
+            f"Redis at {url} failed: {error} Start it with `redis-server`; see docs/models.md."
         ) from None
     trusted = {each.name: own for each in profiles if each.agents.workers and (own := _model_server(each))}
     engines = ", ".join(dict.fromkeys([*(each.provider_name for each in trusted.values()), "heuristic"]))

@@ -1,4 +1,4 @@
-"""All twelve roles without a model: deterministic, offline, and argued from the figures. See docs/research.md.
+"""All twelve roles without a model: deterministic, offline, and argued from the figures. See docs/models.md.
 
 Its tests look for a trend. So under any strategy but the default it follows that strategy, and does not score them.
 """

@@ -28,7 +28,7 @@ def command(prices, out, *more):
 def test_the_manuals_example_runs_and_agrees_with_the_command(prices, monkeypatch):
     monkeypatch.chdir(prices.parent)
     made = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1], made)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/backtest.md").read_text(), re.DOTALL)[1], made)
     result, tight, desk = made["result"], made["tight"], made["desk"]
     assert {path.name for path in prices.parent.iterdir()} == {"prices", "tight"}
     assert made["stopped"] and tight.summary["ledger_sha256"] != result.summary["ledger_sha256"]

@@ -1,4 +1,4 @@
-"""An auditor of a backtest, written from docs/backtest.md, policy.md and crypto.md with the standard library alone.
+"""An auditor of a backtest, written from the manual with the standard library alone.
 
 It imports nothing of the product. It reads the data folder, the profile's file, fills.csv and equity.csv.
 """

@@ -79,3 +79,7 @@ def test_the_guide_stores_what_is_typed_and_changes_the_setting(actions, new, mo
     ran = new.bullpen("setup", "--ask", keys=False).ok()
     assert github.secrets == typed | {"HEARTBEAT_URL": "kept"} and github.may_open_pulls and len(github.pulls()) == 1
     assert not any(value in ran.out + ran.err for value in typed.values())
+
+
+def test_setup_says_that_the_vendors_forbid_redistributing_their_data(new):
+    assert "Alpaca and Finnhub forbid redistributing their data" in new.bullpen("setup", "--no-ask").ok().out
