@@ -1,15 +1,19 @@
-"""Spreads work over the machine's cores. Whatever another process fails to do is done here, and raises here."""
+"""Spreads work over the machine's cores."""
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from threading import Thread, active_count
-from typing import TypeVar
+from typing import BinaryIO, Generic, TypeVar
+
+from bot.core.errors import BullpenError
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
@@ -23,7 +27,7 @@ def count_cores() -> int:
 def map_on_cores(
     work: Callable[[Item], Done], items: Sequence[Item], cores: int, on_done: Callable[[], object]
 ) -> list[Done]:
-    """`work` is pickled once for each other process, and this one works too.
+    """`work` is pickled once for each other process, and this one works too. What another fails to do is done here.
 
     The others are fresh interpreters. Unlike multiprocessing, that needs no `__main__` guard in the caller's script,
     and is the same in a notebook and on every platform.
@@ -95,25 +99,63 @@ def _serve() -> None:
         reply = work(item)
 
 
-@contextmanager
-def meanwhile(job: Callable[[], object]) -> Iterator[None]:
-    """Runs `job` on another core during the block, where a fork is safe. It must be harmless to repeat."""
-    child = None
-    if sys.platform == "linux" and active_count() == 1 and count_cores() > 1:
-        with suppress(OSError):
-            child = os.fork()
-    if child == 0:
+def can_fork() -> bool:
+    """Whether a fork is safe, and would have a core of its own."""
+    return sys.platform == "linux" and active_count() == 1 and count_cores() > 1
+
+
+class Listener(Generic[Item, Done]):
+    """This process's end of `forked_listener`."""
+
+    def __init__(self, messages: BinaryIO, replies: BinaryIO) -> None:
+        self._messages, self._replies = messages, replies
+
+    def send(self, message: Item) -> None:
         try:
-            job()
-            os._exit(0)
+            self._write(message)
+        except BrokenPipeError:
+            self.finish()
+
+    def _write(self, message: Item | None) -> None:
+        left = memoryview(pickle.dumps(message))
+        while left:  # A signal can cut a write short.
+            left = left[self._messages.write(left) :]
+
+    def finish(self) -> Done:
+        """Waits for the listener's result, or raises what it raised."""
+        with suppress(BrokenPipeError):
+            self._write(None)
+        if not (reply := self._replies.read()):
+            raise BullpenError("The process that was writing the results was killed. Is memory short?")
+        result: Done | Exception = pickle.loads(reply)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+
+@contextmanager
+def forked_listener(listen: Callable[[Iterator[Item]], Done]) -> Iterator[Listener[Item, Done]]:
+    """Runs `listen` in a fork of this process, on the messages that it is sent. Ask `can_fork` first."""
+    (heard, sent), (read, answered) = os.pipe(), os.pipe()
+    if not (child := os.fork()):
+        try:
+            os.close(sent)
+            with os.fdopen(heard, "rb") as messages, os.fdopen(answered, "wb") as replies:
+                try:
+                    result: object = listen(iter(partial(pickle.load, messages), None))
+                except Exception as error:
+                    result = error
+                pickle.dump(result, replies)
         finally:
-            os._exit(1)
+            os._exit(0)
+    os.close(heard)
+    os.close(answered)
     try:
-        yield
+        with os.fdopen(sent, "wb", buffering=0) as messages, os.fdopen(read, "rb") as replies:
+            yield Listener(messages, replies)
     finally:
-        is_done = child is not None and os.waitpid(child, 0)[1] == 0
-    if not is_done:
-        job()
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
 
 
 if __name__ == "__main__":

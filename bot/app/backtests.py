@@ -1,5 +1,7 @@
 """Runs a backtest, and saves the results."""
 
+from __future__ import annotations
+
 import gc
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -9,11 +11,12 @@ from decimal import Decimal
 from functools import partial
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from bot.adapters.brokers.local import STARTING_CASH
+from bot.adapters.cores import can_fork
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import save_profile
@@ -22,20 +25,23 @@ from bot.app.profiles import count_profiles, find_profile, parse_day, policy_hom
 from bot.app.strategies import desk_strategy
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Researched
-from bot.core.market import Market, canonical_symbol
+from bot.core.market import STOCKS, Market, canonical_symbol
 from bot.core.money import cents
 from bot.core.policy import Profile
 from bot.core.ports import Progress
 from bot.core.text import counted
 from bot.ledger.history import collector_paused
-from bot.reports.scoreboard import Scoreboard
 from bot.reports.tables import Tables
 from bot.research.engine import Engine
 from bot.research.strategies.strategy import Strategy, strategy_of
 from bot.routines.desk import Desk
 from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.recorder import recording
 from bot.simulation.results import Summary, check_out, save_desk, save_tables, summarise
-from bot.simulation.shadows.advance import score_backtest
+
+if TYPE_CHECKING:
+    from bot.reports.scoreboard import Scoreboard
+
 
 PROMPT_TOKENS, REASONING_TOKENS = 1500, 300  # A generous prompt, and the reasoning of a model at low effort.
 MOST_CASH, MOST_PICKERS = 10**12, 1000
@@ -107,18 +113,23 @@ def backtest(
         code = choose_strategy(strategy, chosen, home)
         make = partial(read_scope(data, chosen.market, start, end, symbols, cash).backtest, chosen, code)
         paid = ModelBacktest(desk, chosen, make) if with_model or engines.names_a_model(settings) else None
-        test = paid.test if paid else make()
         if paid:
             paid.endpoint.key()  # A missing key fails before the question is asked.
             confirm(paid.estimate())
-        with progress(f"Trading {chosen.name}", len(test.sessions)) as advance:
-            test.run(partial(paid.end_day, advance) if paid else advance)
-        board = next(iter(score_backtests([test], shadows, home, progress)), None)
-        if folder:
-            save_desk(test, folder, home / "policy")
-            save_tables(test, folder)
-            if settings and folder.resolve() != home.resolve():
-                save_profile(folder, chosen)
+        # Shadow books and models read the record as it is made, and a market that never shuts has no quiet close.
+        if folder and not (paid or shadows) and chosen.market is STOCKS and can_fork():
+            with recording(make, folder, home / "policy") as (test, on_day):
+                _trade(test, progress, on_day)
+            board = None
+        else:
+            test = paid.test if paid else make()
+            _trade(test, progress, paid.end_day if paid else lambda: None)
+            board = next(iter(score_backtests([test], shadows, home, progress)), None)
+            if folder:
+                save_desk(test, folder, home / "policy")
+                save_tables(test, folder)
+        if folder and settings and folder.resolve() != home.resolve():
+            save_profile(folder, chosen)
         figures, (spent, warnings) = summarise(test), paid.outcome() if paid else ({}, [])
         more = {**spent, "verdict": board and board.verdict, "out": folder and str(folder)}
         summary = msgspec.json.decode(msgspec.json.encode({"status": "ok", **msgspec.structs.asdict(figures), **more}))
@@ -129,6 +140,11 @@ def backtest(
         if collects:
             gc.collect(oldest)  # A desk and its adapters refer to each other, so nothing else frees them.
     return result
+
+
+def _trade(test: Backtest, progress: Progress, on_day: Callable[[], None]) -> None:
+    with progress(f"Trading {test.desk.profile.name}", len(test.sessions)) as advance:
+        test.run(lambda: (on_day(), advance()))
 
 
 def estimate_cost(
@@ -170,6 +186,8 @@ def read_scope(
 def score_backtests(tests: list[Backtest], pickers: int, home: Path, progress: Progress) -> list[Scoreboard]:
     if not pickers:
         return []
+    from bot.simulation.shadows.advance import score_backtest
+
     with progress("Running the shadow books", sum(len(test.sessions) for test in tests)) as advance:
         return [score_backtest(test, pickers, count_profiles(home), advance) for test in tests]
 
@@ -212,13 +230,12 @@ class ModelBacktest:
             lines.append(f"That is up to {needed} days of the free tier's quota, which a live desk needs too.")
         return CostEstimate(calls, total, round(usd, 2), list(filter(None, (*lines, self._contamination))))
 
-    def end_day(self, advance: Callable[[], None]) -> None:
+    def end_day(self) -> None:
         """Going on without research would give a result that looks like the model's, and is not."""
         gc.collect()  # A backtest turns the collector off, and the SDKs make cycles.
         if reason := self._models.stopped:
             resume = "The answers so far are kept: the same command goes on from them."
             raise BullpenError(f"Stopped on {self.test.desk.today()}: {reason.rstrip('.')}. {resume}")
-        advance()
 
     def outcome(self) -> tuple[dict[str, Any], list[str]]:
         sent = self._models.sent

@@ -199,7 +199,7 @@ class _Runner:
 
     def pay(self, desk: str | Path | None, profile: Profile, advance: Callable[[], None]) -> tuple[_Curve, Any]:
         paid = self.with_model(desk, profile)
-        paid.test.run(partial(paid.end_day, lambda: None))
+        paid.test.run(paid.end_day)
         (outcome, warnings), curve = paid.outcome(), _curve_of(paid.test)
         curve.summary.notes += warnings
         advance()

@@ -146,5 +146,13 @@ def digest(document: BaseModel) -> str:
     return _encoding(document)[2]
 
 
+def encoded(document: BaseModel) -> bytes:
+    return _encoding(document)[1]
+
+
+def laid_out(content: bytes) -> bytes:
+    return msgspec.json.format(content, indent=1) + b"\n"
+
+
 def as_file(document: BaseModel) -> bytes:
-    return msgspec.json.format(_encoding(document)[1], indent=1) + b"\n"
+    return laid_out(encoded(document))

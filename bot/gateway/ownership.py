@@ -39,7 +39,7 @@ def managed_qty(view: BrokerView, book: Book, symbol: str) -> Decimal:
 
 def managed_view(view: BrokerView, book: Book) -> BrokerView:
     """The account without the owner's shares, and without the owner's orders to sell those."""
-    if not book.owed_to_owner and not view.unimported and _is_all_managed(view, book):
+    if view.is_all_managed or (not book.owed_to_owner and not view.unimported and _is_all_managed(view, book)):
         return view
     positions, owners = {}, {}
     for symbol in dict.fromkeys((*view.positions, *book.owed_to_owner)):
@@ -54,7 +54,6 @@ def managed_view(view: BrokerView, book: Book) -> BrokerView:
 
 
 def _is_all_managed(view: BrokerView, book: Book) -> bool:
-    """The usual case, which every wake-up of a backtest asks about."""
     for symbol, position in view.positions.items():
         holding = book.holdings.get(symbol)
         if not holding or holding.owners_qty or holding.qty != position.qty:

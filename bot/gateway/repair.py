@@ -9,7 +9,7 @@ from bot.core.events import ACCEPTABLE_ISSUES, Corrected, OwnerHolds
 from bot.core.money import ZERO, plain
 from bot.gateway.context import Gateway
 from bot.gateway.exits import contain, finish_exit, protect_or_contain
-from bot.gateway.ownership import managed_qty, read_managed
+from bot.gateway.ownership import managed_qty, managed_view, read_managed
 from bot.gateway.reconcile import ISSUES, Issue, find_issues
 from bot.gateway.stops import terms_now
 from bot.gateway.sync import AccountState, BrokerView, read_account
@@ -34,12 +34,14 @@ MAX_RENEWALS = 4
 def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
     broker, revision = gateway.broker, gateway.revision
     if revision and gateway.agreed_at == revision():
-        return AccountState(BrokerView(broker.positions(), broker.open_orders(), {}, True), broker.account(), {}), []
+        view = BrokerView(broker.positions(), broker.open_orders(), {}, True, is_all_managed=True)
+        return AccountState(view, broker.account(), {}), []
     found, issues = _reconcile_afresh(gateway)
     # Prices and time alone can bring an issue only to a stop that is fixed or that expires.
     if revision and not issues and gateway.market_open():
         is_lasting = all(order.trail_pct and not order.expires_at for order in found.view.orders)
-        gateway.agreed_at = revision() if is_lasting else None
+        is_ours = managed_view(found.view, gateway.ledger.book) is found.view
+        gateway.agreed_at = revision() if is_lasting and is_ours else None
     return found, issues
 
 

@@ -35,6 +35,7 @@ class BrokerView(Struct, frozen=True):
     unimported: dict[str, Decimal]
     history_read: bool
     waiting: Sequence[Activity] = ()  # The lines of a corporate action that is not yet complete.
+    is_all_managed: bool = False  # True where it is already known that the owner has nothing here.
 
     def qty(self, symbol: str) -> Decimal:
         position = self.positions.get(symbol)

@@ -38,7 +38,7 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
         positions = {symbol: position.qty for symbol, position in found.view.positions.items()}
         accrued_fees = book.cash - found.account.cash if desk.broker.venue.accrues_fees else ZERO
         ledger.record(e.BalanceAsserted(found.account.cash, positions, accrued_fees or ZERO))
-    if book.closed_lately and desk.keeps_record:
+    if book.closed_lately and desk.writes_reviews:
         record_outcomes(desk, day)
     bar = bars.get(benchmark)
     units = _benchmark_units(desk, day, bars)
@@ -47,9 +47,8 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
     ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, units, change))
     if desk.mode is Mode.LIVE:
         record_stops(ledger, found.view.orders)
-    if desk.keeps_record:
-        _warn_of_earnings(desk, day)
-        _watch_for_drought(desk, day)
+    if desk.writes_reviews:
+        give_warnings(desk, day)
     if book.alerts and (alert := book.alert("ACCOUNT_CHANGED")) and desk.calendar.day_of(alert.since) < day:
         ledger.clear(alert.code)
 
@@ -80,6 +79,11 @@ def _benchmark_units(desk: Desk, day: date, bars: Mapping[str, Bar]) -> Decimal 
         elif isinstance(action, Dividend):
             units = (units * (1 + action.amount / bars[symbol].open)).quantize(UNITS)
     return units
+
+
+def give_warnings(desk: Desk, day: date) -> None:
+    _warn_of_earnings(desk, day)
+    _watch_for_drought(desk, day)
 
 
 def _warn_of_earnings(desk: Desk, day: date) -> None:

@@ -95,7 +95,8 @@ class Desk:
     problems: tuple[Problem, ...] = ()  # Mistakes in files that stop buying but must not stop exits.
     shared_store: SharedStore | None = None  # What the profiles share. None in a backtest and in a dry run.
     drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
-    keeps_record: bool = True  # False for a compared variant, which needs no reviews, lessons, warnings or hashes.
+    keeps_record: bool = True  # False for a compared variant, which needs no files and no hashes.
+    writes_reviews: bool = True  # And lessons and warnings. False there too, and where a recorder listens.
 
     @cached_property
     def on_recorded_prices(self) -> bool:
@@ -127,7 +128,7 @@ class Desk:
 
     @cached_property
     def timetable(self) -> Timetable:
-        routines = ROUTINES if self.keeps_record else DAILY
+        routines = ROUTINES if self.writes_reviews else DAILY
         return self.services.timetable(self.calendar, self.profile.file.delay_min, routines)
 
     @cached_property

@@ -1,20 +1,32 @@
-"""Where a backtest keeps its events and its plans. No other process reads them while it runs, and it cannot crash
-halfway and resume, so nothing is committed or read back. A compared variant does not even write them."""
+"""Where a backtest keeps its events and its plans.
+
+No other process reads them while it runs, and it never resumes after a crash, so nothing is committed or read back.
+"""
 
 from datetime import date
 
+from msgspec import Struct, field
+from pydantic import BaseModel
+
 from bot.core import events as e
-from bot.core.events import AnyEvent, Entry
-from bot.core.evidence import Packet
+from bot.core.calendar import Calendar
+from bot.core.evidence import Packet, encoded
 from bot.core.plan import Plan
-from bot.core.ports import Store
+from bot.core.ports import Clock, Store
 from bot.ledger.chain import VERSION
 from bot.ledger.ledger import Ledger
 from bot.ledger.replay import apply
 from bot.routines.plan_store import PlanStore
 
 # Most of a ledger, and nothing that a backtest's figures are made from.
-_UNREAD = frozenset({e.RoutineDone, e.BalanceAsserted, e.OrderIntended, e.OrderAccepted, e.OrderEnded, e.PlanAdopted})
+_UNREAD = frozenset({e.RoutineDone, e.BalanceAsserted, e.OrderIntended, e.OrderAccepted, e.OrderEnded, e.Briefed})
+
+
+class Outbox(Struct):
+    """What the engine has made for a recorder in another process."""
+
+    entries: list[e.Entry] = field(default_factory=list)
+    documents: list[tuple[str, bytes]] = field(default_factory=list)
 
 
 class UnsharedLedger(Ledger):
@@ -25,40 +37,55 @@ class UnsharedLedger(Ledger):
 
 
 class UnwrittenLedger(UnsharedLedger):
-    """The events advance the book, and are never encoded or hashed."""
+    """The events advance the book, and are neither encoded nor hashed."""
 
-    def record(self, event: AnyEvent) -> None:
+    def __init__(self, store: Store, profile: str, clock: Clock, calendar: Calendar, outbox: Outbox | None) -> None:
+        super().__init__(store, profile, clock, calendar)
+        self._outbox = outbox
+
+    def record(self, event: e.AnyEvent) -> None:
         self.seq, self.last_at = self.seq + 1, self._clock.now()
-        apply(self.book, entry := Entry(VERSION, self.seq, self.last_at, event))
+        apply(self.book, entry := e.Entry(VERSION, self.seq, self.last_at, event))
         if type(event) not in _UNREAD:
             self.recorded.append(entry)
+        if self._outbox:
+            self._outbox.entries.append(entry)
 
 
 class PlansAtHand(PlanStore):
-    """Answers for the latest day from the objects themselves. With `writes`, each also goes to the store."""
+    """Answers for the latest day from the objects themselves. With `writes`, each also goes to the outbox or store."""
 
-    def __init__(self, store: Store, profile: str, *, writes: bool) -> None:
+    def __init__(self, store: Store, profile: str, *, writes: bool, outbox: Outbox | None) -> None:
         super().__init__(store, profile)
-        self._writes, self._day = writes, ""
+        self._writes, self._outbox, self._day = writes, outbox, date.min
         self._packets: dict[str, Packet] = {}
-        self._plan: Plan | None = None
+        self._latest: tuple[Plan | None, Packet | None] = (None, None)
 
     def packet_ids(self, day: date) -> list[str]:
-        return list(self._packets) if day.isoformat() == self._day else []
+        return list(self._packets) if day == self._day else []
 
     def next_id(self, day: date) -> str:
         return f"{day}-{len(self.packet_ids(day)) + 1}"
 
     def packet(self, packet_id: str) -> Packet | None:
-        return self._packets.get(packet_id) if packet_id[:10] >= self._day else super().packet(packet_id)
+        return self._packets.get(packet_id) if _day_of(packet_id) >= self._day else super().packet(packet_id)
 
     def todays(self, day: date) -> tuple[Plan | None, Packet | None]:
-        ids = self.packet_ids(day)
-        return (self._plan, self._packets[ids[-1]]) if ids else (None, None)
+        return self._latest if day == self._day else (None, None)
 
     def save(self, packet: Packet, plan: Plan | None, *, for_review: bool = False) -> None:
         if self._writes:
             super().save(packet, plan)
-        if packet.id[:10] != self._day:
-            self._day, self._packets, self._plan = packet.id[:10], {}, None
-        self._packets[packet.id], self._plan = packet, plan or self._plan
+        if (day := _day_of(packet.id)) != self._day:
+            self._day, self._packets, self._latest = day, {}, (None, None)
+        self._packets[packet.id], self._latest = packet, (plan or self._latest[0], packet)
+
+    def _save(self, document: BaseModel, path: str) -> None:
+        if self._outbox:
+            self._outbox.documents.append((path, encoded(document)))
+        else:
+            super()._save(document, path)
+
+
+def _day_of(packet_id: str) -> date:
+    return date.fromisoformat(packet_id[:10])

@@ -4,15 +4,12 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from bot.adapters.cores import meanwhile
 from bot.adapters.feeds.recorded import rules_off
 from bot.adapters.stores.folder import FolderStore
-from bot.adapters.stores.memory import MemoryStore
 from bot.analytics.backtest_facts import write_backtest_facts
 from bot.analytics.returns import max_drawdown_pct, total_return_pct
 from bot.analytics.shadow_record import HORIZON_DAYS, BooksHead, ForwardReturn, ShadowFiles
@@ -111,17 +108,25 @@ def check_out(out: Path, profiles: list[str]) -> None:
 
 
 def save_desk(backtest: Backtest, out: Path, policy: Path) -> None:
+    desk = backtest.desk
+    write_journal(desk.store, desk.profile.name, desk.ledger.book, desk.ledger.months, desk.calendar)
+    write_facts(desk)
+    prepare_out(out, desk.profile.name, policy)
+    backtest.store.save(out)
+
+
+def prepare_out(out: Path, profile: str, policy: Path) -> None:
+    """Makes it a desk with this policy, and without the profile's earlier results."""
     out.mkdir(parents=True, exist_ok=True)
     (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
     if policy.resolve() != (out / "policy").resolve():
         shutil.copytree(policy, out / "policy", dirs_exist_ok=True, copy_function=shutil.copyfile)
-    if (old := out / profile_path(backtest.desk.profile.name)).exists():
+    if (old := out / profile_path(profile)).exists():
         shutil.rmtree(old)
-    desk, reports = backtest.desk, MemoryStore()
-    with meanwhile(partial(backtest.store.save, out)):
-        write_journal(reports, desk.profile.name, desk.ledger.book, desk.ledger.months, desk.calendar)
-        write_backtest_facts(reports, desk.profile.name, desk.universe.sectors(), _outcomes(desk))
-        reports.save(out)
+
+
+def write_facts(desk: Desk) -> None:
+    write_backtest_facts(desk.store, desk.profile.name, desk.universe.sectors(), _outcomes(desk))
 
 
 def _outcomes(desk: Desk) -> list[ForwardReturn]:

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from bot.adapters.cores import map_on_cores, meanwhile
+from bot.adapters.cores import forked_listener, map_on_cores
 
 
 def square(parent, marker, dies, number):
@@ -26,9 +26,11 @@ def test_every_item_is_done_in_order_even_if_a_worker_dies(tmp_path, dies):
     assert len({process for _, process in done}) == (1 if dies else 2)
 
 
-def test_a_job_that_fails_meanwhile_raises_here(tmp_path):
-    with meanwhile((tmp_path / "done").touch):
-        pass
-    assert (tmp_path / "done").exists()
-    with pytest.raises(FileNotFoundError), meanwhile((tmp_path / "no" / "folder").touch):
-        pass
+def test_a_listener_gives_its_result_or_its_error(tmp_path):
+    with forked_listener(sum) as listener:
+        for number in range(5):
+            listener.send(number)
+        assert listener.finish() == 10
+    with pytest.raises(FileNotFoundError), forked_listener(lambda _: (tmp_path / "no/folder").touch()) as listener:
+        while True:
+            listener.send(bytes(100_000))

@@ -156,3 +156,17 @@ def test_a_desks_own_policy_is_used_whatever_its_switch(tmp_path):
     backtest(one_stock(tmp_path / "data"), tmp_path / "out", "--desk", desk).ok()
     (fill,) = rows(tmp_path / "out" / "fills.csv")
     assert 1800 < int(fill["qty"]) * float(fill["price"]) <= 2000
+
+
+@pytest.mark.parametrize("strategy", ["trend", "rotation"])
+def test_a_recorder_on_another_core_writes_the_very_same_desk(data, tmp_path, monkeypatch, strategy):
+    more = ("--from", "2024-09-01", "--set", "limits.shock_breaker_pct=0.5", "--set", f"agents.strategy={strategy}")
+    written = []
+    for forks in (False, True, True):  # The last replaces earlier results.
+        monkeypatch.setattr("bot.app.backtests.can_fork", lambda forks=forks: forks)
+        summary = backtest(data, out := tmp_path / str(forks), *more, "--json").ok().json
+        files = {path.relative_to(out): path.is_file() and path.read_bytes() for path in out.rglob("*")}
+        written.append((summary | {"out": ""}, files))
+    assert written[0] == written[1] == written[2]
+    assert events(out, kind="AlertRaised") and events(out, kind="Reviewed")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["False", "True"]

@@ -1,6 +1,5 @@
-"""`backtest` and `demo`."""
+"""`backtest`."""
 
-from collections.abc import Iterator
 from decimal import Decimal
 from functools import reduce
 from pathlib import Path
@@ -11,17 +10,11 @@ import click
 from bot.adapters.brokers.local import STARTING_CASH
 from bot.app import backtests
 from bot.cli import options
-from bot.cli.commands.league import league_blocks
-from bot.cli.commands.score import verdict_blocks
-from bot.cli.output import Block, Heading, Line, Result, Table, command_line, go_on_after, progress
-from bot.cli.screens import item_blocks, study_blocks, turn_blocks
-from bot.core.events import PlanAdopted
+from bot.cli.output import Block, Heading, Line, Result, Table, go_on_after, progress
 from bot.core.market import CRYPTO
 from bot.core.text import counted
 from bot.reports.journal import LABELS
-from bot.reports.timeline import Item, timeline
-from bot.simulation.backtest import Backtest
-from bot.simulation.results import Summary, summarise
+from bot.simulation.results import Summary
 
 
 def scope_options(action: options.Action) -> options.Action:
@@ -56,7 +49,11 @@ def backtest(root: Path, out: Path, shadows: int, with_model: bool, estimate: bo
     result = backtests.backtest(
         **given, out=out, shadows=shadows, with_model=with_model, confirm=confirm_cost, progress=progress
     )
-    blocks = [*summary_blocks([result.figures]), *verdict_blocks(filter(None, [result.scoreboard]))]
+    blocks = summary_blocks([result.figures])
+    if result.scoreboard:
+        from bot.cli.commands.score import verdict_blocks
+
+        blocks += verdict_blocks([result.scoreboard])
     blocks += [*spent_line(result.summary), *(Line(warning, "bold yellow") for warning in result.warnings)]
     return Result(result.summary, [*blocks, f"\nThe journal, the ledger, fills.csv and equity.csv are in {out}."])
 
@@ -103,66 +100,3 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
         blocks.append(Line(f"none, as the folder has no prices for {first.benchmark}.", label="Benchmark:"))
     blocks += [Line(rule, label="Rule off:") for rule in first.rules_off]
     return blocks + [Line(note, label="Note:") for summary in summaries[:1] for note in summary.notes]
-
-
-@options.command
-@click.option("--out", type=options.NEW_FOLDER, default="bullpen-demo", show_default=True, help="Becomes a desk.")
-@options.shadows(50)
-def demo(root: Path, out: Path, shadows: int) -> Result:
-    """Let both shipped profiles trade a made-up market for a year, beside a league. Needs no key and no network."""
-    from bot.app.demo import PLANTED, run_demo
-
-    tests, boards, league = run_demo(out, shadows, progress)
-    index = (out / "site" / "index.html").resolve()
-    summaries = [summarise(test) for test in tests]
-    items = [item for test in tests for item in _dated_items(test)]
-    refusal = next(each for each in items if each[1].kind == "refused")
-    stop = next(each for each in items if each[1].code == "stop")
-    blocks = [
-        Line("Bullpen demo. The market is SYNTHETIC: every company and price is made up.", "bold yellow"),
-        *_debate(tests[0]),
-        Heading(f"One refusal ({refusal[0]}). Every order must pass every rule"),
-        *item_blocks(refusal[1]),
-        Heading(f"One stop ({stop[0]}). It rests at the broker between runs"),
-        *item_blocks(stop[1]),
-        *summary_blocks(summaries),
-        *verdict_blocks(boards),
-        Heading("The league scores every stock, every week, so it knows sooner"),
-        Line(PLANTED, "yellow"),
-        *league_blocks(league),
-        *_next_steps(out, summaries[0].profile),
-        "",
-        Line(index.as_uri(), "bold", label="Open the dashboard:"),
-    ]
-    data = {"synthetic": True, "out": str(out), "profiles": {summary.profile: summary for summary in summaries}}
-    data["league"] = league
-    verdicts = {board.profile: board.verdict for board in boards}
-    return Result({**data, "site": str(index), "verdicts": verdicts, "refusal": refusal[1], "stop": stop[1]}, blocks)
-
-
-def _dated_items(test: Backtest) -> Iterator[tuple[str, Item]]:
-    name = test.desk.profile.name
-    for day in timeline(test.desk.ledger.recorded, test.desk.calendar, name):
-        yield from ((f"{name}, {day.day}", item) for item in day.items)
-
-
-def _debate(test: Backtest) -> list[Block]:
-    adopted = next(entry.event for entry in test.desk.ledger.recorded if isinstance(entry.event, PlanAdopted))
-    packet = test.desk.plan_store.packet(adopted.plan_id)
-    assert packet
-    study = packet.study(adopted.intents[-1][0])
-    assert study
-    return [*study_blocks(study, f"One debate ({packet.profile}, {adopted.day}). "), *turn_blocks(packet.turns)]
-
-
-def _next_steps(out: Path, profile: str) -> list[Block]:
-    backtest = command_line("backtest", "--data", "DIR", "--profile", profile, "--out", "out")
-    return [
-        Heading("What next"),
-        Line(f"{out}/memory/{profile}/journal/", indent=2, label="Read the journal:"),
-        Line(command_line("status", "--desk", out), indent=2, label="Look at the books:"),
-        Line(command_line("score", "--desk", out), indent=2, label="Check the figures:"),
-        Line(command_line("league", "--desk", out), indent=2, label="See the league:"),
-        Line(backtest, indent=2, label="Your prices:"),
-        Line(command_line("init", "DIR"), indent=2, label="Make a desk of your own:"),
-    ]

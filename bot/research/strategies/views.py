@@ -102,5 +102,5 @@ def _all_days(bars: Iterable[Bars]) -> NDArray[np.int64]:
     days = np.empty(0, dtype=np.int64)
     for own in bars:
         if not np.array_equal(own.days, days):  # Most symbols have the same days.
-            days = np.union1d(days, own.days)
+            days = np.union1d(days, own.days) if len(days) else own.days
     return days
