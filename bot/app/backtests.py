@@ -144,7 +144,12 @@ def backtest(
 
 def _trade(test: Backtest, progress: Progress, on_day: Callable[[], None]) -> None:
     with progress(f"Trading {test.desk.profile.name}", len(test.sessions)) as advance:
-        test.run(lambda: (on_day(), advance()))
+
+        def end_day() -> None:
+            on_day()
+            advance()
+
+        test.run(end_day)
 
 
 def estimate_cost(

@@ -161,6 +161,8 @@ def _as_read(profile: Profile, key: str, value: object) -> object:
     read = getattr(getattr(profile, table, None), name, None)
     if value == UNCHANGED or isinstance(read, bool) or not isinstance(read, int | float | Decimal):
         return value if isinstance(value, str | bool | list) else str(value)
+    if name.endswith("_pct") and 0 < read < 1:  # Bare, it could not be given back as a setting: is 0.5 a half?
+        return f"{float(read)}%"
     return int(read) if read == int(read) else float(read)
 
 

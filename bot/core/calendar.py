@@ -38,6 +38,7 @@ class Calendar:
         # Every wake-up asks the same few questions many times over, so the answers are kept.
         self.session = cache(self._session)
         self.shift = cache(self._shift)
+        self.days_until = lru_cache(maxsize=2**14)(self._days_until)
         self.day_of = lru_cache(maxsize=8)(self._day_of)
         self.open_session = lru_cache(maxsize=8)(self._open_session)
 
@@ -87,7 +88,7 @@ class Calendar:
             session = following
         return session
 
-    def days_until(self, today: date, later: date, at_most: int) -> int:
+    def _days_until(self, today: date, later: date, at_most: int) -> int:
         """Trading days after today up to and including `later`, counted no further than `at_most`."""
         count = 0
         while count < at_most and today < later:

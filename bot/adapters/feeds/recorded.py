@@ -58,6 +58,8 @@ class RecordedFeed:
         self._costs = COSTS[calendar.market.name]
         self._ex_dates = [action.ex_date for action in dataset.actions]
         self._stretches: dict[str, dict[int, Bar]] = {symbol: {} for symbol in dataset.bars}
+        keeps_all = kept > KEPT and all(len(bars.days) <= kept for bars in dataset.bars.values())
+        self._all_ticks: dict[tuple[datetime, datetime], Sequence[Tick]] | None = {} if keeps_all else None
 
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
         return {symbol: self._data.bars[symbol] for symbol in symbols if symbol in self._data.bars}
@@ -103,6 +105,14 @@ class RecordedFeed:
         return bar.open if now < session.closes - LAST_MINUTE else bar.close
 
     def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
+        """Where every bar is kept anyway, the ticks have every symbol, and serve each backtest that asks for them."""
+        if self._all_ticks is None:
+            return self._ticks(symbols, since, until)
+        if (ticks := self._all_ticks.get((since, until))) is None:
+            ticks = self._all_ticks[since, until] = self._ticks(self._data.bars, since, until)
+        return ticks
+
+    def _ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
         ticks, calendar = [], self._calendar
         for session in calendar.sessions(calendar.day_of(since), calendar.day_of(until)):
             if since < session.opens <= until:
