@@ -158,7 +158,7 @@ def test_a_desks_own_policy_is_used_whatever_its_switch(tmp_path):
     assert 1800 < int(fill["qty"]) * float(fill["price"]) <= 2000
 
 
-@pytest.mark.parametrize("strategy", ["trend", "rotation"])
+@pytest.mark.parametrize("strategy", ["trend", "momentum"])
 def test_a_recorder_on_another_core_writes_the_very_same_desk(data, tmp_path, monkeypatch, strategy):
     more = ("--from", "2024-09-01", "--set", "limits.shock_breaker_pct=0.5%", "--set", f"agents.strategy={strategy}")
     written = []
