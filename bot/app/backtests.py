@@ -90,6 +90,7 @@ def backtest(
     with_model: bool = False,
     confirm: Callable[[CostEstimate], None] = lambda _: None,
     progress: Progress = lambda *_: nullcontext(lambda: None),
+    frees_memory: bool = True,  # It takes time, which a process that is about to end can save.
 ) -> BacktestResult:
     """Runs the real routines, gateway and ledger on the prices in the folder `data`.
 
@@ -108,7 +109,6 @@ def backtest(
     chosen = engines.adjusted(find_profile(home, profile), settings)
     if folder:
         check_out(folder, [chosen.name])
-    collects = gc.isenabled()
     with collector_paused():
         code = choose_strategy(strategy, chosen, home)
         make = partial(read_scope(data, chosen.market, start, end, symbols, cash).backtest, chosen, code)
@@ -137,7 +137,7 @@ def backtest(
         result = BacktestResult.of(summary, entries, zone, figures=figures, scoreboard=board, warnings=warnings)
         oldest = 2 if paid else 0  # Only a model's backtest collects as it goes, which moves objects on a generation.
         del make, paid, test, entries
-        if collects:
+        if frees_memory:
             gc.collect(oldest)  # A desk and its adapters refer to each other, so nothing else frees them.
     return result
 

@@ -46,9 +46,8 @@ def backtest(root: Path, out: Path, shadows: int, with_model: bool, estimate: bo
     if estimate:
         cost = backtests.estimate_cost(**given)
         return Result({"calls": cost.calls, "tokens": cost.tokens, "cost_usd": cost.cost_usd}, _cost(cost))
-    result = backtests.backtest(
-        **given, out=out, shadows=shadows, with_model=with_model, confirm=confirm_cost, progress=progress
-    )
+    given |= {"confirm": confirm_cost, "progress": progress, "frees_memory": False}
+    result = backtests.backtest(**given, out=out, shadows=shadows, with_model=with_model)
     blocks = summary_blocks([result.figures])
     if result.scoreboard:
         from bot.cli.commands.score import verdict_blocks
