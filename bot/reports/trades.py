@@ -83,9 +83,10 @@ class Valuation(Struct, frozen=True):
 
 
 class TradeBook:
-    """Replays the whole ledger. `limits` are today's."""
+    """Replays the whole ledger. `limits` are today's. Closes before `since`, which are most of the work, are left out."""
 
-    def __init__(self, entries: Iterable[e.Entry], calendar: Calendar, limits: Limits) -> None:
+    def __init__(self, entries: Iterable[e.Entry], calendar: Calendar, limits: Limits, since: date = date.min) -> None:
+        self._since = since
         self.book, self._calendar, self._limits = Book(), calendar, limits
         self.trades: list[TradeHistory] = []  # In the order in which they were opened.
         self.latest: dict[str, TradeHistory] = {}  # Each symbol's, open or not.
@@ -245,6 +246,8 @@ class TradeBook:
 
     def _day_closed(self, event: e.DayClosed, entry: e.Entry) -> None:
         apply(self.book, entry)
+        if event.day < self._since:
+            return
         session = self._calendar.session(event.day)
         at = session.closes if session else self._calendar.at(event.day + DAY)
         self._priced = max(self._priced or (at, True), (at, True))
