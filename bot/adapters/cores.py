@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Thread, active_count
+from traceback import format_exc
 from typing import BinaryIO, Generic, TypeVar
 
 from bot.core.errors import BullpenError
@@ -144,6 +145,7 @@ def forked_listener(listen: Callable[[Iterator[Item]], Done]) -> Iterator[Listen
                 try:
                     result: object = listen(iter(partial(pickle.load, messages), None))
                 except Exception as error:
+                    error.add_note(format_exc())  # A traceback is not pickled.
                     result = error
                 pickle.dump(result, replies)
         finally:

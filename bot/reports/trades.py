@@ -83,7 +83,7 @@ class Valuation(Struct, frozen=True):
 
 
 class TradeBook:
-    """Replays the whole ledger. `limits` are today's. Closes before `since`, which are most of the work, are left out."""
+    """Replays the whole ledger. `limits` are today's. The closes before `since` are left out, which saves time."""
 
     def __init__(self, entries: Iterable[e.Entry], calendar: Calendar, limits: Limits, since: date = date.min) -> None:
         self._since = since

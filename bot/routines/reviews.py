@@ -38,6 +38,12 @@ def review(desk: Desk, only: Routine | None) -> None:
             _record(desk, due, scoring, shadows)
 
 
+def review_unscored(desk: Desk) -> None:
+    """For a backtest's recorder, which has neither an account nor shadow books."""
+    if due := _due(desk, None):
+        _record(desk, due, None, None)
+
+
 def _due(desk: Desk, only: Routine | None) -> dict[Routine, date]:
     """One review covers all the weeks, or months, that are due and have their last close."""
     book = desk.ledger.book

@@ -28,7 +28,7 @@ from bot.routines.desk import Desk, Mode, Services, default_screen
 from bot.routines.memo import Memo
 from bot.routines.timetable import Timetable
 from bot.routines.wake import wake
-from bot.simulation.records import Outbox, PlansAtHand, UnsharedLedger, UnwrittenLedger
+from bot.simulation.records import PlansAtHand, Unrecorded, UnsharedLedger, UnwrittenLedger
 
 MOST_BARS_SHARED = 100_000  # As exact decimals, these take about 50 MB.
 
@@ -77,12 +77,12 @@ class Backtest:
         strategy: Strategy | None = None,
         may_add_benchmark: bool = True,
         shared: Groundwork | None = None,
-        outbox: Outbox | None = None,
+        unrecorded: Unrecorded | None = None,
     ) -> None:
         """Without an `engine` the heuristic researches. Without a `strategy`, the profile's must be built in.
 
         With `shared` it is one variant of a comparison, and keeps no record unless a model has to read it.
-        With an `outbox`, a recorder elsewhere keeps the record.
+        With `unrecorded`, it leaves its events and documents there, for a recorder.
         """
         strategy = strategy or load_strategy(profile.agents.strategy)
         ground = shared or Groundwork(dataset, profile.market, span, is_shared=False)
@@ -99,15 +99,15 @@ class Backtest:
         self.clock.moment = calendar.at(self.sessions[0].day)
         self.store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
         self.broker = LocalBroker(profile.name, feed, self.clock, calendar, cash=cash)
-        writes_itself = keeps_record and not outbox
+        writes_itself = keeps_record and not unrecorded
         services = Services(
             broker=lambda _: self.broker,
             feed=lambda _: feed,
             engine=engine or (lambda _: Heuristic(profile.agents.position_pct, debates_risk=keeps_record)),
             screen=ground.screen,
             strategy=lambda _: strategy,
-            ledger=UnsharedLedger if writes_itself else partial(UnwrittenLedger, outbox=outbox),
-            plan_store=partial(PlansAtHand, writes=keeps_record, outbox=outbox),
+            ledger=UnsharedLedger if writes_itself else partial(UnwrittenLedger, unrecorded=unrecorded),
+            plan_store=partial(PlansAtHand, writes=keeps_record, unrecorded=unrecorded),
             timetable=ground.timetable,
             revision=lambda: self.broker.revision(),  # Looked up late, as a shadow book swaps in its own broker.
             memo=shared.memo(profile, engine is None) if shared else None,

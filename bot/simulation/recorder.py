@@ -22,9 +22,9 @@ from bot.reports.journal import write_journal
 from bot.routines.close import give_warnings
 from bot.routines.desk import Desk
 from bot.routines.lessons import record_outcomes
-from bot.routines.reviews import review
+from bot.routines.reviews import review_unscored
 from bot.simulation.backtest import Backtest
-from bot.simulation.records import Outbox
+from bot.simulation.records import Unrecorded
 from bot.simulation.results import prepare_out, save_tables, write_facts
 
 BATCH = 200  # Events. Small enough that little is left to do when the engine ends.
@@ -34,17 +34,17 @@ Batch = tuple[bytes, list[tuple[str, bytes]]]  # Encoded entries, and documents 
 @contextmanager
 def recording(make: Callable[..., Backtest], out: Path, policy: Path) -> Iterator[tuple[Backtest, Callable[[], None]]]:
     """Yields a backtest to run, and the function to call after each day. `out` changes only if all goes well."""
-    outbox = Outbox()
-    test = make(outbox=outbox)
+    unrecorded = Unrecorded()
+    test = make(unrecorded=unrecorded)
     beside = next(folder for folder in (out.resolve(), *out.resolve().parents) if folder.is_dir())
     with TemporaryDirectory(prefix=".backtest-", dir=beside) as name:
         draft = Path(name)
         with forked_listener(partial(_record, make, draft)) as listener:
 
             def send(at_least: int) -> None:
-                if len(outbox.entries) >= at_least:
-                    listener.send((msgspec.json.encode(outbox.entries), outbox.documents))
-                    outbox.entries, outbox.documents = [], []
+                if len(unrecorded.entries) >= at_least:
+                    listener.send((msgspec.json.encode(unrecorded.entries), unrecorded.documents))
+                    unrecorded.entries, unrecorded.documents = [], []
 
             yield test, partial(send, BATCH)
             send(0)
@@ -98,4 +98,4 @@ def _hear(desk: Desk, event: e.AnyEvent) -> None:
     else:
         ledger.record(event)
         if type(event) is e.RoutineDone and event.routine == "close":
-            review(desk, desk.timetable.agenda(ledger.book, desk.clock.now()))
+            review_unscored(desk)

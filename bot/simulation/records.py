@@ -22,7 +22,7 @@ from bot.routines.plan_store import PlanStore
 _UNREAD = frozenset({e.RoutineDone, e.BalanceAsserted, e.OrderIntended, e.OrderAccepted, e.OrderEnded, e.Briefed})
 
 
-class Outbox(Struct):
+class Unrecorded(Struct):
     """What the engine has made for a recorder in another process."""
 
     entries: list[e.Entry] = field(default_factory=list)
@@ -39,25 +39,27 @@ class UnsharedLedger(Ledger):
 class UnwrittenLedger(UnsharedLedger):
     """The events advance the book, and are neither encoded nor hashed."""
 
-    def __init__(self, store: Store, profile: str, clock: Clock, calendar: Calendar, outbox: Outbox | None) -> None:
+    def __init__(
+        self, store: Store, profile: str, clock: Clock, calendar: Calendar, unrecorded: Unrecorded | None
+    ) -> None:
         super().__init__(store, profile, clock, calendar)
-        self._outbox = outbox
+        self._unrecorded = unrecorded
 
     def record(self, event: e.AnyEvent) -> None:
         self.seq, self.last_at = self.seq + 1, self._clock.now()
         apply(self.book, entry := e.Entry(VERSION, self.seq, self.last_at, event))
         if type(event) not in _UNREAD:
             self.recorded.append(entry)
-        if self._outbox:
-            self._outbox.entries.append(entry)
+        if self._unrecorded:
+            self._unrecorded.entries.append(entry)
 
 
 class PlansAtHand(PlanStore):
-    """Answers for the latest day from the objects themselves. With `writes`, each also goes to the outbox or store."""
+    """Answers for the latest day from the objects themselves. With `writes`, each is also saved or passed on."""
 
-    def __init__(self, store: Store, profile: str, *, writes: bool, outbox: Outbox | None) -> None:
+    def __init__(self, store: Store, profile: str, *, writes: bool, unrecorded: Unrecorded | None) -> None:
         super().__init__(store, profile)
-        self._writes, self._outbox, self._day = writes, outbox, date.min
+        self._writes, self._unrecorded, self._day = writes, unrecorded, date.min
         self._packets: dict[str, Packet] = {}
         self._latest: tuple[Plan | None, Packet | None] = (None, None)
 
@@ -81,8 +83,8 @@ class PlansAtHand(PlanStore):
         self._packets[packet.id], self._latest = packet, (plan or self._latest[0], packet)
 
     def _save(self, document: BaseModel, path: str) -> None:
-        if self._outbox:
-            self._outbox.documents.append((path, encoded(document)))
+        if self._unrecorded:
+            self._unrecorded.documents.append((path, encoded(document)))
         else:
             super()._save(document, path)
 
