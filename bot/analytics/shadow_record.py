@@ -9,7 +9,6 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from bot.core.errors import BadInput
 from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import Versioned, damaged, read_stored
@@ -85,7 +84,7 @@ class ShadowFiles:
             record.days += year.days
             record.outcomes += [outcome for _, outcome in year.outcomes]
         if not record.days or record.days[-1].day != head.day:
-            raise self._damaged(f"{head.day.year}.json", f"it does not reach {head.day}")
+            raise damaged(f"{self._folder}/{head.day.year}.json", f"it does not reach {head.day}")
         return record
 
     def books(self, shape: type[File]) -> File | None:
@@ -101,7 +100,7 @@ class ShadowFiles:
 
     def _year(self, number: int, head: BooksHead) -> Year:
         if not (year := self._load(f"{number}.json", Year)):
-            raise self._damaged(f"{number}.json", "it is missing")
+            raise damaged(f"{self._folder}/{number}.json", "it is missing")
         days = [row for row in year.days if row.day <= head.day]
         return Year(VERSION, days, [each for each in year.outcomes if each[0] <= head.day])
 
@@ -111,6 +110,3 @@ class ShadowFiles:
     def _load(self, name: str, shape: type[File]) -> File | None:
         content = self._store.read(path := f"{self._folder}/{name}")
         return None if content is None else read_stored(shape, VERSION, content, path)
-
-    def _damaged(self, name: str, cause: str) -> BadInput:
-        return damaged(f"{self._folder}/{name}", cause)

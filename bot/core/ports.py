@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Protocol, runtime_checkable
 
 from bot.core.company import Accounts, Filings
+from bot.core.errors import Unavailable
 from bot.core.market import Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Reading, Tick
 from bot.core.orders import Account, AccountPast, Activity, Asset, Order, OrderRequest, Position, Venue
 
@@ -63,10 +64,12 @@ class Broker(Protocol):
 
 
 class Feed(Protocol):
-    """Evidence and prices as known at the clock's time. A call that fails raises Unavailable, with the reason."""
+    """Evidence and prices as known at the clock's time. A call that fails raises Unavailable, with the reason.
 
-    @property
-    def name(self) -> str: ...
+    A feed that subclasses this need not implement the evidence that it lacks.
+    """
+
+    name: str
 
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
         """At least a year of unadjusted bars where there are that many. A symbol with none is left out.
@@ -85,19 +88,25 @@ class Feed(Protocol):
     def headlines(self, symbol: str) -> Sequence[Headline]:
         """The last week's, newest first."""
 
-    def latest_trade(self, symbol: str) -> LatestTrade | None: ...
+    def latest_trade(self, symbol: str) -> LatestTrade | None:
+        return None
 
-    def fundamentals(self, symbol: str) -> Accounts: ...
+    def fundamentals(self, symbol: str) -> Accounts:
+        raise Unavailable(f"the {self.name} has no fundamentals")
 
     def filings(self, symbol: str) -> Filings:
         """The recent 8-Ks and insiders' trades."""
+        raise Unavailable(f"the {self.name} has no filings")
 
-    def yields(self) -> Reading: ...
+    def yields(self) -> Reading:
+        raise Unavailable(f"the {self.name} has no yields")
 
-    def sentiment(self, symbol: str) -> Reading: ...
+    def sentiment(self, symbol: str) -> Reading:
+        raise Unavailable(f"the {self.name} has no social posts")
 
     def earnings_date(self, symbol: str) -> date | None:
         """The next date, by a source that is not trusted: it can only tighten the rule."""
+        return None
 
 
 @runtime_checkable

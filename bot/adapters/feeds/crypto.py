@@ -20,7 +20,7 @@ from bot.core.calendar import DAY, Calendar
 from bot.core.company import Accounts, Filings
 from bot.core.errors import Unavailable
 from bot.core.market import CRYPTO, Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Reading, Tick
-from bot.core.ports import Clock
+from bot.core.ports import Clock, Feed
 
 _MINUTE, _HOUR = timedelta(minutes=1), timedelta(hours=1)
 _TIMEFRAMES = {_MINUTE: "1Min", _HOUR: "1Hour", DAY: "1Day"}
@@ -63,7 +63,7 @@ class AlpacaCoins(AlpacaData):
                 yield found
 
 
-class CryptoFeed:
+class CryptoFeed(Feed):
     def __init__(
         self,
         name: str,
@@ -134,9 +134,6 @@ class CryptoFeed:
 
     def sentiment(self, symbol: str) -> Reading:
         raise Unavailable("no social posts are read for coins")
-
-    def earnings_date(self, symbol: str) -> date | None:
-        return None
 
 
 def alpaca_coin_feed(keys: AlpacaKeys, clock: Clock) -> CryptoFeed:

@@ -3,13 +3,14 @@
 import time
 from datetime import date, datetime, timedelta
 
+from bot.adapters.clocks import SystemClock
 from bot.adapters.feeds.live import LiveFeed
 from bot.adapters.secrets import AlpacaKeys
 from bot.core.errors import Unavailable
 from bot.core.market import LatestTrade, Reading
 
 
-class _ClockSetBack:
+class _ClockSetBack(SystemClock):
     """It runs, and really sleeps, since the feeds pace their requests by it."""
 
     def __init__(self, moment: datetime) -> None:
@@ -17,9 +18,6 @@ class _ClockSetBack:
 
     def now(self) -> datetime:
         return self._moment + timedelta(seconds=time.monotonic() - self._began)
-
-    def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
 
 
 class PastFeed(LiveFeed):

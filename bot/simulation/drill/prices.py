@@ -6,16 +6,14 @@ from decimal import Decimal
 
 import numpy as np
 
-from bot.core.company import Accounts, Filings
-from bot.core.errors import Unavailable
-from bot.core.market import Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Reading
-from bot.core.ports import Clock
+from bot.core.market import Bar, Bars, CorporateAction, Headline, Quote
+from bot.core.ports import Clock, Feed
 
 FIRST_DAY, DAYS = date(2025, 1, 6), 90
 WARM_UP = timedelta(days=60)
 
 
-class DrillFeed:
+class DrillFeed(Feed):
     name = "drill"
 
     def __init__(self, prices: dict[str, Decimal], tick: Decimal, clock: Clock) -> None:
@@ -43,21 +41,3 @@ class DrillFeed:
 
     def headlines(self, symbol: str) -> Sequence[Headline]:
         return ()
-
-    def fundamentals(self, symbol: str) -> Accounts:
-        raise Unavailable("the drill has no fundamentals")
-
-    def filings(self, symbol: str) -> Filings:
-        raise Unavailable("the drill has no filings")
-
-    def yields(self) -> Reading:
-        raise Unavailable("the drill has no yields")
-
-    def latest_trade(self, symbol: str) -> LatestTrade | None:
-        return None
-
-    def sentiment(self, symbol: str) -> Reading:
-        raise Unavailable("the drill has no social posts")
-
-    def earnings_date(self, symbol: str) -> date | None:
-        return None
