@@ -69,7 +69,7 @@ class Invariants:
         """An order that the broker would take, as it leaves the gateway."""
         name, stake = request.client_id, self._exchange.truth.stakes[request.symbol]
         if request.side == "sell":
-            self._note_reasons_to_sell()
+            self.note_reasons_to_sell()
             if not {"l": stake.may_cut, "c": stake.may_cut or stake.may_contain}.get(_purpose(name), True):
                 self.convict("NEEDLESS_SALE", f"{name} sells at {self._exchange.prices[request.symbol]}")
         elif request.type == "limit":
@@ -87,7 +87,10 @@ class Invariants:
         """Returns the broker's answer, which may show the order as it was before any fill."""
         exchange, order = self._exchange, ticket.order
         stake = exchange.truth.stakes[order.symbol]
-        if sum(other.order.client_id == order.client_id for other in exchange.tickets.values()) > 1:
+        twins = [t.order for t in exchange.tickets.values() if t is not ticket and t.order.client_id == order.client_id]
+        if order.is_stop and order.symbol in process.overtaken_in:  # A run without git has no lease to keep it out.
+            twins = [twin for twin in twins if twin.status != "rejected"]
+        if twins:
             self.convict("DOUBLED", f"{order.client_id} was accepted twice")
         if order.type == "limit" and order.side == "buy":
             self._hold_buy_to_plan(order.symbol)
@@ -119,7 +122,7 @@ class Invariants:
                 del self._floors[order_id]
                 if order.stop_price < floor * (ROUNDING if order.symbol in self.reorganized else 1):
                     self.convict("FLOOR_LOWERED", f"{order.client_id} starts at {order.stop_price}, below {floor}")
-        self._note_reasons_to_sell()
+        self.note_reasons_to_sell()
 
     def before_adoption(self) -> None:
         """A new ledger takes only shares under a stop of ours for the desk's, and counts no earlier trade."""
@@ -137,7 +140,7 @@ class Invariants:
         for ticket in self._exchange.live.values():
             ticket.is_unrecorded = True
 
-    def _note_reasons_to_sell(self) -> None:
+    def note_reasons_to_sell(self) -> None:
         """A reason lasts, since an exit that was cut short is finished later at any price."""
         exchange = self._exchange
         for symbol, stake in exchange.truth.stakes.items():

@@ -98,6 +98,7 @@ class World:
             self.invariants.before_adoption()
         if self.owner.sound_ledger:
             self.invariants.forget_floors()
+        self.invariants.note_reasons_to_sell()
         desk = self.desk(process, clone)
         error = self._wake(desk, process, clone, step)
         self.faults.note(f"{process.name} ends{f': {error!r}' if error else ''}")
