@@ -10,7 +10,18 @@ from bot.core.calendar import Calendar
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.ids import account_hash
 from bot.core.money import ZERO
-from bot.core.orders import FINAL, Account, AccountPast, Activity, Asset, CashFlow, Order, OrderRequest, Position
+from bot.core.orders import (
+    FINAL,
+    Account,
+    AccountPast,
+    Activity,
+    Asset,
+    CashFlow,
+    Order,
+    OrderRequest,
+    Position,
+    ShareMove,
+)
 from bot.core.ports import Clock
 from bot.simulation.drill.exchange import Exchange
 from bot.simulation.drill.faults import AFTER_CALL, AROUND_AN_ORDER, BEFORE_CALL, Faults, Process
@@ -89,7 +100,10 @@ class Connection:
     def activities(self, cursor: str) -> Sequence[Activity]:
         moment = self._read("the activities")
         first = int(cursor[1:]) - cursor.startswith("a")  # The last one imported is repeated.
-        return [activity for activity in self._exchange.activities[first:] if activity.at <= moment]
+        lines = self._exchange.activities
+        # As at Alpaca, so are the lines of a recent action, since the ledger may have left one of them for later.
+        repeated = [line for line in lines[:first] if isinstance(line, ShareMove)]
+        return [line for line in (*repeated, *lines[first:]) if line.at <= moment]
 
     def history(self) -> AccountPast:
         moment = self._read("the history")
