@@ -122,10 +122,11 @@ class Listener(Generic[Item, Done]):
         while left:  # A signal can cut a write short.
             left = left[self._messages.write(left) :]
 
-    def finish(self) -> Done:
+    def finish(self, meanwhile: Callable[[], object] = lambda: None) -> Done:
         """Waits for the listener's result, or raises what it raised."""
         with suppress(BrokenPipeError):
             self._write(None)
+        meanwhile()
         if not (reply := self._replies.read()):
             raise BullpenError("The process that was writing the results was killed. Is memory short?")
         result: Done | Exception = pickle.loads(reply)
@@ -137,7 +138,11 @@ class Listener(Generic[Item, Done]):
 @contextmanager
 def forked_listener(listen: Callable[[Iterator[Item]], Done]) -> Iterator[Listener[Item, Done]]:
     """Runs `listen` in a fork of this process, on the messages that it is sent. Ask `can_fork` first."""
+    import fcntl  # Windows has none.
+
     (heard, sent), (read, answered) = os.pipe(), os.pipe()
+    with suppress(OSError):  # With room for many messages, the sender does not wait while the listener is busy.
+        fcntl.fcntl(sent, fcntl.F_SETPIPE_SZ, 2**20)
     if not (child := os.fork()):
         try:
             os.close(sent)

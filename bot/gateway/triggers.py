@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from bot.core.control import REQUEST_LIFE, Control, SaleRequest
 from bot.core.events import RequestDropped
+from bot.core.money import ZERO
 from bot.core.plan import Buy, Plan, Trim
 from bot.gateway.announced_actions import due_for_sale, has_old_levels
 from bot.gateway.context import Gateway
@@ -22,13 +23,13 @@ def price_sales(gateway: Gateway, view: BrokerView) -> Iterator[Sale]:
     book = gateway.ledger.book
     for symbol, position in managed_view(view, book).positions.items():
         holding = book.holdings.get(symbol)
-        if not position.price or position.qty < 0 or position.is_dust or (holding and holding.split_missed):
+        if not position.price or position.qty < ZERO or position.is_dust or (holding and holding.split_missed):
             continue
         # The broker's cost has the owner's shares mixed in, but follows a split that the ledger has yet to hear of.
         by_ledger = holding and (holding.owners_qty or holding.qty == view.positions[symbol].qty)
         cost = holding.managed_cost if holding and by_ledger else position.average_cost
         thesis = holding.thesis if holding else None
-        if has_old_levels(gateway, symbol):
+        if gateway.lasting and has_old_levels(gateway, symbol):
             if by_ledger:
                 continue
             thesis = None

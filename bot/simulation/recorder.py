@@ -48,7 +48,7 @@ def recording(make: Callable[..., Backtest], out: Path, policy: Path) -> Iterato
 
             yield test, partial(send, BATCH)
             send(0)
-            test.desk.ledger.hash = listener.finish()
+            test.desk.ledger.hash = listener.finish(partial(save_tables, test, draft))
         test.store.save(draft)
         own = profile_path(test.desk.profile.name)
         prepare_out(out, test.desk.profile.name, policy)
@@ -80,7 +80,6 @@ def _record(make: Callable[..., Backtest], folder: Path, batches: Iterable[Batch
     ledger.write()
     write_months(test.store, None)
     write_facts(desk)
-    save_tables(test, folder)
     test.store.save(folder)
     return ledger.hash
 

@@ -151,8 +151,7 @@ def calibrate_compare(series, comparisons, seed):
 
     def share_named(world, days, edge=0.0):
         named = []
-        for _ in range(series):
-            returns = worlds.variants_of(world, rng, 24, days)
+        for returns in worlds.variants_of(world, rng, series, days):
             returns[0] += edge / YEAR**0.5 * returns[0].std()
             lead = judge_lead(returns)
             named.append(lead.is_real and (lead.best == 0 or not edge))

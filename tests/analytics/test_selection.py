@@ -8,12 +8,12 @@ from tests.support import luck_worlds as worlds
 @pytest.mark.parametrize("world", [worlds.very_fat, worlds.gains_cut])
 def test_luck_is_seldom_named_among_variants_that_are_alike_and_fat_tailed(world):
     rng = np.random.default_rng(1)
-    leads = [judge_lead(worlds.variants_of(world, rng, 24, 250)) for _ in range(150)]
+    leads = map(judge_lead, worlds.variants_of(world, rng, 300, 250))
     assert np.mean([lead.is_real for lead in leads]) <= 0.05
 
 
 def test_a_real_edge_is_found_and_holding_more_of_the_same_is_none():
-    returns = worlds.variants_of(worlds.fat_and_clustered, np.random.default_rng(2), 24, 1260)
+    [returns] = worlds.variants_of(worlds.fat_and_clustered, np.random.default_rng(2), 1, 1260)
     returns[7] += 1.5 / 252**0.5 * returns[7].std()
     lead = judge_lead(returns)
     assert (lead.best, lead.is_real, lead) == (7, True, judge_lead(returns))

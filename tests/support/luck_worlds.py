@@ -141,8 +141,10 @@ def interval_coverage(rng, shape):
     return dict(zip(checks, np.mean(held, axis=0), strict=True))
 
 
-def variants_of(world, rng, count, days):
-    """Daily returns of equal merit, by [variant, day]: one market, four families of near twins, and unequal sizes."""
-    market, families, own = world(rng, (1, days)), world(rng, (4, days)), world(rng, (count, days))
-    likeness = rng.uniform(0.1, 0.6, (count, 1))
-    return rng.uniform(0.3, 1.5, (count, 1)) * (market + 0.5 * families[np.arange(count) % 4] + likeness * own)
+def variants_of(world, rng, trials, days):
+    """Each trial's 24 variants of equal merit, by [variant, day]: one market, four families of twins, unequal sizes."""
+    for done in range(0, trials, 50):
+        for drawn in world(rng, (min(50, trials - done) * 29, days)).reshape(-1, 29, days):
+            market, families, own = drawn[0], drawn[1:5], drawn[5:]
+            likeness = rng.uniform(0.1, 0.6, (24, 1))
+            yield rng.uniform(0.3, 1.5, (24, 1)) * (market + 0.5 * families[np.arange(24) % 4] + likeness * own)

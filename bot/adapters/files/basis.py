@@ -74,7 +74,8 @@ def weigh(bars: Bars, falls: NDArray[np.float64], nights: list[int], amounts: li
     """`falls` has each night's fall as a logarithm, and `nights` the index of the last bar before each ex-date."""
     yields = np.array(amounts) / bars.close[nights]
     # A traded price falls by about the dividend overnight, and an adjusted one does not.
-    noise = max(1.48 * float(np.median(np.abs(falls))), 0.001)
+    middle = np.sort(np.abs(falls))[len(falls) // 2]  # numpy's `median` would load its masked arrays.
+    noise = max(1.48 * float(middle), 0.001)
     by_night = np.clip(yields * (falls[nights] - yields / 2) / noise**2, -MOST_FOR_A_NIGHT, MOST_FOR_A_NIGHT)
     # Trades favour whole nickels and dimes. Adjusting scatters those prices, and undoing it brings them back.
     recent = slice(max(nights[-1] + 1 - RECENT_BARS, 0), nights[-1] + 1)
