@@ -37,9 +37,10 @@ _SUBJECTS = {
 _LINK = r"\s(?:of|is|are|was|at|stands|now|about|around|only|just)|[\s:=(~]"
 _IS = rf"(?: (?:level|reading|value|ratio|rate))?(?: (?:for|of) (?:the )?[a-z.]+)?(?:{_LINK})+[$+-]*$"
 _SUBJECT = re.compile(rf"\b(?:{'|'.join(f'({words})' for words in _SUBJECTS)}){_IS}")
-_NAME = re.compile(rf"\b([a-z]+(?:_[a-z0-9]+)+){_IS}")
+FIGURE_NAME = re.compile(rf"\b([a-z]+(?:_[a-z0-9]+)+){_IS}")
 _DAYS_BEFORE = re.compile(r"\b(\d+)[\s-]?d(?:ay)?s? (?:(?:moving|simple|price|benchmark|sector) )?$")
 _DAYS_AFTER = re.compile(r"\s(?:(?:in|over) (?:the )?(?:(?:last|past) )?(\d+) (?:trading )?days|(\d+)-day return)")
+_TODAY = re.compile(rf"\btoday{_IS}")
 _FOR_OWNER = re.compile(r" (?:for|of) (?:the )?(benchmark|sector)\b")
 _ONE_DAY = re.compile(r" (?:\w+ )?(?:today|from (?:the previous|yesterday's) close)")
 _OWNER = re.compile(r"(?:^|[,.;] |\band |\bwhile )(?:the )?(benchmark|sector)(?:'s)? (?:\S+ )?$")
@@ -54,7 +55,7 @@ def unit_of(name: str) -> tuple[Kind, float]:
 def subject_of(stated: Stated) -> Callable[[str], bool] | None:
     """A test of whether a figure's name fits, if the sentence says outright what the number is: "an RSI of 70"."""
     needs = []
-    if found := _NAME.search(stated.before):
+    if found := FIGURE_NAME.search(stated.before):
         needs.append(found[1])
     elif found := _SUBJECT.search(stated.before):
         assert found.lastindex
@@ -63,6 +64,8 @@ def subject_of(stated: Stated) -> Callable[[str], bool] | None:
         needs += [rf"_{days[1]}(?!\d)"] if (days := _DAYS_BEFORE.search(qualifiers)) else []
         owner = _OWNER.search(qualifiers) or _FOR_OWNER.search(found[0])
         needs += [owner[1]] if owner else []
+    elif stated.kind == "percentage" and _TODAY.search(stated.before) and "change" in stated.before:
+        needs.append("today|gap")
     elif stated.kind == "number" and stated.after.startswith(" day"):
         needs.append("^days_")
     if stated.kind == "percentage" and (days := _DAYS_AFTER.match(stated.after)):

@@ -7,7 +7,7 @@ from itertools import chain, permutations
 from math import isclose, isfinite
 
 from bot.core.evidence import Study
-from bot.core.figure_names import CHANGE, LEVEL, subject_of, unit_of
+from bot.core.figure_names import CHANGE, FIGURE_NAME, LEVEL, subject_of, unit_of
 from bot.core.numerals import SCALES
 from bot.core.prose_numbers import Kind, Stated, stated_in
 
@@ -155,7 +155,7 @@ def _may_quote(stated: Stated, quoted: Stated, fits: Callable[[str], bool] | Non
         return False
     if stated.sign and quoted.sign and stated.sign != quoted.sign:
         return False
-    return not (fits and any(map(fits, _ONLY_FIGURES)))
+    return not (fits and (FIGURE_NAME.search(stated.before) or any(map(fits, _ONLY_FIGURES))))
 
 
 def _slack(stated: Stated) -> float:

@@ -106,6 +106,8 @@ def test_honest_prose_is_grounded(text):
         ("It gained 6.4% over the last 5 days.", "6.4%"),
         ("The latest price for A is 188.42.", "188.42"),
         ("The volatility of the benchmark is 27.9%.", "27.9%"),
+        ("return_20d_pct = 43", "43"),
+        ("The change in price today is -1.2%.", "-1.2%"),
         ("It closed at $197.30.", "$197.30"),
         ("It made a 6.37% increase from the previous close.", "6.37%"),
         ("return_5d_pct=6.37", "6.37"),
