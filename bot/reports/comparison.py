@@ -120,6 +120,6 @@ def _listed(numbers: Sequence[int]) -> str:
 def _on_holdout(comparison: Comparison, holdout: Holdout) -> str:
     return (
         f"Up to {holdout.last_day_seen}, the best was {comparison.name_of(holdout.picked)}. After that it ranked "
-        f"{holdout.rank_after} of {len(comparison.variants)}, and returned {holdout.return_pct_after:+z.1f}% "
-        f"against the variants' average of {holdout.mean_return_pct_after:+z.1f}%."
+        f"{holdout.rank_after} of {len(comparison.variants)} by that ratio, and returned "
+        f"{holdout.return_pct_after:+z.1f}% against the variants' average of {holdout.mean_return_pct_after:+z.1f}%."
     )
