@@ -74,8 +74,7 @@ class Chooser(Struct):
             symbols, room = due_reviews(desk, self.found), self._room() if self.may_buy else ZERO
         if not book and not room and (strategy.is_default or not symbols):
             return Choice(symbols or [], self.may_buy)
-        # The owner's code may keep state between days, so only a built-in's scores are the same for every backtest.
-        memo = desk.services.memo if strategy.is_built_in and strategy.functions == {"scores"} else None
+        memo = desk.services.memo if strategy.depends_only_on_prices else None
         answer = answer or (memo.scores.get(self.day) if memo else None)
         if not answer and (market := desk.screen.market(desk.universe, self.day)):
             request = StrategyRequest(market, book, [each for each in symbols or () if each in market.symbols])

@@ -1,4 +1,4 @@
-"""Research that does not depend on the book, kept for other backtests of the same prices and the same method."""
+"""Research that does not depend on the book, made ahead or by another backtest of the same prices and method."""
 
 from datetime import date, datetime
 

@@ -78,6 +78,7 @@ class Backtest:
         may_add_benchmark: bool = True,
         shared: Groundwork | None = None,
         unrecorded: Unrecorded | None = None,
+        memo: Memo | None = None,
     ) -> None:
         """Without an `engine` the heuristic researches. Without a `strategy`, the profile's must be built in.
 
@@ -110,7 +111,7 @@ class Backtest:
             plan_store=partial(PlansAtHand, writes=keeps_record, unrecorded=unrecorded),
             timetable=ground.timetable,
             revision=lambda: self.broker.revision(),  # Looked up late, as a shadow book swaps in its own broker.
-            memo=shared.memo(profile, engine is None) if shared else None,
+            memo=shared.memo(profile, engine is None) if shared else memo,
         )
         parts = (_unattended(profile), universe, self.store, self.clock, calendar, services, dataset.label)
         self.desk = Desk(Mode.BACKTEST, *parts, keeps_record=keeps_record, writes_reviews=writes_itself)

@@ -160,7 +160,7 @@ def test_a_desks_own_policy_is_used_whatever_its_switch(tmp_path):
 
 @pytest.mark.parametrize("strategy", ["trend", "momentum"])
 def test_a_recorder_on_another_core_writes_the_very_same_desk(data, tmp_path, monkeypatch, strategy):
-    more = ("--from", "2024-09-01", "--set", "limits.shock_breaker_pct=0.5%", "--set", f"agents.strategy={strategy}")
+    more = ("--set", "limits.shock_breaker_pct=0.5%", "--set", f"agents.strategy={strategy}")
     written = []
     for forks in (False, True, True):  # The last replaces earlier results.
         monkeypatch.setattr("bot.app.backtests.can_fork", lambda forks=forks: forks)

@@ -64,6 +64,11 @@ class Strategy:
     def sets_weights(self) -> bool:
         return "weights" in self.functions
 
+    @property
+    def depends_only_on_prices(self) -> bool:
+        """Then a day's scores can be worked out ahead, or reused. The owner's code may keep state between days."""
+        return self.is_built_in and self.functions == {"scores"}
+
     def names(self, symbol: str) -> bool:
         """Whether its code has the symbol in quotes, which is how a strategy asks a backtest for the benchmark."""
         return bool(re.search(rf"""["']{re.escape(symbol)}["']""".encode(), self.source))
