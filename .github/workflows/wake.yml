@@ -47,8 +47,7 @@ jobs:
     permissions: # For the owner's commands on Telegram. Only that step is given the token.
       actions: write # /ask and /approve start a workflow.
       contents: write # The switch's file, a proposal's branch, and a merge.
-      issues: write # The comment that offers a proposal's commit.
-      pull-requests: write # Proposing and closing.
+      pull-requests: write # Proposing, commenting on a proposal, and closing it.
     outputs:
       profiles: ${{ steps.due.outputs.profiles }}
       site: ${{ steps.due.outputs.site }}

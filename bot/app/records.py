@@ -35,7 +35,7 @@ class ProfileStatus:
     profile: Profile
     book: Book
     next_due: Window | None  # None until its first run.
-    trade_book: TradeBook | None  # Only while something is held, since it takes the whole ledger.
+    trade_book: TradeBook | None  # Of the holdings alone. None while nothing is held.
 
     @property
     def equity(self) -> Decimal:
@@ -85,9 +85,8 @@ class DeskRecords:
         for each in profiles:
             history, calendar = self.history(each.name), Calendar(each.market)
             book, timetable = history.recent().book, Timetable(calendar, each.file.delay_min)
-            since = min((holding.opened for holding in book.holdings.values()), default=None)
             with collector_paused():
-                trade_book = TradeBook(history.whole().entries(), calendar, each.limits, since) if since else None
+                trade_book = TradeBook.of_holdings(history, book, calendar, each.limits) if book.holdings else None
             due = timetable.next_due(book, SystemClock().now()) if book.opening else None
             found[each.name] = ProfileStatus(each, book, due, trade_book)
         return DeskStatus(control_in_force(FolderStore(self.root), *found), found, queues(profiles))

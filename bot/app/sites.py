@@ -1,5 +1,6 @@
 """Reads a desk for the dashboard, and writes the pages into a folder of their own."""
 
+import logging
 from datetime import datetime
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from bot.reports.site.pages import render_site
 from bot.reports.site.record import Record, Site
 from bot.routines.plan_store import PlanStore
 from bot.routines.timetable import Timetable
+
+log = logging.getLogger(__name__)
 
 MANIFEST = ".bullpen-site"
 MANIFEST_HEAD = "Version 1. `bullpen site` wrote these files, and replaces only these:"
@@ -63,7 +66,7 @@ def _write(file: Path, text: str) -> None:
 
 
 def _read_site(root: Path) -> Site:
-    """A mistake in the policy is when the owner most needs the pages, so it is shown on them and stops nothing."""
+    """A bad policy file or ledger is when the owner most needs the pages, so it is shown on them and stops nothing."""
     now, store, (names, problems) = SystemClock().now(), FolderStore(root), profile_names(root)
     universe, profiles = _readable_universe(root, problems), []
     for name in names:
@@ -74,17 +77,24 @@ def _read_site(root: Path) -> Site:
         except BadInput as error:
             problems += error.problems
     profiles.sort(key=lambda each: (each.file.market != "stocks", each.file.delay_min))
-    records = [_read_record(root, profile, universe, now) for profile in profiles]
+    records, damaged = [], {}
+    for profile in profiles:
+        try:
+            records.append(_read_record(root, profile, universe, now))
+        except BadInput as error:
+            damaged[profile.name] = str(error)
+            log.warning("%s has no pages. %s", profile.name, error)
     shown = [each for each in records if each.entries or each.outages]
     league, fault = _readable_league(root)
     if not (league and league.labels):  # The profiles of a league's backtest will never run.
-        shown = shown or [each for each in records if each.profile.file.enabled]
+        shown = shown or [each for each in records if each.profile.file.enabled and not damaged]
     return Site(
         shown,
-        control_in_force(store, *(each.profile.name for each in records)),
+        control_in_force(store, *(each.name for each in profiles)),
         universe,
         list(dict.fromkeys(problems)),
         now,
+        damaged=damaged,
         has_league=has_league(root),
         league=league,
         league_fault=fault,

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import sha256
 
 import msgspec
@@ -14,7 +14,7 @@ from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import UNREADABLE, read_stored
 from bot.ledger.book import Book
-from bot.ledger.chain import RESTORE, VERSION, Head, read_lines
+from bot.ledger.chain import RESTORE, VERSION, Head, read_lines, read_unchecked
 from bot.ledger.replay import FalseAssertion, apply
 
 # A checkpoint is only a short cut. Raise this when Book changes, and older ones are replayed past.
@@ -62,6 +62,12 @@ class History:
         if replayed.book != self.recent().book:
             raise BadInput(Problem(self.checkpoint_path, 0, "the checkpoint disagrees with the events", "Delete it."))
         return replayed
+
+    def since(self, moment: datetime) -> list[Entry]:
+        """The entries from then on, without a check of their chain."""
+        paths = [self.month_path(month) for month in self.months() if month >= f"{moment - timedelta(days=1):%Y-%m}"]
+        entries = (entry for path in paths for entry in read_unchecked(self.store.read(path) or b"", path))
+        return [entry for entry in entries if entry.at >= moment]
 
     def as_of(self, moment: datetime) -> Book:
         """The book at a past moment. A fill counts from when it happened, however late it was imported."""

@@ -11,7 +11,7 @@ from bot.core.notify import GitHub, PullRequest
 from bot.publish.pull_requests import shown_at, trespasses, withdraw
 
 WAKE_WORKFLOW = "wake.yml"
-_COMMAND = re.compile(r"/([a-z]\w{0,31})(?:@(\w+))?(?![\w/@])[.:,! ]*(.*)", re.IGNORECASE | re.ASCII)
+_COMMAND = re.compile(r"/ ?([a-z]\w{0,31})(?:@(\w+))?(?![\w/@])[.:,! ]*(.*)", re.IGNORECASE | re.ASCII)
 _HEDGES = re.compile(
     r"\?|%|n['’]t\b|\b(not|dont|never|if|unless|when|once|until|after|before|later|tomorrow|maybe|half|some|except)\b",
     re.IGNORECASE,

@@ -5,6 +5,7 @@ broker, so one that is worked out from closes alone, as in a backtest, may lie h
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Literal
@@ -17,8 +18,14 @@ from bot.core.money import CENT, ONE, ZERO
 from bot.core.plan import has_levels
 from bot.core.policy import Limits
 from bot.ledger.book import Book
+from bot.ledger.history import History
 from bot.ledger.replay import apply
 from bot.reports.exits import SaleLevel, below, sale_levels
+
+_POSITION_EVENTS = (
+    *(e.OrderIntended, e.OrderAccepted, e.CancelRequested, e.OrderEnded),
+    *(e.Filled, e.SplitApplied, e.SplitMissed, e.Reorganized, e.Corrected),
+)
 
 
 class PricePoint(Struct):
@@ -82,12 +89,17 @@ class Valuation(Struct, frozen=True):
     since_close: Decimal  # The change since the last close, less money paid in.
 
 
-class TradeBook:
-    """Replays the whole ledger. `limits` are today's. The closes before `since` are left out, which saves time."""
+def _positions(book: Book) -> dict[str, object]:
+    return {symbol: (holding.qty, holding.cost, holding.floor) for symbol, holding in book.holdings.items()}
 
-    def __init__(self, entries: Iterable[e.Entry], calendar: Calendar, limits: Limits, since: date = date.min) -> None:
-        self._since = since
-        self.book, self._calendar, self._limits = Book(), calendar, limits
+
+class TradeBook:
+    """Replays a whole ledger, or the events that follow the book `start`. `limits` are today's."""
+
+    def __init__(
+        self, entries: Iterable[e.Entry], calendar: Calendar, limits: Limits, start: Book | None = None
+    ) -> None:
+        self.book, self._calendar, self._limits = start or Book(), calendar, limits
         self.trades: list[TradeHistory] = []  # In the order in which they were opened.
         self.latest: dict[str, TradeHistory] = {}  # Each symbol's, open or not.
         self.cash_lines: list[CashLine] = []
@@ -109,6 +121,28 @@ class TradeBook:
                 handler(entry.event, entry)
             else:
                 apply(self.book, entry)
+
+    @classmethod
+    def of_holdings(cls, history: History, book: Book, calendar: Calendar, limits: Limits) -> "TradeBook":
+        """Prices and stops of what `book` holds. It replays only their own events, unless that gives other holdings."""
+        opened = {symbol: calendar.at(holding.opened) for symbol, holding in book.holdings.items()}
+        entries = history.since(min(opened.values()))
+
+        def is_needed(entry: e.Entry) -> bool:
+            event = entry.event
+            if isinstance(event, e.AccountOpened | e.DayClosed | e.PricesSeen):
+                return True
+            symbol = event.request.symbol if isinstance(event, e.OrderIntended) else getattr(event, "symbol", "")
+            return isinstance(event, _POSITION_EVENTS) and symbol in opened and entry.at >= opened[symbol]
+
+        found = None
+        with suppress(LookupError):  # An order or a holding from before is unknown to it.
+            found = cls(filter(is_needed, entries), calendar, limits, start=Book(book.opening, book.opened_at))
+        if not found or _positions(found.book) != _positions(book):  # As after a change of ticker.
+            return cls(history.whole().entries(), calendar, limits)
+        fills = [(entry.event.executed_at, False) for entry in entries if type(entry.event) is e.Filled]
+        found.book, found._priced = book, max(filter(None, (found._priced, *fills)), default=None)
+        return found
 
     def price(self, symbol: str) -> PricePoint | None:
         """The newest that is known of a holding."""
@@ -246,8 +280,6 @@ class TradeBook:
 
     def _day_closed(self, event: e.DayClosed, entry: e.Entry) -> None:
         apply(self.book, entry)
-        if event.day < self._since:
-            return
         session = self._calendar.session(event.day)
         at = session.closes if session else self._calendar.at(event.day + DAY)
         self._priced = max(self._priced or (at, True), (at, True))

@@ -8,6 +8,7 @@ from bot.core.switch import control_in_force
 from bot.gateway.context import Gateway
 from bot.gateway.fallback import rebuild_book
 from bot.ledger.salvage import drop_damage
+from bot.reports.timeline import SALE_REASONS
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult, guard
 
@@ -44,10 +45,11 @@ def _report(desk: Desk, result: RunResult) -> list[str]:
     events = [entry.event for entry in desk.ledger.recorded]
     intended = {event.request.client_id for event in events if isinstance(event, OrderIntended)}
     sent = [
-        f"{'stop on' if event.purpose == 'stop' else event.purpose.replace('_', ' ') + ' of'} "
-        f"{plain(event.qty)} {event.symbol}"
+        f"a stop on {plain(event.qty)} {event.symbol}"
+        if event.purpose == "stop"
+        else f"an order to sell {plain(event.qty)} {event.symbol} {SALE_REASONS[event.purpose]}"
         for event in events
         if isinstance(event, OrderAccepted) and event.client_id in intended
     ]
     trouble = [*result.failures, *(issue.text for issue in result.issues if issue.code == "UNCOVERED")]
-    return [*([f"Going by the broker's own books, this run sent: {', '.join(sent)}."] if sent else []), *trouble]
+    return [*([f"The run still protected the account. It sent {', and '.join(sent)}."] if sent else []), *trouble]

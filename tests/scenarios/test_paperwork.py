@@ -41,7 +41,7 @@ def test_with_git_down_bare_shares_get_a_stop_losses_are_cut_and_the_books_catch
     desk.hub.disconnect(clone)
     ran = desk.run(clone=clone)
     assert ran.code == 1 and desk.books.positions == {"AAPL": 24} and desk.books.covered("AAPL") == 24
-    assert "stop on 24 AAPL, loss cut of 24 JNJ" in str(telegram.texts)
+    assert "a stop on 24 AAPL, and an order to sell 24 JNJ by the loss cut" in str(telegram.texts)
     sent, hook = len(desk.orders()), desk.hub.hook("pre-receive", "exit 1")
     assert desk.run("10:40").code == 1 and len(desk.orders()) == sent
     hook.unlink()

@@ -35,12 +35,15 @@ def test_building_again_drops_its_old_pages_and_keeps_the_owners_files(empty, tr
     assert "was not written by" in site(troubled.desk, tmp_path).json["error"]
 
 
-def test_an_edited_ledger_is_refused_and_the_last_site_stays(troubled, tmp_path):
+def test_an_edited_ledger_is_named_and_none_of_its_figures_is_shown_but_the_other_profile_is(troubled, tmp_path):
     desk, out = shutil.copytree(troubled.desk, tmp_path / "desk"), shutil.copytree(troubled.out, tmp_path / "out")
+    shutil.copytree(desk / "memory/cautious", desk / "memory/aggro", dirs_exist_ok=True)
     month = desk / "memory/cautious/ledger/2026-03.jsonl"
     month.write_text(month.read_text().replace('"price":"184', '"price":"284'))
-    ran = site(desk, out)
-    assert ran.code == 2 and "2026-03.jsonl" in ran.json["error"] and files(out) == files(troubled.out)
+    site(desk, out).ok()
+    assert not files(out / "cautious") and "No incident" not in (out / "index.html").read_text()
+    for page in ("index.html", "aggro/holdings.html"):
+        assert "memory/cautious/ledger/2026-03.jsonl:" in (out / page).read_text()
 
 
 def test_a_folder_that_is_no_desk_is_refused(tmp_path):

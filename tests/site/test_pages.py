@@ -98,7 +98,7 @@ def test_a_top_up_joins_its_trade_and_moves_the_loss_cut_to_the_new_cost(tmp_pat
     live.plan_buy("AAPL", 8, 205)
     live.run("09:50").ok()
     story = words(build(live.owner), "cautious/trade-AAPL-2026-03-02.html")
-    assert "Sells at $186.93 by the loss cut" in story  # 7% under the cost of $201.
+    assert "On a fall, sold at $186.93 by the loss cut" in story  # 7% under the cost of $201.
     assert re.search(r"Bought 24 .* risen to \$183.60\. .*Bought 8 AAPL .* at \$186.93 .* A stop on 8", story)
 
 

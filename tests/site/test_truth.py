@@ -10,7 +10,7 @@ from decimal import Decimal
 
 import pytest
 
-from bot.core.text import dollars, percent
+from bot.core.text import dollars, percent, priced
 from bot.reports.refusals import BROKEN_RULES
 from tests.support import cli
 from tests.support.markets import rising, write_folder
@@ -161,7 +161,7 @@ def test_the_owners_shares_are_shown_and_counted_but_not_managed(reader, eventfu
     assert "Largest holding: KO" in reader.open(eventful["gap"], "holdings.html")
     card = reader.text(".holding")
     assert "Not managed" in card and "MANAGE: cautious KO" in card
-    assert not any(words in card for words in ("Sells at", "No stop", "Loss cut"))
+    assert not any(words in card for words in ("sold at", "No stop", "Loss cut"))
 
 
 def test_the_stop_stays_where_the_buy_put_it_and_everything_names_the_rule_that_sells(reader, faults):
@@ -171,6 +171,32 @@ def test_the_stop_stays_where_the_buy_put_it_and_everything_names_the_rule_that_
         status = cli.bullpen("status", "--desk", built.desk, "--profile", "cautious").ok().out
         for told in (holdings, reader.follow("Why AAPL?"), journal(built), status):
             assert "$186.00 by the loss cut" in told
+
+
+def test_status_agrees_with_holdings_through_splits_and_new_tickers_and_reads_no_older_month(
+    bear, raw, eventful, tmp_path
+):
+    def status(desk):
+        return (
+            cli.bullpen("status", "--desk", desk, "--profile", "cautious", "--json").ok().json["profiles"]["cautious"]
+        )
+
+    for built in (bear, raw, *eventful.values()):
+        found, page = status(built.desk), built.text("cautious/holdings.html")
+        assert f"${Decimal(found['equity']):,.0f}" in page
+        assert all(priced(Decimal(sale["price"])) in page for sale in found["sold_at"].values() if sale)
+    first = min(shutil.copytree(raw.desk, tmp_path / "desk").glob("memory/cautious/ledger/*.jsonl"))
+    first.write_text("A month that ended before any holding was bought.")
+    assert status(tmp_path / "desk") == status(raw.desk) and status(raw.desk)["sold_at"]
+
+
+def test_the_overview_lists_the_trades_that_were_last_bought_or_sold(reader, bear):
+    reader.open(bear, "index.html")
+    days = [
+        datetime.strptime(re.search(r"\d+ \w+ \d{4}", each)[0], "%d %b %Y") for each in reader.texts(".trade-list a")
+    ]
+    assert days == sorted(days, reverse=True) and len(days) == 5
+    assert f"{days[0]:%Y-%m-%d}" >= max(each["closed"] for each in rows_of(bear, "trades"))
 
 
 def test_a_profile_that_is_switched_off_goes_out_of_date_while_it_holds_shares(reader, faults, build, tmp_path):

@@ -43,7 +43,7 @@ def test_a_halt_before_the_open_stops_the_buy_and_runs_once_even_if_its_acknowle
     desk.control("STATUS: ACTIVE")
     assert not replies(desk, phone) and not phone.updates and "ACTIVE" in desk.read("memory/control.md")
     phone.ids = count(7)  # After a quiet week, Telegram starts its ids anywhere.
-    assert "is PAUSED" in replies(desk, phone, "/halt@Desk_bot pause")[0]
+    assert "is PAUSED" in replies(desk, phone, "/ halt@Desk_bot pause")[0]
 
 
 def test_a_halt_sent_during_the_research_is_heard_before_the_buy(desk, phone):
@@ -150,6 +150,19 @@ def test_ack_accepts_the_alert_that_the_owner_has_seen(desk, phone):
     desk.run("11:26").ok()
     desk.assert_books_agree()
     assert "No alert is waiting" in replies(desk, phone, "/ack")[0]
+
+
+def test_a_damaged_ledger_is_named_with_what_the_broker_was_sent_and_the_commands_still_answer(desk, phone):
+    desk.run("09:47").ok()
+    month = desk.owner / "memory/cautious/ledger/2026-03.jsonl"
+    month.write_text(month.read_text()[:-40])
+    desk.set_price("AAPL", 184)
+    phone.take()
+    assert desk.run("10:26").code == 2 and not desk.books.positions
+    (told,) = phone.take()
+    assert "2026-03.jsonl" in told and "an order to sell 24 AAPL by the loss cut" in told
+    sell, other, halt = replies(desk, phone, "/sell AAPL", "/sell AAPL aggro", "/halt")
+    assert "Nothing was done" in sell and "add its name" in sell and "not held" in other and "RISK_OFF" in halt
 
 
 def test_what_loosens_waits_for_a_merge_and_telegram_merges_only_the_bots_own(actions, live, proxy):

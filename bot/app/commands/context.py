@@ -56,7 +56,12 @@ class CommandContext:
         return History(FolderStore(self.root), profile.name)
 
     def books(self) -> list[tuple[Profile, Book]]:
-        return [(profile, self.history(profile).recent().book) for profile in self.profiles()]
+        profiles = self.profiles()
+        try:
+            return [(profile, self.history(profile).recent().book) for profile in profiles]
+        except BadInput as error:
+            other = "\nFor another profile, add its name to the command." if len(profiles) > 1 else ""
+            raise BadInput(f"Nothing was done: a ledger cannot be read.\n{error}{other}") from None
 
     def symbol(self, known: Collection[str] = ()) -> str:
         """The word that is a known symbol, as in `/why did you sell cvx`, or else the first word."""

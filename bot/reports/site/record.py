@@ -115,6 +115,7 @@ class Site:
     universe: Universe
     problems: list[Problem]  # In the policy's files. The pages are built from what can still be read.
     built_at: datetime
+    damaged: dict[str, str]  # Why a profile's records cannot be read, by its name. It has no pages.
     has_league: bool  # Whether the policy has one.
     league: LeagueTable | None  # None with no round, or when it cannot be read.
     league_fault: str  # Why it cannot be read.

@@ -33,6 +33,10 @@ class TradeView(Struct, frozen=True):
     result: Decimal | None  # After fees, with dividends. While it is held, this includes what is not yet realised.
 
     @property
+    def last_traded(self) -> date:
+        return self.history.ended or self.history.opened
+
+    @property
     def return_pct(self) -> float | None:
         return float(100 * self.result / self.invested) if self.invested and self.result is not None else None
 
