@@ -192,9 +192,8 @@ def test_status_agrees_with_holdings_through_splits_and_new_tickers_and_reads_no
 
 def test_the_overview_lists_the_trades_that_were_last_bought_or_sold(reader, bear):
     reader.open(bear, "index.html")
-    days = [
-        datetime.strptime(re.search(r"\d+ \w+ \d{4}", each)[0], "%d %b %Y") for each in reader.texts(".trade-list a")
-    ]
+    dates = [re.search(r"\d+ \w+ \d{4}", each)[0] for each in reader.texts(".trade-list a")]
+    days = [datetime.strptime(each, "%d %b %Y").replace(tzinfo=UTC) for each in dates]
     assert days == sorted(days, reverse=True) and len(days) == 5
     assert f"{days[0]:%Y-%m-%d}" >= max(each["closed"] for each in rows_of(bear, "trades"))
 
