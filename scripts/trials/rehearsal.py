@@ -130,7 +130,7 @@ class Rehearsal:
         built = sum(process["arguments"][0] == "site" for run in runs for process in run.processes)
         self.expect("the dashboard was built after the open and the close", built == 2)
         published = "".join(path.read_text() for path in self.runner.pages.glob("*/holdings.html"))
-        self.expect("Pages shows both holdings at the close", published.count("Last close") == 2)
+        self.expect("Pages shows both holdings at the close", published.count("At the close of") == 2)
         self.expect("the evening's wake-up was one job", len(runs[-1].jobs) == 1 and runs[-1].seconds < 60)
 
     def reviewed_day(self):
