@@ -33,6 +33,7 @@ _SEPARATORS = re.compile(r"[./-]")
 _SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9./-]{0,20}")
 _SALE = re.compile(r"(\w+) (\S+) (all|\d{1,12}(?:\.\d{1,9})?) (\d{4}-\d\d-\d\d)(?: ([\d:]{4,8}))?\.?", re.IGNORECASE)
 _UNCLEAR = "so the desk counts as RISK_OFF, or as PAUSED if it was PAUSED before"
+EVERYTHING = "*"  # What a MANAGE line's lone ALL is read as, since Allstate's symbol is ALL too.
 _HIDDEN = "\0"  # Stands in for each character of a comment.
 
 
@@ -59,7 +60,7 @@ class Control(Struct, frozen=True):
     acks: tuple[tuple[str, str, int], ...] = ()  # Profile, issue, line.
     status_lines: tuple[int, ...] = ()
     problems: tuple[Problem, ...] = ()
-    handovers: tuple[tuple[str, str, int], ...] = ()  # Profile, symbol or ALL, line.
+    handovers: tuple[tuple[str, str, int], ...] = ()  # Profile, symbol or EVERYTHING, line.
     unclear: bool = False  # The switch is PAUSED only because STATUS cannot be read. See `core.switch`.
     sales: tuple[SaleRequest, ...] = ()
 
@@ -74,7 +75,7 @@ class Control(Struct, frozen=True):
 
     def hands_over(self, profile: str, symbol: str) -> bool:
         """`BRK-B` names `BRK.B`, and `BTC/USD` names `BTC-USD`."""
-        spellings = ("ALL", _SEPARATORS.sub(".", symbol))
+        spellings = (EVERYTHING, _SEPARATORS.sub(".", symbol))
         return any(name == profile and _SEPARATORS.sub(".", named) in spellings for name, named, _ in self.handovers)
 
 
@@ -109,6 +110,11 @@ def parse_control(content: bytes | None) -> Control:
         status_lines=tuple(number for number, _ in found["STATUS"]),
         problems=tuple(problems),
     )
+
+
+def manage_line(profile: str, symbol: str) -> str:
+    """The line that hands over this holding and no other."""
+    return f"MANAGE: {profile} {'$ALL' if symbol == 'ALL' else symbol}"
 
 
 def with_switch(content: bytes | None, switch: str) -> bytes:
@@ -192,8 +198,10 @@ def _handovers(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[t
     handovers = []
     for line, text in lines:
         profile, _, rest = text.partition(" #")[0].partition(" ")
-        symbols = [word.upper().strip(_MARKS + ".$") for word in rest.split(",")]
+        symbols = [word.upper().strip(_MARKS + ".$") for word in rest.rstrip(",").split(",")]
         if all(map(_SYMBOL.fullmatch, symbols)):
+            if symbols == ["ALL"] and "$" not in rest:
+                symbols = [EVERYTHING]
             handovers += [(profile.lower().strip(_MARKS + ",:"), symbol, line) for symbol in symbols]
         else:
             remedy = "Write it as `MANAGE: cautious KO`, `MANAGE: cautious KO, JNJ` or `MANAGE: cautious ALL`."

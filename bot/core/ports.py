@@ -173,7 +173,7 @@ class Store(Protocol):
         self.commit(message)
 
     def make_room(self) -> None:
-        """Waits, if need be, until the remote's rate limit has room for the commits of one buy."""
+        """Waits, if need be, until the remote's rate limit has room for a buy. Never called ahead of a sale."""
         return
 
     def events_stored(self) -> int:

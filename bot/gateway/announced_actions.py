@@ -149,7 +149,9 @@ def _price_after(gateway: Gateway, action: Reorganization, before: Decimal, read
         return (quote.bid + quote.ask) / 2 if quote and quote.bid and quote.ask else None
 
     spun_off = [ratio * (first_price(symbol) or ZERO) for symbol, ratio in action.into[1:]]
-    if spun_off and all(spun_off) and sum(spun_off) < before:
+    # With a split on the same day, the terms do not say whether they are for an old share or a new one.
+    is_alone = sum(each.ex_date == action.ex_date for each in announced(gateway, [action.symbol])) == 1
+    if is_alone and spun_off and all(spun_off) and sum(spun_off) < before:
         return before - sum(spun_off)
     return first_price(action.symbol) or before
 

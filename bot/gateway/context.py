@@ -35,8 +35,8 @@ class Gateway(Struct):
     checks_claims: bool = True  # False in a backtest by the heuristic, whose claims code wrote from the sources.
     # Differences from the broker that outlasted its read lag in this run, and so are real.
     lasting: set[tuple[str, Decimal]] = field(default_factory=set)
-    # The corporate actions that the feed has listed in this run, by symbol.
-    announced: dict[str, list[Split | Reorganization]] = field(default_factory=dict)
+    # The corporate actions that the feed has listed, by the day it was asked and by symbol. A backtest spans many days.
+    announced: dict[date, dict[str, list[Split | Reorganization]]] = field(default_factory=dict)
     last_listed: dict[str, Position] = field(default_factory=dict)  # Each position as this run last saw it.
     stuck_cancels: set[str] = field(default_factory=set)  # Orders that this run has already waited for in vain.
     shorting_off: bool = False  # Whether this run has made sure of it.

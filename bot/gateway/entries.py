@@ -32,7 +32,7 @@ def pending_buys(plan: Plan, daily: Daily) -> list[Buy]:
 def buy(gateway: Gateway, symbol: str, plan: Plan | None, packet: Packet | None, qty: Decimal | None = None) -> Outcome:
     """Never resizes: an order that does not fit is refused whole."""
     filled = ZERO
-    if not gateway.dry_run:
+    if not gateway.dry_run and not gateway.ledger.book.unfinished():  # Bare shares get their stop after the buys.
         gateway.store.make_room()
     gateway.broker.make_room()  # So that no rate limit comes between a fill and its stop.
     first = facts = gather(gateway, symbol, qty, plan, packet)

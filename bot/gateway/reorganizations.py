@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from math import prod
 
 from msgspec import Struct
 
@@ -17,7 +18,7 @@ from bot.core.actions import successors
 from bot.core.calendar import DAY
 from bot.core.errors import Unavailable
 from bot.core.market import Dividend, Reorganization, ReorganizationKind, Split
-from bot.core.money import ZERO, cents
+from bot.core.money import ONE, ZERO, cents
 from bot.core.orders import Activity, Execution, Order, Position, ShareMove
 from bot.gateway.context import Gateway
 
@@ -50,7 +51,8 @@ class BrokerRead(Struct, frozen=True):
 
 def announced(gateway: Gateway, symbols: Sequence[str]) -> list[Split | Reorganization]:
     """What the feed lists from a month ago to the next session. A feed that fails is not asked twice in a run."""
-    known, today = gateway.announced, gateway.today()
+    today = gateway.today()
+    known = gateway.announced.setdefault(today, {})
     if missing := sorted(set(symbols) - known.keys()):
         known.update({symbol: [] for symbol in missing})
         try:
@@ -89,7 +91,7 @@ def _net(lines: Sequence[ShareMove]) -> dict[str, Decimal]:
 def _source(gateway: Gateway, line: ShareMove, lines: list[ShareMove], read: BrokerRead) -> str:
     """The holding that gave rise to this line, or else the line's own symbol."""
     book, symbol = gateway.ledger.book, line.symbol
-    gave_up = list({each.symbol for each in lines if each.qty < 0 and each.symbol in book.holdings})
+    gave_up = list({each.symbol for each in lines if each.qty * book.qty(each.symbol) < 0})
     if line.kind in ("transfer", "worthless") or symbol in gave_up:
         return symbol
     if line.group and len(gave_up) == 1:
@@ -114,7 +116,11 @@ def _import_action(gateway: Gateway, source: str, lines: list[ShareMove], read: 
         had_time = gateway.clock.now() - at > DAY or any(symbol in each.qty_changes for each in recent)
         return had_time and read.qty_before_fills(symbol) == book.qty(symbol)
 
-    changes = {s: qty for s, qty in _net(lines).items() if (qty > 0 or s in book.holdings) and not is_booked(s)}
+    changes = {
+        symbol: qty
+        for symbol, qty in _net(lines).items()
+        if (_is_gain(qty, held) or symbol in book.holdings) and not is_booked(symbol)
+    }
     if held and (changes or cash) and source not in changes and not read.qty_before_fills(source):
         changes[source] = -held  # The old shares have gone without a line of their own.
     if not held and not changes and (earlier := [each for each in recent if each.symbol == source]):
@@ -124,6 +130,11 @@ def _import_action(gateway: Gateway, source: str, lines: list[ShareMove], read: 
             return
         kind = "unknown"
     record_action(gateway, tuple(line.id for line in lines), at, kind, source, changes, cash, read)
+
+
+def _is_gain(change: Decimal, held: Decimal) -> bool:
+    """What a short of the owner's turns into is short too."""
+    return change < 0 if held < 0 else change > 0
 
 
 def _is_complete(
@@ -136,8 +147,9 @@ def _is_complete(
 ) -> bool:
     if kind in ("transfer", "worthless", "unknown") or gateway.broker.venue.applies_splits:
         return True
-    held, gained = gateway.ledger.book.qty(source), [symbol for symbol, qty in changes.items() if qty > 0]
-    if kind in ("rename", "merger") and changes.get(source, ZERO) >= 0:
+    held = gateway.ledger.book.qty(source)
+    gained = [symbol for symbol, qty in changes.items() if _is_gain(qty, held)]
+    if kind in ("rename", "merger") and (source not in changes or source in gained):
         return False  # Nothing has been given up for them.
     if not gained and not cash and changes.get(source) == -held:
         return False
@@ -235,7 +247,7 @@ def _value_exchange(
 
 
 def _value_before_spin_off(gateway: Gateway, symbol: str) -> Decimal | None:
-    for action in announced(gateway, [symbol]):
+    for action in reversed(announced(gateway, [symbol])):
         if isinstance(action, Reorganization) and action.kind == "spin_off" and action.ex_date <= gateway.today():
             with suppress(Unavailable):
                 return gateway.ledger.book.qty(symbol) * close_before(gateway, symbol, action.ex_date)
@@ -247,7 +259,9 @@ def close_before(gateway: Gateway, symbol: str, ex_date: date) -> Decimal:
     if close and close.day == eve and symbol in close.prices:
         return close.prices[symbol]
     if bar := gateway.feed.day_bars([symbol], eve).get(symbol):
-        return bar.close
+        # The snapshot's price is restated for each missed action of that day, and the feed's must be too.
+        missed = (each for each in gateway.ledger.book.missed_splits if each.symbol == symbol)
+        return bar.close / prod((each.ratio for each in missed if each.ex_date == ex_date), start=ONE)
     raise Unavailable(f"{symbol} has no close for {eve}")
 
 

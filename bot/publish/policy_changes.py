@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.calendar import Calendar
-from bot.core.control import Control
+from bot.core.control import EVERYTHING, Control
 from bot.core.events import BuyJudged
 from bot.core.facts import BuyFacts, Violation
 from bot.core.market import Earnings, Instrument
@@ -75,7 +75,9 @@ def rejudge(store: Store, old: Policy, new: Policy, today: date) -> tuple[int, l
 def _lines(control: Control) -> dict[str, Direction]:
     loosening = [f"{name}: the drawdown breaker measures from {day}." for name, day, _ in control.resets]
     loosening += [f"{name}: the broker's side of {issue} is accepted." for name, issue, _ in control.acks]
-    loosening += [f"{name}: the desk may sell your own holdings of {symbol}." for name, symbol, _ in control.handovers]
+    for name, symbol, _ in control.handovers:
+        which = "all your own holdings" if symbol == EVERYTHING else f"your own holdings of {symbol}"
+        loosening.append(f"{name}: the desk may sell {which}.")
     prose = [*(f"NOTE: {note}" for note in control.notes), *(f"QUERY: {query}" for query in control.queries)]
     prose += [f"SELL: {sale.id}" for sale in control.sales]
     return {text: "other" if text in prose else "loosens" for text in (*loosening, *prose)}

@@ -32,6 +32,7 @@ def publish(publisher: Publisher) -> None:
         return
     leased = False
     try:
+        publisher.store.make_room()
         with publisher.store.lease(f"publish-{publisher.profile}"):
             leased = True
             _say_everything(publisher)

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from bot.core import events as e
 from bot.core.calendar import Calendar
+from bot.core.control import manage_line
 from bot.core.money import ZERO, plain
 from bot.core.text import counted, dollars, percent, priced
 from bot.reports.corporate_actions import missed_action, reorganization
@@ -126,7 +127,7 @@ class _Teller:
 
     def OwnerHolds(self, event: e.OwnerHolds) -> None:
         title = f"{plain(event.qty)} {event.symbol} are yours, and are left alone."
-        how = [("To hand them over", f"Add `MANAGE: {self._profile} {event.symbol}` to control.md.")]
+        how = [("To hand them over", f"Add `{manage_line(self._profile, event.symbol)}` to control.md.")]
         if event.qty:
             self._add(Item("note", title, how, event.symbol))
 

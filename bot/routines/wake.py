@@ -107,6 +107,8 @@ class _Run:
             self._review()
 
     def execute_step(self) -> None:
+        if self.desk.mode is Mode.LIVE and not self._may_have_to_sell():
+            self.desk.store.make_room()
         self.listen()  # The research may have taken half an hour.
         with self.desk.gateway("execute") as gateway:
             # Prices moved while the roles thought, and the market may have opened. Exits come before any buy.
@@ -118,6 +120,10 @@ class _Run:
             self._read_agenda()
             self._trade(gateway)
         self._review()
+
+    def _may_have_to_sell(self) -> bool:
+        book, is_open = self.desk.ledger.book, self.desk.calendar.open_session(self.desk.clock.now())
+        return book.unfinished() or bool(is_open and any(map(book.managed_qty, book.holdings)))
 
     def _guard(self, gateway: Gateway) -> Briefing | None:
         """All that needs no model, the most urgent first. Returns the briefing that the roles must answer, if any."""

@@ -1,6 +1,7 @@
 """Corporate actions on a live desk. Each starts from 24 AAPL bought at $200, with a stop at $180, on Tuesday 06:00."""
 
 import json
+import math
 from decimal import Decimal as D
 
 import pytest
@@ -33,10 +34,11 @@ def trades(desk):
     return [(each["symbol"], each["reason"], D(each["profit"])) for each in desk.events("PositionClosed")]
 
 
-def profit(desk):
+def profit(desk, *, all_ours=True):
     """Closes the day, and gives the reported profit. The books agree, and no breaker has ever fired."""
     assert desk.run("16:32").ok().json["alerts"] == []
-    desk.assert_books_agree()
+    if all_ours:
+        desk.assert_books_agree()
     assert not {"SHOCK_BREAKER", "DRAWDOWN_BREAKER"} & set(desk.alerts())
     return desk.bullpen("score", "--json").ok().json["profiles"]["cautious"]["performance"]["profit"]
 
@@ -274,3 +276,90 @@ def test_what_is_of_an_unknown_kind_is_labelled_and_is_no_profit(desk):
     assert (stops(desk), profit(desk)) == ({"ODD": 45}, 0)
     assert "AAPL had an action of unknown kind" in desk.journal()
     assert "Cash of an unknown kind, which is not counted as profit or loss: +$700.00" in desk.journal()
+
+
+def test_a_cash_dividend_makes_up_for_the_fall_and_moves_no_stop(desk):
+    desk.market.add_dividend("AAPL", desk.today(), 2)
+    reprice(desk, AAPL=198)
+    desk.books.post("DIV", 48, symbol="AAPL", qty="24")
+    assert (profit(desk), stops(desk)) == (0, {"AAPL": 180})
+
+
+@pytest.mark.parametrize(("lines", "covered"), [([], 12), (["MANAGE: cautious BIG"], 22)], ids=["owner's", "desk's"])
+def test_a_merger_into_a_stock_already_held_keeps_each_share_whose_it_was(desk, lines, covered):
+    desk.at("10:00").books.hold("BIG", 10, 400)
+    desk.control("STATUS: RISK_OFF", *lines)
+    desk.run("16:32").ok()
+    reprice(desk.at("Wed 06:00"), AAPL=None)
+    desk.books.move_shares("MA", "BIG", 12)
+    desk.books.move_shares("MA", "AAPL", -24)
+    assert (profit(desk, all_ours=False), stops(desk), desk.books.covered("BIG")) == (0, {"BIG": 360}, covered)
+
+
+@pytest.mark.parametrize(("kind", "given_up", "prices"), [("NC", 10, (None, 200)), ("SPIN", 0, (150, 50))])
+def test_the_owners_short_follows_an_action_and_is_left_alone(desk, kind, given_up, prices):
+    desk.at("10:00").books.hold("MSFT", -10, 200)
+    desk.run("16:32").ok()
+    reprice(desk.at("Wed 06:00"), MSFT=prices[0], NEW=prices[1])
+    if given_up:
+        desk.books.move_shares(kind, "MSFT", given_up)
+    else:
+        terms = {"source_symbol": "MSFT", "source_rate": 1, "new_symbol": "NEW", "new_rate": 1}
+        desk.market.add_action("spin_off", desk.today(), **terms)
+    desk.books.move_shares(kind, "NEW", -10)
+    desk.run("09:47").ok()
+    assert (profit(desk, all_ours=False), costs(desk)["NEW"]) == (0, (-10, prices[1]))
+    assert desk.books.positions["NEW"] == -10
+
+
+def test_a_spin_off_and_a_reverse_split_on_one_day_both_count(desk):
+    desk.market.add_split("AAPL", desk.today(), 1, 2)
+    spin_off(desk)
+    desk.books.move_shares("SPLIT", "AAPL", -12)
+    reprice(desk, AAPL=300)
+    assert (profit(desk), stops(desk)) == (0, {"AAPL": 270, "NEWCO": 90})
+
+
+def test_a_spin_off_and_a_reverse_split_that_are_both_missed_sell_nothing(desk):
+    desk.market.add_split("AAPL", desk.today(), 1, 2)
+    terms = {"source_symbol": "AAPL", "source_rate": 2, "new_symbol": "NEWCO", "new_rate": 1}
+    desk.market.add_action("spin_off", desk.today(), **terms)
+    reprice(desk, AAPL=300, NEWCO=100)
+    desk.run("09:47").ok()
+    assert (costs(desk), profit(desk)) == ({"AAPL": (24, 300)}, 0)
+
+
+def test_an_exit_that_is_under_way_is_finished_under_the_new_ticker(desk):
+    desk.at("15:50").set_price("AAPL", 185)
+    desk.alpaca.fail("POST /v2/orders", 429, times=math.inf, when=lambda request: b"market" in request.body)
+    desk.run()
+    desk.alpaca.heal()
+    reprice(desk.at("Wed 06:00"), AAPL=None, APPL=195)
+    desk.books.move_shares("NC", "AAPL", -24)
+    desk.books.move_shares("NC", "APPL", 24)
+    desk.run("09:47").ok()
+    assert trades(desk) == [("APPL", "loss_cut", -120)]
+
+
+def test_a_split_that_cannot_be_booked_for_want_of_history_sells_nothing(desk):
+    desk.market.add_split("AAPL", desk.today(), 2)
+    desk.books.open_orders()[0].status = "canceled"
+    desk.books.move_shares("SPLIT", "AAPL", 24)
+    reprice(desk, AAPL=100)
+    desk.alpaca.fail("GET /v2/account/activities", times=math.inf)
+    desk.run("09:47")
+    assert desk.books.positions == {"AAPL": 48}
+
+
+@pytest.mark.parametrize("line", ["SPLIT", None])
+def test_a_run_without_a_ledger_cuts_a_loss_from_the_cost_after_a_split(desk, line):
+    desk.edit({"memory/cautious/ledger/2026-03.jsonl": "<<<<<<< HEAD\n"})
+    desk.market.add_split("AAPL", desk.today(), 2)
+    desk.books.open_orders()[0].status = "canceled"
+    desk.books.move_shares(line, "AAPL", 24)
+    reprice(desk, AAPL=100)
+    desk.run("09:47")
+    assert desk.books.covered("AAPL") == 48
+    desk.at("10:47").set_price("AAPL", 92)
+    desk.run()
+    assert desk.books.positions == {}

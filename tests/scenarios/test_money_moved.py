@@ -86,3 +86,17 @@ def test_an_account_made_at_the_weekend_trades_on_monday(tmp_path, proxy):
     desk.books.activities, desk.books.daily_equity = [], {}
     desk.run("09:35").ok()
     assert (desk.books.positions, desk.alpaca.asked("GET /v2/account/portfolio/history")) == ({"AAPL": 24}, [])
+
+
+def test_a_withdrawal_on_the_day_of_a_real_fall_does_not_hide_it(desk):
+    desk.run("16:32").ok()
+    desk.at("Tue 09:45").books.post("CSW", -50_000)
+    desk.set_price("JNJ", 175)
+    assert breakers(desk.run("09:47").ok()) == {"SHOCK_BREAKER"}
+
+
+def test_no_shock_is_measured_from_an_opening_that_is_days_old(desk):
+    desk.books.account_fields["last_equity"] = "0"
+    desk.run("10:00").ok()
+    desk.at("Tue 10:00").set_price("JNJ", 175)
+    assert breakers(desk.run("Thu 10:00")) == set()

@@ -88,3 +88,11 @@ def test_a_stop_that_arrives_late_and_rests_on_the_owners_shares_is_cancelled(de
     late = desk.books.submit(held_up[0])
     desk.run("16:30").ok()
     assert (late.status, desk.books.positions) == ("canceled", {"AAPL": 30})
+
+
+def test_one_failure_to_turn_shorting_off_is_mended_before_the_runs_next_order(holding):
+    holding.books.no_shorting = False
+    holding.alpaca.fail("PATCH /v2/account/*")
+    holding.plan_sales({"action": "trim", "symbol": "AAPL", "qty": 10})
+    holding.run().ok()
+    assert holding.books.no_shorting

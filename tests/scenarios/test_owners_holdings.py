@@ -169,3 +169,12 @@ def test_a_delisted_holding_of_the_owners_leaves_the_equity_as_it_leaves_the_bro
     del desk.at("Tue 07:00").market.prices["GONE"]
     desk.run("16:20").ok()
     assert Decimal(desk.events("DayClosed")[-1]["equity"]) == desk.books.equity()
+
+
+def test_handing_over_allstate_as_advised_hands_over_nothing_else(desk):
+    for symbol in ("ALL", "KO", "JNJ"):
+        desk.books.hold(symbol, 10, 200)
+    assert "`MANAGE: cautious $ALL`" in holdings_by_doctor(desk)["ALL"]
+    desk.control("STATUS: RISK_OFF", "MANAGE: cautious $ALL", "MANAGE: cautious JNJ, ALL,")
+    desk.run("09:35").ok()
+    assert {order.symbol for order in desk.books.open_orders()} == {"ALL", "JNJ"}

@@ -5,7 +5,9 @@ from datetime import timedelta
 
 import pytest
 
+from bot.adapters.stores.git_objects import Repository
 from bot.adapters.stores.git_remote import Remote
+from bot.adapters.stores.push_rate import PUSHES_A_MINUTE, PushRate
 from bot.gateway import stops
 from tests.support.git import commit_files, git, write_files
 from tests.support.live_desk import trend
@@ -213,3 +215,16 @@ def test_a_day_of_research_and_buys_keeps_to_six_pushes_a_minute_and_no_stop_wai
     assert all(later - earlier >= timedelta(minutes=1) for earlier, later in zip(pushes, pushes[6:], strict=False))
     assert all(stop - buy < timedelta(seconds=5) for buy, stop in (orders[:2], orders[2:]))
     desk.assert_books_agree()
+
+
+def test_the_execute_step_cuts_a_loss_at_once_however_many_pushes_came_before(live, monkeypatch):
+    live.run("09:35").ok()
+    monkeypatch.setattr(Remote, "is_hosted", True)
+    clone = live.at("10:00").fresh_clone()
+    live.set_price("AAPL", 185)
+    rate = PushRate(Repository(clone).state / "pushes", live)
+    for _ in range(PUSHES_A_MINUTE):
+        rate.count()
+    started = live.now()
+    live.run(None, "--step", "execute", clone=clone).ok()
+    assert live.books.positions == {} and live.now() - started < timedelta(seconds=20)

@@ -1,6 +1,7 @@
 """Whatever keeps a sale from going through, an order still rests under the shares."""
 
 import math
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -130,3 +131,12 @@ def test_a_fraction_of_a_share_keeps_no_job_awake_but_a_lost_stop_does(desk):
     desk.books.cancel(desk.books.open_orders()[0])
     desk.run("Tue 16:32")
     assert "cautious" in desk.at("18:53").bullpen("workflow", "due", "--json").ok().out
+
+
+def test_after_hours_no_stop_is_renewed_while_the_owners_buy_bars_one_at_its_floor(holding):
+    (stop,) = holding.books.open_orders()
+    stop.expires_at = holding.now() + timedelta(days=3)
+    holding.set_price("AAPL", 190)
+    holding.books.manual("buy", "AAPL", 1, "limit", limit_price=150)
+    holding.run("16:32")
+    assert stop.is_open

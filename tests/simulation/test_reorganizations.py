@@ -16,7 +16,7 @@ from bot.core.market import STOCKS
 from bot.research.strategies.views import PriceHistory
 from tests.support.cli import bullpen, events
 from tests.support.live_desk import LiveDesk
-from tests.support.markets import flat, rising, write_folder
+from tests.support.markets import flat, rising, scaled, write_folder
 
 EX_DATE = date(2026, 3, 4)
 MERGED = {"acquiree_symbol": "AAPL", "acquiree_rate": 1, "acquirer_symbol": "NEW"}
@@ -97,3 +97,15 @@ def test_a_row_that_cannot_be_applied_says_why(tmp_path, row, said):
     days = ("--from", "2025-03-03", "--to", "2025-03-07", "--json")
     ran = bullpen("backtest", "--data", data, "--profile", "cautious", "--out", tmp_path / "out", *days)
     assert said in ran.out + ran.err
+
+
+def test_a_second_spin_off_in_a_backtest_is_valued_from_its_own_eve(tmp_path):
+    parent = scaled(scaled(rising(), "2025-03-05", 0.8), "2025-03-12", 0.8)
+    prices = {"AAA": parent, "ONE": flat("2025-03-05", price=22), "TWO": flat("2025-03-12", price=18), "SPY": flat()}
+    data, out = write_folder(tmp_path / "data", prices), tmp_path / "out"
+    rows = "AAA,2025-03-05,spin_off,ONE,1,\nAAA,2025-03-12,spin_off,TWO,1,\n"
+    (data / "reorganizations.csv").write_text(f"symbol,ex_date,kind,new_symbol,ratio,cash\n{rows}")
+    days = ("--from", "2025-03-03", "--to", "2025-03-14")
+    bullpen("backtest", "--data", data, "--profile", "cautious", "--out", out, *days).ok()
+    valued = [float(each["prices"]["AAA"]) for each in events(out, "cautious", "Reorganized")]
+    assert valued == pytest.approx([parent[day][0] for day in ("2025-03-05", "2025-03-12")], rel=0.01)

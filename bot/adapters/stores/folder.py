@@ -120,8 +120,6 @@ class FolderStore(Store):
     def _acquire(self, name: str, token: str, minutes: float, deadline: datetime) -> None:
         """A store that other hosts share overrides this and the next three methods."""
 
-    def _await_room(self, pushes: int) -> None: ...
-
     def _rejoin(self, name: str, token: str) -> None: ...
 
     def _release(self) -> None: ...
@@ -130,7 +128,6 @@ class FolderStore(Store):
     def _taken(self, name: str, minutes: float, wait_s: float = LEASE_WAIT_S) -> Iterator[str]:
         while self._scratch:
             remove_drafts(self._scratch.pop())
-        self._await_room(2)  # Taking the lease, and giving it up.
         deadline = self._clock.now() + timedelta(seconds=wait_s)
         for _ in polls(self._clock, deadline):
             # The lock is let go between polls, or the holder could not resume.

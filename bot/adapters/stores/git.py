@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 PUSH_RACES = 20  # Each one lost means that another run's push landed.
 PUSH_REFUSALS = 3
+PUSHES_A_BUY = 3  # The intent, the stop, and the lease's release.
 _BY_STRICTNESS = ("ACTIVE", "RISK_OFF", "unclear", "PAUSED")
 
 
@@ -126,10 +127,7 @@ class GitStore(LocalGitStore):
         self._unpushed.clear()
 
     def make_room(self) -> None:
-        self._await_room(3)  # The intent, the stop, and the lease's release.
-
-    def _await_room(self, pushes: int) -> None:
-        if (wait_s := self._rate.wait_s(pushes)) > 0 and self.is_hosted:
+        if (wait_s := self._rate.wait_s(PUSHES_A_BUY)) > 0 and self.is_hosted:
             self._clock.sleep(wait_s)
 
     def events_stored(self) -> int:

@@ -9,7 +9,7 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.files.listings import symbol_or_none
 from bot.app.commands.context import CommandContext
 from bot.core.calendar import Calendar
-from bot.core.control import REQUEST_LIFE, SaleRequest
+from bot.core.control import REQUEST_LIFE, SaleRequest, manage_line
 from bot.core.errors import BadInput
 from bot.core.money import plain
 from bot.core.policy import Profile
@@ -93,7 +93,7 @@ def _seller(books: list[tuple[Profile, Book]], symbol: str) -> tuple[Profile, Bo
     if owner := next((profile for profile, book in books if book.owners_qty(symbol)), None):
         raise BadInput(
             f"Nothing was sold: those {symbol} are your own, and the desk leaves them alone. "
-            f"Sell them at the broker, or hand them over with `MANAGE: {owner.name} {symbol}` in control.md."
+            f"Sell them at the broker, or hand them over with `{manage_line(owner.name, symbol)}` in control.md."
         )
     held = ", ".join(sorted({each for _, book in books for each in book.holdings})) or "nothing"
     raise BadInput(f"Nothing was sold: {symbol} is not held. The desk holds {held}.")

@@ -7,6 +7,7 @@ from decimal import Decimal
 from bot.adapters.brokers.alpaca import AlpacaBroker, Settings
 from bot.adapters.clocks import SystemClock
 from bot.app.doctor.findings import Diagnosis, some
+from bot.core.control import manage_line
 from bot.core.market import STOCKS
 from bot.core.money import ZERO, plain
 from bot.core.orders import Position
@@ -89,7 +90,7 @@ def _owners_holdings(desk: Desk, *, is_adopted: bool) -> Iterator[Diagnosis]:
             detail = f"{yours}, and control.md hands them over. The next run that is not PAUSED would {effect}."
             yield Diagnosis("holdings", "warn", detail, "To keep them, take that MANAGE line out first.")
         else:
-            detail = f"{yours}, and are left alone. With `MANAGE: {profile} {symbol}` the desk would {effect}."
+            detail = f"{yours}, and are left alone. With `{manage_line(profile, symbol)}` the desk would {effect}."
             yield Diagnosis("holdings", "ok", detail)
 
 
