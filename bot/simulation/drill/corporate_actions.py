@@ -67,6 +67,7 @@ def take_effect(exchange: Exchange, faults: Faults, terms: Terms, symbol: str) -
     if not terms.kept:
         exchange.gone.add(symbol)
     # A stop that is left as it was has the old shares' price. Its floor passes to the new shares all the same.
+    given_up = stake.floor
     is_left = not terms.is_applied or (terms.kept >= 1 and faults.chance(0.3))
     for ticket in exchange.live_in(symbol):
         if ticket.is_unrecorded:
@@ -78,7 +79,8 @@ def take_effect(exchange: Exchange, faults: Faults, terms: Terms, symbol: str) -
             exchange.end(ticket)
     if not terms.is_applied:
         # Until the open nobody can say that the broker has missed it, and then a stop at the old price fires at once.
-        stake.floor, stake.may_contain = ZERO, True
+        # So the resting stop's level is lost, but not a floor that the ledger already had.
+        stake.floor, stake.may_contain = given_up, True
         truth.stakes[symbol] = stake.repriced(exchange.prices[symbol] / old_price, stake.ours, stake.owners)
         exchange.mark(ZERO)
         return

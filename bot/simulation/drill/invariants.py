@@ -34,7 +34,9 @@ VIOLATIONS = {
 }
 # What happened at the broker this lately may not have been in the facts that a buy was judged on.
 JUST_NOW = timedelta(seconds=60)
-ROUNDING = Decimal("0.99")  # Cash for a fraction of a share blurs the ratio by which an action divides a floor.
+# Prices in whole cents, and cash for a fraction of a share, blur the ratio by which an action divides a floor.
+ROUNDING = Decimal("0.999")
+NEAR_FLOOR = Decimal("0.99")  # A price this close may pass the floor while a stop is on its way.
 
 
 class Invariants:
@@ -147,7 +149,7 @@ class Invariants:
             if stake.ours > 0:
                 price = exchange.prices[symbol]
                 stake.may_cut |= price * 100 <= stake.dearest * (101 - LIMITS.loss_cut_pct)
-                stake.may_contain |= price * ROUNDING <= stake.floor
+                stake.may_contain |= price * NEAR_FLOOR <= stake.floor
 
     def _oversold(self, symbol: str) -> Decimal:
         tickets = self._exchange.live_in(symbol)
