@@ -196,6 +196,11 @@ class Invariants:
             if excess := self._oversold(symbol):
                 self.convict("SHORT", f"{process.name} left {excess} {symbol} sold or up for sale that were not ours")
 
+    def has_trimmed_today(self) -> bool:
+        today = self._calendar.day_of(self._clock.now())
+        sold = (ticket.order.symbol for ticket in self._todays() if _purpose(ticket.order.client_id) == "p")
+        return any(isinstance(self.intents.get((today, symbol)), Trim) for symbol in sold)
+
     def _todays(self) -> list[BookedOrder]:
         midnight = self._calendar.at(self._calendar.day_of(self._clock.now()))
         return [ticket for ticket in self._exchange.tickets.values() if ticket.versions[0][0] >= midnight]

@@ -144,7 +144,9 @@ def _between_wake_ups(world: World) -> None:
             "rewound_ledger": lambda: _rewind(world),
         }
     for kind, happen in happenings.items():
-        if faults.strikes(kind, symbol if kind in ("halt", "untradable", "delisting") else "between wake-ups"):
+        where = symbol if kind in ("halt", "untradable", "delisting") else "between wake-ups"
+        # A rewind can do harm mostly after a trim, which is too rare to leave to chance.
+        if faults.strikes(kind, where, 5 if kind == "rewound_ledger" and world.invariants.has_trimmed_today() else 1):
             happen()
     world.let_reads_catch_up()
 
