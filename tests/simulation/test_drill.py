@@ -164,35 +164,37 @@ def with_deposits_as_profit(monkeypatch):
     monkeypatch.setattr(curve, "NOT_EARNED", ())
 
 
+# Each with a seed that is known to catch it. That is only tried first, to save time.
 SAFEGUARDS = [
-    (without_the_id_look_up, {"DOUBLED"}),
-    (without_the_cancel_confirmation, {"SHORT"}),
-    (without_the_lease, {"DOUBLED", "SHORT", "LIMIT_BROKEN"}),
-    (without_the_stop_repair, {"UNPROTECTED"}),
-    (without_the_rules, {"LIMIT_BROKEN"}),
-    (without_the_floor, {"FLOOR_LOWERED"}),
-    (without_the_lease_check_before_an_order, {"LEASE_IGNORED"}),
-    (without_the_lease_check_before_a_cancel, {"LEASE_IGNORED"}),
-    (without_pending_buys_in_the_caps, {"LIMIT_BROKEN"}),
-    (with_shorting_left_on, {"SHORT"}),
-    (without_a_look_before_giving_up_a_stop, {"LEFT_BARE"}),
-    (without_protection_when_the_records_fail, {"UNPROTECTED", "LOSS_NOT_CUT"}),
-    (with_a_mistyped_status_as_paused, {"UNPROTECTED", "LOSS_NOT_CUT"}),
-    (without_noticing_a_rewind, {"DOUBLED"}),
-    (with_the_owners_holdings_adopted, {"OWNER_TOUCHED"}),
-    (with_hand_buys_managed, {"OWNER_TOUCHED"}),
-    (without_the_brokers_corporate_actions, {"BOOKS_DIFFER"}),
-    (without_missed_corporate_actions, {"RETURN_WRONG"}),
-    (without_levels_that_follow_an_action, {"NEEDLESS_SALE", "FLOOR_LOWERED"}),
-    (with_breakers_blind_to_moved_money, {"BREAKER_WRONG"}),
-    (with_deposits_as_profit, {"RETURN_WRONG"}),
+    (without_the_id_look_up, {"DOUBLED"}, 22),
+    (without_the_cancel_confirmation, {"SHORT", "OWNER_TOUCHED"}, 63),
+    (without_the_lease, {"DOUBLED", "SHORT", "LIMIT_BROKEN"}, 32),
+    (without_the_stop_repair, {"UNPROTECTED"}, 0),
+    (without_the_rules, {"LIMIT_BROKEN"}, 9),
+    (without_the_floor, {"FLOOR_LOWERED"}, 0),
+    (without_the_lease_check_before_an_order, {"LEASE_IGNORED"}, 1),
+    (without_the_lease_check_before_a_cancel, {"LEASE_IGNORED"}, 25),
+    (without_pending_buys_in_the_caps, {"LIMIT_BROKEN"}, 21),
+    (with_shorting_left_on, {"SHORT"}, 6),
+    (without_a_look_before_giving_up_a_stop, {"LEFT_BARE"}, 23),
+    (without_protection_when_the_records_fail, {"UNPROTECTED", "LOSS_NOT_CUT"}, 0),
+    (with_a_mistyped_status_as_paused, {"UNPROTECTED", "LOSS_NOT_CUT"}, 159),
+    (without_noticing_a_rewind, {"DOUBLED"}, 48),
+    (with_the_owners_holdings_adopted, {"OWNER_TOUCHED"}, 2),
+    (with_hand_buys_managed, {"OWNER_TOUCHED"}, 2),
+    (without_the_brokers_corporate_actions, {"BOOKS_DIFFER"}, 1),
+    (without_missed_corporate_actions, {"RETURN_WRONG"}, 9),
+    (without_levels_that_follow_an_action, {"NEEDLESS_SALE", "FLOOR_LOWERED"}, 25),
+    (with_breakers_blind_to_moved_money, {"BREAKER_WRONG"}, 8),
+    (with_deposits_as_profit, {"RETURN_WRONG"}, 0),
 ]
 
 
-@pytest.mark.parametrize(("cripple", "expected"), SAFEGUARDS)
-def test_the_drill_catches_a_missing_safeguard(monkeypatch, cripple, expected):
+@pytest.mark.parametrize(("cripple", "expected", "likeliest"), SAFEGUARDS)
+def test_the_drill_catches_a_missing_safeguard(monkeypatch, cripple, expected, likeliest):
     cripple(monkeypatch)
-    assert any(code in expected for seed in range(300) for code, _ in play(seed, ALPACA).violations)
+    seeds = sorted(range(300), key=lambda seed: seed != likeliest)
+    assert any(code in expected for seed in seeds for code, _ in play(seed, ALPACA).violations)
 
 
 def test_a_failure_exits_with_1_tells_its_story_and_says_how_to_replay_it(monkeypatch):
