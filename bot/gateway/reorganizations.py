@@ -190,11 +190,14 @@ def record_action(
 
 
 def _pays_no_share(gateway: Gateway, kind: ReorganizationKind, source: str) -> bool:
-    """A small stock dividend can be all cash. It is then booked as a missed split, which that cash makes up for."""
-    if kind != "split" or gateway.broker.venue.applies_splits:
+    """A small stock dividend or spin-off can be all cash. It is booked as missed, and that cash makes up for it."""
+    if kind not in ("split", "spin_off") or gateway.broker.venue.applies_splits:
         return False
-    held = gateway.ledger.book.qty(source)
-    return any(isinstance(each, Split) and held * each.ratio // 1 == held for each in announced(gateway, [source]))
+    held, actions = gateway.ledger.book.qty(source), announced(gateway, [source])
+    if kind == "split":
+        return any(isinstance(each, Split) and held * each.ratio // 1 == held for each in actions)
+    spun_off = (each.into[1:] for each in actions if isinstance(each, Reorganization) and each.kind == kind)
+    return any(all(abs(held) * ratio < 1 for _, ratio in terms) for terms in spun_off)
 
 
 def _stale_stops(

@@ -219,6 +219,15 @@ def test_a_stock_dividend_that_is_all_cash_is_no_profit(desk):
     assert profit(desk) == pytest.approx(0, abs=0.1)
 
 
+def test_a_spin_off_that_is_all_cash_is_no_profit(desk):
+    terms = {"source_symbol": "AAPL", "source_rate": 48, "new_symbol": "NEWCO", "new_rate": 1}
+    desk.market.add_action("spin_off", desk.today(), **terms)
+    reprice(desk, AAPL=195, NEWCO=240)
+    desk.books.move_shares("SPIN", "AAPL", 0, 120)
+    desk.run("09:47").ok()
+    assert profit(desk) == pytest.approx(0, abs=0.1)
+
+
 def test_a_split_that_shows_in_the_price_before_the_open_trips_no_breaker(desk):
     desk.replace("policy/profiles/cautious.toml", "drawdown_breaker_pct = 10", "drawdown_breaker_pct = 2")
     desk.market.add_split("AAPL", desk.today(), 4, 1)

@@ -47,6 +47,7 @@ class Invariants:
         self.is_active = True
         self.adopted_at = clock.now()  # What the owner traded before then counts against no daily or weekly limit.
         self.reorganized: set[str] = set()
+        self.missed: dict[str, date] = {}  # The ex-date of each action that the broker did not apply.
         # Where an order on its way met fewer shares of ours, and whether the broker had refused to forbid a short.
         self._overdrawn: dict[str, bool] = {}
         self._floors: dict[str, Decimal] = {}  # By order id: what a stop must keep, once it has a price.
@@ -104,7 +105,9 @@ class Invariants:
         is_barred = any(t.by_owner and t.order.side == "buy" for t in exchange.live_in(order.symbol))
         is_above = stake.floor < exchange.prices[order.symbol]
         can_keep = (is_above or not is_barred) if exchange.is_open() else (is_above and not is_barred)
-        if order.is_stop and can_keep and not is_late:
+        # Until the open nobody can say that the broker has missed an action, or what its floor has become.
+        is_unsure = self.missed.get(order.symbol) == self._calendar.day_of(self._clock.now()) and not exchange.is_open()
+        if order.is_stop and can_keep and not is_late and not is_unsure:
             self._floors[order.id] = stake.floor
         stake.may_contain |= ticket.doomed and order.is_stop
         self.watch()

@@ -113,6 +113,8 @@ def _reorganize(world: World, ex_date: date) -> None:
     world.invariants.reorganized |= {symbol, successor_of(symbol)}
     if (terms := ACTIONS[name]).kind != "unknown":
         world.feed.announced.append(announcement(terms, symbol, ex_date, exchange.prices[symbol]))
+    if not terms.is_applied:
+        world.invariants.missed[symbol] = ex_date
     take_effect(exchange, faults, terms, symbol)
     world.feed.unquoted |= exchange.gone
     world.owner.write_control()
