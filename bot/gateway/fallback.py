@@ -9,6 +9,8 @@ from decimal import Decimal
 from typing import Protocol, runtime_checkable
 
 from bot.core import events as e
+from bot.core.actions import successors
+from bot.core.calendar import DAY
 from bot.core.market import Split
 from bot.core.money import ZERO
 from bot.core.orders import Activity, Execution, Position, ShareMove, ShareSplit
@@ -85,3 +87,8 @@ def _open_at(gateway: Gateway, cursor: str) -> None:
     gateway.ledger.record(e.AccountOpened(*place, account.cash, account.equity, cursor, positions, (), ""))
     for symbol, qty, _ in positions:
         gateway.ledger.record(e.OwnerHolds(symbol, qty))
+    # Those shares are dated today, which would hide a spin-off that the broker missed, and its fall would be cut.
+    for action in announced(gateway, [symbol for symbol, _, _ in positions]):
+        if not isinstance(action, Split) and action.kind == "spin_off" and successors([action]) - unexplained.keys():
+            holding = gateway.ledger.book.holdings[action.symbol]
+            holding.opened = min(holding.opened, action.ex_date - DAY)

@@ -153,7 +153,8 @@ def _is_complete(
         return False  # Nothing has been given up for them.
     if not gained and not cash and changes.get(source) == -held:
         return False
-    if held and (cash or kind == "spin_off" or len(gained) > 1) and not all(map(read.price, gained)):
+    is_priced = all(map(read.price, gained)) or _fraction_price(gateway, kind, source, changes, cash)
+    if held and (cash or kind == "spin_off" or len(gained) > 1) and not is_priced:
         return False  # The cost cannot be shared out yet.
     terms = [each for each in announced(gateway, [source]) if isinstance(each, Reorganization) and each.kind == kind]
     return not held or all((cash or not each.cash) and (gained or not each.into) for each in terms)
@@ -233,7 +234,8 @@ def _value_exchange(
     held = book.qty(source)
     after = {symbol: qty for symbol, qty in (changes | {source: held + changes.get(source, ZERO)}).items() if qty}
     missed, before = book.missed_split(source, day), held * _last_price(gateway, source)
-    prices = {symbol: read.price(symbol) or ZERO for symbol in after}
+    paid = _fraction_price(gateway, kind, source, changes, cash)
+    prices = {symbol: paid or read.price(symbol) or ZERO for symbol in after}
     if kind == "spin_off" and source in after and not missed:
         others = sum((qty * prices[symbol] for symbol, qty in after.items() if symbol != source), cash)
         # The parent's last trade may be from before the action, or hold a fall since that must not lower its floor.
@@ -247,6 +249,18 @@ def _value_exchange(
     elif missed and missed.kind == kind:
         paid_in = cents(sum((qty * prices.get(symbol, ZERO) for symbol, qty in changes.items()), cash))
     return (prices if len(after) > 1 or cash or kind == "unknown" else {}), paid_in
+
+
+def _fraction_price(
+    gateway: Gateway, kind: ReorganizationKind, source: str, changes: dict[str, Decimal], cash: Decimal
+) -> Decimal | None:
+    """The price at which a split paid for a fraction of a share. At that price, levels move by the exact ratio."""
+    if kind == "split" and cash > 0 and changes.keys() == {source}:
+        held = gateway.ledger.book.qty(source)
+        for each in announced(gateway, [source]):
+            if isinstance(each, Split) and 0 < (fraction := held * each.ratio - held - changes[source]) < 1:
+                return cash / fraction
+    return None
 
 
 def _value_before_spin_off(gateway: Gateway, symbol: str) -> Decimal | None:

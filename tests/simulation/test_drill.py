@@ -34,6 +34,11 @@ def test_300_seeds_meet_every_fault_and_kind_of_trade_and_break_no_promise():
     assert report["refusals"].keys() >= CAPS | {"SWITCH", "SHOCK_BREAKER", "DRAWDOWN_BREAKER", "OWNERS_HOLDING"}
 
 
+@pytest.mark.parametrize("seed", [3158, 9001, 9262], ids=["cash for a fraction", "no price", "no ledger"])
+def test_seeds_beyond_the_300_that_once_mishandled_a_corporate_action_break_no_promise(seed):
+    assert not play(seed, ALPACA).violations
+
+
 def test_a_market_that_never_closes_with_fractions_and_fees_is_drilled_alike():
     asset = Asset(CRYPTO.name, True, CRYPTO.qty_step, min_value=Decimal(5))
     venue, fee = Venue("coins", applies_splits=True, read_lag_s=3, sells_odd_lots=False), Decimal("0.001")

@@ -114,6 +114,9 @@ class World:
         if not process.dead and DISABLING.isdisjoint(process.suffered) and rejections <= REJECTIONS_BORNE:
             in_hours = was_open and self.exchange.is_open()
             had_to_mend = "PAUSED" not in process.switches and "unadopted" not in process.suffered
+            # After hours a run goes by the ledger, where a run that is stalled without git can have written nothing.
+            if not (was_open or error or desk.ledger.recorded) and any(other.git_is_down for other in self._running):
+                had_to_mend = False
             self.counts["runs_judged_for_cover"] += had_to_mend
             self.invariants.after_run(process, had_to_mend=had_to_mend)
             if had_to_mend and in_hours and rejections < ATTEMPTS:
