@@ -101,7 +101,7 @@ def leave_dust(desk):
     exchange = desk.binance.exchange
     (stop,) = exchange.live.values()
     exchange._fill(stop, stop.order.qty - 10 * STEP)
-    exchange._end(stop)
+    exchange.end(stop)
 
 
 def test_dust_neither_keeps_its_coin_from_being_bought_again_nor_binds_it_to_the_old_floor(desk):

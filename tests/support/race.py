@@ -150,7 +150,9 @@ def suspend(live, moment, *, really_wait):
         woken.set()
         track.close()
     assert holder.process.returncode == 1 and "lease" in out, out + err
-    assert live.hub.head() == head, "The old holder pushed."
+    # It may report its own failure, which it does under the publish step's lease.
+    changed = git(live.main(), "diff", "--name-only", head).split()
+    assert all("/outbox/" in path for path in changed), f"The old holder pushed {changed}."
     sent = [request.json()["client_order_id"] if request.body else request.path for request in holder.changes]
     assert len(pushed) == 1 and sent in ([], pushed), f"It had pushed {pushed}, and sent {sent}."
     _next_run(live)

@@ -91,12 +91,12 @@ def test_a_desk_that_lost_its_secrets_is_red_in_market_hours_and_not_all_night(l
     assert not [each for each in desk.github.tickets() if "RUN_FAILED" in each["title"]]
 
 
-def test_a_damaged_ledger_is_told_and_costs_two_jobs_a_day_until_it_is_mended(lone_desk):
+def test_a_damaged_ledger_is_told_and_gets_a_job_at_each_wake_up_in_market_hours_until_it_is_mended(lone_desk):
     desk, path = lone_desk, "memory/cautious/ledger/2026-03.jsonl"
     desk.run("08:02").ok()
     whole = desk.read(path)
     desk.edit({path: "broken\n" + whole})
-    assert jobs_at(desk, "08:32", "09:47", "10:26", "11:26") == {"08:32": 2, "09:47": 2}
+    assert jobs_at(desk, "08:32", "09:47", "10:26", "11:26") == {"08:32": 2, "09:47": 2, "10:26": 2, "11:26": 2}
     assert path in desk.telegram.texts[-1] and "RUN_FAILED" in desk.github.tickets()[-1]["title"]
     desk.edit({path: whole})
     assert jobs_at(desk, "11:30") == {"11:30": 0}

@@ -42,6 +42,7 @@ def test_one_comment_says_what_loosens_and_tightens_and_follows_the_branch(actio
 
 def test_stored_verdicts_are_judged_again_in_both_directions_for_90_days(actions, live):
     live.market.set_quote("AAPL", "199.55", "200.45")
+    live.market.spreads["AAPL"] = "0.90"  # On the whole market too, or the quote would not refuse the buy.
     live.run("09:35").ok()
     live.set_price("AAPL", 200)
     live.run("10:00").ok()
