@@ -153,7 +153,8 @@ def suspend(live, moment, *, really_wait):
     # It may report its own failure, which it does under the publish step's lease.
     changed = git(live.main(), "diff", "--name-only", head).split()
     assert all("/outbox/" in path for path in changed), f"The old holder pushed {changed}."
-    sent = [request.json()["client_order_id"] if request.body else request.path for request in holder.changes]
+    orders = [request for request in holder.changes if "/orders" in request.path]  # Not the switch for shorting.
+    sent = [request.json()["client_order_id"] if request.body else request.path for request in orders]
     assert len(pushed) == 1 and sent in ([], pushed), f"It had pushed {pushed}, and sent {sent}."
     _next_run(live)
     return sent
