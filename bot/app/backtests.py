@@ -237,7 +237,7 @@ class ModelBacktest:
 
     def end_day(self) -> None:
         """Going on without research would give a result that looks like the model's, and is not."""
-        gc.collect()  # A backtest turns the collector off, and the SDKs make cycles.
+        gc.collect(1)  # A backtest turns the collector off, and the SDKs make cycles. Older objects are mostly in use.
         if reason := self._models.stopped:
             resume = "The answers so far are kept: the same command goes on from them."
             raise BullpenError(f"Stopped on {self.test.desk.today()}: {reason.rstrip('.')}. {resume}")
