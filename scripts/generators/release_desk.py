@@ -1,4 +1,4 @@
-"""Runs a desk for nine days on the tests' stand-ins, and keeps it as tests/releases/VERSION/. Every price is made up.
+"""Runs a desk for twelve days on the tests' stand-ins, and keeps it as tests/releases/VERSION/. Every price is made up.
 
 Run it once for a release. After that, its desk is never made again or edited: later code must open it as it is.
 """
@@ -6,21 +6,25 @@ Run it once for a release. After that, its desk is never made again or edited: l
 import json
 import os
 import shutil
-import tomllib
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import bot
 from tests.support.cli import ROOT, bullpen
 from tests.support.feeds import Finnhub
 from tests.support.github import GitHub
+from tests.support.league import League
 from tests.support.live_desk import LiveDesk, trend
-from tests.support.models import Models
+from tests.support.models import QUICK, Models
 from tests.support.proxy import Proxy
 from tests.support.telegram import Telegram
 
 PROFILES = ("cautious", "aggro")  # On the stand-in Alpaca, and on the local broker.
 AGGRO = "policy/profiles/aggro.toml"
+STRATEGY = "def scores(market):\n    return dict(zip(market.symbols, market.close[-1] / market.close[-20]))\n"
+ENTRANTS = f'version = 1\n[entrants.mine]\nstrategy = "mine"\n[entrants.model]\nprovider = "groq"\nmodel = "{QUICK}"\n'
+LEAGUE_STOCKS = [f"T{number:02}" for number in range(8)]
 PROPOSAL = {"version": 1, "status": "DRAFT", "day": "2026-03-05", "author": "a script", "title": "Research more ideas"}
 PROPOSAL |= dict.fromkeys(("change", "evidence", "test", "rollback"), "Made up, to show the format.")
 
@@ -60,6 +64,19 @@ def meet_trouble(live):
     wake(live, "16:30")
 
 
+def act_as_owner(live, telegram):
+    """A deposit, shares bought by hand that then change their ticker, and a sale asked for on Telegram."""
+    live.at("Wed 10:00").market.set_history("OLD", trend(50, 0.1))
+    live.books.post("CSD", 5000)
+    live.books.manual("buy", "OLD", 10)
+    wake(live, "10:30", profiles=["cautious"])
+    live.market.set_history("NEW", trend(50, 0.1))
+    live.books.move_shares("NC", "OLD", -10)
+    live.books.move_shares("NC", "NEW", 10)
+    telegram.say("/sell MSFT")
+    wake(live, "12:40", "16:30")
+
+
 def review(live, github):
     """Two vetoes, of which the ledger has yet to hear the second."""
     live.replace(AGGRO, 'mode = "auto"', 'mode = "review"')
@@ -76,13 +93,21 @@ def trade(folder, proxy, models):
     live = LiveDesk(folder, proxy, rising=("AAPL", "MSFT"), day=date(2026, 2, 26))
     github, finnhub = GitHub(proxy, live.hub, live.now), Finnhub(proxy)
     models.mount(proxy)
-    live.env = github.env | finnhub.env | Telegram(proxy).env | models.env
+    telegram = Telegram(proxy, live.now)
+    live.env = github.env | finnhub.env | telegram.env | models.env
     finnhub.dates = {"KO": [date(2026, 4, 10)]}
     live.replace(AGGRO, 'broker = "auto"', 'broker = "local"')
     live.edit({"policy/git.toml": 'version = 1\nlease_refs = "refs/locks/"\n'})
+    live.edit({"policy/strategies/mine.py": STRATEGY})
+    league = League(live, ENTRANTS, stocks=LEAGUE_STOCKS)
+    live.edit({"policy/league.csv": "symbol,sector\n" + "".join(f"{each},Energy\n" for each in LEAGUE_STOCKS)})
     buy_and_sell(live)
+    league.run("Sat 08:53")
     meet_trouble(live)
+    act_as_owner(live, telegram)
     review(live, github)
+    league.run("Sat 08:53")
+    league.run("Mon 17:53")
     return live.main()
 
 
@@ -98,14 +123,16 @@ def keep(desk, release):
         for profile in PROFILES
     }
     (release / "ledgers.json").write_text(json.dumps(expected, indent=1) + "\n")
+    league = bullpen("league", "--desk", desk, "--json").ok().json
+    rank_ics = {each["name"]: each["rank_ic"] for each in league["entrants"]}
+    (release / "league.json").write_text(json.dumps(rank_ics, indent=1) + "\n")
 
 
 def main():
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     for name in os.environ.keys() - {"PATH", "HOME", "PYTHONPATH"}:
         del os.environ[name]  # No key of the developer's may take part.
     with TemporaryDirectory() as folder, Proxy() as proxy, Models() as models:
-        keep(trade(Path(folder), proxy, models), release := ROOT / "tests" / "releases" / version)
+        keep(trade(Path(folder), proxy, models), release := ROOT / "tests" / "releases" / bot.__version__)
     print(f"Wrote {release.relative_to(ROOT)}.")
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import bot
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.llm.records import Records
 from bot.adapters.stores.folder import FolderStore
@@ -47,8 +48,14 @@ def ask(desk, *command):
     return bullpen(*command, "--desk", desk, "--json").ok().json
 
 
-def test_the_first_release_is_kept():
-    assert "0.1.0" in [folder.name for folder in RELEASES]
+def test_each_release_is_kept():
+    assert {"0.1.0", "0.2.0", bot.__version__} <= {folder.name for folder in RELEASES}
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)  # The first had no league.
+def test_its_league_gives_the_same_table(release, desk):
+    rank_ics = {each["name"]: each["rank_ic"] for each in ask(desk, "league")["entrants"]}
+    assert rank_ics == pytest.approx(json.loads((release / "league.json").read_text())) and all(rank_ics.values())
 
 
 def test_its_files_have_no_mistakes(desk):
@@ -89,7 +96,7 @@ def test_its_dashboard_shows_the_debates(desk, tmp_path):
     assert summary[:40] in (tmp_path / "site/cautious" / f"decisions-{packet['id'][:7]}.html").read_text()
 
 
-def test_it_trades_on_and_passes_over_none_of_its_files(desk, tmp_path, proxy, models, caplog):
+def test_it_trades_on_and_passes_over_none_of_its_files(release, desk, tmp_path, proxy, models, caplog):
     """A cache, a lesson or an outbox that cannot be read is only a warning, so there must be none."""
     live = LiveDesk(tmp_path, proxy, rising=("AAPL", "MSFT", "KO"), falling=(), remote=False, day=date(2026, 3, 13))
     models.mount(proxy)
@@ -106,10 +113,12 @@ def test_it_trades_on_and_passes_over_none_of_its_files(desk, tmp_path, proxy, m
     board = ask(desk, "score")["profiles"]["aggro"]
     assert board["published_at"] > before and board["shadows"]["days"][-1] == "2026-03-13"
     days = ShadowFiles(FolderStore(desk), "aggro").read().days
-    assert not days[0].strategy.shortlists and days[-1].strategy.shortlists  # Only the new days have leads.
+    assert days[-1].strategy.shortlists
+    if release.name == "0.1.0":  # It did not judge the strategy apart, so only the new days have leads.
+        assert not days[0].strategy.shortlists
 
 
-def test_new_lines_extend_its_chain_and_leave_the_old_ones_as_they_were(desk):
+def test_new_lines_extend_its_chain_and_leave_the_old_ones_as_they_were(release, desk):
     """The second line turns the month, so the third starts from a checkpoint of today's version."""
     folder, calendar = desk / "memory/aggro/ledger", Calendar(STOCKS)
     old = (folder / "2026-03.jsonl").read_bytes()
@@ -119,9 +128,12 @@ def test_new_lines_extend_its_chain_and_leave_the_old_ones_as_they_were(desk):
         ledger.record(Noted("NO_PRICES", "A line of today's version."))
         ledger.commit("Note")
     assert (folder / "2026-03.jsonl").read_bytes().startswith(old)
-    assert [version for version, _ in groupby(entry.v for entry in history.whole().entries())] == [1, 2]
+    assert [version for version, _ in groupby(entry.v for entry in history.whole().entries())] == (
+        [1, 2] if release.name == "0.1.0" else [2]
+    )
     assert list(history.recent().months) == ["2026-04"]
-    assert ask(desk, "ledger", "show", "--profile", "aggro")["cash"] == "88745.43"
+    pinned = json.loads((release / "ledgers.json").read_text())["aggro"]["show"]
+    assert ask(desk, "ledger", "show", "--profile", "aggro")["cash"] == pinned["cash"]
     (folder / "2026-03.jsonl").write_bytes((folder / "2026-03.jsonl").read_bytes().replace(b"MSFT", b"MSFU", 1))
     assert "it was edited" in bullpen("ledger", "verify", "--profile", "aggro", "--desk", desk).err
 
