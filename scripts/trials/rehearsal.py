@@ -203,7 +203,7 @@ class Rehearsal:
         guards = [each["env"] for each in processes if each["arguments"][-3:] == ["aggro", "--step", "guard"]]
         if self.keys["aggro"].keys() <= self.runner.secrets.keys():
             arrived = any(self.keys["aggro"].items() <= env.items() for env in guards)  # Not in every run.
-        self.expect("a profile's keys arrive under their names", arrived)
+            self.expect("a profile's keys arrive under their names", arrived)
         history = git(self.live.hub.path, "log", "--all", "-p", "--", "memory", "policy")
         said = history + json.dumps([self.github.issues, self.github.comments, self.telegram.texts])
         said += "".join(path.read_text() for path in self.runner.pages.rglob("*.*"))

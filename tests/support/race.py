@@ -149,7 +149,7 @@ def suspend(live, moment, *, really_wait):
     finally:
         woken.set()
         track.close()
-    assert holder.process.returncode == 1 and "lease" in out, out + err
+    assert holder.process.returncode == 1 and "lease" in out, f"It ended with {holder.process.returncode}: {out}{err}"
     # It may report its own failure, which it does under the publish step's lease.
     changed = git(live.main(), "diff", "--name-only", head).split()
     assert all("/outbox/" in path for path in changed), f"The old holder pushed {changed}."
