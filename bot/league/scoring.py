@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from datetime import date
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bot.analytics.returns import Floats
 from bot.league.record import VERSION, Column, Round, RoundResult
@@ -30,10 +31,17 @@ def ranks(values: Floats) -> Floats:
     return centred.reshape(values.shape)
 
 
+def ranks_among(ranked: Floats, chosen: NDArray[np.bool_]) -> Floats:
+    """The ranks among the chosen stocks alone. Sorting is slow, so only rows that lose a stock are ranked again."""
+    among, changed = np.where(chosen, ranked, np.nan), (~chosen & ~np.isnan(ranked)).any(axis=1)
+    among[changed] = ranks(among[changed])
+    return among
+
+
 def rank_correlations(first: Floats, second: Floats) -> Floats:
-    """Spearman's correlation of each pair of rows, over the stocks that both have. NaN where it is undefined."""
+    """Spearman's correlation of each pair of rows of ranks, over the stocks that both have. NaN where undefined."""
     both = ~(np.isnan(first) | np.isnan(second))
-    one, other = (np.nan_to_num(ranks(np.where(both, rows, np.nan))) for rows in (first, second))
+    one, other = (np.where(both, ranks_among(rows, both), 0) for rows in (first, second))
     spread = np.sqrt((one * one).sum(axis=-1) * (other * other).sum(axis=-1))
     defined = (spread > 0) & (both.sum(axis=-1) >= MIN_STOCKS)
     correlations: Floats = np.divide(

@@ -14,7 +14,7 @@ from bot.analytics.significance import FALSE_ALARM_RATE, Standing, evidence, jud
 from bot.core.market import STOCKS
 from bot.core.text import counted, minus
 from bot.league.record import Column, EntrantKind, Forecast, Round, RoundResult
-from bot.league.scoring import MIN_STOCKS, rank_correlations, ranks, regressor_count
+from bot.league.scoring import MIN_STOCKS, rank_correlations, ranks, ranks_among, regressor_count
 
 CAVEAT = "These are scores of forecasts, before trading costs."
 FORMULAS = "market, sector, momentum, last week's move and volatility"
@@ -98,6 +98,7 @@ class _History:
         self.round_days = [each.day for each, _, _ in done]
         self.scores = _matrix([each.forecasts[at].scores for each, at, _ in done], width)
         self.returns = _matrix([result.returns for _, _, result in done], width)
+        self.score_ranks, self.return_ranks = ranks(self.scores), ranks(self.returns)
         self.ends = np.cumsum([len(result.days) for _, _, result in done], dtype=int) - 1
         self.days = [day for _, _, result in done for day in result.days]
         self.book = np.array([value for _, at, result in done for value in result.books[at]])
@@ -154,7 +155,7 @@ def _row(name: str, history: _History, entered: list[date], latest_round: date) 
         judge(book, profiles=entrants, days_a_year=YEAR) for book in (history.book, history.neutral_book)
     )
     rivals = _entrants_by(history.days, entered)
-    weekly = rank_correlations(history.scores, history.returns)
+    weekly = rank_correlations(history.score_ranks, history.return_ranks)
     answered = ~np.isnan(weekly)
     mean = float(weekly[answered].mean()) if answered.any() else None
     margin = _margin(weekly[answered], np.isfinite(history.scores[answered]).sum(axis=1), entrants)
@@ -176,7 +177,7 @@ def _row(name: str, history: _History, entered: list[date], latest_round: date) 
         more_days=verdict.more_days,
         beyond_formulas=neutral.standing,
         first_beyond_formulas=_first_day(history.days, history.neutral_book, rivals, "ahead"),
-        top_less_bottom_pct=_top_less_bottom_pct(history.scores[answered], history.returns[answered]),
+        top_less_bottom_pct=_top_less_bottom_pct(history.score_ranks[answered], history.returns[answered]),
         brier=brier,
         calibration=calibration,
         tokens=sum(forecast.tokens for forecast in history.forecasts),
@@ -215,9 +216,9 @@ def _margin(weekly: Floats, stocks: Floats, entrants: int) -> float | None:
     return math.sqrt(variance * (count + prior) * (math.log(1 + count / prior) + strength)) / count
 
 
-def _top_less_bottom_pct(scores: Floats, returns: Floats) -> float | None:
-    both = ~(np.isnan(scores) | np.isnan(returns))
-    places = ranks(np.where(both, scores, np.nan)) / both.sum(axis=1, keepdims=True)  # From −0.5 to 0.5.
+def _top_less_bottom_pct(ranked: Floats, returns: Floats) -> float | None:
+    both = ~(np.isnan(ranked) | np.isnan(returns))
+    places = ranks_among(ranked, both) / both.sum(axis=1, keepdims=True)  # From −0.5 to 0.5.
     top, bottom = places >= 0.3, places <= -0.3
     if not (full := top.any(axis=1) & bottom.any(axis=1)).any():
         return None
@@ -230,7 +231,7 @@ def _calibration(history: _History, latest: Forecast) -> tuple[float | None, lis
     both = ~(np.isnan(history.scores) | np.isnan(history.returns))
     if not (latest.probabilities and both.any()):
         return None, []
-    given, beat = history.scores[both], (ranks(history.returns) > 0)[both]
+    given, beat = history.scores[both], (history.return_ranks > 0)[both]
     tenths = np.minimum(given * 10, 9).astype(int)
     chosen = (tenths == tenth for tenth in np.unique(tenths))
     bins = [CalibrationBin(float(given[its].mean()), float(beat[its].mean()), int(its.sum())) for its in chosen]
@@ -246,7 +247,7 @@ def _pair(first: str, second: str, histories: dict[str, _History], entered: list
     first_decided = _first_day(days, lead, rivals * (rivals - 1), "ahead", "behind")
     verdict = judge(lead, profiles=entrants * (entrants - 1), days_a_year=YEAR)
     rounds, other_rounds = _shared(one.round_days, other.round_days)
-    alike = rank_correlations(one.scores[rounds], other.scores[other_rounds])
+    alike = rank_correlations(one.score_ranks[rounds], other.score_ranks[other_rounds])
     agreement = float(np.nanmean(alike)) if np.isfinite(alike).any() else None
     match verdict.standing:
         case "ahead" | "behind":

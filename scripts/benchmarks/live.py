@@ -33,6 +33,7 @@ def hold_twenty(desk: LiveDesk) -> None:
     desk.control("STATUS: RISK_OFF")
     for symbol in HOLDINGS:
         desk.books.hold(symbol, 10, 100)
+    desk.hand_over()
 
 
 def fill_to_stop_s(desk: LiveDesk) -> float:

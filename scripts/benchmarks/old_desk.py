@@ -100,6 +100,10 @@ def light_commands(old: LiveDesk, new: LiveDesk, repeats: int) -> Iterator[Row]:
 def measure(market: Path | None, scratch: Path, repeats: int) -> Iterator[Row]:
     with Proxy() as one, Proxy() as other:
         old, new = LiveDesk(scratch / "old", one, day=FIRST_DAY), LiveDesk(scratch / "new", other, day=FIRST_DAY)
+        for desk in (old, new):  # With a league, a round would be due on Saturday.
+            git(desk.owner, "rm", "-q", "policy/league.toml")
+            commit_files(desk.owner, {}, "Leave the league")
+            git(desk.owner, "push", "-q")
         events = give_ten_years(old, scratch / "prices")
         for desk in (old, new):
             hold_twenty(desk)
