@@ -47,7 +47,7 @@ def _report(desk: Desk, result: RunResult) -> list[str]:
     sent = [
         f"a stop on {plain(event.qty)} {event.symbol}"
         if event.purpose == "stop"
-        else f"an order to sell {plain(event.qty)} {event.symbol} {SALE_REASONS[event.purpose]}"
+        else f"an order to {event.side} {plain(event.qty)} {event.symbol} {SALE_REASONS[event.purpose]}"
         for event in events
         if isinstance(event, OrderAccepted) and event.client_id in intended
     ]

@@ -69,6 +69,16 @@ def test_a_short_that_the_broker_let_through_is_bought_back_by_the_next_run(hold
     holding.assert_books_agree()
 
 
+def test_a_short_is_bought_back_without_a_ledger_and_is_not_called_a_sale(holding, caplog):
+    late = stall_a_loss_cut_until_the_stop_has_fired(holding)
+    holding.books.no_shorting = False
+    holding.books.submit(late | {"position_intent": None})
+    ledger = "memory/cautious/ledger/2026-03.jsonl"
+    holding.edit({ledger: holding.read(ledger) + "<<<<<<< HEAD\n"})
+    assert holding.run("10:31").code == 2 and not holding.books.positions
+    assert "It sent an order to buy 24 AAPL to contain a risk." in caplog.text
+
+
 @pytest.mark.parametrize("owners", [24, 50])
 def test_the_owners_shares_that_a_late_sale_took_are_bought_back(holding, owners):
     holding.books.hold("AAPL", owners, 200)
