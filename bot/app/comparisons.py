@@ -8,20 +8,19 @@ from datetime import date
 from decimal import Decimal
 from functools import cached_property, partial
 from html import escape
-from itertools import product
-from math import prod
+from itertools import chain, product, zip_longest
+from math import ceil, prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from bot.adapters.brokers.local import STARTING_CASH
-from bot.adapters.cores import count_cores, map_on_cores
+from bot.adapters.cores import Advance, count_cores, map_on_cores
 from bot.app import engines
 from bot.app.backtests import CostEstimate, ModelBacktest, Scope, choose_strategy, read_scope
 from bot.app.profiles import find_profile, policy_home
 from bot.core.errors import BadInput
-from bot.core.events import DayClosed
 from bot.core.market import MARKETS
 from bot.core.policy import Profile
 from bot.core.ports import Progress
@@ -29,10 +28,12 @@ from bot.core.text import shown
 from bot.ledger.history import collector_paused
 from bot.reports.comparison import Comparison, Variant, judge
 from bot.research.sizing import CUT
-from bot.simulation.backtest import Backtest, Groundwork
-from bot.simulation.results import MARKER, MARKER_TEXT, MORE_CUTS, Summary, check_out, summarise
+from bot.simulation.backtest import Backtest, Groundwork, run_together
+from bot.simulation.results import MARKER, MARKER_TEXT, MORE_CUTS, Summary, Tally, check_out, summarise
 
 MOST_VARIANTS = 500
+MOST_IN_STEP = 12  # Ten years of one variant take about 12 MB.
+STEPS = 100  # Of the progress bar, for each batch.
 UNCHANGED = "default"  # As a value, it leaves the setting as the profile has it.
 BOTH_MODELS = {"model", "agents.model"}
 _FOR_MODELS = {"prompts", "depth", "rounds", "max_output_tokens", "models", "budget"}
@@ -96,8 +97,8 @@ def compare(
     if strategy is not None and "agents.strategy" in vary:
         raise BadInput("A strategy was given, so agents.strategy cannot also vary.")
     trials = _trials(find_profile(home, profile), vary, fixed, with_model)
-    for each in {trial.profile.agents.strategy: trial.profile for trial in trials}.values():
-        choose_strategy(strategy, each, home)  # A missing or broken file is reported before any work.
+    named = {trial.profile.agents.strategy: trial.profile for trial in trials}.values()
+    codes = [choose_strategy(strategy, each, home) for each in named]  # A broken file is reported before any work.
     if folder:
         check_out(folder, [])
     market = trials[0].profile.market
@@ -106,9 +107,11 @@ def compare(
         paid, free = ([trial for trial in trials if trial.has_model is wanted] for wanted in (True, False))
         if paid:
             confirm(_estimate([runner.with_model(desk, trial.profile) for trial in paid]))
-        with progress(f"Trading {len(trials)} variants", len(trials)) as advance:
-            cores = 1 if strategy is not None else cores or count_cores()
-            by_heuristic = iter(map_on_cores(runner, [trial.profile for trial in free], cores, advance))
+        cores = 1 if strategy is not None else cores or count_cores()
+        batches = _batches([trial.profile for trial in free], cores, all(code.is_built_in for code in codes))
+        done = map_on_cores(runner, batches, cores, progress(f"Trading {len(free)} variants", STEPS * len(batches)))
+        by_heuristic = filter(None, chain.from_iterable(zip_longest(*done)))  # In the order that they were dealt.
+        with progress(f"Trading {len(paid)} variants with a model", STEPS * len(paid)) as advance:
             outcomes = [runner.pay(desk, trial.profile, advance) for trial in paid]  # In turn: they have one quota.
         by_model = (curve for curve, _ in outcomes)
         curves = [next(by_model if trial.has_model else by_heuristic) for trial in trials]
@@ -166,9 +169,27 @@ def _as_read(profile: Profile, key: str, value: object) -> object:
     return int(read) if read == int(read) else float(read)
 
 
+def _batches(profiles: list[Profile], cores: int, in_step: bool) -> list[list[Profile]]:
+    """Of even size, and as many for each core. The owner's code may keep state, so it runs one variant at a time."""
+    count = cores * ceil(len(profiles) / cores / MOST_IN_STEP) if in_step else len(profiles)
+    return [profiles[first::count] for first in range(min(count, len(profiles)))]
+
+
+def _in_steps(advance: Advance, days: int) -> Callable[[], None]:
+    """The function to call after each day, which advances STEPS times in all."""
+    done = iter(range(days))
+
+    def on_day() -> None:
+        day = next(done)
+        for _ in range(STEPS * day // days, STEPS * (day + 1) // days):
+            advance()
+
+    return on_day
+
+
 @dataclass
 class _Runner:
-    """Runs variants in turn. Each process has its own, and with it its own groundwork."""
+    """Runs batches of variants in turn. Each process has its own, and with it its own groundwork."""
 
     scope: Scope
     market: str
@@ -187,36 +208,43 @@ class _Runner:
         strategy = choose_strategy(self.strategy, profile, self.home)
         return partial(self.scope.backtest, profile, strategy, shared=self._groundwork)
 
-    def __call__(self, profile: Profile) -> _Curve:
+    def __call__(self, profiles: list[Profile], advance: Advance) -> list[_Curve]:
+        gc.collect(0)  # The last batch. The very last is left for the caller, which may be about to end anyway.
         with collector_paused():
-            test = self._maker(profile)()
-            test.run()
-            curve = _curve_of(test)
-            del test
-            gc.collect(0)
-        return curve
+            tests, tallies = [self._maker(profile)() for profile in profiles], [Tally() for _ in profiles]
+
+            def step() -> None:
+                for test, tally in zip(tests, tallies, strict=True):
+                    tally.add(test.desk.ledger.recorded)
+                    test.desk.ledger.recorded.clear()
+                advance()
+
+            run_together(tests, _in_steps(step, len(tests[0].sessions)))
+            return list(map(_curve_of, tests, tallies))
 
     def with_model(self, desk: str | Path | None, profile: Profile) -> ModelBacktest:
         return ModelBacktest(desk, profile, self._maker(profile))
 
-    def pay(self, desk: str | Path | None, profile: Profile, advance: Callable[[], None]) -> tuple[_Curve, Any]:
+    def pay(self, desk: str | Path | None, profile: Profile, advance: Advance) -> tuple[_Curve, Any]:
         paid = self.with_model(desk, profile)
-        paid.test.run(paid.end_day)
-        (outcome, warnings), curve = paid.outcome(), _curve_of(paid.test)
+        count_day = _in_steps(advance, len(paid.test.sessions))
+
+        def end_day() -> None:
+            paid.end_day()
+            count_day()
+
+        paid.test.run(end_day)
+        (outcome, warnings), curve = paid.outcome(), _curve_of(paid.test, Tally())
         curve.summary.notes += warnings
-        advance()
         return curve, outcome
 
 
-def _curve_of(test: Backtest) -> _Curve:
+def _curve_of(test: Backtest, tally: Tally) -> _Curve:
     ledger = test.desk.ledger
     assert ledger.book.opening
-    start = float(ledger.book.opening.equity)
-    closes = [entry.event for entry in ledger.recorded if type(entry.event) is DayClosed]
-    theirs = [float(value) for close in closes if (value := close.benchmark_value)]
-    equity = [start, *(float(close.equity) for close in closes)]
-    benchmark = [start, *theirs] if len(theirs) == len(closes) else []
-    return _Curve(summarise(test), [close.day for close in closes], equity, benchmark)
+    start, tally = float(ledger.book.opening.equity), tally.add(ledger.recorded)
+    benchmark = [start, *tally.benchmark.values()] if len(tally.benchmark) == len(tally.days) else []
+    return _Curve(summarise(test, tally), tally.days, [start, *tally.equity], benchmark)
 
 
 def _estimate(tests: list[ModelBacktest]) -> CostEstimate:

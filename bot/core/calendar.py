@@ -39,13 +39,14 @@ class Calendar:
         self.session = cache(self._session)
         self.shift = cache(self._shift)
         self.days_until = lru_cache(maxsize=2**14)(self._days_until)
+        self.at = lru_cache(maxsize=8)(self._at)
         self.day_of = lru_cache(maxsize=8)(self._day_of)
         self.open_session = lru_cache(maxsize=8)(self._open_session)
 
     def _day_of(self, moment: datetime) -> date:
         return moment.astimezone(self.zone).date()
 
-    def at(self, day: date, clock: time = time.min) -> datetime:
+    def _at(self, day: date, clock: time = time.min) -> datetime:
         return datetime.combine(day, clock, self.zone).astimezone(UTC)
 
     def _session(self, day: date) -> Session | None:

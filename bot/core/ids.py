@@ -6,6 +6,7 @@ An id holds nothing of the quantity, the prose or the run, and fits the strictes
 import hashlib
 import re
 from datetime import date
+from functools import lru_cache
 
 from bot.core.orders import Purpose
 
@@ -40,6 +41,7 @@ def counted_id(account: str, symbol: str, purpose: Purpose, count: int) -> str:
     return f"bp{account}-{symbol.replace('.', '_')}-{_LETTERS[purpose]}{count}"
 
 
+@lru_cache(maxsize=16)  # Each order's id is read several times as it is booked.
 def read_id(account: str, client_id: str) -> tuple[Purpose, int] | None:
     """The purpose and count in one of this account's ids, or None for an order that is not ours."""
     match = _ID.fullmatch(client_id)

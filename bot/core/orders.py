@@ -70,6 +70,11 @@ class Position(Struct, frozen=True, omit_defaults=True):
     def is_dust(self) -> bool:
         return self.least_qty > self.qty > ZERO
 
+    @property
+    def is_held(self) -> bool:
+        """Neither a short nor dust."""
+        return self.qty > ZERO and self.qty >= self.least_qty
+
 
 def bare_qty(held: Decimal, covered: Decimal, step: Decimal, least: Decimal = ZERO) -> Decimal:
     """What still needs a stop. Neither a fraction of a share nor a coin's dust can have a lasting one."""

@@ -30,19 +30,20 @@ from bot.risk.prices import entry_limit
 
 def portfolio_of(gateway: Gateway, found: AccountState) -> Portfolio:
     book, today = gateway.ledger.book, gateway.today()
+    # The broker's equity leaves out what has no price. Left unknown, a write-off would close its sector for good.
+    values = {
+        symbol: abs(held.qty) * held.price if held.price is not None else ZERO if book.written_off(symbol) else None
+        for symbol, held in found.view.positions.items()
+    }
     portfolio = Portfolio(
         gateway.limits,
         gateway.universe.instruments,
         found.account.equity,
         found.account.cash,
-        {symbol: None if p.price is None else abs(p.qty) * p.price for symbol, p in found.view.positions.items()},
+        values,
         book.on(today).deployed,
         book.opened_this_week(today),
     )
-    for symbol, value in portfolio.values.items():
-        # The broker's equity leaves out what has no price. Left unknown, it would close its sector for good.
-        if value is None and book.written_off(symbol):
-            portfolio.values[symbol] = ZERO
     for order in found.view.orders:
         if order.side == "buy":
             price = order.limit_price or order.stop_price
@@ -141,11 +142,11 @@ def _plan_facts(
         return PlanFacts(plan.id, qty, intent.max_price, ("symbol",), False, None, None, (), ())
     book, calendar = gateway.ledger.book, gateway.calendar
     day = calendar.day_of(now)
-    if gateway.checks_claims:
+    if gateway.checks_research:
         facts = research_facts(packet, study, book, calendar, day, now)
+        mismatches = _mismatches(gateway, plan, intent, packet, study)
     else:
-        facts = _ages(packet, study, calendar, day, now)
-    mismatches = _mismatches(gateway, plan, intent, packet, study)
+        facts, mismatches = _ages(packet, study, calendar, day, now), ()
     return replace(facts, id=plan.id, qty=qty, max_price=intent.max_price, mismatches=mismatches)
 
 

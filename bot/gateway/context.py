@@ -1,6 +1,6 @@
 """What every gateway operation works with, for as long as the account's lease is held."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal
 
@@ -29,10 +29,10 @@ class Gateway(Struct):
     clock: Clock
     calendar: Calendar
     dry_run: bool = False
-    # Only a backtest's broker can give a number that changes whenever an order, a share or a cent moves.
-    revision: Callable[[], int] | None = None
-    agreed_at: int | None = None  # The revision at which it last agreed with the ledger.
-    checks_claims: bool = True  # False in a backtest by the heuristic, whose claims code wrote from the sources.
+    # Only a backtest's broker can list the symbol of every change to its books. Nobody else trades there.
+    changes: Callable[[], Sequence[str]] | None = None
+    agreed_at: int = 0  # How many changes there had been when it last agreed with the ledger.
+    checks_research: bool = True  # False in a backtest by the heuristic, where code wrote the claims and the plan.
     # Differences from the broker that outlasted its read lag in this run, and so are real.
     lasting: set[tuple[str, Decimal]] = field(default_factory=set)
     # The corporate actions that the feed has listed, by the day it was asked and by symbol. A backtest spans many days.
@@ -47,6 +47,10 @@ class Gateway(Struct):
 
     def market_open(self) -> bool:
         return self.broker.seconds_to_close() is not None
+
+    def changed(self) -> Sequence[str] | None:
+        """The only symbols in which the broker and the ledger can have come to differ. None if any can have."""
+        return self.changes()[self.agreed_at :] if self.changes else None
 
     def control(self) -> Control:
         """The switch as it stands on main now. Each operation starts by reading it."""

@@ -82,7 +82,7 @@ def send(gateway: Gateway, request: OrderRequest, purpose: Purpose, *, protectiv
 
 def refusal_of(gateway: Gateway, request: OrderRequest) -> str | None:
     """The broker's reason for refusing the request just sent. None if it did not, as after a time-out or a 429."""
-    last = gateway.ledger.recorded[-1].event
+    last = recorded[-1].event if (recorded := gateway.ledger.recorded) else None
     if isinstance(last, e.OrderNotPlaced) and (last.client_id, last.cause) == (request.client_id, "refused"):
         return last.detail
     return None

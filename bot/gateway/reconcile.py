@@ -91,7 +91,7 @@ def is_orphaned(view: BrokerView, book: Book, symbol: str) -> bool:
 def find_issues(found: AccountState, book: Book, market: Market, terms: StopContext) -> list[Issue]:
     view = found.view
     issues = _book_issues(found, book) if found.differences or view.unimported or not view.history_read else []
-    view = managed_view(view, book)
+    view = managed_view(view, book).in_doubt()
     covered: dict[str, Decimal] = {}
     for order in view.orders:
         symbol, tracked = order.symbol, book.orders.get(order.id)

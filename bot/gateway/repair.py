@@ -9,8 +9,8 @@ from bot.core.events import ACCEPTABLE_ISSUES, Corrected, OwnerHolds
 from bot.core.money import ZERO, plain
 from bot.gateway.context import Gateway
 from bot.gateway.exits import contain, finish_exit, protect_or_contain
-from bot.gateway.ownership import managed_qty, managed_view, read_managed
-from bot.gateway.reconcile import ISSUES, Issue, find_issues
+from bot.gateway.ownership import managed_qty, read_managed
+from bot.gateway.reconcile import ISSUES, Issue, StopContext, find_issues, stop_fault
 from bot.gateway.stops import terms_now
 from bot.gateway.sync import AccountState, BrokerView, read_account
 
@@ -32,27 +32,27 @@ MAX_RENEWALS = 4
 
 
 def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
-    broker, revision = gateway.broker, gateway.revision
-    if revision and gateway.agreed_at == revision():
-        view = BrokerView(broker.positions(), broker.open_orders(), {}, True, is_all_managed=True)
-        return AccountState(view, broker.account(), {}), []
-    found, issues = _reconcile_afresh(gateway)
-    # Prices and time alone can bring an issue only to a stop that is fixed or that expires.
-    if revision and not issues and gateway.market_open():
-        is_lasting = all(order.trail_pct and not order.expires_at for order in found.view.orders)
-        is_ours = managed_view(found.view, gateway.ledger.book) is found.view
-        gateway.agreed_at = revision() if is_lasting and is_ours else None
-    return found, issues
-
-
-def _reconcile_afresh(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
     found = read_account(gateway)
+    if found.view.changed == []:
+        return found, []
     issues = find_issues(found, gateway.ledger.book, gateway.calendar.market, terms_now(gateway))
     bare = [issue.symbol for issue in issues if issue.code == "UNCOVERED"]
     for symbol, position in found.view.positions.items():
         if (position.price is None or symbol in bare) and (issue := _not_tradable(gateway, found, symbol)):
             issues = [each for each in issues if (each.code, each.symbol) != ("UNCOVERED", symbol)] + [issue]
+    if found.view.changed and not issues and _stays_agreed(gateway, found.view.in_doubt()):
+        gateway.agreed_at += len(found.view.changed)
     return found, issues
+
+
+def _stays_agreed(gateway: Gateway, view: BrokerView) -> bool:
+    """Prices and time alone can bring an issue only to a stop that is fixed or that expires, or at the open."""
+    book, at_open = gateway.ledger.book, StopContext(gateway.limits, gateway.clock.now(), market_open=True)
+    if not all(each.trail_pct and not each.expires_at for each in view.orders):
+        return False
+    return gateway.market_open() or not any(
+        stop_fault(order, view.positions[order.symbol], book, at_open) for order in view.orders
+    )
 
 
 def _not_tradable(gateway: Gateway, found: AccountState, symbol: str) -> Issue | None:

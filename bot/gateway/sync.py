@@ -35,7 +35,7 @@ class BrokerView(Struct, frozen=True):
     unimported: dict[str, Decimal]
     history_read: bool
     waiting: Sequence[Activity] = ()  # The lines of a corporate action that is not yet complete.
-    is_all_managed: bool = False  # True where it is already known that the owner has nothing here.
+    changed: Sequence[str] | None = None  # See `Gateway.changed`.
 
     def qty(self, symbol: str) -> Decimal:
         position = self.positions.get(symbol)
@@ -43,6 +43,13 @@ class BrokerView(Struct, frozen=True):
 
     def orders_in(self, symbol: str) -> list[Order]:
         return [order for order in self.orders if order.symbol == symbol]
+
+    def in_doubt(self) -> "BrokerView":
+        """Without the symbols that are known to be in order."""
+        if (changed := self.changed) is None:
+            return self
+        positions = {symbol: self.positions[symbol] for symbol in changed if symbol in self.positions}
+        return replace(self, positions=positions, orders=[order for order in self.orders if order.symbol in changed])
 
 
 class AccountState(Struct, frozen=True):
@@ -63,6 +70,11 @@ def read_symbol(gateway: Gateway, symbol: str) -> BrokerView:
 
 def read_account(gateway: Gateway) -> AccountState:
     """The whole account, and where it differs from the ledger."""
+    if gateway.changed() == []:
+        broker = gateway.broker
+        return AccountState(
+            BrokerView(broker.positions(), broker.open_orders(), {}, True, (), []), broker.account(), {}
+        )
     found = _settled(gateway, _read_account_once, _doubts)
     if not gateway.broker.venue.applies_splits and found.view.history_read and not found.view.unimported:
         ledger, read = gateway.ledger, BrokerRead(found.view.positions, found.view.orders, found.view.waiting)
@@ -136,7 +148,8 @@ def _read(gateway: Gateway) -> BrokerView:
         history_read, waiting = False, ()  # That stops buys. Selling and protecting need only positions and orders.
     if gateway.broker.venue.read_lag_s:
         orders = [_with_imported_fills(book, order) for order in orders]
-    return BrokerView(gateway.broker.positions(), orders, _unimported(book, orders), history_read, waiting)
+    positions, unimported = gateway.broker.positions(), _unimported(book, orders)
+    return BrokerView(positions, orders, unimported, history_read, waiting, gateway.changed())
 
 
 def _with_imported_fills(book: Book, order: Order) -> Order:

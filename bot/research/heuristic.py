@@ -16,6 +16,7 @@ from bot.research.engine import STANCES, Receipt, RiskRuling, Ruling, Slate, T, 
 
 HORIZON_DAYS = 20
 HORIZON_CALENDAR_DAYS = 28
+POINT = Claim(text="A point.", source="")  # Stands for any claim that nobody will read.
 
 
 class Test(Struct, frozen=True):
@@ -90,7 +91,7 @@ TESTS: Mapping[SourceKind, tuple[Test, ...]] = {
 }
 
 
-def score(source: Source) -> tuple[list[Claim], list[Claim]]:
+def score(source: Source, *, in_words: bool = True) -> tuple[list[Claim], list[Claim]]:
     """The tests that a source passes and those that it fails, each as a claim that cites it."""
     passed: list[Claim] = []
     failed: list[Claim] = []
@@ -105,16 +106,18 @@ def score(source: Source) -> tuple[list[Claim], list[Claim]]:
         except KeyError:
             continue
         side, text = (passed, test.if_passed) if test.passes(*figures.values()) else (failed, test.if_failed)
-        side.append(Claim(text=text.format(*figures.values()), source=source.id, figures=figures))
+        side.append(
+            Claim(text=text.format(*figures.values()), source=source.id, figures=figures) if in_words else POINT
+        )
     return passed, failed
 
 
 class Heuristic:
     name = "heuristic"
 
-    def __init__(self, position_pct: Decimal, *, debates_risk: bool = True) -> None:
-        """The risk debate is only for readers: the risk manager's rule does not depend on it."""
-        self._position_pct, self._debates_risk = position_pct, debates_risk
+    def __init__(self, position_pct: Decimal, *, has_readers: bool = True) -> None:
+        """The claims' words and the risk debate are only for readers: no ruling depends on them."""
+        self._position_pct, self._has_readers = position_pct, has_readers
         self._scores: dict[str, tuple[Source, tuple[list[Claim], list[Claim]]]] = {}
 
     def start(self, briefing: Briefing) -> None:
@@ -129,7 +132,7 @@ class Heuristic:
     def _score(self, source: Source) -> tuple[list[Claim], list[Claim]]:
         known = self._scores.get(source.id)
         if not known or known[0] is not source:
-            known = self._scores[source.id] = (source, score(source))
+            known = self._scores[source.id] = (source, score(source, in_words=self._has_readers))
         return known[1]
 
     def _points(self, dossier: Dossier) -> tuple[list[Claim], list[Claim]]:
@@ -188,7 +191,7 @@ class Heuristic:
         )
 
     def trade(self, briefing: Briefing, studies: Sequence[Study]) -> tuple[Turn, list[TradeIdea]]:
-        held = {holding.symbol: holding.managed_qty * holding.price for holding in briefing.holdings}
+        held = {holding.symbol: holding for holding in briefing.holdings}
         ideas = []
         for study in studies:
             symbol, view = study.symbol, study.assessment
@@ -200,14 +203,14 @@ class Heuristic:
                 ideas.append(TradeIdea(symbol, "exit", "full", "It is no longer in the strategy's better half."))
             elif view.rating == "avoid":
                 ideas.append(TradeIdea(symbol, "exit", "full", f"Most tests now fail. {view.counterargument}"))
-            elif held[symbol] * 100 > 2 * self._position_pct * briefing.equity:
+            elif held[symbol].managed_qty * held[symbol].price * 100 > 2 * self._position_pct * briefing.equity:
                 ideas.append(TradeIdea(symbol, "trim", "half", "It is more than twice an ordinary position."))
         summary = "; ".join([f"{idea.action} {idea.symbol}" for idea in ideas[:20]]).strip() or "no trade"
         stance: Stance = "bullish" if any(idea.action == "buy" for idea in ideas) else "neutral"
         return Turn(role="trader", stance=stance, summary=f"Proposed: {summary}."), ideas
 
     def weigh(self, role: Role, round_: int, slate: Slate, turns: Sequence[Turn]) -> Turn | None:
-        if round_ > 1 or not self._debates_risk:
+        if round_ > 1 or not self._has_readers:
             return None
         briefing, buys = slate.briefing, [idea.symbol for idea in slate.ideas if idea.action == "buy"]
         if role == "aggressive":

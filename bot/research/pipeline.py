@@ -17,6 +17,7 @@ from bot.research.engine import RISK_VOICES, Engine, RiskRuling, Slate, TradeIde
 from bot.research.sizing import Room, Sizer
 
 MAX_NOTES = 40
+NO_HASH = "0" * 64
 
 
 class Harvest(Struct, frozen=True):
@@ -39,6 +40,8 @@ def research(
     known: Mapping[str, Study] | None = None,
     workers: Workers | None = None,
     afterwards: Callable[[], None] = lambda: None,
+    *,
+    is_stored: bool = True,
 ) -> tuple[Packet, Plan | None]:
     """There is no plan when there is nothing to trade. A `known` study is not made again.
 
@@ -80,10 +83,13 @@ def research(
         retry=receipt.outage and not intents and (undecided or len(assessed) < len(studies)),
         decided_at=clock.now(),
     )
-    return packet, plan_of(briefing, packet, intents)
+    return packet, plan_of(briefing, packet, intents, is_stored=is_stored)
 
 
-def plan_of(briefing: Briefing, packet: Packet, intents: list[Buy | Trim | Exit]) -> Plan | None:
+def plan_of(
+    briefing: Briefing, packet: Packet, intents: list[Buy | Trim | Exit], *, is_stored: bool = True
+) -> Plan | None:
+    """A plan that is never stored cannot be parted from its packet, and needs no hash of it."""
     if not intents:
         return None
     return Plan(
@@ -92,7 +98,7 @@ def plan_of(briefing: Briefing, packet: Packet, intents: list[Buy | Trim | Exit]
         profile=packet.profile,
         day=briefing.day,
         engine=packet.engine,
-        packet_sha256=digest(packet),
+        packet_sha256=digest(packet) if is_stored else NO_HASH,
         intents=intents,
     )
 

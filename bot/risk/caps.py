@@ -54,7 +54,7 @@ def headroom(exposure: Exposure, limits: Limits) -> tuple[Decimal, str]:
     """The largest order value that every cap allows, and the code of the cap that binds."""
     if exposure.opens_position and exposure.opened_this_week >= limits.new_positions_a_week:
         return ZERO, "NEW_POSITIONS"
-    room, code = min((cap.room(exposure, limits), cap.code) for cap in CAPS)
+    room, code = min([(cap.room(exposure, limits), cap.code) for cap in CAPS])
     return max(ZERO, round_down(room, CENT)), code
 
 

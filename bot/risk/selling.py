@@ -4,8 +4,9 @@ from decimal import Decimal
 
 from bot.core.events import Thesis
 from bot.core.facts import SellFacts, Violation
-from bot.core.money import plain
+from bot.core.money import CENT, HUNDRED, plain
 from bot.core.orders import ExitReason
+from bot.core.plan import NO_TARGET
 from bot.core.policy import Limits
 from bot.core.text import priced
 from bot.risk.prices import fall_pct, has_fallen
@@ -34,6 +35,12 @@ def price_exit(
     if thesis and price >= thesis.target:
         return "take_profit", f"{priced(price)} is at or above the target of {priced(thesis.target)}"
     return None
+
+
+def safe_range(average_cost: Decimal, thesis: Thesis | None, limits: Limits) -> tuple[Decimal, Decimal]:
+    """No price between these calls for an exit. It errs on the narrow side, so that `price_exit` is asked in time."""
+    near_cut = average_cost - average_cost * limits.loss_cut_pct / HUNDRED + CENT
+    return (max(near_cut, thesis.exit_level), thesis.target) if thesis else (near_cut, NO_TARGET)
 
 
 def judge_sale(facts: SellFacts) -> tuple[Violation, ...]:

@@ -21,7 +21,7 @@ from bot.gateway.sync import AccountState
 from bot.reports.why import Explainer
 from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
-from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, holds, with_strategy
+from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, with_strategy
 from bot.routines.desk import Desk, Mode
 from bot.routines.lessons import reads_prose, recall
 from bot.routines.mcp_evidence import McpRequest, ask_mcp, mcp_evidence, mcp_request
@@ -121,17 +121,17 @@ def _day_decided(desk: Desk) -> date:
 
 
 def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefing | McpRequest | None:
-    from bot.research.dossiers import EvidenceFetcher  # It loads numpy, which most wake-ups do without.
-
     desk, gateway, control, reply = briefer.desk, briefer.gateway, briefer.control, briefer.replies.mcp
-    book, day, symbols = desk.ledger.book, _day_decided(desk), choice.symbols
+    book, symbols = desk.ledger.book, choice.symbols
     queries = [query for query in control.queries if query not in book.answered][:MAX_OWNER_LINES]
     # An outside agent has no key to fetch with, so it is given the prices of every approved symbol.
     is_outside = desk.profile.agents.provider == "outside" and desk.mode in (Mode.LIVE, Mode.REPLAY)
     others = desk.universe.instruments if is_outside and choice.may_buy and choice.weights is None else ()
     if not symbols and not queries and not others:
         return None
-    analysts = desk.profile.agents.analysts if choice.weights is None else []
+    from bot.research.dossiers import EvidenceFetcher  # It loads numpy, which most wake-ups do without.
+
+    day, analysts = _day_decided(desk), desk.profile.agents.analysts if choice.weights is None else []
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
     screen, now = desk.services.screen(desk, unknown) if unknown else desk.screen, desk.clock.now()
     dossiers, shared = [], shared_dossiers(desk, day, symbols)
@@ -194,17 +194,12 @@ def _holdings(desk: Desk, found: AccountState) -> list[HeldPosition]:
     holdings, book, instruments = [], desk.ledger.book, desk.universe.instruments
     managed = managed_view(found.view, book)
     for symbol, position in found.view.positions.items():
-        if holds(found, symbol):
-            instrument, ours = instruments.get(symbol), book.holdings.get(symbol)
+        if position.is_held:
+            sector = instrument.sector if (instrument := instruments.get(symbol)) else None
+            review_date = ours.review_date if (ours := book.holdings.get(symbol)) else None
+            qty, cost = position.qty, position.average_cost
+            owners_qty = ZERO if managed is found.view else qty - max(managed.qty(symbol), ZERO)
             holdings.append(
-                HeldPosition(
-                    symbol=symbol,
-                    sector=instrument.sector if instrument else None,
-                    qty=position.qty,
-                    average_cost=round(position.average_cost, 4),
-                    price=position.price or position.average_cost,
-                    review_date=ours.review_date if ours else None,
-                    owners_qty=position.qty - max(managed.qty(symbol), ZERO),
-                )
+                HeldPosition(symbol, sector, qty, round(cost, 4), position.price or cost, review_date, owners_qty)
             )
     return holdings

@@ -143,10 +143,15 @@ class Chooser(Struct):
     def _new_ideas(self, ranked: list[str]) -> Iterator[tuple[str, dict[str, float]]]:
         """Each with its figures. A plan's levels need 51 days of prices."""
         desk, today, market = self.desk, self.desk.today(), self.desk.calendar.market
+        taken, positions, researched_on = (
+            self.portfolio.values,
+            self.found.view.positions,
+            desk.ledger.book.researched_on,
+        )
         for symbol in ranked:
-            last, held = desk.ledger.book.researched_on.get(symbol), self.found.view.positions.get(symbol)
-            taken = symbol in self.portfolio.values and not (held and held.is_dust)
-            if taken or (last and (today - last).days < desk.profile.agents.cooldown_days):
+            if symbol in taken and not (symbol in positions and positions[symbol].is_dust):
+                continue
+            if (last := researched_on.get(symbol)) and (today - last).days < desk.profile.agents.cooldown_days:
                 continue
             figures = desk.screen.figures(symbol, self.day)[1]
             if "return_50d_pct" in figures and figures["close"] >= float(market.min_price):
@@ -163,7 +168,7 @@ class Chooser(Struct):
         return {
             symbol: (qty, qty * (position.price or position.average_cost))
             for symbol, position in sorted(positions.items())
-            if holds(self.found, symbol) and (qty := min(position.qty, book.managed_qty(symbol))) > 0
+            if position.is_held and (qty := min(position.qty, book.managed_qty(symbol))) > 0
         }
 
     def _book(self) -> BookView:
@@ -203,15 +208,10 @@ class Chooser(Struct):
         return [code for code in codes if code]
 
 
-def holds(found: AccountState, symbol: str) -> bool:
-    position = found.view.positions.get(symbol)
-    return position is not None and position.qty > 0 and not position.is_dust
-
-
 def due_reviews(desk: Desk, found: AccountState) -> list[str]:
-    book, today = desk.ledger.book, desk.today()
-    due = (symbol for symbol, held in book.holdings.items() if held.review_date and held.review_date <= today)
-    return [symbol for symbol in due if holds(found, symbol) and book.managed_qty(symbol) and symbol not in book.exits]
+    book, today, positions = desk.ledger.book, desk.today(), found.view.positions
+    due = [symbol for symbol, held in book.holdings.items() if held.review_date and held.review_date <= today]
+    return [s for s in due if s in positions and positions[s].is_held and book.managed_qty(s) and s not in book.exits]
 
 
 def with_strategy(desk: Desk, dossier: Dossier, figures: dict[str, float]) -> Dossier:

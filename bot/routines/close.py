@@ -34,7 +34,7 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
         return
     prices = {symbol: bars[symbol].close if symbol in bars else _last_price(desk, symbol, found) for symbol in held}
     equity = cents(sum([qty * prices[symbol] for symbol, qty in held.items()], cash))
-    if not found.differences and not found.view.unimported:
+    if desk.keeps_record and not found.differences and not found.view.unimported:
         positions = {symbol: position.qty for symbol, position in found.view.positions.items()}
         accrued_fees = book.cash - found.account.cash if desk.broker.venue.accrues_fees else ZERO
         ledger.record(e.BalanceAsserted(found.account.cash, positions, accrued_fees or ZERO))

@@ -26,7 +26,7 @@ from bot.reports.journal import write_journal
 from bot.research.strategies.strategy import Strategy, load_strategy
 from bot.routines.archive import switch_account
 from bot.routines.plan_store import PlanStore
-from bot.routines.timetable import DAILY, ROUTINES, Timetable, Window
+from bot.routines.timetable import DAILY, ONCE_A_DAY, ROUTINES, Timetable, Window
 
 if TYPE_CHECKING:
     from bot.core.briefing import Briefing, Dossier
@@ -78,7 +78,7 @@ class Services:
     ledger: Callable[[Store, str, Clock, Calendar], Ledger] = Ledger
     plan_store: Callable[[Store, str], PlanStore] = PlanStore
     timetable: Callable[[Calendar, int, tuple[Routine, ...]], Timetable] = Timetable
-    revision: Callable[[], int] | None = None  # Changes whenever the broker's books do.
+    changes: Callable[[], Sequence[str]] | None = None  # See `Gateway.changes`.
     memo: Memo | None = None
 
 
@@ -128,7 +128,7 @@ class Desk:
 
     @cached_property
     def timetable(self) -> Timetable:
-        routines = ROUTINES if self.writes_reviews else DAILY
+        routines = ROUTINES if self.writes_reviews else DAILY if self.keeps_record else ONCE_A_DAY
         return self.services.timetable(self.calendar, self.profile.file.delay_min, routines)
 
     @cached_property
@@ -162,7 +162,7 @@ class Desk:
     def _backtest_gateway(self) -> nullcontext[Gateway]:
         """Nobody else has the account, so one lease serves every wake-up."""
         with self._leased_gateway("backtest", False) as gateway:
-            gateway.revision, gateway.checks_claims = self.services.revision, not self.is_heuristic_backtest
+            gateway.changes, gateway.checks_research = self.services.changes, not self.is_heuristic_backtest
             return nullcontext(gateway)
 
     @contextmanager

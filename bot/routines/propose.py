@@ -112,7 +112,9 @@ def _think(desk: Desk, briefing: Briefing) -> Draft:
         lessons.extend(reflect(desk))
 
     workers = partial(desk.services.workers, engine, desk.profile) if desk.services.workers else None
-    packet, plan = research(engine, briefing, settings, room, desk.clock, desk.calendar, known, workers, learn)
+    packet, plan = research(
+        engine, briefing, settings, room, desk.clock, desk.calendar, known, workers, learn, is_stored=desk.keeps_record
+    )
     made = [study for study in packet.studies if study.symbol not in known]
     if shared_store and shared_store.holds(SHARED):
         share(shared_store, briefing, made, method)

@@ -31,11 +31,13 @@ def still_fresh(desk: Desk, fetched_at: datetime) -> bool:
 
 def shared_dossiers(desk: Desk, day: date, symbols: list[str]) -> dict[str, Dossier]:
     """Evidence that another profile fetched a short while ago. That profile's ledger must hold every source's hash."""
+    if not desk.shared_store:
+        return {}
     from bot.research.dossiers import PROFILES_OWN, kinds_for  # It loads numpy, which most wake-ups do without.
 
     dossiers, fetched = {}, dict[str, list[str]]()
-    for symbol in symbols if desk.shared_store else ():
-        shared = find(desk.shared_store or desk.store, day, symbol)
+    for symbol in symbols:
+        shared = find(desk.shared_store, day, symbol)
         if not shared or shared.profile == desk.profile.name:
             continue
         sources = [source for source in shared.dossier.sources if source.kind not in PROFILES_OWN]

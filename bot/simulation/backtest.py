@@ -1,10 +1,11 @@
 """A backtest is the real routines, gateway and ledger, woken four times a day by a simulated clock."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from itertools import zip_longest
 
 from msgspec.structs import replace
 
@@ -29,6 +30,7 @@ from bot.routines.memo import Memo
 from bot.routines.timetable import Timetable
 from bot.routines.wake import wake
 from bot.simulation.records import PlansAtHand, Unrecorded, UnsharedLedger, UnwrittenLedger
+from bot.simulation.watch import Watch
 
 MOST_BARS_SHARED = 100_000  # As exact decimals, these take about 50 MB.
 
@@ -97,51 +99,69 @@ class Backtest:
                 f"The data folder has no symbol to trade; {calendar.market.benchmark} is only the benchmark."
             )
         self.dataset, self.sessions, self.clock, self.store = dataset, ground.sessions, ground.clock, MemoryStore()
-        self.clock.moment = calendar.at(self.sessions[0].day)
+        self.clock.moment = self._last_woken = calendar.at(self.sessions[0].day)
         self.store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
-        self.broker = LocalBroker(profile.name, feed, self.clock, calendar, cash=cash)
+        self.broker, self._tape = LocalBroker(profile.name, feed, self.clock, calendar, cash=cash), feed
         writes_itself = keeps_record and not unrecorded
         services = Services(
             broker=lambda _: self.broker,
             feed=lambda _: feed,
-            engine=engine or (lambda _: Heuristic(profile.agents.position_pct, debates_risk=keeps_record)),
+            engine=engine or (lambda _: Heuristic(profile.agents.position_pct, has_readers=keeps_record)),
             screen=ground.screen,
             strategy=lambda _: strategy,
             ledger=UnsharedLedger if writes_itself else partial(UnwrittenLedger, unrecorded=unrecorded),
             plan_store=partial(PlansAtHand, writes=keeps_record, unrecorded=unrecorded),
             timetable=ground.timetable,
-            revision=lambda: self.broker.revision(),  # Looked up late, as a shadow book swaps in its own broker.
+            changes=lambda: self.broker.changes(),  # Looked up late, as a shadow book swaps in its own broker.
             memo=shared.memo(profile, engine is None) if shared else memo,
         )
         parts = (_unattended(profile), universe, self.store, self.clock, calendar, services, dataset.label)
         self.desk = Desk(Mode.BACKTEST, *parts, keeps_record=keeps_record, writes_reviews=writes_itself)
 
     def run(self, on_day: Callable[[], object] = lambda: None) -> None:
-        desk, clock = self.desk, self.clock
-        with collector_paused():
-            for session in self.sessions:
-                for moment in self._wake_ups(session):
-                    clock.moment = max(moment, clock.moment)
-                    result = wake(desk)
-                    if result.problems:
-                        raise BadInput(
-                            replace(each, cause=f"on {session.day}, {each.cause}") for each in result.problems
-                        )
-                    if result.failures:
-                        raise BullpenError(f"On {session.day}: {result.failures[0]}")
-                on_day()
-            if desk.keeps_record:
-                desk.ledger.write()
-                self.broker.save_to(self.store)
+        run_together([self], on_day)
+        if self.desk.keeps_record:
+            self.desk.ledger.write()
+            self.broker.save_to(self.store)
 
-    def _wake_ups(self, session: Session) -> Iterator[datetime]:
-        windows = self.desk.timetable.windows(session)
-        yield windows["premarket"].due
-        yield windows["open"].due
-        yield session.closes - LAST_MINUTE  # Midday, run late: the close is the day's only other traded price.
+    def wake_ups(self, session: Session) -> Iterator[None]:
+        """Yields after each of the day's wake-ups."""
+        desk, windows = self.desk, self.desk.timetable.windows(session)
+        self._wake(windows["premarket"].due)
+        # Midday is run late: the close is the day's only other traded price.
+        for moment in (windows["open"].due, session.closes - LAST_MINUTE):
+            yield
+            if desk.keeps_record or not self._watch.is_quiet(moment):
+                self._wake(moment)
         # Where nothing trades overnight, the next wake-up closes the day just as well. Only a record shows the hour.
-        if self.desk.keeps_record or session is self.sessions[-1] or self.desk.calendar.market is CRYPTO:
-            yield windows["close"].due
+        if desk.keeps_record or session is self.sessions[-1] or desk.calendar.market is CRYPTO:
+            self._wake(windows["close"].due)
+
+    def _wake(self, moment: datetime) -> None:
+        desk, clock = self.desk, self.clock
+        clock.moment = max(moment, self._last_woken)
+        result = wake(desk)
+        self._last_woken = clock.moment
+        if result.problems:
+            raise BadInput(replace(each, cause=f"on {desk.today()}, {each.cause}") for each in result.problems)
+        if result.failures:
+            raise BullpenError(f"On {desk.today()}: {result.failures[0]}")
+        if not desk.keeps_record:
+            self._watch.start()
+
+    @cached_property
+    def _watch(self) -> Watch:
+        with self.desk.gateway("watch") as gateway:
+            return Watch(gateway, self.desk.plan_store, self._tape)
+
+
+def run_together(tests: Sequence[Backtest], on_day: Callable[[], object]) -> None:
+    """Wakes backtests of one groundwork in step, so that what the first works out is still at hand for the rest."""
+    with collector_paused():
+        for session in tests[0].sessions:
+            for _ in zip_longest(*[test.wake_ups(session) for test in tests]):
+                pass
+            on_day()
 
 
 def with_benchmark(universe: Universe, strategy: Strategy, dataset: Dataset, market: Market) -> Universe:

@@ -2,9 +2,10 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import date
 from pathlib import Path
+from typing import Self
 
 from msgspec import Struct
 
@@ -59,15 +60,51 @@ class Summary(Struct):
     ledger_sha256: str
 
 
-def summarise(backtest: Backtest) -> Summary:
-    desk, events = backtest.desk, [entry.event for entry in backtest.desk.ledger.recorded]
-    closes = [event for event in events if type(event) is e.DayClosed]
+class Tally(Struct):
+    """What a summary needs of a backtest's events, so that a comparison can let go of them as it runs."""
+
+    days: list[date] = []
+    equity: list[float] = []  # At each of those closes.
+    benchmark: dict[date, float] = {}
+    exposures: list[float] = []
+    fills: int = 0
+    refusals: list[str] = []
+    held_back: list[str] = []
+    cuts: list[str] = []
+    last_obstacle: e.BuyJudged | e.Researched | e.IdeasHeldBack | None = None
+
+    def add(self, entries: Iterable[e.Entry]) -> Self:
+        for entry in entries:
+            event = entry.event
+            if type(event) is e.DayClosed:
+                self.days.append(event.day)
+                self.equity.append(float(event.equity))
+                self.exposures.append(1 - float(event.cash / event.equity))
+                if value := event.benchmark_value:
+                    self.benchmark[event.day] = float(value)
+            elif type(event) is e.Filled:
+                self.fills += 1
+            elif type(event) is e.Researched and event.notes:
+                self.cuts += [note for note in event.notes if note.startswith(CUT)]
+                self.last_obstacle = event
+            elif (type(event) is e.BuyJudged or type(event) is e.SellJudged) and event.violations:
+                self.refusals += [violation.code for violation in event.violations]
+                self.last_obstacle = event if type(event) is e.BuyJudged else self.last_obstacle
+            elif type(event) is e.IdeasHeldBack:
+                self.held_back += event.codes
+                self.last_obstacle = event
+            elif type(event) is e.WeightsSet:
+                self.cuts += event.cuts
+        return self
+
+
+def summarise(backtest: Backtest, tally: Tally | None = None) -> Summary:
+    """From the events that the ledger has kept, unless given their tally."""
+    desk = backtest.desk
+    tally = tally or Tally().add(desk.ledger.recorded)
     assert desk.ledger.book.opening
     start = float(desk.ledger.book.opening.equity)
-    equity = [start, *(float(close.equity) for close in closes)]
-    benchmark = [start, *(float(value) for close in closes if (value := close.benchmark_value))]
-    judged = (event for event in events if type(event) is e.BuyJudged or type(event) is e.SellJudged)
-    exposures = [1 - float(close.cash / close.equity) for close in closes] or [0]
+    equity, benchmark = [start, *tally.equity], [start, *tally.benchmark.values()]
     return Summary(
         profile=desk.profile.name,
         label=desk.label,
@@ -75,23 +112,21 @@ def summarise(backtest: Backtest) -> Summary:
         strategy=desk.strategy.label,
         first_day=str(backtest.sessions[0].day),
         last_day=str(backtest.sessions[-1].day),
-        trading_days=len(closes),
+        trading_days=len(tally.days),
         symbols=len(desk.universe.instruments),
-        fills=sum(type(event) is e.Filled for event in events),
+        fills=tally.fills,
         final_equity=equity[-1],
         return_pct=rounded_pct(total_return_pct(equity)),
         max_drawdown_pct=rounded_pct(max_drawdown_pct(equity)),
         benchmark=desk.calendar.market.benchmark,
-        benchmark_return_pct=rounded_pct(total_return_pct(benchmark)) if benchmark[1:] else None,
-        benchmark_max_drawdown_pct=rounded_pct(max_drawdown_pct(benchmark)) if benchmark[1:] else None,
-        mean_exposure_pct=round(100 * sum(exposures) / len(exposures), 2),
-        refusals=dict(Counter(v.code for event in judged for v in event.violations).most_common()),
-        held_back=dict(
-            Counter(c for each in events if type(each) is e.IdeasHeldBack for c in each.codes).most_common()
-        ),
+        benchmark_return_pct=rounded_pct(total_return_pct(benchmark)) if tally.benchmark else None,
+        benchmark_max_drawdown_pct=rounded_pct(max_drawdown_pct(benchmark)) if tally.benchmark else None,
+        mean_exposure_pct=round(100 * sum(tally.exposures) / max(len(tally.exposures), 1), 2),
+        refusals=dict(Counter(tally.refusals).most_common()),
+        held_back=dict(Counter(tally.held_back).most_common()),
         rules_off=rules_off(backtest.dataset, desk.calendar.market),
         costs=str(COSTS[desk.calendar.market.name]),
-        notes=[*backtest.dataset.notes, *_caveats(backtest, events, closes)],
+        notes=[*backtest.dataset.notes, *_caveats(backtest, tally)],
         ledger_sha256=desk.ledger.hash,
     )
 
@@ -151,19 +186,16 @@ def save_tables(backtest: Backtest, folder: Path) -> None:
         (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _caveats(backtest: Backtest, events: Sequence[e.AnyEvent], closes: Sequence[e.DayClosed]) -> Iterator[str]:
-    desk = backtest.desk
+def _caveats(backtest: Backtest, tally: Tally) -> Iterator[str]:
+    desk, cuts, priced = backtest.desk, list(dict.fromkeys(tally.cuts)), list(tally.benchmark)
     if desk.ledger.book.last_bought_on is None:
-        yield f"Nothing was bought. {_why_nothing_was_bought(desk, events)}"
-    cuts = [cut for event in events if type(event) is e.WeightsSet for cut in event.cuts]
-    cuts += [note for event in events if type(event) is e.Researched for note in event.notes if note.startswith(CUT)]
-    yield from list(dict.fromkeys(cuts))[:CUTS_SHOWN]
-    if len(set(cuts)) > CUTS_SHOWN:
-        yield f"{MORE_CUTS} {counted(len(set(cuts)) - CUTS_SHOWN, 'more such cut')}."
-    if empty := len(backtest.sessions) - len(closes):
+        yield f"Nothing was bought. {_why_nothing_was_bought(desk, tally)}"
+    yield from cuts[:CUTS_SHOWN]
+    if len(cuts) > CUTS_SHOWN:
+        yield f"{MORE_CUTS} {counted(len(cuts) - CUTS_SHOWN, 'more such cut')}."
+    if empty := len(backtest.sessions) - len(tally.days):
         yield f"The folder has no prices at all for {counted(empty, 'trading day')}, so equity.csv lacks them."
-    priced = [close.day for close in closes if close.benchmark_value]
-    if priced and (priced[0], priced[-1]) != (closes[0].day, closes[-1].day):
+    if priced and (priced[0], priced[-1]) != (tally.days[0], tally.days[-1]):
         benchmark = desk.calendar.market.benchmark
         yield f"{benchmark} has prices only from {priced[0]} to {priced[-1]}, so its figures cover only those days."
     for symbol in desk.ledger.book.holdings:
@@ -178,19 +210,20 @@ def _engine(desk: Desk) -> str:
     return "outside" if desk.profile.agents.provider == "outside" else desk.engine.name
 
 
-def _why_nothing_was_bought(desk: Desk, events: Sequence[e.AnyEvent]) -> str:
+def _why_nothing_was_bought(desk: Desk, tally: Tally) -> str:
     if _engine(desk) == "outside":
         return (
             'The provider is "outside", and no outside agent answers in a backtest. Set it to "heuristic" or a model.'
         )
-    for event in reversed(events):
-        if isinstance(event, e.BuyJudged) and event.violations:
-            return f"The last refusal was {event.violations[0]}."
-        if isinstance(event, e.Researched) and event.notes:
-            return event.notes[-1]
-        if isinstance(event, e.IdeasHeldBack):
-            rules = " and ".join(event.codes)
-            return f"{rules} would have refused even one share of what the strategy last wanted, on {event.day}."
+    match tally.last_obstacle:
+        case e.BuyJudged(violations=violations):
+            return f"The last refusal was {violations[0]}."
+        case e.Researched(notes=notes):
+            return notes[-1]
+        case e.IdeasHeldBack(day=day, codes=codes):
+            return (
+                f"{' and '.join(codes)} would have refused even one share of what the strategy last wanted, on {day}."
+            )
     if desk.strategy.is_default:
         return "No symbol became a candidate. That takes an uptrend, and 51 days of earlier prices to show it."
     return f"The {desk.strategy.name} strategy wanted nothing that could be bought, or had too few days of prices."

@@ -17,7 +17,7 @@ from bot.core.calendar import DAY, Calendar, Session
 from bot.core.errors import OutcomeUnknown, Rejected
 from bot.core.fills import COSTS, trailed, work
 from bot.core.ids import account_hash
-from bot.core.market import Bar, Dividend, Reorganization, Split, Tick
+from bot.core.market import Bar, CorporateAction, Dividend, Reorganization, Split, Tick
 from bot.core.money import ZERO, cents, plain, round_down, round_up
 from bot.core.orders import (
     Account,
@@ -83,10 +83,10 @@ class LocalBroker:
     def seconds_to_close(self) -> float | None:
         return self._calendar.seconds_to_close(self._clock.now())
 
-    def revision(self) -> int:
-        """Grows whenever an order starts or ends, or shares or cash move. Prices do not change it."""
-        state = self._now()
-        return state.order_count + len(state.ended) + state.activity_count
+    def changes(self) -> Sequence[str]:
+        """The symbol of each order that has started or ended, and of each move of shares or cash, oldest first."""
+        self._now()
+        return self._changes
 
     def account(self) -> Account:
         state = self._now()
@@ -138,6 +138,7 @@ class LocalBroker:
         details = (request.client_id, request.symbol, request.side, request.type, request.qty, ZERO)
         order = Order(f"o{state.order_count}", *details, "working", *prices)
         state.ids[order.client_id] = order.id
+        self._changes.append(order.symbol)
         state.working[order.id] = order = trailed(order, price) if price else order
         if price and self.seconds_to_close() is not None and self._tape.quote(order.symbol):
             self._work(order, Bar(price, price, price, price))
@@ -184,6 +185,9 @@ class LocalBroker:
         self._day_ends = self._calendar.at(self._calendar.day_of(state.at) + DAY)
         self._session = self._coming_session(state.at)
         self._known_equity: Decimal | None = None
+        self._changes = ["", *state.positions]  # Whoever asks has yet to see any of it.
+        self._highs: dict[str, Decimal] = {}  # By order id: a price that its stop has trailed already.
+        self._unmarked: dict[str, Bar] = {}  # The latest bars, which the positions do not show yet.
 
     def _now(self) -> State:
         if self._store and (content := self._store.read(self._path)) and content != self._saved:
@@ -205,6 +209,7 @@ class LocalBroker:
             if tick.actions and not state.positions.keys() <= symbols:
                 self._play(until)  # The rest of these ticks lack the symbols just received.
                 break
+        self._mark()
 
     def _turn_day(self, moment: datetime) -> None:
         if moment >= self._session.closes:
@@ -212,6 +217,7 @@ class LocalBroker:
                 self._end(order, "cancelled")
             self._session = self._coming_session(moment)
         if moment >= self._day_ends:
+            self._mark()
             self._state.last_equity = self._equity()
             self._day_ends = self._calendar.at(self._calendar.day_of(moment) + DAY)
 
@@ -223,23 +229,35 @@ class LocalBroker:
 
     def _pass(self, tick: Tick) -> None:
         self._turn_day(tick.at)
-        state, bars = self._state, tick.bars
-        state.at, self._known_equity = tick.at, None
+        state, bars, highs = self._state, tick.bars, self._highs
+        state.at = tick.at
         for action in tick.actions:
             if action.symbol in state.positions:
-                if isinstance(action, Dividend):
-                    self._pay(action)
-                elif isinstance(action, Split):
-                    self._split(action, bars.get(action.symbol))
-                else:
-                    self._reorganize(action, bars)
+                self._apply(action, bars)
         for order in list(state.working.values()):
             if bar := bars.get(order.symbol):
-                self._work(order, bar)
-        positions = state.positions
-        for symbol, held in positions.items():
-            if bar := bars.get(symbol):
-                positions[symbol] = Position(symbol, held.qty, held.average_cost, bar.close, held.market)
+                high = highs.get(order.id)  # Most bars neither raise a stop nor reach it.
+                if not (high and bar.high <= high and order.stop_price and bar.low > order.stop_price):
+                    self._work(order, bar)
+        self._unmarked |= bars
+
+    def _apply(self, action: CorporateAction, bars: Mapping[str, Bar]) -> None:
+        if isinstance(action, Dividend):
+            self._pay(action)
+            return
+        self._mark()
+        self._highs.clear()
+        if isinstance(action, Split):
+            self._split(action, bars.get(action.symbol))
+        else:
+            self._reorganize(action, bars)
+
+    def _mark(self) -> None:
+        if bars := self._unmarked:
+            self._unmarked, self._known_equity, positions = {}, None, self._state.positions
+            for symbol, held in positions.items():
+                if bar := bars.get(symbol):
+                    positions[symbol] = Position(symbol, held.qty, held.average_cost, bar.close, held.market)
 
     def _equity(self) -> Decimal:
         if self._known_equity is None:
@@ -252,11 +270,15 @@ class LocalBroker:
         if price is not None:
             self._execute(order.id, order.symbol, order.side, order.qty, price, bar.close)
             self._end(replace(after, filled_qty=order.qty), "filled")
-        elif after is not order:
+        else:
             self._state.working[order.id] = after
+            if after.trail_pct:
+                self._highs[order.id] = bar.high
 
     def _end(self, order: Order, status: Status) -> None:
         del self._state.working[order.id]
+        self._highs.pop(order.id, None)
+        self._changes.append(order.symbol)
         self._state.ended[order.id] = replace(order, status=status)
 
     def _execute(self, order_id: str, symbol: str, side: Side, qty: Decimal, price: Decimal, mark: Decimal) -> None:
@@ -276,14 +298,13 @@ class LocalBroker:
             state.positions[symbol] = replace(held, qty=held.qty - qty)
             if held.qty == qty:
                 del state.positions[symbol]
-        self._known_equity = None
-        state.activities.append(Execution(self._next_id(), state.at, order_id, symbol, side, qty, price, fee, fee_qty))
+        self._list(Execution(self._next_id(), state.at, order_id, symbol, side, qty, price, fee, fee_qty))
 
     def _pay(self, dividend: Dividend) -> None:
         state = self._state
         amount = cents(state.positions[dividend.symbol].qty * dividend.amount)
         state.cash += amount
-        state.activities.append(CashFlow(self._next_id(), state.at, "dividend", amount, dividend.symbol))
+        self._list(CashFlow(self._next_id(), state.at, "dividend", amount, dividend.symbol))
 
     def _split(self, split: Split, bar: Bar | None) -> None:
         state, symbol, ratio = self._state, split.symbol, split.ratio
@@ -291,7 +312,7 @@ class LocalBroker:
         qty = _split_qty(held.qty, ratio)
         price = bar.open if bar else (held.price or held.average_cost) / ratio
         state.positions[symbol] = Position(symbol, qty, held.average_cost / ratio, price, held.market)
-        state.activities.append(ShareSplit(self._next_id(), state.at, symbol, qty - held.qty))
+        self._list(ShareSplit(self._next_id(), state.at, symbol, qty - held.qty))
         for order in [order for order in state.working.values() if order.symbol == symbol]:
             shares = round_down(order.qty * qty / held.qty, self._market.qty_step)
             if shares and order.is_stop and order.stop_price:
@@ -312,7 +333,7 @@ class LocalBroker:
         cash, worth = cents(old.qty * (action.cash + unpriced)), worth + unpriced
         state.cash += cash
         group = self._next_id()
-        state.activities.append(ShareMove(group, state.at, action.kind, old.symbol, -old.qty, cash, group))
+        self._list(ShareMove(group, state.at, action.kind, old.symbol, -old.qty, cash, group))
         stays = any(symbol == old.symbol and ratio == 1 for symbol, ratio, _ in legs)
         for order in [order for order in state.working.values() if order.symbol == old.symbol]:
             if stays and order.is_stop and order.stop_price:
@@ -325,13 +346,18 @@ class LocalBroker:
             held = state.positions.get(symbol) or Position(symbol, ZERO, ZERO, price, old.market)
             cost = held.qty * held.average_cost + old.qty * old.average_cost * ratio * price / worth
             state.positions[symbol] = Position(symbol, held.qty + qty, cost / (held.qty + qty), price, old.market)
-            state.activities.append(ShareMove(self._next_id(), state.at, action.kind, symbol, qty, ZERO, group))
+            self._list(ShareMove(self._next_id(), state.at, action.kind, symbol, qty, ZERO, group))
         for symbol, _, price in legs:
             self._sell_fraction(symbol, price)
 
     def _sell_fraction(self, symbol: str, price: Decimal) -> None:
         if fraction := self._state.positions[symbol].qty % self._market.qty_step:
             self._execute("", symbol, "sell", fraction, self._costs.fill_price("sell", price), price)
+
+    def _list(self, activity: Activity) -> None:
+        self._state.activities.append(activity)
+        self._changes.append(activity.symbol)
+        self._known_equity = None
 
     def _next_id(self) -> str:
         self._state.activity_count += 1

@@ -8,9 +8,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from functools import cache, lru_cache, partial
 
 from bot.adapters.files.dataset import Dataset
-from bot.core.calendar import DAY, Calendar
+from bot.core.calendar import DAY, Calendar, Session
 from bot.core.company import Accounts, Company, Filings
 from bot.core.errors import Unavailable
 from bot.core.fills import COSTS
@@ -58,8 +59,9 @@ class RecordedFeed:
         self._costs = COSTS[calendar.market.name]
         self._ex_dates = [action.ex_date for action in dataset.actions]
         self._stretches: dict[str, dict[int, Bar]] = {symbol: {} for symbol in dataset.bars}
-        keeps_all = kept > KEPT and all(len(bars.days) <= kept for bars in dataset.bars.values())
-        self._all_ticks: dict[tuple[datetime, datetime], Sequence[Tick]] | None = {} if keeps_all else None
+        self._keeps_all = kept > KEPT and all(len(bars.days) <= kept for bars in dataset.bars.values())
+        self._kept_tick = cache(partial(self._tick, dataset.bars))
+        self._recent_ticks = lru_cache(maxsize=16)(partial(self._ticks, dataset.bars))
 
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
         return {symbol: self._data.bars[symbol] for symbol in symbols if symbol in self._data.bars}
@@ -99,30 +101,31 @@ class RecordedFeed:
         return Quote(self._costs.touch("sell", price), self._costs.touch("buy", price), self._clock.now())
 
     def _todays_price(self, symbol: str) -> Decimal | None:
-        now, session = self._clock.now(), self._calendar.session(self._today())
+        now = self._clock.now()
+        session = self._calendar.session(self._calendar.day_of(now))
         if not session or now < session.opens or not (bar := self.day_bars((symbol,), session.day).get(symbol)):
             return None
         return bar.open if now < session.closes - LAST_MINUTE else bar.close
 
     def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
         """Where every bar is kept anyway, the ticks have every symbol, and serve each backtest that asks for them."""
-        if self._all_ticks is None:
-            return self._ticks(symbols, since, until)
-        if (ticks := self._all_ticks.get((since, until))) is None:
-            ticks = self._all_ticks[since, until] = self._ticks(self._data.bars, since, until)
-        return ticks
+        return self._recent_ticks(since, until) if self._keeps_all else self._ticks(symbols, since, until)
 
     def _ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
         ticks, calendar = [], self._calendar
         for session in calendar.sessions(calendar.day_of(since), calendar.day_of(until)):
-            if since < session.opens <= until:
-                opens = {s: Bar(b.open, b.open, b.open, b.open) for s, b in self.day_bars(symbols, session.day).items()}
-                # An ex-date on a closed day takes effect at the next open.
-                after = calendar.shift(session.day, -1).day + DAY
-                ticks.append(Tick(session.opens, opens, tuple(self.actions(symbols, after, session.day))))
-            if since < session.closes - LAST_MINUTE <= until:
-                ticks.append(Tick(session.closes - LAST_MINUTE, self.day_bars(symbols, session.day)))
+            for at in (session.opens, session.closes - LAST_MINUTE):
+                if since < at <= until:
+                    ticks.append(self._kept_tick(session, at) if self._keeps_all else self._tick(symbols, session, at))
         return ticks
+
+    def _tick(self, symbols: Collection[str], session: Session, at: datetime) -> Tick:
+        bars = self.day_bars(symbols, session.day)
+        if at != session.opens:
+            return Tick(at, bars)
+        after = self._calendar.shift(session.day, -1).day + DAY  # An ex-date on a closed day counts from the next open.
+        opens = {symbol: Bar(bar.open, bar.open, bar.open, bar.open) for symbol, bar in bars.items()}
+        return Tick(at, opens, tuple(self.actions(symbols, after, session.day)))
 
     def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
         within = self._data.actions[bisect_left(self._ex_dates, first) : bisect_right(self._ex_dates, last)]
