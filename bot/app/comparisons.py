@@ -2,7 +2,8 @@
 
 import gc
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -32,7 +33,7 @@ from bot.simulation.backtest import Backtest, Groundwork, run_together
 from bot.simulation.results import MARKER, MARKER_TEXT, MORE_CUTS, Summary, Tally, check_out, summarise
 
 MOST_VARIANTS = 500
-MOST_IN_STEP = 12  # Ten years of one variant take about 12 MB.
+MOST_IN_STEP = 12  # More are no quicker, and take more memory.
 STEPS = 100  # Of the progress bar, for each batch.
 UNCHANGED = "default"  # As a value, it leaves the setting as the profile has it.
 BOTH_MODELS = {"model", "agents.model"}
@@ -204,8 +205,11 @@ class _Runner:
         return _Runner, (self.scope, self.market, self.home, self.strategy)
 
     def _maker(self, profile: Profile) -> Callable[..., Backtest]:
-        """The owner's file is loaded afresh, so that no variant finds what another left in its variables."""
-        strategy = choose_strategy(self.strategy, profile, self.home)
+        """The owner's code is loaded afresh or copied, so that no variant finds what another left in its variables."""
+        given = self.strategy
+        with suppress(TypeError):  # A module cannot be copied, nor an object that holds a file or a lock.
+            given = deepcopy(given)
+        strategy = choose_strategy(given, profile, self.home)
         return partial(self.scope.backtest, profile, strategy, shared=self._groundwork)
 
     def __call__(self, profiles: list[Profile], advance: Advance) -> list[_Curve]:

@@ -42,6 +42,7 @@ class Calendar:
         self.at = lru_cache(maxsize=8)(self._at)
         self.day_of = lru_cache(maxsize=8)(self._day_of)
         self.open_session = lru_cache(maxsize=8)(self._open_session)
+        self.seconds_to_close = lru_cache(maxsize=8)(self._seconds_to_close)
 
     def _day_of(self, moment: datetime) -> date:
         return moment.astimezone(self.zone).date()
@@ -62,7 +63,7 @@ class Calendar:
         session = self.session(self.day_of(moment))
         return session if session and session.opens <= moment < session.closes else None
 
-    def seconds_to_close(self, moment: datetime) -> float | None:
+    def _seconds_to_close(self, moment: datetime) -> float | None:
         session = self.open_session(moment)
         return (session.closes - moment).total_seconds() if session else None
 

@@ -33,6 +33,7 @@ def account_lease(account: str) -> str:
     return f"account-{account}"
 
 
+@lru_cache(maxsize=16)
 def entry_id(account: str, day: date, symbol: str, attempt: int) -> str:
     return f"bp{account}-{day.isoformat()[2:].replace('-', '')}-{symbol.replace('.', '_')}-b{attempt}"
 

@@ -5,7 +5,6 @@ A broker's reads can trail its writes, so a difference from the ledger is believ
 
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from functools import cache
 from typing import TypeVar
 
 from msgspec import Struct
@@ -197,15 +196,21 @@ def _unimported(book: Book, orders: Sequence[Order]) -> dict[str, Decimal]:
 
 def _import_all(gateway: Gateway, fresh: list[Activity], orders: Sequence[Order]) -> list[Activity]:
     """Returns those that must wait for more."""
-    book, positions = gateway.ledger.book, cache(lambda: _sure_positions(gateway))
+    book, positions = gateway.ledger.book, None
+
+    def read_from(index: int) -> BrokerRead:
+        nonlocal positions
+        positions = _sure_positions(gateway) if positions is None else positions
+        return BrokerRead(positions, orders, fresh[index:])
+
     for index, activity in enumerate(fresh):
         if isinstance(activity, ShareMove):
             if activity.id not in book.seen:
-                import_moves(gateway, activity, BrokerRead(positions(), orders, fresh[index:]))
+                import_moves(gateway, activity, read_from(index))
             continue
         # A stop that a missed split has set off must find the holding already revalued.
         if isinstance(activity, Execution) and (symbols := held_through_actions(gateway, activity)):
-            book_announced(gateway, symbols, BrokerRead(positions(), orders, fresh[index:]), activity.at)
+            book_announced(gateway, symbols, read_from(index), activity.at)
         _import(gateway, activity)
     return [activity for activity in fresh if activity.id not in book.seen]
 

@@ -1,26 +1,32 @@
 """The events that move cash and shares: weighted-average cost, realised profit, deposits and corrections."""
 
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime
 from decimal import Decimal
-from zoneinfo import ZoneInfo
+from functools import cache
 
 from msgspec.structs import replace
 
 from bot.core import events as e
+from bot.core.calendar import Calendar
 from bot.core.market import MARKETS
 from bot.core.money import CENT, ZERO, cents
 from bot.core.orders import NOT_EARNED
 from bot.ledger.book import Book, Daily, Holding, Movement, rebased
 
 
+@cache
+def _calendar(market: str) -> Calendar:
+    return Calendar(MARKETS[market])
+
+
 def day_of(book: Book, moment: datetime) -> date:
     assert book.opening
-    return moment.astimezone(ZoneInfo(MARKETS[book.opening.market].zone)).date()
+    return _calendar(book.opening.market).day_of(moment)
 
 
 def start_of(book: Book, day: date) -> datetime:
     assert book.opening
-    return datetime.combine(day, time.min, ZoneInfo(MARKETS[book.opening.market].zone)).astimezone(UTC)
+    return _calendar(book.opening.market).at(day)
 
 
 def daily(book: Book, day: date) -> Daily:

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from msgspec import Struct, field
 
+from bot.core.calendar import DAY
 from bot.core.events import (
     AccountOpened,
     DayClosed,
@@ -202,7 +203,7 @@ class Book(Struct):
         return self.alerts.get(f"{code} {symbol}")
 
     def opened_this_week(self, today: date) -> set[str]:
-        monday = today - timedelta(days=today.weekday())
+        monday = today - today.weekday() * DAY
         return {symbol for symbol, day in self.opened_on.items() if day >= monday}
 
     def paid_in(self, until: date = date.max) -> Decimal:

@@ -162,15 +162,15 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
             raise Unavailable(f"there is no price for {as_of}")
         if "return_50d_pct" not in figures or not figures["atr_14"]:
             raise Unavailable("there are fewer than 51 days of prices, or they do not move")
-        return self._with_recent(symbol, as_of, figures) if self.full else Content(self.feed.name, as_of, figures)
+        return self._with_recent(symbol, as_of, figures) if self.full else Content(self.feed.name, as_of, {**figures})
 
-    def _with_recent(self, symbol: str, as_of: date, figures: dict[str, float]) -> Content:
+    def _with_recent(self, symbol: str, as_of: date, figures: Mapping[str, float]) -> Content:
         closes = self._closes(symbol)
         latest, note = self._latest(symbol, as_of, figures["close"], closes)
         path = " ".join(f"{point:g}" for point in prices.weekly_path(closes))
         notes = [note, f"Weekly closes, oldest first, as an index from 100: {path}."]
-        figures = {**latest, "close": figures["close"], **prices.recent_figures(closes), **figures}
-        return Content(self.feed.name, as_of, figures, notes=notes)
+        together = {**latest, "close": figures["close"], **prices.recent_figures(closes), **figures}
+        return Content(self.feed.name, as_of, together, notes=notes)
 
     def _latest(self, symbol: str, as_of: date, close: float, closes: prices.Closes) -> tuple[dict[str, float], str]:
         try:

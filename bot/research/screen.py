@@ -1,6 +1,6 @@
 """Price history behind views bound to a day. Nothing else in research touches a bar, so nothing can look ahead."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 from functools import lru_cache
 from math import prod
@@ -29,7 +29,8 @@ class Screen:
                 self._splits[action.symbol].append(action)
         self._tables: dict[str, tuple[list[str], Matrix]] = {}
         self._history: PriceHistory | None = None
-        self._values = lru_cache(maxsize=32)(self._read)  # The shortlist and the evidence ask for the same ones.
+        # The shortlist, the evidence and each variant of a comparison ask for the same ones.
+        self._values, self.figures = lru_cache(32)(self._read), lru_cache(32)(self._figures)
 
     def market(self, universe: Universe, today: date) -> MarketView | None:
         """What a strategy sees, of the same universe at every call. None when nothing has a bar for the last close."""
@@ -39,7 +40,7 @@ class Screen:
         market = self._history.market(today)
         return market if len(market.dates) and market.dates[-1] >= self._calendar.shift(today, -1).day else None
 
-    def figures(self, symbol: str, today: date) -> tuple[date, dict[str, float]]:
+    def _figures(self, symbol: str, today: date) -> tuple[date, Mapping[str, float]]:
         """As of the last close before today, in today's shares. Empty when that day has no bar."""
         last = self._calendar.shift(today, -1).day
         if not (figures := dict(self._values(symbol, last))):

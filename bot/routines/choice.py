@@ -6,7 +6,7 @@ StrategyRequest, and its caller frees the account, runs that, and chooses again 
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from datetime import date
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -106,8 +106,7 @@ class Chooser(Struct):
             self.desk.ledger.record(IdeasHeldBack(self.desk.today(), tuple(codes)))
 
     def _by_scores(self, decision: StrategyAnswer, symbols: list[str], room: Decimal) -> Choice:
-        scores = decision.answer or {}
-        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+        scores, ranked = decision.answer or {}, decision.ranked
         symbols = symbols + self._shortlist(ranked, room) if room else symbols
         if self.desk.strategy.is_default or decision.answer is None:
             return Choice(symbols, self.may_buy)
@@ -121,7 +120,7 @@ class Chooser(Struct):
 
     def _shortlist(self, ranked: list[str], room: Decimal) -> list[str]:
         desk, size, universe = self.desk, self.desk.profile.agents.shortlist, trusted_universe(self.desk)
-        clear, undated, too_dear = list[str](), list[str](), False
+        clear, undated, too_dear = [], [], False
         for symbol, figures in self._new_ideas(ranked):
             # The exact price is slow to work out, and matters only near the limit.
             if figures["close"] + figures["atr_14"] > room and least_cost(figures, desk.calendar.market) > room:
@@ -140,7 +139,7 @@ class Chooser(Struct):
             self._hold_back([UNKNOWN] if undated else [self.portfolio.headroom("")[1]] if too_dear else [])
         return clear
 
-    def _new_ideas(self, ranked: list[str]) -> Iterator[tuple[str, dict[str, float]]]:
+    def _new_ideas(self, ranked: list[str]) -> Iterator[tuple[str, Mapping[str, float]]]:
         """Each with its figures. A plan's levels need 51 days of prices."""
         desk, today, market = self.desk, self.desk.today(), self.desk.calendar.market
         taken, positions, researched_on = (

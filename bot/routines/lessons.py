@@ -47,9 +47,9 @@ def recall(desk: Desk, symbols: list[str]) -> tuple[list[Lesson], str]:
 
 def reflect(desk: Desk) -> list[Lesson]:
     """Recent outcomes with a model's lesson added. It comes after the research, which has first call on the budget."""
-    engine, now, written = desk.engine, desk.clock.now(), list[Lesson]()
-    if engine.name == "heuristic" or not isinstance(engine, Reflects):
-        return written
+    if (engine := desk.engine).name == "heuristic" or not isinstance(engine, Reflects):
+        return []
+    now, written = desk.clock.now(), []
     recent = Lessons(desk.store, desk.profile.name).known_at(now, months=2)
     bare = [each for each in recent if each.thesis and not each.text and not each.split_distorted]
     for lesson in [each for each in bare if now - each.recorded_at <= REFLECT_WITHIN][:MAX_REFLECTIONS]:

@@ -106,7 +106,7 @@ def _think(desk: Desk, briefing: Briefing) -> Draft:
     method = method_of(engine.name, settings) if shared_store else ""
     memo = None if desk.keeps_record else desk.services.memo
     known = reusable(shared_store, briefing, method) if shared_store else memo.studies_for(briefing) if memo else {}
-    room, lessons = room_of(desk, briefing), list[Lesson]()
+    room, lessons = room_of(desk, briefing), []
 
     def learn() -> None:
         lessons.extend(reflect(desk))

@@ -67,7 +67,7 @@ class PlansAtHand(PlanStore):
         return list(self._packets) if day == self._day else []
 
     def next_id(self, day: date) -> str:
-        return f"{day}-{len(self.packet_ids(day)) + 1}"
+        return f"{day.isoformat()}-{len(self.packet_ids(day)) + 1}"
 
     def packet(self, packet_id: str) -> Packet | None:
         return self._packets.get(packet_id) if _day_of(packet_id) >= self._day else super().packet(packet_id)

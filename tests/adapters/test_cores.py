@@ -1,5 +1,6 @@
 import os
 import time
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from bot.adapters.cores import forked_listener, map_on_cores
 
 
-def square(parent, marker, dies, number):
+def square(parent, marker, dies, number, advance):
     """The first process waits until another has taken an item."""
     if os.getpid() != parent:
         marker.touch()
@@ -15,15 +16,18 @@ def square(parent, marker, dies, number):
             os._exit(1)
     while not marker.exists():
         time.sleep(0.01)
+    advance()
     return number * number, os.getpid()
 
 
+@pytest.mark.parametrize("forks", [False, pytest.param(True, marks=pytest.mark.skipif(os.name == "nt", reason="fork"))])
 @pytest.mark.parametrize("dies", [False, True])
-def test_every_item_is_done_in_order_even_if_a_worker_dies(tmp_path, dies):
-    ticks = []
-    done = map_on_cores(partial(square, os.getpid(), tmp_path / "began", dies), range(6), 2, lambda: ticks.append(1))
+def test_every_item_is_done_in_order_even_if_a_worker_dies(tmp_path, monkeypatch, dies, forks):
+    monkeypatch.setattr("bot.adapters.cores.can_fork", lambda: forks)
+    work, ticks = partial(square, os.getpid(), tmp_path / "began", dies), []
+    done = map_on_cores(work, range(6), 3, nullcontext(lambda: ticks.append(1)))
     assert ([value for value, _ in done], len(ticks)) == ([0, 1, 4, 9, 16, 25], 6)
-    assert len({process for _, process in done}) == (1 if dies else 2)
+    assert all(process == os.getpid() for _, process in done) is dies
 
 
 def test_a_listener_gives_its_result_or_its_error(tmp_path):

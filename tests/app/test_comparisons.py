@@ -1,4 +1,5 @@
 import csv
+from copy import copy
 from datetime import date
 
 import pytest
@@ -8,7 +9,7 @@ from bot.core.evidence import Packet
 from bot.core.grounding import ungrounded, wrong_figures
 from bot.simulation.synthetic import write_market
 from tests.support.cli import bullpen, new_desk
-from tests.support.markets import flat, rising, write_folder
+from tests.support.markets import flat, rising, rough, write_folder
 from tests.support.models_desk import set_agents
 
 START = "2024-11-01"
@@ -51,6 +52,27 @@ def test_each_variant_ends_where_its_own_backtest_does(data, tmp_path):
     assert ran["best"] == max(ran["variants"], key=lambda each: each["sharpe"])["number"]
     picked = ran["variants"][ran["holdout"]["picked"] - 1]
     assert ran["holdout"]["return_pct_after"] == picked["second_half_return_pct"]
+
+
+class Rotating:
+    """It keeps state, which no variant may find as another left it."""
+
+    days = 0
+
+    def weights(self, market, book):
+        self.days += 1
+        return None if self.days % 11 else dict.fromkeys(market.symbols, 0.08 if self.days % 2 else 0.03)
+
+
+@pytest.mark.parametrize(("seed", "strategy"), [(1, "trend"), (2, "trend"), (3, "reversal"), (4, Rotating())])
+def test_skipped_wake_ups_change_nothing_in_a_rough_market(tmp_path, seed, strategy):
+    data = rough(tmp_path, seed)
+    vary = {"limits.trailing_stop_pct": [4, 20], "limits.loss_cut_pct": [2, 15]}
+    result = bot.compare(data, "aggro", vary=vary, strategy=strategy, cores=1)
+    for each in result.summary["variants"]:
+        own = bot.backtest(data, "aggro", settings=each["settings"], strategy=copy(strategy))
+        assert [row[str(each["number"])] for row in result.equity] == [row["equity"] for row in own.equity]
+        assert each["fills"] == own.summary["fills"] > 5
 
 
 def test_the_api_writes_nothing_and_says_when_a_setting_changes_nothing(data, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Small data folders, made by hand. A symbol is a dict of day to [open, high, low, close], which a test may edit."""
 
+import random
 from datetime import date
 
 from bot.core.calendar import Calendar
@@ -29,6 +30,31 @@ def scaled(bars, since, factor):
     return {day: [price * factor for price in bar] if day >= since else bar for day, bar in bars.items()}
 
 
+def rough(folder, seed, first="2024-01-02", last="2024-12-31"):
+    """Eight stocks that trend and leap, miss days, split and pay. One spins off another, and one is taken over."""
+    lot, days = random.Random(seed), trading_days(first, last)
+    prices, splits, dividends = {"SPY": flat(first, last)}, [], []
+    for symbol in "ABCDEFGH":
+        price, bars = lot.uniform(20, 200), {}
+        for day in days:
+            opening = price * lot.lognormvariate(0, 0.08 if lot.random() < 0.04 else 0.005)
+            price = opening * lot.lognormvariate(0.002, 0.015)
+            low, high = sorted((opening, price))
+            bars[day] = [opening, high * lot.uniform(1, 1.02), low * lot.uniform(0.98, 1), price]
+        for day in lot.sample(days[60:], 3):
+            ratio = lot.choice((1.1, 1.25, 2, 0.5))
+            bars = scaled(bars, day, 1 / ratio)
+            splits.append(f"{symbol},{day},{ratio}")
+        dividends += [f"{symbol},{day},0.05" for day in lot.sample(days, 4)]
+        missed = lot.sample(days[60:], 6)
+        prices[symbol] = {day: bar for day, bar in bars.items() if day not in missed}
+    spun, taken = lot.sample(days[80:], 2)
+    prices["A"], prices["KID"] = scaled(prices["A"], spun, 0.9), flat(spun, last, price=8)
+    prices["B"] = {day: bar for day, bar in prices["B"].items() if day < taken}
+    actions = [f"A,{spun},spin_off,KID,1,0", f"B,{taken},merger,C,0.5,3"]
+    return write_folder(folder, prices, splits=splits, dividends=dividends, reorganizations=actions)
+
+
 def write_folder(folder, prices, **tables):
     """Each table is a list of rows, such as splits=["AAA,2025-03-05,2"]; `news` holds lines of JSON."""
     (folder / "daily").mkdir(parents=True, exist_ok=True)
@@ -53,5 +79,6 @@ _TABLES = {
     "earnings": ("earnings.csv", ["symbol,date"]),
     "dividends": ("dividends.csv", ["symbol,ex_date,amount"]),
     "splits": ("splits.csv", ["symbol,ex_date,ratio"]),
+    "reorganizations": ("reorganizations.csv", ["symbol,ex_date,kind,new_symbol,ratio,cash"]),
     "news": ("news.jsonl", []),
 }

@@ -61,6 +61,8 @@ class RecordedFeed:
         self._stretches: dict[str, dict[int, Bar]] = {symbol: {} for symbol in dataset.bars}
         self._keeps_all = kept > KEPT and all(len(bars.days) <= kept for bars in dataset.bars.values())
         self._kept_tick = cache(partial(self._tick, dataset.bars))
+        # One order asks for these several times, and so does each variant of a comparison.
+        self._recent_price, self._recent_quote = lru_cache(16)(self._days_price), lru_cache(16)(self._quote)
         self._recent_ticks = lru_cache(maxsize=16)(partial(self._ticks, dataset.bars))
 
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
@@ -90,18 +92,20 @@ class RecordedFeed:
         return known[ordinal]
 
     def price(self, symbol: str) -> Decimal | None:
-        if (price := self._todays_price(symbol)) or not (bars := self._data.bars.get(symbol)):
+        if (price := self._recent_price(symbol, self._clock.now())) or not (bars := self._data.bars.get(symbol)):
             return price
         before = bars.days.searchsorted(self._today().toordinal())
         return exact(bars.close.item(before - 1)) if before else None
 
     def quote(self, symbol: str) -> Quote | None:
-        if not (price := self._todays_price(symbol)):
-            return None
-        return Quote(self._costs.touch("sell", price), self._costs.touch("buy", price), self._clock.now())
+        return self._recent_quote(symbol, self._clock.now())
 
-    def _todays_price(self, symbol: str) -> Decimal | None:
-        now = self._clock.now()
+    def _quote(self, symbol: str, now: datetime) -> Quote | None:
+        if not (price := self._recent_price(symbol, now)):
+            return None
+        return Quote(self._costs.touch("sell", price), self._costs.touch("buy", price), now)
+
+    def _days_price(self, symbol: str, now: datetime) -> Decimal | None:
         session = self._calendar.session(self._calendar.day_of(now))
         if not session or now < session.opens or not (bar := self.day_bars((symbol,), session.day).get(symbol)):
             return None
@@ -141,7 +145,7 @@ class RecordedFeed:
 
     def latest_trade(self, symbol: str) -> LatestTrade | None:
         session = self._calendar.session(self._today())
-        if not session or not (price := self._todays_price(symbol)):
+        if not session or not (price := self._recent_price(symbol, self._clock.now())):
             return None
         last_minute = session.closes - LAST_MINUTE
         at = session.opens if self._clock.now() < last_minute else last_minute

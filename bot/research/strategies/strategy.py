@@ -36,6 +36,12 @@ class StrategyAnswer:
     answer: dict[str, float] | None
     figures: Callable[[str], dict[str, float]] = lambda _: {}
 
+    @cached_property
+    def ranked(self) -> list[str]:
+        """The symbols, best first."""
+        scores = self.answer or {}
+        return sorted(scores, key=scores.__getitem__, reverse=True)
+
 
 @dataclass(frozen=True)
 class Strategy:
