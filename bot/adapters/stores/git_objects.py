@@ -24,7 +24,6 @@ _SETTINGS = {
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
     "GIT_LITERAL_PATHSPECS": "1",
-    "GIT_OPTIONAL_LOCKS": "0",
     "LC_ALL": "C",
 }
 # Inherited from a git hook, these would point every command at another repository.
@@ -119,6 +118,7 @@ class Repository:
         """Files under `paths` that differ from HEAD. No ignore rule may keep a ledger from being stored."""
         if not paths:
             return set()
+        # In a fresh clone git hashes every file. Status saves that in the index, if the owner is not using it.
         status = self.text("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored", "--", *paths)
         found = {entry[3:] for entry in status.split("\0") if entry}
         return {path for path in found if "/." not in f"/{path}"}
