@@ -8,18 +8,23 @@ from bot.core.errors import Unavailable
 from bot.core.events import PricesSeen
 from bot.core.orders import Order
 from bot.gateway.context import Gateway
+from bot.gateway.sync import BrokerView
 from bot.ledger.ledger import Ledger
 
 
-def record_prices(gateway: Gateway) -> None:
-    """Only if this session has added to the ledger, so that a wake-up with nothing to do still commits nothing."""
+def record_prices(gateway: Gateway, view: BrokerView | None) -> None:
+    """Only if this session has added to the ledger, so that a wake-up with nothing to do still commits nothing.
+
+    `view` is the account as it was just read, if it was.
+    """
     ledger, session = gateway.ledger, gateway.calendar.open_session(gateway.clock.now())
     if not session or not ledger.book.holdings or ledger.last_at < session.opens:
         return
     if isinstance(last := ledger.since(session.day)[-1].event, PricesSeen) and last.prices:
         return
     with suppress(Unavailable):  # Reports then go by the last prices that the ledger has, and give their date.
-        positions, orders = gateway.broker.positions(), gateway.broker.open_orders()
+        positions = view.positions if view else gateway.broker.positions()
+        orders = view.orders if view else gateway.broker.open_orders()
         prices = {symbol: position.price for symbol, position in positions.items() if position.price}
         if prices:
             ledger.record(PricesSeen(prices, _stop_prices(ledger, orders)))

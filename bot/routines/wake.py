@@ -15,7 +15,7 @@ from bot.core.switch import record_switch, unrecorded_switch
 from bot.gateway.context import Gateway
 from bot.gateway.entries import buy, pending_buys
 from bot.gateway.repair import on_its_own
-from bot.gateway.sync import AccountState, read_account
+from bot.gateway.sync import AccountState, BrokerView, read_account
 from bot.reports.failed_runs import cause_of_miss
 from bot.routines.adopt import adopt, keep_profile, note_setup
 from bot.routines.approval import decision_waiting
@@ -78,6 +78,7 @@ class _Run:
         self.desk, self.only, self.result = desk, only, RunResult(problems=list(desk.problems))
         self._request: Request | None = None  # Sent once the lease is free.
         self._listen, self._chat = listen, ChatState.READ
+        self._view: BrokerView | None = None  # As last reconciled under the present lease.
 
     def listen(self) -> None:
         if self._listen:
@@ -110,6 +111,7 @@ class _Run:
         if self.desk.mode is Mode.LIVE and not self._may_have_to_sell():
             self.desk.store.make_room()
         self.listen()  # The research may have taken half an hour.
+        self._view = None
         with self.desk.gateway("execute") as gateway:
             # Prices moved while the roles thought, and the market may have opened. Exits come before any buy.
             if self.desk.clock.now() - self.desk.ledger.last_at > GUARD_LIFE and gateway.market_open():
@@ -148,6 +150,7 @@ class _Run:
         if not desk.on_recorded_prices and (self.agenda.find("premarket") or self.agenda.find("close")):
             tend_calendar(desk)
             gateway.universe = desk.services.universe(desk)
+        self._view = found.view
         return self._leave_briefing(Briefer(desk, gateway, control, found, Replies()))
 
     def _briefing_from_replies(self) -> Briefing | None:
@@ -231,7 +234,7 @@ class _Run:
             if window.routine == "midday" or (window.routine == "open" and researched):
                 desk.mark_done(window)
         if desk.mode is Mode.LIVE:
-            record_prices(gateway)
+            record_prices(gateway, self._view)
 
     def _follow_plan(self, gateway: Gateway, plan: Plan) -> None:
         ledger, result = self.desk.ledger, self.result
@@ -247,7 +250,7 @@ class _Run:
                 break
             on_its_own(result.failures, intent.symbol, partial(buy_one, intent.symbol))
         if ledger.seq != before:
-            final_reconcile(gateway, result)
+            self._view = final_reconcile(gateway, result).view
 
     def _review(self) -> None:
         if self.agenda.due and self.agenda.due[-1].routine in REVIEWS:
