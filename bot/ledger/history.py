@@ -65,9 +65,12 @@ class History:
 
     def since(self, moment: datetime) -> list[Entry]:
         """The entries from then on, without a check of their chain."""
-        paths = [self.month_path(month) for month in self.months() if month >= f"{moment - timedelta(days=1):%Y-%m}"]
-        entries = (entry for path in paths for entry in read_unchecked(self.store.read(path) or b"", path))
-        return [entry for entry in entries if entry.at >= moment]
+        months = [month for month in self.months() if month >= f"{moment - timedelta(days=1):%Y-%m}"]
+        return [entry for month in months for entry in self.month(month) if entry.at >= moment]
+
+    def month(self, month: str) -> list[Entry]:
+        """Its entries, without a check of their chain."""
+        return read_unchecked(self.store.read(path := self.month_path(month)) or b"", path)
 
     def as_of(self, moment: datetime) -> Book:
         """The book at a past moment. A fill counts from when it happened, however late it was imported."""

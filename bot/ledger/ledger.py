@@ -9,7 +9,7 @@ import msgspec
 from bot.core.calendar import Calendar, next_month
 from bot.core.events import AlertCleared, AlertRaised, AnyEvent, Checkpointed, Entry
 from bot.core.ports import Clock, Store
-from bot.ledger.chain import VERSION, Head, read_unchecked, seal
+from bot.ledger.chain import VERSION, Head, seal
 from bot.ledger.history import CHECKPOINT_VERSION, Checkpoint, History
 from bot.ledger.replay import apply
 
@@ -61,8 +61,7 @@ class Ledger:
         """What was recorded from the start of that day on. It reads only those months."""
         start, entries = self._calendar.at(day), list[Entry]()
         while (month := day.isoformat()[:7]) <= self._month:
-            path = self.history.month_path(month)
-            found = self.months.get(month) or read_unchecked(self._store.read(path) or b"", path)
+            found = self.months.get(month) or self.history.month(month)
             entries += found[bisect_left(found, start, key=lambda entry: entry.at) :]
             day = next_month(day)
         return entries

@@ -1,9 +1,10 @@
 """Why a symbol was bought, sold or left alone, from the ledger alone. It answers `/why`, and informs a QUERY."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import cached_property
+from itertools import islice
 
 from bot.core import events as e
 from bot.core.calendar import Calendar
@@ -12,6 +13,8 @@ from bot.core.market import Instrument
 from bot.core.money import plain
 from bot.core.policy import Profile
 from bot.core.text import percent, priced, shorten
+from bot.ledger.book import Book
+from bot.ledger.history import History
 from bot.reports.refusals import why_stopped
 from bot.reports.timeline import Item, timeline
 from bot.reports.trades import TradeBook
@@ -36,16 +39,26 @@ def holding_words(trades: TradeBook, symbol: str) -> str:
 class Explainer:
     """Answers the owner's questions from one profile's whole ledger."""
 
-    def __init__(self, entries: Sequence[e.Entry], calendar: Calendar, profile: Profile) -> None:
-        self._entries, self._calendar, self._profile = entries, calendar, profile
+    def __init__(self, history: History, book: Book, calendar: Calendar, profile: Profile) -> None:
+        self._history, self._book, self._calendar, self._profile = history, book, calendar, profile
+
+    @cached_property
+    def _entries(self) -> list[e.Entry]:
+        return list(self._history.whole().entries())
 
     @cached_property
     def _trades(self) -> TradeBook:
-        return TradeBook(self._entries, self._calendar, self._profile.limits)
+        """Without the closing prices of trades that have ended, which only a chart shows."""
+        since = min((holding.opened for holding in self._book.holdings.values()), default=date.max)
+        entries = (each for each in self._entries if type(each.event) is not e.DayClosed or each.event.day >= since)
+        return TradeBook(entries, self._calendar, self._profile.limits)
 
     @cached_property
     def _items(self) -> list[tuple[date, Item]]:
-        days = timeline(self._entries, self._calendar, self._profile.name)
+        return self._items_of(self._entries)
+
+    def _items_of(self, entries: list[e.Entry]) -> list[tuple[date, Item]]:
+        days = timeline(entries, self._calendar, self._profile.name)
         return [(day.day, item) for day in days for item in day.items if item.symbol]
 
     @cached_property
@@ -74,16 +87,20 @@ class Explainer:
         # In lower case, a ticker of one or two letters is more likely an ordinary word.
         said = {word.upper() if len(word) > 2 else word for word in words}
         names = {symbol: each.name.upper().partition(" ")[0] for symbol, each in instruments.items()}
-        known = dict.fromkeys([*self._trades.latest, *self._findings, *instruments])
+        known = dict.fromkeys([*self._book.holdings, *self._book.researched_on, *instruments])
         symbols = [each for each in known if each in said or names.get(each) in said][:MOST_SYMBOLS]
         parts = []
         for symbol in symbols:
             lines = " ".join(f"{label}: {text}" for label, text in self.on_symbol(symbol))
             parts.append(f"{symbol}. {lines}" if lines else f"{symbol} has never been researched or traded.")
         if not symbols:
-            trades = [(day, item) for day, item in self._items if item.kind in ("bought", "sold")][-MOST_ITEMS:]
-            parts = [f"{short_day(day)}: {item.title}" for day, item in reversed(trades)]
+            parts = [f"{short_day(day)}: {item.title}" for day, item in islice(self._latest_trades(), MOST_ITEMS)]
         return " ".join(shorten(part, LONGEST_RECORD // len(parts) - 1) for part in parts)
+
+    def _latest_trades(self) -> Iterator[tuple[date, Item]]:
+        for month in reversed(self._history.months()):
+            items = self._items_of(self._history.month(month))
+            yield from ((day, item) for day, item in reversed(items) if item.kind in ("bought", "sold"))
 
 
 def _words(item: Item) -> str:

@@ -18,6 +18,7 @@ from bot.gateway.context import Gateway
 from bot.gateway.entries import pending_buys
 from bot.gateway.ownership import managed_view
 from bot.gateway.sync import AccountState
+from bot.ledger.history import collector_paused
 from bot.reports.why import Explainer
 from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
@@ -186,8 +187,9 @@ def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefin
 
 def _records(desk: Desk, queries: list[str]) -> dict[str, str]:
     desk.ledger.write()
-    record = Explainer(list(desk.ledger.history.whole().entries()), desk.calendar, desk.profile)
-    return {query: record.on_question(query, desk.universe.instruments) for query in queries}
+    with collector_paused():
+        record = Explainer(desk.ledger.history, desk.ledger.book, desk.calendar, desk.profile)
+        return {query: record.on_question(query, desk.universe.instruments) for query in queries}
 
 
 def _holdings(desk: Desk, found: AccountState) -> list[HeldPosition]:

@@ -44,11 +44,11 @@ def _profile_lines(found: ProfileStatus, control: Control) -> Lines:
 
 
 def why(context: CommandContext) -> Reply:
-    ledgers = [(profile, context.history(profile).whole()) for profile in context.profiles()]
-    known = {symbol for _, each in ledgers for symbol in (*each.book.holdings, *each.book.researched_on)}
+    books = [(profile, context.history(profile).recent().book) for profile in context.profiles()]
+    known = {symbol for _, book in books for symbol in (*book.holdings, *book.researched_on)}
     symbol, lines = context.symbol(known), Lines()
-    for profile, ledger in ledgers:
-        if found := Explainer(list(ledger.entries()), Calendar(profile.market), profile).on_symbol(symbol):
+    for profile, book in books:
+        if found := Explainer(context.history(profile), book, Calendar(profile.market), profile).on_symbol(symbol):
             lines += ["", (f"{symbol} in {profile.name}", ""), *found]
     if lines:
         return Reply(lines[1:])
