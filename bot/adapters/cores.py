@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from threading import Thread, active_count
@@ -20,6 +20,8 @@ Item = TypeVar("Item")
 Done = TypeVar("Done")
 Advance = Callable[[], object]
 Pipes = tuple[IO[bytes], IO[bytes]]  # To another process, and from it.
+JOBS_WORTH_A_FORK = 200
+PIPE_BYTES = 2**20
 
 
 def count_cores() -> int:
@@ -84,6 +86,26 @@ def map_on_cores(
     return [done[index] for index in range(len(items))]
 
 
+def do_on_cores(jobs: Sequence[Callable[[], Done]]) -> list[Done]:
+    """For many short jobs that cannot be pickled. Where a fork is not safe, this process does them all."""
+
+    def do(share: list[int], _: Advance) -> list[Done]:
+        return [jobs[index]() for index in share]
+
+    cores = min(count_cores(), len(jobs) // JOBS_WORTH_A_FORK + 1) if can_fork() else 1
+    return undealt(map_on_cores(do, dealt(range(len(jobs)), cores), cores, nullcontext(lambda: None)))
+
+
+def dealt(items: Sequence[Item], hands: int) -> list[list[Item]]:
+    """Like cards, since neighbours tend to be alike and each hand should be as much work. No hand is empty."""
+    return [list(items[first::hands]) for first in range(min(hands, len(items)))]
+
+
+def undealt(hands: list[list[Done]]) -> list[Done]:
+    """In the order from before they were dealt."""
+    return [hands[index % len(hands)][index // len(hands)] for index in range(sum(map(len, hands)))]
+
+
 def _serve(work: Callable[[Item, Advance], Done], requests: IO[bytes], replies: IO[bytes]) -> None:
     _send(replies, None)
     while True:
@@ -118,8 +140,9 @@ def _forked(serve: Callable[[IO[bytes], IO[bytes]], object]) -> Iterator[Pipes]:
     import fcntl  # Windows has none.
 
     (heard, sent), (read, answered) = os.pipe(), os.pipe()
-    with suppress(OSError):  # With room for many messages, the sender does not wait while the fork is busy.
-        fcntl.fcntl(sent, fcntl.F_SETPIPE_SZ, 2**20)
+    for pipe in (sent, answered):
+        with suppress(OSError):  # With room for many messages, neither side waits while the other is busy.
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
     if not (child := os.fork()):
         try:
             os.close(sent)
@@ -129,7 +152,7 @@ def _forked(serve: Callable[[IO[bytes], IO[bytes]], object]) -> Iterator[Pipes]:
             os._exit(0)
     os.close(heard)
     os.close(answered)
-    with os.fdopen(sent, "wb", buffering=0) as requests, os.fdopen(read, "rb") as replies:
+    with os.fdopen(sent, "wb", buffering=0) as requests, os.fdopen(read, "rb", PIPE_BYTES) as replies:
         try:
             yield requests, replies
         finally:

@@ -9,7 +9,7 @@ from datetime import date
 from decimal import Decimal
 from functools import cached_property, partial
 from html import escape
-from itertools import chain, product, zip_longest
+from itertools import product
 from math import ceil, prod
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from bot.adapters.brokers.local import STARTING_CASH
-from bot.adapters.cores import Advance, count_cores, map_on_cores
+from bot.adapters.cores import Advance, count_cores, dealt, map_on_cores, undealt
 from bot.app import engines
 from bot.app.backtests import CostEstimate, ModelBacktest, Scope, choose_strategy, read_scope
 from bot.app.profiles import find_profile, policy_home
@@ -111,10 +111,9 @@ def compare(
         cores = 1 if strategy is not None else cores or count_cores()
         batches = _batches([trial.profile for trial in free], cores, all(code.is_built_in for code in codes))
         done = map_on_cores(runner, batches, cores, progress(f"Trading {len(free)} variants", STEPS * len(batches)))
-        by_heuristic = filter(None, chain.from_iterable(zip_longest(*done)))  # In the order that they were dealt.
         with progress(f"Trading {len(paid)} variants with a model", STEPS * len(paid)) as advance:
             outcomes = [runner.pay(desk, trial.profile, advance) for trial in paid]  # In turn: they have one quota.
-        by_model = (curve for curve, _ in outcomes)
+        by_heuristic, by_model = iter(undealt(done)), (curve for curve, _ in outcomes)
         curves = [next(by_model if trial.has_model else by_heuristic) for trial in trials]
         comparison = _comparison(trials, curves)
         if folder:
@@ -172,8 +171,7 @@ def _as_read(profile: Profile, key: str, value: object) -> object:
 
 def _batches(profiles: list[Profile], cores: int, in_step: bool) -> list[list[Profile]]:
     """Of even size, and as many for each core. The owner's code may keep state, so it runs one variant at a time."""
-    count = cores * ceil(len(profiles) / cores / MOST_IN_STEP) if in_step else len(profiles)
-    return [profiles[first::count] for first in range(min(count, len(profiles)))]
+    return dealt(profiles, cores * ceil(len(profiles) / cores / MOST_IN_STEP) if in_step else len(profiles))
 
 
 def _in_steps(advance: Advance, days: int) -> Callable[[], None]:

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from bot.adapters.clocks import SystemClock
+from bot.adapters.cores import do_on_cores
 from bot.adapters.files.league import has_league
 from bot.adapters.files.listings import read_instruments
 from bot.adapters.files.policy import INSTRUMENTS, load_universe, profile_names
@@ -36,7 +37,7 @@ def build_site(root: Path, out: Path) -> list[str]:
     require_desk(root)
     before = _earlier_output(out)
     with collector_paused():
-        made = render_site(_read_site(root))
+        made = render_site(_read_site(root), do_on_cores)
     if foreign := [path for path in made if path not in before and (out / path).exists()]:
         raise BadInput(f"{out / foreign[0]} was not written by `bullpen site`. Move it, or choose another folder.")
     _write(out / MANIFEST, "\n".join([MANIFEST_HEAD, *sorted({*before, *made})]))  # First, in case of a crash.

@@ -101,7 +101,11 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them reads every installed package.
     gc.set_threshold(100_000)
-    if sys.argv[1:2] in (["backtest"], ["compare"]):  # What they make is in use to the end, or they collect it.
+    if sys.argv[1:2] in (
+        ["backtest"],
+        ["compare"],
+        ["site"],
+    ):  # What they make is in use to the end, or they collect it.
         gc.disable()
     code = execute(sys.argv[1:])
     gc.freeze()  # Otherwise Python would go through every object once more on its way out.

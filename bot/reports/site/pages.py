@@ -1,7 +1,7 @@
 """Renders the site. Each page carries its own style and script, and its policy allows those two and nothing else."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from hashlib import sha256
 from importlib.resources import files
@@ -35,32 +35,35 @@ _FILTERS = (
     *(correlation, league_standing, league_warnings),
 )
 Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
+Spread = Callable[[Sequence[Callable[[], str]]], list[str]]
 
 
-def render_site(site: Site) -> dict[str, str]:
-    """Each file's path and text."""
+def render_site(site: Site, spread: Spread) -> dict[str, str]:
+    """Each file's path and text. `spread` does the jobs that it is given, and returns their results in order."""
     environment = _environment(site)
-    render = partial(_render, environment)
-    made, all_trades = {"badge.svg": render("badge.svg")}, {}
+    render, all_trades = partial(_render, environment), {}
+    jobs: dict[str, Callable[[], str]] = {"badge.svg": partial(render, "badge.svg")}
     for record in site.records:
-        for name, template, context in _profile_pages(record, site, environment):
-            made[f"{record.name}/{name}"] = render(f"{template}.html", record=record, **context)
+        for name, template, context in _profile_pages(record, site, environment, spread):
+            jobs[f"{record.name}/{name}"] = partial(render, f"{template}.html", record=record, **context)
             if template == "trades":
                 all_trades[record.name] = context["trades"]
         for name, sheet in (("trades", trades_csv), ("fills", fills_csv), ("cash", cash_csv)):
-            made[f"{record.name}/{name}.csv"] = sheet(record)
-    made["league.html"] = render("league.html", record=None)
-    return made | {"index.html": render("overview.html", record=None, trades=all_trades)}
+            jobs[f"{record.name}/{name}.csv"] = partial(sheet, record)
+    jobs["league.html"] = partial(render, "league.html", record=None)
+    jobs["index.html"] = partial(render, "overview.html", record=None, trades=all_trades)
+    return dict(zip(jobs, spread(list(jobs.values())), strict=True))
 
 
-def _profile_pages(record: Record, site: Site, environment: Environment) -> Iterator[Page]:
+def _profile_pages(record: Record, site: Site, environment: Environment, spread: Spread) -> Iterator[Page]:
     items = items_by_symbol(record)
     trades: list[TradeView] = trade_views(record, items)
     decisions = decisions_of(record, items, trades)
     # A decision is shown under its month, its symbol and its trade, and is rendered once.
     macros: Any = environment.get_template("decision.html").module
-    for each in decisions:
-        each.html = macros.steps(each, record.board.accountability.horizon_days)
+    steps = [partial(macros.steps, each, record.board.accountability.horizon_days) for each in decisions]
+    for each, html in zip(decisions, spread(steps), strict=True):
+        each.html = html
     held = holdings_of(record, site, trades) if record.entries else None
     rows = {row.trade.page: row for row in held.positions} if held else {}
     symbols = symbol_views(items, trades, decisions)
@@ -103,6 +106,7 @@ def page_environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        optimized=False,  # Folding constants takes longer than it saves.
     )
     environment.filters |= {each.__name__: each for each in _FILTERS}
     style, script = ((files(__package__) / name).read_text("utf-8") for name in ("style.css", "script.js"))
