@@ -41,7 +41,7 @@ def bench(parts: tuple[str, ...], data: Path | None, repeats: int) -> None:
 
     \b
     backtest  20 stocks for ten years, beside backtrader
-    compare   24 variants of that, beside backtrader's optstrategy; one run each
+    compare   24 variants of that, beside backtrader's optstrategy
     large     500 symbols for ten years, beside backtrader
     desk      the light commands and the daily routines, on a ten-year desk and a new one
     install   the size of the default install

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import bot
@@ -67,11 +68,12 @@ def small(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
 
 
 def variants(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
-    """Once only, as the two take most of a minute. Each variant is then checked against its own backtest."""
+    """At most three times, as each turn takes 20 s. Each variant is then checked against its own backtest."""
     data = twenty_stocks(market, scratch)
     grid = ("--vary", f"limits.trailing_stop_pct={TRAILS}", "--vary", f"agents.position_pct={POSITIONS}")
     where = ("--data", data, "--profile", "cautious", "--out", scratch / "out", "--json")
-    peer, ours = timed([sys.executable, PEER, data, TRAILS, POSITIONS]), timed([*BULLPEN, "compare", *where, *grid])
+    commands = ([sys.executable, PEER, data, TRAILS, POSITIONS], [*BULLPEN, "compare", *where, *grid])
+    peer, ours = paired([partial(timed, command) for command in commands], min(repeats, 3))
     found = json.loads(ours.output)["variants"]
     alone = [bot.backtest(data, settings=each["settings"]).summary["final_equity"] for each in found]
     equal = sum(each["final_equity"] == equity for each, equity in zip(found, alone, strict=True))

@@ -239,7 +239,7 @@ class LocalBroker:
                 high = highs.get(order.id)  # Most bars neither raise a stop nor reach it.
                 if not (high and bar.high <= high and order.stop_price and bar.low > order.stop_price):
                     self._work(order, bar)
-        self._unmarked |= bars
+        self._unmarked = self._unmarked | bars if self._unmarked else bars
 
     def _apply(self, action: CorporateAction, bars: Mapping[str, Bar]) -> None:
         if isinstance(action, Dividend):
