@@ -29,7 +29,7 @@ def test_a_fetched_folder_gives_the_evidence_that_the_live_feeds_gave(tmp_path, 
         return {s["kind"]: (s["as_of"], s["figures"], s["links"], s.get("notes", [])[-2:]) for s in sources}
 
     live = evidence(desk.bullpen(*propose))
-    fetched = desk.at("Tue 08:00").bullpen("data", "fetch", "--out", data, "--from", "2025-01-01", "--news").ok()
+    fetched = desk.at("21:00").bullpen("data", "fetch", "--out", data, "--from", "2025-01-01", "--news").ok()
     assert "No filings of MSFT" in fetched.err and "MSFT from 2025-01-02" in fetched.err
     assert (data / "earnings.csv").read_text().split() == ["symbol,date", "AAPL,2026-01-28", "AAPL,2026-04-14"]
     where = ("--desk", cli.new_desk(tmp_path / "other", "ACTIVE"), "--data", data, "--now", "2026-03-02T08:00")
