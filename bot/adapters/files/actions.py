@@ -53,10 +53,12 @@ def splits_and_payments(
     # falls[i] is the overnight fall into bar i + 1, as a logarithm: ln 4 at a 4-for-1 split.
     falls = np.log(bars.close[:-1] / bars.open[1:])
     actions: list[CorporateAction] = []
+    explained = set(np.flatnonzero(np.abs(falls) >= SPLIT_SIZED).tolist())  # Nights whose fall is no dividend's.
     for split, night in _within(bars, _merged(splits, prices.splits, prices.label)):
         if _shows(split, night, falls, bars):
             actions.append(Split(symbol, split.day, split.size))
             falls[night] -= math.log(split.size)
+            explained.add(night)
             if split.file == prices.label:
                 notes.append(f"{symbol}: the split of {split.day} in the price file is applied.")
         else:
@@ -64,9 +66,13 @@ def splits_and_payments(
     for each in reorganizations:
         if each.symbol == symbol and 0 < (after := _first_bar(bars, each.ex_date)) < len(bars.days):
             falls[after - 1] = 0  # The action explains it.
+            explained.add(after - 1)
     if len(jumps := np.flatnonzero(np.abs(falls) >= SPLIT_SIZED)):
         notes.append(_unexplained(symbol, bars, jumps))
     paid = _within(bars, _merged(dividends, prices.dividends, prices.label))
+    if not paid and prices.holds_dividends is False:
+        implied = _within(bars, _merged([], prices.implied, prices.label))
+        paid = [(dividend, night) for dividend, night in implied if night not in explained]
     for dividend, night in paid:
         if float(dividend.size) >= bars.close[night] and not prices.holds_dividends:
             cause = f"a dividend of {plain(dividend.size)} is more than {symbol}'s price of {bars.close[night]:g}"
@@ -85,7 +91,7 @@ def dividends_to_pay(due: dict[str, Payments], judged: dict[str, bool], notes: l
         notes.append(f"{some(traded)}: the prices show that they do not hold dividends, so those are paid.")
     paying = {symbol: each for symbol, each in due.items() if symbol not in held}
     if own := [symbol for symbol, each in paying.items() if any(d.file == each.prices.label for d, _ in each.paid)]:
-        notes.append(f"{some(own)}: the dividends in the price file are paid.")
+        notes.append(f"{some(own)}: the dividends that the price file shows are paid.")
     return [Dividend(symbol, listed.day, listed.size) for symbol, each in paying.items() for listed, _ in each.paid]
 
 

@@ -1,7 +1,8 @@
 """Whether prices are as traded, so that dividends are paid on top, or are already adjusted for dividends.
 
-A file's own line or columns settle it, and else the folder's line. The files that remain are judged by their prices,
-those of one form together. Where that is not decisive the owner is asked, since either mistake changes every result.
+A file's own line settles it, and else its columns and the folder's line, which must agree. The files that remain are
+judged by their prices, those of one form together. Where that is not decisive the owner is asked, since either mistake
+changes every result.
 """
 
 import math
@@ -25,6 +26,7 @@ DECISIVE = math.log(10_000)  # Log odds. A folder of a few hundred files should 
 MOST_FOR_A_NIGHT = 2  # In log odds, since news can move a price far on any one night.
 RECENT_BARS = 500  # Further back, later splits and rounding hide which prices were round.
 LOWEST_PRICE = 5  # A lower price can stay within a few cents for weeks, and so be round by luck day after day.
+PRECISION = 1e-5  # Of a price, in the single precision that some vendors use.
 _LINE = re.compile(r"\W*prices\W*[:=](.*)", re.IGNORECASE)
 _STATEMENTS = dict.fromkeys(("astraded", "traded", "unadjusted", "notadjustedfordividends"), False)
 _STATEMENTS["adjustedfordividends"] = True
@@ -70,6 +72,24 @@ def read_basis(path: Path) -> bool:
     return stated
 
 
+def differs_from_close(close: NDArray[np.float64], adjusted: NDArray[np.float64]) -> bool:
+    """By more than rounding. A missing adjusted close is zero."""
+    return bool(((adjusted != 0) & (np.abs(adjusted - close) > 0.011 + PRECISION * close)).any())
+
+
+def implied_dividends(close: NDArray[np.float64], adjusted: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each day's dividend, from the step that the adjusted close takes towards the close. Splits make steps too."""
+    amounts, known = np.zeros_like(close), np.flatnonzero(adjusted > 0)
+    eves, days = known[:-1], known[1:]
+    if differs_from_close(close[eves], adjusted[eves]):
+        steps = close[eves] * adjusted[days] / close[days] - adjusted[eves]
+        # Nine nights in ten have no dividend, and show how much of a step is rounding.
+        rounding = np.sort(np.abs(steps[adjusted[eves] != close[eves]]))
+        is_real = steps > np.maximum(3 * rounding[len(rounding) * 9 // 10], PRECISION * adjusted[eves])
+        amounts[days] = np.where(is_real, steps * close[days] / adjusted[days], 0)
+    return amounts.round(4)
+
+
 def weigh(bars: Bars, falls: NDArray[np.float64], nights: list[int], amounts: list[float]) -> BasisSigns:
     """`falls` has each night's fall as a logarithm, and `nights` the index of the last bar before each ex-date."""
     yields = np.array(amounts) / bars.close[nights]
@@ -104,6 +124,16 @@ def judge(payers: list[Payer], whole_folder: Callable[[], list[Payer]], folder: 
             raise BadInput(_question(alike, folder))
         verdicts |= {payer.symbol: verdict for payer in alike}
     return verdicts
+
+
+def check_presumed(payers: list[Payer]) -> None:
+    """For files that only their layout calls adjusted."""
+    if payers and BasisSigns.pooled([payer.evidence for payer in payers]).holds_dividends is False:
+        raise conflict(payers[0].file, "its layout is that of adjusted prices, but the prices look as traded")
+
+
+def conflict(file: str, cause: str) -> BadInput:
+    return BadInput(Problem(file, 0, cause, f"Start the file with the line `# {AS_TRADED}` or `# {ADJUSTED}`."))
 
 
 def _verdict(alike: list[Payer]) -> bool | None:

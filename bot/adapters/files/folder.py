@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bot.adapters.files.actions import Listed, Payments, dividends_to_pay, reorganizations_to_apply, splits_and_payments
-from bot.adapters.files.basis import BASIS_FILE, Payer, judge, read_basis
+from bot.adapters.files.basis import BASIS_FILE, Payer, check_presumed, conflict, judge, read_basis
 from bot.adapters.files.companies import COMPANIES, YIELDS, read_companies, read_yields
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.listings import (
@@ -82,6 +82,11 @@ def load_dataset(data: Path, symbols: Collection[str] | None = None) -> Dataset:
             return _unstated(_prices_and_actions(paths, side, stated, None, [])[2]) if symbols else []
         return []
 
+    for symbol, each in due.items():
+        if BASIS_FILE in side and each.prices.told_by != "line" and each.prices.holds_dividends != stated:
+            cause = f"its columns and {BASIS_FILE} disagree on whether the prices of {symbol} hold their dividends"
+            raise conflict(each.prices.label, cause)
+    check_presumed([each.payer(s) for s, each in due.items() if each.prices.told_by == "layout" and stated is None])
     actions += dividends_to_pay(due, judge(_unstated(due), whole_folder, folder), notes)
     return Dataset(
         bars={symbol: file.bars for symbol, file in prices.items()},
@@ -93,6 +98,7 @@ def load_dataset(data: Path, symbols: Collection[str] | None = None) -> Dataset:
         synthetic=synthetic,
         companies=read_companies(folder / COMPANIES, prices) if folder else {},
         yields=read_yields(side[YIELDS]) if YIELDS in side else [],
+        lacks_dividends=not (due or synthetic or all(file.holds_dividends for file in prices.values())),
     )
 
 

@@ -15,7 +15,10 @@ from bot.core.text import Unreadable, close_match, one_line, squash, suggest
 Kind = Literal["stock", "fund", "crypto"]
 SYMBOL_NAMES = ["symbol", "ticker", "tickersymbol", "stock", "code"]
 FOREIGN_TICKER = re.compile(r"[A-Za-z0-9.^=/:+-]{1,20}")  # Such as ^GSPC: no mistake, but never one of ours.
-_EXCHANGE = re.compile(r"^(\$|(nasdaq|nyse|nysearca|amex): ?)|\.us$", re.IGNORECASE)
+# As TradingView, Stooq, Reuters and Bloomberg add it.
+_EXCHANGE = re.compile(r"^(\$|(nasdaq|nyse|nysearca|amex): ?)|(\.(us|oq?|n)| u[a-z] equity)$", re.IGNORECASE)
+# Index funds list these share classes with no mark before the letter.
+_JOINED_CLASSES = {name.replace(".", ""): name for name in ("BRK.A", "BRK.B", "BF.A", "BF.B", "HEI.A", "LEN.B")}
 SECTORS = {  # The GICS sectors, each with what Yahoo, Nasdaq and others call it.
     "Communication Services": ["Communication", "Communications", "Telecommunications", "Telecommunication Services"],
     "Consumer Discretionary": ["Consumer Cyclical"],
@@ -138,9 +141,10 @@ def rows_for(table: CsvTable, symbols: Collection[str]) -> list[tuple[str, Row]]
 
 def read_symbol(cell: str) -> str:
     try:
-        return canonical_symbol(_EXCHANGE.sub("", unicodedata.normalize("NFKC", cell[:60]).strip().rstrip(".")))
+        symbol = canonical_symbol(_EXCHANGE.sub("", unicodedata.normalize("NFKC", cell[:60]).strip().rstrip(".")))
     except ValueError:
         raise Unreadable(cell, "is not a ticker", "Write it as in AAPL or BRK.B.") from None
+    return _JOINED_CLASSES.get(symbol, symbol)
 
 
 def symbol_or_none(cell: str) -> str | None:

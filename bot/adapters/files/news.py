@@ -1,5 +1,6 @@
 """A data folder's headlines: one JSON object a line."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
@@ -31,6 +32,7 @@ class _Item(msgspec.Struct, gc=False):
 
 
 _DECODER = msgspec.json.Decoder(_Item)
+_NAN = re.compile(r'(\w": ?)NaN\b')  # Python writes a missing value so, though it is not JSON.
 
 
 def read_headlines(path: Path, symbols: Collection[str], notes: list[str]) -> dict[str, list[Headline]]:
@@ -71,7 +73,7 @@ def _items(path: Path) -> dict[int, _Item]:
     for number, line in enumerate(read_lines(path, str(path), MAX_BYTES, MAX_LINES), 1):
         if line and not line.isspace() and line[0] != "#":
             try:
-                items[number] = _DECODER.decode(line)
+                items[number] = _DECODER.decode(_NAN.sub(r"\1null", line) if "NaN" in line else line)
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 remedy = 'Write one object a line: {"symbol": "AAPL", "date": "2027-01-31", "headline": "…"}.'
                 raise BadInput(Problem(str(path), number, f"this is not a headline ({error})", remedy)) from None

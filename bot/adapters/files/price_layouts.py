@@ -15,7 +15,7 @@ from bot.core.text import squash
 
 MAX_SYMBOLS = 5_000
 DATE_NAMES = ["date", "tradedate", "tradingdate", "day", "datetime", "timestamp", "time", "opentime", "t", "index"]
-TICKER = re.compile(r"(?=.*[A-Za-z])[A-Za-z0-9.^=/:$+-]{1,20}|[A-Z]+ [A-Z]")
+TICKER = re.compile(r"(?=.*[A-Za-z])[A-Za-z0-9.^=/:$+-]{1,20}|[A-Z]+ [A-Z]|[A-Z/]+ U[A-Z] Equity")
 _FIELD = r"(?P<field>(?:adj[ ._]?)?(?:open|high|low|close|volume)|adjusted|dividends|stock[ _]splits)"
 _SYMBOL = r"(?P<symbol>[a-z0-9.^=/-]+?)"
 # As in Close_AAPL, ('Close', 'AAPL'), AAPL Close and R's AAPL.Close.
@@ -104,6 +104,12 @@ def name_the_index(lines: list[str]) -> None:
         if re.fullmatch(r"(unnamed\d|level\d)?", squash(name)) and len(re.findall(r"\d", cell)) >= 4:
             lines[index] = separator.join(f'"{each}"' for each in [*header[:column], "date", *header[column + 1 :]])
             return
+
+
+def name_the_ticker(lines: list[str]) -> None:
+    """Polygon has the ticker under `T` and the time under `t`."""
+    if lines and {"T", "t"} <= set(header := split_line(lines[0], ",")):
+        lines[0] = ",".join("ticker" if name == "T" else name for name in header)
 
 
 def _find_header(lines: list[str]) -> tuple[int, str] | None:

@@ -18,6 +18,7 @@ from bot.core.text import Unreadable
 
 PRICES = ("open", "high", "low", "close")
 OTHER_FIGURES = ("volume", "dividend", "split")
+ADJUSTED_CLOSE = "adjusted close"
 _WIDEST_DATE, _WIDEST_TEXT = 32, 24
 _DATES_ON_THEIR_OWN, _NUMBERS_ON_THEIR_OWN = Dates(()), Numbers(())
 _DOLLAR_SIGN = re.compile(r'\$(?<=[,;\t|"]\$)(?=\d)')  # At the start of a cell.
@@ -28,6 +29,8 @@ Columns = dict[str, NDArray[Any]]  # The figures and texts by meaning, with each
 def read_rows(table: CsvTable, texts: list[str]) -> Columns:
     """A missing price is NaN, and any other missing figure is zero. The columns `texts` come as bytes."""
     figures = [meaning for meaning in (*PRICES, *OTHER_FIGURES) if meaning in table.columns]
+    if table.columns.get(ADJUSTED_CLOSE) not in (None, table.columns["close"]):
+        figures.append(ADJUSTED_CLOSE)
     return _in_bulk(table, figures, texts) or _cell_by_cell(table, figures, texts)
 
 

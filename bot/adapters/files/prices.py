@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Iterator
 from datetime import date
-from functools import cache, partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from bot.adapters.files.basis import stated_in
+from bot.adapters.files.basis import differs_from_close, implied_dividends, stated_in
 from bot.adapters.files.listings import SYMBOL_NAMES, symbol_or_none
 from bot.adapters.files.price_layouts import (
     DATE_NAMES,
@@ -19,9 +19,10 @@ from bot.adapters.files.price_layouts import (
     drop_footer,
     find_wide,
     name_the_index,
+    name_the_ticker,
     narrow_tables,
 )
-from bot.adapters.files.price_rows import OTHER_FIGURES, PRICES, Columns, read_rows
+from bot.adapters.files.price_rows import ADJUSTED_CLOSE, OTHER_FIGURES, PRICES, Columns, read_rows
 from bot.adapters.files.table import HEADER_WITHIN, CsvTable, Layout, split_line
 from bot.adapters.files.text import MEGABYTE, read_lines
 from bot.core.errors import BadInput, Problem
@@ -31,6 +32,7 @@ from bot.core.text import counted, shown, squash
 MAX_BYTES = 250 * MEGABYTE
 MAX_LINES = 3_000_000
 NOISE = 1e-6  # Single-precision vendors and adjusted prices stray from the day's range by less than this share.
+Sign = Literal["line", "columns", "layout"]
 
 
 def _names(price: str, *others: str) -> list[str]:
@@ -46,7 +48,7 @@ LAYOUT = Layout(
         "low": _names("low", "daylow", "lowest"),
         "close": _names("close", "closelast", "closingprice", "closing", "last", "latest", "lastprice", "price"),
         "volume": _names("volume", "vol", "totalvolume", "sharestraded"),
-        "adjusted close": ["adjclose", "adjustedclose", "closeadj", "adjusted"],
+        ADJUSTED_CLOSE: ["adjclose", "adjustedclose", "closeadj", "adjusted"],
         "dividend": ["dividends", "dividend", "divcash", "dividendamount", "exdividend"],
         "split": ["stocksplits", "splitfactor", "splitcoefficient", "splitratio", "splits", "split"],
         "symbol": ["symbol", "ticker"],
@@ -61,9 +63,11 @@ class PriceFile(Struct, frozen=True):
     bars: Bars
     symbol: str | None  # As the file itself spells it, if it does.
     holds_dividends: bool | None  # Whether the prices are adjusted for dividends. None when the file does not say.
+    told_by: Sign | None  # How the file says so.
     form: str  # The same for files that were saved by one program.
     dividends: list[tuple[date, float, int]]  # Ex-date, amount, line.
     splits: list[tuple[date, float, int]]  # Ex-date, ratio, line.
+    implied: list[tuple[date, float, int]]  # The dividends that its adjusted close allows for.
     notes: list[str]
     among_others: bool = False  # Whether the file holds other symbols too.
 
@@ -80,13 +84,14 @@ def read_prices(path: Path, wanted: Collection[str] | None = None, notes: list[s
         parts = [(symbol, table := _table(label, tables.pop(symbol)), read_rows(table, [])) for symbol in chosen]
     else:
         name_the_index(lines)
+        name_the_ticker(lines)
         table = _table(label, lines)
         by_symbol = dict(_by_symbol(table))
         several = len(by_symbol) > 1
         parts = [(symbol, table, by_symbol[symbol]) for symbol in _chosen(by_symbol, wanted, path, notes)]
-    found, by_columns = [], cache(partial(_holds_dividends, by_yfinance=bool(wide and wide.by_yfinance)))
+    found = []
     for symbol, table, columns in parts:
-        if prices := _checked(table, columns, symbol, by_columns(table) if stated is None else stated):
+        if prices := _checked(table, columns, symbol, stated, bool(wide and wide.by_yfinance)):
             found.append(replace(prices, among_others=several))
         elif several:
             notes.append(f"{shown(path.name)} has no prices in its rows for {symbol}.")
@@ -102,6 +107,7 @@ def may_hold_several(path: Path) -> bool:
     try:
         lines = read_lines(path, str(path), MAX_BYTES, MAX_LINES)[: 2 * HEADER_WITHIN]
         name_the_index(lines)
+        name_the_ticker(lines)
         return bool(find_wide(lines, str(path)) or _ticker_columns(_table(str(path), lines)))
     except BadInput:
         return False
@@ -208,7 +214,9 @@ def _name_of(table: CsvTable, meaning: str) -> str:
     return squash(table.header[table.columns[meaning]])
 
 
-def _checked(table: CsvTable, columns: Columns, symbol: str, holds_dividends: bool | None) -> PriceFile | None:
+def _checked(
+    table: CsvTable, columns: Columns, symbol: str, stated: bool | None, by_yfinance: bool
+) -> PriceFile | None:
     """None if no row has prices. Mistakes are reported to the table."""
     notes = []
     if (blank := np.isnan([columns[price] for price in PRICES]).all(axis=0)).any():
@@ -221,14 +229,20 @@ def _checked(table: CsvTable, columns: Columns, symbol: str, holds_dividends: bo
         notes.append("the file gives no volume, so it counts as zero")
     _check_rows(table, columns)
     columns = _one_row_a_day(table, columns)
+    _refuse_shifted_days(table, columns["day"])
+    if ADJUSTED_CLOSE in columns:
+        columns["implied"] = implied_dividends(columns["close"], columns[ADJUSTED_CLOSE])
+    holds_dividends, told_by = _basis(table, columns, stated, by_yfinance)
     return PriceFile(
         table.label,
         Bars(*(columns[meaning] for meaning in ("day", *PRICES, "volume"))),
         symbol or None,
         holds_dividends,
+        told_by,
         table.separator.join(table.header),
         _events(columns, "dividend", nothing=0),
         _events(columns, "split", nothing=1),
+        _events(columns, "implied", nothing=0),
         notes,
     )
 
@@ -240,15 +254,27 @@ def _refuse_mixed_bases(table: CsvTable) -> None:
         raise BadInput(Problem(table.label, table.header_line, cause, f"Add the plain {adjusted[0]} column."))
 
 
-def _holds_dividends(table: CsvTable, by_yfinance: bool) -> bool | None:
-    if (adjusted := table.columns.get("adjusted close")) is None:
-        # yfinance drops its adjusted close exactly when it has adjusted every price.
-        return True if by_yfinance or "stocksplits" in map(squash, table.header) else None
-    if adjusted == (close := table.columns["close"]):
-        return True
-    # Some programs fill the adjusted close with a copy of the close, which then says nothing.
-    rows = (split_line(line, table.separator) for line in table.lines[table.header_line :: len(table.lines) // 20 + 1])
-    return False if any(row[adjusted : adjusted + 1] != row[close : close + 1] for row in rows) else None
+def _basis(
+    table: CsvTable, columns: Columns, stated: bool | None, by_yfinance: bool
+) -> tuple[bool | None, Sign | None]:
+    """Whether the prices hold dividends, and what shows it."""
+    if stated is not None:
+        return stated, "line"
+    if ADJUSTED_CLOSE in columns:  # Some programs fill it with a copy of the close, which then says nothing.
+        return (False, "columns") if differs_from_close(columns["close"], columns[ADJUSTED_CLOSE]) else (None, None)
+    if ADJUSTED_CLOSE in table.columns:  # It is the only close.
+        return True, "columns"
+    # yfinance drops its adjusted close when it has adjusted every price. But so may its user, when it has not.
+    return (True, "layout") if by_yfinance or "stocksplits" in map(squash, table.header) else (None, None)
+
+
+def _refuse_shifted_days(table: CsvTable, days: NDArray[np.int64]) -> None:
+    """A daily bar's midnight falls on another day once it is converted to another time zone."""
+    sundays, mondays, *_, fridays, saturdays = np.bincount(days % 7, minlength=7)
+    if sundays > 4 * fridays + 2 or saturdays > 4 * mondays + 2:
+        cause = "the weeks run from " + ("Sunday to Thursday" if sundays > saturdays else "Tuesday to Saturday")
+        remedy = "Save each bar under its trading day, without converting it to another time zone."
+        raise BadInput(Problem(table.label, 0, f"{cause}, so the dates are a day out", remedy))
 
 
 def _events(columns: Columns, meaning: str, nothing: float) -> list[tuple[date, float, int]]:
@@ -299,9 +325,9 @@ def _one_row_a_day(table: CsvTable, columns: Columns) -> Columns:
         order = np.argsort(columns["day"], kind="stable")
         columns = {meaning: values[order] for meaning, values in columns.items()}
         repeated = np.diff(columns["day"]) == 0
-        differs = np.any(
-            [values[1:] != values[:-1] for meaning, values in columns.items() if meaning != "line"], axis=0
-        )
+        # Two downloads of one day differ in their adjusted close if a dividend came between them.
+        compared = (values for meaning, values in columns.items() if meaning not in ("line", ADJUSTED_CLOSE))
+        differs = np.any([values[1:] != values[:-1] for values in compared], axis=0)
         for index in np.flatnonzero(repeated & differs):
             earlier, later = map(int, columns["line"][index : index + 2])
             cause = f"{date.fromordinal(int(columns['day'][index]))} is also on line {earlier}, with other figures"

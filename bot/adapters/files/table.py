@@ -22,9 +22,10 @@ MAX_LINES = 200_000
 MAX_COLUMNS = 200
 MAX_PROBLEMS = 100
 HEADER_WITHIN = 30
+PARAGRAPH_WORDS = 15
 _SEPARATORS = ",;\t|"
 _CURLY_CELL = re.compile(r'((?:^|[,;\t|]) ?)“([^“”"]*)”(?= ?(?:[,;\t|]|$))')
-_UNIT = re.compile(r"^\d+[a-z]?\. |\((usd|\$|utc|shares|yyyy-mm-dd)\)|\busd$", re.IGNORECASE)
+_UNIT = re.compile(r"^\d+[a-z]?\. |\((usd|\$|utc|shares|yyyy-mm-dd)\)|\busd$|(?<=\w)\[\w\d?\]$", re.IGNORECASE)
 
 T = TypeVar("T")
 
@@ -135,7 +136,7 @@ class CsvTable:
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that holds data, with the line that it starts on."""
-        reader = self._reader(line := self.header_line + 1)
+        reader, after_gap = self._reader(line := self.header_line + 1), False
         try:
             for record in reader:
                 if len(record) > 10 * MAX_COLUMNS:
@@ -143,8 +144,9 @@ class CsvTable:
                 cells = [cell.strip().strip("\u200b\ufeff") for cell in record]
                 if self.header_line + reader.line_num == len(self.lines) and record and record[-1].endswith("\n"):
                     self.report(line, "a quotation mark is never closed", "Close it, or fetch the whole file again.")
-                elif any(cells) and not cells[0].startswith("#") and cells != self.header:
+                elif any(cells) and not _is_remark(cells, after_gap) and cells != self.header:
                     yield line, cells
+                after_gap = after_gap or not any(cells)
                 line = self.header_line + reader.line_num + 1
         except csv.Error:
             self.report(line, "the row is too long, or a quotation mark is never closed", "Correct the row.")
@@ -159,6 +161,11 @@ class CsvTable:
         if ends_early or size <= max(self.columns.values()):
             return f"the row is cut off after {size} of its {width} cells", "Complete the row, or remove it."
         return None
+
+
+def _is_remark(cells: list[str], after_gap: bool) -> bool:
+    """A comment, or a paragraph below the table, such as a fund's disclaimer."""
+    return cells[0].startswith("#") or (after_gap and not any(cells[1:]) and cells[0].count(" ") >= PARAGRAPH_WORDS)
 
 
 def _straighten(line: str) -> str:

@@ -7,8 +7,11 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+import bot
 from bot.adapters.files.folder import load_dataset
 from bot.core.errors import BadInput
+from bot.core.market import Dividend
+from tests.support.markets import flat, rising, scaled, write_folder
 
 BARE = "date,open,high,low,close\n2025-03-12,40.12,41.01,39.33,40.17\n2025-03-13,40.02,41.01,39.33,40.11\n"
 TRADED, ADJUSTED = "prices: as traded", "prices: adjusted for dividends"
@@ -27,7 +30,8 @@ def with_column(name, *cells):
         (f'"# {TRADED}",,,,\n{BARE}', None, True),
         (with_column("Adj Close", 39.92, 40.11), None, True),
         (with_column("Adj Close", 40.17, 40.11), ADJUSTED, False),
-        (with_column("Stock Splits", 0, 0), TRADED, False),
+        (with_column("Adj Close", 40.166023, 40.114), ADJUSTED, False),
+        (with_column("Stock Splits", 0, 0), None, False),
     ],
 )
 def test_a_line_or_the_columns_settle_it(tmp_path, prices, line, paid):
@@ -36,6 +40,47 @@ def test_a_line_or_the_columns_settle_it(tmp_path, prices, line, paid):
     if line:
         (tmp_path / "basis.txt").write_text(line)
     assert [action.amount for action in load_dataset(tmp_path).actions] == [Decimal("0.25")] * paid
+
+
+@pytest.mark.parametrize(
+    ("prices", "line"),
+    [(with_column("Stock Splits", 0, 0), TRADED), (with_column("Adj Close", 39.92, 40.11), ADJUSTED)],
+)
+def test_columns_that_contradict_the_folders_line_are_asked_about(tmp_path, prices, line):
+    (tmp_path / "KO.csv").write_text(prices)
+    (tmp_path / "dividends.csv").write_text("symbol,ex_date,amount\nKO,2025-03-13,0.25\n")
+    (tmp_path / "basis.txt").write_text(line)
+    with pytest.raises(BadInput, match=r"basis\.txt disagree.*Start the file with"):
+        load_dataset(tmp_path)
+
+
+@pytest.mark.parametrize("places", [2, 6])
+def test_an_adjusted_close_gives_the_dividends_and_no_split(tmp_path, places):
+    bars, paid, rows = scaled(rising(), "2025-01-15", 0.8), {"2024-11-08": 0.44, "2025-02-07": 0.31}, []
+    factor, due, later = 0.97, 0, None
+    for day, bar in reversed(bars.items()):
+        factor *= (1 - due / bar[3]) * (0.8 if later == "2025-01-15" else 1)
+        rows.append(",".join([day, *(f"{price:.{places}f}" for price in (*bar, bar[3] * factor))]))
+        due, later = paid.get(day, 0), day
+    (tmp_path / "KO.csv").write_text("\n".join(["Date,Open,High,Low,Close,Adj Close", *rows]) + "\n")
+    (tmp_path / "splits.csv").write_text("symbol,ex_date,ratio\nKO,2025-01-15,5:4\n")
+    found = {str(each.ex_date): float(each.amount) for each in load_dataset(tmp_path).actions if type(each) is Dividend}
+    assert found == pytest.approx(paid, abs=2 * 10**-places + 1e-4)
+
+
+def test_a_long_backtest_says_when_it_has_no_dividends(tmp_path):
+    write_folder(tmp_path, {"AAA": rising("2024-01-02"), "SPY": flat("2024-01-02")})
+    assert "gives no dividends" in bot.backtest(tmp_path).summary["notes"][0]
+    (tmp_path / "basis.txt").write_text(ADJUSTED)
+    assert bot.backtest(tmp_path).summary["notes"] == []
+
+
+def test_traded_prices_in_the_layout_of_adjusted_ones_are_asked_about(market, tmp_path):
+    header, *rows = (market / "daily/KO.csv").read_text().split()
+    (tmp_path / "KO.csv").write_text(f"{header},Stock Splits\n" + "".join(f"{row},0\n" for row in rows))
+    shutil.copy(market / "dividends.csv", tmp_path)
+    with pytest.raises(BadInput, match="the prices look as traded"):
+        load_dataset(tmp_path)
 
 
 def test_prices_that_cannot_tell_ask_for_the_line(tmp_path):

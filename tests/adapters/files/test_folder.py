@@ -124,10 +124,11 @@ def test_a_side_file_that_cannot_be_true_is_refused(load, name, text, message):
 
 def test_a_headline_with_no_usable_date_is_left_out_with_a_note(load):
     dates = [{"date": "soon"}, {"date": None}, {"date": ""}, {}, {"date": 1741651200}, {"date": "2025-03-12"}]
+    dates.append({"date": float("nan")})
     news = "\n".join(json.dumps({"symbol": "KO", "headline": "Up"} | each) for each in dates)
     data = load({"KO.csv": prices(40), "news.jsonl": news})
     assert [headline.day for headline in data.headlines["KO"]] == [date(2025, 3, 11), date(2025, 3, 12)]
-    assert data.notes == ("news.jsonl: rows with no usable date were left out: 4, the first on line 1.",)
+    assert data.notes == ("news.jsonl: rows with no usable date were left out: 5, the first on line 1.",)
 
 
 def test_a_split_that_the_prices_hold_is_not_applied_again(load):

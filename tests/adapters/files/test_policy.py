@@ -153,6 +153,8 @@ def test_an_unsafe_profile_name_is_refused(root, name):
         "T,AT&T,Communication Services,\n",
         'Index Fund\nHoldings as of,"Jan 04, 2027"\n\xa0\nTicker,Name,Sector,Asset Class\nV,Visa,Financials,Equity\n'
         "BRK B,Berkshire,Financials,Equity\nUSD,Cash,Cash and/or Derivatives,Cash\nT,AT&T,Communication,Equity\n",
+        "Ticker,Name,ICB Industry[14]\nV,Visa,Financials\nBRKB,Berkshire,Financials\nT,AT&T,Telecommunications\n\xa0\n"
+        f'"{"Holdings may change, and are no advice. " * 3}\n\nAll rights reserved."\n',
     ],
 )
 def test_a_list_of_index_members_serves_as_the_instruments_and_the_leagues_stocks(root, members):

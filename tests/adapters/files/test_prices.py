@@ -108,6 +108,7 @@ def test_a_row_that_cannot_be_true_is_refused_with_its_line(save, before, row, c
         ("date,open,high,low,close,close\n", "more than one column is named close"),
         (CLEAN.replace("close", "Adj Close"), "adjusted"),
         (HEADER + "".join(f"2025-0{month}-01,5,5,5,5,1\n" for month in range(1, 9)), "not daily"),
+        (HEADER + "".join(f"2025-03-{day:02},5,5,5,5,1\n" for day in range(2, 21) if day % 7 > 1), "Sunday to"),
         (HEADER + "".join(f"2025-03-1{day},5,5,5,5,400000\n" for day in range(8))[:-4], "cut off"),
         (HEADER + '2025-03-12,"1,200","1,200","1,200","1,200",5\n', "decimals or thousands"),
         (b"PK\x03\x04\x14\x00\xe9\xff", "UTF-8"),
