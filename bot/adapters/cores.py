@@ -156,8 +156,9 @@ def _forked(serve: Callable[[IO[bytes], IO[bytes]], object]) -> Iterator[Pipes]:
         try:
             yield requests, replies
         finally:
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+            with suppress(ProcessLookupError, ChildProcessError):  # The caller may have its children reaped for it.
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
 
 
 class Listener(Generic[Item, Done]):

@@ -57,7 +57,7 @@ def _signs(blocks: int) -> Floats:
 
 
 def _scaled(returns: Floats) -> Floats:
-    return _divided(returns, returns.std(axis=1, keepdims=True))
+    return _divided(returns, returns.std(axis=1, keepdims=True, ddof=int(returns.shape[1] > 1)))
 
 
 def _self_normalised(blocks: Floats) -> Floats:

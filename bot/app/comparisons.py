@@ -1,40 +1,34 @@
 """Backtests every combination of some settings, and says whether the best one's lead is more than luck."""
 
-import gc
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext, suppress
-from copy import deepcopy
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
-from functools import cached_property, partial
 from html import escape
 from itertools import product
-from math import ceil, prod
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from bot.adapters.brokers.local import STARTING_CASH
-from bot.adapters.cores import Advance, count_cores, dealt, map_on_cores, undealt
+from bot.adapters.cores import count_cores, map_on_cores, undealt
 from bot.app import engines
-from bot.app.backtests import CostEstimate, ModelBacktest, Scope, choose_strategy, read_scope
+from bot.app.backtests import CostEstimate, ModelBacktest, choose_strategy, read_scope
 from bot.app.profiles import find_profile, policy_home
+from bot.app.variants import STEPS, Curve, Runner, in_batches
 from bot.core.errors import BadInput
-from bot.core.market import MARKETS
 from bot.core.policy import Profile
 from bot.core.ports import Progress
 from bot.core.text import shown
 from bot.ledger.history import collector_paused
 from bot.reports.comparison import Comparison, Variant, judge
 from bot.research.sizing import CUT
-from bot.simulation.backtest import Backtest, Groundwork, run_together
-from bot.simulation.results import MARKER, MARKER_TEXT, MORE_CUTS, Summary, Tally, check_out, summarise
+from bot.simulation.results import MARKER, MARKER_TEXT, MORE_CUTS, Summary, check_out
 
 MOST_VARIANTS = 500
-MOST_IN_STEP = 12  # More are no quicker, and take more memory.
-STEPS = 100  # Of the progress bar, for each batch.
 UNCHANGED = "default"  # As a value, it leaves the setting as the profile has it.
 BOTH_MODELS = {"model", "agents.model"}
 _FOR_MODELS = {"prompts", "depth", "rounds", "max_output_tokens", "models", "budget"}
@@ -60,13 +54,6 @@ class _Trial(NamedTuple):
     settings: dict[str, object]  # Only those that vary.
     profile: Profile
     has_model: bool
-
-
-class _Curve(NamedTuple):
-    summary: Summary
-    days: list[date]
-    equity: list[float]
-    benchmark: list[float]
 
 
 def compare(
@@ -95,30 +82,53 @@ def compare(
     folder, home, fixed = Path(out).expanduser() if out else None, policy_home(desk), dict(settings or {})
     if isinstance(strategy, str):
         fixed["agents.strategy"], strategy = strategy, None
+    if cores is not None and cores < 1:
+        raise BadInput(f"The number of cores must be at least 1, not {cores}. Leave it out to use them all.")
     if strategy is not None and "agents.strategy" in vary:
         raise BadInput("A strategy was given, so agents.strategy cannot also vary.")
     trials = _trials(find_profile(home, profile), vary, fixed, with_model)
     named = {trial.profile.agents.strategy: trial.profile for trial in trials}.values()
     codes = [choose_strategy(strategy, each, home) for each in named]  # A broken file is reported before any work.
     if folder:
-        check_out(folder, [])
+        check_out(folder, [], is_comparison=True)
     market = trials[0].profile.market
     with collector_paused():
-        runner = _Runner(read_scope(data, market, start, end, symbols, cash), market.name, home, strategy)
+        runner = Runner(read_scope(data, market, start, end, symbols, cash), market.name, home, strategy)
         paid, free = ([trial for trial in trials if trial.has_model is wanted] for wanted in (True, False))
-        if paid:
-            confirm(_estimate([runner.with_model(desk, trial.profile) for trial in paid]))
+        if tests := [runner.with_model(desk, trial.profile) for trial in paid]:
+            for test in tests:
+                test.endpoint.key()  # A missing key fails before the question is asked.
+            confirm(_estimate(tests))
         cores = 1 if strategy is not None else cores or count_cores()
-        batches = _batches([trial.profile for trial in free], cores, all(code.is_built_in for code in codes))
-        done = map_on_cores(runner, batches, cores, progress(f"Trading {len(free)} variants", STEPS * len(batches)))
-        with progress(f"Trading {len(paid)} variants with a model", STEPS * len(paid)) as advance:
-            outcomes = [runner.pay(desk, trial.profile, advance) for trial in paid]  # In turn: they have one quota.
+        batches = in_batches([trial.profile for trial in free], cores, all(code.is_built_in for code in codes))
+        done, outcomes = [], []
+        if free:
+            done = map_on_cores(runner, batches, cores, progress(f"Trading {len(free)} variants", STEPS * len(batches)))
+        if paid:
+            with progress(f"Trading {len(paid)} variants with a model", STEPS * len(paid)) as advance:
+                outcomes = [runner.pay(desk, trial.profile, advance) for trial in paid]  # In turn: they share a quota.
         by_heuristic, by_model = iter(undealt(done)), (curve for curve, _ in outcomes)
         curves = [next(by_model if trial.has_model else by_heuristic) for trial in trials]
         comparison = _comparison(trials, curves)
         if folder:
             _save(comparison, folder)
     return _result(comparison, {**_spent([outcome for _, outcome in outcomes]), "out": folder and str(folder)})
+
+
+def estimate_cost(
+    data: Path,
+    profile: str,
+    *,
+    vary: Mapping[str, Iterable[object]],
+    settings: Mapping[str, object],
+    desk: Path | None,
+    **scope: Any,
+) -> CostEstimate:
+    """The most that the same comparison could cost with a model. `scope` is its start, end, symbols and cash."""
+    chosen = find_profile(home := policy_home(desk), profile)
+    paid = [trial for trial in _trials(chosen, vary, dict(settings), with_model=True) if trial.has_model]
+    runner = Runner(read_scope(data, chosen.market, **scope), chosen.market.name, home, None)
+    return _estimate([runner.with_model(desk, trial.profile) for trial in paid])
 
 
 def _trials(
@@ -169,89 +179,7 @@ def _as_read(profile: Profile, key: str, value: object) -> object:
     return int(read) if read == int(read) else float(read)
 
 
-def _batches(profiles: list[Profile], cores: int, in_step: bool) -> list[list[Profile]]:
-    """Of even size, and as many for each core. The owner's code may keep state, so it runs one variant at a time."""
-    return dealt(profiles, cores * ceil(len(profiles) / cores / MOST_IN_STEP) if in_step else len(profiles))
-
-
-def _in_steps(advance: Advance, days: int) -> Callable[[], None]:
-    """The function to call after each day, which advances STEPS times in all."""
-    done = iter(range(days))
-
-    def on_day() -> None:
-        day = next(done)
-        for _ in range(STEPS * day // days, STEPS * (day + 1) // days):
-            advance()
-
-    return on_day
-
-
-@dataclass
-class _Runner:
-    """Runs batches of variants in turn. Each process has its own, and with it its own groundwork."""
-
-    scope: Scope
-    market: str
-    home: Path
-    strategy: object
-
-    @cached_property
-    def _groundwork(self) -> Groundwork:
-        return Groundwork(self.scope.dataset, MARKETS[self.market], self.scope.span)
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return _Runner, (self.scope, self.market, self.home, self.strategy)
-
-    def _maker(self, profile: Profile) -> Callable[..., Backtest]:
-        """The owner's code is loaded afresh or copied, so that no variant finds what another left in its variables."""
-        given = self.strategy
-        with suppress(TypeError):  # A module cannot be copied, nor an object that holds a file or a lock.
-            given = deepcopy(given)
-        strategy = choose_strategy(given, profile, self.home)
-        return partial(self.scope.backtest, profile, strategy, shared=self._groundwork)
-
-    def __call__(self, profiles: list[Profile], advance: Advance) -> list[_Curve]:
-        gc.collect(0)  # The last batch. The very last is left for the caller, which may be about to end anyway.
-        with collector_paused():
-            tests, tallies = [self._maker(profile)() for profile in profiles], [Tally() for _ in profiles]
-
-            def step() -> None:
-                for test, tally in zip(tests, tallies, strict=True):
-                    tally.add(test.desk.ledger.recorded)
-                    test.desk.ledger.recorded.clear()
-                advance()
-
-            run_together(tests, _in_steps(step, len(tests[0].sessions)))
-            return list(map(_curve_of, tests, tallies))
-
-    def with_model(self, desk: str | Path | None, profile: Profile) -> ModelBacktest:
-        return ModelBacktest(desk, profile, self._maker(profile))
-
-    def pay(self, desk: str | Path | None, profile: Profile, advance: Advance) -> tuple[_Curve, Any]:
-        paid = self.with_model(desk, profile)
-        count_day = _in_steps(advance, len(paid.test.sessions))
-
-        def end_day() -> None:
-            paid.end_day()
-            count_day()
-
-        paid.test.run(end_day)
-        (outcome, warnings), curve = paid.outcome(), _curve_of(paid.test, Tally())
-        curve.summary.notes += warnings
-        return curve, outcome
-
-
-def _curve_of(test: Backtest, tally: Tally) -> _Curve:
-    ledger = test.desk.ledger
-    assert ledger.book.opening
-    start, tally = float(ledger.book.opening.equity), tally.add(ledger.recorded)
-    benchmark = [start, *tally.benchmark.values()] if len(tally.benchmark) == len(tally.days) else []
-    return _Curve(summarise(test, tally), tally.days, [start, *tally.equity], benchmark)
-
-
 def _estimate(tests: list[ModelBacktest]) -> CostEstimate:
-    for test in tests:
-        test.endpoint.key()  # A missing key fails before the question is asked.
     costs = [test.estimate() for test in tests]
     calls, tokens = sum(cost.calls for cost in costs), sum(cost.tokens for cost in costs)
     usd = sum((cost.cost_usd for cost in costs), Decimal(0))
@@ -269,12 +197,12 @@ def _spent(outcomes: list[dict[str, Any]]) -> dict[str, Any]:
     return {"contaminated": any(each["contaminated"] for each in outcomes), "spent": spent}
 
 
-def _comparison(trials: list[_Trial], curves: list[_Curve]) -> Comparison:
+def _comparison(trials: list[_Trial], curves: list[Curve]) -> Comparison:
     variants, said_by = [], dict[str, list[int]]()
     for number, (trial, (own, *_)) in enumerate(zip(trials, curves, strict=True), 1):
         figures = (own.final_equity, own.return_pct, own.max_drawdown_pct, own.fills, own.mean_exposure_pct)
         variants.append(Variant(number, trial.settings, *figures, own.engine, own.strategy))
-        for note in dict.fromkeys((*(f"Rule off: {rule}." for rule in own.rules_off), *own.notes)):
+        for note in dict.fromkeys((*(f"Rule off: {rule}." for rule in own.rules_off), *own.notes, *_halts(own))):
             said_by.setdefault(note, []).append(number)
     notes = [
         note if len(numbers) == len(trials) else f"{', '.join(f'#{number}' for number in numbers)}: {note}"
@@ -288,6 +216,12 @@ def _comparison(trials: list[_Trial], curves: list[_Curve]) -> Comparison:
     comparison = Comparison(*scope, [curve.equity for curve in curves], first.benchmark, benchmark, notes)
     judge(comparison, trials[0].profile.market.days_a_year)
     return comparison
+
+
+def _halts(summary: Summary) -> list[str]:
+    """A variant that sits in cash after one fall says little of its settings."""
+    is_often = summary.held_back.get("DRAWDOWN_BREAKER", 0) > summary.trading_days / 20
+    return ["The drawdown breaker stopped all buying on over 5% of the days."] if is_often else []
 
 
 def _save(comparison: Comparison, folder: Path) -> None:

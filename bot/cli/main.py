@@ -105,7 +105,7 @@ def main() -> None:
         ["backtest"],
         ["compare"],
         ["site"],
-    ):  # What they make is in use to the end, or they collect it.
+    ):  # They make many objects, and little garbage.
         gc.disable()
     code = execute(sys.argv[1:])
     gc.freeze()  # Otherwise Python would go through every object once more on its way out.

@@ -39,7 +39,7 @@ def managed_qty(view: BrokerView, book: Book, symbol: str) -> Decimal:
 
 def managed_view(view: BrokerView, book: Book) -> BrokerView:
     """The account without the owner's shares, and without the owner's orders to sell those."""
-    if view.changed is not None or (not book.owed_to_owner and not view.unimported and _is_all_managed(view, book)):
+    if view.has_no_owner or (not book.owed_to_owner and not view.unimported and _is_all_managed(view, book)):
         return view
     positions, owners = {}, {}
     for symbol in dict.fromkeys((*view.positions, *book.owed_to_owner)):

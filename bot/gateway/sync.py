@@ -36,6 +36,11 @@ class BrokerView(Struct, frozen=True):
     waiting: Sequence[Activity] = ()  # The lines of a corporate action that is not yet complete.
     changed: Sequence[str] | None = None  # See `Gateway.changed`.
 
+    @property
+    def has_no_owner(self) -> bool:
+        """True in a backtest, where nobody trades by hand."""
+        return self.changed is not None
+
     def qty(self, symbol: str) -> Decimal:
         position = self.positions.get(symbol)
         return position.qty if position else ZERO

@@ -88,6 +88,8 @@ class Explainer:
         said = {word.upper() if len(word) > 2 else word for word in words}
         names = {symbol: each.name.upper().partition(" ")[0] for symbol, each in instruments.items()}
         known = dict.fromkeys([*self._book.holdings, *self._book.researched_on, *instruments])
+        if any(word.isupper() and word not in known for word in words):  # It may have been traded long ago.
+            known |= dict.fromkeys(self._trades.latest)
         symbols = [each for each in known if each in said or names.get(each) in said][:MOST_SYMBOLS]
         parts = []
         for symbol in symbols:

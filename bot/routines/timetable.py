@@ -11,7 +11,7 @@ from bot.ledger.book import Book
 from bot.risk.buying import CLOSING_BUFFER_S
 
 DAILY: tuple[Routine, ...] = ("premarket", "open", "midday", "close")
-# The other two only put on record that the desk was awake: every wake-up in market hours does their work.
+# Open and midday only put on record that the desk was awake: every wake-up in market hours does their work.
 ONCE_A_DAY: tuple[Routine, ...] = ("premarket", "close")
 REVIEWS: tuple[Routine, ...] = ("weekly", "monthly")
 ROUTINES = DAILY + REVIEWS

@@ -42,7 +42,7 @@ class DateRange:
 
 
 class Groundwork:
-    """What backtests of the same prices and days can share. They have one clock, so they must run in turn."""
+    """What backtests of the same prices and days can share. They have one clock, which each sets as it wakes."""
 
     def __init__(self, dataset: Dataset, market: Market, span: DateRange, *, is_shared: bool = True) -> None:
         self.calendar = Calendar(market)

@@ -17,8 +17,9 @@ from bot.analytics.shadow_record import HORIZON_DAYS, BooksHead, ForwardReturn, 
 from bot.core import events as e
 from bot.core.errors import BadInput
 from bot.core.fills import COSTS
+from bot.core.market import STOCKS
 from bot.core.money import plain
-from bot.core.paths import profile_path
+from bot.core.paths import MEMORY, profile_path
 from bot.core.text import counted, rounded_pct
 from bot.ledger.history import History
 from bot.reports.journal import write_journal
@@ -131,10 +132,12 @@ def summarise(backtest: Backtest, tally: Tally | None = None) -> Summary:
     )
 
 
-def check_out(out: Path, profiles: list[str]) -> None:
-    """Before the work starts. Results replace earlier results, and nothing else."""
+def check_out(out: Path, profiles: list[str], *, is_comparison: bool = False) -> None:
+    """Before the work starts. Results replace earlier results of their kind, and nothing else."""
     if out.exists() and not (out / MARKER).is_file() and (not out.is_dir() or any(out.iterdir())):
         raise BadInput(f"{out} holds something other than a backtest's results. Choose a new or empty folder.")
+    if (out / (MEMORY if is_comparison else "variants.csv")).exists():  # Both kinds have an equity.csv.
+        raise BadInput(f"{out} holds a {'backtest' if is_comparison else 'comparison'}. Choose another folder.")
     for profile in profiles:
         history = History(FolderStore(out), profile)
         opening = history.recent().book.opening if history.months() else None
@@ -195,9 +198,12 @@ def _caveats(backtest: Backtest, tally: Tally) -> Iterator[str]:
         yield f"{MORE_CUTS} {counted(len(cuts) - CUTS_SHOWN, 'more such cut')}."
     if empty := len(backtest.sessions) - len(tally.days):
         yield f"The folder has no prices at all for {counted(empty, 'trading day')}, so equity.csv lacks them."
+    market = desk.calendar.market
+    if backtest.dataset.lacks_dividends and market is STOCKS and len(tally.days) >= market.days_a_year:
+        yield "The folder gives no dividends. Unless its prices already hold them, every return here leaves them out."
     if priced and (priced[0], priced[-1]) != (tally.days[0], tally.days[-1]):
-        benchmark = desk.calendar.market.benchmark
-        yield f"{benchmark} has prices only from {priced[0]} to {priced[-1]}, so its figures cover only those days."
+        span = f"{priced[0]} to {priced[-1]}"
+        yield f"{market.benchmark} has prices only from {span}, so its figures cover only those days."
     for symbol in desk.ledger.book.holdings:
         ended = date.fromordinal(int(backtest.dataset.bars[symbol].days[-1]))
         if ended < backtest.sessions[-1].day:

@@ -1,6 +1,6 @@
 import csv
-from copy import copy
 from datetime import date
+from threading import Lock
 
 import pytest
 
@@ -57,22 +57,39 @@ def test_each_variant_ends_where_its_own_backtest_does(data, tmp_path):
 class Rotating:
     """It keeps state, which no variant may find as another left it."""
 
-    days = 0
+    def __init__(self):
+        self.days, self.lock = [], Lock()
 
     def weights(self, market, book):
-        self.days += 1
-        return None if self.days % 11 else dict.fromkeys(market.symbols, 0.08 if self.days % 2 else 0.03)
+        self.days.append(market.day)
+        return None if len(self.days) % 11 else dict.fromkeys(market.symbols, 0.08 if len(self.days) % 2 else 0.03)
 
 
-@pytest.mark.parametrize(("seed", "strategy"), [(1, "trend"), (2, "trend"), (3, "reversal"), (4, Rotating())])
+@pytest.mark.parametrize(("seed", "strategy"), [(1, "trend"), (2, "trend"), (3, "reversal"), (4, None)])
 def test_skipped_wake_ups_change_nothing_in_a_rough_market(tmp_path, seed, strategy):
     data = rough(tmp_path, seed)
     vary = {"limits.trailing_stop_pct": [4, 20], "limits.loss_cut_pct": [2, 15]}
-    result = bot.compare(data, "aggro", vary=vary, strategy=strategy, cores=1)
+    result = bot.compare(data, "aggro", vary=vary, strategy=strategy or Rotating(), cores=1)
     for each in result.summary["variants"]:
-        own = bot.backtest(data, "aggro", settings=each["settings"], strategy=copy(strategy))
+        own = bot.backtest(data, "aggro", settings=each["settings"], strategy=strategy or Rotating())
         assert [row[str(each["number"])] for row in result.equity] == [row["equity"] for row in own.equity]
         assert each["fills"] == own.summary["fills"] > 5
+
+
+def test_a_variant_that_the_drawdown_breaker_kept_out_is_named(tmp_path):
+    result = bot.compare(rough(tmp_path, 1), "aggro", vary={"limits.drawdown_breaker_pct": [40, 1]}, cores=1)
+    assert [note[:24] for note in result.summary["notes"] if "breaker" in note] == ["#2: The drawdown breaker"]
+
+
+def test_a_comparison_and_a_backtest_do_not_overwrite_each_other(data, tmp_path):
+    vary, start = {"limits.spread_bps": [40, 41]}, "2025-04-01"
+    bot.backtest(data, start=start, out=tmp_path / "one")
+    for _ in range(2):
+        bot.compare(data, vary=vary, start=start, out=tmp_path / "many", cores=1)
+    with pytest.raises(bot.BadInput, match="holds a backtest"):
+        bot.compare(data, vary=vary, start=start, out=tmp_path / "one")
+    with pytest.raises(bot.BadInput, match="holds a comparison"):
+        bot.backtest(data, start=start, out=tmp_path / "many")
 
 
 def test_the_api_writes_nothing_and_says_when_a_setting_changes_nothing(data, tmp_path, monkeypatch):
@@ -109,10 +126,13 @@ def test_prompts_are_costed_first_and_a_shared_question_is_paid_once(tmp_path, m
     set_agents(desk := new_desk(tmp_path / "desk"), "rounds = 1", "shortlist = 1")
     prompts = 'agents.prompts.trader=default,"=Buy less, <b>always</b>"'
     days = ("--from", "2025-03-03", "--to", "2025-03-05")
-    ran = compare(data, tmp_path / "out", "--desk", desk, *days, *models.flags, "--vary", prompts, "--json").ok()
+    options = ("--desk", desk, *days, *models.flags, "--vary", prompts, "--json")
+    most = compare(data, tmp_path / "out", *options, "--estimate").ok().json["calls"]
+    assert not models.calls and not (tmp_path / "out").exists()
+    ran = compare(data, tmp_path / "out", *options).ok()
     assert ran.err.startswith("Estimate for 2 of the variants")
     texts = [call.text for call in models.calls]
-    assert len(set(texts)) == len(texts) == ran.json["spent"]["calls"]
+    assert len(set(texts)) == len(texts) == ran.json["spent"]["calls"] <= most
     assert sum("Buy less" in text for text in texts) == 1
     assert "<b>always" not in (tmp_path / "out/index.html").read_text(encoding="utf-8")
     assert "'=Buy less" in (tmp_path / "out/variants.csv").read_text(encoding="utf-8")

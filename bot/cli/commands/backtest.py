@@ -30,6 +30,7 @@ def scope_options(action: options.Action) -> options.Action:
         click.option("--cash", type=options.amount, default=str(STARTING_CASH), metavar="N", show_default=True),
         options.overrides,
         click.option("--with-model", is_flag=True, help="Research with the desk's model, at a cost."),
+        click.option("--estimate", is_flag=True, help="Say what the model could cost, and stop."),
         options.model_options,
     )
     return reduce(lambda wrapped, add: add(wrapped), reversed(added), action)
@@ -39,13 +40,11 @@ def scope_options(action: options.Action) -> options.Action:
 @scope_options
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="Becomes a desk, with fills.csv and equity.csv.")
 @options.shadows(0)
-@click.option("--estimate", is_flag=True, help="Say what the model could cost, and stop.")
 def backtest(root: Path, out: Path, shadows: int, with_model: bool, estimate: bool, **given: Any) -> Result:
     """Run the real routines, gateway and ledger on recorded prices, under this desk's policy or the shipped one."""
     given["desk"] = None if root == Path() else root
     if estimate:
-        cost = backtests.estimate_cost(**given)
-        return Result({"calls": cost.calls, "tokens": cost.tokens, "cost_usd": cost.cost_usd}, _cost(cost))
+        return cost_result(backtests.estimate_cost(**given))
     given |= {"confirm": confirm_cost, "progress": progress, "frees_memory": False}
     result = backtests.backtest(**given, out=out, shadows=shadows, with_model=with_model)
     blocks = summary_blocks([result.figures])
@@ -64,8 +63,9 @@ def spent_line(summary: dict[str, Any]) -> list[Line]:
     return [Line(text, label="Spent now:")]
 
 
-def _cost(cost: backtests.CostEstimate) -> list[Block]:
-    return [Line(note, "yellow") for note in cost.notes]
+def cost_result(cost: backtests.CostEstimate) -> Result:
+    figures = {"calls": cost.calls, "tokens": cost.tokens, "cost_usd": cost.cost_usd}
+    return Result(figures, [Line(note, "yellow") for note in cost.notes])
 
 
 def confirm_cost(cost: backtests.CostEstimate) -> None:

@@ -8,7 +8,7 @@ import click
 
 from bot.app import comparisons
 from bot.cli import options
-from bot.cli.commands.backtest import confirm_cost, scope_options, spent_line
+from bot.cli.commands.backtest import confirm_cost, cost_result, scope_options, spent_line
 from bot.cli.output import Block, Heading, Line, Result, Table, progress
 from bot.reports.comparison import Comparison
 from bot.reports.journal import LABELS
@@ -27,7 +27,15 @@ def _varied(text: str) -> tuple[str, list[str]]:
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="Gets a page of charts, and two CSV files.")
 @click.option("--vary", type=_varied, multiple=True, required=True, metavar="KEY=A,B,C", help="Give it for each key.")
 @click.option("--cores", type=click.IntRange(1), metavar="N", help="Default: all.")
-def compare(root: Path, out: Path, vary: list[tuple[str, list[str]]], **given: Any) -> Result:
+def compare(
+    root: Path,
+    out: Path,
+    vary: list[tuple[str, list[str]]],
+    with_model: bool,
+    estimate: bool,
+    cores: int | None,
+    **given: Any,
+) -> Result:
     """Backtest every combination of some settings, and say whether the best one's lead is more than luck.
 
     A key is any of a profile's limits or agents' settings, such as limits.trailing_stop_pct, agents.strategy or
@@ -36,8 +44,11 @@ def compare(root: Path, out: Path, vary: list[tuple[str, list[str]]], **given: A
     """
     if len(dict(vary)) < len(vary):
         raise click.UsageError("A key is given to --vary twice. List all its values at once.")
-    given |= {"desk": None if root == Path() else root, "confirm": confirm_cost, "progress": progress}
-    result = comparisons.compare(**given, vary=dict(vary), out=out)
+    given |= {"desk": None if root == Path() else root, "vary": dict(vary)}
+    if estimate:
+        return cost_result(comparisons.estimate_cost(**given))
+    given |= {"confirm": confirm_cost, "progress": progress}
+    result = comparisons.compare(**given, out=out, with_model=with_model, cores=cores)
     page = Line((out / "index.html").resolve().as_uri(), "bold", label="The charts:")
     return Result(result.summary, [*_blocks(result.comparison), *spent_line(result.summary), "", page])
 
@@ -56,6 +67,7 @@ def _blocks(comparison: Comparison) -> list[Block]:
         Heading(f"{len(rows)} variants of {comparison.profile}, {comparison.days[0]} to {comparison.days[-1]}"),
         Line(LABELS[comparison.label], "yellow"),
         Table(("#", *comparison.column_names(), ">Return", ">Worst fall", ">Sharpe", ">Invested", ">Fills"), rows),
+        Line("* The highest Sharpe ratio.", "dim"),
         Heading(comparison.headline),
         *map(Line, comparison.findings),
         *(Line(note, label="Note:") for note in comparison.notes),

@@ -55,12 +55,16 @@ def _after_halfway(comparison: Comparison) -> Chart | None:
 
 
 def _dots(comparison: Comparison) -> list[tuple[float, float, int]]:
-    """Each variant's place across by its first half, and down by its second, with its number. The best is last."""
+    """Each variant's place across by its first half, and down by its second, with its number.
+
+    Dots can hide each other, so those that the text names are drawn last.
+    """
     halves = np.array([(each.first_half_sharpe, each.second_half_sharpe) for each in comparison.variants])
     low, span = halves.min(axis=0), np.ptp(halves, axis=0)
     places = np.divide(halves - low, span, out=np.full(halves.shape, 0.5), where=span > 0).tolist()
     dots = [(round(5 + 90 * x, 1), round(95 - 90 * y, 1), number) for number, (x, y) in enumerate(places, 1)]
-    return sorted(dots, key=lambda dot: dot[2] == comparison.best)
+    picked = comparison.holdout and comparison.holdout.picked
+    return sorted(dots, key=lambda dot: (dot[2] == comparison.best, dot[2] == picked))
 
 
 def _variants_csv(comparison: Comparison) -> str:
