@@ -21,7 +21,10 @@ class Dossier(Contract):
     missing: dict[SourceKind, str]  # Why each absent source is unavailable.
 
     def source(self, kind: SourceKind) -> Source | None:
-        return next((source for source in self.sources if source.kind == kind), None)
+        for source in self.sources:
+            if source.kind == kind:
+                return source
+        return None
 
 
 @dataclass(slots=True)  # Checked only when read from a file, since a backtest makes tens of thousands.

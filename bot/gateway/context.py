@@ -32,6 +32,7 @@ class Gateway(Struct):
     # Only a backtest's broker can list the symbol of every change to its books. Nobody else trades there.
     changes: Callable[[], Sequence[str]] | None = None
     agreed_at: int = 0  # How many changes there had been when it last agreed with the ledger.
+    safe_ranges: dict[str, tuple[Decimal, Decimal]] = field(default_factory=dict)  # Of each holding, as it was then.
     checks_research: bool = True  # False in a backtest by the heuristic, where code wrote the claims and the plan.
     # Differences from the broker that outlasted its read lag in this run, and so are real.
     lasting: set[tuple[str, Decimal]] = field(default_factory=set)

@@ -1,6 +1,6 @@
 """Acts on reconciliation issues: repairs what is ours to repair, takes the owner's ACKs, and reports the rest."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 
 from bot.core.control import Control
@@ -13,6 +13,7 @@ from bot.gateway.ownership import managed_qty, read_managed
 from bot.gateway.reconcile import ISSUES, Issue, StopContext, find_issues, stop_fault
 from bot.gateway.stops import terms_now
 from bot.gateway.sync import AccountState, BrokerView, read_account
+from bot.risk.selling import safe_range
 
 STOP_WORK = frozenset(
     {
@@ -41,8 +42,17 @@ def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
         if (position.price is None or symbol in bare) and (issue := _not_tradable(gateway, found, symbol)):
             issues = [each for each in issues if (each.code, each.symbol) != ("UNCOVERED", symbol)] + [issue]
     if found.view.changed and not issues and _stays_agreed(gateway, found.view.in_doubt()):
-        gateway.agreed_at += len(found.view.changed)
+        _agree(gateway, found.view.changed)
     return found, issues
+
+
+def _agree(gateway: Gateway, changed: Sequence[str]) -> None:
+    gateway.agreed_at += len(changed)
+    for symbol in set(changed):
+        if holding := gateway.ledger.book.holdings.get(symbol):
+            gateway.safe_ranges[symbol] = safe_range(holding.managed_cost, holding.thesis, gateway.limits)
+        else:
+            gateway.safe_ranges.pop(symbol, None)
 
 
 def _stays_agreed(gateway: Gateway, view: BrokerView) -> bool:

@@ -20,8 +20,10 @@ def sales_ahead_of_actions(gateway: Gateway) -> list[Sale]:
 
 
 def price_sales(gateway: Gateway, view: BrokerView) -> Iterator[Sale]:
-    book = gateway.ledger.book
+    book, safe = gateway.ledger.book, gateway.safe_ranges if view.changed == [] else {}
     for symbol, position in managed_view(view, book).positions.items():
+        if (prices := safe.get(symbol)) and position.price and prices[0] < position.price < prices[1]:
+            continue
         holding = book.holdings.get(symbol)
         if not position.price or position.qty < ZERO or position.is_dust or (holding and holding.split_missed):
             continue

@@ -7,7 +7,9 @@ After the folder may come two lists, of trails and of shares of equity, whose gr
 import sys
 from pathlib import Path
 
-import backtrader as bt
+# The tests install TA-Lib. backtrader would load it, and pandas with it, though this job needs neither.
+sys.modules["talib"] = None
+import backtrader as bt  # noqa: E402
 
 
 class Trend(bt.Strategy):
