@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from bot.core.market import CRYPTO, Market
+from bot.core.market import CRYPTO, MARKETS, Market
 
 DAY = timedelta(days=1)
 CLOSE_DELAY = timedelta(minutes=20)  # How long after a close its prices are read.
@@ -97,3 +97,9 @@ class Calendar:
             today += DAY
             count += self.session(today) is not None
         return count
+
+
+@cache
+def shared_calendar(market: str) -> Calendar:
+    """One for the process, so that what it has worked out serves every backtest."""
+    return Calendar(MARKETS[market])

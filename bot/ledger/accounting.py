@@ -2,31 +2,25 @@
 
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache
 
 from msgspec.structs import replace
 
 from bot.core import events as e
-from bot.core.calendar import Calendar
+from bot.core.calendar import shared_calendar
 from bot.core.market import MARKETS
 from bot.core.money import CENT, ZERO, cents
 from bot.core.orders import NOT_EARNED
 from bot.ledger.book import Book, Daily, Holding, Movement, rebased
 
 
-@cache
-def _calendar(market: str) -> Calendar:
-    return Calendar(MARKETS[market])
-
-
 def day_of(book: Book, moment: datetime) -> date:
     assert book.opening
-    return _calendar(book.opening.market).day_of(moment)
+    return shared_calendar(book.opening.market).day_of(moment)
 
 
 def start_of(book: Book, day: date) -> datetime:
     assert book.opening
-    return _calendar(book.opening.market).at(day)
+    return shared_calendar(book.opening.market).at(day)
 
 
 def daily(book: Book, day: date) -> Daily:

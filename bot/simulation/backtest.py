@@ -14,7 +14,7 @@ from bot.adapters.clocks import SimulatedClock
 from bot.adapters.feeds.recorded import KEPT, LAST_MINUTE, RecordedFeed, universe_of
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.stores.memory import MemoryStore
-from bot.core.calendar import Calendar, Session
+from bot.core.calendar import Calendar, Session, shared_calendar
 from bot.core.errors import BadInput, BullpenError
 from bot.core.market import CRYPTO, Instrument, Market
 from bot.core.paths import CONTROL_PATH
@@ -45,7 +45,7 @@ class Groundwork:
     """What backtests of the same prices and days can share. They have one clock, which each sets as it wakes."""
 
     def __init__(self, dataset: Dataset, market: Market, span: DateRange, *, is_shared: bool = True) -> None:
-        self.calendar = Calendar(market)
+        self.calendar = shared_calendar(market.name)
         self.sessions = _sessions(dataset, self.calendar, span)
         self.clock = SimulatedClock(self.calendar.at(self.sessions[0].day))
         kept = max(KEPT, MOST_BARS_SHARED // len(dataset.bars)) if is_shared else KEPT

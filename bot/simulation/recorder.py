@@ -33,7 +33,7 @@ from bot.simulation.records import Unrecorded
 from bot.simulation.results import prepare_out, save_tables, write_facts
 
 BATCH = 200  # Events. Small enough that little is left to do when the engine ends.
-HEAD_START_DAYS = 250  # The engine scores these itself, in about the time that the other core takes for the rest.
+HEAD_START_DAYS = 100  # The engine scores these itself, in about the time that the other core takes for the rest.
 MOST_SCORED_AHEAD = 100  # Symbols. The scores of more take longer than that, and much memory.
 Batch = tuple[bytes, list[tuple[str, bytes]]]  # Encoded entries, and documents by path.
 
@@ -65,7 +65,7 @@ def recording(make: Callable[..., Backtest], out: Path, policy: Path) -> Iterato
 
             yield test, on_day
             send()
-            test.desk.ledger.hash = listener.finish(partial(save_tables, test, draft))
+            test.desk.ledger.hash = listener.finish(partial(write_facts, test.desk))
         test.store.save(draft)
         own = profile_path(test.desk.profile.name)
         prepare_out(out, test.desk.profile.name, policy)
@@ -102,8 +102,8 @@ def _record(test: Backtest, folder: Path, batches: Iterable[Batch]) -> str:
         finished.save(folder)
     ledger.write()
     write_months(test.store, None)
-    write_facts(desk)
     test.store.save(folder)
+    save_tables(test, folder)
     return ledger.hash
 
 

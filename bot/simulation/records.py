@@ -19,7 +19,7 @@ from bot.ledger.replay import apply
 from bot.routines.plan_store import PlanStore
 
 # Most of a ledger, and nothing that a backtest's figures are made from.
-_UNREAD = frozenset({e.RoutineDone, e.BalanceAsserted, e.OrderIntended, e.OrderAccepted, e.OrderEnded, e.Briefed})
+_UNREAD = frozenset({e.RoutineDone, e.BalanceAsserted, e.OrderIntended, e.OrderAccepted, e.OrderEnded})
 
 
 class Unrecorded(Struct):

@@ -23,7 +23,7 @@ from bot.core.yields import yields_known_on
 
 LAST_MINUTE = timedelta(minutes=1)
 NEWS_WINDOW = timedelta(days=7)
-STRETCH, KEPT = 32, 256  # Bars of one symbol.
+STRETCH, KEPT = 48, 256  # Bars of one symbol.
 
 
 def universe_of(dataset: Dataset, calendar: Calendar, symbols: Collection[str] | None = None) -> Universe:
