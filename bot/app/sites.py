@@ -1,8 +1,11 @@
 """Reads a desk for the dashboard, and writes the pages into a folder of their own."""
 
 import logging
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bot.adapters.clocks import SystemClock
 from bot.adapters.cores import do_on_cores
@@ -21,7 +24,7 @@ from bot.league.table import LeagueTable
 from bot.ledger.history import History, collector_paused
 from bot.reports.failed_runs import read_outages
 from bot.reports.scoreboard import build_scoreboard
-from bot.reports.site.pages import render_site
+from bot.reports.site.pages import plan_site
 from bot.reports.site.record import Record, Site
 from bot.routines.plan_store import PlanStore
 from bot.routines.timetable import Timetable
@@ -33,24 +36,37 @@ MANIFEST_HEAD = "Version 1. `bullpen site` wrote these files, and replaces only 
 
 
 def build_site(root: Path, out: Path) -> list[str]:
-    """The paths that it wrote. Nothing is written until every page has been made."""
+    """The paths that it wrote. No page is replaced until every page has been made."""
     require_desk(root)
     before = _earlier_output(out)
     with collector_paused():
-        made = render_site(_read_site(root), do_on_cores)
-    if foreign := [path for path in made if path not in before and (out / path).exists()]:
-        raise BadInput(f"{out / foreign[0]} was not written by `bullpen site`. Move it, or choose another folder.")
-    _write(out / MANIFEST, "\n".join([MANIFEST_HEAD, *sorted({*before, *made})]))  # First, in case of a crash.
-    for folder in {path.rpartition("/")[0] for path in made}:
-        (out / folder).mkdir(exist_ok=True)
-    for path, text in made.items():
-        (out / path).write_bytes(text.encode())
+        made = plan_site(_read_site(root), do_on_cores)
+        if foreign := [path for path in made if path not in before and (out / path).exists()]:
+            raise BadInput(f"{out / foreign[0]} was not written by `bullpen site`. Move it, or choose another folder.")
+        _write(out / MANIFEST, "\n".join([MANIFEST_HEAD, *sorted({*before, *made})]))  # First, in case of a crash.
+        _write_pages(made, out)
     if stale := before - made.keys():
         for file in list(out.rglob("*.*")):
             if file.relative_to(out).as_posix() in stale:
                 file.unlink()
     _write(out / MANIFEST, "\n".join([MANIFEST_HEAD, *sorted(made)]))
     return sorted(made)
+
+
+def _write_pages(pages: dict[str, Callable[[], str]], out: Path) -> None:
+    """Each goes to disk as it is made, since ten years of them are over 100 MB."""
+    with TemporaryDirectory(prefix=".draft-", dir=out) as name:
+        draft = Path(name)
+
+        def write(path: str) -> None:
+            (draft / path).write_bytes(pages[path]().encode())
+
+        for folder in {path.rpartition("/")[0] for path in pages}:
+            for top in (draft, out):
+                (top / folder).mkdir(exist_ok=True)
+        do_on_cores([partial(write, path) for path in pages])
+        for path in pages:
+            (draft / path).replace(out / path)
 
 
 def _earlier_output(out: Path) -> set[str]:

@@ -1,1 +1,1 @@
-"""The dashboard: static pages that each stand alone. `pages.render_site` makes them. See docs/steer.md."""
+"""The dashboard: static pages that each stand alone. `pages.plan_site` makes them. See docs/steer.md."""

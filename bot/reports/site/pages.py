@@ -38,8 +38,8 @@ Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what
 Spread = Callable[[Sequence[Callable[[], str]]], list[str]]
 
 
-def render_site(site: Site, spread: Spread) -> dict[str, str]:
-    """Each file's path and text. `spread` does the jobs that it is given, and returns their results in order."""
+def plan_site(site: Site, spread: Spread) -> dict[str, Callable[[], str]]:
+    """Each file's path, and the job that renders it. `spread` does such jobs, and returns their results in order."""
     environment = _environment(site)
     render, all_trades = partial(_render, environment), {}
     jobs: dict[str, Callable[[], str]] = {"badge.svg": partial(render, "badge.svg")}
@@ -52,7 +52,7 @@ def render_site(site: Site, spread: Spread) -> dict[str, str]:
             jobs[f"{record.name}/{name}.csv"] = partial(sheet, record)
     jobs["league.html"] = partial(render, "league.html", record=None)
     jobs["index.html"] = partial(render, "overview.html", record=None, trades=all_trades)
-    return dict(zip(jobs, spread(list(jobs.values())), strict=True))
+    return jobs
 
 
 def _profile_pages(record: Record, site: Site, environment: Environment, spread: Spread) -> Iterator[Page]:
