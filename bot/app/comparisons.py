@@ -18,7 +18,7 @@ from bot.adapters.cores import count_cores, map_on_cores, undealt
 from bot.app import engines
 from bot.app.backtests import CostEstimate, ModelBacktest, choose_strategy, read_scope
 from bot.app.profiles import find_profile, policy_home
-from bot.app.variants import STEPS, Curve, Runner, in_batches
+from bot.app.variants import STEPS, Runner, VariantRun, in_batches
 from bot.core.errors import BadInput
 from bot.core.policy import Profile
 from bot.core.ports import Progress
@@ -107,9 +107,9 @@ def compare(
         if paid:
             with progress(f"Trading {len(paid)} variants with a model", STEPS * len(paid)) as advance:
                 outcomes = [runner.pay(desk, trial.profile, advance) for trial in paid]  # In turn: they share a quota.
-        by_heuristic, by_model = iter(undealt(done)), (curve for curve, _ in outcomes)
-        curves = [next(by_model if trial.has_model else by_heuristic) for trial in trials]
-        comparison = _comparison(trials, curves)
+        by_heuristic, by_model = iter(undealt(done)), (run for run, _ in outcomes)
+        runs = [next(by_model if trial.has_model else by_heuristic) for trial in trials]
+        comparison = _comparison(trials, runs)
         if folder:
             _save(comparison, folder)
     return _result(comparison, {**_spent([outcome for _, outcome in outcomes]), "out": folder and str(folder)})
@@ -197,9 +197,9 @@ def _spent(outcomes: list[dict[str, Any]]) -> dict[str, Any]:
     return {"contaminated": any(each["contaminated"] for each in outcomes), "spent": spent}
 
 
-def _comparison(trials: list[_Trial], curves: list[Curve]) -> Comparison:
+def _comparison(trials: list[_Trial], runs: list[VariantRun]) -> Comparison:
     variants, said_by = [], dict[str, list[int]]()
-    for number, (trial, (own, *_)) in enumerate(zip(trials, curves, strict=True), 1):
+    for number, (trial, (own, *_)) in enumerate(zip(trials, runs, strict=True), 1):
         figures = (own.final_equity, own.return_pct, own.max_drawdown_pct, own.fills, own.mean_exposure_pct)
         variants.append(Variant(number, trial.settings, *figures, own.engine, own.strategy))
         for note in dict.fromkeys((*(f"Rule off: {rule}." for rule in own.rules_off), *own.notes, *_halts(own))):
@@ -209,11 +209,11 @@ def _comparison(trials: list[_Trial], curves: list[Curve]) -> Comparison:
         for note, numbers in said_by.items()
         if not note.startswith((CUT, MORE_CUTS))  # Each variant's own backtest tells of those.
     ]
-    first, days, _, benchmark = curves[0]
+    first, days, _, benchmark = runs[0]
     if not days:
         raise BadInput("The folder has no prices for any of these days.")
     scope = (first.profile, first.label, list(trials[0].settings), variants, days)
-    comparison = Comparison(*scope, [curve.equity for curve in curves], first.benchmark, benchmark, notes)
+    comparison = Comparison(*scope, [run.equity for run in runs], first.benchmark, benchmark, notes)
     judge(comparison, trials[0].profile.market.days_a_year)
     return comparison
 

@@ -19,11 +19,11 @@ from bot.ledger.history import collector_paused
 from bot.simulation.backtest import Backtest, Groundwork, run_together
 from bot.simulation.results import Summary, Tally, summarise
 
-MOST_IN_STEP = 12  # More are no quicker, and take more memory.
+MOST_IN_STEP = 12  # Each takes memory, so a large grid runs in several batches.
 STEPS = 100  # Of the progress bar, for each batch.
 
 
-class Curve(NamedTuple):
+class VariantRun(NamedTuple):
     summary: Summary
     days: list[date]
     equity: list[float]
@@ -68,7 +68,7 @@ class Runner:
         strategy = choose_strategy(_own_copy(self.strategy), profile, self.home)
         return partial(self.scope.backtest, profile, strategy, shared=self._groundwork)
 
-    def __call__(self, profiles: list[Profile], advance: Advance) -> list[Curve]:
+    def __call__(self, profiles: list[Profile], advance: Advance) -> list[VariantRun]:
         gc.collect(0)  # Frees the batch before this one. After the last, the process may well end anyway.
         with collector_paused():
             tests, tallies = [self._maker(profile)() for profile in profiles], [Tally() for _ in profiles]
@@ -80,12 +80,12 @@ class Runner:
                 advance()
 
             run_together(tests, _in_steps(step, len(tests[0].sessions)))
-            return list(map(_curve_of, tests, tallies))
+            return list(map(_run_of, tests, tallies))
 
     def with_model(self, desk: str | Path | None, profile: Profile) -> ModelBacktest:
         return ModelBacktest(desk, profile, self._maker(profile))
 
-    def pay(self, desk: str | Path | None, profile: Profile, advance: Advance) -> tuple[Curve, Any]:
+    def pay(self, desk: str | Path | None, profile: Profile, advance: Advance) -> tuple[VariantRun, Any]:
         paid = self.with_model(desk, profile)
         count_day = _in_steps(advance, len(paid.test.sessions))
 
@@ -94,17 +94,17 @@ class Runner:
             count_day()
 
         paid.test.run(end_day)
-        (outcome, warnings), curve = paid.outcome(), _curve_of(paid.test, Tally())
-        curve.summary.notes += warnings
-        return curve, outcome
+        (outcome, warnings), run = paid.outcome(), _run_of(paid.test, Tally())
+        run.summary.notes += warnings
+        return run, outcome
 
 
-def _curve_of(test: Backtest, tally: Tally) -> Curve:
+def _run_of(test: Backtest, tally: Tally) -> VariantRun:
     ledger = test.desk.ledger
     assert ledger.book.opening
     start, tally = float(ledger.book.opening.equity), tally.add(ledger.recorded)
     benchmark = [start, *tally.benchmark.values()] if len(tally.benchmark) == len(tally.days) else []
-    return Curve(summarise(test, tally), tally.days, [start, *tally.equity], benchmark)
+    return VariantRun(summarise(test, tally), tally.days, [start, *tally.equity], benchmark)
 
 
 def _own_copy(given: object) -> object:

@@ -34,7 +34,7 @@ MAX_RENEWALS = 4
 
 def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
     found = read_account(gateway)
-    if found.view.changed == []:
+    if found.view.is_agreed:
         return found, []
     issues = find_issues(found, gateway.ledger.book, gateway.calendar.market, terms_now(gateway))
     bare = [issue.symbol for issue in issues if issue.code == "UNCOVERED"]

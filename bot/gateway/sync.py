@@ -37,6 +37,11 @@ class BrokerView(Struct, frozen=True):
     changed: Sequence[str] | None = None  # See `Gateway.changed`.
 
     @property
+    def is_agreed(self) -> bool:
+        """Whether nothing has changed since the broker last agreed with the ledger."""
+        return self.changed == []
+
+    @property
     def has_no_owner(self) -> bool:
         """True in a backtest, where nobody trades by hand."""
         return self.changed is not None
@@ -76,9 +81,8 @@ def read_account(gateway: Gateway) -> AccountState:
     """The whole account, and where it differs from the ledger."""
     if gateway.changed() == []:
         broker = gateway.broker
-        return AccountState(
-            BrokerView(broker.positions(), broker.open_orders(), {}, True, (), []), broker.account(), {}
-        )
+        view = BrokerView(broker.positions(), broker.open_orders(), {}, True, changed=[])
+        return AccountState(view, broker.account(), {})
     found = _settled(gateway, _read_account_once, _doubts)
     if not gateway.broker.venue.applies_splits and found.view.history_read and not found.view.unimported:
         ledger, read = gateway.ledger, BrokerRead(found.view.positions, found.view.orders, found.view.waiting)

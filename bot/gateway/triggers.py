@@ -20,7 +20,7 @@ def sales_ahead_of_actions(gateway: Gateway) -> list[Sale]:
 
 
 def price_sales(gateway: Gateway, view: BrokerView) -> Iterator[Sale]:
-    book, safe = gateway.ledger.book, gateway.safe_ranges if view.changed == [] else {}
+    book, safe = gateway.ledger.book, gateway.safe_ranges if view.is_agreed else {}
     for symbol, position in managed_view(view, book).positions.items():
         if (prices := safe.get(symbol)) and position.price and prices[0] < position.price < prices[1]:
             continue
