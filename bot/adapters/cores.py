@@ -63,15 +63,16 @@ def map_on_cores(
             return cast(Done, reply)
 
         with suppress(OSError, ValueError, EOFError, pickle.UnpicklingError):
-            if not forks:
-                _send(requests, work)
+            requests.write(pickled)
+            requests.flush()
             pickle.load(replies)  # It takes no item until it is ready, so that a short job does not wait for it.
             drain(ask)
 
-    forks, threads = can_fork(), list[Thread]()
+    forks, count, threads = can_fork(), min(cores, len(items)) - 1, list[Thread]()
+    pickled = pickle.dumps(work) if count > 0 and not forks else b""  # A fork has it already.
     with ExitStack() as stack:
         start = partial(_forked, partial(_serve, work)) if forks else _spawned
-        others = [stack.enter_context(start()) for _ in range(min(cores, len(items)) - 1)]
+        others = [stack.enter_context(start()) for _ in range(count)]
         advance = stack.enter_context(progress)  # Only now, since a progress bar has a thread.
         for pipes in others:
             threads.append(thread := Thread(target=feed, args=pipes, daemon=True))

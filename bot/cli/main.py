@@ -101,11 +101,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them reads every installed package.
     gc.set_threshold(100_000)
-    if sys.argv[1:2] in (
-        ["backtest"],
-        ["compare"],
-        ["site"],
-    ):  # They make many objects, and little garbage.
+    if sys.argv[1:2] in (["backtest"], ["compare"], ["site"]):  # Many objects, and little garbage.
         gc.disable()
     code = execute(sys.argv[1:])
     gc.freeze()  # Otherwise Python would go through every object once more on its way out.

@@ -6,11 +6,11 @@ from decimal import Decimal
 from msgspec import Struct
 
 from bot.core.events import BuyJudged, Entry, ExitTerms
-from bot.core.money import HUNDRED
 from bot.core.plan import Buy, Plan, has_levels
 from bot.core.policy import Limits
 from bot.core.text import priced
 from bot.ledger.book import Book
+from bot.risk.prices import below
 
 RULE_NAMES = {"stop": "stop", "loss_cut": "loss cut", "invalidated": "exit level"}
 
@@ -38,10 +38,6 @@ def sale_levels(
     if exit_level:
         levels.append(SaleLevel("invalidated", exit_level))
     return sorted(levels, key=lambda level: level.price, reverse=True)
-
-
-def below(price: Decimal, fall_pct: Decimal) -> Decimal:
-    return price - price * fall_pct / HUNDRED
 
 
 def sale_after_buy(qty: Decimal, price: Decimal, exit_level: Decimal, terms: ExitTerms) -> SaleLevel:

@@ -20,7 +20,8 @@ from bot.core.policy import Limits
 from bot.ledger.book import Book
 from bot.ledger.history import History
 from bot.ledger.replay import apply
-from bot.reports.exits import SaleLevel, below, sale_levels
+from bot.reports.exits import SaleLevel, sale_levels
+from bot.risk.prices import below
 
 _POSITION_EVENTS = (
     *(e.OrderIntended, e.OrderAccepted, e.CancelRequested, e.OrderEnded),

@@ -16,5 +16,9 @@ def fall_pct(start: Decimal, now: Decimal) -> Decimal:
     return (start - now) * HUNDRED / start
 
 
+def below(price: Decimal, pct: Decimal) -> Decimal:
+    return price - price * pct / HUNDRED
+
+
 def entry_limit(ask: Decimal, max_price: Decimal, tick: Decimal) -> Decimal:
     return round_down(min(ask * ENTRY_ALLOWANCE, max_price), tick)

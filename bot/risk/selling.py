@@ -4,12 +4,12 @@ from decimal import Decimal
 
 from bot.core.events import Thesis
 from bot.core.facts import SellFacts, Violation
-from bot.core.money import CENT, HUNDRED, plain
+from bot.core.money import CENT, plain
 from bot.core.orders import ExitReason
 from bot.core.plan import NO_TARGET
 from bot.core.policy import Limits
 from bot.core.text import priced
-from bot.risk.prices import fall_pct, has_fallen
+from bot.risk.prices import below, fall_pct, has_fallen
 
 WHILE_PAUSED = Violation("SWITCH", "PAUSED", "ACTIVE or RISK_OFF")
 SAME_DAY_REASONS = frozenset({"loss_cut", "containment", "requested"})
@@ -39,7 +39,7 @@ def price_exit(
 
 def safe_range(average_cost: Decimal, thesis: Thesis | None, limits: Limits) -> tuple[Decimal, Decimal]:
     """No price between these calls for an exit. It errs on the narrow side, so that `price_exit` is asked in time."""
-    near_cut = average_cost - average_cost * limits.loss_cut_pct / HUNDRED + CENT
+    near_cut = below(average_cost, limits.loss_cut_pct) + CENT
     return (max(near_cut, thesis.exit_level), thesis.target) if thesis else (near_cut, NO_TARGET)
 
 

@@ -142,11 +142,8 @@ class Chooser(Struct):
     def _new_ideas(self, ranked: list[str]) -> Iterator[tuple[str, Mapping[str, float]]]:
         """Each with its figures. A plan's levels need 51 days of prices."""
         desk, today, market = self.desk, self.desk.today(), self.desk.calendar.market
-        taken, positions, researched_on = (
-            self.portfolio.values,
-            self.found.view.positions,
-            desk.ledger.book.researched_on,
-        )
+        taken, positions = self.portfolio.values, self.found.view.positions
+        researched_on = desk.ledger.book.researched_on
         for symbol in ranked:
             if symbol in taken and not (symbol in positions and positions[symbol].is_dust):
                 continue

@@ -61,8 +61,8 @@ class RecordedFeed:
         self._stretches: dict[str, dict[int, Bar]] = {symbol: {} for symbol in dataset.bars}
         self._keeps_all = kept > KEPT and all(len(bars.days) <= kept for bars in dataset.bars.values())
         self._kept_tick = cache(partial(self._tick, dataset.bars))
-        # One order asks for these several times, and so does each variant of a comparison.
-        self._recent_price, self._recent_quote = lru_cache(16)(self._days_price), lru_cache(16)(self._quote)
+        # One order asks for these several times, and so does each variant of a comparison and each shadow book.
+        self._recent_price, self._recent_quote = lru_cache(1024)(self._days_price), lru_cache(1024)(self._quote)
         self._recent_ticks = lru_cache(maxsize=16)(partial(self._ticks, dataset.bars))
 
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:

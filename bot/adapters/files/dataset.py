@@ -17,10 +17,9 @@ class Dataset(Struct, frozen=True):
     synthetic: bool = False
     companies: dict[str, Company] = {}
     yields: list[Yields] = []  # In date order.
+    lacks_dividends: bool = False  # None is given, and nothing says that the prices hold them.
 
     @property
     def label(self) -> str:
         """What a ledger on these prices says of itself, so that it never passes for a live one."""
         return "synthetic" if self.synthetic else "backtest"
-
-    lacks_dividends: bool = False  # None is given, and nothing says that the prices hold them.

@@ -92,7 +92,13 @@ def narrow_tables(lines: list[str], wide: Wide, label: str) -> Iterator[tuple[st
     return zip(wide.symbols, tables, strict=True)
 
 
-def name_the_index(lines: list[str]) -> None:
+def name_columns(lines: list[str]) -> None:
+    """Where a program leaves one unnamed, or gives two the same name."""
+    _name_the_index(lines)
+    _name_the_ticker(lines)
+
+
+def _name_the_index(lines: list[str]) -> None:
     """pandas and R leave the column of dates unnamed when it is the table's index."""
     if not (found := _find_header(lines)):
         return
@@ -106,7 +112,7 @@ def name_the_index(lines: list[str]) -> None:
             return
 
 
-def name_the_ticker(lines: list[str]) -> None:
+def _name_the_ticker(lines: list[str]) -> None:
     """Polygon has the ticker under `T` and the time under `t`."""
     if lines and {"T", "t"} <= set(header := split_line(lines[0], ",")):
         lines[0] = ",".join("ticker" if name == "T" else name for name in header)

@@ -18,8 +18,7 @@ from bot.adapters.files.price_layouts import (
     TICKER,
     drop_footer,
     find_wide,
-    name_the_index,
-    name_the_ticker,
+    name_columns,
     narrow_tables,
 )
 from bot.adapters.files.price_rows import ADJUSTED_CLOSE, OTHER_FIGURES, PRICES, Columns, read_rows
@@ -83,8 +82,7 @@ def read_prices(path: Path, wanted: Collection[str] | None = None, notes: list[s
         several, chosen = len(tables) > 1, _chosen(tables, wanted, path, notes)
         parts = [(symbol, table := _table(label, tables.pop(symbol)), read_rows(table, [])) for symbol in chosen]
     else:
-        name_the_index(lines)
-        name_the_ticker(lines)
+        name_columns(lines)
         table = _table(label, lines)
         by_symbol = dict(_by_symbol(table))
         several = len(by_symbol) > 1
@@ -106,8 +104,7 @@ def may_hold_several(path: Path) -> bool:
     """Whether the file's first rows leave room for other symbols than the one in its name."""
     try:
         lines = read_lines(path, str(path), MAX_BYTES, MAX_LINES)[: 2 * HEADER_WITHIN]
-        name_the_index(lines)
-        name_the_ticker(lines)
+        name_columns(lines)
         return bool(find_wide(lines, str(path)) or _ticker_columns(_table(str(path), lines)))
     except BadInput:
         return False

@@ -31,15 +31,14 @@ class SharedMarket:
 
     def move_to(self, moment: datetime) -> None:
         self.clock.moment, self.today = moment, self.calendar.day_of(moment)
-        self._price, self._quote = cache(self.feed.price), cache(self.feed.quote)
         self._ticks = cache(lambda since, until: self.feed.ticks(self._all, since, until))
         self.scale, self.earnings = cache(self._scale), cache(self._earnings)
 
     def price(self, symbol: str) -> Decimal | None:
-        return self._price(symbol)
+        return self.feed.price(symbol)
 
     def quote(self, symbol: str) -> Quote | None:
-        return self._quote(symbol)
+        return self.feed.quote(symbol)
 
     def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
         return self._ticks(since, until)
