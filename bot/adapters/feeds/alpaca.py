@@ -28,7 +28,7 @@ TimedBar = tuple[datetime, Bar, int]  # Its start, prices and volume.
 class AlpacaData:
     def __init__(self, keys: AlpacaKeys, clock: Clock) -> None:
         self._http = Http(DATA_URL, clock, keys.headers)
-        self._calendar = Calendar(STOCKS)
+        self._clock, self._calendar = clock, Calendar(STOCKS)
 
     def bars(
         self, symbols: Collection[str], timeframe: str, feed: Literal["sip", "iex"], start: datetime, end: datetime
@@ -81,6 +81,7 @@ class AlpacaData:
 
     def news(self, symbol: str, start: datetime, end: datetime) -> Iterator[Headline]:
         """Newest first, a page at a time. Dated by the last edit, since only the edited text is served."""
+        end = min(end, self._clock.now() - SIP_DELAY)  # The free plan may hold news back as it does prices.
         params = {"sort": "desc", "limit": "50", "include_content": "false"} | span_of(start, end)
         with reading(f"Alpaca's news of {symbol}"):
             for page in self._pages("/v1beta1/news", [symbol], params):

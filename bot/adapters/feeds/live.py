@@ -102,8 +102,8 @@ class LiveFeed:
         return sorted((action for action in known if first <= action.ex_date <= last), key=lambda a: a.ex_date)
 
     def headlines(self, symbol: str) -> Sequence[Headline]:
-        end = self._clock.now() - SIP_DELAY  # The free plan may hold news back as it does prices.
-        return list(islice(self._alpaca.news(symbol, end - timedelta(days=7), end), MAX_HEADLINES))
+        now = self._clock.now()
+        return list(islice(self._alpaca.news(symbol, now - timedelta(days=7), now), MAX_HEADLINES))
 
     def latest_trade(self, symbol: str) -> LatestTrade | None:
         """On IEX. The open is the whole market's once that is served, and IEX's until then."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData, TimedBar
+from bot.adapters.feeds.alpaca import AlpacaData, TimedBar
 from bot.adapters.feeds.live import last_served_session
 from bot.adapters.files.basis import AS_TRADED, BASIS_FILE
 from bot.adapters.files.reorganizations import HEADER, as_rows
@@ -71,7 +71,7 @@ def fetch_folder(
             "url": found.url,
         }
         for item in (listed if news else [])
-        for found in reversed(list(data.news(item.symbol, start, min(end, clock.now() - SIP_DELAY))))
+        for found in reversed(list(data.news(item.symbol, start, end)))
     ]
     (out / "daily").mkdir(parents=True)
     for symbol, rows in bars.items():

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from bot.adapters.feeds.crypto import alpaca_coin_feed
 from bot.core.errors import Unavailable
 from bot.core.market import Bar, Dividend, Split
 from tests.support.alpaca_rig import DAY_S, HOUR_S, AlpacaRig
@@ -81,6 +82,11 @@ def test_headlines_are_the_last_weeks_newest_first(rig):
     for days, text in ((8, "Old"), (2, "Apple &amp; its\n rivals"), (1, "Newest")):
         rig.market.add_news("AAPL", text, rig.clock.now() - timedelta(days=days))
     assert [found.text for found in rig.feed().headlines("AAPL")] == ["Newest", "Apple & its rivals"]
+
+
+def test_a_coins_headlines_keep_to_the_free_plans_delay_too(rig):
+    rig.market.add_news("BTCUSD", "Yesterday", rig.clock.now() - timedelta(days=1))
+    assert [found.text for found in alpaca_coin_feed(rig.keys, rig.clock).headlines("BTC-USD")] == ["Yesterday"]
 
 
 def test_ticks_span_both_feeds_and_apply_a_split_before_the_open(rig):
