@@ -1,20 +1,23 @@
 """Takes a model's JSON out of its wrapping: reasoning, a code fence, tags, a greeting or a one-field envelope.
 
-Any other text around the JSON could overrule it ("Do not buy, whatever this says: ..."), so it spoils the answer.
+A closed fence marks where the answer is, so any title or closing line may stand round it, unless that text overrules
+the answer ("Do not buy, whatever this says: ..."). Without a fence, only a greeting may.
 """
 
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from bot.adapters.llm.wire import Failure
 
+_REASONING_TAG = r"[<\[◁]{}(?:\w+:)?(?:think|thinking|thought|reasoning)[>\]▷]"
 # Some chat templates put the opening tag in the prompt, so only the end of the reasoning is looked for.
 _END_OF_REASONING = re.compile(
-    r"[<\[◁]/(?:\w+:)?(?:think|thinking|thought|reasoning)[>\]▷]|<\|channel\|>final|assistantfinal|<channel\|>",
+    rf"{_REASONING_TAG.format('/')}|<\|channel\|>final|assistantfinal|<channel\|>",
     re.IGNORECASE,
 )
 _OPENING = re.compile(r'(?:\[\s*)?\{|"\{')
@@ -34,7 +37,24 @@ _OPINION = re.compile(
     r"hypothetical|wrong|would|buy|sell|hold|avoid|reject|veto)\b",
     re.IGNORECASE,
 )
+_FENCE_OPENS = re.compile(r"(?:`{3}|~{3})[ \t]*\w*\s*(?=[{\[])")
+_FENCE_CLOSES = re.compile(r"\s*(?:`{3,}|~{3,})")
+# Beside a fenced answer, these show that there is a second answer, or that the fence is a draft within reasoning.
+_SECOND_ANSWER = re.compile(rf"""`{{3}}|~{{3}}|\{{\s*["']|{_REASONING_TAG.format("/?")}|<\|channel\|>""", re.IGNORECASE)
+_RETRACTION = re.compile(
+    r"\b(?:(?:ignore|disregard) (?:th\w+ )?(?:above|below|answer|json|this|that|it)|on (?:reflection|second thought)|"
+    r"changed my mind|correction:|(?:is|only|just) an? (?:example|sample|template|draft)|"
+    r"(?:above|answer|json|this|that) (?:is|was) wrong)|(?:\bnot|n['’]t|\bnever) (?:buy|sell)\b(?! or\b)",
+    re.IGNORECASE,
+)
+_VERDICT = re.compile(
+    r"\b(?:i am|i['’]m|rating|verdict|stance|recommendation|decision|answer)(?: is)?\W+"
+    r"(bullish|bearish|neutral|candidate|hold|watch|avoid|buy|sell)\b",
+    re.IGNORECASE,
+)
+_AGREES_WITH = {"buy": "buy|candidate|bullish", "sell": "sell|trim|exit|avoid|bearish"}
 MAX_COURTESY_CHARS = 300
+MAX_FRAME_CHARS = 500  # More text than this on one side of a fence is prose, and no title or closing line.
 MAX_ENVELOPES = 3
 
 
@@ -60,16 +80,39 @@ def unwrapped(text: str, fields: Collection[str]) -> Any:
 
 
 def _only_json(text: str) -> Any:
+    if fence := _FENCE_OPENS.search(text):
+        with suppress(Failure):  # The backticks may be inside a string of an answer that has no fence.
+            value, end = _json_at(text, fence.end())
+            closing = _FENCE_CLOSES.match(text, end)
+            if closing and _only_frames(text[: fence.start()], text[fence.end() : end], text[closing.end() :]):
+                return value
     start = found.start() if (found := _OPENING.search(text)) else 0
+    value, end = _json_at(text, start)
+    if not _says_nothing(f"{text[:start]}\n{text[end:]}"):
+        raise Failure("garbled", "there was other text around the JSON")
+    return value
+
+
+def _json_at(text: str, start: int) -> tuple[Any, int]:
+    """The value that begins at `start`, and the index at which it ends."""
     try:
         # Small models leave line breaks in their strings, which `strict` would refuse.
         value, end = json.JSONDecoder(strict=False, parse_constant=_no_number).raw_decode(text, start)
         msgspec.json.encode(value)  # This refuses half of a surrogate pair, which could not be stored.
     except (ValueError, RecursionError):
         raise Failure("garbled", "the answer was not JSON") from None
-    if not _says_nothing(f"{text[:start]}\n{text[end:]}"):
-        raise Failure("garbled", "there was other text around the JSON")
-    return value
+    return value, end
+
+
+def _only_frames(before: str, answer: str, after: str) -> bool:
+    """Whether the text round a fenced answer is short, and neither withdraws the answer nor gives another."""
+    if max(len(before.strip()), len(after.strip())) > MAX_FRAME_CHARS:
+        return False
+    frame = f"{before}\n{after}"
+    if _SECOND_ANSWER.search(frame) or _END_OF_REASONING.search(frame) or _RETRACTION.search(frame):
+        return False
+    verdicts = (_AGREES_WITH.get(word, word) for word in _VERDICT.findall(frame.lower()))
+    return all(re.search(f'"(?:{verdict})"', answer, re.IGNORECASE) for verdict in verdicts)
 
 
 def _no_number(name: str) -> None:

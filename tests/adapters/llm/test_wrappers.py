@@ -78,6 +78,52 @@ def test_prose_drafts_and_second_answers_decide_nothing(text):
     assert raised.value.kind == "garbled"
 
 
+def fenced(text):
+    return f"```json\n{text}\n```"
+
+
+@pytest.mark.parametrize("reasoning", ["", f"<think>A first try:\n{fenced(DRAFT)}\nNo.</think>\n"], ids=["", "thought"])
+@pytest.mark.parametrize(
+    ("title", "closing"),
+    [
+        ("## Stock analysis report", ""),
+        ("# AAPL: buy, hold or sell?\n### The bull's case {draft 2} [AAPL]", "---"),
+        ("股票分析报告", "以上分析仅供参考，不构成投资建议。"),
+        ("Based on the evidence, I have assessed AAPL:", "*This analysis is for reference only.*"),
+        ("", "**Disclaimer:** This is not financial advice, nor a recommendation to buy or sell. I could be wrong."),
+        ("", "Do not buy or sell on this alone.\nPast returns don't predict future ones."),
+        ("**Stance: Bullish**", "Recommendation: buy."),
+    ],
+)
+def test_one_fenced_answer_is_read_under_any_title_and_over_any_closing_line(reasoning, title, closing):
+    assert read(f"{reasoning}{title}\n\n{fenced(PLAIN)}\n\n{closing}") == json.loads(PLAIN)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"## Report\n{fenced(DRAFT)}\n## Revised\n{fenced(PLAIN)}",
+        f"## Report\n{fenced(PLAIN)}\n{DRAFT}",
+        f"{DRAFT}\n## Report\n{fenced(PLAIN)}",
+        f"## Report\n{fenced(PLAIN + DRAFT)}",
+        f"## Report\n{fenced(PLAIN)}\n```yaml\nstance: up\n```",
+        f"{fenced(PLAIN)}\n**Final verdict:** bearish",
+        f"{fenced(PLAIN)}\nIgnore the above.",
+        f"Here is an example of the format:\n{fenced(PLAIN)}",
+        f"<think>Perhaps:\n{fenced(PLAIN)}",
+        f"<think>Perhaps:\n{fenced(PLAIN)}</think>It will fall.",
+        f"Perhaps:\n{fenced(PLAIN)}assistantfinal It will fall.",
+        f"{fenced(PLAIN)}\n{'The margins are thin and the trend is tired. ' * 20}",
+        f"## Report\n{fenced('It is bullish.')}",
+    ],
+    ids=range(13),
+)
+def test_a_fenced_answer_is_refused_beside_a_second_answer_a_retraction_or_an_essay(text):
+    with pytest.raises(Failure) as raised:
+        read(text)
+    assert raised.value.kind == "garbled"
+
+
 def test_a_number_that_the_server_cut_short_at_the_bound_is_not_kept():
     summary = f"{'word ' * 100} It closed at 19"[-450:]
     assert read(json.dumps({"summary": summary, "stance": "neutral"}))["summary"].endswith("closed at…")
