@@ -1,20 +1,24 @@
 """The desk's memory: outcomes written at the close, a model's lessons on them, and what a briefing recalls."""
 
 import logging
+from collections.abc import Iterator
 from datetime import date, timedelta
-from math import prod
+from typing import TypeVar
 
+from bot.analytics.curve import basis_of
+from bot.core.actions import share_after
 from bot.core.calendar import DAY
 from bot.core.errors import RoleFailed, Unavailable
-from bot.core.events import BuyJudged, PositionClosed, Thesis
+from bot.core.events import BuyJudged, Event, PositionClosed, Thesis
 from bot.core.lessons import MAX_LESSON_CHARS, Lesson
-from bot.core.market import Split
 from bot.ledger.chain import read_unchecked
 from bot.research.lessons import Lessons, Reflects, relevant
 from bot.research.reference import digest_of, read_notes
 from bot.routines.desk import Desk, Mode
 
 log = logging.getLogger(__name__)
+
+E = TypeVar("E", bound=Event)
 
 MAX_REFLECTIONS = 2
 REFLECT_WITHIN = timedelta(days=14)
@@ -25,8 +29,8 @@ def record_outcomes(desk: Desk, day: date) -> None:
     book = desk.ledger.book
     since = book.last_close.day if book.last_close else date.min
     for position in book.closed_lately:
-        if since < position.closed <= day and position.invested:
-            Lessons(desk.store, desk.profile.name).add(_outcome(desk, position))
+        if since < position.closed <= day and position.return_pct is not None:
+            Lessons(desk.store, desk.profile.name).add(_outcome(desk, position, position.return_pct))
 
 
 def reads_prose(desk: Desk) -> bool:
@@ -42,7 +46,8 @@ def recall(desk: Desk, symbols: list[str]) -> tuple[list[Lesson], str]:
     for problem in problems:
         log.warning("%s", problem)
     known = Lessons(desk.store, desk.profile.name).known_at(desk.clock.now())
-    return relevant(known, set(symbols), desk.universe.instruments), digest_of(notes)
+    chosen = relevant(known, set(symbols), desk.universe.instruments)
+    return [_with_dividends(desk, lesson) for lesson in chosen], digest_of(notes)
 
 
 def reflect(desk: Desk) -> list[Lesson]:
@@ -54,7 +59,7 @@ def reflect(desk: Desk) -> list[Lesson]:
     bare = [each for each in recent if each.thesis and not each.text and not each.split_distorted]
     for lesson in [each for each in bare if now - each.recorded_at <= REFLECT_WITHIN][:MAX_REFLECTIONS]:
         try:
-            text = " ".join(engine.reflect(lesson).split())[:MAX_LESSON_CHARS]
+            text = " ".join(engine.reflect(_with_dividends(desk, lesson)).split())[:MAX_LESSON_CHARS]
         except RoleFailed as error:
             log.warning("No lesson was written on %s: %s", lesson.symbol, error)
             break
@@ -62,11 +67,26 @@ def reflect(desk: Desk) -> list[Lesson]:
     return written
 
 
-def _outcome(desk: Desk, position: PositionClosed) -> Lesson:
+def _with_dividends(desk: Desk, lesson: Lesson) -> Lesson:
+    """A version 1 lesson left out dividends, so its return is taken from its trade in the ledger."""
+    if lesson.version > 1:
+        return lesson
+    for month in {f"{lesson.closed:%Y-%m}", f"{lesson.recorded_at:%Y-%m}"}:
+        for trade in _latest_first(desk, month, PositionClosed):
+            if _lesson_id(trade) == lesson.id and trade.return_pct is not None:
+                return lesson.model_copy(update={"return_pct": round(trade.return_pct, 2)})
+    return lesson
+
+
+def _lesson_id(position: PositionClosed) -> str:
+    return f"{position.symbol} {position.opened} {position.closed}"
+
+
+def _outcome(desk: Desk, position: PositionClosed, return_pct: float) -> Lesson:
     symbol, thesis = position.symbol, _thesis(desk, position)
     return Lesson(
-        version=1,
-        id=f"{symbol} {position.opened} {position.closed}",
+        version=2,
+        id=_lesson_id(position),
         recorded_at=desk.clock.now(),
         symbol=symbol,
         opened=position.opened,
@@ -76,7 +96,7 @@ def _outcome(desk: Desk, position: PositionClosed) -> Lesson:
         counterargument=thesis.counterargument if thesis else "",
         confidence=thesis.confidence if thesis else None,
         exit_reason=position.reason,
-        return_pct=round(float(100 * position.profit / position.invested), 2),
+        return_pct=round(return_pct, 2),
         benchmark=desk.calendar.market.benchmark,
         benchmark_return_pct=_benchmark_return_pct(desk, position.opened, position.closed),
         split_distorted=desk.ledger.book.missed_a_split(symbol, position.opened, position.closed),
@@ -87,30 +107,33 @@ def _thesis(desk: Desk, position: PositionClosed) -> Thesis | None:
     """From the ledger, as it stood when the buy was approved: a plan's file can be edited with hindsight."""
     if not (month := position.plan_id[:7]):
         return None
-    entries = desk.ledger.months.get(month)
-    if entries is None:
-        lines = (desk.store.read(path := desk.ledger.history.month_path(month)) or b"").splitlines()
-        entries = read_unchecked(b"\n".join(line for line in lines if b'"BuyJudged"' in line), path)
-    for entry in reversed(entries):
-        event = entry.event
-        if (
-            type(event) is not BuyJudged
-            or event.violations
-            or event.facts.symbol != (position.bought_as or position.symbol)
-        ):
-            continue
-        if event.thesis and event.thesis.plan_id == position.plan_id:
+    for event in _latest_first(desk, month, BuyJudged):
+        approved = not event.violations and event.facts.symbol == (position.bought_as or position.symbol)
+        if approved and event.thesis and event.thesis.plan_id == position.plan_id:
             return event.thesis
     return None
 
 
+def _latest_first(desk: Desk, month: str, kind: type[E]) -> Iterator[E]:
+    """The ledger's events of one kind in one month."""
+    entries = desk.ledger.months.get(month)
+    if entries is None:
+        path, mark = desk.ledger.history.month_path(month), f'"{kind.__name__}"'.encode()
+        lines = (desk.store.read(path) or b"").splitlines()
+        entries = read_unchecked(b"\n".join(line for line in lines if mark in line), path)
+    return (entry.event for entry in reversed(entries) if isinstance(entry.event, kind))
+
+
 def _benchmark_return_pct(desk: Desk, opened: date, closed: date) -> float | None:
-    """Without dividends, as the position's own return is."""
-    symbol = desk.calendar.market.benchmark
+    """The benchmark gets its dividends only where the account is paid its own, as on the scoreboard."""
+    symbol, opening = desk.calendar.market.benchmark, desk.ledger.book.opening
     try:
         first, last = (desk.feed.day_bars((symbol,), day).get(symbol) for day in (opened, closed))
         actions = desk.feed.actions((symbol,), opened + DAY, closed) if opened < closed else ()
     except Unavailable:
         return None
-    shares = prod(action.ratio for action in actions if isinstance(action, Split))
-    return round(float(100 * (last.close * shares / first.open - 1)), 2) if first and last else None
+    if not (first and last and opening and (held := share_after(symbol, actions))):
+        return None
+    shares, dividends = held
+    worth = last.close * shares[symbol] + (dividends if basis_of(opening) == "total_return" else 0)
+    return round(float(100 * (worth / first.open - 1)), 2)

@@ -59,6 +59,32 @@ def test_a_closed_position_is_recorded_once_with_its_thesis_beside_the_benchmark
     assert (lesson["benchmark_return_pct"], lesson["split_distorted"], lesson["text"]) == (2, False, "")
 
 
+def win_by_the_dividend(desk):
+    """AAA's fall through its stop is a dividend of $40 a share, and SPY pays 1% on the same day."""
+    (desk.parent / "data/dividends.csv").write_text("symbol,ex_date,amount\nAAA,2025-03-05,40\nSPY,2025-03-05,1\n")
+    lose_on_aaa(desk)
+    (closed,) = events(desk, kind="PositionClosed")
+    profit, dividends, invested = (float(closed[name]) for name in ("profit", "dividends", "invested"))
+    assert profit < 0 < profit + dividends
+    return round(100 * profit / invested, 2), round(100 * (profit + dividends) / invested, 2)
+
+
+def test_a_trade_that_its_dividend_made_a_winner_is_a_winner_in_its_lesson(desk):
+    _, result = win_by_the_dividend(desk)
+    (lesson,) = lessons(desk)
+    assert (lesson["return_pct"], lesson["benchmark_return_pct"]) == (result, 3)
+
+
+def test_a_stored_lesson_without_dividends_reaches_the_models_with_its_trades_result(desk, models):
+    without, result = win_by_the_dividend(desk)
+    old = Lesson(**lessons(desk)[0] | {"version": 1, "return_pct": without, "benchmark_return_pct": 2})
+    Lessons(FolderStore(desk), "cautious").replace(old)
+    run(desk, "06T08:00", "propose", "--symbols", "BBB")
+    for role in ("trader", "risk_manager", "lesson"):
+        assert f"{result:+.1f}%; SPY +2.0% without dividends." in models.asked(role)[-1].prompt
+    assert lessons(desk)[0]["return_pct"] == without
+
+
 def test_a_models_lesson_and_the_pinned_notes_reach_later_prompts(desk, models):
     (desk / "memory/reference/unpinned.md").write_text("Smuggled advice.")
     models.change("lesson", text="Mind the gap.")
