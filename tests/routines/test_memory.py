@@ -61,7 +61,8 @@ def test_a_closed_position_is_recorded_once_with_its_thesis_beside_the_benchmark
 
 def win_by_the_dividend(desk):
     """AAA's fall through its stop is a dividend of $40 a share, and SPY pays 1% on the same day."""
-    (desk.parent / "data/dividends.csv").write_text("symbol,ex_date,amount\nAAA,2025-03-05,40\nSPY,2025-03-05,1\n")
+    (desk.parent / "data/dividends.csv").write_text("symbol,ex_date,amount\nAAA,2025-03-05,40\nSPY,2025-03-05,5\n")
+    (desk.parent / "data/basis.txt").write_text("prices: as traded\n")
     lose_on_aaa(desk)
     (closed,) = events(desk, kind="PositionClosed")
     profit, dividends, invested = (float(closed[name]) for name in ("profit", "dividends", "invested"))
@@ -79,7 +80,7 @@ def test_a_stored_lesson_without_dividends_reaches_the_models_with_its_trades_re
     without, result = win_by_the_dividend(desk)
     old = Lesson(**lessons(desk)[0] | {"version": 1, "return_pct": without, "benchmark_return_pct": 2})
     Lessons(FolderStore(desk), "cautious").replace(old)
-    run(desk, "06T08:00", "propose", "--symbols", "BBB")
+    run(desk, "06T08:00", "propose", "--symbols", "AAA")
     for role in ("trader", "risk_manager", "lesson"):
         assert f"{result:+.1f}%; SPY +2.0% without dividends." in models.asked(role)[-1].prompt
     assert lessons(desk)[0]["return_pct"] == without
@@ -213,3 +214,14 @@ def test_earlier_days_research_and_old_call_logs_are_pruned(desk, models):
         run(desk, now, "propose", "--symbols", "BBB")
     assert [file.name for file in (desk / "memory/shared/research").iterdir()] == ["2025-03-04-BBB.json"]
     assert min(file.name for file in logs.glob("calls-*")) == "calls-2025-02-28.jsonl"
+
+
+def test_where_the_broker_pays_no_dividends_the_lessons_benchmark_gets_none(live):
+    live.run("09:35").ok()
+    live.run("16:30").ok()
+    live.at("Tue 09:31").set_price("AAPL", 170)
+    live.market.add_dividend("SPY", live.today(), 50)
+    live.run("09:35")
+    live.run("16:30")
+    recorded = Lesson.model_validate_json(live.read("memory/cautious/lessons/2026-03.jsonl"))
+    assert recorded.return_pct == -15 and abs(recorded.benchmark_return_pct) < 1
