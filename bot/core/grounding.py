@@ -138,7 +138,8 @@ class _Known:
     @cached_property
     def _levels(self) -> dict[str, float]:
         levels = {name: value for name, value in self._figures.items() if value > 0 and LEVEL.search(name)}
-        close, below = self._figures.get("close"), self._figures.get("below_year_high_pct", 100)
+        close = self._figures.get("close")
+        below = self._figures.get("below_year_high_pct", self._figures.get("below_high_of_those_sessions_pct", 100))
         return levels | {"year_high_price": close / (1 - below / 100)} if close and below < 100 else levels
 
     @cached_property

@@ -239,7 +239,7 @@ class AgentSettings(Contract):
     """Calls at once. The default is the provider's."""
     budget: Budgets = Field(default_factory=Budgets)
     prompts: dict[Role, Annotated[str, Field(min_length=1, max_length=4000)]] = {}
-    """For a role, instructions that replace its own and its word limit."""
+    """For a role, instructions that replace its brief and its word limit. What its ratings and fields mean is kept."""
     models: dict[ModelName, ModelFacts] = {}
     headers: dict[HeaderName, HeaderValue] = {}
     """Sent with each call. A value may name ${MODEL_GATEWAY_TOKEN}."""

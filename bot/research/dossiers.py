@@ -262,10 +262,10 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
     def _reaction(self, symbol: str, results: list[date]) -> dict[str, float]:
         if not results:
             return {}
-        figures: dict[str, float | None] = {"days_since_earnings": (self.today - max(results)).days}
+        figures: dict[str, float] = {"days_since_earnings": (self.today - max(results)).days}
         with suppress(Unavailable):
-            figures["earnings_reaction_pct"] = prices.reaction_pct(self._closes(symbol), max(results))
-        return prices.present(figures)
+            figures |= prices.reaction_figures(self._closes(symbol), max(results))
+        return figures
 
     def _news(self, symbol: str) -> Content:
         headlines = self.feed.headlines(symbol)

@@ -16,6 +16,7 @@ from bot.research.engine import STANCES, Receipt, RiskRuling, Ruling, Slate, T, 
 
 HORIZON_DAYS = 20
 HORIZON_CALENDAR_DAYS = 28
+CORRECTION_PCT = 10
 POINT = Claim(text="A point.", source="")  # Stands for any claim that nobody will read.
 
 
@@ -54,9 +55,15 @@ TESTS: Mapping[SourceKind, tuple[Test, ...]] = {
         ),
         Test(
             ("below_year_high_pct",),
-            lambda gap: gap < 10,
+            lambda gap: gap < CORRECTION_PCT,
             "It is within {0:.1f}% of its highest close of the year.",
             "It is {0:.1f}% below its highest close of the year, which counts as a correction.",
+        ),
+        Test(  # This takes the place of the test above where there is less than a year of prices.
+            ("below_high_of_those_sessions_pct", "sessions_on_record"),
+            lambda gap, _: gap < CORRECTION_PCT,
+            "It is within {0:.1f}% of its highest close in the {1:.0f} sessions on record.",
+            "It is {0:.1f}% below its highest close in the {1:.0f} sessions on record, which counts as a correction.",
         ),
         Test(
             ("rsi_14",),

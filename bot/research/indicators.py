@@ -23,6 +23,9 @@ def indicators(bars: Bars, splits: Iterable[Split], days_a_year: int) -> dict[st
     change, log_return = close - before, np.log(close / before)
     true_range = np.maximum(high, before) - np.minimum(low, before)
     gain, movement = _wilder(np.maximum(change, 0), 14), _wilder(np.abs(change), 14)
+    below_high = 100 * (1 - close / _highest(close, days_a_year))
+    sessions = np.arange(1.0, len(close) + 1)
+    has_a_year = sessions >= days_a_year
     return {
         "close": bars.close,
         "sma_50": _mean(close, 50) / shares,
@@ -33,7 +36,10 @@ def indicators(bars: Bars, splits: Iterable[Split], days_a_year: int) -> dict[st
         "volatility_20d_pct": 100 * np.sqrt(_mean(log_return**2, 20) * days_a_year),
         "volatility_100d_pct": 100 * np.sqrt(_mean(log_return**2, 100) * days_a_year),
         "rsi_14": 100 * np.divide(gain, movement, out=np.full(len(close), 0.5), where=movement != 0),
-        "below_year_high_pct": 100 * (1 - close / _highest(close, days_a_year)),
+        "below_year_high_pct": np.where(has_a_year, below_high, np.nan),
+        # A shorter history cannot show the year's high, so its own high has another name, and comes with its length.
+        "sessions_on_record": np.where(has_a_year, np.nan, sessions),
+        "below_high_of_those_sessions_pct": np.where(has_a_year, np.nan, below_high),
     }
 
 

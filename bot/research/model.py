@@ -160,7 +160,7 @@ class ModelEngine:
         row, settings, symbol = ROWS[task], self._settings, dossier.symbol if dossier else ""
         closing = [
             "",
-            *self._scale(task),
+            *self._units(task),
             self._instructions[task],
             *([_REPLY.format(round_)] if round_ > 1 else []),
             length_rule(task, settings),
@@ -186,8 +186,10 @@ class ModelEngine:
             self.listener(symbol, failed_turn(task, error, round_))
             raise
 
-    def _scale(self, task: Task) -> list[str]:
-        """Without it, a "full" buy reads as the whole book."""
+    def _units(self, task: Task) -> list[str]:
+        """Without these lines, a "full" buy reads as the whole book, and days to earnings as trading days."""
+        if task == "research_manager":
+            return ["Figures named days_ count calendar days."]
         sizes = task in ("trader", "risk_manager", *RISK_VOICES)
         return [f"A full position is {self._settings.position_pct}% of equity."] if sizes else []
 

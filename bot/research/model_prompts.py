@@ -1,6 +1,7 @@
 """The roles, and what each is shown. A role is a row here and a file in `prompts/`. Each part is bounded."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from hashlib import sha256
@@ -20,12 +21,22 @@ Task = Role | Literal["answer", "lesson"]
 MOST_HOLDINGS = 30
 RECAP_CHARS = 160
 DEEP_SCALE, OWN_PROMPT_SCALE = 3, 9
-PRICE_FIGURES = ("latest_price", "change_today_pct", "close")
+PRICE_FIGURES = ("latest_price", "change_today_pct", "close", "return_1d_pct")
+# The news analyst judges what is already in the price, so it sees how the stock and the market moved in that week.
+NEWS_FIGURES = (
+    *PRICE_FIGURES,
+    *("gap_pct", "return_5d_pct", "volume_vs_usual_x", "days_to_earnings", "days_since_earnings"),
+    *("benchmark_change_today_pct", "benchmark_return_1d_pct", "benchmark_return_5d_pct"),
+)
 RISK_FIGURES = (
     *PRICE_FIGURES,
     *("atr_14", "return_20d_pct", "volatility_20d_pct", "days_to_earnings", "days_held", "return_since_entry_pct"),
 )
-SETTING_FIGURES = ("benchmark_change_today_pct", "benchmark_return_20d_pct", "benchmark_volatility_20d_pct")
+SETTING_FIGURES = tuple(
+    f"benchmark_{name}" for name in ("change_today_pct", "return_1d_pct", "return_20d_pct", "volatility_20d_pct")
+)
+# A prompt file puts these tags round the sentences that say what a figure or a field of the answer means.
+_KEPT = re.compile(r"<keep>(.*?)</keep>")
 
 
 class RoleSpec(Struct, frozen=True):
@@ -62,17 +73,26 @@ def calls_a_run(settings: AgentSettings, symbols: int) -> dict[Role, int]:
 
 
 @cache
-def shipped(name: str) -> str:
+def _prompt_file(name: str) -> str:
     return (files("bot.research") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
+def shipped(name: str) -> str:
+    return _KEPT.sub(r"\1", _prompt_file(name))
+
+
+def _overridden(role: Role, owners_text: str) -> str:
+    meanings = [f"{each.removesuffix('.')}." for each in _KEPT.findall(_prompt_file(role))]
+    return "\n".join([owners_text, *meanings])
+
+
 class Instructions:
-    """The owner's text replaces a role's file. The desk's rules, and the schema, stay."""
+    """The owner's text replaces a role's brief. The desk's rules stay, as do the meanings that code relies on."""
 
     def __init__(self, overrides: dict[Role, str]) -> None:
         self.system = shipped("desk")
         self._texts: dict[str, str] = {task: shipped(task) for task in ROWS}
-        self._texts.update(overrides.items())
+        self._texts.update((role, _overridden(role, text)) for role, text in overrides.items())
         self.sha256 = sha256(repr((self.system, self._texts)).encode()).hexdigest()[:16]
 
     def __getitem__(self, task: Task) -> str:
@@ -98,7 +118,9 @@ class Detail(Struct, frozen=True):
         sector = f", sector {self.quote(dossier.sector)}" if dossier.sector else ""
         lines = [f"Evidence on {dossier.symbol}, {self.quote(dossier.name)}{sector}:"]
         if (market := dossier.source("market")) and market not in sources:
-            lines.append(f"Its price: {_figures(_only(market.figures, PRICE_FIGURES))}")
+            known = {name: value for source in dossier.sources for name, value in source.figures.items()}
+            names = NEWS_FIGURES if any(source.kind == "news" for source in sources) else PRICE_FIGURES
+            lines.append(f"Its price (last close {market.as_of}): {_figures(_only(known, names))}")
         for source in sources:
             lines.append(f"[{source.id}] as of {source.as_of}: {_figures(source.figures)}")
             if source.kind in ("holding", "strategy"):  # A model or the owner wrote these notes.

@@ -74,10 +74,15 @@ def weekly_path(closes: Closes) -> list[float]:
     return [round(100 * price / prices[0]) for price in prices]
 
 
-def reaction_pct(closes: Closes, day: date) -> float | None:
-    """Over the day and the next session, since results may come before the open or after the close."""
+def reaction_figures(closes: Closes, day: date) -> dict[str, float]:
+    """The move over the day and the next session, since results may come before the open or after the close.
+
+    The figure's name counts the sessions, of which there is one if the market was shut on the day.
+    """
     before, after = (int(closes.days.searchsorted(day.toordinal() + each)) for each in (0, 1))
-    return change_pct(closes.close[after], closes.close[before - 1]) if before and after < len(closes.days) else None
+    if not before or after == len(closes.days):
+        return {}
+    return {f"earnings_reaction_{after - before + 1}d_pct": change_pct(closes.close[after], closes.close[before - 1])}
 
 
 def change_pct(now: float, before: float) -> float:

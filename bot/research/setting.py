@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from bot.core.market import Instrument
+from bot.core.text import counted
 from bot.research.price_figures import change_pct
 
 Figures = Mapping[str, float]
 FEWEST_FOR_BREADTH = 5
-_OF_THE_BENCHMARK = ("return_5d_pct", "return_20d_pct", "volatility_20d_pct", "change_today_pct")
+_OF_THE_BENCHMARK = ("return_1d_pct", "return_5d_pct", "return_20d_pct", "volatility_20d_pct", "change_today_pct")
 
 
 def benchmark_figures(own: Figures) -> dict[str, float]:
@@ -45,4 +46,4 @@ class Peers:
             return {}, ["The sector's return is unavailable: the desk follows no other symbol in it."]
         theirs = fmean(others)
         figures = {"sector_return_20d_pct": round(theirs, 2), "vs_sector_20d_pct": round(own - theirs, 2)}
-        return figures, [f"The sector is the mean of the desk's {len(others)} other symbols in it."]
+        return figures, [f"The sector is the mean of the desk's {counted(len(others), 'other symbol')} in it."]

@@ -43,7 +43,10 @@ def test_each_indicator_is_its_textbook_formula():
             "volatility_20d_pct": 100 * sqrt(252 * mean(log(now / before) ** 2 for before, now in steps[-20:])),
             "volatility_100d_pct": 100 * sqrt(252 * mean(log(now / before) ** 2 for before, now in steps[-100:])),
             "below_year_high_pct": 100 * (1 - closes[-1] / max(closes[-252:])),
-        }
+            "sessions_on_record": np.nan,
+            "below_high_of_those_sessions_pct": np.nan,
+        },
+        nan_ok=True,
     )
 
 
