@@ -53,13 +53,15 @@ class Curve(Struct, frozen=True):
 
 def basis_of(opening: e.AccountOpened) -> Basis:
     """Only the local broker pays dividends, so only its accounts are compared with a benchmark that gets them."""
-    return "total_return" if opening.venue == "local" else "price_only"
+    return "total_return" if opening.venue == "local" and not opening.benchmark_lacks_dividends else "price_only"
 
 
 def benchmark_name(opening: e.AccountOpened) -> str:
     market = MARKETS[opening.market]
     if market is CRYPTO:
         return market.benchmark
+    if opening.benchmark_lacks_dividends:  # Its prices may hold them unsaid, so "without dividends" could be false.
+        return f"{market.benchmark} by price alone"
     return f"{market.benchmark} {'with' if basis_of(opening) == 'total_return' else 'without'} dividends"
 
 

@@ -111,7 +111,7 @@ def backtest(
         check_out(folder, [chosen.name])
     with collector_paused():
         code = choose_strategy(strategy, chosen, home)
-        make = partial(read_scope(data, chosen.market, start, end, symbols, cash).backtest, chosen, code)
+        make = partial(read_scope(data, home, chosen.market, start, end, symbols, cash).backtest, chosen, code)
         paid = ModelBacktest(desk, chosen, make) if with_model or engines.names_a_model(settings) else None
         if paid:
             paid.endpoint.key()  # A missing key fails before the question is asked.
@@ -158,7 +158,7 @@ def estimate_cost(
     """The most that the same backtest could cost with a model. `scope` is its start, end, symbols and cash."""
     chosen = engines.adjusted(find_profile(policy_home(desk), profile), settings)
     strategy = choose_strategy(None, chosen, policy_home(desk))
-    make = partial(read_scope(data, chosen.market, **scope).backtest, chosen, strategy)
+    make = partial(read_scope(data, policy_home(desk), chosen.market, **scope).backtest, chosen, strategy)
     return ModelBacktest(desk, chosen, make).estimate()
 
 
@@ -170,6 +170,7 @@ def choose_strategy(given: object, profile: Profile, home: Path) -> Strategy:
 
 def read_scope(
     data: str | Path,
+    home: Path,
     market: Market,
     start: date | str | None,
     end: date | str | None,
@@ -182,7 +183,7 @@ def read_scope(
         raise BadInput(f"The cash, {cash}, is not a whole number of cents above 0 and up to {MOST_CASH:,}.")
     listed = symbols.split(",") if isinstance(symbols, str) else () if symbols is None else symbols
     wanted = list(dict.fromkeys(map(canonical_symbol, listed)))
-    dataset = load_dataset(Path(data).expanduser(), [*wanted, market.benchmark] if wanted else None)
+    dataset = load_dataset(Path(data).expanduser(), [*wanted, market.benchmark] if wanted else None, home)
     if missing := [symbol for symbol in wanted if symbol not in dataset.bars]:
         raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
     return Scope(dataset, span, wanted or None, amount)

@@ -93,7 +93,7 @@ def compare(
         check_out(folder, [], is_comparison=True)
     market = trials[0].profile.market
     with collector_paused():
-        runner = Runner(read_scope(data, market, start, end, symbols, cash), market.name, home, strategy)
+        runner = Runner(read_scope(data, home, market, start, end, symbols, cash), market.name, home, strategy)
         paid, free = ([trial for trial in trials if trial.has_model is wanted] for wanted in (True, False))
         if tests := [runner.with_model(desk, trial.profile) for trial in paid]:
             for test in tests:
@@ -127,7 +127,7 @@ def estimate_cost(
     """The most that the same comparison could cost with a model. `scope` is its start, end, symbols and cash."""
     chosen = find_profile(home := policy_home(desk), profile)
     paid = [trial for trial in _trials(chosen, vary, dict(settings), with_model=True) if trial.has_model]
-    runner = Runner(read_scope(data, chosen.market, **scope), chosen.market.name, home, None)
+    runner = Runner(read_scope(data, home, chosen.market, **scope), chosen.market.name, home, None)
     return _estimate([runner.with_model(desk, trial.profile) for trial in paid])
 
 

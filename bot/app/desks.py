@@ -69,7 +69,7 @@ def open_profile(
         from bot.adapters.files.folder import load_dataset
         from bot.simulation.backtest import with_benchmark
 
-        dataset, simulated = load_dataset(data), SimulatedClock(parse_time(now, calendar))
+        dataset, simulated = load_dataset(data, desk=root), SimulatedClock(parse_time(now, calendar))
         feed = RecordedFeed(dataset, simulated, calendar)
         broker = partial(LocalBroker, profile.name, feed, simulated, calendar, store)
         services = replace(services, broker=lambda _: broker(), feed=lambda _: feed, earnings=None)

@@ -69,6 +69,7 @@ class AccountOpened(Event, frozen=True):
     past_equity: tuple[tuple[date, Decimal], ...] = ()
     label: str = ""  # What the prices were, when they were not live: `backtest` or `synthetic`.
     transfers: tuple[tuple[datetime, Decimal], ...] = ()  # The deposits and withdrawals of the last days.
+    benchmark_lacks_dividends: bool = False  # The data folder listed none, and did not say that its prices held them.
 
 
 class Briefed(Event, frozen=True):

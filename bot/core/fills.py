@@ -49,8 +49,10 @@ class Costs(Struct, frozen=True):
         return round_down(price - price * bps * BPS, self.tick_at(price))
 
 
+# A stock under $5 is usually a dearer one whose prices were adjusted for later splits. A whole cent of such a price
+# would be a spread that the stock never had, and wide enough to refuse every buy.
 COSTS = {
-    "stocks": Costs(Decimal(1), Decimal(2), Decimal("0.3"), ZERO, cents_from=1),
+    "stocks": Costs(Decimal(1), Decimal(2), Decimal("0.3"), ZERO, cents_from=5),
     "crypto": Costs(Decimal(1), Decimal(2), Decimal(10), Decimal(10), cents_from=10),
 }
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from math import prod
 from operator import attrgetter
 from typing import Annotated, Any, Literal
 
@@ -21,7 +22,7 @@ from pydantic import (
 )
 from pydantic_core import Url
 
-from bot.core.market import MARKETS, Earnings, Instrument, Market
+from bot.core.market import MARKETS, Earnings, Instrument, Market, Split
 
 _DAY = attrgetter("day")
 Percent = Annotated[Decimal, Field(gt=0, le=100)]
@@ -298,6 +299,10 @@ class Universe(Struct, frozen=True):
     instruments: dict[str, Instrument]
     # Each symbol's records in date order. None only under a data folder with no earnings.csv: the rule is off.
     earnings: dict[str, list[Earnings]] | None
+    # The splits for which a data folder's prices are already adjusted. A symbol has None if the folder cannot show
+    # the prices at which it traded, and its price floor is then off.
+    adjusted_for: Mapping[str, list[Split] | None] = {}
+    benchmark_lacks_dividends: bool = False  # Only a data folder can lack them.
 
     def of(self, market: Market) -> "Universe":
         """All that a profile of this market sees."""
@@ -305,6 +310,13 @@ class Universe(Struct, frozen=True):
 
     def sectors(self) -> dict[str, str]:
         return {symbol: each.sector for symbol, each in self.instruments.items() if each.sector}
+
+    def min_price(self, symbol: str, market: Market, day: date) -> Decimal:
+        """The market's floor is on the traded price, so it shrinks with prices that are adjusted for later splits."""
+        if (splits := self.adjusted_for.get(symbol, ())) is None:
+            return Decimal(0)
+        later = [split.ratio for split in splits if split.ex_date > day]
+        return round(market.min_price / prod(later), 4) if later else market.min_price
 
     def needs_earnings(self, symbol: str, market: Market) -> bool:
         instrument = self.instruments.get(symbol)

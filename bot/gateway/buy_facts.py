@@ -87,7 +87,7 @@ def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None
         seconds_to_close=seconds_to_close,
         approved=instrument is not None and (asset is None or asset.market == market.name),
         asset=asset,
-        min_price=market.min_price,
+        min_price=gateway.universe.min_price(symbol, market, today),
         bid=quote.bid if quote else None,
         ask=quote.ask if quote else None,
         quote_age_s=(now - quote.at).total_seconds() if quote else None,

@@ -46,6 +46,7 @@ def _adopt(gateway: Gateway, label: str) -> list[AnyEvent]:
                 tuple(history.daily_equity),
                 label,
                 history.transfers,
+                gateway.universe.benchmark_lacks_dividends,
             )
             return [opened, *owners]
     raise Unavailable("the account kept changing while it was being adopted; the next run will try again")

@@ -150,7 +150,9 @@ class Chooser(Struct):
             if (last := researched_on.get(symbol)) and (today - last).days < desk.profile.agents.cooldown_days:
                 continue
             figures = desk.screen.figures(symbol, self.day)[1]
-            if "return_50d_pct" in figures and figures["close"] >= float(market.min_price):
+            if "return_50d_pct" in figures and figures["close"] >= float(
+                desk.universe.min_price(symbol, market, self.day)
+            ):
                 yield symbol, figures
 
     def _earnings(self, universe: Universe, symbol: str) -> str:

@@ -107,7 +107,7 @@ def _known_facts(desk: Desk, briefing: Briefing, packet: Packet, study: Study, p
         "symbol": symbol,
         "approved": symbol in desk.universe.instruments,
         "asset": Asset(market.name, tradable=True),
-        "min_price": market.min_price,
+        "min_price": desk.universe.min_price(symbol, market, briefing.day),
         "ask": price,
         "plan": research_facts(packet, study, book, desk.calendar, briefing.day, now),
         "sold_today": symbol in daily.sold,

@@ -12,6 +12,7 @@ from msgspec import Struct
 from bot.adapters.feeds.recorded import rules_off
 from bot.adapters.stores.folder import FolderStore
 from bot.analytics.backtest_facts import write_backtest_facts
+from bot.analytics.curve import Basis, basis_of
 from bot.analytics.returns import max_drawdown_pct, total_return_pct
 from bot.analytics.shadow_record import HORIZON_DAYS, BooksHead, ForwardReturn, ShadowFiles
 from bot.core import events as e
@@ -50,6 +51,7 @@ class Summary(Struct):
     return_pct: float
     max_drawdown_pct: float
     benchmark: str
+    benchmark_basis: Basis
     benchmark_return_pct: float | None
     benchmark_max_drawdown_pct: float | None
     mean_exposure_pct: float
@@ -120,6 +122,7 @@ def summarise(backtest: Backtest, tally: Tally | None = None) -> Summary:
         return_pct=rounded_pct(total_return_pct(equity)),
         max_drawdown_pct=rounded_pct(max_drawdown_pct(equity)),
         benchmark=desk.calendar.market.benchmark,
+        benchmark_basis=basis_of(desk.ledger.book.opening),
         benchmark_return_pct=rounded_pct(total_return_pct(benchmark)) if tally.benchmark else None,
         benchmark_max_drawdown_pct=rounded_pct(max_drawdown_pct(benchmark)) if tally.benchmark else None,
         mean_exposure_pct=round(100 * sum(tally.exposures) / max(len(tally.exposures), 1), 2),

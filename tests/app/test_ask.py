@@ -25,7 +25,9 @@ def data(tmp_path, monkeypatch):
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
     news = [headline("2025-02-28", "AAA wins <b>[an order](x)</b> @octocat"), headline(DAY, "AAA crashes")]
-    write_folder(tmp_path / "data", {"AAA": scaled(rising(), DAY, 0.5), "SPY": flat()}, news=news)
+    write_folder(
+        tmp_path / "data", {"AAA": scaled(rising(), DAY, 0.5), "SPY": flat()}, news=news, splits=[f"AAA,{DAY},1"]
+    )
     return tmp_path / "data"
 
 

@@ -57,7 +57,7 @@ def test_with_a_friday_holiday_the_week_is_reviewed_after_thursdays_close_and_on
     assert desk.run("2025-04-18T16:20")["done"] == []
     assert periods(desk) == [("weekly", "2025-04-14", "2025-04-17")]
     assert shadow_days(desk.root) == ["2025-04-14", "2025-04-15", "2025-04-16", "2025-04-17"]
-    assert "in 4 trading days, against +0.00% for SPY with dividends" in desk.journal()
+    assert "in 4 trading days, against +0.00% for SPY by price alone" in desk.journal()
     assert "*Skill or luck:* It is too early" in desk.journal()
     assert "published at event" in desk.do("score").ok().out
 

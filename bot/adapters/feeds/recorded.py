@@ -10,7 +10,11 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cache, lru_cache, partial
 
+from msgspec.structs import replace
+
+from bot.adapters.files.basis import some
 from bot.adapters.files.dataset import Dataset
+from bot.adapters.files.listings import UNCLASSIFIED
 from bot.core.calendar import DAY, Calendar, Session
 from bot.core.company import Accounts, Company, Filings
 from bot.core.errors import Unavailable
@@ -33,15 +37,20 @@ def universe_of(dataset: Dataset, calendar: Calendar, symbols: Collection[str] |
     for symbol in sorted(dataset.bars):
         if (symbol != market.benchmark or market.trades_benchmark) and (symbols is None or symbol in symbols):
             # With a sectors.csv, the symbols that it forgot share one sector, so the cap still binds them.
-            unlisted = Instrument(symbol, symbol, None if listed is None else "Unclassified", "stock")
-            instruments[symbol] = (listed or {}).get(symbol, unlisted)
-    return Universe(instruments, dataset.earnings)
+            unlisted = Instrument(symbol, symbol, None if listed is None else UNCLASSIFIED, "stock")
+            instrument = (listed or {}).get(symbol, unlisted)
+            instruments[symbol] = replace(instrument, kind="fund") if symbol in dataset.funds else instrument
+    return Universe(instruments, dataset.earnings, dataset.adjusted_for, market.benchmark in dataset.without_dividends)
 
 
 def rules_off(dataset: Dataset, market: Market) -> list[str]:
     off = ["SECTOR, as the folder has no sectors.csv"] if dataset.instruments is None else []
     if dataset.earnings is None and market.has_earnings:
         off.append("EARNINGS_UNKNOWN and EARNINGS_NEAR, as the folder has no earnings.csv")
+    if unknown := [symbol for symbol, splits in dataset.adjusted_for.items() if splits is None]:
+        scope = "" if len(unknown) == len(dataset.bars) else f" for {some(unknown)}"
+        cause = "the prices may be adjusted" if dataset.lists_splits else "the folder has no splits.csv"
+        off.append(f"MIN_PRICE{scope}, as {cause}, so the traded prices are unknown")
     return off
 
 

@@ -3,20 +3,26 @@
 import math
 from datetime import date
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from bot.adapters.files.basis import Payer, some, weigh
+from bot.adapters.files.listings import implied_kind
 from bot.adapters.files.prices import PriceFile
 from bot.core.errors import BadInput, Problem
-from bot.core.market import Bars, CorporateAction, Dividend, Reorganization, Split
+from bot.core.market import Bars, Dividend, Reorganization, Split
 from bot.core.money import exact, plain
 
 SPLIT_SIZED = math.log(1.45)  # Just short of a 3-for-2.
 PLAIN_FALL = 0.05  # A spin-off that takes more of the price than this cannot hide in a night's noise.
 NEARBY_BARS = 30  # How far from its ex-date a split may be misdated, by its record date for one.
+NEAR_RATIO = 0.05  # A night's own move rarely takes a split's jump further than this from its ratio.
+SURGE = 2.5  # News that halves a price multiplies the dollars traded by at least this, while a split leaves them alone.
+USUAL_BARS = 20  # The days before a jump that show the usual dollar volume.
+PENNY_PRICE = 0.5  # Below this price, a few ticks can double or halve it.
 
 
 class Listed(Struct, frozen=True):
@@ -40,6 +46,15 @@ class Payments(Struct, frozen=True):
         return Payer(symbol, self.prices.label, self.prices.form, weigh(self.prices.bars, self.falls, nights, amounts))
 
 
+class Splits(Struct, frozen=True):
+    """What a symbol's prices show of its splits."""
+
+    applied: list[Split]
+    held: list[Split]  # The prices are already adjusted for these.
+    may_hold_later: bool  # A split is listed after the last bar, and nothing shows that the prices are unadjusted.
+    suspected: list[Problem]  # The jumps that look like splits, and that no file explains.
+
+
 def splits_and_payments(
     symbol: str,
     prices: PriceFile,
@@ -47,28 +62,38 @@ def splits_and_payments(
     dividends: list[Listed],
     reorganizations: list[Reorganization],
     notes: list[str],
-) -> tuple[list[CorporateAction], Payments]:
-    """The splits to apply, and the dividends that are due unless the prices hold them."""
+) -> tuple[Splits, Payments]:
+    """The symbol's splits, and the dividends that are due unless the prices hold them."""
     bars = prices.bars
     # falls[i] is the overnight fall into bar i + 1, as a logarithm: ln 4 at a 4-for-1 split.
     falls = np.log(bars.close[:-1] / bars.open[1:])
-    actions: list[CorporateAction] = []
+    applied, held, real_moves = [], [], set()
     explained = set(np.flatnonzero(np.abs(falls) >= SPLIT_SIZED).tolist())  # Nights whose fall is no dividend's.
     for split, night in _within(bars, _merged(splits, prices.splits, prices.label)):
-        if _shows(split, night, falls, bars):
-            actions.append(Split(symbol, split.day, split.size))
+        if split.size == 1:
+            real_moves.add(night)
+        elif _shows(split, night, falls, bars):
+            applied.append(Split(symbol, split.day, split.size))
             falls[night] -= math.log(split.size)
             explained.add(night)
             if split.file == prices.label:
                 notes.append(f"{symbol}: the split of {split.day} in the price file is applied.")
         else:
+            held.append(Split(symbol, split.day, split.size))
             notes.append(f"{symbol}: the prices already hold the split of {split.day}, so it is not applied again.")
     for each in reorganizations:
         if each.symbol == symbol and 0 < (after := _first_bar(bars, each.ex_date)) < len(bars.days):
             falls[after - 1] = 0  # The action explains it.
             explained.add(after - 1)
-    if len(jumps := np.flatnonzero(np.abs(falls) >= SPLIT_SIZED)):
+    jumps = [night for night in np.flatnonzero(np.abs(falls) >= SPLIT_SIZED).tolist() if night not in real_moves]
+    if jumps:
         notes.append(_unexplained(symbol, bars, jumps))
+    suspected = [
+        _split_question(symbol, prices, night, ratio)
+        for night in jumps
+        if implied_kind(symbol) != "crypto" and (ratio := _likely_split(prices, night))
+    ]
+    may_hold_later = not applied and any(split.day.toordinal() > bars.days[-1] for split in splits)
     paid = _within(bars, _merged(dividends, prices.dividends, prices.label))
     if not paid and prices.holds_dividends is False:
         implied = _within(bars, _merged([], prices.implied, prices.label))
@@ -77,7 +102,7 @@ def splits_and_payments(
         if float(dividend.size) >= bars.close[night] and not prices.holds_dividends:
             cause = f"a dividend of {plain(dividend.size)} is more than {symbol}'s price of {bars.close[night]:g}"
             raise BadInput(Problem(dividend.file, dividend.line, cause, "Give dollars for each share."))
-    return actions, Payments(prices, paid, falls)
+    return Splits(applied, held, may_hold_later, suspected), Payments(prices, paid, falls)
 
 
 def dividends_to_pay(due: dict[str, Payments], judged: dict[str, bool], notes: list[str]) -> list[Dividend]:
@@ -165,11 +190,44 @@ def _shows(split: Listed, night: int, falls: NDArray[np.float64], bars: Bars) ->
     return False
 
 
-def _unexplained(symbol: str, bars: Bars, jumps: NDArray[np.intp]) -> str:
-    night = jumps[0]
+def _likely_split(prices: PriceFile, night: int) -> Fraction | None:
+    """The ratio of the split that this night's jump looks like, or None if it looks like a real move."""
+    bars, adjusted = prices.bars, prices.split_adjusted_close
+    before, after = float(bars.close[night]), float(bars.open[night + 1])
+    jump = max(before / after, after / before)
+    # The only common split that is no whole number is the 3-for-2, and it has no reverse.
+    ratio = Fraction(3, 2) if 1 < before / after < 1.75 else Fraction(round(jump))
+    if abs(jump / ratio - 1) > NEAR_RATIO or max(before, after) < PENNY_PRICE or prices.holds_dividends:
+        return None
+    if adjusted is not None and adjusted[night] > 0 and adjusted[night + 1] > 0:
+        # An adjusted close follows a real move, and runs smoothly through a split.
+        step = before / adjusted[night] / (bars.close[night + 1] / adjusted[night + 1])
+        is_split = abs(math.log(step)) > math.log(jump) / 2
+    else:
+        days = slice(max(night + 1 - USUAL_BARS, 0), night + 2)
+        dollars = bars.close[days] * bars.volume[days]
+        is_split = not prices.has_split_column and dollars[-1] <= SURGE * dollars[:-1].mean()
+    return None if not is_split else ratio if before > after else 1 / ratio
+
+
+def _split_question(symbol: str, prices: PriceFile, night: int, ratio: Fraction) -> Problem:
+    day, new, old = date.fromordinal(int(prices.bars.days[night + 1])), ratio.numerator, ratio.denominator
+    cause = f"{symbol} {_move(prices.bars, night)}, which looks like a {new}-for-{old} split"
+    remedy = (
+        f"If it was one, add the row `{symbol},{day},{new}:{old}` to the data folder's splits.csv, under the header "
+        f"`symbol,ex_date,ratio`. If the move was real, add `{symbol},{day},1`."
+    )
+    return Problem(prices.label, 0, cause, remedy)
+
+
+def _move(bars: Bars, night: int) -> str:
+    day = date.fromordinal(int(bars.days[night + 1]))
+    return f"goes from {bars.close[night]:g} to {bars.open[night + 1]:g} overnight on {day}"
+
+
+def _unexplained(symbol: str, bars: Bars, jumps: list[int]) -> str:
     others = f" (and jumps on {len(jumps) - 1} more days)" if len(jumps) > 1 else ""
     return (
-        f"{symbol}: the price goes from {bars.close[night]:g} to {bars.open[night + 1]:g} overnight on "
-        f"{date.fromordinal(int(bars.days[night + 1]))}{others}, and no split explains it. "
+        f"{symbol}: the price {_move(bars, jumps[0])}{others}, and no split explains it. "
         "It counts as a real move; if it was a split, add it to splits.csv."
     )

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from bot.core.company import Company
-from bot.core.market import Bars, CorporateAction, Earnings, Headline, Instrument
+from bot.core.market import Bars, CorporateAction, Earnings, Headline, Instrument, Split
 from bot.core.yields import Yields
 
 
@@ -18,6 +18,11 @@ class Dataset(Struct, frozen=True):
     companies: dict[str, Company] = {}
     yields: list[Yields] = []  # In date order.
     lacks_dividends: bool = False  # None is given, and nothing says that the prices hold them.
+    without_dividends: frozenset[str] = frozenset()  # The symbols of which that is true.
+    # The splits that each symbol's prices already hold, or None if the folder cannot show the prices that it traded at.
+    adjusted_for: dict[str, list[Split] | None] = {}
+    lists_splits: bool = False  # Whether there is a splits.csv.
+    funds: frozenset[str] = frozenset()  # The symbols that the desk's instruments.csv calls funds.
 
     @property
     def label(self) -> str:

@@ -10,13 +10,22 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.adapters.files.actions import Listed, Payments, dividends_to_pay, reorganizations_to_apply, splits_and_payments
+from bot.adapters.files.actions import (
+    Listed,
+    Payments,
+    Splits,
+    dividends_to_pay,
+    reorganizations_to_apply,
+    splits_and_payments,
+)
 from bot.adapters.files.basis import BASIS_FILE, Payer, check_presumed, conflict, judge, read_basis
 from bot.adapters.files.companies import COMPANIES, YIELDS, read_companies, read_yields
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.listings import (
     SYMBOL_NAMES,
+    implied_kind,
     read_earnings,
+    read_funds,
     read_instruments,
     read_sectors,
     rows_for,
@@ -31,7 +40,7 @@ from bot.adapters.files.table import CsvTable, Layout
 from bot.core.actions import in_order
 from bot.core.dates import Dates
 from bot.core.errors import BadInput, Problem
-from bot.core.market import CorporateAction
+from bot.core.market import CorporateAction, Split
 from bot.core.text import Unreadable, close_match, shown, squash
 
 MAX_PRICE_FILES = 5_000
@@ -60,11 +69,19 @@ _FILLER = re.compile(
     r"\(\d+\))(?![a-z0-9])|[._]us(_d)?(?![a-z0-9])",
     re.IGNORECASE,
 )
+# Yahoo and Stooq start an index with a caret, which a browser may escape and people often drop. Yahoo ends a future
+# with =F and a currency with =X. The names without a mark are those of no listed stock or fund.
+_INDEX = re.compile(
+    r"\^|%5E|(=|%3D)[FX](?![a-z0-9])|S&?P ?500|(?<![a-z0-9])(GSPC|SPX|DJI|IXIC|NDX|RUT|VIX)(?![a-z0-9])", re.IGNORECASE
+)
 _LEGAL_FORM = re.compile(r"(?i)[ .,]+(inc|corp|corporation|co|com|company)\b")
 
 
-def load_dataset(data: Path, symbols: Collection[str] | None = None) -> Dataset:
-    """Read a folder or one price file, or only these symbols of it. A symbol with no prices is left out."""
+def load_dataset(data: Path, symbols: Collection[str] | None = None, desk: Path | None = None) -> Dataset:
+    """Read a folder or one price file, or only these symbols of it. A symbol with no prices is left out.
+
+    What the instruments of `desk` call a fund is one here too.
+    """
     notes: list[str] = []
     folder = None if data.is_file() else data
     files = _files_in(folder) if folder else []
@@ -74,7 +91,11 @@ def load_dataset(data: Path, symbols: Collection[str] | None = None) -> Dataset:
         notes.append(f"Only {shown(data.name)} is read. Name its folder to use {' and '.join(beside)} too.")
     synthetic = any(path.name == "SYNTHETIC" for path in files)  # Made as traded, but with no fall on ex-dates.
     stated = read_basis(side[BASIS_FILE]) if BASIS_FILE in side else False if synthetic else None
-    prices, actions, due = _prices_and_actions(paths, side, stated, symbols, notes)
+    prices, actions, due, splits = _prices_and_actions(paths, side, stated, symbols, notes)
+    if not prices and symbols is None:
+        raise BadInput(Problem(str(data), 0, "an index is never traded", "Add the prices of stocks or funds."))
+    if suspected := [problem for each in splits.values() for problem in each.suspected]:
+        raise BadInput(suspected)
 
     @cache
     def whole_folder() -> list[Payer]:
@@ -87,7 +108,10 @@ def load_dataset(data: Path, symbols: Collection[str] | None = None) -> Dataset:
             cause = f"its columns and {BASIS_FILE} disagree on whether the prices of {symbol} hold their dividends"
             raise conflict(each.prices.label, cause)
     check_presumed([each.payer(s) for s, each in due.items() if each.prices.told_by == "layout" and stated is None])
-    actions += dividends_to_pay(due, judge(_unstated(due), whole_folder, folder), notes)
+    judged = judge(_unstated(due), whole_folder, folder)
+    actions += dividends_to_pay(due, judged, notes)
+    adjusted = {symbol for symbol, file in prices.items() if judged.get(symbol, file.holds_dividends)}
+    funds = _funds_of(desk, notes) if desk else frozenset()
     return Dataset(
         bars={symbol: file.bars for symbol, file in prices.items()},
         instruments=read_sectors(side["sectors.csv"], prices) if "sectors.csv" in side else None,
@@ -99,13 +123,38 @@ def load_dataset(data: Path, symbols: Collection[str] | None = None) -> Dataset:
         companies=read_companies(folder / COMPANIES, prices) if folder else {},
         yields=read_yields(side[YIELDS]) if YIELDS in side else [],
         lacks_dividends=not (due or synthetic or all(file.holds_dividends for file in prices.values())),
+        without_dividends=frozenset(s for s in prices.keys() - due.keys() - adjusted if implied_kind(s) != "crypto"),
+        adjusted_for={
+            symbol: _adjusted_for(file, splits[symbol], symbol in adjusted, "splits.csv" in side)
+            for symbol, file in prices.items()
+            if not synthetic and implied_kind(symbol) != "crypto"
+        },
+        lists_splits="splits.csv" in side,
+        funds=funds,
     )
+
+
+def _adjusted_for(file: PriceFile, splits: Splits, holds_dividends: bool, is_listed: bool) -> list[Split] | None:
+    """The splits that lie between the file's prices and the traded ones, or None if they cannot all be known.
+
+    The line `prices: as traded` does not settle it, since owners of split-adjusted prices write it to get dividends.
+    """
+    is_known = (is_listed or file.has_split_column) and not (holds_dividends or splits.may_hold_later)
+    return splits.held if is_known else None
+
+
+def _funds_of(desk: Path, notes: list[str]) -> frozenset[str]:
+    try:
+        return read_funds(desk / INSTRUMENTS, INSTRUMENTS) if (desk / INSTRUMENTS).exists() else frozenset()
+    except BadInput:
+        notes.append(f"{INSTRUMENTS} cannot be read, so only the folder's sectors.csv says what is a fund.")
+        return frozenset()
 
 
 def _prices_and_actions(
     paths: list[Path], side: dict[str, Path], stated: bool | None, symbols: Collection[str] | None, notes: list[str]
-) -> tuple[dict[str, PriceFile], list[CorporateAction], dict[str, Payments]]:
-    """The prices, the actions other than dividends that apply to them, and the dividends of each symbol with any."""
+) -> tuple[dict[str, PriceFile], list[CorporateAction], dict[str, Payments], dict[str, Splits]]:
+    """The prices, the actions other than dividends that apply to them, each payer's dividends, and the splits."""
     prices = {
         symbol: replace(file, holds_dividends=stated) if file.holds_dividends is None else file
         for symbol, file in _read_all(paths, symbols, notes).items()
@@ -117,15 +166,15 @@ def _prices_and_actions(
     listed = read_reorganizations(path, prices, _ratio, _amount) if path else []
     reorganizations = reorganizations_to_apply(listed, prices, notes)
     actions: list[CorporateAction] = [*reorganizations]
-    due = {}
+    due, found = {}, {}
     for symbol, file in prices.items():
-        applied, payments = splits_and_payments(
+        found[symbol], payments = splits_and_payments(
             symbol, file, splits.get(symbol, []), dividends.get(symbol, []), reorganizations, notes
         )
-        actions += applied
+        actions += found[symbol].applied
         if payments.paid:
             due[symbol] = payments
-    return prices, actions, due
+    return prices, actions, due, found
 
 
 def _unstated(due: dict[str, Payments]) -> list[Payer]:
@@ -167,8 +216,15 @@ def _read_all(paths: list[Path], wanted: Collection[str] | None, notes: list[str
         # A name such as SP500.csv passes for a ticker, though the file may hold the symbols that are still missing.
         if path in unasked and (prices.keys() >= set(wanted or ()) or not may_hold_several(path)):
             continue
+        left_out = f"{shown(path.name)} is left out, since an index, a future or a currency is never traded."
+        if _INDEX.search(path.stem) and not may_hold_several(path):
+            notes.append(left_out)
+            continue
         try:
             for file in read_prices(path, wanted, notes):
+                if _INDEX.search(file.symbol or path.stem):
+                    notes.append(left_out if not file.among_others else f"{file.symbol} is an index, and is left out.")
+                    continue
                 symbol = _symbol_of(file, None if file.among_others else names[path])
                 if (wanted is None or symbol in wanted) and prices.setdefault(symbol, file) is not file:
                     cause = f"{Path(prices[symbol].label).name} also holds prices for {symbol}"

@@ -19,6 +19,7 @@ FOREIGN_TICKER = re.compile(r"[A-Za-z0-9.^=/:+-]{1,20}")  # Such as ^GSPC: no mi
 _EXCHANGE = re.compile(r"^(\$|(nasdaq|nyse|nysearca|amex): ?)|(\.(us|oq?|n)| u[a-z] equity)$", re.IGNORECASE)
 # Index funds list these share classes with no mark before the letter.
 _JOINED_CLASSES = {name.replace(".", ""): name for name in ("BRK.A", "BRK.B", "BF.A", "BF.B", "HEI.A", "LEN.B")}
+UNCLASSIFIED = "Unclassified"
 SECTORS = {  # The GICS sectors, each with what Yahoo, Nasdaq and others call it.
     "Communication Services": ["Communication", "Communications", "Telecommunications", "Telecommunication Services"],
     "Consumer Discretionary": ["Consumer Cyclical"],
@@ -93,10 +94,17 @@ def read_sectors(path: Path, symbols: Collection[str]) -> dict[str, Instrument]:
     found: dict[str, tuple[Instrument, int]] = {}
     for symbol, row in rows_for(table, symbols):
         kind = table.value(row, "kind", _kind) if row.cells["kind"] else "stock"
-        if kind and row.cells["sector"] and (sector := table.value(row, "sector", _any_sector)):
+        sector = table.value(row, "sector", _any_sector) if row.cells["sector"] else UNCLASSIFIED
+        if kind and sector and (row.cells["sector"] or kind == "fund"):
             _add(table, row, Instrument(symbol, _name(row, symbol), sector, kind), found)
     table.finish()
     return _with_one_spelling_a_sector(found)
+
+
+def read_funds(path: Path, label: str) -> frozenset[str]:
+    """The funds among a desk's instruments. A mistake in another row or column is no concern of a data folder."""
+    rows = (row for row in instruments_table(path, label).rows if _KINDS.get(squash(row.cells["kind"])) == "fund")
+    return frozenset(symbol for row in rows if (symbol := symbol_or_none(row.cells["symbol"])))
 
 
 def earnings_table(path: Path, label: str) -> CsvTable:

@@ -31,6 +31,7 @@ from bot.core.text import counted, shown, squash
 MAX_BYTES = 250 * MEGABYTE
 MAX_LINES = 3_000_000
 NOISE = 1e-6  # Single-precision vendors and adjusted prices stray from the day's range by less than this share.
+MOST_OUTSIDE_RANGE = 0.02  # Some vendors take the open or close from an auction that their range leaves out.
 Sign = Literal["line", "columns", "layout"]
 
 
@@ -68,6 +69,8 @@ class PriceFile(Struct, frozen=True):
     splits: list[tuple[date, float, int]]  # Ex-date, ratio, line.
     implied: list[tuple[date, float, int]]  # The dividends that its adjusted close allows for.
     notes: list[str]
+    has_split_column: bool
+    split_adjusted_close: NDArray[np.float64] | None  # None unless the file's form says that it has such a close.
     among_others: bool = False  # Whether the file holds other symbols too.
 
 
@@ -227,6 +230,7 @@ def _checked(
     _check_rows(table, columns)
     columns = _one_row_a_day(table, columns)
     _refuse_shifted_days(table, columns["day"])
+    _widen_ranges(columns, notes)
     if ADJUSTED_CLOSE in columns:
         columns["implied"] = implied_dividends(columns["close"], columns[ADJUSTED_CLOSE])
     holds_dividends, told_by = _basis(table, columns, stated, by_yfinance)
@@ -241,7 +245,25 @@ def _checked(
         _events(columns, "split", nothing=1),
         _events(columns, "implied", nothing=0),
         notes,
+        "split" in columns,
+        columns.get(ADJUSTED_CLOSE, columns["close"] if _is_split_adjusted_download(table) else None),
     )
+
+
+def _is_split_adjusted_download(table: CsvTable) -> bool:
+    """Nasdaq and Investing.com adjust for splits, and are known by their headers."""
+    names = set(map(squash, table.header))
+    return "closelast" in names or {"price", "vol", "change"} <= names
+
+
+def _widen_ranges(columns: Columns, notes: list[str]) -> None:
+    """The open and the close are prices at which orders fill, so the day's range must hold them."""
+    high = np.maximum(columns["high"], np.maximum(columns["open"], columns["close"]))
+    low = np.minimum(columns["low"], np.minimum(columns["open"], columns["close"]))
+    if (outside := (high * (1 - NOISE) > columns["high"]) | (low < columns["low"] * (1 - NOISE))).any():
+        columns["high"], columns["low"] = high, low
+        count, first = outside.sum(), columns["line"][outside].min()
+        notes.append(f"ranges were widened to hold an open or close just outside: {count}, the first on line {first}")
 
 
 def _refuse_mixed_bases(table: CsvTable) -> None:
@@ -301,10 +323,10 @@ def _check_rows(table: CsvTable, columns: Columns) -> None:
     for figure in OTHER_FIGURES:
         if figure in columns:
             require((columns[figure] >= 0) & (columns[figure] < 1e18), f"{figure} {{{figure}}} is not possible")
-    floor = low * (1 - NOISE)
-    require(high >= floor, "high {high} is below low {low}")
+    require(high >= low * (1 - NOISE), "high {high} is below low {low}")
+    floor, ceiling = low * (1 - MOST_OUTSIDE_RANGE), high * (1 + MOST_OUTSIDE_RANGE)
     for price in ("open", "close"):
-        inside = (columns[price] >= floor) & (columns[price] * (1 - NOISE) <= high)
+        inside = (columns[price] >= floor) & (columns[price] <= ceiling)
         require(inside, f"{price} {{{price}}} is outside the day's range, {{low}} to {{high}}")
     if columns["line"][-1] == len(table.lines) and _ends_inside_a_volume(table, columns["volume"]):
         remedy = "Complete the row, or end the file with a line break if that volume is right."

@@ -81,7 +81,8 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
     ]
     if first.benchmark_return_pct is not None:
         figures = (f"{first.benchmark_return_pct:+z.1f}%", f"{first.benchmark_max_drawdown_pct:z.1f}%")
-        held = "held" if first.benchmark == CRYPTO.benchmark else "dividends reinvested"
+        basis = "dividends reinvested" if first.benchmark_basis == "total_return" else "by price alone"
+        held = "held" if first.benchmark == CRYPTO.benchmark else basis
         rows.append((f"{first.benchmark}, {held}", *figures, "100%", ""))
     size = f"{counted(first.trading_days, 'trading day')}, {counted(first.symbols, 'symbol')}"
     blocks: list[Block] = [

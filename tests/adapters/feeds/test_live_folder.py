@@ -44,6 +44,7 @@ def test_a_fetched_folder_reads_back_as_a_backtests_data(rig, tmp_path):
 
 
 def test_a_folder_with_no_actions_reads_back_too(rig, tmp_path):
+    rig.market.set_history("BRK.B", [400.5, 402, 402.5])
     fetch(rig, tmp_path)
     assert load_dataset(tmp_path).actions == ()
 

@@ -119,7 +119,7 @@ def test_side_files_are_read_for_the_symbols_with_prices(load):
 )
 def test_a_side_file_that_cannot_be_true_is_refused(load, name, text, message):
     with pytest.raises(BadInput, match=message):
-        load({"KO.csv": prices(40, 40, 10), name: text})
+        load({"KO.csv": prices(40, 40, 10), "splits.csv": "symbol,ex_date,ratio\nKO,2025-03-12,4", name: text})
 
 
 def test_a_headline_with_no_usable_date_is_left_out_with_a_note(load):
@@ -143,9 +143,9 @@ def test_a_reverse_split_is_applied(load):
 
 
 def test_an_unexplained_jump_and_a_misnamed_file_are_noted(load):
-    notes = load({"daily/KO.csv": prices(40, 10), "split.csv": ""}).notes
+    notes = load({"daily/KO.csv": prices(40, 16), "split.csv": ""}).notes
     assert "Did you mean to name it splits.csv?" in notes[0]
-    assert "from 40 to 10 overnight on 2025-03-11, and no split explains it" in notes[1]
+    assert "from 40 to 16 overnight on 2025-03-11, and no split explains it" in notes[1]
 
 
 def test_real_folders_keep_every_action_after_their_first_day(market):

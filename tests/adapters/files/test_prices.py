@@ -72,8 +72,8 @@ def test_every_ordinary_form_gives_the_same_bars(save, form):
     ("row", "cause"),
     [
         ("2025-03-14,10,9,11,10,5", "high 9 is below low 11"),
-        ("2025-03-14,10,11,9,11.01,5", "close 11.01 is outside"),
-        ("2025-03-14,8.99,11,9,10,5", "open 8.99 is outside"),
+        ("2025-03-14,10,11,9,11.23,5", "close 11.23 is outside"),
+        ("2025-03-14,8.81,11,9,10,5", "open 8.81 is outside"),
         ("2025-03-14,10,11,0,10,5", "low 0 is not"),
         ("2025-03-14,-10,11,9,10,5", "open -10 is not"),
         ("2025-03-14,10,11,9,nan,5", "nan"),
