@@ -37,7 +37,9 @@ MOST_CAUSES, LONGEST_CAUSE = 8, 600
 
 
 @contextmanager
-def noting_failure(root: Path, profile: str, step: str | None, opener: Opener) -> Iterator[None]:
+def noting_failure(
+    root: Path, profile: str, step: str | None, opener: Opener, *, is_live: bool = True
+) -> Iterator[None]:
     """Wraps a step's work. A whole run that raises still publishes, so that the owner hears of it."""
     if step in (None, "guard"):
         take_causes(root, profile)  # Discards what an earlier run left.
@@ -48,14 +50,15 @@ def noting_failure(root: Path, profile: str, step: str | None, opener: Opener) -
         remember_failure(root, profile, [str(error) if expected else f"Bullpen crashed: {type(error).__name__}."])
         if step is None:
             with suppress(BullpenError):  # The first failure is the one to report.
-                publisher = publish_step(root, profile, opener)
+                publisher = publish_step(root, profile, opener, is_live=is_live)
                 for line in (*publisher.warnings, *publisher.failures):
                     log.warning("%s", line)
         raise
 
 
-def publish_step(root: Path, profile: str, opener: Opener) -> Publisher:
+def publish_step(root: Path, profile: str, opener: Opener, *, is_live: bool = True) -> Publisher:
     require_desk(root)
+    reached_broker = bool((note := note_file(root, profile)) and note.exists())
     name, causes, desk = profile.lower(), take_causes(root, profile), None
     unreadable: list[str] = []
     try:
@@ -79,9 +82,12 @@ def publish_step(root: Path, profile: str, opener: Opener) -> Publisher:
         clock,
         causes,
         _run_url(),
+        reached_broker,
     )
     _connect(publisher)
-    publish(publisher)
+    # Even with nobody to tell, a failure is logged for the dashboard. A trial that opened no account leaves no log.
+    if is_live or publisher.messenger or publisher.github or (desk and desk.ledger.book.opening):
+        publish(publisher)
     # A failed run sends no heartbeat, so the monitor warns the owner even when no message can be sent.
     if desk and desk.ledger.book.opening and not causes and not publisher.failures:
         try:
@@ -147,9 +153,12 @@ def note_file(root: Path, profile: str) -> Path | None:
     return root / ".bullpen" / "failures" / f"{profile.lower()}.txt" if known else None
 
 
-def remember_failure(root: Path, profile: str, errors: Sequence[str]) -> None:
-    """Each step is a process of its own. The note is never committed, and the publish step takes it away."""
-    if errors and (note := note_file(root, profile)):
+def remember_failure(root: Path, profile: str, errors: Sequence[str], *, reached_broker: bool = False) -> None:
+    """Each step is a process of its own, so it leaves a note, which is never committed and which `publish` takes away.
+
+    An empty note says that a step reached the broker and nothing failed.
+    """
+    if (errors or reached_broker) and (note := note_file(root, profile)):
         lines = as_causes(errors)
         with suppress(NotStored):  # The job's status still says that something failed.
             replace_file(note, (read_file(note) or b"") + "".join(f"{line}\n" for line in lines).encode())
@@ -161,7 +170,7 @@ def as_causes(errors: Sequence[str]) -> list[str]:
 
 
 def take_causes(root: Path, profile: str) -> list[str]:
-    if not (note := note_file(root, profile)) or not (content := read_file(note)):
+    if not (note := note_file(root, profile)) or (content := read_file(note)) is None:
         return []
     note.unlink(missing_ok=True)
     return list(dict.fromkeys(filter(None, content.decode(errors="replace").splitlines())))[:MOST_CAUSES]

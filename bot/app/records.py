@@ -20,6 +20,7 @@ from bot.core.policy import Profile
 from bot.core.switch import control_in_force
 from bot.ledger.book import Book
 from bot.ledger.history import History, Replayed, collector_paused
+from bot.reports.failed_runs import Outage, read_outages
 from bot.reports.trades import TradeBook
 from bot.routines.archive import archived, archived_accounts
 from bot.routines.timetable import Timetable, Window
@@ -36,6 +37,7 @@ class ProfileStatus:
     book: Book
     next_due: Window | None  # None until its first run.
     trade_book: TradeBook | None  # Of the holdings alone. None while nothing is held.
+    outage: Outage | None  # The runs that have failed since the last good one.
 
     @property
     def equity(self) -> Decimal:
@@ -45,7 +47,7 @@ class ProfileStatus:
     def summary(self) -> dict[str, Any]:
         book, close = self.book, self.book.last_close
         if not (book.opening and self.next_due):
-            return {"broker": None, "holdings": {}, "alerts": []}
+            return {"broker": None, "holdings": {}, "alerts": [], "failing": self.outage}
         return {
             "broker": book.opening.venue,
             "label": book.opening.label,
@@ -55,6 +57,7 @@ class ProfileStatus:
             "holdings": {symbol: holding.qty for symbol, holding in book.holdings.items()},
             "sold_at": {symbol: self.trade_book.sale(symbol) for symbol in book.holdings if self.trade_book},
             "alerts": list(book.alerts.values()),
+            "failing": self.outage,
             "next": {"routine": self.next_due.routine, "due": self.next_due.due},
         }
 
@@ -88,7 +91,8 @@ class DeskRecords:
             with collector_paused():
                 trade_book = TradeBook.of_holdings(history, book, calendar, each.limits) if book.holdings else None
             due = timetable.next_due(book, SystemClock().now()) if book.opening else None
-            found[each.name] = ProfileStatus(each, book, due, trade_book)
+            outage = next((last for last in read_outages(history.store, each.name) if not last.ended), None)
+            found[each.name] = ProfileStatus(each, book, due, trade_book, outage)
         return DeskStatus(control_in_force(FolderStore(self.root), *found), found, queues(profiles))
 
     def results(self, profile: str) -> Tables:

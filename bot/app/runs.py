@@ -50,16 +50,16 @@ def run_profile(
         require_desk(root)
         listen = None if data or now else _listener(root, step)
         protection = nullcontext() if data or now or step in _KEYLESS else protecting_on_failure(root, profile)
-        with noting_failure(root, profile, step, opener), protection:
+        with noting_failure(root, profile, step, opener, is_live=not data), protection:
             desk = report.desk = opener()
             report.quiet = None if step in _KEYLESS else why_quiet(desk)
             if not report.quiet:
-                if step not in _KEYLESS:
-                    reach_broker(desk, routine)
+                reached = step not in _KEYLESS and reach_broker(desk, routine)
                 result = report.result = wake(desk, routine, step, listen)
-                remember_failure(root, profile, [*map(str, result.problems), *failures_of(result)])
+                errors = [*map(str, result.problems), *failures_of(result)]
+                remember_failure(root, profile, errors, reached_broker=reached)
     if step in (None, "publish"):
-        report.published = publish_step(root, profile, opener)
+        report.published = publish_step(root, profile, opener, is_live=not data)
     return report
 
 

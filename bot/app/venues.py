@@ -52,7 +52,7 @@ def why_quiet(desk: Desk) -> str | None:
     return "The desk is PAUSED and has no keys yet." if paused else None
 
 
-def reach_broker(desk: Desk, only: Routine | None) -> None:
+def reach_broker(desk: Desk, only: Routine | None) -> bool:
     """Checks the keys and learns the time, before anything is judged due. An outage matters only if something is."""
     try:
         desk.broker.identity()
@@ -60,6 +60,8 @@ def reach_broker(desk: Desk, only: Routine | None) -> None:
         if not is_idle(desk, only):
             raise
         log.warning("%s. By this host's clock nothing is due.", error)
+        return False
+    return True
 
 
 def price_keys(profile: Profile) -> AlpacaKeys:

@@ -16,6 +16,8 @@ from bot.core.reviews import Period
 Routine = Literal["premarket", "open", "midday", "close", "weekly", "monthly"]
 # The alerts that an ACK line can settle.
 ACCEPTABLE_ISSUES = frozenset({"CASH_MISMATCH", "POSITION_MISMATCH", "FOREIGN_ORDER", "NOT_TRADABLE"})
+# The alerts whose text is the mistake in a file, and which end when the file is mended.
+FILE_ALERTS = frozenset({"STRATEGY_FAILED", "PLAN_INVALID", "CONTROL_INVALID"})
 
 
 class Thesis(Struct, frozen=True):
@@ -337,7 +339,7 @@ class ShockTripped(Event, frozen=True):
 
 
 class AlertRaised(Event, frozen=True):
-    id: str  # What an ACK line names. It is never used twice.
+    id: str  # What an ACK line names. It is repeated only to restate an open alert.
     code: str
     symbol: str
     text: str

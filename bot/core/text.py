@@ -37,6 +37,11 @@ def without_controls(text: str) -> str:
     return _CONTROLS.sub(" ", text)
 
 
+def gist(error: str) -> str:
+    """An error without its numbers, which may differ from run to run while the trouble is the same."""
+    return re.sub(r"0x\w+|\d+", "", error)
+
+
 def shorten(text: str, most: int) -> str:
     """One line of at most this length. It is cut between words, so that no number is changed."""
     text = " ".join(text.split())

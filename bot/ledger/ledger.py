@@ -7,8 +7,9 @@ from hashlib import sha256
 import msgspec
 
 from bot.core.calendar import Calendar, next_month
-from bot.core.events import AlertCleared, AlertRaised, AnyEvent, Checkpointed, Entry
+from bot.core.events import FILE_ALERTS, AlertCleared, AlertRaised, AnyEvent, Checkpointed, Entry
 from bot.core.ports import Clock, Store
+from bot.core.text import gist
 from bot.ledger.chain import VERSION, Head, seal
 from bot.ledger.history import CHECKPOINT_VERSION, Checkpoint, History
 from bot.ledger.replay import apply
@@ -67,10 +68,12 @@ class Ledger:
         return entries
 
     def alert(self, code: str, symbol: str, text: str) -> None:
-        """Raises an alert, unless it is open already."""
-        if not self.book.alert(code, symbol):
+        """Raises an alert, unless it is open already. One about a file is restated if the mistake changes."""
+        if not (known := self.book.alert(code, symbol)):
             name = "-".join(filter(None, (code, symbol, str(self.seq + 1))))
             self.record(AlertRaised(name, code, symbol, text))
+        elif code in FILE_ALERTS and gist(text) != gist(known.text):
+            self.record(AlertRaised(known.id, code, symbol, text))
 
     def clear(self, code: str, symbol: str = "") -> None:
         if self.book.alerts and (alert := self.book.alert(code, symbol)):

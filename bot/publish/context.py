@@ -1,6 +1,5 @@
 """The state that the parts of the publish step share, and its record of a failed run."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -13,7 +12,9 @@ from bot.core.events import Entry
 from bot.core.market import Earnings
 from bot.core.notify import GitHub, Messenger, PullRequest
 from bot.core.ports import Clock, Store
+from bot.core.text import gist
 from bot.publish.outbox import FailedRun, Outbox, fingerprint
+from bot.reports.failed_runs import why_unresearched
 from bot.reports.telegram import render_notice
 from bot.routines.desk import Desk
 
@@ -32,6 +33,7 @@ class Publisher:
     clock: Clock
     causes: Sequence[str] = ()  # Why the earlier steps failed, if they did.
     run_url: str = ""
+    reached_broker: bool = False  # Whether an earlier step of this run did.
     messenger: Messenger | None = None
     github: GitHub | None = None
     outbox: Outbox = field(default_factory=lambda: Outbox(2))
@@ -59,18 +61,18 @@ class Publisher:
             self.outbox.enqueue(render_notice(f"{self.profile} · {title}", texts, url))
 
     def has_complained(self, causes: Sequence[str]) -> bool:
-        return self.outbox.said_on.get(_gist(causes)) == self.today()
+        return self.outbox.said_on.get(_trouble_key(causes)) == self.today()
 
     def complain(self, title: str, causes: Sequence[str]) -> None:
         """Once a day for the same trouble, however many wake-ups meet it."""
         if self.messenger and not self.has_complained(causes):
-            todays = {gist: day for gist, day in self.outbox.said_on.items() if day == self.today()}
-            self.outbox.said_on = todays | {_gist(causes): self.today()}
+            todays = {key: day for key, day in self.outbox.said_on.items() if day == self.today()}
+            self.outbox.said_on = todays | {_trouble_key(causes): self.today()}
             self.notify(f"⚠️ {title}", causes, self.run_url)
 
 
-def _gist(causes: Sequence[str]) -> str:
-    return fingerprint(re.sub(r"\d+", "", " ".join(causes)))
+def _trouble_key(causes: Sequence[str]) -> str:
+    return fingerprint(gist(" ".join(causes)))
 
 
 def open_pull(github: GitHub, branch: str, title: str, body: str) -> PullRequest:
@@ -88,12 +90,20 @@ def untold_causes(publisher: Publisher) -> list[str]:
     return [cause for cause in publisher.causes if not any(cause in text for text in told)]
 
 
+def unlogged_research_failure(publisher: Publisher) -> str:
+    """The alert that kept this run from researching, unless the log has one for today already."""
+    if not (desk := publisher.desk) or not publisher.causes:
+        return ""
+    alert = desk.ledger.book.alert("STRATEGY_FAILED") or desk.ledger.book.alert("PLAN_INVALID")
+    return alert.text if alert and not why_unresearched(publisher.store, publisher.profile, desk.today()) else ""
+
+
 def failure_now(publisher: Publisher) -> FailedRun | None:
-    """An idle wake-up proves nothing, so a failure stands until a run without one has added to the ledger."""
+    """A failure stands until a run without one has reached the broker or added to the ledger."""
     desk, last = publisher.desk, publisher.outbox.failure
     seq = desk.ledger.seq if desk else 0
     if not (causes := untold_causes(publisher)):
-        return replace(last, tries=0) if last and 0 < last.seq >= seq else None
+        return replace(last, tries=0) if last and 0 < last.seq >= seq and not publisher.reached_broker else None
     tries = last.tries if last and (last.day, last.seq) == (publisher.today(), seq) else 0
     if not (desk and desk.calendar.open_session(desk.clock.now())):
         tries = min(tries + 1, MOST_TRIES)

@@ -40,7 +40,7 @@ class Review(Struct):
 class FailedRun(Struct):
     causes: list[str]
     run_url: str
-    seq: int  # The ledger's length then. Only a run that gets further shows that the trouble is over.
+    seq: int  # The ledger's length at the failure.
     day: date
     tries: int  # The runs of that day, outside market hours, that failed and got no further.
 

@@ -12,21 +12,18 @@ from bot.core.errors import BadInput, BullpenError, LeaseBusy, NotStored, Outcom
 from bot.core.notify import GitHub, Messenger
 from bot.publish.approvals import tend_review, unsettled
 from bot.publish.calendar import changed_proposal, tend_calendar_pull
-from bot.publish.context import Publisher, failure_now, untold_causes
+from bot.publish.context import Publisher, failure_now, unlogged_research_failure, untold_causes
 from bot.publish.issues import failure_changed, sync_incidents
 from bot.publish.messages import has_news, send_messages, write_news
 from bot.publish.outbox import Outbox, read_outbox, write_outbox
 from bot.publish.plans import post_plans
-from bot.reports.failed_runs import log_failure, log_recovery
+from bot.reports.failed_runs import log_failure, log_recovery, log_unresearched
 
 FAILED_RUN = "A run failed"
 
 
 def publish(publisher: Publisher) -> None:
     _warn_of_unoffered_plan(publisher)
-    # With nobody to tell, a desk that has an account still logs its failed runs, for the dashboard.
-    if not (publisher.messenger or publisher.github or (publisher.desk and publisher.desk.ledger.book.opening)):
-        return
     publisher.outbox = read_outbox(publisher.store, publisher.profile)
     if not _has_work(publisher):
         return
@@ -50,7 +47,7 @@ def publish(publisher: Publisher) -> None:
 
 def _has_work(publisher: Publisher) -> bool:
     desk, outbox = publisher.desk, publisher.outbox
-    if failure_now(publisher) != outbox.failure:
+    if failure_now(publisher) != outbox.failure or unlogged_research_failure(publisher):
         return True
     causes = untold_causes(publisher)
     if publisher.messenger and (
@@ -83,7 +80,9 @@ def _say_everything(publisher: Publisher) -> None:
     if publisher.messenger:
         with _noting_trouble(publisher):
             _send(publisher, publisher.messenger)
-    if publisher.outbox != before:
+    if cause := unlogged_research_failure(publisher):
+        log_unresearched(publisher.store, publisher.profile, publisher.today(), cause)
+    if cause or publisher.outbox != before:
         _log_outage(publisher)
         write_outbox(publisher.store, publisher.profile, publisher.outbox)
         publisher.store.commit_and_release(f"{publisher.profile}: publish")

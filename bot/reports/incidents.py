@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
-from itertools import groupby
 
 from msgspec import Struct, field
 
@@ -11,7 +10,7 @@ from bot.core.calendar import Calendar
 from bot.ledger.book import Alert, Book
 from bot.reports.failed_runs import Outage
 from bot.reports.markdown import escape
-from bot.reports.timeline import missed_words
+from bot.reports.timeline import UNANSWERED, missed_words
 
 # Cron that is often late would otherwise open and close an issue every day.
 QUIET_CLOSES = 3
@@ -57,10 +56,15 @@ KINDS = {
         "RESET_HIGH_WATER: {profile} {day}",
     ),
     "RESEARCH_FAILED": Advice(
-        "the model is not answering", "Check its key and `policy/agents.toml`. Stops and exits go on.", "bullpen doctor"
+        "the model did not answer",
+        "Check its key and `policy/agents.toml`. Stops and exits go on. This ends with the next research that works.",
+        "bullpen doctor",
     ),
     "STRATEGY_FAILED": Advice(
-        "the strategy failed", "Mend its file. Until then nothing is bought. Stops and exits go on.", _CHECK
+        "the strategy failed",
+        "Mend its file. Until then nothing is bought, but stops and exits go on. Each run tries it again, "
+        "and you can start one now.",
+        RUN_NOW,
     ),
     "LEDGER_REWOUND": Advice(
         "the ledger's history was undone",
@@ -86,6 +90,10 @@ KINDS = {
         f"Stops stay at the broker meanwhile. This closes after {QUIET_CLOSES} trading days with no miss. "
         "If GitHub's cron stays late, start the workflow by hand or from an outside clock.",
         RUN_NOW,
+    ),
+    "BRIEFING_UNANSWERED": Advice(
+        "the outside agent did not answer",
+        "The runs came and left a briefing. Check the agent's own schedule. This ends with its next answer.",
     ),
     "RUN_FAILED": Advice(
         "a run failed",
@@ -136,7 +144,8 @@ def episodes(entries: Sequence[e.Entry], outages: Iterable[Outage], calendar: Ca
     alerts: dict[str, Episode] = {}
     for entry in entries:
         if type(event := entry.event) is e.AlertRaised:
-            alerts[event.id] = Episode(event.code, event.symbol, [event.text], entry.at, id=event.id)
+            began = alerts[event.id].began if event.id in alerts else entry.at
+            alerts[event.id] = Episode(event.code, event.symbol, [event.text], began, id=event.id)
         elif type(event) is e.AlertCleared and (alert := alerts.get(event.id)):
             alert.ended = alert.ended or entry.at
         elif type(event) is e.Corrected and (alert := alerts.get(event.issue)):
@@ -159,12 +168,12 @@ def incidents(profile: str, book: Book, entries: Sequence[e.Entry], calendar: Ca
     for alert in book.alerts.values():
         if not alert.accepted:
             lines.setdefault(alert.code, []).append(_alert_line(profile, alert, calendar))
-    if (spells := _missed_spells(entries, calendar)) and not spells[-1].ended:
-        days: dict[date, list[str]] = {}
-        for each in spells[-1].missed:
-            days.setdefault(each.day, []).append(each.routine)
-        causes = dict.fromkeys(f"The runs failed: {escape(each.cause)}" for each in spells[-1].missed if each.cause)
-        lines["ROUTINE_MISSED"] = [*causes, *(f"{day}: {', '.join(days[day])}" for day in sorted(days, reverse=True))]
+    for spell in _missed_spells(entries, calendar):
+        if not spell.ended:
+            days: dict[date, list[str]] = {}
+            for each in spell.missed:
+                days.setdefault(each.day, []).append(each.routine)
+            lines[spell.code] = [f"{day}: {', '.join(days[day])}" for day in sorted(days, reverse=True)]
     return {code: incident(profile, code, found) for code, found in lines.items()}
 
 
@@ -176,17 +185,31 @@ def _alert_line(profile: str, alert: Alert, calendar: Calendar) -> str:
 
 
 def _missed_spells(entries: Sequence[e.Entry], calendar: Calendar) -> list[Episode]:
-    """Misses with fewer than QUIET_CLOSES quiet days between them are one spell."""
+    """Misses with fewer than QUIET_CLOSES quiet days between them are one spell.
+
+    A routine whose runs failed is left out, since that failure is an incident of its own and ends when it is mended.
+    """
     spells: list[Episode] = []
-    found_on, quiet = date.min, QUIET_CLOSES
+    ongoing: dict[str, Episode] = {}
+    found_on, quiet = date.min, 0
+
+    def end(code: str, at: datetime) -> None:
+        if spell := ongoing.pop(code, None):
+            spell.ended = at
+
     for entry in entries:
-        if type(event := entry.event) is e.RoutineMissed:
-            if quiet >= QUIET_CLOSES:
-                spells.append(Episode("ROUTINE_MISSED", "", [], entry.at))
-            spells[-1].missed.append(event)
-            found_on, quiet = calendar.day_of(entry.at), 0
+        if type(event := entry.event) is e.RoutineMissed and event.cause in ("", UNANSWERED):
+            code = "BRIEFING_UNANSWERED" if event.cause else "ROUTINE_MISSED"
+            if code not in ongoing:
+                ongoing[code] = Episode(code, "", [], entry.at)
+                spells.append(ongoing[code])
+            ongoing[code].missed.append(event)
+            if not event.cause:
+                found_on, quiet = calendar.day_of(entry.at), 0
+        elif type(event) is e.RoutineDone and event.routine == "premarket":
+            end("BRIEFING_UNANSWERED", entry.at)
         elif type(event) is e.DayClosed and event.day > found_on and (quiet := quiet + 1) == QUIET_CLOSES:
-            spells[-1].ended = entry.at
+            end("ROUTINE_MISSED", entry.at)
     for spell in spells:
-        spell.texts = [missed_words(list(same)) for _, same in groupby(spell.missed, key=lambda each: each.cause)]
+        spell.texts = [missed_words(spell.missed)]
     return spells

@@ -20,6 +20,7 @@ from bot.reports.reviews import review_lines, review_title
 Kind = Literal["alert", "bought", "sold", "refused", "research", "note"]
 
 HELD_BACK, _WILL_BE_SOLD = "HELD_BACK", "Will be sold"
+UNANSWERED = "The outside agent did not answer the briefing."  # The cause of a miss for which no run is to blame.
 SALE_REASONS = {
     "planned": "as planned",
     "invalidated": "at its exit level",
@@ -93,6 +94,8 @@ def missed_words(missed: Sequence[e.RoutineMissed]) -> str:
         what += f" of {last.day}"
     if not (causes := [each.cause for each in missed if each.cause]):
         return f"Missed {what}: no run came in time."
+    if set(causes) == {UNANSWERED}:
+        return f"Missed {what}. {UNANSWERED}{' Other runs never came.' * (len(causes) < len(missed))}"
     why = "the runs failed" if len(causes) == len(missed) else "some runs failed, and others never came"
     return f"Missed {what}: {why}. {causes[-1]}"
 

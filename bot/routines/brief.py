@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bot.core.briefing import Briefing, HeldPosition
 from bot.core.control import Control
-from bot.core.errors import StrategyFailed
+from bot.core.errors import StrategyFailed, Unavailable
 from bot.core.events import Briefed
 from bot.core.evidence import Packet
 from bot.core.money import ZERO
@@ -91,6 +91,25 @@ class Briefer(Struct, frozen=True):
         chooser = Chooser(desk, found, portfolio, _day_decided(desk), may_buy, dry_run, bool(self.replies.mcp))
         choice = chooser.choose(symbols, self.replies.strategy)
         return choice if isinstance(choice, StrategyRequest) else _assemble(self, portfolio, choice)
+
+    def retry_strategy(self) -> StrategyRequest | None:
+        """Asks a strategy that has failed, even with nothing to research, so that its alert ends once it is mended."""
+        desk, answer = self.desk, self.replies.strategy
+        if not desk.ledger.book.alert("STRATEGY_FAILED"):
+            return None
+        try:
+            if not answer:
+                portfolio = portfolio_of(self.gateway, self.found)
+                return Chooser(desk, self.found, portfolio, _day_decided(desk), False, True, True).trial()
+        except StrategyFailed as error:
+            answer = error
+        except Unavailable:  # Without prices nothing is known of the strategy, so the alert stands.
+            return None
+        if isinstance(answer, StrategyFailed):
+            desk.ledger.alert("STRATEGY_FAILED", "", str(answer))
+        else:
+            desk.ledger.clear("STRATEGY_FAILED")
+        return None
 
     def reviews_only(self) -> Briefing | Request | None:
         """For a day on which the strategy failed. Nothing may be bought, but a review can end in a sale."""

@@ -89,6 +89,12 @@ class Chooser(Struct):
         decision = answer or StrategyAnswer(None)
         return self._by_weights(decision, symbols) if book else self._by_scores(decision, symbols or [], room)
 
+    def trial(self) -> StrategyRequest | None:
+        """A request that only shows whether the strategy works. Raises StrategyFailed."""
+        book = self._book() if self.desk.strategy.sets_weights else None
+        market = self.desk.screen.market(self.desk.universe, self.day)
+        return StrategyRequest(market, book, []) if market else None
+
     def _room(self) -> Decimal:
         """For one new position. Research that a rule is certain to refuse is not paid for."""
         blocked = self._tripped()

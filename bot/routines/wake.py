@@ -7,7 +7,7 @@ from typing import Literal
 
 from bot.core.briefing import Briefing
 from bot.core.errors import RoleFailed, StrategyFailed, Unavailable
-from bot.core.events import Noted, Routine, RoutineMissed
+from bot.core.events import FILE_ALERTS, Noted, Routine, RoutineMissed
 from bot.core.evidence import Packet
 from bot.core.notify import ChatState
 from bot.core.plan import Plan
@@ -55,7 +55,10 @@ def wake(desk: Desk, only: Routine | None = None, step: Step | None = None, list
                 propose_step(desk)
         case "store":
             store_step(desk)
-        case _ if desk.mode is not Mode.BACKTEST and is_idle(desk, only):  # A backtest wakes only when it is due.
+        # A backtest wakes only when it is due. A file that had a mistake is read again, as it may have been mended.
+        case _ if (
+            desk.mode is not Mode.BACKTEST and is_idle(desk, only) and not any(map(desk.ledger.book.alert, FILE_ALERTS))
+        ):
             pass
         case "guard":
             run.guard_step()
@@ -171,7 +174,7 @@ class _Run:
         """Reports what was missed, and closes the days that have ended."""
         for window in sorted(self.agenda.missed, key=lambda window: window.due):
             day = window.session.day
-            cause = cause_of_miss(self.desk.store, self.desk.profile.name, day, window.ends or window.due)
+            cause = cause_of_miss(self.desk.ledger, self.desk.profile, window.routine, day, window.ends or window.due)
             self.desk.ledger.record(RoutineMissed(window.routine, day, cause))
         for window in self.agenda.due:
             if window.routine == "close":
@@ -187,7 +190,7 @@ class _Run:
         if desk.problems:
             return None  # Research stays due, and is done once the file is mended.
         try:
-            briefing = self._brief(briefer)
+            briefing = self._brief(briefer) or briefer.retry_strategy()
         except Unavailable as error:
             self.result.failures.append(f"briefing: {error}")
             desk.ledger.record(Noted("NO_BRIEFING", f"The evidence could not be fetched: {error}"))

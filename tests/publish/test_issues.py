@@ -55,7 +55,9 @@ def test_the_calendars_alert_comes_while_its_records_are_still_trusted(folder_de
     assert "EARNINGS_RUNNING_OUT" in incidents(issues) and "EARNINGS_UNKNOWN" not in str(folder_desk.events())
 
 
-def test_a_failed_step_is_told_once_and_its_issue_outlasts_an_idle_run(folder_desk, issues, telegram, tmp_path):
+def test_a_failed_step_is_told_once_and_its_issue_outlasts_an_idle_run_that_reaches_no_broker(
+    folder_desk, issues, telegram, tmp_path
+):
     desk, summary = folder_desk, tmp_path / "summary.md"
     desk.run("08:00").ok()
     telegram.take()
@@ -67,9 +69,11 @@ def test_a_failed_step_is_told_once_and_its_issue_outlasts_an_idle_run(folder_de
     (text,) = telegram.texts
     assert "A run failed" in text and "ALPACA_API_SECRET_KEY" in text and "actions/runs/10" in text
     assert "❌ Missing or empty" in summary.read_text() and "Monday 2 March" in summary.read_text()
+    desk.alpaca.fail("GET /v2/*", times=99)
     desk.run("08:30").ok()
     assert "ALPACA_API_SECRET_KEY" in incidents(issues)["RUN_FAILED"]["body"]
-    desk.run("09:35").ok()
+    desk.alpaca.heal()
+    desk.run("08:40").ok()
     assert list(incidents(issues, "closed")) == ["RUN_FAILED"] and not incidents(issues)
 
 
@@ -95,7 +99,7 @@ def test_a_dead_model_is_one_issue_and_one_message(folder_desk, issues, telegram
         folder_desk.run(when)
     assert list(incidents(issues, "all")) == ["RESEARCH_FAILED"]
     (text,) = telegram.texts
-    assert "The model is not answering" in text and "Failed:" not in text and "tokens" not in text
+    assert "The model did not answer" in text and "Failed:" not in text and "tokens" not in text
 
 
 def test_a_difference_in_the_books_says_how_to_accept_it_and_closes_once_accepted(folder_desk, issues):

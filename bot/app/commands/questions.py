@@ -31,8 +31,9 @@ def status(context: CommandContext) -> Reply:
 
 def _profile_lines(found: ProfileStatus, control: Control) -> Lines:
     name, book, trades = found.profile.name, found.book, found.trade_book
+    failure = f"The last run failed: {found.outage.causes[0]}" if found.outage else ""
     if not book.opening:
-        return [(name, "It has not run yet.")]
+        return [(name, failure or "It has not run yet.")]
     when = f" {trades.when_priced()}" if trades else ""
     waiting = [each for each in control.sales if each.profile == name and each.id not in book.requests]
     return [
@@ -40,6 +41,7 @@ def _profile_lines(found: ProfileStatus, control: Control) -> Lines:
         *((symbol, holding_words(trades, symbol)) for symbol in sorted(book.holdings) if trades),
         *(f"Waiting to sell {plain(each.qty) if each.qty else 'all'} {each.symbol}." for each in waiting),
         *(f"⚠️ {alert.text}" for alert in book.alerts.values() if not alert.accepted),
+        *([f"⚠️ {failure}"] if failure else []),
     ]
 
 

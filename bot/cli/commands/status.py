@@ -36,13 +36,20 @@ def status(root: Path, profile: str | None) -> Result:
 
 def _describe(found: records.ProfileStatus) -> list[Block]:
     profile, book, calendar = found.profile, found.book, Calendar(found.profile.market)
+    failures: list[Block] = (
+        [Line(cause, "red", label="The last run failed:") for cause in found.outage.causes] if found.outage else []
+    )
     if not (book.opening and found.next_due):
-        return [Heading(profile.name), "Has not run yet." if profile.file.enabled else "Is switched off."]
+        return [
+            Heading(profile.name),
+            *(failures or ["Has not run yet." if profile.file.enabled else "Is switched off."]),
+        ]
     when = f" {found.trade_book.when_priced()}" if found.trade_book else ""
     return [
         Heading(f"{profile.name}, on the {book.opening.venue} paper broker"),
         f"Equity {dollars(found.equity)}{when}. Cash {dollars(book.cash)}.",
         LABELS.get(book.opening.label, next_routine(found.next_due, calendar)),
+        *failures,
         *(Line(alert.text, "yellow", label=f"{alert.id}:") for alert in book.alerts.values()),
         *([_exits_table(found.trade_book)] if found.trade_book else []),
     ]
