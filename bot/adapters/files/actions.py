@@ -22,6 +22,7 @@ NEARBY_BARS = 30  # How far from its ex-date a split may be misdated, by its rec
 NEAR_RATIO = 0.05  # A night's own move rarely takes a split's jump further than this from its ratio.
 SURGE = 2.5  # News that halves a price multiplies the dollars traded by at least this, while a split leaves them alone.
 USUAL_BARS = 20  # The days before a jump that show the usual dollar volume.
+WILD_RANGE = 1.15  # A day whose high is this many times its low has had news, which a split is not.
 PENNY_PRICE = 0.5  # Below this price, a few ticks can double or halve it.
 
 
@@ -206,7 +207,9 @@ def _likely_split(prices: PriceFile, night: int) -> Fraction | None:
     else:
         days = slice(max(night + 1 - USUAL_BARS, 0), night + 2)
         dollars = bars.close[days] * bars.volume[days]
-        is_split = not prices.has_split_column and dollars[-1] <= SURGE * dollars[:-1].mean()
+        # In a market-wide panic the days before were busy too, so a crash of up to half may show only in its range.
+        is_wild = before > after and ratio <= 2 and bars.high[night + 1] > WILD_RANGE * bars.low[night + 1]
+        is_split = not (prices.has_split_column or is_wild or dollars[-1] > SURGE * dollars[:-1].mean())
     return None if not is_split else ratio if before > after else 1 / ratio
 
 

@@ -56,6 +56,12 @@ def test_a_real_move_runs(tmp_path, file):
     assert "It counts as a real move" in data.notes[0]
 
 
+def test_a_fall_by_half_on_a_wild_day_is_real_without_a_surge(tmp_path):
+    file = write(tmp_path, 60, 3000) / "AAA.csv"
+    file.write_text(file.read_text().replace(f"{DAY},60,60,60,", f"{DAY},60,68,52,"))
+    assert "It counts as a real move" in load_dataset(tmp_path).notes[0]
+
+
 def test_an_adjusted_close_that_does_not_jump_shows_a_split_whatever_the_volume(tmp_path):
     write(tmp_path, 60, 50_000, header=f"{PLAIN},adjusted_close", more=(",60", ",60"))
     with pytest.raises(BadInput, match="2-for-1"):
