@@ -38,6 +38,8 @@ class Audit:
         self.limits = {name: F(str(value)) for name, value in policy["limits"].items()}
         self.fills, self.reported = rows((tables or out) / "fills.csv"), rows((tables or out) / "equity.csv")
         self.benchmark, self.step, self.lowest, self.hours, self.buy_bps, self.sale_bps = MARKETS[policy["market"]]
+        if policy["market"] == "stocks" and not any((data / name).exists() for name in ("splits.csv", "SYNTHETIC")):
+            self.lowest = 0  # Such a folder cannot show the prices at which its shares traded.
         self.days, self.start = sorted(self.bars[self.benchmark]), F(cash)
 
     def run(self):

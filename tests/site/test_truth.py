@@ -76,7 +76,8 @@ def narrow(build, tmp_path_factory):
     first = backtest(build, folder / "first", write_folder(folder / "a", {"AAA": bars}), *options, "2025-03-03")
     (bought,) = rows_of(first, "fills")
     bars["2025-03-04"] = [float(bought["price"]) - 11_147 / float(bought["qty"])] * 4
-    return backtest(build, folder / "out", write_folder(folder / "b", {"AAA": bars}), *options, "2025-03-04")
+    data = write_folder(folder / "b", {"AAA": bars}, splits=["AAA,2025-03-04,1", "AAA,2025-03-05,1"])
+    return backtest(build, folder / "out", data, *options, "2025-03-04")
 
 
 def changed(built, build, folder, path, old, new):
