@@ -67,7 +67,8 @@ jobs:
   deploy:
     name: Publish the dashboard
     needs: build
-    if: needs.build.outputs.pages == 'success'
+    # Without `!cancelled()`, a job that the calling workflow skipped could make this one skip too.
+    if: ${{ !cancelled() && needs.build.result == 'success' && needs.build.outputs.pages == 'success' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 12
     permissions:

@@ -14,6 +14,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from bot.adapters.clocks import SystemClock
 from bot.adapters.secrets import REDACTED, excerpt, redact, require, secret
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.notify import MAX_BODY, ChangedFile, GitHubIssue, OwnComment, PullRequest
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 ACTIONS_BOT = "github-actions[bot]"
 NAMES = ("GITHUB_TOKEN", "GITHUB_REPOSITORY")
 TIMEOUT_S = 10
+MERGE_WAITS_S = (1, 3, 6)
 _MARKER = re.compile(r"<!-- bullpen:(\S+) -->")
 _CUT = "\n\n*The rest is cut off at GitHub's limit.*"
 
@@ -163,8 +165,16 @@ class GitHubClient:
             self._repo.get_pull(number).edit(title=redact(title), body=_fitted(body))
 
     def merge(self, number: int, head_sha: str) -> None:
-        with self._writing(f"merge #{number}"):
-            self._repo.get_pull(number).merge(sha=head_sha)
+        """Just after a push, GitHub refuses for a moment. A new try is safe, since it names the same commit."""
+        for wait_s in (*MERGE_WAITS_S, None):
+            try:
+                with self._writing(f"merge #{number}"):
+                    self._repo.get_pull(number).merge(sha=head_sha)
+                return
+            except Rejected as refusal:
+                if wait_s is None or "Base branch was modified" not in str(refusal):
+                    raise
+                SystemClock().sleep(wait_s)
 
     def close_pull(self, number: int) -> None:
         with self._writing(f"close #{number}"):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import html
 import logging
 import os
+import random
 import warnings
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import timedelta
@@ -27,6 +28,10 @@ Answer = TypeVar("Answer")
 NAMES = ("TELEGRAM_BOT_TOKEN", "TELEGRAM_CHAT_ID")
 PAGE = 100  # The most updates that Telegram hands out at once.
 PATIENCE_S = 30.0  # All that one run waits on rate limits. The next run sends the rest.
+# Telegram holds a read that follows another within 3 s, and ends it with a conflict when a third comes. The runs of
+# several profiles do that to each other, so each waits out those seconds, and a random time more to fall out of step.
+CONFLICT_WAIT_S = (3.1, 6.0)
+CONFLICT_RETRIES = 2
 
 
 def telegram_from(clock: Clock, env: Mapping[str, str] = os.environ) -> Telegram | None:
@@ -104,7 +109,7 @@ class Telegram:
         import asyncio
 
         from telegram import Bot
-        from telegram.error import RetryAfter, TelegramError
+        from telegram.error import Conflict, RetryAfter, TelegramError
         from telegram.request import HTTPXRequest
 
         for name in ("httpx", "httpcore", "telegram"):
@@ -116,13 +121,19 @@ class Telegram:
 
         # The library is moving `retry_after` from seconds to a timedelta, and both are handled.
         warnings.filterwarnings("ignore", message=".*`retry_after`")
+        conflicts = 0
         while True:
             try:
                 return asyncio.run(connected())
             except RetryAfter as limit:
                 self._wait(limit.retry_after)
             except TelegramError as error:
-                raise self._explained(error) from None
+                explained = self._explained(error)
+                is_passing = isinstance(error, Conflict) and isinstance(explained, Unavailable)
+                if not is_passing or conflicts == CONFLICT_RETRIES:
+                    raise explained from None
+                conflicts += 1
+                self._clock.sleep(random.uniform(*CONFLICT_WAIT_S))
             except (LookupError, TypeError, ValueError) as error:
                 raise OutcomeUnknown(f"Telegram's answer could not be read ({type(error).__name__})") from None
 

@@ -51,6 +51,7 @@ class GitHub:
         self.on_deploy = lambda artifact: None
         self.permissions = {"owner": "admin"}
         self.may_open_pulls = True
+        self.unsettled_merges = 0  # How many merges are refused, as they are for a moment after a push.
         self.calls = []  # Such as "POST /issues/1/comments".
         self._faults, self._ids, self._lock = [], count(1001), threading.RLock()
         proxy.mount("api.github.com", self.answer)
@@ -289,6 +290,9 @@ class GitHub:
 
     @route(r"PUT /pulls/(\d+)/merge")
     def _merge(self, request, number):
+        if self.unsettled_merges:
+            self.unsettled_merges -= 1
+            raise Refusal(405, "Base branch was modified. Review and try the merge again.")
         return {"merged": True, "sha": self.merge(number, request.login, request.json().get("sha"))}
 
     @route(r"GET /git/refs?/(.+)")

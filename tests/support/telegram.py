@@ -2,7 +2,7 @@
 
 import html
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email import message_from_bytes
 from itertools import count
 from urllib.parse import parse_qsl
@@ -21,6 +21,8 @@ class Telegram:
         self.updates = []  # Those that the bot has yet to acknowledge.
         self.pictures = []
         self.read_faults = []  # A status, or None for no fault, for each of the next calls of getUpdates.
+        self.rival_reads = 0  # How many reads other runs will make, each just after one of this bot's.
+        self.last_read = None
         self.ids = count(500)
         self.env = {"TELEGRAM_BOT_TOKEN": TOKEN, "TELEGRAM_CHAT_ID": CHAT}
         self.texts = []  # As the phone shows them.
@@ -51,6 +53,12 @@ class Telegram:
         if status := self.read_faults and self.read_faults.pop(0):
             return _error(status, "Conflict: can't use getUpdates while webhook is active" if status == 409 else "Down")
         self.updates = [each for each in self.updates if each["update_id"] >= int(form.get("offset", 0))]
+        # A read with nothing to give is held if it follows another within 3 s, and the next reader ends it.
+        is_held = not self.updates and self.last_read and self.now() - self.last_read < timedelta(seconds=3)
+        self.last_read = self.now()
+        if is_held and self.rival_reads:
+            self.rival_reads -= 1
+            return _error(409, "Conflict: terminated by other getUpdates request")
         return _result(self.updates[: int(form.get("limit", 100))])
 
     def recover(self):

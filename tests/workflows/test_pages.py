@@ -46,6 +46,10 @@ def test_the_job_that_can_publish_runs_none_of_the_desks_code():
     assert not any("uses" in step for step in PAGES["jobs"]["deploy"]["steps"])
 
 
+def test_a_job_that_the_caller_skipped_does_not_skip_the_deployment():
+    assert "!cancelled() && needs.build.result == 'success'" in PAGES["jobs"]["deploy"]["if"]
+
+
 def test_two_runs_that_one_commit_started_both_publish(actions, live):
     (deploy,), started = PAGES["jobs"]["deploy"]["steps"], live.hub.head()
     assert PAGES["jobs"]["build"]["outputs"]["commit"] == "${{ steps.checkout.outputs.commit }}"
