@@ -10,6 +10,10 @@ T = TypeVar("T")
 
 def within(seconds: float, call: Callable[[], T]) -> T:
     """Raises TimeoutError, and leaves the call behind. An executor would wait for its thread when Python exits."""
+    return in_background(call).result(seconds)
+
+
+def in_background(call: Callable[[], T]) -> Future[T]:
     result: Future[T] = Future()
 
     def work() -> None:
@@ -19,4 +23,4 @@ def within(seconds: float, call: Callable[[], T]) -> T:
             result.set_exception(error)
 
     Thread(target=work, daemon=True).start()
-    return result.result(seconds)
+    return result

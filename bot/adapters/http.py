@@ -102,9 +102,11 @@ class Http:
             self._last = None
             self._clock.sleep(min(wait_s, PATIENCE_S))
 
-    def get(self, path: str, params: Params = None, *, also: tuple[int, ...] = ()) -> HttpReply:
+    def get(
+        self, path: str, params: Params = None, *, also: tuple[int, ...] = (), attempts: int = READ_ATTEMPTS
+    ) -> HttpReply:
         """A success, or one of the statuses in `also`. Raises Unavailable for anything else."""
-        for attempt in range(1, READ_ATTEMPTS + 1):
+        for attempt in range(1, attempts + 1):
             wait_s = 0.5 * attempt**2
             self._clock.sleep(0)  # A lease is renewed during waits, and a long series of slow pages has no other wait.
             try:
@@ -120,7 +122,7 @@ class Http:
                     wait_s = self._asked_wait_s(reply) or 10 * wait_s
                 elif reply.status < 500:
                     break
-            if attempt == READ_ATTEMPTS or wait_s > self._patience_s:
+            if attempt == attempts or wait_s > self._patience_s:
                 break
             self._patience_s -= wait_s
             self._clock.sleep(wait_s)

@@ -55,7 +55,7 @@ def fetch_data(
     warnings = [f"Alpaca has no prices for {', '.join(prices.without_prices)}."] if prices.without_prices else []
     yields, companies = 0, _NO_COMPANIES
     try:
-        yields = add_yields(clock, out, first, last)
+        yields = add_yields(out, first, last)
     except Unavailable as error:
         warnings.append(f"The folder has no Treasury yields: {error}.")
     coming = _coming_earnings(universe, [symbol for symbol in prices.bars if symbol != STOCKS.benchmark])

@@ -98,6 +98,10 @@ class Feed(Protocol):
         """The recent 8-Ks and insiders' trades."""
         raise Unavailable(f"the {self.name} has no filings")
 
+    def prefetch_yields(self) -> None:
+        """Starts to fetch what `yields` will be asked for, where that is slow."""
+        return
+
     def yields(self) -> Reading:
         raise Unavailable(f"the {self.name} has no yields")
 

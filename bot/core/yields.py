@@ -12,6 +12,7 @@ from bot.core.market import Reading
 
 CHANGE_OVER = timedelta(days=28)
 STALE_AFTER = timedelta(days=7)
+_LOWEST_PCT, _HIGHEST_PCT = -2, 25  # Neither yield has ever been outside this range.
 _DAY = attrgetter("day")
 
 
@@ -33,4 +34,9 @@ def yields_known_on(history: Sequence[Yields], day: date, origin: str) -> Readin
 
 def _last_before(history: Sequence[Yields], day: date) -> Yields | None:
     count = bisect_left(history, day, key=_DAY)
-    return history[count - 1] if count and day - history[count - 1].day <= STALE_AFTER else None
+    recent = history[bisect_left(history, day - STALE_AFTER, key=_DAY) : count]
+    return next(filter(_is_plausible, reversed(recent)), None)
+
+
+def _is_plausible(yields: Yields) -> bool:
+    return all(_LOWEST_PCT <= each <= _HIGHEST_PCT for each in (yields.three_months_pct, yields.ten_years_pct))

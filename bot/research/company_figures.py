@@ -1,7 +1,8 @@
 """Figures and sentences from a company's filings: its valuation, its quarters, its 8-Ks and its insiders' trades."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
+from math import inf
 
 from bot.core.company import Accounts, CurrentReport, InsiderTrade
 from bot.core.market import CorporateAction
@@ -31,6 +32,53 @@ ITEMS = {
     "7.01": "a public disclosure",
     "8.01": "another event",
 }
+# The range outside which a figure is a filing's error, or comes from a divisor so near zero that it means nothing.
+PLAUSIBLE = {
+    "market_value_usd_bn": (0.001, 50_000),
+    "price_to_earnings_x": (0.2, 2000),
+    "price_to_sales_x": (0.01, 2000),
+    "price_to_cash_flow_x": (0.1, 2000),
+    "price_to_free_cash_flow_x": (0.1, 2000),
+    "net_margin_pct": (-10_000, 1000),
+    "operating_cash_margin_pct": (-10_000, 1000),
+    "revenue_growth_pct": (-99, 10_000),
+    "last_quarter_growth_pct": (-99, 10_000),
+    "debt_to_equity": (0, 500),
+}
+# When the figure on the left is out of range, an amount that it shares with those on the right is in doubt.
+_CASTS_DOUBT_ON = {
+    "price_to_earnings_x": ("net_margin_pct",),
+    "price_to_cash_flow_x": ("operating_cash_margin_pct", "price_to_free_cash_flow_x"),
+    "price_to_sales_x": ("net_margin_pct", "operating_cash_margin_pct"),
+    "net_margin_pct": ("price_to_earnings_x",),
+}
+
+
+def plausible(figures: Mapping[str, float]) -> dict[str, float]:
+    """Leaves out each figure that is out of range, and those that are made from the same amount."""
+    failed = {name for name, value in figures.items() if not _is_in_range(name, value)}
+    multiples = {name for name in figures if name.startswith("price_to_")}
+    if "market_value_usd_bn" in failed or 2 * len(failed & multiples) > len(multiples) > 1:
+        failed |= {"market_value_usd_bn", *multiples}  # The count of shares is what they have in common.
+    else:
+        failed |= {other for name in failed for other in _CASTS_DOUBT_ON.get(name, ())}
+    return {name: value for name, value in figures.items() if name not in failed}
+
+
+def _is_in_range(name: str, value: float) -> bool:
+    low, high = PLAUSIBLE.get(name, (-inf, inf))
+    return low <= value <= high
+
+
+def figures_and_notes(accounts: Accounts, value: Mapping[str, float]) -> tuple[dict[str, float], list[str]]:
+    """What a model is told of a company's accounts, given their `valuation`."""
+    figures = {**value, **accounts.ratios, **_trend_figures(accounts)}
+    shown = plausible(figures)
+    withheld = [name for name in figures if name not in shown]
+    notes = _trend_notes(accounts, withheld)
+    if withheld:
+        notes.append(f"Unavailable, as the filings give no plausible value: {', '.join(withheld)}.")
+    return shown, notes
 
 
 def valuation(
@@ -51,20 +99,23 @@ def valuation(
     return {"market_value_usd_bn": round(value / 1e9, 3 if value < 1e10 else 1), **multiples}
 
 
-def trend_figures(accounts: Accounts) -> dict[str, float]:
+def _trend_figures(accounts: Accounts) -> dict[str, float]:
     quarters = accounts.quarters
     if len(quarters) < 5 or quarters[-5].revenue <= 0:
         return {}
     return {"last_quarter_growth_pct": change_pct(quarters[-1].revenue, quarters[-5].revenue)}
 
 
-def trend_notes(accounts: Accounts) -> list[str]:
-    if len(quarters := accounts.quarters) < 2:
+def _trend_notes(accounts: Accounts, withheld: Sequence[str]) -> list[str]:
+    if len(quarters := accounts.quarters) < 2 or any(name.endswith("growth_pct") for name in withheld):
         return []
     revenues = ", ".join(_amount(quarter.revenue, accounts.currency) for quarter in quarters)
     notes = [f"Revenue by quarter, oldest first, to {accounts.end}: {revenues}."]
-    margins = [f"{q.profit / q.revenue:.0%}" for q in quarters if q.profit is not None and q.revenue > 0]
-    return [*notes, f"Net margin in those quarters: {', '.join(margins)}."] if len(margins) == len(quarters) else notes
+    margins = [q.profit / q.revenue for q in quarters if q.profit is not None and q.revenue > 0]
+    margins = [margin for margin in margins if _is_in_range("net_margin_pct", 100 * margin)]
+    if len(margins) == len(quarters) and "net_margin_pct" not in withheld:
+        notes.append(f"Net margin in those quarters: {', '.join(f'{margin:.0%}' for margin in margins)}.")
+    return notes
 
 
 def insider_figures(trades: Sequence[InsiderTrade]) -> dict[str, float]:

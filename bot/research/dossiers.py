@@ -73,10 +73,13 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
     full: bool = True  # False in a backtest by the heuristic, which reads only a few figures.
 
     def dossier(self, symbol: str, analysts: Sequence[SourceKind]) -> Dossier:
-        sources, missing = [], {}
-        for kind in kinds_for(*analysts, full=self.full):
+        sources, missing, kinds = {}, {}, kinds_for(*analysts, full=self.full)
+        if "setting" in kinds and (symbol, "setting") not in self.from_mcp:
+            self.feed.prefetch_yields()
+        # The setting comes last, so that the slow Treasury has the time that the other sources take.
+        for kind in sorted(kinds, key=lambda kind: kind == "setting"):
             try:
-                sources.append(self.source(symbol, kind))
+                sources[kind] = self.source(symbol, kind)
             except Unavailable as error:
                 missing[kind] = str(error)[:300]
         return Dossier(
@@ -84,7 +87,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
             name=self._name(symbol),
             sector=self._sector(symbol),
             qty_step=self.market.qty_step,
-            sources=sources,
+            sources=[sources[kind] for kind in kinds if kind in sources],
             missing=missing,
         )
 
@@ -224,8 +227,8 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
     def _fundamentals(self, symbol: str) -> Content:
         accounts = self.feed.fundamentals(symbol)
         if not self.full:
-            return Content(accounts.origin, accounts.filed, accounts.ratios)
-        value, notes = {}, company.trend_notes(accounts)
+            return Content(accounts.origin, accounts.filed, company.plausible(accounts.ratios))
+        value, notes = {}, []
         try:
             close = self._closes(symbol).close.item(-1)
             actions = self.feed.actions([symbol], accounts.shares_day, self.today) if accounts.shares else ()
@@ -237,8 +240,8 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
                 notes.append("The valuation is unavailable: the filings do not count the shares that are listed.")
             elif accounts.profit is not None and accounts.profit <= 0:
                 notes.append("It made a loss over twelve months, so it has no earnings multiple.")
-        figures = value | accounts.ratios | company.trend_figures(accounts)
-        return Content(accounts.origin, accounts.filed, figures, notes=notes)
+        figures, trend = company.figures_and_notes(accounts, value)
+        return Content(accounts.origin, accounts.filed, figures, notes=trend + notes)
 
     def _events(self, symbol: str) -> Content:
         records = (self.universe.earnings or {}).get(symbol, ())

@@ -43,10 +43,10 @@ class Edgar:
 
 
 def company_facts(**concepts):
-    """Each US GAAP concept is a list of (start or None, end, value, filed)."""
+    """Each US GAAP concept is a list of (start or None, end, value, filed), and optionally the form."""
 
-    def row(start, end, value, filed):
-        return {"end": end, "val": value, "filed": filed} | ({"start": start} if start else {})
+    def row(start, end, value, filed, form="10-K"):
+        return {"end": end, "val": value, "filed": filed, "form": form} | ({"start": start} if start else {})
 
     facts = {
         name: {"units": {"shares" if "Shares" in name else "USD": [row(*fact) for fact in rows]}}
@@ -77,9 +77,11 @@ class Treasury:
 
     def __init__(self, proxy):
         self.is_down = False
+        self.think = lambda: None  # Called before each answer. The real Treasury takes 17 to 20 s there.
         proxy.mount("home.treasury.gov", self._handle)
 
     def _handle(self, request):
+        self.think()
         if self.is_down:
             return Response(403, "<html>Access denied</html>")
         first = date(int(request.query["field_tdr_date_value"]), 1, 1)

@@ -3,21 +3,27 @@
 A period is repeated, and sometimes restated, in later filings, so only rows filed before the day count, and of those
 the newest. Flows cover the trailing twelve months: the last full year, plus this year to date, less the same part of
 last year. That needs no fourth quarter, which is never filed, and suits cash flow, which is only filed year to date.
+
+Only financial statements count. A proxy statement repeats the year's profit, often rounded or at the wrong scale.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
+from math import isclose
 from typing import Any, NamedTuple
 
 from bot.core.calendar import DAY
 from bot.core.company import STALE, Accounts, Quarter
 
+_NET_OF_TAX = "RevenueFromContractWithCustomerExcludingAssessedTax"
+_WITH_TAX = "RevenueFromContractWithCustomerIncludingAssessedTax"
 # Each list is in order of preference, US GAAP and then IFRS.
 _REVENUE = (
     "Revenues",
     "RevenuesNetOfInterestExpense",
-    "RevenueFromContractWithCustomerExcludingAssessedTax",
-    "RevenueFromContractWithCustomerIncludingAssessedTax",
+    _NET_OF_TAX,
+    _WITH_TAX,
     "RegulatedAndUnregulatedOperatingRevenue",
     "SalesRevenueNet",
     "Revenue",
@@ -50,6 +56,9 @@ _SLACK = timedelta(days=10)  # Fiscal years have 52 or 53 weeks.
 _QUARTER_DAYS = range(80, 121)  # Some retailers have quarters of 12 and 16 weeks.
 _QUARTERS = 8
 _FOREIGN_FORMS = ("20-F", "40-F", "6-K")
+_STATEMENT_FORMS = ("10-K", "10-Q", *_FOREIGN_FORMS)  # These are prefixes, which also match amendments such as 10-K/A.
+_MOST_FOR_A_PART = 0.9  # Hedging losses can leave total revenue a little under the revenue from customers.
+_MOST_BETWEEN_COUNTS = 100  # Two share counts of one filing that differ by a larger factor are at different scales.
 _day = date.fromisoformat
 
 
@@ -93,21 +102,23 @@ def accounts_known_on(facts: Mapping[str, Any], day: date) -> Accounts | None:
     end, _, unit, _, form = max(latest)
     filed = max(each[3] for each in latest)
 
-    def series(names: tuple[str, ...]) -> Iterator[list[_Fact]]:
-        return (_known(facts, name, unit, day) for name in names)
+    def series(names: tuple[str, ...]) -> list[list[_Fact]]:
+        return [_known(facts, name, unit, day) for name in names]
 
-    def flow(names: tuple[str, ...], until: date) -> float | None:
-        return next((total for rows in series(names) if (total := _twelve_months(rows, until)) is not None), None)
+    def flow(concepts: list[list[_Fact]]) -> float | None:
+        return next((total for rows in concepts if (total := _twelve_months(rows, end)) is not None), None)
 
     def balance(names: tuple[str, ...]) -> float | None:
         return next((fact.value for rows in series(names) for fact in rows if fact.end == end), None)
 
-    revenue, debt = flow(_REVENUE, end), balance(_DEBT_TOTAL)
+    revenues = _joined(_total_revenues(dict(zip(_REVENUE, series(_REVENUE), strict=True)), end))
+    profits = _joined(series(_PROFIT))
+    revenue, profit, debt = flow(revenues), flow(profits), balance(_DEBT_TOTAL)
     if debt is None and (later := balance(_DEBT_LATER)) is not None:
         debt = later + (balance(_DEBT_SOON) or 0)
-    profit, cash, spending = flow(_PROFIT, end), flow(_OPERATING_CASH, end), flow(_CAPITAL_SPENDING, end)
+    cash, spending = flow(_joined(series(_OPERATING_CASH))), flow(_joined(series(_CAPITAL_SPENDING)))
     ratios = {
-        "revenue_growth_pct": _growth_pct(series(_REVENUE), end),
+        "revenue_growth_pct": _growth_pct(revenues, end),
         "net_margin_pct": _ratio(profit, revenue, 100),
         "operating_cash_margin_pct": _ratio(cash, revenue, 100),
         "debt_to_equity": _ratio(debt, balance(_EQUITY), 1),
@@ -118,20 +129,63 @@ def accounts_known_on(facts: Mapping[str, Any], day: date) -> Accounts | None:
     # What trades here of a foreign company is often a receipt for several shares, and the facts do not say how many.
     shares = _shares(facts, end, day) if unit == "USD" and not form.startswith(_FOREIGN_FORMS) else None
     free_cash = None if cash is None or spending is None else cash - spending
-    quarters = _last_quarters(list(series(_REVENUE)), list(series(_PROFIT)), end)
+    quarters = _last_quarters(revenues, profits, end)
     count, counted_on = shares or (None, date.min)
     return Accounts(filed, end, unit, figures, revenue, profit, cash, free_cash, count, counted_on, quarters)
 
 
+def _total_revenues(concepts: Mapping[str, list[_Fact]], end: date) -> list[list[_Fact]]:
+    """Leaves out a concept that a recent filing shows to be only a part of another, as `Revenues` can be."""
+    is_net_filed = any(row.end >= end - STALE for row in concepts[_NET_OF_TAX])
+    candidates = [rows for name, rows in concepts.items() if rows and not (name == _WITH_TAX and is_net_filed)]
+
+    def is_part(rows: list[_Fact]) -> bool:
+        pairs = filter(None, (_last_shared(rows, other) for other in candidates))
+        recent = ((own, other) for own, other in pairs if own.filed == other.filed and own.end >= end - STALE)
+        return any(other.value > 0 and own.value < _MOST_FOR_A_PART * other.value for own, other in recent)
+
+    return [rows for rows in candidates if not is_part(rows)]
+
+
+def _joined(concepts: list[list[_Fact]]) -> list[list[_Fact]]:
+    """Fills each concept's gaps from those that agree with it, since a company may change its concept in mid-year."""
+    joined = []
+    for rows in filter(None, concepts):
+        alike = [other for other in concepts if _agree(rows, other)]
+        by_filing = sorted((row for other in (*alike, rows) for row in other), key=lambda row: row.filed)
+        joined.append(list({(row.start, row.end): row for row in by_filing}.values()))
+    return joined
+
+
+def _agree(rows: list[_Fact], others: list[_Fact]) -> bool:
+    pair = _last_shared(rows, others)
+    return pair is not None and isclose(pair[0].value, pair[1].value, rel_tol=0.001)
+
+
+def _last_shared(rows: list[_Fact], others: list[_Fact]) -> tuple[_Fact, _Fact] | None:
+    """Each concept's fact for the latest period that both have."""
+    by_period = {(row.start, row.end): row for row in others}
+    own = max((row for row in rows if (row.start, row.end) in by_period), key=lambda row: row.end, default=None)
+    return (own, by_period[own.start, own.end]) if own else None
+
+
 def _shares(facts: Mapping[str, Any], end: date, day: date) -> tuple[float, date] | None:
-    """The count, and the day in whose shares it is."""
-    counts = [row for row in _known(facts, "EntityCommonStockSharesOutstanding", "shares", day) if row.end >= end]
-    if counts and (cover := max(counts)).value > 0:
-        return cover.value, cover.end
-    # A company with several classes has no total on its cover. An average is restated for splits up to its filing.
-    averages = _known(facts, "WeightedAverageNumberOfDilutedSharesOutstanding", "shares", day)
-    latest = max((row for row in averages if row.end >= end - _YEAR / 3 and row.value > 0), default=None)
-    return (latest.value, latest.filed) if latest else None
+    """The count, and the day in whose shares it is. Of several counts, it is the first that another bears out."""
+
+    def latest(name: str, since: date) -> _Fact | None:
+        rows = _known(facts, name, "shares", day)
+        return max((row for row in rows if row.end >= since and row.value > 0), default=None)
+
+    cover = latest("EntityCommonStockSharesOutstanding", end)
+    # A company with several classes has no total on its cover. Statements are restated for splits up to their filing.
+    average = latest("WeightedAverageNumberOfDilutedSharesOutstanding", end - _YEAR / 3)
+    stated = filter(None, (latest("CommonStockSharesOutstanding", end), average))
+    counts = ([(cover.value, cover.end)] if cover else []) + [(row.value, row.filed) for row in stated]
+    for count, counted_on in counts:
+        alike = sum(1 / _MOST_BETWEEN_COUNTS < count / other < _MOST_BETWEEN_COUNTS for other, _ in counts)
+        if 2 * alike > len(counts):
+            return count, counted_on
+    return None
 
 
 def _last_quarters(revenues: list[list[_Fact]], profits: list[list[_Fact]], end: date) -> tuple[Quarter, ...]:
@@ -140,12 +194,12 @@ def _last_quarters(revenues: list[list[_Fact]], profits: list[list[_Fact]], end:
     runs = []
     for revenue in map(_quarters, revenues):
         run, last = list[Quarter](), end
-        while last in revenue and len(run) < _QUARTERS:
+        while last in revenue and revenue[last][1] >= 0 and len(run) < _QUARTERS:
             start, value = revenue[last]
             run.insert(0, Quarter(last, value, profit.get(last)))
             last = start - DAY
         runs.append(tuple(run))
-    return max(runs, key=len)
+    return max(runs, key=len, default=())
 
 
 def _quarters(rows: list[_Fact]) -> dict[date, tuple[date, float]]:
@@ -162,20 +216,29 @@ def _quarters(rows: list[_Fact]) -> dict[date, tuple[date, float]]:
 
 
 def _units(facts: Mapping[str, Any], name: str) -> dict[str, list[dict[str, Any]]]:
+    """The concept's rows in financial statements, by unit. A period that ends after its filing is a typing error."""
     return {
-        unit: rows
+        unit: [row for row in rows if row["form"].startswith(_STATEMENT_FORMS) and row["end"] <= row["filed"]]
         for taxonomy in ("us-gaap", "ifrs-full", "dei")
         for unit, rows in facts.get(taxonomy, {}).get(name, {}).get("units", {}).items()
     }
 
 
 def _known(facts: Mapping[str, Any], name: str, unit: str, day: date) -> list[_Fact]:
-    rows = sorted(_units(facts, name).get(unit, []), key=lambda row: row["filed"])
-    newest = {(row.get("start", row["end"]), row["end"]): row for row in rows if row["filed"] < day.isoformat()}
+    """The newest fact of each period. A period that was repeated at another scale is in doubt, and is left out."""
+    copies = defaultdict(list)
+    for row in sorted(_units(facts, name).get(unit, []), key=lambda row: row["filed"]):
+        if row["filed"] < day.isoformat():
+            copies[row.get("start", row["end"]), row["end"]].append(row)
     return [
-        _Fact(_day(start), _day(end), float(row["val"]), _day(row["filed"]), row.get("form", ""))
-        for (start, end), row in newest.items()
+        _Fact(_day(start), _day(end), float(row["val"]), _day(row["filed"]), row["form"])
+        for (start, end), (*earlier, row) in copies.items()
+        if not earlier or row["form"].endswith("/A") or not _is_rescaled(float(row["val"]), float(earlier[-1]["val"]))
     ]
+
+
+def _is_rescaled(value: float, earlier: float) -> bool:
+    return value != earlier and any(isclose(value, earlier * scale, rel_tol=0.01) for scale in (1e-6, 1e-3, 1e3, 1e6))
 
 
 def _period(rows: list[_Fact], start: date, end: date) -> float | None:
@@ -193,7 +256,7 @@ def _twelve_months(rows: list[_Fact], end: date) -> float | None:
     return None
 
 
-def _growth_pct(revenues: Iterator[list[_Fact]], end: date) -> float | None:
+def _growth_pct(revenues: list[list[_Fact]], end: date) -> float | None:
     """Both years under one concept, since two may measure different things."""
     for rows in revenues:
         if (growth := _ratio(_twelve_months(rows, end), _twelve_months(rows, end - _YEAR), 100)) is not None:

@@ -10,6 +10,7 @@ from bot.core.company import RESULTS_ITEM, InsiderTrade
 from bot.core.text import one_line
 
 # Exercises, awards, tax withheld and gifts have other codes, and say little of what an insider thinks.
+_LARGEST_TRADE_USD = 20e9  # A larger one comes from a form that gives the total where the price belongs.
 _SIDES: dict[str | None, Literal["buy", "sell"]] = {"P": "buy", "S": "sell"}
 _PERIODIC = ("10-Q", "10-K")
 _RELEASE_AFTER_REPORT = timedelta(days=3)  # A few companies file the report first.
@@ -61,6 +62,8 @@ def insider_trades(form: bytes, filers: Iterable[int], filed: date, url: str) ->
             shares = row.findtext("transactionAmounts/transactionShares/value") or 0
             price = row.findtext("transactionAmounts/transactionPricePerShare/value") or 0
             totals[side] += float(shares) * float(price)
+    if not all(0 <= value < _LARGEST_TRADE_USD for value in totals.values()):
+        raise ValueError("its amounts are not plausible")
     owner = root.findtext("reportingOwner/reportingOwnerId/rptOwnerCik", "")
     return [
         InsiderTrade(filed, side, round(value), owner, _title(root), url) for side, value in totals.items() if value

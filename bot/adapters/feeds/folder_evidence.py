@@ -11,13 +11,12 @@ from msgspec.structs import replace
 from bot.adapters.feeds.alpaca import AlpacaData
 from bot.adapters.feeds.edgar import Edgar
 from bot.adapters.feeds.live_folder import write_csv
-from bot.adapters.feeds.treasury import fetch_yields
+from bot.adapters.feeds.treasury import YieldsRequest
 from bot.adapters.files.companies import COMPANIES, YIELDS, YIELDS_HEADER
 from bot.core.calendar import DAY, Calendar
 from bot.core.company import STALE, Company
 from bot.core.errors import Unavailable
 from bot.core.market import STOCKS, CorporateAction
-from bot.core.ports import Clock
 from bot.core.yields import CHANGE_OVER, STALE_AFTER
 
 
@@ -28,9 +27,9 @@ class FetchedCompanies(Struct, frozen=True):
     failures: dict[str, str]
 
 
-def add_yields(clock: Clock, out: Path, first: date, last: date) -> int:
+def add_yields(out: Path, first: date, last: date) -> int:
     """Returns the number of days. Raises Unavailable."""
-    found = fetch_yields(clock, first - CHANGE_OVER - STALE_AFTER, last)
+    found = YieldsRequest(first - CHANGE_OVER - STALE_AFTER, last).result()
     write_csv(out / YIELDS, YIELDS_HEADER, map(msgspec.structs.astuple, found))
     return len(found)
 

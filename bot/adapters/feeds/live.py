@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from decimal import ROUND_UP, Decimal
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import islice
 from statistics import median_high
 
@@ -16,7 +16,7 @@ from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData
 from bot.adapters.feeds.edgar import Edgar
 from bot.adapters.feeds.finnhub import Finnhub
 from bot.adapters.feeds.stocktwits import StockTwits
-from bot.adapters.feeds.treasury import TREASURY_URL, fetch_yields
+from bot.adapters.feeds.treasury import TREASURY_URL, YieldsRequest
 from bot.adapters.secrets import AlpacaKeys, secret
 from bot.core.calendar import Calendar, Session
 from bot.core.company import Accounts, Filings
@@ -48,7 +48,7 @@ class LiveFeed:
         # Each is fetched once a day.
         self._accounts = cache(lambda symbol, day: self._edgar.accounts(symbol, day))
         self._filings = cache(lambda symbol, day: self._edgar.filings(symbol, day))
-        self._yields = cache(partial(fetch_yields, clock))
+        self._yields = cache(lambda day: YieldsRequest(day - CHANGE_OVER - STALE_AFTER, day))
         self._reports = cache(Finnhub(finnhub_key, clock).reports) if finnhub_key else None
         self._watched: set[str] = set()
         self._prices: dict[str, tuple[datetime, Decimal | None]] = {}
@@ -129,9 +129,12 @@ class LiveFeed:
     def _edgar(self) -> Edgar:
         return Edgar(self._sec_agent, self._clock)
 
+    def prefetch_yields(self) -> None:
+        self._yields(self._today())
+
     def yields(self) -> Reading:
         today = self._today()
-        return yields_known_on(self._yields(today - CHANGE_OVER - STALE_AFTER, today), today, TREASURY_URL)
+        return yields_known_on(self._yields(today).result(), today, TREASURY_URL)
 
     def sentiment(self, symbol: str) -> Reading:
         if self._stocktwits is None:

@@ -173,6 +173,9 @@ class RecordedFeed:
             raise Unavailable("the data folder has no filings of this company")
         return company
 
+    def prefetch_yields(self) -> None:
+        """The folder's yields are already in memory."""
+
     def yields(self) -> Reading:
         if not self._data.yields:
             raise Unavailable("the data folder has no yields.csv")

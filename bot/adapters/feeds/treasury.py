@@ -2,24 +2,46 @@
 
 import csv
 from datetime import date
-from time import strptime
+from functools import partial
+from time import monotonic, strptime
 
+from bot.adapters.clocks import SystemClock
+from bot.adapters.deadline import in_background
 from bot.adapters.http import Http, reading
-from bot.core.ports import Clock
+from bot.core.errors import Unavailable
 from bot.core.yields import Yields
 
 TREASURY_URL = "https://home.treasury.gov/resource-center/data-chart-center/interest-rates/daily-treasury-rates.csv"
+# The Treasury takes 17 to 20 seconds over a year's file, so each year gets one long try, and all are asked at once.
+TIMEOUT_S = 40.0
 
 
-def fetch_yields(clock: Clock, first: date, last: date) -> list[Yields]:
-    """Oldest first. The Treasury serves a year at a time."""
-    http, found = Http(TREASURY_URL, clock), []
-    for year in range(first.year, last.year + 1):
-        query = {"type": "daily_treasury_yield_curve", "field_tdr_date_value": str(year), "_format": "csv"}
-        reply = http.get(f"/{year}/all", query)
-        with reading(f"The Treasury's yields of {year}"):
-            for row in csv.DictReader(reply.body.decode("utf-8-sig").splitlines()):
-                day = date(*strptime(row["Date"], "%m/%d/%Y")[:3])
-                if first <= day <= last and not {row["3 Mo"], row["10 Yr"]} & {"", "N/A"}:
-                    found.append(Yields(day, float(row["3 Mo"]), float(row["10 Yr"])))
-    return sorted(found, key=lambda each: each.day)
+class YieldsRequest:
+    """Starts to fetch at once, in the background."""
+
+    def __init__(self, first: date, last: date) -> None:
+        self._first, self._last = first, last
+        self._years = [in_background(partial(_fetch_year, year)) for year in range(first.year, last.year + 1)]
+        self._deadline = monotonic() + TIMEOUT_S
+
+    def result(self) -> list[Yields]:
+        """Oldest first. Raises Unavailable, and never asks again."""
+        try:
+            years = [year.result(max(self._deadline - monotonic(), 0)) for year in self._years]
+        except TimeoutError:
+            raise Unavailable(f"{TREASURY_URL} did not answer in {TIMEOUT_S:g} s") from None
+        found = (each for year in years for each in year if self._first <= each.day <= self._last)
+        return sorted(found, key=lambda each: each.day)
+
+
+def _fetch_year(year: int) -> list[Yields]:
+    # A desk's own clock renews the lease whenever it is slept on, which a second thread must not do.
+    http = Http(TREASURY_URL, SystemClock(), timeout_s=TIMEOUT_S)
+    query = {"type": "daily_treasury_yield_curve", "field_tdr_date_value": str(year), "_format": "csv"}
+    reply = http.get(f"/{year}/all", query, attempts=1)
+    with reading(f"The Treasury's yields of {year}"):
+        return [
+            Yields(date(*strptime(row["Date"], "%m/%d/%Y")[:3]), float(row["3 Mo"]), float(row["10 Yr"]))
+            for row in csv.DictReader(reply.body.decode("utf-8-sig").splitlines())
+            if not {row["3 Mo"], row["10 Yr"]} & {"", "N/A"}
+        ]
