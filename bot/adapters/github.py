@@ -123,9 +123,11 @@ class GitHubClient:
             pulls = self._repo.get_pulls(state="all", head=f"{self._name.split('/')[0]}:{branch}")
             return next((pull for pull in map(self._pull, pulls) if not pull.from_fork), None)
 
-    def own_pulls(self) -> Sequence[PullRequest]:
+    def own_pulls(self, since: datetime) -> Sequence[PullRequest]:
         with self._reading("the pull requests"):
-            pulls = map(self._pull, self._repo.get_pulls(state="open"))
+            latest = self._repo.get_pulls(state="closed", sort="updated", direction="desc").get_page(0)
+            closed = [pull for pull in latest if pull.closed_at and pull.closed_at > since]
+            pulls = map(self._pull, [*self._repo.get_pulls(state="open"), *closed])
             return [pull for pull in pulls if not pull.from_fork and self._is_me(pull.author)]
 
     def pull_files(self, number: int) -> Sequence[ChangedFile]:

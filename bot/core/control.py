@@ -4,13 +4,14 @@ import json
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Literal, get_args
 
 from msgspec import Struct
 
+from bot.core.calendar import DAY, Calendar
 from bot.core.dates import Dates
 from bot.core.errors import Problem
 from bot.core.market import canonical_symbol
@@ -50,6 +51,23 @@ class SaleRequest(Struct, frozen=True):
     @property
     def id(self) -> str:
         return f"{self.profile} {self.symbol} {plain(self.qty) if self.qty else 'ALL'} {self.day} {self.time}".rstrip()
+
+    @property
+    def written(self) -> datetime:
+        """On the market's clock. A line with no readable time counts from the start of its day."""
+        return datetime.combine(self.day, _time_of_day(self.time) or time.min)
+
+    def asked_by(self, calendar: Calendar) -> datetime:
+        """The end of the second in which it was asked for, or of the day if the line does not say."""
+        if moment := _time_of_day(self.time):
+            return calendar.at(self.day, moment) + timedelta(seconds=1)
+        return calendar.at(self.day + DAY)
+
+
+def _time_of_day(text: str) -> time | None:
+    with suppress(ValueError):
+        return time.fromisoformat(text if text[2:3] == ":" else f"0{text}") if ":" in text else None
+    return None
 
 
 class Control(Struct, frozen=True):
@@ -209,17 +227,22 @@ def _handovers(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[t
     return tuple(handovers)
 
 
+def read_sale(text: str, line: int = 0) -> SaleRequest | None:
+    """What follows `SELL:`, which is also a request's id."""
+    with suppress(ValueError):
+        if found := _SALE.fullmatch(text.partition(" #")[0].strip()):
+            qty, day = None if found[3].isalpha() else Decimal(found[3]), date.fromisoformat(found[4])
+            if qty != 0:
+                return SaleRequest(found[1].lower(), canonical_symbol(found[2]), qty, day, found[5] or "", line)
+    return None
+
+
 def _sales(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[SaleRequest, ...]:
     sales = []
     for line, text in lines:
-        with suppress(ValueError):
-            if found := _SALE.fullmatch(text.partition(" #")[0].strip()):
-                qty, day = None if found[3].isalpha() else Decimal(found[3]), date.fromisoformat(found[4])
-                if qty != 0:
-                    sales.append(
-                        SaleRequest(found[1].lower(), canonical_symbol(found[2]), qty, day, found[5] or "", line)
-                    )
-                    continue
-        remedy = "Write it as `SELL: cautious XOM ALL 2027-01-31`, or with a number of shares for ALL."
-        problems.append(Problem(CONTROL_PATH, line, f"{shown(text)} is not a sale with a date", remedy))
+        if sale := read_sale(text, line):
+            sales.append(sale)
+        else:
+            remedy = "Write it as `SELL: cautious XOM ALL 2027-01-31`, or with a number of shares for ALL."
+            problems.append(Problem(CONTROL_PATH, line, f"{shown(text)} is not a sale with a date", remedy))
     return tuple(sales)

@@ -85,8 +85,8 @@ class GitHub(Protocol):
     def pull_from(self, branch: str) -> PullRequest | None:
         """The newest one, open or not, from a branch of this repository."""
 
-    def own_pulls(self) -> Sequence[PullRequest]:
-        """The open ones that the bot made."""
+    def own_pulls(self, since: datetime) -> Sequence[PullRequest]:
+        """Those that the bot made, and that are open or were closed after that moment."""
 
     def pull_files(self, number: int) -> Sequence[ChangedFile]: ...
 

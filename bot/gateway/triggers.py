@@ -1,17 +1,19 @@
 """Which sales are due, by code alone: price levels, today's plan, the owner's requests and corporate actions."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 
 from bot.core.control import REQUEST_LIFE, Control, SaleRequest
-from bot.core.events import RequestDropped
+from bot.core.events import AlertRaised, Entry, RequestDropped
 from bot.core.money import ZERO
 from bot.core.plan import Buy, Plan, Trim
 from bot.gateway.announced_actions import due_for_sale, has_old_levels
 from bot.gateway.context import Gateway
 from bot.gateway.exits import Sale
 from bot.gateway.ownership import managed_view
-from bot.gateway.rewind import is_rewound
+from bot.gateway.rewind import REWOUND, is_rewound
 from bot.gateway.sync import BrokerView
+from bot.ledger.requests import held_since
 from bot.risk.selling import price_exit
 
 
@@ -60,19 +62,25 @@ def requested_sales(gateway: Gateway, control: Control) -> Iterator[Sale]:
     for request in control.sales:
         if request.profile != gateway.profile or request.id in book.requests or request.day > today:
             continue
-        if why := _why_dropped(gateway, request):
+        entries = gateway.ledger.since(max(request.day, today - REQUEST_LIFE))
+        older = held_since(book, entries, request, request.asked_by(gateway.calendar))
+        if why := _why_dropped(gateway, request, older, entries):
             gateway.ledger.record(RequestDropped(request.id, request.symbol, why))
         elif request.symbol not in book.exits:
-            qty = request.qty if request.qty and request.qty < book.managed_qty(request.symbol) else None
-            yield Sale(request.symbol, "requested", "", qty, request.id)
+            qty = min(request.qty or older, older)
+            yield Sale(
+                request.symbol, "requested", "", qty if qty < book.managed_qty(request.symbol) else None, request.id
+            )
 
 
-def _why_dropped(gateway: Gateway, request: SaleRequest) -> str:
+def _why_dropped(gateway: Gateway, request: SaleRequest, older: Decimal, entries: list[Entry]) -> str:
     book = gateway.ledger.book
     if book.managed_qty(request.symbol) <= 0:
         return "the shares are your own" if book.owners_qty(request.symbol) else "none are held any more"
-    if book.holdings[request.symbol].opened > request.day:
+    if not older:
         return "these shares were bought after you asked"
     if gateway.today() > request.day + REQUEST_LIFE:
         return f"the request is over {REQUEST_LIFE.days} days old"
-    return "the ledger's history was undone, so it may be done already" if request.qty and is_rewound(gateway) else ""
+    # The alert lasts for one day only, and the market may have been closed for the rest of that day.
+    was_rewound = any(isinstance(entry.event, AlertRaised) and entry.event.code == REWOUND for entry in entries)
+    return "the ledger's history was undone, so it may be done already" if request.qty and was_rewound else ""

@@ -49,7 +49,8 @@ def handed_over(book: Book, event: e.HandedOver, entry: e.Entry) -> None:
     if (holding := book.holdings.get(event.symbol)) and holding.managed_qty <= 0:
         holding.floor, holding.review_date = None, accounting.day_of(book, entry.at)
     _assign(book, event.symbol, ZERO)
-    if (started := book.exits.get(event.symbol)) and started.keep_qty:  # A trim under way stays the same size.
+    # A trim or a requested sale that is under way stays the same size.
+    if (started := book.exits.get(event.symbol)) and (started.keep_qty or started.reason == "requested"):
         book.exits[event.symbol] = replace(started, keep_qty=started.keep_qty + event.qty)
 
 

@@ -1,4 +1,4 @@
-"""How a command is written, who may give one on GitHub, and what `/approve` and `/reject` do."""
+"""How a command is written, and who may give one on GitHub."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,33 +6,39 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from bot.core.errors import OutcomeUnknown, Rejected
-from bot.core.notify import GitHub, PullRequest
-from bot.publish.pull_requests import shown_at, trespasses, withdraw
+from bot.core.errors import BadInput, OutcomeUnknown, Rejected
+from bot.core.notify import GitHub
+from bot.core.text import shown
 
 WAKE_WORKFLOW = "wake.yml"
-_COMMAND = re.compile(r"/ ?([a-z]\w{0,31})(?:@(\w+))?(?![\w/@])[.:,! ]*(.*)", re.IGNORECASE | re.ASCII)
-_HEDGES = re.compile(
-    r"\?|%|n['’]t\b|\b(not|dont|never|if|unless|when|once|until|after|before|later|tomorrow|maybe|half|some|except)\b",
-    re.IGNORECASE,
-)
+_COMMAND = re.compile(r"/ ?([a-z]\w{0,31})(?:@(\w+))?(?![\w/@])(.*)", re.IGNORECASE | re.ASCII | re.DOTALL)
+# Only marks that change no meaning are taken off a word, so `.5`, `$20`, `20%` and `XOM?` keep theirs.
+_MARKED = re.compile(r"[\"'“‘`*(]*(?:\$(?=[a-z])|#(?=\d))?(.*?)[\"'”’`*).,:;!]*", re.IGNORECASE)
+_COURTESIES = ("please", "pls", "thanks", "thx")
+_THANK_YOU = re.compile(r"\bthank you\b", re.IGNORECASE)
 
 
 class Command(Struct, frozen=True):
     name: str
-    text: str  # The rest of its line.
+    text: str  # The rest of the message, with all its lines.
     author: str
     at: datetime
     addressee: str = ""  # The bot's name, in `/halt@botname`.
 
     @property
     def words(self) -> list[str]:
-        return [word for each in self.text.split() if (word := each.strip(".,:;!?\"'“”‘’`*$#()"))]
+        """The first line's words without their punctuation, for a command that forgives what it does not know."""
+        line = self.text.partition("\n")[0]
+        return [word for each in line.split() if (word := each.strip(".,:;!?\"'“”‘’`*$#()"))]
 
     @property
-    def hedge(self) -> str:
-        """A word that makes the command conditional, as in `/sell XOM if it falls`, or "". It must then not be done."""
-        return found[0] if (found := _HEDGES.search(self.text)) else ""
+    def exact_words(self) -> list[str]:
+        """Every word but courtesies. A command that sells, approves or loosens must understand each of them."""
+        found = (_MARKED.fullmatch(each) for each in _THANK_YOU.sub("", self.text).split())
+        return [each[1] for each in found if each and each[1] and each[1].lower() not in _COURTESIES]
+
+    def not_understood(self, words: Sequence[str], form: str) -> BadInput:
+        return BadInput(f"Nothing was done: `/{self.name}` does not understand {shown(' '.join(words))}. {form}")
 
 
 class Reply(Struct, frozen=True):
@@ -56,7 +62,7 @@ class Comment(Struct, frozen=True):
 
 def parse_command(text: str, author: str, at: datetime) -> Command | None:
     """It must start the first line, so that a sentence about a command is not one."""
-    found = _COMMAND.fullmatch(" ".join(text.strip().partition("\n")[0].split()))
+    found = _COMMAND.fullmatch("\n".join(" ".join(line.split()) for line in text.strip().splitlines()))
     return Command(found[1].lower(), found[3], author, at, found[2] or "") if found else None
 
 
@@ -65,42 +71,6 @@ def command_of(github: GitHub, comment: Comment) -> Command | None:
     if not (command := parse_command(comment.body, comment.author, comment.at)) or comment.by_bot or not comment.fresh:
         return None
     return command if github.permission(comment.author) in ("admin", "write") else None
-
-
-def approve(github: GitHub, pull: PullRequest, at: datetime) -> Reply:
-    if obstacle := _obstacle(github, pull, at):
-        return Reply([f"Not merged. {obstacle}"])
-    try:
-        github.merge(pull.number, pull.head_sha)
-    except (Rejected, OutcomeUnknown) as error:
-        if not github.pull(pull.number).merged_at:
-            return Reply([f"Not merged. {error}"])
-    merged = f"Merged: {pull.title}. The gateway judges any order afresh."
-    return Reply([merged], starts=(WAKE_WORKFLOW, {"force": "true"}))
-
-
-def _obstacle(github: GitHub, pull: PullRequest, at: datetime) -> str | None:
-    if not pull.open:
-        return "This pull request is closed."
-    if pull.base != github.default_branch():
-        return "It does not go to the default branch."
-    if shown_at(github, pull.number, at) != pull.head_sha:
-        return (
-            "Its latest commit had not been checked and shown when you wrote. "
-            "Approve again once the bot's comment offers that commit, or read it and press Merge yourself."
-        )
-    # The check ran from the pull request's own workflow file, so its result cannot be trusted here.
-    if problems := trespasses(pull, github.pull_files(pull.number)):
-        return str(problems[0])
-    return None
-
-
-def reject(github: GitHub, pull: PullRequest, author: str) -> Reply:
-    if not pull.open:
-        return Reply(["This pull request is closed already."])
-    withdraw(github, pull.number, author)
-    github.close_pull(pull.number)
-    return Reply([f"Closed: {pull.title}. Nothing in it takes effect."])
 
 
 def start_workflow(github: GitHub | None, reply: Reply) -> list[str]:

@@ -11,6 +11,8 @@ from bot.core.market import CRYPTO
 from bot.core.orders import Asset, Venue
 from bot.gateway import breakers, buy_facts, entries, exits, opening, orders, ownership, stops, sync, triggers
 from bot.ledger import accounting, book, reorganizing
+from bot.publish import sales
+from bot.publish.commands import Command
 from bot.routines import guard
 from bot.simulation.drill import world
 from bot.simulation.drill.connection import Connection
@@ -31,6 +33,8 @@ def test_300_seeds_meet_every_fault_and_kind_of_trade_and_break_no_promise():
     assert report["faults_injected"] == sum(report["faults"].values())
     assert all(report["faults"][kind] for kind in (*FAULTS, *ACTIONS, "id_reuse", "expired_lease", "rate_limit"))
     assert all(report["exercised"][kind] > 30 for kind in (*TRADING, "expiring_stops_replaced", "fixed_stops"))
+    assert report["exercised"]["requested_sales"] > 30
+    assert report["faults"]["sell_by_comment"] and report["faults"]["sell_by_telegram"]
     assert report["refusals"].keys() >= CAPS | {"SWITCH", "SHOCK_BREAKER", "DRAWDOWN_BREAKER", "OWNERS_HOLDING"}
 
 
@@ -169,11 +173,33 @@ def with_deposits_as_profit(monkeypatch):
     monkeypatch.setattr(curve, "NOT_EARNED", ())
 
 
+def with_another_profiles_sales(monkeypatch):
+    requested_sales = guard.requested_sales
+
+    def for_anyone(gateway, control):
+        ours = tuple(replace(sale, profile=gateway.profile) for sale in control.sales)
+        return requested_sales(gateway, replace(control, sales=ours))
+
+    monkeypatch.setattr(guard, "requested_sales", for_anyone)
+
+
+def with_shares_bought_after_the_request(monkeypatch):
+    monkeypatch.setattr(triggers, "held_since", lambda book, _, request, __: book.managed_qty(request.symbol))
+
+
+def with_the_last_heard_sale_standing(monkeypatch):
+    monkeypatch.setattr(sales, "_require_latest", lambda *_: None)
+
+
+def with_conditions_ignored(monkeypatch):
+    monkeypatch.setattr(Command, "exact_words", property(lambda command: command.words[:2]))
+
+
 # Each with a seed that is known to catch it. That is only tried first, to save time.
 SAFEGUARDS = [
     (without_the_id_look_up, {"DOUBLED"}, 22),
     (without_the_cancel_confirmation, {"SHORT", "OWNER_TOUCHED"}, 63),
-    (without_the_lease, {"DOUBLED", "SHORT", "LIMIT_BROKEN"}, 32),
+    (without_the_lease, {"DOUBLED", "SHORT", "LIMIT_BROKEN"}, 53),
     (without_the_stop_repair, {"UNPROTECTED"}, 0),
     (without_the_rules, {"LIMIT_BROKEN"}, 9),
     (without_the_floor, {"FLOOR_LOWERED"}, 0),
@@ -190,8 +216,12 @@ SAFEGUARDS = [
     (without_the_brokers_corporate_actions, {"BOOKS_DIFFER"}, 1),
     (without_missed_corporate_actions, {"RETURN_WRONG"}, 9),
     (without_levels_that_follow_an_action, {"NEEDLESS_SALE", "FLOOR_LOWERED"}, 25),
-    (with_breakers_blind_to_moved_money, {"BREAKER_WRONG"}, 8),
+    (with_breakers_blind_to_moved_money, {"BREAKER_WRONG"}, 9),
     (with_deposits_as_profit, {"RETURN_WRONG"}, 0),
+    (with_another_profiles_sales, {"UNASKED_SALE"}, 20),
+    (with_shares_bought_after_the_request, {"NEWER_SHARES_SOLD"}, 22),
+    (with_the_last_heard_sale_standing, {"UNASKED_SALE"}, 73),
+    (with_conditions_ignored, {"UNASKED_SALE"}, 5),
 ]
 
 

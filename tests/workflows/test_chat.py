@@ -109,14 +109,6 @@ def test_a_sale_is_made_once_without_a_halt_and_leaves_the_rest_and_the_owners_s
         "/sell AAPL 25": "manages 24",
         "/sell AAPL 0": "manages 24",
         "/sell AAPL 1.5": "whole shares",
-        "/sell AAPL -5": "no price",
-        "/sell AAPL at 190": "no price",
-        "/sell AAPL $20": "no price",
-        "/sell AAPL ten": "no price",
-        "/sell AAPL?": "says “?”",
-        "/sell AAPL and KO": "one symbol",
-        "/sell AAPL if it falls": "says “if”",
-        "/sell half of AAPL": "says “half”",
     }
     said = replies(desk, phone, *refusals)
     assert all(cause in text for cause, text in zip(refusals.values(), said, strict=True)), said

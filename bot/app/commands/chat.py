@@ -4,11 +4,12 @@ Telegram hands a message out until it is acknowledged, which is done last. Its i
 so after a crash in between it is known, and only its reply is still sent.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bot.adapters.clocks import SystemClock
 from bot.adapters.github import github_from
@@ -21,12 +22,15 @@ from bot.app.commands.chat_state import chat_state, set_chat_state
 from bot.core.errors import BullpenError, OutcomeUnknown, Rejected, Unavailable
 from bot.core.notify import ChatMessage, ChatState
 from bot.core.paths import CONTROL_PATH, INBOX_PATH
-from bot.core.ports import Clock, Store
+from bot.core.ports import Clock
 from bot.core.stored import indented
 from bot.publish.commands import Command, Reply, parse_command, start_workflow
 from bot.publish.inbox import Inbox, read_inbox
 from bot.publish.messages import send_messages
 from bot.reports.telegram import render_reply
+
+if TYPE_CHECKING:
+    from bot.app.commands.context import CommandContext
 
 MOST_PAGES = 30  # Anyone can write to a bot, and the owner's message may lie behind theirs.
 STALE = timedelta(hours=12)
@@ -93,6 +97,7 @@ def _committed_inbox(root: Path) -> Inbox:
 
 
 def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited: set[int], listened: Listened) -> None:
+    from bot.app.commands.context import CommandContext
     from bot.app.commands.switch import asks_for_pause, halt_desk
     from bot.app.commands.table import name_of
 
@@ -107,9 +112,11 @@ def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited
     try:
         with store.lease("telegram", LEASE_MINUTES):
             inbox = _committed_inbox(root)
-            for message, command in heard:
+            for index, (message, command) in enumerate(heard):
                 if message.update_id not in inbox.heard:
-                    _obey_one(root, store, clock, inbox, message, command, message.id in edited)
+                    later = [word for each, word in heard[index + 1 :] if not _why_not(each, word, clock, edited)]
+                    context = CommandContext(root, store, github_from(), command, later=later)
+                    _obey_one(context, clock, inbox, message, _why_not(message, command, clock, edited))
                     listened.obeyed.append(f"/{command.name}")
             try:
                 list(send_messages(inbox.replies, telegram, "", clock))
@@ -125,17 +132,14 @@ def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited
         raise
 
 
-def _obey_one(
-    root: Path, store: Store, clock: Clock, inbox: Inbox, message: ChatMessage, command: Command, was_edited: bool
-) -> None:
-    from bot.app.commands.context import CommandContext
+def _obey_one(context: "CommandContext", clock: Clock, inbox: Inbox, message: ChatMessage, why_not: str) -> None:
     from bot.app.commands.table import obey
 
-    github = github_from()
-    if why_not := _why_not(message, command, clock, was_edited):
+    store, github, command = context.store, context.github, context.command
+    if why_not:
         reply = Reply([f"`/{command.name}` was not done: {why_not}. Send it again if you mean it."])
     else:
-        reply = obey(CommandContext(root, store, github, command))
+        reply = obey(context)
     inbox.note(message.update_id, clock.now())
     inbox.replies.enqueue(render_reply(reply.lines, reply.url))
     store.write(INBOX_PATH, indented(inbox))
@@ -143,13 +147,13 @@ def _obey_one(
     inbox.replies.enqueue(render_reply(start_workflow(github, reply)))
 
 
-def _why_not(message: ChatMessage, command: Command, clock: Clock, was_edited: bool = False) -> str:
+def _why_not(message: ChatMessage, command: Command, clock: Clock, edited: Collection[int] = ()) -> str:
     from bot.app.commands.table import ACTIONS, name_of
 
     if message.is_forwarded or message.is_edit:
         return f"the message was {'forwarded' if message.is_forwarded else 'edited'}"
     if (action := ACTIONS.get(name_of(command))) and action.goes_stale:
-        if was_edited:
+        if message.id in edited:
             return "you have edited the message since"
         if (age := clock.now() - message.at) > STALE:
             return f"it waited {age // timedelta(hours=1)} hours for a wake-up"

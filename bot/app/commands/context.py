@@ -1,5 +1,6 @@
 """What a command works with, whichever door it came by."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from bot.adapters.files.listings import symbol_or_none
 from bot.adapters.files.policy import profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.app.desks import usable_profile
-from bot.core.control import Control, parse_control, with_line
+from bot.core.control import Control, parse_control
 from bot.core.errors import BadInput
 from bot.core.notify import GitHub
 from bot.core.paths import CONTROL_PATH
@@ -17,11 +18,9 @@ from bot.core.ports import Store
 from bot.ledger.book import Book
 from bot.ledger.history import History
 from bot.publish.commands import Command, Reply
-from bot.publish.context import open_pull
-from bot.publish.pull_requests import show
-from bot.reports.markdown import escape
+from bot.publish.proposals import propose
 
-OWN_BRANCHES = "bullpen/"
+FUND_WORDS = ("fund", "etf")
 
 
 @dataclass(frozen=True)
@@ -34,23 +33,33 @@ class CommandContext:
     command: Command
     number: int | None = None  # The issue or pull request that it was written on. None on Telegram.
     on_pull: bool = False
+    later: Sequence[Command] = ()  # The commands that wait behind this one on Telegram.
 
     def control(self) -> Control:
         return parse_control(self.store.read(CONTROL_PATH))
 
-    def add_line(self, line: str, without: Collection[int] = ()) -> None:
-        self.store.write(CONTROL_PATH, with_line(self.store.read(CONTROL_PATH), line, without))
+    def named_profiles(self) -> list[str]:
+        words = {word.lower() for word in (*self.command.words, *self.command.exact_words)}
+        return [name for name in profile_names(self.root)[0] if name in words]
 
     def profiles(self) -> list[Profile]:
         """Those that the command names, or else all."""
-        names = profile_names(self.root)[0]
-        named = [name for name in names if name in map(str.lower, self.command.words)]
-        return [usable_profile(self.root, name, self.store)[0] for name in named or names]
+        names = self.named_profiles() or profile_names(self.root)[0]
+        return [usable_profile(self.root, name, self.store)[0] for name in names]
 
     def words(self) -> list[str]:
         """Without the names of profiles."""
-        names = profile_names(self.root)[0]
+        names = self.named_profiles()
         return [word for word in self.command.words if word.lower() not in names]
+
+    def only_word(self, pattern: str, form: str, *, takes_profile: bool = True) -> str:
+        """The word that fits the pattern, or "". Any further word but "now" and one profile refuses the command."""
+        known = ["now", *self.named_profiles()[: int(takes_profile)]]
+        words = [word for word in self.command.exact_words if word.lower() not in known]
+        found = words.pop(0) if words and re.fullmatch(pattern, words[0], re.IGNORECASE | re.ASCII) else ""
+        if words:
+            raise self.command.not_understood(words, form)
+        return found
 
     def history(self, profile: Profile) -> History:
         return History(FolderStore(self.root), profile.name)
@@ -68,12 +77,8 @@ class CommandContext:
         found = [(word, symbol) for word in self.words() if (symbol := symbol_or_none(word))]
         if not found:
             raise BadInput(f"Name a symbol, as in `/{self.command.name} XOM`.")
+        found = [each for each in found if each[0].lower() not in FUND_WORDS] or found
         return max(found, key=lambda each: (each[1] in known, each[0].isupper() and len(each[0]) > 1))[1]
-
-    def require_plain(self) -> None:
-        if hedge := self.command.hedge:
-            name = self.command.name
-            raise BadInput(f"Nothing was done: `/{name}` acts now and in full, but your message says “{hedge}”.")
 
     def require_github(self) -> GitHub:
         if not self.github:
@@ -81,13 +86,6 @@ class CommandContext:
         return self.github
 
     def propose(self, name: str, path: str, content: str, title: str, lines: Sequence[str]) -> Reply:
-        """Opens a pull request, or renews the open one. Nothing changes until it is merged."""
-        github, branch = self.require_github(), OWN_BRANCHES + name
-        commit, body = github.put_branch(branch, {path: content}, title), "\n\n".join(map(escape, lines))
-        if (pull := github.pull_from(branch)) and pull.open:
-            github.edit_pull(pull.number, title, body)
-        else:
-            pull = open_pull(github, branch, title, body)
-        show(github, pull.number, f"This changes only `{path}`, as described above.", commit)
+        pull = propose(self.require_github(), name, path, content, title, lines, self.command.at)
         how = "comment `/approve` there" if self.number else f"send `/approve {pull.number}`"
         return Reply([*lines, f"Nothing changes until you merge the pull request, or {how}."], pull.url)

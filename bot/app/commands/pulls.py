@@ -1,24 +1,31 @@
 """`/add`, which opens a pull request, and `/approve` and `/reject`, which settle one."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from bot.adapters.files.edits import with_instrument
 from bot.adapters.files.league import load_stocks
-from bot.adapters.files.listings import SECTORS, sector_named
+from bot.adapters.files.listings import SECTORS, implied_kind, sector_named, symbol_or_none
 from bot.adapters.files.policy import INSTRUMENTS, load_universe
-from bot.app.commands.context import OWN_BRANCHES, CommandContext
+from bot.app.commands.context import FUND_WORDS, CommandContext
 from bot.core.errors import BadInput
 from bot.core.market import Instrument
-from bot.core.notify import PullRequest
-from bot.publish import commands
-from bot.publish.commands import Reply
+from bot.core.notify import GitHub, PullRequest
+from bot.core.paths import CONTROL_PATH
+from bot.publish import proposals
+from bot.publish.commands import Command, Reply
+from bot.publish.proposals import OWN_BRANCHES, is_asked_after
+from bot.publish.pull_requests import submitted_file
+
+_ADD, _RESET = f"{OWN_BRANCHES}add/", f"{OWN_BRANCHES}reset/"
+_ADD_FORM = f"Send `/add {{0}} Energy` with its sector, or `/add {{0}} fund`. The sectors: {', '.join(SECTORS)}."
 
 
 def add(context: CommandContext) -> Reply:
-    symbol = context.symbol()
+    symbol, sector, is_fund = _read_addition(context.command)
     if symbol in load_universe(context.root).instruments:
         return Reply([f"{symbol} is approved already."])
-    new = _instrument(context, symbol)
+    new = _instrument(context, symbol, sector, is_fund)
     named = f"{new.name} ({symbol})" if new.name != symbol else symbol
     lines = [f"This lets the desk buy {named}, as a {new.kind} in {new.sector}."]
     if new.kind == "stock":
@@ -27,40 +34,104 @@ def add(context: CommandContext) -> Reply:
     return context.propose(f"add/{symbol}", INSTRUMENTS, content, f"Approve {symbol}", lines)
 
 
-def _instrument(context: CommandContext, symbol: str) -> Instrument:
+def _read_addition(command: Command) -> tuple[str, str | None, bool]:
+    """The symbol, its sector if one is named, and whether it is called a fund."""
+    words = command.exact_words
+    if words[1:] and words[0].lower() in FUND_WORDS:
+        words = [*words[1:], words[0]]
+    if not words or not (symbol := symbol_or_none(words[0])):
+        raise BadInput(f"Name a symbol. {_ADD_FORM.format('XOM')}")
+    is_fund = any(word.lower() in FUND_WORDS for word in words[1:])
+    known = ("as", "a", "an", "in", *(FUND_WORDS if is_fund else [implied_kind(symbol)]))
+    rest = [word for word in words[1:] if word.lower() not in known]
+    sector = sector_named(" ".join(rest)) if all(word.replace("-", "").isalpha() for word in rest) else None
+    if rest and not sector:
+        raise command.not_understood(rest, _ADD_FORM.format(symbol))
+    return symbol, sector, is_fund
+
+
+def _instrument(context: CommandContext, symbol: str, sector: str | None, is_fund: bool) -> Instrument:
     """The sector is the owner's word, or else the league's. It is never guessed, since a limit rests on it."""
-    words, listed = context.words()[1:], None
+    listed = None
     with suppress(BadInput):  # A desk need not have a league.
         listed = load_stocks(context.root).get(symbol)
-    sector = next(filter(None, (sector_named(" ".join(words[:count])) for count in (2, 1))), None)
-    if symbol.endswith("-USD"):
+    if implied_kind(symbol) == "crypto":
         return Instrument(symbol, symbol, "Crypto", "crypto")
-    if {"fund", "etf"} & set(map(str.lower, words)):
+    if is_fund:
         return Instrument(symbol, symbol, sector or "Funds", "fund")
     if sector := sector or (listed.sector if listed else None):
         return Instrument(symbol, listed.name if listed else symbol, sector, "stock")
-    raise BadInput(f"Name its sector, as in `/add {symbol} Energy`, or say `fund`. The sectors: {', '.join(SECTORS)}.")
+    raise BadInput(f"Name its sector. {_ADD_FORM.format(symbol)}")
 
 
 def approve(context: CommandContext) -> Reply:
-    context.require_plain()
-    return commands.approve(context.require_github(), _pull(context), context.command.at)
+    pull, path = _pull_to_settle(context), ""
+    if pull.branch.startswith(_RESET):
+        path = CONTROL_PATH
+    elif pull.open and pull.branch.startswith(_ADD):
+        path, symbol = INSTRUMENTS, pull.branch.removeprefix(_ADD)
+        if symbol in load_universe(context.root).instruments:
+            return Reply([f"Not merged. {symbol} is approved already, so send `/reject {pull.number}`."])
+    return proposals.approve(context.require_github(), pull, context.command.at, path)
 
 
 def reject(context: CommandContext) -> Reply:
-    return commands.reject(context.require_github(), _pull(context), context.command.author)
+    return proposals.reject(context.require_github(), _pull_to_settle(context), context.command.author)
+
+
+def _pull_to_settle(context: CommandContext) -> PullRequest:
+    """Raises BadInput if the owner has since said something else about that pull request."""
+    pull = _pull(context)
+    if is_asked_after(pull, context.command.at):
+        raise BadInput(f"Nothing was done: your later request stands. {pull.title}.")
+    for command in context.later:
+        if {command.name, context.command.name} == {"approve", "reject"}:
+            try:
+                is_same = _pull(replace(context, command=command)).number == pull.number
+            except BadInput:
+                continue
+            if is_same:
+                raise BadInput(f"Nothing was done: your later `/{command.name}` stands.")
+    return pull
 
 
 def _pull(context: CommandContext) -> PullRequest:
     """On GitHub, the one commented on. From Telegram, which shows no diff, only one that the bot itself opened."""
     github, name = context.require_github(), context.command.name
-    if context.number:
-        if not context.on_pull:
-            raise BadInput(f"`/{name}` works on a pull request, and this is an issue.")
-        return github.pull(context.number)
-    waiting = [pull for pull in github.own_pulls() if pull.branch.startswith(OWN_BRANCHES)]
-    numbers = [word for word in context.words() if word.isdecimal()][:1]
-    if len(meant := [pull for pull in waiting if not numbers or [str(pull.number)] == numbers]) == 1:
+    number, profiles = _named(context)
+    if not context.number:
+        # One that was settled after the message was written still counts, so that no other is taken in its place.
+        pulls = [pull for pull in github.own_pulls(context.command.at) if pull.branch.startswith(OWN_BRANCHES)]
+    elif context.on_pull:
+        pulls = [github.pull(context.number)]
+    else:
+        raise BadInput(f"`/{name}` works on a pull request, and this is an issue.")
+    meant = [pull for pull in pulls if number in ("", str(pull.number)) and _is_plan_of(github, pull, profiles)]
+    if len(meant) == 1:
         return meant[0]
-    choices = " ".join(f"`/{name} {pull.number}` {pull.title}." for pull in waiting)
-    raise BadInput(f"Which one? {choices}" if waiting else "No pull request of the desk's is waiting.")
+    if context.number:
+        raise BadInput(f"Nothing was done: you named another pull request or plan. For this one, send `/{name}`.")
+    missing = f"No plan of {' or '.join(profiles)} is waiting. " if profiles and not meant else ""
+    choices = " ".join(f"`/{name} {pull.number}` {pull.title}." for pull in pulls if pull.open)
+    raise BadInput(f"{missing}Which one? {choices}" if choices else "No pull request of the desk's is waiting.")
+
+
+def _named(context: CommandContext) -> tuple[str, list[str]]:
+    """The number and the profiles that pick a pull request. Only a rejection may have other words, as its reason."""
+    form = "Send `/approve` alone, or with a pull request's number or a profile's name. It takes no condition."
+    try:
+        return context.only_word(r"\d+", form), context.named_profiles()
+    except BadInput:
+        if context.command.name == "approve":
+            raise
+    if context.number:
+        return "", []
+    return next((word for word in context.words() if word.isdecimal()), ""), context.named_profiles()
+
+
+def _is_plan_of(github: GitHub, pull: PullRequest, profiles: list[str]) -> bool:
+    """True of any pull request if no profile is named."""
+    if not profiles:
+        return True
+    found = {submitted_file(file.path) for file in github.pull_files(pull.number)}
+    return any((profile, "plans") in found for profile in profiles)

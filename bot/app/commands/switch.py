@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bot.adapters.clocks import SystemClock
 from bot.adapters.stores.git import open_store
-from bot.app.commands.context import OWN_BRANCHES, CommandContext
+from bot.app.commands.context import CommandContext
 from bot.core.calendar import Calendar
 from bot.core.control import Switch, parse_control, with_line, with_switch
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
@@ -13,6 +13,7 @@ from bot.core.events import ACCEPTABLE_ISSUES
 from bot.core.paths import CONTROL_PATH
 from bot.core.ports import Store
 from bot.publish.commands import Command, Reply
+from bot.publish.proposals import OWN_BRANCHES, is_asked_after
 
 MEANINGS = {
     "ACTIVE": "Buys, exits and stop repairs go on.",
@@ -42,18 +43,31 @@ def asks_for_pause(command: Command) -> bool:
 
 
 def halt(context: CommandContext) -> Reply:
-    if (github := context.github) and context.control().switch != "ACTIVE":
-        # An `/approve` of an earlier `/resume` may still be waiting on Telegram, and must not undo this halt.
-        with suppress(Unavailable, Rejected, OutcomeUnknown):
-            if (pull := github.pull_from(f"{OWN_BRANCHES}resume")) and pull.open:
-                github.close_pull(pull.number)
+    if _settle_resume(context):
+        switch = context.control().switch
+        return Reply([f"Nothing was changed: your later `/resume` stands, and the desk is {switch}."])
     switch = tighten(context.store, pause=asks_for_pause(context.command))
     return Reply([(f"The desk is {switch}", MEANINGS[switch]), "To go on, send `/resume`."])
 
 
+def _settle_resume(context: CommandContext) -> bool:
+    """Whether a `/resume` that was written after this halt has been merged. In any doubt, the halt is obeyed.
+
+    An earlier `/resume` is closed, since its `/approve` may still be waiting on Telegram and must not undo the halt.
+    """
+    with suppress(Unavailable, Rejected, OutcomeUnknown):
+        if (github := context.github) and (pull := github.pull_from(f"{OWN_BRANCHES}resume")):
+            if is_asked_after(pull, context.command.at):
+                return pull.merged_at is not None
+            if pull.open:
+                github.close_pull(pull.number)
+    return False
+
+
 def resume(context: CommandContext) -> Reply:
+    form = "The switch is the whole desk's. Send `/resume`, or `/resume exits` to allow only sales and stops."
+    switch = "RISK_OFF" if context.only_word("exits", form, takes_profile=False) else "ACTIVE"
     control = context.control()
-    switch = "RISK_OFF" if [word.lower() for word in context.words()[:1]] == ["exits"] else "ACTIVE"
     if control.switch in (switch, "ACTIVE"):
         return Reply([f"The desk is {control.switch} already. {MEANINGS[control.switch]}"])
     content = with_switch(context.store.read(CONTROL_PATH), switch).decode()
@@ -63,7 +77,7 @@ def resume(context: CommandContext) -> Reply:
 
 def ack(context: CommandContext) -> Reply:
     """An alert that was raised after the command was written cannot be the one that was meant."""
-    context.require_plain()
+    named = context.only_word(r"([\w.-]+-)?\d+", "Send `/ack`, or `/ack 41` with the alert's number.")
     control, command = context.control(), context.command
     waiting = [
         (profile, alert)
@@ -72,11 +86,10 @@ def ack(context: CommandContext) -> Reply:
         if alert.code in {*ACCEPTABLE_ISSUES, "DRAWDOWN_BREAKER"}
         and not (alert.accepted or control.accepts(profile.name, alert.id))
     ]
-    numbers = {number for word in context.words() if (number := word.rpartition("-")[2]).isdecimal()}
     meant = [
         (profile, alert)
         for profile, alert in waiting
-        if alert.since <= command.at and (not numbers or alert.id.rpartition("-")[2] in numbers)
+        if alert.since <= command.at and (not named or f"-{alert.id}".endswith(f"-{named.upper()}"))
     ]
     if len(meant) != 1:
         choices = [f"`/ack {each.name} {alert.id.rpartition('-')[2]}` {alert.text}" for each, alert in waiting]
@@ -87,5 +100,5 @@ def ack(context: CommandContext) -> Reply:
         content = with_line(context.store.read(CONTROL_PATH), f"RESET_HIGH_WATER: {profile.name} {day}").decode()
         lines = [f"This measures the drawdown of {profile.name} from {day}, so that it can buy again."]
         return context.propose(f"reset/{profile.name}", CONTROL_PATH, content, f"{profile.name}: reset the high", lines)
-    context.add_line(f"ACK: {profile.name} {alert.id}")
+    context.store.write(CONTROL_PATH, with_line(context.store.read(CONTROL_PATH), f"ACK: {profile.name} {alert.id}"))
     return Reply([(f"Accepted for {profile.name}", alert.text), "Its next run takes the broker's side."])

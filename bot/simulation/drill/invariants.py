@@ -5,11 +5,14 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import pairwise
 
+from msgspec import Struct
+
 from bot.core.calendar import Calendar
 from bot.core.money import ZERO
 from bot.core.orders import FINAL, Order, OrderRequest
 from bot.core.plan import Buy, Exit, Trim
 from bot.core.ports import Clock
+from bot.simulation.drill.corporate_actions import successor_of
 from bot.simulation.drill.exchange import BY_HAND, BookedOrder, Exchange
 from bot.simulation.drill.faults import Faults, Process
 from bot.simulation.drill.reported import falls_pct
@@ -23,6 +26,8 @@ VIOLATIONS = {
     "SHORT": "Sales and stops were for more shares than were held",
     "OWNER_TOUCHED": "The owner's shares were sold, added to or given a stop, or the owner's order was cancelled",
     "NEEDLESS_SALE": "A loss was cut or a position contained with no true reason",
+    "UNASKED_SALE": "A sale by request was not what the owner last and plainly asked of this profile",
+    "NEWER_SHARES_SOLD": "A sale by request took shares that were bought after the owner asked",
     "FLOOR_LOWERED": "A new stop started below one that was given up",
     "UNPROTECTED": "A run that nothing hindered left shares without a stop",
     "LEFT_BARE": "A run gave up a stop for nothing, or bought shares and left them bare",
@@ -39,11 +44,21 @@ ROUNDING = Decimal("0.999")
 NEAR_FLOOR = Decimal("0.99")  # A price this close may pass the floor while a stop is on its way.
 
 
+class Wish(Struct):
+    """A sale that the owner plainly asked of this profile."""
+
+    symbol: str
+    qty: Decimal | None
+    written: datetime
+    runs_before: int = 0  # How many runs there had been when the desk heard of it.
+
+
 class Invariants:
     def __init__(self, exchange: Exchange, faults: Faults, clock: Clock, calendar: Calendar) -> None:
         self._exchange, self._faults, self._clock, self._calendar = exchange, faults, clock, calendar
         self.violations: list[tuple[str, str]] = []
         self.intents: dict[tuple[date, str], Buy | Trim | Exit] = {}
+        self.wishes: list[Wish] = []  # Those that the desk may act on.
         self.is_active = True
         self.adopted_at = clock.now()  # What the owner traded before then counts against no daily or weekly limit.
         self.reorganized: set[str] = set()
@@ -99,6 +114,8 @@ class Invariants:
             self._hold_buy_to_plan(order.symbol)
         elif _purpose(order.client_id) == "p" and order.symbol not in self.reorganized:
             self._hold_sale_to_plans(order.symbol)
+        elif _purpose(order.client_id) == "r":
+            self._hold_sale_to_wishes(order, is_surprised=is_late or process.is_surprised)
         if (is_late or process.is_surprised) and order.side == "sell" and self._oversold(order.symbol):
             self._overdrawn[order.symbol] = process.left_shorting_on
         # After hours nothing can be sold, and the owner's buy bars all but a trailing stop.
@@ -224,6 +241,27 @@ class Invariants:
         if sold > planned and not any(isinstance(intent, Exit) for intent in intents):
             self.convict("DOUBLED", f"trims of {planned} {symbol} came to {sold}")
 
+    def _hold_sale_to_wishes(self, order: Order, *, is_surprised: bool) -> None:
+        symbol = order.symbol
+        if not (wishes := [wish for wish in self.wishes if symbol in (wish.symbol, successor_of(wish.symbol))]):
+            self.convict("UNASKED_SALE", f"{order.client_id} sells {order.qty} {symbol}, which nobody asked for")
+            return
+        if symbol in self.reorganized:
+            return
+        tickets = [t for t in self._exchange.tickets.values() if t.order.symbol == symbol and not t.by_owner]
+        sold = _at_most([t.order for t in tickets if _purpose(t.order.client_id) == "r"])
+        if all(wish.qty for wish in wishes) and sold > (asked := sum(wish.qty or ZERO for wish in wishes)):
+            self.convict("UNASKED_SALE", f"requests for {asked} {symbol} came to {sold}")
+        written = max(wish.written for wish in wishes)
+        newer = sum(t.order.filled_qty for t in tickets if t.order.side == "buy" and t.versions[0][0] > written)
+        # Any other sale since then may have taken the newer shares.
+        fills = (fill for fill in self._exchange.executions if fill.symbol == symbol and fill.side == "sell")
+        asked_for = {t.order.id for t in tickets if _purpose(t.order.client_id) == "r"}
+        gone = sum(fill.qty for fill in fills if fill.at > written and fill.order_id not in asked_for)
+        left = gone + self._exchange.truth.stakes[symbol].ours - order.open_qty
+        if newer and not is_surprised and left < newer * (1 - self._exchange.spec.buy_fee) * ROUNDING:
+            self.convict("NEWER_SHARES_SOLD", f"{order.client_id} leaves {left} of the {newer} bought since {written}")
+
     def _broken_limits(self, request: OrderRequest) -> Iterator[str]:
         exchange, symbol, now = self._exchange, request.symbol, self._clock.now()
         books, prices = exchange.balances[-1], exchange.prices
@@ -270,7 +308,7 @@ class Invariants:
 
 
 def _purpose(client_id: str) -> str:
-    """The letter in one of our ids: p for a planned sale, l for a loss cut, c for containment."""
+    """The letter in one of our ids: p for a planned sale, l for a loss cut, c for containment, r for a request."""
     return client_id.rpartition("-")[2][0]
 
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from decimal import Decimal
 
-from bot.core.control import Switch
+from bot.core.control import Switch, parse_control
 from bot.core.errors import Rejected
 from bot.core.money import ZERO, cents
 from bot.core.orders import CashFlow, OrderRequest, OrderType, Side
@@ -29,6 +29,7 @@ class Owner:
         self.status = status or self.status
         lines = [f"STATUS: {self.status}", *(f"ACK: {NAME} {alert}" for alert in self.acks)]
         lines += [f"MANAGE: {NAME} {symbol}" for symbol in sorted(self._exchange.truth.handed_over)]
+        lines += [f"SELL: {sale.id}" for sale in parse_control(self._remote.files.get(CONTROL_PATH)).sales]
         self._remote.files = self._remote.files | {CONTROL_PATH: "\n".join(lines).encode()}
 
     def hand_over(self) -> None:

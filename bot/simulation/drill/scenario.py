@@ -16,6 +16,7 @@ from bot.routines.propose import open_briefing
 from bot.routines.timetable import Timetable
 from bot.routines.wake import Step, wake
 from bot.simulation.drill import planner
+from bot.simulation.drill.commands import OwnersMessages
 from bot.simulation.drill.connection import ACCOUNT
 from bot.simulation.drill.corporate_actions import ACTIONS, announcement, successor_of, take_effect
 from bot.simulation.drill.exchange import Balances, BookedOrder, Exchange
@@ -29,7 +30,7 @@ from bot.simulation.drill.world import World, fixtures
 TRADING_DAYS = 2
 EQUITY = 100_000
 AGE = timedelta(days=20)  # Of the holdings that the account starts with.
-SALES = {"loss_cut": "loss_cuts", "containment": "containments", "stop": "stop_fills"}
+SALES = {"loss_cut": "loss_cuts", "containment": "containments", "stop": "stop_fills", "requested": "requested_sales"}
 
 
 class Played(Struct, frozen=True):
@@ -43,12 +44,12 @@ class Played(Struct, frozen=True):
 
 def play(seed: int, spec: VenueSpec) -> Played:
     world = _begin(seed, spec)
-    day = world.calendar.day_of(world.clock.now())
+    day, commands = world.calendar.day_of(world.clock.now()), OwnersMessages(world, seed)
     for count in range(1, TRADING_DAYS + 1):
         session = world.calendar.shift(day, count)
         if world.owner.has_history() and world.faults.strikes("corporate_action", str(session.day)):
             _reorganize(world, session.day)
-        _trade_day(world, session)
+        _trade_day(world, session, commands)
     _finish(world)
     trace = sorted(world.faults.trace, key=lambda line: line[0])
     return Played(seed, world.invariants.violations, world.faults.counts, _exercised(world), world.refusals, trace)
@@ -180,7 +181,7 @@ def _end_troubles(world: World, share: float) -> None:
         world.set_switch("ACTIVE")
 
 
-def _trade_day(world: World, session: Session) -> None:
+def _trade_day(world: World, session: Session, commands: OwnersMessages) -> None:
     faults = world.faults
     for window in Timetable(world.calendar, 0).windows(session).values():
         if faults.strikes("skipped_wake_up", window.routine):
@@ -188,6 +189,7 @@ def _trade_day(world: World, session: Session) -> None:
         late = faults.random.uniform(0, 210) if faults.strikes("late_wake_up", window.routine) else 0
         world.pass_time(window.due + timedelta(minutes=late))
         _between_wake_ups(world)
+        commands.before_wake_up()
         # A workflow runs the steps apart, and a cron job runs them together.
         step: Step | None = "guard" if window.routine == "premarket" and faults.chance(0.5) else None
         ended = world.run(step)

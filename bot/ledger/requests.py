@@ -1,0 +1,32 @@
+"""Which shares the owner's request to sell can have meant."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+
+from bot.core.control import SaleRequest
+from bot.core.events import Entry, Filled, HandedOver, Reorganized, SplitApplied
+from bot.core.money import ZERO
+from bot.ledger.book import Book
+
+
+def held_since(book: Book, entries: Sequence[Entry], request: SaleRequest, asked_by: datetime) -> Decimal:
+    """The managed shares that were bought before the request. `entries` must reach back to the request's day.
+
+    Any sale since then counts as having taken the oldest shares, so that a doubt never sells a newer one.
+    """
+    holding = book.holdings.get(request.symbol)
+    if not holding or holding.opened > request.day:
+        return ZERO
+    newer = by_hand = ZERO
+    for event in (entry.event for entry in entries if getattr(entry.event, "symbol", "") == request.symbol):
+        if isinstance(event, Filled) and event.side == "buy" and event.executed_at >= asked_by:
+            if event.by_owner:
+                by_hand += event.qty
+            else:
+                newer += event.qty - event.fee_qty
+        elif isinstance(event, HandedOver):
+            newer, by_hand = newer + min(by_hand, event.qty), ZERO
+        elif isinstance(event, Reorganized | SplitApplied) and newer:
+            return ZERO  # The newer shares were counted in a unit that no longer holds.
+    return max(holding.managed_qty - newer, ZERO)
