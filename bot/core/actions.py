@@ -24,6 +24,12 @@ def successors(actions: Iterable[CorporateAction]) -> set[str]:
     return {symbol for action in actions if isinstance(action, Reorganization) for symbol, _ in action.into}
 
 
+def trades_on_after(bars: Bars, action: Reorganization) -> bool:
+    """Whether the symbol has prices in the week after an action that should have ended it."""
+    day = action.ex_date.toordinal()
+    return bool(((bars.days > day) & (bars.days < day + 7)).any())
+
+
 def spin_off_falls(actions: Iterable[object], bars: Mapping[str, Bars]) -> list[Split]:
     """Each spin-off as the split that explains its overnight fall, for adjusting the parent's earlier prices.
 

@@ -38,7 +38,7 @@ KINDS = {
         {"symbol": "AAPL", "new_symbol": "NEW", "old_cusip": "0", "old_rate": 2, "new_rate": 1},
         {"NEW": 408},
     ),
-    "stock_dividend": ({"symbol": "AAPL", "rate": 0.5}, {"AAPL": 136}),
+    "stock_dividend": ({"symbol": "AAPL", "rate": 1.5}, {"AAPL": 136}),
     "capital_gains_distribution": ({"symbol": "AAPL", "long_term_rate": 3, "short_term_rate": 1}, {"AAPL": 200}),
     "worthless_removal": ({"symbol": "AAPL"}, {}),
     "partial_call": ({"symbol": "AAPL"}, {"AAPL": 260}),

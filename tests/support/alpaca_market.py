@@ -76,6 +76,7 @@ class Market:
         self.trade_ages = {}  # Seconds since IEX's last trade, where that is not none.
         self.assets = defaultdict(dict)  # Fields that differ from an active, tradable stock's.
         self.daily = defaultdict(dict)
+        self.volumes = {}  # The shares traded by symbol and day, where that is not five million.
         self.minutes = defaultdict(dict)
         self.news = []
         self.actions = []
@@ -120,12 +121,15 @@ class Market:
         kind = "forward_split" if new > old else "reverse_split"
         self._announce(kind, symbol, ex_date, ex_date, ids | {"new_rate": new, "old_rate": old})
 
-    def add_dividend(self, symbol, ex_date, rate):
-        fields = {"cusip": "0", "rate": float(rate), "special": False, "foreign": False}
+    def add_dividend(self, symbol, ex_date, rate, **more):
+        fields = {"cusip": "0", "rate": float(rate), "special": False, "foreign": False} | more
         self._announce("cash_dividend", symbol, ex_date, ex_date + 45 * DAY, fields)
 
     def add_action(self, kind, day, **fields):
-        """Any other kind, with the spec's fields. Those that it requires and that no test reads are filled in."""
+        """Any other kind, with the spec's fields. Those that it requires and that are not given are filled in.
+
+        Like the real service, the stand-in serves whatever it is given: a repeat, a false row or another company's.
+        """
         row = {"id": str(uuid.uuid4()), "process_date": str(day)} | dict.fromkeys(_DATED.get(kind, ()), str(day))
         for name in [name for name in fields if name.endswith("symbol")]:
             row[name.replace("symbol", "cusip")] = "0"
@@ -177,7 +181,8 @@ class Market:
         bars = defaultdict(list)
         for symbol, at, bar in page:
             prices = dict(zip("ohlc", map(float, bar), strict=True))
-            bars[symbol].append(prices | {"t": stamp(at), "v": 5_000_000, "n": 40_000, "vw": prices["c"]})
+            volume = self.volumes.get((symbol, day_of(at)), 5_000_000)
+            bars[symbol].append(prices | {"t": stamp(at), "v": volume, "n": 40_000, "vw": prices["c"]})
         return {"bars": bars} | token
 
     def _priced(self, symbols, query):

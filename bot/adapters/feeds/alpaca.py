@@ -18,7 +18,8 @@ DATA_URL = "https://data.alpaca.markets"
 # The free plan refuses consolidated data less than 15 minutes old. One more allows for a fast clock.
 SIP_DELAY = timedelta(minutes=16)
 SYMBOLS_A_REQUEST = 200
-# Actions are listed by the day that they are processed, which for a dividend is weeks after the ex-date.
+# Actions are listed by the day that they are processed, which for a dividend is weeks after the ex-date, and for a
+# spin-off can be years after. So every request reaches past the present.
 _PROCESSED_BEFORE, _PROCESSED_AFTER = timedelta(days=10), timedelta(days=90)
 
 Row = dict[str, Any]
@@ -26,20 +27,22 @@ TimedBar = tuple[datetime, Bar, int]  # Its start, prices and volume.
 
 
 class AlpacaData:
-    def __init__(self, keys: AlpacaKeys, clock: Clock) -> None:
+    def __init__(self, keys: AlpacaKeys, clock: Clock, present: Clock | None = None) -> None:
+        """`present` tells the real time, where `clock` is set back."""
         self._http = Http(DATA_URL, clock, keys.headers)
-        self._clock, self._calendar = clock, Calendar(STOCKS)
+        self._clock, self._present, self._calendar = clock, present or clock, Calendar(STOCKS)
 
     def bars(
         self, symbols: Collection[str], timeframe: str, feed: Literal["sip", "iex"], start: datetime, end: datetime
     ) -> dict[str, list[TimedBar]]:
-        """Unadjusted and oldest first, both ends included. A symbol with none is left out."""
+        """Unadjusted and oldest first, both ends included. Bars priced at 0 and symbols with none are left out."""
         params = {"timeframe": timeframe, "feed": feed, "adjustment": "raw", "limit": "10000"} | span_of(start, end)
         found: dict[str, list[TimedBar]] = {}
         with reading("Alpaca's bars"):
             for page in self._pages("/v2/stocks/bars", symbols, params):
                 for symbol, rows in (page["bars"] or {}).items():
-                    found.setdefault(symbol, []).extend(map(read_bar, rows))
+                    if priced := [row for row in rows if min(row[name] for name in "ohlc") > 0]:
+                        found.setdefault(symbol, []).extend(map(read_bar, priced))
         return found
 
     def quote(self, symbol: str) -> Quote | None:
@@ -67,16 +70,23 @@ class AlpacaData:
             found = self._pages("/v2/stocks/trades/latest", symbols, {"feed": "iex"})
             return {symbol: Decimal(row["p"]) for page in found for symbol, row in page["trades"].items()}
 
-    def actions(self, symbols: Collection[str], first: date, last: date) -> list[CorporateAction]:
-        """Of every kind. One in which these symbols are only received, as an acquirer's are, may be among them."""
+    def actions(
+        self, symbols: Collection[str], first: date, last: date, *, former_tickers: bool = False
+    ) -> list[CorporateAction]:
+        """Of every kind. One in which these symbols are only received, as an acquirer's are, may be among them.
+
+        A symbol means the company that has it today, or with `former_tickers` the one that had it on `last`.
+        """
+        today = self._calendar.day_of(self._present.now())
         params = {
             "start": (first - _PROCESSED_BEFORE).isoformat(),
-            "end": (last + _PROCESSED_AFTER).isoformat(),
+            "end": (max(last, today) + _PROCESSED_AFTER).isoformat(),
             "limit": "1000",
         }
         with reading("Alpaca's corporate actions"):
-            found = self._pages("/v1/corporate-actions", symbols, params)
-            actions = [action for page in found for action in corporate_actions(page["corporate_actions"])]
+            groups = (page["corporate_actions"] for page in self._pages("/v1/corporate-actions", symbols, params))
+            rows = ((kind, row) for group in groups for kind, its_rows in group.items() for row in its_rows)
+            actions = corporate_actions(rows, last if former_tickers else today)
         return in_order(action for action in actions if first <= action.ex_date <= last)
 
     def news(self, symbol: str, start: datetime, end: datetime) -> Iterator[Headline]:

@@ -1,9 +1,10 @@
 """Alpaca's sixteen kinds of corporate action, as splits, dividends and reorganizations."""
 
-from collections.abc import Iterator, Mapping
-from datetime import date
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import date, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from bot.core.market import CorporateAction, Dividend, Reorganization, Split
 from bot.core.money import ONE
@@ -13,14 +14,88 @@ Row = dict[str, Any]
 # Each kind has its own name for the symbol that is held, and for the first day without the entitlement.
 _SYMBOLS = ("source_symbol", "acquiree_symbol", "old_symbol", "symbol")
 _DAYS = ("ex_date", "effective_date", "process_date")
+_CUSIPS = ("source_cusip", "acquiree_cusip", "old_cusip", "cusip")
+# A desk that held a ticker's last company needs that company's actions for as long as it may still have to book them.
+_HANDOVER = timedelta(days=30)
 
 
-def corporate_actions(groups: Mapping[str, list[Row]]) -> Iterator[CorporateAction]:
-    for kind, rows in groups.items():
-        for row in rows:
-            symbol, day = (next(filter(None, map(row.get, names)), "") for names in (_SYMBOLS, _DAYS))
-            if symbol and (action := _action(kind, row, symbol, date.fromisoformat(day))):
-                yield action
+class _ActionRow(NamedTuple):
+    action: CorporateAction
+    kind: str
+    row: Row
+
+    @property
+    def cusip(self) -> str:
+        return _first(self.row, _CUSIPS)
+
+
+def corporate_actions(rows: Iterable[tuple[str, Row]], today: date) -> list[CorporateAction]:
+    """Each action once, from rows that are paired with their kind. A ticker means the company that has it today."""
+    listed = []
+    for kind, row in rows:
+        symbol = _first(row, _SYMBOLS)
+        if symbol and (action := _action(kind, row, symbol, date.fromisoformat(_first(row, _DAYS)))):
+            listed.append(_ActionRow(action, kind, row))
+    arrivals = _arrivals(listed, today - _HANDOVER)
+    # A stock dividend may be listed a second time as cash, at the same rate.
+    in_stock = {(e.action.symbol, e.action.ex_date, e.row["rate"]) for e in listed if e.kind == "stock_dividends"}
+    found: dict[object, CorporateAction] = {}
+    for each in listed:
+        symbol, day = each.action.symbol, each.action.ex_date
+        since, cusips = arrivals.get(symbol, (date.min, ()))
+        is_anothers = day <= since and each.cusip not in ("", *cusips)
+        is_stock = each.kind == "cash_dividends" and (symbol, day, each.row["rate"]) in in_stock
+        if not is_anothers and not is_stock and _is_possible(each.action):
+            found.setdefault((symbol, day, _terms(each)), each.action)
+    return _one_dividend_a_day(found.values())
+
+
+def _one_dividend_a_day(actions: Collection[CorporateAction]) -> list[CorporateAction]:
+    paid: dict[tuple[str, date], Decimal] = defaultdict(Decimal)
+    for action in actions:
+        if isinstance(action, Dividend):
+            paid[action.symbol, action.ex_date] += action.amount
+    dividends = (Dividend(symbol, day, amount) for (symbol, day), amount in paid.items())
+    return [*dividends, *(action for action in actions if not isinstance(action, Dividend))]
+
+
+def _first(row: Row, names: tuple[str, ...]) -> str:
+    return next(filter(None, map(row.get, names)), "")
+
+
+def _arrivals(listed: list[_ActionRow], until: date) -> dict[str, tuple[date, tuple[str, ...]]]:
+    """For each ticker that changed hands by that day: when that was, and the CUSIPs of its new company."""
+    arrivals: dict[str, tuple[date, tuple[str, ...]]] = {}
+    by_symbol = defaultdict(list)
+    for each in (in_time := sorted(listed, key=lambda each: each.action.ex_date)):
+        by_symbol[each.action.symbol].append(each)
+    for each in in_time:
+        action = each.action
+        if not isinstance(action, Reorganization) or action.ex_date > until:
+            continue
+        if action.kind == "rename" and (cusip := each.row.get("new_cusip")):
+            arrivals[action.into[0][0]] = action.ex_date, (each.cusip, cusip)
+        if action.kind != "unknown" and action.symbol not in dict(action.into):
+            later = (other.cusip for other in by_symbol[action.symbol] if other.action.ex_date > action.ex_date)
+            if (cusip := next(filter(None, later), "")) not in ("", each.cusip):
+                arrivals[action.symbol] = action.ex_date, (cusip,)
+    return arrivals
+
+
+def _is_possible(action: CorporateAction) -> bool:
+    if isinstance(action, Split):
+        return action.ratio > 0 and action.ratio != 1
+    return isinstance(action, Reorganization) or action.amount > 0
+
+
+def _terms(listed: _ActionRow) -> object:
+    """What tells apart two actions of one symbol on one day. A repeat may round its ratio in another way."""
+    action = listed.action
+    if isinstance(action, Split):
+        return f"{float(action.ratio):.3g}"
+    if isinstance(action, Dividend):
+        return round(action.amount, 4), bool(listed.row.get("special"))
+    return action.kind, frozenset(dict(action.into))
 
 
 def _action(kind: str, row: Row, symbol: str, day: date) -> CorporateAction | None:
@@ -37,7 +112,9 @@ def _action(kind: str, row: Row, symbol: str, day: date) -> CorporateAction | No
         case "reverse_splits":
             return Reorganization(symbol, day, "rename", ((new_symbol, ratio("new_rate", "old_rate")),))
         case "stock_dividends":
-            return Split(symbol, day, 1 + Decimal(row["rate"]))
+            # Real rows give the whole multiplier, such as 1.05, though the spec's example gives 0.05.
+            rate = Decimal(row["rate"])
+            return Split(symbol, day, rate if rate > 1 else 1 + rate)
         case "cash_dividends":
             return Dividend(symbol, day, Decimal(row["rate"]))
         case "capital_gains_distributions":

@@ -3,16 +3,21 @@
 History is kept for as long as it cannot change. A quote is never kept.
 """
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import ROUND_UP, Decimal
 from functools import cache, cached_property
 from itertools import islice
 from statistics import median_high
 
+from msgspec.structs import astuple
+
 from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData
+from bot.adapters.feeds.checked_actions import borne_out, is_explained, split_like_nights
 from bot.adapters.feeds.edgar import Edgar
 from bot.adapters.feeds.finnhub import Finnhub
 from bot.adapters.feeds.stocktwits import StockTwits
@@ -21,9 +26,23 @@ from bot.adapters.secrets import AlpacaKeys, secret
 from bot.core.calendar import Calendar, Session
 from bot.core.company import Accounts, Filings
 from bot.core.errors import Unavailable
-from bot.core.market import STOCKS, Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Reading, Tick
+from bot.core.market import (
+    STOCKS,
+    Bar,
+    Bars,
+    CorporateAction,
+    Dividend,
+    Headline,
+    LatestTrade,
+    Quote,
+    Reading,
+    Split,
+    Tick,
+)
 from bot.core.ports import Clock
 from bot.core.yields import CHANGE_OVER, STALE_AFTER, yields_known_on
+
+log = logging.getLogger(__name__)
 
 HISTORY = timedelta(days=460)  # A year, and time for the slowest indicator to settle.
 MAX_HEADLINES = 50
@@ -44,6 +63,7 @@ class LiveFeed:
         self._sec_agent, finnhub_key = secret("SEC_USER_AGENT", env), secret("FINNHUB_API_KEY", env)
         self._stocktwits = StockTwits(clock) if wants_stocktwits(env) else None
         self._bars: dict[tuple[str, date], Bars | None] = {}
+        self._unlisted: set[tuple[str, date]] = set()  # The likely splits that have been warned of.
         self._actions: dict[tuple[str, date], tuple[date, date, list[CorporateAction]]] = {}
         # Each is fetched once a day.
         self._accounts = cache(lambda symbol, day: self._edgar.accounts(symbol, day))
@@ -54,6 +74,26 @@ class LiveFeed:
         self._prices: dict[str, tuple[datetime, Decimal | None]] = {}
 
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
+        return {symbol: self._since_unlisted_split(symbol, bars) for symbol, bars in self._all_bars(symbols).items()}
+
+    def _since_unlisted_split(self, symbol: str, bars: Bars) -> Bars:
+        """Prices from before a split that Alpaca missed would read as a crash. No ratio is guessed to restate them."""
+        if not (nights := split_like_nights(bars)):
+            return bars
+        actions = self.actions([symbol], date.fromordinal(bars.days[0]), date.fromordinal(bars.days[-1]))
+        if not (unlisted := [night for night in nights if not is_explained(bars, night, actions)]):
+            return bars
+        first = unlisted[-1] + 1
+        if (symbol, day := date.fromordinal(bars.days[first])) not in self._unlisted:
+            self._unlisted.add((symbol, day))
+            log.warning(
+                "%s seems to have split on %s, which Alpaca does not list. Its earlier prices are not used.",
+                symbol,
+                day,
+            )
+        return Bars(*(column[first:] for column in astuple(bars)))
+
+    def _all_bars(self, symbols: Collection[str]) -> dict[str, Bars]:
         last = last_served_session(self._calendar, self._clock.now())
         if missing := {symbol for symbol in symbols if (symbol, last.day) not in self._bars}:
             found = self._alpaca.bars(missing, "1Day", "sip", self._calendar.at(last.day - HISTORY), last.closes)
@@ -87,6 +127,20 @@ class LiveFeed:
         return Quote(price - half_spread, price + half_spread, at, consolidated=True)
 
     def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
+        """Where the prices cannot be had, the actions stand as they are listed."""
+        listed, today = self._listed_actions(symbols, first, last), self._today()
+        past = [action for action in listed if action.ex_date <= today]
+        bars, opens = {}, {}
+        with suppress(Unavailable):
+            # An ordinary dividend is below any price that is traded, so it needs no request for bars.
+            doubted = (each for each in past if not isinstance(each, Dividend) or each.amount >= STOCKS.min_price)
+            bars = self._all_bars({action.symbol for action in doubted})
+            for symbol in {each.symbol for each in past if isinstance(each, Split) and each.ex_date == today}:
+                if (trade := self.latest_trade(symbol)) and trade.open:
+                    opens[symbol] = float(trade.open)
+        return [*borne_out(past, bars, opens), *listed[len(past) :]]
+
+    def _listed_actions(self, symbols: Collection[str], first: date, last: date) -> list[CorporateAction]:
         today = self._today()
 
         def is_known(symbol: str) -> bool:

@@ -10,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.adapters.feeds.alpaca import AlpacaData, TimedBar
-from bot.adapters.feeds.live import last_served_session
+from bot.adapters.feeds.checked_actions import borne_out
+from bot.adapters.feeds.live import as_arrays, last_served_session
 from bot.adapters.files.basis import AS_TRADED, BASIS_FILE
 from bot.adapters.files.reorganizations import HEADER, as_rows
 from bot.adapters.secrets import AlpacaKeys
@@ -53,7 +54,8 @@ def fetch_folder(
     bars = data.bars(symbols, "1Day", "sip", start, min(end, served.closes))
     if not bars:
         raise Unavailable(f"Alpaca has no prices from {first} to {last}. Its history begins in 2016.")
-    actions = _follow_actions(data, calendar, bars, first, last, min(end, served.closes))
+    announced = _follow_actions(data, calendar, bars, first, last, min(end, served.closes))
+    actions = list(borne_out(announced, {symbol: as_arrays(rows, calendar) for symbol, rows in bars.items()}, {}))
     reorganizations = [action for action in actions if isinstance(action, Reorganization)]
     splits = [(a.symbol, a.ex_date, plain(a.ratio)) for a in actions if isinstance(a, Split)]
     dividends = [(a.symbol, a.ex_date, plain(a.amount)) for a in actions if isinstance(a, Dividend)]
@@ -107,7 +109,7 @@ def _follow_actions(
                     waiting.append((new, action.ex_date))
             elif isinstance(action, Reorganization) and action.kind == "rename" and action.symbol not in asked:
                 # Alpaca serves a company's earlier prices under its present ticker, but not its earlier actions.
-                earlier = data.actions([action.symbol], since, action.ex_date - DAY)
+                earlier = data.actions([action.symbol], since, action.ex_date - DAY, former_tickers=True)
                 paid = (each for each in earlier if not isinstance(each, Reorganization))
                 found += [replace(each, symbol=action.into[0][0]) for each in paid]
     return in_order(set(found))

@@ -4,6 +4,7 @@ import time
 from datetime import date, datetime, timedelta
 
 from bot.adapters.clocks import SystemClock
+from bot.adapters.feeds.alpaca import AlpacaData
 from bot.adapters.feeds.live import LiveFeed
 from bot.adapters.secrets import AlpacaKeys
 from bot.core.errors import Unavailable
@@ -25,6 +26,7 @@ class PastFeed(LiveFeed):
 
     def __init__(self, keys: AlpacaKeys, moment: datetime) -> None:
         super().__init__(keys, _ClockSetBack(moment))
+        self._alpaca = AlpacaData(keys, self._clock, present=SystemClock())
 
     def latest_trade(self, symbol: str) -> LatestTrade | None:
         return None

@@ -12,18 +12,15 @@ from numpy.typing import NDArray
 from bot.adapters.files.basis import Payer, some, weigh
 from bot.adapters.files.listings import implied_kind
 from bot.adapters.files.prices import PriceFile
+from bot.core.actions import trades_on_after
 from bot.core.errors import BadInput, Problem
 from bot.core.market import Bars, Dividend, Reorganization, Split
 from bot.core.money import exact, plain
+from bot.core.splits import SPLIT_SIZED, dollar_volume_surges, explains, nearest_ratio
 
-SPLIT_SIZED = math.log(1.45)  # Just short of a 3-for-2.
 PLAIN_FALL = 0.05  # A spin-off that takes more of the price than this cannot hide in a night's noise.
 NEARBY_BARS = 30  # How far from its ex-date a split may be misdated, by its record date for one.
-NEAR_RATIO = 0.05  # A night's own move rarely takes a split's jump further than this from its ratio.
-SURGE = 2.5  # News that halves a price multiplies the dollars traded by at least this, while a split leaves them alone.
-USUAL_BARS = 20  # The days before a jump that show the usual dollar volume.
 WILD_RANGE = 1.15  # A day whose high is this many times its low has had news, which a split is not.
-PENNY_PRICE = 0.5  # Below this price, a few ticks can double or halve it.
 
 
 class Listed(Struct, frozen=True):
@@ -145,9 +142,9 @@ def reorganizations_to_apply(
 
 def _runs_through(action: Reorganization, after: int, prices: dict[str, PriceFile]) -> bool:
     """Whether the prices were adjusted for the action, or are those of another company that took over the ticker."""
-    bars, day = prices[action.symbol].bars, action.ex_date.toordinal()
+    bars = prices[action.symbol].bars
     if action.symbol not in dict(action.into):
-        return bool(((bars.days > day) & (bars.days < day + 7)).any())
+        return trades_on_after(bars, action)
     if action.kind != "spin_off" or after == len(bars.days):
         return False
     spun_off = 0.0
@@ -182,7 +179,7 @@ def _shows(split: Listed, night: int, falls: NDArray[np.float64], bars: Bars) ->
     if min(abs(fall - size), abs(fall)) >= SPLIT_SIZED:
         cause = f"the ratio is {plain(split.size)}, but the prices show {math.exp(fall):.3g} on {split.day}"
         raise BadInput(Problem(split.file, split.line, cause, "Give new shares for each old one: 4 for a 4-for-1."))
-    if abs(fall - size) < abs(fall):
+    if explains(size, fall):
         return True
     for other in range(max(night - NEARBY_BARS, 0), min(night + NEARBY_BARS, len(falls))):
         if abs(falls[other]) >= SPLIT_SIZED and abs(falls[other] - size) < 0.1:
@@ -194,23 +191,15 @@ def _shows(split: Listed, night: int, falls: NDArray[np.float64], bars: Bars) ->
 def _likely_split(prices: PriceFile, night: int) -> Fraction | None:
     """The ratio of the split that this night's jump looks like, or None if it looks like a real move."""
     bars, adjusted = prices.bars, prices.split_adjusted_close
-    before, after = float(bars.close[night]), float(bars.open[night + 1])
-    jump = max(before / after, after / before)
-    # The only common split that is no whole number is the 3-for-2, and it has no reverse.
-    ratio = Fraction(3, 2) if 1 < before / after < 1.75 else Fraction(round(jump))
-    if abs(jump / ratio - 1) > NEAR_RATIO or max(before, after) < PENNY_PRICE or prices.holds_dividends:
+    if prices.holds_dividends or not (ratio := nearest_ratio(bars, night)):
         return None
     if adjusted is not None and adjusted[night] > 0 and adjusted[night + 1] > 0:
         # An adjusted close follows a real move, and runs smoothly through a split.
-        step = before / adjusted[night] / (bars.close[night + 1] / adjusted[night + 1])
-        is_split = abs(math.log(step)) > math.log(jump) / 2
+        step = bars.close[night] / adjusted[night] / (bars.close[night + 1] / adjusted[night + 1])
+        is_split = abs(math.log(step)) > abs(math.log(ratio)) / 2
     else:
-        days = slice(max(night + 1 - USUAL_BARS, 0), night + 2)
-        dollars = bars.close[days] * bars.volume[days]
-        # In a market-wide panic the days before were busy too, so a crash of up to half may show only in its range.
-        is_wild = before > after and ratio <= 2 and bars.high[night + 1] > WILD_RANGE * bars.low[night + 1]
-        is_split = not (prices.has_split_column or is_wild or dollars[-1] > SURGE * dollars[:-1].mean())
-    return None if not is_split else ratio if before > after else 1 / ratio
+        is_split = not prices.has_split_column and not dollar_volume_surges(bars, night)
+    return ratio if is_split else None
 
 
 def _split_question(symbol: str, prices: PriceFile, night: int, ratio: Fraction) -> Problem:

@@ -75,7 +75,7 @@ def test_actions_go_by_ex_date_though_alpaca_lists_them_by_processing_date(rig):
         Split("AAPL", TOMORROW, Decimal("1.5")),
         Dividend("AAPL", TOMORROW, Decimal("0.26")),
     ]
-    assert len(feed.actions(["AAPL"], date(2026, 3, 1), TODAY)) == len(rig.alpaca.requests) == 1
+    assert len(feed.actions(["AAPL"], date(2026, 3, 1), TODAY)) == len(rig.alpaca.asked("GET *actions")) == 1
 
 
 def test_headlines_are_the_last_weeks_newest_first(rig):
@@ -102,7 +102,10 @@ def test_ticks_span_both_feeds_and_apply_a_split_before_the_open(rig):
     assert (first.at, first.bars["AAPL"].close) == (since + timedelta(minutes=1), 400)
     assert (split.at, split.actions) == (datetime(2026, 3, 4, 14, 30, tzinfo=UTC), (Split("AAPL", TOMORROW, 2),))
     assert [tick.bars["AAPL"].close for tick in rest] == list(range(200, 230))
-    assert [asked.query["feed"] for asked in rig.alpaca.asked("GET */bars")] == ["sip", "iex"]
+    assert [each.query["feed"] for each in rig.alpaca.asked("GET */bars") if each.query["timeframe"] == "1Min"] == [
+        "sip",
+        "iex",
+    ]
 
 
 def test_polling_the_tape_costs_no_request(rig):

@@ -1,0 +1,35 @@
+"""What prices as they traded show of a split. A data folder and the live feed are held to the same signs."""
+
+import math
+from fractions import Fraction
+
+from bot.core.market import Bars
+
+SPLIT_SIZED = math.log(1.45)  # Just short of a 3-for-2.
+NEAR_RATIO = 0.05  # A night's own move rarely takes a split's jump further than this from its ratio.
+SURGE = 2.5  # News that halves a price multiplies the dollars traded by at least this, while a split leaves them alone.
+USUAL_BARS = 20  # The days before a jump that show the usual dollar volume.
+PENNY_PRICE = 0.5  # Below this price, a few ticks can double or halve it.
+
+
+def explains(size: float, fall: float) -> bool:
+    """Whether a night's fall is nearer to a split's size than to no change. Both are logarithms."""
+    return abs(fall - size) < abs(fall)
+
+
+def nearest_ratio(bars: Bars, night: int) -> Fraction | None:
+    """The common split that the jump after this bar is close to, if there is one."""
+    before, after = float(bars.close[night]), float(bars.open[night + 1])
+    jump = max(before / after, after / before)
+    # The only common split that is no whole number is the 3-for-2, and it has no reverse.
+    ratio = Fraction(3, 2) if 1 < before / after < 1.75 else Fraction(round(jump))
+    if abs(jump / ratio - 1) > NEAR_RATIO or max(before, after) < PENNY_PRICE:
+        return None
+    return ratio if before > after else 1 / ratio
+
+
+def dollar_volume_surges(bars: Bars, night: int) -> bool:
+    """Whether far more money than usual changed hands on the day after this bar."""
+    days = slice(max(night + 1 - USUAL_BARS, 0), night + 2)
+    dollars = bars.close[days] * bars.volume[days]
+    return bool(dollars[-1] > SURGE * dollars[:-1].mean())
