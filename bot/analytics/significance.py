@@ -51,25 +51,33 @@ def rank_among(own_return: float, picker_returns: Series) -> Rank | None:
 
 
 def judge(
-    active: Series, *, profiles: int, days_a_year: int, rank: Rank | None = None, baseline: str = "the baseline"
+    active: Series,
+    *,
+    profiles: int,
+    days_a_year: int,
+    edges: Floats = EDGES,
+    rank: Rank | None = None,
+    baseline: str = "the baseline",
 ) -> Verdict:
-    """`active` is the agents' daily return less the baseline's, from the first day: never a window picked later."""
-    history = standings(active, profiles=profiles, days_a_year=days_a_year)
+    """`active` is the agents' daily return less the baseline's, from the first day: never a window picked later.
+
+    `edges` may have a row for each day, if each row was fixed before its day.
+    """
+    history = standings(active, profiles=profiles, days_a_year=days_a_year, edges=edges)
     standing = history[-1] if history else "too_early"
-    days = as_floats(active)
-    record = days[moved(days)]
+    record, stakes = _bets(as_floats(active), edges, days_a_year)
     needed = float(_evidence_needed(profiles))
     ahead = behind = 1.0
     more_days: int | None = max(MIN_DAYS - len(record), 0)
     if standing != "too_early":
-        ahead, behind = (float(_wealth(_log_purses(side, days_a_year)[-1])) for side in (record, -record))
+        ahead, behind = (float(_wealth(_log_purses(side, stakes)[-1])) for side in (record, -record))
     if standing == "indistinguishable":
-        more_days = _days_to_reach(needed, record if record.sum() > 0 else -record, len(active), days_a_year)
+        more_days = _days_to_reach(needed, record if record.sum() > 0 else -record, stakes, len(active), days_a_year)
     sentence = _sentence(standing, len(active), more_days, days_a_year, rank, baseline)
     return Verdict(standing, len(record), ahead, behind, needed, more_days, rank, sentence)
 
 
-def standings(active: Series, *, profiles: int | Floats, days_a_year: int) -> list[Standing]:
+def standings(active: Series, *, profiles: int | Floats, days_a_year: int, edges: Floats = EDGES) -> list[Standing]:
     """The standing at each day's close, as it was known on that day. `profiles` may give each day's own count."""
     needed, days = _evidence_needed(profiles), as_floats(active)
     judged = np.cumsum(moved(days)) >= MIN_DAYS
@@ -77,15 +85,16 @@ def standings(active: Series, *, profiles: int | Floats, days_a_year: int) -> li
     history[judged] = "indistinguishable"
     for standing, side in (("ahead", days), ("behind", -days)):
         # The plain total must agree: capped bets must not talk a loss into a lead.
-        history[judged & (evidence(side, days_a_year) >= needed) & (np.cumsum(side * moved(side)) > 0)] = standing
+        leads = np.cumsum(side * moved(side)) > 0
+        history[judged & leads & (evidence(side, days_a_year, edges) >= needed)] = standing
     return list(history)
 
 
-def evidence(active: Series, days_a_year: int) -> Floats:
+def evidence(active: Series, days_a_year: int, edges: Floats = EDGES) -> Floats:
     """What the gambler who bets on a lead holds at each day's close."""
     days = as_floats(active)
-    record = days[moved(days)]
-    wealth = _wealth(_log_purses(record, days_a_year)) if len(record) > RECENT_DAYS else np.ones(len(record))
+    record, stakes = _bets(days, edges, days_a_year)
+    wealth = _wealth(_log_purses(record, stakes)) if len(record) > RECENT_DAYS else np.ones(len(record))
     by_day: Floats = np.concatenate(([1.0], wealth))[np.cumsum(moved(days))]
     return by_day
 
@@ -96,14 +105,15 @@ def _evidence_needed(profiles: int | Floats) -> Floats:
     return np.asarray(np.divide(profiles, FALSE_ALARM_RATE))
 
 
-def _stakes(days_a_year: int) -> Floats:
-    """Kelly's bet, in units of risk, is the edge a day."""
-    return EDGES / math.sqrt(days_a_year)
+def _bets(days: Floats, edges: Floats, days_a_year: int) -> tuple[Floats, Floats]:
+    """The days that moved, and the purses' stakes on each. Kelly's stake, in units of risk, is the edge a day."""
+    stakes, counts = np.broadcast_to(edges / math.sqrt(days_a_year), (len(days), len(EDGES))), moved(days)
+    return days[counts], stakes[counts]
 
 
-def _log_purses(record: Floats, days_a_year: int) -> Floats:
+def _log_purses(record: Floats, stakes: Floats) -> Floats:
     """A row a day and a column a purse."""
-    swings = np.clip(np.outer(_in_risk_units(record), _stakes(days_a_year)), -MAX_SWING, MAX_SWING)
+    swings = np.clip(_in_risk_units(record)[:, None] * stakes, -MAX_SWING, MAX_SWING)
     return np.log1p(swings).cumsum(axis=0)
 
 
@@ -124,11 +134,11 @@ def _wealth(log_purses: Floats) -> Floats:
     return wealth
 
 
-def _days_to_reach(needed: float, record: Floats, elapsed: int, days_a_year: int) -> int | None:
+def _days_to_reach(needed: float, record: Floats, stakes: Floats, elapsed: int, days_a_year: int) -> int | None:
     """Grows each purse at its expected rate, were the edge so far the true one and idle days as common as before."""
-    stakes, log_purses = _stakes(days_a_year), _log_purses(record, days_a_year)[-1]
+    log_purses = _log_purses(record, stakes)[-1]
     edge = record.mean() / math.sqrt(np.mean(record**2))
-    daily_growth = (stakes * edge - stakes**2 / 2) * len(record) / elapsed
+    daily_growth = (stakes[-1] * edge - stakes[-1] ** 2 / 2) * len(record) / elapsed
     waits = np.arange(5, HORIZON_YEARS * days_a_year, 5)
     enough = waits[_wealth(log_purses + np.outer(waits, daily_growth)) >= needed]
     return int(enough[0]) if len(enough) else None

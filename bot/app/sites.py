@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msgspec.structs import replace
+
 from bot.adapters.clocks import SystemClock
 from bot.adapters.cores import do_on_cores
 from bot.adapters.files.league import has_league
@@ -105,9 +107,12 @@ def _read_site(root: Path) -> Site:
     league, fault = _readable_league(root)
     if not (league and league.labels):  # The profiles of a league's backtest will never run.
         shown = shown or [each for each in records if each.profile.file.enabled and not damaged]
+    control = control_in_force(store, *(each.name for each in profiles))
+    if league and league.labels and not shown:  # A league's backtest has no use for the switch, and may lack its file.
+        control = replace(control, problems=())
     return Site(
         shown,
-        control_in_force(store, *(each.name for each in profiles)),
+        control,
         universe,
         list(dict.fromkeys(problems)),
         now,

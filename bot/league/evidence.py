@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from hashlib import sha256
 
+from msgspec.structs import replace
+
 from bot.core.briefing import Dossier
+from bot.core.errors import Unavailable
 from bot.core.evidence import Source, SourceKind
 from bot.core.market import STOCKS
 from bot.core.policy import Universe
 from bot.core.ports import Clock, Feed
 from bot.core.text import one_line, shorten
-from bot.research.dossiers import EvidenceFetcher
+from bot.research.dossiers import FEW_HEADLINES, EvidenceFetcher
 from bot.research.indicators import IN_DOLLARS
 from bot.research.price_figures import Closes, change_pct, closes_before, present, recent_figures
 from bot.research.screen import Screen
@@ -28,15 +31,31 @@ def gather_evidence(
     feed: Feed, screen: Screen, universe: Universe, symbols: list[str], day: date, clock: Clock, masked: bool
 ) -> dict[str, Dossier]:
     """Shuffled by the day, so that no stock always comes first or has the same neighbours."""
-    now, kinds = clock.now(), ANALYSTS[:2] if masked else ANALYSTS
+    now = clock.now()
     fetcher = EvidenceFetcher(feed, screen, universe, STOCKS, day, now, full=False)
+    news_fetcher = replace(fetcher, full=True)  # Only a full fetch tells a company's own stories from mentions of it.
     closes, found = closes_before(feed, symbols, day), {}
     for number, symbol in enumerate(sorted(symbols, key=lambda each: sha256(f"{day} {each}".encode()).digest()), 1):
-        dossier = fetcher.dossier(symbol, kinds if clock.now() - now < MOST_FETCHING else ())
+        in_time = clock.now() - now < MOST_FETCHING
+        dossier = fetcher.dossier(symbol, ("fundamentals",) if in_time else ())
+        if in_time and not masked:
+            dossier = _with_own_stories(dossier, news_fetcher)
         if market := dossier.source("market"):
             market.figures.update(_more_figures(closes[symbol], market.figures))
             found[symbol] = _masked(dossier, f"S{number}") if masked else dossier
     return found
+
+
+def _with_own_stories(dossier: Dossier, fetcher: EvidenceFetcher) -> Dossier:
+    """There is room for only a few headlines, so those that merely mention the company are left out."""
+    try:
+        news = fetcher.source(dossier.symbol, "news")
+    except Unavailable as error:
+        return dossier.model_copy(update={"missing": dossier.missing | {"news": str(error)[:300]}})
+    own = news.links[: min(int(news.figures["own_stories"]), FEW_HEADLINES)]
+    return dossier.model_copy(
+        update={"sources": [*dossier.sources, news.model_copy(update={"links": own, "notes": []})]}
+    )
 
 
 def _more_figures(closes: Closes, own: dict[str, float]) -> dict[str, float]:

@@ -2,6 +2,8 @@
 
 A round holds the hash of the round before it, and a result that of its round, so a change to either is noticed.
 Nothing follows the latest round, so its hash is in `head.json`.
+
+A round's version also names the rules that score it, so that a change of rules alters no round that is already made.
 """
 
 from codecs import BOM_UTF8
@@ -18,7 +20,7 @@ from bot.core.league import LEAGUE_FOLDER
 from bot.core.ports import Store
 from bot.core.stored import damaged, indented, read_stored
 
-VERSION = 1
+VERSION = 2
 HEAD_PATH = f"{LEAGUE_FOLDER}/head.json"
 
 EntrantKind = Literal["strategy", "model", "debate", "outside"]
@@ -36,6 +38,8 @@ class Forecast(Struct, frozen=True, omit_defaults=True):
     tokens: int = 0
     cost_usd: float = 0.0
     error: str = ""  # Why it left some or all of the stocks unanswered.
+    logic: str = ""  # A hash of a strategy's code without its comments, by which it keeps its fingerprint.
+    rebalanced: date | None = None  # The last round in which a portfolio's strategy returned weights.
 
 
 class Round(Struct, frozen=True):
@@ -51,6 +55,15 @@ class Round(Struct, frozen=True):
     evidence_sha256: str = ""  # Of what the models were shown.
     previous_sha256: str = ""
 
+    @property
+    def has_first_rules(self) -> bool:
+        """Those rules drop what a strategy leaves out, count risk as skill, and ignore ties and breadth."""
+        return self.v == 1
+
+
+def forecast_in(made: Round | None, name: str) -> Forecast | None:
+    return next((each for each in made.forecasts if each.name == name), None) if made else None
+
 
 class RoundResult(Struct, frozen=True):
     v: int
@@ -59,6 +72,7 @@ class RoundResult(Struct, frozen=True):
     returns: Column  # Over the whole round, with dividends, less the average stock's.
     books: list[list[float]]  # For each forecast, the daily returns of its long-short book.
     neutral_books: list[list[float]]  # The same, with what the factors explain taken out.
+    market: list[float] = []  # The average stock's daily returns. Empty under the first rules.
     sha256: str = ""  # Of all the above.
 
 
@@ -118,6 +132,13 @@ class LeagueRecord:
         self._store.write(f"{LEAGUE_FOLDER}/rounds/{new.day}.json", content)
         self._keep(new, content)
         self._store.write(HEAD_PATH, indented(LatestRound(VERSION, new.day, self._last_hash())))
+
+    def restore(self, day: date, content: bytes) -> bool:
+        """Puts back a live round that was removed, if it is the one that followed the record's last."""
+        found = read_stored(Round, VERSION, content, f"{LEAGUE_FOLDER}/rounds/{day}.json")
+        if follows := not found.label and found.previous_sha256 == self._last_hash():
+            self.add_round(found)
+        return follows
 
     def add_result(self, day: date, result: RoundResult) -> None:
         if day in self.results:

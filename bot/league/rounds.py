@@ -1,7 +1,9 @@
 """Makes a round and, a week later, its result. A live league and a backtest both come through here."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import ast
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
+from functools import cache
 from hashlib import sha256
 from typing import Any
 
@@ -14,7 +16,7 @@ from bot.core.errors import StrategyFailed
 from bot.core.policy import Universe
 from bot.core.ports import Clock, Feed
 from bot.league.evidence import gather_evidence
-from bot.league.record import VERSION, Column, EntrantKind, Forecast, LeagueRecord, Round
+from bot.league.record import VERSION, Column, EntrantKind, Forecast, LeagueRecord, Round, forecast_in
 from bot.league.returns import DailyReturns
 from bot.league.schedule import CALENDAR, following, next_open
 from bot.league.scoring import MIN_STOCKS, YEAR, factors, settle
@@ -44,7 +46,7 @@ class RoundDraft(Struct):
         shown = sha256(msgspec.json.encode(self.dossiers)).hexdigest() if self.dossiers else ""
         counts_from, forecasts = max(self.day, next_open(now).day), [each for _, each in sorted(self.forecasts.items())]
         return Round(
-            VERSION, self.day, now, counts_from, self.symbols, self.sectors, self.factors, forecasts, label, shown
+            self.v, self.day, now, counts_from, self.symbols, self.sectors, self.factors, forecasts, label, shown
         )
 
 
@@ -54,7 +56,7 @@ class RoundMaker:
         self._screen = Screen(feed, universe.instruments, CALENDAR, first_day)
 
     def draft(
-        self, day: date, strategies: Mapping[str, Strategy | StrategyFailed], before: Round | None
+        self, day: date, strategies: Mapping[str, Strategy | StrategyFailed], earlier: Sequence[Round]
     ) -> RoundDraft | None:
         """With the strategies' forecasts. Its stocks are those that traded last session: None if there are too few."""
         market = self._screen.market(self._universe, day)
@@ -66,7 +68,7 @@ class RoundMaker:
         sectors = [instruments[symbol].sector or "" for symbol in symbols]
         draft = RoundDraft(VERSION, day, symbols, sectors, factors(known), {}, {}, [])
         for name, strategy in strategies.items():
-            draft.forecasts[name] = _by_strategy(draft, name, strategy, market, before)
+            draft.forecasts[name] = _by_strategy(draft, name, strategy, market, earlier)
         return draft
 
     def add_evidence(self, draft: RoundDraft, clock: Clock, *, masked: bool = False) -> None:
@@ -74,37 +76,63 @@ class RoundMaker:
         draft.dossiers = {symbol: dossier.model_dump(mode="json") for symbol, dossier in found.items()}
 
 
-def last_forecast(before: Round | None, name: str) -> Forecast | None:
-    return next((each for each in before.forecasts if each.name == name), None) if before else None
-
-
 def _by_strategy(
-    draft: RoundDraft, name: str, strategy: Strategy | StrategyFailed, market: MarketView, before: Round | None
+    draft: RoundDraft, name: str, strategy: Strategy | StrategyFailed, market: MarketView, earlier: Sequence[Round]
 ) -> Forecast:
-    last = last_forecast(before, name)
+    def past() -> Iterator[tuple[Round, Forecast]]:
+        return ((each, own) for each in reversed(earlier) if (own := forecast_in(each, name)))
+
     if isinstance(strategy, StrategyFailed):
-        return draft.forecast(name, "strategy", last.fingerprint if last else "", {}, error=excerpt(str(strategy)))
+        mark = next((own.fingerprint for _, own in past()), "")
+        return draft.forecast(name, "strategy", mark, {}, error=excerpt(str(strategy)))
+    logic = _logic(strategy.source)
+    mark = next((own.fingerprint for _, own in past() if own.logic == logic), strategy.sha256)
     try:
         if "scores" in strategy.functions:
-            scores = strategy.scores(market)
-        else:
-            scores = _weights(
-                strategy, market, zip(before.symbols, last.scores, strict=True) if before and last else ()
-            )
+            return draft.forecast(name, "strategy", mark, strategy.scores(market), logic=logic)
+        answered = ((each, own) for each, own in past() if mark.startswith(own.fingerprint) and not own.error)
+        book = _book(market, next(answered, None))
+        answer = strategy.decide(market, book).answer
     except StrategyFailed as error:
-        return draft.forecast(name, "strategy", strategy.sha256, {}, error=excerpt(str(error)))
-    return draft.forecast(name, "strategy", strategy.sha256, scores)
+        return draft.forecast(name, "strategy", mark, {}, logic=logic, error=excerpt(str(error)))
+    weights, rebalanced = (book.weights, book.rebalanced) if answer is None else (answer, draft.day)
+    wanted = {symbol: weight for symbol, weight in weights.items() if weight}
+    return draft.forecast(name, "strategy", mark, wanted, logic=logic, rebalanced=rebalanced)
 
 
-def _weights(strategy: Strategy, market: MarketView, last: Iterable[tuple[str, float | None]]) -> dict[str, float]:
-    """A portfolio's weights are its scores. It is taken to hold what it wanted a week ago."""
+def _book(market: MarketView, last: tuple[Round, Forecast] | None) -> BookView:
+    """A portfolio's weights are its scores, and it is taken to hold those of the last round that it answered."""
+    if not last:
+        return BookView(NOTIONAL_EQUITY, NOTIONAL_EQUITY, {}, {})
     close = dict(zip(market.symbols, market.close[-1].tolist(), strict=True))
-    held = {symbol: weight for symbol, weight in last if weight and close.get(symbol, 0) > 0}
+    weights = zip(last[0].symbols, last[1].scores, strict=True)
+    held = {symbol: weight for symbol, weight in weights if weight and close.get(symbol, 0) > 0}
     shares = {symbol: weight * NOTIONAL_EQUITY / close[symbol] for symbol, weight in held.items()}
-    book = BookView(NOTIONAL_EQUITY, NOTIONAL_EQUITY * (1 - sum(held.values())), held, shares)
-    answer = strategy.decide(market, book).answer
-    weights = held if answer is None else answer
-    return dict.fromkeys(market.symbols, 0.0) | weights if weights else {}
+    return BookView(NOTIONAL_EQUITY, NOTIONAL_EQUITY * (1 - sum(held.values())), held, shares, last[1].rebalanced)
+
+
+@cache
+def _logic(source: bytes) -> str:
+    """A hash of the code that no comment, docstring or layout changes.
+
+    Empty fields are skipped, since newer versions of Python add some to the syntax tree.
+    """
+
+    def is_docstring(node: object) -> bool:
+        return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+    outline, nodes = [], list[object]([ast.parse(source)])
+    for node in nodes:  # The list grows as it is read, since a long formula is too deep for recursion.
+        if isinstance(node, ast.AST):
+            fields = {name: value for name, value in ast.iter_fields(node) if value not in (None, [])}
+            outline.append(f"{type(node).__name__}({','.join(fields)})")
+            nodes += fields.values()
+        elif isinstance(node, list):
+            outline.append(f"[{len(items := [each for each in node if not is_docstring(each)])}]")
+            nodes += items
+        else:
+            outline.append(repr(node))
+    return sha256(" ".join(outline).encode()).hexdigest()[:16]
 
 
 def settle_rounds(record: LeagueRecord, feed: Feed, due: Sequence[date]) -> list[date]:

@@ -3,17 +3,46 @@
 Arrays have a column for each of the round's symbols, and NaN where a stock has no score or no price.
 """
 
+import math
 from collections.abc import Sequence
 from datetime import date
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bot.analytics.returns import Floats
-from bot.league.record import VERSION, Column, Round, RoundResult
+from bot.analytics.significance import EDGES
+from bot.league.record import VERSION, Column, Forecast, Round, RoundResult
 
 WEEK, MONTH, QUARTER, YEAR = 5, 21, 63, 252  # In trading days.
 MIN_STOCKS = 3  # With fewer scores than this, an entrant has no view of the round.
+RISKS = ("beta", "volatility")  # Taking more or less of these is no skill.
+TOP_RANK_IC = 0.07  # The largest weekly rank correlation that the test is sized for.
+# Yearly information ratios. One much below the least would take decades to show, and a stake for one above the most
+# would often be clipped.
+LEAST_EDGE, MOST_EDGE = 1.0, 12.0
+
+
+def scores_of(scored: Round, forecast: Forecast) -> Floats:
+    """A stock that a strategy leaves out is not wanted, and ranks last. Any other gap is no view, as is no answer."""
+    scores = np.array(forecast.scores, dtype=float)
+    if forecast.kind == "strategy" and not scored.has_first_rules and not (left_out := np.isnan(scores)).all():
+        scores[left_out] = -np.inf
+    return scores
+
+
+def purse_edges(scored: Round) -> Floats:
+    """The information ratios on which the test of skill bets during a round."""
+    return EDGES if scored.has_first_rules else _edges_among(len(scored.symbols))
+
+
+@cache
+def _edges_among(stocks: int) -> Floats:
+    """A rank correlation's information ratio grows with the square root of the number of forecasts in a year."""
+    top = np.clip(TOP_RANK_IC * math.sqrt(52 * stocks), EDGES[-1], MOST_EDGE)
+    edges: Floats = np.geomspace(LEAST_EDGE, top, len(EDGES))
+    return edges
 
 
 def ranks(values: Floats) -> Floats:
@@ -84,12 +113,29 @@ def settle(scored: Round, days: Sequence[date], daily: Floats) -> RoundResult:
     total -= np.nansum(total) / max(traded.any(axis=0).sum(), 1)
 
     exposures = {name: np.array(values, dtype=float) for name, values in scored.factors.items()}
-    leads = np.where(traded, daily - average, 0) * _sizes(exposures["volatility"])
-    explained = _regressors(exposures, scored.sectors)
-    unexplained = leads - leads @ explained @ np.linalg.pinv(explained.T @ explained, hermitian=True) @ explained.T
-    weights = _weights(np.array([forecast.scores for forecast in scored.forecasts], dtype=float))
-    books, neutral_books = ((weights @ each.T).round(10).tolist() for each in (leads, unexplained))
-    return RoundResult(VERSION, "", list(days), total.round(10).tolist(), books, neutral_books)
+    sizes = _sizes(exposures["volatility"])
+    leads = np.where(traded, daily - average, 0) * sizes
+    risks = _risks(exposures, sizes)[:, : 0 if scored.has_first_rules else None]
+    formula = np.hstack((risks, _regressors(exposures, scored.sectors)))
+    weights = _weights(np.array([scores_of(scored, forecast) for forecast in scored.forecasts]))
+    books, neutral_books = ((weights @ _unexplained(leads, by).T).round(10).tolist() for by in (risks, formula))
+    market = [] if scored.has_first_rules else average[:, 0].round(10).tolist()
+    return RoundResult(VERSION, "", list(days), total.round(10).tolist(), books, neutral_books, market)
+
+
+def _unexplained(leads: Floats, regressors: Floats) -> Floats:
+    """What is left of each day's leads after a least-squares fit across the stocks."""
+    fitted: Floats = leads @ regressors @ np.linalg.pinv(regressors.T @ regressors, hermitian=True) @ regressors.T
+    return leads - fitted
+
+
+def _risks(exposures: dict[str, Floats], sizes: Floats) -> Floats:
+    """A column for each risk: how much more of it a stock has than the average, at the size in which it is held."""
+    values = np.array([exposures[name] for name in RISKS])
+    known = np.isfinite(values)
+    mean = np.where(known, values, 0).sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
+    columns: Floats = (np.where(known, values - mean, 0) * sizes).T
+    return columns
 
 
 def _weights(scores: Floats) -> Floats:
@@ -117,4 +163,4 @@ def _regressors(exposures: dict[str, Floats], sectors: list[str]) -> Floats:
 
 
 def regressor_count(scored: Round) -> int:
-    return len(set(scored.sectors)) + 2 * len(scored.factors)
+    return len(set(scored.sectors)) + 2 * len(scored.factors) + (0 if scored.has_first_rules else len(RISKS))

@@ -4,17 +4,35 @@ import math
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from datetime import date
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from bot.analytics.returns import Floats
-from bot.analytics.significance import FALSE_ALARM_RATE, Standing, evidence, judge, standings, waiting_time
+from bot.analytics.significance import (
+    EDGES,
+    FALSE_ALARM_RATE,
+    Standing,
+    evidence,
+    judge,
+    standings,
+    waiting_time,
+    without_tilt,
+)
 from bot.core.market import STOCKS
 from bot.core.text import counted, minus
 from bot.league.record import Column, EntrantKind, Forecast, Round, RoundResult
-from bot.league.scoring import MIN_STOCKS, rank_correlations, ranks, ranks_among, regressor_count
+from bot.league.scoring import (
+    MIN_STOCKS,
+    purse_edges,
+    rank_correlations,
+    ranks,
+    ranks_among,
+    regressor_count,
+    scores_of,
+)
 
 CAVEAT = "These are scores of forecasts, before trading costs."
 FORMULAS = "market, sector, momentum, last week's move and volatility"
@@ -76,6 +94,7 @@ class LeagueTable(Struct, frozen=True):
     headline: str
     caveat: str
     labels: list[str]  # Empty when every round was made before its week.
+    rules_changed: date | None  # The first round under today's rules, if earlier rounds were scored by others.
     rounds: int  # With a result.
     open_rounds: list[date]
     last_day: date | None
@@ -96,16 +115,28 @@ class _History:
         self.forecasts = [each.forecasts[at] for each, at in asked]
         done = [(each, at, results[each.day]) for each, at in asked if each.day in results]
         self.round_days = [each.day for each, _, _ in done]
-        self.scores = _matrix([each.forecasts[at].scores for each, at, _ in done], width)
+        self.scores = _matrix([scores_of(each, each.forecasts[at]) for each, at, _ in done], width)
         self.returns = _matrix([result.returns for _, _, result in done], width)
         self.score_ranks, self.return_ranks = ranks(self.scores), ranks(self.returns)
-        self.ends = np.cumsum([len(result.days) for _, _, result in done], dtype=int) - 1
+        lengths = np.array([len(result.days) for _, _, result in done], dtype=int)
+        self.ends = lengths.cumsum() - 1
         self.days = [day for _, _, result in done for day in result.days]
-        self.book = np.array([value for _, at, result in done for value in result.books[at]])
-        self.neutral_book = np.array([value for _, at, result in done for value in result.neutral_books[at]])
-        waiting = _matrix([each.forecasts[at].scores for each, at in asked if each.day not in results], width)
-        answers = np.isfinite(self.scores).sum() + np.isfinite(waiting).sum()
+        self.first_rules = np.array([each.has_first_rules for each, _, _ in done], dtype=bool)
+        self.first_rules_by_day = self.first_rules.repeat(lengths)
+        self.edges = _matrix([purse_edges(each) for each, _, _ in done], len(EDGES)).repeat(lengths, axis=0)
+        market = np.array([value for _, _, result in done for value in result.market or [0.0] * len(result.days)])
+        self.book = _hedged([value for _, at, result in done for value in result.books[at]], market)
+        self.neutral_book = _hedged([value for _, at, result in done for value in result.neutral_books[at]], market)
+        self.answers = (~np.isnan(self.scores)).sum(axis=1)
+        waiting = _matrix([scores_of(each, each.forecasts[at]) for each, at in asked if each.day not in results], width)
+        answers = self.answers.sum() + (~np.isnan(waiting)).sum()
         self.coverage_pct = float(100 * answers / max(sum(len(each.symbols) for each, _ in asked), 1))
+
+
+def _hedged(returns: list[float], market: Floats) -> Floats:
+    """A round's betas are only estimates, so the slope on the market that a book has shown so far is taken out too."""
+    book = np.array(returns)
+    return without_tilt(book, market * (book != 0)) if returns else book
 
 
 def league_table(rounds: Sequence[Round], results: Mapping[date, RoundResult]) -> LeagueTable:
@@ -118,6 +149,7 @@ def league_table(rounds: Sequence[Round], results: Mapping[date, RoundResult]) -
         headline=_headline(rows, len(results)),
         caveat=CAVEAT,
         labels=sorted({each.label for each in rounds} - {""}),
+        rules_changed=next((later.day for earlier, later in pairwise(rounds) if later.v != earlier.v), None),
         rounds=len(results),
         open_rounds=[each.day for each in rounds if each.day not in results],
         last_day=max((result.days[-1] for result in results.values()), default=None),
@@ -142,7 +174,7 @@ def _histories(rounds: Sequence[Round], results: Mapping[date, RoundResult]) -> 
     }
 
 
-def _matrix(columns: list[Column], width: int) -> Floats:
+def _matrix(columns: Sequence[Column | Floats], width: int) -> Floats:
     rows = np.full((len(columns), width), np.nan)
     for row, column in zip(rows, columns, strict=True):
         row[: len(column)] = column
@@ -150,18 +182,17 @@ def _matrix(columns: list[Column], width: int) -> Floats:
 
 
 def _row(name: str, history: _History, entered: list[date], latest_round: date) -> EntrantRow:
-    latest, entrants = history.forecasts[-1], len(entered)
-    verdict, neutral = (
-        judge(book, profiles=entrants, days_a_year=YEAR) for book in (history.book, history.neutral_book)
-    )
-    rivals = _entrants_by(history.days, entered)
+    latest, entrants, edges = history.forecasts[-1], len(entered), history.edges
+    verdict = judge(history.book, profiles=entrants, days_a_year=YEAR, edges=edges)
+    past, past_neutral = _both_standings(history, _entrants_by(history.days, entered))
+    neutral = _both_standings(history, entrants)[1][-1] if history.days else "too_early"
     weekly = rank_correlations(history.score_ranks, history.return_ranks)
     answered = ~np.isnan(weekly)
     mean = float(weekly[answered].mean()) if answered.any() else None
-    margin = _margin(weekly[answered], np.isfinite(history.scores[answered]).sum(axis=1), entrants)
+    margin = _margin(weekly[answered], history.answers[answered], entrants)
     low, high = (max(mean - margin, -1), min(mean + margin, 1)) if mean is not None and margin else (None, None)
     brier, calibration = _calibration(history, latest)
-    race = evidence(history.book, YEAR)[history.ends]
+    race = evidence(history.book, YEAR, edges)[history.ends]
     return EntrantRow(
         name=name,
         kind=latest.kind,
@@ -172,12 +203,14 @@ def _row(name: str, history: _History, entered: list[date], latest_round: date) 
         rank_ic_low=low,
         rank_ic_high=high,
         standing=verdict.standing,
-        first_ahead=_first_day(history.days, history.book, rivals, "ahead"),
+        first_ahead=_first_day(history.days, past, "ahead"),
         evidence=float(race[-1]) if len(race) else 1.0,
         more_days=verdict.more_days,
-        beyond_formulas=neutral.standing,
-        first_beyond_formulas=_first_day(history.days, history.neutral_book, rivals, "ahead"),
-        top_less_bottom_pct=_top_less_bottom_pct(history.score_ranks[answered], history.returns[answered]),
+        beyond_formulas=neutral,
+        first_beyond_formulas=_first_day(history.days, past_neutral, "ahead"),
+        top_less_bottom_pct=_top_less_bottom_pct(
+            history.score_ranks[answered], history.returns[answered], history.first_rules[answered]
+        ),
         brier=brier,
         calibration=calibration,
         tokens=sum(forecast.tokens for forecast in history.forecasts),
@@ -185,7 +218,7 @@ def _row(name: str, history: _History, entered: list[date], latest_round: date) 
         error=latest.error,
         verdict=_no_ranking(name, history)
         or _verdict(name, verdict.standing, int(answered.sum()), verdict.more_days, high),
-        formulas_verdict=_formulas_verdict(verdict.standing, neutral.standing, history),
+        formulas_verdict=_formulas_verdict(verdict.standing, neutral, history),
         race=[
             RacePoint(day, None if math.isnan(own) else own, held)
             for day, own, held in zip(history.round_days, weekly.tolist(), race.tolist(), strict=True)
@@ -198,8 +231,21 @@ def _entrants_by(days: list[date], entered: list[date]) -> Floats:
     return np.array([bisect_right(entered, day) for day in days], dtype=float)
 
 
-def _first_day(days: list[date], book: Floats, tests: Floats, *wanted: Standing) -> date | None:
-    past = standings(book, profiles=tests, days_a_year=YEAR)
+def _both_standings(history: _History, entrants: int | Floats) -> tuple[list[Standing], list[Standing]]:
+    """Each day's standing against luck, and beyond the formula.
+
+    Only an entrant that is ahead of luck is said to add, so the two claims share one chance of a false alarm.
+    """
+    against_luck, neutral = (
+        standings(book, profiles=entrants, days_a_year=YEAR, edges=history.edges)
+        for book in (history.book, history.neutral_book)
+    )
+    may_add = history.first_rules_by_day | (np.array(against_luck, dtype=object) == "ahead")
+    days = zip(neutral, may_add.tolist(), strict=True)
+    return against_luck, ["indistinguishable" if each == "ahead" and not may else each for each, may in days]
+
+
+def _first_day(days: list[date], past: list[Standing], *wanted: Standing) -> date | None:
     return next((day for day, standing in zip(days, past, strict=True) if standing in wanted), None)
 
 
@@ -216,14 +262,25 @@ def _margin(weekly: Floats, stocks: Floats, entrants: int) -> float | None:
     return math.sqrt(variance * (count + prior) * (math.log(1 + count / prior) + strength)) / count
 
 
-def _top_less_bottom_pct(ranked: Floats, returns: Floats) -> float | None:
+def _top_less_bottom_pct(ranked: Floats, returns: Floats, first_rules: NDArray[np.bool_]) -> float | None:
     both = ~(np.isnan(ranked) | np.isnan(returns))
-    places = ranks_among(ranked, both) / both.sum(axis=1, keepdims=True)  # From −0.5 to 0.5.
-    top, bottom = places >= 0.3, places <= -0.3
+    ranked, returns, stocks = ranks_among(ranked, both), np.nan_to_num(returns), both.sum(axis=1, keepdims=True)
+    top, bottom = (_best_fifth(side, stocks) for side in (ranked, -ranked))
+    places = ranked[first_rules] / stocks[first_rules]  # From −0.5 to 0.5.
+    top[first_rules], bottom[first_rules] = places >= 0.3, places <= -0.3
     if not (full := top.any(axis=1) & bottom.any(axis=1)).any():
         return None
-    best, worst = (returns[full].mean(axis=1, where=fifth[full]) for fifth in (top, bottom))
+    best, worst = (np.average(returns[full], axis=1, weights=fifth[full]) for fifth in (top, bottom))
     return float((best - worst).mean() * 100)
+
+
+def _best_fifth(ranked: Floats, stocks: NDArray[np.int_]) -> Floats:
+    """Each stock's share of a place in the best fifth. The stocks that tie at its edge share the places left."""
+    places = np.rint(stocks / 5).astype(int)
+    edge = np.take_along_axis(np.sort(ranked, axis=1), stocks - places, axis=1)  # NaN sorts last.
+    inside, tied = ranked > edge, ranked == edge
+    shares: Floats = inside + tied * (places - inside.sum(axis=1, keepdims=True)) / tied.sum(axis=1, keepdims=True)
+    return shares
 
 
 def _calibration(history: _History, latest: Forecast) -> tuple[float | None, list[CalibrationBin]]:
@@ -243,9 +300,10 @@ def _pair(first: str, second: str, histories: dict[str, _History], entered: list
     one, other, entrants = histories[first], histories[second], len(histories)
     own, others = _shared(one.days, other.days)
     days, lead = [one.days[at] for at in own], one.book[own] - other.book[others]
-    rivals = _entrants_by(days, entered)
-    first_decided = _first_day(days, lead, rivals * (rivals - 1), "ahead", "behind")
-    verdict = judge(lead, profiles=entrants * (entrants - 1), days_a_year=YEAR)
+    rivals, edges = _entrants_by(days, entered), one.edges[own]
+    past = standings(lead, profiles=rivals * (rivals - 1), days_a_year=YEAR, edges=edges)
+    first_decided = _first_day(days, past, "ahead", "behind")
+    verdict = judge(lead, profiles=entrants * (entrants - 1), days_a_year=YEAR, edges=edges)
     rounds, other_rounds = _shared(one.round_days, other.round_days)
     alike = rank_correlations(one.score_ranks[rounds], other.score_ranks[other_rounds])
     agreement = float(np.nanmean(alike)) if np.isfinite(alike).any() else None
@@ -273,14 +331,15 @@ def _shared(days: list[date], other_days: list[date]) -> tuple[list[int], list[i
 
 
 def _no_ranking(name: str, history: _History) -> str:
-    """Empty unless waiting would settle nothing, because no round so far has put its stocks in any order."""
+    """Empty unless waiting would settle nothing, because no round so far has given the test anything to bet on."""
     if not history.round_days or history.book.any():
         return ""
-    scored = history.scores[np.isfinite(history.scores).sum(axis=1) >= MIN_STOCKS]
-    if np.nan_to_num(ranks(scored)).any():
-        return ""
-    cause = "given every stock the same score" if len(scored) else f"never scored {MIN_STOCKS} stocks in a round"
-    return f"{name} cannot be judged: it has {cause}."
+    scored = history.score_ranks[history.answers >= MIN_STOCKS]
+    if not len(scored):
+        return f"{name} cannot be judged: it has never scored {MIN_STOCKS} stocks in a round."
+    if not np.nan_to_num(scored).any():
+        return f"{name} cannot be judged: it has given every stock the same score."
+    return f"{name} cannot be judged: there are too few stocks to tell skill from risk." * history.has_few_stocks
 
 
 def _verdict(name: str, standing: Standing, rounds: int, more_days: int | None, at_most: float | None) -> str:

@@ -14,6 +14,18 @@ def league_warnings(table: LeagueTable) -> list[str]:
     return [_LABELS.get(label, label) for label in table.labels]
 
 
+def rules_note(table: LeagueTable) -> str:
+    """Empty unless the record holds rounds from before the scoring changed."""
+    if not table.rules_changed:
+        return ""
+    return (
+        f"The scoring changed with the round of {table.rules_changed}. From then on, a stock that a strategy leaves "
+        "out ranks last, beta and volatility earn nothing, ties share their places, the test's stakes grow with the "
+        "number of stocks, only an entrant that is ahead is said to add to a formula, and models see earnings dates. "
+        "Earlier rounds keep their results."
+    )
+
+
 def correlation(value: float | None, places: int = 3) -> str:
     return "–" if value is None else minus(f"{value:+z.{places}f}")
 

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
+from msgspec.structs import replace
 
 import bot
 from bot.analytics.selection import judge_lead
@@ -39,7 +40,27 @@ NO_SKILL = {
     "a favourite sector": [entrants.sector_fan] * 5,
     "a mix": [entrants.noise, entrants.noise, entrants.sticky, entrants.partial, entrants.sector_fan],
 }
-MONTHS_TO_FIND = {0.05: 14, 0.10: 7}
+NO_ALPHA = {
+    "high beta": entrants.leaning("beta"),
+    "low beta": entrants.leaning("beta", sign=-1),
+    "only the ten highest betas": entrants.leaning("beta", named=10),
+    "high volatility": entrants.leaning("volatility"),
+    "low volatility": entrants.leaning("volatility", sign=-1),
+    "a favourite sector": entrants.sector_fan,
+    "only one sector": entrants.one_sector,
+    "three stocks by lot each week": entrants.by_lot(3, weeks=1),
+    "five stocks by lot each year": entrants.by_lot(5, weeks=52),
+}
+DRIFTS = {"Rising": 0.25, "Flat": 0.0, "Falling": -0.25}  # The market's return in a year.
+# By the prices, the number of stocks and the planted rank correlation. None is a row that has no target.
+MONTHS_TO_FIND = {
+    ("real", 100, 0.05): 15,
+    ("real", 100, 0.10): 7,
+    ("made up", 100, 0.05): 15,
+    ("made up", 250, 0.05): None,
+    ("made up", 500, 0.05): 5,
+    ("made up", 500, 0.02): 20,
+}
 GRID = {"limits.trailing_stop_pct": [4, 6, 8, 10, 15, 20], "agents.target_move": [1, 2], "agents.shortlist": [1, 4]}
 COLUMNS = ("World", "No skill: ahead, 2 y", "behind, 2 y", "ahead, 10 y", "behind, 10 y", "IR 3: 2 y", "IR 1: 10 y")
 
@@ -95,19 +116,89 @@ def calibrate_desk(series, seed):
 
 
 def calibrate_league(leagues, seed):
-    """Likewise for the league, with five entrants on real prices."""
-    if not (market := os.environ.get("BULLPEN_MARKET")):
-        print("BULLPEN_MARKET names no folder of real prices, so the league is left out.", file=sys.stderr)
-        return []
-    rng, missed = np.random.default_rng(seed), []
-    world = entrants.real_world(Path(market) / "broad")
+    """Likewise for the league. Each table has a random stream of its own."""
+    if market := os.environ.get("BULLPEN_MARKET"):
+        real = entrants.real_world(Path(market) / "broad")
+    else:
+        real = None
+        print("BULLPEN_MARKET names no folder of real prices, so the league has only made-up ones.", file=sys.stderr)
+    streams = np.random.default_rng(seed).spawn(3)
+    print(f"\nThe league, seed {seed}")
+    missed = league_power(streams[0], real, leagues) + lone_entrants(streams[1], real, leagues)
+    return missed + (leagues_of_five(streams[2], real, leagues // 2) if real else [])
+
+
+def lone_entrants(rng, real, leagues):
+    """An entrant that is alone in its league has the lowest bar. The entrants share prices, which saves most work."""
+
+    def verdicts(world, first=0):
+        rounds, results = world.play({name: make(rng, world) for name, make in NO_ALPHA.items()}, first, 104)
+        rows = (alone(at, rounds, results) for at in range(len(NO_ALPHA)))
+        return [(bool(each.first_ahead), bool(each.first_beyond_formulas)) for each in rows]
+
+    shares = {
+        name: np.mean([verdicts(entrants.world_without_alpha(rng, drift)) for _ in range(leagues)], axis=0)
+        for name, drift in DRIFTS.items()
+    }
+    if real:
+        starts = rng.integers(len(real.weeks) - 104, size=leagues)
+        shares["Real prices"] = np.mean([verdicts(real, first) for first in starts], axis=0)
+    table(f"Share of {leagues:,} two-year leagues of one entrant: ever ahead, ever said to add", ("Entrant", *shares))
+    for at, name in enumerate(NO_ALPHA):
+        row(name, *("{:.1%}, {:.1%}".format(*each[at]) for each in shares.values()))
+    # On real prices a sector or a style may truly have paid, so only the made-up markets have a target. Among so many
+    # cells some would pass it by chance, so one misses only by more than two standard errors.
+    most = FALSE_ALARM_RATE + 2 * (FALSE_ALARM_RATE * (1 - FALSE_ALARM_RATE) / leagues) ** 0.5
+    return [
+        f"{name}, {market.lower()} market"
+        for market in DRIFTS
+        for name, share in zip(NO_ALPHA, shares[market], strict=True)
+        if share.max() > most or shares[market][:, 0].mean() > FALSE_ALARM_RATE
+    ]
+
+
+def alone(at, rounds, results):
+    """The table's row for one of the entrants, had it been the only one."""
+    own = {
+        day: replace(each, books=[each.books[at]], neutral_books=[each.neutral_books[at]])
+        for day, each in results.items()
+    }
+    return league_table([replace(each, forecasts=[each.forecasts[at]]) for each in rounds], own).entrants[0]
+
+
+def league_power(rng, real, leagues):
+    """The bar depends only on how many entrants there are, so all five have the edge and each is a trial."""
+    columns = ("Prices", "Stocks", "Planted", "Measured", "Median months", "within 2 y", "Desk: months", "within 2 y")
+    table(f"Time to find a weekly rank correlation, in {leagues // 4:,} leagues of five", columns)
+    missed = []
+    for (prices, stocks, rank_ic), target in MONTHS_TO_FIND.items():
+        if prices == "real" and not real:
+            continue
+        measured, league, desk = [], [], []
+        for _ in range(leagues // 4):
+            world = real if prices == "real" else entrants.world_without_alpha(rng, 0.08, stocks)
+            first = rng.integers(len(world.weeks) - 103)
+            rounds, results = world.play({name: entrants.planted(rng, rank_ic) for name in "abcde"}, first, 104)
+            for found in league_table(rounds, results).entrants:
+                measured.append(found.rank_ic)
+                league.append(months(rounds[0].day, found.first_ahead))
+            desk.append(months(rounds[0].day, three_picks_ahead(world.weeks[first:], rounds)))
+        cells = [cell for waits in (league, desk) for cell in (median_months(waits), np.mean(np.isfinite(waits)))]
+        row(prices, str(stocks), f"{rank_ic:.2f}", f"{np.mean(measured):.3f}", *cells)
+        missed += [f"{rank_ic} on {stocks} {prices} stocks"] * bool(target and np.median(league) > target)
+    return missed
+
+
+def leagues_of_five(rng, world, leagues):
+    """False alarms among five entrants on real prices."""
+    missed = []
 
     def play(makers, weeks):
         for first in rng.integers(len(world.weeks) - weeks, size=leagues):
             yield first, {f"entrant{at}": make(rng, world) for at, make in enumerate(makers)}
 
     columns = ("No skill", "Anyone ahead", "Anyone beyond the formulas", "Any pair decided", "Any interval without 0")
-    table(f"Share of {leagues:,} two-year leagues of five that ever got a verdict, read daily, seed {seed}", columns)
+    table(f"Share of {leagues:,} two-year leagues of five that ever got a verdict, read daily", columns)
     for name, makers in NO_SKILL.items():
         tables = [world.table(field, first, 104) for first, field in play(makers, 104)]
         ahead = np.mean([any(each.first_ahead for each in found.entrants) for found in tables])
@@ -116,20 +207,6 @@ def calibrate_league(leagues, seed):
         wrong = np.mean([any(each.rank_ic_low * each.rank_ic_high > 0 for each in found.entrants) for found in tables])
         row(name, ahead, adds, decided, wrong)
         missed += [name] * bool(max(ahead, adds, decided) > FALSE_ALARM_RATE)
-
-    columns = ("Planted", "Measured", "League: median months", "within 2 y", "Desk: median months", "within 2 y")
-    table("One entrant with a weekly rank correlation, among four with none, for three years", columns)
-    for rank_ic, target in MONTHS_TO_FIND.items():
-        measured, league, desk = [], [], []
-        for first, field in play([entrants.noise] * 4, 156):
-            rounds, results = world.play({"skilled": entrants.planted(rng, rank_ic), **field}, first, 156)
-            found = next(each for each in league_table(rounds, results).entrants if each.name == "skilled")
-            measured.append(found.rank_ic)
-            league.append(months(rounds[0].day, found.first_ahead))
-            desk.append(months(rounds[0].day, three_picks_ahead(world.weeks[first:], rounds)))
-        cells = [cell for waits in (league, desk) for cell in (median_months(waits), np.mean(np.array(waits) <= 24))]
-        row(f"{rank_ic:.2f}", f"{np.mean(measured):.3f}", *cells)
-        missed += [f"rank correlation {rank_ic}"] * bool(np.median(league) > target)
 
     table("Five entrants that are momentum in disguise, for two years", ("Prices", "Anyone ahead", "Said to add"))
     for name in ("real", "made up, with strong momentum"):
@@ -189,13 +266,13 @@ def months(start, end):
 
 
 def median_months(waits):
-    return f"{np.median(waits):.1f}" if np.median(waits) < np.inf else "over 36"
+    return f"{np.median(waits):.1f}" if np.median(waits) < np.inf else "over 24"
 
 
 @click.command(help=f"{__doc__} Exits with 1 if an ordinary world misses a target.")
 @click.option("--only", type=click.Choice(["desk", "league", "compare"]))
 @click.option("--series", default=1000, type=click.IntRange(10, 10_000), show_default=True, help="Series a cell.")
-@click.option("--leagues", default=200, type=click.IntRange(10, 10_000), show_default=True, help="Leagues a cell.")
+@click.option("--leagues", default=400, type=click.IntRange(10, 10_000), show_default=True, help="Leagues a cell.")
 @click.option("--comparisons", default=100, type=click.IntRange(1), show_default=True, help="With real variants.")
 @click.option("--seed", default=2027, type=click.IntRange(0), show_default=True)
 def main(only, series, leagues, comparisons, seed):

@@ -61,8 +61,8 @@ def test_rank_correlations_are_scipys_on_the_files_own_opens(prices, tmp_path):
         for day, end in zip(rounds, list(rounds)[1:], strict=False):
             (scores,) = (each["scores"] for each in rounds[day]["forecasts"] if each["name"] == row["name"])
             both = zip(rounds[day]["symbols"], scores, strict=True)
-            pairs = [(score, opens[s][end] / opens[s][day]) for s, score in both if score is not None]
-            weekly += [spearmanr(pairs).statistic] if len(pairs) >= 3 else []
+            pairs = [(-1e9 if score is None else score, opens[s][end] / opens[s][day]) for s, score in both]
+            weekly += [spearmanr(pairs).statistic] if any(scores) else []
         assert (row["rounds"], row["rank_ic"]) == (len(weekly), pytest.approx(np.mean(weekly)) if weekly else None)
     assert {row["name"]: row["rounds"] > 5 for row in table["entrants"]} == {
         "trend": True,
@@ -115,7 +115,9 @@ def test_a_portfolios_weights_are_its_scores(prices, tmp_path):
     code = 'def weights(market, book):\n    return None if book.weights else {"SYN02": 0.5}\n'
     (desk[1] / "policy/strategies/held.py").write_text(code)
     backtest(prices, tmp_path / "out", *desk, *SPAN).ok()
-    assert {tuple(each["forecasts"][0]["scores"][:3]) for each in stored(tmp_path / "out").values()} == {(0, 0.5, 0)}
+    assert {tuple(each["forecasts"][0]["scores"][:3]) for each in stored(tmp_path / "out").values()} == {
+        (None, 0.5, None)
+    }
 
 
 def test_a_key_that_happens_to_be_set_is_spent_only_on_request(prices, tmp_path, proxy, monkeypatch):

@@ -14,24 +14,11 @@ from bot.core.errors import NotStored
 from tests.support import cli
 from tests.support.feeds import Edgar, company_facts
 from tests.support.league import ROUNDS, League
-from tests.support.live_desk import LiveDesk
 from tests.support.model_rules import RULES, FreeTier, over_limit
-from tests.support.models import DEEP, QUICK, Models, error
+from tests.support.models import DEEP, QUICK, error
 
 STRATEGY = 'version = 1\n[entrants.reversal]\nstrategy = "reversal"\n'
 MODEL = f'{STRATEGY}[entrants.big]\nprovider = "groq"\nmodel = "{DEEP}"\nfree_tier = false\nprompt = "Be contrary."\n'
-
-
-@pytest.fixture
-def models(proxy):
-    with Models() as models:
-        models.mount(proxy)
-        yield models
-
-
-@pytest.fixture
-def folder_desk(tmp_path, proxy):
-    return LiveDesk(tmp_path, proxy, remote=False, switch="PAUSED")
 
 
 def test_a_round_of_the_shipped_league_fits_the_free_tier(folder_desk, models):

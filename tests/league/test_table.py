@@ -25,8 +25,7 @@ def by_name(table):
 
 def test_rank_correlations_are_scipys_with_ties_and_unanswered_stocks(world):
     rng = np.random.default_rng(2)
-    some = worlds.partial(rng, world)
-    field = {"tied": lambda week: rng.integers(4, size=60).astype(float), "some": lambda week: some(week).round(1)}
+    field = {"tied": lambda week: rng.integers(4, size=60).astype(float), "some": worlds.partial(rng, world)}
     rounds, results = world.play(field, weeks=12)
     rows = by_name(league_table(rounds, results))
     for at, name in enumerate(field):

@@ -61,12 +61,18 @@ def test_the_race_reads_out_a_week_and_the_winner_crosses_the_line(page, demo):
     assert page.locator(".legend b").all_text_contents() == ["1.00", "1.00", "1.00", "60"]
 
 
-def test_a_league_backtest_of_one_entrant_has_a_site_of_its_own(build, demo, tmp_path):
+def test_a_league_backtest_of_one_entrant_has_a_site_of_its_own(page, build, demo, tmp_path):
     given = ("--data", demo.desk / "data", "--from", date(2025, 11, 1), "--entrant", "trend", "--out", tmp_path / "out")
     cli.bullpen("league", "backtest", *given).ok()
     built = build(tmp_path / "out")
     assert "too early to judge" in words(built, "index.html") and "has not run yet" not in words(built, "index.html")
     assert "league: too early to tell (planted) | 29 Dec 2025" in badge(built)
+    cli.bullpen("check", "--desk", tmp_path / "out").ok()
+    (tmp_path / "out/memory/control.md").unlink()  # As earlier releases left it.
+    for site in (built, build(tmp_path / "out")):
+        visit(page, site, "index.html")
+        shown = page.inner_text("body")
+        assert "The league" in shown and not any(each in shown for each in ("PAUSED", "control.md", "mistake"))
 
 
 def test_a_league_that_is_missing_new_or_damaged_says_so_and_stops_no_page(build, empty, tmp_path):

@@ -150,7 +150,7 @@ def write_league(desk, entrants, weeks, label=""):
             error, scores = (f"The provider is down. {MARKUP}", [None] * len(symbols)) if is_down else ("", scores)
             model = {"probabilities": True, "tokens": 31_000, "cost_usd": 0.02} if n % 2 else {}
             forecasts.append(Forecast(name, "model" if model else "strategy", "1", scores, error=error, **model))
-        factors = {"volatility": [0.2] * len(symbols)}
+        factors = {"beta": [1.0] * len(symbols), "volatility": [0.2] * len(symbols)}
         made = datetime.combine(day, datetime.min.time(), UTC)
         record.add_round(Round(1, day, made, day, symbols, ["Energy"] * len(symbols), factors, forecasts, label))
         if week < weeks:

@@ -1,5 +1,6 @@
 """The league's files under `policy/`, and an outside entrant's table of scores."""
 
+import re
 from collections.abc import Collection
 from math import isfinite
 from pathlib import Path
@@ -8,21 +9,24 @@ from bot.adapters.files.contracts import fit, overlay
 from bot.adapters.files.listings import SYMBOL_NAMES, read_stocks, read_symbol
 from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.policy import AGENTS
-from bot.adapters.files.table import CsvTable, Layout
+from bot.adapters.files.table import MAX_BYTES, MAX_LINES, CsvTable, Layout, split_line
+from bot.adapters.files.text import read_lines
 from bot.adapters.files.toml import read_toml
 from bot.core.errors import BadInput, Problem
 from bot.core.league import MAX_STOCKS, Entrant, League, LeagueFile
 from bot.core.market import Instrument
 from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, AgentsFile, Profile, ProfileFile
-from bot.core.text import Unreadable
+from bot.core.text import Unreadable, shown, squash
 
 LEAGUE = "policy/league.toml"
 STOCKS_FILE = "policy/league.csv"
 FEWEST_STOCKS = 3
-_SCORE_COLUMNS = {
-    "symbol": SYMBOL_NAMES,
-    "score": ["score", "scores", "probability", "forecast", "prediction", "signal", "value"],
-}
+_SCORE_WORDS = ("score", "scores", "probability", "forecast", "prediction", "signal")
+_OVERALL = re.compile("composite|combined|final|overall|total")
+_RANK_NAMES = ("rank", "ranking")
+# pandas saves an index with no name, and calls that column `index` or `Unnamed: 0` once it is an ordinary one.
+_UNNAMED_INDEX = re.compile(r'^(?:"")?(?=[,;\t|]"?\w)')
+_INDEX_NAMES = ("index", "unnamed0", "unnamed")
 
 
 def has_league(root: Path) -> bool:
@@ -79,16 +83,36 @@ def debate_profiles(root: Path) -> list[Profile]:
     return [entrant_profile(root, name, entrant) for name, entrant in entrants.items() if entrant.debate]
 
 
+def _scores_table(path: Path) -> CsvTable:
+    """The score's column may have a longer name, or any name if it is the only one beside the symbols."""
+    first, *rest = read_lines(path, str(path), MAX_BYTES, MAX_LINES) or [""]
+    first = _UNNAMED_INDEX.sub("unnamed", first)
+    symbol_names, header = (*SYMBOL_NAMES, *_INDEX_NAMES), max((split_line(first, mark) for mark in ",;\t|"), key=len)
+    others = {name: cell for cell in header if (name := squash(cell)) not in (*symbol_names, "")}
+    longer = [name for name in others if "rank" not in name and any(word in name for word in _SCORE_WORDS)]
+    longer = list(filter(_OVERALL.search, longer)) or longer
+    if len(longer) > 1 and not others.keys() & _SCORE_WORDS:
+        cause = f"any of {', '.join(shown(others[name]) for name in longer)} could be the score"
+        raise BadInput(Problem(str(path), 1, cause, "Name the one to enter `score`."))
+    only = list(others) if len(others) == 1 and "rank" not in next(iter(others)) else []
+    names = {"symbol": symbol_names, "score": (*_SCORE_WORDS, *longer, "value", *_RANK_NAMES, *only)}
+    return CsvTable(str(path), [first, *rest], Layout(names, tuple(names)))
+
+
 def read_scores(path: Path, symbols: Collection[str]) -> tuple[dict[str, float], list[str]]:
-    """The scores of these symbols, and the file's other symbols. An empty score is no view."""
-    table = CsvTable.read(path, str(path), Layout(_SCORE_COLUMNS, tuple(_SCORE_COLUMNS)))
+    """The scores of these symbols, and the file's other symbols. An empty score is no view.
+
+    Ranks count only in a file with no scores, and 1 is the best.
+    """
+    table = _scores_table(path)
+    sign = -1 if squash(table.header[table.columns["score"]]) in _RANK_NAMES else 1
     numbers = Numbers(cell.removesuffix("%") for cell in table.cells("score"))
 
     def score(cell: str) -> float:
         value = float(numbers.read(cell.removesuffix("%"))) / (100 if cell.endswith("%") else 1)
         if not isfinite(value):
             raise Unreadable(cell, "is too large", "Write it as in 0.55.")
-        return value
+        return sign * value
 
     found: dict[str, tuple[float, int]] = {}
     for row in (row for row in table.rows if row.cells["symbol"].lower() != "total"):  # A spreadsheet's sum.

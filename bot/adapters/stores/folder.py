@@ -76,6 +76,10 @@ class FolderStore(Store):
         top = self.root / folder
         return sorted(file.relative_to(top).as_posix() for file in top.rglob("[!.]*") if file.is_file())
 
+    def first_version(self, path: str) -> bytes | None:
+        """The file as it was first committed, even if it was removed since. A plain folder has no history."""
+        return None
+
     def write(self, path: str, content: bytes) -> None:
         self._admit(path)
         replace_file(self.root / path, content)

@@ -61,6 +61,11 @@ class LocalGitStore(FolderStore):
             if commit := self._checkout.draft(head, head, self._paths, message):
                 self._checkout.adopt(head, commit)
 
+    def first_version(self, path: str) -> bytes | None:
+        head = self._checkout.head()
+        added = self._git.text("log", "--format=%H", "--diff-filter=A", head, "--", path).split() if head else []
+        return self._git.blob(added[-1], path) if added else None
+
 
 @dataclass
 class _Tenure:
@@ -84,6 +89,11 @@ class GitStore(LocalGitStore):
     def read(self, path: str) -> bytes | None:
         content = super().read(path)
         return self._control(content) if path == CONTROL_PATH and self._main else content
+
+    def first_version(self, path: str) -> bytes | None:
+        with self._git.turn():
+            self._remote.deepen()
+        return super().first_version(path)
 
     def refresh(self) -> None:
         with self._git.turn():

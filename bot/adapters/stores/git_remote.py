@@ -20,6 +20,7 @@ from bot.core.errors import BadInput, NotStored
 MAIN = "refs/bullpen/main"  # The remote's default branch, as last seen from this clone.
 _LEASES = "refs/bullpen/leases/"
 PUSH_TIMEOUT_S = 15.0  # Kept short, since shares may be waiting for their stop.
+RECENT_COMMITS = 1000
 
 
 class Remote:
@@ -30,6 +31,7 @@ class Remote:
         with suppress(BadInput):  # A mistake in git.toml fails the taking of a lease, but never a halt.
             self.read_settings()
         self._source = "HEAD"  # Needs no round trip to learn the branch's name.
+        self._deepened = False
 
     def read_settings(self) -> None:
         self.lease_refs = lease_refs(self._repository.root)
@@ -73,6 +75,13 @@ class Remote:
             self._source = self.branch
             return self.fetch()
         return self._repository.resolve(MAIN)
+
+    def deepen(self) -> None:
+        """A workflow's clone has only the newest commit. This fetches the recent ones before it, once."""
+        if not self._deepened and self._repository.text("rev-parse", "--is-shallow-repository") == "true":
+            options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+            self._repository.run("fetch", *options, f"--deepen={RECENT_COMMITS}", self.name, self._source)
+        self._deepened = True
 
     def lease(self, name: str) -> tuple[str, Lease | None]:
         """Its commit and content when last seen."""

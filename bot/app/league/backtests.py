@@ -25,7 +25,7 @@ from bot.app.profiles import policy_home, require_desk
 from bot.core.calendar import DAY
 from bot.core.errors import BadInput, BullpenError, StrategyFailed
 from bot.core.league import LEAGUE_FOLDER, Entrant
-from bot.core.policy import Universe
+from bot.core.paths import CONTROL_PATH
 from bot.core.ports import Progress
 from bot.core.text import counted, shown, suggest
 from bot.league.record import LeagueRecord, Round
@@ -84,18 +84,18 @@ def backtest_league(
         days, last = _days(dataset, start, end)
         clock, store = SimulatedClock(CALENDAR.at(days[0])), MemoryStore()
         feed, record = RecordedFeed(dataset, clock, CALENDAR, last), LeagueRecord(store)
-        maker = RoundMaker(feed, Universe(universe_of(dataset, CALENDAR).instruments, None), days[0])
+        maker = RoundMaker(feed, universe_of(dataset, CALENDAR), days[0])
 
         def draft_of(day: date) -> RoundDraft | None:
             clock.moment = first_session(day).opens - MADE_BEFORE_OPEN
-            draft = maker.draft(day, strategies, record.rounds[-1] if record.rounds else None)
+            draft = maker.draft(day, strategies, record.rounds)
             if draft and readers:
                 maker.add_evidence(draft, clock, masked=masked)
             return draft
 
         if paid := [each for each in readers if each.endpoint]:
             clock.moment = CALENDAR.at(days[-1])
-            if sample := maker.draft(days[-1], {}, None):
+            if sample := maker.draft(days[-1], {}, ()):
                 maker.add_evidence(sample, clock, masked=masked)
                 confirm([*_costs(paid, sample, len(days)), *_contamination(paid, days[0])])
         with progress("Running the league", len(days)) as advance:
@@ -197,4 +197,6 @@ def _save(store: MemoryStore, home: Path, out: Path) -> None:
         shutil.copyfile((home if has_league(home) else TEMPLATE) / LEAGUE, out / LEAGUE)
     if (out / LEAGUE_FOLDER).exists():
         shutil.rmtree(out / LEAGUE_FOLDER)
+    if not (out / CONTROL_PATH).exists():
+        store.write(CONTROL_PATH, b"STATUS: PAUSED\n")
     store.save(out)

@@ -4,7 +4,7 @@
 answers and, once nobody is worth waiting for, the round.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -15,6 +15,7 @@ import msgspec
 
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.files.league import LEAGUE, has_league, load_entrants, load_league
+from bot.adapters.files.policy import load_universe
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_keys, alpaca_names, data_keys, excerpt, secret
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import open_store
@@ -25,15 +26,16 @@ from bot.app.profiles import require_desk
 from bot.core.calendar import DAY
 from bot.core.errors import BadInput, BullpenError, LeaseBusy, Unavailable
 from bot.core.league import LEAGUE_FOLDER
+from bot.core.market import Earnings, Instrument
 from bot.core.paths import SHARED_MODELS
 from bot.core.policy import Universe
 from bot.core.ports import Feed
 from bot.core.stored import indented, read_stored
 from bot.core.text import counted
 from bot.league import schedule
-from bot.league.record import HEAD_PATH, VERSION, Forecast, LeagueRecord, Round
-from bot.league.rounds import RoundDraft, RoundMaker, last_forecast, settle_rounds
-from bot.league.schedule import CALENDAR, STATUS_PATH, LeagueStatus
+from bot.league.record import HEAD_PATH, VERSION, Forecast, LeagueRecord, Round, forecast_in
+from bot.league.rounds import RoundDraft, RoundMaker, settle_rounds
+from bot.league.schedule import CALENDAR, STATUS_PATH, WEEK, LeagueStatus
 
 LeagueStep = Literal["gather", "ask", "store"]
 LEASE = "league"
@@ -42,6 +44,7 @@ DRAFT_PATH = f"{LEAGUE_FOLDER}/draft.json"
 # open to pass, so a round never counts from an open that came before its commit landed.
 COMMIT_MARGIN = timedelta(minutes=10)
 MOST_HOURS_BETWEEN_TRIES = 24
+MOST_ASKING_FOR_DATES = timedelta(minutes=3)
 
 
 @dataclass
@@ -90,19 +93,21 @@ class _LeagueRun:
                 self.store.delete(STATUS_PATH)
             self.store.commit_and_release(f"league: result of {settled}" if settled else "league: nothing is due")
         if day and not self._draft():
-            self._begin(day, feed, record.rounds[-1] if record.rounds else None)
+            self._begin(day, feed, record.rounds)
         elif not day and due != self.report.settled:
             raise Unavailable(f"Alpaca has no prices yet for the end of the round of {due[-1]}.")
 
-    def _begin(self, day: date, feed: Feed, before: Round | None) -> None:
+    def _begin(self, day: date, feed: Feed, earlier: list[Round]) -> None:
         """The slow part, so it is done while the lease is free."""
         league = load_league(self.root)
-        maker = RoundMaker(feed, Universe(league.stocks, None), day)
-        draft = maker.draft(day, strategies_of(self.root, league.entrants, own_process=True), before)
+        readers = [name for name, entrant in league.entrants.items() if not entrant.strategy]
+        earnings = self._earnings(feed, league.stocks, day) if readers else None
+        maker = RoundMaker(feed, Universe(league.stocks, earnings), day)
+        draft = maker.draft(day, strategies_of(self.root, league.entrants, own_process=True), earlier)
         if draft is None:
             raise Unavailable(f"Alpaca has last week's prices for too few stocks, so the round of {day} must wait.")
-        draft.unfinished = [name for name, entrant in league.entrants.items() if not entrant.strategy]
-        if draft.unfinished:
+        if readers:
+            draft.unfinished = readers
             maker.add_evidence(draft, self.clock)
         if gone := sorted(league.stocks.keys() - draft.symbols):
             self.report.warnings.append(f"Left out, with no price in the last session: {', '.join(gone)}.")
@@ -112,12 +117,31 @@ class _LeagueRun:
                 self.store.commit_and_release(f"league: evidence for {day}")
         self.report.lines.append(f"Gathered the evidence on {counted(len(draft.symbols), 'stock')} for {day}.")
 
+    def _earnings(self, feed: Feed, stocks: Mapping[str, Instrument], day: date) -> dict[str, list[Earnings]]:
+        """The coming dates in the desk's calendar, and Finnhub's for the other stocks if it has a key."""
+        found: dict[str, list[Earnings]] = {}
+        with suppress(BadInput):  # `check` and the profiles' runs report a mistake in the calendar.
+            for symbol, records in (load_universe(self.root).earnings or {}).items():
+                found[symbol] = [each for each in records if each.day >= day and not each.is_estimate]
+        unknown = [symbol for symbol, each in stocks.items() if each.kind == "stock" and not found.get(symbol)]
+        deadline = self.clock.now() + MOST_ASKING_FOR_DATES
+        try:
+            for symbol in unknown if secret("FINNHUB_API_KEY") else ():
+                if self.clock.now() > deadline:
+                    break
+                if coming := feed.earnings_date(symbol):
+                    found[symbol] = [Earnings(symbol, coming, "Finnhub", None)]
+                self.clock.sleep(1)  # Finnhub's free plan allows 60 requests a minute.
+        except Unavailable as error:
+            self.report.warnings.append(f"Not all earnings dates were gathered: {error}")
+        return found
+
     def ask(self) -> None:
         if not (draft := self._draft()) or not draft.unfinished:
             return
         rounds, entrants, asked = LeagueRecord(self.store).rounds, load_entrants(self.root), []
         for name in list(draft.unfinished):
-            last = last_forecast(rounds[-1] if rounds else None, name)
+            last = forecast_in(rounds[-1] if rounds else None, name)
             try:
                 if name in entrants and not entrants[name].strategy:
                     each = ModelEntrant(self.root, name, entrants[name], last=last)
@@ -147,7 +171,7 @@ class _LeagueRun:
                 self._wait(draft, awaited, now)
                 return
             for name in draft.unfinished:
-                if name not in draft.forecasts and (last := last_forecast(before, name)):
+                if name not in draft.forecasts and (last := forecast_in(before, name)):
                     draft.forecasts[name] = _unanswered(draft, last)
             draft.forecasts |= outside
             if not draft.forecasts:
@@ -210,7 +234,18 @@ class _LeagueRun:
             record = LeagueRecord(self.store)
             if any(each.label for each in record.rounds):
                 raise BadInput(f"{LEAGUE_FOLDER}/ holds a backtest's rounds. Delete it to start a live league here.")
+            self._restore_rounds(record)
             yield record
+
+    def _restore_rounds(self, record: LeagueRecord) -> None:
+        """A round that is reverted comes back as it was committed, or its owner could drop the days that went badly."""
+        last = schedule.first_session(CALENDAR.day_of(self.clock.now()) + 2 * DAY).day
+        first = record.rounds[-1].day + DAY if record.rounds else schedule.first_session(last - WEEK).day
+        for day in schedule.round_days(first, last):
+            content = self.store.first_version(f"{LEAGUE_FOLDER}/rounds/{day}.json")
+            if content and record.restore(day, content):
+                self.store.commit(f"league: restore the round of {day}")
+                self.report.warnings.append(f"The round of {day} had been removed, and is restored from git's history.")
 
     def _drop_unlanded_round(self) -> None:
         """A round that was written and never pushed must not ride along with a later commit, under its old time."""

@@ -11,7 +11,7 @@ from bot.app.profiles import require_desk
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table, command_line, go_on_after, progress
 from bot.league.table import LeagueTable
-from bot.reports.league import league_warnings
+from bot.reports.league import league_warnings, rules_note
 
 if TYPE_CHECKING:
     from bot.app.league.runs import LeagueStep
@@ -62,6 +62,7 @@ def league_blocks(table: LeagueTable) -> list[Block]:
         alike = [(figure(pair.agreement, "+z.2f"), pair.verdict) for pair in pairs]
         blocks += ["", Table((">Agreement", "Is one better than another?"), alike)]
     waiting = f" Waiting for its result: {', '.join(map(str, table.open_rounds))}." if table.open_rounds else ""
+    blocks += [Line(note)] if (note := rules_note(table)) else []
     return [*blocks, Line(table.caveat + waiting, "dim")]
 
 
@@ -106,7 +107,8 @@ def run(root: Path, step: "LeagueStep | None") -> Result:
 def submit(root: Path, file: Path, entrant: str) -> Result:
     """Enter the next round with FILE, a table of symbol,score in which higher is better. Needs no key.
 
-    It writes one file, for you to commit and open as a pull request.
+    A table with only a `rank` will do, and 1 is then the best. It writes one file, for you to commit and
+    open as a pull request.
     """
     from bot.app.league.outside import submit_scores
 

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from bot.core.money import plain
 from bot.core.text import counted, dollars, minus, priced
 from bot.reports.journal import LABELS
-from bot.reports.league import correlation, league_standing, league_warnings
+from bot.reports.league import correlation, league_standing, league_warnings, rules_note
 from bot.reports.refusals import why_stopped
 from bot.reports.reviews import review_lines, review_title
 from bot.reports.site import charts, wording
@@ -32,7 +32,7 @@ _FILTERS = (
     *(wording.sale_reason, wording.tone, wording.web_link, wording.whole_dollars, wording.with_code, wording.words),
     *(wording.standing_words, by_part, counted, dollars, minus, plain, priced, review_lines, review_title),
     *(wording.evidence, wording.standing_tone, wording.upper_first, figure_list, symbol_page, why_stopped),
-    *(correlation, league_standing, league_warnings),
+    *(correlation, league_standing, league_warnings, rules_note),
 )
 Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
 Spread = Callable[[Sequence[Callable[[], str]]], list[str]]
