@@ -78,7 +78,7 @@ def test_a_reverted_round_comes_back_as_it_was(live, weeks, when):
     git(live.main(), "revert", "--no-edit", "HEAD", "HEAD~1")
     git(live.owner, "push", "-q")
     live.at("Mon 08:00")
-    assert league.due(when)
+    assert league.due(when, "--force", "true")
     clone = live.hub.checkout()
     assert git(clone, "rev-parse", "--is-shallow-repository").strip() == "true"
     assert league.run(clone=clone).json["warnings"] == [

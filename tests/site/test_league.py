@@ -72,7 +72,7 @@ def test_a_league_backtest_of_one_entrant_has_a_site_of_its_own(page, build, dem
     for site in (built, build(tmp_path / "out")):
         visit(page, site, "index.html")
         shown = page.inner_text("body")
-        assert "The league" in shown and not any(each in shown for each in ("PAUSED", "control.md", "mistake"))
+        assert "too early to judge" in shown and not any(each in shown for each in ("PAUSED", "control.md", "mistake"))
 
 
 def test_a_league_that_is_missing_new_or_damaged_says_so_and_stops_no_page(build, empty, tmp_path):
