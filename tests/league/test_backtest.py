@@ -78,7 +78,7 @@ def test_later_prices_and_news_change_nothing_in_a_round(prices, tmp_path):
     (changed / "news.jsonl").write_text((prices / "news.jsonl").read_text().replace("wins order 24", "is bankrupt"))
     for number, path in enumerate(sorted((changed / "daily").glob("SYN*"))):
         header, *rows = path.read_text().splitlines()
-        later = [f"{row[:10]},{f'{100 + at % 7},' * 4}1000" for at, row in enumerate(rows) if row[:10] >= "2024-05-20"]
+        later = [f"{row[:10]},{f'{100 + at % 7},' * 4}1e9" for at, row in enumerate(rows) if row[:10] >= "2024-05-20"]
         path.write_text("\n".join([header, *(row for row in rows if row < "2024-05-20"), *later * (number != 4), ""]))
     with Models() as models:
         kinds = f'[entrants.m]\nmodel = "m"\nbase_url = "{models.url}"\n[entrants.roles]\ndebate = true\n'
