@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from bot.analytics.performance import Performance, measure
+from bot.analytics.ownership import Divided, divide
+from bot.analytics.performance import Performance, measure_desk
 from bot.core import events as e
 from bot.core.errors import Problem
 from bot.core.money import cents
@@ -19,7 +20,7 @@ from bot.ledger.chain import RESTORE
 from bot.ledger.history import History, Replayed
 from bot.ledger.replay import apply
 
-VERSION = 1
+VERSION = 2  # Version 1 counted the owner's shares, and the jump of a split that was found late, in the results.
 TOLERANCE = 1e-9  # Another processor may add floats in another order.
 
 
@@ -41,7 +42,7 @@ def publish(store: Store, profile: str, entries: Sequence[e.Entry], head: str, s
     """`entries` are the whole ledger, and `head` is the last one's hash."""
     events, earlier = [entry.event for entry in entries], read_published(store, profile)
     known = {**(earlier.sectors if earlier else {}), **sectors}
-    if performance := measure(events, known):
+    if performance := measure_desk(divide(entries), known):
         traded = {event.symbol for event in events if isinstance(event, e.Filled | e.PositionClosed)}
         used = {symbol: known[symbol] for symbol in sorted(known.keys() & traded)}
         store.write(published_path(profile), indented(Published(VERSION, entries[-1].seq, head, used, performance)))
@@ -58,11 +59,13 @@ def audit(store: Store, profile: str, replayed: Replayed) -> list[Problem]:
     problems = list(_contradictions(history, replayed))[:1]  # Those after the first only follow from it.
     if not (published := read_published(store, profile)):
         return problems
-    path, events = published_path(profile), [entry.event for entry in replayed.entries()][: published.seq]
+    path, entries = published_path(profile), list(replayed.entries())[: published.seq]
     if _hash_at(history, replayed, published.seq) != published.ledger_sha256:
         cause = f"event {published.seq} is not the one that the figures were published at, so history was rewritten"
         problems.append(Problem(path, 0, cause, RESTORE))
-    recomputed = msgspec.to_builtins(measure(events, published.sectors))
+    recomputed = msgspec.to_builtins(
+        measure_desk(Divided(entries) if published.v == 1 else divide(entries), published.sectors)
+    )
     for name, theirs, ours in _differences("", msgspec.to_builtins(published.performance), recomputed):
         problems.append(Problem(path, 0, f"{name} is published as {theirs}, but the ledger gives {ours}", RESTORE))
     return problems

@@ -1,6 +1,6 @@
 """A book's daily closes beside its benchmark, with the money that was moved in or out kept apart from profit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import Literal
@@ -24,8 +24,9 @@ class Close(Struct, frozen=True):
     day: date
     equity: float
     paid_in: float  # What came in unearned since the close before: transfers, corrections and missed actions.
-    exposure: float  # The fraction of equity that is not cash.
+    exposure: float  # The fraction of equity that the desk has invested.
     benchmark_return: float | None  # Since the benchmark's last price, on the account's own basis.
+    owners_gain: float = 0.0  # What the owner's own shares made since the close before. It is no part of a return.
 
 
 class Curve(Struct, frozen=True):
@@ -35,7 +36,12 @@ class Curve(Struct, frozen=True):
 
     def returns(self) -> list[float]:
         equity, flows = [c.equity for c in self.closes], [c.paid_in for c in self.closes]
-        return daily_returns([self.start, *equity], [0.0, *flows])
+        return daily_returns([self.start, *equity], [0.0, *flows], [0.0, *(c.owners_gain for c in self.closes)])
+
+    def gains(self) -> list[float]:
+        """In dollars, without the money that was paid in."""
+        starts = [self.start, *(close.equity for close in self.closes)]
+        return [close.equity - close.paid_in - start for start, close in zip(starts, self.closes, strict=False)]
 
     def benchmark_returns(self) -> Floats | None:
         returns = [close.benchmark_return for close in self.closes]
@@ -65,7 +71,23 @@ def benchmark_name(opening: e.AccountOpened) -> str:
     return f"{market.benchmark} {'with' if basis_of(opening) == 'total_return' else 'without'} dividends"
 
 
-def curve_of(opening: e.AccountOpened, events: Iterable[e.AnyEvent]) -> Curve:
+def curve_of(
+    opening: e.AccountOpened, events: Iterable[e.AnyEvent], desk_events: Sequence[e.AnyEvent] | None = None
+) -> Curve:
+    """With `desk_events` from `ownership.divide`, the owner's shares count as cash, and never make a gain."""
+    whole = _account_curve(opening, events)
+    if not desk_events or not isinstance(desk_opening := desk_events[0], e.AccountOpened):
+        return whole
+    desk = _account_curve(desk_opening, desk_events)
+    invested = [float(each.equity - each.cash) for each in desk_events if type(each) is e.DayClosed]
+    closes = [
+        replace(close, exposure=value / close.equity if close.equity > 0 else 0.0, owners_gain=round(gain - own, 2))
+        for close, value, gain, own in zip(whole.closes, invested, whole.gains(), desk.gains(), strict=True)
+    ]
+    return Curve(whole.start, desk.start_exposure, closes)
+
+
+def _account_curve(opening: e.AccountOpened, events: Iterable[e.AnyEvent]) -> Curve:
     """If `events` start later than the opening, their first close is good only as a starting point for `between`."""
     zone, basis = ZoneInfo(MARKETS[opening.market].zone), basis_of(opening)
     closes: list[Close] = []

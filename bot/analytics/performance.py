@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from bot.analytics import statistics
 from bot.analytics.curve import Basis, Curve, basis_of, benchmark_name, curve_of
+from bot.analytics.ownership import Divided
 from bot.analytics.returns import drawdowns, growth_curve, max_drawdown_pct, total_return_pct
 from bot.analytics.statistics import MIN_DAYS, Estimate
 from bot.core import events as e
@@ -43,7 +44,7 @@ class Performance(Struct, frozen=True):
     days: int
     equity: float
     paid_in: float  # Since the opening. It is no part of any return.
-    profit: float  # Equity less the opening equity and what was paid in.
+    profit: float  # Equity less the opening equity, what was paid in and `owners_profit`.
     return_pct: float  # Time-weighted.
     yearly_return_pct: float | None  # Only once there is a year of it.
     max_drawdown_pct: float
@@ -68,18 +69,22 @@ class Performance(Struct, frozen=True):
     by_sector: list[Slice]
     by_exit_reason: list[Slice]
     model_cost: ModelCost
+    owners_profit: float = 0.0  # On the owner's own shares. It is no part of any other figure but `equity`.
 
 
-def measure(events: Sequence[e.AnyEvent], sectors: Mapping[str, str]) -> Performance | None:
-    """`events` are the whole ledger. None until its first close."""
+def measure(
+    events: Sequence[e.AnyEvent], sectors: Mapping[str, str], desk_events: Sequence[e.AnyEvent] | None = None
+) -> Performance | None:
+    """`events` are the whole ledger, and `desk_events` the desk's part of it. None until its first close."""
     opening = events[0] if events else None
-    if not isinstance(opening, e.AccountOpened) or not (curve := curve_of(opening, events)).closes:
+    if not isinstance(opening, e.AccountOpened) or not (curve := curve_of(opening, events, desk_events)).closes:
         return None
     market, closes = MARKETS[opening.market], curve.closes
     own, theirs, year = curve.returns(), curve.benchmark_returns(), market.days_a_year
     growth, paid_in = growth_curve(own), sum(close.paid_in for close in closes)
-    fills = [event for event in events if type(event) is e.Filled]
-    flows = [event for event in events if type(event) is e.CashMoved]
+    owners_profit = round(sum(close.owners_gain for close in closes), 2)
+    fills = [event for event in desk_events or events if type(event) is e.Filled]
+    flows = [event for event in desk_events or events if type(event) is e.CashMoved]
     trades = [event for event in events if type(event) is e.PositionClosed]
     charged = sum((fill.fee + fill.fee_qty * fill.price for fill in fills), ZERO)
     return Performance(
@@ -88,7 +93,7 @@ def measure(events: Sequence[e.AnyEvent], sectors: Mapping[str, str]) -> Perform
         days=len(closes),
         equity=closes[-1].equity,
         paid_in=round(paid_in, 2),
-        profit=round(closes[-1].equity - curve.start - paid_in, 2),
+        profit=round(closes[-1].equity - curve.start - paid_in - owners_profit, 2),
         return_pct=total_return_pct(growth),
         yearly_return_pct=_yearly_pct(growth, year),
         max_drawdown_pct=max_drawdown_pct(growth),
@@ -113,7 +118,12 @@ def measure(events: Sequence[e.AnyEvent], sectors: Mapping[str, str]) -> Perform
         by_sector=_slices(trades, lambda trade: sectors.get(trade.symbol, UNCLASSIFIED)),
         by_exit_reason=_slices(trades, lambda trade: trade.reason),
         model_cost=model_cost(events),
+        owners_profit=owners_profit,
     )
+
+
+def measure_desk(ledger: Divided, sectors: Mapping[str, str]) -> Performance | None:
+    return measure([entry.event for entry in ledger.account], sectors, ledger.desk_events)
 
 
 def rate_pct(hits: int, trials: int) -> Estimate | None:

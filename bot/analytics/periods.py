@@ -1,4 +1,4 @@
-"""Measures a week or a month from its own stretch of the ledger, with no replay."""
+"""Measures a week or a month of the desk's own trading."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -8,6 +8,7 @@ from math import prod
 
 from bot.analytics.curve import benchmark_name, curve_of
 from bot.analytics.funnel import follow_ideas
+from bot.analytics.ownership import Divided, divide
 from bot.analytics.performance import model_cost
 from bot.analytics.returns import growth_curve, max_drawdown_pct, total_return_pct
 from bot.core import events as e
@@ -24,10 +25,14 @@ FORCED = ("stop", "loss_cut", "invalidated")
 def measure_period(
     opening: e.AccountOpened, entries: Sequence[e.Entry], first: date, last: date, calendar: Calendar
 ) -> Period:
-    """`entries` must reach back to the last close before `first`, and may run on past `last`."""
-    entries = [entry for entry in entries if type(entry.event) not in _UNREAD]
+    """`entries` must reach back to the last close before `first`, and may run on past `last`.
+
+    The owner's shares are kept apart only if `entries` start at the opening.
+    """
+    ledger = divide(entries) if entries and entries[0].event == opening else Divided(entries)
+    entries = [entry for entry in ledger.account if type(entry.event) not in _UNREAD]
     events = [entry.event for entry in entries]
-    curve = curve_of(opening, events).between(first, last)
+    curve = curve_of(opening, events, ledger.desk_events).between(first, last)
     growth = growth_curve(curve.returns())
     theirs = [1 + close.benchmark_return for close in curve.closes if close.benchmark_return is not None]
     starts, ends = calendar.at(first), calendar.at(last + DAY)

@@ -33,17 +33,19 @@ def aligned(first: Series, second: Series) -> tuple[Floats, Floats]:
     return as_floats(first), as_floats(second)
 
 
-def daily_returns(equity: Series, flows: Series | None = None) -> list[float]:
+def daily_returns(equity: Series, flows: Series | None = None, left_out: Series | None = None) -> list[float]:
     """Time-weighted returns, one fewer than `equity`. `flows[i]` is the net deposit that `equity[i]` first includes.
 
     Money counts as arriving before the open and leaving after the close. It is then always part of the capital that
     could have earned the day's profit, and funding or emptying an account cannot produce a huge return.
+    `left_out[i]` is a part of the day's profit that is not to be counted.
     """
     values, moved = _listed(equity), [0.0] * len(equity) if flows is None else _listed(flows)
     _require_same_days(values, moved)
+    ends = values if left_out is None else [value - part for value, part in zip(values, _listed(left_out), strict=True)]
     return [
         _change(before + flow, after) if flow > 0 else _change(before, after - flow)
-        for before, after, flow in zip(values, values[1:], moved[1:], strict=False)
+        for before, after, flow in zip(values, ends[1:], moved[1:], strict=False)
     ]
 
 

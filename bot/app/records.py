@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import load_profiles, load_universe
 from bot.adapters.stores.folder import FolderStore
+from bot.analytics.ownership import divide
 from bot.app.profiles import count_profiles, find_profile, require_desk
 from bot.app.workers import queues
 from bot.core.calendar import Calendar
@@ -85,15 +86,20 @@ class DeskRecords:
     def status(self, profile: str | None = None) -> DeskStatus:
         """The switch, and each profile's book and next routine."""
         profiles, found = self.profiles(profile), {}
+        control = control_in_force(FolderStore(self.root), *(each.name for each in profiles))
         for each in profiles:
             history, calendar = self.history(each.name), Calendar(each.market)
             book, timetable = history.recent().book, Timetable(calendar, each.file.delay_min)
             with collector_paused():
-                trade_book = TradeBook.of_holdings(history, book, calendar, each.limits) if book.holdings else None
+                trade_book = (
+                    TradeBook.of_holdings(history, book, calendar, each.limits, control.switch)
+                    if book.holdings
+                    else None
+                )
             due = timetable.next_due(book, SystemClock().now()) if book.opening else None
             outage = next((last for last in read_outages(history.store, each.name) if not last.ended), None)
             found[each.name] = ProfileStatus(each, book, due, trade_book, outage)
-        return DeskStatus(control_in_force(FolderStore(self.root), *found), found, queues(profiles))
+        return DeskStatus(control, found, queues(profiles))
 
     def results(self, profile: str) -> Tables:
         """The same tables as a backtest gives."""
@@ -108,7 +114,7 @@ class DeskRecords:
             "cash": float(book.cash),
         }
         summary |= {"last_close": close and close.day, "equity": close and float(close.equity)}
-        return Tables.of(summary, replayed.entries(), Calendar(found.market).zone)
+        return Tables.of(summary, divide(list(replayed.entries())).account, Calendar(found.market).zone)
 
     def score(self, profile: str | None = None) -> dict[str, Scoreboard]:
         """By default, of each profile that has a ledger. Raises BadInput if the published figures do not follow."""

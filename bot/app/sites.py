@@ -150,6 +150,7 @@ def _read_record(root: Path, profile: Profile, universe: Universe, now: datetime
     is_live = book.opening and not book.opening.label and (profile.file.enabled or book.holdings)
     return Record(
         profile=profile,
+        switch=control_in_force(store, name).switch,
         board=build_scoreboard(store, name, replayed, universe.sectors(), count_profiles(root)),
         book=book,
         entries=list(replayed.entries()),

@@ -18,7 +18,7 @@ from bot.ledger.chain import RESTORE, VERSION, Head, read_lines, read_unchecked
 from bot.ledger.replay import FalseAssertion, apply
 
 # A checkpoint is only a short cut. Raise this when Book changes, and older ones are replayed past.
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 
 
 class Checkpoint(msgspec.Struct):

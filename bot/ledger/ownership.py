@@ -16,7 +16,8 @@ from bot.ledger.book import Book
 
 def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
     symbol, owners = event.symbol, book.owners_qty(event.symbol)
-    if not owners and not event.by_owner:
+    is_blended = symbol in book.holdings and book.holdings[symbol].managed_cost_ratio != ONE
+    if not (owners or event.by_owner or is_blended):
         accounting.filled(book, event, entry)
         return
     managed, before = book.managed_qty(symbol), book.holdings.get(symbol)
@@ -30,7 +31,7 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
     elif change > 0 and managed >= 0:
         cost = (managed * cost + event.qty * event.price + event.fee) / (managed + change)
     _assign(book, symbol, owners)
-    if (holding := book.holdings.get(symbol)) and owners and cost and holding.cost:
+    if (holding := book.holdings.get(symbol)) and holding.managed_qty > 0 and cost and holding.cost:
         holding.managed_cost_ratio = cost / holding.average_cost
 
 

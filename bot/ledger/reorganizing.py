@@ -163,8 +163,11 @@ def _hand_over(book: Book, event: e.Reorganized, heir: str, old_qty: Decimal, ne
 def _transfer(book: Book, event: e.Reorganized, symbol: str, qty: Decimal, day: date) -> None:
     """Shares come in at their price and leave at their cost, so neither is a trade's result. They are the owner's."""
     holding = book.holdings.setdefault(symbol, Holding(day))
+    managed_cost = holding.managed_cost if holding.qty and holding.managed_qty > 0 else ZERO
     holding.owners_qty = max(holding.owners_qty + qty, ZERO)
     cost = cents(qty * (event.prices[symbol] if qty > 0 or not holding.qty else holding.average_cost))
     holding.qty, holding.cost, holding.invested = holding.qty + qty, holding.cost + cost, holding.invested + cost
     if not holding.qty:
         del book.holdings[symbol]
+    elif managed_cost and holding.cost:
+        holding.managed_cost_ratio = managed_cost / holding.average_cost

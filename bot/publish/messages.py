@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
+from bot.analytics.ownership import divide
 from bot.core.errors import BadInput, OutcomeUnknown
 from bot.core.events import PlanAdopted
 from bot.core.evidence import digest
@@ -43,7 +44,7 @@ def write_news(publisher: Publisher) -> None:
         # If reported events were lost in a failed push, newer ones have taken their numbers. So count again by time.
         publisher.outbox.told = sum(entry.at <= told_at for entry in publisher.entries[: publisher.outbox.told])
     told, now = (
-        for_phone(timeline(part, desk.calendar, publisher.profile), publisher.profile)
+        for_phone(timeline(divide(part).account, desk.calendar, publisher.profile), publisher.profile)
         for part in (publisher.entries[: publisher.outbox.told], publisher.entries)
     )
     title = f"{publisher.profile} ({desk.label})" if desk.on_recorded_prices else publisher.profile
@@ -89,7 +90,7 @@ def _send_chart(publisher: Publisher, desk: Desk, title: str) -> None:
 
     opening = desk.ledger.book.opening
     assert opening
-    curve = curve_of(opening, (entry.event for entry in publisher.entries))
+    curve = curve_of(opening, (entry.event for entry in publisher.entries), divide(publisher.entries).desk_events)
     if not (curve := curve.between(desk.today() - CHART_SPAN, desk.today())).closes:
         return
     series = {publisher.profile: curve.returns(), benchmark_name(opening): curve.benchmark_returns()}

@@ -37,6 +37,8 @@ def missed_action(event: e.SplitMissed) -> str:
     if event.paid_in:
         text += f" The change in value, {dollars(event.paid_in, signed=True)}, is not a real gain or loss."
         text += " It is left out of the returns and the breakers."
-    if event.paid_in is None or (event.is_late and event.paid_in):
+    if event.paid_in is None:
         text += " The trade's own result is distorted by it, and is not a real gain or loss."
+    elif event.is_late and event.paid_in:
+        text += " The journal gave the trade's result with it. The dashboard and the score leave it out."
     return text

@@ -13,9 +13,10 @@ from bot.analytics.attribution import Attribution, account_for
 from bot.analytics.audit import read_published
 from bot.analytics.backtest_facts import read_backtest_facts
 from bot.analytics.credit import Credit, credit_of
-from bot.analytics.curve import curve_of
+from bot.analytics.curve import Curve, curve_of
 from bot.analytics.funnel import Idea, follow_ideas, held_back_days
-from bot.analytics.performance import UNCLASSIFIED, ModelCost, Performance, measure, model_cost
+from bot.analytics.ownership import divide
+from bot.analytics.performance import UNCLASSIFIED, ModelCost, Performance, measure_desk, model_cost
 from bot.analytics.proposals import read_proposals
 from bot.analytics.returns import Series, drawdowns, growth_curve
 from bot.analytics.shadow_record import ForwardReturn, ShadowFiles, ShadowRecord
@@ -101,7 +102,8 @@ def build_scoreboard(
     store: Store, profile: str, replayed: Replayed, sectors: Mapping[str, str], profiles: int
 ) -> Scoreboard:
     """`replayed` is from `History.whole`. An empty ledger gives an empty scoreboard."""
-    events, opening = [entry.event for entry in replayed.entries()], replayed.book.opening
+    ledger, opening = divide(list(replayed.entries())), replayed.book.opening
+    events = [entry.event for entry in ledger.account]
     published, record = read_published(store, profile), ShadowFiles(store, profile).read()
     facts = read_backtest_facts(store, profile)
     sectors = facts.sectors if facts else {**sectors, **(published.sectors if published else {})}
@@ -110,7 +112,7 @@ def build_scoreboard(
     ideas, outcomes = follow_ideas(events), record.outcomes if record else facts.outcomes if facts else []
     known = {(outcome.day, outcome.symbol): outcome for outcome in outcomes}
     changes = [event for event in events if type(event) is e.SetupChanged and not event.is_first]
-    performance, (proposals, problems) = measure(events, sectors), read_proposals(store, profile)
+    performance, (proposals, problems) = measure_desk(ledger, sectors), read_proposals(store, profile)
     return Scoreboard(
         profile=profile,
         label=opening.label if opening else "",
@@ -124,7 +126,7 @@ def build_scoreboard(
         changes=changes,
         caveats=_caveats(replayed, record, changes),
         performance=performance,
-        curves=_own_curves(opening, events) if opening and performance else None,
+        curves=_own_curves(curve_of(opening, events, ledger.desk_events)) if opening and performance else None,
         shadows=_shadow_curves(record, profiles, year) if record else None,
         accountability=account_for(ideas, outcomes, held_back_days(events)),
         ideas=[(idea, known.get((idea.day, idea.symbol))) for idea in ideas],
@@ -141,8 +143,7 @@ def _growth(returns: Series) -> list[float]:
     return growth_curve(returns)[1:]
 
 
-def _own_curves(opening: e.AccountOpened, events: list[e.AnyEvent]) -> OwnCurves:
-    curve = curve_of(opening, events)
+def _own_curves(curve: Curve) -> OwnCurves:
     own, theirs = curve.returns(), curve.benchmark_returns()
     return OwnCurves(
         days=[close.day for close in curve.closes],

@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from bot.analytics.ownership import Divided, divide
 from bot.core import events as e
 from bot.core.calendar import DAY, Calendar
+from bot.core.control import Switch
 from bot.core.money import CENT, ONE, ZERO
 from bot.core.plan import has_levels
 from bot.core.policy import Limits
@@ -83,6 +86,17 @@ class CashLine(Struct, frozen=True):
     balance: Decimal
 
 
+class Lot(Struct, frozen=True):
+    qty: Decimal
+    cost: Decimal  # Of one share, on average.
+    price: Decimal
+    is_owners: bool
+
+    @property
+    def gain_pct(self) -> float | None:
+        return float(100 * self.qty * (self.price - self.cost) / abs(self.qty * self.cost)) if self.cost else None
+
+
 class Valuation(Struct, frozen=True):
     equity: Decimal
     at: datetime  # Of the newest price in it.
@@ -95,12 +109,18 @@ def _positions(book: Book) -> dict[str, object]:
 
 
 class TradeBook:
-    """Replays a whole ledger, or the events that follow the book `start`. `limits` are today's."""
+    """Replays a whole ledger, or the events that follow the book `start`. `limits` and `switch` are today's."""
 
     def __init__(
-        self, entries: Iterable[e.Entry], calendar: Calendar, limits: Limits, start: Book | None = None
+        self,
+        entries: Iterable[e.Entry],
+        calendar: Calendar,
+        limits: Limits,
+        switch: Switch = "ACTIVE",
+        start: Book | None = None,
     ) -> None:
         self.book, self._calendar, self._limits = start or Book(), calendar, limits
+        self.is_paused, self._entries = switch == "PAUSED", list(entries)
         self.trades: list[TradeHistory] = []  # In the order in which they were opened.
         self.latest: dict[str, TradeHistory] = {}  # Each symbol's, open or not.
         self.cash_lines: list[CashLine] = []
@@ -117,15 +137,19 @@ class TradeBook:
                 (e.AccountOpened, e.Filled, e.CashMoved, e.SplitApplied, e.Reorganized, e.Corrected), self._moved
             ),
         }
-        for entry in entries:
+        for entry in self._entries:
             if handler := handlers.get(type(entry.event)):
                 handler(entry.event, entry)
             else:
                 apply(self.book, entry)
 
     @classmethod
-    def of_holdings(cls, history: History, book: Book, calendar: Calendar, limits: Limits) -> "TradeBook":
+    def of_holdings(
+        cls, history: History, book: Book, calendar: Calendar, limits: Limits, switch: Switch
+    ) -> "TradeBook":
         """Prices and stops of what `book` holds. It replays only their own events, unless that gives other holdings."""
+        if any(holding.owners_qty for holding in book.holdings.values()):  # What they cost takes the whole ledger.
+            return cls(history.whole().entries(), calendar, limits, switch)
         opened = {symbol: calendar.at(holding.opened) for symbol, holding in book.holdings.items()}
         entries = history.since(min(opened.values()))
 
@@ -138,9 +162,9 @@ class TradeBook:
 
         found = None
         with suppress(LookupError):  # An order or a holding from before is unknown to it.
-            found = cls(filter(is_needed, entries), calendar, limits, start=Book(book.opening, book.opened_at))
+            found = cls(filter(is_needed, entries), calendar, limits, switch, Book(book.opening, book.opened_at))
         if not found or _positions(found.book) != _positions(book):  # As after a change of ticker.
-            return cls(history.whole().entries(), calendar, limits)
+            return cls(history.whole().entries(), calendar, limits, switch)
         fills = [(entry.event.executed_at, False) for entry in entries if type(entry.event) is e.Filled]
         found.book, found._priced = book, max(filter(None, (found._priced, *fills)), default=None)
         return found
@@ -153,6 +177,18 @@ class TradeBook:
     def value(self, symbol: str) -> Decimal:
         holding, point = self.book.holdings[symbol], self.price(symbol)
         return holding.qty * point.price if point else holding.cost
+
+    def lots(self, symbol: str) -> list[Lot]:
+        """The desk's part of a holding and then the owner's, each at its own cost."""
+        holding, point = self.book.holdings[symbol], self.price(symbol)
+        parts = [(holding.managed_qty, holding.managed_cost, False)]
+        if holding.owners_qty and self.divided.owners_book:
+            parts.append((holding.owners_qty, self.divided.owners_book.holdings[symbol].average_cost, True))
+        return [Lot(qty, cost, point.price if point else cost, is_owners) for qty, cost, is_owners in parts if qty]
+
+    @cached_property
+    def divided(self) -> Divided:
+        return divide(self._entries)
 
     def valuation(self) -> Valuation:
         """The one equity that every page and `status` give for the present."""
@@ -176,14 +212,21 @@ class TradeBook:
             key: stop for key, stop in self.latest[symbol].stops.items() if key in orders and not orders[key].cancelling
         }
 
-    def levels(self, symbol: str, loss_cut_pct: Decimal | None = None) -> list[SaleLevel]:
-        """Where a holding is sold if it falls, the first to be met first. The loss cut is today's unless given."""
+    def levels(self, symbol: str) -> list[SaleLevel]:
+        """Where a holding is sold if it falls, the first to be met first. A PAUSED desk leaves that to its stops."""
+        return [
+            each
+            for each in self._levels(symbol, self._limits.loss_cut_pct)
+            if each.reason == "stop" or not self.is_paused
+        ]
+
+    def _levels(self, symbol: str, loss_cut_pct: Decimal) -> list[SaleLevel]:
         holding = self.book.holdings[symbol]
         stops = [SaleLevel("stop", s.price, s.may_be_higher) for s in self.stops(symbol).values() if s.price]
         is_watched = holding.managed_qty > 0 and not holding.split_missed
         return sale_levels(
             holding.managed_cost if is_watched else None,
-            loss_cut_pct or self._limits.loss_cut_pct,
+            loss_cut_pct,
             holding.thesis.exit_level if is_watched and holding.thesis and has_levels(holding.thesis.target) else None,
             stops,
         )
@@ -191,6 +234,14 @@ class TradeBook:
     def sale(self, symbol: str) -> SaleLevel | None:
         """None for a holding that nothing will sell, as when it is the owner's."""
         return next(iter(self.levels(symbol)), None)
+
+    def sale_words(self, symbol: str) -> str:
+        """How a fall ends the desk's part of a holding, to follow "sold at". Empty if nothing is known."""
+        sale = self.sale(symbol)
+        if not self.is_paused:
+            return str(sale or "")
+        first = sale or ("its stop at the broker" if self.stops(symbol) else "no price, as it has no stop")
+        return f"{first}. The loss cut is off while PAUSED"
 
     def _judged(self, event: e.BuyJudged, entry: e.Entry) -> None:
         apply(self.book, entry)
@@ -333,5 +384,5 @@ class TradeBook:
         stop.price = price
 
     def _sells_at(self, symbol: str) -> Decimal | None:
-        levels = self.levels(symbol, self._loss_cut_pct)
+        levels = self._levels(symbol, self._loss_cut_pct)
         return levels[0].price if levels else None

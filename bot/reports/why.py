@@ -1,17 +1,19 @@
 """Why a symbol was bought, sold or left alone, from the ledger alone. It answers `/why`, and informs a QUERY."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from itertools import islice
 
+from bot.analytics.ownership import divide
 from bot.core import events as e
 from bot.core.calendar import Calendar
 from bot.core.evidence import MAX_PROSE_CHARS
 from bot.core.market import Instrument
 from bot.core.money import plain
 from bot.core.policy import Profile
+from bot.core.switch import control_in_force
 from bot.core.text import percent, priced, shorten
 from bot.ledger.book import Book
 from bot.ledger.history import History
@@ -27,13 +29,15 @@ def short_day(day: date) -> str:
 
 
 def holding_words(trades: TradeBook, symbol: str) -> str:
-    holding, value = trades.book.holdings[symbol], trades.value(symbol)
-    gain = f" ({percent(float(100 * (value - holding.cost) / abs(holding.cost)))})" if holding.cost else ""
-    text = f"{plain(holding.qty)} at {priced(value / holding.qty)}{gain}."
-    if not holding.managed_qty:
-        return f"{text} They are yours, and left alone."
-    text += f" {plain(holding.owners_qty)} of them are yours." if holding.owners_qty else ""
-    return f"{text} On a fall, sold at {sale}." if (sale := trades.sale(symbol)) else text
+    sentences = []
+    for lot in trades.lots(symbol):
+        gain = "" if lot.gain_pct is None else f" ({percent(lot.gain_pct)})"
+        sentences.append(f"{plain(lot.qty)} at {priced(lot.price)}{gain}.")
+        if lot.is_owners:
+            sentences.append("They are yours, and left alone.")
+        elif sale := trades.sale_words(symbol):
+            sentences.append(f"On a fall, sold at {sale}.")
+    return " ".join(sentences)
 
 
 class Explainer:
@@ -51,13 +55,14 @@ class Explainer:
         """Without the closing prices of trades that have ended, which only a chart shows."""
         since = min((holding.opened for holding in self._book.holdings.values()), default=date.max)
         entries = (each for each in self._entries if type(each.event) is not e.DayClosed or each.event.day >= since)
-        return TradeBook(entries, self._calendar, self._profile.limits)
+        switch = control_in_force(self._history.store, self._profile.name).switch
+        return TradeBook(entries, self._calendar, self._profile.limits, switch)
 
     @cached_property
     def _items(self) -> list[tuple[date, Item]]:
-        return self._items_of(self._entries)
+        return self._items_of(divide(self._entries).account)
 
-    def _items_of(self, entries: list[e.Entry]) -> list[tuple[date, Item]]:
+    def _items_of(self, entries: Sequence[e.Entry]) -> list[tuple[date, Item]]:
         days = timeline(entries, self._calendar, self._profile.name)
         return [(day.day, item) for day in days for item in day.items if item.symbol]
 

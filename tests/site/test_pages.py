@@ -77,9 +77,9 @@ def test_synthetic_results_are_labelled_everywhere_and_never_stale(demo):
     assert "out of date" not in words(demo, "index.html")
 
 
-def test_a_trade_that_a_split_distorts_is_labelled_and_the_corrected_return_is_not(troubled):
-    assert "MSFT Distorted by a split" in words(troubled, "cautious/trades.html")
-    assert "AAPL Distorted" not in words(troubled, "cautious/trades.html")
+def test_a_trade_that_missed_a_split_is_labelled_and_the_corrected_return_is_not(troubled):
+    assert "MSFT Leaves out −$2,400 from a missed split" in words(troubled, "cautious/trades.html")
+    assert "AAPL Leaves" not in words(troubled, "cautious/trades.html")
     assert "distorted" not in troubled.text("badge.svg") + words(troubled, "index.html")
 
 

@@ -11,6 +11,7 @@ from bot.analytics.statistics import Estimate
 from bot.app import records
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table
+from bot.core.money import exact
 from bot.core.text import counted, dollars, minus, percent
 from bot.reports.journal import LABELS
 from bot.reports.scoreboard import Scoreboard
@@ -139,6 +140,11 @@ def _performance(own: Performance) -> list[Block]:
         ("Turnover a year", TOO_EARLY if own.turnover_pct is None else f"{own.turnover_pct:,.0f}%", ""),
         (f"Hit rate of {own.trades:,} closed", *_estimate(own.hit_rate_pct, "{:.0f}%")),
         ("Fees", dollars(own.fees), ""),
+        *(
+            [("Your own shares, left out", dollars(exact(own.owners_profit), signed=True), "")]
+            if own.owners_profit
+            else []
+        ),
         (f"Models: {cost.calls:,} calls, {cost.tokens:,} tokens", dollars(cost.dollars), ""),
     ]
     blocks: list[Block] = [Heading(f"{own.first_day} to {own.last_day}"), Table(("", ">Value", ">95% interval"), rows)]

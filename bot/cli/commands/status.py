@@ -58,10 +58,11 @@ def _describe(found: records.ProfileStatus) -> list[Block]:
 def _exits_table(trade_book: TradeBook) -> Table:
     rows = []
     for symbol, holding in sorted(trade_book.book.holdings.items()):
-        value, sale = trade_book.value(symbol), trade_book.sale(symbol)
-        gain = percent(float(100 * (value - holding.cost) / abs(holding.cost))) if holding.cost else ""
-        sold = str(sale or "") if holding.managed_qty else "not managed"
-        rows.append((symbol, plain(holding.qty), priced(value / holding.qty), gain, sold, holding.review_date))
+        for lot in trade_book.lots(symbol):
+            gain = "" if lot.gain_pct is None else percent(lot.gain_pct)
+            sold = "yours, not managed" if lot.is_owners else trade_book.sale_words(symbol)
+            review = None if lot.is_owners else holding.review_date
+            rows.append((symbol, plain(lot.qty), priced(lot.price), gain, sold, review))
     return Table(("Symbol", ">Quantity", ">Price", ">Gain", "On a fall, sold at", "Review"), rows)
 
 

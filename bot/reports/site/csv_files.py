@@ -19,12 +19,13 @@ def trades_csv(record: Record) -> str:
         (
             *(as_text(trade.symbol), as_text(record.sector(trade.symbol)), trade.opened, trade.closed, trade.invested),
             *(trade.result, "" if trade.return_pct is None else f"{trade.return_pct:z.2f}", trade.reason),
-            str(record.book.missed_a_split(trade.symbol, trade.opened, trade.closed)).lower(),
+            str(
+                any(each.paid_in is None for each in record.missed_splits(trade.symbol, trade.opened, trade.closed))
+            ).lower(),
             *(record.board.label or "live", trade.plan_id, as_text(theses.get((trade.plan_id, trade.symbol), ""))),
             trade.dividends,
         )
-        for entry in record.entries
-        if type(trade := entry.event) is e.PositionClosed
+        for trade in record.closed
     )
     header = (
         "symbol,sector,opened,closed,invested,profit,return_pct,reason,split_distorted,prices,plan,thesis,dividends"

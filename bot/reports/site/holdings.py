@@ -15,7 +15,7 @@ from bot.ledger.book import Holding
 from bot.reports.exits import SaleLevel
 from bot.reports.site.record import Record, Site
 from bot.reports.site.trades import TradeView
-from bot.reports.trades import PricePoint
+from bot.reports.trades import Lot, PricePoint
 from bot.risk.caps import largest_position
 from bot.risk.prices import fall_pct
 
@@ -28,8 +28,11 @@ class Rung(Struct, frozen=True):
 
 
 class HoldingRow(Struct, frozen=True):
-    trade: TradeView
+    symbol: str
+    sector: str
+    trade: TradeView | None  # None if all of it is the owner's.
     holding: Holding
+    lots: list[Lot]
     point: PricePoint | None  # Its newest price. Without one it stands at cost.
     value: Decimal
     uncovered: Decimal  # Managed shares with no stop.
@@ -61,12 +64,14 @@ class Holdings(Struct, frozen=True):
 
 
 def holdings_of(record: Record, site: Site, trades: list[TradeView]) -> Holdings:
-    rows = sorted((_row(record, site, each) for each in trades if each.is_open), key=lambda row: -row.value)
+    held = {each.symbol: each for each in trades if each.is_open}
+    rows = [_row(record, site, symbol, held.get(symbol)) for symbol in record.book.holdings]
+    rows.sort(key=lambda row: -row.value)
     return Holdings(rows, _gauges(record, site, rows) if record.valuation.equity > 0 else [])
 
 
-def _row(record: Record, site: Site, trade: TradeView) -> HoldingRow:
-    trade_book, symbol = record.trade_book, trade.symbol
+def _row(record: Record, site: Site, symbol: str, trade: TradeView | None) -> HoldingRow:
+    trade_book = record.trade_book
     holding, stops, levels = record.book.holdings[symbol], trade_book.stops(symbol), trade_book.levels(symbol)
     price = trade_book.value(symbol) / holding.qty
     trails = {stop.price: f"trails by {plain(stop.trail_pct)}%" for stop in stops.values() if stop.trail_pct}
@@ -75,14 +80,17 @@ def _row(record: Record, site: Site, trade: TradeView) -> HoldingRow:
         Rung(each.rule.capitalize(), each.price, trails.get(each.price, ""), each.may_be_higher) for each in levels
     ]
     target = holding.thesis.target if holding.thesis and holding.managed_qty and not holding.split_missed else None
-    target = target if target and has_levels(target) else None
+    target = target if target and has_levels(target) and not trade_book.is_paused else None
     ladder += [Rung("Target", target)] if target else []
     orders = [order for order in record.book.orders.values() if order.symbol == symbol and order.purpose == "stop"]
     uncovered = holding.managed_qty - sum(order.qty - order.imported_qty for order in orders if not order.cancelling)
     market, earnings = record.profile.market, site.universe.next_earnings(symbol, record.today)
     return HoldingRow(
+        symbol=symbol,
+        sector=record.sector(symbol),
         trade=trade,
         holding=holding,
+        lots=trade_book.lots(symbol),
         point=trade_book.price(symbol),
         value=trade_book.value(symbol),
         uncovered=uncovered if uncovered * price > market.dust_value else ZERO,
@@ -113,7 +121,7 @@ def _gauges(record: Record, site: Site, rows: list[HoldingRow]) -> list[Gauge]:
 
     sectors: dict[str, Decimal] = defaultdict(Decimal)
     for each in rows:
-        sectors[each.trade.sector] += each.value
+        sectors[each.sector] += each.value
     sectors.pop(UNCLASSIFIED, None)
     peak = book.high_water(today, site.control.high_water_reset(record.name, today), equity)
     drawdown = max(float(fall_pct(peak, equity)), 0) if peak else 0
@@ -125,7 +133,7 @@ def _gauges(record: Record, site: Site, rows: list[HoldingRow]) -> list[Gauge]:
         Gauge("New positions in the week", len(book.opened_this_week(today)), limits.new_positions_a_week, ""),
     ]
     if rows:
-        gauges.append(share(f"Largest holding: {rows[0].trade.symbol}", rows[0].value, largest_position(limits)[0]))
+        gauges.append(share(f"Largest holding: {rows[0].symbol}", rows[0].value, largest_position(limits)[0]))
     if sectors:
         largest = max(sectors, key=sectors.__getitem__)
         gauges.append(share(f"Largest sector: {largest}", sectors[largest], limits.sector_pct))

@@ -32,7 +32,7 @@ _FILTERS = (
     *(wording.sale_reason, wording.tone, wording.web_link, wording.whole_dollars, wording.with_code, wording.words),
     *(wording.standing_words, by_part, counted, dollars, minus, plain, priced, review_lines, review_title),
     *(wording.evidence, wording.standing_tone, wording.upper_first, figure_list, symbol_page, why_stopped),
-    *(correlation, league_standing, league_warnings, rules_note),
+    *(correlation, league_standing, league_warnings, rules_note, wording.action_name),
 )
 Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
 Spread = Callable[[Sequence[Callable[[], str]]], list[str]]
@@ -65,14 +65,15 @@ def _profile_pages(record: Record, site: Site, environment: Environment, spread:
     for each, html in zip(decisions, spread(steps), strict=True):
         each.html = html
     held = holdings_of(record, site, trades) if record.entries else None
-    rows = {row.trade.page: row for row in held.positions} if held else {}
-    symbols = symbol_views(items, trades, decisions)
+    rows = {row.symbol: row for row in held.positions} if held else {}
+    symbols = symbol_views({symbol: [] for symbol in rows} | items, trades, decisions)
     yield from _month_pages(decisions)
     for trade in trades:
         own = [each for symbol in trade.history.symbols for each in symbols[symbol].decisions if each.trade is trade]
-        yield trade.page, "trade", {"trade": trade, "row": rows.get(trade.page), "decisions": own, "tab": "trades"}
+        row = rows.get(trade.symbol) if trade.is_open else None
+        yield trade.page, "trade", {"trade": trade, "row": row, "decisions": own, "tab": "trades"}
     for symbol, view in symbols.items():
-        row = rows.get(view.trades[-1].page) if view.trades else None
+        row = rows.get(view.trades[-1].symbol if view.trades and view.trades[-1].is_open else symbol)
         yield symbol_page(symbol), "symbol", {"view": view, "row": row, "tab": "symbols"}
     yield "symbols.html", "symbols", {"symbols": symbols.values()}
     yield "holdings.html", "holdings", {"held": held}

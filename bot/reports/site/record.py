@@ -11,7 +11,7 @@ from msgspec import Struct
 from bot.analytics.performance import UNCLASSIFIED
 from bot.core import events as e
 from bot.core.calendar import Calendar
-from bot.core.control import Control
+from bot.core.control import Control, Switch
 from bot.core.errors import Problem
 from bot.core.events import CashMoved, Entry, Researched
 from bot.core.money import ZERO, exact
@@ -31,6 +31,7 @@ GRACE = timedelta(hours=12)
 @dataclass(eq=False)
 class Record:
     profile: Profile
+    switch: Switch
     board: Scoreboard
     book: Book
     entries: list[Entry]
@@ -52,11 +53,23 @@ class Record:
 
     @cached_property
     def days(self) -> list[Day]:
-        return timeline(self.entries, self.calendar, self.name)
+        return timeline(self.trade_book.divided.account, self.calendar, self.name)
 
     @cached_property
     def trade_book(self) -> TradeBook:
-        return TradeBook(self.entries, self.calendar, self.profile.limits)
+        return TradeBook(self.entries, self.calendar, self.profile.limits, self.switch)
+
+    @cached_property
+    def desk_trades(self) -> TradeBook:
+        """Without the owner's shares."""
+        divided = self.trade_book.divided
+        if divided.desk is None and not self.book.missed_splits:
+            return self.trade_book
+        return TradeBook(divided.desk or divided.account, self.calendar, self.profile.limits)
+
+    @cached_property
+    def closed(self) -> list[e.PositionClosed]:
+        return [each.event for each in self.trade_book.divided.account if type(each.event) is e.PositionClosed]
 
     @cached_property
     def valuation(self) -> Valuation:
@@ -64,8 +77,17 @@ class Record:
 
     @cached_property
     def gain(self) -> Decimal:
-        """In dollars, up to the valuation, without the money that was paid in."""
-        return exact(self.board.performance.profit if self.board.performance else 0) + self.valuation.since_close
+        """In dollars, up to the valuation, without the money that was paid in and without the owner's shares."""
+        closed = self.board.performance.profit if self.board.performance else 0
+        return exact(closed) + self.desk_trades.valuation().since_close
+
+    @cached_property
+    def owners_gain(self) -> Decimal | None:
+        """None if the owner has never held a share."""
+        if self.trade_book.divided.desk is None:
+            return None
+        closed = self.board.performance.owners_profit if self.board.performance else 0
+        return exact(closed) + self.valuation.since_close - self.desk_trades.valuation().since_close
 
     @cached_property
     def deposits(self) -> Decimal:
@@ -75,9 +97,15 @@ class Record:
 
     @property
     def corrections(self) -> Decimal:
-        """What else changed the equity without being earned, such as an accepted mismatch or a missed split."""
+        """What else changed the equity without being earned, such as an accepted mismatch."""
         assert self.book.opening
-        return self.valuation.equity - self.book.opening.equity - self.gain - self.deposits
+        explained = (
+            self.gain
+            + (self.owners_gain or ZERO)
+            + self.deposits
+            + sum(each.paid_in or ZERO for each in self.book.missed_splits)
+        )
+        return self.valuation.equity - self.book.opening.equity - explained
 
     @cached_property
     def episodes(self) -> list[Episode]:
@@ -103,6 +131,11 @@ class Record:
     def today(self) -> date:
         """The ledger's last day, which is the present as far as a page can know."""
         return self.calendar.day_of(self.entries[-1].at if self.entries else self.outages[-1].began)
+
+    def missed_splits(self, symbol: str, opened: date, ended: date | None) -> list[e.SplitMissed]:
+        """Those that the broker did not apply during one of the desk's trades."""
+        missed = self.desk_trades.book.missed_splits
+        return [each for each in missed if each.symbol == symbol and opened < each.ex_date <= (ended or date.max)]
 
     def sector(self, symbol: str) -> str:
         return self.board.sectors.get(symbol, UNCLASSIFIED)

@@ -19,12 +19,14 @@ class SymbolView(Struct):
 
     @property
     def result(self) -> Decimal:
-        """A trade that outlived a change of ticker counts under its last symbol."""
-        return sum((each.result or ZERO for each in self.trades if each.symbol == self.symbol), ZERO)
+        return sum((each.result or ZERO for each in self.trades), ZERO)
 
     @property
-    def is_held(self) -> bool:
-        return any(each.is_open and each.symbol == self.symbol for each in self.trades)
+    def marks(self) -> list[str]:
+        """A trade that outlived a change of ticker shows under each of its symbols, and says so."""
+        others = (symbol for each in self.trades for symbol in each.history.symbols if symbol != self.symbol)
+        shared = [f"Includes a trade that also shows under {symbol}" for symbol in dict.fromkeys(others)]
+        return [*shared, *(each.mark for each in self.trades if each.mark)]
 
 
 def symbol_views(

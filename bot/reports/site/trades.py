@@ -10,9 +10,11 @@ from operator import itemgetter
 
 from msgspec import Struct
 
-from bot.core.money import plain
+from bot.core.events import SplitMissed
+from bot.core.money import ZERO, plain
 from bot.core.text import priced
 from bot.reports.site.record import Record
+from bot.reports.site.wording import action_name, whole_dollars
 from bot.reports.timeline import Item
 from bot.reports.trades import StopMove, TradeHistory
 
@@ -27,7 +29,7 @@ class TradeView(Struct, frozen=True):
     symbol: str
     sector: str
     is_open: bool
-    is_distorted: bool
+    mark: str  # What a reader must know of a corporate action that the broker missed. Otherwise empty.
     steps: list[Dated]  # Oldest first.
     invested: Decimal | None  # None, as is `result`, if it left the books without a sale.
     result: Decimal | None  # After fees, with dividends. While it is held, this includes what is not yet realised.
@@ -63,7 +65,7 @@ def items_by_symbol(record: Record) -> dict[str, list[Dated]]:
 def trade_views(record: Record, items: dict[str, list[Dated]]) -> list[TradeView]:
     """In the order in which they were opened."""
     views, names = [], Counter[str]()
-    for trade in record.trade_book.trades:
+    for trade in record.desk_trades.trades:
         # Under its first symbol, so that a link to it outlives a change of ticker.
         names[name := f"trade-{_file_name(trade.symbols[0])}-{trade.opened}"] += 1
         invested, result = _sums(record, trade)
@@ -74,7 +76,13 @@ def trade_views(record: Record, items: dict[str, list[Dated]]) -> list[TradeView
                 symbol=trade.symbol,
                 sector=record.sector(trade.symbol),
                 is_open=not trade.ended,
-                is_distorted=record.book.missed_a_split(trade.symbol, trade.opened, trade.ended or date.max),
+                mark=_mark(
+                    [
+                        each
+                        for symbol in trade.symbols
+                        for each in record.missed_splits(symbol, trade.opened, trade.ended)
+                    ]
+                ),
                 steps=_steps(trade, items),
                 invested=invested,
                 result=result,
@@ -86,8 +94,15 @@ def trade_views(record: Record, items: dict[str, list[Dated]]) -> list[TradeView
 def _sums(record: Record, trade: TradeHistory) -> tuple[Decimal | None, Decimal | None]:
     if trade.ended:
         return (trade.result.invested, trade.result.result) if trade.result else (None, None)
-    holding = record.book.holdings[trade.symbol]
-    return holding.invested, holding.profit + holding.dividends + record.trade_book.value(trade.symbol) - holding.cost
+    holding = record.desk_trades.book.holdings[trade.symbol]
+    return holding.invested, holding.profit + holding.dividends + record.desk_trades.value(trade.symbol) - holding.cost
+
+
+def _mark(missed: list[SplitMissed]) -> str:
+    if any(each.paid_in is None for each in missed):
+        return "Distorted by a split"
+    jump = sum((each.paid_in or ZERO for each in missed), ZERO)
+    return f"Leaves out {whole_dollars(jump, signed=True)} from a missed {action_name(missed[0])}" if jump else ""
 
 
 def _steps(trade: TradeHistory, items: dict[str, list[Dated]]) -> list[Dated]:

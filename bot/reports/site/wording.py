@@ -7,6 +7,7 @@ from functools import cache
 from zoneinfo import ZoneInfo
 
 from bot.analytics.significance import Standing
+from bot.core.events import SplitMissed
 from bot.core.text import minus, percent
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.timeline import SALE_REASONS
@@ -103,6 +104,10 @@ def spans(days: list[date]) -> list[tuple[date, date, int]]:
         first, _, count = found.pop() if found and (day - found[-1][1]).days <= LONG_WEEKEND_DAYS else (day, day, 0)
         found.append((first, day, count + 1))
     return found
+
+
+def action_name(missed: SplitMissed) -> str:
+    return missed.kind.replace("_", "-")
 
 
 def sale_reason(reason: str) -> str:

@@ -1,0 +1,180 @@
+"""Divides a ledger between the desk and the owner, so that the owner's own shares are no part of the desk's results.
+
+The ledger books an account as its broker does, with one average cost for each symbol. Here each side is replayed on a
+book of its own, which gets only its share of every fill, dividend and corporate action.
+"""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from itertools import takewhile
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.core import events as e
+from bot.core.money import ONE, ZERO, cents
+from bot.ledger.book import Book
+from bot.ledger.replay import apply
+
+_MOVES_SHARES = (e.AccountOpened, e.Filled, e.SplitApplied, e.Reorganized, e.Corrected, e.HandedOver, e.OwnerHolds)
+
+
+class Divided(Struct, frozen=True):
+    account: Sequence[e.Entry]  # The whole ledger, in which each closed position is one of the desk's own trades.
+    desk: Sequence[e.Entry] | None = None  # As if the owner's shares were cash. None if the owner never had any.
+    owners_book: Book | None = None
+
+    @property
+    def desk_events(self) -> list[e.AnyEvent] | None:
+        return None if self.desk is None else [entry.event for entry in self.desk]
+
+
+def divide(entries: Sequence[e.Entry]) -> Divided:
+    """`entries` are a ledger from its opening on."""
+    if not any(map(_gives_owner_shares, entries)):
+        return Divided(_without_late_jumps(entries))
+    whole, account = Book(), list[e.Entry]()
+    desk, owner = _Side(whole.managed_qty, ONE), _Side(whole.owners_qty, ZERO)
+    applied = 0
+    for index, entry in enumerate(entries):
+        event = entry.event
+        if index < applied or type(event) is e.PositionClosed:
+            continue
+        # The OwnerHolds that follow an opening or a correction say whose its shares are, so they count with it.
+        following = entries[index + 1 :] if type(event) in (e.AccountOpened, e.Corrected) else ()
+        group = [entry, *takewhile(lambda each: type(each.event) is e.OwnerHolds, following)]
+        applied = index + len(group)
+        for each in group:
+            apply(whole, each)
+        account += group
+        if type(event) is not e.BalanceAsserted:
+            prices = _Prices(entries, index, whole)
+            owner.follow(entry, whole, prices)
+            desk.follow(entry, whole, prices)
+    own = _without_late_jumps(desk.entries)
+    trades = (entry for entry in own if type(entry.event) is e.PositionClosed)
+    return Divided(sorted([*account, *trades], key=lambda entry: entry.seq), own, owner.book)
+
+
+def _gives_owner_shares(entry: e.Entry) -> bool:
+    if type(event := entry.event) is e.Filled:
+        return event.by_owner
+    return type(event) is e.OwnerHolds or (type(event) is e.Reorganized and event.kind == "transfer")
+
+
+def _without_late_jumps(entries: Sequence[e.Entry]) -> Sequence[e.Entry]:
+    """A trade that ended before its missed split was known was recorded with the jump, which is no result."""
+    found = list(entries)
+    for index, entry in enumerate(entries):
+        if type(missed := entry.event) is e.SplitMissed and missed.is_late and missed.paid_in:
+            for at in reversed(range(index)):
+                trade = found[at].event
+                if type(trade) is not e.PositionClosed or trade.symbol != missed.symbol:
+                    continue
+                if trade.opened < missed.ex_date <= trade.closed:
+                    found[at] = replace(found[at], event=replace(trade, profit=trade.profit - missed.paid_in))
+                    break
+    return found
+
+
+class _Prices(Struct, frozen=True):
+    """What shares are worth when they change hands, for which the ledger has no price of its own."""
+
+    entries: Sequence[e.Entry]
+    index: int
+    whole: Book
+
+    def of(self, symbol: str) -> Decimal:
+        """The next price that a run saw, unless a corporate action comes first. Failing that, the last close's."""
+        for entry in self.entries[self.index + 1 :]:
+            event = entry.event
+            if isinstance(event, e.PricesSeen | e.DayClosed) and symbol in event.prices:
+                return event.prices[symbol]
+            if type(event) is e.Filled and event.symbol == symbol:
+                return event.price
+            if isinstance(event, e.SplitApplied | e.SplitMissed | e.Reorganized) and event.symbol == symbol:
+                break
+        close, holding = self.whole.last_close, self.whole.holdings.get(symbol)
+        return close.prices[symbol] if close and symbol in close.prices else holding.average_cost if holding else ZERO
+
+
+class _Side:
+    """The desk's or the owner's part of an account. `qty_of` says how much of a symbol is this side's now."""
+
+    def __init__(self, qty_of: Callable[[str], Decimal], share_of_cash: Decimal) -> None:
+        self.book, self.entries = Book(), list[e.Entry]()
+        self._qty_of, self._share_of_cash = qty_of, share_of_cash
+        self._shares: dict[str, Decimal] = {}  # This side's fraction of each symbol, when it was last held.
+
+    def follow(self, entry: e.Entry, whole: Book, prices: _Prices) -> None:
+        """Books this side's part of an entry that `whole` has just had."""
+        event = entry.event
+        if own := self._part_of(event, prices):
+            self._record(entry, own)
+        if isinstance(event, _MOVES_SHARES):
+            for symbol, qty in self._unbooked([*whole.holdings, *self.book.holdings, *whole.owed_to_owner]).items():
+                self._change_hands(entry, symbol, qty, whole, prices.of(symbol))
+            self._shares |= {symbol: self._qty_of(symbol) / held.qty for symbol, held in whole.holdings.items()}
+
+    def _record(self, entry: e.Entry, event: e.AnyEvent) -> None:
+        self.entries.append(entry if event is entry.event else replace(entry, event=event))
+        apply(self.book, self.entries[-1])
+        if self.book.just_closed:
+            self._record(entry, self.book.just_closed)
+
+    def _unbooked(self, symbols: Sequence[str]) -> dict[str, Decimal]:
+        return {symbol: qty for symbol in symbols if (qty := self._qty_of(symbol) - self.book.qty(symbol))}
+
+    def _part_of(self, event: e.AnyEvent, prices: _Prices) -> e.AnyEvent | None:
+        symbol = getattr(event, "symbol", "")
+        share, qty = self._shares.get(symbol, self._share_of_cash), self._unbooked([symbol]).get(symbol, ZERO)
+        match event:
+            case e.AccountOpened():
+                held = tuple(
+                    (name, self._qty_of(name), cost) for name, _, cost in event.positions if self._qty_of(name)
+                )
+                if held == event.positions:
+                    return event
+                value = cents(sum((qty * prices.of(name) for name, qty, _ in held), ZERO))
+                return replace(event, positions=held, cash=event.equity - value)
+            case e.Filled():
+                part = abs(qty) / (event.qty - event.fee_qty if event.side == "buy" else event.qty) if qty else ZERO
+                fill = replace(event, by_owner=False)
+                if part == ONE:
+                    return fill
+                return replace(fill, qty=abs(qty), fee=cents(event.fee * part), fee_qty=ZERO) if qty else None
+            case e.CashMoved():
+                return replace(event, amount=cents(event.amount * share)) if share else None
+            case e.SplitApplied():
+                return replace(event, added_qty=qty) if qty else None
+            case e.SplitMissed():
+                return replace(event, paid_in=event.paid_in and cents(event.paid_in * share)) if share else None
+            case e.Reorganized():
+                changes = self._unbooked(list(event.qty_changes))
+                if event.qty_changes and (event.kind == "transfer" or symbol not in self._shares):
+                    share = sum(map(abs, changes.values()), ZERO) / sum(map(abs, event.qty_changes.values()))
+                amounts = {"cash": cents(event.cash * share), "paid_in": cents(event.paid_in * share)}
+                return replace(event, qty_changes=changes, **amounts) if share or changes else None
+            case e.Corrected() if event.qty is not None:
+                held_now = self.book.holdings.get(symbol)
+                is_shared = self._qty_of(symbol) != event.qty
+                cost = held_now.average_cost if held_now and is_shared else event.average_cost
+                return replace(event, qty=self._qty_of(symbol), qty_change=qty, average_cost=cost) if qty else None
+            case e.DayClosed():
+                cash, quantities = self.book.at_close_of(event.day)
+                closes = {name: event.prices[name] if name in event.prices else prices.of(name) for name in quantities}
+                equity = cents(sum((qty * closes[name] for name, qty in quantities.items()), cash))
+                return replace(event, cash=cash, equity=equity, prices=closes)
+            case e.HandedOver() | e.OwnerHolds():
+                return None
+        return event
+
+    def _change_hands(self, entry: e.Entry, symbol: str, qty: Decimal, whole: Book, price: Decimal) -> None:
+        """Shares that are handed over keep their cost, as they do for the loss cut. Their gain so far is not earned."""
+        holding, own = whole.holdings.get(symbol), self.book.holdings.get(symbol)
+        cost = price
+        if holding and qty > 0:
+            cost = (holding.managed_cost * (self.book.qty(symbol) + qty) - (own.cost if own else ZERO)) / qty
+        moved = e.Reorganized((), entry.at, "transfer", symbol, {symbol: qty}, ZERO, {symbol: cost}, cents(qty * price))
+        for event in (moved, e.HandedOver(symbol, ZERO), e.PricesSeen({symbol: price}, {})):
+            self._record(entry, event)
