@@ -40,5 +40,5 @@ def missed_action(event: e.SplitMissed) -> str:
     if event.paid_in is None:
         text += " The trade's own result is distorted by it, and is not a real gain or loss."
     elif event.is_late and event.paid_in:
-        text += " The journal gave the trade's result with it. The dashboard and the score leave it out."
+        text += " The trade's result was first recorded with it. The dashboard and the score leave it out."
     return text

@@ -174,7 +174,7 @@ def test_a_missed_spin_off_that_the_feed_lists_a_day_late_is_taken_out_of_that_d
     assert profit(desk) == 0
     board = desk.bullpen("score", "--json").json["profiles"]["cautious"]
     assert board["performance"]["max_drawdown_pct"] == pytest.approx(0)
-    assert "The journal gave the trade's result with it" in desk.journal()
+    assert "The trade's result was first recorded with it" in desk.journal()
 
 
 def spin_off(desk):

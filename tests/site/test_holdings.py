@@ -53,9 +53,9 @@ def test_a_paused_desk_sells_only_by_the_stop(desk, build, reader):
 
 
 def test_the_owners_gain_is_no_part_of_the_desks(desk, build, reader):
-    desk.books.hold("KO", 100, 150)  # It is worth $20,000 at the opening.
+    desk.books.hold("KO", 100, 150)
+    desk.books.cash -= 5000  # The account opens at $100,000, with KO at $200.
     buy_24_aapl_at_200(desk)
-    opening = float(desk.events("AccountOpened")[0]["equity"])
     desk.set_price("KO", 237)
     desk.set_price("AAPL", 208)
     desk.run("12:30").ok()
@@ -63,9 +63,9 @@ def test_the_owners_gain_is_no_part_of_the_desks(desk, build, reader):
     desk.run("Fri 16:20").ok()
     own, built = performance(desk), build(desk.owner)
     assert (own["profit"], own["owners_profit"]) == (192, 3700)
-    assert own["return_pct"] == pytest.approx(100 * 192 / opening) and own["mean_exposure_pct"] < 5
+    assert own["return_pct"] == pytest.approx(0.192) and own["mean_exposure_pct"] < 5
     assert read_published(FolderStore(desk.owner), "cautious").performance.profit == 192
-    assert desk.events("Reviewed")[0]["period"]["return_pct"] == round(100 * 192 / opening, 2)
+    assert desk.events("Reviewed")[0]["period"]["return_pct"] == 0.19
     overview = reader.open(built, "index.html")
     assert "Return +0.2%" in overview and "The agents +0.2%" in overview and "Corrections" not in overview
     assert "cautious +0.2%" in built.text("badge.svg") and "KO" not in reader.text(".trade-list")
@@ -90,6 +90,7 @@ def test_a_shared_symbol_has_two_costs_and_the_desks_sale_is_its_trade(desk, bui
     desk.at("Wed 10:00").books.manual("sell", "AAPL", 30)
     desk.run("16:20").ok()
     assert [Decimal(row["profit"]) for row in rows_of(build(desk.owner), "trades")] == [-360]
+    assert re.findall(r"Result\W+([\d,.]+)", desk.journal()) == ["360.00"]
 
 
 def test_the_loss_cut_stays_on_the_desks_cost_after_the_owner_has_sold(desk):
@@ -119,8 +120,8 @@ def test_a_missed_split_is_one_marked_figure_on_every_page(troubled, reader):
         assert "A missed split of MSFT changed the equity by −$2,400" in told and "Paid in" not in told
     for path in ("index.html", "trades.html", "symbols.html", "symbol-MSFT.html", "trade-MSFT-2026-03-02.html"):
         told = reader.open(troubled, path)
-        assert "Leaves out −$2,400 from a missed split" in told
-        assert not re.search(r"(Result:?|Profit|MSFT) −\$2,400", told)
+        assert "−$2,400 from a missed split is left out" in told
+        assert not re.search(r"−\$2,400(?! from a missed|, which is no gain|.00, is not a real)", told)
     (sold,) = (row for row in rows_of(troubled, "trades") if row["symbol"] == "MSFT")
     assert Decimal(sold["profit"]) == 24 * (2 * 100 - 200)
 

@@ -78,8 +78,8 @@ def test_synthetic_results_are_labelled_everywhere_and_never_stale(demo):
 
 
 def test_a_trade_that_missed_a_split_is_labelled_and_the_corrected_return_is_not(troubled):
-    assert "MSFT Leaves out −$2,400 from a missed split" in words(troubled, "cautious/trades.html")
-    assert "AAPL Leaves" not in words(troubled, "cautious/trades.html")
+    assert "MSFT −$2,400 from a missed split is left out" in words(troubled, "cautious/trades.html")
+    assert "AAPL −$" not in words(troubled, "cautious/trades.html")
     assert "distorted" not in troubled.text("badge.svg") + words(troubled, "index.html")
 
 

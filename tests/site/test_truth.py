@@ -112,17 +112,17 @@ def test_each_open_incident_says_what_to_do_with_the_line_to_copy(reader, faults
     runs = reader.open(faults["at odds"], "runs.html")
     ids = {each["code"]: each["id"] for each in cli.events(faults["at odds"].desk, kind="AlertRaised")}
     lines = {f"ACK: cautious {ids[code]}" for code in ("CASH_MISMATCH", "FOREIGN_ORDER")}
-    assert set(reader.texts(".copy code")) == {*lines, "STATUS: RISK_OFF"}
-    assert "Open incidents 3" in runs and runs.count("What to do.") == 3
+    assert set(reader.texts(".copy code")) == {*lines, "STATUS: RISK_OFF", "gh workflow run wake.yml -f force=true"}
+    assert "Open incidents 4" in runs and runs.count("What to do.") == 4
     reader.page.get_by_role("button", name="Copy").first.click()
     assert reader.page.evaluate("String(getSelection())") == reader.text(".copy code")
-    assert "3 open incidents" in reader.follow("Overview")
+    assert "4 open incidents" in reader.follow("Overview")
 
 
 def test_incidents_that_are_over_or_accepted_are_listed_so_and_the_counts_agree(reader, faults):
     runs = reader.open(faults["settled"], "runs.html")
-    assert Counter(reader.texts(".incident .pill")) == {"Accepted": 2, "Over": 2}
-    assert "Open incidents 0 Past incidents 4" in runs and "Routines were missed" not in runs
+    assert Counter(reader.texts(".incident .pill")) == {"Accepted": 2, "Over": 3}
+    assert "Open incidents 0 Past incidents 5" in runs and "Routines were missed Over" in runs
     overview = reader.follow("Overview")
     assert "No incident" in overview and "Gain −$288 Deposits $0 Corrections changed the equity by +$500" in overview
 
@@ -146,7 +146,7 @@ def test_after_a_gap_down_prices_are_dated_the_gauge_is_red_and_the_one_equity_i
     broker = json.loads((eventful["gap"].desk / "broker.json").read_text())
     equity, cash = Decimal(broker.pop("equity")), Decimal(broker.pop("cash"))
     overview = reader.open(eventful["gap"], "index.html")
-    gain = equity - 105_000
+    gain = equity - 105_000 + 300 * (200 - 189)  # The owner's KO fell too.
     assert f"On 3 Mar 2026, 09:47 EST Equity ${equity:,.0f} Gain −${-gain:,.0f} Deposits $5,000" in overview
     holdings = reader.follow("Holdings")
     assert f"On 3 Mar 2026, 09:47 EST Equity ${equity:,.0f} Cash ${cash:,.0f} Holdings 4" in holdings

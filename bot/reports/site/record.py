@@ -21,7 +21,7 @@ from bot.ledger.book import Book
 from bot.reports.failed_runs import Outage
 from bot.reports.incidents import Episode, episodes
 from bot.reports.scoreboard import Scoreboard
-from bot.reports.timeline import Day, Item, timeline
+from bot.reports.timeline import Day, Item, missed_words, timeline
 from bot.reports.trades import TradeBook, Valuation
 
 # GitHub's cron is often hours late, and a warning that shows every evening would be ignored.
@@ -176,6 +176,10 @@ def runs_of(record: Record) -> Runs:
             days.setdefault(event.day, {})[event.routine] = event if type(event) is e.RoutineMissed else entry.at
     is_done = [type(each) is datetime for routines in days.values() for each in routines.values()]
     notices = [(day.day, item) for day in record.days for item in day.items if _is_notice(item)]
+    for day, routines in days.items():
+        if failed := [each for each in routines.values() if isinstance(each, e.RoutineMissed) and each.cause]:
+            notices.append((day, Item("alert", missed_words(failed))))
+    notices.sort(key=lambda notice: notice[0])
     return Runs(sorted(days.items())[::-1], is_done.count(True), is_done.count(False), notices[::-1])
 
 

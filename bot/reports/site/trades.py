@@ -102,7 +102,7 @@ def _mark(missed: list[SplitMissed]) -> str:
     if any(each.paid_in is None for each in missed):
         return "Distorted by a split"
     jump = sum((each.paid_in or ZERO for each in missed), ZERO)
-    return f"Leaves out {whole_dollars(jump, signed=True)} from a missed {action_name(missed[0])}" if jump else ""
+    return f"{whole_dollars(jump, signed=True)} from a missed {action_name(missed[0])} is left out" if jump else ""
 
 
 def _steps(trade: TradeHistory, items: dict[str, list[Dated]]) -> list[Dated]:
