@@ -86,7 +86,7 @@ class CashLine(Struct, frozen=True):
     balance: Decimal
 
 
-class Lot(Struct, frozen=True):
+class HoldingPart(Struct, frozen=True):
     qty: Decimal
     cost: Decimal  # Of one share, on average.
     price: Decimal
@@ -178,13 +178,15 @@ class TradeBook:
         holding, point = self.book.holdings[symbol], self.price(symbol)
         return holding.qty * point.price if point else holding.cost
 
-    def lots(self, symbol: str) -> list[Lot]:
+    def parts(self, symbol: str) -> list[HoldingPart]:
         """The desk's part of a holding and then the owner's, each at its own cost."""
         holding, point = self.book.holdings[symbol], self.price(symbol)
-        parts = [(holding.managed_qty, holding.managed_cost, False)]
+        sides = [(holding.managed_qty, holding.managed_cost, False)]
         if holding.owners_qty and self.divided.owners_book:
-            parts.append((holding.owners_qty, self.divided.owners_book.holdings[symbol].average_cost, True))
-        return [Lot(qty, cost, point.price if point else cost, is_owners) for qty, cost, is_owners in parts if qty]
+            sides.append((holding.owners_qty, self.divided.owners_book.holdings[symbol].average_cost, True))
+        return [
+            HoldingPart(qty, cost, point.price if point else cost, is_owners) for qty, cost, is_owners in sides if qty
+        ]
 
     @cached_property
     def divided(self) -> Divided:

@@ -30,10 +30,10 @@ def short_day(day: date) -> str:
 
 def holding_words(trades: TradeBook, symbol: str) -> str:
     sentences = []
-    for lot in trades.lots(symbol):
-        gain = "" if lot.gain_pct is None else f" ({percent(lot.gain_pct)})"
-        sentences.append(f"{plain(lot.qty)} at {priced(lot.price)}{gain}.")
-        if lot.is_owners:
+    for part in trades.parts(symbol):
+        gain = "" if part.gain_pct is None else f" ({percent(part.gain_pct)})"
+        sentences.append(f"{plain(part.qty)} at {priced(part.price)}{gain}.")
+        if part.is_owners:
             sentences.append("They are yours, and left alone.")
         elif sale := trades.sale_words(symbol):
             sentences.append(f"On a fall, sold at {sale}.")

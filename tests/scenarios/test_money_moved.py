@@ -58,7 +58,8 @@ def test_the_drawdown_is_the_same_share_whatever_money_moves(desk, adopted, amou
     assert breakers(desk.run("16:32").ok()) == breakers(desk.run("Fri 10:00").ok()) == tripped
     performance = desk.bullpen("score", "--json").ok().json["profiles"]["cautious"]["performance"]
     lost = 200 * (price - 200) if adopted == "before" else 0
-    assert performance["profit"] == sum(D(close["change"]) for close in desk.events("DayClosed")) == lost
+    assert performance["owners_profit"] == sum(D(close["change"]) for close in desk.events("DayClosed")) == lost
+    assert (performance["profit"], performance["return_pct"]) == (0, 0)
 
 
 def test_cents_of_fees_that_are_not_yet_listed_block_no_buy_but_a_dollar_does(tmp_path, proxy):

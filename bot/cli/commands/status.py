@@ -58,11 +58,11 @@ def _describe(found: records.ProfileStatus) -> list[Block]:
 def _exits_table(trade_book: TradeBook) -> Table:
     rows = []
     for symbol, holding in sorted(trade_book.book.holdings.items()):
-        for lot in trade_book.lots(symbol):
-            gain = "" if lot.gain_pct is None else percent(lot.gain_pct)
-            sold = "yours, not managed" if lot.is_owners else trade_book.sale_words(symbol)
-            review = None if lot.is_owners else holding.review_date
-            rows.append((symbol, plain(lot.qty), priced(lot.price), gain, sold, review))
+        for part in trade_book.parts(symbol):
+            gain = "" if part.gain_pct is None else percent(part.gain_pct)
+            sold = "yours, not managed" if part.is_owners else trade_book.sale_words(symbol)
+            review = None if part.is_owners else holding.review_date
+            rows.append((symbol, plain(part.qty), priced(part.price), gain, sold, review))
     return Table(("Symbol", ">Quantity", ">Price", ">Gain", "On a fall, sold at", "Review"), rows)
 
 

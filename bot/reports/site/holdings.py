@@ -15,7 +15,7 @@ from bot.ledger.book import Holding
 from bot.reports.exits import SaleLevel
 from bot.reports.site.record import Record, Site
 from bot.reports.site.trades import TradeView
-from bot.reports.trades import Lot, PricePoint
+from bot.reports.trades import HoldingPart, PricePoint
 from bot.risk.caps import largest_position
 from bot.risk.prices import fall_pct
 
@@ -32,7 +32,7 @@ class HoldingRow(Struct, frozen=True):
     sector: str
     trade: TradeView | None  # None if all of it is the owner's.
     holding: Holding
-    lots: list[Lot]
+    parts: list[HoldingPart]
     point: PricePoint | None  # Its newest price. Without one it stands at cost.
     value: Decimal
     uncovered: Decimal  # Managed shares with no stop.
@@ -90,7 +90,7 @@ def _row(record: Record, site: Site, symbol: str, trade: TradeView | None) -> Ho
         sector=record.sector(symbol),
         trade=trade,
         holding=holding,
-        lots=trade_book.lots(symbol),
+        parts=trade_book.parts(symbol),
         point=trade_book.price(symbol),
         value=trade_book.value(symbol),
         uncovered=uncovered if uncovered * price > market.dust_value else ZERO,
