@@ -19,13 +19,13 @@ from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.cores import can_fork
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.folder import load_dataset
-from bot.adapters.files.policy import save_profile
+from bot.adapters.files.policy import TEMPLATE
 from bot.app import engines
+from bot.app.ideas import PORTFOLIO, Idea
 from bot.app.profiles import count_profiles, find_profile, parse_day, policy_home
-from bot.app.strategies import desk_strategy
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Researched
-from bot.core.market import STOCKS, Market, canonical_symbol
+from bot.core.market import Market, canonical_symbol
 from bot.core.money import cents
 from bot.core.policy import Profile
 from bot.core.ports import Progress
@@ -33,11 +33,12 @@ from bot.core.text import counted
 from bot.ledger.history import collector_paused
 from bot.reports.tables import Tables
 from bot.research.engine import Engine
-from bot.research.strategies.strategy import Strategy, strategy_of
+from bot.research.strategies.strategy import Strategy
 from bot.routines.desk import Desk
-from bot.simulation.backtest import Backtest, DateRange
-from bot.simulation.recorder import recording
-from bot.simulation.results import Summary, check_out, save_desk, save_tables, summarise
+from bot.simulation.backtest import Backtest
+from bot.simulation.market import DateRange
+from bot.simulation.results import AsWritten, Summary, Tally, summarise
+from bot.simulation.saving import check_out, save_desk, save_tables, trade_and_save
 
 if TYPE_CHECKING:
     from bot.reports.scoreboard import Scoreboard
@@ -64,6 +65,11 @@ class Scope:
     cash: Decimal
 
     def backtest(self, profile: Profile, strategy: Strategy, **more: Any) -> Backtest:
+        wanted = strategy.declared.symbols or ()
+        if missing := [symbol for symbol in wanted if symbol not in self.dataset.bars]:
+            raise BadInput(f"The data has no prices for {', '.join(missing)}, which SYMBOLS names in {strategy.file}.")
+        if wanted and self.symbols and set(wanted) != set(self.symbols):
+            raise BadInput(f"{strategy.file} names its own SYMBOLS, so no others can be given.")
         return Backtest(self.dataset, profile, self.span, self.symbols, self.cash, strategy=strategy, **more)
 
 
@@ -76,7 +82,7 @@ class CostEstimate(msgspec.Struct, frozen=True):
 
 def backtest(
     data: str | Path,
-    profile: str = "cautious",
+    profile: str | None = None,
     *,
     settings: Mapping[str, object] | None = None,
     strategy: object = None,
@@ -92,80 +98,97 @@ def backtest(
     progress: Progress = lambda *_: nullcontext(lambda: None),
     frees_memory: bool = True,  # It takes time, which a process that is about to end can save.
 ) -> BacktestResult:
-    """Runs the real routines, gateway and ledger on the prices in the folder `data`.
+    """Trades the prices in the folder `data`, by the same decisions and rules as a scheduled run.
 
-    `settings` overrides the profile, as in `{"limits.trailing_stop_pct": 12}`. `desk` holds the policy: by default
-    this folder if it is a desk, and else the shipped one. `shadows` is a number of random pickers to rank the result
-    among. The heuristic does the research, unless `with_model` is true or `settings` names a model; `confirm` then
-    gets the cost first, and may raise to stop. Nothing is written without `out`, except a model's cached answers.
-
-    `strategy` takes the place of the profile's: a name, or an object with `scores(market)` or `weights(market, book)`.
+    `strategy` takes the place of the profile's: a name, a file, or an object with `scores(market)` or
+    `weights(market, book)`. `profile` is then by default `portfolio`, which holds what it says, and otherwise
+    `cautious`. `settings` overrides the profile, as in `{"limits.trailing_stop_pct": 12}`. `desk` holds the policy: by
+    default this folder if it is a desk, and else the shipped one. `shadows` is a number of random pickers to rank the
+    result among. The heuristic does the research, unless `with_model` is true or `settings` names a model; `confirm`
+    then gets the cost first, and may raise to stop. Nothing is written without `out`, except a model's cached answers.
     """
-    folder, home, settings = Path(out).expanduser() if out else None, policy_home(desk), dict(settings or {})
+    folder, home = Path(out).expanduser() if out else None, policy_home(desk)
     if not 0 <= shadows <= MOST_PICKERS:
         raise BadInput(f"The number of random pickers must be from 0 to {MOST_PICKERS}.")
-    if isinstance(strategy, str):
-        settings["agents.strategy"], strategy = strategy, None
-    chosen = engines.adjusted(find_profile(home, profile), settings)
+    idea, settings = Idea.of(strategy, settings)
+    chosen = engines.adjusted(idea.profile(home, profile), settings)
     if folder:
         check_out(folder, [chosen.name])
     with collector_paused():
-        code = choose_strategy(strategy, chosen, home)
-        make = partial(read_scope(data, home, chosen.market, start, end, symbols, cash).backtest, chosen, code)
+        code = idea.strategy(chosen, home)
+        scope = read_scope(data, home, chosen.market, start, end, symbols, cash, code.declared.symbols)
+        make = partial(scope.backtest, chosen, code)
         paid = ModelBacktest(desk, chosen, make) if with_model or engines.names_a_model(settings) else None
         if paid:
             paid.endpoint.key()  # A missing key fails before the question is asked.
             confirm(paid.estimate())
-        # Shadow books and models read the record as it is made, and a market that never shuts has no quiet close.
-        if folder and not (paid or shadows) and chosen.market is STOCKS and can_fork():
-            with recording(make, folder, home / "policy") as (test, on_day):
-                _trade(test, progress, on_day)
-            board = None
-        else:
-            test = paid.test if paid else make()
-            _trade(test, progress, paid.end_day if paid else lambda: None)
-            board = next(iter(score_backtests([test], shadows, home, progress)), None)
-            if folder:
-                save_desk(test, folder, home / "policy")
-                save_tables(test, folder)
-        if folder and settings and folder.resolve() != home.resolve():
-            save_profile(folder, chosen)
-        figures, (spent, warnings) = summarise(test), paid.outcome() if paid else ({}, [])
-        more = {**spent, "verdict": board and board.verdict, "out": folder and str(folder)}
+        test, last_hash, board = paid.test if paid else make(), None, None
+        unlimited = _unlimited(chosen) if idea.is_given or test.trading.is_portfolio else None
+        twin = unlimited and scope.backtest(unlimited, idea.own_copy().strategy(chosen, home))
+        # Shadow books and models read the record as it is made, so no other process can keep it for them.
+        with progress(f"Trading {chosen.name}", len(test.sessions)) as advance:
+            if paid or shadows or (folder and not can_fork()):
+                test.run(partial(paid.end_day, advance) if paid else advance)
+            elif folder:
+                last_hash = trade_and_save(test, advance, folder, home / "policy")
+            else:
+                test.trade(advance)
+        board = next(iter(score_backtests([test], shadows, home, progress)), None)
+        if folder and not last_hash:
+            save_desk(test, folder, home / "policy")
+            save_tables(test, folder)
+        if folder and folder.resolve() != home.resolve():
+            idea.save(folder, chosen, is_changed=bool(settings))
+        tally = Tally(entries := test.account.ledger.recorded)
+        figures, (spent, warnings) = summarise(test, tally, last_hash), paid.outcome() if paid else ({}, [])
+        if twin:
+            figures.as_written = _as_written(twin, tally, progress)
+        more = {
+            **spent,
+            "profile_by_default": not profile,
+            "verdict": board and board.verdict,
+            "out": folder and str(folder),
+        }
         summary = msgspec.json.decode(msgspec.json.encode({"status": "ok", **msgspec.structs.asdict(figures), **more}))
-        entries, zone = test.desk.ledger.recorded, test.desk.calendar.zone
+        zone = test.market.calendar.zone
         result = BacktestResult.of(summary, entries, zone, figures=figures, scoreboard=board, warnings=warnings)
         oldest = 2 if paid else 0  # Only a model's backtest collects as it goes, which moves objects on a generation.
-        del make, paid, test, entries
+        del make, paid, test, twin, entries, tally
         if frees_memory:
             gc.collect(oldest)  # A desk and its adapters refer to each other, so nothing else frees them.
     return result
 
 
-def _trade(test: Backtest, progress: Progress, on_day: Callable[[], None]) -> None:
-    with progress(f"Trading {test.desk.profile.name}", len(test.sessions)) as advance:
+def _unlimited(profile: Profile) -> Profile | None:
+    """The shipped portfolio profile, on this one's market and parameters. None if this one already trades like it."""
+    shipped = find_profile(TEMPLATE, PORTFOLIO)
+    if (profile.limits, profile.agents.provider, profile.file.round_fills) == (shipped.limits, "none", False):
+        return None
+    file = shipped.file.model_copy(update={"market": profile.file.market, "params": profile.file.params})
+    return Profile(PORTFOLIO, file, profile.agents.model_copy(update={"provider": "none"}))
 
-        def end_day() -> None:
-            on_day()
-            advance()
 
-        test.run(end_day)
+def _as_written(twin: Backtest, limited: Tally, progress: Progress) -> AsWritten:
+    with progress("Trading it as written", len(twin.sessions)) as advance:
+        twin.trade(advance)
+    own = summarise(twin, ledger_sha256="")
+    return AsWritten(own.return_pct, own.max_drawdown_pct, own.mean_exposure_pct, own.fills, limited.days_bound())
 
 
 def estimate_cost(
-    data: Path, profile: str, *, settings: Mapping[str, object], desk: Path | None, **scope: Any
+    data: Path,
+    profile: str | None,
+    *,
+    strategy: object,
+    settings: Mapping[str, object],
+    desk: Path | None,
+    **scope: Any,
 ) -> CostEstimate:
     """The most that the same backtest could cost with a model. `scope` is its start, end, symbols and cash."""
-    chosen = engines.adjusted(find_profile(policy_home(desk), profile), settings)
-    strategy = choose_strategy(None, chosen, policy_home(desk))
-    make = partial(read_scope(data, policy_home(desk), chosen.market, **scope).backtest, chosen, strategy)
+    home, (idea, settings) = policy_home(desk), Idea.of(strategy, settings)
+    chosen = engines.adjusted(idea.profile(home, profile), settings)
+    make = partial(read_scope(data, home, chosen.market, **scope).backtest, chosen, idea.strategy(chosen, home))
     return ModelBacktest(desk, chosen, make).estimate()
-
-
-def choose_strategy(given: object, profile: Profile, home: Path) -> Strategy:
-    if given is not None:
-        return strategy_of(given)
-    return desk_strategy(home, profile.agents.strategy, own_process=False)
 
 
 def read_scope(
@@ -176,14 +199,16 @@ def read_scope(
     end: date | str | None,
     symbols: Sequence[str] | None,
     cash: float | Decimal,
+    needed: Sequence[str] | None = None,
 ) -> Scope:
-    """Checks the arguments and reads the prices."""
+    """Checks the arguments, and reads the prices: of `symbols`, or else of those `needed`, or else all."""
     span, amount = DateRange(parse_day(start), parse_day(end)), Decimal(str(cash))
     if not amount.is_finite() or not 0 < amount <= MOST_CASH or amount != cents(amount):
         raise BadInput(f"The cash, {cash}, is not a whole number of cents above 0 and up to {MOST_CASH:,}.")
     listed = symbols.split(",") if isinstance(symbols, str) else () if symbols is None else symbols
     wanted = list(dict.fromkeys(map(canonical_symbol, listed)))
-    dataset = load_dataset(Path(data).expanduser(), [*wanted, market.benchmark] if wanted else None, home)
+    read = [*wanted, *(needed or ())]
+    dataset = load_dataset(Path(data).expanduser(), [*read, market.benchmark] if read else None, home)
     if missing := [symbol for symbol in wanted if symbol not in dataset.bars]:
         raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
     return Scope(dataset, span, wanted or None, amount)
@@ -207,6 +232,8 @@ class ModelBacktest:
             raise BadInput(f"The provider of {profile.name} is {profile.agents.provider}. Name a model's provider.")
         self.endpoint = endpoint
         self.test = make(engine=self._engine)
+        if self.test.trading.is_portfolio:
+            raise BadInput(f"{self.test.trading.strategy.name} gives weights, so no model would be asked about it.")
         self._contamination = engines.contamination(endpoint, self.test.sessions[0].day)
         self._models = engines.open_models(Path(desk or ".").expanduser(), profile, endpoint, private=True)
 
@@ -236,12 +263,13 @@ class ModelBacktest:
             lines.append(f"That is up to {needed} days of the free tier's quota, which a live desk needs too.")
         return CostEstimate(calls, total, round(usd, 2), list(filter(None, (*lines, self._contamination))))
 
-    def end_day(self) -> None:
+    def end_day(self, advance: Callable[[], object]) -> None:
         """Going on without research would give a result that looks like the model's, and is not."""
         gc.collect(1)  # A backtest turns the collector off, and the SDKs make cycles. Older objects are mostly in use.
         if reason := self._models.stopped:
             resume = "The answers so far are kept: the same command goes on from them."
-            raise BullpenError(f"Stopped on {self.test.desk.today()}: {reason.rstrip('.')}. {resume}")
+            raise BullpenError(f"Stopped on {self.test.trading.today()}: {reason.rstrip('.')}. {resume}")
+        advance()
 
     def outcome(self) -> tuple[dict[str, Any], list[str]]:
         sent = self._models.sent

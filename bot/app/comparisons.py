@@ -1,7 +1,8 @@
 """Backtests every combination of some settings, and says whether the best one's lead is more than luck."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -14,19 +15,20 @@ from typing import Any, NamedTuple
 import msgspec
 
 from bot.adapters.brokers.local import STARTING_CASH
-from bot.adapters.cores import count_cores, map_on_cores, undealt
+from bot.adapters.cores import count_cores, map_on_cores
 from bot.app import engines
-from bot.app.backtests import CostEstimate, ModelBacktest, choose_strategy, read_scope
-from bot.app.profiles import find_profile, policy_home
-from bot.app.variants import STEPS, Runner, VariantRun, in_batches
+from bot.app.backtests import CostEstimate, ModelBacktest, read_scope
+from bot.app.ideas import Idea
+from bot.app.profiles import policy_home
+from bot.app.variants import Runner, VariantRun
 from bot.core.errors import BadInput
 from bot.core.policy import Profile
 from bot.core.ports import Progress
-from bot.core.text import shown
+from bot.core.text import CUT, shown
 from bot.ledger.history import collector_paused
 from bot.reports.comparison import Comparison, Variant, judge
-from bot.research.sizing import CUT
-from bot.simulation.results import MARKER, MARKER_TEXT, MORE_CUTS, Summary, check_out
+from bot.simulation.results import MORE_CUTS, Summary
+from bot.simulation.saving import MARKER, MARKER_TEXT, check_out
 
 MOST_VARIANTS = 500
 UNCHANGED = "default"  # As a value, it leaves the setting as the profile has it.
@@ -58,7 +60,7 @@ class _Trial(NamedTuple):
 
 def compare(
     data: str | Path,
-    profile: str = "cautious",
+    profile: str | None = None,
     *,
     vary: Mapping[str, Iterable[object]],
     settings: Mapping[str, object] | None = None,
@@ -79,35 +81,40 @@ def compare(
     The other arguments are those of `backtest`, and `settings` holds for every variant. `out` gets a page of charts
     and two CSV files. The heuristic's variants run on `cores` cores, by default all, unless `strategy` is an object.
     """
-    folder, home, fixed = Path(out).expanduser() if out else None, policy_home(desk), dict(settings or {})
-    if isinstance(strategy, str):
-        fixed["agents.strategy"], strategy = strategy, None
+    folder, home, (idea, fixed) = (
+        Path(out).expanduser() if out else None,
+        policy_home(desk),
+        Idea.of(strategy, settings),
+    )
     if cores is not None and cores < 1:
         raise BadInput(f"The number of cores must be at least 1, not {cores}. Leave it out to use them all.")
-    if strategy is not None and "agents.strategy" in vary:
+    if idea.is_given and "agents.strategy" in vary:
         raise BadInput("A strategy was given, so agents.strategy cannot also vary.")
-    trials = _trials(find_profile(home, profile), vary, fixed, with_model)
-    named = {trial.profile.agents.strategy: trial.profile for trial in trials}.values()
-    codes = [choose_strategy(strategy, each, home) for each in named]  # A broken file is reported before any work.
+    trials = _trials(idea.profile(home, profile), vary, fixed, with_model)
+    # A broken file or a wrong parameter is reported before any work.
+    codes = {each.agents.strategy: idea.strategy(each, home) for each in _one_for_each_strategy(trials)}
+    for trial in trials:
+        codes[trial.profile.agents.strategy].with_params(trial.profile.file.params)
     if folder:
         check_out(folder, [], is_comparison=True)
-    market = trials[0].profile.market
+    first, named = trials[0].profile, [code.declared.symbols or () for code in codes.values()]
     with collector_paused():
-        runner = Runner(read_scope(data, home, market, start, end, symbols, cash), market.name, home, strategy)
-        paid, free = ([trial for trial in trials if trial.has_model is wanted] for wanted in (True, False))
-        if tests := [runner.with_model(desk, trial.profile) for trial in paid]:
+        needed = [symbol for each in named for symbol in each] if all(named) else None
+        runner = Runner(read_scope(data, home, first.market, start, end, symbols, cash, needed), first, home, idea)
+        paid, free = ([trial.profile for trial in trials if trial.has_model is wanted] for wanted in (True, False))
+        if tests := [runner.with_model(desk, each) for each in paid]:
             for test in tests:
                 test.endpoint.key()  # A missing key fails before the question is asked.
             confirm(_estimate(tests))
-        cores = 1 if strategy is not None else cores or count_cores()
-        batches = in_batches([trial.profile for trial in free], cores, all(code.is_built_in for code in codes))
+        cores = 1 if idea.given is not None else cores or count_cores()
         done, outcomes = [], []
         if free:
-            done = map_on_cores(runner, batches, cores, progress(f"Trading {len(free)} variants", STEPS * len(batches)))
+            done = map_on_cores(runner, free, cores, progress(f"Trading {len(free)} variants", len(free)))
         if paid:
-            with progress(f"Trading {len(paid)} variants with a model", STEPS * len(paid)) as advance:
-                outcomes = [runner.pay(desk, trial.profile, advance) for trial in paid]  # In turn: they share a quota.
-        by_heuristic, by_model = iter(undealt(done)), (run for run, _ in outcomes)
+            days = len(paid) * len(tests[0].test.sessions)
+            with progress(f"Trading {len(paid)} variants with a model", days) as advance:
+                outcomes = [runner.pay(desk, each, advance) for each in paid]  # They go in turn, as they share a quota.
+        by_heuristic, by_model = iter(done), (run for run, _ in outcomes)
         runs = [next(by_model if trial.has_model else by_heuristic) for trial in trials]
         comparison = _comparison(trials, runs)
         if folder:
@@ -117,18 +124,24 @@ def compare(
 
 def estimate_cost(
     data: Path,
-    profile: str,
+    profile: str | None,
     *,
+    strategy: object,
     vary: Mapping[str, Iterable[object]],
     settings: Mapping[str, object],
     desk: Path | None,
     **scope: Any,
 ) -> CostEstimate:
     """The most that the same comparison could cost with a model. `scope` is its start, end, symbols and cash."""
-    chosen = find_profile(home := policy_home(desk), profile)
-    paid = [trial for trial in _trials(chosen, vary, dict(settings), with_model=True) if trial.has_model]
-    runner = Runner(read_scope(data, home, chosen.market, **scope), chosen.market.name, home, None)
+    home, (idea, fixed) = policy_home(desk), Idea.of(strategy, settings)
+    chosen = idea.profile(home, profile)
+    paid = [trial for trial in _trials(chosen, vary, fixed, with_model=True) if trial.has_model]
+    runner = Runner(read_scope(data, home, chosen.market, **scope), chosen, home, idea)
     return _estimate([runner.with_model(desk, trial.profile) for trial in paid])
+
+
+def _one_for_each_strategy(trials: list[_Trial]) -> Iterable[Profile]:
+    return {trial.profile.agents.strategy: trial.profile for trial in trials}.values()
 
 
 def _trials(
@@ -158,7 +171,7 @@ def _trials(
 
 
 def _values(key: str, values: Iterable[object], fixed: Mapping[str, object]) -> list[object]:
-    if key not in BOTH_MODELS and not key.startswith(("limits.", "agents.")):
+    if key not in BOTH_MODELS and not key.startswith(("limits.", "agents.", "params.")):
         raise BadInput(f"{shown(key)} cannot be varied. Name a setting such as limits.trailing_stop_pct.")
     if key in fixed:
         raise BadInput(f"{key} is both set and varied.")
@@ -172,6 +185,9 @@ def _as_read(profile: Profile, key: str, value: object) -> object:
     """A number as the profile read it, so that `8`, `"8"` and `"8%"` are one value."""
     table, _, name = key.partition(".")
     read = getattr(getattr(profile, table, None), name, None)
+    if table == "params" and value != UNCHANGED:
+        with suppress(ValueError):
+            return json.loads(value) if isinstance(value, str) else json.loads(json.dumps(value, default=float))
     if value == UNCHANGED or isinstance(read, bool) or not isinstance(read, int | float | Decimal):
         return value if isinstance(value, str | bool | list) else str(value)
     if name.endswith("_pct") and 0 < read < 1:  # Bare, it could not be given back as a setting: is 0.5 a half?

@@ -71,7 +71,7 @@ def fetch_data(
 def _coming_earnings(universe: Universe, symbols: list[str]) -> dict[str, list[date]]:
     """The desk's own dates, for each symbol that is no fund. The SEC has only past ones."""
     known = universe.earnings or {}
-    companies = (symbol for symbol in symbols if universe.needs_earnings(symbol, STOCKS))
+    companies = (symbol for symbol in symbols if universe.reports_earnings(symbol, STOCKS))
     return {symbol: [record.day for record in known.get(symbol, ())] for symbol in companies}
 
 

@@ -12,8 +12,9 @@ from bot.core.ports import Progress
 from bot.league.table import LeagueTable
 from bot.ledger.history import collector_paused
 from bot.reports.scoreboard import Scoreboard
-from bot.simulation.backtest import Backtest, DateRange
-from bot.simulation.results import MARKER, MARKER_TEXT, check_out, save_desk, save_tables
+from bot.simulation.backtest import Backtest
+from bot.simulation.market import DateRange
+from bot.simulation.saving import MARKER, MARKER_TEXT, check_out, save_desk, save_tables
 from bot.simulation.synthetic import write_market
 
 START, END, WARM_UP = date(2025, 1, 1), date(2025, 12, 31), date(2024, 1, 1)

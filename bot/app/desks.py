@@ -67,17 +67,15 @@ def open_profile(
         from bot.adapters.brokers.local import LocalBroker
         from bot.adapters.feeds.recorded import RecordedFeed, universe_of
         from bot.adapters.files.folder import load_dataset
-        from bot.simulation.backtest import with_benchmark
 
         dataset, simulated = load_dataset(data, desk=root), SimulatedClock(parse_time(now, calendar))
-        feed = RecordedFeed(dataset, simulated, calendar)
-        broker = partial(LocalBroker, profile.name, feed, simulated, calendar, store)
+        feed = RecordedFeed(dataset, simulated, calendar, costs=profile.costs)
+        broker = partial(LocalBroker, profile.name, feed, simulated, calendar, store, costs=profile.costs)
         services = replace(services, broker=lambda _: broker(), feed=lambda _: feed, earnings=None)
-        universe, label = NOTHING if is_copy else universe_of(dataset, calendar), dataset.label
+        symbols, label = None, dataset.label
         with suppress(StrategyFailed):  # The briefing reports that, after the exits.
-            strategy = desk_strategy(root, profile.agents.strategy)
-            if not is_copy and strategy.names(calendar.market.benchmark):
-                universe = with_benchmark(universe, strategy, dataset, calendar.market)
+            symbols = desk_strategy(root, profile.agents.strategy).declared.symbols
+        universe = NOTHING if is_copy else universe_of(dataset, calendar, symbols)
         desk = Desk(
             Mode.REPLAY, profile, universe, store, simulated, calendar, services, label, problems, shared, drafts
         )

@@ -46,7 +46,7 @@ def adjusted(profile: Profile, settings: Mapping[str, object]) -> Profile:
     if not settings:
         return profile
     changed = with_settings(profile, settings)
-    if changed.agents.provider in ("heuristic", "outside") and any(map(settings.get, _MODEL_SETTINGS)):
+    if changed.agents.provider in ("heuristic", "outside", "none") and any(map(settings.get, _MODEL_SETTINGS)):
         raise BadInput(f"The provider is {changed.agents.provider}, which calls no model. Name a model's provider.")
     if changed.agents.provider == "auto" and not changed.agents.base_url and any(map(settings.get, _MODEL_SETTINGS)):
         return with_settings(profile, {**settings, "agents.provider": AUTO_PROVIDER})
@@ -54,7 +54,9 @@ def adjusted(profile: Profile, settings: Mapping[str, object]) -> Profile:
 
 
 def names_a_model(settings: Mapping[str, object]) -> bool:
-    return settings.get("agents.provider", "heuristic") != "heuristic" or any(map(settings.get, _MODEL_SETTINGS))
+    return settings.get("agents.provider", "heuristic") not in ("heuristic", "none") or any(
+        map(settings.get, _MODEL_SETTINGS)
+    )
 
 
 def endpoint_of(settings: AgentSettings, *, wants_model: bool = False) -> Endpoint | None:

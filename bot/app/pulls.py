@@ -23,11 +23,12 @@ from bot.core.league import ENTRY_PATH
 from bot.core.money import plain
 from bot.core.notify import ChangedFile, GitHub, PullRequest
 from bot.core.paths import CONTROL_PATH, profile_path
-from bot.core.plan import Buy, Exit, Intent, Plan
+from bot.core.plan import Buy, Intent, Plan
 from bot.core.switch import written_control
 from bot.ledger.history import History
 from bot.publish.policy_changes import control_changes, policy_changes, rejudge
 from bot.publish.pull_requests import KEY, show, submitted_file, trespasses
+from bot.reports.comments import intent_reason, intent_words
 from bot.reports.exits import SaleLevel, exit_words, planned_levels
 from bot.reports.markdown import escape
 from bot.reports.preview import MAX_ROWS, Change, Preview, render_preview
@@ -121,7 +122,7 @@ def _intent(intent: Intent, sales: dict[str, SaleLevel]) -> str:
     if isinstance(intent, Buy):
         exits = f"It would be sold: {exit_words(sales[intent.symbol], intent.target)}"
         return f"Buy {plain(intent.qty)} {intent.symbol} at up to ${intent.max_price}. {exits} {intent.thesis}"
-    return f"Sell {'all' if isinstance(intent, Exit) else plain(intent.qty)} {intent.symbol}. {intent.reason}"
+    return f"{intent_words(intent)}. {intent_reason(intent)}"
 
 
 def _listed(heading: str, texts: list[str]) -> str:

@@ -24,11 +24,14 @@ def desk_strategy(root: Path, name: str, *, own_process: bool = True) -> Strateg
 
 def strategy_problems(root: Path, policy: Policy | None) -> list[Problem]:
     """In every file of the folder, and in every strategy that a profile names."""
-    named = {profile.agents.strategy for profile in policy.profiles.values()} if policy else set()
-    problems = []
-    for name in sorted(named | _sources(root).keys()):
+    profiles, problems = list(policy.profiles.values()) if policy else [], []
+    for name in sorted({profile.agents.strategy for profile in profiles} | _sources(root).keys()):
         try:
-            desk_strategy(root, name)
+            strategy = desk_strategy(root, name)
+            for profile in (each for each in profiles if policy and each.agents.strategy == name):
+                strategy.with_params(profile.file.params)
+                if policy and profile.file.enabled:
+                    strategy.symbols_among(policy.universe.of(profile.market).instruments)
         except StrategyFailed as error:
             problems += error.problems
     return problems

@@ -106,7 +106,7 @@ def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
         return alpaca
     from bot.adapters.brokers.local import LocalBroker
 
-    return LocalBroker(name, live_feed(desk), clock, desk.calendar, desk.store)
+    return LocalBroker(name, live_feed(desk), clock, desk.calendar, desk.store, costs=desk.profile.costs)
 
 
 def _connect_binance(desk: Desk, clock: BrokerClock) -> Broker:

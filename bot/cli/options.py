@@ -119,7 +119,9 @@ def model_options(action: Action) -> Action:
     """Adds four options, and passes those that were given as the overrides `settings`."""
     from bot.core.policy import ProviderName
 
-    providers = click.Choice([name for name in get_args(ProviderName) if name != "outside"], case_sensitive=False)
+    providers = click.Choice(
+        [name for name in get_args(ProviderName) if name not in ("outside", "none")], case_sensitive=False
+    )
 
     @click.option("--provider", type=providers, metavar="NAME", help=f"One of {', '.join(providers.choices)}.")
     @click.option("--base-url", metavar="URL", help="Another server. It gets MODEL_API_KEY, and no provider's key.")

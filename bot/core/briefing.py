@@ -5,7 +5,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, ConfigDict, Field
 
 from bot.core.evidence import PaperId, Source, SourceKind, Symbol
 from bot.core.lessons import Lesson
@@ -43,6 +43,8 @@ class HeldPosition:
 
 
 class Briefing(Contract):
+    model_config = ConfigDict(extra="ignore")  # A briefing of 0.2.0 also has `weights`, which nothing reads now.
+
     version: Literal[1, 2]
     profile: str
     day: date
@@ -57,7 +59,6 @@ class Briefing(Contract):
     may_buy: bool
     dossiers: list[Dossier]
     others: list[Dossier] = Field(default=[], description="For an outside agent: the other approved symbols' prices")
-    weights: dict[Symbol, float] | None = Field(default=None, description="A strategy's. With these, no role is asked")
     notes: list[str]
     queries: list[str]
     records: dict[str, str] = Field(default={}, description="For each query, what the ledger holds on it")

@@ -40,8 +40,8 @@ class Thesis(Struct, frozen=True):
 class ExitTerms(Struct, frozen=True, omit_defaults=True):
     """The limits and the holding as they stood at a buy. With its price, they say where it would be sold."""
 
-    loss_cut_pct: Decimal
-    trail_pct: Decimal
+    loss_cut_pct: Decimal | None  # None where the limit is off, as is the next.
+    trail_pct: Decimal | None
     held_qty: Decimal = ZERO
     held_cost: Decimal = ZERO
 
@@ -87,13 +87,44 @@ class IdeasHeldBack(Event, frozen=True):
     codes: tuple[str, ...]
 
 
+class StrategyDecided(Event, frozen=True):
+    """A portfolio's strategy gave its weights for the period, or None for no change."""
+
+    day: date
+    strategy: str  # Its name, and the start of the hash of its code and parameters.
+    inputs_sha256: str  # Of the prices and the book that it saw. Empty in a backtest.
+    weights: dict[str, float] | None
+    plan_sha256: str = ""  # In review mode, the plan that the owner must merge before the weights count.
+
+
 class WeightsSet(Event, frozen=True):
-    """The shares of equity that a strategy wants and that the account has yet to reach."""
+    """The shares of equity that the account has yet to reach: a strategy's weights, cut to the limits."""
 
     day: date
     weights: dict[str, float]
     given: date | None  # The day on which the strategy last returned weights.
     cuts: tuple[str, ...] = ()  # Each says which limit made a weight smaller than the strategy gave it.
+
+
+class Rebalanced(Event, frozen=True):
+    """One wake-up has traded as far towards the weights as it could."""
+
+    day: date
+    done: tuple[str, ...]  # The symbols whose weights need no further trade.
+    held_back: dict[str, str] = {}  # For each symbol that is short of its weight, the code of what stood in the way.
+    reached: dict[str, float] | None = None  # Each holding's share of equity. None if nothing traded or was held back.
+
+
+class TermsDropped(Event, frozen=True):
+    """Another strategy has taken over, so the holdings lose their exit levels, targets and review dates."""
+
+    day: date
+
+
+class StopsSwitched(Event, frozen=True):
+    """The policy has turned the trailing stop off, or on again."""
+
+    on: bool
 
 
 class Researched(Event, frozen=True):
@@ -146,6 +177,7 @@ class ExitStarted(Event, frozen=True):
     keep_qty: Decimal
     detail: str
     plan_id: str = ""  # For a requested sale, the request's id.
+    buy_back: float = 0  # The weight to hold again, if a portfolio sells only to pass a corporate action.
 
 
 class RequestDropped(Event, frozen=True):
@@ -178,7 +210,7 @@ class OrderAccepted(Event, frozen=True):
 class OrderNotPlaced(Event, frozen=True):
     client_id: str
     symbol: str
-    cause: Literal["refused", "never_arrived", "id_taken"]
+    cause: Literal["refused", "never_arrived", "id_taken", "withheld"]
     detail: str = ""
 
 
@@ -401,7 +433,11 @@ AnyEvent = (
     AccountOpened
     | Briefed
     | IdeasHeldBack
+    | StrategyDecided
     | WeightsSet
+    | Rebalanced
+    | TermsDropped
+    | StopsSwitched
     | Researched
     | PlanAdopted
     | PlanVetoed

@@ -13,7 +13,7 @@ from bot.core.money import ZERO
 from bot.core.orders import Asset
 
 
-class Exposure(Struct, frozen=True):
+class Exposure(Struct, frozen=True, omit_defaults=True):
     """The book as the caps see it, for one symbol. Values include buys that are still working."""
 
     equity: Decimal
@@ -24,6 +24,7 @@ class Exposure(Struct, frozen=True):
     deployed_today: Decimal
     opened_this_week: int
     opens_position: bool
+    has_sector: bool = True  # False where no file gives sectors, which turns the sector cap off.
 
 
 class PlanFacts(Struct, frozen=True):
@@ -73,6 +74,7 @@ class BuyFacts(Struct, frozen=True, omit_defaults=True):
     real_price: Decimal | None = None  # The real market's last price, on a venue that has prices of its own.
     consolidated: bool = False  # The bid and ask are the last trade, widened by the whole market's recent spread.
     owners_qty: Decimal = ZERO
+    weight: float | None = None  # The strategy's committed weight that the buy goes towards, in place of a plan.
 
 
 class SellFacts(Struct, frozen=True, omit_defaults=True):

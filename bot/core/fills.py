@@ -4,6 +4,7 @@ A bar does not say whether its high or its low came first, so a stop fires only 
 """
 
 from decimal import Decimal
+from math import inf
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,11 +22,14 @@ class Costs(Struct, frozen=True):
     slippage_bps: Decimal
     sale_fee_bps: Decimal
     buy_fee_bps: Decimal  # Taken in the asset received.
-    cents_from: int  # A lower price is quoted in hundredths of a cent.
+    cents_from: float  # A lower price is quoted in hundredths of a cent.
 
     def __str__(self) -> str:
         fees = f"{self.sale_fee_bps} bps on sales" + (f" and {self.buy_fee_bps} on buys" if self.buy_fee_bps else "")
         return f"{self.half_spread_bps * 2} bps spread, {self.slippage_bps} bps slippage, fees of {fees}"
+
+    def unrounded(self) -> "Costs":
+        return replace(self, cents_from=inf)
 
     def touch(self, side: Side, price: Decimal) -> Decimal:
         """The ask for a buyer and the bid for a seller."""
@@ -41,7 +45,7 @@ class Costs(Struct, frozen=True):
         return ZERO, qty * self.buy_fee_bps * BPS if self.buy_fee_bps else ZERO
 
     def tick_at(self, price: Decimal) -> Decimal:
-        return CENT if price >= self.cents_from else FINE_TICK
+        return CENT if float(price) >= self.cents_from else FINE_TICK
 
     def _against(self, side: Side, price: Decimal, bps: Decimal) -> Decimal:
         if side == "buy":
@@ -55,6 +59,11 @@ COSTS = {
     "stocks": Costs(Decimal(1), Decimal(2), Decimal("0.3"), ZERO, cents_from=5),
     "crypto": Costs(Decimal(1), Decimal(2), Decimal(10), Decimal(10), cents_from=10),
 }
+
+
+def flat(price: Decimal) -> Bar:
+    """The bar of a single trade."""
+    return Bar(price, price, price, price)
 
 
 def trailed(order: Order, price: Decimal) -> Order:

@@ -117,7 +117,7 @@ class Dividend(Struct, frozen=True):
     amount: Decimal
 
 
-ReorganizationKind = Literal["split", "rename", "merger", "spin_off", "worthless", "transfer", "unknown"]
+ReorganizationKind = Literal["split", "rename", "merger", "spin_off", "worthless", "transfer", "unknown", "delisting"]
 
 
 class Reorganization(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """The plan: what one profile means to trade on one day, bound to its packet."""
 
+from collections import Counter
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal, Self
@@ -11,13 +12,8 @@ from bot.core.policy import Contract
 
 MAX_INTENTS = 12
 Amount = Annotated[Decimal, Field(gt=0, le=10**9)]
-# The target of a buy that only its strategy, a stop or the loss cut will sell. Its exit level is the smallest price.
-NO_TARGET = Decimal(10**9)
-
-
-def has_levels(target: Decimal) -> bool:
-    """False for a buy with NO_TARGET, even after splits have divided that."""
-    return target < NO_TARGET / 200
+# The engine of a plan that holds a strategy's weights, for which no role was asked.
+WEIGHTS_ENGINE = "weights"
 
 
 class Buy(Contract):
@@ -52,24 +48,39 @@ class Exit(Contract):
     reason: Prose
 
 
-Intent = Annotated[Buy | Trim | Exit, Field(discriminator="action")]
+class Weight(Contract):
+    """Only the desk's own code writes these, for the owner to review. The ledger holds the hash of their plan."""
+
+    action: Literal["weight"]
+    symbol: Symbol
+    weight: Annotated[float, Field(ge=0, le=1, description="The share of equity to hold")]
+
+
+Intent = Annotated[Buy | Trim | Exit | Weight, Field(discriminator="action")]
 
 
 class Plan(Contract):
-    version: Literal[1]
+    version: Literal[1, 2] = Field(description="Only version 2 can hold weights")
     id: PaperId = Field(description="The same as its packet's")
     profile: Annotated[str, Field(max_length=40)]
     day: date
     engine: Annotated[str, Field(min_length=1, max_length=200)]
     packet_sha256: Sha256
-    intents: list[Intent] = Field(min_length=1, max_length=MAX_INTENTS)
+    intents: list[Intent] = Field(min_length=1, max_length=10_000, description=f"Up to {MAX_INTENTS} trades")
 
     @model_validator(mode="after")
     def _one_intent_a_symbol(self) -> Self:
+        if len(self.intents) > MAX_INTENTS and not all(isinstance(intent, Weight) for intent in self.intents):
+            raise ValueError(f"a plan holds at most {MAX_INTENTS} trades")
         symbols = [intent.symbol for intent in self.intents]
-        if twice := sorted({symbol for symbol in symbols if symbols.count(symbol) > 1}):
+        if len(set(symbols)) < len(symbols):
+            twice = sorted(symbol for symbol, count in Counter(symbols).items() if count > 1)
             raise ValueError(f"{', '.join(twice)} has more than one intent")
         return self
 
-    def intent(self, symbol: str) -> Buy | Trim | Exit | None:
+    @property
+    def claims_strategy(self) -> bool:
+        return self.engine == WEIGHTS_ENGINE or any(isinstance(intent, Weight) for intent in self.intents)
+
+    def intent(self, symbol: str) -> Buy | Trim | Exit | Weight | None:
         return next((intent for intent in self.intents if intent.symbol == symbol), None)

@@ -8,24 +8,35 @@ from datetime import date
 from decimal import Decimal
 from math import prod
 from operator import attrgetter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Struct
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
     ValidationInfo,
+    WrapSerializer,
     field_validator,
 )
 from pydantic_core import Url
 
+from bot.core.fills import COSTS, Costs
 from bot.core.market import MARKETS, Earnings, Instrument, Market, Split
 
 _DAY = attrgetter("day")
 Percent = Annotated[Decimal, Field(gt=0, le=100)]
+OFF = "off"
+_Limit = TypeVar("_Limit")
+# A limit that a file gives as "off" is None in the code.
+OrOff = Annotated[
+    _Limit | None,
+    BeforeValidator(lambda value: None if value == OFF else value),
+    WrapSerializer(lambda value, write: OFF if value is None else write(value)),
+]
 Analyst = Literal["market", "fundamentals", "news", "social"]
 Role = Literal[
     "market_analyst",
@@ -45,6 +56,7 @@ ProviderName = Literal[
     "auto",
     "heuristic",
     "outside",
+    "none",
     "groq",
     "openai",
     "anthropic",
@@ -69,41 +81,46 @@ class Contract(BaseModel):
 
 
 class Limits(Contract):
-    """A profile's `[limits]`. None has a default, so a forgotten one cannot loosen anything.
+    """A profile's `[limits]`. All but the last two must be given, so that a forgotten one cannot loosen anything.
 
-    Percentages are of current equity, except the stop and the loss cut, which are of price and cost.
+    Percentages are of current equity, except the stop and the loss cut, which are of price and cost. Any limit
+    on size, pace, loss or earnings may be "off".
     """
 
-    position_pct: Percent
+    position_pct: OrOff[Percent]
     """The cap on one holding, with its open buys."""
-    order_pct: Percent
+    order_pct: OrOff[Percent]
     """The cap on one order, at its limit price."""
-    risk_at_stop_pct: Percent
-    """The cap on a position times the trailing stop."""
-    cash_floor_pct: Annotated[Decimal, Field(ge=0, le=100)]
+    risk_at_stop_pct: OrOff[Percent]
+    """The cap on a position times the trailing stop, or else times the loss cut."""
+    cash_floor_pct: OrOff[Annotated[Decimal, Field(ge=0, le=100)]]
     """The cash that must be left. Buying power never counts."""
-    daily_deployment_pct: Percent
+    daily_deployment_pct: OrOff[Percent]
     """The cap on a day's buys. Sales give nothing back."""
-    new_positions_a_week: Annotated[int, Field(ge=0, le=1000)]
+    new_positions_a_week: OrOff[Annotated[int, Field(ge=0, le=1000)]]
     """Symbols opened since Monday."""
-    sector_pct: Percent
+    sector_pct: OrOff[Percent]
     """The cap on one sector."""
     spread_bps: Annotated[Decimal, Field(gt=0, le=10_000)]
     """The widest gap between bid and ask."""
-    shock_breaker_pct: Percent
+    shock_breaker_pct: OrOff[Percent]
     """A fall since the last close that ends the day's buying."""
-    drawdown_breaker_pct: Percent
+    drawdown_breaker_pct: OrOff[Percent]
     """A fall from the last year's high that stops buying."""
     packet_age_min: Annotated[int, Field(gt=0, le=1440)]
     """How old the research may be at an order."""
     market_source_age_min: Annotated[int, Field(gt=0, le=1440)]
     """How old prices may be when research ends."""
-    trailing_stop_pct: Annotated[Decimal, Field(gt=0, lt=100)]
+    trailing_stop_pct: OrOff[Annotated[Decimal, Field(gt=0, lt=100)]]
     """The stop that rests at the broker."""
-    loss_cut_pct: Annotated[Decimal, Field(gt=0, lt=100)]
+    loss_cut_pct: OrOff[Annotated[Decimal, Field(gt=0, lt=100)]]
     """The loss on average cost that sells a whole position."""
-    earnings_trust_days: Annotated[int, Field(gt=0, le=366)]
-    """How long an earnings date stays verified."""
+    earnings_trust_days: OrOff[Annotated[int, Field(gt=0, le=366)]]
+    """How long an earnings date stays verified. Off turns both earnings rules off."""
+    price_floor: Literal["on", "off"] = Field(default="on", repr=False)
+    """Whether a stock must cost $5, and a coin 5 cents."""
+    drift_pct: OrOff[Percent] = Field(default=Decimal(5), repr=False)
+    """A portfolio leaves a holding alone while it is within this share of its weight."""
 
 
 def _base_url(url: str) -> str:
@@ -201,7 +218,9 @@ class AgentSettings(Contract):
     strategy: StrategyName = DEFAULT_STRATEGY
     """A built-in, a file in policy/strategies/, or league:NAME."""
     provider: ProviderName = "auto"
-    """auto is Groq if its key is set, and otherwise the heuristic."""
+    """auto is Groq if its key is set, and otherwise the heuristic. none asks no role."""
+    holdings: Annotated[int, Field(ge=1, le=5000)] = 10
+    """With no provider, how many of the best scores are held, in equal parts."""
     base_url: BaseUrl = ""
     """Another server. It gets MODEL_API_KEY, and no provider's key."""
     quick_model: ModelName = ""
@@ -262,8 +281,12 @@ class ProfileFile(Contract):
     """How much later than the timetable its routines fall due."""
     trust_feed: bool = False
     """true accepts Finnhub's earnings dates without your review."""
+    round_fills: bool = True
+    """false keeps the built-in broker from rounding each fill to the cent, against you."""
     limits: Limits
     agents: AgentSettings = Field(default_factory=AgentSettings)
+    params: dict[str, Any] = {}
+    """Changes to the strategy's PARAMS."""
 
     @field_validator("broker")
     @classmethod
@@ -292,6 +315,12 @@ class Profile(Struct, frozen=True):
     def market(self) -> Market:
         return MARKETS[self.file.market]
 
+    @property
+    def costs(self) -> Costs:
+        """What a trade costs on the built-in broker."""
+        costs = COSTS[self.file.market]
+        return costs if self.file.round_fills else costs.unrounded()
+
 
 class Universe(Struct, frozen=True):
     """What may be bought, and when it reports."""
@@ -311,14 +340,17 @@ class Universe(Struct, frozen=True):
     def sectors(self) -> dict[str, str]:
         return {symbol: each.sector for symbol, each in self.instruments.items() if each.sector}
 
-    def min_price(self, symbol: str, market: Market, day: date) -> Decimal:
+    def min_price(self, symbol: str, market: Market, limits: Limits, day: date) -> Decimal:
         """The market's floor is on the traded price, so it shrinks with prices that are adjusted for later splits."""
-        if (splits := self.adjusted_for.get(symbol, ())) is None:
+        if (splits := self.adjusted_for.get(symbol, ())) is None or limits.price_floor == OFF:
             return Decimal(0)
         later = [split.ratio for split in splits if split.ex_date > day]
         return round(market.min_price / prod(later), 4) if later else market.min_price
 
-    def needs_earnings(self, symbol: str, market: Market) -> bool:
+    def needs_earnings(self, symbol: str, market: Market, limits: Limits) -> bool:
+        return limits.earnings_trust_days is not None and self.reports_earnings(symbol, market)
+
+    def reports_earnings(self, symbol: str, market: Market) -> bool:
         instrument = self.instruments.get(symbol)
         return market.has_earnings and self.earnings is not None and not (instrument and instrument.kind == "fund")
 

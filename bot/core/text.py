@@ -8,6 +8,8 @@ from difflib import get_close_matches
 from itertools import count
 
 MOST_PLACES = 10
+# This starts each note that says a limit made a buy or a weight smaller than the owner set it.
+CUT = "Size cut: "
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

@@ -27,13 +27,17 @@ def _kind(action: Split | Reorganization) -> ReorganizationKind:
     return "split" if isinstance(action, Split) else action.kind
 
 
-def action_pending(gateway: Gateway, symbol: str) -> bool | None:
-    """Whether an action lies ahead that this broker would not apply. None when the feed cannot say."""
+def action_pending(gateway: Gateway, symbol: str, *, is_bought_back: bool) -> bool | None:
+    """Whether an action lies ahead that this broker would not apply. None when the feed cannot say.
+
+    A portfolio buys back what it must sell before an action, so it keeps out only from the eve.
+    """
     if gateway.broker.venue.applies_splits:
         return False
     today = gateway.today()
     try:
-        actions = gateway.feed.actions([symbol], today, today + LOOKAHEAD)
+        until = gateway.calendar.shift(today, 1).day if is_bought_back else today + LOOKAHEAD
+        actions = gateway.feed.actions([symbol], today, until)
     except Unavailable:
         return None
     return any(not isinstance(action, Dividend) for action in actions)

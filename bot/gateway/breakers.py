@@ -65,9 +65,9 @@ def watch_breakers(gateway: Gateway, control: Control, account: Account, market_
     ledger = gateway.ledger
     if ledger.book.alerts and not ledger.book.on(gateway.today()).shock_tripped:
         ledger.clear("SHOCK_BREAKER")
-    if market_open:
+    if market_open and gateway.limits.shock_breaker_pct:
         latch_shock(gateway, account.equity, last_equity(gateway, account))
-    peak = high_water(gateway, control, account)
+    peak = gateway.limits.drawdown_breaker_pct and high_water(gateway, control, account)
     if not peak or not has_fallen(peak, account.equity, gateway.limits.drawdown_breaker_pct):
         ledger.clear("DRAWDOWN_BREAKER")
     elif not ledger.book.alert("DRAWDOWN_BREAKER") and not is_action_due(gateway):

@@ -1,5 +1,6 @@
-"""Gathers fresh facts for one buy. It decides nothing."""
+"""Gathers fresh facts for a buy, and sizes a weight from them. The rules decide."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -7,25 +8,32 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from bot.core.calendar import Calendar
+from bot.core.control import Control
 from bot.core.errors import Unavailable
+from bot.core.events import Thesis
 from bot.core.evidence import Packet, Study, digest
-from bot.core.facts import BuyFacts, EarningsFacts, PlanFacts
+from bot.core.facts import BuyFacts, EarningsFacts, Exposure, PlanFacts
 from bot.core.market import Quote
-from bot.core.money import CENT, ONE, ZERO
+from bot.core.money import CENT, ONE, ZERO, exact
+from bot.core.orders import Asset
 from bot.core.plan import Buy, Plan
 from bot.core.policy import Limits
 from bot.core.ports import ConsolidatedQuotes, Feed
 from bot.gateway.announced_actions import action_pending
 from bot.gateway.breakers import high_water, last_equity
 from bot.gateway.context import Gateway
-from bot.gateway.reconcile import Issue, StopContext, find_issues
+from bot.gateway.reconcile import Issue, find_issues
 from bot.gateway.rewind import REWOUND, is_rewound
+from bot.gateway.stops import terms_now
 from bot.gateway.sync import AccountState, read_account
 from bot.ledger.book import Attempts, Book
 from bot.risk.buying import spread_breach
-from bot.risk.caps import Portfolio
+from bot.risk.caps import Portfolio, headroom
 from bot.risk.earnings import earnings_facts
 from bot.risk.prices import entry_limit
+from bot.risk.targets import Target, fit_buy, shares_to_trade
+
+TOO_SMALL = "QUANTITY"  # The code for a weight that is short by less than the smallest order.
 
 
 def portfolio_of(gateway: Gateway, found: AccountState) -> Portfolio:
@@ -52,64 +60,91 @@ def portfolio_of(gateway: Gateway, found: AccountState) -> Portfolio:
     return portfolio
 
 
-def gather(gateway: Gateway, symbol: str, qty: Decimal | None, plan: Plan | None, packet: Packet | None) -> BuyFacts:
-    """With no `qty`, the facts are for what is left of the plan's."""
-    control = gateway.control()
-    found = read_account(gateway)
-    asset, pending = gateway.broker.asset(symbol), action_pending(gateway, symbol)
-    book, market, instrument = gateway.ledger.book, gateway.calendar.market, gateway.universe.instruments.get(symbol)
-    needs_earnings = gateway.universe.needs_earnings(symbol, market)
-    earnings = _earnings(gateway, symbol) if needs_earnings else None
-    # The quote and the clocks come last, so that they are the freshest.
-    quote = _quote(gateway, symbol)
-    seconds_to_close, now, today = gateway.broker.seconds_to_close(), gateway.clock.now(), gateway.today()
-    daily = book.on(today)
-    attempts = daily.entries.get(symbol) or Attempts()
-    intent = plan.intent(symbol) if plan and plan.day == today else None
-    planned = None
-    if plan and isinstance(intent, Buy):
-        left = max(min(intent.qty, attempts.wanted or intent.qty) - attempts.filled, ZERO)
-        planned = _plan_facts(gateway, plan, intent, packet, intent.qty if attempts.finished else left, now)
-    limit_price = None
-    if quote and quote.ask > 0:
-        ceiling = planned.max_price if planned else quote.ask * 2
-        limit_price = entry_limit(quote.ask, ceiling, asset.price_tick if asset else CENT)
-    issues = find_issues(found, book, market, StopContext(gateway.limits, now, seconds_to_close is not None))
-    if is_rewound(gateway):
-        issues.append(Issue(REWOUND, "", ""))
-    return BuyFacts(
-        symbol=symbol,
-        qty=qty if qty is not None else planned.qty if planned else asset.least(limit_price) if asset else ONE,
-        limit_price=limit_price,
-        switch=control.switch,
-        account_verified=bool(book.opening and book.opening.account == gateway.broker.identity()),
-        account_blocked=found.account.blocked,
-        seconds_to_close=seconds_to_close,
-        approved=instrument is not None and (asset is None or asset.market == market.name),
-        asset=asset,
-        min_price=gateway.universe.min_price(symbol, market, today),
-        bid=quote.bid if quote else None,
-        ask=quote.ask if quote else None,
-        quote_age_s=(now - quote.at).total_seconds() if quote else None,
-        exposure=portfolio_of(gateway, found).exposure(symbol),
-        last_equity=last_equity(gateway, found.account),
-        shock_tripped=daily.shock_tripped,
-        high_water=high_water(gateway, control, found.account),
-        plan=planned,
-        sold_today=symbol in daily.sold or symbol in book.exits,
-        entry_finished=attempts.finished,
-        issues=tuple(
-            issue.code
-            for issue in issues
-            if issue.symbol in (symbol, "") and not ((alert := book.alert(issue.code, issue.symbol)) and alert.accepted)
-        ),
-        needs_earnings=needs_earnings,
-        earnings=earnings,
-        split_pending=pending,
-        owners_qty=book.owners_qty(symbol),
-        real_price=quote.real_price if quote else None,
-        consolidated=bool(quote and quote.consolidated),
-    )
+def read_buyer(gateway: Gateway) -> "Buyer":
+    control, found = gateway.control(), read_account(gateway)
+    issues = find_issues(found, gateway.ledger.book, gateway.calendar.market, terms_now(gateway))
+    return Buyer(gateway, control, found, [*issues, Issue(REWOUND, "", "")] if is_rewound(gateway) else issues)
+
+
+class Buyer:
+    """Turns targets into facts, on one reading of the account. An order that is added counts against the next."""
+
+    def __init__(self, gateway: Gateway, control: Control, found: AccountState, issues: Sequence[Issue] = ()) -> None:
+        book = gateway.ledger.book
+        self.gateway, self.portfolio, self._switch, self._found = (
+            gateway,
+            portfolio_of(gateway, found),
+            control.switch,
+            found,
+        )
+        self._issues = [
+            each for each in issues if not ((alert := book.alert(each.code, each.symbol)) and alert.accepted)
+        ]
+        self._is_verified = bool(book.opening and book.opening.account == gateway.broker.identity())
+        self._last_equity = last_equity(gateway, found.account)
+        self._high_water = high_water(gateway, control, found.account)
+        self.cuts: dict[str, str] = {}  # For each weight that was given less than it needs, the cap that binds.
+
+    def facts(self, target: Target, *, may_cut: bool = False) -> BuyFacts:
+        """A weight is sized here, at the present ask. Its quantity is 0 if nothing is needed or nothing fits."""
+        gateway, symbol = self.gateway, target.symbol
+        book, market, limits, universe = gateway.ledger.book, gateway.calendar.market, gateway.limits, gateway.universe
+        asset = gateway.broker.asset(symbol)
+        pending = action_pending(gateway, symbol, is_bought_back=target.weight is not None)
+        needs_earnings = universe.needs_earnings(symbol, market, limits)
+        earnings = _earnings(gateway, symbol) if needs_earnings else None
+        # The quote and the clocks come last, so that they are the freshest.
+        quote = _quote(gateway, symbol)
+        seconds_to_close, now, today = gateway.broker.seconds_to_close(), gateway.clock.now(), gateway.today()
+        daily, exposure, planned = book.on(today), self.portfolio.exposure(symbol), target.evidence
+        qty, limit_price = target.qty, None
+        if quote and quote.ask > 0:
+            if target.weight is not None and asset:
+                qty, limit_price = self._size(target.weight, symbol, quote.ask, asset, exposure, may_cut)
+            else:
+                ceiling = planned.max_price if planned else quote.ask * 2
+                limit_price = entry_limit(quote.ask, ceiling, asset.price_tick if asset else CENT)
+        return BuyFacts(
+            symbol=symbol,
+            qty=qty if qty is not None else asset.least(limit_price) if asset else ONE,
+            limit_price=limit_price,
+            switch=self._switch,
+            account_verified=self._is_verified,
+            account_blocked=self._found.account.blocked,
+            seconds_to_close=seconds_to_close,
+            approved=symbol in universe.instruments and (asset is None or asset.market == market.name),
+            asset=asset,
+            min_price=universe.min_price(symbol, market, limits, today),
+            bid=quote.bid if quote else None,
+            ask=quote.ask if quote else None,
+            quote_age_s=(now - quote.at).total_seconds() if quote else None,
+            exposure=exposure,
+            last_equity=self._last_equity,
+            shock_tripped=daily.shock_tripped,
+            high_water=self._high_water,
+            plan=planned,
+            sold_today=symbol in daily.sold or symbol in book.exits,
+            entry_finished=symbol in daily.entries and daily.entries[symbol].finished,
+            issues=tuple([issue.code for issue in self._issues if issue.symbol in (symbol, "")]),
+            needs_earnings=needs_earnings,
+            earnings=earnings,
+            split_pending=pending,
+            owners_qty=book.owners_qty(symbol),
+            real_price=quote.real_price if quote else None,
+            consolidated=bool(quote and quote.consolidated),
+            weight=target.weight,
+        )
+
+    def _size(
+        self, weight: float, symbol: str, ask: Decimal, asset: Asset, exposure: Exposure, may_cut: bool
+    ) -> tuple[Decimal, Decimal]:
+        limits, held = self.gateway.limits, self._found.view.qty(symbol)
+        wanted = max(shares_to_trade(exact(weight) * exposure.equity, held, ask, asset.qty_step, limits), ZERO)
+        room, cap = headroom(exposure, limits)
+        qty, limit_price = fit_buy(wanted if wanted >= asset.least(ask) else ZERO, ask, asset, room, may_cut=may_cut)
+        if qty < wanted or not qty:
+            self.cuts[symbol] = cap if wanted >= asset.least(ask) else TOO_SMALL
+        return qty, limit_price
 
 
 def entry_quote(feed: Feed, symbol: str, limits: Limits) -> Quote | None:
@@ -134,20 +169,29 @@ def _quote(gateway: Gateway, symbol: str) -> Quote | None:
     return quote
 
 
-def _plan_facts(
-    gateway: Gateway, plan: Plan, intent: Buy, packet: Packet | None, qty: Decimal, now: datetime
-) -> PlanFacts:
-    study = packet.study(intent.symbol) if packet else None
-    if not packet or not study:
-        return PlanFacts(plan.id, qty, intent.max_price, ("symbol",), False, None, None, (), ())
-    book, calendar = gateway.ledger.book, gateway.calendar
-    day = calendar.day_of(now)
-    if gateway.checks_research:
-        facts = research_facts(packet, study, book, calendar, day, now)
-        mismatches = _mismatches(gateway, plan, intent, packet, study)
-    else:
-        facts, mismatches = _ages(packet, study, calendar, day, now), ()
-    return replace(facts, id=plan.id, qty=qty, max_price=intent.max_price, mismatches=mismatches)
+def planned_target(gateway: Gateway, symbol: str, plan: Plan | None, packet: Packet | None) -> Target:
+    """What is left of today's plan to buy, with all that the rules on evidence need. Without a plan, they refuse."""
+    intent = plan.intent(symbol) if plan and plan.day == gateway.today() else None
+    if not plan or not isinstance(intent, Buy):
+        return Target(symbol)
+    if not packet or not (study := packet.study(symbol)):
+        return target_of(gateway, intent, None, PlanFacts(plan.id, ZERO, ZERO, ("symbol",), False, None, None, (), ()))
+    facts = research_facts(packet, study, gateway.ledger.book, gateway.calendar, plan.day, gateway.clock.now())
+    mismatches = _mismatches(gateway, plan, intent, packet, study)
+    return target_of(gateway, intent, study, replace(facts, id=plan.id, mismatches=mismatches))
+
+
+def target_of(gateway: Gateway, intent: Buy, study: Study | None, evidence: PlanFacts) -> Target:
+    """The day's first order in a symbol fixes its size, whatever a plan says later."""
+    attempts = gateway.ledger.book.on(gateway.today()).entries.get(intent.symbol) or Attempts()
+    left = max(min(intent.qty, attempts.wanted or intent.qty) - attempts.filled, ZERO)
+    qty, against = (
+        intent.qty if attempts.finished else left,
+        study.assessment.counterargument if study and study.assessment else "",
+    )
+    levels = (intent.confidence, intent.exit_level, intent.target, intent.review_date)
+    terms = Thesis(evidence.id, intent.thesis, against, intent.invalidation, *levels)
+    return Target(intent.symbol, qty, None, terms, replace(evidence, qty=qty, max_price=intent.max_price))
 
 
 def research_facts(packet: Packet, study: Study, book: Book, calendar: Calendar, day: date, now: datetime) -> PlanFacts:
@@ -156,14 +200,14 @@ def research_facts(packet: Packet, study: Study, book: Book, calendar: Calendar,
     from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
 
     return replace(
-        _ages(packet, study, calendar, day, now),
+        research_ages(packet, study, calendar, day, now),
         unknown_sources=tuple(unknown_sources(study, book.on(day).sources)),
         wrong_figures=tuple(wrong_figures(study)),
         ungrounded=tuple(ungrounded(study)),
     )
 
 
-def _ages(packet: Packet, study: Study, calendar: Calendar, day: date, now: datetime) -> PlanFacts:
+def research_ages(packet: Packet, study: Study, calendar: Calendar, day: date, now: datetime) -> PlanFacts:
     fetched_at = next((source.fetched_at for source in study.sources if source.kind == "market"), None)
     return PlanFacts(
         id=packet.id,

@@ -1,6 +1,5 @@
 """What every gateway operation works with, for as long as the account's lease is held."""
 
-from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal
 
@@ -29,18 +28,14 @@ class Gateway(Struct):
     clock: Clock
     calendar: Calendar
     dry_run: bool = False
-    # Only a backtest's broker can list the symbol of every change to its books. Nobody else trades there.
-    changes: Callable[[], Sequence[str]] | None = None
-    agreed_at: int = 0  # How many changes there had been when it last agreed with the ledger.
-    safe_ranges: dict[str, tuple[Decimal, Decimal]] = field(default_factory=dict)  # Of each holding, as it was then.
-    checks_research: bool = True  # False in a backtest by the heuristic, where code wrote the claims and the plan.
+    in_batch: bool = False  # While it is set, protection is pushed with the next order and not on its own.
     # Differences from the broker that outlasted its read lag in this run, and so are real.
     lasting: set[tuple[str, Decimal]] = field(default_factory=set)
     # The corporate actions that the feed has listed, by the day it was asked and by symbol. A backtest spans many days.
     announced: dict[date, dict[str, list[Split | Reorganization]]] = field(default_factory=dict)
     last_listed: dict[str, Position] = field(default_factory=dict)  # Each position as this run last saw it.
     stuck_cancels: set[str] = field(default_factory=set)  # Orders that this run has already waited for in vain.
-    shorting_off: bool = False  # Whether this run has made sure of it.
+    shorting_confirmed_off: bool = False
     lost_orders: int = 0  # How many orders in a row have failed to reach the broker.
 
     def today(self) -> date:
@@ -48,10 +43,6 @@ class Gateway(Struct):
 
     def market_open(self) -> bool:
         return self.broker.seconds_to_close() is not None
-
-    def changed(self) -> Sequence[str] | None:
-        """The only symbols in which the broker and the ledger can have come to differ. None if any can have."""
-        return self.changes()[self.agreed_at :] if self.changes else None
 
     def control(self) -> Control:
         """The switch as it stands on main now. Each operation starts by reading it."""

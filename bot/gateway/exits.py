@@ -7,19 +7,23 @@ Every view here is a managed one, so the owner's shares are never counted.
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core import events as e
+from bot.core.control import Switch
 from bot.core.facts import SellFacts
-from bot.core.money import HUNDRED, ZERO, plain, round_down
+from bot.core.money import ZERO, plain, round_down
 from bot.core.orders import ExitReason, OrderRequest, Side
 from bot.gateway.context import Gateway, Outcome
-from bot.gateway.orders import await_final, cancel, next_id, refusal_of, send
+from bot.gateway.orders import MAX_LOST_ORDERS, await_final, cancel, next_id, refusal_of, send, send_all
 from bot.gateway.ownership import managed_by_fills, read_managed
-from bot.gateway.stops import MAX_LOST_ORDERS, free_qty, protect, why_no_orders, would_wash
+from bot.gateway.stops import free_qty, protect, why_no_orders, would_wash
 from bot.gateway.sync import BrokerView
+from bot.risk.prices import below
 from bot.risk.selling import SAME_DAY_REASONS, judge_sale
 
 ATTEMPTS = 2
+NO_STOP_FITS = "no stop could be placed at or above its floor"
 
 
 class Sale(Struct, frozen=True):
@@ -29,63 +33,81 @@ class Sale(Struct, frozen=True):
     qty: Decimal | None = None  # None is all that the rules allow.
     plan_id: str = ""
     reason_holds: bool = True
+    buy_back: float = 0
 
 
-def sell(gateway: Gateway, sale: Sale) -> Outcome:
-    ledger, symbol, today = gateway.ledger, sale.symbol, gateway.today()
+def sell(gateway: Gateway, *sales: Sale) -> list[Outcome]:
+    """The sales are in different symbols, and share their reads and their pushes."""
     switch = gateway.control().switch
-    view = read_managed(gateway, symbol)
+    view = read_managed(gateway, *(sale.symbol for sale in sales))
+    outcomes = [start_exit(gateway, sale, view, switch) for sale in sales]
+    started = [] if gateway.dry_run else [outcome.symbol for outcome in outcomes if not outcome.violations]
+    traded = finish_exits(gateway, view, *started)
+    return [replace(outcome, filled_qty=traded.get(outcome.symbol, ZERO)) for outcome in outcomes]
+
+
+def start_exit(gateway: Gateway, sale: Sale, view: BrokerView, switch: Switch) -> Outcome:
+    """Judges the sale on a managed view, and puts it in the ledger if no rule refuses it."""
+    ledger, symbol, today = gateway.ledger, sale.symbol, gateway.today()
     held, daily = view.qty(symbol), ledger.book.on(today)
     bought_today = daily.bought.get(symbol, ZERO) + max(view.unimported.get(symbol, ZERO), ZERO)
     older = held if sale.reason in SAME_DAY_REASONS or held <= bought_today else held - bought_today
     qty = older if sale.qty is None else sale.qty
-    step = gateway.calendar.market.qty_step
-    amounts = (held, bought_today, step, ledger.book.owners_qty(symbol))
+    amounts = (held, bought_today, gateway.calendar.market.qty_step, ledger.book.owners_qty(symbol))
     facts = SellFacts(symbol, qty, sale.reason, sale.reason_holds, switch, gateway.market_open(), *amounts)
     violations = judge_sale(facts)
-    if gateway.dry_run:
-        return Outcome(symbol, "sell", qty, ZERO, violations)
-    if violations:
-        if daily.refused_sales.get(symbol) != tuple(violation.code for violation in violations):
-            ledger.record(e.SellJudged(today, facts, violations))
-        return Outcome(symbol, "sell", qty, ZERO, violations)
-    ledger.record(e.SellJudged(today, facts, ()))
-    ledger.record(e.ExitStarted(today, symbol, sale.reason, held - qty, sale.detail, sale.plan_id))
-    return Outcome(symbol, "sell", qty, finish_exit(gateway, symbol, view))
+    is_repeat = violations and daily.refused_sales.get(symbol) == tuple(violation.code for violation in violations)
+    if not gateway.dry_run and not is_repeat:
+        ledger.record(e.SellJudged(today, facts, violations))
+        if not violations:
+            ledger.record(
+                e.ExitStarted(today, symbol, sale.reason, held - qty, sale.detail, sale.plan_id, sale.buy_back)
+            )
+    return Outcome(symbol, "sell", qty, ZERO, violations)
 
 
 def contain(gateway: Gateway, symbol: str, detail: str) -> None:
     """Closes a position that must not stand. This is part of an operation under way, so no rule is asked."""
     gateway.ledger.record(e.ExitStarted(gateway.today(), symbol, "containment", ZERO, detail))
-    finish_exit(gateway, symbol, read_managed(gateway, symbol))
+    finish_exits(gateway, read_managed(gateway, symbol), symbol)
 
 
-def protect_or_contain(gateway: Gateway, symbol: str) -> None:
-    if protect(gateway, symbol) == "impossible" and gateway.market_open():
-        contain(gateway, symbol, "no stop could be placed at or above its floor")
+def protect_or_contain(gateway: Gateway, symbol: str, fresh: BrokerView | None = None) -> None:
+    if protect(gateway, symbol, fresh) == "impossible" and gateway.market_open():
+        contain(gateway, symbol, NO_STOP_FITS)
 
 
-def finish_exit(gateway: Gateway, symbol: str, view: BrokerView) -> Decimal:
-    """Carries out the exit that the ledger holds for this symbol, and returns the quantity traded."""
-    started = gateway.ledger.book.exits[symbol]
-    traded, refusal = ZERO, None
+def finish_exits(gateway: Gateway, view: BrokerView, *symbols: str) -> dict[str, Decimal]:
+    """Carries out the exits that the ledger holds for these symbols, and returns the quantities traded."""
+    exits, traded = [gateway.ledger.book.exits[symbol] for symbol in symbols], dict.fromkeys(symbols, ZERO)
     try:
-        obstacle = _obstacle(gateway, view, symbol) if _left_to_trade(gateway, view, started) else ""
-        if not obstacle:
-            view = _release_shares(gateway, view, started)
-        for _ in range(0 if obstacle else ATTEMPTS):
-            if not (request := _request(gateway, view, started)):
+        causes = {
+            each.symbol: _obstacle(gateway, view, each.symbol) for each in exits if _left_to_trade(gateway, view, each)
+        }
+        free = [each for each in exits if not causes.get(each.symbol)]
+        view = _release_shares(gateway, view, free)
+        for _ in range(ATTEMPTS):
+            requests = ((exit_request(gateway, view, each), each.reason) for each in free)
+            if not (intents := [e.OrderIntended(request, reason) for request, reason in requests if request]):
                 break
-            if sent := send(gateway, request, started.reason, protective=started.reason == "containment"):
-                traded += await_final(gateway, sent).filled_qty
-            refusal = refusal_of(gateway, request)
-            view = read_managed(gateway, symbol)
+            sent = send_all(gateway, intents, protective=all(each.purpose == "containment" for each in intents))
+            for order in await_final(gateway, *sent):
+                traded[order.symbol] = traded.get(order.symbol, ZERO) + order.filled_qty
+            for request in (intent.request for intent in intents):
+                refusal = refusal_of(gateway, request)
+                causes[request.symbol] = f"The sale was refused: {refusal}." if refusal else ""
+            view = read_managed(gateway, *symbols)
+            if intents[1:] and gateway.control().switch == "PAUSED":  # The batch may have been withheld for that.
+                break
     except BaseException:
-        _protect_rest(gateway, started)
+        for started in exits:
+            _protect_rest(gateway, started)
         raise
-    _record_progress(gateway, view, started, obstacle or (f"The sale was refused: {refusal}." if refusal else ""))
-    if symbol in view.positions:
-        _protect_rest(gateway, started)
+    for started in exits:
+        record_progress(gateway, view, started, causes.get(started.symbol, ""))
+    for started in exits:
+        if started.symbol in view.positions:
+            _protect_rest(gateway, started, view if exits[1:] else None)
     return traded
 
 
@@ -98,19 +120,18 @@ def _obstacle(gateway: Gateway, view: BrokerView, symbol: str) -> str:
     return why_no_orders(gateway, symbol)
 
 
-def _release_shares(gateway: Gateway, view: BrokerView, started: e.ExitStarted) -> BrokerView:
-    """Cancels our orders in the symbol, which hold its shares."""
-    ours = [order for order in view.orders_in(started.symbol) if order.id in gateway.ledger.book.orders]
-    if not ours or not _left_to_trade(gateway, view, started):
+def _release_shares(gateway: Gateway, view: BrokerView, exits: list[e.ExitStarted]) -> BrokerView:
+    """Cancels our orders in these symbols, which hold their shares."""
+    symbols = [each.symbol for each in exits if _left_to_trade(gateway, view, each)]
+    if not (ours := [o for o in view.orders if o.symbol in symbols and o.id in gateway.ledger.book.orders]):
         return view
     if all(order.is_stop for order in ours):
         gateway.broker.make_room()  # Any wait must come while the stops still rest.
-    for order in ours:
-        cancel(gateway, order)
-    return read_managed(gateway, started.symbol)
+    cancel(gateway, *ours)
+    return read_managed(gateway, *symbols)
 
 
-def _record_progress(gateway: Gateway, view: BrokerView, started: e.ExitStarted, cause: str) -> None:
+def record_progress(gateway: Gateway, view: BrokerView, started: e.ExitStarted, cause: str) -> None:
     ledger, symbol = gateway.ledger, started.symbol
     left, known = _left_to_trade(gateway, view, started), managed_by_fills(view, ledger.book, symbol)
     if not left and known > max(view.qty(symbol), started.keep_qty):
@@ -124,9 +145,9 @@ def _record_progress(gateway: Gateway, view: BrokerView, started: e.ExitStarted,
         ledger.alert("EXIT_UNFINISHED", symbol, f"{text} {cause}".rstrip())
 
 
-def _protect_rest(gateway: Gateway, started: e.ExitStarted) -> None:
+def _protect_rest(gateway: Gateway, started: e.ExitStarted, fresh: BrokerView | None = None) -> None:
     if started.reason != "containment":
-        protect_or_contain(gateway, started.symbol)
+        protect_or_contain(gateway, started.symbol, fresh)
     elif protect(gateway, started.symbol) == "impossible":
         leave_limit_sale(gateway, started.symbol)
 
@@ -136,8 +157,7 @@ def leave_limit_sale(gateway: Gateway, symbol: str) -> None:
     view = read_managed(gateway, symbol)
     position, orders, asset = view.positions.get(symbol), view.orders_in(symbol), gateway.asset(symbol)
     if position and position.price and (qty := round_down(free_qty(position, orders), asset.qty_step)) > 0:
-        lowest = position.price * (HUNDRED - gateway.limits.trailing_stop_pct) / HUNDRED
-        price = round_down(lowest, asset.price_tick)
+        price = round_down(below(position.price, gateway.limits.trailing_stop_pct or ZERO), asset.price_tick)
         request = OrderRequest(next_id(gateway, symbol, "containment"), symbol, "sell", "limit", qty, price)
         send(gateway, request, "containment", protective=True)
 
@@ -157,7 +177,7 @@ def _left_to_trade(gateway: Gateway, view: BrokerView, started: e.ExitStarted) -
     return ZERO if left < asset.least(position.price) else left
 
 
-def _request(gateway: Gateway, view: BrokerView, started: e.ExitStarted) -> OrderRequest | None:
+def exit_request(gateway: Gateway, view: BrokerView, started: e.ExitStarted) -> OrderRequest | None:
     symbol = started.symbol
     position, orders = view.positions.get(symbol), view.orders_in(symbol)
     qty = _left_to_trade(gateway, view, started)

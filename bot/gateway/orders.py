@@ -3,7 +3,7 @@
 Apart from the probe's, these are the only calls of `Broker.submit` and `Broker.cancel`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
@@ -17,6 +17,8 @@ from bot.gateway.shorting import forbid_shorting
 
 LONGEST_PAUSE_S = 4
 MAX_IDS_SKIPPED = 1000
+MAX_LOST_ORDERS = 4
+REREAD_SWITCH = timedelta(seconds=5)
 
 
 def patiently(gateway: Gateway, seconds: float) -> Iterator[None]:
@@ -53,11 +55,37 @@ def observe(gateway: Gateway, order: Order) -> Order:
 
 def send(gateway: Gateway, request: OrderRequest, purpose: Purpose, *, protective: bool = False) -> Order | None:
     """The order as the broker has it, or None when there is none. The caller then starts again from fresh facts."""
-    ledger = gateway.ledger
-    if not forbid_shorting(gateway) and request.side == "buy" and purpose != "containment":
+    return next(iter(send_all(gateway, [e.OrderIntended(request, purpose)], protective=protective)), None)
+
+
+def send_all(gateway: Gateway, intents: Sequence[e.OrderIntended], *, protective: bool = False) -> list[Order]:
+    """Saves the intents in one push, and then sends each once. Returns the orders that the broker has."""
+    ledger, first = gateway.ledger, intents[0]
+    buys = any(each.request.side == "buy" and each.purpose != "containment" for each in intents)
+    if not forbid_shorting(gateway) and buys:
         raise Unavailable("nothing is bought until shorting is off at the broker")
-    ledger.record(e.OrderIntended(request, purpose))
-    _save(gateway, f"{request.side} {plain(request.qty)} {request.symbol} ({purpose})", protective)
+    for intent in intents:
+        ledger.record(intent)
+    what = f"{len(intents)} symbols" if intents[1:] else f"{plain(first.request.qty)} {first.request.symbol}"
+    _save(gateway, f"{first.request.side} {what} ({first.purpose})", protective)
+    orders, switch_read_at, may_send = [], gateway.clock.now(), True
+    for intent in intents:
+        # A long batch must heed a halt, keep its lease, and give up on a broker that takes nothing.
+        if intent is not first and may_send:
+            may_send = gateway.lost_orders < MAX_LOST_ORDERS
+            if may_send and gateway.clock.now() - switch_read_at >= REREAD_SWITCH:
+                gateway.store.keep_lease()
+                switch, switch_read_at = gateway.control().switch, gateway.clock.now()
+                may_send = switch == "ACTIVE" or (switch == "RISK_OFF" and not buys)
+        if not may_send:
+            ledger.record(e.OrderNotPlaced(intent.request.client_id, intent.request.symbol, "withheld"))
+        elif order := _send_once(gateway, intent.request, intent.purpose):
+            orders.append(order)
+    return orders
+
+
+def _send_once(gateway: Gateway, request: OrderRequest, purpose: Purpose) -> Order | None:
+    ledger = gateway.ledger
     if order := look_up(gateway, request):
         if purpose != "entry" and order.status in FINAL:
             _skip_spent_ids(gateway, request, purpose)
@@ -71,7 +99,7 @@ def send(gateway: Gateway, request: OrderRequest, purpose: Purpose, *, protectiv
             ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "refused", str(error)))
             return None
         except OutcomeUnknown:
-            order = resolve(gateway, request)
+            order = next(iter(resolve(gateway, [request])), None)
             gateway.lost_orders = 0 if order else gateway.lost_orders + 1
             return order
     gateway.lost_orders = 0
@@ -81,10 +109,12 @@ def send(gateway: Gateway, request: OrderRequest, purpose: Purpose, *, protectiv
 
 
 def refusal_of(gateway: Gateway, request: OrderRequest) -> str | None:
-    """The broker's reason for refusing the request just sent. None if it did not, as after a time-out or a 429."""
-    last = recorded[-1].event if (recorded := gateway.ledger.recorded) else None
-    if isinstance(last, e.OrderNotPlaced) and (last.client_id, last.cause) == (request.client_id, "refused"):
-        return last.detail
+    """The broker's reason for refusing the request last sent. None if it did not, as after a time-out or a 429."""
+    for event in (entry.event for entry in reversed(gateway.ledger.recorded)):
+        if isinstance(event, e.OrderIntended) and event.request.client_id == request.client_id:
+            break
+        if isinstance(event, e.OrderNotPlaced) and (event.client_id, event.cause) == (request.client_id, "refused"):
+            return event.detail
     return None
 
 
@@ -92,24 +122,40 @@ def look_up(gateway: Gateway, request: OrderRequest) -> Order | None:
     return gateway.broker.order(request.symbol, request.client_id)
 
 
-def resolve(gateway: Gateway, request: OrderRequest) -> Order | None:
-    """Settles an unknown outcome. The id stays unspent when nothing is found, so a resend cannot double."""
-    for _ in patiently(gateway, gateway.broker.venue.read_lag_s):
-        if order := look_up(gateway, request):
-            order = observe(gateway, order)
+def resolve(gateway: Gateway, requests: Sequence[OrderRequest]) -> list[Order]:
+    """Settles unknown outcomes, with one wait for all. An id that is not found stays unspent, so nothing can double."""
+    found: dict[str, Order] = {}
+
+    def look() -> None:
+        for request in requests:
+            if request.client_id not in found and (order := look_up(gateway, request)):
+                found[request.client_id] = observe(gateway, order)
+            gateway.store.keep_lease()
+
+    if requests[1:]:  # Each look at a crashed batch costs many requests, so there is only one before the wait.
+        look()
+        gateway.clock.sleep(gateway.broker.venue.read_lag_s if len(found) < len(requests) else 0)
+    for _ in patiently(gateway, 0 if requests[1:] else gateway.broker.venue.read_lag_s):
+        look()
+        if len(found) == len(requests):
             break
-    if request.client_id in gateway.ledger.book.intents:
-        gateway.ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "never_arrived"))
-    return order
+    for request in requests:
+        if request.client_id in gateway.ledger.book.intents:
+            gateway.ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "never_arrived"))
+    return list(found.values())
 
 
-def await_final(gateway: Gateway, order: Order) -> Order:
-    """Gives an order its time to fill, then cancels the rest. The result is not final if that cancel is stuck."""
-    if order.status not in FINAL:
-        for _ in patiently(gateway, gateway.broker.venue.fill_wait_s):
-            if (order := _reread(gateway, order)).status in FINAL:
-                break
-    return cancel(gateway, order, protective=True)
+def await_final(gateway: Gateway, *orders: Order) -> list[Order]:
+    """Gives the orders their time to fill, then cancels the rest. An order is not final if that cancel is stuck."""
+    latest = list(orders)
+    for _ in patiently(gateway, gateway.broker.venue.fill_wait_s):
+        # One list shows which of many orders are still working, and those need no request of their own.
+        is_many = sum(order.status not in FINAL for order in latest) > 1
+        listed = {order.id: order for order in gateway.broker.open_orders()} if is_many else {}
+        latest = [each if each.status in FINAL else listed.get(each.id) or _reread(gateway, each) for each in latest]
+        if all(order.status in FINAL for order in latest):
+            break
+    return cancel(gateway, *latest, protective=True)
 
 
 def await_acknowledged(gateway: Gateway, order: Order) -> Order:
@@ -121,25 +167,35 @@ def await_acknowledged(gateway: Gateway, order: Order) -> Order:
     return order
 
 
-def cancel(gateway: Gateway, order: Order, *, protective: bool = False) -> Order:
+def cancel(gateway: Gateway, *orders: Order, protective: bool = False) -> list[Order]:
     """A cancel counts only once the broker shows the order final. Until then the order may still fill."""
-    ledger, symbol = gateway.ledger, order.symbol
-    if order.status in FINAL:
-        return order
-    if not ledger.book.orders[order.id].cancelling:
-        ledger.record(e.CancelRequested(order.id, symbol, order.stop_price if order.is_stop else None))
-    _save(gateway, f"cancel an order in {symbol}", protective)
-    known_stuck = order.status == "cancelling" and order.id in gateway.stuck_cancels
+    ledger, latest = gateway.ledger, {order.id: order for order in orders}
+    if not (working := [order for order in orders if order.status not in FINAL]):
+        return list(orders)
+    for order in working:
+        note_cancel(gateway, order)
+    what = f"{len(working)} orders" if working[1:] else f"an order in {working[0].symbol}"
+    _save(gateway, f"cancel {what}", protective)
+    known_stuck = all(order.status == "cancelling" and order.id in gateway.stuck_cancels for order in working)
     for _ in patiently(gateway, 0 if known_stuck else gateway.broker.venue.cancel_wait_s):
-        if order.status != "cancelling":
-            gateway.store.check_lease()
-            with suppress(Rejected, OutcomeUnknown):  # The read that follows is the judge.
-                gateway.broker.cancel(order)
-        if (order := _reread(gateway, order)).status in FINAL:
-            return order
-    gateway.stuck_cancels.add(order.id)
-    ledger.alert("CANCEL_STUCK", symbol, f"The broker has not confirmed the cancel of {order.client_id}.")
-    return order
+        for order in working:
+            if order.status != "cancelling":
+                gateway.store.keep_lease()
+                gateway.store.check_lease()
+                with suppress(Rejected, OutcomeUnknown):  # The read that follows is the judge.
+                    gateway.broker.cancel(order)
+        latest |= {order.id: _reread(gateway, order) for order in working}
+        if not (working := [order for order in latest.values() if order.status not in FINAL]):
+            break
+    for order in working:
+        gateway.stuck_cancels.add(order.id)
+        ledger.alert("CANCEL_STUCK", order.symbol, f"The broker has not confirmed the cancel of {order.client_id}.")
+    return list(latest.values())
+
+
+def note_cancel(gateway: Gateway, order: Order) -> None:
+    if not gateway.ledger.book.orders[order.id].cancelling:
+        gateway.ledger.record(e.CancelRequested(order.id, order.symbol, order.stop_price if order.is_stop else None))
 
 
 def _reread(gateway: Gateway, order: Order) -> Order:
@@ -147,6 +203,9 @@ def _reread(gateway: Gateway, order: Order) -> Order:
 
 
 def _save(gateway: Gateway, message: str, protective: bool) -> None:
+    if protective and gateway.in_batch:  # After a crash, the next run knows such an order by its id.
+        gateway.ledger.write()
+        return
     try:
         gateway.ledger.commit(f"{gateway.profile}: {message}")
     except NotStored:

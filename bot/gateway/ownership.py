@@ -14,7 +14,7 @@ from bot.core.ids import read_id
 from bot.core.money import ZERO
 from bot.core.orders import Order, Position
 from bot.gateway.context import Gateway
-from bot.gateway.sync import BrokerView, read_symbol
+from bot.gateway.sync import AccountState, BrokerView, read_symbols
 from bot.ledger.book import Book
 
 
@@ -39,7 +39,7 @@ def managed_qty(view: BrokerView, book: Book, symbol: str) -> Decimal:
 
 def managed_view(view: BrokerView, book: Book) -> BrokerView:
     """The account without the owner's shares, and without the owner's orders to sell those."""
-    if view.has_no_owner or (not book.owed_to_owner and not view.unimported and _is_all_managed(view, book)):
+    if not book.owed_to_owner and not view.unimported and _is_all_managed(view, book):
         return view
     positions, owners = {}, {}
     for symbol in dict.fromkeys((*view.positions, *book.owed_to_owner)):
@@ -51,6 +51,16 @@ def managed_view(view: BrokerView, book: Book) -> BrokerView:
         if qty and book.opening:
             positions[symbol] = replace(position or Position(symbol, qty, ZERO, None, book.opening.market), qty=qty)
     return replace(view, positions=positions, orders=list(_orders_beyond(owners, view, book))) if owners else view
+
+
+def held_weights(found: AccountState, book: Book) -> dict[str, float]:
+    """Each managed holding's share of the account's equity."""
+    positions, equity = managed_view(found.view, book).positions, found.account.equity
+    return {
+        symbol: float(held.qty * (held.price or held.average_cost) / equity)
+        for symbol, held in sorted(positions.items())
+        if held.is_held and equity > 0
+    }
 
 
 def _is_all_managed(view: BrokerView, book: Book) -> bool:
@@ -71,19 +81,20 @@ def _orders_beyond(owners: dict[str, Decimal], view: BrokerView, book: Book) -> 
             yield replace(order, qty=order.filled_qty - owners[order.symbol])
 
 
-def read_managed(gateway: Gateway, symbol: str) -> BrokerView:
-    """A managed view that can be trusted for one symbol.
+def read_managed(gateway: Gateway, *symbols: str) -> BrokerView:
+    """A managed view that can be trusted for these symbols.
 
     A position that was listed a moment ago, and that no fill has taken away, is still there. Its stop may have just
     been cancelled, so one bad answer must not leave it with no order.
     """
     book = gateway.ledger.book
-    view = read_symbol(gateway, symbol)
-    if position := view.positions.get(symbol):
-        gateway.last_listed[symbol] = position
-    elif (last := gateway.last_listed.get(symbol)) and (known := managed_by_fills(view, book, symbol)) > 0:
-        qty = min(last.qty, known + book.owners_qty(symbol))
-        view = replace(view, positions={**view.positions, symbol: replace(last, qty=qty)})
+    view = read_symbols(gateway, *symbols)
+    for symbol in symbols:
+        if position := view.positions.get(symbol):
+            gateway.last_listed[symbol] = position
+        elif (last := gateway.last_listed.get(symbol)) and (known := managed_by_fills(view, book, symbol)) > 0:
+            qty = min(last.qty, known + book.owners_qty(symbol))
+            view = replace(view, positions={**view.positions, symbol: replace(last, qty=qty)})
     return managed_view(view, book)
 
 

@@ -10,14 +10,15 @@ from bot.core.errors import OutcomeUnknown, Rejected
 from bot.core.facts import BuyFacts, Violation
 from bot.core.money import CENT, HUNDRED, ONE, ZERO, round_down
 from bot.core.orders import FINAL, Order, OrderRequest
-from bot.gateway.buy_facts import gather
+from bot.gateway.buy_facts import read_buyer
 from bot.gateway.context import Gateway
-from bot.gateway.exits import finish_exit
+from bot.gateway.exits import finish_exits
 from bot.gateway.orders import await_acknowledged, await_final, cancel, next_id, observe, send
 from bot.gateway.ownership import read_managed
 from bot.gateway.stops import protect
-from bot.gateway.sync import read_symbol
+from bot.gateway.sync import read_symbols
 from bot.risk.buying import judge_buy
+from bot.risk.targets import Target
 
 # The plan and same-day rules. Every other rule for a buy applies.
 EXEMPT = frozenset({"PLAN", "SOLD_TODAY", "ENTRY_FINISHED"})
@@ -46,7 +47,7 @@ def probe(gateway: Gateway, symbols: list[str]) -> Probe:
     """Uses the first of the symbols that the rules allow. The caller leaves out those that are held or planned."""
     refused = []
     for symbol in symbols[:MAX_CANDIDATES]:
-        facts = gather(gateway, symbol, ONE, None, None)
+        facts = read_buyer(gateway).facts(Target(symbol, ONE))
         violations = tuple(each for each in judge_buy(facts, gateway.limits) if each.code not in EXEMPT)
         if not violations:
             return Probe(symbol, _experiment(gateway, facts))
@@ -73,7 +74,7 @@ def _experiment(gateway: Gateway, facts: BuyFacts) -> dict[str, str]:
         if stop := _stop(gateway, symbol):
             answers[AMENDMENT] = _amend(gateway, stop)
     finally:
-        finish_exit(gateway, symbol, read_managed(gateway, symbol))
+        finish_exits(gateway, read_managed(gateway, symbol), symbol)
     for question, answer in answers.items():
         ledger.record(e.Noted("PROBE", f"{question} {answer}", symbol))
     return answers
@@ -84,13 +85,13 @@ def _one_share(gateway: Gateway, symbol: str, price: Decimal) -> OrderRequest:
 
 
 def _stop(gateway: Gateway, symbol: str) -> Order | None:
-    resting = (order for order in read_symbol(gateway, symbol).orders_in(symbol) if order.status == "working")
+    resting = (order for order in read_symbols(gateway, symbol).orders_in(symbol) if order.status == "working")
     return next((order for order in resting if order.trail_pct and order.id in gateway.ledger.book.orders), None)
 
 
 def _reuse_an_id(gateway: Gateway, request: OrderRequest) -> str:
     first = send(gateway, request, "probe")
-    if not first or cancel(gateway, first).status != "cancelled":
+    if not first or cancel(gateway, first)[0].status != "cancelled":
         return "Not settled: the first order was not cancelled."
     gateway.store.check_lease()
     try:

@@ -24,6 +24,7 @@ ISSUES = {
     "UNCOVERED": "Shares have no stop",
     "OVER_COVERED": "Stops cover more shares than are held",
     "STOP_TOO_LOOSE": "A stop is wider than the policy, or below the floor that it must keep",
+    "STOP_UNWANTED": "A stop of ours rests although the policy has turned the trailing stop off. It is cancelled",
     "STOP_EXPIRING": "A stop expires within a week",
     "STOP_UNCONFIRMED": "A stop of ours is suspended, held or in an unknown status, and may not fire",
     "CANCEL_STUCK": "The broker has not confirmed a cancel",
@@ -52,7 +53,7 @@ class StopContext(Struct, frozen=True):
 
 def trailing_clears(floor: Decimal, price: Decimal | None, terms: StopContext) -> bool:
     """Whether a new trailing stop would start safely above this floor."""
-    if price is None or not terms.market_open:
+    if price is None or not terms.market_open or terms.limits.trailing_stop_pct is None:
         return False
     return price * (HUNDRED - terms.limits.trailing_stop_pct) >= floor * FLOOR_MARGIN * HUNDRED
 
@@ -61,6 +62,8 @@ def stop_fault(stop: Order, position: Position, book: Book, terms: StopContext) 
     """Why one of our stops must be replaced. A tighter one than the policy's is left alone."""
     if stop.is_limit_sale:  # It stands in for a stop until the exit is tried again.
         return None
+    if terms.limits.trailing_stop_pct is None:
+        return "STOP_UNWANTED", "is still there, though the trailing stop is off"
     if (tracked := book.orders.get(stop.id)) and tracked.is_stale:
         return "STOP_TOO_LOOSE", "is priced for the shares as they were before a corporate action"
     if stop.expires_at and stop.expires_at - terms.now <= RENEW_BEFORE and _replaceable(stop, position, terms):
@@ -91,7 +94,12 @@ def is_orphaned(view: BrokerView, book: Book, symbol: str) -> bool:
 def find_issues(found: AccountState, book: Book, market: Market, terms: StopContext) -> list[Issue]:
     view = found.view
     issues = _book_issues(found, book) if found.differences or view.unimported or not view.history_read else []
-    view = managed_view(view, book).in_doubt()
+    return issues + order_issues(managed_view(view, book), book, market, terms)
+
+
+def order_issues(view: BrokerView, book: Book, market: Market, terms: StopContext) -> list[Issue]:
+    """What is wrong with the orders of a managed view, and with the cover that they give its positions."""
+    issues = []
     covered: dict[str, Decimal] = {}
     for order in view.orders:
         symbol, tracked = order.symbol, book.orders.get(order.id)
@@ -115,7 +123,7 @@ def find_issues(found: AccountState, book: Book, market: Market, terms: StopCont
             issues.append(Issue(fault[0], symbol, f"The stop on {symbol} {fault[1]}."))
     for symbol, position in view.positions.items():
         in_order = covered.get(symbol) == position.qty and position.market == market.name
-        if not in_order and (issue := _position_issue(position, covered.get(symbol, ZERO), market)):
+        if not in_order and (issue := _position_issue(position, covered.get(symbol, ZERO), market, terms.limits)):
             issues.append(issue)
     return issues
 
@@ -134,7 +142,7 @@ def _book_issues(found: AccountState, book: Book) -> list[Issue]:
     return issues
 
 
-def _position_issue(position: Position, covered: Decimal, market: Market) -> Issue | None:
+def _position_issue(position: Position, covered: Decimal, market: Market, limits: Limits) -> Issue | None:
     symbol, held = position.symbol, plain(position.qty)
     if position.qty < 0:
         return Issue("SHORT_POSITION", symbol, f"The desk sold {plain(-position.qty)} {symbol} more than it held.")
@@ -142,6 +150,6 @@ def _position_issue(position: Position, covered: Decimal, market: Market) -> Iss
         return Issue("FOREIGN_ASSET", symbol, f"The account holds {held} {symbol}, which is not in {market.name}.")
     if covered > position.qty:
         return Issue("OVER_COVERED", symbol, f"Stops cover {plain(covered)} {symbol}, but only {held} are held.")
-    if bare := bare_qty(position.qty, covered, market.qty_step, position.least_qty):
+    if limits.trailing_stop_pct and (bare := bare_qty(position.qty, covered, market.qty_step, position.least_qty)):
         return Issue("UNCOVERED", symbol, f"{plain(bare)} of {held} {symbol} have no stop.")
     return None

@@ -1,6 +1,6 @@
 """Acts on reconciliation issues: repairs what is ours to repair, takes the owner's ACKs, and reports the rest."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container
 from functools import partial
 
 from bot.core.control import Control
@@ -8,18 +8,18 @@ from bot.core.errors import Unavailable
 from bot.core.events import ACCEPTABLE_ISSUES, Corrected, OwnerHolds
 from bot.core.money import ZERO, plain
 from bot.gateway.context import Gateway
-from bot.gateway.exits import contain, finish_exit, protect_or_contain
+from bot.gateway.exits import contain, finish_exits, protect_or_contain
 from bot.gateway.ownership import managed_qty, read_managed
-from bot.gateway.reconcile import ISSUES, Issue, StopContext, find_issues, stop_fault
+from bot.gateway.reconcile import ISSUES, Issue, find_issues
 from bot.gateway.stops import terms_now
-from bot.gateway.sync import AccountState, BrokerView, read_account
-from bot.risk.selling import safe_range
+from bot.gateway.sync import AccountState, read_account
 
 STOP_WORK = frozenset(
     {
         "UNCOVERED",
         "OVER_COVERED",
         "STOP_TOO_LOOSE",
+        "STOP_UNWANTED",
         "STOP_EXPIRING",
         "CANCEL_STUCK",
         "ORDER_LEFT_WORKING",
@@ -34,35 +34,12 @@ MAX_RENEWALS = 4
 
 def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
     found = read_account(gateway)
-    if found.view.is_agreed:
-        return found, []
     issues = find_issues(found, gateway.ledger.book, gateway.calendar.market, terms_now(gateway))
     bare = [issue.symbol for issue in issues if issue.code == "UNCOVERED"]
     for symbol, position in found.view.positions.items():
         if (position.price is None or symbol in bare) and (issue := _not_tradable(gateway, found, symbol)):
             issues = [each for each in issues if (each.code, each.symbol) != ("UNCOVERED", symbol)] + [issue]
-    if found.view.changed and not issues and _stays_agreed(gateway, found.view.in_doubt()):
-        _agree(gateway, found.view.changed)
     return found, issues
-
-
-def _agree(gateway: Gateway, changed: Sequence[str]) -> None:
-    gateway.agreed_at += len(changed)
-    for symbol in set(changed):
-        if holding := gateway.ledger.book.holdings.get(symbol):
-            gateway.safe_ranges[symbol] = safe_range(holding.managed_cost, holding.thesis, gateway.limits)
-        else:
-            gateway.safe_ranges.pop(symbol, None)
-
-
-def _stays_agreed(gateway: Gateway, view: BrokerView) -> bool:
-    """Prices and time alone can bring an issue only to a stop that is fixed or that expires, or at the open."""
-    book, at_open = gateway.ledger.book, StopContext(gateway.limits, gateway.clock.now(), market_open=True)
-    if not all(each.trail_pct and not each.expires_at for each in view.orders):
-        return False
-    return gateway.market_open() or not any(
-        stop_fault(order, view.positions[order.symbol], book, at_open) for order in view.orders
-    )
 
 
 def _not_tradable(gateway: Gateway, found: AccountState, symbol: str) -> Issue | None:
@@ -89,29 +66,32 @@ def on_its_own(failures: list[str], symbol: str, operation: Callable[[], object]
 
 
 def repair(
-    gateway: Gateway, issues: list[Issue], failures: list[str], *, but: Container[str], finish_exits: bool = True
+    gateway: Gateway, issues: list[Issue], failures: list[str], *, but: Container[str], exits: bool = True
 ) -> None:
-    """Finishes exits that were cut short, then mends stops. Bare shares come first."""
-    unfinished = list(gateway.ledger.book.exits) if finish_exits and gateway.market_open() else []
-    urgent_first = sorted(issues, key=lambda issue: issue.code not in ("UNCOVERED", "ORDER_LEFT_WORKING"))
-    work: dict[str, Issue | None] = dict.fromkeys(unfinished)
+    """Finishes exits that were cut short, then mends stops."""
+    for symbol, cause in repairs_due(gateway, issues, but, exits).items():
+        if gateway.control().switch != "PAUSED":
+            on_its_own(failures, symbol, partial(_mend, gateway, symbol, cause))
+
+
+def repairs_due(gateway: Gateway, issues: list[Issue], but: Container[str], exits: bool) -> dict[str, Issue | None]:
+    """Each symbol to see to now, with its issue, or with None for an unfinished exit. Bare shares come first."""
+    work: dict[str, Issue | None] = dict.fromkeys(gateway.ledger.book.exits if exits and gateway.market_open() else ())
     renewals = [issue for issue in issues if issue.code in CAN_WAIT and issue.symbol not in but]
     later = sorted(renewals, key=lambda issue: issue.code != "STOP_EXPIRING")[MAX_RENEWALS:]
-    for issue in urgent_first:
+    for issue in sorted(issues, key=lambda issue: issue.code not in ("UNCOVERED", "ORDER_LEFT_WORKING")):
         if issue in later:
             continue
         if issue.code == "SHORT_POSITION" and gateway.market_open():
             work[issue.symbol] = issue
         elif issue.code in STOP_WORK or (issue.code in TO_FLATTEN and gateway.market_open()):
             work.setdefault(issue.symbol, issue)
-    for symbol, cause in work.items():
-        if symbol not in but and gateway.control().switch != "PAUSED":
-            on_its_own(failures, symbol, partial(_mend, gateway, symbol, cause))
+    return {symbol: issue for symbol, issue in work.items() if symbol not in but}
 
 
 def _mend(gateway: Gateway, symbol: str, issue: Issue | None) -> None:
     if issue is None:
-        finish_exit(gateway, symbol, read_managed(gateway, symbol))
+        finish_exits(gateway, read_managed(gateway, symbol), symbol)
     elif issue.code in STOP_WORK:
         if issue.code in CAN_WAIT:
             if gateway.lost_orders:  # A stop that works is not cancelled while new orders do not get through.

@@ -15,7 +15,7 @@ class AllowsShorts(Protocol):
 
 def forbid_shorting(gateway: Gateway) -> bool:
     """Whether shorting is off. Each run asks until it is, as the owner can turn it back on."""
-    if not gateway.shorting_off:
+    if not gateway.shorting_confirmed_off:
         broker, ledger = gateway.broker, gateway.ledger
         try:
             if isinstance(broker, AllowsShorts) and broker.turn_shorting_off():
@@ -23,6 +23,6 @@ def forbid_shorting(gateway: Gateway) -> bool:
         except (Unavailable, Rejected, OutcomeUnknown) as error:
             ledger.alert("SHORTING_ON", "", f"Shorting could not be turned off, so nothing is bought: {error}.")
         else:
-            gateway.shorting_off = True
+            gateway.shorting_confirmed_off = True
             ledger.clear("SHORTING_ON")
-    return gateway.shorting_off
+    return gateway.shorting_confirmed_off

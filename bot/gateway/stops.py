@@ -5,18 +5,18 @@ from decimal import Decimal
 from typing import Literal
 
 from bot.core.errors import NotStored
+from bot.core.events import StopsSwitched
 from bot.core.money import CENT, ZERO, round_down, round_up
 from bot.core.orders import FINAL, Order, OrderRequest, Position, bare_qty
 from bot.gateway.announced_actions import has_old_levels
 from bot.gateway.context import Gateway
-from bot.gateway.orders import cancel, next_id, refusal_of, send
+from bot.gateway.orders import MAX_LOST_ORDERS, cancel, next_id, refusal_of, send
 from bot.gateway.ownership import read_managed
 from bot.gateway.reconcile import StopContext, is_orphaned, stop_fault, trailing_clears
 from bot.gateway.sync import BrokerView
 from bot.risk.prices import fall_pct
 
 MAX_REFUSALS = 3
-MAX_LOST_ORDERS = 4
 MAX_STEPS = 10
 # `later` means that the broker could not be asked or takes no order at all just now, which is no reason to sell.
 Protection = Literal["done", "later", "impossible"]
@@ -24,6 +24,12 @@ Protection = Literal["done", "later", "impossible"]
 
 def terms_now(gateway: Gateway) -> StopContext:
     return StopContext(gateway.limits, gateway.clock.now(), gateway.market_open())
+
+
+def note_stops(gateway: Gateway) -> None:
+    """The book must know whether shares are meant to have a stop, since it is read without the policy."""
+    if (is_on := gateway.limits.trailing_stop_pct is not None) != gateway.ledger.book.has_stops:
+        gateway.ledger.record(StopsSwitched(is_on))
 
 
 def free_qty(position: Position, orders: list[Order]) -> Decimal:
@@ -44,28 +50,33 @@ def why_no_orders(gateway: Gateway, symbol: str) -> str:
     return "The account is blocked." if gateway.broker.account().blocked else ""
 
 
-def protect(gateway: Gateway, symbol: str) -> Protection:
-    """Brings the stops on the managed shares into order. The switch is the caller's business."""
+def protect(gateway: Gateway, symbol: str, fresh: BrokerView | None = None) -> Protection:
+    """Brings the stops on the managed shares into order. The switch is the caller's business.
+
+    A batch passes the managed view that it has just read. A floor must be held against a newer price than that.
+    """
+    holding = gateway.ledger.book.holdings.get(symbol)
+    fresh = None if holding and holding.floor else fresh
     refusals, lost, tried = 0, 0, set[str]()
     for _ in range(MAX_STEPS):
-        view = read_managed(gateway, symbol)
+        view, fresh = fresh or read_managed(gateway, symbol), None
         position, orders = view.positions.get(symbol), view.orders_in(symbol)
         if position and position.market != gateway.calendar.market.name:
             return "done"  # That is sold, not protected.
-        if unwanted := [order for order in _unwanted(gateway, view, symbol) if order.id not in tried]:
+        if unwanted := [order for order in unwanted_orders(gateway, view, symbol) if order.id not in tried]:
             for order in unwanted:
                 tried.add(order.id)
                 with suppress(NotStored):  # Then that stop stays, and the shares beside it still get theirs.
                     cancel(gateway, order, protective=not order.is_stop)
             continue
-        if not position or (free := free_qty(position, orders)) <= 0:
+        if not position or not gateway.limits.trailing_stop_pct or (free := free_qty(position, orders)) <= 0:
             return "done"
         asset = gateway.asset(symbol)
         if not (qty := bare_qty(free, ZERO, asset.qty_step, asset.least(position.price))):
             return "done"
         if not asset.tradable or lost == MAX_LOST_ORDERS:
             return "later"
-        if refusals == MAX_REFUSALS or not (request := _stop_request(gateway, position, orders, qty)):
+        if refusals == MAX_REFUSALS or not (request := stop_request(gateway, position, orders, qty)):
             return "later" if has_old_levels(gateway, symbol) else "impossible"
         stop = send(gateway, request, "stop", protective=True)
         if stop and stop.status not in FINAL:
@@ -83,7 +94,7 @@ def protect(gateway: Gateway, symbol: str) -> Protection:
     return "later" if lost else "impossible"
 
 
-def _unwanted(gateway: Gateway, view: BrokerView, symbol: str) -> list[Order]:
+def unwanted_orders(gateway: Gateway, view: BrokerView, symbol: str) -> list[Order]:
     """Our orders that must go: any buy or market sale left working, and stops that are orphaned, faulty or too many."""
     book, position, orders = gateway.ledger.book, view.positions.get(symbol), view.orders_in(symbol)
     ours = [order for order in orders if order.id in book.orders]
@@ -106,20 +117,21 @@ def _trail_can_keep_floor(gateway: Gateway, position: Position, terms: StopConte
     return terms.market_open and not (holding and holding.floor and position.price and position.price <= holding.floor)
 
 
-def _stop_request(gateway: Gateway, position: Position, orders: list[Order], qty: Decimal) -> OrderRequest | None:
+def stop_request(gateway: Gateway, position: Position, orders: list[Order], qty: Decimal) -> OrderRequest | None:
     """A trailing stop, unless that would start below the last stop. None when the price is already through it."""
-    symbol, terms = position.symbol, terms_now(gateway)
+    symbol, terms, widest = position.symbol, terms_now(gateway), gateway.limits.trailing_stop_pct
+    assert widest
     client_id, holding = next_id(gateway, symbol, "stop"), gateway.ledger.book.holdings.get(symbol)
     if holding and holding.floor and not trailing_clears(holding.floor, position.price, terms):
         floor = round_up(holding.floor, gateway.asset(symbol).price_tick)
         if position.price and would_wash(gateway, orders):
             # A trailing stop is exempt. Half the way to the floor leaves room for the price to move meanwhile.
-            trail_pct = min(round_down(fall_pct(position.price, floor) / 2, CENT), terms.limits.trailing_stop_pct)
+            trail_pct = min(round_down(fall_pct(position.price, floor) / 2, CENT), widest)
             if position.price <= floor:  # The sale that is due is barred too, so a lower stop is all there is.
-                trail_pct = terms.limits.trailing_stop_pct
+                trail_pct = widest
             return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=max(trail_pct, CENT))
         if position.price is None or position.price > floor:
             return OrderRequest(client_id, symbol, "sell", "stop", qty, stop_price=floor)
         if terms.market_open:
             return None
-    return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=gateway.limits.trailing_stop_pct)
+    return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=widest)

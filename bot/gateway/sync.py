@@ -34,17 +34,6 @@ class BrokerView(Struct, frozen=True):
     unimported: dict[str, Decimal]
     history_read: bool
     waiting: Sequence[Activity] = ()  # The lines of a corporate action that is not yet complete.
-    changed: Sequence[str] | None = None  # See `Gateway.changed`.
-
-    @property
-    def is_agreed(self) -> bool:
-        """Whether nothing has changed since the broker last agreed with the ledger."""
-        return self.changed == []
-
-    @property
-    def has_no_owner(self) -> bool:
-        """True in a backtest, where nobody trades by hand."""
-        return self.changed is not None
 
     def qty(self, symbol: str) -> Decimal:
         position = self.positions.get(symbol)
@@ -53,13 +42,6 @@ class BrokerView(Struct, frozen=True):
     def orders_in(self, symbol: str) -> list[Order]:
         return [order for order in self.orders if order.symbol == symbol]
 
-    def in_doubt(self) -> "BrokerView":
-        """Without the symbols that are known to be in order."""
-        if (changed := self.changed) is None:
-            return self
-        positions = {symbol: self.positions[symbol] for symbol in changed if symbol in self.positions}
-        return replace(self, positions=positions, orders=[order for order in self.orders if order.symbol in changed])
-
 
 class AccountState(Struct, frozen=True):
     view: BrokerView
@@ -67,22 +49,18 @@ class AccountState(Struct, frozen=True):
     differences: dict[str, Decimal]  # The broker's less the ledger's, by symbol; "" is cash.
 
 
-def read_symbol(gateway: Gateway, symbol: str) -> BrokerView:
-    """A view that can be trusted for one symbol. Trouble in any other neither delays nor blocks it."""
+def read_symbols(gateway: Gateway, *symbols: str) -> BrokerView:
+    """A view that can be trusted for these symbols. Trouble in any other neither delays nor blocks it."""
 
     def doubts(view: BrokerView) -> list[Doubt]:
-        difference = view.qty(symbol) - gateway.ledger.book.qty(symbol) - view.unimported.get(symbol, ZERO)
-        return [(symbol, difference)] if difference else []
+        differences = (view.qty(s) - gateway.ledger.book.qty(s) - view.unimported.get(s, ZERO) for s in symbols)
+        return [(symbol, difference) for symbol, difference in zip(symbols, differences, strict=True) if difference]
 
     return _settled(gateway, _read, doubts)
 
 
 def read_account(gateway: Gateway) -> AccountState:
     """The whole account, and where it differs from the ledger."""
-    if gateway.changed() == []:
-        broker = gateway.broker
-        view = BrokerView(broker.positions(), broker.open_orders(), {}, True, changed=[])
-        return AccountState(view, broker.account(), {})
     found = _settled(gateway, _read_account_once, _doubts)
     if not gateway.broker.venue.applies_splits and found.view.history_read and not found.view.unimported:
         ledger, read = gateway.ledger, BrokerRead(found.view.positions, found.view.orders, found.view.waiting)
@@ -145,19 +123,16 @@ def _cash_agrees(gateway: Gateway, cash: Decimal) -> bool:
 def _read(gateway: Gateway) -> BrokerView:
     book = gateway.ledger.book
     if book.intents:
-        for intent in list(book.intents.values()):
-            resolve(gateway, intent.request)
-    orders = _working_orders(gateway)
+        resolve(gateway, [intent.request for intent in book.intents.values()])
+    orders = working_orders(gateway)
     try:
-        if waiting := gateway.broker.activities(book.cursor):
-            waiting = _import_all(gateway, [each for each in waiting if each.id not in book.seen], orders)
-        history_read = True
+        history_read, waiting = True, import_activities(gateway, orders)
     except Unavailable:
-        history_read, waiting = False, ()  # That stops buys. Selling and protecting need only positions and orders.
+        history_read, waiting = False, []  # That stops buys. Selling and protecting need only positions and orders.
     if gateway.broker.venue.read_lag_s:
         orders = [_with_imported_fills(book, order) for order in orders]
     positions, unimported = gateway.broker.positions(), _unimported(book, orders)
-    return BrokerView(positions, orders, unimported, history_read, waiting, gateway.changed())
+    return BrokerView(positions, orders, unimported, history_read, waiting)
 
 
 def _with_imported_fills(book: Book, order: Order) -> Order:
@@ -170,7 +145,7 @@ def _with_imported_fills(book: Book, order: Order) -> Order:
     )
 
 
-def _working_orders(gateway: Gateway) -> Sequence[Order]:
+def working_orders(gateway: Gateway) -> Sequence[Order]:
     """The open list can lag both ways, so an order of ours that it lacks is looked up, and an ended one dropped."""
     book, listed = gateway.ledger.book, gateway.broker.open_orders()
     working = [order.id for order in listed if order.status == "working"]
@@ -203,9 +178,10 @@ def _unimported(book: Book, orders: Sequence[Order]) -> dict[str, Decimal]:
     return unimported
 
 
-def _import_all(gateway: Gateway, fresh: list[Activity], orders: Sequence[Order]) -> list[Activity]:
-    """Returns those that must wait for more."""
+def import_activities(gateway: Gateway, orders: Sequence[Order]) -> list[Activity]:
+    """Puts the broker's new fills, cash and corporate actions in the ledger. Returns those that must wait for more."""
     book, positions = gateway.ledger.book, None
+    fresh = [each for each in gateway.broker.activities(book.cursor) if each.id not in book.seen]
 
     def read_from(index: int) -> BrokerRead:
         nonlocal positions

@@ -1,31 +1,36 @@
 """Which sales are due, by code alone: price levels, today's plan, the owner's requests and corporate actions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 from bot.core.control import REQUEST_LIFE, Control, SaleRequest
 from bot.core.events import AlertRaised, Entry, RequestDropped
 from bot.core.money import ZERO
-from bot.core.plan import Buy, Plan, Trim
+from bot.core.plan import Exit, Intent, Plan, Trim
 from bot.gateway.announced_actions import due_for_sale, has_old_levels
 from bot.gateway.context import Gateway
 from bot.gateway.exits import Sale
-from bot.gateway.ownership import managed_view
+from bot.gateway.ownership import held_weights, managed_view
 from bot.gateway.rewind import REWOUND, is_rewound
-from bot.gateway.sync import BrokerView
+from bot.gateway.sync import AccountState, BrokerView
 from bot.ledger.requests import held_since
 from bot.risk.selling import price_exit
 
 
-def sales_ahead_of_actions(gateway: Gateway) -> list[Sale]:
-    return [Sale(symbol, "containment", detail) for symbol, detail in due_for_sale(gateway).items()]
+def sales_ahead_of_actions(gateway: Gateway, found: AccountState) -> list[Sale]:
+    """A portfolio buys the same weight back once the action has passed."""
+    book, due = gateway.ledger.book, due_for_sale(gateway)
+    weights = held_weights(found, book) if due and book.weights_given else {}
+    return [
+        Sale(symbol, "containment", detail, buy_back=weights.get(symbol, 0))
+        for symbol, detail in due.items()
+        if symbol not in book.exits or book.exits[symbol].keep_qty
+    ]
 
 
 def price_sales(gateway: Gateway, view: BrokerView) -> Iterator[Sale]:
-    book, safe = gateway.ledger.book, gateway.safe_ranges if view.is_agreed else {}
+    book = gateway.ledger.book
     for symbol, position in managed_view(view, book).positions.items():
-        if (prices := safe.get(symbol)) and position.price and prices[0] < position.price < prices[1]:
-            continue
         holding = book.holdings.get(symbol)
         if not position.price or position.qty < ZERO or position.is_dust or (holding and holding.split_missed):
             continue
@@ -37,23 +42,27 @@ def price_sales(gateway: Gateway, view: BrokerView) -> Iterator[Sale]:
             if by_ledger:
                 continue
             thesis = None
-        if due := price_exit(position.price, cost, thesis, gateway.limits):
+        is_under_way = symbol in book.exits and not book.exits[symbol].keep_qty
+        if not is_under_way and (due := price_exit(position.price, cost, thesis, gateway.limits)):
             yield Sale(symbol, *due)
 
 
 def planned_sales(gateway: Gateway, plan: Plan) -> Iterator[Sale]:
+    if plan.day == gateway.today() and plan.profile == gateway.profile:
+        yield from intended_sales(gateway, plan.intents, plan.id)
+
+
+def intended_sales(gateway: Gateway, intents: Iterable[Intent], plan_id: str) -> Iterator[Sale]:
     """Today's trims and exits that have not been started. An edit to the plan does not start one again."""
-    book, today = gateway.ledger.book, gateway.today()
-    if plan.day != today or plan.profile != gateway.profile:
-        return
-    for intent in plan.intents:
+    book, started = gateway.ledger.book, gateway.ledger.book.on(gateway.today()).planned_exits
+    for intent in intents:
         symbol = intent.symbol
-        if isinstance(intent, Buy) or book.on(today).planned_exits.get(symbol) == plan.id or symbol in book.exits:
+        if not isinstance(intent, Trim | Exit) or started.get(symbol) == plan_id or symbol in book.exits:
             continue
         if isinstance(intent, Trim) and is_rewound(gateway):  # It may have been done. An exit cannot be done twice.
             continue
         if book.managed_qty(symbol) > 0:
-            yield Sale(symbol, "planned", intent.reason, intent.qty if isinstance(intent, Trim) else None, plan.id)
+            yield Sale(symbol, "planned", intent.reason, intent.qty if isinstance(intent, Trim) else None, plan_id)
 
 
 def requested_sales(gateway: Gateway, control: Control) -> Iterator[Sale]:

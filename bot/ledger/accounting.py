@@ -50,6 +50,8 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
     else:
         qty, cash = -event.qty, value - event.fee
         today.sold[symbol] = today.sold.get(symbol, ZERO) + event.qty
+        if event.reason in ("stop", "manual"):
+            give_up_weight(book, symbol)
     _imported(book, event, entry, Movement(day, symbol, qty, cash))
     _trade(book, event, day, qty, cash)
     if entry.v == 1 and book.just_closed:  # That version's results leave out dividends.
@@ -63,6 +65,12 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
         order.imported_qty += event.qty
         if order.ended_at and order.imported_qty >= order.filled_qty:
             del book.awaited[event.order_id]
+
+
+def give_up_weight(book: Book, symbol: str) -> None:
+    """What a stop, the loss cut or the owner has sold is not bought back until the strategy gives a new weight."""
+    if book.weights.get(symbol):
+        del book.weights[symbol]
 
 
 def _forget_dusts_floor(book: Book, buy: e.Filled) -> None:

@@ -105,6 +105,7 @@ class Daily(Struct):
     packets: list[str] = field(default_factory=list)
     plan_sha256: str = ""
     shock_tripped: bool = False
+    held_back: dict[str, str] = field(default_factory=dict)  # As the last rebalance found them.
 
 
 class Alert(Struct):
@@ -153,8 +154,10 @@ class Book(Struct):
     opened_on: dict[str, date] = field(default_factory=dict)
     researched_on: dict[str, date] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)  # Wanted by a strategy, and not yet reached.
-    weights_given: date | None = None
-    weight_cuts: tuple[str, ...] = ()  # As last reported.
+    weights_given: date | None = None  # When the strategy last returned weights.
+    decided_on: date | None = None  # When it last answered at all.
+    plan_for_review: str = ""  # The hash of the only plan that a portfolio may adopt.
+    has_stops: bool = True
     last_bought_on: date | None = None
     refusals_since_buy: dict[str, int] = field(default_factory=dict)
     just_closed: PositionClosed | None = None
@@ -262,4 +265,6 @@ class Book(Struct):
         # The ledger cannot tell what the owner's own stop covers, and no run can help what cannot be traded.
         if self.alert("FOREIGN_ORDER", symbol) or self.alert("NOT_TRADABLE", symbol):
             return False
+        if not self.has_stops:
+            return covered > 0
         return covered > max(managed, ZERO) or bool(bare_qty(managed, covered, MARKETS[self.opening.market].qty_step))

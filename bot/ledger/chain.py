@@ -8,8 +8,9 @@ import msgspec
 from bot.core.errors import BadInput, Problem
 from bot.core.events import Entry
 from bot.core.stored import UNREADABLE
+from bot.ledger.upgrade import upgraded
 
-VERSION = 2  # Version 2 only adds events and fields, so one chain can hold lines of both versions.
+VERSION = 3  # One chain can hold lines of every version. `upgraded` brings the older ones up to date as they are read.
 RESTORE = "Restore the file from git history; a correction is a new event, never an edit."
 _SEAL_LENGTH = len(b',"hash":""}') + 64
 
@@ -35,7 +36,8 @@ def seal(entry: Entry, previous: str) -> tuple[bytes, str]:
 def read_unchecked(content: bytes, file: str) -> list[Entry]:
     """A past month alone, whose chain cannot be checked without the months before it."""
     try:
-        return [_decode(line) for line in content.splitlines() if line]
+        entries = [_decode(line) for line in content.splitlines() if line]
+        return [entry if entry.v == VERSION else upgraded(entry) for entry in entries]
     except UNREADABLE:
         raise BadInput(Problem(file, 0, "a line is not a known event", RESTORE)) from None
 
@@ -61,4 +63,4 @@ def read_lines(content: bytes, file: str, head: Head) -> Iterator[tuple[int, Ent
         if not line.endswith(b',"hash":"%b"}' % digest.encode()):
             raise BadInput(Problem(file, number, "the line does not match its hash, so it was edited", RESTORE))
         head = Head(entry.v, entry.seq, digest)
-        yield number, entry, head
+        yield number, entry if entry.v == VERSION else upgraded(entry), head

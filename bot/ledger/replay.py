@@ -38,8 +38,38 @@ def _briefed(book: Book, event: e.Briefed, _: e.Entry) -> None:
     accounting.daily(book, event.day).sources += event.sources
 
 
+def _strategy_decided(book: Book, event: e.StrategyDecided, _: e.Entry) -> None:
+    book.plan_for_review = event.plan_sha256
+    if not event.plan_sha256:  # Weights that await review are decided only once they are merged or vetoed.
+        book.decided_on = event.day
+
+
 def _weights_set(book: Book, event: e.WeightsSet, _: e.Entry) -> None:
-    book.weights, book.weights_given, book.weight_cuts = event.weights, event.given, event.cuts or book.weight_cuts
+    book.weights, book.weights_given, book.decided_on = dict(event.weights), event.given, event.given
+
+
+def _plan_vetoed(book: Book, event: e.PlanVetoed, _: e.Entry) -> None:
+    if book.plan_for_review:
+        book.plan_for_review, book.decided_on = "", event.day
+
+
+def _rebalanced(book: Book, event: e.Rebalanced, _: e.Entry) -> None:
+    for symbol in event.done:
+        book.weights.pop(symbol, None)
+    accounting.daily(book, event.day).held_back = event.held_back
+
+
+def _terms_dropped(book: Book, event: e.TermsDropped, _: e.Entry) -> None:
+    book.theses.clear()
+    for holding in book.holdings.values():
+        if holding.managed_qty > 0:
+            holding.thesis, holding.review_date = None, event.day
+
+
+def _stops_switched(book: Book, event: e.StopsSwitched, _: e.Entry) -> None:
+    book.has_stops = event.on
+    for holding in book.holdings.values():
+        holding.floor = None  # A floor from months ago would force a sale on the day that stops come back.
 
 
 def _count_refusals(book: Book, codes: tuple[str, ...]) -> None:
@@ -78,6 +108,10 @@ def _sell_judged(book: Book, event: e.SellJudged, _: e.Entry) -> None:
 
 def _exit_started(book: Book, event: e.ExitStarted, _: e.Entry) -> None:
     book.exits[event.symbol] = event
+    if event.buy_back:
+        book.weights.setdefault(event.symbol, event.buy_back)
+    elif event.reason != "planned":
+        accounting.give_up_weight(book, event.symbol)
     if event.reason == "requested":
         book.requests.append(event.plan_id)
     elif event.plan_id:
@@ -124,7 +158,7 @@ def _order_not_placed(book: Book, event: e.OrderNotPlaced, entry: e.Entry) -> No
 
 
 def _keep_floor(book: Book, event: e.CancelRequested | e.OrderEnded, order: TrackedOrder) -> None:
-    if event.floor and not order.is_stale and (holding := book.holdings.get(event.symbol)):
+    if event.floor and book.has_stops and not order.is_stale and (holding := book.holdings.get(event.symbol)):
         holding.floor = max(event.floor, holding.floor or ZERO)
 
 
@@ -200,7 +234,12 @@ def _routine_settled(book: Book, event: e.RoutineDone | e.RoutineMissed, _: e.En
 _HANDLERS: dict[type[e.Event], Callable[[Book, Any, e.Entry], object]] = {
     e.AccountOpened: _account_opened,
     e.Briefed: _briefed,
+    e.StrategyDecided: _strategy_decided,
     e.WeightsSet: _weights_set,
+    e.Rebalanced: _rebalanced,
+    e.TermsDropped: _terms_dropped,
+    e.StopsSwitched: _stops_switched,
+    e.PlanVetoed: _plan_vetoed,
     e.IdeasHeldBack: lambda book, event, _: _count_refusals(book, event.codes),
     e.Researched: _researched,
     e.PlanAdopted: _plan_adopted,

@@ -11,9 +11,10 @@ from bot.core.calendar import Calendar
 from bot.core.control import EVERYTHING, Control
 from bot.core.events import BuyJudged
 from bot.core.facts import BuyFacts, Violation
+from bot.core.league import OF_LEAGUE
 from bot.core.market import Earnings, Instrument
 from bot.core.money import plain
-from bot.core.policy import Policy, Profile, dotted
+from bot.core.policy import OFF, Policy, Profile, dotted
 from bot.core.ports import Store
 from bot.ledger.history import History
 from bot.reports.preview import LOOK_BACK_DAYS, Change, Direction, Flip
@@ -104,6 +105,12 @@ def _settings(profile: Profile) -> dict[str, Any]:
 def _direction(key: str, before: Any, after: Any) -> Direction:
     if key in _LOOSEST:
         return _way(after == _LOOSEST[key])
+    if key.startswith("limits.") and OFF in (before, after):
+        return _way(after == OFF)
+    if key == "agents.provider" and "none" in (before, after):  # With no provider, no role and no evidence is needed.
+        return _way(after == "none")
+    if key == "agents.strategy" and after.startswith(OF_LEAGUE):  # Whoever plays that entrant then steers the profile.
+        return "loosens"
     if key in _LESS_IS_LOOSER:
         return _way(after < before)
     return _way(after > before) if key.startswith("limits.") or key == "agents.position_pct" else "other"
@@ -164,7 +171,7 @@ def _with_listing(facts: BuyFacts, name: str, old: Policy, new: Policy) -> BuyFa
     before, after = (policy.universe.instruments.get(facts.symbol) for policy in (old, new))
     if (before and before.kind) == (after and after.kind):
         return facts
-    needs_earnings = new.universe.needs_earnings(facts.symbol, new.profiles[name].market)
+    needs_earnings = new.universe.needs_earnings(facts.symbol, new.profiles[name].market, new.profiles[name].limits)
     return replace(facts, approved=after is not None, needs_earnings=needs_earnings)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from bot.core.evidence import Packet, Study, digest
 from bot.core.money import plain
 from bot.core.notify import MAX_BODY
-from bot.core.plan import Buy, Intent, Plan, Trim
+from bot.core.plan import Buy, Intent, Plan, Trim, Weight
 from bot.core.text import priced
 from bot.reports.exits import SaleLevel, exit_words
 from bot.reports.markdown import escape, render_item, turn_lines
@@ -17,10 +17,14 @@ ROOM = MAX_BODY - 500  # The rest is for the hidden marker and the notice of wha
 def intent_words(intent: Intent) -> str:
     if isinstance(intent, Buy):
         return f"Buy {plain(intent.qty)} {intent.symbol} at up to {priced(intent.max_price)}"
+    if isinstance(intent, Weight):
+        return f"Hold {intent.weight:.1%} in {intent.symbol}" if intent.weight else f"Sell all {intent.symbol}"
     return f"Sell {plain(intent.qty) if isinstance(intent, Trim) else 'all'} {intent.symbol}"
 
 
 def intent_reason(intent: Intent) -> str:
+    if isinstance(intent, Weight):
+        return "The strategy's weight, within the limits."
     return intent.thesis if isinstance(intent, Buy) else intent.reason
 
 

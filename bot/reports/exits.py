@@ -6,7 +6,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from bot.core.events import BuyJudged, Entry, ExitTerms
-from bot.core.plan import Buy, Plan, has_levels
+from bot.core.plan import Buy, Plan
 from bot.core.policy import Limits
 from bot.core.text import priced
 from bot.ledger.book import Book
@@ -29,11 +29,11 @@ class SaleLevel(Struct, frozen=True):
 
 
 def sale_levels(
-    cost: Decimal | None, loss_cut_pct: Decimal, exit_level: Decimal | None, stops: Iterable[SaleLevel]
+    cost: Decimal | None, loss_cut_pct: Decimal | None, exit_level: Decimal | None, stops: Iterable[SaleLevel]
 ) -> list[SaleLevel]:
     """In the order in which a fall meets them, so the first is the one that sells."""
     levels = list(stops)
-    if cost:
+    if cost and loss_cut_pct:
         levels.append(SaleLevel("loss_cut", below(cost, loss_cut_pct)))
     if exit_level:
         levels.append(SaleLevel("invalidated", exit_level))
@@ -43,8 +43,8 @@ def sale_levels(
 def sale_after_buy(qty: Decimal, price: Decimal, exit_level: Decimal, terms: ExitTerms) -> SaleLevel:
     """For the shares of one buy. The loss cut goes by the whole holding's cost, and a new stop by this price."""
     cost = (terms.held_cost + qty * price) / (terms.held_qty + qty)
-    stop = SaleLevel("stop", below(price, terms.trail_pct))
-    return sale_levels(cost, terms.loss_cut_pct, exit_level, [stop])[0]
+    stops = [SaleLevel("stop", below(price, terms.trail_pct))] if terms.trail_pct else []
+    return sale_levels(cost, terms.loss_cut_pct, exit_level, stops)[0]
 
 
 def planned_levels(plan: Plan, limits: Limits, book: Book, entries: Iterable[Entry] = ()) -> dict[str, SaleLevel]:
@@ -65,4 +65,4 @@ def planned_levels(plan: Plan, limits: Limits, book: Book, entries: Iterable[Ent
 def exit_words(sale: SaleLevel | None, target: Decimal) -> str:
     """The level is unknown for a buy from before the ledger kept its terms."""
     fall = f"On a fall, at {sale}." if sale else "On a fall, by the stop or the loss cut."
-    return f"{fall} On a rise, at the target of {priced(target)}." if has_levels(target) else fall
+    return f"{fall} On a rise, at the target of {priced(target)}."

@@ -18,7 +18,6 @@ from bot.core import events as e
 from bot.core.calendar import DAY, Calendar
 from bot.core.control import Switch
 from bot.core.money import CENT, ONE, ZERO
-from bot.core.plan import has_levels
 from bot.core.policy import Limits
 from bot.ledger.book import Book
 from bot.ledger.history import History
@@ -222,14 +221,14 @@ class TradeBook:
             if each.reason == "stop" or not self.is_paused
         ]
 
-    def _levels(self, symbol: str, loss_cut_pct: Decimal) -> list[SaleLevel]:
+    def _levels(self, symbol: str, loss_cut_pct: Decimal | None) -> list[SaleLevel]:
         holding = self.book.holdings[symbol]
         stops = [SaleLevel("stop", s.price, s.may_be_higher) for s in self.stops(symbol).values() if s.price]
         is_watched = holding.managed_qty > 0 and not holding.split_missed
         return sale_levels(
             holding.managed_cost if is_watched else None,
             loss_cut_pct,
-            holding.thesis.exit_level if is_watched and holding.thesis and has_levels(holding.thesis.target) else None,
+            holding.thesis.exit_level if is_watched and holding.thesis else None,
             stops,
         )
 

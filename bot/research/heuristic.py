@@ -17,7 +17,6 @@ from bot.research.engine import STANCES, Receipt, RiskRuling, Ruling, Slate, T, 
 HORIZON_DAYS = 20
 HORIZON_CALENDAR_DAYS = 28
 CORRECTION_PCT = 10
-POINT = Claim(text="A point.", source="")  # Stands for any claim that nobody will read.
 
 
 class Test(Struct, frozen=True):
@@ -98,7 +97,7 @@ TESTS: Mapping[SourceKind, tuple[Test, ...]] = {
 }
 
 
-def score(source: Source, *, in_words: bool = True) -> tuple[list[Claim], list[Claim]]:
+def score(source: Source) -> tuple[list[Claim], list[Claim]]:
     """The tests that a source passes and those that it fails, each as a claim that cites it."""
     passed: list[Claim] = []
     failed: list[Claim] = []
@@ -113,18 +112,15 @@ def score(source: Source, *, in_words: bool = True) -> tuple[list[Claim], list[C
         except KeyError:
             continue
         side, text = (passed, test.if_passed) if test.passes(*figures.values()) else (failed, test.if_failed)
-        side.append(
-            Claim(text=text.format(*figures.values()), source=source.id, figures=figures) if in_words else POINT
-        )
+        side.append(Claim(text=text.format(*figures.values()), source=source.id, figures=figures))
     return passed, failed
 
 
 class Heuristic:
     name = "heuristic"
 
-    def __init__(self, position_pct: Decimal, *, has_readers: bool = True) -> None:
-        """The claims' words and the risk debate are only for readers: no ruling depends on them."""
-        self._position_pct, self._has_readers = position_pct, has_readers
+    def __init__(self, position_pct: Decimal) -> None:
+        self._position_pct = position_pct
         self._scores: dict[str, tuple[Source, tuple[list[Claim], list[Claim]]]] = {}
 
     def start(self, briefing: Briefing) -> None:
@@ -139,7 +135,7 @@ class Heuristic:
     def _score(self, source: Source) -> tuple[list[Claim], list[Claim]]:
         known = self._scores.get(source.id)
         if not known or known[0] is not source:
-            known = self._scores[source.id] = (source, score(source, in_words=self._has_readers))
+            known = self._scores[source.id] = (source, score(source))
         return known[1]
 
     def _points(self, dossier: Dossier) -> tuple[list[Claim], list[Claim]]:
@@ -217,7 +213,7 @@ class Heuristic:
         return Turn(role="trader", stance=stance, summary=f"Proposed: {summary}."), ideas
 
     def weigh(self, role: Role, round_: int, slate: Slate, turns: Sequence[Turn]) -> Turn | None:
-        if round_ > 1 or not self._has_readers:
+        if round_ > 1:
             return None
         briefing, buys = slate.briefing, [idea.symbol for idea in slate.ideas if idea.action == "buy"]
         if role == "aggressive":

@@ -1,6 +1,7 @@
 """From a briefing to a packet and a plan: each symbol's study, then trading and the risk debate."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from functools import partial
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from bot.core.briefing import Briefing, Dossier
 from bot.core.calendar import Calendar
 from bot.core.errors import RoleFailed
 from bot.core.evidence import Packet, Study, Turn, digest
-from bot.core.plan import MAX_INTENTS, Buy, Exit, Plan, Trim
+from bot.core.plan import MAX_INTENTS, Buy, Exit, Intent, Plan, Trim, Weight
 from bot.core.policy import AgentSettings
 from bot.core.ports import Clock
 from bot.research.debate import debate, failed_turn, study
@@ -17,7 +18,6 @@ from bot.research.engine import RISK_VOICES, Engine, RiskRuling, Slate, TradeIde
 from bot.research.sizing import Room, Sizer
 
 MAX_NOTES = 40
-NO_HASH = "0" * 64
 
 
 class Harvest(Struct, frozen=True):
@@ -40,10 +40,8 @@ def research(
     known: Mapping[str, Study] | None = None,
     workers: Workers | None = None,
     afterwards: Callable[[], None] = lambda: None,
-    *,
-    is_stored: bool = True,
-) -> tuple[Packet, Plan | None]:
-    """There is no plan when there is nothing to trade. A `known` study is not made again.
+) -> tuple[Packet, list[Buy | Trim | Exit]]:
+    """The packet, and the trades that it calls for. A `known` study is not made again.
 
     `afterwards` may put further questions to the engine, which then count in the packet's cost.
     """
@@ -83,23 +81,20 @@ def research(
         retry=receipt.outage and not intents and (undecided or len(assessed) < len(studies)),
         decided_at=clock.now(),
     )
-    return packet, plan_of(briefing, packet, intents, is_stored=is_stored)
+    return packet, intents
 
 
-def plan_of(
-    briefing: Briefing, packet: Packet, intents: list[Buy | Trim | Exit], *, is_stored: bool = True
-) -> Plan | None:
-    """A plan that is never stored cannot be parted from its packet, and needs no hash of it."""
+def plan_of(day: date, packet: Packet, intents: Sequence[Intent]) -> Plan | None:
     if not intents:
         return None
     return Plan(
-        version=1,
+        version=2 if isinstance(intents[0], Weight) else 1,
         id=packet.id,
         profile=packet.profile,
-        day=briefing.day,
+        day=day,
         engine=packet.engine,
-        packet_sha256=digest(packet) if is_stored else NO_HASH,
-        intents=intents,
+        packet_sha256=digest(packet),
+        intents=list(intents),
     )
 
 

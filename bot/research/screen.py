@@ -1,4 +1,4 @@
-"""Price history behind views bound to a day. Nothing else in research touches a bar, so nothing can look ahead."""
+"""Price history behind views that are bound to a day, so that neither a strategy nor an indicator can look ahead."""
 
 from collections.abc import Collection, Mapping
 from datetime import date
@@ -28,16 +28,17 @@ class Screen:
             if isinstance(action, Split):
                 self._splits[action.symbol].append(action)
         self._tables: dict[str, tuple[list[str], Matrix]] = {}
-        self._history: PriceHistory | None = None
+        self._histories: dict[tuple[str, ...], PriceHistory] = {}
         # The shortlist, the evidence and each variant of a comparison ask for the same ones.
         self._values, self.figures = lru_cache(32)(self._read), lru_cache(32)(self._figures)
 
-    def market(self, universe: Universe, today: date) -> MarketView | None:
-        """What a strategy sees, of the same universe at every call. None when nothing has a bar for the last close."""
-        if not self._history:
-            funds = [symbol for symbol, each in universe.instruments.items() if each.kind == "fund"]
-            self._history = PriceHistory(self._bars, self._actions, universe.instruments, funds)
-        market = self._history.market(today)
+    def market(self, universe: Universe, today: date, symbols: tuple[str, ...] = ()) -> MarketView | None:
+        """What a strategy sees of `symbols`, or else of the universe. None if nothing has a bar for the last close."""
+        if symbols not in self._histories:
+            shown = symbols or sorted(universe.instruments)
+            funds = [symbol for symbol in shown if universe.instruments[symbol].kind == "fund"]
+            self._histories[symbols] = PriceHistory(self._bars, self._actions, shown, funds)
+        market = self._histories[symbols].market(today)
         return market if len(market.dates) and market.dates[-1] >= self._calendar.shift(today, -1).day else None
 
     def _figures(self, symbol: str, today: date) -> tuple[date, Mapping[str, float]]:

@@ -15,6 +15,7 @@ from bot.core.market import Market
 from bot.core.money import HUNDRED, ZERO, exact, round_down
 from bot.core.plan import Buy, Exit, Trim
 from bot.core.policy import AgentSettings
+from bot.core.text import CUT
 from bot.research.engine import SIZES, RiskRuling, TradeIdea
 
 # The most that a buy pays over the last close, in average daily ranges.
@@ -22,8 +23,6 @@ CHASE_RANGES = 0.5
 # A buy smaller than this share of an ordinary position is not worth a stop and a place in the book.
 SMALLEST_BUY = Decimal("0.25")
 LONGEST_HORIZON_DAYS = 400
-# Starts each note that says a limit made a buy smaller than the owner set it.
-CUT = "Size cut: "
 
 
 class Room(Protocol):

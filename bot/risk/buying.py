@@ -6,9 +6,9 @@ from functools import partial
 
 from bot.core.facts import BuyFacts, Violation
 from bot.core.money import HUNDRED, plain
-from bot.core.policy import Limits
+from bot.core.policy import OFF, Limits
 from bot.core.text import apart_from
-from bot.risk.caps import CAPS, CASH_FLOOR, Cap
+from bot.risk.caps import CAPS, CASH_FLOOR, Cap, opens_too_many
 from bot.risk.earnings import near_breach, unknown_breach
 from bot.risk.prices import fall_pct, has_fallen
 
@@ -70,8 +70,8 @@ def _instrument(facts: BuyFacts, _: Limits) -> Breach:
 
 
 @rule("MIN_PRICE", "A stock costs $5 or more, and a coin 5 cents")
-def _min_price(facts: BuyFacts, _: Limits) -> Breach:
-    if facts.ask and facts.ask < facts.min_price:
+def _min_price(facts: BuyFacts, limits: Limits) -> Breach:
+    if facts.ask and facts.ask < facts.min_price and limits.price_floor != OFF:
         return f"${facts.ask}", f"at least ${facts.min_price}"
     return None
 
@@ -126,10 +126,10 @@ def _max_price(facts: BuyFacts, _: Limits) -> Breach:
     return None
 
 
-@rule("PLAN", "Today's plan has this buy, and matches the latest packet")
+@rule("PLAN", "The strategy has a committed weight for it, or today's plan has it and matches the latest packet")
 def _plan(facts: BuyFacts, _: Limits) -> Breach:
     if not facts.plan:
-        return "no such buy", "a buy in today's plan"
+        return None if facts.weight else ("no such buy", "a buy in today's plan")
     mismatches = facts.plan.mismatches
     return (f"differs in {', '.join(mismatches)}", "a match with the latest packet") if mismatches else None
 
@@ -202,8 +202,8 @@ def _earnings_unknown(facts: BuyFacts, limits: Limits) -> Breach:
 
 
 @rule("EARNINGS_NEAR", "Earnings are three or more trading days away")
-def _earnings_near(facts: BuyFacts, _: Limits) -> Breach:
-    return near_breach(facts.earnings) if facts.needs_earnings else None
+def _earnings_near(facts: BuyFacts, limits: Limits) -> Breach:
+    return near_breach(facts.earnings) if facts.needs_earnings and limits.earnings_trust_days else None
 
 
 @rule("SPLIT_PENDING", "No split is coming that the broker would fail to apply")
@@ -215,16 +215,15 @@ def _split_pending(facts: BuyFacts, _: Limits) -> Breach:
 
 @rule("NEW_POSITIONS", "Symbols opened since Monday; adding to a holding is not one")
 def _new_positions(facts: BuyFacts, limits: Limits) -> Breach:
-    count = facts.exposure.opened_this_week + 1
-    if facts.exposure.opens_position and count > limits.new_positions_a_week:
-        return f"{count} this week", f"at most {limits.new_positions_a_week}"
+    if opens_too_many(facts.exposure, limits):
+        return f"{facts.exposure.opened_this_week + 1} this week", f"at most {limits.new_positions_a_week}"
     return None
 
 
 @rule("SHOCK_BREAKER", "The fall from the previous close's equity; once tripped it holds for the day")
 def _shock_breaker(facts: BuyFacts, limits: Limits) -> Breach:
     breach = _fall(facts.last_equity, facts.exposure.equity, limits.shock_breaker_pct)
-    if not breach and facts.shock_tripped:
+    if not breach and facts.shock_tripped and limits.shock_breaker_pct:
         return "tripped earlier today", f"a fall under {limits.shock_breaker_pct}% all day"
     return breach
 
@@ -234,14 +233,16 @@ def _drawdown_breaker(facts: BuyFacts, limits: Limits) -> Breach:
     return _fall(facts.high_water, facts.exposure.equity, limits.drawdown_breaker_pct)
 
 
-def _fall(start: Decimal | None, now: Decimal, limit_pct: Decimal) -> Breach:
-    if start and not has_fallen(start, now, limit_pct):
+def _fall(start: Decimal | None, now: Decimal, limit_pct: Decimal | None) -> Breach:
+    if limit_pct is None or (start and not has_fallen(start, now, limit_pct)):
         return None
     return f"down {fall_pct(start, now):.2f}%" if start else UNKNOWN, f"a fall under {limit_pct}%"
 
 
 def _within_cap(cap: Cap, facts: BuyFacts, limits: Limits) -> Breach:
-    equity, used, limit = facts.exposure.equity, cap.used(facts.exposure), cap.limit_pct(limits)
+    if (limit := cap.limit_for(limits, facts.exposure.has_sector)) is None:
+        return None
+    equity, used = facts.exposure.equity, cap.used(facts.exposure)
     if not facts.limit_price or equity <= 0:
         return None  # SPREAD or ACCOUNT refuses, and names the real cause.
     if used is None:
@@ -250,8 +251,8 @@ def _within_cap(cap: Cap, facts: BuyFacts, limits: Limits) -> Breach:
     if load <= limit * equity:
         return None
     if cap is CASH_FLOOR:
-        left = apart_from(limits.cash_floor_pct, HUNDRED - load / equity, 2)
-        return f"{left}% left", f"at least {limits.cash_floor_pct}%"
+        floor = HUNDRED - limit
+        return f"{apart_from(floor, HUNDRED - load / equity, 2)}% left", f"at least {floor}%"
     return f"{apart_from(limit, load / equity, 2)}%", f"at most {limit}%"
 
 

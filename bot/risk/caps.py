@@ -17,28 +17,32 @@ class Cap(Struct, frozen=True):
     code: str
     meaning: str
     used: Callable[[Exposure], Decimal | None]
-    limit_pct: Callable[[Limits], Decimal]
+    limit_pct: Callable[[Limits], Decimal | None]  # None when the cap is off.
     weight_pct: Callable[[Limits], Decimal] = lambda _: HUNDRED
 
-    def room(self, exposure: Exposure, limits: Limits) -> Decimal:
-        used = self.used(exposure)
-        return ZERO if used is None else self.limit_pct(limits) * exposure.equity / self.weight_pct(limits) - used
+    def limit_for(self, limits: Limits, has_sector: bool) -> Decimal | None:
+        return self.limit_pct(limits) if has_sector or self is not SECTOR else None
+
+
+def _loss_at_stop_pct(limits: Limits) -> Decimal:
+    """Zero where nothing sells a falling holding, which turns the cap on that loss off."""
+    return limits.trailing_stop_pct or limits.loss_cut_pct or ZERO
 
 
 POSITION = Cap("POSITION", "Holding, open buys and this order", lambda e: e.position, lambda p: p.position_pct)
 SINGLE_ORDER = Cap("SINGLE_ORDER", "This order's value", lambda _: ZERO, lambda p: p.order_pct)
 RISK_AT_STOP = Cap(
     "RISK_AT_STOP",
-    "The projected position times the trailing stop",
+    "The projected position times the trailing stop, or else times the loss cut",
     lambda e: e.position,
-    lambda p: p.risk_at_stop_pct,
-    lambda p: p.trailing_stop_pct,
+    lambda p: p.risk_at_stop_pct if _loss_at_stop_pct(p) else None,
+    _loss_at_stop_pct,
 )
 CASH_FLOOR = Cap(
     "CASH_FLOOR",
-    "Cash, less open buys and this order, stays at or above the floor",
+    "Cash, less open buys and this order, stays at or above the floor, or above zero if the floor is off",
     lambda e: e.equity - e.cash + e.open_buys,
-    lambda p: HUNDRED - p.cash_floor_pct,
+    lambda p: HUNDRED - (p.cash_floor_pct or ZERO),
 )
 DAILY_DEPLOYMENT = Cap(
     "DAILY_DEPLOYMENT",
@@ -48,20 +52,31 @@ DAILY_DEPLOYMENT = Cap(
 )
 SECTOR = Cap("SECTOR", "The sector, as instruments.csv gives it", lambda e: e.sector, lambda p: p.sector_pct)
 CAPS = (POSITION, SINGLE_ORDER, RISK_AT_STOP, CASH_FLOOR, DAILY_DEPLOYMENT, SECTOR)
+SIZE_CAPS = (POSITION, RISK_AT_STOP, SECTOR, CASH_FLOOR)  # Waiting a day makes no room under these.
+
+
+def opens_too_many(exposure: Exposure, limits: Limits) -> bool:
+    most = limits.new_positions_a_week
+    return most is not None and exposure.opens_position and exposure.opened_this_week >= most
 
 
 def headroom(exposure: Exposure, limits: Limits) -> tuple[Decimal, str]:
     """The largest order value that every cap allows, and the code of the cap that binds."""
-    if exposure.opens_position and exposure.opened_this_week >= limits.new_positions_a_week:
+    if opens_too_many(exposure, limits):
         return ZERO, "NEW_POSITIONS"
-    room, code = min([(cap.room(exposure, limits), cap.code) for cap in CAPS])
+    rooms = []
+    for cap in CAPS:
+        if (limit := cap.limit_for(limits, exposure.has_sector)) is not None:
+            used = cap.used(exposure)
+            rooms.append((ZERO if used is None else limit * exposure.equity / cap.weight_pct(limits) - used, cap.code))
+    room, code = min(rooms)
     return max(ZERO, round_down(room, CENT)), code
 
 
-def largest_position(limits: Limits) -> tuple[Decimal, str]:
+def largest_position(limits: Limits, has_sector: bool = True) -> tuple[Decimal, str]:
     """The most of equity, in percent, that one symbol can take, and the cap that binds."""
-    caps = (POSITION, RISK_AT_STOP, SECTOR, CASH_FLOOR)
-    return min((cap.limit_pct(limits) * HUNDRED / cap.weight_pct(limits), cap.code) for cap in caps)
+    on = ((cap, cap.limit_for(limits, has_sector)) for cap in SIZE_CAPS)
+    return min((limit * HUNDRED / cap.weight_pct(limits), cap.code) for cap, limit in on if limit is not None)
 
 
 class Portfolio(Struct):
@@ -83,28 +98,27 @@ class Portfolio(Struct):
         self.open_buys[symbol] = self.open_buys.get(symbol, ZERO) + value
 
     def exposure(self, symbol: str) -> Exposure:
-        open_buys = sum(self.open_buys.values(), ZERO)
+        open_buys, position = sum(self.open_buys.values(), ZERO), self.values.get(symbol, ZERO)
+        sector = instrument.sector if (instrument := self.instruments.get(symbol)) else None
         return Exposure(
             equity=self.equity,
             cash=self.cash,
             open_buys=open_buys,
-            position=self.values.get(symbol, ZERO),
-            sector=self._sector_value(symbol),
+            position=position,
+            sector=self._sector_value(sector) if sector else position,
             deployed_today=self.filled_today + open_buys,
             opened_this_week=len(self.opened_this_week),
             opens_position=symbol not in self.values and symbol not in self.opened_this_week,
+            has_sector=sector is not None,
         )
 
     def headroom(self, symbol: str) -> tuple[Decimal, str]:
         return headroom(self.exposure(symbol), self.limits)
 
-    def _sector_value(self, symbol: str) -> Decimal | None:
-        instrument = self.instruments.get(symbol)
-        if not instrument or instrument.sector is None:
-            return self.values.get(symbol, ZERO)
+    def _sector_value(self, sector: str) -> Decimal | None:
         total = ZERO
         for held, value in self.values.items():
-            if (other := self.instruments.get(held)) and other.sector == instrument.sector:
+            if (other := self.instruments.get(held)) and other.sector == sector:
                 if value is None:
                     return None
                 total += value

@@ -30,6 +30,8 @@ def earnings_facts(
 
 
 def unknown_breach(record: EarningsFacts | None, limits: Limits) -> tuple[str, str] | None:
+    if limits.earnings_trust_days is None:
+        return None
     if record is None:
         return "no record", "a date in earnings.csv"
     if record.trading_days_away < 0:
@@ -51,7 +53,7 @@ def earnings_violation(
     universe: Universe, limits: Limits, calendar: Calendar, symbol: str, now: datetime, day: date | None = None
 ) -> Violation | None:
     """What the gateway would say of a buy on `day`, going by the desk's own records."""
-    if not universe.needs_earnings(symbol, calendar.market):
+    if not universe.needs_earnings(symbol, calendar.market, limits):
         return None
     record = earnings_facts(universe, calendar, symbol, now, day)
     if breach := unknown_breach(record, limits):

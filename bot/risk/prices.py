@@ -7,9 +7,9 @@ from bot.core.money import HUNDRED, round_down
 ENTRY_ALLOWANCE = Decimal("1.003")
 
 
-def has_fallen(start: Decimal, now: Decimal, limit_pct: Decimal) -> bool:
-    """Breakers and the loss cut fire at their exact boundary."""
-    return (start - now) * HUNDRED >= limit_pct * start
+def has_fallen(start: Decimal, now: Decimal, limit_pct: Decimal | None) -> bool:
+    """Breakers and the loss cut fire at their exact boundary, and never when they are off."""
+    return limit_pct is not None and (start - now) * HUNDRED >= limit_pct * start
 
 
 def fall_pct(start: Decimal, now: Decimal) -> Decimal:

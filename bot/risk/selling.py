@@ -1,12 +1,12 @@
 """When a holding must be sold, and the few rules for a sale. No buy rule applies to one."""
 
 from decimal import Decimal
+from math import inf
 
 from bot.core.events import Thesis
 from bot.core.facts import SellFacts, Violation
-from bot.core.money import CENT, plain
+from bot.core.money import plain
 from bot.core.orders import ExitReason
-from bot.core.plan import NO_TARGET
 from bot.core.policy import Limits
 from bot.core.text import priced
 from bot.risk.prices import below, fall_pct, has_fallen
@@ -37,10 +37,10 @@ def price_exit(
     return None
 
 
-def safe_range(average_cost: Decimal, thesis: Thesis | None, limits: Limits) -> tuple[Decimal, Decimal]:
-    """No price between these calls for an exit. It errs on the narrow side, so that `price_exit` is asked in time."""
-    near_cut = below(average_cost, limits.loss_cut_pct) + CENT
-    return (max(near_cut, thesis.exit_level), thesis.target) if thesis else (near_cut, NO_TARGET)
+def exit_range(average_cost: Decimal, thesis: Thesis | None, limits: Limits) -> tuple[float, float]:
+    """No price strictly between these two calls for an exit."""
+    cut = float(below(average_cost, limits.loss_cut_pct)) if limits.loss_cut_pct else 0.0
+    return (max(cut, float(thesis.exit_level)), float(thesis.target)) if thesis else (cut, inf)
 
 
 def judge_sale(facts: SellFacts) -> tuple[Violation, ...]:

@@ -5,7 +5,7 @@ from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet, Study, digest
 from bot.core.paths import profile_path
-from bot.core.plan import Plan
+from bot.core.plan import Plan, Weight
 from bot.core.policy import Profile, ProfileFile
 from bot.core.ports import Store
 from bot.core.text import counted
@@ -23,20 +23,42 @@ def adopt(desk: Desk, problems: list[Problem]) -> tuple[Plan | None, Packet | No
         return None, None  # The book has moved on to the next session, and has dropped today's plans.
     try:
         plan, latest = desk.plan_store.todays(today)
-        for packet_id in desk.plan_store.packet_ids(today) if latest else ():
+        for packet_id in desk.plan_store.packet_ids(today) if latest and not desk.is_portfolio else ():
             if packet_id not in ledger.book.on(today).packets and (packet := desk.plan_store.packet(packet_id)):
-                _record_research(desk, packet_id, packet)
+                record_research(desk, packet_id, packet, digest(packet))
         if desk.profile.file.mode == "review":
             plan = take_decisions(desk, plan)
+        is_new = plan and digest(plan) != ledger.book.on(today).plan_sha256
+        if plan and is_new:
+            _check_proposer(desk, plan)
     except BadInput as error:
         problems.extend(problem for problem in error.problems if problem not in problems)
         ledger.alert("PLAN_INVALID", "", str(error))
         return None, None
     ledger.clear("PLAN_INVALID")
-    if plan and (sha256 := digest(plan) if desk.keeps_record else plan.id) != ledger.book.on(today).plan_sha256:
-        intents = tuple([(intent.symbol, intent.action) for intent in plan.intents])
-        ledger.record(e.PlanAdopted(today, plan.id, sha256, plan.engine, intents))
-    return plan, latest
+    if plan and is_new:
+        record_adoption(desk, plan)
+        if weights := {intent.symbol: intent.weight for intent in plan.intents if isinstance(intent, Weight)}:
+            ledger.record(e.WeightsSet(today, weights, today, tuple(latest.notes if latest else ())))
+    if desk.is_portfolio:  # Only the weights in the ledger are traded, whatever plan was adopted earlier today.
+        return None, None
+    return None if plan and plan.claims_strategy else plan, latest
+
+
+def _check_proposer(desk: Desk, plan: Plan) -> None:
+    """The committed policy says who proposes. A plan's own word for it counts for nothing."""
+    if desk.is_portfolio and digest(plan) != desk.ledger.book.plan_for_review:
+        cause = f"{desk.profile.name} holds its strategy's weights, and the strategy did not make this plan"
+    elif not desk.is_portfolio and plan.claims_strategy:
+        cause = f"the plan claims to be a strategy's, but the policy has {desk.profile.name} trade on research"
+    else:
+        return
+    raise BadInput(Problem(desk.plan_store.path("plans", plan.id), 0, cause, "Remove the file."))
+
+
+def record_adoption(desk: Desk, plan: Plan) -> None:
+    intents = tuple([(intent.symbol, intent.action) for intent in plan.intents])
+    desk.ledger.record(e.PlanAdopted(desk.today(), plan.id, digest(plan), plan.engine, intents))
 
 
 def note_setup(desk: Desk, part: str, value: str) -> None:
@@ -44,7 +66,7 @@ def note_setup(desk: Desk, part: str, value: str) -> None:
         desk.ledger.record(e.SetupChanged(desk.today(), part, value, part not in desk.ledger.book.setup))
 
 
-def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
+def record_research(desk: Desk, packet_id: str, packet: Packet, sha256: str) -> None:
     ledger = desk.ledger
     turns = [(f"{study.symbol} ", turn) for study in packet.studies for turn in study.turns]
     turns += [("", turn) for turn in packet.turns]
@@ -57,7 +79,6 @@ def _record_research(desk: Desk, packet_id: str, packet: Packet) -> None:
     spent = packet.usage.model_dump() if packet.usage else {}
     details = (packet.engine, findings, tuple(failures[:MAX_FAILURES_KEPT]), tuple(packet.notes))
     voices: dict[str, str] = {turn.role: turn.stance for turn in packet.turns if turn.role in RISK_VOICES}
-    sha256 = digest(packet) if desk.keeps_record else ""
     ledger.record(e.Researched(desk.today(), packet_id, sha256, *details, **spent, risk_stances=voices))
     if failures:
         text = f"{counted(len(failures), 'role')} gave no valid answer. The first: {failures[0]}"
@@ -87,7 +108,7 @@ def _finding(study: Study, stopped_by: str) -> e.Finding:
 
 def keep_profile(store: Store, profile: Profile) -> None:
     """Copies a profile's file that has no mistake, so that a later typo in it cannot stop the exits."""
-    content = profile.file.model_dump_json(indent=1, exclude={"agents"}).encode() + b"\n"
+    content = profile.file.model_dump_json(indent=1, exclude={"agents", "params"}).encode() + b"\n"
     if store.read(path := profile_path(profile.name, "last-profile.json")) != content:
         store.write(path, content)
 

@@ -1,5 +1,6 @@
 """Decides whether research is due, and fetches the chosen symbols' evidence into a briefing."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 from msgspec import Struct
@@ -8,25 +9,27 @@ from msgspec.structs import replace
 from bot.core.briefing import Briefing, HeldPosition
 from bot.core.control import Control
 from bot.core.errors import StrategyFailed, Unavailable
-from bot.core.events import Briefed
+from bot.core.events import Briefed, QueryAnswered
 from bot.core.evidence import Packet
 from bot.core.money import ZERO
-from bot.core.plan import Plan
+from bot.core.plan import Intent
 from bot.core.tools import McpReply
 from bot.gateway.buy_facts import portfolio_of
 from bot.gateway.context import Gateway
 from bot.gateway.entries import pending_buys
 from bot.gateway.ownership import managed_view
 from bot.gateway.sync import AccountState
+from bot.ledger.book import Book
 from bot.ledger.history import collector_paused
 from bot.reports.why import Explainer
 from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
 from bot.routines.choice import Choice, Chooser, StrategyRequest, due_reviews, with_strategy
-from bot.routines.desk import Desk, Mode
-from bot.routines.lessons import reads_prose, recall
+from bot.routines.desk import Desk
+from bot.routines.lessons import recall
 from bot.routines.mcp_evidence import McpRequest, ask_mcp, mcp_evidence, mcp_request
 from bot.routines.propose import open_briefing
+from bot.routines.rebalance import decide, hash_of, question
 from bot.routines.sharing import shared_dossiers
 from bot.routines.timetable import LAST_BUY, Window
 
@@ -42,12 +45,13 @@ Request = McpRequest | StrategyRequest
 class Replies(Struct, frozen=True):
     strategy: StrategyAnswer | StrategyFailed | None = None
     mcp: McpReply | None = None
+    seen: str = ""  # The hash of what a portfolio's strategy was shown.
 
     def to(self, request: Request, desk: Desk) -> "Replies":
         """Sends the request, and returns these replies with its own added."""
         if isinstance(request, McpRequest):
             return Replies(self.strategy, ask_mcp(desk, request))
-        return Replies(request.run(desk), self.mcp)
+        return Replies(request.run(desk), self.mcp, hash_of(request) if request.book else "")
 
 
 class Briefer(Struct, frozen=True):
@@ -63,21 +67,40 @@ class Briefer(Struct, frozen=True):
         """For a day that has no packet yet. With nothing to research, `premarket` is done."""
         desk = self.desk
         is_outside = desk.profile.agents.provider == "outside"
-        if desk.ledger.book.alert("PLAN_INVALID") or (is_outside and open_briefing(desk)):
+        if desk.is_portfolio:
+            briefing: Briefing | Request | None = None if self.control.switch == "PAUSED" else self.weights()
+        elif desk.ledger.book.alert("PLAN_INVALID") or (is_outside and open_briefing(desk)):
             return None
-        briefing = None if self.control.switch == "PAUSED" else self.brief(None)
+        else:
+            briefing = None if self.control.switch == "PAUSED" else self.brief(None)
         if briefing is None:
             desk.mark_done(premarket)
         return briefing
 
-    def renewed(self, plan: Plan, packet: Packet) -> Briefing | Request | None:
+    def weights(self) -> StrategyRequest | None:
+        """Commits a portfolio's decision, if its period has none. A dry run always asks. Raises StrategyFailed."""
+        desk, book, day = self.desk, self.desk.ledger.book, _day_decided(self.desk)
+        for query, record in _records(desk, _open_queries(self.control, book)).items():
+            desk.ledger.record(QueryAnswered(query, record or "Nothing has been traded yet."))
+        if not self.gateway.dry_run and not desk.strategy.declared.is_due(book.decided_on, day):
+            return None
+        if not self.replies.strategy:
+            return question(desk, self.found, day)
+        decide(desk, self.found, day, self.replies.strategy, self.replies.seen)
+        return None
+
+    def again(self, packet: Packet, intents: Sequence[Intent]) -> Briefing | Request | None:
+        """For a day that has a packet, and whose latest plan has these intents."""
+        return self._retried(packet) if packet.retry else self._renewed(intents, packet)
+
+    def _renewed(self, intents: Sequence[Intent], packet: Packet) -> Briefing | Request | None:
         """The buys that still wait on an expired packet are researched again, once a day."""
         if self.control.switch != "ACTIVE" or not _worth_renewing(self.desk, packet):
             return None
-        symbols = [intent.symbol for intent in pending_buys(plan, self.desk.ledger.book.on(self.desk.today()))]
+        symbols = [buy.symbol for buy in pending_buys(intents, packet.id, self.desk.ledger.book.on(self.desk.today()))]
         return self.brief(symbols) if symbols else None
 
-    def retried(self, packet: Packet) -> Briefing | Request | None:
+    def _retried(self, packet: Packet) -> Briefing | Request | None:
         """For research that a provider's outage left without a plan, while a plan could still be traded."""
         desk = self.desk
         if not _may_research_again(desk, MAX_TRIES_A_DAY) or desk.clock.now() - packet.decided_at < RETRY_AFTER:
@@ -99,8 +122,7 @@ class Briefer(Struct, frozen=True):
             return None
         try:
             if not answer:
-                portfolio = portfolio_of(self.gateway, self.found)
-                return Chooser(desk, self.found, portfolio, _day_decided(desk), False, True, True).trial()
+                return question(desk, self.found, _day_decided(desk))
         except StrategyFailed as error:
             answer = error
         except Unavailable:  # Without prices nothing is known of the strategy, so the alert stands.
@@ -113,7 +135,7 @@ class Briefer(Struct, frozen=True):
 
     def reviews_only(self) -> Briefing | Request | None:
         """For a day on which the strategy failed. Nothing may be bought, but a review can end in a sale."""
-        due = due_reviews(self.desk, self.found)
+        due = [] if self.desk.is_portfolio else due_reviews(self.desk, self.found)
         return _assemble(self, portfolio_of(self.gateway, self.found), Choice(due, False)) if due else None
 
 
@@ -129,9 +151,12 @@ def _worth_renewing(desk: Desk, packet: Packet) -> bool:
     """A plan that a person approved, or an outside agent wrote, is never swapped for another."""
     if desk.profile.file.mode == "review" or packet.engine.startswith("outside"):
         return False
+    return is_expired(desk, packet) and _may_research_again(desk, MAX_PACKETS_A_DAY)
+
+
+def is_expired(desk: Desk, packet: Packet) -> bool:
     life = timedelta(minutes=desk.profile.limits.packet_age_min)
-    expired = desk.clock.now() - packet.decided_at > life or desk.calendar.day_of(packet.decided_at) < desk.today()
-    return expired and _may_research_again(desk, MAX_PACKETS_A_DAY)
+    return desk.clock.now() - packet.decided_at > life or desk.calendar.day_of(packet.decided_at) < desk.today()
 
 
 def _day_decided(desk: Desk) -> date:
@@ -142,16 +167,15 @@ def _day_decided(desk: Desk) -> date:
 
 def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefing | McpRequest | None:
     desk, gateway, control, reply = briefer.desk, briefer.gateway, briefer.control, briefer.replies.mcp
-    book, symbols = desk.ledger.book, choice.symbols
-    queries = [query for query in control.queries if query not in book.answered][:MAX_OWNER_LINES]
+    book, symbols, queries = desk.ledger.book, choice.symbols, _open_queries(control, desk.ledger.book)
     # An outside agent has no key to fetch with, so it is given the prices of every approved symbol.
-    is_outside = desk.profile.agents.provider == "outside" and desk.mode in (Mode.LIVE, Mode.REPLAY)
-    others = desk.universe.instruments if is_outside and choice.may_buy and choice.weights is None else ()
+    is_outside = desk.profile.agents.provider == "outside"
+    others = desk.universe.instruments if is_outside and choice.may_buy else ()
     if not symbols and not queries and not others:
         return None
     from bot.research.dossiers import EvidenceFetcher  # It loads numpy, which most wake-ups do without.
 
-    day, analysts = _day_decided(desk), desk.profile.agents.analysts if choice.weights is None else []
+    day, analysts = _day_decided(desk), desk.profile.agents.analysts
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
     screen, now = desk.services.screen(desk, unknown) if unknown else desk.screen, desk.clock.now()
     dossiers, shared = [], shared_dossiers(desk, day, symbols)
@@ -159,13 +183,11 @@ def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefin
     if request and not reply:
         return request
     from_mcp = mcp_evidence(desk, reply) if request and reply else {}
-    full = bool(analysts) and reads_prose(desk)
+    full = desk.reads_prose
     fetcher = EvidenceFetcher(desk.feed, screen, gateway.universe, desk.calendar.market, day, now, from_mcp, full)
-    fetched = desk.services.memo.dossiers if desk.services.memo else {}
     for symbol in symbols:
         desk.store.keep_lease()
-        dossier = shared.get(symbol) or fetched.get((symbol, now)) or fetcher.dossier(symbol, analysts)
-        fetched[symbol, now] = dossier
+        dossier = shared.get(symbol) or fetcher.dossier(symbol, analysts)
         if full and (held := book.holdings.get(symbol)) and held.qty > 0:
             dossier = fetcher.with_holding(dossier, held.opened, held.managed_cost, held.thesis)
         dossiers.append(dossier)
@@ -176,7 +198,7 @@ def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefin
     if choice.figures:
         dossiers = [with_strategy(desk, each, choice.figures[each.symbol]) for each in dossiers]
     lessons, method = recall(desk, symbols)
-    briefing = Briefing(
+    return Briefing(
         version=2,
         profile=desk.profile.name,
         day=day,
@@ -193,18 +215,26 @@ def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefin
         others=prices_only,
         notes=list(control.notes[-MAX_OWNER_LINES:]),
         queries=queries,
-        records=_records(desk, queries) if queries else {},
+        records=_records(desk, queries),
         lessons=lessons,
         method=method,
-        weights=choice.weights,
     )
-    if desk.keeps_record:
-        hashes = tuple([source.sha256() for dossier in (*dossiers, *prices_only) for source in dossier.sources])
-        desk.ledger.record(Briefed(day, hashes, tuple(symbols)))
-    return briefing
+
+
+def record_briefing(desk: Desk, briefing: Briefing) -> None:
+    """A buy may rest only on sources whose hashes the ledger holds."""
+    sources = [source for dossier in (*briefing.dossiers, *briefing.others) for source in dossier.sources]
+    symbols = tuple([dossier.symbol for dossier in briefing.dossiers])
+    desk.ledger.record(Briefed(briefing.day, tuple([source.sha256() for source in sources]), symbols))
+
+
+def _open_queries(control: Control, book: Book) -> list[str]:
+    return [query for query in control.queries if query not in book.answered][:MAX_OWNER_LINES]
 
 
 def _records(desk: Desk, queries: list[str]) -> dict[str, str]:
+    if not queries:
+        return {}
     desk.ledger.write()
     with collector_paused():
         record = Explainer(desk.ledger.history, desk.ledger.book, desk.calendar, desk.profile)

@@ -1,4 +1,4 @@
-"""Chooses a briefing's symbols: the holdings that are due and the strategy's shortlist, or its weights to reach.
+"""Chooses a briefing's symbols: the holdings that are due and the strategy's shortlist.
 
 No exit may wait for the owner's code, and what to ask it is known only under the account's lease. So `choose` returns a
 StrategyRequest, and its caller frees the account, runs that, and chooses again with the answer.
@@ -15,9 +15,9 @@ from msgspec import Struct
 
 from bot.core.briefing import Dossier
 from bot.core.errors import StrategyFailed
-from bot.core.events import IdeasHeldBack, SetupChanged, WeightsSet
+from bot.core.events import IdeasHeldBack
 from bot.core.evidence import Source
-from bot.core.money import ZERO, exact
+from bot.core.money import ZERO
 from bot.core.policy import Universe
 from bot.gateway.breakers import BREAKERS
 from bot.gateway.sync import AccountState
@@ -27,7 +27,6 @@ from bot.risk.caps import Portfolio
 from bot.risk.earnings import UNKNOWN, earnings_violation
 from bot.routines.desk import Desk
 from bot.routines.earnings import gathered, revisions, trusted_universe
-from bot.routines.rebalance import weights_to_reach
 
 if TYPE_CHECKING:
     from bot.research.strategies.views import BookView, MarketView
@@ -35,21 +34,27 @@ if TYPE_CHECKING:
 
 class StrategyRequest(Struct, frozen=True):
     market: MarketView
-    book: BookView | None
+    book: BookView | None  # Only a portfolio has one.
     symbols: list[str]  # Those that will be researched whatever their scores.
 
     def run(self, desk: Desk) -> StrategyAnswer | StrategyFailed:
         try:
-            return desk.strategy.decide(self.market, self.book, self.symbols)
+            if self.book:
+                return desk.strategy.portfolio(self.market, self.book, desk.profile.agents.holdings)
+            return desk.strategy.decide(self.market, None, self.symbols)
         except StrategyFailed as error:
             return error
+
+
+def market_seen(desk: Desk, day: date) -> MarketView | None:
+    """Raises StrategyFailed if the strategy names a symbol that is not approved."""
+    return desk.screen.market(desk.universe, day, desk.symbols if desk.strategy.declared.symbols else ())
 
 
 class Choice(Struct, frozen=True):
     symbols: list[str]
     may_buy: bool
     figures: dict[str, dict[str, float]] = {}  # The strategy's, for each symbol. The default strategy gives none.
-    weights: dict[str, float] | None = None
 
 
 class Chooser(Struct):
@@ -65,47 +70,29 @@ class Chooser(Struct):
         self, symbols: list[str] | None, answer: StrategyAnswer | StrategyFailed | None
     ) -> Choice | StrategyRequest:
         """Chooses only among `symbols`, if they are given. Raises StrategyFailed."""
-        desk, strategy = self.desk, self.desk.strategy
-        _note_strategy(desk)
-        book, room = None, ZERO
-        if strategy.sets_weights:
-            book = self._book()
-        elif symbols is None:
+        desk, strategy, room = self.desk, self.desk.strategy, ZERO
+        if symbols is None:
             symbols, room = due_reviews(desk, self.found), self._room() if self.may_buy else ZERO
-        if not book and not room and (strategy.is_default or not symbols):
-            return Choice(symbols or [], self.may_buy)
-        memo = desk.services.memo if strategy.depends_only_on_prices else None
-        answer = answer or (memo.scores.get(self.day) if memo else None)
-        if not answer and (market := desk.screen.market(desk.universe, self.day)):
-            request = StrategyRequest(market, book, [each for each in symbols or () if each in market.symbols])
+        if not room and (strategy.is_default or not symbols):
+            return Choice(symbols, self.may_buy)
+        if not answer and (market := market_seen(desk, self.day)):
+            request = StrategyRequest(market, None, [each for each in symbols if each in market.symbols])
             if strategy.isolate:
                 return request
             answer = request.run(desk)
         if isinstance(answer, StrategyFailed):
             raise answer
-        if memo and answer:
-            memo.scores[self.day] = answer
         desk.ledger.clear("STRATEGY_FAILED")
-        decision = answer or StrategyAnswer(None)
-        return self._by_weights(decision, symbols) if book else self._by_scores(decision, symbols or [], room)
-
-    def trial(self) -> StrategyRequest | None:
-        """A request that only shows whether the strategy works. Raises StrategyFailed."""
-        book = self._book() if self.desk.strategy.sets_weights else None
-        market = self.desk.screen.market(self.desk.universe, self.day)
-        return StrategyRequest(market, book, []) if market else None
+        return self._by_scores(answer or StrategyAnswer(None), symbols, room)
 
     def _room(self) -> Decimal:
         """For one new position. Research that a rule is certain to refuse is not paid for."""
-        blocked = self._tripped()
+        blocked = [code for code in BREAKERS if self.desk.ledger.book.alert(code)]
         room, code = self.portfolio.headroom("")
         if room <= 0 or room < ordinary_position(self.portfolio.equity, self.desk.profile.agents) * SMALLEST_BUY:
             blocked.append(code)
         self._hold_back(blocked)
         return ZERO if blocked else room
-
-    def _tripped(self) -> list[str]:
-        return [code for code in BREAKERS if self.desk.ledger.book.alert(code)]
 
     def _hold_back(self, codes: list[str]) -> None:
         if codes and not self.is_repeat:
@@ -116,7 +103,7 @@ class Chooser(Struct):
         symbols = symbols + self._shortlist(ranked, room) if room else symbols
         if self.desk.strategy.is_default or decision.answer is None:
             return Choice(symbols, self.may_buy)
-        universe, figures = self.desk.universe.instruments, {}
+        universe, figures = self.desk.symbols, {}
         for symbol in symbols:
             own = decision.figures(symbol) if symbol in universe else {}
             figures[symbol] = _apart_from(("score", "rank", "universe"), own) | {"universe": len(universe)}
@@ -156,60 +143,14 @@ class Chooser(Struct):
             if (last := researched_on.get(symbol)) and (today - last).days < desk.profile.agents.cooldown_days:
                 continue
             figures = desk.screen.figures(symbol, self.day)[1]
-            if "return_50d_pct" in figures and figures["close"] >= float(
-                desk.universe.min_price(symbol, market, self.day)
-            ):
+            floor = desk.universe.min_price(symbol, market, desk.profile.limits, self.day)
+            if "return_50d_pct" in figures and figures["close"] >= float(floor):
                 yield symbol, figures
 
     def _earnings(self, universe: Universe, symbol: str) -> str:
         desk = self.desk
         found = earnings_violation(universe, desk.profile.limits, desk.calendar, symbol, desk.clock.now(), self.day)
         return found.code if found else ""
-
-    def _managed(self) -> dict[str, tuple[Decimal, Decimal]]:
-        """The quantity and value of each holding, less what the owner bought by hand."""
-        book, positions = self.desk.ledger.book, self.found.view.positions
-        return {
-            symbol: (qty, qty * (position.price or position.average_cost))
-            for symbol, position in sorted(positions.items())
-            if position.is_held and (qty := min(position.qty, book.managed_qty(symbol))) > 0
-        }
-
-    def _book(self) -> BookView:
-        from bot.research.strategies.views import BookView
-
-        equity, held = self.portfolio.equity, self._managed()
-        weights = {symbol: float(value / equity) for symbol, (_, value) in held.items() if equity > 0}
-        shares = {symbol: float(qty) for symbol, (qty, _) in held.items()}
-        return BookView(float(equity), float(self.portfolio.cash), weights, shares, self.desk.ledger.book.weights_given)
-
-    def _by_weights(self, decision: StrategyAnswer, only: list[str] | None) -> Choice:
-        desk, equity = self.desk, self.portfolio.equity
-        values = {symbol: value for symbol, (_, value) in self._managed().items()}
-        prices = {
-            symbol: exact(desk.screen.figures(symbol, self.day)[1].get("close", 0.0)) * desk.calendar.market.qty_step
-            for symbol in decision.answer or desk.ledger.book.weights
-        }
-        unmet = weights_to_reach(desk, decision.answer, equity, values, prices)
-        symbols = [each for each in unmet if each not in desk.ledger.book.exits and (only is None or each in only)]
-        sales = [symbol for symbol in symbols if exact(unmet[symbol]) * equity <= values.get(symbol, ZERO)]
-        # A sale makes room, so with one the caps are left to the plan.
-        refusals = {
-            symbol: self._sure_refusals(symbol, None if sales else prices[symbol])
-            for symbol in symbols
-            if self.may_buy and symbol not in sales
-        }
-        self._hold_back(sorted({code for codes in refusals.values() for code in codes}))
-        weights = {symbol: unmet[symbol] for symbol in symbols if symbol in sales or refusals.get(symbol) == []}
-        figures = {symbol: {"weight_pct": round(100 * weight, 2)} for symbol, weight in weights.items()}
-        return Choice(list(weights), self.may_buy, figures, weights)
-
-    def _sure_refusals(self, symbol: str, price: Decimal | None) -> list[str]:
-        room, cap = self.portfolio.headroom(symbol)
-        owners = "OWNERS_HOLDING" if self.desk.ledger.book.owners_qty(symbol) else ""
-        earnings = self._earnings(trusted_universe(self.desk), symbol)
-        codes = (*self._tripped(), earnings, owners, cap if price and room < price else "")
-        return [code for code in codes if code]
 
 
 def due_reviews(desk: Desk, found: AccountState) -> list[str]:
@@ -224,9 +165,7 @@ def with_strategy(desk: Desk, dossier: Dossier, figures: dict[str, float]) -> Do
         return dossier
     taken = {name for source in dossier.sources for name in source.figures}
     name, symbol = desk.strategy.name, dossier.symbol
-    if desk.strategy.sets_weights:
-        notes = []
-    elif "rank" in figures:
+    if "rank" in figures:
         notes = [f"The owner's {name} strategy ranks it {figures['rank']:g} of {figures['universe']:g}; 1 is best."]
     else:
         notes = [f"The owner's {name} strategy does not want it today."]
@@ -246,13 +185,3 @@ def with_strategy(desk: Desk, dossier: Dossier, figures: dict[str, float]) -> Do
 def _apart_from(taken: Container[str], figures: dict[str, float]) -> dict[str, float]:
     """Claims are checked against figures by name, so the owner's must not hide one of the desk's."""
     return {f"strategy_{name}" if name in taken else name: value for name, value in figures.items()}
-
-
-def _note_strategy(desk: Desk) -> None:
-    book, strategy = desk.ledger.book, desk.strategy
-    if (before := book.setup.get("strategy")) != strategy.label:
-        # A ledger with research and no strategy is from a release that had only the default one.
-        is_first = before is None and (strategy.is_default or "model" not in book.setup)
-        desk.ledger.record(SetupChanged(desk.today(), "strategy", strategy.label, is_first))
-        if book.weights_given:
-            desk.ledger.record(WeightsSet(desk.today(), {}, None))

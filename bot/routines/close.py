@@ -3,7 +3,6 @@
 It works from the ledger and the day's bars, so it gives the same figures however late it runs.
 """
 
-from collections.abc import Mapping
 from datetime import date, timedelta
 from decimal import Decimal
 
@@ -12,8 +11,12 @@ from bot.core.calendar import DAY
 from bot.core.errors import Unavailable
 from bot.core.market import Bar, Dividend, Split
 from bot.core.money import ZERO, cents
+from bot.core.orders import Venue
+from bot.core.ports import Feed
 from bot.core.text import counted
 from bot.gateway.sync import AccountState
+from bot.ledger.book import Book
+from bot.ledger.ledger import Ledger
 from bot.routines.desk import Desk, Mode
 from bot.routines.earnings import trusted_universe
 from bot.routines.lessons import record_outcomes
@@ -21,6 +24,7 @@ from bot.routines.prices_seen import record_stops
 
 DROUGHT = timedelta(days=30)
 UNITS = Decimal("1e-10")
+Benchmark = tuple[Decimal, Decimal]  # Its close, and the units held.
 
 
 def close_day(desk: Desk, day: date, found: AccountState) -> None:
@@ -30,27 +34,39 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
     cash, held = book.at_close_of(day)
     bars = desk.feed.day_bars([*held, benchmark], day)
     if not bars and not desk.feed.day_bars(desk.universe.instruments, day):
-        ledger.record(e.Noted("NO_PRICES", f"Nothing traded on {day}, so it has no snapshot."))
+        ledger.record(no_prices(day))
         return
     prices = {symbol: bars[symbol].close if symbol in bars else _last_price(desk, symbol, found) for symbol in held}
+    if not found.differences and not found.view.unimported:
+        assert_balance(ledger, found, desk.broker.venue)
+    record_outcomes(desk, day)
     equity = cents(sum([qty * prices[symbol] for symbol, qty in held.items()], cash))
-    if desk.keeps_record and not found.differences and not found.view.unimported:
-        positions = {symbol: position.qty for symbol, position in found.view.positions.items()}
-        accrued_fees = book.cash - found.account.cash if desk.broker.venue.accrues_fees else ZERO
-        ledger.record(e.BalanceAsserted(found.account.cash, positions, accrued_fees or ZERO))
-    if book.closed_lately and desk.writes_reviews:
-        record_outcomes(desk, day)
-    bar = bars.get(benchmark)
-    units = _benchmark_units(desk, day, bars)
-    # The last entry of `peaks` is always the equity at the last close, or at the opening.
-    change = equity - book.peaks[-1][1] - book.paid_in(day)
-    ledger.record(e.DayClosed(day, cash, equity, prices, bar.close if bar else None, units, change))
+    held_benchmark = benchmark_at_close(book, desk.feed, benchmark, day, bars.get(benchmark))
+    ledger.record(snapshot(book, day, cash, equity, prices, held_benchmark))
     if desk.mode is Mode.LIVE:
         record_stops(ledger, found.view.orders)
-    if desk.writes_reviews:
-        give_warnings(desk, day)
-    if book.alerts and (alert := book.alert("ACCOUNT_CHANGED")) and desk.calendar.day_of(alert.since) < day:
+    give_warnings(desk, day)
+    if (alert := book.alert("ACCOUNT_CHANGED")) and desk.calendar.day_of(alert.since) < day:
         ledger.clear(alert.code)
+
+
+def no_prices(day: date) -> e.Noted:
+    return e.Noted("NO_PRICES", f"Nothing traded on {day}, so it has no snapshot.")
+
+
+def assert_balance(ledger: Ledger, found: AccountState, venue: Venue) -> None:
+    positions = {symbol: position.qty for symbol, position in found.view.positions.items()}
+    accrued_fees = ledger.book.cash - found.account.cash if venue.accrues_fees else ZERO
+    ledger.record(e.BalanceAsserted(found.account.cash, positions, accrued_fees or ZERO))
+
+
+def snapshot(
+    book: Book, day: date, cash: Decimal, equity: Decimal, prices: dict[str, Decimal], benchmark: Benchmark | None
+) -> e.DayClosed:
+    # The last entry of `peaks` is always the equity at the last close, or at the opening.
+    change = equity - book.peaks[-1][1] - book.paid_in(day)
+    close, units = benchmark or (None, None)
+    return e.DayClosed(day, cash, equity, prices, close, units, change)
 
 
 def _last_price(desk: Desk, symbol: str, found: AccountState) -> Decimal:
@@ -65,24 +81,24 @@ def _last_price(desk: Desk, symbol: str, found: AccountState) -> Decimal:
     return (position.price or position.average_cost) if position else ZERO
 
 
-def _benchmark_units(desk: Desk, day: date, bars: Mapping[str, Bar]) -> Decimal | None:
+def benchmark_at_close(book: Book, feed: Feed, symbol: str, day: date, bar: Bar | None) -> Benchmark | None:
     """The opening equity, put in at the first open. A dividend buys more at the open of its ex-date."""
-    book, symbol = desk.ledger.book, desk.calendar.market.benchmark
-    if symbol not in bars or not book.opening:
+    if not bar or not book.opening:
         return None
     if not book.last_benchmark:
-        return (book.opening.equity / bars[symbol].open).quantize(UNITS)
+        return bar.close, (book.opening.equity / bar.open).quantize(UNITS)
     since, units = book.last_benchmark
-    for action in desk.feed.actions((symbol,), since + DAY, day):
+    for action in feed.actions((symbol,), since + DAY, day):
         if isinstance(action, Split):
             units = (units * action.ratio).quantize(UNITS)
         elif isinstance(action, Dividend):
-            units = (units * (1 + action.amount / bars[symbol].open)).quantize(UNITS)
-    return units
+            units = (units * (1 + action.amount / bar.open)).quantize(UNITS)
+    return bar.close, units
 
 
 def give_warnings(desk: Desk, day: date) -> None:
-    _warn_of_earnings(desk, day)
+    if desk.profile.limits.earnings_trust_days:
+        _warn_of_earnings(desk, day)
     _watch_for_drought(desk, day)
 
 

@@ -1,9 +1,9 @@
-"""One profile and its ports. A scheduled run, a command and a backtest differ only in what they plug in here."""
+"""One profile and its ports. A scheduled run, a command and the drill differ only in what they plug in here."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from enum import Enum
@@ -12,9 +12,10 @@ from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from bot.core.calendar import Calendar
-from bot.core.errors import LeaseLost, NotStored, Problem
-from bot.core.events import Entry, Routine, RoutineDone
+from bot.core.errors import LeaseLost, NotStored, Problem, StrategyFailed
+from bot.core.events import Entry, RoutineDone
 from bot.core.ids import account_lease
+from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.policy import PLACE_SETTINGS, Profile, Universe
 from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
 from bot.core.tools import AskServer
@@ -26,14 +27,13 @@ from bot.reports.journal import write_journal
 from bot.research.strategies.strategy import Strategy, load_strategy
 from bot.routines.archive import switch_account
 from bot.routines.plan_store import PlanStore
-from bot.routines.timetable import DAILY, ONCE_A_DAY, ROUTINES, Timetable, Window
+from bot.routines.timetable import Timetable, Window
 
 if TYPE_CHECKING:
     from bot.core.briefing import Briefing, Dossier
     from bot.research.engine import Engine
     from bot.research.pipeline import Harvest
     from bot.research.screen import Screen
-    from bot.routines.memo import Memo
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,7 @@ class Scoring:
 
 class Mode(Enum):
     LIVE = "live"
-    REPLAY = "replay"  # One wake-up of a stored desk, on a data folder's prices.
-    BACKTEST = "backtest"  # Every wake-up of a date range, in memory.
+    REPLAY = "replay"  # On a data folder's prices.
     DRILL = "drill"  # Acts as if live, against a simulated exchange that injects faults.
 
 
@@ -74,12 +73,6 @@ class Services:
     universe: Callable[[Desk], Universe] = lambda desk: desk.universe  # With every earnings date that is trusted.
     mcp: AskServer | None = None
     workers: Callable[[Engine, Profile, Briefing, Sequence[Dossier]], Harvest] | None = None  # None for threads.
-    # The rest let a backtest leave out work that only matters between processes, or that another has done already.
-    ledger: Callable[[Store, str, Clock, Calendar], Ledger] = Ledger
-    plan_store: Callable[[Store, str], PlanStore] = PlanStore
-    timetable: Callable[[Calendar, int, tuple[Routine, ...]], Timetable] = Timetable
-    changes: Callable[[], Sequence[str]] | None = None  # See `Gateway.changes`.
-    memo: Memo | None = None
 
 
 @dataclass(frozen=True)
@@ -95,16 +88,11 @@ class Desk:
     problems: tuple[Problem, ...] = ()  # Mistakes in files that stop buying but must not stop exits.
     shared_store: SharedStore | None = None  # What the profiles share. None in a backtest and in a dry run.
     drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
-    keeps_record: bool = True  # False for a compared variant, which needs no files and no hashes.
-    writes_reviews: bool = True  # And lessons and warnings. False there too, and where a recorder listens.
+    reads_prose: bool = True  # False where it is certain that no model will read the evidence.
 
-    @cached_property
+    @property
     def on_recorded_prices(self) -> bool:
-        return self.mode in (Mode.REPLAY, Mode.BACKTEST)
-
-    @cached_property
-    def is_heuristic_backtest(self) -> bool:
-        return self.mode is Mode.BACKTEST and self.engine.name == "heuristic"
+        return self.mode is Mode.REPLAY
 
     @cached_property
     def broker(self) -> Broker:
@@ -120,28 +108,48 @@ class Desk:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return self.services.ledger(self.store, self.profile.name, self.clock, self.calendar)
+        return Ledger(self.store, self.profile.name, self.clock, self.calendar)
 
     @cached_property
     def plan_store(self) -> PlanStore:
-        return self.services.plan_store(self.store, self.profile.name)
+        return PlanStore(self.store, self.profile.name)
 
     @cached_property
     def timetable(self) -> Timetable:
-        routines = ROUTINES if self.writes_reviews else DAILY if self.keeps_record else ONCE_A_DAY
-        return self.services.timetable(self.calendar, self.profile.file.delay_min, routines)
+        return Timetable(self.calendar, self.profile.file.delay_min)
 
     @cached_property
     def policy_sha256(self) -> str:
         """Changes when anything that steers this profile's trading does."""
-        agents = self.profile.agents.model_dump_json(exclude={*PLACE_SETTINGS, "strategy"})  # That is hashed apart.
-        settings = (self.profile.limits, agents, sorted(self.universe.instruments))
-        return sha256(repr(settings).encode()).hexdigest()[:16]
+        agents, limits = self.profile.agents, self.profile.limits
+        method = agents.model_dump_json(exclude={*PLACE_SETTINGS, "strategy", "holdings"})  # The strategy has its own.
+        settings: list[object] = [limits, method, sorted(self.universe.instruments)]
+        # Settings that an earlier release lacked count only when changed, so that an upgrade is no change of policy.
+        later = limits.model_dump(include={"price_floor", "drift_pct"}, exclude_defaults=True)
+        later |= agents.model_dump(include={"holdings"}, exclude_defaults=True)
+        return sha256(repr((*settings, *later.items())).encode()).hexdigest()[:16]
 
     @cached_property
     def strategy(self) -> Strategy:
         """Raises StrategyFailed."""
-        return self.services.strategy(self)
+        return self.services.strategy(self).with_params(self.profile.file.params)
+
+    @cached_property
+    def is_portfolio(self) -> bool:
+        """Whether the strategy's answer is held as it is, with no role asked. Only committed policy decides that."""
+        try:
+            return self.profile.agents.provider == "none" or self.strategy.sets_weights
+        except StrategyFailed:
+            return self.ledger.book.setup.get("model") == WEIGHTS_ENGINE
+
+    @cached_property
+    def symbols(self) -> tuple[str, ...]:
+        """What the strategy sees and may buy. Raises StrategyFailed."""
+        return self.strategy.symbols_among(self.universe.instruments)
+
+    @cached_property
+    def sectors(self) -> dict[str, str]:
+        return self.universe.sectors()
 
     @cached_property
     def screen(self) -> Screen:
@@ -154,19 +162,9 @@ class Desk:
         if self.ledger.book.settled.get(window.routine) != window.session.day:
             self.ledger.record(RoutineDone(window.routine, window.session.day))
 
-    def gateway(self, message: str, *, dry_run: bool = False) -> AbstractContextManager[Gateway]:
-        """Holds the account's lease. What happened is saved on the way out, even after a failure."""
-        return self._backtest_gateway if self.mode is Mode.BACKTEST else self._leased_gateway(message, dry_run)
-
-    @cached_property
-    def _backtest_gateway(self) -> nullcontext[Gateway]:
-        """Nobody else has the account, so one lease serves every wake-up."""
-        with self._leased_gateway("backtest", False) as gateway:
-            gateway.changes, gateway.checks_research = self.services.changes, not self.is_heuristic_backtest
-            return nullcontext(gateway)
-
     @contextmanager
-    def _leased_gateway(self, message: str, dry_run: bool) -> Iterator[Gateway]:
+    def gateway(self, message: str, *, dry_run: bool = False) -> Iterator[Gateway]:
+        """Holds the account's lease. What happened is saved on the way out, even after a failure."""
         account, profile = self.broker.identity(), self.profile
         with self.store.lease(account_lease(account)):
             ledger = self.ledger

@@ -64,8 +64,11 @@ def gather_dates(desk: Desk) -> None:
 
 
 def stocks(desk: Desk) -> list[str]:
-    universe = desk.universe
-    return [s for s, each in universe.instruments.items() if each.kind == "stock" and desk.profile.market.has_earnings]
+    """Those that cannot be bought without a date."""
+    universe, profile = desk.universe, desk.profile
+    return [
+        symbol for symbol in universe.instruments if universe.needs_earnings(symbol, profile.market, profile.limits)
+    ]
 
 
 def ask(desk: Desk, feed: EarningsFeed, symbols: Iterable[str]) -> dict[str, FeedDate]:
@@ -127,7 +130,7 @@ def is_covered(desk: Desk, universe: Universe, symbol: str, ahead: timedelta) ->
     record = earnings_facts(universe, desk.calendar, symbol, now)
     if not record or unknown_breach(record, limits):
         return False
-    term = timedelta(days=limits.earnings_trust_days)
+    term = timedelta(days=limits.earnings_trust_days or 0)
     trusted_until = desk.calendar.day_of(now + term - timedelta(days=record.verified_days_ago))
     return trusted_until >= min(record.day, desk.today() + min(ahead, term / 3))
 
@@ -136,7 +139,7 @@ def _is_due(desk: Desk, answer: FeedDate | None) -> bool:
     if answer is None:
         return True
     passed = answer.day is not None and answer.day < desk.today()
-    term = timedelta(days=desk.profile.limits.earnings_trust_days)
+    term = timedelta(days=desk.profile.limits.earnings_trust_days or 0)
     return passed or desk.today() - desk.calendar.day_of(answer.asked_at) >= min(ASK_EVERY, term / 2)
 
 

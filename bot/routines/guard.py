@@ -18,6 +18,7 @@ from bot.gateway.reconcile import Issue
 from bot.gateway.repair import on_its_own, reconcile, repair, report, take_acks
 from bot.gateway.rewind import check_orders
 from bot.gateway.shorting import forbid_shorting
+from bot.gateway.stops import note_stops
 from bot.gateway.sync import AccountState
 from bot.gateway.triggers import planned_sales, price_sales, requested_sales, sales_ahead_of_actions
 
@@ -47,6 +48,7 @@ def read_control(gateway: Gateway, result: RunResult) -> Control:
 
 def guard(gateway: Gateway, control: Control, result: RunResult, *, exits: bool = True) -> AccountState:
     """Returns the account as the guard leaves it."""
+    note_stops(gateway)
     known = len(gateway.ledger.recorded)
     found, issues = reconcile(gateway)
     check_orders(gateway, gateway.ledger.recorded[known:])
@@ -58,14 +60,14 @@ def guard(gateway: Gateway, control: Control, result: RunResult, *, exits: bool 
         found, issues = reconcile(gateway)
     if hand_over(gateway, control):
         found, issues = reconcile(gateway)
-    market_open, split_sales = gateway.market_open(), sales_ahead_of_actions(gateway)
+    market_open, split_sales = gateway.market_open(), sales_ahead_of_actions(gateway, found)
     watch_breakers(gateway, control, found.account, market_open)
     if control.switch != "PAUSED":
         if gateway.ledger.book.alerts and gateway.ledger.book.alert("SHORTING_ON"):
             forbid_shorting(gateway)
         before = gateway.ledger.seq
         due = [*split_sales, *price_sales(gateway, found.view)] if exits and market_open else []
-        sales = {sale.symbol: sale for sale in due if not _under_way(gateway, sale)}
+        sales = {sale.symbol: sale for sale in due}
         if issues or gateway.ledger.book.exits:
             # A symbol that is about to be sold needs no new stop first.
             repair(gateway, issues, result.failures, but=sales.keys())
@@ -94,14 +96,9 @@ def _warn_of_expiry(gateway: Gateway, found: AccountState) -> None:
     ledger.alert(EXPIRY_ALERT, "", text)
 
 
-def _under_way(gateway: Gateway, sale: Sale) -> bool:
-    started = gateway.ledger.book.exits.get(sale.symbol)
-    return started is not None and not started.keep_qty
-
-
 def sell_each(gateway: Gateway, sales: Iterable[Sale], result: RunResult) -> None:
     def sell_one(sale: Sale) -> None:
-        result.outcomes.append(sell(gateway, sale))
+        result.outcomes += sell(gateway, sale)
 
     for sale in sales:
         on_its_own(result.failures, sale.symbol, partial(sell_one, sale))
@@ -126,7 +123,7 @@ def final_reconcile(gateway: Gateway, result: RunResult) -> AccountState:
     """Reconciles after trading: any shares without a stop get one, and the alerts are brought up to date."""
     found, issues = reconcile(gateway)
     if urgent := [issue for issue in issues if issue.code in URGENT]:
-        repair(gateway, urgent, result.failures, but=(), finish_exits=False)
+        repair(gateway, urgent, result.failures, but=(), exits=False)
         found, issues = reconcile(gateway)
     settle(gateway, issues, result)
     return found

@@ -14,7 +14,7 @@ from bot.core.lessons import MAX_LESSON_CHARS, Lesson
 from bot.ledger.chain import read_unchecked
 from bot.research.lessons import Lessons, Reflects, relevant
 from bot.research.reference import digest_of, read_notes
-from bot.routines.desk import Desk, Mode
+from bot.routines.desk import Desk
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +33,9 @@ def record_outcomes(desk: Desk, day: date) -> None:
             Lessons(desk.store, desk.profile.name).add(_outcome(desk, position, position.return_pct))
 
 
-def reads_prose(desk: Desk) -> bool:
-    """False where it is certain that no model will read the briefing. A live briefing is made without knowing."""
-    return desk.mode is not Mode.DRILL and not desk.is_heuristic_backtest
-
-
 def recall(desk: Desk, symbols: list[str]) -> tuple[list[Lesson], str]:
     """The lessons and the method digest for a briefing."""
-    if not reads_prose(desk):
+    if not desk.reads_prose:
         return [], ""
     notes, problems = read_notes(desk.store)
     for problem in problems:

@@ -19,9 +19,10 @@ from bot.gateway.sync import read_account
 from bot.gateway.triggers import planned_sales, price_sales, sales_ahead_of_actions
 from bot.risk.earnings import clear_of_earnings
 from bot.routines.adopt import adopt
-from bot.routines.brief import Briefer, Replies, Request
+from bot.routines.brief import Briefer, Replies, Request, record_briefing
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, settle
+from bot.routines.rebalance import note_strategy
 
 
 def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: bool) -> RunResult:
@@ -30,6 +31,8 @@ def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: boo
     with desk.gateway("buy by command", dry_run=dry_run) as gateway:
         hand_over(gateway, read_control(gateway, result))
         plan, packet = adopt(desk, result.problems)
+        if desk.is_portfolio and not symbol:
+            raise BadInput(f"{desk.profile.name} is a portfolio, and has no plan. `bullpen run` trades its weights.")
         planned = [intent.symbol for intent in plan.intents if isinstance(intent, Buy)] if plan else []
         if not symbol and not planned and not result.problems:
             raise BadInput("There is no buy in a plan for today. Make a plan with `bullpen propose`.")
@@ -49,7 +52,7 @@ def sell_now(desk: Desk, symbol: str, qty: Decimal | None, reason: ExitReason | 
         due = [sale for sale in _due_sales(gateway, plan) if sale.symbol == symbol]
         if control.switch == "RISK_OFF":
             due.append(Sale(symbol, "containment", "the owner closed it while the desk was halted"))
-        result.outcomes.append(sell(gateway, _chosen(due, symbol, qty, reason)))
+        result.outcomes += sell(gateway, _chosen(due, symbol, qty, reason))
         if not dry_run:
             final_reconcile(gateway, result)
     return result
@@ -59,7 +62,7 @@ def _due_sales(gateway: Gateway, plan: Plan | None) -> list[Sale]:
     found, issues = reconcile(gateway)
     bare = [Sale(issue.symbol, "containment", issue.text) for issue in issues if issue.code == "UNCOVERED"]
     planned = planned_sales(gateway, plan) if plan else ()
-    return [*sales_ahead_of_actions(gateway), *price_sales(gateway, found.view), *planned, *bare]
+    return [*sales_ahead_of_actions(gateway, found), *price_sales(gateway, found.view), *planned, *bare]
 
 
 def _chosen(due: list[Sale], symbol: str, qty: Decimal | None, reason: ExitReason | None) -> Sale:
@@ -94,9 +97,16 @@ def brief_now(
         if unknown := [s for s in symbols or () if s not in desk.universe.instruments and s not in held]:
             where = "the data folder" if desk.on_recorded_prices else "policy/instruments.csv"
             raise BadInput(f"{', '.join(unknown)} cannot be researched: not a symbol to trade in {where}.")
-        briefing = Briefer(desk, gateway, control, read_account(gateway), replies).brief(symbols)
+        if symbols and desk.is_portfolio:
+            raise BadInput(
+                f"{desk.profile.name} is a portfolio, so nothing is researched. `bullpen ask` debates a symbol."
+            )
+        note_strategy(desk)
+        briefer = Briefer(desk, gateway, control, read_account(gateway), replies)
+        briefing = briefer.weights() if desk.is_portfolio else briefer.brief(symbols)
         if not isinstance(briefing, Request):
             if briefing:
+                record_briefing(desk, briefing)
                 desk.plan_store.save_briefing(briefing)
             return control.switch, briefing
     return brief_now(desk, symbols, dry_run=dry_run, replies=replies.to(briefing, desk))

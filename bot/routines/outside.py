@@ -72,7 +72,7 @@ def answer(desk: Desk, briefing: Briefing, submission: Submission) -> CheckedSub
             if breach := RULES[code][1](facts, desk.profile.limits):
                 violations.append(Violation(code, f"{view.symbol}: {breach[0]}", breach[1]))
     violations += [Violation("NOT_PLANNED", note.rstrip("."), "a trade that can be sized") for note in sizer.notes]
-    return CheckedSubmission(packet, plan_of(briefing, packet, intents), violations)
+    return CheckedSubmission(packet, plan_of(briefing.day, packet, intents), violations)
 
 
 def _study(desk: Desk, briefing: Briefing, view: View, dossier: Dossier) -> Study:
@@ -107,12 +107,12 @@ def _known_facts(desk: Desk, briefing: Briefing, packet: Packet, study: Study, p
         "symbol": symbol,
         "approved": symbol in desk.universe.instruments,
         "asset": Asset(market.name, tradable=True),
-        "min_price": desk.universe.min_price(symbol, market, briefing.day),
+        "min_price": desk.universe.min_price(symbol, market, desk.profile.limits, briefing.day),
         "ask": price,
         "plan": research_facts(packet, study, book, desk.calendar, briefing.day, now),
         "sold_today": symbol in daily.sold,
         "entry_finished": symbol in daily.entries and daily.entries[symbol].finished,
-        "needs_earnings": desk.universe.needs_earnings(symbol, market),
+        "needs_earnings": desk.universe.needs_earnings(symbol, market, desk.profile.limits),
         "earnings": earnings_facts(trusted_universe(desk), desk.calendar, symbol, now, briefing.day),
     }
     return BuyFacts(**facts)

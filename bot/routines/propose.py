@@ -5,6 +5,7 @@ tracked files until the account's lease is held, so two runs that overlap can ne
 """
 
 import logging
+from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
@@ -14,15 +15,14 @@ from bot.core.errors import BadInput
 from bot.core.evidence import Packet
 from bot.core.ids import account_lease
 from bot.core.lessons import Lesson
-from bot.core.plan import Plan
+from bot.core.plan import Intent, Plan
 from bot.core.policy import Contract
 from bot.research.lessons import Lessons
-from bot.research.pipeline import research
+from bot.research.pipeline import plan_of, research
 from bot.research.shared import method_of, reusable, share
 from bot.risk.caps import Portfolio
 from bot.routines.desk import Desk
 from bot.routines.lessons import reflect
-from bot.routines.rebalance import rebalance
 from bot.routines.sharing import SHARED, still_fresh, store_shared, take_shared
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def propose(desk: Desk, briefing: Briefing) -> tuple[Packet, Plan | None]:
     """Both steps in one process. The account's lease must be free."""
     take_shared(desk, briefing)
     try:
-        draft = _think(desk, briefing)
+        draft = _draft(desk, briefing)
     finally:
         store_shared(desk)
     _hand_in(desk, draft)
@@ -48,7 +48,7 @@ def propose(desk: Desk, briefing: Briefing) -> tuple[Packet, Plan | None]:
 
 def propose_step(desk: Desk) -> None:
     if desk.drafts and (briefing := waiting_briefing(desk)):
-        desk.drafts.write(_draft_path(desk), _think(desk, briefing).model_dump_json().encode())
+        desk.drafts.write(_draft_path(desk), _draft(desk, briefing).model_dump_json().encode())
 
 
 def store_step(desk: Desk) -> None:
@@ -63,13 +63,7 @@ def store_step(desk: Desk) -> None:
 
 def waiting_briefing(desk: Desk) -> Briefing | None:
     """The briefing that the guard left for the roles, unless it is old or has been answered."""
-    briefing = open_briefing(desk)
-    return None if briefing and is_for_outside(desk, briefing) else briefing
-
-
-def is_for_outside(desk: Desk, briefing: Briefing) -> bool:
-    """Nobody is asked about a strategy's weights, whatever the provider."""
-    return desk.profile.agents.provider == "outside" and briefing.weights is None
+    return None if desk.profile.agents.provider == "outside" or desk.is_portfolio else open_briefing(desk)
 
 
 def open_briefing(desk: Desk) -> Briefing | None:
@@ -98,29 +92,25 @@ def room_of(desk: Desk, briefing: Briefing) -> Portfolio:
     return room
 
 
-def _think(desk: Desk, briefing: Briefing) -> Draft:
-    if briefing.weights is not None:
-        packet, plan = rebalance(desk, briefing, room_of(desk, briefing))
-        return Draft(version=1, packet=packet, plan=plan, lessons=[])
+def _draft(desk: Desk, briefing: Briefing) -> Draft:
+    packet, intents, lessons = think(desk, briefing)
+    return Draft(version=1, packet=packet, plan=plan_of(briefing.day, packet, intents), lessons=lessons)
+
+
+def think(desk: Desk, briefing: Briefing) -> tuple[Packet, Sequence[Intent], list[Lesson]]:
     engine, settings, shared_store = desk.engine, desk.profile.agents, desk.shared_store
     method = method_of(engine.name, settings) if shared_store else ""
-    memo = None if desk.keeps_record else desk.services.memo
-    known = reusable(shared_store, briefing, method) if shared_store else memo.studies_for(briefing) if memo else {}
+    known = reusable(shared_store, briefing, method) if shared_store else {}
     room, lessons = room_of(desk, briefing), []
 
     def learn() -> None:
         lessons.extend(reflect(desk))
 
     workers = partial(desk.services.workers, engine, desk.profile) if desk.services.workers else None
-    packet, plan = research(
-        engine, briefing, settings, room, desk.clock, desk.calendar, known, workers, learn, is_stored=desk.keeps_record
-    )
-    made = [study for study in packet.studies if study.symbol not in known]
+    packet, intents = research(engine, briefing, settings, room, desk.clock, desk.calendar, known, workers, learn)
     if shared_store and shared_store.holds(SHARED):
-        share(shared_store, briefing, made, method)
-    elif memo:
-        memo.keep(briefing, made)
-    return Draft(version=1, packet=packet, plan=plan, lessons=lessons)
+        share(shared_store, briefing, [study for study in packet.studies if study.symbol not in known], method)
+    return packet, intents, lessons
 
 
 def _hand_in(desk: Desk, draft: Draft) -> None:

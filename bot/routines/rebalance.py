@@ -1,157 +1,159 @@
-"""Turns a strategy's weights into trades, by code alone. The gateway judges them as it does any other plan.
+"""A portfolio's routine: ask the strategy once a period, commit its weights, and trade towards them.
 
-The limits seldom let a portfolio be bought in a day. So the weights not yet reached are kept in the ledger, and each
-day's plan goes on towards them until they are reached or the strategy gives others.
+No role is asked and nothing is invented. The weights go from the strategy straight into the ledger, so no file that a
+model or an outside agent can write is ever taken for them.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
-from decimal import Decimal
+from __future__ import annotations
 
-from bot.core.briefing import Briefing, Dossier
-from bot.core.events import WeightsSet
-from bot.core.evidence import Assessment, Claim, Packet, Study, Turn
-from bot.core.fills import COSTS
-from bot.core.money import HUNDRED, ZERO, exact, round_down
-from bot.core.plan import MAX_INTENTS, NO_TARGET, Buy, Exit, Plan, Trim
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from functools import partial
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from bot.core.errors import StrategyFailed, Unavailable
+from bot.core.events import SetupChanged, StrategyDecided, TermsDropped, WeightsSet
+from bot.core.evidence import Packet, digest
+from bot.core.plan import WEIGHTS_ENGINE, Weight
+from bot.core.policy import DEFAULT_STRATEGY
+from bot.gateway.context import Gateway
+from bot.gateway.entries import buy_all, ready_buyer
+from bot.gateway.exits import Sale, sell
+from bot.gateway.ownership import held_weights
+from bot.gateway.portfolio import rebalance, trades_needed
+from bot.gateway.repair import on_its_own
+from bot.gateway.sync import AccountState, read_account
 from bot.research.pipeline import MAX_NOTES, plan_of
-from bot.research.sizing import CUT, max_price_of
-from bot.risk.caps import Portfolio, largest_position
+from bot.risk.targets import Target, within_limits
+from bot.routines.adopt import note_setup
+from bot.routines.choice import StrategyRequest, market_seen
 from bot.routines.desk import Desk
+from bot.routines.guard import RunResult
 
-WEIGHTS_ENGINE = "weights"
-# A holding within this share of its weight is left alone, so that drift does not cost a spread every day.
-DRIFT = Decimal("0.05")
-# The strategy decides when to sell, so a buy has no target and a distant review. Stops and the loss cut still apply.
-HORIZON_DAYS = 250
+if TYPE_CHECKING:
+    from bot.research.strategies.strategy import StrategyAnswer
 
 
-def weights_to_reach(
-    desk: Desk,
-    wanted: Mapping[str, float] | None,
-    equity: Decimal,
-    values: Mapping[str, Decimal],
-    prices: Mapping[str, Decimal],
-) -> dict[str, float]:
-    """The weights that still need a trade, which it records. `prices` are those of the least that can be bought."""
-    book, weights, cuts = desk.ledger.book, desk.ledger.book.weights, list[str]()
-    if wanted is not None:
-        weights, cuts = _within_limits(desk, dict.fromkeys(values, 0.0) | dict(wanted))
-    unmet: dict[str, float] = {}
-    for symbol, weight in sorted(weights.items()):
-        goal, price, value = exact(weight) * equity, prices.get(symbol, ZERO), values.get(symbol, ZERO)
-        if not value and 0 < goal < price / 2:
-            cuts.append(f"{CUT}{weight:.1%} of the account is too little to buy one {symbol}.")
-        elif bool(weight) != bool(value) or abs(goal - value) > max(goal * DRIFT, price):
-            unmet[symbol] = weight
-    given = book.weights_given if wanted is None else desk.today()
-    if (unmet, given) != (book.weights, book.weights_given):
-        # A strategy may return the same weights every day, so a cut is repeated only with a trade.
-        is_news = not set(cuts) <= set(book.weight_cuts) or (unmet and unmet != book.weights)
-        desk.ledger.record(WeightsSet(desk.today(), unmet, given, tuple(cuts) if is_news else ()))
-    return unmet
+def note_strategy(desk: Desk) -> None:
+    """Call it before any exit, so that no holding is sold on the terms of a strategy that has gone."""
+    ledger, book = desk.ledger, desk.ledger.book
+    try:
+        strategy = desk.strategy
+    except StrategyFailed:  # The briefing reports that, after the exits.
+        return
+    before, was_portfolio = book.setup.get("strategy"), book.setup.get("model") == WEIGHTS_ENGINE
+    if before != strategy.label:
+        # A ledger with research and no strategy is from a release that had only the default one.
+        is_first = before is None and (strategy.is_default or "model" not in book.setup)
+        ledger.record(SetupChanged(desk.today(), "strategy", strategy.label, is_first))
+    if (book.decided_on or book.weights) and (before != strategy.label or not desk.is_portfolio):
+        ledger.record(WeightsSet(desk.today(), {}, None))
+    # An edit keeps the strategy's name, and with it the exit levels that protect its holdings.
+    is_another = (before or DEFAULT_STRATEGY).partition(" ")[0] != strategy.name
+    if book.holdings and (is_another or (desk.is_portfolio and not was_portfolio)):
+        ledger.record(TermsDropped(desk.today()))
+    if desk.is_portfolio:
+        note_setup(desk, "model", WEIGHTS_ENGINE)
 
 
-def _within_limits(desk: Desk, weights: dict[str, float]) -> tuple[dict[str, float], list[str]]:
-    """Cuts the weights to what the caps can ever allow, and says which cap cut what."""
-    limits, sectors, cuts = desk.profile.limits, desk.universe.sectors(), []
-    most, code = largest_position(limits)
-    for symbol, weight in weights.items():
-        if round(100 * weight, 6) > most:
-            weights[symbol] = float(most / HUNDRED)
-            cuts.append(f"{CUT}{code} allows {weights[symbol]:.1%} in {symbol}, not the strategy's {weight:.1%}.")
-    groups = defaultdict(list)
-    for symbol in weights.keys() & sectors.keys():
-        groups["SECTOR", sectors[symbol], limits.sector_pct].append(symbol)
-    everything = ("CASH_FLOOR", "all holdings", HUNDRED - limits.cash_floor_pct), list(weights)
-    for (code, name, most), symbols in [*sorted(groups.items()), everything]:
-        if round(100 * (total := sum(weights[symbol] for symbol in sorted(symbols))), 6) > most:
-            weights |= {symbol: weights[symbol] * float(most / HUNDRED) / total for symbol in symbols}
-            cuts.append(f"{CUT}{code} allows {most / HUNDRED:.1%} in {name}, not {total:.1%}.")
-    return {symbol: round(weight, 6) for symbol, weight in weights.items()}, cuts
+def question(desk: Desk, found: AccountState, day: date) -> StrategyRequest | None:
+    """What the strategy is to be shown. None when there are no prices for the last close. Raises StrategyFailed."""
+    from bot.research.strategies.views import BookView
+
+    if not (market := market_seen(desk, day)):
+        return None
+    if not desk.is_portfolio:
+        return StrategyRequest(market, None, [])
+    book, account = desk.ledger.book, found.account
+    weights = held_weights(found, book)
+    shares = {symbol: float(book.managed_qty(symbol)) for symbol in weights}
+    return StrategyRequest(
+        market, BookView(float(account.equity), float(account.cash), weights, shares, book.weights_given), []
+    )
 
 
-def rebalance(desk: Desk, briefing: Briefing, room: Portfolio) -> tuple[Packet, Plan | None]:
-    """Sales come first, in the plan as at the broker, so their proceeds can pay for the buys."""
-    assert briefing.weights is not None
-    prices = {holding.symbol: holding.price for holding in briefing.holdings}
-    gaps = {
-        symbol: exact(weight) * briefing.equity - desk.ledger.book.managed_qty(symbol) * prices.get(symbol, ZERO)
-        for symbol, weight in briefing.weights.items()
-    }
-    intents: list[Buy | Trim | Exit] = []
-    studies, notes, dropped = [], [], {}
-    for dossier in sorted(briefing.dossiers, key=lambda each: (gaps[each.symbol] > 0, -abs(gaps[each.symbol]))):
-        symbol, gap, weight = dossier.symbol, gaps[dossier.symbol], briefing.weights[dossier.symbol]
-        if len(intents) == MAX_INTENTS:
-            notes.append(f"A plan holds {MAX_INTENTS} trades, so the rest wait for the next day.")
-            break
-        if gap <= 0:
-            if symbol in prices and (sale := _sale(dossier, weight, -gap / prices[symbol])):
-                proceeds = sale.qty * prices[symbol] if isinstance(sale, Trim) else -gap
-                room.cash, room.values[symbol] = room.cash + proceeds, (room.values[symbol] or ZERO) - proceeds
-                intents.append(sale)
-        elif not (source := dossier.source("market")):
-            notes.append(f"No buy of {symbol} today: {dossier.missing['market']}.")
-        else:
-            price, step = max_price_of(source.figures, desk.calendar.market), dossier.qty_step
-            full, (most, code) = round_down(gap / price, step) or step, room.headroom(symbol)
-            if (qty := min(full, round_down(most / price, step))) < full:
-                notes.append(f"{code} allows ${most:,.0f} of {symbol} today, of ${full * price:,.0f}. The rest waits.")
-            studies.append(study := _study(desk, briefing, dossier))
-            if qty > 0:
-                room.add_buy(symbol, qty * price)
-                intents.append(_buy(desk, study, qty, price))
-            else:
-                dropped[symbol] = code
+def decide(desk: Desk, found: AccountState, day: date, answer: StrategyAnswer | StrategyFailed, seen: str = "") -> None:
+    """Commits the strategy's answer. `seen` is the hash of what it was shown. Raises StrategyFailed."""
+    if isinstance(answer, StrategyFailed):
+        raise answer
+    ledger, book, limits = desk.ledger, desk.ledger.book, desk.profile.limits
+    ledger.clear("STRATEGY_FAILED")
+    decided = partial(StrategyDecided, day, desk.strategy.label, seen, answer.answer)
+    if answer.answer is None:
+        ledger.record(decided())
+        return
+    held = dict.fromkeys([symbol for symbol in book.holdings if book.managed_qty(symbol) > 0], 0.0)
+    wanted = held | {symbol: weight for symbol, weight in answer.answer.items() if weight or symbol in held}
+    weights, cuts = within_limits(wanted, limits, desk.sectors)
+    if desk.profile.file.mode == "review" and trades_needed(
+        weights, found, book, desk.calendar.market.qty_step, limits
+    ):
+        ledger.record(decided(_offer(desk, day, weights, cuts)))
+    else:
+        ledger.record(decided())
+        ledger.record(WeightsSet(day, weights, day, tuple(cuts)))
+
+
+def _offer(desk: Desk, day: date, weights: Mapping[str, float], cuts: list[str]) -> str:
+    """Leaves the weights for the owner's review, and returns the hash of their plan."""
     packet = Packet(
         version=2,
-        id=briefing.packet_id,
-        profile=briefing.profile,
+        id=desk.plan_store.next_id(day),
+        profile=desk.profile.name,
         decided_at=desk.clock.now(),
         engine=WEIGHTS_ENGINE,
-        studies=studies,
-        notes=notes[:MAX_NOTES],
-        answers={query: briefing.records.get(query) or "Nothing has been traded yet." for query in briefing.queries},
-        dropped=dropped,
+        studies=[],
+        notes=cuts[:MAX_NOTES],
     )
-    return packet, plan_of(briefing, packet, intents)
+    intents = [Weight(action="weight", symbol=symbol, weight=min(weight, 1)) for symbol, weight in weights.items()]
+    plan = plan_of(day, packet, intents)
+    assert plan
+    desk.plan_store.save(packet, plan, for_review=True)
+    return digest(plan)
 
 
-def _sale(dossier: Dossier, weight: float, excess: Decimal) -> Trim | Exit | None:
-    if not weight:
-        return Exit(action="exit", symbol=dossier.symbol, reason="The strategy no longer wants it.")
-    if qty := round_down(excess, dossier.qty_step):
-        return Trim(action="trim", symbol=dossier.symbol, qty=qty, reason=f"Its weight is to be {weight:.1%}.")
-    return None
+def hash_of(request: StrategyRequest) -> str:
+    market = request.market
+    hashed = sha256(repr((market.day, market.symbols, list(market.dates), request.book)).encode())
+    for prices in (market.open, market.high, market.low, market.close, market.volume):
+        hashed.update(prices.tobytes())
+    return hashed.hexdigest()
 
 
-def _study(desk: Desk, briefing: Briefing, dossier: Dossier) -> Study:
-    source = dossier.source("strategy")
-    assert source
-    thesis = f"The strategy's weight for it, within the limits, is {source.figures['weight_pct']:.2f}% of equity."
-    claim = Claim(text=thesis, source=source.id, figures=source.figures)
-    assessment = Assessment(
-        rating="candidate",
-        confidence=0.5,  # A weight makes no forecast.
-        thesis=thesis,
-        counterargument="No role was asked.",
-        unknowns=[],
-        invalidation="The strategy drops it, or a stop or the loss cut sells it.",
-        review_date=desk.calendar.shift(briefing.day, HORIZON_DAYS).day,
-    )
-    turn = Turn(role="research_manager", stance="bullish", summary="Decided by code, from the weights.", claims=[claim])
-    return Study(symbol=dossier.symbol, sources=dossier.sources, turns=[turn], assessment=assessment)
+class LiveTrader(Struct):
+    gateway: Gateway
+    result: RunResult
+    may_buy: bool
+
+    def read(self) -> AccountState:
+        return read_account(self.gateway)
+
+    def sell(self, sales: Sequence[Sale]) -> None:
+        self.result.outcomes += sell(self.gateway, *sales)
+
+    def buy(self, targets: Sequence[Target], *, may_cut: bool) -> dict[str, str]:
+        gateway, symbols, today = self.gateway, [target.symbol for target in targets], self.gateway.today()
+        if not self.may_buy:
+            return dict.fromkeys(symbols, "SWITCH")
+        if not gateway.broker.venue.applies_splits:
+            with suppress(Unavailable):  # One request fills the feed's cache. If it fails, each buy is refused.
+                gateway.feed.actions(symbols, today, gateway.calendar.shift(today, 1).day)
+        buyer = ready_buyer(gateway)
+        self.result.outcomes += buy_all(buyer, targets, may_cut=may_cut)
+        return buyer.cuts
 
 
-def _buy(desk: Desk, study: Study, qty: Decimal, price: Decimal) -> Buy:
-    assert study.assessment
-    return Buy(
-        action="buy",
-        symbol=study.symbol,
-        qty=qty,
-        max_price=price,
-        exit_level=COSTS[desk.calendar.market.name].tick_at(price),
-        target=NO_TARGET,
-        **study.assessment.model_dump(include={"confidence", "thesis", "invalidation", "review_date"}),
-    )
+def follow_weights(gateway: Gateway, result: RunResult, *, may_buy: bool = True) -> None:
+    """Trades towards the committed weights, under the account's lease."""
+    control = gateway.control()
+    if control.switch == "PAUSED" or control.unclear:  # A STATUS that cannot be read may have been meant as a pause.
+        return
+    trader, gateway.in_batch = LiveTrader(gateway, result, may_buy and control.switch == "ACTIVE"), True
+    try:
+        on_its_own(result.failures, "rebalance", partial(rebalance, gateway, trader))
+    finally:
+        gateway.in_batch = False

@@ -39,7 +39,7 @@ def review(desk: Desk, only: Routine | None) -> None:
 
 
 def review_unscored(desk: Desk) -> None:
-    """For a backtest's recorder, which has neither an account nor shadow books."""
+    """For a backtest's record, which has neither an account nor shadow books."""
     if due := _due(desk, None):
         _record(desk, due, None, None)
 

@@ -65,7 +65,7 @@ def _fetched_by(desk: Desk, profile: str, day: date) -> list[str]:
 
 def take_shared(desk: Desk, briefing: Briefing) -> None:
     """Call it with the exits done and the account's lease free, so that no exit waits for it."""
-    if not (shared_store := desk.shared_store) or briefing.weights is not None:  # Weights need no research.
+    if not (shared_store := desk.shared_store):
         return None
     if shared_store.holds(SHARED):  # A run that died left the lease, and perhaps some paid answers.
         store_shared(desk)

@@ -11,11 +11,8 @@ from bot.ledger.book import Book
 from bot.risk.buying import CLOSING_BUFFER_S
 
 DAILY: tuple[Routine, ...] = ("premarket", "open", "midday", "close")
-# Open and midday only put on record that the desk was awake: every wake-up in market hours does their work.
-ONCE_A_DAY: tuple[Routine, ...] = ("premarket", "close")
 REVIEWS: tuple[Routine, ...] = ("weekly", "monthly")
 ROUTINES = DAILY + REVIEWS
-# Free consolidated prices lag the market by 15 minutes.
 LAST_BUY = timedelta(seconds=CLOSING_BUFFER_S)
 # Asking for a routine also does the earlier ones that it needs.
 INCLUDES: dict[Routine, tuple[Routine, ...]] = {
@@ -45,8 +42,8 @@ class Agenda(Struct):
 
 
 class Timetable:
-    def __init__(self, calendar: Calendar, delay_min: int, routines: tuple[Routine, ...] = ROUTINES) -> None:
-        self._calendar, self._delay, self._routines = calendar, timedelta(minutes=delay_min), routines
+    def __init__(self, calendar: Calendar, delay_min: int) -> None:
+        self._calendar, self._delay = calendar, timedelta(minutes=delay_min)
         self._offsets = [timedelta(minutes=minutes) + self._delay for minutes in calendar.market.routine_minutes]
         self.windows, self.after = cache(self._windows), cache(self._after)
 
@@ -79,11 +76,11 @@ class Timetable:
         return window
 
     def next_due(self, book: Book, now: datetime) -> Window:
-        return min((self.upcoming(routine, book, now) for routine in self._routines), key=lambda window: window.due)
+        return min((self.upcoming(routine, book, now) for routine in ROUTINES), key=lambda window: window.due)
 
     def agenda(self, book: Book, now: datetime, only: Routine | None = None) -> Agenda:
         agenda = Agenda()
-        for routine in self._routines:
+        for routine in ROUTINES:
             window = self.upcoming(routine, book, now)
             while window.due <= now:
                 if window.ends and window.ends < now:

@@ -19,15 +19,16 @@ from bot.gateway.sync import AccountState, BrokerView, read_account
 from bot.reports.failed_runs import cause_of_miss
 from bot.routines.adopt import adopt, keep_profile, note_setup
 from bot.routines.approval import decision_waiting
-from bot.routines.brief import Briefer, Replies, Request
+from bot.routines.brief import Briefer, Replies, Request, record_briefing
 from bot.routines.close import close_day
 from bot.routines.desk import Desk, Mode
 from bot.routines.earnings import tend_calendar
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, sell_as_planned, sell_as_requested
 from bot.routines.prices_seen import record_prices
-from bot.routines.propose import is_for_outside, propose, propose_step, store_step
+from bot.routines.propose import propose, propose_step, store_step
+from bot.routines.rebalance import follow_weights, note_strategy
 from bot.routines.sharing import take_shared
-from bot.routines.timetable import REVIEWS, Agenda
+from bot.routines.timetable import LAST_BUY, REVIEWS, Agenda
 
 Step = Literal["guard", "propose", "store", "execute"]
 GUARD_LIFE = timedelta(minutes=1)
@@ -55,10 +56,8 @@ def wake(desk: Desk, only: Routine | None = None, step: Step | None = None, list
                 propose_step(desk)
         case "store":
             store_step(desk)
-        # A backtest wakes only when it is due. A file that had a mistake is read again, as it may have been mended.
-        case _ if (
-            desk.mode is not Mode.BACKTEST and is_idle(desk, only) and not any(map(desk.ledger.book.alert, FILE_ALERTS))
-        ):
+        # A file that had a mistake is read again, as it may have been mended.
+        case _ if is_idle(desk, only) and not any(map(desk.ledger.book.alert, FILE_ALERTS)):
             pass
         case "guard":
             run.guard_step()
@@ -95,12 +94,15 @@ class _Run:
         if is_done:
             self._review()
             return
-        if briefing := briefing or self._briefing_from_replies():
+        if briefing := briefing or self._briefing_from_replies(then_trade=self.desk.is_portfolio):
             try:  # The lease is free while the roles think, so that another wake-up can still run the exits.
                 propose(self.desk, briefing)
             except RoleFailed as error:
                 self.result.failures.append(f"research: {error}")
-        self.execute_step()
+        if self.desk.is_portfolio:
+            self._review()
+        else:
+            self.execute_step()
 
     def guard_step(self) -> None:
         with self.desk.gateway("guard") as gateway:
@@ -134,8 +136,9 @@ class _Run:
         """All that needs no model, the most urgent first. Returns the briefing that the roles must answer, if any."""
         desk, result = self.desk, self.result
         control = read_control(gateway, result)
-        if desk.mode is not Mode.BACKTEST:
-            record_switch(desk.store, desk.profile.name)
+        record_switch(desk.store, desk.profile.name)
+        if not desk.problems:
+            note_strategy(desk)
         found = guard(gateway, control, result)
         if control.sales and sell_as_requested(gateway, control, result):
             found = final_reconcile(gateway, result)
@@ -156,7 +159,8 @@ class _Run:
         self._view = found.view
         return self._leave_briefing(Briefer(desk, gateway, control, found, Replies()))
 
-    def _briefing_from_replies(self) -> Briefing | None:
+    def _briefing_from_replies(self, *, then_trade: bool = False) -> Briefing | None:
+        """A portfolio has nobody to wait for, so it can trade under the same lease and save two pushes."""
         desk, result, replies, briefing = self.desk, self.result, Replies(), None
         while request := self._request:
             self._request, replies = None, replies.to(request, desk)
@@ -165,6 +169,9 @@ class _Run:
                 self.plan, self.packet = adopt(desk, result.problems)
                 self._read_agenda()
                 briefing = self._leave_briefing(Briefer(desk, gateway, control, found, replies))
+                if then_trade:
+                    self._view = None
+                    self._trade(gateway)
         return briefing
 
     def _read_agenda(self) -> None:
@@ -197,21 +204,19 @@ class _Run:
         if isinstance(briefing, Request):
             self._request = briefing
             return None
-        outside = briefing and is_for_outside(desk, briefing)
-        if briefing and (outside or desk.drafts):  # Only another process reads the file, and a backtest has none.
+        if briefing:
+            record_briefing(desk, briefing)
             desk.ledger.write()  # First, since research on sources that the ledger lacks is refused for the day.
             desk.plan_store.save_briefing(briefing)
         # An outside agent answers by pull request, and nothing here waits for that.
-        return None if outside else briefing
+        return None if desk.profile.agents.provider == "outside" else briefing
 
     def _brief(self, briefer: Briefer) -> Briefing | Request | None:
         desk, problems = self.desk, self.result.problems
         try:
-            if self.packet and self.packet.retry:
-                return briefer.retried(self.packet)
-            if self.packet and self.plan:
-                return briefer.renewed(self.plan, self.packet)
-            if not self.packet and (premarket := self.agenda.find("premarket")):
+            if self.packet:
+                return briefer.again(self.packet, self.plan.intents if self.plan else ())
+            if premarket := self.agenda.find("premarket"):
                 return briefer.first(premarket)
         except StrategyFailed as error:  # Without a review to make, research stays due until the file is mended.
             problems.extend(problem for problem in error.problems if problem not in problems)
@@ -229,10 +234,15 @@ class _Run:
             desk.ledger.alert("CHAT_UNREAD", "", text)
         elif self._listen:
             desk.ledger.clear("CHAT_UNREAD")
-        if self.plan and self.only in (None, "open", "midday") and desk.timetable.may_enter(desk.clock.now()):
-            self._follow_plan(gateway, self.plan)
         # `open` stays due until there has been research for it to act on.
-        researched = desk.ledger.book.settled.get("premarket") == today
+        researched, before = desk.ledger.book.settled.get("premarket") == today, desk.ledger.seq
+        if self.only in (None, "open", "midday") and desk.timetable.may_enter(desk.clock.now()):
+            if self.plan:
+                self._follow_plan(gateway, self.plan)
+            elif researched and self._may_rebalance():
+                follow_weights(gateway, self.result, may_buy=self._may_buy())
+        if desk.ledger.seq != before:
+            self._view = final_reconcile(gateway, self.result).view
         for window in self.agenda.due:
             if window.routine == "midday" or (window.routine == "open" and researched):
                 desk.mark_done(window)
@@ -241,19 +251,27 @@ class _Run:
 
     def _follow_plan(self, gateway: Gateway, plan: Plan) -> None:
         ledger, result = self.desk.ledger, self.result
-        before = ledger.seq
 
         def buy_one(symbol: str) -> None:
             result.outcomes.append(buy(gateway, symbol, plan, self.packet))
 
         sell_as_planned(gateway, plan, result)
-        for intent in pending_buys(plan, ledger.book.on(gateway.today())):
-            if self._chat is ChatState.HALT_UNSTORED:
-                result.failures.append("Your halt on Telegram could not be committed yet, so this run bought nothing.")
+        for intent in pending_buys(plan.intents, plan.id, ledger.book.on(gateway.today())):
+            if not self._may_buy():
                 break
             on_its_own(result.failures, intent.symbol, partial(buy_one, intent.symbol))
-        if ledger.seq != before:
-            self._view = final_reconcile(gateway, result).view
+
+    def _may_rebalance(self) -> bool:
+        """Not once the day's buying has ended, when sales alone would leave the account in cash overnight."""
+        desk, now = self.desk, self.desk.clock.now()
+        session = desk.calendar.open_session(now)
+        return bool(desk.ledger.book.weights and not desk.problems and session and now <= session.closes - LAST_BUY)
+
+    def _may_buy(self) -> bool:
+        """False, with a failure, if a halt was read on Telegram and is not yet on record."""
+        if self._chat is ChatState.HALT_UNSTORED:
+            self.result.failures.append("Your halt on Telegram could not be committed yet, so this run bought nothing.")
+        return self._chat is not ChatState.HALT_UNSTORED
 
     def _review(self) -> None:
         if self.agenda.due and self.agenda.due[-1].routine in REVIEWS:

@@ -1,70 +1,75 @@
-"""A backtest is the real routines, gateway and ledger, woken four times a day by a simulated clock."""
+"""A backtest: a plain loop over days that decides with the live routines' functions, and trades a simulated account."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, timedelta
 from decimal import Decimal
-from functools import cache, cached_property, partial
-from itertools import zip_longest
+from functools import cached_property
 
 from msgspec.structs import replace
 
-from bot.adapters.brokers.local import STARTING_CASH, LocalBroker
+from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.clocks import SimulatedClock
-from bot.adapters.feeds.recorded import KEPT, LAST_MINUTE, RecordedFeed, universe_of
+from bot.adapters.feeds.recorded import LAST_MINUTE, universe_of
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.stores.memory import MemoryStore
-from bot.core.calendar import Calendar, Session, shared_calendar
-from bot.core.errors import BadInput, BullpenError
-from bot.core.market import CRYPTO, Instrument, Market
+from bot.core import events as e
+from bot.core.briefing import Briefing
+from bot.core.calendar import CLOSE_DELAY, Session, shared_calendar
+from bot.core.errors import BadInput, StrategyFailed
+from bot.core.evidence import Packet, digest, encoded
 from bot.core.paths import CONTROL_PATH
-from bot.core.policy import Profile, Universe
+from bot.core.plan import Buy, Intent, Plan
+from bot.core.policy import Profile
+from bot.gateway.buy_facts import planned_target, research_ages, target_of
+from bot.gateway.entries import pending_buys
+from bot.gateway.portfolio import rebalance
+from bot.gateway.triggers import intended_sales
 from bot.ledger.history import collector_paused
+from bot.ledger.ledger import Ledger
 from bot.research.engine import Engine
 from bot.research.heuristic import Heuristic
-from bot.research.screen import Screen
-from bot.research.shared import method_of
+from bot.research.lessons import Lessons
+from bot.research.pipeline import plan_of
 from bot.research.strategies.strategy import Strategy, load_strategy
-from bot.routines.desk import Desk, Mode, Services, default_screen
-from bot.routines.memo import Memo
-from bot.routines.timetable import Timetable
-from bot.routines.wake import wake
-from bot.simulation.records import PlansAtHand, Unrecorded, UnsharedLedger, UnwrittenLedger
-from bot.simulation.watch import Watch
+from bot.risk.targets import Target
+from bot.routines.adopt import note_setup, record_adoption, record_research
+from bot.routines.brief import Briefer, Replies, Request, is_expired, record_briefing
+from bot.routines.close import assert_balance, benchmark_at_close, no_prices
+from bot.routines.desk import Desk, Mode, Services
+from bot.routines.plan_store import PlanStore
+from bot.routines.propose import think
+from bot.routines.rebalance import decide, note_strategy, question
+from bot.simulation.account import SavedAccount, SimulatedAccount
+from bot.simulation.market import DateRange, SimulatedMarket
+from bot.simulation.recorder import Document, Recorder
 
-MOST_BARS_SHARED = 100_000  # As exact decimals, these take about 50 MB.
+# Takes what has happened since it was last called: the events, and the packets and plans.
+Listener = Callable[[list[e.Entry], list[Document]], object]
 
 
-@dataclass(frozen=True)
-class DateRange:
-    first: date | None = None
-    last: date | None = None
+class _PacketNumbers(PlanStore):
+    """A backtest reads no packet back, so it numbers them by its book."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk.store, desk.profile.name)
+        self._book = desk.ledger.book
+
+    def next_id(self, day: date) -> str:
+        return f"{day}-{len(self._book.on(day).packets) + 1}"
 
 
-class Groundwork:
-    """What backtests of the same prices and days can share. They have one clock, which each sets as it wakes."""
+@dataclass(frozen=True, kw_only=True)
+class _TradingDesk(Desk):
+    account: SimulatedAccount
 
-    def __init__(self, dataset: Dataset, market: Market, span: DateRange, *, is_shared: bool = True) -> None:
-        self.calendar = shared_calendar(market.name)
-        self.sessions = _sessions(dataset, self.calendar, span)
-        self.clock = SimulatedClock(self.calendar.at(self.sessions[0].day))
-        kept = max(KEPT, MOST_BARS_SHARED // len(dataset.bars)) if is_shared else KEPT
-        self.feed = RecordedFeed(dataset, self.clock, self.calendar, self.sessions[-1].day, kept)
-        self.timetable = cache(Timetable)
-        self._screens: dict[frozenset[str], Screen] = {}
-        self._memos: dict[str, Memo] = {}
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self.account.ledger
 
-    def screen(self, desk: Desk, more: Collection[str]) -> Screen:
-        if more:
-            return default_screen(desk, more)
-        symbols = frozenset(desk.universe.instruments)
-        return self._screens.get(symbols) or self._screens.setdefault(symbols, default_screen(desk, more))
-
-    def memo(self, profile: Profile, by_heuristic: bool) -> Memo:
-        """A model's evidence depends only on who reads it, while a study depends on the whole method."""
-        agents = profile.agents
-        method = method_of("heuristic", agents) if by_heuristic else f"{agents.strategy} {agents.analysts}"
-        return self._memos.setdefault(method, Memo())
+    @cached_property
+    def plan_store(self) -> PlanStore:
+        return _PacketNumbers(self)
 
 
 class Backtest:
@@ -77,114 +82,169 @@ class Backtest:
         cash: Decimal = STARTING_CASH,
         engine: Callable[[Desk], Engine] | None = None,
         strategy: Strategy | None = None,
-        may_add_benchmark: bool = True,
-        shared: Groundwork | None = None,
-        unrecorded: Unrecorded | None = None,
-        memo: Memo | None = None,
+        market: SimulatedMarket | None = None,
+        saved: SavedAccount | None = None,
     ) -> None:
         """Without an `engine` the heuristic researches. Without a `strategy`, the profile's must be built in.
 
-        With `shared` it is one variant of a comparison, and keeps no record unless a model has to read it.
-        With `unrecorded`, it leaves its events and documents there, for a recorder.
+        Backtests of the same prices and days that run one after another can share a `market`.
         """
-        strategy = strategy or load_strategy(profile.agents.strategy)
-        ground = shared or Groundwork(dataset, profile.market, span, is_shared=False)
-        calendar, feed, keeps_record = ground.calendar, ground.feed, not shared or engine is not None
-        universe = universe_of(dataset, calendar, symbols)
-        benchmark = calendar.market.benchmark
-        if benchmark in (symbols or ()) or (may_add_benchmark and strategy.names(benchmark)):
-            universe = with_benchmark(universe, strategy, dataset, calendar.market)
+        code, calendar = strategy or load_strategy(profile.agents.strategy), shared_calendar(profile.market.name)
+        self.market = market = market or SimulatedMarket(dataset, calendar, span, profile.costs)
+        universe = universe_of(dataset, calendar, symbols or code.declared.symbols)
         if not universe.instruments:
-            raise BadInput(
-                f"The data folder has no symbol to trade; {calendar.market.benchmark} is only the benchmark."
-            )
-        self.dataset, self.sessions, self.clock, self.store = dataset, ground.sessions, ground.clock, MemoryStore()
-        self.clock.moment = self._last_woken = calendar.at(self.sessions[0].day)
+            benchmark = calendar.market.benchmark
+            remedy = f'A strategy that trades it says so: SYMBOLS = ["{benchmark}"].'
+            raise BadInput(f"The data folder has no symbol to trade; {benchmark} is only the benchmark. {remedy}")
+        profile = replace(profile, file=profile.file.model_copy(update={"mode": "auto"}))  # Nobody reviews its plans.
+        self.dataset, self.sessions, self.store = dataset, market.sessions, MemoryStore()
         self.store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
-        self.broker, self._tape = LocalBroker(profile.name, feed, self.clock, calendar, cash=cash), feed
-        writes_itself = keeps_record and not unrecorded
+        market.rewind()
+        self.account = SimulatedAccount(profile, universe, market, cash, saved)
         services = Services(
-            broker=lambda _: self.broker,
-            feed=lambda _: feed,
-            engine=engine or (lambda _: Heuristic(profile.agents.position_pct, has_readers=keeps_record)),
-            screen=ground.screen,
-            strategy=lambda _: strategy,
-            ledger=UnsharedLedger if writes_itself else partial(UnwrittenLedger, unrecorded=unrecorded),
-            plan_store=partial(PlansAtHand, writes=keeps_record, unrecorded=unrecorded),
-            timetable=ground.timetable,
-            changes=lambda: self.broker.changes(),  # Looked up late, as a shadow book swaps in its own broker.
-            memo=shared.memo(profile, engine is None) if shared else memo,
+            broker=lambda _: self.account.broker,
+            feed=lambda _: market,
+            engine=engine or (lambda _: Heuristic(profile.agents.position_pct)),
+            screen=lambda *_: market.screen,
+            strategy=lambda _: code,
         )
-        parts = (_unattended(profile), universe, self.store, self.clock, calendar, services, dataset.label)
-        self.desk = Desk(Mode.BACKTEST, *parts, keeps_record=keeps_record, writes_reviews=writes_itself)
+        before, after = (Mode.REPLAY, profile, universe, self.store), (calendar, services, dataset.label)
+        self.trading = _TradingDesk(*before, market.clock, *after, reads_prose=bool(engine), account=self.account)
+        self._record_clock = SimulatedClock(market.clock.now())
+        self.desk = Desk(*before, self._record_clock, *after)  # What `run` writes. It stays empty after `trade`.
+        self._listener: Listener | None = None
+        self._documents: list[Document] = []
+        self._packet: Packet | None = None
+        self._intents: Sequence[Intent] = ()
+        self._plan: Plan | None = None
+
+    def recorder(self) -> Recorder:
+        return Recorder(self.desk, self._record_clock)
 
     def run(self, on_day: Callable[[], object] = lambda: None) -> None:
-        run_together([self], on_day)
-        if self.desk.keeps_record:
-            self.desk.ledger.write()
-            self.broker.save_to(self.store)
+        """Trades, and writes the whole desk into `store`, day by day, so that a model can read its lessons."""
+        recorder = self.recorder()
+        self.trade(on_day, recorder.hear)
+        recorder.finish()
 
-    def wake_ups(self, session: Session) -> Iterator[None]:
-        """Yields after each of the day's wake-ups."""
-        desk, windows = self.desk, self.desk.timetable.windows(session)
-        self._wake(windows["premarket"].due)
-        # Midday is run late: the close is the day's only other traded price.
-        for moment in (windows["open"].due, session.closes - LAST_MINUTE):
-            yield
-            if desk.keeps_record or not self._watch.is_quiet(moment):
-                self._wake(moment)
-        # Where nothing trades overnight, the next wake-up closes the day just as well. Only a record shows the hour.
-        if desk.keeps_record or session is self.sessions[-1] or desk.calendar.market is CRYPTO:
-            self._wake(windows["close"].due)
+    def trade(self, on_day: Callable[[], object] = lambda: None, listener: Listener | None = None) -> None:
+        """Without a `listener`, nothing is done that only a stored desk needs. A failed strategy raises BadInput."""
+        desk, ledger, heard = self.trading, self.account.ledger, 0
+        self._listener = listener
+        note_strategy(desk)
+        note_setup(desk, "policy", desk.policy_sha256)
+        with collector_paused():
+            for session in self.market.days():
+                try:
+                    self._day(session)
+                except StrategyFailed as error:
+                    problems = [replace(each, cause=f"on {session.day}, {each.cause}") for each in error.problems]
+                    raise BadInput(problems) from None
+                if listener:
+                    listener(ledger.recorded[heard:], self._documents)
+                    heard, self._documents = len(ledger.recorded), []
+                on_day()
+        self.account.finish()
+        if listener:
+            self.account.broker.save_to(self.store)
 
-    def _wake(self, moment: datetime) -> None:
-        desk, clock = self.desk, self.clock
-        clock.moment = max(moment, self._last_woken)
-        result = wake(desk)
-        self._last_woken = clock.moment
-        if result.problems:
-            raise BadInput(replace(each, cause=f"on {desk.today()}, {each.cause}") for each in result.problems)
-        if result.failures:
-            raise BullpenError(f"On {desk.today()}: {result.failures[0]}")
-        if not desk.keeps_record:
-            self._watch.start()
+    def _day(self, session: Session) -> None:
+        desk, account, market = self.trading, self.account, self.market
+        premarket, opening = self._offsets
+        market.move_to(session.opens + premarket)
+        # A market that never shuts has opened before its research.
+        if opens_first := premarket > timedelta():
+            account.open()
+        if opens_first or account.book.alerts:
+            account.watch_breakers()
+        self._packet, self._intents, self._plan = None, (), None
+        self._decide_weights(session.day) if desk.is_portfolio else self._research(lambda briefer: briefer.brief(None))
+        self._done("premarket")
+        market.move_to(session.opens + opening)
+        if not opens_first:
+            account.open()
+        if account.book.weights:
+            rebalance(account.gateway, account)
+        elif self._packet:
+            self._follow_plan(self._packet)
+        self._done("open")
+        market.move_to(session.closes - LAST_MINUTE)
+        account.last_minute()
+        self._done("midday")
+        market.move_to(session.closes + CLOSE_DELAY + self._delay)
+        self._close(session.day)
+        self._done("close")
 
     @cached_property
-    def _watch(self) -> Watch:
-        with self.desk.gateway("watch") as gateway:
-            return Watch(gateway, self.desk.plan_store, self._tape)
+    def _delay(self) -> timedelta:
+        return timedelta(minutes=self.trading.profile.file.delay_min)
 
+    @cached_property
+    def _offsets(self) -> tuple[timedelta, timedelta]:
+        """From a session's open to its research, and to its trading."""
+        session = self.sessions[0]
+        windows = self.trading.timetable.windows(session)
+        return windows["premarket"].due - session.opens, windows["open"].due - session.opens
 
-def run_together(tests: Sequence[Backtest], on_day: Callable[[], object]) -> None:
-    """Wakes backtests of one groundwork in step, so that what the first works out is still at hand for the rest."""
-    with collector_paused():
-        for session in tests[0].sessions:
-            for _ in zip_longest(*[test.wake_ups(session) for test in tests]):
-                pass
-            on_day()
+    def _done(self, routine: e.Routine) -> None:
+        if self._listener:
+            self.account.ledger.record(e.RoutineDone(routine, self.market.session.day))
 
+    def _decide_weights(self, day: date) -> None:
+        desk = self.trading
+        if desk.strategy.declared.is_due(self.account.book.decided_on, day):
+            found = self.account.read()
+            if request := question(desk, found, day):
+                decide(desk, found, day, request.run(desk))
 
-def with_benchmark(universe: Universe, strategy: Strategy, dataset: Dataset, market: Market) -> Universe:
-    """Adds the benchmark, as a fund. The default strategy is for stocks, and never gets it."""
-    symbol = market.benchmark
-    if strategy.is_default or market.trades_benchmark or symbol not in dataset.bars:
-        return universe
-    sector = None if dataset.instruments is None else "Broad market"
-    listed = (dataset.instruments or {}).get(symbol, Instrument(symbol, symbol, sector, "fund"))
-    return replace(universe, instruments=universe.instruments | {symbol: replace(listed, kind="fund")})
+    def _research(self, ask: Callable[[Briefer], Briefing | Request | None]) -> None:
+        desk, account, replies = self.trading, self.account, Replies()
+        while isinstance(
+            asked := ask(Briefer(desk, account.gateway, account.control, account.read(), replies)), Request
+        ):
+            replies = replies.to(asked, desk)
+        if not asked or desk.profile.agents.provider == "outside":
+            return
+        if self._listener:
+            record_briefing(desk, asked)
+        packet, self._intents, lessons = think(desk, asked)
+        self._packet = packet
+        record_research(desk, packet.id, packet, digest(packet) if self._listener else "")
+        for lesson in lessons:
+            Lessons(self.store, desk.profile.name).replace(lesson)
+        if self._listener:
+            self._documents.append((desk.plan_store.path("packets", packet.id), encoded(packet)))
+            self._plan = plan_of(asked.day, packet, self._intents)
+        if self._plan:
+            self._documents.append((desk.plan_store.path("plans", packet.id), encoded(self._plan)))
+            record_adoption(desk, self._plan)
 
+    def _follow_plan(self, packet: Packet) -> None:
+        account, gateway, intents = self.account, self.account.gateway, self._intents
+        account.sell(list(intended_sales(gateway, intents, packet.id)))
+        if packet.retry or (intents and is_expired(self.trading, packet)):
+            self._research(lambda briefer: briefer.again(packet, intents))
+        if self._packet and self._packet is not packet:
+            packet = self._packet
+            account.sell(list(intended_sales(gateway, self._intents, packet.id)))
+        for intent in pending_buys(self._intents, packet.id, account.book.on(gateway.today())):
+            account.buy([self._target(intent, packet)])
 
-def _unattended(profile: Profile) -> Profile:
-    """Nobody is there to review a backtest's plans."""
-    return replace(profile, file=profile.file.model_copy(update={"mode": "auto"}))
+    def _target(self, intent: Buy, packet: Packet) -> Target:
+        """The heuristic's claims are written by code from the sources, so only their age is checked."""
+        desk, gateway, study = self.trading, self.account.gateway, packet.study(intent.symbol)
+        if desk.reads_prose or not study:
+            return planned_target(gateway, intent.symbol, self._plan, packet)
+        return target_of(
+            gateway, intent, study, research_ages(packet, study, desk.calendar, desk.today(), desk.clock.now())
+        )
 
-
-def _sessions(dataset: Dataset, calendar: Calendar, span: DateRange) -> list[Session]:
-    starts = date.fromordinal(min(int(bars.days[0]) for bars in dataset.bars.values()))
-    ends = date.fromordinal(max(int(bars.days[-1]) for bars in dataset.bars.values()))
-    first, last = span.first or starts, span.last or ends
-    if span.first and span.last and first > last:
-        raise BadInput(f"The first day, {first}, is after the last, {last}.")
-    if sessions := list(calendar.sessions(max(first, starts), min(last, ends))):
-        return sessions
-    raise BadInput(f"There is no trading day from {first} to {last} in the prices, which run from {starts} to {ends}.")
+    def _close(self, day: date) -> None:
+        account, market, symbol = self.account, self.market, self.market.calendar.market.benchmark
+        bar = market.day_bars((symbol,), day).get(symbol)
+        if not bar and not any(map(market.traded_price, (*account.book.holdings, *self.trading.universe.instruments))):
+            account.ledger.record(no_prices(day))
+            return
+        if self._listener:
+            assert_balance(account.ledger, account.read(), account.broker.venue)
+        account.close(benchmark_at_close(account.book, market, symbol, day, bar))

@@ -1,40 +1,52 @@
-"""What a finished backtest leaves behind: its figures, two CSV files, and a desk that every command can open."""
+"""A finished backtest's figures, and what its reader should know about them."""
 
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import date
-from pathlib import Path
-from typing import Self
+from hashlib import sha256
 
+import msgspec
 from msgspec import Struct
 
 from bot.adapters.feeds.recorded import rules_off
-from bot.adapters.stores.folder import FolderStore
-from bot.analytics.backtest_facts import write_backtest_facts
 from bot.analytics.curve import Basis, basis_of
 from bot.analytics.returns import max_drawdown_pct, total_return_pct
-from bot.analytics.shadow_record import HORIZON_DAYS, BooksHead, ForwardReturn, ShadowFiles
 from bot.core import events as e
-from bot.core.errors import BadInput
-from bot.core.fills import COSTS
 from bot.core.market import STOCKS
-from bot.core.money import plain
-from bot.core.paths import MEMORY, profile_path
-from bot.core.text import counted, rounded_pct
-from bot.ledger.history import History
-from bot.reports.journal import write_journal
-from bot.reports.tables import table_rows
-from bot.research.sizing import CUT
+from bot.core.plan import WEIGHTS_ENGINE
+from bot.core.text import CUT, counted, rounded_pct
 from bot.routines.desk import Desk
-from bot.routines.rebalance import WEIGHTS_ENGINE
+from bot.simulation.account import DELISTED_AFTER_DAYS
 from bot.simulation.backtest import Backtest
-from bot.simulation.shadows.outcomes import all_forward_returns
-from bot.simulation.shadows.signals import agents_days
 
-CUTS_SHOWN, MORE_CUTS = 3, "The journal has"
-MARKER = "SIMULATED.txt"
-MARKER_TEXT = "A Bullpen backtest or demo wrote this folder. Running one into it again replaces its results.\n"
+CUTS_SHOWN, MORE_CUTS = 3, "The limits made"
+# The setting behind each code by which a limit cuts, refuses or sells.
+SETTINGS = {
+    "POSITION": "position_pct",
+    "SINGLE_ORDER": "order_pct",
+    "RISK_AT_STOP": "risk_at_stop_pct",
+    "CASH_FLOOR": "cash_floor_pct",
+    "DAILY_DEPLOYMENT": "daily_deployment_pct",
+    "NEW_POSITIONS": "new_positions_a_week",
+    "SECTOR": "sector_pct",
+    "SHOCK_BREAKER": "shock_breaker_pct",
+    "DRAWDOWN_BREAKER": "drawdown_breaker_pct",
+    "EARNINGS_UNKNOWN": "earnings_trust_days",
+    "EARNINGS_NEAR": "earnings_trust_days",
+    "MIN_PRICE": "price_floor",
+    "stop": "trailing_stop_pct",
+    "loss_cut": "loss_cut_pct",
+}
+
+
+class AsWritten(Struct):
+    """What the same strategy made with every limit off."""
+
+    return_pct: float
+    max_drawdown_pct: float
+    mean_exposure_pct: float
+    fills: int
+    limits: dict[str, int]  # For each setting, the days on which it cut, refused or sold something.
 
 
 class Summary(Struct):
@@ -56,58 +68,88 @@ class Summary(Struct):
     benchmark_max_drawdown_pct: float | None
     mean_exposure_pct: float
     refusals: dict[str, int]
-    held_back: dict[str, int]  # Days on which a rule left no room, so no new idea was researched.
+    held_back: dict[
+        str, int
+    ]  # Days on which a rule left no room, so no new idea was researched or a weight had to wait.
     rules_off: list[str]
     costs: str
     notes: list[str]
     ledger_sha256: str
+    as_written: AsWritten | None = None
 
 
-class Tally(Struct):
-    """What a summary needs of a backtest's events, so that a comparison can let go of them as it runs."""
+class Tally:
+    """What a summary needs of a backtest's events."""
 
-    days: list[date] = []
-    equity: list[float] = []  # At each of those closes.
-    benchmark: dict[date, float] = {}
-    exposures: list[float] = []
-    fills: int = 0
-    refusals: list[str] = []
-    held_back: list[str] = []
-    cuts: list[str] = []
-    last_obstacle: e.BuyJudged | e.Researched | e.IdeasHeldBack | None = None
-
-    def add(self, entries: Iterable[e.Entry]) -> Self:
+    def __init__(self, entries: Iterable[e.Entry]) -> None:
+        self.closes: list[e.DayClosed] = []
+        self.fills, self.refusals, self.held_back = 0, Counter[str](), Counter[str]()
+        self.cuts: dict[str, None] = {}
+        self.delisted: list[e.Reorganized] = []
+        self.last_obstacle: e.BuyJudged | e.Researched | e.IdeasHeldBack | e.Rebalanced | None = None
+        self._bound: set[tuple[str, date]] = set()
         for entry in entries:
-            event = entry.event
-            if type(event) is e.DayClosed:
-                self.days.append(event.day)
-                self.equity.append(float(event.equity))
-                self.exposures.append(1 - float(event.cash / event.equity))
-                if value := event.benchmark_value:
-                    self.benchmark[event.day] = float(value)
-            elif type(event) is e.Filled:
-                self.fills += 1
-            elif type(event) is e.Researched and event.notes:
-                self.cuts += [note for note in event.notes if note.startswith(CUT)]
+            if type(entry.event) in _TALLIED:
+                self._add(entry.event, entry.at.date())
+
+    def _add(self, event: e.AnyEvent, day: date) -> None:
+        codes: Iterable[str] = ()
+        match event:
+            case e.DayClosed():
+                self.closes.append(event)
+            case e.Filled():
+                self.fills, codes = self.fills + 1, (event.reason,)
+            case e.Researched(notes=cuts) | e.WeightsSet(cuts=cuts) if cuts:
+                self.cuts |= dict.fromkeys(cuts := tuple(note for note in cuts if note.startswith(CUT)))
+                codes = [cut.removeprefix(CUT).partition(" ")[0] for cut in cuts]
+                self.last_obstacle = event if isinstance(event, e.Researched) else self.last_obstacle
+            case e.BuyJudged() | e.SellJudged() if event.violations:
+                self.refusals.update(codes := [violation.code for violation in event.violations])
+                self.last_obstacle = event if isinstance(event, e.BuyJudged) else self.last_obstacle
+            case e.IdeasHeldBack():
+                self.held_back.update(codes := event.codes)
                 self.last_obstacle = event
-            elif (type(event) is e.BuyJudged or type(event) is e.SellJudged) and event.violations:
-                self.refusals += [violation.code for violation in event.violations]
-                self.last_obstacle = event if type(event) is e.BuyJudged else self.last_obstacle
-            elif type(event) is e.IdeasHeldBack:
-                self.held_back += event.codes
+            case e.Rebalanced() if event.held_back:
+                self.held_back.update(codes := set(event.held_back.values()))
                 self.last_obstacle = event
-            elif type(event) is e.WeightsSet:
-                self.cuts += event.cuts
-        return self
+            case e.Reorganized(kind="delisting"):
+                self.delisted.append(event)
+        self._bound.update([(SETTINGS[code], day) for code in codes if code in SETTINGS])
+
+    def days_bound(self) -> dict[str, int]:
+        counts = Counter(setting for setting, _ in self._bound)
+        return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
+
+    def curves(self, start: float) -> tuple[list[float], list[float]]:
+        """The account's equity and the benchmark's, each from the opening equity."""
+        benchmark = [float(value) for close in self.closes if (value := close.benchmark_value)]
+        return [start, *[float(close.equity) for close in self.closes]], [start, *benchmark]
 
 
-def summarise(backtest: Backtest, tally: Tally | None = None) -> Summary:
-    """From the events that the ledger has kept, unless given their tally."""
-    desk = backtest.desk
-    tally = tally or Tally().add(desk.ledger.recorded)
-    assert desk.ledger.book.opening
-    start = float(desk.ledger.book.opening.equity)
-    equity, benchmark = [start, *tally.equity], [start, *tally.benchmark.values()]
+_TALLIED = frozenset(
+    {
+        e.DayClosed,
+        e.Filled,
+        e.Researched,
+        e.WeightsSet,
+        e.BuyJudged,
+        e.SellJudged,
+        e.IdeasHeldBack,
+        e.Rebalanced,
+        e.Reorganized,
+    }
+)
+
+
+def summarise(backtest: Backtest, tally: Tally | None = None, ledger_sha256: str | None = None) -> Summary:
+    """A backtest that wrote no ledger has the hash of its events in the place of its ledger's."""
+    desk, entries, opening = backtest.trading, backtest.account.ledger.recorded, backtest.account.book.opening
+    assert opening
+    tally = tally or Tally(entries)
+    equity, benchmark = tally.curves(float(opening.equity))
+    exposure = sum([1 - float(close.cash / close.equity) for close in tally.closes if close.equity])
+    if ledger_sha256 is None:
+        ledger_sha256 = backtest.desk.ledger.hash or sha256(msgspec.json.encode(entries)).hexdigest()
     return Summary(
         profile=desk.profile.name,
         label=desk.label,
@@ -115,98 +157,48 @@ def summarise(backtest: Backtest, tally: Tally | None = None) -> Summary:
         strategy=desk.strategy.label,
         first_day=str(backtest.sessions[0].day),
         last_day=str(backtest.sessions[-1].day),
-        trading_days=len(tally.days),
+        trading_days=len(tally.closes),
         symbols=len(desk.universe.instruments),
         fills=tally.fills,
         final_equity=equity[-1],
         return_pct=rounded_pct(total_return_pct(equity)),
         max_drawdown_pct=rounded_pct(max_drawdown_pct(equity)),
         benchmark=desk.calendar.market.benchmark,
-        benchmark_basis=basis_of(desk.ledger.book.opening),
-        benchmark_return_pct=rounded_pct(total_return_pct(benchmark)) if tally.benchmark else None,
-        benchmark_max_drawdown_pct=rounded_pct(max_drawdown_pct(benchmark)) if tally.benchmark else None,
-        mean_exposure_pct=round(100 * sum(tally.exposures) / max(len(tally.exposures), 1), 2),
-        refusals=dict(Counter(tally.refusals).most_common()),
-        held_back=dict(Counter(tally.held_back).most_common()),
-        rules_off=rules_off(backtest.dataset, desk.calendar.market),
-        costs=str(COSTS[desk.calendar.market.name]),
+        benchmark_basis=basis_of(opening),
+        benchmark_return_pct=rounded_pct(total_return_pct(benchmark)) if benchmark[1:] else None,
+        benchmark_max_drawdown_pct=rounded_pct(max_drawdown_pct(benchmark)) if benchmark[1:] else None,
+        mean_exposure_pct=round(100 * exposure / max(len(tally.closes), 1), 2),
+        refusals=dict(tally.refusals.most_common()),
+        held_back=dict(sorted(tally.held_back.items(), key=lambda pair: (-pair[1], pair[0]))),
+        rules_off=rules_off(backtest.dataset, desk.calendar.market, desk.profile.limits),
+        costs=str(desk.profile.costs),
         notes=[*backtest.dataset.notes, *_caveats(backtest, tally)],
-        ledger_sha256=desk.ledger.hash,
+        ledger_sha256=ledger_sha256,
     )
 
 
-def check_out(out: Path, profiles: list[str], *, is_comparison: bool = False) -> None:
-    """Before the work starts. Results replace earlier results of their kind, and nothing else."""
-    if out.exists() and not (out / MARKER).is_file() and (not out.is_dir() or any(out.iterdir())):
-        raise BadInput(f"{out} holds something other than a backtest's results. Choose a new or empty folder.")
-    if (out / (MEMORY if is_comparison else "variants.csv")).exists():  # Both kinds have an equity.csv.
-        raise BadInput(f"{out} holds a {'backtest' if is_comparison else 'comparison'}. Choose another folder.")
-    for profile in profiles:
-        history = History(FolderStore(out), profile)
-        opening = history.recent().book.opening if history.months() else None
-        if opening and not opening.label:
-            raise BadInput(f"{out} holds a real ledger for {profile}. Choose another folder.")
-
-
-def save_desk(backtest: Backtest, out: Path, policy: Path) -> None:
-    desk = backtest.desk
-    write_journal(desk.store, desk.profile.name, desk.ledger.book, desk.ledger.months, desk.calendar)
-    write_facts(desk)
-    prepare_out(out, desk.profile.name, policy)
-    backtest.store.save(out)
-
-
-def prepare_out(out: Path, profile: str, policy: Path) -> None:
-    """Makes it a desk with this policy, and without the profile's earlier results."""
-    out.mkdir(parents=True, exist_ok=True)
-    (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
-    if policy.resolve() != (out / "policy").resolve():
-        shutil.copytree(policy, out / "policy", dirs_exist_ok=True, copy_function=shutil.copyfile)
-    if (old := out / profile_path(profile)).exists():
-        shutil.rmtree(old)
-
-
-def write_facts(desk: Desk) -> None:
-    write_backtest_facts(desk.store, desk.profile.name, desk.universe.sectors(), _outcomes(desk))
-
-
-def _outcomes(desk: Desk) -> list[ForwardReturn]:
-    """What each idea went on to do. Shadow books keep their own record of it."""
-    if ShadowFiles(desk.store, desk.profile.name).books(BooksHead):
-        return []
-    days, universe = agents_days(desk.ledger.recorded, desk.calendar), desk.universe.instruments
-    spans = [(then, later.day) for then, later in zip(days, days[HORIZON_DAYS:], strict=False)]
-    return all_forward_returns(desk.feed, universe, spans)
-
-
-def save_tables(backtest: Backtest, folder: Path) -> None:
-    fills, equity = ["time,symbol,side,qty,price,fee,reason"], ["date,cash,equity,benchmark"]
-    for table, row in table_rows(backtest.desk.ledger.recorded, backtest.desk.calendar.zone):
-        if table == "fills":
-            row |= {"time": row["time"].isoformat(), "qty": plain(row["qty"]), "fee": plain(row["fee"])}
-            fills.append(",".join(map(str, row.values())))
-        elif table == "equity":
-            equity.append(",".join("" if value is None else str(value) for value in row.values()))
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, lines in (("fills.csv", fills), ("equity.csv", equity)):
-        (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-
 def _caveats(backtest: Backtest, tally: Tally) -> Iterator[str]:
-    desk, cuts, priced = backtest.desk, list(dict.fromkeys(tally.cuts)), list(tally.benchmark)
+    desk, cuts, days = backtest.trading, list(tally.cuts), [close.day for close in tally.closes]
+    priced = [close.day for close in tally.closes if close.benchmark_close]
     if desk.ledger.book.last_bought_on is None:
         yield f"Nothing was bought. {_why_nothing_was_bought(desk, tally)}"
     yield from cuts[:CUTS_SHOWN]
     if len(cuts) > CUTS_SHOWN:
         yield f"{MORE_CUTS} {counted(len(cuts) - CUTS_SHOWN, 'more such cut')}."
-    if empty := len(backtest.sessions) - len(tally.days):
+    if empty := len(backtest.sessions) - len(days):
         yield f"The folder has no prices at all for {counted(empty, 'trading day')}, so equity.csv lacks them."
     market = desk.calendar.market
-    if backtest.dataset.lacks_dividends and market is STOCKS and len(tally.days) >= market.days_a_year:
+    if backtest.dataset.lacks_dividends and market is STOCKS and len(days) >= market.days_a_year:
         yield "The folder gives no dividends. Unless its prices already hold them, every return here leaves them out."
-    if priced and (priced[0], priced[-1]) != (tally.days[0], tally.days[-1]):
+    if priced and (priced[0], priced[-1]) != (days[0], days[-1]):
         span = f"{priced[0]} to {priced[-1]}"
         yield f"{market.benchmark} has prices only from {span}, so its figures cover only those days."
+    if tally.delisted:
+        settled = ", ".join(f"{each.symbol} on {desk.calendar.day_of(each.executed_at)}" for each in tally.delisted)
+        yield (
+            f"Optimistic: after {DELISTED_AFTER_DAYS} trading days with no price, these holdings were settled at their "
+            f"last close, though a company that fails pays less: {settled}."
+        )
     for symbol in desk.ledger.book.holdings:
         ended = date.fromordinal(int(backtest.dataset.bars[symbol].days[-1]))
         if ended < backtest.sessions[-1].day:
@@ -214,7 +206,7 @@ def _caveats(backtest: Backtest, tally: Tally) -> Iterator[str]:
 
 
 def _engine(desk: Desk) -> str:
-    if desk.strategy.sets_weights:
+    if desk.is_portfolio:
         return WEIGHTS_ENGINE
     return "outside" if desk.profile.agents.provider == "outside" else desk.engine.name
 
@@ -233,6 +225,9 @@ def _why_nothing_was_bought(desk: Desk, tally: Tally) -> str:
             return (
                 f"{' and '.join(codes)} would have refused even one share of what the strategy last wanted, on {day}."
             )
-    if desk.strategy.is_default:
+        case e.Rebalanced(day=day, held_back=held_back):
+            symbol, code = next(iter(held_back.items()))
+            return f"On {day}, {code} held back {symbol}."
+    if desk.strategy.is_default and not desk.is_portfolio:
         return "No symbol became a candidate. That takes an uptrend, and 51 days of earlier prices to show it."
     return f"The {desk.strategy.name} strategy wanted nothing that could be bought, or had too few days of prices."

@@ -21,7 +21,8 @@ from bot.core import events as e
 from bot.core.ids import account_hash
 from bot.ledger.ledger import Ledger
 from bot.reports.journal import write_journal
-from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.backtest import Backtest
+from bot.simulation.market import DateRange
 from bot.simulation.synthetic import write_market
 from scripts.benchmarks.live import hold_twenty, timed_routine
 from scripts.benchmarks.timing import Row, paired, timed_on, typical

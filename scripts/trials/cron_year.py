@@ -30,7 +30,8 @@ from bot.core.switch import record_switch
 from bot.league import schedule
 from bot.routines.timetable import DAILY
 from bot.routines.wake import is_idle, wake
-from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.backtest import Backtest
+from bot.simulation.market import DateRange
 from bot.simulation.synthetic import write_market
 
 WORKFLOW = Path(__file__).parents[2] / ".github/workflows/wake.yml"

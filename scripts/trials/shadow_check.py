@@ -19,7 +19,8 @@ from bot.analytics.credit import part_leads
 from bot.analytics.shadow_record import ShadowFiles
 from bot.analytics.significance import standings
 from bot.core.errors import BullpenError
-from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.backtest import Backtest
+from bot.simulation.market import DateRange
 from bot.simulation.shadows.advance import PICKERS, score_backtest, work_out
 from tests.support.known_agents import by_lot, by_next_week, foresighted_agent, random_agent, two_part_agent
 

@@ -17,7 +17,8 @@ from bot.core import events as e
 from bot.core.errors import BadInput
 from bot.core.facts import Violation
 from bot.core.market import Bars, Split
-from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.backtest import Backtest
+from bot.simulation.market import DateRange
 from bot.simulation.shadows.advance import Books, score_backtest, work_out
 from bot.simulation.shadows.signals import agents_days
 from bot.simulation.synthetic import write_market

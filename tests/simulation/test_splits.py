@@ -8,7 +8,8 @@ from bot.adapters.files.policy import TEMPLATE, load_profiles
 from bot.core.market import Split
 from bot.core.orders import OrderRequest
 from bot.routines.wake import wake
-from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.backtest import Backtest
+from bot.simulation.market import DateRange
 from tests.simulation.audit import Audit, rows
 from tests.support.cli import bullpen
 from tests.support.markets import flat, rising, scaled, write_folder

@@ -15,9 +15,9 @@ from bot.adapters.brokers import local_state
 from bot.adapters.brokers.local_state import State
 from bot.core.calendar import DAY, Calendar, Session
 from bot.core.errors import OutcomeUnknown, Rejected
-from bot.core.fills import COSTS, trailed, work
+from bot.core.fills import COSTS, Costs, flat, trailed, work
 from bot.core.ids import account_hash
-from bot.core.market import Bar, CorporateAction, Dividend, Reorganization, Split, Tick
+from bot.core.market import Bar, Dividend, Reorganization, Split, Tick
 from bot.core.money import ZERO, cents, plain, round_down, round_up
 from bot.core.orders import (
     Account,
@@ -56,6 +56,7 @@ def _split_qty(qty: Decimal, ratio: Decimal) -> Decimal:
 
 class LocalBroker:
     venue = VENUE
+    _known_equity: Decimal | None
 
     def __init__(
         self,
@@ -66,6 +67,7 @@ class LocalBroker:
         store: Store | None = None,
         cash: Decimal = STARTING_CASH,
         state: State | None = None,
+        costs: Costs | None = None,
     ) -> None:
         """With a store, the books are read from it and saved to it. Without one they last as long as this object.
 
@@ -73,7 +75,7 @@ class LocalBroker:
         """
         self._tape, self._clock, self._calendar, self._store = tape, clock, calendar, store
         self._identity, self._path = account_hash(VENUE.name, profile), state_path(profile)
-        self._market, self._costs = calendar.market, COSTS[calendar.market.name]
+        self._market, self._costs = calendar.market, costs or COSTS[calendar.market.name]
         self._saved: bytes | None = None
         self._take_up(state or State(local_state.VERSION, cash, cash, clock.now()))
 
@@ -83,10 +85,40 @@ class LocalBroker:
     def seconds_to_close(self) -> float | None:
         return self._calendar.seconds_to_close(self._clock.now())
 
-    def changes(self) -> Sequence[str]:
-        """The symbol of each order that has started or ended, and of each move of shares or cash, oldest first."""
+    def play(self, tick: Tick) -> None:
+        """Pays the tick's actions, works the resting orders on its bars, and marks the positions at their closes."""
+        self._turn_day(tick.at)
+        state, bars = self.state, tick.bars
+        state.at = tick.at
+        for action in tick.actions:
+            if action.symbol not in state.positions:
+                continue
+            if isinstance(action, Dividend):
+                self._pay(action)
+            elif isinstance(action, Split):
+                self._split(action, bars.get(action.symbol))
+            else:
+                self._reorganize(action, bars)
+        for order in list(state.working.values()):
+            if bar := bars.get(order.symbol):
+                self._work(order, bar)
+        self._mark({symbol: bar.close for symbol, bar in bars.items()})
+
+    def mark(self, prices: Mapping[str, Decimal | None]) -> None:
+        """Values the positions at these prices, for a caller that knows that none of them reaches an order."""
         self._now()
-        return self._changes
+        self._mark(prices)
+
+    def _mark(self, prices: Mapping[str, Decimal | None]) -> None:
+        positions, self._known_equity = self.state.positions, None
+        for symbol, price in prices.items():
+            if price and (held := positions.get(symbol)):
+                positions[symbol] = Position(symbol, held.qty, held.average_cost, price, held.market)
+
+    def trail(self, symbol: str, high: Decimal) -> None:
+        """Raises the symbol's trailing stops, for a caller that has skipped bars in which none could fire."""
+        working = self.state.working
+        working |= {order.id: trailed(order, high) for order in working.values() if order.symbol == symbol}
 
     def account(self) -> Account:
         state = self._now()
@@ -138,10 +170,9 @@ class LocalBroker:
         details = (request.client_id, request.symbol, request.side, request.type, request.qty, ZERO)
         order = Order(f"o{state.order_count}", *details, "working", *prices)
         state.ids[order.client_id] = order.id
-        self._changes.append(order.symbol)
         state.working[order.id] = order = trailed(order, price) if price else order
         if price and self.seconds_to_close() is not None and self._tape.quote(order.symbol):
-            self._work(order, Bar(price, price, price, price))
+            self._work(order, flat(price))
         self._save()
         return state.working.get(order.id) or state.ended[order.id]
 
@@ -153,12 +184,12 @@ class LocalBroker:
         self._save()
 
     def save_to(self, store: Store) -> bytes:
-        content = local_state.encode(self._state)
+        content = local_state.encode(self.state)
         store.write(self._path, content)
         return content
 
     def _check(self, request: OrderRequest, price: Decimal | None) -> None:
-        state, symbol = self._state, request.symbol
+        state, symbol = self.state, request.symbol
         position = state.positions.get(symbol)
         if request.qty <= 0:
             raise Rejected("the quantity must be above 0")
@@ -181,19 +212,16 @@ class LocalBroker:
             self._saved = self.save_to(self._store)
 
     def _take_up(self, state: State) -> None:
-        self._state = state
+        self.state = state
         self._day_ends = self._calendar.at(self._calendar.day_of(state.at) + DAY)
         self._session = self._coming_session(state.at)
-        self._known_equity: Decimal | None = None
-        self._changes = ["", *state.positions]  # Whoever asks has yet to see any of it.
-        self._highs: dict[str, Decimal] = {}  # By order id: a price that its stop has trailed already.
-        self._unmarked: dict[str, Bar] = {}  # The latest bars, which the positions do not show yet.
+        self._known_equity = None
 
     def _now(self) -> State:
         if self._store and (content := self._store.read(self._path)) and content != self._saved:
             self._saved = content
             self._take_up(read_stored(State, local_state.VERSION, content, self._path))
-        state, now = self._state, self._clock.now()
+        state, now = self.state, self._clock.now()
         if now > state.at:
             if now >= self._session.opens:
                 self._play(now)
@@ -202,23 +230,21 @@ class LocalBroker:
         return state
 
     def _play(self, until: datetime) -> None:
-        state = self._state
+        state = self.state
         symbols = state.positions.keys() | [o.symbol for o in state.working.values() if o.side == "buy"]
         for tick in self._tape.ticks(symbols, state.at, until) if symbols else ():
-            self._pass(tick)
+            self.play(tick)
             if tick.actions and not state.positions.keys() <= symbols:
                 self._play(until)  # The rest of these ticks lack the symbols just received.
                 break
-        self._mark()
 
     def _turn_day(self, moment: datetime) -> None:
         if moment >= self._session.closes:
-            for order in [order for order in self._state.working.values() if order.type in ("limit", "market")]:
+            for order in [order for order in self.state.working.values() if order.type in ("limit", "market")]:
                 self._end(order, "cancelled")
             self._session = self._coming_session(moment)
         if moment >= self._day_ends:
-            self._mark()
-            self._state.last_equity = self._equity()
+            self.state.last_equity = self._equity()
             self._day_ends = self._calendar.at(self._calendar.day_of(moment) + DAY)
 
     def _coming_session(self, moment: datetime) -> Session:
@@ -227,42 +253,10 @@ class LocalBroker:
         session = self._calendar.session(day)
         return session if session and moment < session.closes else self._calendar.shift(day, 1)
 
-    def _pass(self, tick: Tick) -> None:
-        self._turn_day(tick.at)
-        state, bars, highs = self._state, tick.bars, self._highs
-        state.at = tick.at
-        for action in tick.actions:
-            if action.symbol in state.positions:
-                self._apply(action, bars)
-        for order in list(state.working.values()):
-            if bar := bars.get(order.symbol):
-                high = highs.get(order.id)  # Most bars neither raise a stop nor reach it.
-                if not (high and bar.high <= high and order.stop_price and bar.low > order.stop_price):
-                    self._work(order, bar)
-        self._unmarked = self._unmarked | bars if self._unmarked else bars
-
-    def _apply(self, action: CorporateAction, bars: Mapping[str, Bar]) -> None:
-        if isinstance(action, Dividend):
-            self._pay(action)
-            return
-        self._mark()
-        self._highs.clear()
-        if isinstance(action, Split):
-            self._split(action, bars.get(action.symbol))
-        else:
-            self._reorganize(action, bars)
-
-    def _mark(self) -> None:
-        if bars := self._unmarked:
-            self._unmarked, self._known_equity, positions = {}, None, self._state.positions
-            for symbol, held in positions.items():
-                if bar := bars.get(symbol):
-                    positions[symbol] = Position(symbol, held.qty, held.average_cost, bar.close, held.market)
-
     def _equity(self) -> Decimal:
         if self._known_equity is None:
-            values = [held.qty * (held.price or held.average_cost) for held in self._state.positions.values()]
-            self._known_equity = cents(sum(values, self._state.cash))
+            values = [held.qty * (held.price or held.average_cost) for held in self.state.positions.values()]
+            self._known_equity = cents(sum(values, self.state.cash))
         return self._known_equity
 
     def _work(self, order: Order, bar: Bar) -> None:
@@ -271,18 +265,14 @@ class LocalBroker:
             self._execute(order.id, order.symbol, order.side, order.qty, price, bar.close)
             self._end(replace(after, filled_qty=order.qty), "filled")
         else:
-            self._state.working[order.id] = after
-            if after.trail_pct:
-                self._highs[order.id] = bar.high
+            self.state.working[order.id] = after
 
     def _end(self, order: Order, status: Status) -> None:
-        del self._state.working[order.id]
-        self._highs.pop(order.id, None)
-        self._changes.append(order.symbol)
-        self._state.ended[order.id] = replace(order, status=status)
+        del self.state.working[order.id]
+        self.state.ended[order.id] = replace(order, status=status)
 
     def _execute(self, order_id: str, symbol: str, side: Side, qty: Decimal, price: Decimal, mark: Decimal) -> None:
-        state, value = self._state, cents(qty * price)
+        state, value = self.state, cents(qty * price)
         fee, fee_qty = self._costs.fees(side, qty, price)
         if fee_qty:  # In whole steps, or every stop would leave dust behind.
             fee_qty = min(round_up(fee_qty, self._market.qty_step), qty - self._market.qty_step)
@@ -301,13 +291,13 @@ class LocalBroker:
         self._list(Execution(self._next_id(), state.at, order_id, symbol, side, qty, price, fee, fee_qty))
 
     def _pay(self, dividend: Dividend) -> None:
-        state = self._state
+        state = self.state
         amount = cents(state.positions[dividend.symbol].qty * dividend.amount)
         state.cash += amount
         self._list(CashFlow(self._next_id(), state.at, "dividend", amount, dividend.symbol))
 
     def _split(self, split: Split, bar: Bar | None) -> None:
-        state, symbol, ratio = self._state, split.symbol, split.ratio
+        state, symbol, ratio = self.state, split.symbol, split.ratio
         held = state.positions[symbol]
         qty = _split_qty(held.qty, ratio)
         price = bar.open if bar else (held.price or held.average_cost) / ratio
@@ -323,7 +313,7 @@ class LocalBroker:
 
     def _reorganize(self, action: Reorganization, bars: Mapping[str, Bar]) -> None:
         """A parent's stop falls with its price. Any other order ends, as at a real broker."""
-        state, old = self._state, self._state.positions.pop(action.symbol)
+        state, old = self.state, self.state.positions.pop(action.symbol)
         before = old.price or old.average_cost
         opens = {s: bars[s].open if s in bars else self._tape.price(s) for s, _ in action.into}
         legs = [(symbol, ratio, price) for symbol, ratio in action.into if (price := opens[symbol])]
@@ -351,14 +341,13 @@ class LocalBroker:
             self._sell_fraction(symbol, price)
 
     def _sell_fraction(self, symbol: str, price: Decimal) -> None:
-        if fraction := self._state.positions[symbol].qty % self._market.qty_step:
+        if fraction := self.state.positions[symbol].qty % self._market.qty_step:
             self._execute("", symbol, "sell", fraction, self._costs.fill_price("sell", price), price)
 
     def _list(self, activity: Activity) -> None:
-        self._state.activities.append(activity)
-        self._changes.append(activity.symbol)
+        self.state.activities.append(activity)
         self._known_equity = None
 
     def _next_id(self) -> str:
-        self._state.activity_count += 1
-        return f"a{self._state.activity_count}"
+        self.state.activity_count += 1
+        return f"a{self.state.activity_count}"

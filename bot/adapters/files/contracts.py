@@ -12,6 +12,7 @@ from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.toml import Document, Key
 from bot.core.errors import BadInput, Problem
 from bot.core.money import plain
+from bot.core.policy import OFF
 from bot.core.text import Unreadable, close_match, shown, squash, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -64,7 +65,7 @@ class _Fitting:
             if isinstance(value, str) and origin is Literal:
                 return self._choice(value, arguments, key)
             if kind in (int, float, Decimal):
-                return self._number(value, key)
+                return OFF if isinstance(value, str) and squash(value) == OFF else self._number(value, key)
         return value.strip() if isinstance(value, str) else value
 
     def _table(self, table: dict[str, Any], model: type[BaseModel], key: Key) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from bot.core import control
 from bot.core.errors import BadInput, Problem
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import (
+    OFF,
     PROVIDER_SETTINGS,
     AgentSettings,
     AgentsFile,
@@ -76,6 +77,12 @@ def research_profile(root: Path, name: str) -> Profile:
     return _profile(f"{PROFILES}/{name}.toml", shipped, fit(read_toml(root / AGENTS, AGENTS), AgentsFile))
 
 
+def load_shipped_profile(root: Path, name: str) -> Profile:
+    """With the desk's own agents.toml under it."""
+    file = load_profiles(TEMPLATE, name)[name].file
+    return _profile(f"{PROFILES}/{name}.toml", file, fit(read_toml(root / AGENTS, AGENTS), AgentsFile))
+
+
 def bare_profile(name: str, file: ProfileFile) -> Profile:
     """With nothing from agents.toml."""
     return _profile(f"{PROFILES}/{name}.toml", file, AgentsFile(version=1))
@@ -99,8 +106,9 @@ def with_settings(profile: Profile, settings: Mapping[str, object]) -> Profile:
 
 def save_profile(root: Path, profile: Profile) -> None:
     """Replaces the profile's file, so that a saved backtest holds the settings that it ran under."""
-    label = next(label for label in _profile_files(root, []) if _name(label) == profile.name)
-    values = profile.file.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    own = (label for label in _profile_files(root, []) if _name(label) == profile.name)
+    label = next(own, f"{PROFILES}/{profile.name}.toml")
+    values = profile.file.model_dump(mode="json", exclude_unset=True)
     (root / label).write_text("".join(f"{line}\n" for line in _toml_lines(values)), encoding="utf-8")
 
 
@@ -109,8 +117,9 @@ def _toml_lines(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
         key = prefix + (name if name.isidentifier() else json.dumps(name))
         if isinstance(value, dict) and value:
             yield from _toml_lines(value, f"{key}.")
-        else:
-            yield f"{key} = {json.dumps(f'{value}%' if name.endswith('_pct') else value, ensure_ascii=False)}"
+        elif value is not None:
+            is_percent = name.endswith("_pct") and value != OFF and prefix != "params."
+            yield f"{key} = {json.dumps(f'{value}%' if is_percent else value, ensure_ascii=False)}"
 
 
 def profile_names(root: Path) -> tuple[list[str], list[Problem]]:

@@ -12,6 +12,7 @@ class MemoryStore(Store):
     def __init__(self, base: Store | None = None) -> None:
         self._base = base
         self._files: dict[str, list[bytes] | None] = {}  # Each file in pieces; None once deleted.
+        self._unsaved: set[str] = set()
 
     def read(self, path: str) -> bytes | None:
         if path in self._files:
@@ -26,8 +27,10 @@ class MemoryStore(Store):
 
     def write(self, path: str, content: bytes) -> None:
         self._files[path] = [content]
+        self._unsaved.add(path)
 
     def append(self, path: str, content: bytes) -> None:
+        self._unsaved.add(path)
         if pieces := self._files.get(path):
             pieces.append(content)
         else:
@@ -40,11 +43,13 @@ class MemoryStore(Store):
         return nullcontext()
 
     def save(self, root: Path) -> None:
-        for folder in {path.rpartition("/")[0] for path in self._files}:
+        """Writes out what has changed since the last save."""
+        for folder in {path.rpartition("/")[0] for path in self._unsaved}:
             (root / folder).mkdir(parents=True, exist_ok=True)
-        for path, pieces in self._files.items():
-            if pieces is not None:
+        for path in self._unsaved:
+            if (pieces := self._files[path]) is not None:
                 (root / path).write_bytes(b"".join(pieces))
+        self._unsaved.clear()
 
 
 class ScratchStore(MemoryStore):

@@ -102,7 +102,10 @@ def _effect(desk: Desk, position: Position, equity: Decimal) -> str:
         return f"sell them all, as it trades only {market.name}"
     if position.price and (due := price_exit(position.price, position.average_cost, None, limits)):
         return f"sell them all, as {due[1]}"
-    stop = f"give them a {plain(limits.trailing_stop_pct)}% trailing stop and review them, which can end in a sale"
+    if desk.is_portfolio:
+        return "trade them to the strategy's next weight, and sell them all if it gives none"
+    trail = f"a {plain(limits.trailing_stop_pct)}% trailing stop" if limits.trailing_stop_pct else "no stop"
+    stop = f"give them {trail} and review them, which can end in a sale"
     if position.price and position.qty * position.price > 2 * ordinary_position(equity, desk.profile.agents):
         return f"{stop}. They are over twice an ordinary position, so the heuristic would sell at least half"
     return stop

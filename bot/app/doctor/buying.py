@@ -6,12 +6,13 @@ from bot.app.doctor.findings import Diagnosis, State, some
 from bot.core.facts import Violation
 from bot.core.money import ZERO
 from bot.core.text import dollars
-from bot.gateway.buy_facts import gather
+from bot.gateway.buy_facts import read_buyer
 from bot.gateway.probe import EXEMPT, MAX_CANDIDATES
 from bot.research.sizing import least_cost, ordinary_position
 from bot.risk.buying import RULES, judge_buy
 from bot.risk.caps import Portfolio
 from bot.risk.earnings import clear_of_earnings, undated
+from bot.risk.targets import Target
 from bot.routines.desk import Desk
 from bot.routines.earnings import gather_dates, trusted_universe
 
@@ -93,7 +94,7 @@ def _first_buy(desk: Desk, symbols: list[str]) -> Diagnosis:
     refusals: dict[str, Violation] = {}
     with desk.gateway("doctor", dry_run=True) as gateway:
         for symbol in symbols:
-            verdict = judge_buy(gather(gateway, symbol, None, None, None), gateway.limits)
+            verdict = judge_buy(read_buyer(gateway).facts(Target(symbol)), gateway.limits)
             if not (standing := [violation for violation in verdict if violation.code not in _PASSES]):
                 return Diagnosis("buying", "ok", f"Given a plan and an open market, {symbol} could be bought.")
             refusals = {violation.code: violation for violation in standing} | refusals

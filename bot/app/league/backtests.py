@@ -34,7 +34,7 @@ from bot.league.schedule import CALENDAR, first_session, following, round_days
 from bot.league.scoring import MIN_STOCKS
 from bot.league.table import LeagueTable, league_table
 from bot.ledger.history import collector_paused
-from bot.simulation.results import MARKER, MARKER_TEXT, check_out
+from bot.simulation.saving import MARKER, MARKER_TEXT, check_out
 
 MADE_BEFORE_OPEN = timedelta(hours=1)
 

@@ -9,19 +9,22 @@ import click
 
 from bot.adapters.brokers.local import STARTING_CASH
 from bot.app import backtests
+from bot.app.ideas import PORTFOLIO
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table, go_on_after, progress
 from bot.core.market import CRYPTO
+from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.text import counted
 from bot.reports.journal import LABELS
-from bot.simulation.results import Summary
+from bot.simulation.results import AsWritten, Summary
 
 
 def scope_options(action: options.Action) -> options.Action:
     """The options that `compare` has too."""
     added = (
+        click.argument("strategy", type=options.FILE, required=False, metavar="[STRATEGY.py]"),
         click.option("--data", type=options.DATA, required=True, help="A folder of daily price files, or one file."),
-        options.profile,
+        click.option("--profile", metavar="NAME", help="Default: portfolio for a strategy's file, and else cautious."),
         click.option(
             "--from", "start", type=options.day, metavar="DATE", help="Earlier bars only warm the indicators."
         ),
@@ -38,22 +41,34 @@ def scope_options(action: options.Action) -> options.Action:
 
 @options.command
 @scope_options
-@click.option("--out", type=options.NEW_FOLDER, required=True, help="Becomes a desk, with fills.csv and equity.csv.")
+@click.option(
+    "--out", type=options.NEW_FOLDER, help="Becomes a desk, with fills.csv and equity.csv. Default: write nothing."
+)
 @options.shadows(0)
-def backtest(root: Path, out: Path, shadows: int, with_model: bool, estimate: bool, **given: Any) -> Result:
-    """Run the real routines, gateway and ledger on recorded prices, under this desk's policy or the shipped one."""
+def backtest(root: Path, out: Path | None, shadows: int, with_model: bool, estimate: bool, **given: Any) -> Result:
+    """Trade a strategy on recorded prices, by the same rules as on a schedule. It needs no desk."""
     given["desk"] = None if root == Path() else root
     if estimate:
         return cost_result(backtests.estimate_cost(**given))
     given |= {"confirm": confirm_cost, "progress": progress, "frees_memory": False}
     result = backtests.backtest(**given, out=out, shadows=shadows, with_model=with_model)
     blocks = summary_blocks([result.figures])
+    if result.summary["profile_by_default"]:
+        held = (
+            ", which has its limits off"
+            if result.figures.profile == PORTFOLIO and not result.figures.as_written
+            else ""
+        )
+        blocks.insert(
+            2, Line(f"{result.figures.profile}{held}. --profile names another.", label="Profile, by default:")
+        )
     if result.scoreboard:
         from bot.cli.commands.score import verdict_blocks
 
         blocks += verdict_blocks([result.scoreboard])
     blocks += [*spent_line(result.summary), *(Line(warning, "bold yellow") for warning in result.warnings)]
-    return Result(result.summary, [*blocks, f"\nThe journal, the ledger, fills.csv and equity.csv are in {out}."])
+    where = f"The journal, the ledger, fills.csv and equity.csv are in {out}." if out else "--out DIR saves the trades."
+    return Result(result.summary, [*blocks, f"\n{where}"])
 
 
 def spent_line(summary: dict[str, Any]) -> list[Line]:
@@ -75,9 +90,15 @@ def confirm_cost(cost: backtests.CostEstimate) -> None:
 def summary_blocks(summaries: list[Summary]) -> list[Block]:
     """Backtests of the same prices and days, beside their benchmark."""
     first = summaries[0]
+    name = first.strategy.rpartition(" ")[0]
+    results: list[tuple[str, Summary | AsWritten]] = [(summary.profile, summary) for summary in summaries]
+    if first.as_written:
+        results = [(f"{name} as written", first.as_written), (f"{name} under {first.profile}", first)]
+    elif first.engine == WEIGHTS_ENGINE:
+        results = [(name, first)]
     rows: list[tuple[object, ...]] = [
-        (s.profile, f"{s.return_pct:+z.1f}%", f"{s.max_drawdown_pct:z.1f}%", f"{s.mean_exposure_pct:.0f}%", s.fills)
-        for s in summaries
+        (label, f"{s.return_pct:+z.1f}%", f"{s.max_drawdown_pct:z.1f}%", f"{s.mean_exposure_pct:.0f}%", s.fills)
+        for label, s in results
     ]
     if first.benchmark_return_pct is not None:
         figures = (f"{first.benchmark_return_pct:+z.1f}%", f"{first.benchmark_max_drawdown_pct:z.1f}%")
@@ -90,6 +111,8 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
         Line(f"{LABELS[first.label]} Engine: {first.engine}. Strategy: {first.strategy}.", "yellow"),
         Table(("", ">Return", ">Worst fall", ">Invested", ">Fills"), rows),
     ]
+    if first.as_written:
+        blocks.append(Line(_difference(first, first.as_written), label="What made the difference:"))
     for summary in summaries:
         name = f" ({summary.profile})" if summaries[1:] else ""
         for label, counts in (("Refused", summary.refusals), ("Days with no room", summary.held_back)):
@@ -100,3 +123,12 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
         blocks.append(Line(f"none, as the folder has no prices for {first.benchmark}.", label="Benchmark:"))
     blocks += [Line(rule, label="Rule off:") for rule in first.rules_off]
     return blocks + [Line(note, label="Note:") for summary in summaries[:1] for note in summary.notes]
+
+
+def _difference(summary: Summary, as_written: AsWritten) -> str:
+    causes = [f"{setting} on {counted(days, 'day')}" for setting, days in as_written.limits.items()]
+    if summary.engine != WEIGHTS_ENGINE:
+        causes.insert(0, "the debate, which chose and sized each buy and gave it an exit level and a target")
+    return (
+        f"{'; '.join(causes)}." if causes else "no limit cut, refused or sold anything: only drift_pct and round_fills."
+    )

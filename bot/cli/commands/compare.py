@@ -24,12 +24,12 @@ def _varied(text: str) -> tuple[str, list[str]]:
 
 @options.command
 @scope_options
-@click.option("--out", type=options.NEW_FOLDER, required=True, help="Gets a page of charts, and two CSV files.")
+@click.option("--out", type=options.NEW_FOLDER, help="Gets a page of charts, and two CSV files.")
 @click.option("--vary", type=_varied, multiple=True, required=True, metavar="KEY=A,B,C", help="Give it for each key.")
 @click.option("--cores", type=click.IntRange(1), metavar="N", help="Default: all.")
 def compare(
     root: Path,
-    out: Path,
+    out: Path | None,
     vary: list[tuple[str, list[str]]],
     with_model: bool,
     estimate: bool,
@@ -39,8 +39,8 @@ def compare(
     """Backtest every combination of some settings, and say whether the best one's lead is more than luck.
 
     A key is any of a profile's limits or agents' settings, such as limits.trailing_stop_pct, agents.strategy or
-    agents.prompts.bull, or `model`. Put a value that has a comma in double quotes. The value `default` is the
-    profile's own.
+    agents.prompts.bull, one of the strategy's PARAMS as params.days, or `model`. Put a value that has a comma in
+    double quotes. The value `default` is the profile's own.
     """
     if len(dict(vary)) < len(vary):
         raise click.UsageError("A key is given to --vary twice. List all its values at once.")
@@ -49,7 +49,9 @@ def compare(
         return cost_result(comparisons.estimate_cost(**given))
     given |= {"confirm": confirm_cost, "progress": progress}
     result = comparisons.compare(**given, out=out, with_model=with_model, cores=cores)
-    page = Line((out / "index.html").resolve().as_uri(), "bold", label="The charts:")
+    page = (
+        Line((out / "index.html").resolve().as_uri(), "bold", label="The charts:") if out else "--out DIR draws charts."
+    )
     return Result(result.summary, [*_blocks(result.comparison), *spent_line(result.summary), "", page])
 
 

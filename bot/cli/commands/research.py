@@ -26,9 +26,9 @@ from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import BadInput
 from bot.core.evidence import Packet, Turn, digest
 from bot.core.money import plain
-from bot.core.plan import Buy, Plan, has_levels
+from bot.core.plan import Plan
 from bot.core.text import dollars
-from bot.reports.exits import SaleLevel, planned_levels
+from bot.reports.exits import planned_levels
 from bot.risk.selling import WHILE_PAUSED
 from bot.routines.desk import Desk
 
@@ -232,19 +232,15 @@ def append(root: Path, file: Path, profile: str) -> Result:
     return Result({"id": packet.id, "sha256": digest(packet)}, [f"Stored packet {packet.id}: {digest(packet)}"])
 
 
-def _levels(buy: Buy, sale: SaleLevel) -> tuple[object, ...]:
-    return (sale, buy.target, buy.review_date) if has_levels(buy.target) else (sale,)
-
-
 def _plan_blocks(desk: Desk, packet: Packet, plan: Plan | None) -> list[Block]:
     heading = Heading(f"Plan {packet.id}, by {packet.engine}")
     if not plan:
         return [heading, "No trade.", *packet.notes]
     sales = planned_levels(plan, desk.profile.limits, desk.ledger.book)
     rows = [
-        (i.action, i.symbol, plain(i.qty), i.max_price, *_levels(i, sales[i.symbol]))
+        (i.action, i.symbol, plain(i.qty), i.max_price, sales[i.symbol], i.target, i.review_date)
         if i.action == "buy"
-        else (i.action, i.symbol, "all" if i.action == "exit" else plain(i.qty))
+        else (i.action, i.symbol, plain(i.qty) if i.action == "trim" else "all")
         for i in plan.intents
     ]
     columns = ("Action", "Symbol", ">Quantity", ">At most", "On a fall, sold at", ">Target", "Review")

@@ -9,7 +9,6 @@ from msgspec import Struct
 from bot.analytics.performance import UNCLASSIFIED
 from bot.core import events as e
 from bot.core.money import HUNDRED, ZERO, plain
-from bot.core.plan import has_levels
 from bot.core.text import apart_from
 from bot.ledger.book import Holding
 from bot.reports.exits import SaleLevel
@@ -80,7 +79,7 @@ def _row(record: Record, site: Site, symbol: str, trade: TradeView | None) -> Ho
         Rung(each.rule.capitalize(), each.price, trails.get(each.price, ""), each.may_be_higher) for each in levels
     ]
     target = holding.thesis.target if holding.thesis and holding.managed_qty and not holding.split_missed else None
-    target = target if target and has_levels(target) and not trade_book.is_paused else None
+    target = None if trade_book.is_paused else target
     ladder += [Rung("Target", target)] if target else []
     orders = [order for order in record.book.orders.values() if order.symbol == symbol and order.purpose == "stop"]
     uncovered = holding.managed_qty - sum(order.qty - order.imported_qty for order in orders if not order.cancelling)
@@ -116,8 +115,8 @@ def _days_fall_pct(record: Record) -> float:
 def _gauges(record: Record, site: Site, rows: list[HoldingRow]) -> list[Gauge]:
     book, limits, today, equity = record.book, record.profile.limits, record.today, record.valuation.equity
 
-    def share(name: str, amount: Decimal, limit_pct: Decimal) -> Gauge:
-        return Gauge(name, float(HUNDRED * amount / equity), float(limit_pct))
+    def share(name: str, amount: Decimal, limit_pct: Decimal | None) -> tuple[str, float, Decimal | None, str]:
+        return name, float(HUNDRED * amount / equity), limit_pct, "%"
 
     sectors: dict[str, Decimal] = defaultdict(Decimal)
     for each in rows:
@@ -125,16 +124,17 @@ def _gauges(record: Record, site: Site, rows: list[HoldingRow]) -> list[Gauge]:
     sectors.pop(UNCLASSIFIED, None)
     peak = book.high_water(today, site.control.high_water_reset(record.name, today), equity)
     drawdown = max(float(fall_pct(peak, equity)), 0) if peak else 0
-    gauges = [
-        Gauge("Fall in the day", _days_fall_pct(record), float(limits.shock_breaker_pct)),
-        Gauge("Fall from the year's high", drawdown, float(limits.drawdown_breaker_pct)),
-        share("Invested", equity - book.cash, HUNDRED - limits.cash_floor_pct),
+    most_invested = None if limits.cash_floor_pct is None else HUNDRED - limits.cash_floor_pct
+    readings: list[tuple[str, float, Decimal | int | None, str]] = [
+        ("Fall in the day", _days_fall_pct(record), limits.shock_breaker_pct, "%"),
+        ("Fall from the year's high", drawdown, limits.drawdown_breaker_pct, "%"),
+        share("Invested", equity - book.cash, most_invested),
         share("Bought in the day", book.on(today).deployed, limits.daily_deployment_pct),
-        Gauge("New positions in the week", len(book.opened_this_week(today)), limits.new_positions_a_week, ""),
+        ("New positions in the week", len(book.opened_this_week(today)), limits.new_positions_a_week, ""),
     ]
-    if rows:
-        gauges.append(share(f"Largest holding: {rows[0].symbol}", rows[0].value, largest_position(limits)[0]))
+    if rows and (most := largest_position(limits)[0]) < HUNDRED:
+        readings.append(share(f"Largest holding: {rows[0].symbol}", rows[0].value, most))
     if sectors:
         largest = max(sectors, key=sectors.__getitem__)
-        gauges.append(share(f"Largest sector: {largest}", sectors[largest], limits.sector_pct))
-    return gauges
+        readings.append(share(f"Largest sector: {largest}", sectors[largest], limits.sector_pct))
+    return [Gauge(name, value, float(limit), unit) for name, value, limit, unit in readings if limit is not None]

@@ -104,7 +104,7 @@ class Calls:
         numbers, known = {}, set(market.symbols) if market else None
         for key, value in answer.items():
             if not isinstance(key, str) or (known is not None and key not in known):
-                remedy = "Only market.symbols can be traded: those of policy/instruments.csv, or of the data folder."
+                remedy = "Only market.symbols can be traded. To choose them, declare them, as in SYMBOLS = ['SPY']."
                 raise self._nonsense(name, f"the key {brief_repr(key)}", remedy if market else "A name is text.")
             if isinstance(value, bool | np.bool_):
                 if market:  # False would count as a score of 0, and so as wanted.

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import ast
 import inspect
-import re
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from importlib import import_module
 from types import CodeType, SimpleNamespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
 
 from bot.core.errors import Problem, StrategyFailed
 from bot.core.policy import DEFAULT_STRATEGY
 from bot.core.ports import CallIsolated
+from bot.research.strategies.declared import Declared, declared_by, declared_in
 
 if TYPE_CHECKING:
     from bot.research.strategies.calls import Calls
@@ -52,11 +55,13 @@ class Strategy:
     isolate: CallIsolated | None = None  # None to run in this process.
     is_built_in: bool = False
     given: object = None  # The object that a program passed in place of a file.
+    declared: Declared = field(default_factory=Declared)
+    changed_params: str = ""  # The PARAMS in force, where a profile has changed them.
 
     @cached_property
     def sha256(self) -> str:
         """Line endings do not change it."""
-        return sha256(self.source.replace(b"\r\n", b"\n")).hexdigest()
+        return sha256(self.source.replace(b"\r\n", b"\n") + self.changed_params.encode()).hexdigest()
 
     @cached_property
     def label(self) -> str:
@@ -75,9 +80,29 @@ class Strategy:
         """Then a day's scores can be worked out ahead, or reused. The owner's code may keep state between days."""
         return self.is_built_in and self.functions == {"scores"}
 
-    def names(self, symbol: str) -> bool:
-        """Whether its code has the symbol in quotes, which is how a strategy asks a backtest for the benchmark."""
-        return bool(re.search(rf"""["']{re.escape(symbol)}["']""".encode(), self.source))
+    def with_params(self, changes: Mapping[str, Any]) -> Self:
+        """Raises StrategyFailed."""
+        declared = self.declared.with_params(changes, self.file)
+        return (
+            self
+            if declared == self.declared
+            else replace(self, declared=declared, changed_params=repr(declared.params))
+        )
+
+    def symbols_among(self, approved: Collection[str]) -> tuple[str, ...]:
+        """What it sees and may trade, in the order of SYMBOLS. Raises StrategyFailed."""
+        if lacking := [symbol for symbol in self.declared.symbols or () if symbol not in approved]:
+            cause = f"SYMBOLS has {', '.join(lacking)}, which this desk may not trade"
+            remedy = "Add each to policy/instruments.csv, or for the league to policy/league.csv."
+            raise StrategyFailed(Problem(self.file, 0, cause, remedy))
+        return self.declared.symbols or tuple(sorted(approved))
+
+    def portfolio(self, market: MarketView, book: BookView, holdings: int) -> StrategyAnswer:
+        """Its weights, or else equal parts of its best scores. Raises StrategyFailed."""
+        if self.sets_weights:
+            return self.decide(market, book)
+        best = self.decide(market, None).ranked[:holdings]
+        return StrategyAnswer({symbol: 1 / len(best) for symbol in best})
 
     def scores(self, market: MarketView) -> dict[str, float]:
         """Finite scores of the market's symbols. Raises StrategyFailed."""
@@ -92,6 +117,8 @@ class Strategy:
     def _decide(self, market: MarketView, book: BookView | None, figures_for: tuple[str, ...] | None) -> StrategyAnswer:
         if not len(market.dates):
             return StrategyAnswer(None)
+        if self.declared.params:  # They are copied, since on a schedule no change to them would last.
+            market = msgspec.structs.replace(market, params=deepcopy(self.declared.params))
         if not self.isolate:
             calls = self._calls
             answer = calls.weights(market, book) if book else calls.scores(market)
@@ -125,10 +152,13 @@ def file_of(name: str) -> str:
     return f"{FOLDER}/{name}.py"
 
 
-def load_strategy(name: str, source: bytes | None = None, isolate: CallIsolated | None = None) -> Strategy:
+def load_strategy(
+    name: str, source: bytes | None = None, isolate: CallIsolated | None = None, file: str = ""
+) -> Strategy:
     """From the desk's file of that name, or the built-in if it has none. Raises StrategyFailed."""
     if source is not None:
-        return Strategy(name, file_of(name), source, functions_in(source, file_of(name)), isolate)
+        tree = _parse(source, file := file or file_of(name))
+        return Strategy(name, file, source, _functions_in(tree, file), isolate, declared=declared_in(tree, file))
     if name not in BUILT_IN:
         remedy = f"Add it, or set `strategy` to one that is built in: {', '.join(BUILT_IN)}."
         raise StrategyFailed(Problem(file_of(name), 0, "the file is missing", remedy))
@@ -138,8 +168,7 @@ def load_strategy(name: str, source: bytes | None = None, isolate: CallIsolated 
     return Strategy(name, str(path), path.read_bytes(), frozenset({BUILT_IN[name]}), is_built_in=True)
 
 
-def functions_in(source: bytes, file: str) -> frozenset[str]:
-    """Which of the three functions a file defines, from its text alone. Raises StrategyFailed."""
+def _parse(source: bytes, file: str) -> ast.Module:
     if len(source) > MAX_BYTES:
         raise StrategyFailed(Problem(file, 0, f"the file is over {MAX_BYTES:,} bytes", "Remove what is not needed."))
     try:
@@ -149,6 +178,11 @@ def functions_in(source: bytes, file: str) -> frozenset[str]:
         cause = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
         remedy = "Save it as UTF-8 text." if b"\0" in source or "utf-8" in cause.lower() else ""
         raise StrategyFailed(Problem(file, getattr(error, "lineno", 0) or 0, cause, remedy)) from None
+    return tree
+
+
+def _functions_in(tree: ast.Module, file: str) -> frozenset[str]:
+    """Which of the three functions a file defines, from its text alone."""
     found = set()
     for node in tree.body:
         if isinstance(node, ast.ImportFrom):
@@ -181,7 +215,8 @@ def strategy_of(given: object) -> Strategy:
         values += [*used.nonlocals.values(), *used.globals.values()]
     plain = [value for value in values if isinstance(value, str | int | float | tuple | list | dict)]
     source = repr([*plain, *(part for code in codes for part in _parts(code))]).encode()
-    return Strategy(name, codes[0].co_filename if codes else name, source, frozenset(functions), given=given)
+    file = codes[0].co_filename if codes else name
+    return Strategy(name, file, source, frozenset(functions), given=given, declared=declared_by(given, file))
 
 
 def _parts(code: CodeType) -> Iterator[object]:

@@ -30,6 +30,7 @@ class MarketView(Struct, frozen=True):
     low: Matrix
     close: Matrix
     volume: Matrix
+    params: dict[str, Any] = {}
 
 
 class BookView(Struct, frozen=True):
@@ -49,7 +50,7 @@ class PriceHistory:
     def __init__(
         self, bars: Mapping[str, Bars], actions: Sequence[object], symbols: Iterable[str], funds: Iterable[str] = ()
     ) -> None:
-        self._symbols, self._funds = tuple(sorted(symbols)), tuple(sorted(funds))
+        self._symbols, self._funds = tuple(symbols), tuple(sorted(funds))
         columns = {symbol: column for column, symbol in enumerate(self._symbols)}
         self._bars = {column: bars[symbol] for symbol, column in columns.items() if symbol in bars}
         self._ordinals = _all_days(bars.values())
@@ -95,7 +96,8 @@ class PriceHistory:
             self._known[:4, :before, column] /= ratio
             self._known[4, :before, column] *= ratio
             self._splits_passed += 1
-        return MarketView(day, self._symbols, self._funds, *[array[:rows] for array in self._shown])
+        dates, opens, highs, lows, closes, volumes = [array[:rows] for array in self._shown]
+        return MarketView(day, self._symbols, self._funds, dates, opens, highs, lows, closes, volumes)
 
 
 def _all_days(bars: Iterable[Bars]) -> NDArray[np.int64]:

@@ -64,4 +64,4 @@ def write_up(briefing: Briefing, intents: list[Intent], now: datetime) -> tuple[
     ]
     name, profile = briefing.packet_id, briefing.profile
     packet = Packet(version=2, id=name, profile=profile, decided_at=now, engine="drill", studies=studies)
-    return packet, plan_of(briefing, packet, intents)
+    return packet, plan_of(briefing.day, packet, intents)

@@ -74,7 +74,7 @@ class World:
             screen=lambda *_: self._screen,
         )
         store = CloneStore(self.remote, clone, process, faults, clock)
-        return Desk(Mode.DRILL, self.profile, UNIVERSE, store, clock, self.calendar, services)
+        return Desk(Mode.DRILL, self.profile, UNIVERSE, store, clock, self.calendar, services, reads_prose=False)
 
     def process(self, name: str) -> Process:
         return Process(name, self.faults, self._switches, self._meanwhile)

@@ -22,10 +22,12 @@ from bot.ledger.history import Replayed
 from bot.reports.scoreboard import Scoreboard, build_scoreboard
 from bot.routines.desk import Desk
 from bot.routines.earnings import trusted_universe
-from bot.simulation.backtest import Backtest, DateRange
+from bot.simulation.account import SavedAccount
+from bot.simulation.backtest import Backtest
+from bot.simulation.market import DateRange
 from bot.simulation.shadows.book import SavedBook, ShadowBook
 from bot.simulation.shadows.copying import copy_trades
-from bot.simulation.shadows.heuristic import SavedDesk, run_heuristic
+from bot.simulation.shadows.heuristic import run_heuristic
 from bot.simulation.shadows.ideas import leads
 from bot.simulation.shadows.market import SharedMarket
 from bot.simulation.shadows.outcomes import forward_returns
@@ -41,7 +43,7 @@ class Books(BooksHead):
 
     cash: Decimal  # What each book started with.
     replay: SavedBook
-    heuristic: SavedDesk
+    heuristic: SavedAccount
     pickers: list[SavedBook]
 
 

@@ -74,8 +74,8 @@ def _translate(judged: BuyJudged, market: SharedMarket, symbol: str) -> Pick | N
         facts,
         symbol=symbol,
         plan=replace(facts.plan, max_price=level(facts.plan.max_price)),
-        min_price=market.universe.min_price(symbol, market.calendar.market, market.today),
-        needs_earnings=market.universe.needs_earnings(symbol, market.calendar.market),
+        min_price=market.universe.min_price(symbol, market.calendar.market, market.limits, market.today),
+        needs_earnings=market.universe.needs_earnings(symbol, market.calendar.market, market.limits),
         earnings=market.earnings(symbol),
     )
     levels = {"exit_level": level(thesis.exit_level), "target": level(thesis.target)}

@@ -1,0 +1,121 @@
+"""Takes an account towards a strategy's committed weights. The live and the simulated shell both come here.
+
+Every order is sized from the account and the price at order time, so a run that dies is finished by the next one.
+"""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Protocol
+
+from bot.core.events import Rebalanced
+from bot.core.money import ZERO, exact
+from bot.core.policy import Limits
+from bot.gateway.buy_facts import TOO_SMALL
+from bot.gateway.context import Gateway
+from bot.gateway.entries import may_try
+from bot.gateway.exits import Sale
+from bot.gateway.ownership import held_weights, managed_view
+from bot.gateway.sync import AccountState
+from bot.ledger.book import Book
+from bot.risk.caps import SIZE_CAPS
+from bot.risk.targets import Target, shares_to_trade
+
+# After a buy, a holding this close to its weight has reached it. The rest is costs, and prices that moved meanwhile.
+NEAR_ENOUGH = 0.02
+NOT_FILLED = "NOT_FILLED"
+_REBALANCE = "rebalance"  # Stands for a plan's id in the exits of a rebalance.
+_FOR_GOOD = frozenset({TOO_SMALL, *(cap.code for cap in SIZE_CAPS)})
+
+
+class Trader(Protocol):
+    """How a shell reads its account and sends its orders."""
+
+    def read(self) -> AccountState: ...
+
+    def sell(self, sales: Sequence[Sale]) -> None: ...
+
+    def buy(self, targets: Sequence[Target], *, may_cut: bool) -> dict[str, str]:
+        """Returns the cap that cut each target that was given less than it needs."""
+
+
+def trades_needed(
+    weights: dict[str, float], found: AccountState, book: Book, step: Decimal, limits: Limits
+) -> dict[str, Decimal]:
+    """The dollars to trade in each symbol that is off its weight, largest first. A sale is negative."""
+    positions, needed = managed_view(found.view, book).positions, {}
+    for symbol, weight in weights.items():
+        goal, held = exact(weight) * found.account.equity, positions.get(symbol)
+        if not held or not held.is_held:
+            needed[symbol] = goal
+        else:
+            price = held.price or held.average_cost
+            qty = shares_to_trade(goal, held.qty, price, step, limits)
+            needed[symbol] = qty * price if abs(qty) >= held.least_qty else ZERO
+    return {symbol: needed[symbol] for symbol in sorted(needed, key=lambda s: (-abs(needed[s]), s)) if needed[symbol]}
+
+
+def rebalance(gateway: Gateway, trader: Trader) -> None:
+    """Sales come first, to pay for the buys. Each symbol is traded in one direction a day."""
+    ledger, today, found = gateway.ledger, gateway.today(), trader.read()
+    book, before = ledger.book, ledger.seq
+    needed = trades_needed(book.weights, found, book, gateway.calendar.market.qty_step, gateway.limits)
+    if sales := [sale for symbol, value in needed.items() if value < 0 and (sale := _sale(gateway, found, symbol))]:
+        trader.sell(sales)
+    cuts: dict[str, str] = {}
+    # Buys that fit whole go first. What they leave of their allowance over the ask then goes to the others.
+    for may_cut in (False, True):
+        buys = [s for s, value in needed.items() if value > 0 and s in book.weights and may_try(book.on(today), s, "")]
+        if targets := [Target(symbol, weight=book.weights[symbol]) for symbol in buys]:
+            cuts = {symbol: cap for symbol, cap in cuts.items() if symbol not in buys}
+            cuts |= trader.buy(targets, may_cut=may_cut)
+    has_acted = ledger.seq != before
+    reached = held_weights(trader.read() if has_acted else found, book) if needed else {}
+    done, held_back = _progress(gateway, found, needed, reached, cuts)
+    if done or has_acted or held_back != book.on(today).held_back:
+        shown = {symbol: round(weight, 6) for symbol, weight in reached.items()} if has_acted or held_back else None
+        ledger.record(Rebalanced(today, tuple(done), held_back, shown))
+
+
+def _sale(gateway: Gateway, found: AccountState, symbol: str) -> Sale | None:
+    book, daily, held = gateway.ledger.book, gateway.ledger.book.on(gateway.today()), found.view.positions[symbol]
+    if symbol in book.exits or symbol in daily.bought or symbol in daily.planned_exits:
+        return None
+    if not (weight := book.weights[symbol]):
+        return Sale(symbol, "planned", "The strategy no longer wants it.", plan_id=_REBALANCE)
+    if not held.price or _is_in_doubt(found, symbol):
+        return None
+    step = gateway.calendar.market.qty_step if gateway.broker.venue.sells_odd_lots else gateway.asset(symbol).qty_step
+    goal = exact(weight) * found.account.equity
+    qty = -shares_to_trade(goal, book.managed_qty(symbol), held.price, step, gateway.limits)
+    return Sale(symbol, "planned", f"Its weight is to be {weight:.1%}.", qty, _REBALANCE) if qty > 0 else None
+
+
+def _is_in_doubt(found: AccountState, symbol: str) -> bool:
+    """While the broker and the ledger disagree, the holding's value or the equity may be wrong."""
+    view = found.view
+    return bool(view.unimported) or not view.history_read or symbol in found.differences or "" in found.differences
+
+
+def _progress(
+    gateway: Gateway, found: AccountState, needed: dict[str, Decimal], reached: dict[str, float], cuts: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The weights that need no further trade, and the code of what held back each of the others."""
+    book, done, held_back = gateway.ledger.book, [], {}
+    daily = book.on(gateway.today())
+    # Cash can still come from a sale that has not gone through.
+    awaits_cash = bool(book.exits) or any(value < 0 and s not in daily.planned_exits for s, value in needed.items())
+    for symbol, weight in book.weights.items():
+        value, (_, refusals) = needed.get(symbol, ZERO), daily.refusals.get(symbol, ("", ()))
+        is_near = abs(reached.get(symbol, 0) - weight) <= NEAR_ENOUGH * weight
+        if not value:
+            done += [] if _is_in_doubt(found, symbol) or symbol in book.exits else [symbol]
+        elif symbol in (daily.planned_exits if value < 0 else daily.bought if is_near else ()):
+            done.append(symbol)  # An exit that has started is finished by the guard, however long that takes.
+        elif value < 0:
+            held_back[symbol] = next(iter(daily.refused_sales.get(symbol, ())), NOT_FILLED)
+        else:
+            code = refusals[0] if refusals else cuts.get(symbol) or daily.held_back.get(symbol, NOT_FILLED)
+            done += [symbol] if code in _FOR_GOOD and not awaits_cash else []
+            if not (code in _FOR_GOOD and (is_near or (code == TOO_SMALL and symbol in reached))):
+                held_back[symbol] = code
+    return done, held_back

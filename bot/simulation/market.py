@@ -1,0 +1,113 @@
+"""A data folder's prices on a simulated clock. Every account that trades the same days can share one of these."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.adapters.clocks import SimulatedClock
+from bot.adapters.feeds.recorded import LAST_MINUTE, RecordedFeed
+from bot.adapters.files.dataset import Dataset
+from bot.core.calendar import Calendar, Session
+from bot.core.errors import BadInput
+from bot.core.fills import Costs
+from bot.core.market import Tick
+from bot.core.money import exact
+from bot.research.screen import Screen
+
+SCAN_DAYS = 256  # How far ahead a holding's bars are scanned at a time.
+# Levels are decimals and the scan is in floats, so it stops this much short of each level.
+MARGIN = 1e-9
+
+
+@dataclass(frozen=True)
+class DateRange:
+    first: date | None = None
+    last: date | None = None
+
+
+class SimulatedMarket(RecordedFeed):
+    """As a tape it shows no ticks: each account hands its broker only the bars that matter to it."""
+
+    def __init__(self, dataset: Dataset, calendar: Calendar, span: DateRange, costs: Costs) -> None:
+        self.dataset, self.calendar, self.sessions = dataset, calendar, _sessions(dataset, calendar, span)
+        self.clock = SimulatedClock(calendar.at(self.sessions[0].day))
+        super().__init__(dataset, self.clock, calendar, self.sessions[-1].day, costs)
+        self._ordinals = np.array([session.day.toordinal() for session in self.sessions])
+        self._columns = cache(self._align)
+        self.index, self.session, self._has_opened, self.is_closing = 0, self.sessions[0], False, False
+        self._prices: dict[str, Decimal | None] = {}
+
+    @cached_property
+    def screen(self) -> Screen:
+        return Screen(self, self.dataset.bars, self.calendar, self.sessions[0].day)
+
+    def rewind(self) -> None:
+        self.index, self.session = 0, self.sessions[0]
+        self.move_to(self.calendar.at(self.session.day))
+
+    def days(self) -> Iterator[Session]:
+        """Makes each session the present one in turn. The caller moves the clock within it."""
+        for index, session in enumerate(self.sessions):
+            self.index, self.session = index, session
+            yield session
+
+    def move_to(self, moment: datetime) -> None:
+        """To a moment of the present session, or just before or after it."""
+        session = self.session
+        self.clock.moment, self._prices = moment, {}
+        self._has_opened, self.is_closing = moment >= session.opens, moment >= session.closes - LAST_MINUTE
+
+    def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
+        return ()
+
+    def traded_price(self, symbol: str) -> Decimal | None:
+        if symbol not in self._prices:
+            price = self._columns(symbol).item(3 * self.is_closing, self.index) if self._has_opened else np.nan
+            self._prices[symbol] = exact(price) if price == price else None
+        return self._prices[symbol]
+
+    def days_without_bar(self, symbol: str, at_most: int) -> int:
+        """The trading days up to and including today since its last bar, counted no further than `at_most`."""
+        days, today = self.dataset.bars[symbol].days, self.session.day
+        last = days.item(days.searchsorted(today.toordinal(), "right") - 1)
+        return self.calendar.days_until(date.fromordinal(last), today, at_most)
+
+    def next_breach(self, symbol: str, low: float, high: float, trail: float) -> int:
+        """The index of the first later day that has no bar, or whose bar may reach `low`, `high` or a trailing stop.
+
+        `trail` is the share of a high at which the tightest such stop stands, or 0 if there is none.
+        """
+        start = self.index + 1
+        _, highs, lows, _ = self._columns(symbol)[:, start : start + SCAN_DAYS]
+        floor = np.maximum(np.maximum.accumulate(highs) * trail, low) if trail else low
+        is_calm = (lows > floor * (1 + MARGIN)) & (highs < high * (1 - MARGIN))
+        return start + (len(is_calm) if is_calm.all() else int(is_calm.argmin()))
+
+    def highest(self, symbol: str, first: int, end: int) -> Decimal | None:
+        """Its highest price on the days with these indexes, which must all have a bar. `end` is not included."""
+        return exact(max(self._columns(symbol)[1, first:end].tolist())) if first < end else None
+
+    def _align(self, symbol: str) -> NDArray[np.float64]:
+        """Its opens, highs, lows and closes by session, with NaN where it has no bar."""
+        columns = np.full((4, len(self._ordinals)), np.nan)
+        if bars := self.dataset.bars.get(symbol):
+            rows = bars.days.searchsorted(self._ordinals).clip(max=len(bars.days) - 1)
+            has_bar = bars.days[rows] == self._ordinals
+            columns[:, has_bar] = [each[rows[has_bar]] for each in (bars.open, bars.high, bars.low, bars.close)]
+        return columns
+
+
+def _sessions(dataset: Dataset, calendar: Calendar, span: DateRange) -> list[Session]:
+    starts = date.fromordinal(min(int(bars.days[0]) for bars in dataset.bars.values()))
+    ends = date.fromordinal(max(int(bars.days[-1]) for bars in dataset.bars.values()))
+    first, last = span.first or starts, span.last or ends
+    if span.first and span.last and first > last:
+        raise BadInput(f"The first day, {first}, is after the last, {last}.")
+    if sessions := list(calendar.sessions(max(first, starts), min(last, ends))):
+        return sessions
+    raise BadInput(f"There is no trading day from {first} to {last} in the prices, which run from {starts} to {ends}.")
