@@ -16,7 +16,7 @@ from bot.simulation.drill.corporate_actions import successor_of
 from bot.simulation.drill.exchange import BY_HAND, BookedOrder, Exchange
 from bot.simulation.drill.faults import Faults, Process
 from bot.simulation.drill.reported import falls_pct
-from bot.simulation.drill.venue_spec import LIMITS, SECTORS
+from bot.simulation.drill.venue_spec import SECTORS
 
 VIOLATIONS = {
     "DOUBLED": "An id was accepted twice, or more was bought or trimmed than the plan said",
@@ -164,11 +164,11 @@ class Invariants:
 
     def note_reasons_to_sell(self) -> None:
         """A reason lasts, since an exit that was cut short is finished later at any price."""
-        exchange = self._exchange
+        exchange, cut_pct = self._exchange, self._exchange.spec.limits.loss_cut_pct
         for symbol, stake in exchange.truth.stakes.items():
             if stake.ours > 0:
                 price = exchange.prices[symbol]
-                stake.may_cut |= price * 100 <= stake.dearest * (101 - LIMITS.loss_cut_pct)
+                stake.may_cut |= bool(cut_pct and price * 100 <= stake.dearest * (101 - cut_pct))
                 stake.may_contain |= price * NEAR_FLOOR <= stake.floor
 
     def _oversold(self, symbol: str) -> Decimal:
@@ -210,7 +210,7 @@ class Invariants:
                 continue
             price = exchange.prices[symbol]
             # A point's grace, since fees make the ledger's cost differ a little from the broker's.
-            due = price < stake.cheapest * (99 - LIMITS.loss_cut_pct) / 100
+            due = price < stake.cheapest * (99 - exchange.spec.most("loss_cut_pct")) / 100
             if due and (stake.ours - asset.qty_step) * price > asset.min_value:
                 self.convict("LOSS_NOT_CUT", f"{process.name} left {symbol} at {price}, bought at {stake.cheapest:.2f}")
             if excess := self._oversold(symbol):
@@ -281,14 +281,14 @@ class Invariants:
         used = {
             "order_pct": value,
             "position_pct": stake[symbol],
-            "risk_at_stop_pct": stake[symbol] * LIMITS.trailing_stop_pct / 100,
+            "risk_at_stop_pct": stake[symbol] * (exchange.spec.limits.trailing_stop_pct or 100) / 100,
             "sector_pct": sum(stake[name] for name in SECTORS if SECTORS[name] == SECTORS[symbol]),
             "daily_deployment_pct": bought + sum(buying.values()),
         }
-        yield from (name for name, amount in used.items() if amount * 100 > getattr(LIMITS, name) * equity)
-        if (books.cash - sum(buying.values())) * 100 < LIMITS.cash_floor_pct * equity:
+        yield from (name for name, amount in used.items() if amount * 100 > exchange.spec.most(name) * equity)
+        if (books.cash - sum(buying.values())) * 100 < (exchange.spec.limits.cash_floor_pct or 0) * equity:
             yield "cash_floor_pct"
-        if falls_pct(exchange, self._calendar, "SHOCK_BREAKER")[0] >= LIMITS.shock_breaker_pct:
+        if falls_pct(exchange, self._calendar, "SHOCK_BREAKER")[0] >= exchange.spec.most("shock_breaker_pct"):
             yield "shock_breaker_pct"
         session = self._calendar.open_session(now)
         if not session or session.closes - now < timedelta(minutes=30) - JUST_NOW:
@@ -296,7 +296,7 @@ class Invariants:
         opened = self._opened_since(max(self._calendar.at(today - timedelta(days=today.weekday())), self.adopted_at))
         opened |= {name for name in SECTORS if name != symbol and buying[name] and name not in books.held}
         is_new = symbol not in opened and symbol not in books.held and symbol not in exchange.as_of(now - JUST_NOW).held
-        if is_new and len(opened) >= LIMITS.new_positions_a_week:
+        if is_new and len(opened) >= exchange.spec.most("new_positions_a_week"):
             yield "new_positions_a_week"
 
     def _opened_since(self, moment: datetime) -> set[str]:

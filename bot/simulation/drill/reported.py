@@ -11,12 +11,12 @@ from bot.core.money import ZERO
 from bot.ledger.book import Book
 from bot.ledger.ledger import Ledger
 from bot.simulation.drill.exchange import Exchange
-from bot.simulation.drill.venue_spec import LIMITS, SECTORS
+from bot.simulation.drill.venue_spec import SECTORS
 
 ROUNDING = Decimal(10)  # In dollars: a price that a corporate action divides is rounded to the cent.
 ROUNDING_PCT = Decimal("0.02")
 LONGEST_ADOPTION = timedelta(hours=1)  # A run can be suspended between reading the account and recording it.
-BREAKERS = {"SHOCK_BREAKER": LIMITS.shock_breaker_pct, "DRAWDOWN_BREAKER": LIMITS.drawdown_breaker_pct}
+BREAKERS = {"SHOCK_BREAKER": "shock_breaker_pct", "DRAWDOWN_BREAKER": "drawdown_breaker_pct"}
 Violations = Iterator[tuple[str, str]]
 
 
@@ -43,7 +43,7 @@ def false_alarms(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Viol
     for entry in ledger.recorded:
         if isinstance(alert := entry.event, AlertRaised) and alert.code in BREAKERS:
             fall = falls_pct(exchange, calendar, alert.code)[1]
-            if fall < BREAKERS[alert.code]:
+            if fall < exchange.spec.most(BREAKERS[alert.code]):
                 yield "BREAKER_WRONG", f"{alert.code} tripped on a fall of at most {fall:.2f}%: {alert.text}"
 
 
@@ -55,7 +55,7 @@ def missed_alarms(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Vio
     if not exchange.spec.keeps_last_equity and not (book.last_close and book.last_close.day == eve):
         return  # Until that close is recorded, nothing is known to measure from, and nothing is bought.
     for code, limit in BREAKERS.items():
-        if not book.alert(code) and (fall := falls_pct(exchange, calendar, code, book)[0]) > limit:
+        if not book.alert(code) and (fall := falls_pct(exchange, calendar, code, book)[0]) > exchange.spec.most(limit):
             yield "BREAKER_WRONG", f"{code} did not trip on a fall of at least {fall:.2f}%"
 
 

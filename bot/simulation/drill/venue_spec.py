@@ -43,10 +43,15 @@ class VenueSpec(Struct, frozen=True):
     keeps_last_equity: bool = True
     requests_a_minute: int | None = None
     never: frozenset[str] = frozenset()  # Faults that cannot happen at this venue.
+    limits: Limits = LIMITS
+
+    def most(self, limit: str) -> Decimal:
+        """A limit that is off is one that nothing reaches."""
+        return Decimal(getattr(self.limits, limit) or "Infinity")
 
     def profile(self) -> Profile:
         agents = AgentSettings(provider="outside", analysts=["market"], shortlist=len(SECTORS), cooldown_days=0)
-        file = ProfileFile.model_validate({"version": 1, "market": self.market.name, "limits": LIMITS})
+        file = ProfileFile.model_validate({"version": 1, "market": self.market.name, "limits": self.limits})
         return Profile(NAME, file, agents)
 
 
