@@ -12,12 +12,12 @@ import numpy as np
 from msgspec import Struct
 
 from bot.adapters.secrets import excerpt
+from bot.core.actions import Returns
 from bot.core.errors import StrategyFailed
 from bot.core.policy import Universe
 from bot.core.ports import Clock, Feed
 from bot.league.evidence import gather_evidence
 from bot.league.record import VERSION, Column, EntrantKind, Forecast, LeagueRecord, Round, forecast_in
-from bot.league.returns import DailyReturns
 from bot.league.schedule import CALENDAR, following, next_open
 from bot.league.scoring import MIN_STOCKS, YEAR, factors, settle
 from bot.research.screen import Screen
@@ -141,9 +141,9 @@ def settle_rounds(record: LeagueRecord, feed: Feed, due: Sequence[date]) -> list
     if not rounds:
         return []
     days = [session.day for session in CALENDAR.sessions(rounds[0].counts_from, following(rounds[-1].day).day)]
-    returns = DailyReturns(feed, {symbol for each in rounds for symbol in each.symbols}, days)
+    returns = Returns(feed, {symbol for each in rounds for symbol in each.symbols}, days)
     rounds = [each for each in rounds if following(each.day).day <= returns.last_traded]
     for each in rounds:
-        dated, daily = returns.between(each.symbols, each.counts_from, following(each.day).day)
+        dated, daily = returns.daily(each.symbols, each.counts_from, following(each.day).day)
         record.add_result(each.day, settle(each, dated, daily))
     return [each.day for each in rounds]

@@ -7,9 +7,10 @@ from datetime import date, timedelta
 from decimal import Decimal
 
 from bot.core import events as e
+from bot.core.actions import per_share
 from bot.core.calendar import DAY
 from bot.core.errors import Unavailable
-from bot.core.market import Bar, Dividend, Split
+from bot.core.market import Bar, Reorganization
 from bot.core.money import ZERO, cents
 from bot.core.orders import Venue
 from bot.core.ports import Feed
@@ -89,10 +90,9 @@ def benchmark_at_close(book: Book, feed: Feed, symbol: str, day: date, bar: Bar 
         return bar.close, (book.opening.equity / bar.open).quantize(UNITS)
     since, units = book.last_benchmark
     for action in feed.actions((symbol,), since + DAY, day):
-        if isinstance(action, Split):
-            units = (units * action.ratio).quantize(UNITS)
-        elif isinstance(action, Dividend):
-            units = (units * (1 + action.amount / bar.open)).quantize(UNITS)
+        if not isinstance(action, Reorganization):
+            ratio, cash = per_share(action)
+            units = (units * (ratio + cash / bar.open)).quantize(UNITS)
     return bar.close, units
 
 

@@ -14,9 +14,8 @@ import bot
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.feeds.recorded import RecordedFeed
 from bot.adapters.files.dataset import Dataset
-from bot.core.actions import in_order, total_returns
+from bot.core.actions import Returns, in_order, total_returns
 from bot.core.market import Bars, Dividend, Reorganization, Split
-from bot.league.returns import DailyReturns
 from bot.league.schedule import CALENDAR
 from bot.simulation.synthetic import write_market
 from tests.support import cli
@@ -198,7 +197,7 @@ def test_a_share_is_followed_through_whatever_happens_to_it():
     )
     wanted = {"PLAIN": 0.5, "SPLIT": 0.3, "HALT": 0.1, "OLD": 0.4, "CASH": 0.2, "BUST": -1, "GONE": -0.2, "PARENT": 0.2}
     wanted |= {"STILL": 0.1, "TINY": 0.1}
-    dated, daily = DailyReturns(feed, [*wanted, "CHILD"], days).between([*wanted, "CHILD"], days[0], days[5])
+    dated, daily = Returns(feed, [*wanted, "CHILD"], days).daily([*wanted, "CHILD"], days[0], days[5])
     assert dated == days[1:6] and np.isnan(daily[:, -1]).all() and np.nanmax(np.abs(daily[:, 2])) < 0.06
     assert dict(zip(wanted, np.nanprod(1 + daily, axis=0) - 1, strict=False)) == pytest.approx(wanted)
     exact = total_returns(feed, wanted, days[0], days[5], start="open", end="open")

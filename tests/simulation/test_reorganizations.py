@@ -65,7 +65,7 @@ def test_a_backtest_on_fetched_prices_earns_what_a_holder_did(tmp_path, proxy, k
     calendar = Calendar(STOCKS)
     feed = RecordedFeed(load_dataset(data), SimulatedClock(desk.now()), calendar)
     returns = total_returns(feed, ["AAPL", "KO"], date(2026, 3, 2), date(2026, 3, 5), start="open", end="open")
-    assert returns == {"KO": 0} | ({} if kind == "partial_call" else {"AAPL": D(gain) / 200})
+    assert returns == pytest.approx({"KO": 0} | ({} if kind == "partial_call" else {"AAPL": gain / 200}))
     if kind == "spin_off":  # The parent's fall is no loss to a strategy either, once it has been seen.
         history = PriceHistory(feed.bars(["AAPL"]), feed.actions(["AAPL"], EX_DATE, EX_DATE), ["AAPL"])
         assert history.market(EX_DATE).close[-1, 0] == 200
