@@ -161,10 +161,11 @@ class Returns:
         shares, cash = self._shares[bought], self._paid[sold] - self._paid[bought]
         worth, traded = self._prices[end][sold] * (self._shares[sold] / shares) + cash / shares, self._traded[sold]
         for span, at in np.argwhere(self._reorganized[sold] != self._reorganized[bought]):
-            worth[span, at], traded[span, at] = self._followed(symbols[at], *spans[span], end)
+            worth[span, at], traded[span, at] = self._followed(symbols[at], spans[span], end)
         return np.where(self._traded[bought], self._prices[start][bought], np.nan), worth, traded
 
-    def _followed(self, symbol: str, first: date, last: date, end: Moment) -> tuple[float, bool]:
+    def _followed(self, symbol: str, span: tuple[date, date], end: Moment) -> tuple[float, bool]:
+        first, last = span
         actions = self._actions[bisect_right(self._ex_dates, first) : bisect_right(self._ex_dates, last)]
         if (held := share_after(symbol, actions)) is None:
             return np.nan, False
