@@ -123,7 +123,7 @@ def _account_curve(opening: e.AccountOpened, events: Iterable[e.AnyEvent]) -> Cu
 def _book_late(closes: list[Close], missed: e.SplitMissed) -> None:
     """Puts the jump on the first close that holds it, which was recorded before the action was known."""
     index = next(index for index, close in enumerate(closes) if close.day >= missed.ex_date)
-    closes[index] = replace(closes[index], paid_in=closes[index].paid_in + float(missed.paid_in or 0))
+    closes[index] = replace(closes[index], paid_in=closes[index].paid_in + float(missed.paid_in))
 
 
 def _exposure(cash: Decimal, equity: Decimal) -> float:

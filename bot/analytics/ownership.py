@@ -16,7 +16,7 @@ from bot.core.money import ONE, ZERO, cents
 from bot.ledger.book import Book
 from bot.ledger.replay import apply
 
-_MOVES_SHARES = (e.AccountOpened, e.Filled, e.SplitApplied, e.Reorganized, e.Corrected, e.HandedOver, e.OwnerHolds)
+_MOVES_SHARES = (e.AccountOpened, e.Filled, e.Reorganized, e.Corrected, e.HandedOver, e.OwnerHolds)
 
 
 class Divided(Struct, frozen=True):
@@ -92,7 +92,7 @@ class _Prices(Struct, frozen=True):
                 return event.prices[symbol]
             if type(event) is e.Filled and event.symbol == symbol:
                 return event.price
-            if isinstance(event, e.SplitApplied | e.SplitMissed | e.Reorganized) and event.symbol == symbol:
+            if isinstance(event, e.SplitMissed | e.Reorganized) and event.symbol == symbol:
                 break
         close, holding = self.whole.last_close, self.whole.holdings.get(symbol)
         return close.prices[symbol] if close and symbol in close.prices else holding.average_cost if holding else ZERO
@@ -145,10 +145,8 @@ class _Side:
                 return replace(fill, qty=abs(qty), fee=cents(event.fee * part), fee_qty=ZERO) if qty else None
             case e.CashMoved():
                 return replace(event, amount=cents(event.amount * share)) if share else None
-            case e.SplitApplied():
-                return replace(event, added_qty=qty) if qty else None
             case e.SplitMissed():
-                return replace(event, paid_in=event.paid_in and cents(event.paid_in * share)) if share else None
+                return replace(event, paid_in=cents(event.paid_in * share)) if share else None
             case e.Reorganized():
                 changes = self._unbooked(list(event.qty_changes))
                 if event.qty_changes and (event.kind == "transfer" or symbol not in self._shares):

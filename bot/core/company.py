@@ -3,13 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 from datetime import date, timedelta
-from math import prod
 from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
 
-from bot.core.market import CorporateAction, Split
+from bot.core.market import CorporateAction, split_ratio
 
 STALE = timedelta(days=550)  # A foreign company files once a year, up to four months after it ends.
 EVENTS_WINDOW = timedelta(days=120)  # Long enough to hold the last quarter's results.
@@ -42,8 +41,7 @@ class Accounts(Struct, frozen=True, omit_defaults=True):
 
     def shares_on(self, day: date, actions: Iterable[CorporateAction]) -> float | None:
         """A filed count never follows a later split, so each one since is applied here."""
-        splits = (each for each in actions if isinstance(each, Split) and self.shares_day < each.ex_date <= day)
-        return self.shares and self.shares * prod(float(split.ratio) for split in splits)
+        return self.shares and self.shares * float(split_ratio(actions, self.shares_day, day))
 
 
 class CurrentReport(Struct, frozen=True):

@@ -265,6 +265,8 @@ class CashMoved(Event, frozen=True):
 
 
 class SplitApplied(Event, frozen=True):
+    """Only earlier versions wrote this, and it is read as a Reorganized."""
+
     id: str
     executed_at: datetime
     symbol: str
@@ -278,8 +280,9 @@ class SplitMissed(Event, frozen=True):
     ex_date: date
     ratio: Decimal  # What the action divides the price by.
     kind: ReorganizationKind = "split"
-    paid_in: Decimal | None = None  # The jump in value, which is kept out of the returns. None in version 1.
+    paid_in: Decimal = ZERO  # The jump in value, which is kept out of the returns.
     is_late: bool = False  # The position had been closed before this was known, so its own result holds the jump.
+    distorts: bool = False  # The jump was never measured, as in version 1, so the returns hold it.
 
 
 class Reorganized(Event, frozen=True):

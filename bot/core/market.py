@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
+from math import prod
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -131,6 +133,12 @@ class Reorganization(Struct, frozen=True):
 
 
 CorporateAction = Split | Dividend | Reorganization
+
+
+def split_ratio(actions: Iterable[CorporateAction], after: date, until: date = date.max) -> Decimal:
+    """How many shares one share of the day `after` has been split into by `until`. Prices fall by the same factor."""
+    ratios = (each.ratio for each in actions if isinstance(each, Split) and after < each.ex_date <= until)
+    return prod(ratios, start=Decimal(1))
 
 
 class Headline(Struct, frozen=True):

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
-from math import prod
 from operator import attrgetter
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -25,7 +24,7 @@ from pydantic import (
 from pydantic_core import Url
 
 from bot.core.fills import COSTS, Costs
-from bot.core.market import MARKETS, Earnings, Instrument, Market, Split
+from bot.core.market import MARKETS, Earnings, Instrument, Market, Split, split_ratio
 
 _DAY = attrgetter("day")
 Percent = Annotated[Decimal, Field(gt=0, le=100)]
@@ -344,8 +343,8 @@ class Universe(Struct, frozen=True):
         """The market's floor is on the traded price, so it shrinks with prices that are adjusted for later splits."""
         if (splits := self.adjusted_for.get(symbol, ())) is None or limits.price_floor == OFF:
             return Decimal(0)
-        later = [split.ratio for split in splits if split.ex_date > day]
-        return round(market.min_price / prod(later), 4) if later else market.min_price
+        later = split_ratio(splits, day)
+        return market.min_price if later == 1 else round(market.min_price / later, 4)
 
     def needs_earnings(self, symbol: str, market: Market, limits: Limits) -> bool:
         return limits.earnings_trust_days is not None and self.reports_earnings(symbol, market)

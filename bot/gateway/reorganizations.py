@@ -21,6 +21,7 @@ from bot.core.market import Dividend, Reorganization, ReorganizationKind, Split
 from bot.core.money import ONE, ZERO, cents
 from bot.core.orders import Activity, Execution, Order, Position, ShareMove
 from bot.gateway.context import Gateway
+from bot.ledger.reorganizing import shares_after
 
 LOOKBACK = timedelta(days=30)
 # How long the rest of an action is waited for. It must be less than the time for which a broker repeats its lines.
@@ -232,7 +233,7 @@ def _value_exchange(
     """The prices of what the holding became, where they are needed, and the value that was not earned."""
     book = gateway.ledger.book
     held = book.qty(source)
-    after = {symbol: qty for symbol, qty in (changes | {source: held + changes.get(source, ZERO)}).items() if qty}
+    after = shares_after(source, held, changes)
     missed, before = book.missed_split(source, day), held * _last_price(gateway, source)
     paid = _fraction_price(gateway, kind, source, changes, cash)
     prices = {symbol: paid or read.price(symbol) or ZERO for symbol in after}

@@ -218,7 +218,7 @@ def _import(gateway: Gateway, found: Execution | CashFlow | ShareSplit) -> None:
     elif isinstance(found, CashFlow):
         ledger.record(e.CashMoved(found.id, found.at, found.kind, found.amount, found.symbol))
     else:
-        ledger.record(e.SplitApplied(found.id, found.at, found.symbol, found.added_qty))
+        ledger.record(e.Reorganized((found.id,), found.at, "split", found.symbol, {found.symbol: found.added_qty}))
 
 
 def _reason(gateway: Gateway, execution: Execution) -> str:

@@ -32,7 +32,7 @@ def price_sales(gateway: Gateway, view: BrokerView) -> Iterator[Sale]:
     book = gateway.ledger.book
     for symbol, position in managed_view(view, book).positions.items():
         holding = book.holdings.get(symbol)
-        if not position.price or position.qty < ZERO or position.is_dust or (holding and holding.split_missed):
+        if not position.price or position.qty < ZERO or position.is_dust:
             continue
         # The broker's cost has the owner's shares mixed in, but follows a split that the ledger has yet to hear of.
         by_ledger = holding and (holding.owners_qty or holding.qty == view.positions[symbol].qty)

@@ -44,7 +44,6 @@ class Holding(Struct):
     thesis: Thesis | None = None
     review_date: date | None = None
     floor: Decimal | None = None  # The highest price of a stop that we gave up.
-    split_missed: bool = False  # Only version 1 sets it: its levels were not adjusted, so none of them can be used.
     bought_as: str = ""  # The symbol that was bought, if a corporate action has changed it since.
     dividends: Decimal = ZERO
     owners_qty: Decimal = ZERO  # The part of `qty` that the desk must leave alone.
@@ -238,13 +237,17 @@ class Book(Struct):
 
     def missed_a_split(self, symbol: str, opened: date, closed: date) -> bool:
         """Whether the broker failed to apply one while this position was held, which distorts its result."""
-        uncorrected = (each for each in self.missed_splits if each.paid_in is None or each.is_late)
+        uncorrected = (each for each in self.missed_splits if each.distorts or each.is_late)
         return any(each.symbol == symbol and opened < each.ex_date <= closed for each in uncorrected)
 
     def missed_split(self, symbol: str, day: date) -> SplitMissed | None:
         """One of the last days that was booked as missed, and that the broker may yet apply."""
-        recent = (each for each in self.missed_splits if each.paid_in and day - each.ex_date <= APPLIED_LATE)
-        return next((each for each in recent if each.symbol == symbol), None)
+        recent = (each for each in self.missed_splits if each.symbol == symbol and day - each.ex_date <= APPLIED_LATE)
+        return next((each for each in recent if each.paid_in or each.distorts), None)
+
+    def distorted_by(self) -> list[str]:
+        """The symbols of missed splits whose jumps could not be kept out of the returns."""
+        return sorted({each.symbol for each in self.missed_splits if each.distorts})
 
     def unfinished(self) -> bool:
         """Whether a run stopped short: an order is unresolved or working, or shares have no stop."""

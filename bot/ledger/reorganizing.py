@@ -15,9 +15,16 @@ from bot.ledger.accounting import add_peak, close_holding, daily, day_of, mark_i
 from bot.ledger.book import Book, Holding, Movement, rebased
 
 
-def split_applied(book: Book, event: e.SplitApplied, entry: e.Entry) -> None:
-    changes = {event.symbol: event.added_qty}
-    reorganized(book, e.Reorganized((event.id,), event.executed_at, "split", event.symbol, changes), entry)
+def shares_after(symbol: str, held: Decimal, changes: dict[str, Decimal]) -> dict[str, Decimal]:
+    """The shares that a holding has become, given the changes in the account's positions."""
+    return {each: qty for each, qty in (changes | {symbol: held + changes.get(symbol, ZERO)}).items() if qty}
+
+
+def successors_of(event: e.Reorganized, held: Decimal) -> tuple[dict[str, Decimal], str]:
+    """The value of each symbol that a holding has become, and the main one, which carries on the trade."""
+    received = shares_after(event.symbol, held, event.qty_changes)
+    values = {each: qty * event.prices.get(each, ONE) for each, qty in received.items()}
+    return values, event.symbol if event.symbol in values else max(values, key=values.__getitem__, default="")
 
 
 def reorganized(book: Book, event: e.Reorganized, entry: e.Entry) -> None:
@@ -40,14 +47,7 @@ def reorganized(book: Book, event: e.Reorganized, entry: e.Entry) -> None:
 
 def split_missed(book: Book, event: e.SplitMissed, entry: e.Entry) -> None:
     book.missed_splits.append(event)
-    holding = book.holdings.get(event.symbol)
-    if holding and holding.opened >= event.ex_date:
-        holding = None
-    if event.paid_in is None:
-        if holding:
-            holding.split_missed, holding.floor = True, None
-        return
-    if holding:
+    if (holding := book.holdings.get(event.symbol)) and holding.opened < event.ex_date:
         _revalue(book, event.symbol, event.ratio, event.paid_in)
         _reprice_last_close(book, event.symbol, event.ex_date, event.ratio)
     note_paid_in(book, start_of(book, event.ex_date), event.paid_in)
@@ -85,17 +85,16 @@ def _earn(book: Book, holding: Holding, amount: Decimal) -> None:
 
 def _exchange(book: Book, event: e.Reorganized, source: Holding, day: date) -> None:
     symbol, old_qty = event.symbol, source.qty
-    received = event.qty_changes | {symbol: old_qty + event.qty_changes.get(symbol, ZERO)}
-    received = {each: qty for each, qty in received.items() if qty}
+    received = shares_after(symbol, old_qty, event.qty_changes)
     if not received and event.kind == "split" and not event.cash:
         return  # Half of a split, as version 1 recorded it. Reconciliation reports what the broker then holds.
     for order_id, price in event.stale_stops.items():
         book.orders[order_id].is_stale, source.floor = True, max(price, source.floor or ZERO)
     if event.kind == "unknown":
         source.cost += event.paid_in
-    elif event.paid_in and (missed := book.missed_split(symbol, day)):
+    elif (missed := book.missed_split(symbol, day)) and (event.paid_in or missed.distorts):
         _revalue(book, symbol, 1 / missed.ratio, event.paid_in)  # The broker has applied it after all.
-    values = {each: qty * event.prices.get(each, ONE) for each, qty in received.items()}
+    values, heir = successors_of(event, old_qty)
     total, cost = sum(values.values(), event.cash), source.cost
     costs = {each: cost if value == total else cents(cost * value / total) for each, value in values.items()}
     _earn(book, source, event.cash - cost + sum(costs.values()))
@@ -103,8 +102,7 @@ def _exchange(book: Book, event: e.Reorganized, source: Holding, day: date) -> N
         book.exits.pop(symbol, None)
         close_holding(book, symbol, day, event.kind)
         return
-    # The main successor carries on the trade, with its past. Any other starts a trade of its own at its cost.
-    heir = symbol if symbol in received else max(values, key=values.__getitem__)
+    # The heir keeps the trade's past. Any other successor starts a trade of its own at its cost.
     if heir != symbol:
         del book.holdings[symbol]
     for each, qty in received.items():

@@ -257,7 +257,6 @@ _HANDLERS: dict[type[e.Event], Callable[[Book, Any, e.Entry], object]] = {
     e.OwnerHolds: ownership.owner_holds,
     e.HandedOver: ownership.handed_over,
     e.CashMoved: accounting.cash_moved,
-    e.SplitApplied: reorganizing.split_applied,
     e.SplitMissed: reorganizing.split_missed,
     e.Reorganized: reorganizing.reorganized,
     e.Corrected: accounting.corrected,

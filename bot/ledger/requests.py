@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from bot.core.control import SaleRequest
-from bot.core.events import Entry, Filled, HandedOver, Reorganized, SplitApplied
+from bot.core.events import Entry, Filled, HandedOver, Reorganized
 from bot.core.money import ZERO
 from bot.ledger.book import Book
 
@@ -27,6 +27,6 @@ def held_since(book: Book, entries: Sequence[Entry], request: SaleRequest, asked
                 newer += event.qty - event.fee_qty
         elif isinstance(event, HandedOver):
             newer, by_hand = newer + min(by_hand, event.qty), ZERO
-        elif isinstance(event, Reorganized | SplitApplied) and newer:
+        elif isinstance(event, Reorganized) and newer:
             return ZERO  # The newer shares were counted in a unit that no longer holds.
     return max(holding.managed_qty - newer, ZERO)

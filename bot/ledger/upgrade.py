@@ -13,6 +13,11 @@ _NO_TARGET = Decimal(10**9)
 
 def upgraded(entry: e.Entry) -> e.Entry:
     event = entry.event
+    if type(event) is e.SplitApplied:
+        changes = {event.symbol: event.added_qty}
+        return replace(entry, event=e.Reorganized((event.id,), event.executed_at, "split", event.symbol, changes))
+    if type(event) is e.SplitMissed and entry.v == 1:
+        return replace(entry, event=replace(event, distorts=True))
     if type(event) is e.Researched and event.engine == WEIGHTS_ENGINE:
         return replace(entry, event=replace(event, findings=()))
     if type(event) is e.BuyJudged and event.thesis and event.thesis.target == _NO_TARGET:

@@ -37,7 +37,7 @@ def missed_action(event: e.SplitMissed) -> str:
     if event.paid_in:
         text += f" The change in value, {dollars(event.paid_in, signed=True)}, is not a real gain or loss."
         text += " It is left out of the returns and the breakers."
-    if event.paid_in is None:
+    if event.distorts:
         text += " The trade's own result is distorted by it, and is not a real gain or loss."
     elif event.is_late and event.paid_in:
         text += " The trade's result was first recorded with it. The dashboard and the score leave it out."

@@ -26,10 +26,7 @@ def day_gains(
         end[line.symbol] += line.shares
         if day <= since:
             start[line.symbol] += line.shares
-        elif (
-            isinstance(line.event, e.Filled | e.CashMoved | e.SplitApplied)
-            or getattr(line.event, "kind", "") == "split"
-        ):
+        elif isinstance(line.event, e.Filled | e.CashMoved) or getattr(line.event, "kind", "") == "split":
             cash[line.symbol] += line.cash
         else:
             unknown.add(line.symbol)

@@ -189,6 +189,6 @@ def _caveats(replayed: Replayed, record: ShadowRecord | None, changes: list[e.Se
         and book.setup.get("model") not in (None, "heuristic", "weights")
     ):
         caveats.append("A model may have been trained on these past prices, which would pass for skill.")
-    if symbols := ", ".join(sorted({split.symbol for split in book.missed_splits if split.paid_in is None})):
+    if symbols := ", ".join(book.distorted_by()):
         caveats.append(f"The account did not apply a split of {symbols}, which distorts its own figures.")
     return caveats

@@ -238,11 +238,6 @@ class _Teller:
             what = f"Cash of an unknown kind{what.removeprefix('Unknown')}, which is not counted as profit or loss"
         self._add(Item("note", f"{what}: {dollars(event.amount, signed=True)}.", symbol=event.symbol), day)
 
-    def SplitApplied(self, event: e.SplitApplied) -> None:
-        change = f"{'added' if event.added_qty > 0 else 'took away'} {plain(abs(event.added_qty))}"
-        item = Item("note", f"{event.symbol} split, which {change} shares.", symbol=event.symbol)
-        self._add(item, self._calendar.day_of(event.executed_at))
-
     def SplitMissed(self, event: e.SplitMissed) -> None:
         self._add(Item("alert", missed_action(event), symbol=event.symbol, code="SPLIT_MISSED"))
 

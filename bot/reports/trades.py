@@ -21,13 +21,14 @@ from bot.core.money import CENT, ONE, ZERO
 from bot.core.policy import Limits
 from bot.ledger.book import Book
 from bot.ledger.history import History
+from bot.ledger.reorganizing import successors_of
 from bot.ledger.replay import apply
 from bot.reports.exits import SaleLevel, sale_levels
 from bot.risk.prices import below
 
 _POSITION_EVENTS = (
     *(e.OrderIntended, e.OrderAccepted, e.CancelRequested, e.OrderEnded),
-    *(e.Filled, e.SplitApplied, e.SplitMissed, e.Reorganized, e.Corrected),
+    *(e.Filled, e.SplitMissed, e.Reorganized, e.Corrected),
 )
 
 
@@ -132,9 +133,7 @@ class TradeBook:
             e.SplitMissed: self._split_missed,
             e.DayClosed: self._day_closed,
             e.PricesSeen: self._prices_seen,
-            **dict.fromkeys(
-                (e.AccountOpened, e.Filled, e.CashMoved, e.SplitApplied, e.Reorganized, e.Corrected), self._moved
-            ),
+            **dict.fromkeys((e.AccountOpened, e.Filled, e.CashMoved, e.Reorganized, e.Corrected), self._moved),
         }
         for entry in self._entries:
             if handler := handlers.get(type(entry.event)):
@@ -224,7 +223,7 @@ class TradeBook:
     def _levels(self, symbol: str, loss_cut_pct: Decimal | None) -> list[SaleLevel]:
         holding = self.book.holdings[symbol]
         stops = [SaleLevel("stop", s.price, s.may_be_higher) for s in self.stops(symbol).values() if s.price]
-        is_watched = holding.managed_qty > 0 and not holding.split_missed
+        is_watched = holding.managed_qty > 0
         return sale_levels(
             holding.managed_cost if is_watched else None,
             loss_cut_pct,
@@ -273,20 +272,16 @@ class TradeBook:
             self._priced = max(self._priced or (at, False), (at, False))
         elif type(event) is e.CashMoved and symbol in book.holdings:
             self.latest[symbol].dividends = book.holdings[symbol].dividends
-        elif type(event) is e.SplitApplied and symbol in changes and symbol in book.holdings:
-            self._rescale(self.latest[symbol], day, held[symbol] / book.qty(symbol))
         elif type(event) is e.Reorganized:
             for each in event.prices.keys() & book.holdings.keys():
                 self._see(self.latest[each], PricePoint(at, day, "seen", event.prices[each]))
 
     def _reorganized(self, event: e.Reorganized, day: date, held: dict[str, Decimal]) -> None:
         """The trade goes on in what its shares became, and its earlier prices are restated in those."""
-        book, symbol = self.book, event.symbol
-        if symbol not in held or not event.qty_changes or event.kind in ("transfer", "unknown"):
+        symbol = event.symbol
+        if held.get(symbol, 0) <= 0 or not event.qty_changes or event.kind in ("transfer", "unknown"):
             return
-        received = event.qty_changes | {symbol: book.qty(symbol)}
-        values = {each: qty * event.prices.get(each, ONE) for each, qty in received.items() if qty > 0}
-        heir = symbol if symbol in values else max(values, key=values.__getitem__, default="")
+        values, heir = successors_of(event, held[symbol])
         if not heir or (heir != symbol and heir in held):
             return
         trade = self.latest[heir] = self.latest[symbol]
@@ -298,7 +293,7 @@ class TradeBook:
     def _split_missed(self, event: e.SplitMissed, entry: e.Entry) -> None:
         apply(self.book, entry)
         trade = self.latest.get(event.symbol)
-        if event.paid_in is not None and trade and not trade.ended and trade.opened < event.ex_date:
+        if trade and not trade.ended and trade.opened < event.ex_date:
             self._rescale(trade, event.ex_date, 1 / event.ratio, stops_too=False)
 
     def _rescale(self, trade: TradeHistory, day: date, scale: Decimal, *, stops_too: bool = True) -> None:

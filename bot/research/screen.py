@@ -3,13 +3,12 @@
 from collections.abc import Collection, Mapping
 from datetime import date
 from functools import lru_cache
-from math import prod
 
 import numpy as np
 
 from bot.core.actions import spin_off_falls
 from bot.core.calendar import Calendar
-from bot.core.market import Split
+from bot.core.market import Split, split_ratio
 from bot.core.policy import Universe
 from bot.core.ports import Feed
 from bot.research.indicators import IN_DOLLARS, indicators
@@ -47,7 +46,7 @@ class Screen:
         if not (figures := dict(self._values(symbol, last))):
             return last, {}
         if splits := self._splits[symbol]:
-            ratio = prod(float(split.ratio) for split in splits if last < split.ex_date <= today)
+            ratio = float(split_ratio(splits, last, today))
             figures.update({name: round(figures[name] / ratio, 4) for name in IN_DOLLARS if name in figures})
         benchmark = self._calendar.market.benchmark
         if symbol != benchmark and "return_50d_pct" in figures:

@@ -51,7 +51,8 @@ class Books:
         self.record(e.CashMoved(*self._stamp(), kind, D(amount), symbol))
 
     def split(self, symbol, added):
-        self.record(e.SplitApplied(*self._stamp(), symbol, D(added)))
+        activity, at = self._stamp()
+        self.record(e.Reorganized((activity,), at, "split", symbol, {symbol: D(added)}))
 
     def close(self, equity, **prices):
         prices = {symbol: D(price) for symbol, price in prices.items()}

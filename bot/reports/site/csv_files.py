@@ -19,9 +19,7 @@ def trades_csv(record: Record) -> str:
         (
             *(as_text(trade.symbol), as_text(record.sector(trade.symbol)), trade.opened, trade.closed, trade.invested),
             *(trade.result, "" if trade.return_pct is None else f"{trade.return_pct:z.2f}", trade.reason),
-            str(
-                any(each.paid_in is None for each in record.missed_splits(trade.symbol, trade.opened, trade.closed))
-            ).lower(),
+            str(any(each.distorts for each in record.missed_splits(trade.symbol, trade.opened, trade.closed))).lower(),
             *(record.board.label or "live", trade.plan_id, as_text(theses.get((trade.plan_id, trade.symbol), ""))),
             trade.dividends,
         )
@@ -52,7 +50,7 @@ def _kind(event: e.AnyEvent) -> str:
             return event.side
         case e.CashMoved() | e.Reorganized():
             return event.kind
-    return {e.AccountOpened: "opening", e.SplitApplied: "split"}.get(type(event), "correction")
+    return "opening" if type(event) is e.AccountOpened else "correction"
 
 
 def fills_csv(record: Record) -> str:

@@ -78,7 +78,7 @@ def _row(record: Record, site: Site, symbol: str, trade: TradeView | None) -> Ho
     ladder += [
         Rung(each.rule.capitalize(), each.price, trails.get(each.price, ""), each.may_be_higher) for each in levels
     ]
-    target = holding.thesis.target if holding.thesis and holding.managed_qty and not holding.split_missed else None
+    target = holding.thesis.target if holding.thesis and holding.managed_qty else None
     target = None if trade_book.is_paused else target
     ladder += [Rung("Target", target)] if target else []
     orders = [order for order in record.book.orders.values() if order.symbol == symbol and order.purpose == "stop"]

@@ -103,7 +103,7 @@ class Record:
             self.gain
             + (self.owners_gain or ZERO)
             + self.deposits
-            + sum(each.paid_in or ZERO for each in self.book.missed_splits)
+            + sum(each.paid_in for each in self.book.missed_splits)
         )
         return self.valuation.equity - self.book.opening.equity - explained
 
@@ -121,11 +121,6 @@ class Record:
         """A backtest's warning that its model may have known how the days ended."""
         notes = (note for entry in self.entries if type(entry.event) is Researched for note in entry.event.notes)
         return next((note for note in notes if note.startswith("Contaminated:")), "") if self.board.label else ""
-
-    @property
-    def distorted_by(self) -> list[str]:
-        """The symbols of missed splits that were recorded before the ledger could keep them out of the returns."""
-        return sorted({each.symbol for each in self.book.missed_splits if each.paid_in is None})
 
     @property
     def today(self) -> date:

@@ -99,9 +99,9 @@ def _sums(record: Record, trade: TradeHistory) -> tuple[Decimal | None, Decimal 
 
 
 def _mark(missed: list[SplitMissed]) -> str:
-    if any(each.paid_in is None for each in missed):
+    if any(each.distorts for each in missed):
         return "Distorted by a split"
-    jump = sum((each.paid_in or ZERO for each in missed), ZERO)
+    jump = sum((each.paid_in for each in missed), ZERO)
     return f"{whole_dollars(jump, signed=True)} from a missed {action_name(missed[0])} is left out" if jump else ""
 
 
