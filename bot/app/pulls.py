@@ -28,7 +28,7 @@ from bot.core.switch import written_control
 from bot.ledger.history import History
 from bot.publish.policy_changes import control_changes, policy_changes, rejudge
 from bot.publish.pull_requests import KEY, show, submitted_file, trespasses
-from bot.reports.comments import intent_reason, intent_words
+from bot.reports.comments import intent_reason, intent_words, plan_lines
 from bot.reports.exits import SaleLevel, exit_words, planned_levels
 from bot.reports.markdown import escape
 from bot.reports.preview import MAX_ROWS, Change, Preview, render_preview
@@ -102,8 +102,10 @@ def _document(root: Path, path: str, content: bytes) -> str:
     if isinstance(document, Packet):
         return _listed(f"Packet {document.id} of {escape(profile)}", [study.symbol for study in document.studies])
     limits = find_profile(root, profile, agents_file=False).limits
-    sales = planned_levels(document, limits, History(FolderStore(root), profile).recent().book)
-    return _listed(f"Plan {document.id} of {escape(profile)}", [_intent(each, sales) for each in document.intents])
+    book = History(FolderStore(root), profile).recent().book
+    sales = planned_levels(document, limits, book)
+    lines = plan_lines(document, book) if document.claims_strategy else [_intent(i, sales) for i in document.intents]
+    return _listed(f"Plan {document.id} of {escape(profile)}", lines)
 
 
 def _league_entry(root: Path, path: str, content: bytes) -> str:

@@ -55,6 +55,8 @@ class ProfileStatus:
             "cash": book.cash,
             "equity": self.equity,
             "last_close": close.day if close else None,
+            "strategy": book.setup.get("strategy"),
+            "weights_to_reach": book.weights,
             "holdings": {symbol: holding.qty for symbol, holding in book.holdings.items()},
             "sold_at": {symbol: self.trade_book.sale(symbol) for symbol in book.holdings if self.trade_book},
             "alerts": list(book.alerts.values()),

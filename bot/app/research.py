@@ -13,6 +13,7 @@ from bot.core.briefing import Briefing
 from bot.core.control import Switch
 from bot.core.documents import MAX_BYTES, read_document
 from bot.core.errors import BadInput, BullpenError, Problem
+from bot.core.events import StrategyDecided
 from bot.core.evidence import Packet, Turn
 from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
 from bot.core.paths import profile_path
@@ -58,6 +59,13 @@ def propose_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tupl
         study.symbol: wrong_figures(study) + ungrounded(study) for study in packet.studies if study.symbol in buys
     }
     return switch, Proposed(briefing.day, packet, plan, {symbol: each[0] for symbol, each in faults.items() if each})
+
+
+def decide_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tuple[Switch, StrategyDecided | None]:
+    """Asks a portfolio's strategy and commits its answer. There is none while PAUSED, or if the period has one."""
+    switch, _ = brief_now(desk, symbols, dry_run=dry_run)
+    decided = (entry.event for entry in desk.ledger.recorded if type(entry.event) is StrategyDecided)
+    return switch, next(decided, None)
 
 
 def todays_briefing(desk: Desk, symbols: Sequence[str] = ()) -> tuple[Briefing, str, datetime] | None:

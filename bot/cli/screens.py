@@ -13,12 +13,18 @@ if TYPE_CHECKING:
     from bot.core.evidence import Study, Turn
     from bot.core.facts import Violation
 
-_ITEM_STYLES = {"alert": "bold yellow", "bought": "bold green", "sold": "bold red", "refused": "bold magenta"}
+_ITEM_STYLES = {
+    "alert": "bold yellow",
+    "bought": "bold green",
+    "sold": "bold red",
+    "refused": "bold magenta",
+    "rebalance": "bold",
+}
 _STANCE_STYLES = {"bullish": "green", "bearish": "red", "failed": "yellow", "unavailable": "dim"}
 
 
 def item_blocks(item: Item) -> list[Block]:
-    details = [Line(text, indent=4, label=f"{label}:") for label, text in item.details]
+    details = [Line(text, indent=4, label=f"{label}:") for label, text in item.brief_details]
     return [Line(item.title, _ITEM_STYLES.get(item.kind, ""), indent=2), *details]
 
 

@@ -7,12 +7,13 @@ import msgspec
 from bot.core.events import PlanVetoed
 from bot.core.evidence import Packet
 from bot.core.notify import GitHub, PullRequest
-from bot.core.plan import Plan
+from bot.core.plan import MAX_INTENTS, Plan
 from bot.publish.context import Publisher, open_pull
 from bot.publish.outbox import Review
 from bot.publish.pull_requests import rejected_by, show
-from bot.reports.comments import intent_reason, intent_words, review_body
+from bot.reports.comments import plan_lines, rebalance_review_body, review_body
 from bot.reports.exits import planned_levels
+from bot.reports.rebalances import strategy_held
 from bot.routines.approval import Veto, deadline, local_time, veto_folder
 from bot.routines.desk import Desk
 
@@ -36,8 +37,11 @@ def tend_review(publisher: Publisher, desk: Desk, github: GitHub, plan_id: str) 
     if plan and packet and due and due > desk.clock.now():
         pull = pull or _offer(desk, github, plan, packet, due)
         if pull.open and plan_id not in reviews:
-            lines = [f"{intent_words(intent)}. {intent_reason(intent)}" for intent in plan.intents]
-            publisher.notify(f"📝 Plan {plan_id} waits for you until {local_time(desk, due)}", lines, pull.url)
+            lines, book = plan_lines(plan, desk.ledger.book), desk.ledger.book
+            if lines[MAX_INTENTS:]:
+                lines[MAX_INTENTS:] = [f"And {len(lines) - MAX_INTENTS} more, with smaller changes or none."]
+            what = f"A rebalance of {strategy_held(book)}" if plan.claims_strategy else f"Plan {plan_id}"
+            publisher.notify(f"📝 {what} waits for you until {local_time(desk, due)}", lines, pull.url)
             publisher.said.append(f"Offered plan {plan_id} at {pull.url}")
         if pull.open:
             reviews[plan_id] = Review(pull.number)
@@ -59,7 +63,10 @@ def _offer(desk: Desk, github: GitHub, plan: Plan, packet: Packet, due: datetime
     branch, title = branch_of(name, plan.id), f"{name}: plan {plan.id}"
     commit = github.put_branch(branch, {plans.path("plans", plan.id): content.decode()}, title)
     until = local_time(desk, due)
-    body = review_body(plan, packet, planned_levels(plan, desk.profile.limits, desk.ledger.book), until)
+    if plan.claims_strategy:
+        body = rebalance_review_body(plan, packet, desk.ledger.book, until)
+    else:
+        body = review_body(plan, packet, planned_levels(plan, desk.profile.limits, desk.ledger.book), until)
     pull = open_pull(github, branch, f"{title}, until {until}", body)
     show(github, pull.number, "This adds only the plan above.", commit)
     return pull

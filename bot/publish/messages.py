@@ -12,6 +12,7 @@ from bot.core.errors import BadInput, OutcomeUnknown
 from bot.core.events import PlanAdopted
 from bot.core.evidence import digest
 from bot.core.notify import Messenger, Span
+from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.ports import Clock
 from bot.core.text import counted, percent
 from bot.publish.context import Publisher
@@ -20,8 +21,8 @@ from bot.reports.comments import intent_reason, intent_words
 from bot.reports.movers import day_gains, movers_words
 from bot.reports.phone import for_phone
 from bot.reports.picture import LEGEND, Sketch, png
-from bot.reports.telegram import MOST_DAYS, WHEN_HEARD, news, render_news, render_notice, render_reply
-from bot.reports.timeline import Day, timeline
+from bot.reports.telegram import MOST_DAYS, WHEN_HEARD, render_news, render_notice, render_reply
+from bot.reports.timeline import Day, news, timeline
 from bot.reports.trades import TradeBook
 from bot.reports.why import short_day
 from bot.routines.desk import Desk
@@ -64,7 +65,9 @@ def _add_intents(publisher: Publisher, desk: Desk, days: Sequence[Day]) -> None:
     """The ledger has only a plan's hash. Its sizes and reasons are in its file."""
     items = [item for day in days for item in day.items if item.code == "PLAN"]
     events = [
-        entry.event for entry in publisher.entries[publisher.outbox.told :] if isinstance(entry.event, PlanAdopted)
+        event
+        for entry in publisher.entries[publisher.outbox.told :]
+        if isinstance(event := entry.event, PlanAdopted) and event.engine != WEIGHTS_ENGINE
     ]
     for item, event in zip(items, events, strict=False):
         with suppress(BadInput):

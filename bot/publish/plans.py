@@ -1,6 +1,7 @@
 """Plans on GitHub: one comment for each, kept up to date as the gateway judges it."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -8,16 +9,18 @@ from bot.core.calendar import DAY
 from bot.core.errors import BadInput
 from bot.core.events import Entry, PlanAdopted
 from bot.core.notify import GitHub
+from bot.core.plan import WEIGHTS_ENGINE
 from bot.publish.context import Publisher
 from bot.publish.outbox import fingerprint
-from bot.reports.comments import plan_comment, verdict_comment
+from bot.reports.comments import plan_comment, rebalance_comment, verdict_comment
 from bot.reports.exits import planned_levels
+from bot.reports.rebalances import strategy_held
 from bot.reports.timeline import Item, timeline
 from bot.routines.desk import Desk
 
 STANDING_ISSUE = (
-    "Each plan is posted here with its debate and the gateway's verdicts. Subscribe to follow them.\n\n"
-    "The comments only show the plans. What counts is the committed file under `memory/{profile}/plans/`."
+    "Each plan or rebalance is posted here, with its reasons and what came of it. Subscribe to follow them.\n\n"
+    "The comments only show them. What counts is committed under `memory/{profile}/`."
 )
 
 
@@ -29,11 +32,21 @@ def post_plans(publisher: Publisher, desk: Desk, github: GitHub) -> None:
         plan_id, verdicts = adopted.plan_id, _verdicts(desk, adopted, entries)
         pull = review.pull if (review := outbox.reviews.get(plan_id)) else 0
         body = verdict_comment(verdicts) if pull else _whole_plan(desk, plan_id, entries, verdicts)
-        if body and fingerprint(body) != outbox.plans.get(plan_id):
-            number = pull or _standing_issue(publisher, github)
-            url = github.comment(number, f"plan:{publisher.profile}:{plan_id}", body, since=entries[0].at - DAY)
-            outbox.plans[plan_id] = fingerprint(body)
-            publisher.said.append(f"Posted plan {plan_id} at {url}")
+        _post(publisher, github, plan_id, body, pull, entries[0].at)
+    days = timeline(publisher.entries, desk.calendar, publisher.profile) if strategy_held(desk.ledger.book) else []
+    for day in (each for each in days if each.rebalance and publisher.is_recent(str(each.day))):
+        item = next(each for each in day.items if each.kind == "rebalance")
+        pull = max((each.pull for name, each in outbox.reviews.items() if name.startswith(str(day.day))), default=0)
+        body = rebalance_comment(publisher.profile, day.day, item)
+        _post(publisher, github, f"{day.day}-rebalance", body, pull, desk.calendar.at(day.day))
+
+
+def _post(publisher: Publisher, github: GitHub, plan_id: str, body: str, pull: int, made: datetime) -> None:
+    if body and fingerprint(body) != publisher.outbox.plans.get(plan_id):
+        number = pull or _standing_issue(publisher, github)
+        url = github.comment(number, f"plan:{publisher.profile}:{plan_id}", body, since=made - DAY)
+        publisher.outbox.plans[plan_id] = fingerprint(body)
+        publisher.said.append(f"Posted plan {plan_id} at {url}")
 
 
 def _adoptions(publisher: Publisher, desk: Desk) -> Iterator[tuple[PlanAdopted, list[Entry]]]:
@@ -46,7 +59,7 @@ def _adoptions(publisher: Publisher, desk: Desk) -> Iterator[tuple[PlanAdopted, 
             found[latest] = (event, [*found.get(latest, (event, []))[1], entry])
         elif latest and desk.calendar.day_of(entry.at) <= found[latest][0].day:
             found[latest][1].append(entry)
-    yield from found.values()
+    yield from (each for each in found.values() if each[0].engine != WEIGHTS_ENGINE)
 
 
 def _verdicts(desk: Desk, adopted: PlanAdopted, entries: Sequence[Entry]) -> list[Item]:

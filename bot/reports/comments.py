@@ -1,17 +1,23 @@
 """A plan, its verdicts and its debate as Markdown for GitHub. Text from a model or a headline stays text."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
+
+from msgspec.structs import replace
 
 from bot.core.evidence import Packet, Study, digest
 from bot.core.money import plain
 from bot.core.notify import MAX_BODY
 from bot.core.plan import Buy, Intent, Plan, Trim, Weight
 from bot.core.text import priced
+from bot.ledger.book import Book
 from bot.reports.exits import SaleLevel, exit_words
 from bot.reports.markdown import escape, render_item, turn_lines
+from bot.reports.rebalances import cut_words, strategy_held, weight_changes
 from bot.reports.timeline import Item
 
 ROOM = MAX_BODY - 500  # The rest is for the hidden marker and the notice of what was left out.
+_ONLY_FILES = "Only the committed files count, never this text."
 
 
 def intent_words(intent: Intent) -> str:
@@ -24,7 +30,7 @@ def intent_words(intent: Intent) -> str:
 
 def intent_reason(intent: Intent) -> str:
     if isinstance(intent, Weight):
-        return "The strategy's weight, within the limits."
+        return "That is the strategy's weight."
     return intent.thesis if isinstance(intent, Buy) else intent.reason
 
 
@@ -38,6 +44,42 @@ def verdict_comment(verdicts: Sequence[Item]) -> str:
     return "### The gateway\n\n" + ("\n".join(lines) or "No verdict yet. It judges each order in market hours.")
 
 
+def rebalance_comment(profile: str, day: date, item: Item) -> str:
+    lines = render_item(item)
+    if sum(len(line) + 1 for line in lines) > ROOM:
+        lines = render_item(replace(item, details=item.brief_details, more=[]))
+    return "\n".join([f"## {escape(profile)}: {day}", "", *lines])
+
+
+def plan_lines(plan: Plan, book: Book) -> list[str]:
+    """What a plan would do, in plain text. A rebalance gives its largest changes first."""
+    if weights := _weights(plan):
+        return [f"{symbol}: {now} → {wanted}" for symbol, now, wanted in weight_changes(weights, book)]
+    return [f"{intent_words(intent)}. {intent_reason(intent)}" for intent in plan.intents]
+
+
+def _weights(plan: Plan) -> dict[str, float]:
+    return {intent.symbol: intent.weight for intent in plan.intents if isinstance(intent, Weight)}
+
+
+def rebalance_review_body(plan: Plan, packet: Packet, book: Book, deadline: str) -> str:
+    rules = (
+        f"> [!IMPORTANT]\n> **Deadline: {deadline}.** Merge to approve, or close to keep the holdings as they are. "
+        "Each order is sized and judged when it is sent, with the sales first."
+    )
+    name = escape(strategy_held(book) or "the strategy")
+    heading = (
+        f"## {escape(plan.profile)}: a rebalance of {name}\n\nPlan {plan.id}, `{digest(plan)[:12]}`. {_ONLY_FILES}"
+    )
+    if weights := _weights(plan):
+        rows = [f"| {escape(symbol)} | {now} | {wanted} |" for symbol, now, wanted in weight_changes(weights, book)]
+        changes = "\n".join(["| Symbol | Now | Wanted, within the limits |", "|---|--:|--:|", *rows])
+    else:  # A plan of version 1 holds orders, and a debate that never took place.
+        changes = "\n".join(f"- {escape(line)}" for line in plan_lines(plan, book))
+    cuts = "\n".join(f"- {escape(cut_words(note))}" for note in packet.notes)
+    return _within_limit([rules, heading, *filter(None, [cuts]), changes], plan)
+
+
 def review_body(plan: Plan, packet: Packet, sales: Mapping[str, SaleLevel], deadline: str) -> str:
     rules = (
         f"> [!IMPORTANT]\n> **Deadline: {deadline}.** Merge to approve, or close to veto. The gateway then judges each "
@@ -48,7 +90,7 @@ def review_body(plan: Plan, packet: Packet, sales: Mapping[str, SaleLevel], dead
 
 def _heading(plan: Plan) -> str:
     hashes = f"Plan `{digest(plan)[:12]}`, packet `{plan.packet_sha256[:12]}`"
-    note = f"By {escape(plan.engine)}. {hashes}. Only the committed files count, never this text."
+    note = f"By {escape(plan.engine)}. {hashes}. {_ONLY_FILES}"
     return f"## {escape(plan.profile)}: plan {plan.id}\n\n{note}"
 
 

@@ -10,6 +10,7 @@ _NAMES = {
     "merger": "a merger",
     "spin_off": "a spin-off",
     "worthless": "a removal as worthless",
+    "delisting": "no more prices",
     "transfer": "a transfer of shares",
     "unknown": "an action of unknown kind",
 }
@@ -24,6 +25,8 @@ def reorganization(event: e.Reorganized) -> str:
     text = f"{event.symbol} had {_NAMES[event.kind]}: the account {', and '.join(moves)}."
     if event.kind == "spin_off" and event.qty_changes.keys() == {event.symbol}:  # The parent is not known.
         text = f"The account {', and '.join(moves)} in a spin-off."
+    if event.kind == "delisting":
+        text += " That is its last close, which is optimistic: a real holder may have got less."
     if event.paid_in:
         text += f" The change in value, {dollars(event.paid_in, signed=True)}, is not counted as profit or loss."
     if event.kind == "rename" and got:

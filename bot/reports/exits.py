@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.events import BuyJudged, Entry, ExitTerms
+from bot.core.money import plain
 from bot.core.plan import Buy, Plan
 from bot.core.policy import Limits
 from bot.core.text import priced
@@ -19,13 +21,15 @@ class SaleLevel(Struct, frozen=True):
     reason: str  # A key of RULE_NAMES, which is also the reason that the sale will carry.
     price: Decimal
     may_be_higher: bool = False  # For a trailing stop that is known only from closes.
+    qty: Decimal | None = None  # What it sells, where that is less than the whole holding.
 
     @property
     def rule(self) -> str:
         return RULE_NAMES[self.reason]
 
     def __str__(self) -> str:
-        return f"{priced(self.price)}{' or higher' * self.may_be_higher} by the {self.rule}"
+        text = f"{priced(self.price)}{' or higher' * self.may_be_higher} by the {self.rule}"
+        return f"{text} for {plain(self.qty)} of them" if self.qty else text
 
 
 def sale_levels(
@@ -38,6 +42,17 @@ def sale_levels(
     if exit_level:
         levels.append(SaleLevel("invalidated", exit_level))
     return sorted(levels, key=lambda level: level.price, reverse=True)
+
+
+def sales_in_turn(levels: Iterable[SaleLevel], held: Decimal) -> list[SaleLevel]:
+    """The levels that a fall meets until nothing is left. A stop sells only its own shares, and the others the rest."""
+    sales, left = [], held
+    for level in levels:
+        if left > 0:
+            qty = min(level.qty or left, left)
+            sales.append(replace(level, qty=qty if qty < held else None))
+            left -= qty
+    return sales
 
 
 def sale_after_buy(qty: Decimal, price: Decimal, exit_level: Decimal, terms: ExitTerms) -> SaleLevel:

@@ -41,6 +41,7 @@ KINDS = {
     "FILLS_MISSING": Advice("the broker's list of fills is incomplete", "Buys wait until it is whole. Exits go on."),
     "OVER_COVERED": Advice("stops cover more shares than are held", _NEXT_RUN),
     "STOP_TOO_LOOSE": Advice("a stop is looser than the policy allows", _NEXT_RUN),
+    "STOP_UNWANTED": Advice("a stop is left although stops are off", _NEXT_RUN),
     "STOP_EXPIRING": Advice("a stop is about to expire", _NEXT_RUN),
     "STOP_UNCONFIRMED": Advice("the broker has not confirmed a stop", _AT_BROKER),
     "CANCEL_STUCK": Advice("the broker has not confirmed a cancel", _AT_BROKER),

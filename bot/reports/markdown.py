@@ -15,7 +15,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~#!]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)")
 _LIVE = re.compile(r"(@|:(?=//)|www(?=\.)|#(?=\d))")
 _SUSPECT = re.compile(r"[^A-Za-z0-9 .,:;%()+'−$-]|\$(?!\d)|www")
 _CODE = re.compile(r"(`[^`]{1,80}`)")
-MARKS = {"alert": "⚠️", "bought": "🟢", "sold": "🔴", "refused": "⛔", "research": "🔎", "note": "▫️"}
+MARKS = {"alert": "⚠️", "bought": "🟢", "sold": "🔴", "refused": "⛔", "research": "🔎", "rebalance": "⚖️", "note": "▫️"}
 
 
 def single_spaced(text: str) -> str:
@@ -67,7 +67,15 @@ def turn_lines(turns: Iterable["Turn"]) -> list[str]:
 def render_item(item: Item) -> list[str]:
     title = escape(item.title)
     first = f"- {MARKS[item.kind]} " + (title if item.kind in ("note", "research") else f"**{title}**")
-    return [first, *[f"  - *{escape(label)}:* {escape(text)}" for label, text in item.details]]
+    lines = [first, *_detail_lines(item.details)]
+    if item.more:
+        summary = f"  <details><summary>{counted(len(item.more), 'smaller order')}</summary>"
+        lines += ["", summary, "", *_detail_lines(item.more), "", "  </details>", ""]
+    return lines
+
+
+def _detail_lines(details: Iterable[tuple[str, str]]) -> list[str]:
+    return [f"  - *{escape(label)}:* {escape(text)}" for label, text in details]
 
 
 def render_day(day: Day) -> str:

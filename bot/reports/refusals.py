@@ -51,6 +51,13 @@ LIMIT_NAMES = {
     "DAILY_DEPLOYMENT": "the limit on one day's buying",
     "SECTOR": "the limit on one sector",
 }
+# Where a rebalance's code means something other than the broken rule of that name.
+_HELD_BACK = {
+    "CASH_FLOOR": "There was no more cash to spend",
+    "QUANTITY": "The gap is smaller than the smallest order",
+    "NOT_FILLED": "No order closed the gap",
+    "SAME_DAY": "The shares were bought that day",
+}
 _CODE = re.compile(rf"(?<![\w`/-])({'|'.join([*BROKEN_RULES, *STOPS])})(?![\w`-])")
 
 
@@ -58,6 +65,10 @@ def in_words(text: str) -> str:
     """A sentence of the desk's own, with words for the codes of rules in it."""
     text = _CODE.sub(lambda code: LIMIT_NAMES.get(code[1]) or f"“{why_stopped(code[1])}”", text)
     return re.sub(r"(^|\. )the ", r"\1The ", text)
+
+
+def why_held_back(code: str) -> str:
+    return _HELD_BACK.get(code) or why_stopped(code)
 
 
 def why_stopped(code: str) -> str:

@@ -1,5 +1,7 @@
 """A weekly or monthly review in plain words, for the journal, Telegram and the pages."""
 
+from msgspec.structs import replace
+
 from bot.core.events import Reviewed
 from bot.core.reviews import Period
 from bot.core.text import counted, dollars, percent
@@ -18,10 +20,14 @@ def review_title(review: Reviewed) -> str:
     return f"{review.routine.capitalize()} review, {review.period.first} to {review.period.last}."
 
 
-def review_lines(review: Reviewed) -> list[tuple[str, str]]:
+def review_lines(review: Reviewed, is_portfolio: bool = False) -> list[tuple[str, str]]:
     """Each is a label and its text."""
     period = review.period
-    lines = [("Performance", _performance(period)), ("Process", _process(period))]
+    if is_portfolio:  # A ledger of version 2 counted each weight as an idea, with a made-up confidence.
+        period = replace(period, ideas=0, refusals={}, candidate_pct=None, confidence=None)
+    lines = [("Performance", _performance(period))]
+    if process := _process(period).strip():
+        lines.append(("Process", process))
     if review.routine == "monthly":
         lines += [("Drift", _drift(period, review.before)), ("Sizing", _sizing(period))]
     if period.setup_changes:
@@ -44,7 +50,7 @@ def _performance(period: Period) -> str:
 
 
 def _process(period: Period) -> str:
-    text = f"{counted(period.ideas, 'idea')}, {period.planned} planned, {period.filled} filled."
+    text = f"{counted(period.ideas, 'idea')}, {period.planned} planned, {period.filled} filled." if period.ideas else ""
     if period.refusals:
         text += f" Stopped by {', '.join(f'{code} ({count})' for code, count in period.refusals.items())}."
     troubles = (

@@ -24,13 +24,15 @@ class Tables:
     fills: list[Row]
     trades: list[Row]  # One for each closed position.
     decisions: list[Row]  # One for each order that the gateway judged.
+    weights: list[Row]  # For a portfolio, one for each symbol each time that it traded or was held back.
 
     @classmethod
     def of(cls, summary: Row, entries: Iterable[e.Entry], zone: tzinfo, **more: Any) -> Self:
         tables: dict[str, list[Row]] = {"equity": [], "fills": [], "trades": [], "decisions": []}
+        entries = list(entries)
         for name, row in table_rows(entries, zone):
             tables[name].append({key: float(v) if isinstance(v, Decimal) else v for key, v in row.items()})
-        return cls(summary, **tables, **more)
+        return cls(summary, **tables, weights=list(_weight_rows(entries)), **more)
 
     def __repr__(self) -> str:
         return "\n".join(f"{name:28}{value}" for name, value in self._figures())
@@ -65,10 +67,31 @@ def table_rows(entries: Iterable[e.Entry], zone: tzinfo) -> Iterator[tuple[str, 
             yield "trades", {name: getattr(event, name) for name in event.__struct_fields__}
         elif type(event) is e.BuyJudged or type(event) is e.SellJudged:
             side, why = ("buy", event.thesis and event.thesis.text) if type(event) is e.BuyJudged else ("sell", None)
-            why = why or getattr(event.facts, "reason", "")
+            why = why or getattr(event.facts, "reason", "rebalance" if getattr(event.facts, "weight", None) else "")
             refused_by = ", ".join(violation.code for violation in event.violations)
             order = {"date": event.day, "symbol": event.facts.symbol, "side": side, "qty": event.facts.qty}
             yield "decisions", order | {"approved": not refused_by, "refused_by": refused_by, "reason": why}
+
+
+def _weight_rows(entries: Iterable[e.Entry]) -> Iterator[Row]:
+    """Shares of equity: `wanted` by the strategy, `allowed` by the limits, and `reached` by the account."""
+    strategy, written, wanted, allowed = "", dict[str, float](), dict[str, float](), dict[str, float]()
+    for entry in entries:
+        if type(event := entry.event) is e.StrategyDecided:
+            strategy, written = event.strategy.partition(" ")[0], event.weights or {}
+        elif type(event) is e.WeightsSet:
+            wanted, allowed = written, event.weights
+        elif type(event) is e.Rebalanced and event.reached is not None:
+            for symbol in sorted({*allowed, *event.reached}):
+                yield {
+                    "date": event.day,
+                    "strategy": strategy,
+                    "symbol": symbol,
+                    "wanted": wanted.get(symbol, 0.0),
+                    "allowed": allowed.get(symbol, 0.0),
+                    "reached": event.reached.get(symbol, 0.0),
+                    "held_back": event.held_back.get(symbol, ""),
+                }
 
 
 def _chart(equity: list[Row]) -> str:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from msgspec.structs import replace
-
 from bot.core.notify import MAX_MESSAGE, Span
 from bot.reports.markdown import MARKS, closing_line, inert
 from bot.reports.timeline import Day, Item
@@ -24,20 +22,6 @@ _CODE = re.compile(r"`([^`]{1,80})`|((?<![\w./-])(?:[\w./-]*\w\.[^\W\d_]{2}|\d+(
 def units(text: str) -> int:
     """Telegram counts in UTF-16, where an emoji is two."""
     return len(text.encode("utf-16-le")) // 2
-
-
-def news(told: Sequence[Day], now: Sequence[Day]) -> list[Day]:
-    """What the story has gained. An item that has grown, as an order does with each fill, is told again."""
-    before = {day.day: day for day in told}
-    days = []
-    for day in now:
-        old = before.get(day.day, Day(day.day))
-        items = list(day.items)
-        for item in old.items:
-            if item in items:
-                items.remove(item)
-        days.append(replace(day, items=items, close=None if old.close else day.close))
-    return [day for day in days if day.items or day.close]
 
 
 def render_news(days: Sequence[Day], title: str, benchmark: str) -> list[Line]:
@@ -60,7 +44,7 @@ def render_news(days: Sequence[Day], title: str, benchmark: str) -> list[Line]:
 
 def _item_lines(item: Item) -> list[Line]:
     style = "" if item.kind in ("note", "research") and not item.code.endswith("_REVIEW") else "b"
-    details = ([*_spans(label, "i"), Span(": "), *_spans(text)] for label, text in item.details)
+    details = ([*_spans(label, "i"), Span(": "), *_spans(text)] for label, text in item.brief_details)
     return [[Span(f"{MARKS[item.kind]} "), *_spans(item.title, style)], *details]
 
 

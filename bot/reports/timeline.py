@@ -3,23 +3,28 @@
 from collections.abc import Iterable, Sequence
 from datetime import date
 from decimal import Decimal
+from itertools import groupby
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core import events as e
 from bot.core.calendar import Calendar
 from bot.core.control import manage_line
 from bot.core.money import ZERO, plain
-from bot.core.text import counted, dollars, percent, priced
+from bot.core.plan import WEIGHTS_ENGINE
+from bot.core.text import CUT, counted, dollars, gist, percent, priced
 from bot.reports.corporate_actions import missed_action, reorganization
 from bot.reports.exits import exit_words, sale_after_buy
-from bot.reports.refusals import LIMIT_NAMES
+from bot.reports.rebalances import MOST_LINES, Rebalance, Traded, cut_words, share
+from bot.reports.refusals import LIMIT_NAMES, why_held_back
 from bot.reports.reviews import review_lines, review_title
 
-Kind = Literal["alert", "bought", "sold", "refused", "research", "note"]
+Kind = Literal["alert", "bought", "sold", "refused", "research", "rebalance", "note"]
 
 HELD_BACK, _WILL_BE_SOLD = "HELD_BACK", "Will be sold"
+STOPS_OFF = "Stops are off in this profile, so no holding has one."
 UNANSWERED = "The outside agent did not answer the briefing."  # The cause of a miss for which no run is to blame.
 SALE_REASONS = {
     "planned": "as planned",
@@ -33,6 +38,7 @@ SALE_REASONS = {
     "split": "as the fraction left by a corporate action",
     "merger": "in a merger",
     "worthless": "as worthless",
+    "delisting": "at its last close, when its prices ended",
     "probe": "as a probe",
 }
 
@@ -45,6 +51,12 @@ class Item(Struct):
     code: str = ""  # A sale's reason, or an alert's or a note's code.
     alert_id: str = ""  # Of the alert that it raises, accepts or ends.
     is_routine: bool = False  # Worth a line in the journal, but no message.
+    more: list[tuple[str, str]] = field(default_factory=list)  # Further details, which only a page has room for.
+
+    @property
+    def brief_details(self) -> list[tuple[str, str]]:
+        rest = [("And", f"{counted(len(self.more), 'smaller order')}, which the journal lists.")] if self.more else []
+        return [*self.details, *rest]
 
     @property
     def sale_details(self) -> list[tuple[str, str]]:
@@ -58,6 +70,12 @@ class Day(Struct):
     close: e.DayClosed | None = None
     change: Decimal | None = None  # In equity since the close before, less money paid in.
     movers: str = ""  # Only a message fills this in.
+    rebalance: Rebalance | None = None  # Only one that is worth telling. One of `items` sums it up.
+    orders: list[Item] = field(default_factory=list)  # A portfolio's own, which `items` leaves out.
+
+    @property
+    def symbol_items(self) -> list[Item]:
+        return [item for item in (*self.orders, *self.items) if item.symbol]
 
 
 class _Trade(Struct):
@@ -74,13 +92,74 @@ def timeline(entries: Iterable[e.Entry], calendar: Calendar, profile: str) -> li
         if handler := getattr(teller, type(entry.event).__name__, None):
             teller.entry = entry
             handler(entry.event)
-    return [teller.days[day] for day in sorted(teller.days)]
+    days = [teller.days[day] for day in sorted(teller.days)]
+    for _, month in groupby([day for day in days if day.rebalance], lambda day: day.day.replace(day=1)):
+        said: set[str] = set()
+        for day in month:
+            _tell_rebalance(day, said)
+    return days
+
+
+def news(told: Sequence[Day], now: Sequence[Day]) -> list[Day]:
+    """What the story has gained. An item that has grown, as an order does with each fill, is told again."""
+    before = {day.day: day for day in told}
+    days = []
+    for day in now:
+        old = before.get(day.day, Day(day.day))
+        items = list(day.items)
+        for item in old.items:
+            if item in items:
+                items.remove(item)
+        days.append(replace(day, items=items, close=None if old.close else day.close))
+    return [day for day in days if day.items or day.close]
+
+
+def _tell_rebalance(day: Day, said: set[str]) -> None:
+    """Sums the day's orders up in one item. `said` holds the limits that this month has named, which are no news."""
+    rebalance, item = day.rebalance, next(each for each in day.items if each.kind == "rebalance")
+    assert rebalance
+    rebalance.forget_rounding()
+    for order in day.orders:
+        if order.kind != "note" and (weights := rebalance.weights_of(order.symbol)):
+            order.details.insert(0, ("Weight", weights))
+    for symbol, code in rebalance.held_back.items():
+        if f"{code} {symbol}" not in said:
+            why = f"{why_held_back(code)}. {rebalance.weights_of(symbol)}".strip()
+            day.orders.append(Item("note", f"A rebalance of {symbol} was held back. {why}", symbol=symbol))
+            said.add(f"{code} {symbol}")
+    cuts = {cut: rule for cut in rebalance.cuts if (rule := " ".join(gist(cut).split()[:3])) not in said}
+    troubles = [each.title for each in day.orders if each.code == "NOT_PLACED"]
+    is_news = cuts or troubles or not said.issuperset(rebalance.held_back.values())
+    if not (rebalance.traded or (is_news and (rebalance.is_settled or day.close))):
+        day.items.remove(item)
+        day.rebalance = None
+        return
+    said.update(cuts.values(), rebalance.held_back.values())
+    orders = []
+    for symbol in sorted(rebalance.traded, key=lambda each: -rebalance.traded[each].value):
+        traded = rebalance.traded[symbol]
+        text = f"{rebalance.weights_of(symbol)} {traded.result}".strip() or f"{dollars(traded.value)} in all."
+        orders.append((f"{traded.verb} {plain(traded.qty)} {symbol} at {priced(traded.value / traded.qty)}", text))
+    item.title, item.more = rebalance.title, orders[MOST_LINES:]
+    item.details = [
+        *_first_few(CUT.strip(": "), [cut_words(cut) for cut in cuts]),
+        *rebalance.held_back_lines(),
+        *_first_few("Not placed", troubles),
+        *sorted(orders[:MOST_LINES], key=lambda line: line[0].startswith("Bought")),
+    ]
+
+
+def _first_few(label: str, texts: Sequence[str]) -> list[tuple[str, str]]:
+    rest = f" There are {len(texts) - 2} more like these." if texts[3:] else ""
+    return [(label, " ".join(texts[: 2 if rest else 3]) + rest)] if texts else []
 
 
 def setup_words(change: e.SetupChanged) -> str:
     """Without the hashes, which only the ledger needs."""
     if change.part in ("policy", "prompts"):
         return f"The {change.part} changed."
+    if (change.part, change.value) == ("model", WEIGHTS_ENGINE):
+        return "The profile now holds its strategy's weights, and no role is asked."
     return f"The {change.part} changed to {change.value.split()[0] if change.part == 'strategy' else change.value}."
 
 
@@ -109,10 +188,16 @@ class _Teller:
         self.days: dict[date, Day] = {}
         self._calendar, self._profile = calendar, profile
         self._approved: dict[str, e.BuyJudged] = {}
-        self._exits: dict[str, str] = {}
+        self._exits: dict[str, e.ExitStarted] = {}
         self._trades: dict[tuple[str, str], _Trade] = {}
         self._last_sale: dict[str, Item] = {}
         self._missed: dict[date, tuple[Item, list[e.RoutineMissed]]] = {}  # By the day on which they were found.
+        self._is_portfolio, self._strategy = False, ""
+        self._written: dict[str, float] = {}  # The strategy's last weights, which count once they are set.
+        self._wanted: dict[str, float] = {}
+        self._allowed: dict[str, float] = {}
+        self._weight_plans = {"rebalance"}  # What the sales of a rebalance name as their plan.
+        self._rebalancing: set[str] = set()  # The symbols whose latest order is a rebalance's.
 
     def _day(self, day: date | None = None) -> Day:
         day = day or self._calendar.day_of(self.entry.at)
@@ -123,6 +208,13 @@ class _Teller:
     def _add(self, item: Item, day: date | None = None) -> Item:
         self._day(day).items.append(item)
         return item
+
+    def _rebalance(self, day: date | None = None) -> Rebalance:
+        found, self._is_portfolio = self._day(day), True
+        if not found.rebalance:
+            found.rebalance = Rebalance(found.day, self._strategy, self._wanted, self._allowed)
+            found.items.append(Item("rebalance", ""))
+        return found.rebalance
 
     def AccountOpened(self, event: e.AccountOpened) -> None:
         held = f" and {counted(len(event.positions), 'holding')}" if event.positions else ""
@@ -148,31 +240,67 @@ class _Teller:
 
     def IdeasHeldBack(self, event: e.IdeasHeldBack) -> None:
         limits = " and ".join([LIMIT_NAMES.get(code, code) for code in event.codes])
-        title = f"No new ideas are researched, because of {limits}."
+        title = f"{'Buys wait' if self._is_portfolio else 'No new ideas are researched'}, because of {limits}."
         self._add(Item("research", title, code=HELD_BACK, is_routine=any("BREAKER" in each for each in event.codes)))
 
+    def StrategyDecided(self, event: e.StrategyDecided) -> None:
+        self._is_portfolio, self._strategy = True, event.strategy.partition(" ")[0]
+        self._written = event.weights or {}
+
     def WeightsSet(self, event: e.WeightsSet) -> None:
-        if wanted := ", ".join([f"{symbol} {weight:.1%}" for symbol, weight in event.weights.items()]):
-            self._add(Item("research", f"The strategy's weights still to reach: {wanted}.", is_routine=True))
-        for cut in event.cuts:
-            self._add(Item("note", cut, code="SIZE_CUT"))
+        self._allowed = event.weights
+        self._wanted = {symbol: self._written.get(symbol, weight) for symbol, weight in event.weights.items()}
+        if event.given:
+            found = self._rebalance(event.day)
+            found.strategy, found.wanted, found.allowed = self._strategy, self._wanted, self._allowed
+            found.cuts = event.cuts
+
+    def Rebalanced(self, event: e.Rebalanced) -> None:
+        found = self._rebalance(event.day)
+        for symbol in event.done:
+            found.held_back.pop(symbol, None)
+        found.held_back |= event.held_back
+        found.reached, found.is_settled = found.reached if event.reached is None else event.reached, True
+
+    def TermsDropped(self, _: e.TermsDropped) -> None:
+        title = "Another strategy has taken over, so the holdings lose the old one's exit levels and targets."
+        self._add(Item("note", f"{title} Any stop stays."))
+
+    def StopsSwitched(self, event: e.StopsSwitched) -> None:
+        self._add(Item("note", "Stops are on again, so each holding gets one." if event.on else STOPS_OFF))
 
     def PlanAdopted(self, event: e.PlanAdopted) -> None:
+        if event.engine == WEIGHTS_ENGINE:  # The day's rebalance tells what came of it.
+            self._weight_plans.add(event.plan_id)
+            return
         intents = ", ".join([f"{action} {symbol}" for symbol, action in event.intents])
         self._add(Item("research", f"Plan {event.plan_id} by {event.engine}: {intents}.", code="PLAN"))
 
     def PlanVetoed(self, event: e.PlanVetoed) -> None:
         intents = ", ".join(f"{action} {symbol}" for symbol, action in event.intents)
-        self._add(Item("refused", f"Plan {event.plan_id} was vetoed by {event.by}: {intents}."))
+        end = ", so the holdings stay as they are" if self._is_portfolio else f": {intents}"
+        self._add(Item("refused", f"Plan {event.plan_id} was vetoed by {event.by}{end}."))
 
     def BuyJudged(self, event: e.BuyJudged) -> None:
-        if event.violations:
+        symbol, weight = event.facts.symbol, event.facts.weight
+        if weight is not None:
+            found = self._rebalance(event.day)
+            if symbol not in found.wanted:  # It was decided before the first of these entries.
+                found.wanted = found.wanted | {symbol: weight}
+            if event.violations:
+                found.held_back[symbol] = event.violations[0].code
+            else:
+                self._rebalancing.add(symbol)
+        elif event.violations:
             self._refused("buy", event)
         elif event.thesis:
-            self._approved[event.facts.symbol] = event
+            self._approved[symbol] = event
+            self._rebalancing.discard(symbol)
 
     def SellJudged(self, event: e.SellJudged) -> None:
-        if event.violations:
+        if event.violations and event.facts.reason_holds and event.facts.reason == "planned" and self._is_portfolio:
+            self._rebalance(event.day).held_back[event.facts.symbol] = event.violations[0].code
+        elif event.violations:
             self._refused("sell", event)
 
     def _refused(self, side: str, event: e.BuyJudged | e.SellJudged) -> None:
@@ -181,7 +309,8 @@ class _Teller:
         self._add(Item("refused", f"Refused to {side} {plain(event.facts.qty)} {symbol}.", details, symbol))
 
     def ExitStarted(self, event: e.ExitStarted) -> None:
-        self._exits[event.symbol] = event.detail
+        self._exits[event.symbol] = event
+        (self._rebalancing.add if event.plan_id in self._weight_plans else self._rebalancing.discard)(event.symbol)
 
     def RequestDropped(self, event: e.RequestDropped) -> None:
         self._add(
@@ -189,23 +318,40 @@ class _Teller:
         )
 
     def OrderNotPlaced(self, event: e.OrderNotPlaced) -> None:
-        if event.cause != "id_taken":
-            what = f"was refused by the broker: {event.detail}" if event.cause == "refused" else "never arrived."
-            self._add(Item("note", f"An order in {event.symbol} {what}", symbol=event.symbol))
+        what = {
+            "refused": f"was refused by the broker: {event.detail.rstrip('.')}",
+            "never_arrived": "never arrived",
+            "withheld": "was not sent: the switch had changed, or the broker was not answering",
+        }.get(event.cause)
+        item = Item("note", f"An order in {event.symbol} {what}.", symbol=event.symbol)
+        if what and event.symbol in self._rebalancing and self._day().rebalance:
+            self._day().orders.append(replace(item, code="NOT_PLACED"))
+        elif what:
+            self._add(item)
 
     def Filled(self, event: e.Filled) -> None:
         symbol, key = event.symbol, (event.order_id or event.id, event.symbol)
+        day = self._day(self._calendar.day_of(event.executed_at))
+        in_rebalance = event.reason in ("entry", "planned") and symbol in self._rebalancing
         if key not in self._trades:
             item = Item("bought" if event.side == "buy" else "sold", "", [], symbol, event.reason)
-            self._trades[key] = _Trade(self._add(item, self._calendar.day_of(event.executed_at)))
+            (day.orders if in_rebalance else day.items).append(item)
+            self._trades[key] = _Trade(item)
         trade = self._trades[key]
         trade.qty += event.qty
         trade.value += event.qty * event.price
         how = "" if event.reason == "entry" else f", {SALE_REASONS.get(event.reason, event.reason)}"
         how += ". They are yours, and are left alone" if event.by_owner and event.side == "buy" else ""
+        if in_rebalance:
+            found, how = self._rebalance(day.day), ", in a rebalance"
+            found.held_back.pop(symbol, None)
+            traded = found.traded.setdefault(symbol, Traded(event.side))
+            traded.qty, traded.value = traded.qty + event.qty, traded.value + event.qty * event.price
         price = priced(trade.value / trade.qty)
         trade.item.title = f"{trade.item.kind.capitalize()} {plain(trade.qty)} {symbol} at {price}{how}."
-        trade.item.details = self._buy_reasons(symbol, trade) if event.reason == "entry" else self._sale_reasons(event)
+        if not in_rebalance:
+            is_buy = event.reason == "entry"
+            trade.item.details = self._buy_reasons(symbol, trade) if is_buy else self._sale_reasons(event)
         self._last_sale[symbol] = trade.item
 
     def _buy_reasons(self, symbol: str, trade: _Trade) -> list[tuple[str, str]]:
@@ -221,8 +367,11 @@ class _Teller:
         ]
 
     def _sale_reasons(self, event: e.Filled) -> list[tuple[str, str]]:
-        detail = self._exits.get(event.symbol) if event.reason not in ("stop", "manual", "split") else None
-        return [("Why", f"{detail[0].upper()}{detail[1:].rstrip('.')}.")] if detail else []
+        started = self._exits.get(event.symbol) if event.reason not in ("stop", "manual", "split") else None
+        if not started or not (detail := started.detail):
+            return []
+        after = f" It is bought back afterwards, to {share(started.buy_back)}." if started.buy_back else ""
+        return [("Why", f"{detail[0].upper()}{detail[1:].rstrip('.')}.{after}")]
 
     def PositionClosed(self, event: e.PositionClosed) -> None:
         if item := self._last_sale.get(event.symbol):
@@ -230,6 +379,9 @@ class _Teller:
             result += "" if event.return_pct is None else f" ({percent(event.return_pct)})"
             result += f" with {dollars(event.dividends)} of dividends" if event.dividends else ""
             item.details.append(("Result", f"{result}, held since {event.opened}."))
+            found = self.days[event.closed].rebalance if event.closed in self.days else None
+            if found and event.reason == "planned" and event.symbol in found.traded:
+                found.traded[event.symbol].result = f"Result {result}."
 
     def CashMoved(self, event: e.CashMoved) -> None:
         what = f"{event.kind.capitalize()}{f' from {event.symbol}' if event.symbol else ''}"
@@ -275,11 +427,16 @@ class _Teller:
         self._add(Item("note", f"You asked: {event.query}", [("Answer", event.answer)]))
 
     def SetupChanged(self, event: e.SetupChanged) -> None:
+        if event.part == "model":
+            self._is_portfolio = event.value == WEIGHTS_ENGINE
+        elif event.part == "strategy":
+            self._strategy, self._written = event.value.partition(" ")[0], {}
         if not event.is_first:
             self._add(Item("note", setup_words(event), code="SETUP_CHANGED", is_routine=event.part != "model"))
 
     def Reviewed(self, event: e.Reviewed) -> None:
-        self._add(Item("note", review_title(event), review_lines(event), code=f"{event.routine.upper()}_REVIEW"))
+        lines = review_lines(event, self._is_portfolio)
+        self._add(Item("note", review_title(event), lines, code=f"{event.routine.upper()}_REVIEW"))
 
     def RoutineMissed(self, event: e.RoutineMissed) -> None:
         today = self._day().day

@@ -23,7 +23,7 @@ from bot.ledger.book import Book
 from bot.ledger.history import History
 from bot.ledger.reorganizing import successors_of
 from bot.ledger.replay import apply
-from bot.reports.exits import SaleLevel, sale_levels
+from bot.reports.exits import SaleLevel, sale_levels, sales_in_turn
 from bot.risk.prices import below
 
 _POSITION_EVENTS = (
@@ -222,24 +222,32 @@ class TradeBook:
 
     def _levels(self, symbol: str, loss_cut_pct: Decimal | None) -> list[SaleLevel]:
         holding = self.book.holdings[symbol]
-        stops = [SaleLevel("stop", s.price, s.may_be_higher) for s in self.stops(symbol).values() if s.price]
+        stops: dict[Decimal, SaleLevel] = {}  # Stops at one price sell as one.
+        for order_id, stop in self.stops(symbol).items():
+            if price := stop.price:
+                order, other = self.book.orders[order_id], stops.get(price)
+                qty = order.qty - order.imported_qty + ((other and other.qty) or ZERO)
+                stops[price] = SaleLevel("stop", price, stop.may_be_higher, qty)
         is_watched = holding.managed_qty > 0
         return sale_levels(
             holding.managed_cost if is_watched else None,
             loss_cut_pct,
             holding.thesis.exit_level if is_watched and holding.thesis else None,
-            stops,
+            stops.values(),
         )
 
+    def sales(self, symbol: str) -> list[SaleLevel]:
+        """What a fall sells, in turn. There is none for a holding that nothing will sell, as when it is the owner's."""
+        return sales_in_turn(self.levels(symbol), self.book.managed_qty(symbol))
+
     def sale(self, symbol: str) -> SaleLevel | None:
-        """None for a holding that nothing will sell, as when it is the owner's."""
-        return next(iter(self.levels(symbol)), None)
+        return next(iter(self.sales(symbol)), None)
 
     def sale_words(self, symbol: str) -> str:
         """How a fall ends the desk's part of a holding, to follow "sold at". Empty if nothing is known."""
-        sale = self.sale(symbol)
-        if not self.is_paused:
-            return str(sale or "")
+        sale = ", then ".join(map(str, self.sales(symbol)))
+        if not self.is_paused or self._limits.loss_cut_pct is None:
+            return sale
         first = sale or ("its stop at the broker" if self.stops(symbol) else "no price, as it has no stop")
         return f"{first}. The loss cut is off while PAUSED"
 

@@ -17,8 +17,9 @@ from bot.core.switch import control_in_force
 from bot.core.text import percent, priced, shorten
 from bot.ledger.book import Book
 from bot.ledger.history import History
+from bot.reports.rebalances import latest_weights, share, strategy_held
 from bot.reports.refusals import why_stopped
-from bot.reports.timeline import Item, timeline
+from bot.reports.timeline import STOPS_OFF, Item, timeline
 from bot.reports.trades import TradeBook
 
 MOST_ITEMS, MOST_SYMBOLS, LONGEST_RECORD = 6, 3, MAX_PROSE_CHARS
@@ -64,7 +65,7 @@ class Explainer:
 
     def _items_of(self, entries: Sequence[e.Entry]) -> list[tuple[date, Item]]:
         days = timeline(entries, self._calendar, self._profile.name)
-        return [(day.day, item) for day in days for item in day.items if item.symbol]
+        return [(day.day, item) for day in days for item in day.symbol_items]
 
     @cached_property
     def _findings(self) -> dict[str, tuple[date, e.Finding]]:
@@ -84,6 +85,12 @@ class Explainer:
         if finding and not any(on == day and item.kind == "bought" for on, item in items):
             told.insert(0, (day, _finding_words(finding)))
         held = [("Held", holding_words(self._trades, symbol))] if symbol in self._trades.book.holdings else []
+        held += [("Stop", STOPS_OFF)] if held and not self._book.has_stops else []
+        if (name := strategy_held(self._book)) and (decided := latest_weights(self._entries, self._book)):
+            weight = (decided.weights or {}).get(symbol, 0)
+            if weight or held or told:
+                wants = f"asked for {share(weight)} of equity" if weight else "gave it no weight"
+                held.append(("Wanted", f"On {short_day(decided.day)}, {name} {wants}."))
         return held + [(short_day(day), text) for day, text in sorted(told, key=lambda each: each[0])[::-1]]
 
     def on_question(self, question: str, instruments: Mapping[str, Instrument]) -> str:
@@ -112,7 +119,7 @@ class Explainer:
 
 def _words(item: Item) -> str:
     # A buy's levels are left out, since they have moved since.
-    details = [each for each in item.details if item.kind != "bought" or each[0] in ("Why", "Strongest case against")]
+    details = [each for each in item.details if item.kind != "bought" or each[0] not in ("Will be sold", "Plan")]
     if item.kind == "refused":
         details = [(why_stopped(code), text) for code, text in details]
     return " ".join([item.title, *(f"{label}: {text}" for label, text in details)])

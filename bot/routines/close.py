@@ -107,7 +107,7 @@ def _warn_of_earnings(desk: Desk, day: date) -> None:
     universe = trusted_universe(desk)
     for symbol in desk.ledger.book.holdings:
         record = universe.next_earnings(symbol, tomorrow)
-        if record and day < record.day <= next_session:
+        if record and day < record.day <= next_session and desk.ledger.book.has_stops:
             reports = "may report earnings as soon as" if record.is_estimate else "reports earnings on"
             text = f"{symbol} {reports} {record.day}. A gap would pass through its stop."
             desk.ledger.record(e.Noted("EARNINGS_SOON", text, symbol))

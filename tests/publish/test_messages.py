@@ -5,8 +5,7 @@ from datetime import date
 
 import pytest
 
-from bot.reports.telegram import news
-from bot.reports.timeline import Day, Item
+from bot.reports.timeline import Day, Item, news
 from tests.support import cli
 from tests.support.live_desk import LiveDesk
 from tests.support.proxy import Response

@@ -11,6 +11,8 @@ from bot.core.money import plain
 from bot.core.switch import control_in_force
 from bot.core.text import dollars
 from bot.publish.commands import Reply
+from bot.reports.rebalances import strategy_held, strategy_words
+from bot.reports.timeline import STOPS_OFF
 from bot.reports.why import Explainer, holding_words
 
 ASK_WORKFLOW = "ask.yml"
@@ -38,6 +40,7 @@ def _profile_lines(found: ProfileStatus, control: Control) -> Lines:
     waiting = [each for each in control.sales if each.profile == name and each.id not in book.requests]
     return [
         (name, f"Equity {dollars(found.equity)}{when}. Cash {dollars(book.cash)}."),
+        *filter(None, [strategy_words(book), "" if book.has_stops else STOPS_OFF]),
         *((symbol, holding_words(trades, symbol)) for symbol in sorted(book.holdings) if trades),
         *(f"Waiting to sell {plain(each.qty) if each.qty else 'all'} {each.symbol}." for each in waiting),
         *(f"⚠️ {alert.text}" for alert in book.alerts.values() if not alert.accepted),
@@ -47,7 +50,7 @@ def _profile_lines(found: ProfileStatus, control: Control) -> Lines:
 
 def why(context: CommandContext) -> Reply:
     books = [(profile, context.history(profile).recent().book) for profile in context.profiles()]
-    known = {symbol for _, book in books for symbol in (*book.holdings, *book.researched_on)}
+    known = {symbol for _, book in books for symbol in (*book.holdings, *book.researched_on, *book.weights)}
     symbol, lines = context.symbol(known), Lines()
     for profile, book in books:
         if found := Explainer(context.history(profile), book, Calendar(profile.market), profile).on_symbol(symbol):
@@ -55,7 +58,9 @@ def why(context: CommandContext) -> Reply:
     if lines:
         return Reply(lines[1:])
     if symbol in load_universe(context.root).instruments:
-        return Reply([f"{symbol} has never made the day's shortlist. To hear the debate on it, send `/ask {symbol}`."])
+        only_portfolios = all(strategy_held(book) for _, book in books if book.opening) and known
+        never = "has no weight, and was never traded" if only_portfolios else "has never made the day's shortlist"
+        return Reply([f"{symbol} {never}. To hear the debate on it, send `/ask {symbol}`."])
     return Reply([f"{symbol} is not an approved symbol. Send `/ask {symbol}` for a view, or `/add {symbol}`."])
 
 

@@ -11,6 +11,7 @@ import click
 from bot.app.desks import open_profile
 from bot.app.research import (
     append_packet,
+    decide_now,
     extend_briefing,
     latest_files,
     listen_to_debate,
@@ -29,7 +30,9 @@ from bot.core.money import plain
 from bot.core.plan import Plan
 from bot.core.text import dollars
 from bot.reports.exits import planned_levels
+from bot.reports.rebalances import cut_words, weight_changes
 from bot.risk.selling import WHILE_PAUSED
+from bot.risk.targets import within_limits
 from bot.routines.desk import Desk
 
 _SPEAKING = Lock()
@@ -42,15 +45,19 @@ _AHEAD = "The market is closed, so this is for {}. A buy needs research from its
 @click.option("--dry-run", is_flag=True, help="Research under any switch, and store nothing.")
 @options.model_options
 def propose(target: options.Target, symbols: list[str] | None, dry_run: bool, settings: dict[str, Any]) -> Result:
-    """Research now, show the debate, and store the packet and the plan. Nothing is traded."""
+    """Research now, show the debate, and store the packet and the plan. Nothing is traded.
+
+    A portfolio's strategy is asked for its weights instead, if this period has none yet or with --dry-run.
+    """
     desk = open_profile(*target, read_only=dry_run, settings=settings)
     if desk.problems:
         raise BadInput(desk.problems)
+    if desk.is_portfolio:
+        return _propose_weights(desk, symbols, dry_run)
     on_screen = listen_to_debate(desk, _show_turn) and sys.stdout.isatty() and sys.stderr.isatty()
     switch, made = propose_now(desk, symbols, dry_run=dry_run)
     if switch == "PAUSED" and not dry_run:
-        violations = [WHILE_PAUSED]
-        return Result({"violations": violations}, ["The desk is PAUSED. Use --dry-run to research anyway."], "blocked")
+        return _paused()
     if made is None:
         message = "Nothing to research: no holding is due, and the screen has no new idea that there is room for."
         return Result({"packet": None, "plan": None}, [message])
@@ -65,6 +72,36 @@ def propose(target: options.Target, symbols: list[str] | None, dry_run: bool, se
     status = "failed" if packet.studies and not any(study.assessment for study in packet.studies) else "ok"
     errors = [f"No symbol could be assessed. {_first_failure(packet)}".strip()] if status == "failed" else []
     return Result({"engine": packet.engine, "packet": packet, "plan": plan, "dry_run": dry_run}, blocks, status, errors)
+
+
+def _paused() -> Result:
+    return Result({"violations": [WHILE_PAUSED]}, ["The desk is PAUSED. Use --dry-run to research anyway."], "blocked")
+
+
+def _propose_weights(desk: Desk, symbols: list[str] | None, dry_run: bool) -> Result:
+    switch, decided = decide_now(desk, symbols, dry_run=dry_run)
+    if switch == "PAUSED" and not dry_run:
+        return _paused()
+    name, book = desk.strategy.name, desk.ledger.book
+    data: dict[str, Any] = {"strategy": name, "weights": None, "cuts": [], "dry_run": dry_run}
+    if not decided:
+        if dry_run or desk.strategy.declared.is_due(book.decided_on, desk.today()) or not book.decided_on:
+            return Result(data, [], "failed", [f"{name} was not asked: there are no prices for the last close."])
+        return Result(data, [f"{name} decided for this period on {book.decided_on}. --dry-run asks it again."])
+    blocks: list[Block] = [Heading(f"The weights of {name} for {decided.day}")]
+    if decided.weights is None:
+        blocks.append("It asks for no change.")
+    else:
+        cuts = within_limits(decided.weights, desk.profile.limits, desk.sectors)[1]
+        rows, data = weight_changes(decided.weights, book), data | {"weights": decided.weights, "cuts": cuts}
+        blocks += [Table(("Symbol", ">Now", ">Wanted"), rows) if rows else "All in cash.", *map(cut_words, cuts)]
+    if dry_run:
+        blocks.append("A dry run: nothing was stored.")
+    elif decided.plan_sha256:
+        blocks.append("They wait for your review, which the next run offers.")
+    elif book.weights:
+        blocks.append("They are committed, and the next run in market hours trades towards them.")
+    return Result(data, blocks)
 
 
 @options.command

@@ -12,7 +12,8 @@ from bot.cli.screens import item_blocks
 from bot.core.events import Routine, RoutineDone, RoutineMissed
 from bot.publish.context import Publisher
 from bot.reports.markdown import closing_line
-from bot.reports.timeline import timeline
+from bot.reports.rebalances import strategy_held, strategy_words
+from bot.reports.timeline import news, timeline
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult
 from bot.routines.propose import open_briefing
@@ -63,6 +64,7 @@ def _woken(desk: Desk, report: RunReport) -> Result:
     names = [routine if days == 1 else f"{routine} for {days} days" for routine, days in Counter(done).items()]
     result.blocks = [
         *result.blocks,
+        *([strategy_words(desk.ledger.book)] if desk.ledger.book.weights else []),
         f"Done: {', '.join(names)}. {upcoming}" if done else f"No routine was done. {upcoming}",
     ]
     return result
@@ -72,6 +74,12 @@ def run_result(desk: Desk, result: RunResult, *, blocking: bool) -> Result:
     """What this process recorded. A refusal blocks a trade that was asked for, but is routine in a scheduled run."""
     recorded, name = desk.ledger.recorded, desk.profile.name
     days = timeline(recorded, desk.calendar, name)
+    if recorded and strategy_held(
+        desk.ledger.book
+    ):  # An earlier run may have recorded the weights that this one traded.
+        month = desk.ledger.history.since(desk.calendar.at(desk.today().replace(day=1)))
+        before = [entry for entry in month if entry.seq < recorded[0].seq]
+        days = news(timeline(before, desk.calendar, name), timeline([*before, *recorded], desk.calendar, name))
     blocks: list[Block] = []
     for day in days:
         blocks += [Heading(f"{name}, {day.day}"), *(block for item in day.items for block in item_blocks(item))]

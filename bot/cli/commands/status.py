@@ -1,5 +1,6 @@
 """`status` and `ledger`."""
 
+from collections.abc import Sequence
 from datetime import time
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from bot.core.money import cents, plain
 from bot.core.text import counted, dollars, percent, priced
 from bot.ledger.book import Book
 from bot.reports.journal import LABELS
+from bot.reports.rebalances import share, strategy_held, strategy_words
+from bot.reports.timeline import STOPS_OFF
 from bot.reports.trades import TradeBook
 from bot.routines.timetable import next_routine
 
@@ -49,6 +52,7 @@ def _describe(found: records.ProfileStatus) -> list[Block]:
         Heading(f"{profile.name}, on the {book.opening.venue} paper broker"),
         f"Equity {dollars(found.equity)}{when}. Cash {dollars(book.cash)}.",
         LABELS.get(book.opening.label, next_routine(found.next_due, calendar)),
+        *filter(None, [strategy_words(book), "" if book.has_stops else STOPS_OFF]),
         *failures,
         *(Line(alert.text, "yellow", label=f"{alert.id}:") for alert in book.alerts.values()),
         *([_exits_table(found.trade_book)] if found.trade_book else []),
@@ -56,14 +60,20 @@ def _describe(found: records.ProfileStatus) -> list[Block]:
 
 
 def _exits_table(trade_book: TradeBook) -> Table:
-    rows = []
+    rows, is_portfolio, equity = [], strategy_held(trade_book.book), trade_book.valuation().equity
     for symbol, holding in sorted(trade_book.book.holdings.items()):
         for part in trade_book.parts(symbol):
             gain = "" if part.gain_pct is None else percent(part.gain_pct)
             sold = "yours, not managed" if part.is_owners else trade_book.sale_words(symbol)
-            review = None if part.is_owners else holding.review_date
-            rows.append((symbol, plain(part.qty), priced(part.price), gain, sold, review))
-    return Table(("Symbol", ">Quantity", ">Price", ">Gain", "On a fall, sold at", "Review"), rows)
+            weight = share(float(part.qty * part.price / equity)) if is_portfolio and equity > 0 else None
+            review = None if part.is_owners or is_portfolio else holding.review_date
+            rows.append((symbol, plain(part.qty), priced(part.price), gain, weight, sold, review))
+    return _filled_columns(("Symbol", ">Quantity", ">Price", ">Gain", ">Weight", "On a fall, sold at", "Review"), rows)
+
+
+def _filled_columns(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
+    kept = [at for at in range(len(columns)) if any(row[at] for row in rows)]
+    return Table([columns[at] for at in kept], [[row[at] for at in kept] for row in rows])
 
 
 def _queue(queue: dict[str, Any]) -> Line:
@@ -135,9 +145,9 @@ def holdings_table(book: Book) -> list[Block]:
             priced(prices[symbol]) if symbol in prices else "",
             f"{prices[symbol] / holding.average_cost - 1:+.1%}" if symbol in prices and holding.cost else "",
             holding.opened,
-            holding.review_date,
+            None if strategy_held(book) else holding.review_date,
         )
         for symbol, holding in sorted(book.holdings.items())
     ]
     columns = ("Symbol", ">Quantity", ">Average cost", ">Last close", ">Gain", "Opened", "Review")
-    return [Table(columns, rows)] if rows else []
+    return [_filled_columns(columns, rows)] if rows else []

@@ -35,7 +35,7 @@ class HoldingRow(Struct, frozen=True):
     point: PricePoint | None  # Its newest price. Without one it stands at cost.
     value: Decimal
     uncovered: Decimal  # Managed shares with no stop.
-    sale: SaleLevel | None  # What a fall would meet first.
+    sales: list[SaleLevel]  # What a fall would sell, in turn.
     target: Decimal | None
     ladder: list[Rung]  # From the highest down. The price itself has no name.
     has_unpriced_stop: bool
@@ -44,6 +44,12 @@ class HoldingRow(Struct, frozen=True):
     @property
     def price(self) -> Decimal:
         return self.value / self.holding.qty
+
+    @property
+    def needs_card(self) -> bool:
+        """Whether there is more to say than a row of a portfolio's table holds."""
+        is_marked = self.holding.owners_qty or (self.trade and self.trade.mark)
+        return bool(self.sales or self.has_unpriced_stop or self.uncovered or is_marked)
 
 
 class Gauge(Struct, frozen=True):
@@ -75,9 +81,10 @@ def _row(record: Record, site: Site, symbol: str, trade: TradeView | None) -> Ho
     price = trade_book.value(symbol) / holding.qty
     trails = {stop.price: f"trails by {plain(stop.trail_pct)}%" for stop in stops.values() if stop.trail_pct}
     ladder = [Rung("", price)]
-    ladder += [
-        Rung(each.rule.capitalize(), each.price, trails.get(each.price, ""), each.may_be_higher) for each in levels
-    ]
+    for level in levels:
+        sells = f"sells {plain(level.qty)}" if level.qty and level.qty < holding.managed_qty else ""
+        note = ", ".join(filter(None, (sells, trails.get(level.price))))
+        ladder.append(Rung(level.rule.capitalize(), level.price, note, level.may_be_higher))
     target = holding.thesis.target if holding.thesis and holding.managed_qty else None
     target = None if trade_book.is_paused else target
     ladder += [Rung("Target", target)] if target else []
@@ -92,8 +99,8 @@ def _row(record: Record, site: Site, symbol: str, trade: TradeView | None) -> Ho
         parts=trade_book.parts(symbol),
         point=trade_book.price(symbol),
         value=trade_book.value(symbol),
-        uncovered=uncovered if uncovered * price > market.dust_value else ZERO,
-        sale=trade_book.sale(symbol),
+        uncovered=uncovered if record.book.has_stops and uncovered * price > market.dust_value else ZERO,
+        sales=trade_book.sales(symbol),
         target=target,
         ladder=sorted(ladder, key=lambda rung: -rung.price),
         has_unpriced_stop=any(not stop.price for stop in stops.values()),

@@ -15,7 +15,8 @@ from bot.core.money import plain
 from bot.core.text import counted, dollars, minus, priced
 from bot.reports.journal import LABELS
 from bot.reports.league import correlation, league_standing, league_warnings, rules_note
-from bot.reports.refusals import why_stopped
+from bot.reports.rebalances import cut_words, share
+from bot.reports.refusals import why_held_back, why_stopped
 from bot.reports.reviews import review_lines, review_title
 from bot.reports.site import charts, wording
 from bot.reports.site.csv_files import cash_csv, fills_csv, trades_csv
@@ -25,6 +26,7 @@ from bot.reports.site.race import race
 from bot.reports.site.record import Record, Site, runs_of
 from bot.reports.site.symbols import symbol_views
 from bot.reports.site.trades import TradeView, items_by_symbol, symbol_page, trade_views
+from bot.reports.timeline import STOPS_OFF
 
 TABS = ("holdings", "trades", "decisions", "symbols", "score", "funnel", "runs")
 _FILTERS = (
@@ -33,6 +35,7 @@ _FILTERS = (
     *(wording.standing_words, by_part, counted, dollars, minus, plain, priced, review_lines, review_title),
     *(wording.evidence, wording.standing_tone, wording.upper_first, figure_list, symbol_page, why_stopped),
     *(correlation, league_standing, league_warnings, rules_note, wording.action_name),
+    *(cut_words, share, why_held_back),
 )
 Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
 Spread = Callable[[Sequence[Callable[[], str]]], list[str]]
@@ -67,7 +70,8 @@ def _profile_pages(record: Record, site: Site, environment: Environment, spread:
     held = holdings_of(record, site, trades) if record.entries else None
     rows = {row.symbol: row for row in held.positions} if held else {}
     symbols = symbol_views({symbol: [] for symbol in rows} | items, trades, decisions)
-    yield from _month_pages(decisions)
+    for name, template, context in _month_pages(record, decisions):
+        yield name, template, context | {"pages": symbols}
     for trade in trades:
         own = [each for symbol in trade.history.symbols for each in symbols[symbol].decisions if each.trade is trade]
         row = rows.get(trade.symbol) if trade.is_open else None
@@ -84,11 +88,13 @@ def _profile_pages(record: Record, site: Site, environment: Environment, spread:
     yield "runs.html", "runs", {"runs": runs_of(record)}
 
 
-def _month_pages(decisions: list[Decision]) -> Iterator[Page]:
-    months = {month: list(found) for month, found in groupby(decisions, key=lambda each: str(each.idea.day)[:7])}
+def _month_pages(record: Record, decisions: list[Decision]) -> Iterator[Page]:
+    ideas = {day: list(found) for day, found in groupby(decisions, key=lambda each: each.idea.day)}
+    rebalances = {day.day: day.rebalance for day in record.days if day.rebalance}
+    months = {month: list(days) for month, days in groupby(sorted({*ideas, *rebalances}), lambda day: str(day)[:7])}
     latest: dict[str, Any] = {"months": [], "month": "", "days": []}
     for month, found in months.items():
-        days = [(day, list(each)) for day, each in groupby(found, key=lambda each: each.idea.day)]
+        days = [(day, ideas.get(day, []), rebalances.get(day)) for day in found]
         latest = {"months": list(months), "month": month, "days": days[::-1]}
         yield f"decisions-{month}.html", "decisions", latest | {"is_index": False}
     yield "decisions.html", "decisions", latest | {"is_index": True}
@@ -118,6 +124,7 @@ def page_environment() -> Environment:
         "base-uri 'none'; form-action 'none'",
         "LABELS": LABELS,
         "TABS": TABS,
+        "STOPS_OFF": STOPS_OFF,
         "STANDINGS": wording.STANDINGS,
         "SWITCHES": wording.SWITCHES,
         "zip": zip,

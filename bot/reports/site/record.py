@@ -20,6 +20,7 @@ from bot.league.table import LeagueTable
 from bot.ledger.book import Book
 from bot.reports.failed_runs import Outage
 from bot.reports.incidents import Episode, episodes
+from bot.reports.rebalances import latest_weights, strategy_held
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.timeline import Day, Item, missed_words, timeline
 from bot.reports.trades import TradeBook, Valuation
@@ -42,6 +43,22 @@ class Record:
     @property
     def name(self) -> str:
         return self.profile.name
+
+    @cached_property
+    def strategy(self) -> str:
+        """The name of the strategy that a portfolio holds. It is empty for a profile that trades on research."""
+        return strategy_held(self.book)
+
+    @property
+    def has_ideas(self) -> bool:
+        """False for a profile that has only ever been a portfolio, and so has no funnel."""
+        return not self.strategy or bool(self.board.ideas)
+
+    @cached_property
+    def wanted(self) -> dict[str, float]:
+        """A portfolio's latest weights, as its strategy gave them."""
+        decided = latest_weights(self.entries, self.book)
+        return decided.weights or {} if decided else {}
 
     @property
     def stale_at(self) -> datetime | None:

@@ -56,9 +56,8 @@ def items_by_symbol(record: Record) -> dict[str, list[Dated]]:
     """All that the journal says of each symbol, oldest first."""
     items: dict[str, list[Dated]] = defaultdict(list)
     for day in record.days:
-        for item in day.items:
-            if item.symbol:
-                items[item.symbol].append((day.day, item))
+        for item in day.symbol_items:
+            items[item.symbol].append((day.day, item))
     return dict(items)
 
 
