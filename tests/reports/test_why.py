@@ -16,6 +16,7 @@ def test_a_question_gets_the_record_of_its_symbol_or_else_the_latest_trades(tmp_
     fills = bot.backtest(data, "aggro", strategy=weights, out=tmp_path / "out").fills
     profile, history = find_profile(TEMPLATE, "aggro"), History(FolderStore(tmp_path / "out"), "aggro")
     explainer = Explainer(history, history.recent().book, Calendar(profile.market), profile)
-    assert explainer.on_question("Why was OLD sold?", {}).startswith("OLD. 2 Jan 2025: Sold")
+    record = explainer.on_question("Why was OLD sold?", {})
+    assert record.startswith("OLD. Wanted: On 30 Apr 2025, object gave it no weight. 2 Jan 2025: Sold")
     latest = explainer.on_question("How is it going?", {})
     assert latest.startswith(short_day(fills[-1]["time"].date())) and latest.count(" NEW at ") == MOST_ITEMS

@@ -257,9 +257,7 @@ def test_a_trade_counts_its_dividends_shows_its_split_and_the_downloads_give_the
 
     split = next(each for each in trades if each["symbol"] == "NVDA" and each["opened"] < "2024-06-10" < each["closed"])
     told = reader.open(raw, f"trade-NVDA-{split['opened']}.html")
-    assert re.search(
-        r"Bought 4 NVDA at .* stop on 4 was placed .* had a split: .* 36 NVDA.* Sold 40 NVDA at", told
-    )
+    assert re.search(r"Bought 4 NVDA at .* stop on 4 was placed .* had a split: .* 36 NVDA.* Sold 40 NVDA at", told)
     assert all(50 < float(each[1:]) < 200 for each in reader.page.locator(".plot > text[dx]").all_text_contents())
 
     book = cli.bullpen("ledger", "show", "--profile", "cautious", "--desk", raw.desk, "--json").ok().json
