@@ -90,21 +90,13 @@ def map_on_cores(
 def do_on_cores(jobs: Sequence[Callable[[], Done]]) -> list[Done]:
     """For many short jobs that cannot be pickled. Where a fork is not safe, this process does them all."""
 
-    def do(share: list[int], _: Advance) -> list[Done]:
-        return [jobs[index]() for index in share]
+    def do(first: int, _: Advance) -> list[Done]:
+        # Jobs are dealt like cards, since neighbours tend to be alike and each core should get as much work.
+        return [job() for job in jobs[first::cores]]
 
     cores = min(count_cores(), len(jobs) // JOBS_WORTH_A_FORK + 1) if can_fork() else 1
-    return undealt(map_on_cores(do, dealt(range(len(jobs)), cores), cores, nullcontext(lambda: None)))
-
-
-def dealt(items: Sequence[Item], hands: int) -> list[list[Item]]:
-    """Like cards, since neighbours tend to be alike and each hand should be as much work. No hand is empty."""
-    return [list(items[first::hands]) for first in range(min(hands, len(items)))]
-
-
-def undealt(hands: list[list[Done]]) -> list[Done]:
-    """In the order from before they were dealt."""
-    return [hands[index % len(hands)][index // len(hands)] for index in range(sum(map(len, hands)))]
+    hands = map_on_cores(do, range(cores), cores, nullcontext(lambda: None))
+    return [hands[index % cores][index // cores] for index in range(len(jobs))]
 
 
 def _serve(work: Callable[[Item, Advance], Done], requests: IO[bytes], replies: IO[bytes]) -> None:

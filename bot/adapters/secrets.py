@@ -85,16 +85,17 @@ def alpaca_keys(profile: str, env: Mapping[str, str] = os.environ) -> AlpacaKeys
     """Raises BadSecrets when one is missing, another profile has the same account, or another host is asked for."""
     _refuse_other_hosts(profile, env)
     keys = AlpacaKeys(*require(alpaca_names(profile), env))
-    key_name, _, account_name = _ALPACA_NAMES
-    for ending, value in ((key_name, keys.key_id), (account_name, keys.expected_account)):
-        own = profile_prefix(profile) + ending
-        for name in env:
-            if name != own and name.endswith(ending) and env[name].strip().lower() == value.lower():
-                raise BadSecrets(
-                    f"{own} and {name} are the same, so two profiles would trade one account. "
-                    "Open another paper account at Alpaca for one of them."
-                )
+    for ending in ("ALPACA_API_KEY_ID", "ALPACA_EXPECTED_ACCOUNT_ID"):
+        refuse_shared(profile, ending, "Open another paper account at Alpaca for one of them.", env)
     return keys
+
+
+def refuse_shared(profile: str, ending: str, remedy: str, env: Mapping[str, str]) -> None:
+    """Raises BadSecrets if another profile's secret with this ending has the same value."""
+    own = profile_prefix(profile) + ending
+    for name in env:
+        if name != own and name.endswith(ending) and env[name].strip().lower() == env[own].strip().lower():
+            raise BadSecrets(f"{own} and {name} are the same, so two profiles would trade one account. {remedy}")
 
 
 def data_keys() -> AlpacaKeys:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,15 +11,14 @@ from pydantic import BaseModel
 
 from bot.adapters.clocks import SimulatedClock, SystemClock
 from bot.adapters.files.policy import TEMPLATE, load_universe, research_profile
-from bot.adapters.llm.endpoint import Endpoint
 from bot.adapters.secrets import BadSecrets, data_keys, redact
 from bot.adapters.stores.folder import replace_file
 from bot.app import engines
-from bot.app.profiles import parse_day, policy_home, require_desk
+from bot.app.profiles import parse_day, policy_home, premarket, require_desk
 from bot.core.briefing import Dossier
 from bot.core.calendar import DAY, Calendar
 from bot.core.errors import BadInput, Unavailable
-from bot.core.evidence import Study, Turn, Usage
+from bot.core.evidence import Turn
 from bot.core.grounding import ungrounded, wrong_figures
 from bot.core.market import STOCKS, Earnings, canonical_symbol
 from bot.core.policy import Profile, Universe
@@ -27,6 +26,8 @@ from bot.core.ports import Feed
 from bot.reports.opinion import Opinion
 from bot.research.debate import study
 from bot.research.dossiers import EvidenceFetcher
+from bot.research.engine import Engine
+from bot.research.heuristic import Heuristic
 from bot.research.screen import Screen
 
 Listener = Callable[[str, Turn], None]
@@ -96,15 +97,25 @@ def rule_on(
 ) -> Opinion:
     """The half of `ask` that needs the model's key."""
     profile, dossier, day = _profile(desk, settings), evidence.dossier, evidence.day
-    if endpoint := engines.endpoint_of(profile.agents):
-        notes = [engines.contamination(endpoint, day)] if evidence.is_past else []
-        with _records_home(policy_home(desk)) as root:
-            found = _by_model(root, profile, endpoint, dossier, day, notes, listener)
-    else:
-        found = _by_heuristic(profile, dossier, day)
-    engine, result, notes, usage = found
+    with _records_home(policy_home(desk)) as root:
+        engine = _engine(root, profile, evidence, listener)
+        result, receipt = study(engine, dossier, profile.agents, Calendar(STOCKS), day), engine.finish()
+    lacks_model = isinstance(engine, Heuristic) and profile.agents.provider != "heuristic"
+    notes = [_NO_MODEL] if lacks_model else list(receipt.notes)
     faults = wrong_figures(result) + ungrounded(result) if result.assessment else []
-    return Opinion(dossier.symbol, dossier.name, day, engine, result, dossier.missing, faults, notes, usage)
+    return Opinion(
+        dossier.symbol, dossier.name, day, engine.name, result, dossier.missing, faults, notes, receipt.usage
+    )
+
+
+def _engine(root: Path, profile: Profile, evidence: DatedDossier, listener: Listener) -> Engine:
+    if not (endpoint := engines.endpoint_of(profile.agents)):
+        return Heuristic(profile.agents.position_pct)
+    notes = [engines.contamination(endpoint, evidence.day)] if evidence.is_past else []
+    engine = engines.model_engine(engines.open_models(root, profile, endpoint, private=True), profile, notes)
+    engine.listener = listener
+    engine.models.start(evidence.day, f"ask {os.urandom(4).hex()}")
+    return engine
 
 
 def _ticker(symbol: str) -> str:
@@ -117,11 +128,6 @@ def _ticker(symbol: str) -> str:
 def _profile(desk: str | Path | None, settings: Mapping[str, object] | None) -> Profile:
     require_desk(home := policy_home(desk))
     return engines.adjusted(research_profile(home, "ask"), settings or {})
-
-
-def _premarket(day: date, calendar: Calendar) -> datetime:
-    """When a desk would research for this day, or for the next trading day if the market is shut on it."""
-    return calendar.shift(day - DAY, 1).opens + timedelta(minutes=STOCKS.routine_minutes[0])
 
 
 def _fetcher(
@@ -143,7 +149,7 @@ def _recorded(data: Path, symbol: str, day: date | None, calendar: Calendar) -> 
     first, last = (date.fromordinal(bars.days[at]) for at in (0, -1))
     if day and not first < day <= calendar.shift(last, 1).day:
         raise BadInput(f"{symbol} cannot be judged on {day}: its prices in {data} run from {first} to {last}.")
-    now = _premarket(day or last + DAY, calendar)
+    now = premarket(day or last + DAY, calendar)
     feed = RecordedFeed(dataset, SimulatedClock(now), calendar)
     return _fetcher(feed, universe_of(dataset, calendar), symbol, calendar.day_of(now), now, calendar)
 
@@ -161,7 +167,7 @@ def _live(home: Path, symbol: str, day: date | None, calendar: Calendar) -> Evid
     coming = calendar.shift(last_served_session(calendar, clock.now()).day, 1).day
     if day and not date(2016, 1, 1) <= day <= coming:
         raise BadInput(f"{symbol} cannot be judged on {day}: Alpaca's prices serve the days from 2016 to {coming}.")
-    if day and (then := _premarket(day, calendar)) < clock.now():
+    if day and (then := premarket(day, calendar)) < clock.now():
         # The desk's earnings dates are those still to come, which say nothing of the next one back then.
         listed = Universe(universe.instruments, {})
         return _fetcher(PastFeed(keys, then), listed, symbol, calendar.day_of(then), then, calendar)
@@ -180,25 +186,3 @@ def _records_home(home: Path) -> Iterator[Path]:
         return
     with TemporaryDirectory() as folder:
         yield Path(folder)
-
-
-_Found = tuple[str, Study, list[str], Usage | None]  # With the engine's name, and its notes.
-
-
-def _by_model(
-    root: Path, profile: Profile, endpoint: Endpoint, dossier: Dossier, day: date, notes: list[str], listener: Listener
-) -> _Found:
-    engine = engines.model_engine(engines.open_models(root, profile, endpoint, private=True), profile, notes)
-    engine.listener = listener
-    engine.models.start(day, f"ask {os.urandom(4).hex()}")
-    result = study(engine, dossier, profile.agents, Calendar(STOCKS), day)
-    receipt = engine.finish()
-    return engine.name, result, list(receipt.notes), receipt.usage
-
-
-def _by_heuristic(profile: Profile, dossier: Dossier, day: date) -> _Found:
-    from bot.research.heuristic import Heuristic
-
-    engine = Heuristic(profile.agents.position_pct)
-    notes = [] if profile.agents.provider == "heuristic" else [_NO_MODEL]
-    return engine.name, study(engine, dossier, profile.agents, Calendar(STOCKS), day), notes, None

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 from bot.adapters.files.policy import TEMPLATE, load_profiles, profile_names
-from bot.core.calendar import Calendar
+from bot.core.calendar import DAY, Calendar
 from bot.core.errors import BadInput
 from bot.core.paths import profile_path
 from bot.core.policy import Profile
@@ -36,6 +36,11 @@ def count_profiles(root: Path) -> int:
         with suppress(BadInput):  # One that cannot be read cannot trade.
             names |= {name} if find_profile(root, name, agents_file=False).file.enabled else set()
     return max(len(names), 1)
+
+
+def premarket(day: date, calendar: Calendar) -> datetime:
+    """When a desk would research for this day, or for the next trading day if the market is shut on it."""
+    return calendar.shift(day - DAY, 1).opens + timedelta(minutes=calendar.market.routine_minutes[0])
 
 
 def parse_day(value: date | str | None) -> date | None:

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,8 +16,8 @@ from bot.adapters.files.policy import AGENTS, load_profiles, load_universe
 from bot.adapters.llm.endpoint import Endpoint
 from bot.adapters.secrets import data_keys, redact
 from bot.app.engines import endpoint_of
-from bot.app.profiles import find_profile, parse_time, require_desk
-from bot.core.calendar import Calendar
+from bot.app.profiles import find_profile, parse_time, premarket, require_desk
+from bot.core.calendar import DAY, Calendar
 from bot.core.errors import BadInput, BullpenError, Problem
 from bot.core.market import STOCKS
 from bot.core.policy import Profile, Universe
@@ -41,8 +41,7 @@ def recorded_tools(data: Path, now: str | None, calendar: Calendar) -> "Tools":
     for note in dataset.notes:
         log.warning("%s", without_controls(note))
     last = date.fromordinal(max(bars.days[-1] for bars in dataset.bars.values()))
-    premarket = calendar.shift(last, 1).opens + timedelta(minutes=calendar.market.routine_minutes[0])
-    clock = SimulatedClock(given or premarket)
+    clock = SimulatedClock(given or premarket(last + DAY, calendar))
     return Tools(lambda: (RecordedFeed(dataset, clock, calendar), universe_of(dataset, calendar)), calendar, clock)
 
 

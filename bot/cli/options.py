@@ -84,7 +84,6 @@ def setting(text: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 DATA = click.Path(exists=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)

@@ -1,8 +1,11 @@
 """Every failure that Bullpen expects. Anything else is a bug."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from msgspec import Struct
+
+T = TypeVar("T")
 
 
 class BullpenError(Exception):
@@ -28,6 +31,15 @@ class BadInput(BullpenError):
     def __init__(self, what: str | Problem | Iterable[Problem]) -> None:
         self.problems = [] if isinstance(what, str) else [what] if isinstance(what, Problem) else list(what)
         super().__init__(what if isinstance(what, str) else "\n".join(map(str, self.problems)))
+
+
+def attempt(problems: list[Problem], read: Callable[..., T], *arguments: Any) -> T | None:
+    """What `read` gives, or None with its mistakes added to `problems`, so that all can be told at once."""
+    try:
+        return read(*arguments)
+    except BadInput as error:
+        problems += error.problems
+        return None
 
 
 class StrategyFailed(BadInput):

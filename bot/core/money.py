@@ -2,14 +2,10 @@
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Decimal
 
-import msgspec
-
 ZERO = Decimal(0)
 ONE = Decimal(1)
 HUNDRED = Decimal(100)
 CENT = Decimal("0.01")
-
-_read_decimals = msgspec.json.Decoder(list[Decimal]).decode
 
 
 def cents(amount: Decimal) -> Decimal:
@@ -27,11 +23,6 @@ def round_up(value: Decimal, step: Decimal) -> Decimal:
 def exact(value: float) -> Decimal:
     """The decimal that a float was read from: 0.1, not 0.1000000000000000055."""
     return Decimal(repr(value))
-
-
-def exact_all(values: list[float]) -> list[Decimal]:
-    """`exact` for many. msgspec writes a float's shortest digits several times faster than `repr` does."""
-    return _read_decimals(msgspec.json.encode(values))
 
 
 def plain(value: Decimal) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from bot.core.errors import BadInput, Problem
+from bot.core.errors import BadInput, Problem, attempt
 from bot.core.paths import REFERENCE
 from bot.core.ports import Store
 
@@ -37,10 +37,7 @@ def read_notes(store: Store) -> tuple[dict[str, str], list[Problem]]:
         Problem(f"{REFERENCE}/{name}", 0, "it is pinned but missing", gone) for name in pins if name not in names
     ]
     for name in names:
-        try:
-            text = note_text(store, name)
-        except BadInput as error:
-            problems += error.problems
+        if (text := attempt(problems, note_text, store, name)) is None:
             continue
         if pins.get(name) == pin_of(text):
             notes[name] = text

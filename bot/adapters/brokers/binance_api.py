@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from bot.adapters.http import PATIENCE_S, Http, HttpReply, Params, pages, reading
-from bot.adapters.secrets import BadSecrets, binance_names, require
+from bot.adapters.secrets import BadSecrets, binance_names, refuse_shared, require
 from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
 from bot.core.market import Bar, Quote
 from bot.core.ports import Clock
@@ -38,11 +38,8 @@ class BinanceKeys:
 
 def binance_keys(profile: str, env: Mapping[str, str] = os.environ) -> BinanceKeys:
     """Raises BadSecrets when one is missing, or another profile has the same."""
-    own, _ = names = binance_names(profile)
-    keys = BinanceKeys(*require(names, env))
-    for name in env:
-        if name != own and name.endswith("BINANCE_TESTNET_API_KEY") and env[name].strip() == keys.api_key:
-            raise BadSecrets(f"{own} and {name} are the same, so two profiles would trade one account.")
+    keys = BinanceKeys(*require(binance_names(profile), env))
+    refuse_shared(profile, "BINANCE_TESTNET_API_KEY", "Give one of them the keys of another account.", env)
     return keys
 
 

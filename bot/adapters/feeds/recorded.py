@@ -21,7 +21,7 @@ from bot.core.fills import COSTS, Costs, flat
 from bot.core.market import Bar, Bars, CorporateAction, Headline, Instrument, LatestTrade, Market, Quote, Reading, Tick
 from bot.core.money import exact
 from bot.core.policy import OFF, Limits, Universe
-from bot.core.ports import Clock
+from bot.core.ports import Clock, Feed
 from bot.core.yields import yields_known_on
 
 LAST_MINUTE = timedelta(minutes=1)
@@ -57,7 +57,7 @@ def rules_off(dataset: Dataset, market: Market, limits: Limits) -> list[str]:
     return off
 
 
-class RecordedFeed:
+class RecordedFeed(Feed):
     def __init__(
         self, dataset: Dataset, clock: Clock, calendar: Calendar, last_day: date = date.max, costs: Costs | None = None
     ) -> None:
@@ -142,9 +142,6 @@ class RecordedFeed:
             raise Unavailable("the data folder has no filings of this company")
         return company
 
-    def prefetch_yields(self) -> None:
-        """The folder's yields are already in memory."""
-
     def yields(self) -> Reading:
         if not self._data.yields:
             raise Unavailable("the data folder has no yields.csv")
@@ -152,10 +149,6 @@ class RecordedFeed:
 
     def sentiment(self, symbol: str) -> Reading:
         raise Unavailable("a data folder holds no social posts")
-
-    def earnings_date(self, symbol: str) -> date | None:
-        """The folder's dates are the trusted ones, so there is no second opinion."""
-        return None
 
     def _today(self) -> date:
         return self._calendar.day_of(self._clock.now())

@@ -8,14 +8,14 @@ from pathlib import Path
 from bot.adapters.files.contracts import fit, overlay
 from bot.adapters.files.listings import SYMBOL_NAMES, read_stocks, read_symbol
 from bot.adapters.files.numbers import Numbers
-from bot.adapters.files.policy import AGENTS
+from bot.adapters.files.policy import AGENTS, read_agents
 from bot.adapters.files.table import MAX_BYTES, MAX_LINES, CsvTable, Layout, split_line
 from bot.adapters.files.text import read_lines
 from bot.adapters.files.toml import read_toml
-from bot.core.errors import BadInput, Problem
+from bot.core.errors import BadInput, Problem, attempt
 from bot.core.league import MAX_STOCKS, Entrant, League, LeagueFile
 from bot.core.market import Instrument
-from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, AgentsFile, Profile, ProfileFile
+from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, Profile, ProfileFile
 from bot.core.text import Unreadable, shown, squash
 
 LEAGUE = "policy/league.toml"
@@ -36,15 +36,8 @@ def has_league(root: Path) -> bool:
 def load_league(root: Path) -> League:
     """Raises BadInput with every mistake in the two files."""
     problems: list[Problem] = []
-    try:
-        entrants = load_entrants(root)
-    except BadInput as error:
-        problems += error.problems
-    try:
-        stocks = load_stocks(root)
-    except BadInput as error:
-        problems += error.problems
-    if problems:
+    entrants, stocks = attempt(problems, load_entrants, root), attempt(problems, load_stocks, root)
+    if entrants is None or stocks is None:
         raise BadInput(problems)
     return League(entrants, stocks)
 
@@ -63,7 +56,7 @@ def load_stocks(root: Path) -> dict[str, Instrument]:
 
 def entrant_profile(root: Path, name: str, entrant: Entrant) -> Profile:
     """A model's or a debate's settings laid over agents.toml, in the shape that the engines take. It has no limits."""
-    shared = fit(read_toml(root / AGENTS, AGENTS), AgentsFile)
+    shared = read_agents(root)
     common = shared.model_dump(exclude_unset=True, exclude={"version", "max_output_tokens"})
     own = entrant.model_dump(exclude_unset=True, exclude={"strategy", "model", "prompt", "debate"})
     desks_provider = "groq" if shared.provider == "auto" and not shared.base_url else shared.provider

@@ -65,7 +65,7 @@ def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
         symbol = table.value(row, "symbol", read_symbol)
         kind = table.value(row, "kind", _kind) if "kind" in table.columns else implied_kind(symbol or "")
         sector = table.value(row, "sector", _gics_sector if kind == "stock" else _any_sector)
-        if symbol and kind == "crypto" and not symbol.endswith("-USD"):
+        if symbol and kind == "crypto" and implied_kind(symbol) != "crypto":
             coin = symbol.partition("-")[0].removesuffix("USDT").removesuffix("USD")
             table.report(row.line, f"{symbol} is not a coin priced in dollars", f"Write it as {coin}-USD.")
         elif symbol and kind and sector:
@@ -76,11 +76,11 @@ def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
 
 def read_stocks(path: Path, label: str) -> dict[str, Instrument]:
     """The league's list, which needs only a symbol and a sector for each."""
-    table = CsvTable.read(path, label, Layout(_INSTRUMENT_COLUMNS, ("symbol", "sector")))
+    table = instruments_table(path, label)
     found: dict[str, tuple[Instrument, int]] = {}
     for row in _members(table):
         symbol, sector = table.value(row, "symbol", read_symbol), table.value(row, "sector", _any_sector)
-        if symbol and symbol.endswith("-USD"):
+        if symbol and implied_kind(symbol) == "crypto":
             table.report(row.line, f"{symbol} is a coin, and the league is for stocks", "Remove the row.")
         elif symbol and sector:
             _add(table, row, Instrument(symbol, _name(row, symbol), sector, "stock"), found)
@@ -90,7 +90,7 @@ def read_stocks(path: Path, label: str) -> dict[str, Instrument]:
 
 def read_sectors(path: Path, symbols: Collection[str]) -> dict[str, Instrument]:
     """A data folder's sectors, which may follow another scheme than GICS."""
-    table = CsvTable.read(path, str(path), Layout(_INSTRUMENT_COLUMNS, ("symbol", "sector")))
+    table = instruments_table(path, str(path))
     found: dict[str, tuple[Instrument, int]] = {}
     for symbol, row in rows_for(table, symbols):
         kind = table.value(row, "kind", _kind) if row.cells["kind"] else "stock"

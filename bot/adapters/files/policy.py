@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
@@ -15,7 +15,7 @@ from bot.adapters.files.listings import read_instruments, read_verified_earnings
 from bot.adapters.files.text import read_bytes
 from bot.adapters.files.toml import MAX_DEPTH, Document, read_toml
 from bot.core import control
-from bot.core.errors import BadInput, Problem
+from bot.core.errors import BadInput, Problem, attempt
 from bot.core.paths import CONTROL_PATH
 from bot.core.policy import (
     OFF,
@@ -42,12 +42,10 @@ MAX_PROFILES = 50
 _PROFILE_NAME = re.compile(r"[a-z][a-z0-9_]{0,23}")
 _RESERVED = ("shared", "reference")  # Folders of memory/ that belong to no profile.
 
-T = TypeVar("T")
-
 
 def load_policy(root: Path) -> Policy:
     problems: list[Problem] = []
-    profiles, universe = _attempt(problems, load_profiles, root), _attempt(problems, load_universe, root)
+    profiles, universe = attempt(problems, load_profiles, root), attempt(problems, load_universe, root)
     if profiles is None or universe is None:
         raise BadInput(problems)
     return Policy(profiles, universe)
@@ -59,11 +57,9 @@ def load_profiles(root: Path, only: str | None = None, *, agents_file: bool = Tr
     labels = _profile_files(root, problems)
     if own := [label for label in labels if _name(label) == only]:
         labels, problems = own, [problem for problem in problems if _name(problem.file) == only]
-    shared: AgentsFile | None = AgentsFile(version=1)
-    if agents_file:
-        shared = _attempt(problems, lambda: fit(read_toml(root / AGENTS, AGENTS), AgentsFile))
+    shared = attempt(problems, read_agents, root) if agents_file else AgentsFile(version=1)
     files = {
-        label: _attempt(problems, lambda path, label: fit(read_toml(path, label), ProfileFile), root / label, label)
+        label: attempt(problems, lambda path, label: fit(read_toml(path, label), ProfileFile), root / label, label)
         for label in labels
     }
     if problems or shared is None:
@@ -71,16 +67,20 @@ def load_profiles(root: Path, only: str | None = None, *, agents_file: bool = Tr
     return {_name(label): _profile(label, file, shared) for label, file in files.items() if file}
 
 
+def read_agents(root: Path) -> AgentsFile:
+    return fit(read_toml(root / AGENTS, AGENTS), AgentsFile)
+
+
 def research_profile(root: Path, name: str) -> Profile:
     """For research that trades nothing. It has the desk's agents.toml, and nothing from any of its profiles."""
     shipped = load_profiles(TEMPLATE, "cautious")["cautious"].file.model_copy(update={"agents": AgentSettings()})
-    return _profile(f"{PROFILES}/{name}.toml", shipped, fit(read_toml(root / AGENTS, AGENTS), AgentsFile))
+    return _profile(f"{PROFILES}/{name}.toml", shipped, read_agents(root))
 
 
 def load_shipped_profile(root: Path, name: str) -> Profile:
     """With the desk's own agents.toml under it."""
     file = load_profiles(TEMPLATE, name)[name].file
-    return _profile(f"{PROFILES}/{name}.toml", file, fit(read_toml(root / AGENTS, AGENTS), AgentsFile))
+    return _profile(f"{PROFILES}/{name}.toml", file, read_agents(root))
 
 
 def bare_profile(name: str, file: ProfileFile) -> Profile:
@@ -130,8 +130,8 @@ def profile_names(root: Path) -> tuple[list[str], list[Problem]]:
 
 def load_universe(root: Path) -> Universe:
     problems: list[Problem] = []
-    instruments = _attempt(problems, read_instruments, root / INSTRUMENTS, INSTRUMENTS)
-    earnings = _attempt(problems, read_verified_earnings, root / EARNINGS, EARNINGS)
+    instruments = attempt(problems, read_instruments, root / INSTRUMENTS, INSTRUMENTS)
+    earnings = attempt(problems, read_verified_earnings, root / EARNINGS, EARNINGS)
     if instruments is None or earnings is None:
         raise BadInput(problems)
     return Universe(instruments, earnings)
@@ -140,12 +140,12 @@ def load_universe(root: Path) -> Universe:
 def check_desk(root: Path) -> tuple[Policy | None, list[Problem]]:
     """The policy, if it loads, and every mistake in it and in the switch."""
     problems: list[Problem] = []
-    policy = _attempt(problems, load_policy, root)
-    _attempt(problems, lease_refs, root)
-    content = _attempt(problems, read_bytes, root / CONTROL_PATH, CONTROL_PATH, control.MAX_BYTES)
+    policy = attempt(problems, load_policy, root)
+    attempt(problems, lease_refs, root)
+    content = attempt(problems, read_bytes, root / CONTROL_PATH, CONTROL_PATH, control.MAX_BYTES)
     if content is not None:
         switch = control.parse_control(content)
-        names = [_name(label) for label in _profile_files(root, [])]
+        names = profile_names(root)[0]
         sales = [(sale.profile, sale.symbol, sale.line) for sale in switch.sales]
         strangers = [
             Problem(CONTROL_PATH, line, f"there is no profile named {shown(name)}", suggest(name, names))
@@ -154,14 +154,6 @@ def check_desk(root: Path) -> tuple[Policy | None, list[Problem]]:
         ]
         problems += sorted([*switch.problems, *strangers], key=lambda problem: problem.line)
     return policy, problems
-
-
-def _attempt(problems: list[Problem], read: Callable[..., T], *arguments: Any) -> T | None:
-    try:
-        return read(*arguments)
-    except BadInput as error:
-        problems += error.problems
-        return None
 
 
 def _name(label: str) -> str:
