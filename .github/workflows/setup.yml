@@ -25,7 +25,7 @@ jobs:
     permissions:
       contents: read
     outputs:
-      profiles: ${{ steps.due.outputs.profiles }}
+      profiles: ${{ steps.due.outputs.all }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

@@ -50,6 +50,7 @@ jobs:
       pull-requests: write # Proposing, commenting on a proposal, and closing it.
     outputs:
       profiles: ${{ steps.due.outputs.profiles }}
+      portfolios: ${{ steps.due.outputs.portfolios }}
       site: ${{ steps.due.outputs.site }}
       league: ${{ steps.due.outputs.league }}
     steps:
@@ -188,17 +189,64 @@ jobs:
       - name: publish
         if: always()
         run: bullpen run --profile "$PROFILE" --step publish
-        env:
+        env: &outreach
           GITHUB_TOKEN: ${{ github.token }}
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           HEARTBEAT_URL: ${{ secrets.HEARTBEAT_URL }}
           BULLPEN_JOB_STATUS: ${{ job.status }}
 
+  # The portfolios on the built-in broker ask no model and have no account, so they share a job.
+  portfolios:
+    name: Portfolios
+    needs: due
+    if: ${{ !cancelled() && needs.due.outputs.portfolios }}
+    concurrency:
+      group: bullpen-portfolios
+      queue: max
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    permissions:
+      actions: write # /ask and /approve on Telegram start a workflow.
+      contents: write # The ledgers, the journals and the leases.
+      issues: write # Incidents.
+      pull-requests: write # Rebalances for review.
+    env:
+      PROFILES: ${{ needs.due.outputs.portfolios }}
+    steps:
+      # Their broker's books are in git, so with git down a download would protect nothing.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.ref }}
+          persist-credentials: false
+      - uses: ./.github/actions/bullpen
+
+      - name: listen
+        continue-on-error: true
+        timeout-minutes: 2
+        run: bullpen workflow listen
+        env: *chat
+
+      # Your strategies run in processes of their own, which get none of these.
+      - name: trade
+        timeout-minutes: 30
+        run: bullpen workflow portfolios trade ${ROUTINE:+"$ROUTINE"} --profiles "$PROFILES"
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          ALPACA_API_KEY_ID: ${{ secrets.ALPACA_API_KEY_ID }}
+          ALPACA_API_SECRET_KEY: ${{ secrets.ALPACA_API_SECRET_KEY }}
+          ALPACA_EXPECTED_ACCOUNT_ID: ${{ secrets.ALPACA_EXPECTED_ACCOUNT_ID }}
+          FINNHUB_API_KEY: ${{ secrets.FINNHUB_API_KEY }}
+
+      - name: publish
+        if: always()
+        run: bullpen workflow portfolios publish --profiles "$PROFILES"
+        env: *outreach
+
   # After the profiles and in a queue of its own, so that neither an exit nor the day's research waits for it.
   league:
     name: League
-    needs: [due, desk]
+    needs: [due, desk, portfolios]
     if: ${{ !cancelled() && needs.due.outputs.league }}
     concurrency:
       group: bullpen-league
@@ -242,8 +290,8 @@ jobs:
   # Called from here, since the desk's own pushes start no workflow, and an idle wake-up must not pay for one.
   site:
     name: Dashboard
-    needs: [due, desk, league]
-    if: ${{ !cancelled() && (needs.due.outputs.site || needs.desk.result == 'failure') }}
+    needs: [due, desk, portfolios, league]
+    if: ${{ !cancelled() && (needs.due.outputs.site || needs.desk.result == 'failure' || needs.portfolios.result == 'failure') }}
     permissions:
       contents: read
       pages: write # The deployment.

@@ -7,7 +7,6 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
-from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.feeds.finnhub import Finnhub
 from bot.adapters.files.policy import AGENTS, bare_profile, load_universe, profile_names
@@ -18,7 +17,7 @@ from bot.adapters.stores.memory import MemoryStore
 from bot.app.engines import adjusted, make_engine
 from bot.app.profiles import count_profiles, find_profile, parse_time, require_desk
 from bot.app.strategies import desk_strategy
-from bot.app.venues import live_broker, live_feed
+from bot.app.venues import Connection, live_broker, live_feed
 from bot.app.workers import by_workers
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem, StrategyFailed
@@ -45,12 +44,14 @@ def open_profile(
     read_only: bool = False,
     fetch: bool = True,
     settings: Mapping[str, object] | None = None,
+    connection: Connection | None = None,
 ) -> Desk:
     """`read_only` keeps every write in memory. Without `fetch`, the files are taken as they are here."""
     require_desk(root)
     if (data is None) != (now is None):
         raise BadInput("A data folder and a moment go together: the prices, and the time in them at which to act.")
-    clock = BrokerClock(root)
+    connection = connection or Connection(root)
+    clock = connection.clock
     store: Store = open_store(root, clock, [f"{profile_path(name.lower())}/"])
     clock.while_waiting = store.keep_lease
     if fetch and not (read_only and data):  # A dry run on recorded prices touches nothing, and works offline.
@@ -58,7 +59,7 @@ def open_profile(
     store = MemoryStore(store) if read_only else store
     profile, problems, is_copy = usable_profile(root, name, store)
     profile, calendar = adjusted(profile, settings or {}), Calendar(profile.market)
-    services = _live_services(root, profile, clock)
+    services = _live_services(root, profile, connection)
     # The profile's own folder in the list gives its store a lease apart from that of another profile in this clone.
     shared_paths = [SHARED_RESEARCH, SHARED_MODELS, f"{SHARED_MODELS}/{profile.name}"]
     shared = None if read_only else open_store(root, clock, shared_paths)
@@ -87,19 +88,19 @@ def open_profile(
     return Desk(Mode.LIVE, profile, universe, store, clock, calendar, services, "", problems, shared, drafts)
 
 
-def _live_services(root: Path, profile: Profile, clock: BrokerClock) -> Services:
+def _live_services(root: Path, profile: Profile, connection: Connection) -> Services:
     mcp: AskServer | None = None
     if profile.agents.mcp and profile.market is STOCKS:  # The tool server has no prices for coins.
         from bot.adapters.mcp_client import ask_server
 
         mcp = ask_server
     return Services(
-        broker=lambda desk: live_broker(desk, clock),
-        feed=live_feed,
+        broker=lambda desk: live_broker(desk, connection),
+        feed=lambda desk: live_feed(desk, connection),
         engine=partial(make_engine, root),
         strategy=lambda desk: desk_strategy(root, desk.profile.agents.strategy),
         scoring=partial(_scoring, root),
-        earnings=Finnhub(key, clock) if (key := secret("FINNHUB_API_KEY")) else None,
+        earnings=Finnhub(key, connection.clock) if (key := secret("FINNHUB_API_KEY")) else None,
         universe=trusted_universe,
         mcp=mcp,
         workers=by_workers if profile.agents.workers else None,

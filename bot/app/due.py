@@ -11,7 +11,7 @@ from bot.adapters.secrets import PLAIN_NAMES_PROFILE, profile_prefix
 from bot.adapters.stores.folder import FolderStore
 from bot.app.desks import open_profile
 from bot.app.fallback import salvaged
-from bot.app.venues import venue_of, why_quiet
+from bot.app.venues import shares_a_job, venue_of, why_quiet
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Routine
 from bot.core.paths import profile_path
@@ -20,6 +20,7 @@ from bot.league.schedule import is_due
 from bot.publish.context import is_stuck
 from bot.publish.outbox import read_outbox
 from bot.routines.desk import Desk
+from bot.routines.idle import can_wait
 from bot.routines.wake import is_idle
 
 
@@ -33,6 +34,7 @@ class Job(Struct, frozen=True):
 
 class DueProfiles(Struct):
     jobs: list[Job] = field(default_factory=list)
+    portfolios: list[str] = field(default_factory=list)  # The profiles among `jobs` that share one job.
     failures: list[str] = field(default_factory=list)
     resting: list[str] = field(default_factory=list)  # Profiles that keep failing, and are not tried now.
     site: bool = False  # Whether the dashboard is to be built afterwards.
@@ -53,6 +55,7 @@ def due_profiles(root: Path, only: Routine | None, profile: str, *, force: bool)
         # A profile whose files cannot be read still gets its job, which protects what it can and reports why.
         elif desk is None or damaged or _has_work(desk, only, force):
             found.jobs.append(Job(name, profile_prefix(name), bool(desk and venue_of(desk) == "local")))
+            found.portfolios += [name] if desk and not damaged and shares_a_job(desk) else []
             # A run that fails is followed by a build in any case. One that may end a failure must ask for it.
             is_failing = read_outbox(FolderStore(root), name).failure is not None
             found.site |= force or is_failing or bool(desk and not damaged and has_news_for_the_site(desk, only))
@@ -86,9 +89,14 @@ def _has_work(desk: Desk, only: Routine | None, force: bool) -> bool:
     if why_quiet(desk):
         return False
     if desk.ledger.book.opening:
-        return not is_idle(desk, only)
+        return needs_a_run(desk, only)
     # It may only be waiting for its keys, which this job cannot see. Trying it round the clock would cost minutes.
     return desk.timetable.agenda(desk.ledger.book, desk.clock.now(), only).find("premarket") is not None
+
+
+def needs_a_run(desk: Desk, only: Routine | None = None) -> bool:
+    """A routine that the owner names is not put off."""
+    return not (is_idle(desk, only) or (only is None and can_wait(desk)))
 
 
 def _is_stuck(root: Path, name: str, desk: Desk | None) -> bool:

@@ -20,6 +20,7 @@ from bot.app.profiles import require_desk
 from bot.core.errors import BadInput, BullpenError, NotStored, Unavailable
 from bot.core.notify import GitHub, PullRequest
 from bot.core.paths import profile_path
+from bot.core.ports import Store
 from bot.core.text import one_line, without_controls
 from bot.publish.calendar import offer_calendar, proposal
 from bot.publish.context import Publisher
@@ -56,7 +57,16 @@ def noting_failure(
         raise
 
 
-def publish_step(root: Path, profile: str, opener: Opener, *, is_live: bool = True) -> Publisher:
+def publish_step(
+    root: Path,
+    profile: str,
+    opener: Opener,
+    *,
+    is_live: bool = True,
+    shares_job: bool = False,
+    store: Store | None = None,
+) -> Publisher:
+    """The status of a shared job says nothing of a profile whose own run ended. The caller commits its own `store`."""
     require_desk(root)
     reached_broker = bool((note := note_file(root, profile)) and note.exists())
     name, causes, desk = profile.lower(), take_causes(root, profile), None
@@ -71,13 +81,13 @@ def publish_step(root: Path, profile: str, opener: Opener, *, is_live: bool = Tr
         unreadable = [str(error)] if not causes else []
         causes = causes or as_causes(unreadable)
     status = secret("BULLPEN_JOB_STATUS") or "success"
-    if status != "success" and not causes:
+    if status != "success" and not causes and not (shares_job and reached_broker):
         causes = ["The job was cancelled or ran out of time." if status == "cancelled" else "See the job's log."]
     clock = desk.clock if desk else BrokerClock(root)
     publisher = Publisher(
         name,
         desk,
-        lambda: open_store(root, BrokerClock(root), [f"{profile_path(name, 'outbox')}/"]),
+        lambda: store or open_store(root, BrokerClock(root), [f"{profile_path(name, 'outbox')}/"]),
         partial(with_dates, root),
         clock,
         causes,

@@ -35,6 +35,11 @@ class RunReport:
     quiet: str | None = None  # Why the profile was not woken.
     result: RunResult | None = None
     published: Publisher | None = None
+    reached_broker: bool = False
+
+    @property
+    def errors(self) -> list[str]:
+        return [*map(str, self.result.problems), *failures_of(self.result)] if self.result else []
 
 
 def run_profile(
@@ -51,16 +56,18 @@ def run_profile(
         listen = None if data or now else _listener(root, step)
         protection = nullcontext() if data or now or step in _KEYLESS else protecting_on_failure(root, profile)
         with noting_failure(root, profile, step, opener, is_live=not data), protection:
-            desk = report.desk = opener()
-            report.quiet = None if step in _KEYLESS else why_quiet(desk)
-            if not report.quiet:
-                reached = step not in _KEYLESS and reach_broker(desk, routine)
-                result = report.result = wake(desk, routine, step, listen)
-                errors = [*map(str, result.problems), *failures_of(result)]
-                remember_failure(root, profile, errors, reached_broker=reached)
+            report = wake_desk(opener(), routine, step, listen)
+            remember_failure(root, profile, report.errors, reached_broker=report.reached_broker)
     if step in (None, "publish"):
         report.published = publish_step(root, profile, opener, is_live=not data)
     return report
+
+
+def wake_desk(desk: Desk, routine: Routine | None, step: Step | None, listen: Listen | None) -> RunReport:
+    if step not in _KEYLESS and (quiet := why_quiet(desk)):
+        return RunReport(desk, quiet)
+    reached = step not in _KEYLESS and reach_broker(desk, routine)
+    return RunReport(desk, result=wake(desk, routine, step, listen), reached_broker=reached)
 
 
 def _listener(root: Path, step: Step | None) -> Listen:

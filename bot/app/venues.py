@@ -1,6 +1,7 @@
 """Chooses the broker and the feed for live prices. A profile never changes its broker by itself."""
 
 import logging
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from bot.adapters.broker_clock import BrokerClock
@@ -21,6 +22,26 @@ if TYPE_CHECKING:
     from bot.adapters.feeds.live import LiveFeed
 
 log = logging.getLogger(__name__)
+
+
+class Connection:
+    """A run's clock and stock prices. Profiles that run one after another can share one, and so fetch history once."""
+
+    def __init__(self, root: Path) -> None:
+        self.clock = BrokerClock(root)
+        self._feeds: dict[AlpacaKeys, LiveFeed] = {}
+
+    def feed(self, keys: AlpacaKeys) -> "LiveFeed":
+        from bot.adapters.feeds.live import LiveFeed
+
+        if keys not in self._feeds:
+            self._feeds[keys] = LiveFeed(keys, self.clock)
+        return self._feeds[keys]
+
+
+def shares_a_job(desk: Desk) -> bool:
+    """A portfolio on the built-in broker needs no secret of its own, and no model."""
+    return desk.profile.file.broker == "local" and desk.is_portfolio
 
 
 def venue_of(desk: Desk) -> Literal["alpaca", "binance", "local"]:
@@ -70,16 +91,14 @@ def price_keys(profile: Profile) -> AlpacaKeys:
     return alpaca_keys(PLAIN_NAMES_PROFILE if borrows else profile.name)
 
 
-def live_feed(desk: Desk) -> "LiveFeed | CryptoFeed":
+def live_feed(desk: Desk, connection: Connection) -> "LiveFeed | CryptoFeed":
     if venue_of(desk) == "binance":
         return _binance_feed(desk)
     if desk.profile.market is CRYPTO:
         from bot.adapters.feeds.crypto import alpaca_coin_feed
 
         return alpaca_coin_feed(price_keys(desk.profile), desk.clock)
-    from bot.adapters.feeds.live import LiveFeed
-
-    return LiveFeed(price_keys(desk.profile), desk.clock)
+    return connection.feed(price_keys(desk.profile))
 
 
 def connect_alpaca(keys: AlpacaKeys, clock: BrokerClock) -> Broker:
@@ -91,9 +110,9 @@ def connect_alpaca(keys: AlpacaKeys, clock: BrokerClock) -> Broker:
     return alpaca
 
 
-def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
+def live_broker(desk: Desk, connection: Connection) -> Broker:
     """Also sets the clock by the broker's, so that no trade goes by this host's time."""
-    name, opening = desk.profile.name, desk.ledger.book.opening
+    name, opening, clock = desk.profile.name, desk.ledger.book.opening, connection.clock
     if opening and opening.label:
         raise BadInput(
             f"The ledger of {name} is from {opening.label} prices. Give a data folder and a moment, "
@@ -106,7 +125,7 @@ def live_broker(desk: Desk, clock: BrokerClock) -> Broker:
         return alpaca
     from bot.adapters.brokers.local import LocalBroker
 
-    return LocalBroker(name, live_feed(desk), clock, desk.calendar, desk.store, costs=desk.profile.costs)
+    return LocalBroker(name, live_feed(desk, connection), clock, desk.calendar, desk.store, costs=desk.profile.costs)
 
 
 def _connect_binance(desk: Desk, clock: BrokerClock) -> Broker:

@@ -40,6 +40,7 @@ class Forecast(Struct, frozen=True, omit_defaults=True):
     error: str = ""  # Why it left some or all of the stocks unanswered.
     logic: str = ""  # A hash of a strategy's code without its comments, by which it keeps its fingerprint.
     rebalanced: date | None = None  # The last round in which a portfolio's strategy returned weights.
+    carried_from: date | None = None  # The earlier round whose answer stands, as its REBALANCE period has not ended.
 
 
 class Round(Struct, frozen=True):
@@ -59,6 +60,11 @@ class Round(Struct, frozen=True):
     def has_first_rules(self) -> bool:
         """Those rules drop what a strategy leaves out, count risk as skill, and ignore ties and breadth."""
         return self.v == 1
+
+    def scores_of(self, forecast: Forecast) -> dict[str, float]:
+        return {
+            symbol: score for symbol, score in zip(self.symbols, forecast.scores, strict=False) if score is not None
+        }
 
 
 def forecast_in(made: Round | None, name: str) -> Forecast | None:

@@ -1,9 +1,9 @@
 """Makes a round and, a week later, its result. A live league and a backtest both come through here."""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, datetime
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from typing import Any
 
@@ -68,8 +68,15 @@ class RoundMaker:
         sectors = [instruments[symbol].sector or "" for symbol in symbols]
         draft = RoundDraft(VERSION, day, symbols, sectors, factors(known), {}, {}, [])
         for name, strategy in strategies.items():
-            draft.forecasts[name] = _by_strategy(draft, name, strategy, market, earlier)
+            draft.forecasts[name] = _by_strategy(draft, name, strategy, partial(self._seen_by, market), earlier)
         return draft
+
+    def _seen_by(self, market: MarketView, strategy: Strategy) -> MarketView:
+        """Raises StrategyFailed if its SYMBOLS are not all among the league's stocks."""
+        if not strategy.declared.symbols:
+            return market
+        symbols = strategy.symbols_among(self._universe.instruments)
+        return self._screen.market(self._universe, market.day, symbols) or market
 
     def add_evidence(self, draft: RoundDraft, clock: Clock, *, masked: bool = False) -> None:
         found = gather_evidence(self._feed, self._screen, self._universe, draft.symbols, draft.day, clock, masked)
@@ -77,7 +84,11 @@ class RoundMaker:
 
 
 def _by_strategy(
-    draft: RoundDraft, name: str, strategy: Strategy | StrategyFailed, market: MarketView, earlier: Sequence[Round]
+    draft: RoundDraft,
+    name: str,
+    strategy: Strategy | StrategyFailed,
+    seen_by: Callable[[Strategy], MarketView],
+    earlier: Sequence[Round],
 ) -> Forecast:
     def past() -> Iterator[tuple[Round, Forecast]]:
         return ((each, own) for each in reversed(earlier) if (own := forecast_in(each, name)))
@@ -87,11 +98,17 @@ def _by_strategy(
         return draft.forecast(name, "strategy", mark, {}, error=excerpt(str(strategy)))
     logic = _logic(strategy.source)
     mark = next((own.fingerprint for _, own in past() if own.logic == logic), strategy.sha256)
+    last = next(((each, own) for each, own in past() if mark.startswith(own.fingerprint) and not own.error), None)
+    if last and not strategy.is_due(asked := last[1].carried_from or last[0].day, draft.day):
+        kept = last[0].scores_of(last[1])
+        return draft.forecast(
+            name, "strategy", mark, kept, logic=logic, rebalanced=last[1].rebalanced, carried_from=asked
+        )
     try:
+        market = seen_by(strategy)
         if "scores" in strategy.functions:
             return draft.forecast(name, "strategy", mark, strategy.scores(market), logic=logic)
-        answered = ((each, own) for each, own in past() if mark.startswith(own.fingerprint) and not own.error)
-        book = _book(market, next(answered, None))
+        book = _book(market, last)
         answer = strategy.decide(market, book).answer
     except StrategyFailed as error:
         return draft.forecast(name, "strategy", mark, {}, logic=logic, error=excerpt(str(error)))
@@ -105,7 +122,7 @@ def _book(market: MarketView, last: tuple[Round, Forecast] | None) -> BookView:
     if not last:
         return BookView(NOTIONAL_EQUITY, NOTIONAL_EQUITY, {}, {})
     close = dict(zip(market.symbols, market.close[-1].tolist(), strict=True))
-    weights = zip(last[0].symbols, last[1].scores, strict=True)
+    weights = last[0].scores_of(last[1]).items()
     held = {symbol: weight for symbol, weight in weights if weight and close.get(symbol, 0) > 0}
     shares = {symbol: weight * NOTIONAL_EQUITY / close[symbol] for symbol, weight in held.items()}
     return BookView(NOTIONAL_EQUITY, NOTIONAL_EQUITY * (1 - sum(held.values())), held, shares, last[1].rebalanced)

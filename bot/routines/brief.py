@@ -82,7 +82,7 @@ class Briefer(Struct, frozen=True):
         desk, book, day = self.desk, self.desk.ledger.book, _day_decided(self.desk)
         for query, record in _records(desk, _open_queries(self.control, book)).items():
             desk.ledger.record(QueryAnswered(query, record or "Nothing has been traded yet."))
-        if not self.gateway.dry_run and not desk.strategy.declared.is_due(book.decided_on, day):
+        if not self.gateway.dry_run and not desk.strategy.is_due(book.decided_on, day):
             return None
         if not self.replies.strategy:
             return question(desk, self.found, day)

@@ -24,6 +24,7 @@ from bot.routines.close import close_day
 from bot.routines.desk import Desk, Mode
 from bot.routines.earnings import tend_calendar
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, sell_as_planned, sell_as_requested
+from bot.routines.idle import is_needless
 from bot.routines.prices_seen import record_prices
 from bot.routines.propose import propose, propose_step, store_step
 from bot.routines.rebalance import follow_weights, note_strategy
@@ -67,6 +68,16 @@ def wake(desk: Desk, only: Routine | None = None, step: Step | None = None, list
         case None:
             run.every_step()
     return run.result
+
+
+def run_exits(desk: Desk) -> None:
+    """Only the sales that a price or the owner calls for. The wake-up that follows finds and reports any fault."""
+    if desk.ledger.book.holdings and not desk.problems and desk.calendar.open_session(desk.clock.now()):
+        with desk.gateway("exits") as gateway:
+            note_strategy(desk)
+            control = read_control(gateway, result := RunResult())
+            guard(gateway, control, result)
+            sell_as_requested(gateway, control, result)
 
 
 class _Run:
@@ -180,6 +191,9 @@ class _Run:
     def _catch_up(self, found: AccountState) -> None:
         """Reports what was missed, and closes the days that have ended."""
         for window in sorted(self.agenda.missed, key=lambda window: window.due):
+            if is_needless(self.desk, window):
+                self.desk.mark_done(window)
+                continue
             day = window.session.day
             cause = cause_of_miss(self.desk.ledger, self.desk.profile, window.routine, day, window.ends or window.due)
             self.desk.ledger.record(RoutineMissed(window.routine, day, cause))

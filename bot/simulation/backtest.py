@@ -192,7 +192,7 @@ class Backtest:
 
     def _decide_weights(self, day: date) -> None:
         desk = self.trading
-        if desk.strategy.declared.is_due(self.account.book.decided_on, day):
+        if desk.strategy.is_due(self.account.book.decided_on, day):
             found = self.account.read()
             if request := question(desk, found, day):
                 decide(desk, found, day, request.run(desk))

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from bot.adapters.files.league import LEAGUE, load_stocks
 from bot.adapters.files.policy import TEMPLATE
 from bot.adapters.secrets import alpaca_names
-from tests.support import cli
+from tests.support import cli, portfolios
 from tests.support.git import git
 from tests.support.league import ROUNDS, League
 from tests.support.models import Models, error
@@ -37,9 +37,7 @@ class _Month:
         data_keys = {name: rehearsal.secrets[name] for name in alpaca_names("cautious")[:2]}
         rehearsal.runner.secrets = data_keys | groq.env
         rehearsal.secrets |= groq.env
-        files = {LEAGUE: live.read(LEAGUE) + SECOND_PROVIDER}
-        for path in ("policy/profiles/cautious.toml", "policy/profiles/aggro.toml"):
-            files[path] = live.read(path).replace("version = 1\n", "version = 1\nenabled = false\n")
+        files = {LEAGUE: live.read(LEAGUE) + SECOND_PROVIDER} | portfolios.others_off(live)
         live.edit(files | ({} if free_tier else {"policy/agents.toml": "version = 1\nfree_tier = false\n"}))
         self.league = League(live, stocks=load_stocks(TEMPLATE), history=260)
 

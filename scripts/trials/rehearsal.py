@@ -19,6 +19,7 @@ from bot.core.market import STOCKS
 from scripts.trials.cron_year import triggers
 from scripts.trials.league_month import league_month
 from scripts.trials.phone_days import phone_days
+from scripts.trials.portfolio_month import portfolio_month
 from tests.support import cli, strategies
 from tests.support.feeds import Finnhub
 from tests.support.forge_events import comment_event, pull_event, push_branch
@@ -216,7 +217,8 @@ class Rehearsal:
         if arguments[0] == "workflow":
             chat, data = {*self.telegram.env, "GITHUB_TOKEN"}, {*alpaca_names("cautious")[:2], "FINNHUB_API_KEY"}
             steps = {"due": set(), "listen": chat, "evidence": data, "debate": {*self.models.env}, "reply": chat}
-            return steps.get(arguments[2 if arguments[1] == "ask" else 1], {"GITHUB_TOKEN"})
+            steps |= {"trade": {*data, *alpaca_names("cautious"), "GITHUB_TOKEN"}, "publish": chat}
+            return steps.get(arguments[2 if arguments[1] in ("ask", "portfolios") else 1], {"GITHUB_TOKEN"})
         if arguments[0] == "league":
             steps = {"gather": {*alpaca_names("cautious")[:2], "GITHUB_TOKEN"}, "store": {"GITHUB_TOKEN"}}
             return steps.get(arguments[-1], {*self.models.env})
@@ -228,18 +230,19 @@ class Rehearsal:
 
 
 SCENARIOS = {"days": Rehearsal.days, "strategy-week": Rehearsal.strategy_week, "phone": phone_days}
+WITHOUT_SET_UP = {"league-month": league_month, "portfolio-month": portfolio_month}
 
 
 @click.command(help=__doc__)
-@click.argument("scenario", type=click.Choice([*SCENARIOS, "league-month"]), default="days")
+@click.argument("scenario", type=click.Choice([*SCENARIOS, *WITHOUT_SET_UP]), default="days")
 @click.option("--free-tier", is_flag=True, help="Keep the default pace of Groq's free tier, and wait it out.")
 def main(scenario, free_tier):
     folder = Path(mkdtemp(prefix="bullpen-rehearsal-"))
     click.echo(f"The desk, the remote and each run's log are in {folder}")
     with ExitStack() as stack:
         rehearsal = Rehearsal(folder, stack.enter_context(Proxy()), stack.enter_context(Models()))
-        if scenario == "league-month":  # It needs no set-up, and no account.
-            league_month(rehearsal, free_tier)
+        if scenario in WITHOUT_SET_UP:
+            WITHOUT_SET_UP[scenario](rehearsal, free_tier)
         else:
             rehearsal.set_up(free_tier)
             SCENARIOS[scenario](rehearsal)

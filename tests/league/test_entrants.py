@@ -152,3 +152,21 @@ def test_ranks_alone_put_the_first_on_top(tmp_path):
 def test_two_columns_that_could_be_the_score_are_refused(tmp_path):
     said = submit(tmp_path, ",Value Score,Quality Score\nKO,1,3\nAAPL,2,2\nMSFT,3,1\n")
     assert "Value Score" in said and "Quality Score" in said and "could be the score" in said
+
+
+@pytest.mark.parametrize("function", ["scores(market)", "weights(market, book)"])
+def test_symbols_rebalance_and_params_mean_what_they_do_elsewhere(folder_desk, function):
+    league = League(folder_desk, MINE)
+    declared = 'SYMBOLS = ["KO", "AAPL"]\nREBALANCE = "monthly"\nPARAMS = {"per": 100}\n'
+    body = (
+        '    assert market.close.shape[1] == 2\n    return {market.symbols[0]: market.day.day / market.params["per"]}\n'
+    )
+    folder_desk.edit({FILE: f"{declared}def {function}:\n{body}"})
+    scores = [next_round(league)["scores"] for _ in range(5)]
+    assert scores == [[None, ko, *[None] * 6] for ko in (0.09, 0.09, 0.09, 0.09, 0.06)]
+
+
+def test_an_entrants_symbols_must_be_among_the_leagues_stocks(folder_desk):
+    league = League(folder_desk, MINE)
+    folder_desk.edit({FILE: f'SYMBOLS = ["KO", "AGG"]\n{CODE}'})
+    assert "SYMBOLS has AGG" in folder_desk.bullpen("check").err and "SYMBOLS has AGG" in next_round(league)["error"]

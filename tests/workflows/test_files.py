@@ -53,6 +53,7 @@ def test_each_step_gets_only_its_own_secrets():
         ("wake.yml", "propose"): MODELS | {"REDIS_PASSWORD"},
         ("wake.yml", "store"): {"token"},
         ("wake.yml", "execute"): BROKER,
+        ("wake.yml", "trade"): {*alpaca_names("cautious"), "FINNHUB_API_KEY", "token"},
         ("wake.yml", "publish"): OUTREACH,
         ("wake.yml", "league gather"): {*alpaca_names("cautious")[:2], "SEC_USER_AGENT", "FINNHUB_API_KEY", "token"},
         ("wake.yml", "league ask"): MODELS | {"REDIS_PASSWORD"},
@@ -91,7 +92,7 @@ def test_a_failed_step_stops_neither_the_store_nor_the_gateway_nor_the_report():
 
 
 def test_telegram_is_read_before_each_step_that_can_order_and_can_stop_none():
-    for job, readers in (("due", ["due"]), ("desk", ["guard", "execute"])):
+    for job, readers in (("due", ["due"]), ("desk", ["guard", "execute"]), ("portfolios", ["trade"])):
         steps = FILES["wake.yml"]["jobs"][job]["steps"]
         pairs = [(step, after) for step, after in pairwise(steps) if step.get("name") == "listen"]
         assert [after["name"] for _, after in pairs] == readers

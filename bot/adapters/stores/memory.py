@@ -42,6 +42,13 @@ class MemoryStore(Store):
     def lease(self, name: str) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def copy_to(self, store: Store) -> None:
+        for path, pieces in self._files.items():
+            if pieces is None:
+                store.delete(path)
+            else:
+                store.write(path, b"".join(pieces))
+
     def save(self, root: Path) -> None:
         """Writes out what has changed since the last save."""
         for folder in {path.rpartition("/")[0] for path in self._unsaved}:

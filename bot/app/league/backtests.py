@@ -34,6 +34,7 @@ from bot.league.schedule import CALENDAR, first_session, following, round_days
 from bot.league.scoring import MIN_STOCKS
 from bot.league.table import LeagueTable, league_table
 from bot.ledger.history import collector_paused
+from bot.research.strategies.strategy import Strategy
 from bot.simulation.saving import MARKER, MARKER_TEXT, check_out
 
 MADE_BEFORE_OPEN = timedelta(hours=1)
@@ -84,7 +85,9 @@ def backtest_league(
         days, last = _days(dataset, start, end)
         clock, store = SimulatedClock(CALENDAR.at(days[0])), MemoryStore()
         feed, record = RecordedFeed(dataset, clock, CALENDAR, last), LeagueRecord(store)
-        maker = RoundMaker(feed, universe_of(dataset, CALENDAR), days[0])
+        named = [s for each in strategies.values() if isinstance(each, Strategy) for s in each.declared.symbols or ()]
+        stocks = {*universe_of(dataset, CALENDAR).instruments, *named}  # The benchmark joins only if it is named.
+        maker = RoundMaker(feed, universe_of(dataset, CALENDAR, stocks), days[0])
 
         def draft_of(day: date) -> RoundDraft | None:
             clock.moment = first_session(day).opens - MADE_BEFORE_OPEN

@@ -1,6 +1,6 @@
 """The league's two files under `policy/`: adds them to a desk, checks them, and says what an edit changes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +9,8 @@ from bot.adapters.files.policy import AGENTS, TEMPLATE
 from bot.app.deployment import copy_into
 from bot.app.engines import endpoint_of
 from bot.app.profiles import require_desk
-from bot.core.errors import BadInput, Problem
+from bot.app.strategies import desk_strategy
+from bot.core.errors import BadInput, Problem, StrategyFailed
 from bot.core.league import ENTRIES, OF_LEAGUE, Entrant, League
 from bot.core.market import STOCKS
 from bot.core.policy import Policy, Profile
@@ -61,13 +62,25 @@ def _follower_problems(root: Path, profile: Profile) -> list[Problem]:
 def _entrant_problems(root: Path, name: str, entrant: Entrant) -> list[Problem]:
     try:
         if entrant.strategy:
-            if not (root / file_of(entrant.strategy)).is_file():  # Every file there is checked anyway.
+            if not (root / file_of(entrant.strategy)).is_file():
                 load_strategy(entrant.strategy)
+            elif stocks := _league(root).stocks:
+                return _symbol_problems(root, entrant.strategy, stocks)
         else:
             endpoint_of(entrant_profile(root, name, entrant).agents, wants_model=bool(entrant.model))
     except BadInput as error:
         if all(problem.file != AGENTS for problem in error.problems):
             return [Problem(LEAGUE, 0, f"{name}: {str(error).replace(AGENTS, 'its table')}")]
+    return []
+
+
+def _symbol_problems(root: Path, name: str, stocks: Collection[str]) -> list[Problem]:
+    with suppress(StrategyFailed):  # The check of every strategy's file reports that.
+        strategy = desk_strategy(root, name)
+        try:
+            strategy.symbols_among(stocks)
+        except StrategyFailed as error:
+            return list(error.problems)
     return []
 
 

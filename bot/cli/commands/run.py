@@ -33,10 +33,10 @@ def run(target: options.Target, routine: Routine | None, step: Step | Literal["p
     report = run_profile(**target._asdict(), routine=routine, step=step)
     if not report.desk:
         assert report.published
-        return _published(report.published)
-    result = _woken(report.desk, report)
+        return published_result(report.published)
+    result = woken_result(report)
     if report.published:
-        published = _published(report.published)
+        published = published_result(report.published)
         result.data["publish"] = published.data
         result.blocks, result.errors = [*result.blocks, *published.blocks], [*result.errors, *published.errors]
         if result.status not in EXIT_CODES and published.status in EXIT_CODES:
@@ -44,12 +44,14 @@ def run(target: options.Target, routine: Routine | None, step: Step | Literal["p
     return result
 
 
-def _published(step: Publisher) -> Result:
+def published_result(step: Publisher) -> Result:
     data = {"profile": step.profile, "published": step.said, "warnings": step.warnings, "failures": step.failures}
     return Result(data, step.said, "failed" if step.failures else "ok", [*step.warnings, *step.failures])
 
 
-def _woken(desk: Desk, report: RunReport) -> Result:
+def woken_result(report: RunReport) -> Result:
+    desk = report.desk
+    assert desk
     if not report.result:
         reason = report.quiet or ""
         return Result({"profile": desk.profile.name, "done": [], "missed": [], "reason": reason}, [reason], "quiet")

@@ -1,7 +1,9 @@
 """`workflow`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import get_args
+from traceback import format_exception
+from typing import Any, get_args
 
 import click
 import msgspec
@@ -9,7 +11,8 @@ import msgspec
 from bot.adapters.actions import add_to_summary, set_output
 from bot.app.profiles import require_desk
 from bot.cli import options
-from bot.cli.output import Result
+from bot.cli.output import EXIT_CODES, Result
+from bot.core.errors import BullpenError
 from bot.core.events import Routine
 
 
@@ -28,8 +31,12 @@ def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Resul
 
     require_desk(root)
     found = due_profiles(root, routine, profile.strip().lower(), force=force)
-    if found.jobs:
-        set_output("profiles", msgspec.json.encode(found.jobs).decode())
+    apart = [job for job in found.jobs if job.profile not in found.portfolios]
+    for name, jobs in (("profiles", apart), ("all", found.jobs)):
+        if jobs:
+            set_output(name, msgspec.json.encode(jobs).decode())
+    if found.portfolios:
+        set_output("portfolios", " ".join(found.portfolios))
     if found.league:
         set_output("league", "true")
     if found.site:
@@ -40,6 +47,34 @@ def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Resul
     add_to_summary(line)
     data = {"profiles": found.jobs, "league": found.league, "resting": found.resting, "failures": found.failures}
     return Result(data, [line], "failed" if found.failures else "ok", found.failures)
+
+
+@workflow.command()
+@click.argument("step", type=click.Choice(["trade", "publish"]))
+@click.argument("routine", type=click.Choice(get_args(Routine)), required=False)
+@click.option("--profiles", required=True, metavar="NAMES", help="With spaces between them, as `due` lists them.")
+def portfolios(root: Path, step: str, routine: Routine | None, profiles: str) -> Result:
+    """One step for all the portfolios on the built-in broker. One's failure stops no other."""
+    from bot.app.portfolios import publish_portfolios, trade_portfolios
+    from bot.cli.commands.run import published_result, woken_result
+
+    require_desk(root)
+    names = profiles.lower().split()
+    if step == "trade":
+        results = {name: _result(each, woken_result) for name, each in trade_portfolios(root, names, routine).items()}
+    else:
+        results = {name: _result(each, published_result) for name, each in publish_portfolios(root, names).items()}
+    blocks = [block for name, each in results.items() for block in (f"{name}:", *each.blocks)]
+    errors = [f"{name}: {error}" for name, each in results.items() for error in each.errors]
+    data = {name: {"status": each.status, **each.data} for name, each in results.items()}
+    failed = any(each.status in EXIT_CODES for each in results.values())
+    return Result({"profiles": data}, blocks, "failed" if failed else "ok", errors)
+
+
+def _result(report: Any, view: Callable[[Any], Result]) -> Result:
+    if isinstance(report, BullpenError):
+        return Result.of_error(report)
+    return Result({}, (), "failed", format_exception(report)) if isinstance(report, Exception) else view(report)
 
 
 @workflow.command()

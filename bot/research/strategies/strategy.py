@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from hashlib import sha256
 from importlib import import_module
@@ -96,6 +97,10 @@ class Strategy:
             remedy = "Add each to policy/instruments.csv, or for the league to policy/league.csv."
             raise StrategyFailed(Problem(self.file, 0, cause, remedy))
         return self.declared.symbols or tuple(sorted(approved))
+
+    def is_due(self, decided_on: date | None, day: date) -> bool:
+        """Whether a portfolio that last decided on `decided_on` must ask it on `day`."""
+        return self.declared.is_due(decided_on, day)
 
     def portfolio(self, market: MarketView, book: BookView, holdings: int) -> StrategyAnswer:
         """Its weights, or else equal parts of its best scores. Raises StrategyFailed."""
