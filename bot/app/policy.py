@@ -43,7 +43,7 @@ def describe_profile(profile: Profile, universe: Universe) -> dict[str, Any]:
         "instruments": len(universe.of(profile.market).instruments),
         "mode": profile.file.mode,
         "largest_position_pct": round(float(share), 2),
-        "binding_cap": cap,
+        "binding_cap": cap if share < 100 else "none",
         "limits": profile.limits,
         "agents": profile.agents,
         "agent_origins": profile.agent_origins,
@@ -61,7 +61,8 @@ def research_settings(profile: Profile) -> Iterator[tuple[str, str]]:
         origin = profile.agent_origins.get(name, "default").rpartition("/")[2]
         if endpoint and origin == "default" and value != written[name]:
             origin = "free tier" if name == "rounds" else f"{endpoint.provider_name}'s default"
-        if value not in (None, ""):
+        is_used = name in ("strategy", "provider") or (name == "holdings") == (written["provider"] == "none")
+        if is_used and value not in (None, ""):
             yield name, f"{shorten(_as_typed(value), 44)} ({origin})"
 
 

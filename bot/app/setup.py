@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -47,12 +47,14 @@ class SetupOutcome(Struct, frozen=True):
     failed: bool
 
 
-def keys_of(profiles: Iterable[Profile]) -> list[Key]:
+def keys_of(profiles: Sequence[Profile]) -> list[Key]:
     keys: dict[str, Key] = {}
     for profile in profiles:
         keys |= {key.name: key for key in _own_keys(profile)}
+    if any(profile.needs_earnings_dates for profile in profiles):
+        about = "Earnings dates, from finnhub.io. Without it you enter them yourself."
+        keys["FINNHUB_API_KEY"] = Key("FINNHUB_API_KEY", False, about)
     shared = [
-        Key("FINNHUB_API_KEY", False, "Earnings dates, from finnhub.io. Without it you enter them yourself."),
         Key("TELEGRAM_BOT_TOKEN", False, "Alerts. Telegram's BotFather makes a bot and gives its token."),
         Key("TELEGRAM_CHAT_ID", False, "The chat that gets the alerts."),
         Key("SEC_USER_AGENT", False, "Company filings. The SEC asks for your name and e-mail address."),
@@ -78,8 +80,13 @@ def _own_keys(profile: Profile) -> list[Key]:
     return keys
 
 
+def reviewing_dates(profiles: Sequence[Profile]) -> list[Profile]:
+    """Those that need earnings dates, and trust only the ones that the owner has merged."""
+    return [profile for profile in profiles if profile.needs_earnings_dates and not profile.file.trust_feed]
+
+
 def trust_the_feed(root: Path, profiles: Sequence[Profile]) -> None:
-    paths = [f"{PROFILES}/{profile.name}.toml" for profile in profiles if not profile.file.trust_feed]
+    paths = [f"{PROFILES}/{profile.name}.toml" for profile in reviewing_dates(profiles)]
     store = open_store(root, SystemClock(), paths)
     store.refresh()
     for path in paths:
@@ -95,8 +102,7 @@ def trust_the_feed(root: Path, profiles: Sequence[Profile]) -> None:
 
 def propose_dates(root: Path, profiles: Sequence[Profile]) -> PullRequest | None:
     """The pull request that is open afterwards. Without the keys for it, the checks say what to do instead."""
-    reviewed = [profile for profile in profiles if profile.market.has_earnings and not profile.file.trust_feed]
-    if reviewed and secret("FINNHUB_API_KEY") and (github := github_from()):
+    if (reviewed := reviewing_dates(profiles)) and secret("FINNHUB_API_KEY") and (github := github_from()):
         return open_first_calendar(root, github, reviewed[0].name)
     return None
 

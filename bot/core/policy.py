@@ -315,6 +315,10 @@ class Profile(Struct, frozen=True):
         return MARKETS[self.file.market]
 
     @property
+    def needs_earnings_dates(self) -> bool:
+        return self.market.has_earnings and self.limits.earnings_trust_days is not None
+
+    @property
     def costs(self) -> Costs:
         """What a trade costs on the built-in broker."""
         costs = COSTS[self.file.market]

@@ -37,7 +37,12 @@ def proposal(desk: Desk, answers: Mapping[str, FeedDate], with_dates: Callable[[
 
 def changed_proposal(publisher: Publisher, desk: Desk) -> CalendarUpdate | None:
     """None if it is the same as the last proposal, so that a pull request which the owner closed is not reopened."""
-    if desk.profile.file.trust_feed or desk.on_recorded_prices or desk.problems or not desk.profile.market.has_earnings:
+    if (
+        desk.profile.file.trust_feed
+        or desk.on_recorded_prices
+        or desk.problems
+        or not desk.profile.needs_earnings_dates
+    ):
         return None
     found = proposal(desk, gathered(desk), publisher.with_dates)
     return found if fingerprint(found.content) != publisher.outbox.calendar else None

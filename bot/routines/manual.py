@@ -124,11 +124,13 @@ def probe_now(desk: Desk) -> tuple[Probe, RunResult]:
     with desk.gateway("probe") as gateway:
         found, issues = reconcile(gateway)
         plan, _ = adopt(desk, run.problems)
-        busy = {*found.view.positions, *(order.symbol for order in found.view.orders)}
+        busy = {*found.view.positions, *desk.ledger.book.weights, *(order.symbol for order in found.view.orders)}
         busy |= {intent.symbol for intent in plan.intents} if plan else set()
         dated = clear_of_earnings(gateway.universe, desk.profile.limits, desk.calendar, desk.clock.now())
         if not (symbols := [symbol for symbol in dated if symbol not in busy]):
-            raise BadInput("The probe needs an approved symbol with an earnings date that is neither held nor planned.")
+            raise BadInput(
+                "The probe needs an approved symbol that is not held, planned or barred by an earnings rule."
+            )
         result = probe(gateway, symbols)
         if result.violations:
             settle(gateway, issues, run)

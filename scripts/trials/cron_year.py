@@ -1,4 +1,4 @@
-"""Wakes the real routines of both shipped profiles at the times that the shipped cron lines would, for a year.
+"""Wakes the real routines of both shipped profiles and ten portfolios when the shipped cron lines would, for a year.
 
 The market is synthetic and the engine is the heuristic. What was done or missed is read from the ledgers. How long a
 job takes is an assumption, given by the options; each job is billed in whole minutes, as GitHub does.
@@ -10,33 +10,51 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
 import click
 import yaml
+from msgspec.structs import replace
 
+from bot.adapters.brokers.local import LocalBroker
+from bot.adapters.clocks import SimulatedClock
+from bot.adapters.feeds.recorded import RecordedFeed, universe_of
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
 from bot.adapters.stores.memory import MemoryStore
-from bot.app.due import has_news_for_the_site
+from bot.app.due import has_news_for_the_site, needs_a_run
+from bot.app.venues import shares_a_job
 from bot.cli.output import Table, show
 from bot.core import events as e
-from bot.core.calendar import DAY
+from bot.core.calendar import DAY, Calendar
 from bot.core.league import LEAGUE_FOLDER
+from bot.core.market import STOCKS
+from bot.core.paths import CONTROL_PATH
+from bot.core.policy import Profile
 from bot.core.switch import record_switch
 from bot.league import schedule
+from bot.research.heuristic import Heuristic
+from bot.research.strategies.strategy import Strategy, load_strategy
+from bot.routines.desk import Desk, Mode, Services
+from bot.routines.rebalance import note_strategy
 from bot.routines.timetable import DAILY
-from bot.routines.wake import is_idle, wake
-from bot.simulation.backtest import Backtest
-from bot.simulation.market import DateRange
+from bot.routines.wake import wake
 from bot.simulation.synthetic import write_market
 
 WORKFLOW = Path(__file__).parents[2] / ".github/workflows/wake.yml"
 FREE_MINUTES, ENOUGH_DAYS = 2000, 0.95
 TAIL = 7 * DAY  # Wake-ups go on this long, so that the last days' misses can be reported.
+PERIODS = ("daily", "weekly", "monthly")
+STRONGEST = """REBALANCE = "{period}"
+
+def weights(market, book):
+    gains = market.close[-1] / market.close[-{days}]
+    return {{market.symbols[at]: 0.2 for at in (-gains).argsort()[:5]}}
+"""
 
 
 @dataclass(frozen=True)
@@ -52,6 +70,7 @@ class Minutes:
     research: int = 21  # An upper bound: the pipeline's default deadline, and a minute for the rest.
     orders: int = 2
     plain: int = 1
+    shared: int = 1  # What the job of all the portfolios takes more than that of one profile.
     site: int = 2  # Of the dashboard's two jobs, once for all profiles.
     league: int = 15  # An upper bound for a round of the shipped league, which waits on the free tier.
 
@@ -59,7 +78,7 @@ class Minutes:
 @dataclass
 class Figures:
     trading_days: int
-    days_in_hours: int  # With a run of every profile in market hours.
+    days_in_hours: int  # With a run of each shipped profile in market hours.
     done: int
     missed: int
     twice: int  # Routines settled twice, order ids used twice, and second entries into a symbol on a day.
@@ -102,45 +121,86 @@ def market(first: date, last: date) -> Dataset:
         return load_dataset(Path(folder))
 
 
-def simulate(dataset: Dataset, first: date, last: date, wake_ups: list[datetime], minutes: Minutes) -> Figures:
-    profiles = [profile for profile in load_profiles(TEMPLATE).values() if profile.file.enabled]
-    tests = [Backtest(dataset, profile, DateRange(first, last + 2 * TAIL)) for profile in profiles]
+def _profiles(portfolios: int) -> list[tuple[Profile, Strategy]]:
+    """The shipped ones that are on, and then portfolios that each hold the five strongest over another span."""
+    shipped = load_profiles(TEMPLATE)
+    found = [(each, load_strategy(each.agents.strategy)) for each in shipped.values() if each.file.enabled]
+    for number, period in zip(range(portfolios), cycle(PERIODS), strict=False):
+        source = STRONGEST.format(period=period, days=20 + 10 * number).encode()
+        found.append((replace(shipped["portfolio"], name=f"idea{number}"), load_strategy("strongest", source)))
+    return found
+
+
+def _open(dataset: Dataset, profile: Profile, strategy: Strategy, clock: SimulatedClock) -> Desk:
+    """On the live routines, with its account open from the first day, so that every routine counts."""
+    calendar, store = Calendar(profile.market), MemoryStore()
+    store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
+    feed = RecordedFeed(dataset, clock, calendar, costs=profile.costs)
+    services = Services(
+        broker=lambda _: LocalBroker(profile.name, feed, clock, calendar, costs=profile.costs),
+        feed=lambda _: feed,
+        engine=lambda _: Heuristic(profile.agents.position_pct),
+        strategy=lambda _: strategy,
+    )
+    universe = universe_of(dataset, calendar)
+    desk = Desk(Mode.DRILL, profile, universe, store, clock, calendar, services, reads_prose=False)
+    with desk.gateway("set-up"):
+        record_switch(store, profile.name)
+        note_strategy(desk)
+    return desk
+
+
+def simulate(
+    dataset: Dataset, first: date, last: date, wake_ups: list[datetime], minutes: Minutes, portfolios: int = 0
+) -> Figures:
+    calendar, jobs = Calendar(STOCKS), dict[str, tuple[SimulatedClock, list[Desk]]]()
+    for profile, strategy in _profiles(portfolios):
+        job = "portfolios" if strategy.sets_weights else profile.name
+        clock, desks = jobs.setdefault(job, (SimulatedClock(calendar.at(first)), []))
+        desks.append(_open(dataset, profile, strategy, clock))
     billed = Counter(f"{at:%Y-%m}" for at in wake_ups)
     builds: set[datetime] = set()
-    in_hours = set.intersection(*(_live(test, wake_ups, minutes, billed, builds) for test in tests))
+    runs = {job: _live(*queue, wake_ups, minutes, billed, builds) for job, queue in jobs.items()}
+    in_hours = set.intersection(*(days for job, days in runs.items() if job != "portfolios"))
     billed.update(f"{at:%Y-%m}" for at in builds for _ in range(minutes.site))
     _league(wake_ups, minutes, billed)
-    days = {session.day for session in tests[0].sessions if session.day <= last}
-    totals = sum((_audit(test, days) for test in tests), Counter())
+    days = {session.day for session in calendar.sessions(first, last)}
+    totals = sum((_audit(desk, days) for _, desks in jobs.values() for desk in desks), Counter())
     counts = (totals[name] for name in ("done", "missed", "twice", "unreported", "fills"))
     return Figures(len(days), len(days & in_hours), *counts, max(billed.values()))
 
 
 def _live(
-    test: Backtest, wake_ups: list[datetime], minutes: Minutes, billed: Counter[str], builds: set[datetime]
+    clock: SimulatedClock,
+    desks: list[Desk],
+    wake_ups: list[datetime],
+    minutes: Minutes,
+    billed: Counter[str],
+    builds: set[datetime],
 ) -> set[date]:
-    """Bills the profile's jobs, and returns the days on which one began in market hours. Adds to `builds`."""
-    desk, days = test.desk, set()
-    with desk.gateway("set-up"):  # The account is open from the first day, so that every routine counts.
-        record_switch(desk.store, desk.profile.name)  # A live run does this, and a backtest does not.
+    """Bills the jobs of one queue, and returns the days on which one began in market hours. Adds to `builds`."""
+    days, woken = set(), list[Desk]()
     for at in wake_ups:
-        queued = at < test.clock.moment  # The job before it is still running, so the files do not yet say "done".
-        test.clock.moment = max(at, test.clock.moment)
-        if not queued and is_idle(desk):
+        queued = at < clock.moment  # The job before it is still running, so the files do not yet say "done".
+        clock.moment = max(at, clock.moment)
+        if not (due := [desk for desk in desks if needs_a_run(desk) or (queued and any(desk is d for d in woken))]):
             continue
-        if session := desk.calendar.open_session(test.clock.moment):
-            days.add(session.day)
-        if has_news_for_the_site(desk):
-            builds.add(at)
-        before = len(desk.ledger.recorded)
-        result = wake(desk)
-        assert not (result.failures or result.problems), result
-        kinds = {type(entry.event) for entry in desk.ledger.recorded[before:]}
+        woken, kinds = due, set[type]()
+        for desk in woken:
+            if session := desk.calendar.open_session(clock.moment):
+                days.add(session.day)
+            if has_news_for_the_site(desk):
+                builds.add(at)
+            before = len(desk.ledger.recorded)
+            result = wake(desk)
+            assert not (result.failures or result.problems), result
+            kinds |= {type(entry.event) for entry in desk.ledger.recorded[before:]}
         taken = (
             minutes.research if e.Briefed in kinds else minutes.orders if e.OrderIntended in kinds else minutes.plain
         )
+        taken += minutes.shared * shares_a_job(desks[0])
         billed[f"{at:%Y-%m}"] += taken
-        test.clock.sleep(60 * taken)
+        clock.sleep(60 * taken)
     return days
 
 
@@ -156,8 +216,8 @@ def _league(wake_ups: list[datetime], minutes: Minutes, billed: Counter[str]) ->
             billed[f"{at:%Y-%m}"] += minutes.league if coming else minutes.plain
 
 
-def _audit(test: Backtest, days: set[date]) -> Counter[str]:
-    events = [entry.event for entry in test.desk.ledger.recorded]
+def _audit(desk: Desk, days: set[date]) -> Counter[str]:
+    events = [entry.event for entry in desk.ledger.recorded]
     routines = [each for each in events if isinstance(each, e.RoutineDone | e.RoutineMissed) and each.day in days]
     settled = Counter((each.routine, each.day) for each in routines)
     orders = Counter(each.request.client_id for each in events if isinstance(each, e.OrderIntended))
@@ -178,12 +238,13 @@ def _audit(test: Backtest, days: set[date]) -> Counter[str]:
 @click.option("--research-minutes", default=Minutes.research, show_default=True, help="Of a job that researches.")
 @click.option("--order-minutes", default=Minutes.orders, show_default=True, help="Of a job that sends orders.")
 @click.option("--plain-minutes", default=Minutes.plain, show_default=True, help="Of any other job of a profile.")
-def main(year: int, seeds: int, research_minutes: int, order_minutes: int, plain_minutes: int) -> None:
+@click.option("--portfolios", default=10, show_default=True, help="They rebalance daily, weekly and monthly in turn.")
+def main(year: int, seeds: int, portfolios: int, research_minutes: int, order_minutes: int, plain_minutes: int) -> None:
     first, last = date(year, 1, 1), date(year, 12, 31)
     dataset, minutes = market(first, last), Minutes(research_minutes, order_minutes, plain_minutes)
     cases = {"punctual": (PUNCTUAL, 0)} | {f"late, seed {seed}": (LATE, seed) for seed in range(1, seeds + 1)}
     results = {
-        name: simulate(dataset, first, last, arrivals(triggers(first, last + TAIL), cron, seed), minutes)
+        name: simulate(dataset, first, last, arrivals(triggers(first, last + TAIL), cron, seed), minutes, portfolios)
         for name, (cron, seed) in cases.items()
     }
     columns = ("Cron", ">Days run in hours", ">Done", ">Missed", ">Twice", ">Unreported", ">Fills", ">Worst month, min")
@@ -204,6 +265,7 @@ def main(year: int, seeds: int, research_minutes: int, order_minutes: int, plain
     show([Table(columns, rows)])
     jobs = f"{minutes.research} with research, {minutes.orders} with orders, otherwise {minutes.plain}"
     show([f"Assumed billed minutes: 1 a wake-up; a profile's job {jobs}; {minutes.site} a dashboard."])
+    show([f"The job of the {portfolios} portfolios: {minutes.shared} more than a profile's."])
     show([f"The league: {minutes.league} a round, and {minutes.plain} to score it."])
     sys.exit(not all(figures.passes() for figures in results.values()))
 

@@ -1,6 +1,7 @@
 """Each folder here holds a desk that a release made. Whatever changes, today's code must open it whole.
 
-`scripts/release-desk` makes the folder. When a test here fails, mend the code and never the desk.
+`scripts/release-desk` makes the folder. `0.2.0-weights` is a second desk of that release, with one profile that traded
+a strategy's weights. When a test here fails, mend the code and never the desk.
 """
 
 import json
@@ -98,7 +99,7 @@ def test_its_dashboard_shows_the_debates(desk, tmp_path):
 
 def test_it_trades_on_and_passes_over_none_of_its_files(release, desk, tmp_path, proxy, models, caplog):
     """A cache, a lesson or an outbox that cannot be read is only a warning, so there must be none."""
-    live = LiveDesk(tmp_path, proxy, rising=("AAPL", "MSFT", "KO"), falling=(), remote=False, day=date(2026, 3, 13))
+    live = trading(tmp_path, proxy, date(2026, 3, 13))
     models.mount(proxy)
     live.env = models.env | Finnhub(proxy).env | Telegram(proxy).env
     history = History(FolderStore(desk), "aggro")
@@ -128,9 +129,10 @@ def test_new_lines_extend_its_chain_and_leave_the_old_ones_as_they_were(release,
         ledger.record(Noted("NO_PRICES", "A line of today's version."))
         ledger.commit("Note")
     assert (folder / "2026-03.jsonl").read_bytes().startswith(old)
-    assert [version for version, _ in groupby(entry.v for entry in history.whole().entries())] == (
-        [1, 2] if release.name == "0.1.0" else [2]
-    )
+    assert [version for version, _ in groupby(entry.v for entry in history.whole().entries())] == [
+        1 if release.name == "0.1.0" else 2,
+        3,
+    ]
     assert list(history.recent().months) == ["2026-04"]
     pinned = json.loads((release / "ledgers.json").read_text())["aggro"]["show"]
     assert ask(desk, "ledger", "show", "--profile", "aggro")["cash"] == pinned["cash"]
@@ -143,3 +145,38 @@ def test_its_caches_are_still_read(desk):
     records = Records(desk, "aggro", private=False)
     assert records.calls(day) and records.answers(day) and shared.find(store, day, "KO")
     assert last_profile(store, "aggro") and PlanStore(store, "aggro").briefing()
+
+
+def trading(tmp_path, proxy, day):
+    return LiveDesk(tmp_path, proxy, rising=("AAPL", "MSFT", "KO"), falling=(), remote=False, day=day)
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)  # 0.2.0 changed the method.
+def test_an_upgrade_is_no_change_of_policy_or_strategy(desk, tmp_path, proxy, models):
+    live = trading(tmp_path, proxy, date(2026, 3, 13))
+    models.mount(proxy)
+    live.env, before = models.env, len(events(desk, "aggro", "SetupChanged"))
+    live.run("08:10", profile="aggro", clone=desk).ok()
+    assert len(events(desk, "aggro", "SetupChanged")) == before and not events(desk, "aggro", "TermsDropped")
+
+
+@pytest.mark.parametrize("when", ["Mon 09:55", "Tue 09:55"])
+def test_a_desk_that_traded_weights_trades_on_with_no_invented_terms(tmp_path, proxy, when):
+    """0.2.0 bought 10% each of AAPL and KO in February. On Monday, 2 March, it planned to halve KO and add MSFT."""
+    desk = shutil.copytree(Path(__file__).parent / "0.2.0-weights/desk", tmp_path / "copy")
+    live, before = trading(tmp_path, proxy, date(2026, 3, 2)), len(events(desk, "aggro"))
+
+    def holdings_after(moment):
+        live.run(moment, profile="aggro", clone=desk).ok()
+        return History(FolderStore(desk), "aggro").recent().book.holdings
+
+    held = holdings_after(when)
+    assert {symbol: round(each.qty * 200 / 1000) for symbol, each in held.items()} == {"AAPL": 10, "KO": 5, "MSFT": 10}
+    assert not any(each.thesis for each in held.values())
+    assert holdings_after("2026-04-01 09:55").keys() == {"MSFT"}
+    new = events(desk, "aggro")[before:]
+    assert not [each for each in new if each["type"] in ("SetupChanged", "Researched", "AlertRaised")]
+    ask(desk, "ledger", "verify", "--profile", "aggro")
+    ask(desk, "site", "--out", tmp_path / "site")
+    pages = "".join(path.read_text() for path in (tmp_path / "site").rglob("*.html"))
+    assert "MSFT" in pages and "1,000,000,000" not in pages

@@ -113,7 +113,7 @@ def test_the_shipped_cron_lines_hold_up_over_a_quarter_with_a_clock_change():
     dataset, times = cron_year.market(first, last), list(cron_year.triggers(first, last + cron_year.TAIL))
 
     def figures(cron):
-        return cron_year.simulate(dataset, first, last, cron_year.arrivals(times, cron, 1), cron_year.Minutes())
+        return cron_year.simulate(dataset, first, last, cron_year.arrivals(times, cron, 1), cron_year.Minutes(), 3)
 
     punctual, late, dying = figures(cron_year.PUNCTUAL), figures(cron_year.LATE), figures(cron_year.Cron(19, 0.9))
     assert punctual.passes() and punctual.missed == 0 and punctual.fills

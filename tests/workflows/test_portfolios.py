@@ -72,7 +72,8 @@ def test_a_failure_stops_no_other_and_is_blamed_on_no_other(live, proxy):
     assert held(live, "good") == {"AAPL": 299, "KO": 149}
     live.env = telegram.env | {"BULLPEN_JOB_STATUS": "failure"}
     step(live, "publish", names, clone=live.clone)
-    assert [text.split()[0] for text in telegram.texts if "A run failed" in text] == ["broken", "damaged"]
+    troubles = [text for text in telegram.texts if "A run failed" in text or "ZeroDivisionError" in text]
+    assert [text.split()[0] for text in troubles] == ["broken", "damaged"]
 
 
 @pytest.mark.parametrize(("meanwhile", "shares"), [("halt", {}), ("run", {"AAPL": 299, "KO": 149})])

@@ -162,7 +162,7 @@ class LocalBroker:
     def submit(self, request: OrderRequest) -> Order:
         state = self._now()
         if request.client_id in state.ids:
-            raise OutcomeUnknown(f"the id {request.client_id} is already taken")
+            raise OutcomeUnknown(f"the client id {request.client_id} is already taken")
         price = self._tape.price(request.symbol)
         self._check(request, price)
         state.order_count += 1

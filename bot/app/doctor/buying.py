@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from bot.app.doctor.findings import Diagnosis, State, some
 from bot.core.facts import Violation
+from bot.core.league import OF_LEAGUE
 from bot.core.money import ZERO
-from bot.core.text import dollars
+from bot.core.text import counted, dollars
 from bot.gateway.buy_facts import read_buyer
 from bot.gateway.probe import EXEMPT, MAX_CANDIDATES
 from bot.research.sizing import least_cost, ordinary_position
@@ -41,13 +42,22 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
             gather_dates(desk)
         question = trusted_universe(desk), desk.profile.limits, desk.calendar, desk.clock.now()
         missing = undated(*question)
-        if desk.calendar.market.has_earnings:
+        if desk.profile.needs_earnings_dates:
             yield _earnings(desk, missing)
     clear = clear_of_earnings(*question)
     dated = clear + [symbol for symbol in desk.universe.instruments if symbol not in {*clear, *missing}]
-    if dated:
-        yield _first_buy(desk, dated[:MAX_CANDIDATES])
-    yield _affordable(desk)
+    if wanted := [symbol for symbol in dated if symbol in desk.symbols]:
+        yield _first_buy(desk, wanted[:MAX_CANDIDATES])
+    yield _holds(desk) if desk.is_portfolio else _affordable(desk)
+
+
+def _holds(desk: Desk) -> Diagnosis:
+    strategy, among = desk.strategy, counted(len(desk.symbols), "approved symbol")
+    what = "its weights" if strategy.sets_weights else f"equal parts of its {desk.profile.agents.holdings} best scores"
+    when = f"is asked {strategy.declared.rebalance}"
+    if strategy.name.startswith(OF_LEAGUE):
+        what, when = f"its weights or else {what}", "is read once a round"
+    return Diagnosis("strategy", "ok", f"{strategy.name} {when}, and the portfolio holds {what}, among {among}.")
 
 
 def _affordable(desk: Desk) -> Diagnosis:
@@ -96,7 +106,8 @@ def _first_buy(desk: Desk, symbols: list[str]) -> Diagnosis:
         for symbol in symbols:
             verdict = judge_buy(read_buyer(gateway).facts(Target(symbol)), gateway.limits)
             if not (standing := [violation for violation in verdict if violation.code not in _PASSES]):
-                return Diagnosis("buying", "ok", f"Given a plan and an open market, {symbol} could be bought.")
+                wish = "a weight" if desk.is_portfolio else "a plan"
+                return Diagnosis("buying", "ok", f"Given {wish} and an open market, {symbol} could be bought.")
             refusals = {violation.code: violation for violation in standing} | refusals
     causes = "; ".join(f"{each.code} sees {each.observed} and needs {each.limit}" for each in refusals.values())
     rules = " ".join(f"{code}: {RULES[code][0]}." for code in refusals)

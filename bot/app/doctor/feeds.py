@@ -28,6 +28,14 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
         return
     symbol = next((name for name, each in instruments.items() if each.kind != "fund"), next(iter(instruments)))
     yield _answers("splits", partial(feed.actions, [symbol], desk.today(), desk.today()), "fail", TRY_AGAIN)
+    if not desk.is_portfolio:
+        yield from _evidence(desk, symbol)
+    if desk.broker.seconds_to_close() is not None:
+        yield _spreads(desk)
+
+
+def _evidence(desk: Desk, symbol: str) -> Iterator[Diagnosis]:
+    feed = desk.feed
     yield _answers("news", partial(feed.headlines, symbol), "warn", _GOES_ON)
     yield _answers("Treasury yields", feed.yields, "warn", _GOES_ON)
     optional = [
@@ -40,8 +48,6 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
             yield _answers(name, partial(read, symbol), "warn", _GOES_ON)
         else:
             yield Diagnosis(name, "off", f"Optional. To use it, set {setting}.")
-    if desk.broker.seconds_to_close() is not None:
-        yield _spreads(desk)
 
 
 def _answers(name: str, read: Callable[[], object], if_not: State, remedy: str) -> Diagnosis:
@@ -53,7 +59,7 @@ def _answers(name: str, read: Callable[[], object], if_not: State, remedy: str) 
 
 
 def _prices(desk: Desk) -> Diagnosis:
-    symbols = list(desk.universe.instruments)
+    symbols = desk.symbols
     missing = sorted(set(symbols) - desk.feed.bars(symbols).keys())
     if not missing:
         return Diagnosis("prices", "ok", f"All {len(symbols)} instruments have a history.")
@@ -63,7 +69,7 @@ def _prices(desk: Desk) -> Diagnosis:
 
 
 def _spreads(desk: Desk) -> Diagnosis:
-    symbols, limits = list(desk.universe.instruments)[:MAX_QUOTES], desk.profile.limits
+    symbols, limits = desk.symbols[:MAX_QUOTES], desk.profile.limits
     wide = list(symbols)
     for symbol in symbols:
         with suppress(Unavailable):

@@ -13,6 +13,9 @@ from bot.routines.desk import Desk
 
 
 def checks(desk: Desk) -> Iterator[Diagnosis]:
+    if desk.is_portfolio:
+        yield Diagnosis("models", "off", "A portfolio asks no model, and needs no key for one.")
+        return
     if cause := lost_key(desk):
         yield Diagnosis("models", "fail", f"GROQ_API_KEY is missing or empty. {cause}")
         return

@@ -58,9 +58,12 @@ def check(root: Path) -> Result:
         for name, each in profiles.items()
     ]
     to_install = missing_extras([profile.agents for profile in policy.profiles.values()])
+    running = [profile for profile in policy.profiles.values() if profile.file.enabled] or [*policy.profiles.values()]
+    undated = [] if dated else [profile.name for profile in running if profile.needs_earnings_dates]
+    who = "" if len(undated) == len(running) else f" by {' or '.join(undated)}"
     blocks: list[Block] = [
         f"No mistakes. The switch is {switch}. {listed}, {dated} with an earnings date.",
-        *([] if dated else ["No stock can be bought until policy/earnings.csv has its next earnings date."]),
+        *([f"No stock can be bought{who} until policy/earnings.csv has its next earnings date."] if undated else []),
         *to_install,
         *(
             f"{name} can buy nothing: policy/instruments.csv has no {each['market']}."
@@ -70,9 +73,7 @@ def check(root: Path) -> Result:
         "",
         Table(("Profile", "Market", ">Instruments", "Mode", ">Largest position", "Cap that binds"), rows),
         "",
-        _agent_table(
-            [profile for profile in policy.profiles.values() if profile.file.enabled] or [*policy.profiles.values()]
-        ),
+        _agent_table(running),
     ]
     data = {"switch": switch, "profiles": profiles, "instruments": list(universe.instruments.values())}
     return Result({"problems": [], "to_install": to_install, **data, "earnings": universe.earnings}, blocks)

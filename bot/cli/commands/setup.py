@@ -21,6 +21,7 @@ from bot.app.setup import (
     finish_setup,
     keys_of,
     profiles_to_set_up,
+    reviewing_dates,
     trust_the_feed,
 )
 from bot.cli import options
@@ -50,7 +51,7 @@ def setup(root: Path, profile: str | None, trust_feed: bool, ask: bool | None) -
     if sys.stdin.isatty() if ask is None else ask:
         guide(root, keys)
         undecided = secret("FINNHUB_API_KEY") and not any(each.file.trust_feed for each in profiles)
-        trust_feed = trust_feed or bool(undecided and wants_trust_feed())
+        trust_feed = trust_feed or bool(undecided and reviewing_dates(profiles) and wants_trust_feed())
     if trust_feed:
         trust_the_feed(root, profiles)
     outcome = finish_setup(root, profile)
