@@ -133,6 +133,9 @@ class Reorganization(Struct, frozen=True):
 CorporateAction = Split | Dividend | Reorganization
 
 
+MOST_HEADLINES_FETCHED = 50  # A live feed stops at this many, however many the week had.
+
+
 class Headline(Struct, frozen=True):
     day: date
     text: str

@@ -9,6 +9,7 @@ SPLIT_SIZED = math.log(1.45)  # Just short of a 3-for-2.
 NEAR_RATIO = 0.05  # A night's own move rarely takes a split's jump further than this from its ratio.
 SURGE = 2.5  # News that halves a price multiplies the dollars traded by at least this, while a split leaves them alone.
 USUAL_BARS = 20  # The days before a jump that show the usual dollar volume.
+WILD_RANGE = 1.15  # A day whose high is this many times its low has had news, which a split is not.
 PENNY_PRICE = 0.5  # Below this price, a few ticks can double or halve it.
 
 
@@ -28,8 +29,10 @@ def nearest_ratio(bars: Bars, night: int) -> Fraction | None:
     return ratio if before > after else 1 / ratio
 
 
-def dollar_volume_surges(bars: Bars, night: int) -> bool:
-    """Whether far more money than usual changed hands on the day after this bar."""
+def looks_like_news(bars: Bars, night: int, ratio: Fraction) -> bool:
+    """Whether the day after this bar traded as it does on news, and not as it does after a split by this ratio."""
     days = slice(max(night + 1 - USUAL_BARS, 0), night + 2)
     dollars = bars.close[days] * bars.volume[days]
-    return bool(dollars[-1] > SURGE * dollars[:-1].mean())
+    # In a market-wide panic the days before were busy too, so a crash of up to half may show only in its range.
+    is_wild = 1 < ratio <= 2 and bars.high[night + 1] > WILD_RANGE * bars.low[night + 1]
+    return bool(is_wild or dollars[-1] > SURGE * dollars[:-1].mean())

@@ -372,3 +372,15 @@ def test_a_run_without_a_ledger_cuts_a_loss_from_the_cost_after_a_split(desk, li
     desk.at("10:47").set_price("AAPL", 92)
     desk.run()
     assert desk.books.positions == {}
+
+
+@pytest.mark.parametrize(("volume", "made"), [(10_000_000, 24), (90_000_000, -2376)], ids=["split", "crash"])
+def test_a_split_that_the_feed_misses_too_is_no_loss_while_a_crash_is(desk, volume, made):
+    desk.market.volumes["AAPL", desk.today()] = volume
+    desk.at("09:30").set_price("AAPL", 101)
+    desk.run("09:47").ok()
+    desk.run("16:32").ok()
+    board = desk.bullpen("score", "--json").ok().json["profiles"]["cautious"]
+    assert [board["performance"]["profit"], D(board["trades"][0]["profit"])] == [made, made]
+    lesson = json.loads(desk.read("memory/cautious/lessons/2026-03.jsonl"))
+    assert lesson["return_pct"] == made / 48

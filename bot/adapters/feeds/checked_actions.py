@@ -3,10 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
 
 from bot.core.actions import trades_on_after
 from bot.core.market import Bars, CorporateAction, Dividend, Reorganization, Split
-from bot.core.splits import SPLIT_SIZED, dollar_volume_surges, explains, nearest_ratio
+from bot.core.splits import SPLIT_SIZED, explains, looks_like_news, nearest_ratio
 
 NIGHTS_NOISE = 0.04  # A night's own move can hide a split this small, so the prices cannot speak against one.
 
@@ -44,18 +46,18 @@ def _is_real(split: Split, fall: float, *, with_spin_off: bool) -> bool:
     return explains(size, fall) or abs(fall - size) < NIGHTS_NOISE
 
 
-def split_like_nights(bars: Bars) -> list[int]:
-    """The index of each bar after which the price jumps as in a split, and not as on news."""
+def unlisted_splits(symbol: str, bars: Bars, listed: Sequence[CorporateAction]) -> Iterator[Split]:
+    """The jumps that look like splits and not like news, and that the symbol's listed actions do not account for."""
     import numpy as np
 
-    jumps = np.flatnonzero(np.abs(np.log(bars.close[:-1] / bars.open[1:])) >= SPLIT_SIZED).tolist()
-    return [night for night in jumps if nearest_ratio(bars, night) and not dollar_volume_surges(bars, night)]
+    for night in np.flatnonzero(np.abs(np.log(bars.close[:-1] / bars.open[1:])) >= SPLIT_SIZED).tolist():
+        ratio = nearest_ratio(bars, night)
+        if ratio and not looks_like_news(bars, night, ratio) and not _is_explained(bars, night, listed):
+            yield Split(symbol, date.fromordinal(bars.days[night + 1]), Decimal(ratio.numerator) / ratio.denominator)
 
 
-def is_explained(bars: Bars, night: int, actions: Sequence[CorporateAction]) -> bool:
-    """Whether the symbol's listed actions account for the jump after this bar."""
+def _is_explained(bars: Bars, night: int, actions: Sequence[CorporateAction]) -> bool:
     listed = [each for each in actions if bars.days[night] < each.ex_date.toordinal() <= bars.days[night + 1]]
     paid = sum(float(each.amount) for each in listed if isinstance(each, Dividend))
-    ratio = math.prod(float(each.ratio) for each in listed if isinstance(each, Split))
-    fall = math.log(bars.close[night] / (bars.open[night + 1] * ratio + paid))
-    return abs(fall) < SPLIT_SIZED or any(isinstance(each, Reorganization) for each in listed)
+    fall = math.log(bars.close[night] / (bars.open[night + 1] + paid))
+    return abs(fall) < SPLIT_SIZED or not all(isinstance(each, Dividend) for each in listed)

@@ -13,13 +13,24 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from bot.adapters.feeds.alpaca import AlpacaData, read_bar, read_quote, span_of
-from bot.adapters.feeds.live import HISTORY, MAX_HEADLINES, as_arrays
+from bot.adapters.feeds.live import HISTORY, as_arrays
 from bot.adapters.http import reading
 from bot.adapters.secrets import AlpacaKeys
 from bot.core.calendar import DAY, Calendar
 from bot.core.company import Accounts, Filings
 from bot.core.errors import Unavailable
-from bot.core.market import CRYPTO, Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Reading, Tick
+from bot.core.market import (
+    CRYPTO,
+    MOST_HEADLINES_FETCHED,
+    Bar,
+    Bars,
+    CorporateAction,
+    Headline,
+    LatestTrade,
+    Quote,
+    Reading,
+    Tick,
+)
 from bot.core.ports import Clock, Feed
 
 _MINUTE, _HOUR = timedelta(minutes=1), timedelta(hours=1)
@@ -54,7 +65,7 @@ class AlpacaCoins(AlpacaData):
             return [read_bar(row) for rows in self._rows("bars", symbol, params) for row in rows]
 
     def headlines(self, symbol: str, now: datetime) -> list[Headline]:
-        return list(islice(self.news(symbol.replace("-", ""), now - 7 * DAY, now), MAX_HEADLINES))
+        return list(islice(self.news(symbol.replace("-", ""), now - 7 * DAY, now), MOST_HEADLINES_FETCHED))
 
     def _rows(self, path: str, symbol: str, params: Mapping[str, str]) -> Iterator[Any]:
         pair = symbol.replace("-", "/")

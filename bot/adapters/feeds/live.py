@@ -14,19 +14,19 @@ from functools import cache, cached_property
 from itertools import islice
 from statistics import median_high
 
-from msgspec.structs import astuple
-
 from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData
-from bot.adapters.feeds.checked_actions import borne_out, is_explained, split_like_nights
+from bot.adapters.feeds.checked_actions import borne_out, unlisted_splits
 from bot.adapters.feeds.edgar import Edgar
 from bot.adapters.feeds.finnhub import Finnhub
 from bot.adapters.feeds.stocktwits import StockTwits
 from bot.adapters.feeds.treasury import TREASURY_URL, YieldsRequest
 from bot.adapters.secrets import AlpacaKeys, secret
+from bot.core.actions import in_order
 from bot.core.calendar import Calendar, Session
 from bot.core.company import Accounts, Filings
 from bot.core.errors import Unavailable
 from bot.core.market import (
+    MOST_HEADLINES_FETCHED,
     STOCKS,
     Bar,
     Bars,
@@ -45,7 +45,6 @@ from bot.core.yields import CHANGE_OVER, STALE_AFTER, yields_known_on
 log = logging.getLogger(__name__)
 
 HISTORY = timedelta(days=460)  # A year, and time for the slowest indicator to settle.
-MAX_HEADLINES = 50
 _MINUTE = timedelta(minutes=1)
 _SPREAD_WINDOW = timedelta(minutes=5)
 _PRICE_LIFE = timedelta(seconds=2)
@@ -63,7 +62,7 @@ class LiveFeed:
         self._sec_agent, finnhub_key = secret("SEC_USER_AGENT", env), secret("FINNHUB_API_KEY", env)
         self._stocktwits = StockTwits(clock) if wants_stocktwits(env) else None
         self._bars: dict[tuple[str, date], Bars | None] = {}
-        self._unlisted: set[tuple[str, date]] = set()  # The likely splits that have been warned of.
+        self._unlisted: set[Split] = set()  # The likely splits that have been warned of.
         self._actions: dict[tuple[str, date], tuple[date, date, list[CorporateAction]]] = {}
         # Each is fetched once a day.
         self._accounts = cache(lambda symbol, day: self._edgar.accounts(symbol, day))
@@ -74,26 +73,6 @@ class LiveFeed:
         self._prices: dict[str, tuple[datetime, Decimal | None]] = {}
 
     def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
-        return {symbol: self._since_unlisted_split(symbol, bars) for symbol, bars in self._all_bars(symbols).items()}
-
-    def _since_unlisted_split(self, symbol: str, bars: Bars) -> Bars:
-        """Prices from before a split that Alpaca missed would read as a crash. No ratio is guessed to restate them."""
-        if not (nights := split_like_nights(bars)):
-            return bars
-        actions = self.actions([symbol], date.fromordinal(bars.days[0]), date.fromordinal(bars.days[-1]))
-        if not (unlisted := [night for night in nights if not is_explained(bars, night, actions)]):
-            return bars
-        first = unlisted[-1] + 1
-        if (symbol, day := date.fromordinal(bars.days[first])) not in self._unlisted:
-            self._unlisted.add((symbol, day))
-            log.warning(
-                "%s seems to have split on %s, which Alpaca does not list. Its earlier prices are not used.",
-                symbol,
-                day,
-            )
-        return Bars(*(column[first:] for column in astuple(bars)))
-
-    def _all_bars(self, symbols: Collection[str]) -> dict[str, Bars]:
         last = last_served_session(self._calendar, self._clock.now())
         if missing := {symbol for symbol in symbols if (symbol, last.day) not in self._bars}:
             found = self._alpaca.bars(missing, "1Day", "sip", self._calendar.at(last.day - HISTORY), last.closes)
@@ -127,18 +106,35 @@ class LiveFeed:
         return Quote(price - half_spread, price + half_spread, at, consolidated=True)
 
     def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
-        """Where the prices cannot be had, the actions stand as they are listed."""
+        """Held to the prices, which can show a split that is not listed. Without prices, the list stands as it is."""
         listed, today = self._listed_actions(symbols, first, last), self._today()
         past = [action for action in listed if action.ex_date <= today]
-        bars, opens = {}, {}
+        bars: Mapping[str, Bars] = {}
+        opens = {}
         with suppress(Unavailable):
-            # An ordinary dividend is below any price that is traded, so it needs no request for bars.
-            doubted = (each for each in past if not isinstance(each, Dividend) or each.amount >= STOCKS.min_price)
-            bars = self._all_bars({action.symbol for action in doubted})
+            bars = self.bars(self._worth_checking(symbols, past))
             for symbol in {each.symbol for each in past if isinstance(each, Split) and each.ex_date == today}:
                 if (trade := self.latest_trade(symbol)) and trade.open:
                     opens[symbol] = float(trade.open)
-        return [*borne_out(past, bars, opens), *listed[len(past) :]]
+        found = [*borne_out(past, bars, opens), *listed[len(past) :]]
+        for symbol, own in bars.items():
+            splits = unlisted_splits(symbol, own, [action for action in found if action.symbol == symbol])
+            found += [self._warned_of(split) for split in splits if first <= split.ex_date <= last]
+        return in_order(found)
+
+    def _worth_checking(self, symbols: Collection[str], listed: Sequence[CorporateAction]) -> Collection[str]:
+        """In market hours an exit may be waiting, so new bars are fetched only for an action that could be false."""
+        if not self._calendar.open_session(self._clock.now()):
+            return symbols
+        doubted = {each.symbol for each in listed if not isinstance(each, Dividend) or each.amount >= STOCKS.min_price}
+        return doubted | {symbol for symbol, _ in self._bars}.intersection(symbols)
+
+    def _warned_of(self, split: Split) -> Split:
+        if split not in self._unlisted:
+            self._unlisted.add(split)
+            warning = "%s seems to have split on %s, which Alpaca does not list. Each share is taken to have become %g."
+            log.warning(warning, split.symbol, split.ex_date, split.ratio)
+        return split
 
     def _listed_actions(self, symbols: Collection[str], first: date, last: date) -> list[CorporateAction]:
         today = self._today()
@@ -157,7 +153,7 @@ class LiveFeed:
 
     def headlines(self, symbol: str) -> Sequence[Headline]:
         now = self._clock.now()
-        return list(islice(self._alpaca.news(symbol, now - timedelta(days=7), now), MAX_HEADLINES))
+        return list(islice(self._alpaca.news(symbol, now - timedelta(days=7), now), MOST_HEADLINES_FETCHED))
 
     def latest_trade(self, symbol: str) -> LatestTrade | None:
         """On IEX. The open is the whole market's once that is served, and IEX's until then."""

@@ -16,11 +16,10 @@ from bot.core.actions import trades_on_after
 from bot.core.errors import BadInput, Problem
 from bot.core.market import Bars, Dividend, Reorganization, Split
 from bot.core.money import exact, plain
-from bot.core.splits import SPLIT_SIZED, dollar_volume_surges, explains, nearest_ratio
+from bot.core.splits import SPLIT_SIZED, explains, looks_like_news, nearest_ratio
 
 PLAIN_FALL = 0.05  # A spin-off that takes more of the price than this cannot hide in a night's noise.
 NEARBY_BARS = 30  # How far from its ex-date a split may be misdated, by its record date for one.
-WILD_RANGE = 1.15  # A day whose high is this many times its low has had news, which a split is not.
 
 
 class Listed(Struct, frozen=True):
@@ -198,7 +197,7 @@ def _likely_split(prices: PriceFile, night: int) -> Fraction | None:
         step = bars.close[night] / adjusted[night] / (bars.close[night + 1] / adjusted[night + 1])
         is_split = abs(math.log(step)) > abs(math.log(ratio)) / 2
     else:
-        is_split = not prices.has_split_column and not dollar_volume_surges(bars, night)
+        is_split = not prices.has_split_column and not looks_like_news(bars, night, ratio)
     return ratio if is_split else None
 
 

@@ -152,14 +152,11 @@ def test_a_split_that_is_not_listed_stops_a_backtest_on_the_fetched_folder(rig, 
         fetched(rig, tmp_path)
 
 
-@pytest.mark.parametrize(("volume", "move_pct"), [(10_000_000, None), (90_000_000, -50)], ids=["split", "crash"])
+@pytest.mark.parametrize(("volume", "move_pct"), [(10_000_000, 0), (90_000_000, -50)], ids=["split", "crash"])
 def test_a_split_that_is_not_listed_is_never_shown_as_a_crash(tmp_path, proxy, caplog, volume, move_pct):
     desk = LiveDesk(tmp_path, proxy, remote=False)
     desk.market.set_history("AAPL", [400] * 100 + [200])
     desk.market.volumes["AAPL", FRIDAY] = volume
     ran = desk.at("09:00").bullpen("ask", "AAPL", "--json")
-    if move_pct:
-        assert ran.ok().json["study"]["sources"][0]["figures"]["return_1d_pct"] == move_pct
-    else:
-        assert "return_1d_pct" not in ran.out
+    assert ran.ok().json["study"]["sources"][0]["figures"]["return_1d_pct"] == move_pct
     assert caplog.text.count("AAPL seems to have split on 2026-02-27") == (0 if move_pct else 1)
