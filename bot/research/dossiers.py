@@ -17,7 +17,7 @@ from bot.core.company import EVENTS_WINDOW, RESULTS_ITEM, Filings
 from bot.core.errors import Unavailable
 from bot.core.events import Thesis
 from bot.core.evidence import MAX_PROSE_CHARS, Link, Source, SourceKind
-from bot.core.market import Market
+from bot.core.market import MOST_HEADLINES_FETCHED, Market
 from bot.core.policy import Universe
 from bot.core.ports import Feed
 from bot.core.text import shorten
@@ -274,7 +274,8 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         headlines = self.feed.headlines(symbol)
         if not headlines:
             raise Unavailable("there were no headlines in the last week")
-        figures: dict[str, float] = {"headlines": len(headlines)}
+        count = "headlines_at_least" if len(headlines) == MOST_HEADLINES_FETCHED else "headlines"
+        figures: dict[str, float] = {count: len(headlines)}
         kept = headlines[:FEW_HEADLINES]
         if self.full:
             own, mentions = ranked(headlines, symbol, self._name(symbol))

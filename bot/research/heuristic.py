@@ -154,7 +154,8 @@ class Heuristic:
         if passed or failed:
             summary = f"{dossier.symbol} passes {len(passed)} of {len(passed) + len(failed)} {source.kind} tests."
         elif source.links:
-            headlines = counted(source.figures["headlines"], "headline")
+            count = source.figures.get("headlines")
+            headlines = counted(count, "headline") if count else "Many headlines"
             summary = f"{headlines} this week. The latest: {source.links[0].headline}"
         else:
             summary = ", ".join(f"{n.replace('_', ' ')} {v:g}" for n, v in source.figures.items()) or "No figures."

@@ -1,9 +1,11 @@
+import json
 from datetime import date
 
 import pytest
 
 from bot.core.market import Headline
 from bot.research.news import ranked
+from tests.support.live_desk import LiveDesk
 
 
 def rank(symbol, name, *texts):
@@ -38,3 +40,11 @@ def test_own_stories_come_first_and_once_and_passing_mentions_last():
 )
 def test_a_company_is_known_by_what_headlines_call_it(symbol, name, own, other):
     assert rank(symbol, name, other, own) == [[1], [0]]
+
+
+@pytest.mark.parametrize(("stories", "figure"), [(49, '"headlines": 49'), (70, '"headlines_at_least": 50')])
+def test_a_count_of_headlines_that_was_cut_short_says_so(tmp_path, proxy, stories, figure):
+    desk = LiveDesk(tmp_path, proxy, remote=False)
+    for number in range(stories):
+        desk.market.add_news("AAPL", f"AAPL story {number}")
+    assert figure in json.dumps(desk.bullpen("ask", "AAPL", "--json").ok().json)
