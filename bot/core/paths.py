@@ -9,6 +9,8 @@ INBOX_PATH = f"{MEMORY}/telegram-chat/inbox.json"  # No profile can have that na
 SHARED_FOLDER = f"{MEMORY}/shared"
 SHARED_MODELS = f"{SHARED_FOLDER}/models"
 SHARED_RESEARCH = f"{SHARED_FOLDER}/research"
+LAST_HALT_PATH = f"{SHARED_FOLDER}/last-halt.json"
+SWITCH_PATHS = (CONTROL_PATH, LAST_HALT_PATH)  # All that a command may write.
 
 Folder = Literal["ledger", "journal", "packets", "plans", "pending", "lessons", "proposals", "shadows", "outbox"]
 File = Literal[

@@ -1,11 +1,15 @@
 """The switch in force. A STATUS that cannot be read stops the buying, but not the stops, unless the desk was PAUSED."""
 
-from msgspec import Struct
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from bot.core.control import Control, Switch, parse_control
 from bot.core.errors import BadInput
-from bot.core.paths import CONTROL_PATH, profile_path
+from bot.core.paths import CONTROL_PATH, LAST_HALT_PATH, profile_path
 from bot.core.ports import Store
 from bot.core.stored import indented, read_stored
 
@@ -15,6 +19,11 @@ VERSION = 1
 class LastSwitch(Struct):
     v: int
     switch: Switch
+
+
+class LastHalt(Struct):
+    v: int
+    at: Annotated[datetime, Meta(tz=True)]  # When the owner gave it, which can be long before it was heard.
 
 
 def written_control(store: Store) -> Control:
@@ -38,6 +47,18 @@ def record_switch(store: Store, profile: str) -> None:
     """It is kept apart from the ledger, so that damage to both does not stop the protection."""
     if switch := unrecorded_switch(store, profile):
         store.write(_path(profile), indented(LastSwitch(VERSION, switch)))
+
+
+def is_halted_after(store: Store, moment: datetime) -> bool:
+    """Whether the owner has given a halt since that moment. A damaged record must not block a halt or a resume."""
+    with suppress(BadInput):
+        return read_stored(LastHalt, VERSION, store.read(LAST_HALT_PATH) or b"", LAST_HALT_PATH).at > moment
+    return False
+
+
+def record_halt(store: Store, at: datetime) -> None:
+    if not is_halted_after(store, at):
+        store.write(LAST_HALT_PATH, indented(LastHalt(VERSION, at.replace(microsecond=0))))
 
 
 def _last_switch(store: Store, profile: str) -> Switch:

@@ -1,5 +1,6 @@
 """A command does only what its every word says, and the later word stands, whichever is heard first."""
 
+import math
 import os
 from unittest.mock import patch
 
@@ -139,6 +140,18 @@ def test_a_sale_of_all_spares_what_the_owner_bought_and_handed_over_since(desk):
     assert desk.books.positions == {"AAPL": 6} and desk.books.covered("AAPL") == 6
 
 
+def test_a_sale_that_is_under_way_does_not_grow_by_a_hand_over(desk):
+    desk.books.manual("buy", "AAPL", 6)
+    replies(desk.at("10:05"), desk.phone, "/sell AAPL")
+    desk.alpaca.fail("DELETE */orders/*", times=math.inf)
+    desk.run("10:26")
+    assert desk.events("ExitStarted") and desk.books.positions == {"AAPL": 30}
+    desk.alpaca.heal()
+    desk.control(desk.read(CONTROL), "MANAGE: cautious AAPL")
+    desk.run("10:56").ok()
+    assert desk.books.positions == {"AAPL": 6} and desk.books.covered("AAPL") == 6
+
+
 def test_a_sale_is_not_repeated_on_the_day_after_the_ledger_was_reverted(live):
     live.run("09:47").ok()
     folder = "memory/cautious/ledger"
@@ -163,6 +176,26 @@ def test_a_halt_gives_way_only_to_a_resume_that_was_written_later(actions, live,
         live.at(when)
         steps[when]()
     assert switch in replies(live.at("07:10"), phone)[0] and live.read(CONTROL).startswith(f"STATUS: {switch}")
+
+
+@pytest.mark.parametrize("door", ["comment", "terminal"])
+@pytest.mark.parametrize("earlier", ["/resume", "/approve"])
+def test_a_resume_or_its_approval_that_is_heard_after_a_newer_halt_does_nothing(
+    actions, live, phone, issue, door, earlier
+):
+    replies(live, phone, "/halt", *(["/resume"] if earlier == "/approve" else []))
+    live.at("07:05")
+    phone.say(earlier)
+    live.at("07:06")
+    if door == "comment":
+        actions.comment(issue, "/halt")
+    else:
+        live.bullpen("halt").ok()
+    (said,) = replies(live.at("07:10"), phone)
+    assert "later halt stands" in said or "is closed" in said
+    assert "RISK_OFF" in live.hub.read(CONTROL) and (earlier == "/approve" or not numbers(actions))
+    replies(live, phone, "/resume")
+    assert "Merged" in replies(live.at("07:15"), phone, "/approve")[0]
 
 
 def test_a_halt_that_waits_behind_an_approved_resume_stands(actions, live, phone):

@@ -22,7 +22,7 @@ from bot.adapters.stores.lease import LEASE_MINUTES, Lease, events_in, is_ledger
 from bot.adapters.stores.push_rate import PushRate
 from bot.core.control import parse_control, with_switch
 from bot.core.errors import LeaseLost, NotStored
-from bot.core.paths import CONTROL_PATH
+from bot.core.paths import CONTROL_PATH, LAST_HALT_PATH
 from bot.core.ports import Clock
 
 log = logging.getLogger(__name__)
@@ -203,7 +203,7 @@ class GitStore(LocalGitStore):
         try:
             return self._checkout.follow(self._main, self._remote)
         except NotStored:
-            if self._paths != [CONTROL_PATH]:
+            if set(self._paths) - {LAST_HALT_PATH} != {CONTROL_PATH}:
                 raise
             # A halt must reach main even from a clone that cannot follow it, such as one on a feature branch.
             return set(self._git.changes(before, self._main, self._paths))

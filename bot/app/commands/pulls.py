@@ -8,6 +8,7 @@ from bot.adapters.files.league import load_stocks
 from bot.adapters.files.listings import SECTORS, implied_kind, sector_named, symbol_or_none
 from bot.adapters.files.policy import INSTRUMENTS, load_universe
 from bot.app.commands.context import FUND_WORDS, CommandContext
+from bot.app.commands.switch import RESUME_BRANCH, require_no_later_halt
 from bot.core.errors import BadInput
 from bot.core.market import Instrument
 from bot.core.notify import GitHub, PullRequest
@@ -66,7 +67,9 @@ def _instrument(context: CommandContext, symbol: str, sector: str | None, is_fun
 
 def approve(context: CommandContext) -> Reply:
     pull, path = _pull_to_settle(context), ""
-    if pull.branch.startswith(_RESET):
+    if pull.open and pull.branch == RESUME_BRANCH:
+        require_no_later_halt(context)
+    elif pull.branch.startswith(_RESET):
         path = CONTROL_PATH
     elif pull.open and pull.branch.startswith(_ADD):
         path, symbol = INSTRUMENTS, pull.branch.removeprefix(_ADD)

@@ -1,6 +1,7 @@
 """`/halt`, `/resume` and `/ack`. What loosens a limit or the switch is only proposed."""
 
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from bot.adapters.clocks import SystemClock
@@ -8,13 +9,15 @@ from bot.adapters.stores.git import open_store
 from bot.app.commands.context import CommandContext
 from bot.core.calendar import Calendar
 from bot.core.control import Switch, parse_control, with_line, with_switch
-from bot.core.errors import OutcomeUnknown, Rejected, Unavailable
+from bot.core.errors import BadInput, OutcomeUnknown, Rejected, Unavailable
 from bot.core.events import ACCEPTABLE_ISSUES
-from bot.core.paths import CONTROL_PATH
+from bot.core.paths import CONTROL_PATH, SWITCH_PATHS
 from bot.core.ports import Store
+from bot.core.switch import is_halted_after, record_halt
 from bot.publish.commands import Command, Reply
 from bot.publish.proposals import OWN_BRANCHES, is_asked_after
 
+RESUME_BRANCH = f"{OWN_BRANCHES}resume"
 MEANINGS = {
     "ACTIVE": "Buys, exits and stop repairs go on.",
     "RISK_OFF": "Nothing more is bought. Exits and stop repairs go on.",
@@ -22,18 +25,19 @@ MEANINGS = {
 }
 
 
-def tighten(store: Store, *, pause: bool) -> Switch:
+def tighten(store: Store, at: datetime, *, pause: bool) -> Switch:
     """A desk that is PAUSED stays so."""
     content = store.read(CONTROL_PATH)
     switch: Switch = "PAUSED" if pause or parse_control(content).switch == "PAUSED" else "RISK_OFF"
     store.write(CONTROL_PATH, with_switch(content, switch))
+    record_halt(store, at)
     return switch
 
 
-def halt_desk(root: Path, *, pause: bool) -> Switch:
-    store = open_store(root, SystemClock(), [CONTROL_PATH])
+def halt_desk(root: Path, at: datetime | None = None, *, pause: bool) -> Switch:
+    store = open_store(root, SystemClock(), SWITCH_PATHS)
     store.refresh()
-    switch = tighten(store, pause=pause)
+    switch = tighten(store, at or SystemClock().now(), pause=pause)
     store.commit(f"Set the switch to {switch}")
     return switch
 
@@ -46,22 +50,27 @@ def halt(context: CommandContext) -> Reply:
     if _settle_resume(context):
         switch = context.control().switch
         return Reply([f"Nothing was changed: your later `/resume` stands, and the desk is {switch}."])
-    switch = tighten(context.store, pause=asks_for_pause(context.command))
+    switch = tighten(context.store, context.command.at, pause=asks_for_pause(context.command))
     return Reply([(f"The desk is {switch}", MEANINGS[switch]), "To go on, send `/resume`."])
 
 
 def _settle_resume(context: CommandContext) -> bool:
     """Whether a `/resume` that was written after this halt has been merged. In any doubt, the halt is obeyed.
 
-    An earlier `/resume` is closed, since its `/approve` may still be waiting on Telegram and must not undo the halt.
+    The pull request of an earlier `/resume` is closed, since the halt has overtaken it.
     """
     with suppress(Unavailable, Rejected, OutcomeUnknown):
-        if (github := context.github) and (pull := github.pull_from(f"{OWN_BRANCHES}resume")):
+        if (github := context.github) and (pull := github.pull_from(RESUME_BRANCH)):
             if is_asked_after(pull, context.command.at):
                 return pull.merged_at is not None
             if pull.open:
                 github.close_pull(pull.number)
     return False
+
+
+def require_no_later_halt(context: CommandContext) -> None:
+    if is_halted_after(context.store, context.command.at):
+        raise BadInput(f"Nothing was done: your later halt stands, and the desk is {context.control().switch}.")
 
 
 def resume(context: CommandContext) -> Reply:
@@ -70,6 +79,7 @@ def resume(context: CommandContext) -> Reply:
     control = context.control()
     if control.switch in (switch, "ACTIVE"):
         return Reply([f"The desk is {control.switch} already. {MEANINGS[control.switch]}"])
+    require_no_later_halt(context)
     content = with_switch(context.store.read(CONTROL_PATH), switch).decode()
     lines = [f"This sets the switch from {control.switch} to {switch}. {MEANINGS[switch]}"]
     return context.propose("resume", CONTROL_PATH, content, f"Set the switch to {switch}", lines)
