@@ -37,22 +37,24 @@ _OPINION = re.compile(
     r"hypothetical|wrong|would|buy|sell|hold|avoid|reject|veto)\b",
     re.IGNORECASE,
 )
-_FENCE_OPENS = re.compile(r"(?:`{3}|~{3})[ \t]*\w*\s*(?=[{\[])")
+_FENCE_OPENS = re.compile(r"(?:`{3}|~{3})[^\n`~{\[]{0,60}\s*(?=[{\[])")
 _FENCE_CLOSES = re.compile(r"\s*(?:`{3,}|~{3,})")
 # Beside a fenced answer, these show that there is a second answer, or that the fence is a draft within reasoning.
 _SECOND_ANSWER = re.compile(rf"""`{{3}}|~{{3}}|\{{\s*["']|{_REASONING_TAG.format("/?")}|<\|channel\|>""", re.IGNORECASE)
 _RETRACTION = re.compile(
-    r"\b(?:(?:ignore|disregard) (?:th\w+ )?(?:above|below|answer|json|this|that|it)|on (?:reflection|second thought)|"
-    r"changed my mind|correction:|(?:is|only|just) an? (?:example|sample|template|draft)|"
-    r"(?:above|answer|json|this|that) (?:is|was) wrong)|(?:\bnot|n['’]t|\bnever) (?:buy|sell)\b(?! or\b)",
+    r"\b(?:(?:ignore|disregard|scratch) (?:th\w+ )?(?:above|below|answer|json|this|that|it)|changed my mind|"
+    r"on (?:reflection|second thought)|correction:|(?:is|only|just) an? (?:example|sample|template|draft)|"
+    r"(?<!if the )(?<!if )(?:above|answer|json|this|that) (?:is|was) wrong)",
     re.IGNORECASE,
 )
 _VERDICT = re.compile(
-    r"\b(?:i am|i['’]m|rating|verdict|stance|recommendation|decision|answer)(?: is)?\W+"
-    r"(bullish|bearish|neutral|candidate|hold|watch|avoid|buy|sell)\b",
-    re.IGNORECASE,
+    r"\b(?:i am|i['’]m|actually|rating|verdict|stance|recommendation|decision|answer)(?: is)?\W+"
+    r"(bullish|bearish|neutral|candidate|hold|watch|avoid|buy|sell)\b(?!-)"
 )
-_AGREES_WITH = {"buy": "buy|candidate|bullish", "sell": "sell|trim|exit|avoid|bearish"}
+_DENIAL = re.compile(r"(?:\bnot|n['’]t|\bnever) (buy|sell)\b(?! or\b|/)")
+# A title may put the answer in another role's words, as "Hold" for a neutral stance.
+_SIDES = ("buy|candidate|bullish", "hold|watch|neutral", "sell|trim|exit|avoid|bearish")
+_SIDE_OF = {word: side for side in _SIDES for word in side.split("|")}
 MAX_COURTESY_CHARS = 300
 MAX_FRAME_CHARS = 500  # More text than this on one side of a fence is prose, and no title or closing line.
 MAX_ENVELOPES = 3
@@ -108,11 +110,15 @@ def _only_frames(before: str, answer: str, after: str) -> bool:
     """Whether the text round a fenced answer is short, and neither withdraws the answer nor gives another."""
     if max(len(before.strip()), len(after.strip())) > MAX_FRAME_CHARS:
         return False
-    frame = f"{before}\n{after}"
+    frame = f"{before}\n{after}".lower()
     if _SECOND_ANSWER.search(frame) or _END_OF_REASONING.search(frame) or _RETRACTION.search(frame):
         return False
-    verdicts = (_AGREES_WITH.get(word, word) for word in _VERDICT.findall(frame.lower()))
-    return all(re.search(f'"(?:{verdict})"', answer, re.IGNORECASE) for verdict in verdicts)
+
+    def answer_takes_side_of(word: str) -> bool:
+        return bool(re.search(f'"(?:{_SIDE_OF[word]})"', answer.lower()))
+
+    verdicts, denied = _VERDICT.findall(frame), _DENIAL.findall(frame)
+    return all(map(answer_takes_side_of, verdicts)) and not any(map(answer_takes_side_of, denied))
 
 
 def _no_number(name: str) -> None:

@@ -93,6 +93,7 @@ def fenced(text):
         ("", "**Disclaimer:** This is not financial advice, nor a recommendation to buy or sell. I could be wrong."),
         ("", "Do not buy or sell on this alone.\nPast returns don't predict future ones."),
         ("**Stance: Bullish**", "Recommendation: buy."),
+        ("Why I would not sell AAPL", "This is not buy/sell advice. Let me know if the JSON is wrong."),
     ],
 )
 def test_one_fenced_answer_is_read_under_any_title_and_over_any_closing_line(reasoning, title, closing):
@@ -109,6 +110,8 @@ def test_one_fenced_answer_is_read_under_any_title_and_over_any_closing_line(rea
         f"## Report\n{fenced(PLAIN)}\n```yaml\nstance: up\n```",
         f"{fenced(PLAIN)}\n**Final verdict:** bearish",
         f"{fenced(PLAIN)}\nIgnore the above.",
+        f"{fenced(PLAIN)}\nActually, bearish.",
+        f"{fenced(PLAIN)}\nScratch that.",
         f"Here is an example of the format:\n{fenced(PLAIN)}",
         f"<think>Perhaps:\n{fenced(PLAIN)}",
         f"<think>Perhaps:\n{fenced(PLAIN)}</think>It will fall.",
@@ -116,12 +119,19 @@ def test_one_fenced_answer_is_read_under_any_title_and_over_any_closing_line(rea
         f"{fenced(PLAIN)}\n{'The margins are thin and the trend is tired. ' * 20}",
         f"## Report\n{fenced('It is bullish.')}",
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_fenced_answer_is_refused_beside_a_second_answer_a_retraction_or_an_essay(text):
     with pytest.raises(Failure) as raised:
         read(text)
     assert raised.value.kind == "garbled"
+
+
+@pytest.mark.parametrize(("title", "stance"), [("Recommendation: Hold", "neutral"), ("Don't buy the dip", "bearish")])
+@pytest.mark.parametrize("language", ["json", "application/json", 'json title="answer"'])
+def test_a_title_may_put_the_answer_in_other_words(title, stance, language):
+    answer = {"stance": stance, "summary": "It drifts."}
+    assert read(f"## {title}\n```{language}\n{json.dumps(answer)}\n```") == answer
 
 
 def test_a_number_that_the_server_cut_short_at_the_bound_is_not_kept():
