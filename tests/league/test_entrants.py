@@ -5,6 +5,8 @@ from datetime import date
 
 import pytest
 
+from bot.adapters.files.league import read_scores
+from bot.core.errors import BadInput
 from bot.research.strategies.strategy import load_strategy
 from tests.league.test_runs import MODEL, STRATEGY
 from tests.support import cli
@@ -152,3 +154,10 @@ def test_ranks_alone_put_the_first_on_top(tmp_path):
 def test_two_columns_that_could_be_the_score_are_refused(tmp_path):
     said = submit(tmp_path, ",Value Score,Quality Score\nKO,1,3\nAAPL,2,2\nMSFT,3,1\n")
     assert "Value Score" in said and "Quality Score" in said and "could be the score" in said
+
+
+@pytest.mark.parametrize("table", ["symbol,position\nAAA,1\nBBB,2\n", "symbol,rank\nAAA,1.0\nBBB,0.5\n"])
+def test_a_ranking_that_might_be_read_upside_down_is_refused(tmp_path, table):
+    (file := tmp_path / "ranking.csv").write_text(table)
+    with pytest.raises(BadInput, match="score"):
+        read_scores(file, ["AAA", "BBB"])

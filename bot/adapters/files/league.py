@@ -23,7 +23,8 @@ STOCKS_FILE = "policy/league.csv"
 FEWEST_STOCKS = 3
 _SCORE_WORDS = ("score", "scores", "probability", "forecast", "prediction", "signal")
 _OVERALL = re.compile("composite|combined|final|overall|total")
-_RANK_NAMES = ("rank", "ranking")
+_RANK_NAMES = ("rank", "ranking", "place")
+_MAY_BE_RANK = re.compile("rank|position|order")  # Such a name does not say whether high or low is best.
 # pandas saves an index with no name, and calls that column `index` or `Unnamed: 0` once it is an ordinary one.
 _UNNAMED_INDEX = re.compile(r'^(?:"")?(?=[,;\t|]"?\w)')
 _INDEX_NAMES = ("index", "unnamed0", "unnamed")
@@ -89,12 +90,12 @@ def _scores_table(path: Path) -> CsvTable:
     first = _UNNAMED_INDEX.sub("unnamed", first)
     symbol_names, header = (*SYMBOL_NAMES, *_INDEX_NAMES), max((split_line(first, mark) for mark in ",;\t|"), key=len)
     others = {name: cell for cell in header if (name := squash(cell)) not in (*symbol_names, "")}
-    longer = [name for name in others if "rank" not in name and any(word in name for word in _SCORE_WORDS)]
+    longer = [name for name in others if not _MAY_BE_RANK.search(name) and any(word in name for word in _SCORE_WORDS)]
     longer = list(filter(_OVERALL.search, longer)) or longer
     if len(longer) > 1 and not others.keys() & _SCORE_WORDS:
         cause = f"any of {', '.join(shown(others[name]) for name in longer)} could be the score"
         raise BadInput(Problem(str(path), 1, cause, "Name the one to enter `score`."))
-    only = list(others) if len(others) == 1 and "rank" not in next(iter(others)) else []
+    only = list(others) if len(others) == 1 and not _MAY_BE_RANK.search(*others) else []
     names = {"symbol": symbol_names, "score": (*_SCORE_WORDS, *longer, "value", *_RANK_NAMES, *only)}
     return CsvTable(str(path), [first, *rest], Layout(names, tuple(names)))
 
@@ -112,6 +113,8 @@ def read_scores(path: Path, symbols: Collection[str]) -> tuple[dict[str, float],
         value = float(numbers.read(cell.removesuffix("%"))) / (100 if cell.endswith("%") else 1)
         if not isfinite(value):
             raise Unreadable(cell, "is too large", "Write it as in 0.55.")
+        if sign < 0 and 0 < value < 1:  # In a percentile rank, the highest is the best.
+            raise Unreadable(cell, "is no place in a ranking", "If higher is better, name the column `score`.")
         return sign * value
 
     found: dict[str, tuple[float, int]] = {}
