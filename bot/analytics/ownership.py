@@ -5,6 +5,7 @@ book of its own, which gets only its share of every fill, dividend and corporate
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from itertools import takewhile
 
@@ -12,8 +13,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core import events as e
+from bot.core.errors import BadInput
 from bot.core.money import ONE, ZERO, cents
 from bot.ledger.book import Book
+from bot.ledger.ledger import Ledger
 from bot.ledger.replay import apply
 
 _MOVES_SHARES = (e.AccountOpened, e.Filled, e.SplitApplied, e.Reorganized, e.Corrected, e.HandedOver, e.OwnerHolds)
@@ -22,6 +25,7 @@ _MOVES_SHARES = (e.AccountOpened, e.Filled, e.SplitApplied, e.Reorganized, e.Cor
 class Divided(Struct, frozen=True):
     account: Sequence[e.Entry]  # The whole ledger, in which each closed position is one of the desk's own trades.
     desk: Sequence[e.Entry] | None = None  # As if the owner's shares were cash. None if the owner never had any.
+    desks_book: Book | None = None
     owners_book: Book | None = None
 
     @property
@@ -53,7 +57,23 @@ def divide(entries: Sequence[e.Entry]) -> Divided:
             desk.follow(entry, whole, prices)
     own = _without_late_jumps(desk.entries)
     trades = (entry for entry in own if type(entry.event) is e.PositionClosed)
-    return Divided(sorted([*account, *trades], key=lambda entry: entry.seq), own, owner.book)
+    return Divided(sorted([*account, *trades], key=lambda entry: entry.seq), own, desk.book, owner.book)
+
+
+def with_own_trades(ledger: Ledger, entries: Sequence[e.Entry]) -> Sequence[e.Entry]:
+    """A stretch of the ledger with the desk's own results. Only a sale that needs it costs a whole replay."""
+    events = [entry.event for entry in entries]
+    is_blended = ledger.book.was_shared and any(map(_ends_shares, events))
+    if is_blended or any(type(event) is e.SplitMissed and event.is_late for event in events):
+        with suppress(BadInput):  # Damage to an earlier month must not stop the run.
+            months = ledger.history.whole().months | ledger.months
+            whole = divide([entry for found in months.values() for entry in found]).account
+            return [entry for entry in whole if entries[0].seq <= entry.seq <= entries[-1].seq]
+    return entries
+
+
+def _ends_shares(event: e.AnyEvent) -> bool:
+    return isinstance(event, e.PositionClosed | e.Reorganized) or (type(event) is e.Filled and event.side == "sell")
 
 
 def _gives_owner_shares(entry: e.Entry) -> bool:

@@ -15,6 +15,7 @@ from bot.adapters.github import github_from
 from bot.adapters.secrets import BadSecrets, redact, require, secret
 from bot.adapters.stores.folder import read_file, replace_file
 from bot.adapters.stores.git import open_store
+from bot.analytics.ownership import with_own_trades
 from bot.app.desks import open_profile
 from bot.app.profiles import require_desk
 from bot.core.errors import BadInput, BullpenError, NotStored, Unavailable
@@ -137,7 +138,7 @@ def _write_summary(publisher: Publisher) -> None:
     troubles = [*publisher.causes, *publisher.failures, *publisher.warnings]
     parts = [f"# {publisher.profile}", "\n".join(f"- ❌ {escape(trouble)}" for trouble in troubles)]
     if (desk := publisher.desk) and (book := desk.ledger.book).opening:
-        entries = [entry for month in desk.ledger.months.values() for entry in month]
+        entries = with_own_trades(desk.ledger, desk.ledger.loaded())
         parts += [
             "\n".join(f"- ⚠️ **{escape(alert.code)}:** {escape(alert.text)}" for alert in book.alerts.values()),
             *map(render_day, timeline(entries, desk.calendar, publisher.profile)[-1:]),

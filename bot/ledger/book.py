@@ -138,6 +138,7 @@ class Book(Struct):
     holdings: dict[str, Holding] = field(default_factory=dict)
     # The owner's shares in a position that a late sale of the desk's has emptied.
     owed_to_owner: dict[str, Decimal] = field(default_factory=dict)
+    was_shared: bool = False  # Whether the owner has ever had shares in the account.
 
     intents: dict[str, OrderIntended] = field(default_factory=dict)  # By client id, until the outcome is known.
     orders: dict[str, TrackedOrder] = field(default_factory=dict)  # Working, by order id.

@@ -72,14 +72,15 @@ class History:
         """Its entries, without a check of their chain."""
         return read_unchecked(self.store.read(path := self.month_path(month)) or b"", path)
 
+    def until(self, moment: datetime) -> list[Entry]:
+        """What had happened by a past moment. A fill counts from when it happened, however late it was imported."""
+        entries = (entry for entry in self.whole().entries() if not isinstance(entry.event, BalanceAsserted))
+        return [entry for entry in entries if getattr(entry.event, "executed_at", entry.at) <= moment]
+
     def as_of(self, moment: datetime) -> Book:
-        """The book at a past moment. A fill counts from when it happened, however late it was imported."""
         book = Book()
-        for entry in self.whole().entries():
-            event = entry.event
-            happened = getattr(event, "executed_at", entry.at)
-            if happened <= moment and not isinstance(event, BalanceAsserted):
-                apply(book, entry)
+        for entry in self.until(moment):
+            apply(book, entry)
         return book
 
     def _checkpoint(self, month: str) -> Checkpoint | None:

@@ -58,6 +58,10 @@ class Ledger:
         self.months[self._month].append(entry)
         self.recorded.append(entry)
 
+    def loaded(self) -> list[Entry]:
+        """The entries that are in memory, which are at least the last month's."""
+        return [entry for entries in self.months.values() for entry in entries]
+
     def since(self, day: date) -> list[Entry]:
         """What was recorded from the start of that day on. It reads only those months."""
         start, entries = self._calendar.at(day), list[Entry]()

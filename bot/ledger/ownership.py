@@ -57,6 +57,7 @@ def handed_over(book: Book, event: e.HandedOver, entry: e.Entry) -> None:
 
 def _assign(book: Book, symbol: str, owners: Decimal) -> None:
     book.owed_to_owner.pop(symbol, None)
+    book.was_shared |= bool(owners)
     if holding := book.holdings.get(symbol):
         holding.owners_qty = owners
         if not owners or holding.managed_qty <= 0:

@@ -164,7 +164,7 @@ def _transfer(book: Book, event: e.Reorganized, symbol: str, qty: Decimal, day: 
     """Shares come in at their price and leave at their cost, so neither is a trade's result. They are the owner's."""
     holding = book.holdings.setdefault(symbol, Holding(day))
     managed_cost = holding.managed_cost if holding.qty and holding.managed_qty > 0 else ZERO
-    holding.owners_qty = max(holding.owners_qty + qty, ZERO)
+    holding.owners_qty, book.was_shared = max(holding.owners_qty + qty, ZERO), True
     cost = cents(qty * (event.prices[symbol] if qty > 0 or not holding.qty else holding.average_cost))
     holding.qty, holding.cost, holding.invested = holding.qty + qty, holding.cost + cost, holding.invested + cost
     if not holding.qty:

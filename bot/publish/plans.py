@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from bot.analytics.ownership import with_own_trades
 from bot.core.calendar import DAY
 from bot.core.errors import BadInput
 from bot.core.events import Entry, PlanAdopted
@@ -51,7 +52,7 @@ def _adoptions(publisher: Publisher, desk: Desk) -> Iterator[tuple[PlanAdopted, 
 
 def _verdicts(desk: Desk, adopted: PlanAdopted, entries: Sequence[Entry]) -> list[Item]:
     symbols = {symbol for symbol, _ in adopted.intents}
-    days = timeline(entries, desk.calendar, desk.profile.name)
+    days = timeline(with_own_trades(desk.ledger, entries), desk.calendar, desk.profile.name)
     items = [item for day in days for item in day.items if item.symbol in symbols]
     # A buy's reasons are in the plan already.
     return [replace(item, details=item.sale_details) if item.kind == "bought" else item for item in items]

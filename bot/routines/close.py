@@ -38,7 +38,7 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
         positions = {symbol: position.qty for symbol, position in found.view.positions.items()}
         accrued_fees = book.cash - found.account.cash if desk.broker.venue.accrues_fees else ZERO
         ledger.record(e.BalanceAsserted(found.account.cash, positions, accrued_fees or ZERO))
-    if book.closed_lately and desk.writes_reviews:
+    if desk.writes_reviews:
         record_outcomes(desk, day)
     bar = bars.get(benchmark)
     units = _benchmark_units(desk, day, bars)

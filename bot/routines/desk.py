@@ -9,8 +9,10 @@ from datetime import date
 from enum import Enum
 from functools import cached_property
 from hashlib import sha256
+from itertools import groupby
 from typing import TYPE_CHECKING
 
+from bot.analytics.ownership import with_own_trades
 from bot.core.calendar import Calendar
 from bot.core.errors import LeaseLost, NotStored, Problem
 from bot.core.events import Entry, Routine, RoutineDone
@@ -194,5 +196,8 @@ class Desk:
         ledger = self.ledger
         if ledger.seq != start and self.mode in (Mode.LIVE, Mode.REPLAY):
             self.store.check_lease()
-            write_journal(self.store, self.profile.name, ledger.book, ledger.months, self.calendar)
+            entries = with_own_trades(ledger, ledger.loaded())
+            by_month = groupby(entries, lambda entry: self.calendar.day_of(entry.at).isoformat()[:7])
+            months = {month: list(its_entries) for month, its_entries in by_month}
+            write_journal(self.store, self.profile.name, ledger.book, months, self.calendar)
         ledger.commit(f"{self.profile.name}: {message}", release=True)

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from typing import TypeVar
 
 from bot.analytics.curve import basis_of
+from bot.analytics.ownership import with_own_trades
 from bot.core.actions import share_after
 from bot.core.calendar import DAY
 from bot.core.errors import RoleFailed, Unavailable
@@ -28,7 +29,11 @@ def record_outcomes(desk: Desk, day: date) -> None:
     """For the positions that closed since the last snapshot. Call it before recording this day's snapshot."""
     book = desk.ledger.book
     since = book.last_close.day if book.last_close else date.min
-    for position in book.closed_lately:
+    closed = book.closed_lately
+    if book.was_shared or book.missed_splits:  # The ledger's own results then hold more than the desk's trading.
+        entries = with_own_trades(desk.ledger, desk.ledger.since(since + DAY if book.last_close else day))
+        closed = [entry.event for entry in entries if type(entry.event) is PositionClosed]
+    for position in closed:
         if since < position.closed <= day and position.return_pct is not None:
             Lessons(desk.store, desk.profile.name).add(_outcome(desk, position, position.return_pct))
 

@@ -113,8 +113,8 @@ def _alert_on_failure(desk: Desk, code: str, what: str) -> Iterator[None]:
 def _measure(desk: Desk, settled: date | None, last: date, compare: bool) -> tuple[Period, Period | None]:
     opening = desk.ledger.book.opening
     assert opening
-    # Only a live account can hold shares of the owner's, which take the whole ledger to tell apart.
-    entries = desk.ledger.since(settled if settled and opening.label else opening.day)
+    # The owner's shares take the whole ledger to tell apart.
+    entries = desk.ledger.since(settled if settled and not desk.ledger.book.was_shared else opening.day)
     period = measure_period(opening, entries, settled + DAY if settled else opening.day, last, desk.calendar)
     events = (entry.event for entry in reversed(entries) if compare)
     return period, next((each.period for each in events if type(each) is Reviewed and each.routine == "monthly"), None)

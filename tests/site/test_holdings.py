@@ -80,8 +80,13 @@ def test_a_shared_symbol_has_two_costs_and_the_desks_sale_is_its_trade(desk, bui
     assert "24 at $200.00" in holdings and "another 30 at $250.00 (−20.0%)" in holdings
     assert re.search(r"AAPL 24 \$200.00 \+?0.0% .* AAPL 30 \$200.00 −20.0% yours", status(desk))
     desk.set_price("AAPL", 185)
-    for when in ("13:00", "16:20"):
-        desk.run(when).ok()
+    assert "360.00" in desk.at("13:00").bullpen("run", "--profile", "cautious").ok().out
+    desk.run("16:20").ok()
+    show = ("ledger", "show", "--profile", "cautious")
+    for moment in ((), ("--at", desk.today())):
+        told = " ".join(desk.bullpen(*show, *moment).ok().out.split())
+        assert re.search(r"desk's shares Realised profit \W+360.00.* owner's shares .* AAPL 30 \$250.00", told), told
+    assert Decimal(desk.bullpen(*show, "--json").json["owner"]["realised"]) == 0
     built, own = build(desk.owner), performance(desk)
     assert (own["profit"], own["owners_profit"], own["trades"]) == (24 * -15, 30 * -65, 1)
     assert "30 at $250.00" in reader.open(built, "holdings.html")
@@ -91,6 +96,8 @@ def test_a_shared_symbol_has_two_costs_and_the_desks_sale_is_its_trade(desk, bui
     desk.run("16:20").ok()
     assert [Decimal(row["profit"]) for row in rows_of(build(desk.owner), "trades")] == [-360]
     assert re.findall(r"Result\W+([\d,.]+)", desk.journal()) == ["360.00"]
+    (lesson,) = desk.read("memory/cautious/lessons/2026-03.jsonl").splitlines()
+    assert '"return_pct":-7.5,' in lesson and '"thesis":""' not in lesson
 
 
 def test_the_loss_cut_stays_on_the_desks_cost_after_the_owner_has_sold(desk):
@@ -100,6 +107,9 @@ def test_the_loss_cut_stays_on_the_desks_cost_after_the_owner_has_sold(desk):
     desk.books.manual("sell", "AAPL", 30)
     desk.run("11:00").ok()
     assert desk.books.positions == {"AAPL": 24} and "$186.00 by the loss cut" in status(desk)
+    desk.at("2026-04-01 10:00").set_price("AAPL", 185)
+    desk.run().ok()
+    assert re.findall(r"Result\W+([\d,.]+)", desk.read("memory/cautious/journal/2026-04.md")) == ["360.00"]
 
 
 def test_shares_that_are_handed_over_count_from_that_moment(desk):

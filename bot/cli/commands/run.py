@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 import click
 
+from bot.analytics.ownership import with_own_trades
 from bot.app.runs import RunReport, failures_of, run_profile
 from bot.cli import options
 from bot.cli.output import EXIT_CODES, Block, Heading, Line, Result
@@ -71,7 +72,7 @@ def _woken(desk: Desk, report: RunReport) -> Result:
 def run_result(desk: Desk, result: RunResult, *, blocking: bool) -> Result:
     """What this process recorded. A refusal blocks a trade that was asked for, but is routine in a scheduled run."""
     recorded, name = desk.ledger.recorded, desk.profile.name
-    days = timeline(recorded, desk.calendar, name)
+    days = timeline(with_own_trades(desk.ledger, recorded), desk.calendar, name)
     blocks: list[Block] = []
     for day in days:
         blocks += [Heading(f"{name}, {day.day}"), *(block for item in day.items for block in item_blocks(item))]

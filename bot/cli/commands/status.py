@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from bot.analytics.ownership import divide
 from bot.app import records
 from bot.app.profiles import find_profile, parse_time
 from bot.cli import options
@@ -89,26 +90,39 @@ def show(root: Path, profile: str, archive: str | None, at: str | None) -> Resul
     moment = parse_time(at, Calendar(found.market), time.max) if at else None
     book = history.as_of(moment) if moment else history.recent().book
     close = book.last_close
-    positions = [
-        {"symbol": symbol, "qty": holding.qty, "average_cost": round(holding.average_cost, 4), "opened": holding.opened}
-        for symbol, holding in sorted(book.holdings.items())
-    ]
     data = {
         "profile": found.name,
         "at": moment,
         "cash": cents(book.cash),
-        "positions": positions,
-        "realised": cents(book.realised),
-        "dividends": cents(book.dividends),
+        **_holdings_and_profit(book),
         "last_close": {"day": close.day, "equity": close.equity} if close else None,
     }
     if not book.opening:
         return Result(data, [f"The ledger of {found.name} {'had no events by then' if at else 'is empty'}."])
     lines = [
-        f"Cash {dollars(book.cash)}. Realised profit {dollars(book.realised)}. Dividends {dollars(book.dividends)}.",
+        f"Cash {dollars(book.cash)}." + ("" if book.was_shared else f" {_profit_words(book)}"),
         *([f"Equity was {dollars(close.equity)} at the close of {close.day}."] if close else []),
     ]
-    return Result(data, [*lines, *holdings_table(book)])
+    if not book.was_shared:
+        return Result(data, [*lines, *holdings_table(book)])
+    divided = divide(history.until(moment) if moment else list(history.whole().entries()))
+    blocks: list[Block] = [*lines]
+    for whose, own in (("desk", divided.desks_book or book), ("owner", divided.owners_book or Book())):
+        data[whose] = _holdings_and_profit(own)
+        blocks += [Heading(f"The {whose}'s shares"), _profit_words(own), *holdings_table(own)]
+    return Result(data, blocks)
+
+
+def _holdings_and_profit(book: Book) -> dict[str, Any]:
+    positions = [
+        {"symbol": symbol, "qty": holding.qty, "average_cost": round(holding.average_cost, 4), "opened": holding.opened}
+        for symbol, holding in sorted(book.holdings.items())
+    ]
+    return {"positions": positions, "realised": cents(book.realised), "dividends": cents(book.dividends)}
+
+
+def _profit_words(book: Book) -> str:
+    return f"Realised profit {dollars(book.realised)}. Dividends {dollars(book.dividends)}."
 
 
 @ledger.command()
