@@ -95,7 +95,7 @@ def _scores_table(path: Path) -> CsvTable:
     if len(longer) > 1 and not others.keys() & _SCORE_WORDS:
         cause = f"any of {', '.join(shown(others[name]) for name in longer)} could be the score"
         raise BadInput(Problem(str(path), 1, cause, "Name the one to enter `score`."))
-    only = list(others) if len(others) == 1 and not _MAY_BE_RANK.search(*others) else []
+    only = list(others) if len(others) == 1 and not any(map(_MAY_BE_RANK.search, others)) else []
     names = {"symbol": symbol_names, "score": (*_SCORE_WORDS, *longer, "value", *_RANK_NAMES, *only)}
     return CsvTable(str(path), [first, *rest], Layout(names, tuple(names)))
 
