@@ -141,6 +141,9 @@ def split_ratio(actions: Iterable[CorporateAction], after: date, until: date = d
     return prod(ratios, start=Decimal(1))
 
 
+MOST_HEADLINES_FETCHED = 50  # A live feed stops at this many, however many the week had.
+
+
 class Headline(Struct, frozen=True):
     day: date
     text: str

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 import click
 
+from bot.analytics.ownership import with_own_trades
 from bot.app.runs import RunReport, failures_of, run_profile
 from bot.cli import options
 from bot.cli.output import EXIT_CODES, Block, Heading, Line, Result
@@ -75,13 +76,13 @@ def woken_result(report: RunReport) -> Result:
 def run_result(desk: Desk, result: RunResult, *, blocking: bool) -> Result:
     """What this process recorded. A refusal blocks a trade that was asked for, but is routine in a scheduled run."""
     recorded, name = desk.ledger.recorded, desk.profile.name
-    days = timeline(recorded, desk.calendar, name)
-    if recorded and strategy_held(
-        desk.ledger.book
-    ):  # An earlier run may have recorded the weights that this one traded.
+    days = timeline(with_own_trades(desk.ledger, recorded), desk.calendar, name)
+    if recorded and strategy_held(desk.ledger.book):
+        # An earlier run may have recorded the weights that this one traded.
         month = desk.ledger.history.since(desk.calendar.at(desk.today().replace(day=1)))
         before = [entry for entry in month if entry.seq < recorded[0].seq]
-        days = news(timeline(before, desk.calendar, name), timeline([*before, *recorded], desk.calendar, name))
+        after = with_own_trades(desk.ledger, [*before, *recorded])
+        days = news(timeline(after[: len(before)], desk.calendar, name), timeline(after, desk.calendar, name))
     blocks: list[Block] = []
     for day in days:
         blocks += [Heading(f"{name}, {day.day}"), *(block for item in day.items for block in item_blocks(item))]
