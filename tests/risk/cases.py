@@ -12,7 +12,7 @@ from bot.risk.buying import judge_buy
 
 
 def limits_of(*values):
-    return Limits(**dict(zip(Limits.model_fields, values, strict=True)))
+    return Limits(**dict(zip(list(Limits.model_fields)[:15], values, strict=True)))
 
 
 def changed(limits, **changes):

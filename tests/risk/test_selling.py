@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bot.core.events import Thesis
 from bot.core.facts import SellFacts
-from bot.risk.selling import RULES, judge_sale, price_exit, safe_range
+from bot.risk.selling import RULES, judge_sale, price_exit, exit_range
 from tests.risk.cases import AGGRO, CAUTIOUS
 
 GOOD = SellFacts("AAA", D(10), "planned", True, "ACTIVE", True, D(10), D(0), D(1))
@@ -48,8 +48,8 @@ def test_every_rule_has_a_boundary_in_that_table():
 def test_an_exit_fires_at_its_exact_level(limits, thesis, kept, sold, reason):
     assert price_exit(D(kept), D(100), thesis, limits) is None
     assert price_exit(D(sold), D(100), thesis, limits)[0] == reason
-    low, high = safe_range(D(100), thesis, limits)
-    assert not low < D(sold) < high
+    low, high = exit_range(D(100), thesis, limits)
+    assert not low < float(sold) < high
     assert low < D(100) < high
 
 
