@@ -12,7 +12,7 @@ from bot.core.calendar import DAY
 from bot.core.errors import Unavailable
 from bot.core.market import Bar, Reorganization
 from bot.core.money import ZERO, cents
-from bot.core.orders import Venue
+from bot.core.orders import Position, Venue
 from bot.core.ports import Feed
 from bot.core.text import counted
 from bot.gateway.sync import AccountState
@@ -32,18 +32,17 @@ def close_day(desk: Desk, day: date, found: AccountState) -> None:
     if not found.view.history_read:
         raise Unavailable("the broker's fills could not be read")
     ledger, book, benchmark = desk.ledger, desk.ledger.book, desk.calendar.market.benchmark
-    cash, held = book.at_close_of(day)
+    held, positions = book.at_close_of(day)[1], found.view.positions
     bars = desk.feed.day_bars([*held, benchmark], day)
     if not bars and not desk.feed.day_bars(desk.universe.instruments, day):
         ledger.record(no_prices(day))
         return
-    prices = {symbol: bars[symbol].close if symbol in bars else _last_price(desk, symbol, found) for symbol in held}
+    prices = {s: bars[s].close if s in bars else last_price(book, s, positions.get(s)) for s in held}
     if not found.differences and not found.view.unimported:
         assert_balance(ledger, found, desk.broker.venue)
     record_outcomes(desk, day)
-    equity = cents(sum([qty * prices[symbol] for symbol, qty in held.items()], cash))
     held_benchmark = benchmark_at_close(book, desk.feed, benchmark, day, bars.get(benchmark))
-    ledger.record(snapshot(book, day, cash, equity, prices, held_benchmark))
+    ledger.record(snapshot(book, day, prices, held_benchmark))
     if desk.mode is Mode.LIVE:
         record_stops(ledger, found.view.orders)
     give_warnings(desk, day)
@@ -61,24 +60,21 @@ def assert_balance(ledger: Ledger, found: AccountState, venue: Venue) -> None:
     ledger.record(e.BalanceAsserted(found.account.cash, positions, accrued_fees or ZERO))
 
 
-def snapshot(
-    book: Book, day: date, cash: Decimal, equity: Decimal, prices: dict[str, Decimal], benchmark: Benchmark | None
-) -> e.DayClosed:
+def snapshot(book: Book, day: date, prices: dict[str, Decimal], benchmark: Benchmark | None) -> e.DayClosed:
+    cash, held = book.at_close_of(day)
+    equity = cents(sum([qty * prices[symbol] for symbol, qty in held.items()], cash))
     # The last entry of `peaks` is always the equity at the last close, or at the opening.
     change = equity - book.peaks[-1][1] - book.paid_in(day)
     close, units = benchmark or (None, None)
     return e.DayClosed(day, cash, equity, prices, close, units, change)
 
 
-def _last_price(desk: Desk, symbol: str, found: AccountState) -> Decimal:
-    book, position = desk.ledger.book, found.view.positions.get(symbol)
+def last_price(book: Book, symbol: str, position: Position | None) -> Decimal:
+    """For a holding with no bar. The ledger restates its last close for each corporate action since."""
     if book.written_off(symbol) and not (position and position.price):
         return ZERO
     if (close := book.last_close) and symbol in close.prices:
-        # After a corporate action, that price may be for the shares as they were.
-        later = (each for each in book.reorganized_lately if desk.calendar.day_of(each.executed_at) > close.day)
-        if not (position and any(symbol in each.qty_changes for each in later)):
-            return close.prices[symbol]
+        return close.prices[symbol]
     return (position.price or position.average_cost) if position else ZERO
 
 

@@ -42,7 +42,7 @@ from bot.ledger.ledger import Ledger
 from bot.ledger.replay import apply
 from bot.risk.selling import exit_range
 from bot.risk.targets import Target
-from bot.routines.close import Benchmark, snapshot
+from bot.routines.close import Benchmark, last_price, snapshot
 from bot.simulation.market import SimulatedMarket
 
 ACTIVE = parse_control(b"STATUS: ACTIVE\n")
@@ -111,10 +111,9 @@ class SimulatedAccount:
         self.watch_breakers()
 
     def close(self, benchmark: Benchmark | None = None) -> None:
-        account, positions = self.broker.account(), self.broker.positions()
-        prices = {symbol: positions[symbol].price or ZERO for symbol in self.book.holdings}
-        day = self.market.session.day
-        self.ledger.record(snapshot(self.book, day, account.cash, account.equity, prices, benchmark))
+        book, price_of = self.book, self.market.traded_price
+        prices = {s: price_of(s) or last_price(book, s, self.broker.positions()[s]) for s in book.holdings}
+        self.ledger.record(snapshot(book, self.market.session.day, prices, benchmark))
         for symbol in self._awake():
             if symbol not in self.book.exits and symbol not in self._unmended:
                 self._sleep(symbol)
@@ -211,10 +210,13 @@ class SimulatedAccount:
         gateway = self.gateway
         self.broker.play(tick)
         import_activities(gateway, working_orders(gateway))
-        if not (awake := self._awake()):
+        if not self._awake() and not self.book.exits:
             return
         view = self._view()
-        positions, orders = {s: view.positions[s] for s in awake}, [o for o in view.orders if o.symbol in awake]
+        positions, orders = (
+            {s: held for s, held in view.positions.items() if s not in self._asleep},
+            [o for o in view.orders if o.symbol not in self._asleep],
+        )
         view = BrokerView(positions, orders, {}, True)
         sales = {sale.symbol: sale for sale in price_sales(gateway, view)}
         issues = order_issues(view, self.book, gateway.calendar.market, terms_now(gateway))

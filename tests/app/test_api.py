@@ -46,7 +46,7 @@ def test_the_manuals_example_runs_and_agrees_with_the_command(prices, monkeypatc
 def test_a_saved_backtest_keeps_the_settings_that_it_ran_under(prices, tmp_path):
     settings = {"limits.trailing_stop_pct": 4.5, "limits.order_pct": "0.9%", "agents.analysts": ["market"]}
     first = bot.backtest(prices, settings=settings, start=datetime(2025, 4, 1, tzinfo=UTC), out=tmp_path)
-    again = bot.backtest(prices, desk=tmp_path, start="2025-04-01")
+    again = bot.backtest(prices, desk=tmp_path, start="2025-04-01", out=tmp_path / "again")
     assert again.summary["ledger_sha256"] == first.summary["ledger_sha256"]
 
 
@@ -81,8 +81,10 @@ def test_a_result_shows_itself_as_a_table_and_a_chart(prices):
 
 @pytest.mark.parametrize("collecting", [True, False])
 def test_a_backtest_frees_its_ledger_and_leaves_the_collector_as_it_was(prices, monkeypatch, collecting):
-    ledgers, run = [], Backtest.run
-    monkeypatch.setattr(Backtest, "run", lambda test, *more: (ledgers.append(weakref.ref(test.desk.ledger)), run(test)))
+    ledgers, run = [], Backtest.trade
+    monkeypatch.setattr(
+        Backtest, "trade", lambda test, *_: (ledgers.append(weakref.ref(test.account.ledger)), run(test))
+    )
     frozen = gc.get_freeze_count()
     (gc.enable if collecting else gc.disable)()
     try:

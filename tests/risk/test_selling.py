@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bot.core.events import Thesis
 from bot.core.facts import SellFacts
-from bot.risk.selling import RULES, judge_sale, price_exit, exit_range
+from bot.risk.selling import RULES, exit_range, judge_sale, price_exit
 from tests.risk.cases import AGGRO, CAUTIOUS
 
 GOOD = SellFacts("AAA", D(10), "planned", True, "ACTIVE", True, D(10), D(0), D(1))

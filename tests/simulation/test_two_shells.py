@@ -17,7 +17,7 @@ from bot.adapters.stores.memory import MemoryStore
 from bot.core.actions import in_order
 from bot.core.calendar import shared_calendar
 from bot.core.events import DayClosed, Filled
-from bot.core.market import Bars, Dividend, Earnings, Instrument, Reorganization, Split
+from bot.core.market import STOCKS, Bars, Dividend, Earnings, Instrument, Reorganization, Split
 from bot.core.paths import CONTROL_PATH
 from bot.research.heuristic import Heuristic
 from bot.research.strategies.strategy import load_strategy
@@ -67,7 +67,8 @@ def rough_market(lot, calendar):
         splits = {day: lot.choice(("1.1", "1.5", "2", "0.5")) for day in lot.sample(traded, lot.choice((0, 0, 1, 2)))}
         actions += [Split(symbol, day, Decimal(ratio)) for day, ratio in splits.items()]
         actions += [Dividend(symbol, day, Decimal("0.21")) for day in lot.sample(traded, 2)]
-        price, missed, rows[symbol] = lot.uniform(6, 300), lot.sample(traded, lot.choice((0, 1, 3))), {}
+        price, rows[symbol] = lot.uniform(6, 300), {}
+        missed = lot.sample(traded, lot.choice((0, 1, 3))) if calendar.market is STOCKS else ()  # Coins never halt.
         for day in days:
             opening = price * lot.lognormvariate(0, 0.06 if lot.random() < 0.05 else 0.005) / float(splits.get(day, 1))
             price = opening * lot.lognormvariate(0.003, 0.015)
@@ -86,11 +87,15 @@ def rough_market(lot, calendar):
         Reorganization("D", renamed, "rename", (("NEW", Decimal(1)),)),
     ]
     bars = {
-        symbol: Bars(np.array([day.toordinal() for day in own]), *np.array([[*bar, 1e6] for bar in own.values()]).round(2).T)
+        symbol: Bars(
+            np.array([day.toordinal() for day in own]), *np.array([[*bar, 1e6] for bar in own.values()]).round(2).T
+        )
         for symbol, own in rows.items()
     }
     sectors = {symbol: Instrument(symbol, symbol, lot.choice(("Energy", "Utilities")), "stock") for symbol in rows}
-    reports = {symbol: [Earnings(symbol, day, "", None) for day in (lot.choice(traded), date(2030, 1, 2))] for symbol in rows}
+    reports = {
+        symbol: [Earnings(symbol, day, "", None) for day in (lot.choice(traded), date(2030, 1, 2))] for symbol in rows
+    }
     dataset = Dataset(bars, lot.choice((sectors, None)), lot.choice((reports, None)), tuple(in_order(actions)))
     return dataset, DateRange(days[WARM_UP_DAYS], days[-1])
 
@@ -98,7 +103,9 @@ def rough_market(lot, calendar):
 def random_case(seed):
     lot = random.Random(seed)
     share_off = lot.choice((0, 0.3, 0.7, 1))
-    settings = {f"limits.{name}": "off" if lot.random() < share_off else lot.choice(values) for name, values in LIMITS.items()}
+    settings = {
+        f"limits.{name}": "off" if lot.random() < share_off else lot.choice(values) for name, values in LIMITS.items()
+    }
     settings |= {"round_fills": lot.random() < 0.5, "limits.packet_age_min": lot.choice((240, 240, 60))}
     settings |= {"agents.position_pct": lot.choice((5, 20)), "agents.exit_move": lot.choice((0.3, 1.5))}
     settings |= {"agents.target_move": lot.choice((0.4, 2)), "agents.cooldown_days": lot.choice((0, 7))}
@@ -135,7 +142,12 @@ def live(dataset, span, profile, strategy, cash):
     store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
     for session in calendar.sessions(span.first, span.last):
         windows = desk.timetable.windows(session)
-        for moment in (windows["premarket"].due, windows["open"].due, session.closes - LAST_MINUTE, windows["close"].due):
+        for moment in (
+            windows["premarket"].due,
+            windows["open"].due,
+            session.closes - LAST_MINUTE,
+            windows["close"].due,
+        ):
             clock.moment = max(moment, clock.moment)
             result = wake(desk)
             assert not result.problems and not result.failures

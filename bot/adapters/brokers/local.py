@@ -316,6 +316,9 @@ class LocalBroker:
         state, old = self.state, self.state.positions.pop(action.symbol)
         before = old.price or old.average_cost
         opens = {s: bars[s].open if s in bars else self._tape.price(s) for s, _ in action.into}
+        if action.kind == "spin_off" and old.symbol not in bars:  # The parent's last price still holds what it gave.
+            given = sum((ratio * (opens[symbol] or ZERO) for symbol, ratio in action.into[1:]), action.cash)
+            opens[old.symbol] = before - given if before > given else opens[old.symbol]
         legs = [(symbol, ratio, price) for symbol, ratio in action.into if (price := opens[symbol])]
         worth = sum((ratio * price for _, ratio, price in legs), action.cash)
         # What has no price, or is of an unknown kind, is paid in cash: whatever of the last price is unaccounted for.
