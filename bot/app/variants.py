@@ -17,6 +17,7 @@ from bot.ledger.history import collector_paused
 from bot.simulation.backtest import Backtest
 from bot.simulation.market import SimulatedMarket
 from bot.simulation.results import Summary, Tally, summarise
+from bot.simulation.shared_work import SharedWork
 
 
 class VariantRun(NamedTuple):
@@ -28,7 +29,7 @@ class VariantRun(NamedTuple):
 
 @dataclass
 class Runner:
-    """Runs variants in turn. Each process has its own runner, and its variants share one market."""
+    """Runs variants in turn. Each process has its own runner, and its variants share one market and their research."""
 
     scope: Scope
     profile: Profile
@@ -40,17 +41,21 @@ class Runner:
         calendar = shared_calendar(self.profile.market.name)
         return SimulatedMarket(self.scope.dataset, calendar, self.scope.span, self.profile.costs)
 
+    @cached_property
+    def _shared(self) -> SharedWork:
+        return SharedWork()
+
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Runner, (self.scope, self.profile, self.home, self.idea)
 
     def _maker(self, profile: Profile) -> Callable[..., Backtest]:
-        strategy = self.idea.own_copy().strategy(profile, self.home)
+        strategy = self._shared.strategy(self.idea.own_copy().strategy(profile, self.home))
         return partial(self.scope.backtest, profile, strategy, market=self._market)
 
     def __call__(self, profile: Profile, advance: Advance) -> VariantRun:
         gc.collect(0)  # Frees the variant before this one. After the last, the process may well end anyway.
         with collector_paused():
-            (test := self._maker(profile)()).trade()
+            (test := self._maker(profile)(studies=self._shared.studies(profile.agents))).trade()
             advance()
             return _run_of(test)
 

@@ -9,7 +9,7 @@ ONE = Decimal(1)
 HUNDRED = Decimal(100)
 CENT = Decimal("0.01")
 
-_read_decimals = msgspec.json.Decoder(list[Decimal]).decode
+_read_decimals = msgspec.json.Decoder(list[Decimal | None]).decode
 
 
 def cents(amount: Decimal) -> Decimal:
@@ -29,8 +29,8 @@ def exact(value: float) -> Decimal:
     return Decimal(repr(value))
 
 
-def exact_all(values: list[float]) -> list[Decimal]:
-    """`exact` for many. msgspec writes a float's shortest digits several times faster than `repr` does."""
+def exact_all(values: list[float]) -> list[Decimal | None]:
+    """`exact` for many, with None for NaN. msgspec writes a float's shortest digits several times faster than `repr` does."""
     return _read_decimals(msgspec.json.encode(values))
 
 

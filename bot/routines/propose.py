@@ -5,14 +5,14 @@ tracked files until the account's lease is held, so two runs that overlap can ne
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal
 
 from bot.core.briefing import Briefing
 from bot.core.documents import read_document
 from bot.core.errors import BadInput
-from bot.core.evidence import Packet
+from bot.core.evidence import Packet, Study
 from bot.core.ids import account_lease
 from bot.core.lessons import Lesson
 from bot.core.plan import Intent, Plan
@@ -97,10 +97,13 @@ def _draft(desk: Desk, briefing: Briefing) -> Draft:
     return Draft(version=1, packet=packet, plan=plan_of(briefing.day, packet, intents), lessons=lessons)
 
 
-def think(desk: Desk, briefing: Briefing) -> tuple[Packet, Sequence[Intent], list[Lesson]]:
+def think(
+    desk: Desk, briefing: Briefing, known: Mapping[str, Study] | None = None
+) -> tuple[Packet, Sequence[Intent], list[Lesson]]:
+    """A `known` study is not made again, nor is one that another profile has shared."""
     engine, settings, shared_store = desk.engine, desk.profile.agents, desk.shared_store
     method = method_of(engine.name, settings) if shared_store else ""
-    known = reusable(shared_store, briefing, method) if shared_store else {}
+    known = reusable(shared_store, briefing, method) if shared_store else known or {}
     room, lessons = room_of(desk, briefing), []
 
     def learn() -> None:

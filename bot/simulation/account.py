@@ -99,7 +99,7 @@ class SimulatedAccount:
             self._wake(symbol, until=market.index)
         awake, self._is_marked = self._awake(), False
         if awake or actions:
-            prices = {symbol: market.traded_price(symbol) for symbol in (*awake, *successors(actions))}
+            prices = market.traded_prices((*awake, *successors(actions)))
             self._play(Tick(market.session.opens, {s: flat(price) for s, price in prices.items() if price}, actions))
 
     def last_minute(self) -> None:
@@ -111,8 +111,8 @@ class SimulatedAccount:
         self.watch_breakers()
 
     def close(self, benchmark: Benchmark | None = None) -> None:
-        book, price_of = self.book, self.market.traded_price
-        prices = {s: price_of(s) or last_price(book, s, self.broker.positions()[s]) for s in book.holdings}
+        book, closes = self.book, self.market.traded_prices(self.book.holdings)
+        prices = {s: close or last_price(book, s, self.broker.positions()[s]) for s, close in closes.items()}
         self.ledger.record(snapshot(book, self.market.session.day, prices, benchmark))
         for symbol in self._awake():
             if symbol not in self.book.exits and symbol not in self._unmended:
@@ -194,7 +194,7 @@ class SimulatedAccount:
     def _mark(self) -> None:
         if not self._is_marked:
             self._is_marked = True
-            self.broker.mark({symbol: self.market.traded_price(symbol) for symbol in self._asleep})
+            self.broker.mark(self.market.traded_prices(self._asleep))
 
     def _delistings(self, awake: list[str], traded: Collection[str]) -> tuple[CorporateAction, ...]:
         """Prices that have stopped for good are settled at the last close, which flatters a company that failed."""

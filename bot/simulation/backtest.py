@@ -43,6 +43,7 @@ from bot.routines.rebalance import decide, note_strategy, question
 from bot.simulation.account import SavedAccount, SimulatedAccount
 from bot.simulation.market import DateRange, SimulatedMarket
 from bot.simulation.recorder import Document, Recorder
+from bot.simulation.shared_work import Studies
 
 # Takes what has happened since it was last called: the events, and the packets and plans.
 Listener = Callable[[list[e.Entry], list[Document]], object]
@@ -84,10 +85,11 @@ class Backtest:
         strategy: Strategy | None = None,
         market: SimulatedMarket | None = None,
         saved: SavedAccount | None = None,
+        studies: Studies | None = None,
     ) -> None:
         """Without an `engine` the heuristic researches. Without a `strategy`, the profile's must be built in.
 
-        Backtests of the same prices and days that run one after another can share a `market`.
+        Backtests of the same prices and days that run one after another can share a `market` and `studies`.
         """
         code, calendar = strategy or load_strategy(profile.agents.strategy), shared_calendar(profile.market.name)
         self.market = market = market or SimulatedMarket(dataset, calendar, span, profile.costs)
@@ -112,6 +114,7 @@ class Backtest:
         self.trading = _TradingDesk(*before, market.clock, *after, reads_prose=bool(engine), account=self.account)
         self._record_clock = SimulatedClock(market.clock.now())
         self.desk = Desk(*before, self._record_clock, *after)  # What `run` writes. It stays empty after `trade`.
+        self._studies = studies
         self._listener: Listener | None = None
         self._documents: list[Document] = []
         self._packet: Packet | None = None
@@ -207,7 +210,9 @@ class Backtest:
             return
         if self._listener:
             record_briefing(desk, asked)
-        packet, self._intents, lessons = think(desk, asked)
+        packet, self._intents, lessons = think(desk, asked, self._studies.of(asked) if self._studies else None)
+        if self._studies is not None:
+            self._studies.keep(asked.day, packet.studies)
         self._packet = packet
         record_research(desk, packet.id, packet, digest(packet) if self._listener else "")
         for lesson in lessons:

@@ -16,9 +16,11 @@ from bot.core.calendar import Calendar, Session
 from bot.core.errors import BadInput
 from bot.core.fills import Costs
 from bot.core.market import Tick
-from bot.core.money import exact
+from bot.core.money import exact, exact_all
 from bot.research.screen import Screen
 
+STRETCH_DAYS = 32
+Stretches = dict[str, list[Decimal | None]]
 SCAN_DAYS = 256  # How far ahead a holding's bars are scanned at a time.
 # Levels are decimals and the scan is in floats, so it stops this much short of each level.
 MARGIN = 1e-9
@@ -40,7 +42,8 @@ class SimulatedMarket(RecordedFeed):
         self._ordinals = np.array([session.day.toordinal() for session in self.sessions])
         self._columns = cache(self._align)
         self.index, self.session, self._has_opened, self.is_closing = 0, self.sessions[0], False, False
-        self._prices: dict[str, Decimal | None] = {}
+        self._stretch = 0
+        self._exact: tuple[Stretches, Stretches] = {}, {}  # The opens and the closes.
 
     @cached_property
     def screen(self) -> Screen:
@@ -59,17 +62,28 @@ class SimulatedMarket(RecordedFeed):
     def move_to(self, moment: datetime) -> None:
         """To a moment of the present session, or just before or after it."""
         session = self.session
-        self.clock.moment, self._prices = moment, {}
+        self.clock.moment = moment
         self._has_opened, self.is_closing = moment >= session.opens, moment >= session.closes - LAST_MINUTE
 
     def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
         return ()
 
     def traded_price(self, symbol: str) -> Decimal | None:
-        if symbol not in self._prices:
-            price = self._columns(symbol).item(3 * self.is_closing, self.index) if self._has_opened else np.nan
-            self._prices[symbol] = exact(price) if price == price else None
-        return self._prices[symbol]
+        return self.traded_prices((symbol,))[symbol]
+
+    def traded_prices(self, symbols: Collection[str]) -> dict[str, Decimal | None]:
+        """A holding is asked for day after day, so its prices are made exact a stretch at a time, which is quicker."""
+        if not self._has_opened:
+            return dict.fromkeys(symbols)
+        stretch, offset = divmod(self.index, STRETCH_DAYS)
+        if stretch != self._stretch:
+            self._stretch, self._exact = stretch, ({}, {})
+        known = self._exact[self.is_closing]
+        for symbol in symbols:
+            if symbol not in known:
+                prices = self._columns(symbol)[3 * self.is_closing, self.index - offset :][:STRETCH_DAYS]
+                known[symbol] = exact_all(prices.tolist())
+        return {symbol: known[symbol][offset] for symbol in symbols}
 
     def days_without_bar(self, symbol: str, at_most: int) -> int:
         """The trading days up to and including today since its last bar, counted no further than `at_most`."""

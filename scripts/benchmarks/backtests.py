@@ -10,9 +10,10 @@ from pathlib import Path
 
 import bot
 from bot.simulation.synthetic import write_market
-from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, timed
+from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, peer_python, timed
 
-PEER = Path(__file__).with_name("peer_backtrader.py")
+HERE = Path(__file__).parent
+PEER = HERE / "peer_backtrader.py"
 STOCKS = "AAPL AMGN AMZN AXP BA CAT CRM GS HD HON IBM JNJ JPM MCD MSFT PG SHW TRV UNH V"
 TRAILS, POSITIONS = "6,8,10,12,15,20", "3,4,5,6"
 FIRST, LAST = date(2016, 1, 1), date(2025, 12, 31)
@@ -38,23 +39,30 @@ def synthetic(folder: Path, symbols: int) -> Path:
     return folder
 
 
-def beside_peer(work: str, data: Path, scratch: Path, repeats: int, speedup: int, most_mib: int) -> list[Row]:
-    def ours(profile: str) -> Run:
-        with tempfile.TemporaryDirectory(dir=scratch) as out:
-            return timed([*BULLPEN, "backtest", "--data", data, "--profile", profile, "--out", out, "--json"])
+def beside_peer(
+    work: str, data: Path, scratch: Path, repeats: int, speedups: tuple[float, float], most_mib: int
+) -> list[Row]:
+    """The peer writes nothing. `speedups` are the goals for writing nothing too, and for writing a whole desk."""
 
-    profiles = ("cautious", "aggro")
-    jobs = [lambda: timed([sys.executable, PEER, data]), *(lambda p=profile: ours(p) for profile in profiles)]
-    peer, *runs = paired(jobs, repeats)
+    def ours(profile: str, saves: bool) -> Run:
+        with tempfile.TemporaryDirectory(dir=scratch) as out:
+            return timed(
+                [*BULLPEN, "backtest", "--data", data, "--profile", profile, "--json", *["--out", out] * saves]
+            )
+
+    cases = [(profile, saves) for saves in (False, True) for profile in ("cautious", "aggro")]
+    peer, *runs = paired(
+        [partial(timed, [sys.executable, PEER, data]), *(partial(ours, *case) for case in cases)], repeats
+    )
     return [
         Row(
-            f"{work}, {profile}",
+            f"{work}, {profile}{', with --out' * saves}",
             f"{_figures(run)}: {peer.seconds / run.seconds:.2f}×",
             f"backtrader {_figures(peer)}",
-            f"{speedup}×, under {most_mib} MiB",
-            peer.seconds >= speedup * run.seconds and run.mebibytes < most_mib,
+            f"{speedups[saves]}×, under {most_mib} MiB",
+            peer.seconds >= speedups[saves] * run.seconds and run.mebibytes < most_mib,
         )
-        for profile, run in zip(profiles, runs, strict=True)
+        for (profile, saves), run in zip(cases, runs, strict=True)
     ]
 
 
@@ -64,7 +72,26 @@ def _figures(run: Run) -> str:
 
 def small(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
     work = f"backtest, 20 {'stocks' if market else 'synthetic symbols'} × 10 years"
-    return beside_peer(work, twenty_stocks(market, scratch), scratch, repeats, 2, 150)
+    return beside_peer(work, twenty_stocks(market, scratch), scratch, repeats, (2, 1.25), 150)
+
+
+def portfolio(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
+    """The peers run once before they are timed, since vectorbt compiles its code the first time."""
+    real = market and (market / "broad").is_dir()
+    data, first = market / "broad" if real else synthetic(scratch / "100", 100), "2020-02-03"
+    peers = {name: [peer_python(name), HERE / "peer_portfolio.py", name, data, first] for name in ("bt", "vectorbt")}
+    ours = [*BULLPEN, "backtest", HERE / "strongest.py", "--data", data, "--from", first, "--json"]
+    jobs = [partial(timed, command) for command in (ours, *peers.values())]
+    paired(jobs, 1)
+    own, *theirs = paired(jobs, repeats)
+    speedup = min(run.seconds for run in theirs) / own.seconds
+    shown = [
+        f"{run.seconds:.2f} s, {run.mebibytes:.0f} MiB, {json.loads(run.output)['return_pct']:+.0f}%"
+        for run in (own, *theirs)
+    ]
+    work = f"backtest, top ten of 100 {'stocks' if real else 'synthetic symbols'} each month"
+    reference = "; ".join(f"{name} {figures}" for name, figures in zip(peers, shown[1:], strict=True))
+    return [Row(work, f"{shown[0]}: {speedup:.2f}×", reference, "2×", speedup >= 2)]
 
 
 def variants(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
@@ -87,5 +114,5 @@ def variants(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
 def large(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
     """Once only, as the peer takes about a minute."""
     return beside_peer(
-        "backtest, 500 synthetic symbols × 10 years", synthetic(scratch / "500", 500), scratch, 1, 5, 600
+        "backtest, 500 synthetic symbols × 10 years", synthetic(scratch / "500", 500), scratch, 1, (5, 5), 600
     )

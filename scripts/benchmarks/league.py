@@ -8,10 +8,9 @@ import numpy as np
 from bot.adapters.stores.folder import FolderStore
 from bot.league.record import LeagueRecord
 from scripts.benchmarks.backtests import synthetic
-from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, timed
+from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, peer_python, timed
 
 PEER = Path(__file__).with_name("peer_alphalens.py")
-PEER_PYTHON = Path(__file__).parents[2] / ".venv/tools/alphalens/bin/python"
 OWN = {
     "calm": "-(market.close[-21:] / market.close[-22:-1]).std(axis=0)",
     "near_high": "market.close[-1] / market.high[-252:].max(axis=0)",
@@ -32,7 +31,11 @@ def measure(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
     ours()
     _write_scores(out, scores := scratch / "scores.npz")
     whole, table, peer = paired(
-        [ours, lambda: timed([*BULLPEN, "league", "--desk", out]), lambda: timed([PEER_PYTHON, PEER, data, scores])],
+        [
+            ours,
+            lambda: timed([*BULLPEN, "league", "--desk", out]),
+            lambda: timed([peer_python("alphalens"), PEER, data, scores]),
+        ],
         min(repeats, 3),
     )
     theirs = json.loads(peer.output.splitlines()[-1])

@@ -33,6 +33,11 @@ class Row:
     met: bool | None = None
 
 
+def peer_python(name: str) -> Path:
+    """In the environment that scripts/bench makes for that peer."""
+    return Path(__file__).parents[2] / ".venv/tools" / name / "bin/python"
+
+
 def timed(command: Sequence[object], env: dict[str, str] | None = None) -> Run:
     with tempfile.NamedTemporaryFile("r") as figures:
         whole = list(map(str, (*STOPWATCH, figures.name, *command)))

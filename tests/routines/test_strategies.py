@@ -66,18 +66,21 @@ def test_weights_reach_spy_over_days_and_a_cap_that_cuts_them_is_named(tmp_path)
     capped = backtest(tmp_path, data, TIMING, "--from", "2025-02-03").ok().json
     assert 14 < capped["mean_exposure_pct"] < 16
     assert any("RISK_AT_STOP allows 15.0% in SPY, not the strategy's 90.0%" in note for note in capped["notes"])
-    once = "def weights(market, book):\n    return {'SPY': 0.9} if str(market.day) == '2025-02-03' else None\n"
+    once = "SYMBOLS = ['SPY']\ndef weights(market, book):\n    return {'SPY': 0.9} if str(market.day) == '2025-02-03' else None\n"
     roomy = backtest(tmp_path, data, once, "--from", "2025-02-03", *(f"--set={each}" for each in ROOMY)).ok().json
     assert {(row["symbol"], row["side"]) for row in fills(tmp_path)} == {("SPY", "buy")} and roomy["fills"] == 6
     last = cli.events(tmp_path / "out", kind="DayClosed")[-1]
     assert 0.85 < 1 - float(last["cash"]) / float(last["equity"]) < 0.91
 
 
-def test_a_proposal_on_a_data_folder_may_buy_spy_and_shows_no_target(tmp_path):
+def test_a_run_on_a_data_folder_may_buy_spy(tmp_path):
     desk = RecordedDesk(tmp_path, markets.write_folder(tmp_path / "data", {"SPY": markets.rising()}), date(2025, 3, 3))
     desk.edit(files(TIMING))
-    shown = desk.at("08:00").trade("propose", "--profile", "cautious").ok().out
-    assert desk.plan()[1]["intents"][0]["symbol"] == "SPY" and "1000000000" not in shown.replace(",", "")
+    desk.run("09:35").ok()
+    assert list(desk.books()["positions"]) == ["SPY"] and desk.events("StrategyDecided")[0]["weights"] == {"SPY": 0.9}
+    assert not desk.events("Researched") and "thesis" not in {
+        name for name, value in desk.events("BuyJudged")[0].items() if value
+    }
 
 
 def test_weights_trim_and_sell_what_the_strategy_no_longer_wants(tmp_path):
@@ -194,6 +197,8 @@ def test_check_and_preview_read_strategy_files_without_running_them(live, tmp_pa
 
 def test_a_program_can_pass_an_object_as_the_strategy(tmp_path):
     class Fixed:
+        SYMBOLS = ("SPY",)
+
         def weights(self, market, book):
             return {"SPY": 0.1}
 

@@ -77,7 +77,7 @@ class Strategy:
 
     @property
     def depends_only_on_prices(self) -> bool:
-        """Then a day's scores can be worked out ahead, or reused. The owner's code may keep state between days."""
+        """Then a day's scores can be reused. The owner's code may keep state between days."""
         return self.is_built_in and self.functions == {"scores"}
 
     def with_params(self, changes: Mapping[str, Any]) -> Self:
