@@ -2,10 +2,14 @@
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Decimal
 
+import msgspec
+
 ZERO = Decimal(0)
 ONE = Decimal(1)
 HUNDRED = Decimal(100)
 CENT = Decimal("0.01")
+
+_read_decimals = msgspec.json.Decoder(list[Decimal | None]).decode
 
 
 def cents(amount: Decimal) -> Decimal:
@@ -23,6 +27,11 @@ def round_up(value: Decimal, step: Decimal) -> Decimal:
 def exact(value: float) -> Decimal:
     """The decimal that a float was read from: 0.1, not 0.1000000000000000055."""
     return Decimal(repr(value))
+
+
+def exact_all(values: list[float]) -> list[Decimal | None]:
+    """`exact` for many, with None for NaN. msgspec writes a float's digits several times faster than `repr`."""
+    return _read_decimals(msgspec.json.encode(values))
 
 
 def plain(value: Decimal) -> str:

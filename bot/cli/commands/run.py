@@ -82,7 +82,8 @@ def run_result(desk: Desk, result: RunResult, *, blocking: bool) -> Result:
         month = desk.ledger.history.since(desk.calendar.at(desk.today().replace(day=1)))
         before = [entry for entry in month if entry.seq < recorded[0].seq]
         after = with_own_trades(desk.ledger, [*before, *recorded])
-        days = news(timeline(after[: len(before)], desk.calendar, name), timeline(after, desk.calendar, name))
+        earlier = [entry for entry in after if entry.seq < recorded[0].seq]
+        days = news(timeline(earlier, desk.calendar, name), timeline(after, desk.calendar, name))
     blocks: list[Block] = []
     for day in days:
         blocks += [Heading(f"{name}, {day.day}"), *(block for item in day.items for block in item_blocks(item))]
