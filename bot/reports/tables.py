@@ -87,7 +87,7 @@ def _weight_rows(entries: Iterable[e.Entry]) -> Iterator[Row]:
                     "date": event.day,
                     "strategy": strategy,
                     "symbol": symbol,
-                    "wanted": wanted.get(symbol, 0.0),
+                    "wanted": wanted.get(symbol, allowed.get(symbol, 0.0)),
                     "allowed": allowed.get(symbol, 0.0),
                     "reached": event.reached.get(symbol, 0.0),
                     "held_back": event.held_back.get(symbol, ""),
