@@ -121,7 +121,7 @@ def _approval(policy: Policy, symbol: str, now: datetime) -> str:
     found = [
         earnings_violation(policy.universe, profile.limits, Calendar(market), symbol, now)
         for profile in policy.profiles.values()
-        if profile.market is market
+        if profile.market is market and profile.file.enabled
     ]
     if found and all(found):
         return f"{symbol} is approved, but cannot be bought yet. {found[0]}"
