@@ -52,7 +52,7 @@ def test_only_the_gateway_changes_an_order():
         "gateway/probe.py",
         "adapters/brokers/binance.py",  # Its own `submit` and `cancel`.
         "simulation/drill/connection.py",  # Likewise.
-        "simulation/shadows/book.py",  # On a broker in memory that it makes itself.
+        "simulation/account.py",  # On a broker in memory that it makes itself.
     }
 
 

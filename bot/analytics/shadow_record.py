@@ -13,7 +13,8 @@ from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import Versioned, damaged, read_stored
 
-VERSION = 2  # Version 1 had no leads, and fewer fields in the heuristic's book.
+VERSION = 3  # Version 2 gave a holding only one stop. Version 1 also had no leads.
+TIMING_VERSION = 1
 HORIZON_DAYS = 20  # Trading days over which an idea's outcome is measured.
 PLACES = 8  # Of a stored return.
 
@@ -68,6 +69,14 @@ class ShadowRecord(Struct):
     picker_returns_pct: list[float]
 
 
+class TimingRecord(Versioned):
+    """A portfolio's record, as stored in timing.json. `analytics.timing` defines the leads and the sums."""
+
+    day: date  # The leads reach this day's open.
+    leads: list[float]
+    sums: dict[str, list[float]]
+
+
 File = TypeVar("File", bound=Versioned)
 
 
@@ -90,6 +99,12 @@ class ShadowFiles:
     def books(self, shape: type[File]) -> File | None:
         return self._load("books.json", shape)
 
+    def timing(self) -> TimingRecord | None:
+        return self._load("timing.json", TimingRecord, TIMING_VERSION)
+
+    def save_timing(self, record: TimingRecord) -> None:
+        self._write("timing.json", record)
+
     def save(self, before: BooksHead | None, books: BooksHead, news: Year) -> None:
         for number in sorted({row.day.year for row in news.days}):
             year = self._year(number, before) if before and number <= before.day.year else Year(VERSION, [], [])
@@ -107,6 +122,6 @@ class ShadowFiles:
     def _write(self, name: str, content: Versioned) -> None:
         self._store.write(f"{self._folder}/{name}", msgspec.json.encode(content) + b"\n")
 
-    def _load(self, name: str, shape: type[File]) -> File | None:
+    def _load(self, name: str, shape: type[File], version: int = VERSION) -> File | None:
         content = self._store.read(path := f"{self._folder}/{name}")
-        return None if content is None else read_stored(shape, VERSION, content, path)
+        return None if content is None else read_stored(shape, version, content, path)

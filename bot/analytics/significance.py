@@ -22,7 +22,7 @@ RECENT_DAYS = 20
 MAX_SWING = 0.9  # The most that a purse wins or loses in a day, so that no crash ends the test for good.
 HORIZON_YEARS = 20
 
-Standing = Literal["ahead", "behind", "indistinguishable", "too_early"]
+Standing = Literal["ahead", "behind", "indistinguishable", "too_early", "no_timing"]
 TILT_DAYS, MIN_TILT_DAYS = 250, 20
 BASELINE = "the average random picker"
 NO_SHADOWS = "It is too early to tell skill from luck: the shadow books have not been run yet."

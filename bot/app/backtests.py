@@ -220,7 +220,7 @@ def score_backtests(tests: list[Backtest], pickers: int, home: Path, progress: P
     from bot.simulation.shadows.advance import score_backtest
 
     with progress("Running the shadow books", sum(len(test.sessions) for test in tests)) as advance:
-        return [score_backtest(test, pickers, count_profiles(home), advance) for test in tests]
+        return [score_backtest(test, pickers, count_profiles(home, test.desk.profile.name), advance) for test in tests]
 
 
 class ModelBacktest:

@@ -29,9 +29,9 @@ def find_profile(root: Path, name: str, *, agents_file: bool = True) -> Profile:
     return profiles[name.lower()]
 
 
-def count_profiles(root: Path) -> int:
+def count_profiles(root: Path, *also: str) -> int:
     """How many profiles are switched on or have ever had a ledger. The more there are, the higher the bar for skill."""
-    names = {head.parts[-3] for head in root.glob(f"{profile_path('*', 'ledger')}/head.json")}
+    names = {head.parts[-3] for head in root.glob(f"{profile_path('*', 'ledger')}/head.json")}.union(also)
     for name in profile_names(root)[0]:
         with suppress(BadInput):  # One that cannot be read cannot trade.
             names |= {name} if find_profile(root, name, agents_file=False).file.enabled else set()

@@ -96,7 +96,7 @@ dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen. S
 
 
 def shadows(default: int) -> Callable[[Action], Action]:
-    text = "Rank the agents among this many random pickers, and give the verdict."
+    text = "Give the verdict: on the agents among this many random pickers, or on a portfolio's timing."
     count = click.IntRange(0, MOST_PICKERS)
     return click.option("--shadows", type=count, default=default, metavar="N", show_default=True, help=text)
 

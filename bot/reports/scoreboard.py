@@ -21,14 +21,20 @@ from bot.analytics.proposals import read_proposals
 from bot.analytics.returns import Series, drawdowns, growth_curve
 from bot.analytics.shadow_record import ForwardReturn, ShadowFiles, ShadowRecord
 from bot.analytics.significance import NO_SHADOWS, Standing, Verdict, active_returns, standings, verdict_of
+from bot.analytics.timing import timing_verdict
 from bot.core import events as e
 from bot.core.errors import Problem
 from bot.core.market import MARKETS
+from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.ports import Store
 from bot.core.reviews import Proposal
 from bot.ledger.history import Replayed
 
 NO_PICKERS = "There is no verdict, as this backtest ran no random pickers. Run it with --shadows 200 for one."
+NO_TIMING_RUN = (
+    "There is no verdict, as this backtest did not ask for one. Run it with --shadows 1 to judge the timing."
+)
+NO_TIMING_YET = "It is too early to tell skill from luck: the weekly review has not judged the strategy's timing yet."
 
 
 class OwnCurves(Struct, frozen=True):
@@ -74,11 +80,12 @@ class Trade(Struct, frozen=True):
 class Scoreboard(Struct, frozen=True):
     profile: str
     label: str  # A key of `journal.LABELS`, to be shown on every page. Empty for live prices.
+    is_portfolio: bool  # A portfolio is judged on its timing, and has neither `credit` nor `shadows`.
     events: int
     ledger_sha256: str
     published_at: int | None  # The event up to which score.json holds the figures.
     sentence: str  # The verdict, or why there is none yet.
-    verdict: Verdict | None  # None until there are shadow books, as is `shadows`.
+    verdict: Verdict | None  # None until a review or a backtest has worked it out, as is `shadows`.
     credit: Credit | None  # The strategy's part and the roles' part, each with a verdict of its own.
     profiles: int  # How many the verdict is corrected for.
     changes: list[e.SetupChanged]  # Of model, prompts or policy after the first of each: mark them on charts.
@@ -104,27 +111,35 @@ def build_scoreboard(
     """`replayed` is from `History.whole`. An empty ledger gives an empty scoreboard."""
     ledger, opening = divide(list(replayed.entries())), replayed.book.opening
     events = [entry.event for entry in ledger.account]
-    published, record = read_published(store, profile), ShadowFiles(store, profile).read()
+    published, files = read_published(store, profile), ShadowFiles(store, profile)
+    is_portfolio, record = replayed.book.setup.get("model") == WEIGHTS_ENGINE, files.read()
     facts = read_backtest_facts(store, profile)
     sectors = facts.sectors if facts else {**sectors, **(published.sectors if published else {})}
     year = MARKETS[opening.market if opening else "stocks"].days_a_year
-    verdict = verdict_of(record, profiles, year) if record else None
     ideas, outcomes = follow_ideas(events), record.outcomes if record else facts.outcomes if facts else []
+    if is_portfolio:
+        record, timing = None, files.timing()
+        verdict, as_of = timing_verdict(events, timing, profiles, year), timing.day if timing else None
+        absent = NO_TIMING_RUN if opening and opening.label else NO_TIMING_YET
+    else:
+        verdict, as_of = (verdict_of(record, profiles, year), record.days[-1].day) if record else (None, None)
+        absent = NO_PICKERS if opening and opening.label else NO_SHADOWS
     known = {(outcome.day, outcome.symbol): outcome for outcome in outcomes}
     changes = [event for event in events if type(event) is e.SetupChanged and not event.is_first]
     performance, (proposals, problems) = measure_desk(ledger, sectors), read_proposals(store, profile)
     return Scoreboard(
         profile=profile,
         label=opening.label if opening else "",
+        is_portfolio=is_portfolio,
         events=replayed.head.seq,
         ledger_sha256=replayed.head.hash,
         published_at=published.seq if published else None,
-        sentence=verdict.sentence if verdict else NO_PICKERS if opening and opening.label else NO_SHADOWS,
+        sentence=verdict.sentence if verdict else absent,
         verdict=verdict,
         credit=credit_of(record, profiles, year) if record else None,
         profiles=profiles,
         changes=changes,
-        caveats=_caveats(replayed, record, changes),
+        caveats=_caveats(replayed, as_of, changes),
         performance=performance,
         curves=_own_curves(curve_of(opening, events, ledger.desk_events)) if opening and performance else None,
         shadows=_shadow_curves(record, profiles, year) if record else None,
@@ -176,13 +191,18 @@ def _trade(closed: e.PositionClosed, sectors: Mapping[str, str]) -> Trade:
     return Trade(closed.symbol, sectors.get(closed.symbol, UNCLASSIFIED), *held, closed.reason, closed.plan_id)
 
 
-def _caveats(replayed: Replayed, record: ShadowRecord | None, changes: list[e.SetupChanged]) -> list[str]:
+def _caveats(replayed: Replayed, as_of: date | None, changes: list[e.SetupChanged]) -> list[str]:
     book, caveats = replayed.book, []
-    if record and book.last_close and record.days[-1].day < book.last_close.day:
-        caveats.append(f"The shadow books and the verdict are as of {record.days[-1].day}.")
+    if as_of and book.last_close and as_of < book.last_close.day:
+        caveats.append(f"The verdict is as of {as_of}.")
     if changes:
         parts = " and ".join(sorted({change.part for change in changes}))
-        caveats.append(f"The {parts} changed, last on {changes[-1].day}. The verdict is on the whole record.")
+        scope = "the whole record"
+        if book.setup.get("model") == WEIGHTS_ENGINE:
+            scope = "all of its days as a portfolio"
+        elif any(type(each.event) is e.StrategyDecided for each in replayed.entries()):
+            scope = "all of its days with roles"
+        caveats.append(f"The {parts} changed, last on {changes[-1].day}. The verdict is on {scope}.")
     if (
         book.opening
         and book.opening.label == "backtest"

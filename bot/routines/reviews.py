@@ -11,9 +11,11 @@ from bot.analytics.periods import measure_period
 from bot.analytics.proposals import queue_proposal, read_proposals
 from bot.analytics.shadow_record import ShadowFiles
 from bot.analytics.significance import verdict_of
+from bot.analytics.timing import timing_verdict
 from bot.core.calendar import DAY
 from bot.core.errors import BullpenError, LeaseBusy, LeaseLost
 from bot.core.events import Entry, Reviewed, Routine, RoutineDone
+from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.reviews import Period, Proposal
 from bot.routines.desk import Desk, Scoring
 from bot.routines.timetable import REVIEWS
@@ -88,7 +90,11 @@ def _score(desk: Desk, scoring: Scoring, shadows: Shadows) -> tuple[list[Entry],
         if isinstance(shadows, Exception):
             raise shadows
         shadows()
-        if record := ShadowFiles(desk.store, desk.profile.name).read():
+        files = ShadowFiles(desk.store, desk.profile.name)
+        if desk.ledger.book.setup.get("model") == WEIGHTS_ENGINE:
+            verdict = timing_verdict((entry.event for entry in whole), files.timing(), scoring.profiles, year)
+            sentence = verdict.sentence if verdict else ""
+        elif record := files.read():
             sentence = verdict_of(record, scoring.profiles, year).sentence
             parts = credit_of(record, scoring.profiles, year).labelled()
             notes += [(name, part.sentence) for name, part in parts if part.standing != "too_early"]

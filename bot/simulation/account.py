@@ -17,7 +17,7 @@ from bot.adapters.feeds.recorded import LAST_MINUTE
 from bot.adapters.stores.memory import MemoryStore
 from bot.core import events as e
 from bot.core.actions import successors
-from bot.core.control import parse_control
+from bot.core.control import Control, parse_control
 from bot.core.errors import Rejected
 from bot.core.fills import flat
 from bot.core.market import CorporateAction, Dividend, Reorganization, Tick
@@ -73,10 +73,11 @@ class SimulatedAccount:
         market: SimulatedMarket,
         cash: Decimal,
         saved: SavedAccount | None = None,
+        control: Control = ACTIVE,
     ) -> None:
         """A `saved` account is carried on from, and changed in place."""
         clock, calendar, store, state = market.clock, market.calendar, MemoryStore(), saved.broker if saved else None
-        self.market, self.control = market, ACTIVE
+        self.market, self.control = market, control
         self.ledger = UnwrittenLedger(store, profile.name, clock, calendar)
         self.book = self.ledger.book = saved.book if saved else self.ledger.book
         self.broker = LocalBroker(profile.name, market, clock, calendar, None, cash, state, profile.costs)
@@ -89,6 +90,10 @@ class SimulatedAccount:
         self._is_marked = True
         open_account(self.gateway, market.dataset.label)
         note_stops(self.gateway)
+        if saved:  # The policy may have changed since, so a holding sleeps only if its stops are still right.
+            issues = order_issues(self._view(), self.book, calendar.market, terms_now(self.gateway))
+            self._unmended = {issue.symbol for issue in issues}
+            self._rest(since=market.index)
 
     def open(self) -> None:
         """Applies the day's corporate actions and opening prices, and makes the exits that they call for."""
@@ -105,19 +110,24 @@ class SimulatedAccount:
     def last_minute(self) -> None:
         """Works the day's range and its close."""
         market, self._is_marked = self.market, False
+        self._rest(since=market.index)
         if awake := self._awake():
-            bars = market.day_bars(awake, market.session.day)
+            bars = market.todays_bars(awake)
             self._play(Tick(market.session.closes - LAST_MINUTE, bars, self._delistings(awake, bars)))
         self.watch_breakers()
 
-    def close(self, benchmark: Benchmark | None = None) -> None:
+    def close(self, benchmark: Benchmark | None = None) -> e.DayClosed:
         account, positions = self.broker.account(), self.broker.positions()
         prices = {symbol: positions[symbol].price or ZERO for symbol in self.book.holdings}
         day = self.market.session.day
-        self.ledger.record(snapshot(self.book, day, account.cash, account.equity, prices, benchmark))
-        for symbol in self._awake():
-            if symbol not in self.book.exits and symbol not in self._unmended:
-                self._sleep(symbol)
+        self.ledger.record(closed := snapshot(self.book, day, account.cash, account.equity, prices, benchmark))
+        self._rest(since=self.market.index + 1)
+        return closed
+
+    def forget_history(self) -> None:
+        """After a close, drops the past that the book has imported, so that hundreds of accounts fit in memory."""
+        state = self.broker.state
+        self.ledger.recorded, state.activities, state.ended, state.ids = [], [], {}, {}
 
     def finish(self) -> None:
         """After the last close, brings every stop up to date, so that the broker's books can be saved."""
@@ -167,7 +177,13 @@ class SimulatedAccount:
             [symbol for symbol in holdings if symbol not in self._asleep] if len(holdings) > len(self._asleep) else []
         )
 
-    def _sleep(self, symbol: str) -> None:
+    def _rest(self, since: int) -> None:
+        """Puts to sleep each holding that is in order, unless the day with the index `since` may call for it."""
+        for symbol in self._awake():
+            if symbol not in self.book.exits and symbol not in self._unmended:
+                self._sleep(symbol, since)
+
+    def _sleep(self, symbol: str, since: int) -> None:
         holding, limits, trail = self.book.holdings[symbol], self.gateway.limits, 0.0
         low, high = exit_range(holding.managed_cost, holding.thesis, limits)
         for stop in self._orders_in(symbol):
@@ -176,12 +192,13 @@ class SimulatedAccount:
                 trail = max(trail, 1 - float(stop.trail_pct) / 100)
             elif stop.stop_price and limits.trailing_stop_pct:  # A fixed stop is replaced as soon as one can trail.
                 high = min(high, float(100 * stop.stop_price * FLOOR_MARGIN / (100 - limits.trailing_stop_pct)))
-        self._asleep[symbol] = self.market.index + 1, self.market.next_breach(symbol, low, high, trail)
+        if (until := self.market.cached_breach(symbol, since, low, high, trail)) > since:
+            self._asleep[symbol] = since, until
 
     def _wake(self, symbol: str, until: int) -> None:
         """Raises its stops by the highs that they have slept through, before the day with the index `until`."""
         since, _ = self._asleep.pop(symbol)
-        if self.book.has_stops and (high := self.market.highest(symbol, since, until)):
+        if self.book.has_stops and (high := self.market.cached_highest(symbol, since, until)):
             self.broker.trail(symbol, high)
 
     def _wake_to_trade(self, symbol: str) -> None:

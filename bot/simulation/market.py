@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from bot.adapters.files.dataset import Dataset
 from bot.core.calendar import Calendar, Session
 from bot.core.errors import BadInput
 from bot.core.fills import Costs
-from bot.core.market import Tick
+from bot.core.market import Bar, Quote, Tick
 from bot.core.money import exact
 from bot.research.screen import Screen
 
@@ -39,8 +39,13 @@ class SimulatedMarket(RecordedFeed):
         super().__init__(dataset, self.clock, calendar, self.sessions[-1].day, costs)
         self._ordinals = np.array([session.day.toordinal() for session in self.sessions])
         self._columns = cache(self._align)
+        # Random pickers hold the same symbols on the same terms, so they ask the same questions.
+        self.cached_breach, self.cached_highest = lru_cache(4096)(self.next_breach), lru_cache(4096)(self.highest)
         self.index, self.session, self._has_opened, self.is_closing = 0, self.sessions[0], False, False
+        # These hold for the present moment, so that accounts which share the market work each out only once.
         self._prices: dict[str, Decimal | None] = {}
+        self._quotes: dict[str, Quote | None] = {}
+        self._bars: dict[str, Bar | None] = {}
 
     @cached_property
     def screen(self) -> Screen:
@@ -59,7 +64,7 @@ class SimulatedMarket(RecordedFeed):
     def move_to(self, moment: datetime) -> None:
         """To a moment of the present session, or just before or after it."""
         session = self.session
-        self.clock.moment, self._prices = moment, {}
+        self.clock.moment, self._prices, self._quotes, self._bars = moment, {}, {}, {}
         self._has_opened, self.is_closing = moment >= session.opens, moment >= session.closes - LAST_MINUTE
 
     def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
@@ -71,18 +76,29 @@ class SimulatedMarket(RecordedFeed):
             self._prices[symbol] = exact(price) if price == price else None
         return self._prices[symbol]
 
+    def quote(self, symbol: str) -> Quote | None:
+        if symbol not in self._quotes:
+            self._quotes[symbol] = super().quote(symbol)
+        return self._quotes[symbol]
+
+    def todays_bars(self, symbols: Collection[str]) -> dict[str, Bar]:
+        if unread := [symbol for symbol in symbols if symbol not in self._bars]:
+            self._bars |= dict.fromkeys(unread) | self.day_bars(unread, self.session.day)
+        return {symbol: bar for symbol in symbols if (bar := self._bars[symbol])}
+
     def days_without_bar(self, symbol: str, at_most: int) -> int:
         """The trading days up to and including today since its last bar, counted no further than `at_most`."""
+        if symbol not in self.dataset.bars:  # A live feed drops a symbol some time after its last bar.
+            return at_most
         days, today = self.dataset.bars[symbol].days, self.session.day
         last = days.item(days.searchsorted(today.toordinal(), "right") - 1)
         return self.calendar.days_until(date.fromordinal(last), today, at_most)
 
-    def next_breach(self, symbol: str, low: float, high: float, trail: float) -> int:
-        """The index of the first later day that has no bar, or whose bar may reach `low`, `high` or a trailing stop.
+    def next_breach(self, symbol: str, start: int, low: float, high: float, trail: float) -> int:
+        """The index of the first day from `start` that has no bar, or may reach `low`, `high` or a trailing stop.
 
         `trail` is the share of a high at which the tightest such stop stands, or 0 if there is none.
         """
-        start = self.index + 1
         _, highs, lows, _ = self._columns(symbol)[:, start : start + SCAN_DAYS]
         floor = np.maximum(np.maximum.accumulate(highs) * trail, low) if trail else low
         is_calm = (lows > floor * (1 + MARGIN)) & (highs < high * (1 - MARGIN))

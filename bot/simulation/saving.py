@@ -11,7 +11,7 @@ import msgspec
 from bot.adapters.cores import forked_listener
 from bot.adapters.stores.folder import FolderStore
 from bot.analytics.backtest_facts import write_backtest_facts
-from bot.analytics.shadow_record import HORIZON_DAYS, BooksHead, ForwardReturn, ShadowFiles
+from bot.analytics.shadow_record import BooksHead, ForwardReturn, ShadowFiles
 from bot.core.errors import BadInput
 from bot.core.events import Entry
 from bot.core.money import plain
@@ -21,7 +21,7 @@ from bot.reports.tables import table_rows
 from bot.routines.desk import Desk
 from bot.simulation.backtest import Backtest
 from bot.simulation.recorder import Document
-from bot.simulation.shadows.outcomes import all_forward_returns
+from bot.simulation.shadows.outcomes import forward_returns
 from bot.simulation.shadows.signals import agents_days
 
 MARKER = "SIMULATED.txt"
@@ -69,8 +69,7 @@ def _outcomes(desk: Desk) -> list[ForwardReturn]:
     if ShadowFiles(desk.store, desk.profile.name).books(BooksHead):
         return []
     days, universe = agents_days(desk.ledger.recorded, desk.calendar), desk.universe.instruments
-    spans = [(then, later.day) for then, later in zip(days, days[HORIZON_DAYS:], strict=False)]
-    return all_forward_returns(desk.feed, universe, spans)
+    return [outcome for _, outcome in forward_returns(desk.feed, universe, days)]
 
 
 def save_tables(backtest: Backtest, folder: Path) -> None:

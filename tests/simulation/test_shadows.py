@@ -108,6 +108,24 @@ def test_week_by_week_gives_the_same_books_as_all_at_once(dataset):
     assert books[0].heuristic.broker.positions == books[1].heuristic.broker.positions
 
 
+def test_a_holding_that_was_added_to_keeps_each_of_its_stops_between_reviews(dataset):
+    span = DateRange(WINTER.first, date(2024, 11, 15))
+    whole, daily = traded(dataset, span=span), traded(dataset, span=span)
+    entries = list(whole.desk.ledger.recorded)
+    first = next(x for x in entries if type(x.event) is e.BuyJudged and not x.event.violations)
+    at, close = [(n, x) for n, x in enumerate(entries) if type(x.event) is e.DayClosed][2]
+    facts = replace(first.event.facts, qty=Decimal(5), plan=replace(first.event.facts.plan, max_price=Decimal(9999)))
+    adopted = e.PlanAdopted(close.event.day, "", "", "", ())
+    top_up = [replace(first, event=each) for each in (adopted, replace(first.event, day=adopted.day, facts=facts))]
+    entries[at:at] = top_up
+    advance(whole.desk, entries, 5)
+    for _ in whole.sessions:
+        advance(daily.desk, entries, 5, 1)
+    ours, theirs = (ShadowFiles(each.store, "aggro").books(Books) for each in (daily, whole))
+    assert [qty for qty, _, _ in ours.replay.lots[facts.symbol].stops] == [first.event.facts.qty, 5]
+    assert (ours.replay, ours.pickers) == (theirs.replay, theirs.pickers)
+
+
 def test_an_advance_that_died_before_its_last_file_is_done_again_and_counted_once(dataset):
     test, path = traded(dataset), "memory/aggro/shadows/books.json"
     entries = test.desk.ledger.recorded
@@ -220,7 +238,7 @@ def test_an_outcome_is_the_next_twenty_days_return_through_a_split(dataset):
     assert outcome.return_pct == pytest.approx(100 * (2 * bars.close[at + 20] / bars.close[at] - 1), abs=0.01)
 
 
-@pytest.mark.parametrize(("content", "said"), [(b"{", "damaged"), (b'{"v":3}', "version 3"), (None, "missing")])
+@pytest.mark.parametrize(("content", "said"), [(b"{", "damaged"), (b'{"v":4}', "version 4"), (None, "missing")])
 def test_a_damaged_file_is_named(dataset, content, said):
     test, path = traded(dataset, span=DateRange(WINTER.first, WINTER.first)), "memory/aggro/shadows/2024.json"
     advance(test.desk, test.desk.ledger.recorded, 1)

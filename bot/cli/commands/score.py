@@ -26,7 +26,8 @@ def score(root: Path, profile: str | None) -> Result:
     """Verify the ledger, recompute the published figures from it, and show the scoreboard. Needs no key.
 
     It fails unless every line matches its hash, every balance, close and closed position follows from the events, and
-    every figure in score.json recomputes. The random pickers need a vendor's prices, so they are read as stored.
+    every figure in score.json recomputes. The random pickers and a portfolio's timing need a vendor's prices, so they
+    are read as stored.
 
     Returns are time-weighted, so money moved is never profit. Ratios need 60 days and the hit rate 20 closed positions.
     Their 95% intervals are for one look, unlike the verdict. An idea's outcome is its return over the next 20 trading
@@ -85,7 +86,7 @@ def _books(board: Scoreboard) -> list[tuple[str, str]]:
     def gain(curve: list[float]) -> str:
         return percent(100 * (curve[: at + 1][-1] - 1))
 
-    rows = [("The agents' own book", gain(board.curves.growth))]
+    rows = [("The portfolio" if board.is_portfolio else "The agents' own book", gain(board.curves.growth))]
     if shadows:
         pickers = f"{len(shadows.picker_returns_pct)} random pickers"
         rows += [
@@ -161,7 +162,7 @@ def _slices(name: str, slices: list[Slice]) -> Table:
 
 def _attribution(board: Scoreboard) -> list[Block]:
     found = board.accountability
-    if not found.stages["researched"]:
+    if board.is_portfolio or not found.stages["researched"]:
         return []
     blocks: list[Block] = [
         Heading(f"From idea to fill, and the next {found.horizon_days} trading days"),

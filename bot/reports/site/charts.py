@@ -217,7 +217,7 @@ def against_luck(board: Scoreboard, peers: list[Scoreboard]) -> Chart:
 def _luck_series(board: Scoreboard) -> list[Series]:
     assert board.curves and board.performance
     own, shadows = board.curves, board.shadows
-    series = [Series("own", "The agents", [1, *own.growth])]
+    series = [Series("own", "The portfolio" if board.is_portfolio else "The agents", [1, *own.growth])]
     if shadows and _differ(shadows.replay, own.growth):
         series.append(Series("replay", "Their plans, on the pickers' terms", [1, *shadows.replay]))
     if own.benchmark:
@@ -230,7 +230,7 @@ def _luck_series(board: Scoreboard) -> list[Series]:
 def against_simple_rules(board: Scoreboard) -> Chart:
     assert board.curves and board.performance
     own, shadows = board.curves, board.shadows
-    series = [Series("own", "The agents", [1, *own.growth])]
+    series = [Series("own", "The portfolio" if board.is_portfolio else "The agents", [1, *own.growth])]
     if own.benchmark_at_exposure:
         name = f"{board.performance.benchmark}, at the same exposure"
         series.append(Series("benchmark", name, [1, *own.benchmark_at_exposure]))

@@ -17,6 +17,7 @@ STANDINGS: dict[Standing, str] = {
     "behind": "Behind luck",
     "indistinguishable": "Not distinguishable from luck",
     "too_early": "Too early to tell",
+    "no_timing": "No timing to judge",
 }
 SWITCHES = {
     "ACTIVE": "Buys, exits and repairs go on",

@@ -1,8 +1,13 @@
-"""Brings the saved shadow books up to the ledger's last close. Any split of the days gives the same books."""
+"""Brings a profile's saved record of skill up to the ledger's last close. Any split of the days gives the same record.
 
-from collections.abc import Callable, Sequence
+A debate's record is its shadow books. A portfolio's is its timing, and its shadow books wait in cash meanwhile.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
+from functools import partial
+from itertools import pairwise
 from statistics import fmean
 
 import numpy as np
@@ -12,25 +17,36 @@ from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.feeds.recorded import LAST_MINUTE
 from bot.adapters.files.dataset import Dataset
 from bot.analytics.audit import publish
-from bot.analytics.shadow_record import HORIZON_DAYS, PLACES, VERSION, BooksHead, ShadowDay, ShadowFiles, Year
-from bot.core.actions import actions_with_successors, successors
+from bot.analytics.shadow_record import (
+    HORIZON_DAYS,
+    PLACES,
+    TIMING_VERSION,
+    VERSION,
+    BooksHead,
+    ShadowDay,
+    ShadowFiles,
+    TimingRecord,
+    Year,
+)
+from bot.analytics.timing import SUMS, WARM_UP_DAYS, timing_leads
+from bot.core.actions import Returns, actions_with_successors, successors
+from bot.core.calendar import DAY
 from bot.core.errors import Unavailable
-from bot.core.events import Entry
+from bot.core.events import DayClosed, Entry
+from bot.core.market import Bars
 from bot.core.switch import written_control
 from bot.ledger import chain
-from bot.ledger.history import Replayed
+from bot.ledger.history import Replayed, collector_paused
 from bot.reports.scoreboard import Scoreboard, build_scoreboard
 from bot.routines.desk import Desk
 from bot.routines.earnings import trusted_universe
-from bot.simulation.account import SavedAccount
+from bot.simulation.account import ACTIVE, SavedAccount, SimulatedAccount
 from bot.simulation.backtest import Backtest
-from bot.simulation.market import DateRange
-from bot.simulation.shadows.book import SavedBook, ShadowBook
-from bot.simulation.shadows.copying import copy_trades
-from bot.simulation.shadows.heuristic import run_heuristic
-from bot.simulation.shadows.ideas import leads
-from bot.simulation.shadows.market import SharedMarket
+from bot.simulation.market import DateRange, SimulatedMarket
+from bot.simulation.shadows.copying import copy_trades, sell_orphans
+from bot.simulation.shadows.ideas import day_returns, leads
 from bot.simulation.shadows.outcomes import forward_returns
+from bot.simulation.shadows.picker import SavedBook, compacted, restored
 from bot.simulation.shadows.signals import AgentsDay, agents_days
 
 PICKERS = 200
@@ -59,50 +75,86 @@ def work_out(
     `entries` are the whole ledger. `pickers` counts only when the books are new.
     """
     files, days = ShadowFiles(desk.store, desk.profile.name), agents_days(entries, desk.calendar)
+    if days and days[-1].is_portfolio:
+        timing = _advance_timing(desk, files.timing(), days)
+        return lambda: files.save_timing(timing) if timing else None
     saved, opening = files.books(Books), desk.ledger.book.opening
     done = sum(each.day <= saved.day for each in days) if saved else 0
     if not opening or done == len(days):
         return lambda: None
-    del days[done + most_days :]
-    span, cash = DateRange(days[done].day, days[-1].day), saved.cash if saved else opening.equity or STARTING_CASH
-    dataset = _prices(desk, saved, days, done)
-    last_close = saved.heuristic.book.last_close if saved else None
-    heuristic, equity = run_heuristic(desk, dataset, saved.heuristic if saved else None, cash, span)
-    market = SharedMarket(dataset, trusted_universe(desk), desk.profile.limits, desk.calendar, days[done].day)
+    cash = saved.cash if saved else opening.equity or STARTING_CASH
     starts = [saved.replay, *saved.pickers] if saved else [SavedBook(cash, cash) for _ in range(pickers + 1)]
-    books = [ShadowBook(each, market, market.clock.now()) for each in starts]
-    control, news = written_control(desk.store), Year(VERSION, [], [])
-    before = last_close.equity if last_close else cash
-    for index, today in enumerate(days[done:], done):
-        yesterday, after = days[index - 1].day if index else None, equity.get(today.day, before)
-        _trade(today, yesterday, books, market, control.high_water_reset(desk.profile.name, today.day))
-        strategy, roles = leads(market, days[: index + 1], yesterday)
-        closed = _close(books, market, yesterday, cash, float(after / before) - 1)
-        news.days.append(replace(closed, strategy=strategy, roles=roles))
-        if index >= HORIZON_DAYS:
-            outcomes = forward_returns(market.feed, market.symbols, days[index - HORIZON_DAYS], today.day)
-            news.outcomes += [(today.day, each) for each in outcomes]
-        before = after
-        on_day()
-    replay, *others = (book.saved() for book in books)
-    returns = [round(float(each.equity / cash - 1) * 100, 4) for each in others]
-    state = Books(VERSION, days[0].day, days[-1].day, returns, cash, replay, heuristic, others)
+    heuristic, news = saved.heuristic if saved else None, Year(VERSION, [], [])
+    before = heuristic.book.peaks[-1][1] if heuristic else cash
+    if idle := max((count for count, each in enumerate(days[done:], 1) if each.is_portfolio), default=0):
+        starts, heuristic = [SavedBook(each.equity, each.equity) for each in starts], None
+        band = _band([each.equity for each in starts[1:]], cash)
+        news.days += [ShadowDay(each.day, 0, 0, 0, 0, 0, 0, band) for each in days[done : done + idle]]
+        days[: done + idle] = [AgentsDay(each.day) for each in days[: done + idle]]
+        done += idle
+    del days[done + most_days :]
+    recent = days[max(done - HORIZON_DAYS, 0) :]
+    listed = sorted(desk.universe.instruments)
+    followed = {*listed, *(symbol for day in recent for symbol in day.researched)}
+    held = set(heuristic.book.holdings if heuristic else ()).union(*(each.lots for each in starts))
+    span = DateRange(days[done - 1].day + DAY if done else days[0].day, days[-1].day)
+    market = SimulatedMarket(_prices(desk, followed | held, days[done:]), desk.calendar, span, desk.profile.costs)
+    heuristic, equity = _run_heuristic(desk, market, heuristic, before)
+    returns, places = Returns(market, followed, [each.day for each in recent]), {d.day: n for n, d in enumerate(days)}
+    news.outcomes += forward_returns(market, listed, recent)
+    with collector_paused():
+        accounts = _accounts(desk, market, starts)
+        for session in market.days():
+            index = places.get(session.day)
+            _trade(accounts, None if index is None else days[index])
+            if index is not None:
+                after = equity.get(session.day, before)
+                moves = day_returns(returns, listed, days[index - 1].day if index else None, session.day)
+                closed = _close(accounts, cash, float(after / before) - 1, fmean(moves.values() or [0]))
+                strategy, roles = leads(returns, listed, days[: index + 1])
+                news.days.append(replace(closed, strategy=strategy, roles=roles))
+                before = after
+                on_day()
+        replay, *others = map(compacted, accounts)
+    totals = [round(float(each.equity / cash - 1) * 100, 4) for each in others]
+    state = Books(VERSION, days[0].day, days[-1].day, totals, cash, replay, heuristic, others)
     return lambda: files.save(saved, state, news)
 
 
-def _prices(desk: Desk, saved: Books | None, days: list[AgentsDay], done: int) -> Dataset:
-    """For the universe, and for whatever is held or awaits its outcome, though it may have left the universe."""
-    symbols = {*desk.universe.instruments, desk.calendar.market.benchmark}
-    symbols.update(symbol for day in days[max(done - HORIZON_DAYS, 0) :] for symbol in day.researched)
-    if saved:
-        symbols.update(saved.heuristic.book.holdings, saved.replay.lots, *(each.lots for each in saved.pickers))
-    bars = dict(desk.feed.bars(sorted(symbols)))
-    priced = {
-        ordinal for symbol in desk.universe.instruments if symbol in bars for ordinal in bars[symbol].days.tolist()
-    }
-    if missing := next((each.day for each in days[done:] if each.day.toordinal() not in priced), None):
+def _advance_timing(desk: Desk, saved: TimingRecord | None, days: list[AgentsDay]) -> TimingRecord | None:
+    """None if there is nothing new. A weight earns from the first open after it was written, to the next open."""
+    since = saved.day if saved else date.min
+    # After a spell as a debate, the feed may have no prices for the last days of the spell as a portfolio before it.
+    start = max((at + 1 for at, each in enumerate(days) if each.weights is None), default=0)
+    if not (new := [each for each in days[start:] if each.day >= since])[1:]:
+        return None
+    sums = saved.sums if saved else {}
+    symbols = sorted({*desk.universe.instruments, *sums}.union(*(each.weights or () for each in new)))
+    _require_prices(desk, desk.feed.bars(symbols), new)
+    warm_up = desk.calendar.sessions(max(since, desk.calendar.shift(new[0].day, -WARM_UP_DAYS).day), new[0].day - DAY)
+    opens = [session.day for session in warm_up] + [each.day for each in new]
+    returns = Returns(desk.feed, symbols, opens).over(symbols, list(pairwise(opens)), "open", "open")
+    weights, judged = np.full(returns.shape, np.nan), len(new) - 1
+    weights[-judged:] = [[(each.weights or {}).get(symbol, 0) for symbol in symbols] for each in new[:-1]]
+    earlier = saved.leads if saved else []
+    # A symbol that is new to the record had a weight of 0 on each day that has been judged.
+    before = np.array([sums.get(symbol) or [len(earlier), *[0] * (SUMS - 1)] for symbol in symbols], dtype=float).T
+    found, after = timing_leads(weights, returns, before)
+    sums = dict(zip(symbols, after.T.tolist(), strict=True))
+    return TimingRecord(TIMING_VERSION, opens[-1], earlier + found[-judged:].round(PLACES).tolist(), sums)
+
+
+def _require_prices(desk: Desk, bars: Mapping[str, Bars], days: Sequence[AgentsDay]) -> date:
+    """Returns the first day on which the universe has a price."""
+    priced = {day for symbol in desk.universe.instruments if symbol in bars for day in bars[symbol].days.tolist()}
+    if missing := next((each.day for each in days if each.day.toordinal() not in priced), None):
         raise Unavailable(f"the feed has no prices of the universe for {missing}")
-    actions = actions_with_successors(desk.feed, sorted(bars), date.fromordinal(min(priced)), days[-1].day)
+    return date.fromordinal(min(priced))
+
+
+def _prices(desk: Desk, symbols: Collection[str], days: Sequence[AgentsDay]) -> Dataset:
+    bars = dict(desk.feed.bars(sorted({*symbols, desk.calendar.market.benchmark})))
+    actions = actions_with_successors(desk.feed, sorted(bars), _require_prices(desk, bars, days), days[-1].day)
     if received := successors(actions) - bars.keys():
         bars.update(desk.feed.bars(sorted(received)))
     # Whether a date had been verified on a past day cannot be known now, so every record counts as verified.
@@ -111,38 +163,64 @@ def _prices(desk: Desk, saved: Books | None, days: list[AgentsDay], done: int) -
     return Dataset(bars, desk.universe.instruments, earnings, tuple(actions))
 
 
-def _trade(
-    today: AgentsDay, yesterday: date | None, books: list[ShadowBook], market: SharedMarket, reset: date | None
-) -> None:
-    session = market.calendar.session(today.day)
-    assert session
-    market.move_to(session.opens)
-    actions = market.share_actions(yesterday or today.day)
-    for book in books:
-        book.wake(actions)
-        book.sell_orphans(today.held)
-    copy_trades(today.at_open, books[0], books[1:], market, reset)
-    market.move_to(session.closes - LAST_MINUTE)
-    for book in books:
-        book.wake([])
-    copy_trades(today.at_close, books[0], books[1:], market, reset)
+def _run_heuristic(
+    desk: Desk, market: SimulatedMarket, saved: SavedAccount | None, cash: Decimal
+) -> tuple[SavedAccount, dict[date, Decimal]]:
+    """The heuristic's book is a backtest that is carried on. Returns its account, and its equity at each close."""
+    profile = replace(desk.profile, agents=desk.profile.agents.model_copy(update={"provider": "heuristic"}))
+    symbols = desk.universe.instruments
+    test = Backtest(market.dataset, profile, DateRange(), symbols, cash, None, desk.strategy, market, saved)
+    test.trade()
+    events = (entry.event for entry in test.account.ledger.recorded)
+    return test.account.saved(), {event.day: event.equity for event in events if isinstance(event, DayClosed)}
 
 
-def _close(
-    books: list[ShadowBook], market: SharedMarket, yesterday: date | None, cash: Decimal, heuristic_return: float
-) -> ShadowDay:
-    (replay_return, replay_exposure), *pickers = (book.close() for book in books)
-    low, middle, high = np.percentile([float(book.equity / cash) for book in books[1:]], (5, 50, 95)).round(5).tolist()
+def _accounts(desk: Desk, market: SimulatedMarket, starts: Sequence[SavedBook]) -> list[SimulatedAccount]:
+    market.rewind()
+    account = partial(SimulatedAccount, desk.profile, trusted_universe(desk), market, STARTING_CASH)
+    blank, control = account(), replace(ACTIVE, resets=written_control(desk.store).resets)
+    return [account(restored(each, blank), control) for each in starts]
+
+
+def _trade(accounts: list[SimulatedAccount], today: AgentsDay | None) -> None:
+    """On a day that the ledger never closed, only the stops and the exits work."""
+    replay, *pickers = accounts
+    market = replay.market
+    market.move_to(market.session.opens)
+    for account in accounts:
+        account.open()
+        if today:
+            sell_orphans(account, today.held)
+    if today:
+        copy_trades(today.at_open, replay, pickers)
+    market.move_to(market.session.closes - LAST_MINUTE)
+    for account in accounts:
+        account.last_minute()
+    if today:
+        copy_trades(today.at_close, replay, pickers)
+
+
+def _close(accounts: list[SimulatedAccount], cash: Decimal, heuristic: float, equal_weight: float) -> ShadowDay:
+    closes = [account.close() for account in accounts]
+    for account in accounts:
+        account.forget_history()
+    changes = [float(each.equity / (each.equity - (each.change or 0))) - 1 for each in closes]
+    exposures = [1 - float(each.cash / each.equity) for each in closes]
     return ShadowDay(
-        day=market.today,
-        replay_return=round(replay_return, PLACES),
-        replay_exposure=round(replay_exposure, 4),
-        pickers_return=round(fmean(change for change, _ in pickers), PLACES),
-        pickers_exposure=round(fmean(exposure for _, exposure in pickers), 4),
-        heuristic_return=round(heuristic_return, PLACES),
-        equal_weight_return=round(fmean(market.growth(market.symbols, yesterday).values() or [1]) - 1, PLACES),
-        band=(low, middle, high),
+        day=closes[0].day,
+        replay_return=round(changes[0], PLACES),
+        replay_exposure=round(exposures[0], 4),
+        pickers_return=round(fmean(changes[1:]), PLACES),
+        pickers_exposure=round(fmean(exposures[1:]), 4),
+        heuristic_return=round(heuristic, PLACES),
+        equal_weight_return=round(equal_weight, PLACES),
+        band=_band([each.equity for each in closes[1:]], cash),
     )
+
+
+def _band(equities: Sequence[Decimal], cash: Decimal) -> tuple[float, float, float]:
+    low, middle, high = np.percentile([float(each / cash) for each in equities], (5, 50, 95)).round(5).tolist()
+    return low, middle, high
 
 
 def score_backtest(

@@ -1,67 +1,136 @@
 """The replay makes the agents' planned trades. Each picker then makes the same trades in symbols drawn by lot."""
 
-from collections.abc import Callable, Sequence
-from datetime import date
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import cache, partial
+from itertools import chain
 from random import Random
 
 from msgspec.structs import replace
 
 from bot.core.events import BuyJudged
+from bot.core.facts import BuyFacts
 from bot.core.fills import COSTS
-from bot.core.money import round_down
+from bot.core.money import ONE, ZERO, exact, round_down
 from bot.gateway.breakers import BREAKERS
-from bot.simulation.shadows.book import Pick, ShadowBook
-from bot.simulation.shadows.market import SharedMarket
+from bot.gateway.buy_facts import Buyer
+from bot.gateway.entries import judge_targets
+from bot.gateway.exits import Sale
+from bot.risk.prices import entry_limit
+from bot.risk.targets import Target
+from bot.simulation.account import SimulatedAccount
+from bot.simulation.market import SimulatedMarket
+from bot.simulation.shadows.picker import terms_of
 from bot.simulation.shadows.signals import Signals
 
+PLACES = Decimal("0.000001")
+# What stood in the agents' way that no simulated account has: the owner, the broker and the hour of the real order.
+_OF_THE_DESK = (
+    "switch",
+    "account_verified",
+    "account_blocked",
+    "seconds_to_close",
+    "approved",
+    "entry_finished",
+    "issues",
+    "split_pending",
+    "owners_qty",
+)
+_OF_THE_SYMBOL = ("min_price", "needs_earnings", "earnings")  # The replay takes these as they were known on the day.
+_FOR_ANY_SYMBOL = frozenset({*BREAKERS, "NEW_POSITIONS"})
 
-def copy_trades(
-    signals: Signals, replay: ShadowBook, pickers: Sequence[ShadowBook], market: SharedMarket, reset: date | None
-) -> None:
-    for book in (replay, *pickers) if signals.sales else ():
-        for symbol, twin in list(book.twins.items()):
-            if twin in signals.sales:
-                book.sell(symbol, signals.sales[twin])
+
+class _Copier(Buyer):
+    """A buyer that takes some of its facts from the agents' own buy."""
+
+    def __init__(self, account: SimulatedAccount, copied: dict[str, object]) -> None:
+        super().__init__(account.gateway, account.control, account.read())
+        self._account, self._copied = account, copied
+
+    def facts(self, target: Target, *, may_cut: bool = False) -> BuyFacts:
+        return replace(super().facts(target), **self._copied)
+
+    def buy_first(self, targets: Iterable[Target | None], value: Decimal, *, may_shrink: bool = True) -> Decimal:
+        """Buys about `value` of the first target that the rules allow, and returns the value bought."""
+        account = self._account
+        for target in filter(None, targets):
+            quote, asset = account.market.quote(target.symbol), account.broker.asset(target.symbol)
+            if not (quote and asset and (plan := target.evidence)):
+                continue
+            qty = round(value / quote.ask / asset.qty_step) * asset.qty_step
+            if may_shrink and (limit := entry_limit(quote.ask, plan.max_price, asset.price_tick)) > 0:
+                qty = min(qty, round_down(self.portfolio.headroom(target.symbol)[0] / limit, asset.qty_step))
+            (verdict,) = judge_targets(self, [replace(target, qty=qty, evidence=replace(plan, qty=qty))])
+            if not verdict.violations:
+                account.place([verdict])
+                return qty * quote.ask
+            if _FOR_ANY_SYMBOL.intersection(each.code for each in verdict.violations):
+                break
+        return ZERO
+
+
+def sell_orphans(account: SimulatedAccount, agents_hold: frozenset[str]) -> None:
+    """The agents review only what they hold, so a holding whose twin they have sold is sold at its review date."""
+    today = account.market.session.day
+    for symbol, holding in list(account.book.holdings.items()):
+        if (terms := terms_of(holding)).review_date <= today and terms.plan_id not in agents_hold:
+            _sell(account, symbol, ONE)
+
+
+def _sell(account: SimulatedAccount, symbol: str, fraction: Decimal) -> None:
+    book, market = account.book, account.market
+    held, bought = book.qty(symbol), book.on(market.session.day).bought.get(symbol, ZERO)
+    qty = held if fraction == 1 else round_down((held * fraction).quantize(PLACES), market.calendar.market.qty_step)
+    if market.traded_price(symbol) and (qty := min(qty, held - bought)) > 0:
+        account.sell([Sale(symbol, "planned", "", qty)])
+
+
+def copy_trades(signals: Signals, replay: SimulatedAccount, pickers: Sequence[SimulatedAccount]) -> None:
+    market, symbols = replay.market, sorted(replay.gateway.universe.instruments)
+    for account in (replay, *pickers) if signals.sales else ():
+        for symbol, holding in list(account.book.holdings.items()):
+            if fraction := signals.sales.get(terms_of(holding).plan_id):
+                _sell(account, symbol, fraction)
     for symbol, judged in signals.buys.items():
-        adds = symbol in replay.twins
-        if share := _replay_buy(judged, replay, market, reset):
-            picks = cache(partial(_translate, judged, market))
-            for number, picker in enumerate(pickers):
-                # A seed for each draw, so that no draw depends on when the books were last saved.
-                order = Random(f"{number} {market.today} {symbol}").sample(market.symbols, len(market.symbols))
-                held = [own for own, twin in picker.twins.items() if adds and twin == symbol]
-                _buy_first(picker, held + [each for each in order if each not in picker.twins], picks, share, reset)
+        adds, copied = symbol in replay.book.holdings, {name: getattr(judged.facts, name) for name in _OF_THE_DESK}
+        if not (share := _replay_buy(judged, replay, copied)):
+            continue
+        targets: Callable[[str], Target | None] = cache(partial(_translate, judged, market))
+        for number, picker in enumerate(pickers):
+            # Each draw has a seed of its own, so that no draw depends on when the books were last saved.
+            order = _by_lot(symbols, f"{number} {market.session.day} {symbol}")
+            holdings, buyer = picker.book.holdings, _Copier(picker, copied)
+            twins = [own for own, holding in holdings.items() if adds and terms_of(holding).plan_id == symbol]
+            # A picker that is refused draws again, since it is to trade as often as the agents did.
+            drawn = chain(twins, (each for each in order if each not in holdings))
+            buyer.buy_first(map(targets, drawn), share * buyer.portfolio.equity)
 
 
-def _replay_buy(judged: BuyJudged, replay: ShadowBook, market: SharedMarket, reset: date | None) -> Decimal | None:
+def _by_lot(symbols: Sequence[str], seed: str) -> Iterator[str]:
+    """A shuffle that costs only as many draws as are taken."""
+    random, left = Random(seed), list(symbols)
+    while left:
+        yield left[at := random.randrange(len(left))]
+        left[at] = left[-1]
+        left.pop()
+
+
+def _replay_buy(judged: BuyJudged, replay: SimulatedAccount, copied: dict[str, object]) -> Decimal:
     """Makes the agents' buy in the replay book. Returns the share of that book's equity that it spent."""
-    facts, quote = judged.facts, market.quote(judged.facts.symbol)
+    facts, quote = judged.facts, replay.market.quote(judged.facts.symbol)
     if not quote or not judged.thesis or facts.exposure.equity <= 0:
-        return None
-    room = replay.portfolio()
-    value = facts.qty * quote.ask * room.equity / facts.exposure.equity
-    pick = Pick(facts.symbol, facts, judged.thesis, may_shrink=not judged.violations)
-    return replay.buy(pick, value, room, reset)[0] / room.equity
+        return ZERO
+    buyer = _Copier(replay, copied | {name: getattr(facts, name) for name in _OF_THE_SYMBOL})
+    target = Target(facts.symbol, terms=replace(judged.thesis, plan_id=facts.symbol), evidence=facts.plan)
+    equity = buyer.portfolio.equity
+    value = facts.qty * quote.ask * equity / facts.exposure.equity
+    return buyer.buy_first([target], value, may_shrink=not judged.violations) / equity
 
 
-def _buy_first(
-    picker: ShadowBook, symbols: list[str], picks: Callable[[str], Pick | None], share: Decimal, reset: date | None
-) -> None:
-    """A picker that is refused draws again, since it is to trade as often as the agents did."""
-    room = picker.portfolio()
-    for symbol in symbols:
-        if pick := picks(symbol):
-            bought, refusals = picker.buy(pick, share * room.equity, room, reset)
-            if bought or refusals.intersection((*BREAKERS, "NEW_POSITIONS")):
-                return
-
-
-def _translate(judged: BuyJudged, market: SharedMarket, symbol: str) -> Pick | None:
+def _translate(judged: BuyJudged, market: SimulatedMarket, symbol: str) -> Target | None:
     """The agents' buy in another symbol, with each level as many of its own daily ranges from its last close."""
     facts, thesis = judged.facts, judged.thesis
-    theirs, ours = market.scale(facts.symbol), market.scale(symbol)
+    theirs, ours = _scale(market, facts.symbol), _scale(market, symbol)
     if not (thesis and facts.plan and theirs and ours):
         return None
 
@@ -70,13 +139,11 @@ def _translate(judged: BuyJudged, market: SharedMarket, symbol: str) -> Pick | N
     def level(price: Decimal) -> Decimal:
         return max(round_down(ours[0] + (price - theirs[0]) * ours[1] / theirs[1], tick), tick)
 
-    own_facts = replace(
-        facts,
-        symbol=symbol,
-        plan=replace(facts.plan, max_price=level(facts.plan.max_price)),
-        min_price=market.universe.min_price(symbol, market.calendar.market, market.limits, market.today),
-        needs_earnings=market.universe.needs_earnings(symbol, market.calendar.market, market.limits),
-        earnings=market.earnings(symbol),
-    )
-    levels = {"exit_level": level(thesis.exit_level), "target": level(thesis.target)}
-    return Pick(facts.symbol, own_facts, replace(thesis, **levels))
+    terms = replace(thesis, plan_id=facts.symbol, exit_level=level(thesis.exit_level), target=level(thesis.target))
+    return Target(symbol, terms=terms, evidence=replace(facts.plan, max_price=level(facts.plan.max_price)))
+
+
+def _scale(market: SimulatedMarket, symbol: str) -> tuple[Decimal, Decimal] | None:
+    """The last close and the average daily range, in which a plan's levels are measured."""
+    figures = market.screen.figures(symbol, market.session.day)[1]
+    return (exact(figures["close"]), exact(figures["atr_14"])) if figures.get("atr_14") else None

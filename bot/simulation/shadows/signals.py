@@ -11,8 +11,9 @@ from bot.adapters.feeds.recorded import LAST_MINUTE
 from bot.analytics.funnel import follow_ideas
 from bot.core import events as e
 from bot.core.calendar import Calendar
+from bot.core.plan import WEIGHTS_ENGINE
+from bot.simulation.shadows.picker import ANY_PRICE
 
-ANY_PRICE = Decimal(10**9)
 ROLES_REFUSALS = frozenset({"NOT_A_CANDIDATE", "TRADER", "RISK_MANAGER", "MIN_CONFIDENCE"})
 
 
@@ -40,6 +41,8 @@ class AgentsDay(Struct):
     at_close: Signals = field(default_factory=Signals)
     researched: list[str] = field(default_factory=list)
     shortlist: Shortlist = field(default_factory=Shortlist)
+    is_portfolio: bool = False
+    weights: dict[str, float] | None = None  # A portfolio's, as its strategy had last written them by the open.
 
 
 def agents_days(entries: Sequence[e.Entry], calendar: Calendar) -> list[AgentsDay]:
@@ -49,7 +52,8 @@ def agents_days(entries: Sequence[e.Entry], calendar: Calendar) -> list[AgentsDa
     adopted: dict[date, datetime] = {}
     briefed: dict[date, tuple[str, ...]] = {}
     researched_at: dict[str, datetime] = {}
-    by_weights: set[str] = set()
+    decisions: list[tuple[datetime, dict[str, float]]] = []  # Those that no open has followed yet.
+    is_portfolio, weights = False, None
     held: frozenset[str] = frozenset()
     is_recorded = False  # Recorded prices stand at the open until the last minute, so a plan can see no later one.
 
@@ -68,13 +72,20 @@ def agents_days(entries: Sequence[e.Entry], calendar: Calendar) -> list[AgentsDa
         if type(event := entry.event) is e.DayClosed:
             closed.append(on(event.day))
             closed[-1].held, held = held, frozenset(event.prices)
+            while decisions and not is_late(event.day, decisions[0][0]):
+                weights = decisions.pop(0)[1]
+            closed[-1].is_portfolio, closed[-1].weights = is_portfolio, weights
+        elif type(event) is e.SetupChanged and event.part == "model":
+            is_portfolio = event.value == WEIGHTS_ENGINE
+            decisions, weights = (decisions, weights) if is_portfolio else ([], None)
+        elif type(event) is e.StrategyDecided and event.weights is not None:
+            decisions.append((entry.at, event.weights))
         elif type(event) is e.AccountOpened:
             is_recorded = bool(event.label)
         elif type(event) is e.Briefed:
             briefed[event.day] = briefed.get(event.day) or event.symbols
         elif type(event) is e.Researched:
             researched_at[event.packet_id] = entry.at
-            by_weights.update([event.packet_id] if event.engine == "weights" else [])
             on(event.day).researched += [finding.symbol for finding in event.findings]
         elif type(event) is e.PlanAdopted:
             adopted[event.day] = entry.at
@@ -96,7 +107,7 @@ def agents_days(entries: Sequence[e.Entry], calendar: Calendar) -> list[AgentsDa
         shortlist, is_listed = on(idea.day).shortlist, idea.symbol in briefed.get(idea.day, ())
         shortlist.is_late |= is_late(idea.day, researched_at[idea.packet_id])
         shortlist.symbols += [idea.symbol] if is_listed else []
-        if idea.packet_id not in by_weights and "RESEARCH_FAILED" not in idea.stopped_by:
+        if "RESEARCH_FAILED" not in idea.stopped_by:
             shortlist.offered += [idea.symbol] if is_listed else []
             shortlist.chosen += [idea.symbol] if ROLES_REFUSALS.isdisjoint(idea.stopped_by) else []
     return closed
