@@ -13,10 +13,12 @@ from msgspec.structs import replace
 import bot
 from bot.analytics.selection import judge_lead
 from bot.analytics.significance import FALSE_ALARM_RATE, standings
+from bot.core.text import counted
 from bot.league.table import league_table
 from bot.simulation.synthetic import write_market
 from tests.support import league_worlds as entrants
 from tests.support import luck_worlds as worlds
+from tests.support import timing_worlds as timing
 from tests.support.closes import stock_returns
 from tests.support.luck_worlds import YEAR, share_ever, with_skill
 
@@ -61,6 +63,17 @@ MONTHS_TO_FIND = {
     ("made up", 500, 0.05): 5,
     ("made up", 500, 0.02): 20,
 }
+NO_TIMING = {
+    "in or out, about weekly": timing.in_or_out(5),
+    "in or out, about monthly": timing.in_or_out(21),
+    "in or out, about twice a year": timing.in_or_out(126),
+    "random weights, about monthly": timing.random_weights,
+    "buys once": timing.buys_once,
+    "swaps once": timing.swaps_once,
+    "turns bold once": timing.turns_bold_once,
+}
+# On real prices these may truly have paid, so they have a target only in made-up markets.
+CHART_RULES = {"buys last month's dips": timing.buys_dips, "buys last year's losers": timing.buys_losers}
 GRID = {"limits.trailing_stop_pct": [4, 6, 8, 10, 15, 20], "agents.target_move": [1, 2], "agents.shortlist": [1, 4]}
 COLUMNS = ("World", "No skill: ahead, 2 y", "behind, 2 y", "ahead, 10 y", "behind, 10 y", "IR 3: 2 y", "IR 1: 10 y")
 
@@ -112,6 +125,34 @@ def calibrate_desk(series, seed):
     table("Share of 95% intervals that hold the truth: t(4), GARCH", ("Figure", *spans))
     for figure in coverage[0]:
         row(figure, *(span[figure] for span in coverage))
+    return missed
+
+
+def calibrate_timing(series, seed):
+    """Likewise for a portfolio's verdict."""
+    rng, missed = np.random.default_rng(seed), []
+    markets = {f"Rising, {counted(count, 'symbol')}": timing.rising(count) for count in (1, 10, 50)}
+    if market := os.environ.get("BULLPEN_MARKET"):
+        markets["Real funds"] = timing.funds(Path(market) / "funds")
+    else:
+        print("BULLPEN_MARKET names no folder of real prices, so timing has only made-up ones.", file=sys.stderr)
+    title = f"Share of {series:,} portfolios ever ahead in 2 years, and in 10: one profile, read daily, seed {seed}"
+    table(title, ("Rule", *markets))
+    rules = {**NO_TIMING, **CHART_RULES, "sees next week": timing.sees_next_week}
+    shares = np.array(
+        [
+            [timing.shares_ever_ahead(rng, world, rules.values(), years * YEAR, series) for years in (2, 10)]
+            for world in markets.values()
+        ]
+    )
+    for name, cells in zip(rules, shares.transpose(2, 0, 1), strict=True):
+        row(name, *("{:.1%}, {:.1%}".format(*cell) for cell in cells))
+        for prices, cell in zip(markets, cells, strict=True):
+            if rules[name] is timing.sees_next_week:
+                is_met = cell.min() >= POWER_TARGET
+            else:
+                is_met = cell.max() <= FALSE_ALARM_RATE or (name in CHART_RULES and prices == "Real funds")
+            missed += [] if is_met else [f"{name} ({prices})"]
     return missed
 
 
@@ -270,13 +311,14 @@ def median_months(waits):
 
 
 @click.command(help=f"{__doc__} Exits with 1 if an ordinary world misses a target.")
-@click.option("--only", type=click.Choice(["desk", "league", "compare"]))
+@click.option("--only", type=click.Choice(["desk", "timing", "league", "compare"]))
 @click.option("--series", default=1000, type=click.IntRange(10, 10_000), show_default=True, help="Series a cell.")
 @click.option("--leagues", default=400, type=click.IntRange(10, 10_000), show_default=True, help="Leagues a cell.")
 @click.option("--comparisons", default=100, type=click.IntRange(1), show_default=True, help="With real variants.")
 @click.option("--seed", default=2027, type=click.IntRange(0), show_default=True)
 def main(only, series, leagues, comparisons, seed):
     missed = calibrate_desk(series, seed) if only in (None, "desk") else []
+    missed += calibrate_timing(series, seed) if only in (None, "timing") else []
     missed += calibrate_league(leagues, seed) if only in (None, "league") else []
     missed += calibrate_compare(series, comparisons, seed) if only in (None, "compare") else []
     if missed:
