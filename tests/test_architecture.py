@@ -53,7 +53,6 @@ def test_only_the_gateway_changes_an_order():
         "adapters/brokers/binance.py",  # Its own `submit` and `cancel`.
         "simulation/drill/connection.py",  # Likewise.
         "simulation/account.py",  # On a broker in memory that it makes itself.
-        "simulation/shadows/book.py",  # On a broker in memory that it makes itself.
     }
 
 
