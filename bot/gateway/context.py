@@ -1,5 +1,7 @@
 """What every gateway operation works with, for as long as the account's lease is held."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 
@@ -28,7 +30,7 @@ class Gateway(Struct):
     clock: Clock
     calendar: Calendar
     dry_run: bool = False
-    in_batch: bool = False  # While it is set, protection is pushed with the next order and not on its own.
+    in_batch: bool = False
     # Differences from the broker that outlasted its read lag in this run, and so are real.
     lasting: set[tuple[str, Decimal]] = field(default_factory=set)
     # The corporate actions that the feed has listed, by the day it was asked and by symbol. A backtest spans many days.
@@ -48,6 +50,15 @@ class Gateway(Struct):
         """The switch as it stands on main now. Each operation starts by reading it."""
         self.store.refresh()
         return control_in_force(self.store, self.profile)
+
+    @contextmanager
+    def batch(self, is_batch: bool = True) -> Iterator[None]:
+        """In a batch, protection is pushed with the next order and not on its own."""
+        before, self.in_batch = self.in_batch, self.in_batch or is_batch
+        try:
+            yield
+        finally:
+            self.in_batch = before
 
     def asset(self, symbol: str) -> Asset:
         """An asset that the broker no longer lists cannot be traded."""

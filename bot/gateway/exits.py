@@ -15,7 +15,7 @@ from bot.core.facts import SellFacts
 from bot.core.money import ZERO, plain, round_down
 from bot.core.orders import ExitReason, OrderRequest, Side
 from bot.gateway.context import Gateway, Outcome
-from bot.gateway.orders import MAX_LOST_ORDERS, await_final, cancel, next_id, refusal_of, send, send_all
+from bot.gateway.orders import MAX_LOST_ORDERS, await_final, cancel, next_id, refusal_of, send, send_all, switch_allows
 from bot.gateway.ownership import managed_by_fills, read_managed
 from bot.gateway.stops import free_qty, protect, why_no_orders, would_wash
 from bot.gateway.sync import BrokerView
@@ -23,6 +23,7 @@ from bot.risk.prices import below
 from bot.risk.selling import SAME_DAY_REASONS, judge_sale
 
 ATTEMPTS = 2
+REBALANCE = "rebalance"  # Stands for a plan's id in the exits of a rebalance.
 NO_STOP_FITS = "no stop could be placed at or above its floor"
 
 
@@ -80,10 +81,12 @@ def protect_or_contain(gateway: Gateway, symbol: str, fresh: BrokerView | None =
 def finish_exits(gateway: Gateway, view: BrokerView, *symbols: str) -> dict[str, Decimal]:
     """Carries out the exits that the ledger holds for these symbols, and returns the quantities traded."""
     exits, traded = [gateway.ledger.book.exits[symbol] for symbol in symbols], dict.fromkeys(symbols, ZERO)
+    is_halted = False
     try:
-        causes = {
-            each.symbol: _obstacle(gateway, view, each.symbol) for each in exits if _left_to_trade(gateway, view, each)
-        }
+        # With no stop to lose, each sale of a batch is simply tried, which saves two requests.
+        at_stake = [each for each in exits if not exits[1:] or view.orders_in(each.symbol)]
+        due = [each.symbol for each in at_stake if _left_to_trade(gateway, view, each)]
+        causes = {symbol: _obstacle(gateway, view, symbol) for symbol in due}
         free = [each for each in exits if not causes.get(each.symbol)]
         view = _release_shares(gateway, view, free)
         for _ in range(ATTEMPTS):
@@ -97,14 +100,15 @@ def finish_exits(gateway: Gateway, view: BrokerView, *symbols: str) -> dict[str,
                 refusal = refusal_of(gateway, request)
                 causes[request.symbol] = f"The sale was refused: {refusal}." if refusal else ""
             view = read_managed(gateway, *symbols)
-            if intents[1:] and gateway.control().switch == "PAUSED":  # The batch may have been withheld for that.
+            if is_halted := bool(intents[1:]) and not switch_allows(gateway, buys=False):
                 break
     except BaseException:
         for started in exits:
             _protect_rest(gateway, started)
         raise
     for started in exits:
-        record_progress(gateway, view, started, causes.get(started.symbol, ""))
+        if not (is_halted and _left_to_trade(gateway, view, started)):  # The owner's own halt calls for no alert.
+            record_progress(gateway, view, started, causes.get(started.symbol, ""))
     for started in exits:
         if started.symbol in view.positions:
             _protect_rest(gateway, started, view if exits[1:] else None)

@@ -68,35 +68,39 @@ def send_all(gateway: Gateway, intents: Sequence[e.OrderIntended], *, protective
         ledger.record(intent)
     what = f"{len(intents)} symbols" if intents[1:] else f"{plain(first.request.qty)} {first.request.symbol}"
     _save(gateway, f"{first.request.side} {what} ({first.purpose})", protective)
-    orders, switch_read_at, may_send = [], gateway.clock.now(), True
+    orders, switch_read_at, may_send = [], None, True
     for intent in intents:
-        # A long batch must heed a halt, keep its lease, and give up on a broker that takes nothing.
-        if intent is not first and may_send:
-            may_send = gateway.lost_orders < MAX_LOST_ORDERS
-            if may_send and gateway.clock.now() - switch_read_at >= REREAD_SWITCH:
-                gateway.store.keep_lease()
-                switch, switch_read_at = gateway.control().switch, gateway.clock.now()
-                may_send = switch == "ACTIVE" or (switch == "RISK_OFF" and not buys)
-        if not may_send:
-            ledger.record(e.OrderNotPlaced(intent.request.client_id, intent.request.symbol, "withheld"))
-        elif order := _send_once(gateway, intent.request, intent.purpose):
+        request = intent.request
+        found = look_up(gateway, request) if may_send else None
+        # The switch is read after the look-up, which may have waited a minute for the broker's rate limit.
+        is_stale = not switch_read_at or gateway.clock.now() - switch_read_at >= REREAD_SWITCH
+        if may_send and intents[1:] and is_stale:
+            may_send, switch_read_at = switch_allows(gateway, buys=buys), gateway.clock.now()
+        if not (may_send or found):
+            ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "withheld"))
+        elif found and intent.purpose != "entry" and found.status in FINAL:
+            _skip_spent_ids(gateway, request, intent.purpose)
+        elif order := _send_once(gateway, request, found):
             orders.append(order)
+        may_send &= gateway.lost_orders < MAX_LOST_ORDERS
     return orders
 
 
-def _send_once(gateway: Gateway, request: OrderRequest, purpose: Purpose) -> Order | None:
-    ledger = gateway.ledger
-    if order := look_up(gateway, request):
-        if purpose != "entry" and order.status in FINAL:
-            _skip_spent_ids(gateway, request, purpose)
-            return None
-    else:
+def switch_allows(gateway: Gateway, *, buys: bool) -> bool:
+    """Whether a batch may go on. A STATUS that cannot be read may have been meant as a pause."""
+    control = gateway.control()
+    return control.switch == "ACTIVE" or (control.switch == "RISK_OFF" and not control.unclear and not buys)
+
+
+def _send_once(gateway: Gateway, request: OrderRequest, order: Order | None) -> Order | None:
+    """Sends the request unless its look-up found `order`."""
+    if not order:
         gateway.store.check_lease()
         try:
             order = gateway.broker.submit(request)
         except Rejected as error:
             gateway.lost_orders = 0
-            ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "refused", str(error)))
+            gateway.ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "refused", str(error)))
             return None
         except OutcomeUnknown:
             order = next(iter(resolve(gateway, [request])), None)
@@ -104,7 +108,7 @@ def _send_once(gateway: Gateway, request: OrderRequest, purpose: Purpose) -> Ord
             return order
     gateway.lost_orders = 0
     order = observe(gateway, order)
-    ledger.write()
+    gateway.ledger.write()
     return order
 
 
@@ -180,6 +184,8 @@ def cancel(gateway: Gateway, *orders: Order, protective: bool = False) -> list[O
     for _ in patiently(gateway, 0 if known_stuck else gateway.broker.venue.cancel_wait_s):
         for order in working:
             if order.status != "cancelling":
+                if working[1:] and gateway.in_batch:
+                    gateway.broker.make_room()
                 gateway.store.keep_lease()
                 gateway.store.check_lease()
                 with suppress(Rejected, OutcomeUnknown):  # The read that follows is the judge.

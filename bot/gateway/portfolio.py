@@ -13,7 +13,7 @@ from bot.core.policy import Limits
 from bot.gateway.buy_facts import TOO_SMALL
 from bot.gateway.context import Gateway
 from bot.gateway.entries import may_try
-from bot.gateway.exits import Sale
+from bot.gateway.exits import REBALANCE, Sale
 from bot.gateway.ownership import held_weights, managed_view
 from bot.gateway.sync import AccountState
 from bot.ledger.book import Book
@@ -23,7 +23,6 @@ from bot.risk.targets import Target, shares_to_trade
 # After a buy, a holding this close to its weight has reached it. The rest is costs, and prices that moved meanwhile.
 NEAR_ENOUGH = 0.02
 NOT_FILLED = "NOT_FILLED"
-_REBALANCE = "rebalance"  # Stands for a plan's id in the exits of a rebalance.
 _FOR_GOOD = frozenset({TOO_SMALL, *(cap.code for cap in SIZE_CAPS)})
 
 
@@ -81,13 +80,13 @@ def _sale(gateway: Gateway, found: AccountState, symbol: str) -> Sale | None:
     if symbol in book.exits or symbol in daily.bought or symbol in daily.planned_exits:
         return None
     if not (weight := book.weights[symbol]):
-        return Sale(symbol, "planned", "The strategy no longer wants it.", plan_id=_REBALANCE)
+        return Sale(symbol, "planned", "The strategy no longer wants it.", plan_id=REBALANCE)
     if not held.price or _is_in_doubt(found, symbol):
         return None
     step = gateway.calendar.market.qty_step if gateway.broker.venue.sells_odd_lots else gateway.asset(symbol).qty_step
     goal = exact(weight) * found.account.equity
     qty = -shares_to_trade(goal, book.managed_qty(symbol), held.price, step, gateway.limits)
-    return Sale(symbol, "planned", f"Its weight is to be {weight:.1%}.", qty, _REBALANCE) if qty > 0 else None
+    return Sale(symbol, "planned", f"Its weight is to be {weight:.1%}.", qty, REBALANCE) if qty > 0 else None
 
 
 def _is_in_doubt(found: AccountState, symbol: str) -> bool:

@@ -8,7 +8,8 @@ from bot.core.errors import Unavailable
 from bot.core.events import ACCEPTABLE_ISSUES, Corrected, OwnerHolds
 from bot.core.money import ZERO, plain
 from bot.gateway.context import Gateway
-from bot.gateway.exits import contain, finish_exits, protect_or_contain
+from bot.gateway.exits import REBALANCE, contain, finish_exits, protect_or_contain
+from bot.gateway.orders import switch_allows
 from bot.gateway.ownership import managed_qty, read_managed
 from bot.gateway.reconcile import ISSUES, Issue, find_issues
 from bot.gateway.stops import terms_now
@@ -30,6 +31,7 @@ TO_FLATTEN = frozenset({"SHORT_POSITION", "FOREIGN_ASSET"})
 # These stops still work, so only a few are replaced in one wake-up, and the rate limit is left to the exits.
 CAN_WAIT = frozenset({"STOP_TOO_LOOSE", "STOP_EXPIRING"})
 MAX_RENEWALS = 4
+MAX_PUSHED_SINGLY = 6  # GitHub advises no more pushes than this in a minute.
 
 
 def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
@@ -69,9 +71,15 @@ def repair(
     gateway: Gateway, issues: list[Issue], failures: list[str], *, but: Container[str], exits: bool = True
 ) -> None:
     """Finishes exits that were cut short, then mends stops."""
-    for symbol, cause in repairs_due(gateway, issues, but, exits).items():
-        if gateway.control().switch != "PAUSED":
-            on_its_own(failures, symbol, partial(_mend, gateway, symbol, cause))
+    book, work = gateway.ledger.book, repairs_due(gateway, issues, but, exits)
+    # The sales of a rebalance that was cut short are finished as they began, in one batch.
+    sales = [symbol for symbol, issue in work.items() if not issue and book.exits[symbol].plan_id == REBALANCE]
+    with gateway.batch(len(work) > MAX_PUSHED_SINGLY):
+        if sales and switch_allows(gateway, buys=False):
+            on_its_own(failures, REBALANCE, lambda: finish_exits(gateway, read_managed(gateway, *sales), *sales))
+        for symbol, cause in work.items():
+            if symbol not in sales and gateway.control().switch != "PAUSED":
+                on_its_own(failures, symbol, partial(_mend, gateway, symbol, cause))
 
 
 def repairs_due(gateway: Gateway, issues: list[Issue], but: Container[str], exits: bool) -> dict[str, Issue | None]:

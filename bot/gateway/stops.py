@@ -67,7 +67,8 @@ def protect(gateway: Gateway, symbol: str, fresh: BrokerView | None = None) -> P
             for order in unwanted:
                 tried.add(order.id)
                 with suppress(NotStored):  # Then that stop stays, and the shares beside it still get theirs.
-                    cancel(gateway, order, protective=not order.is_stop)
+                    # A stop's floor must be stored before its cancel, unless stops are off.
+                    cancel(gateway, order, protective=not (order.is_stop and gateway.ledger.book.has_stops))
             continue
         if not position or not gateway.limits.trailing_stop_pct or (free := free_qty(position, orders)) <= 0:
             return "done"

@@ -50,7 +50,8 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
     else:
         qty, cash = -event.qty, value - event.fee
         today.sold[symbol] = today.sold.get(symbol, ZERO) + event.qty
-        if event.reason in ("stop", "manual"):
+        # The start of an exit is lost when git is down or the ledger is rewound, but its fill is read again.
+        if event.reason in ("stop", "manual", "loss_cut", "requested"):
             give_up_weight(book, symbol)
     _imported(book, event, entry, Movement(day, symbol, qty, cash))
     _trade(book, event, day, qty, cash)

@@ -46,6 +46,8 @@ def _strategy_decided(book: Book, event: e.StrategyDecided, _: e.Entry) -> None:
 
 def _weights_set(book: Book, event: e.WeightsSet, _: e.Entry) -> None:
     book.weights, book.weights_given, book.decided_on = dict(event.weights), event.given, event.given
+    if not event.given:  # The strategy has gone, and so its plan may no longer be merged.
+        book.plan_for_review = ""
 
 
 def _plan_vetoed(book: Book, event: e.PlanVetoed, _: e.Entry) -> None:

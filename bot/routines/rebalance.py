@@ -50,7 +50,9 @@ def note_strategy(desk: Desk) -> None:
         # A ledger with research and no strategy is from a release that had only the default one.
         is_first = before is None and (strategy.is_default or "model" not in book.setup)
         ledger.record(SetupChanged(desk.today(), "strategy", strategy.label, is_first))
-    if (book.decided_on or book.weights) and (before != strategy.label or not desk.is_portfolio):
+    if (book.decided_on or book.weights or book.plan_for_review) and (
+        before != strategy.label or not desk.is_portfolio
+    ):
         ledger.record(WeightsSet(desk.today(), {}, None))
     # An edit keeps the strategy's name, and with it the exit levels that protect its holdings.
     is_another = (before or DEFAULT_STRATEGY).partition(" ")[0] != strategy.name
@@ -152,8 +154,6 @@ def follow_weights(gateway: Gateway, result: RunResult, *, may_buy: bool = True)
     control = gateway.control()
     if control.switch == "PAUSED" or control.unclear:  # A STATUS that cannot be read may have been meant as a pause.
         return
-    trader, gateway.in_batch = LiveTrader(gateway, result, may_buy and control.switch == "ACTIVE"), True
-    try:
+    trader = LiveTrader(gateway, result, may_buy and control.switch == "ACTIVE")
+    with gateway.batch():
         on_its_own(result.failures, "rebalance", partial(rebalance, gateway, trader))
-    finally:
-        gateway.in_batch = False

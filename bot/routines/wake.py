@@ -218,11 +218,20 @@ class _Run:
                 return briefer.again(self.packet, self.plan.intents if self.plan else ())
             if premarket := self.agenda.find("premarket"):
                 return briefer.first(premarket)
+            if self._may_decide_late(briefer):
+                return briefer.weights()
         except StrategyFailed as error:  # Without a review to make, research stays due until the file is mended.
             problems.extend(problem for problem in error.problems if problem not in problems)
             desk.ledger.alert("STRATEGY_FAILED", "", str(error))
             return None if self.packet else briefer.reviews_only()
         return None
+
+    def _may_decide_late(self, briefer: Briefer) -> bool:
+        """A portfolio that was paused, had no prices or had another strategy in the morning need not lose the day."""
+        desk = self.desk
+        if not (desk.is_portfolio and self._is_time_to_rebalance()) or briefer.control.switch == "PAUSED":
+            return False
+        return not (desk.ledger.book.plan_for_review and desk.plan_store.packet_ids(desk.today()))
 
     def _trade(self, gateway: Gateway) -> None:
         desk = self.desk
@@ -239,7 +248,7 @@ class _Run:
         if self.only in (None, "open", "midday") and desk.timetable.may_enter(desk.clock.now()):
             if self.plan:
                 self._follow_plan(gateway, self.plan)
-            elif researched and self._may_rebalance():
+            elif researched and desk.ledger.book.weights and not desk.problems and self._is_time_to_rebalance():
                 follow_weights(gateway, self.result, may_buy=self._may_buy())
         if desk.ledger.seq != before:
             self._view = final_reconcile(gateway, self.result).view
@@ -261,11 +270,12 @@ class _Run:
                 break
             on_its_own(result.failures, intent.symbol, partial(buy_one, intent.symbol))
 
-    def _may_rebalance(self) -> bool:
+    def _is_time_to_rebalance(self) -> bool:
         """Not once the day's buying has ended, when sales alone would leave the account in cash overnight."""
         desk, now = self.desk, self.desk.clock.now()
         session = desk.calendar.open_session(now)
-        return bool(desk.ledger.book.weights and not desk.problems and session and now <= session.closes - LAST_BUY)
+        is_time = session is not None and desk.timetable.may_enter(now) and now <= session.closes - LAST_BUY
+        return is_time and self.only in (None, "open", "midday")
 
     def _may_buy(self) -> bool:
         """False, with a failure, if a halt was read on Telegram and is not yet on record."""

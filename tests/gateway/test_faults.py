@@ -45,13 +45,13 @@ def holding(hour, stops=(), life_days=60):
     return world
 
 
-def fail_push(monkeypatch, words, times_first=0):
+def fail_push(monkeypatch, words):
     """From the push whose message has these words on, the remote is down."""
     commit, seen = CloneStore.commit, []
 
     def failing(store, message, **how):
         seen.extend([message] * (words in message))
-        if len(seen) > times_first:
+        if seen:
             raise NotStored("the remote is down")
         commit(store, message, **how)
 
@@ -84,11 +84,12 @@ def test_a_stop_rejected_after_its_run_lost_sight_of_it_is_replaced_though_nothi
     assert [ticket.order.status for ticket in world.exchange.tickets.values()] == ["rejected", "queued"]
 
 
-def test_shares_get_their_stop_back_when_the_cancel_of_a_second_stop_cannot_be_pushed(monkeypatch):
+@pytest.mark.parametrize(("push", "status"), [("cancel", "working"), ("(planned)", "cancelled")])
+def test_shares_under_two_stops_keep_their_cover_whichever_push_of_a_trim_fails(monkeypatch, push, status):
     world = holding(12, stops=(60, 40))
-    fail_push(monkeypatch, "cancel", times_first=1)
+    fail_push(monkeypatch, push)
     trim(world)
-    assert world.exchange.tickets["o1"].order.status == "cancelled"
+    assert [world.exchange.tickets[name].order.status for name in ("o1", "o2")] == [status, status]
     assert not world.invariants.bare()
 
 

@@ -90,7 +90,8 @@ def test_the_example_is_ignored_until_it_is_switched_on(desk):
 
 def test_each_profile_sees_only_its_own_markets_instruments(desk):
     profiles = desk.bullpen("check", "--json").ok().json["profiles"]
-    assert {name: each["instruments"] for name, each in profiles.items()} == {"aggro": 2, "cautious": 2, "crypto": 2}
+    counts = {name: each["instruments"] for name, each in profiles.items()}
+    assert counts == {"aggro": 2, "cautious": 2, "crypto": 2, "portfolio": 2}
     desk.run("Mon 08:00").ok()
     assert not any("USD" in request.target for request in desk.proxy.requests)
 

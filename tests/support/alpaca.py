@@ -11,6 +11,7 @@ With BULLPEN_SPECS set, every request and good answer is checked against the off
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -43,7 +44,8 @@ class Alpaca:
         self.requests_a_minute = None  # The real limit is 200.
         self.lock = threading.RLock()  # Hold it to change the books while a process is running.
         self._hooks = []
-        self._minute, self._asked = 0, 0
+        self._asked = Counter()  # By host and minute, since the two hosts have a limit each.
+        self.throttled = 0
         self._specs = Path(folder) if (folder := os.environ.get("BULLPEN_SPECS")) else None
         for host in (TRADING_HOST, DATA_HOST):
             proxy.mount(host, self._handle)
@@ -91,11 +93,11 @@ class Alpaca:
             self.requests.append(request)
             if self._specs:
                 alpaca_specs.check(self._specs, request)
-            if early := self._throttled() or self._hooked(request, done=False):
+            if early := self._throttled(request) or self._hooked(request, done=False):
                 return early
             response = self._answer(request)
             if self.requests_a_minute and request.host == TRADING_HOST:
-                left = self.requests_a_minute - self._asked
+                left = self.requests_a_minute - self._asked[request.host, self._minute]
                 response.headers |= {"X-RateLimit-Remaining": left, "X-RateLimit-Reset": 60 * (self._minute + 1)}
             return self._hooked(request, done=True) or response
 
@@ -119,10 +121,11 @@ class Alpaca:
             alpaca_specs.check(self._specs, request, body)
         return Response(204) if body is None else Response(200, body)
 
-    def _throttled(self):
-        minute = int(self.market.now().timestamp() // 60)
-        self._minute, self._asked = minute, self._asked + 1 if minute == self._minute else 1
-        if self.requests_a_minute and self._asked > self.requests_a_minute:
+    def _throttled(self, request):
+        self._minute = minute = int(self.market.now().timestamp() // 60)
+        self._asked[request.host, minute] += 1
+        if self.requests_a_minute and self._asked[request.host, minute] > self.requests_a_minute:
+            self.throttled += 1
             return Response(429, {"message": "too many requests."}, {"X-RateLimit-Reset": 60 * (minute + 1)})
         return None
 

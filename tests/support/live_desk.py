@@ -120,7 +120,7 @@ class LiveDesk(DeskRig):
         finally:
             self.moment, self._running_since = self.now(), None
 
-    def kill_at(self, pattern, when=None, *arguments, **hook):
+    def kill_at(self, pattern, when=None, *arguments, only=lambda request: True, **hook):
         """Runs a process, and kills it outright at a request: before it takes effect, or after with `done=True`."""
         if when:
             self.at(when)
@@ -132,7 +132,7 @@ class LiveDesk(DeskRig):
                 child.wait()
                 raise HangUp
 
-            self.alpaca.on(pattern, kill, **hook)
+            self.alpaca.on(pattern, kill, when=only, **hook)
         with self.real_time(), child:
             out, err = child.communicate()
         assert child.returncode < 0, f"The run ended without asking {pattern}: {out}{err}"

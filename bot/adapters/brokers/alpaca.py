@@ -184,7 +184,7 @@ class AlpacaBroker:
         return self._verified or self._read_account()
 
     def _read_account(self) -> Row:
-        reply = self._http.get("/v2/account", also=(401, 403))
+        reply = self._ask("/v2/account", also=(401, 403))
         if not reply.ok:
             raise BadSecrets(
                 f"Alpaca refused the keys ({reply.complaint()}). They must be the paper account's, "
@@ -201,9 +201,14 @@ class AlpacaBroker:
         self._verified = row
         return row
 
+    def _ask(self, path: str, params: Params = None, also: tuple[int, ...] = ()) -> HttpReply:
+        """A read never takes the minute's last request, since the order that may follow it cannot wait."""
+        self._http.await_allowance(2)
+        return self._http.get(path, params, also=also)
+
     def _get(self, path: str, params: Params = None) -> Any:
         self._verify()
-        return self._http.get(path, params).json()
+        return self._ask(path, params).json()
 
     def _change(self, method: str, path: str, body: object = None) -> HttpReply:
         self._verify()
@@ -213,7 +218,7 @@ class AlpacaBroker:
 
     def _find(self, path: str, params: Params = None) -> Row | None:
         self._verify()
-        reply = self._http.get(path, params, also=(404,))
+        reply = self._ask(path, params, also=(404,))
         row: Row = reply.json()  # A 404 page from something in between fails here, and is not taken for absence.
         return row if reply.ok else None
 
