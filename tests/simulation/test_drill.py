@@ -9,11 +9,25 @@ from bot.analytics import curve
 from bot.core import switch
 from bot.core.market import CRYPTO
 from bot.core.orders import Asset, Venue
-from bot.gateway import breakers, buy_facts, entries, exits, opening, orders, ownership, stops, sync, triggers
+from bot.gateway import (
+    breakers,
+    buy_facts,
+    entries,
+    exits,
+    opening,
+    orders,
+    ownership,
+    portfolio,
+    stops,
+    sync,
+    triggers,
+)
 from bot.ledger import accounting, book, reorganizing
 from bot.publish import sales
 from bot.publish.commands import Command
-from bot.routines import guard
+from bot.routines import adopt, guard, rebalance
+from bot.risk.caps import Portfolio
+from bot.risk.targets import Target
 from bot.simulation.drill import world
 from bot.simulation.drill.connection import Connection
 from bot.simulation.drill.corporate_actions import ACTIONS
@@ -33,7 +47,8 @@ def test_300_seeds_meet_every_fault_and_kind_of_trade_and_break_no_promise():
     assert report["faults_injected"] == sum(report["faults"].values())
     assert all(report["faults"][kind] for kind in (*FAULTS, *ACTIONS, "id_reuse", "expired_lease", "rate_limit"))
     assert all(report["exercised"][kind] > 30 for kind in (*TRADING, "expiring_stops_replaced", "fixed_stops"))
-    assert report["exercised"]["requested_sales"] > 30
+    assert all(report["exercised"][kind] > 30 for kind in ("requested_sales", "portfolio_buys", "portfolio_sells"))
+    assert report["faults"]["forged_plan"]
     assert report["faults"]["sell_by_comment"] and report["faults"]["sell_by_telegram"]
     assert report["refusals"].keys() >= CAPS | {"SWITCH", "SHOCK_BREAKER", "DRAWDOWN_BREAKER", "OWNERS_HOLDING"}
 
@@ -107,7 +122,7 @@ def skip_the_lease_check_in(monkeypatch, function):
 
 
 def without_the_lease_check_before_an_order(monkeypatch):
-    skip_the_lease_check_in(monkeypatch, orders.send)
+    skip_the_lease_check_in(monkeypatch, orders._send_once)
 
 
 def without_the_lease_check_before_a_cancel(monkeypatch):
@@ -195,6 +210,43 @@ def with_conditions_ignored(monkeypatch):
     monkeypatch.setattr(Command, "exact_words", property(lambda command: command.words[:2]))
 
 
+def without_the_switch_amid_a_batch(monkeypatch):
+    monkeypatch.setattr(orders, "switch_allows", lambda *_, **__: True)
+
+
+def with_each_buy_of_a_batch_judged_alone(monkeypatch):
+    add_buy, caller = Portfolio.add_buy, entries.judge_targets.__code__
+    monkeypatch.setattr(Portfolio, "add_buy", lambda *buy: sys._getframe(1).f_code is caller or add_buy(*buy))
+
+
+def with_buys_sized_as_if_nothing_were_held(monkeypatch):
+    size = buy_facts.shares_to_trade
+    monkeypatch.setattr(buy_facts, "shares_to_trade", lambda goal, _, *terms: size(goal, Decimal(0), *terms))
+
+
+def with_trims_that_sell_everything(monkeypatch):
+    sale = portfolio._sale
+    monkeypatch.setattr(portfolio, "_sale", lambda *facts: (found := sale(*facts)) and replace(found, qty=None))
+
+
+def with_buys_before_sales(monkeypatch):
+    in_order = rebalance.rebalance
+
+    def buys_first(gateway, trader):
+        trader.buy([Target(s, weight=weight) for s, weight in gateway.ledger.book.weights.items()], may_cut=True)
+        in_order(gateway, trader)
+
+    monkeypatch.setattr(rebalance, "rebalance", buys_first)
+
+
+def with_weights_that_outlive_a_stop(monkeypatch):
+    monkeypatch.setattr(accounting, "give_up_weight", lambda *_: None)
+
+
+def with_any_plan_taken_for_the_strategys(monkeypatch):
+    monkeypatch.setattr(adopt, "_check_proposer", lambda *_: None)
+
+
 # Each with a seed that is known to catch it. That is only tried first, to save time.
 SAFEGUARDS = [
     (without_the_id_look_up, {"DOUBLED"}, 22),
@@ -222,6 +274,13 @@ SAFEGUARDS = [
     (with_shares_bought_after_the_request, {"NEWER_SHARES_SOLD"}, 22),
     (with_the_last_heard_sale_standing, {"UNASKED_SALE"}, 73),
     (with_conditions_ignored, {"UNASKED_SALE"}, 5),
+    (without_the_switch_amid_a_batch, {"SWITCH_IGNORED"}, 3),
+    (with_each_buy_of_a_batch_judged_alone, {"LIMIT_BROKEN"}, 3),
+    (with_buys_sized_as_if_nothing_were_held, {"OFF_WEIGHT"}, 3),
+    (with_trims_that_sell_everything, {"OFF_WEIGHT"}, 3),
+    (with_buys_before_sales, {"BOUGHT_FIRST"}, 3),
+    (with_weights_that_outlive_a_stop, {"BOUGHT_BACK"}, 3),
+    (with_any_plan_taken_for_the_strategys, {"OFF_WEIGHT"}, 3),
 ]
 
 
@@ -229,7 +288,7 @@ SAFEGUARDS = [
 def test_the_drill_catches_a_missing_safeguard(monkeypatch, cripple, expected, likeliest):
     cripple(monkeypatch)
     seeds = sorted(range(300), key=lambda seed: seed != likeliest)
-    assert any(code in expected for seed in seeds for code, _ in play(seed, ALPACA).violations)
+    assert any(code in expected for seed in seeds for code, _ in play(seed, ALPACA.for_seed(seed)).violations)
 
 
 def test_a_failure_exits_with_1_tells_its_story_and_says_how_to_replay_it(monkeypatch):

@@ -1,7 +1,7 @@
 from unittest.mock import patch
 
 from bot.adapters.brokers.binance import BinanceBroker
-from bot.simulation.drill.scenario import run_seeds
+from bot.simulation.drill.scenario import play
 from bot.simulation.drill.venue_spec import BINANCE
 from tests.support import cli
 from tests.support.binance_drill import drill
@@ -14,7 +14,7 @@ def test_the_gateway_keeps_its_promise_under_binances_traits():
 
 
 def test_a_slow_cancel_behind_a_lagging_read_is_waited_for():
-    assert run_seeds([97, 723], BINANCE).failing_seeds == []
+    assert not play(97, BINANCE).violations and not play(723, BINANCE).violations
 
 
 def test_the_real_client_keeps_it_against_the_stand_in():

@@ -26,9 +26,10 @@ def drill(root: Path, seeds: int | None, seed: int | None, venue: str) -> Result
     It needs no key and reads no desk. The first seed that fails is told step by step. A seed replays exactly under the
     same version of Bullpen.
 
-    In each seed a random agent plans trades for two days with no regard for the limits. Meanwhile runs die and overlap,
-    the broker and git fail, companies split and merge, and the owner trades, moves money and edits the switch. The
-    owner's trades, moved money, halts and corporate actions are drilled only with Alpaca's traits.
+    In each seed a random agent plans trades for two days with no regard for the limits. Every fourth seed is a
+    portfolio of random weights, with limits on or off. Meanwhile runs die and overlap, the broker and git fail,
+    companies split and merge, and the owner trades, moves money and edits the switch. The owner's trades, moved money,
+    halts and corporate actions are drilled only with Alpaca's traits.
     """
     first, count = seed or 0, seeds or (SEEDS if seed is None else 1)
     with progress("Drilling", count) as advance:

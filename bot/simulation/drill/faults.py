@@ -67,7 +67,7 @@ AROUND_AN_ORDER = 12
 
 class Faults:
     def __init__(self, seed: int, clock: Clock, never: Collection[str] = ()) -> None:
-        self.random, self._clock = Random(seed), clock
+        self.random, self.clock = Random(seed), clock
         self.chances = {kind: chance * self.random.choice(STRENGTHS) for kind, chance in FAULTS.items()}
         self.chances |= dict.fromkeys(never, 0)
         self.calm = False
@@ -108,7 +108,7 @@ class Faults:
             self.note(f"! {kind}: {where}")
 
     def note(self, text: str) -> None:
-        self.trace.append((self._clock.now(), text))
+        self.trace.append((self.clock.now(), text))
 
 
 class Death(BaseException):
@@ -118,6 +118,8 @@ class Death(BaseException):
 class Process:
     def __init__(self, name: str, faults: Faults, switches: set[Switch], meanwhile: Callable[[str], None]) -> None:
         self.name, self.meanwhile, self._faults = name, meanwhile, faults
+        self.started = faults.clock.now()
+        self.has_bought = False
         self.dead = False
         self.suffered: list[str] = []
         self.found_bare: set[str] = set()  # Symbols that had no stop when it started, or were losing it.

@@ -15,11 +15,15 @@ from bot.core.ports import Clock
 from bot.simulation.drill.corporate_actions import successor_of
 from bot.simulation.drill.exchange import BY_HAND, BookedOrder, Exchange
 from bot.simulation.drill.faults import Faults, Process
+from bot.simulation.drill.portfolio import RandomWeights, purpose_of
 from bot.simulation.drill.reported import falls_pct
 from bot.simulation.drill.venue_spec import SECTORS
 
 VIOLATIONS = {
     "DOUBLED": "An id was accepted twice, or more was bought or trimmed than the plan said",
+    "OFF_WEIGHT": "A portfolio's order took a holding beyond the weight that its strategy gave",
+    "BOUGHT_FIRST": "A rebalance sold after it had begun to buy",
+    "BOUGHT_BACK": "What a stop, the loss cut or the owner had sold was bought back without a new weight",
     "LIMIT_BROKEN": "A buy broke a cap, a breaker or the trading hours",
     "SWITCH_IGNORED": "An order was changed under PAUSED, or a buy sent when not ACTIVE",
     "LEASE_IGNORED": "An order or a cancel left a run whose lease had run out",
@@ -58,6 +62,7 @@ class Invariants:
         self._exchange, self._faults, self._clock, self._calendar = exchange, faults, clock, calendar
         self.violations: list[tuple[str, str]] = []
         self.intents: dict[tuple[date, str], Buy | Trim | Exit] = {}
+        self.portfolio: RandomWeights | None = None  # Its weights then stand in for the plans.
         self.wishes: list[Wish] = []  # Those that the desk may act on.
         self.is_active = True
         self.adopted_at = clock.now()  # What the owner traded before then counts against no daily or weekly limit.
@@ -88,16 +93,23 @@ class Invariants:
         name, stake = request.client_id, self._exchange.truth.stakes[request.symbol]
         if request.side == "sell":
             self.note_reasons_to_sell()
-            if not {"l": stake.may_cut, "c": stake.may_cut or stake.may_contain}.get(_purpose(name), True):
+            if not {"l": stake.may_cut, "c": stake.may_cut or stake.may_contain}.get(purpose_of(name), True):
                 self.convict("NEEDLESS_SALE", f"{name} sells at {self._exchange.prices[request.symbol]}")
+            if purpose_of(name) == "s" and not self._exchange.spec.limits.trailing_stop_pct:
+                self.convict("NEEDLESS_SALE", f"{name} is a stop, though stops are off")
+            is_plain = not process.is_surprised and request.symbol not in self.reorganized
+            if self.portfolio and purpose_of(name) == "p" and is_plain:
+                self.convict_of(self.portfolio.wrong_sale(request, process))
         elif request.type == "limit":
             if not process.may_buy:
                 self.convict("SWITCH_IGNORED", f"{name} was sent while not ACTIVE")
-            process.may_buy = self.is_active
+            process.may_buy, process.has_bought = self.is_active, True
             if process.is_surprised:
                 return
             if stake.owners:
                 self.convict("OWNER_TOUCHED", f"{name} adds to the owner's {stake.owners} shares")
+            if self.portfolio:
+                self.convict_of(self.portfolio.wrong_buy(request, process))
             for limit in self._broken_limits(request):
                 self.convict("LIMIT_BROKEN", f"{name} breaks {limit}")
 
@@ -112,9 +124,9 @@ class Invariants:
             self.convict("DOUBLED", f"{order.client_id} was accepted twice")
         if order.type == "limit" and order.side == "buy":
             self._hold_buy_to_plan(order.symbol)
-        elif _purpose(order.client_id) == "p" and order.symbol not in self.reorganized:
+        elif purpose_of(order.client_id) == "p" and order.symbol not in self.reorganized and not self.portfolio:
             self._hold_sale_to_plans(order.symbol)
-        elif _purpose(order.client_id) == "r":
+        elif purpose_of(order.client_id) == "r":
             self._hold_sale_to_wishes(order, is_surprised=is_late or process.is_surprised)
         if (is_late or process.is_surprised) and order.side == "sell" and self._oversold(order.symbol):
             self._overdrawn[order.symbol] = process.left_shorting_on
@@ -145,6 +157,8 @@ class Invariants:
                 if order.stop_price < floor * (ROUNDING if order.symbol in self.reorganized else 1):
                     self.convict("FLOOR_LOWERED", f"{order.client_id} starts at {order.stop_price}, below {floor}")
         self.note_reasons_to_sell()
+        if self.portfolio:
+            self.portfolio.note_prices()
 
     def before_adoption(self) -> None:
         """A new ledger takes only shares under a stop of ours for the desk's, and counts no earlier trade."""
@@ -190,7 +204,7 @@ class Invariants:
         return bare
 
     def after_run(self, process: Process, *, had_to_mend: bool) -> None:
-        for symbol, qty in self.bare().items():
+        for symbol, qty in self.bare().items() if self._exchange.spec.limits.trailing_stop_pct else ():
             if symbol in process.not_its_doing:
                 continue
             if symbol not in process.found_bare:
@@ -218,7 +232,7 @@ class Invariants:
 
     def has_trimmed_today(self) -> bool:
         today = self._calendar.day_of(self._clock.now())
-        sold = (ticket.order.symbol for ticket in self._todays() if _purpose(ticket.order.client_id) == "p")
+        sold = (ticket.order.symbol for ticket in self._todays() if purpose_of(ticket.order.client_id) == "p")
         return any(isinstance(self.intents.get((today, symbol)), Trim) for symbol in sold)
 
     def _todays(self) -> list[BookedOrder]:
@@ -229,14 +243,15 @@ class Invariants:
         intent = self.intents.get((self._calendar.day_of(self._clock.now()), symbol))
         orders = [ticket.order for ticket in self._todays() if ticket.order.symbol == symbol and not ticket.by_owner]
         buys = [order for order in orders if order.limit_price and order.side == "buy"]
-        if not isinstance(intent, Buy) or len(buys) > 2 or _at_most(buys) > intent.qty:
+        is_planned = self.portfolio or (isinstance(intent, Buy) and _at_most(buys) <= intent.qty)
+        if len(buys) > 2 or not is_planned:
             self.convict("DOUBLED", f"{len(buys)} buys of {symbol} come to {_at_most(buys)}, beyond the plan")
 
     def _hold_sale_to_plans(self, symbol: str) -> None:
         """Over all days, since a trim that was cut short is finished on the next."""
         intents = [intent for intent in self.intents.values() if intent.symbol == symbol]
         orders = [ticket.order for ticket in self._exchange.tickets.values() if ticket.order.symbol == symbol]
-        sold = _at_most([order for order in orders if _purpose(order.client_id) == "p"])
+        sold = _at_most([order for order in orders if purpose_of(order.client_id) == "p"])
         planned = sum(intent.qty for intent in intents if isinstance(intent, Trim))
         if sold > planned and not any(isinstance(intent, Exit) for intent in intents):
             self.convict("DOUBLED", f"trims of {planned} {symbol} came to {sold}")
@@ -249,14 +264,14 @@ class Invariants:
         if symbol in self.reorganized:
             return
         tickets = [t for t in self._exchange.tickets.values() if t.order.symbol == symbol and not t.by_owner]
-        sold = _at_most([t.order for t in tickets if _purpose(t.order.client_id) == "r"])
+        sold = _at_most([t.order for t in tickets if purpose_of(t.order.client_id) == "r"])
         if all(wish.qty for wish in wishes) and sold > (asked := sum(wish.qty or ZERO for wish in wishes)):
             self.convict("UNASKED_SALE", f"requests for {asked} {symbol} came to {sold}")
         written = max(wish.written for wish in wishes)
         newer = sum(t.order.filled_qty for t in tickets if t.order.side == "buy" and t.versions[0][0] > written)
         # Any other sale since then may have taken the newer shares.
         fills = (fill for fill in self._exchange.executions if fill.symbol == symbol and fill.side == "sell")
-        asked_for = {t.order.id for t in tickets if _purpose(t.order.client_id) == "r"}
+        asked_for = {t.order.id for t in tickets if purpose_of(t.order.client_id) == "r"}
         gone = sum(fill.qty for fill in fills if fill.at > written and fill.order_id not in asked_for)
         left = gone + self._exchange.truth.stakes[symbol].ours - order.open_qty
         if newer and not is_surprised and left < newer * (1 - self._exchange.spec.buy_fee) * ROUNDING:
@@ -305,11 +320,6 @@ class Invariants:
         return {name for old, new in steps if new.at >= moment for name in new.held if name not in old.held} & {
             *SECTORS
         }
-
-
-def _purpose(client_id: str) -> str:
-    """The letter in one of our ids: p for a planned sale, l for a loss cut, c for containment, r for a request."""
-    return client_id.rpartition("-")[2][0]
 
 
 def _at_most(orders: list[Order]) -> Decimal:

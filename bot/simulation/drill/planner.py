@@ -8,8 +8,9 @@ from bot.core.briefing import Briefing
 from bot.core.calendar import DAY
 from bot.core.evidence import Assessment, Claim, Packet, Study, Turn
 from bot.core.money import cents, round_down
-from bot.core.plan import Buy, Exit, Plan, Trim
+from bot.core.plan import WEIGHTS_ENGINE, Buy, Exit, Plan, Trim, Weight
 from bot.research.pipeline import plan_of
+from bot.routines.desk import Desk
 
 WHY = "Drilled."
 Intent = Buy | Trim | Exit
@@ -40,6 +41,14 @@ def choose(briefing: Briefing, prices: dict[str, Decimal], step: Decimal, random
             )
             intents.append(buy)
     return intents
+
+
+def forge(desk: Desk) -> tuple[Packet, Plan | None]:
+    """A plan of weights that no strategy gave."""
+    name, profile, now = desk.plan_store.next_id(desk.today()), desk.profile.name, desk.clock.now()
+    packet = Packet(version=2, id=name, profile=profile, decided_at=now, engine=WEIGHTS_ENGINE, studies=[])
+    weights = [Weight(action="weight", symbol=symbol, weight=0.19) for symbol in desk.universe.instruments]
+    return packet, plan_of(desk.today(), packet, weights)
 
 
 def _turn(source: str) -> Turn:

@@ -21,6 +21,7 @@ from bot.simulation.drill.connection import ACCOUNT
 from bot.simulation.drill.corporate_actions import ACTIONS, announcement, successor_of, take_effect
 from bot.simulation.drill.exchange import Balances, BookedOrder, Exchange
 from bot.simulation.drill.faults import FAULTS, Faults
+from bot.simulation.drill.portfolio import RandomWeights
 from bot.simulation.drill.prices import DAYS, FIRST_DAY
 from bot.simulation.drill.remote import TERM, Clone
 from bot.simulation.drill.reported import wrong_books, wrong_return
@@ -56,7 +57,7 @@ def play(seed: int, spec: VenueSpec) -> Played:
 
 
 def _begin(seed: int, spec: VenueSpec) -> World:
-    calendar = fixtures(spec)[0]
+    calendar = fixtures(spec.market)[0]
     clock = SimulatedClock(calendar.shift(FIRST_DAY + timedelta(days=seed % DAYS), 1).closes - timedelta(hours=1))
     faults = Faults(seed, clock, spec.never)
     random, step = faults.random, spec.asset.qty_step
@@ -76,6 +77,10 @@ def _begin(seed: int, spec: VenueSpec) -> World:
         for symbol in held:
             _give_past(exchange, faults, symbol, calendar.day_of(clock.now()))
         world = World(exchange, faults, clock)
+        if spec.is_portfolio:
+            world.invariants.portfolio = RandomWeights(seed, exchange, calendar)
+            faults.chances["switch_flip"] *= 4  # A halt amid a batch is too rare to leave to chance.
+            faults.note(f"a portfolio, with these limits off: {[name for name, value in spec.limits if not value]}")
         # Without the broker's last equity, only a ledger that saw the last close can keep the shock breaker.
         if not spec.keeps_last_equity or faults.chance(0.6):
             world.run("guard")
@@ -203,7 +208,11 @@ def _trade_day(world: World, session: Session, commands: OwnersMessages) -> None
 def _hand_in_plan(world: World) -> None:
     world.faults.calm = True
     desk, exchange = world.desk(world.process("the planner"), Clone()), world.exchange
-    if briefing := open_briefing(desk):
+    if world.invariants.portfolio and world.faults.chance(0.1):
+        world.faults.count("forged_plan", "an outside agent claims to be the strategy")
+        desk.plan_store.save(*planner.forge(desk))
+        desk.store.commit("a plan")
+    elif briefing := open_briefing(desk):
         intents = planner.choose(briefing, exchange.prices, exchange.spec.asset.qty_step, world.faults.random)
         world.invariants.intents.update({(briefing.day, intent.symbol): intent for intent in intents})
         desk.plan_store.save(*planner.write_up(briefing, intents, world.clock.now()))
@@ -245,7 +254,9 @@ def _exercised(world: World) -> Counter[str]:
             counts["expiring_stops_replaced"] += 1
         if not order.filled_qty or not (parts := read_id(ACCOUNT, order.client_id)):
             continue
-        if parts[0] == "entry":
+        if world.invariants.portfolio and parts[0] in ("entry", "planned"):
+            counts[f"portfolio_{order.side}s"] += 1
+        elif parts[0] == "entry":
             counts["top_ups" if order.symbol in exchange.as_of(placed - timedelta.resolution).held else "entries"] += 1
         elif parts[0] == "planned":
             intent = world.invariants.intents.get((world.calendar.day_of(placed), order.symbol))
@@ -268,7 +279,7 @@ class Campaign(Struct):
 def run_seeds(seeds: Iterable[int], spec: VenueSpec = ALPACA, on_seed: Callable[[], object] = lambda: None) -> Campaign:
     campaign = Campaign()
     for seed in seeds:
-        played = play(seed, spec)
+        played = play(seed, spec.for_seed(seed))
         campaign.seeds += 1
         campaign.faults.update(played.faults)
         campaign.exercised.update(played.exercised)

@@ -1,8 +1,10 @@
 """What a drill is played on: a market, a venue's traits, and a profile whose limits are tight enough to bind."""
 
 from decimal import Decimal
+from random import Random
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.adapters.brokers import binance
 from bot.core.market import CRYPTO, STOCKS, Instrument, Market
@@ -30,6 +32,7 @@ LIMITS = Limits(
     loss_cut_pct=Decimal(7),
     earnings_trust_days=45,
 )
+MAY_BE_OFF = [name for name, _ in LIMITS if name.endswith(("_pct", "_a_week")) and name != "drift_pct"]
 
 
 class VenueSpec(Struct, frozen=True):
@@ -44,6 +47,18 @@ class VenueSpec(Struct, frozen=True):
     requests_a_minute: int | None = None
     never: frozenset[str] = frozenset()  # Faults that cannot happen at this venue.
     limits: Limits = LIMITS
+    is_portfolio: bool = False
+
+    def for_seed(self, seed: int) -> "VenueSpec":
+        """Every fourth seed is a portfolio, with all of its limits on, all off, or some of each."""
+        if seed % 4 != 3:
+            return self
+        random = Random(f"limits {seed}")
+        share_off = random.choice((0, 0.5, 0.5, 1, 1))
+        off = {name: None for name in MAY_BE_OFF if random.random() < share_off}
+        if "trailing_stop_pct" in off:
+            off["risk_at_stop_pct"] = None
+        return replace(self, limits=LIMITS.model_copy(update=off), is_portfolio=True)
 
     def most(self, limit: str) -> Decimal:
         """A limit that is off is one that nothing reaches."""

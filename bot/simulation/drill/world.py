@@ -12,8 +12,8 @@ from bot.adapters.stores.memory import ScratchStore
 from bot.core.calendar import DAY, Calendar
 from bot.core.control import Switch
 from bot.core.errors import BadInput, BullpenError, LeaseBusy, LeaseLost, NotStored, RoleFailed
-from bot.core.money import ZERO, round_down
-from bot.core.policy import Profile
+from bot.core.market import Market
+from bot.core.money import CENT, ZERO, round_down
 from bot.gateway.exits import ATTEMPTS
 from bot.research.screen import Screen
 from bot.routines.desk import Desk, Mode, Services
@@ -28,20 +28,21 @@ from bot.simulation.drill.owner import Owner
 from bot.simulation.drill.prices import FIRST_DAY, DrillFeed
 from bot.simulation.drill.remote import Clone, CloneStore, SimulatedRemote
 from bot.simulation.drill.reported import false_alarms, missed_alarms
-from bot.simulation.drill.venue_spec import SECTORS, UNIVERSE, VenueSpec
+from bot.simulation.drill.venue_spec import SECTORS, UNIVERSE
 
 # After one of these, a run may fail at anything.
 DISABLING = frozenset({"suspension", "stalled_order", "failed_read", "lease_refused"})
 # A broker that turns down more orders than this in one run takes no stop from anyone.
 REJECTIONS_BORNE = 2
+HALT_HEARD_S = 5  # A batch may go on for this long after the switch has changed.
 
 
 @cache
-def fixtures(spec: VenueSpec) -> tuple[Calendar, Profile, Screen]:
+def fixtures(market: Market) -> tuple[Calendar, Screen]:
     """What no run changes, and what is too slow to make for each."""
-    calendar = Calendar(spec.market)
-    feed = DrillFeed({}, spec.asset.price_tick, SimulatedClock(calendar.at(FIRST_DAY)))
-    return calendar, spec.profile(), Screen(feed, [*SECTORS, *map(successor_of, SECTORS)], calendar, FIRST_DAY)
+    calendar = Calendar(market)
+    feed = DrillFeed({}, CENT, SimulatedClock(calendar.at(FIRST_DAY)))
+    return calendar, Screen(feed, [*SECTORS, *map(successor_of, SECTORS)], calendar, FIRST_DAY)
 
 
 def _no_engine(_: Desk) -> NoReturn:
@@ -51,7 +52,7 @@ def _no_engine(_: Desk) -> NoReturn:
 class World:
     def __init__(self, exchange: Exchange, faults: Faults, clock: SimulatedClock) -> None:
         self.exchange, self.faults, self.clock = exchange, faults, clock
-        self.calendar, self.profile, self._screen = fixtures(exchange.spec)
+        (self.calendar, self._screen), self.profile = fixtures(exchange.spec.market), exchange.spec.profile()
         self.invariants = Invariants(exchange, faults, clock, self.calendar)
         self.remote = SimulatedRemote({})
         self.owner = Owner(exchange, faults, self.remote)
@@ -73,6 +74,8 @@ class World:
             engine=_no_engine,
             screen=lambda *_: self._screen,
         )
+        if portfolio := self.invariants.portfolio:
+            services = replace(services, strategy=lambda _: portfolio.strategy)
         store = CloneStore(self.remote, clone, process, faults, clock)
         return Desk(Mode.DRILL, self.profile, UNIVERSE, store, clock, self.calendar, services, reads_prose=False)
 
@@ -104,6 +107,8 @@ class World:
         self.faults.note(f"{process.name} ends{f': {error!r}' if error else ''}")
         self.exchange.settle()
         self.invariants.watch()
+        if self.invariants.portfolio and not self._running:
+            self.invariants.portfolio.run_ended(self.clock.now())
         if is_new:
             self.invariants.adopted_at = self.clock.now()
         if isinstance(error, LeaseLost):
@@ -223,6 +228,8 @@ class World:
         if kind == "switch_flip":
             switches: list[Switch] = ["ACTIVE", "RISK_OFF", "PAUSED"]
             self.set_switch(random.choice([switch for switch in switches if switch != owner.status]))
+            if self.invariants.portfolio:
+                self.clock.sleep(HALT_HEARD_S)
         elif kind == "halt_mid_run":
             exchange.halted.add(random.choice(list(SECTORS)))
         elif kind == "stop_fires_mid_run" or (symbol and "hand_sale" in exchange.spec.never):
