@@ -25,9 +25,9 @@ from bot.gateway import (
 from bot.ledger import accounting, book, reorganizing
 from bot.publish import sales
 from bot.publish.commands import Command
-from bot.routines import adopt, guard, rebalance
 from bot.risk.caps import Portfolio
 from bot.risk.targets import Target
+from bot.routines import adopt, guard, rebalance
 from bot.simulation.drill import world
 from bot.simulation.drill.connection import Connection
 from bot.simulation.drill.corporate_actions import ACTIONS
