@@ -172,6 +172,8 @@ def test_an_entrants_symbols_must_be_among_the_leagues_stocks(folder_desk):
     league = League(folder_desk, MINE)
     folder_desk.edit({FILE: f'SYMBOLS = ["KO", "AGG"]\n{CODE}'})
     assert "SYMBOLS has AGG" in folder_desk.bullpen("check").err and "SYMBOLS has AGG" in next_round(league)["error"]
+
+
 @pytest.mark.parametrize("table", ["symbol,position\nAAA,1\nBBB,2\n", "symbol,rank\nAAA,1.0\nBBB,0.5\n"])
 def test_a_ranking_that_might_be_read_upside_down_is_refused(tmp_path, table):
     (file := tmp_path / "ranking.csv").write_text(table)

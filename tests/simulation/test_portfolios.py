@@ -129,7 +129,7 @@ def test_scores_become_equal_parts_of_the_best_holdings(tmp_path):
 @pytest.mark.parametrize(("period", "asked"), [("daily", 61), ("weekly", 14), ("monthly", 3), ("quarterly", 1)])
 def test_a_strategy_is_asked_once_a_period_with_its_parameters_and_its_symbols_in_order(tmp_path, period, asked):
     class Counting:
-        SYMBOLS, REBALANCE, PARAMS = ("SPY", "brk-b"), period, {"days": 5, "kind": "a", "share": 0.5}  # noqa: RUF012
+        SYMBOLS, REBALANCE, PARAMS = ("SPY", "brk-b"), period, {"days": 5, "kind": "a", "share": 0.5}
 
         def weights(self, market, book):
             seen.append((market.symbols, market.close[-1, 1], market.params))
