@@ -105,7 +105,7 @@ class Limits(Contract):
     shock_breaker_pct: OrOff[Percent]
     """A fall since the last close that ends the day's buying."""
     drawdown_breaker_pct: OrOff[Percent]
-    """A fall from the last year's high that stops buying."""
+    """A drawdown from the last year's high that stops buying."""
     packet_age_min: Annotated[int, Field(gt=0, le=1440)]
     """How old the research may be at an order."""
     market_source_age_min: Annotated[int, Field(gt=0, le=1440)]

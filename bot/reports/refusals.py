@@ -43,7 +43,7 @@ BROKEN_RULES = {
 LIMIT_NAMES = {
     "NEW_POSITIONS": "the week's limit on new positions",
     "SHOCK_BREAKER": "the limit on one day's fall",
-    "DRAWDOWN_BREAKER": "the limit on the fall from the high",
+    "DRAWDOWN_BREAKER": "the drawdown limit",
     "POSITION": "the limit on one holding",
     "SINGLE_ORDER": "the limit on one order",
     "RISK_AT_STOP": "the limit on the loss at a stop",

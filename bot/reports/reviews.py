@@ -8,7 +8,7 @@ from bot.core.text import counted, dollars, percent
 
 # What the monthly review compares with the month before: a field of Period, its name and its format.
 DRIFTS = (
-    ("exposure_pct", "invested", "{:.0f}%"),
+    ("exposure_pct", "exposure", "{:.0f}%"),
     ("candidate_pct", "ideas rated candidate", "{:.0f}%"),
     ("confidence", "mean confidence", "{:.2f}"),
     ("holding_days", "days held", "{:.0f}"),
@@ -42,7 +42,7 @@ def _performance(period: Period) -> str:
     text = f"{percent(period.return_pct, 2)} in {counted(period.days, 'trading day')}"
     if period.benchmark_return_pct is not None:
         text += f", against {percent(period.benchmark_return_pct, 2)} for {period.benchmark}"
-    text += f". {period.exposure_pct:.0f}% invested; worst fall {abs(period.max_drawdown_pct):.1f}%."
+    text += f". Exposure {period.exposure_pct:.0f}%; max drawdown {abs(period.max_drawdown_pct):.1f}%."
     if period.trades:
         result = f"{'profit' if period.profit >= 0 else 'loss'} of ${abs(period.profit):,.2f}"
         text += f" {counted(period.trades, 'position')} closed for a {result}; {period.wins} won."

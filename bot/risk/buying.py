@@ -228,7 +228,7 @@ def _shock_breaker(facts: BuyFacts, limits: Limits) -> Breach:
     return breach
 
 
-@rule("DRAWDOWN_BREAKER", "The fall from the highest daily equity of the last year")
+@rule("DRAWDOWN_BREAKER", "The drawdown from the highest daily equity of the last year")
 def _drawdown_breaker(facts: BuyFacts, limits: Limits) -> Breach:
     return _fall(facts.high_water, facts.exposure.equity, limits.drawdown_breaker_pct)
 

@@ -167,8 +167,8 @@ def suggest(month: Period) -> Iterator[tuple[str, Proposal]]:
         proposal = draft(
             title="Research more ideas, as most of the book is idle",
             change="Raise shortlist by 2 under [agents] in the profile. Model costs rise with it.",
-            evidence=f"{span}, {month.exposure_pct:.0f}% was invested. Of {month.ideas} ideas, {month.filled} filled.",
+            evidence=f"{span}, exposure was {month.exposure_pct:.0f}%. Of {month.ideas} ideas, {month.filled} filled.",
             test=_BACKTEST,
-            rollback="Restore the old value if no more is invested after two months, or the token budget runs out.",
+            rollback="Restore the old value if exposure is no higher after two months, or the token budget runs out.",
         )
         yield f"{year}-idle-cash", proposal

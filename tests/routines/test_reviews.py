@@ -78,7 +78,7 @@ def test_weeks_of_silence_get_one_review_each_kind_and_the_month_follows_its_fir
     assert reviews[-1]["before"] == reviews[2]["period"]
     assert reviews[1]["period"]["return_pct"] == round(100 * (closes["2025-03-14"] / closes["2025-02-28"] - 1), 2) != 0
     assert reviews[1]["period"]["routines_missed"] == 30
-    assert "*Drift:* Invested 5% (was 5%)" in desk.journal()
+    assert "*Drift:* Exposure 5% (was 5%)" in desk.journal()
     assert "*Sizing:* A buy took" in desk.journal()
 
 

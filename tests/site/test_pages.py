@@ -37,7 +37,7 @@ def test_the_overview_shows_the_figures_that_score_gives(demo):
     for board in cli.bullpen("score", "--desk", demo.desk, "--json").ok().json["profiles"].values():
         own = board["performance"]
         figures = (percent(own[name]) for name in ("return_pct", "benchmark_return_pct", "max_drawdown_pct"))
-        assert "Return {} SPY {} Worst fall {}".format(*figures) in overview and board["sentence"] in overview
+        assert "Return {} SPY {} Max drawdown {}".format(*figures) in overview and board["sentence"] in overview
 
 
 def test_a_lead_and_a_lag_are_told_apart_on_the_pages_and_the_badge(demo, build, monkeypatch):

@@ -153,7 +153,7 @@ def test_after_a_gap_down_prices_are_dated_the_gauge_is_red_and_the_one_equity_i
     assert [each["qty"] for each in rows_of(eventful["gap"], "fills") if each["symbol"] == "AAPL"] == ["10", "14"]
     assert holdings.count("3 Mar 2026, 09:47 EST $189.00") == 4
     assert {card.split()[0]: re.search(r"(\d+) at \$", card)[1] for card in reader.texts(".holding")} == broker
-    assert re.fullmatch(r"Fall in the day 4\.\d+% of 4%", reader.text(".gauges li:has(.over)"))
+    assert re.fullmatch(r"Loss in the day 4\.\d+% of 4%", reader.text(".gauges li:has(.over)"))
     status = cli.bullpen("status", "--desk", eventful["gap"].desk, "--profile", "cautious").ok().out
     assert f"Equity {dollars(equity)} on 2026-03-03 at 09:47 EST" in status
 
@@ -280,7 +280,7 @@ def test_a_filter_by_symbol_gives_its_trades_and_their_total_and_outlasts_going_
 
 def test_a_figure_is_rounded_once_and_a_refusal_visibly_fails(reader, narrow, eventful):
     assert -11.15 < narrow.score["performance"]["max_drawdown_pct"] < -11.145
-    assert "Worst fall −11.1%" in reader.open(narrow, "index.html")
+    assert "Max drawdown −11.1%" in reader.open(narrow, "index.html")
     assert re.search(r"cautious +[-−]11\.1% +[-−]11\.1%", narrow.printed)
     reader.open(eventful["short of cash"], "decisions.html")
     reader.page.locator("summary", has_text="Refused").first.click()

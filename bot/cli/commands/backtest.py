@@ -109,7 +109,7 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
     blocks: list[Block] = [
         Heading(f"{first.first_day} to {first.last_day}: {size}"),
         Line(f"{LABELS[first.label]} Engine: {first.engine}. Strategy: {first.strategy}.", "yellow"),
-        Table(("", ">Return", ">Worst fall", ">Invested", ">Fills"), rows),
+        Table(("", ">Return", ">Max drawdown", ">Exposure", ">Fills"), rows),
     ]
     if first.as_written:
         blocks.append(Line(_difference(first, first.as_written), label="What made the difference:"))

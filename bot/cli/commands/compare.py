@@ -68,7 +68,7 @@ def _blocks(comparison: Comparison) -> list[Block]:
     return [
         Heading(f"{len(rows)} variants of {comparison.profile}, {comparison.days[0]} to {comparison.days[-1]}"),
         Line(LABELS[comparison.label], "yellow"),
-        Table(("#", *comparison.column_names(), ">Return", ">Worst fall", ">Sharpe", ">Invested", ">Fills"), rows),
+        Table(("#", *comparison.column_names(), ">Return", ">Max drawdown", ">Sharpe", ">Exposure", ">Fills"), rows),
         Line("* The highest Sharpe ratio.", "dim"),
         Heading(comparison.headline),
         *map(Line, comparison.findings),

@@ -128,17 +128,17 @@ def _performance(own: Performance) -> list[Block]:
     cost = own.model_cost
     rows = [
         ("Return, time-weighted", plain(own.return_pct), ""),
-        ("Return a year", plain(own.yearly_return_pct), ""),
+        ("CAGR", plain(own.yearly_return_pct), ""),
         (own.benchmark, plain(own.benchmark_return_pct, "no prices"), ""),
-        ("Worst fall", plain(own.max_drawdown_pct), ""),
+        ("Max drawdown", plain(own.max_drawdown_pct), ""),
         ("Volatility", *_estimate(own.volatility_pct, "{:.1f}%")),
         ("Sharpe", *_estimate(own.sharpe)),
         ("Sortino", *_estimate(own.sortino)),
         ("Beta", *_estimate(own.beta)),
-        ("Alpha a year", *_estimate(own.alpha_pct, "{:+z.1f}%")),
+        ("Alpha, annualized", *_estimate(own.alpha_pct, "{:+z.1f}%")),
         ("Information ratio", *_estimate(own.information_ratio)),
-        ("Invested, on average", f"{own.mean_exposure_pct:.0f}%", ""),
-        ("Turnover a year", TOO_EARLY if own.turnover_pct is None else f"{own.turnover_pct:,.0f}%", ""),
+        ("Exposure, on average", f"{own.mean_exposure_pct:.0f}%", ""),
+        ("Turnover, annualized", TOO_EARLY if own.turnover_pct is None else f"{own.turnover_pct:,.0f}%", ""),
         (f"Hit rate of {own.trades:,} closed", *_estimate(own.hit_rate_pct, "{:.0f}%")),
         ("Fees", dollars(own.fees), ""),
         *(

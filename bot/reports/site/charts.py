@@ -151,7 +151,7 @@ def _curves(series: Sequence[Series]) -> list[Sequence[float]]:
 
 
 def _thinned(last: int, curves: Sequence[Sequence[float]]) -> list[int]:
-    """Evenly spaced days, with every curve's end and extremes, so that thinning hides no worst fall."""
+    """Evenly spaced days, with every curve's end and extremes, so that thinning hides no drawdown."""
     kept = set(range(0, last, math.ceil(last / MOST_POINTS)))
     for curve in curves:
         kept |= {curve.index(min(curve)), curve.index(max(curve)), len(curve) - 1}

@@ -133,9 +133,9 @@ def _gauges(record: Record, site: Site, rows: list[HoldingRow]) -> list[Gauge]:
     drawdown = max(float(fall_pct(peak, equity)), 0) if peak else 0
     most_invested = None if limits.cash_floor_pct is None else HUNDRED - limits.cash_floor_pct
     readings: list[tuple[str, float, Decimal | int | None, str]] = [
-        ("Fall in the day", _days_fall_pct(record), limits.shock_breaker_pct, "%"),
-        ("Fall from the year's high", drawdown, limits.drawdown_breaker_pct, "%"),
-        share("Invested", equity - book.cash, most_invested),
+        ("Loss in the day", _days_fall_pct(record), limits.shock_breaker_pct, "%"),
+        ("Drawdown from the year's high", drawdown, limits.drawdown_breaker_pct, "%"),
+        share("Exposure", equity - book.cash, most_invested),
         share("Bought in the day", book.on(today).deployed, limits.daily_deployment_pct),
         ("New positions in the week", len(book.opened_this_week(today)), limits.new_positions_a_week, ""),
     ]
