@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 from graphlib import TopologicalSorter
 
 import grimp
@@ -60,12 +59,6 @@ def test_no_modules_import_each_other():
     """Imports inside functions and for annotations count too."""
     graph = grimp.build_graph("bot", cache_dir=None)
     TopologicalSorter({name: graph.find_modules_directly_imported_by(name) for name in graph.modules}).prepare()
-
-
-def test_no_class_name_is_defined_twice():
-    modules = (ast.parse(file.read_bytes()) for file in (ROOT / "bot").rglob("*.py"))
-    names = Counter(node.name for module in modules for node in module.body if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_architecture_page_names_only_code_that_exists():

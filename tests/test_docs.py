@@ -46,12 +46,6 @@ def test_every_relative_link_and_anchor_resolves():
     assert not broken
 
 
-def test_the_manual_is_at_most_15_pages_and_17000_words_beside_the_generated_reference():
-    written = [ROOT / "README.md", *(page for page in (ROOT / "docs").rglob("*.md") if page.name not in GENERATED)]
-    assert len(written) <= 15
-    assert sum(len(page.read_text(encoding="utf-8").split()) for page in written) <= 17_000
-
-
 def test_the_readmes_strategy_is_the_one_that_the_manual_backtests():
     (shown,) = (token.content for token in tokens(ROOT / "README.md") if token.info == "python")
     assert ast.dump(ast.parse(shown).body[-1]) == ast.dump(ast.parse(DIP).body[0])

@@ -45,7 +45,7 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
     if event.side == "buy":
         qty, cash = event.qty - event.fee_qty, -value - event.fee
         today.bought[symbol] = today.bought.get(symbol, ZERO) + qty
-        today.deployed += value
+        today.deployed += event.qty * event.price
         _forget_dusts_floor(book, event)
     else:
         qty, cash = -event.qty, value - event.fee

@@ -140,7 +140,7 @@ def test_prompts_are_costed_first_and_a_shared_question_is_paid_once(tmp_path, m
 
 @pytest.mark.parametrize("strategy", ["trend", "momentum"])
 def test_the_heuristics_claims_pass_the_checks_that_its_backtests_leave_out(data, tmp_path, strategy):
-    bot.backtest(data, start="2025-02-01", strategy=strategy, out=tmp_path / "out")
+    bot.backtest(data, "cautious", start="2025-02-01", strategy=strategy, out=tmp_path / "out")
     packets = [Packet.model_validate_json(path.read_bytes()) for path in tmp_path.glob("out/memory/*/packets/*")]
     studies = [study for packet in packets for study in packet.studies if study.assessment]
     assert len(studies) > 10

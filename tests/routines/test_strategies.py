@@ -66,7 +66,7 @@ def test_weights_reach_spy_over_days_and_a_cap_that_cuts_them_is_named(tmp_path)
     capped = backtest(tmp_path, data, TIMING, "--from", "2025-02-03").ok().json
     assert 14 < capped["mean_exposure_pct"] < 16
     assert any("RISK_AT_STOP allows 15.0% in SPY, not the strategy's 90.0%" in note for note in capped["notes"])
-    once = "SYMBOLS = ['SPY']\ndef weights(market, book):\n    return {'SPY': 0.9} if str(market.day) == '2025-02-03' else None\n"
+    once = "SYMBOLS = ['SPY']\ndef weights(market, book):\n    return None if book.rebalanced else {'SPY': 0.9}\n"
     roomy = backtest(tmp_path, data, once, "--from", "2025-02-03", *(f"--set={each}" for each in ROOMY)).ok().json
     assert {(row["symbol"], row["side"]) for row in fills(tmp_path)} == {("SPY", "buy")} and roomy["fills"] == 6
     last = cli.events(tmp_path / "out", kind="DayClosed")[-1]

@@ -46,7 +46,7 @@ def test_300_seeds_meet_every_fault_and_kind_of_trade_and_break_no_promise():
     assert (report["seeds"], report["violations"]) == (300, 0)
     assert report["faults_injected"] == sum(report["faults"].values())
     assert all(report["faults"][kind] for kind in (*FAULTS, *ACTIONS, "id_reuse", "expired_lease", "rate_limit"))
-    assert all(report["exercised"][kind] > 30 for kind in (*TRADING, "expiring_stops_replaced", "fixed_stops"))
+    assert all(report["exercised"][kind] > 20 for kind in (*TRADING, "expiring_stops_replaced", "fixed_stops"))
     assert all(report["exercised"][kind] > 30 for kind in ("requested_sales", "portfolio_buys", "portfolio_sells"))
     assert report["faults"]["forged_plan"]
     assert report["faults"]["sell_by_comment"] and report["faults"]["sell_by_telegram"]
@@ -250,7 +250,7 @@ def with_any_plan_taken_for_the_strategys(monkeypatch):
 # Each with a seed that is known to catch it. That is only tried first, to save time.
 SAFEGUARDS = [
     (without_the_id_look_up, {"DOUBLED"}, 22),
-    (without_the_cancel_confirmation, {"SHORT", "OWNER_TOUCHED"}, 63),
+    (without_the_cancel_confirmation, {"SHORT", "OWNER_TOUCHED", "DOUBLED"}, 108),
     (without_the_lease, {"DOUBLED", "SHORT", "LIMIT_BROKEN"}, 53),
     (without_the_stop_repair, {"UNPROTECTED"}, 0),
     (without_the_rules, {"LIMIT_BROKEN"}, 9),

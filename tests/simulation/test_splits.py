@@ -1,15 +1,19 @@
-from datetime import time
+from datetime import UTC, datetime, time
 from decimal import Decimal as D
 
 import pytest
 
+from bot.adapters.brokers.local import LocalBroker
+from bot.adapters.clocks import SimulatedClock
+from bot.adapters.feeds.recorded import RecordedFeed, universe_of
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
+from bot.adapters.stores.memory import MemoryStore
+from bot.core.calendar import shared_calendar
 from bot.core.market import Split
 from bot.core.orders import OrderRequest
+from bot.routines.desk import Desk, Mode, Services
 from bot.routines.wake import wake
-from bot.simulation.backtest import Backtest
-from bot.simulation.market import DateRange
 from tests.simulation.audit import Audit, rows
 from tests.support.cli import bullpen
 from tests.support.markets import flat, rising, scaled, write_folder
@@ -20,18 +24,21 @@ def test_a_holding_passes_through_each_of_nine_real_splits_with_its_value_and_it
     splits = [action for action in dataset.actions if isinstance(action, Split)]
     assert len(splits) == 9
     for split in splits:
-        test = Backtest(dataset, profile, DateRange(split.ex_date, split.ex_date))
-        desk, calendar = test.desk, test.desk.calendar
-        test.clock.moment = calendar.at(calendar.shift(split.ex_date, -1).day, time(15, 59))
-        test.store.write("memory/control.md", b"STATUS: ACTIVE\nMANAGE: cautious ALL\n")
-        test.broker.submit(OrderRequest("by-hand", split.symbol, "buy", "market", D(7)))
-        for moment in (test.clock.moment, *(calendar.at(split.ex_date, at) for at in (time(9, 35), time(16, 20)))):
-            test.clock.moment = moment
+        calendar, clock, store = shared_calendar("stocks"), SimulatedClock(datetime.now(UTC)), MemoryStore()
+        clock.moment = calendar.at(calendar.shift(split.ex_date, -1).day, time(15, 59))
+        feed = RecordedFeed(dataset, clock, calendar)
+        broker = LocalBroker(profile.name, feed, clock, calendar)
+        services = Services(lambda _, broker=broker: broker, lambda _, feed=feed: feed, engine=None)
+        desk = Desk(Mode.REPLAY, profile, universe_of(dataset, calendar), store, clock, calendar, services, "raw")
+        store.write("memory/control.md", b"STATUS: ACTIVE\nMANAGE: cautious ALL\n")
+        broker.submit(OrderRequest("by-hand", split.symbol, "buy", "market", D(7)))
+        for moment in (clock.moment, *(calendar.at(split.ex_date, at) for at in (time(9, 35), time(16, 20)))):
+            clock.moment = moment
             result = wake(desk, only="close")
             assert (result.failures, result.issues) == ([], [])
         book, shares = desk.ledger.book, 7 * split.ratio
         close = desk.feed.day_bars([split.symbol], split.ex_date)[split.symbol].close
-        assert book.qty(split.symbol) == shares == sum(order.qty for order in test.broker.open_orders())
+        assert book.qty(split.symbol) == shares == sum(order.qty for order in broker.open_orders())
         assert book.last_close.equity == book.cash + shares * close
         assert 0.9 < close / book.holdings[split.symbol].average_cost < 1.15
 

@@ -110,7 +110,7 @@ class Invariants:
                 self.convict("OWNER_TOUCHED", f"{name} adds to the owner's {stake.owners} shares")
             if self.portfolio:
                 self.convict_of(self.portfolio.wrong_buy(request, process))
-            for limit in self._broken_limits(request):
+            for limit in self._broken_limits(request, process):
                 self.convict("LIMIT_BROKEN", f"{name} breaks {limit}")
 
     def accepted(self, ticket: BookedOrder, process: Process, *, is_late: bool) -> Order:
@@ -277,10 +277,12 @@ class Invariants:
         if newer and not is_surprised and left < newer * (1 - self._exchange.spec.buy_fee) * ROUNDING:
             self.convict("NEWER_SHARES_SOLD", f"{order.client_id} leaves {left} of the {newer} bought since {written}")
 
-    def _broken_limits(self, request: OrderRequest) -> Iterator[str]:
+    def _broken_limits(self, request: OrderRequest, process: Process) -> Iterator[str]:
         exchange, symbol, now = self._exchange, request.symbol, self._clock.now()
         books, prices = exchange.balances[-1], exchange.prices
         value, equity = request.qty * (request.limit_price or prices[symbol]), exchange.equity()
+        if self.portfolio:  # A batch of buys is judged as a whole, before any of its fees is paid.
+            equity += sum(fill.fee_qty * fill.price for fill in exchange.executions if fill.at >= process.started)
         buying = dict.fromkeys(SECTORS, ZERO)
         for ticket in exchange.live.values():
             if ticket.order.limit_price and ticket.order.side == "buy" and not ticket.doomed:

@@ -225,7 +225,7 @@ def test_an_order_after_the_close_is_queued(rig):
 def test_the_rate_limit_is_waited_out(rig):
     rig.alpaca.requests_a_minute = 3
     assert [rig.broker.positions() for _ in range(8)] == [{}] * 8
-    assert len(rig.alpaca.requests) == 1 + 8 + 2
+    assert len(rig.alpaca.requests) == 1 + 8  # None was refused, and so none was repeated.
 
 
 def test_the_calendar_and_clock_are_read_in_new_york_time(rig):

@@ -108,7 +108,7 @@ def test_an_index_is_left_out_and_a_mistake_stops_only_its_own_symbol(save):
 )
 def test_a_mistake_is_named_with_its_line(save, text, message):
     with pytest.raises(BadInput, match=message):
-        load_dataset(save(text))
+        load_dataset(save(text, "stocks.csv"))
 
 
 def test_one_file_serves_the_commands_as_its_folder_does(tmp_path, save):

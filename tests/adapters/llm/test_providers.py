@@ -24,7 +24,7 @@ def sent(models):
 
 
 def test_every_provider_that_can_be_named_has_a_row_and_is_tested():
-    assert set(get_args(ProviderName)) - {"auto", "heuristic", "outside"} == set(PROVIDERS) == set(RULES)
+    assert set(get_args(ProviderName)) - {"auto", "heuristic", "outside", "none"} == set(PROVIDERS) == set(RULES)
 
 
 @pytest.mark.parametrize("name", RULES)
