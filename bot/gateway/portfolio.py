@@ -20,7 +20,7 @@ from bot.ledger.book import Book
 from bot.risk.caps import SIZE_CAPS
 from bot.risk.targets import Target, shares_to_trade
 
-# After a buy, a holding this close to its weight has reached it. The rest is costs, and prices that moved meanwhile.
+# After a buy, a holding within one share and this part of its weight has reached it. Costs and price moves do the rest.
 NEAR_ENOUGH = 0.02
 NOT_FILLED = "NOT_FILLED"
 _FOR_GOOD = frozenset({TOO_SMALL, *(cap.code for cap in SIZE_CAPS)})
@@ -105,7 +105,9 @@ def _progress(
     awaits_cash = bool(book.exits) or any(value < 0 and s not in daily.planned_exits for s, value in needed.items())
     for symbol, weight in book.weights.items():
         value, (_, refusals) = needed.get(symbol, ZERO), daily.refusals.get(symbol, ("", ()))
-        is_near = abs(reached.get(symbol, 0) - weight) <= NEAR_ENOUGH * weight
+        held, qty = reached.get(symbol, 0), book.managed_qty(symbol)
+        one_share = held * float(gateway.calendar.market.qty_step / qty) if qty else 0
+        is_near = abs(held - weight) <= NEAR_ENOUGH * weight + one_share
         if not value:
             done += [] if _is_in_doubt(found, symbol) or symbol in book.exits else [symbol]
         elif symbol in (daily.planned_exits if value < 0 else daily.bought if is_near else ()):

@@ -166,3 +166,11 @@ def test_a_mistake_in_what_a_strategy_declares_is_named(tmp_path, constants, opt
         "backtest", idea(tmp_path, f"{constants}\ndef weights(market, book): ...\n"), "--data", data, *options
     )
     assert ran.code == 2 and message in ran.err
+
+
+def test_a_weight_that_whole_shares_cannot_reach_is_not_called_unfilled(tmp_path):
+    data = write_folder(tmp_path / "data", {"SPY": rising()})
+    summary = bot.backtest(
+        data, strategy=idea(tmp_path, "REBALANCE = 'quarterly'\n" + HOLD.replace(": 1", ": 0.5")), cash=950
+    ).summary
+    assert summary["fills"] and not summary["held_back"]
