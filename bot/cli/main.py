@@ -16,7 +16,7 @@ from bot.core.errors import BadInput, BullpenError
 # Each command is the function of its name in a module of `bot.cli.commands`. Here are that module and its summary.
 COMMANDS = {
     "demo": ("demo", "Trade a made-up market for a year. Needs no key."),
-    "ask": ("research", "Hear the debate and the ruling on any US stock. Needs no desk."),
+    "ask": ("research", "Hear the debate and the ruling on any stocks. Needs no desk."),
     "init": ("policy", "Make a new desk."),
     "setup": ("setup", "Take a new desk through its set-up on GitHub."),
     "check": ("policy", "List every mistake in the files that you edit."),

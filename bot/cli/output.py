@@ -114,10 +114,14 @@ def show(blocks: Iterable[Block], *, stderr: bool = False) -> None:
             console.print(printable(block), soft_wrap=True)
 
 
+def is_at_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def go_on_after(warnings: Iterable[str]) -> None:
     """Shows them, and on a terminal asks whether to go on."""
     show([Line(each, "yellow") for each in warnings], stderr=True)
-    if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+    if is_at_terminal():
         click.confirm("Go on?", abort=True, err=True)
 
 

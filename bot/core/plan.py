@@ -5,6 +5,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
+from msgspec import Struct
 from pydantic import Field, model_validator
 
 from bot.core.evidence import Confidence, PaperId, Prose, Sha256, Symbol
@@ -84,3 +85,11 @@ class Plan(Contract):
 
     def intent(self, symbol: str) -> Buy | Trim | Exit | Weight | None:
         return next((intent for intent in self.intents if intent.symbol == symbol), None)
+
+
+class BuyLevels(Struct, frozen=True):
+    """The prices that code sets for a buy."""
+
+    max_price: Decimal
+    exit_level: Decimal
+    target: Decimal

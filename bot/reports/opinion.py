@@ -1,15 +1,19 @@
-"""The debate and the ruling on one symbol that someone asked about, as data and as a Markdown report."""
+"""The debate and the ruling on the symbols that someone asked about, as data and as a Markdown report."""
 
 from datetime import date
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.core.evidence import Assessment, Source, SourceKind, Study, Usage
+from bot.core.plan import BuyLevels
+from bot.core.text import priced
 from bot.reports.markdown import escape, turn_lines
 
 DISCLAIMER = "This is research, not advice. No plan was stored and nothing was traded."
+COLUMNS = ("Symbol", "Rating", "Entry up to", "Exit", "Target", "Next earnings")
 
 
 class Opinion(Struct, frozen=True):
@@ -20,8 +24,10 @@ class Opinion(Struct, frozen=True):
     study: Study
     missing: dict[SourceKind, str]  # Why each absent source is unavailable.
     unsupported: list[str]  # What the gateway's grounding check would object to.
-    notes: list[str]
-    usage: Usage | None
+    levels: BuyLevels | None  # What the desk would set if it bought. None when the research failed.
+    earnings: date | None  # The next.
+    notes: list[str] = []
+    usage: Usage | None = None
 
     @property
     def title(self) -> str:
@@ -42,19 +48,30 @@ class Opinion(Struct, frozen=True):
     @property
     def summary(self) -> dict[str, Any]:
         """What `ask --json` prints."""
-        plain: dict[str, Any] = msgspec.to_builtins(self, enc_hook=lambda model: model.model_dump(mode="json"))
-        return plain | {name: getattr(self.ruling, name, None) for name in ("rating", "confidence")}
+        return _plain(self) | {name: getattr(self.ruling, name, None) for name in ("rating", "confidence")}
+
+    def level_words(self) -> list[str]:
+        """The entry, the exit and the target."""
+        return [priced(level) for level in msgspec.structs.astuple(self.levels)] if self.levels else ["", "", ""]
 
     def reasons(self) -> list[tuple[str, str]]:
         """The ruling, as labels and texts."""
         doubts = [("Not borne out", f"{fault}.") for fault in self.unsupported]
         if not (view := self.ruling):
             return doubts
-        case = [("Thesis", view.thesis), ("Against", view.counterargument), ("Wrong if", view.invalidation)]
-        return [*case, *(("Unknown", each) for each in view.unknowns), ("Review on", str(view.review_date)), *doubts]
+        return [
+            ("Thesis", view.thesis),
+            ("Against", view.counterargument),
+            ("Wrong if", view.invalidation),
+            *(("Unknown", each) for each in view.unknowns),
+            ("If bought", "Entry up to {}, exit at {}, target {}.".format(*self.level_words())),
+            *([("Next earnings", str(self.earnings))] if self.earnings else []),
+            ("Review on", str(view.review_date)),
+            *doubts,
+        ]
 
-    def markdown(self) -> str:
-        sections = [
+    def sections(self) -> list[str]:
+        return [
             f"# {escape(self.title)}",
             escape(self.failure),
             "\n".join(f"- **{label}:** {escape(text)}" for label, text in self.reasons()),
@@ -63,12 +80,59 @@ class Opinion(Struct, frozen=True):
             "## The evidence",
             *map(_source, self.study.sources),
             "\n".join(f"- **No {kind} evidence:** {escape(cause)}" for kind, cause in self.missing.items()),
-            "---",
-            escape(" ".join([f"By {self.engine}.", *self.notes, DISCLAIMER])),
         ]
-        return "\n\n".join(filter(None, sections)) + "\n"
+
+    def markdown(self) -> str:
+        return _document(self.sections(), self.engine, self.notes)
 
     _repr_markdown_ = markdown  # For notebooks.
+
+
+class Opinions(Struct, frozen=True):
+    """One report on several symbols. The notes and the usage are those of all the debates together."""
+
+    opinions: list[Opinion]
+    engine: str
+    notes: list[str]
+    usage: Usage | None
+    left_out: dict[str, str] = field(default_factory=dict)  # Why a symbol had no evidence to debate.
+
+    def only(self) -> Opinion:
+        (opinion,) = self.opinions
+        return replace(opinion, notes=self.notes, usage=self.usage)
+
+    @property
+    def failures(self) -> list[str]:
+        return [*self.left_out.values(), *(each.failure for each in self.opinions if each.failure)]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `ask --json` prints."""
+        return _plain(self) | {"opinions": [each.summary for each in self.opinions]}
+
+    def rows(self) -> list[list[str]]:
+        """Under COLUMNS."""
+        return [
+            [each.symbol, each.study.verdict, *each.level_words(), str(each.earnings or "")] for each in self.opinions
+        ]
+
+    def markdown(self) -> str:
+        table = [COLUMNS, ["---"] * len(COLUMNS), *(map(escape, row) for row in self.rows())]
+        overview = ["\n".join(f"| {' | '.join(row)} |" for row in table), *map(escape, self.left_out.values())]
+        sections = [section for each in self.opinions for section in each.sections()]
+        return _document([*overview, *sections], self.engine, self.notes)
+
+    _repr_markdown_ = markdown  # For notebooks.
+
+
+def _plain(value: Struct) -> dict[str, Any]:
+    plain: dict[str, Any] = msgspec.to_builtins(value, enc_hook=lambda model: model.model_dump(mode="json"))
+    return plain
+
+
+def _document(sections: list[str], engine: str, notes: list[str]) -> str:
+    footer = escape(" ".join([f"By {engine}.", *notes, DISCLAIMER]))
+    return "\n\n".join(filter(None, [*sections, "---", footer])) + "\n"
 
 
 def _source(source: Source) -> str:

@@ -1,6 +1,7 @@
 """Turns agreed ideas into intents. Every number in a plan is computed here, and sized to the headroom."""
 
 from collections.abc import Mapping
+from datetime import date
 from decimal import Decimal
 from math import sqrt
 from typing import Protocol
@@ -13,7 +14,7 @@ from bot.core.evidence import Study
 from bot.core.fills import COSTS
 from bot.core.market import Market
 from bot.core.money import HUNDRED, ZERO, exact, round_down
-from bot.core.plan import Buy, Exit, Trim
+from bot.core.plan import Buy, BuyLevels, Exit, Trim
 from bot.core.policy import AgentSettings
 from bot.core.text import CUT
 from bot.research.engine import SIZES, RiskRuling, TradeIdea
@@ -46,6 +47,19 @@ def max_price_of(figures: Mapping[str, float], market: Market) -> Decimal:
 def least_cost(figures: Mapping[str, float], market: Market) -> Decimal:
     """What the caps must leave room for, if one share or one step of a coin is to be bought."""
     return max_price_of(figures, market) * market.qty_step
+
+
+def levels_of(study: Study, day: date, settings: AgentSettings, calendar: Calendar) -> BuyLevels:
+    """The expected move to the review date is the average daily range times the root of the days."""
+    assert study.assessment
+    figures = next(source.figures for source in study.sources if source.kind == "market")
+    close, daily_range = figures["close"], figures["atr_14"]
+    move = daily_range * sqrt(max(calendar.days_until(day, study.assessment.review_date, LONGEST_HORIZON_DAYS), 1))
+    tick = COSTS[calendar.market.name].tick_at(exact(close))
+    max_price = max_price_of(figures, calendar.market)
+    exit_level = round_down(exact(close - settings.exit_move * move), tick)
+    target = round_down(exact(close + settings.target_move * move), tick)
+    return BuyLevels(max_price, min(max(exit_level, tick), max_price - tick), max(target, max_price + tick))
 
 
 class Sizer(Struct):
@@ -98,35 +112,22 @@ class Sizer(Struct):
         elif confidence < settings.min_confidence:
             self._drop(idea, "MIN_CONFIDENCE", f"confidence of {confidence:.2f} is under {settings.min_confidence:.2f}")
         else:
-            exit_level, max_price, target = self._levels(study)
-            if qty := self._quantity(idea, call, max_price):
-                self.room.add_buy(symbol, qty * max_price)
+            levels = levels_of(study, self.briefing.day, settings, self.calendar)
+            if qty := self._quantity(idea, call, levels.max_price):
+                self.room.add_buy(symbol, qty * levels.max_price)
                 return Buy(
                     action="buy",
                     symbol=symbol,
                     qty=qty,
-                    max_price=max_price,
-                    exit_level=exit_level,
-                    target=target,
+                    max_price=levels.max_price,
+                    exit_level=levels.exit_level,
+                    target=levels.target,
                     confidence=confidence,
                     thesis=view.thesis,
                     invalidation=view.invalidation,
                     review_date=view.review_date,
                 )
         return None
-
-    def _levels(self, study: Study) -> tuple[Decimal, Decimal, Decimal]:
-        """The expected move to the review date is the average daily range times the root of the days."""
-        assert study.assessment
-        figures = next(source.figures for source in study.sources if source.kind == "market")
-        close, daily_range = figures["close"], figures["atr_14"]
-        days = self.calendar.days_until(self.briefing.day, study.assessment.review_date, LONGEST_HORIZON_DAYS)
-        move = daily_range * sqrt(max(days, 1))
-        tick = COSTS[self.calendar.market.name].tick_at(exact(close))
-        max_price = max_price_of(figures, self.calendar.market)
-        exit_level = round_down(exact(close - self.settings.exit_move * move), tick)
-        target = round_down(exact(close + self.settings.target_move * move), tick)
-        return min(max(exit_level, tick), max_price - tick), max_price, max(target, max_price + tick)
 
     def _quantity(self, idea: TradeIdea, call: RiskRuling, price: Decimal) -> Decimal:
         ordinary = ordinary_position(self.briefing.equity, self.settings)

@@ -1,12 +1,16 @@
 import json
 import os
+import pty
+import subprocess
+import sys
 from datetime import timedelta
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 
 import bot
-from tests.support.cli import bullpen
+from tests.support.cli import ROOT, bullpen
 from tests.support.live_desk import trend
 from tests.support.markets import flat, rising, scaled, write_folder
 from tests.support.models import error
@@ -104,3 +108,48 @@ def test_live_it_needs_no_account_number_and_a_past_day_gets_nothing_of_the_pres
     )
     assert ("Check the ticker" in unknown["error"], "to 2026-03-02" in ahead["error"]) == (True, True)
     assert not any("/v2/account" in str(request.path) for request in proxy.requests)
+
+
+def test_several_symbols_share_one_report_and_one_that_is_unknown_stops_no_other(data, models):
+    ran = bullpen(
+        "ask", "AAA,ZZZ", "spy", "aaa", "--on", DAY, "--data", data, *models.flags, "--out", "all.md", "--json"
+    )
+    assert (ran.code, "no prices for ZZZ" in ran.err) == (1, True)
+    assert [each["symbol"] for each in ran.json["opinions"]] == ["AAA"] and "SPY" in ran.json["left_out"]
+    assert ran.json["usage"]["calls"] == len(models.calls)
+    report = Path("all.md").read_text()
+    assert report.startswith("| Symbol | Rating |") and report.count("not advice") == 1
+
+
+def test_its_levels_are_those_of_the_plan_that_the_desk_makes(tmp_path, models):
+    desk = ModelDesk(tmp_path, models)
+    (opinion,) = bot.ask(["AAA"], DAY, data=desk.data, desk=desk.owner).opinions
+    (buy,) = desk.propose().ok().json["plan"]["intents"]
+    assert opinion.summary["levels"] == {name: buy[name] for name in ("max_price", "exit_level", "target")}
+    assert f"Entry up to ${buy['max_price']}" in opinion.markdown()
+
+
+@pytest.mark.parametrize(
+    ("keys", "at_terminal", "says"),
+    [
+        (["OPENAI_API_KEY"], True, "By openai: "),
+        (["OPENAI_API_KEY"], False, "add `--provider openai`."),
+        (["OPENAI_API_KEY", "XAI_API_KEY"], True, "`--provider openai` or `--provider xai`"),
+    ],
+)
+def test_only_a_person_at_a_terminal_spends_the_only_key_unasked(data, models, proxy, keys, at_terminal, says):
+    models.mount(proxy, "api.openai.com")
+    models.on(
+        "*",
+        lambda call: (
+            call.good_answer() | {"summary": "Short."} | {key: [] for key in call.good_answer().keys() & {"claims"}}
+        ),
+    )  # The terminal is not read, and holds little.
+    person, terminal = pty.openpty()
+    command = [sys.executable, "-P", "-m", "bot", "ask", "AAA", "--rounds", "1", "--data", data]
+    env = os.environ | proxy.env | dict.fromkeys(keys, "a-stand-in-key") | {"PYTHONPATH": str(ROOT)}
+    stream = terminal if at_terminal else subprocess.DEVNULL
+    with os.fdopen(person, "rb"), os.fdopen(terminal, "rb"):
+        out = subprocess.run(command, env=env, stdin=stream, stderr=stream, stdout=subprocess.PIPE, text=True).stdout
+    assert says in out
+    assert bool(models.calls) == ("at list prices" in out) == says.startswith("By")

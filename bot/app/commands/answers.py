@@ -26,15 +26,18 @@ def fetch_evidence(root: Path, symbol: str) -> None:
     from bot.app.ask import gather
 
     with _answering_on_failure(root, symbol):
-        replace_file(_file(root, "evidence"), gather(symbol, desk=root).model_dump_json().encode())
+        (evidence,), _ = gather([symbol], desk=root)
+        replace_file(_file(root, "evidence"), evidence.model_dump_json().encode())
 
 
 def debate(root: Path, symbol: str) -> None:
-    from bot.app.ask import DatedDossier, rule_on
+    from bot.app.ask import rule_on
+    from bot.app.symbol_evidence import DatedDossier
     from bot.reports.opinion import DISCLAIMER
 
     with _answering_on_failure(root, symbol):
-        opinion = rule_on(DatedDossier.model_validate_json(read_file(_file(root, "evidence")) or b""), desk=root)
+        evidence = DatedDossier.model_validate_json(read_file(_file(root, "evidence")) or b"")
+        opinion = rule_on([evidence], desk=root).only()
         lines: list[str | tuple[str, str]] = [(opinion.title, opinion.failure), *opinion.reasons()]
         _leave(root, _Answer(Reply([*lines, *opinion.notes, DISCLAIMER]), opinion.markdown()))
 

@@ -21,7 +21,7 @@ from bot.app.research import (
     todays_briefing,
 )
 from bot.cli import options
-from bot.cli.output import Block, Heading, Line, Result, Table, printable, show
+from bot.cli.output import Block, Heading, Line, Result, Table, is_at_terminal, printable, show
 from bot.cli.screens import study_blocks, turn_blocks
 from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import BadInput
@@ -30,6 +30,7 @@ from bot.core.money import plain
 from bot.core.plan import Plan
 from bot.core.text import dollars
 from bot.reports.exits import planned_levels
+from bot.reports.opinion import COLUMNS, Opinion, Opinions
 from bot.reports.rebalances import cut_words, weight_changes
 from bot.risk.selling import WHILE_PAUSED
 from bot.risk.targets import within_limits
@@ -105,32 +106,42 @@ def _propose_weights(desk: Desk, symbols: list[str] | None, dry_run: bool) -> Re
 
 
 @options.command
-@click.argument("symbol")
+@click.argument("symbols", nargs=-1, required=True)
 @click.option("--on", type=options.day, metavar="DATE", help="As things stood before that day's open. Default: now.")
 @click.option("--data", type=options.DATA, help="Use this folder or price file, and not the live feeds.")
 @click.option("--out", type=click.Path(dir_okay=False), metavar="FILE", help="Write a Markdown report here.")
 @options.model_options
 def ask(
-    root: Path, symbol: str, on: date | None, data: Path | None, out: str | None, settings: dict[str, Any]
+    root: Path, symbols: tuple[str, ...], on: date | None, data: Path | None, out: str | None, settings: dict[str, Any]
 ) -> Result:
-    """Hear the debate and the ruling on any US stock or fund, approved or not. Nothing is planned or traded.
+    """Hear the debate, the ruling and the levels on any stocks or funds. Nothing is planned or traded.
 
-    It needs no desk: only Alpaca's two keys or --data, and a model's key if a model is to argue.
+    It needs no desk: only prices, and a model's key if a model is to argue. At a terminal, where no provider is named
+    and only one's key is set, that one is used.
     """
-    from bot.app.ask import ask as research_symbol
+    from bot.app import ask as asking
 
     desk = None if root == Path() else root
-    opinion = research_symbol(symbol, on, data=data, desk=desk, settings=settings, out=out, listener=_show_turn)
-    on_screen = opinion.usage and sys.stdout.isatty() and sys.stderr.isatty()
-    blocks = [
-        *([] if on_screen else turn_blocks(opinion.study.turns)),
-        Heading(opinion.title),
-        *(Line(text, indent=2, label=f"{label}:") for label, text in opinion.reasons()),
-        "",
-        *opinion.notes,
-        *([f"The report is in {out}."] if out else []),
-    ]
-    return Result(opinion.summary, blocks, *(("failed", [opinion.failure]) if opinion.failure else ()))
+    if is_at_terminal() and (provider := asking.provider_with_the_only_key(desk, settings)):
+        settings |= {"agents.provider": provider}
+        show([f"Asking {provider}, since its key is the only one set."], stderr=True)
+    names = [name for each in symbols for name in each.split(",") if name.strip()]
+    given: dict[str, Any] = {"data": data, "desk": desk, "settings": settings, "out": out, "listener": _show_turn}
+    report = asking.ask(names[0], on, **given) if len(names) == 1 else asking.ask(names, on, **given)
+    if isinstance(report, Opinions):
+        blocks = [*(b for each in report.opinions for b in _ruling_blocks(each)), "", Table(COLUMNS, report.rows())]
+        failures = report.failures
+    else:
+        on_screen = report.usage and sys.stdout.isatty() and sys.stderr.isatty()
+        blocks = [*([] if on_screen else turn_blocks(report.study.turns)), *_ruling_blocks(report)]
+        failures = [report.failure] if report.failure else []
+    blocks += ["", *([f"By {report.engine}."] if report.usage else []), *report.notes]
+    blocks += [f"The report is in {out}."] if out else []
+    return Result(report.summary, blocks, "failed" if failures else "ok", failures)
+
+
+def _ruling_blocks(opinion: Opinion) -> list[Block]:
+    return [Heading(opinion.title), *(Line(text, indent=2, label=f"{label}:") for label, text in opinion.reasons())]
 
 
 def _show_turn(symbol: str, turn: Turn) -> None:
