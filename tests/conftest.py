@@ -9,7 +9,16 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SECRET_ENDINGS = ("_API_KEY", "_API_KEY_ID", "_SECRET_KEY", "_ACCOUNT_ID", "_TOKEN", "_CHAT_ID", "HEARTBEAT_URL")
+SECRET_ENDINGS = (
+    "_API_KEY",
+    "_API_KEY_ID",
+    "_SECRET_KEY",
+    "_ACCOUNT_ID",
+    "_TOKEN",
+    "_CHAT_ID",
+    "HEARTBEAT_URL",
+    "NOTIFY_URLS",
+)
 
 
 @pytest.fixture(autouse=True, scope="session")

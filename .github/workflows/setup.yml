@@ -89,4 +89,5 @@ jobs:
           MODEL_API_KEY: ${{ secrets.MODEL_API_KEY }}
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
+          NOTIFY_URLS: ${{ secrets.NOTIFY_URLS }}
           HEARTBEAT_URL: ${{ secrets.HEARTBEAT_URL }}

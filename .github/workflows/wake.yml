@@ -193,6 +193,7 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
+          NOTIFY_URLS: ${{ secrets.NOTIFY_URLS }}
           HEARTBEAT_URL: ${{ secrets.HEARTBEAT_URL }}
           BULLPEN_JOB_STATUS: ${{ job.status }}
 

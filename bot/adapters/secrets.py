@@ -11,6 +11,7 @@ from bot.core.errors import BullpenError
 ALPACA_PAPER_URL = "https://paper-api.alpaca.markets"
 PLAIN_NAMES_PROFILE = "cautious"
 REDACTED = "[redacted]"
+NOTIFY_URLS = "NOTIFY_URLS"
 
 _ALPACA_NAMES = ("ALPACA_API_KEY_ID", "ALPACA_API_SECRET_KEY", "ALPACA_EXPECTED_ACCOUNT_ID")
 _URL_NAMES = ("ALPACA_BASE_URL", "APCA_API_BASE_URL")
@@ -64,6 +65,12 @@ def require(names: Iterable[str], env: Mapping[str, str] = os.environ) -> list[s
     return list(values.values())
 
 
+def notify_urls(env: Mapping[str, str] = os.environ) -> list[str]:
+    """The Apprise addresses. One may hold a comma or a space itself, so the list is split only before a scheme."""
+    listed = (secret(NOTIFY_URLS, env) or "").strip(",;")
+    return [url.strip("\"'") for url in re.split(r"[\s,;]+(?=[\"']?\w+://)", listed) if url]
+
+
 def profile_prefix(profile: str) -> str:
     return "" if profile == PLAIN_NAMES_PROFILE else re.sub(r"\W", "_", profile).upper() + "_"
 
@@ -113,7 +120,7 @@ def _refuse_other_hosts(profile: str, env: Mapping[str, str]) -> None:
 
 def redact(text: str, env: Mapping[str, str] = os.environ) -> str:
     """The text without the value of any secret variable, whether plain or percent-encoded."""
-    values = {env[name].strip() for name in env if name.endswith(_SECRET_ENDINGS)}
+    values = {env[name].strip() for name in env if name.endswith(_SECRET_ENDINGS)} | {*notify_urls(env)}
     forms = {form for value in values if len(value) >= _SHORTEST_SECRET for form in (value, quote(value, safe=""))}
     # Longest first, or a secret that contains another would be left half visible.
     for form in sorted(forms, key=len, reverse=True):

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from bot.adapters.secrets import REDACTED, redact, require, secret
 from bot.core.errors import BullpenError, OutcomeUnknown, Rejected, Unavailable
-from bot.core.notify import ChatMessage, Span
+from bot.core.notify import TELEGRAM, ChatMessage, Span
 from bot.core.ports import Clock
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ def telegram_from(clock: Clock, env: Mapping[str, str] = os.environ) -> Telegram
 
 
 class Telegram:
+    name = TELEGRAM
+
     def __init__(self, token: str, chat: str, clock: Clock) -> None:
         self._token, self._chat, self._clock = token, chat, clock
         self._patience_s = PATIENCE_S

@@ -10,9 +10,10 @@ from pathlib import Path
 from bot.adapters import heartbeat, telegram
 from bot.adapters.actions import add_to_summary
 from bot.adapters.broker_clock import BrokerClock
+from bot.adapters.channels import channels_from
 from bot.adapters.files.edits import with_dates
 from bot.adapters.github import github_from
-from bot.adapters.secrets import BadSecrets, redact, require, secret
+from bot.adapters.secrets import NOTIFY_URLS, BadSecrets, redact, require, secret
 from bot.adapters.stores.folder import read_file, replace_file
 from bot.adapters.stores.git import open_store
 from bot.analytics.ownership import with_own_trades
@@ -97,7 +98,7 @@ def publish_step(
     )
     _connect(publisher)
     # Even with nobody to tell, a failure is logged for the dashboard. A trial that opened no account leaves no log.
-    if is_live or publisher.messenger or publisher.github or (desk and desk.ledger.book.opening):
+    if is_live or publisher.channels or publisher.github or (desk and desk.ledger.book.opening):
         publish(publisher)
     # A failed run sends no heartbeat, so the monitor warns the owner even when no message can be sent.
     if desk and desk.ledger.book.opening and not causes and not publisher.failures:
@@ -123,12 +124,14 @@ def open_first_calendar(root: Path, github: GitHub, profile: str) -> PullRequest
 
 
 def _connect(publisher: Publisher) -> None:
+    publisher.channels = channels_from()
     try:
-        publisher.messenger = telegram.telegram_from(publisher.clock)
+        if chat := telegram.telegram_from(publisher.clock):
+            publisher.channels = [chat, *publisher.channels]
         # Only a workflow sets these names when they are empty. In a shell, the owner sees the failure anyway.
-        if publisher.causes and not publisher.messenger and any(name in os.environ for name in telegram.NAMES):
+        if publisher.causes and not publisher.channels and any(name in os.environ for name in telegram.NAMES):
             off = " and ".join(telegram.NAMES)
-            publisher.warnings.append(f"Nobody was told of the failure on Telegram: {off} are missing or empty.")
+            publisher.warnings.append(f"Nobody was told of the failure. Set {NOTIFY_URLS}, or {off}.")
     except BadSecrets as error:
         publisher.failures.append(str(error))
     try:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # Any profile's broker keys, and the tokens that could push a plan or speak for the owner.
-_NOT_FOR_WORKERS = re.compile(r"(\w+_)?(ALPACA|APCA|BINANCE)_\w+|TELEGRAM_\w+|(GITHUB|GH)_TOKEN")
+_NOT_FOR_WORKERS = re.compile(r"(\w+_)?(ALPACA|APCA|BINANCE)_\w+|TELEGRAM_\w+|NOTIFY_URLS|(GITHUB|GH)_TOKEN")
 
 
 def recorded_tools(data: Path, now: str | None, calendar: Calendar) -> "Tools":

@@ -57,6 +57,7 @@ def keys_of(profiles: Sequence[Profile]) -> list[Key]:
     shared = [
         Key("TELEGRAM_BOT_TOKEN", False, "Alerts. Telegram's BotFather makes a bot and gives its token."),
         Key("TELEGRAM_CHAT_ID", False, "The chat that gets the alerts."),
+        Key("NOTIFY_URLS", False, "Alerts on Discord, Slack, e-mail and more: Apprise addresses, with spaces between."),
         Key("SEC_USER_AGENT", False, "Company filings. The SEC asks for your name and e-mail address."),
         Key("HEARTBEAT_URL", False, "A cron monitor's address, so that you hear when nothing runs at all."),
     ]

@@ -1,4 +1,4 @@
-"""How the desk reaches people: GitHub, which hosts its repository, and a messenger. Adapters implement these.
+"""How the desk reaches people: GitHub, which hosts its repository, and messengers. Adapters implement these.
 
 A read that fails raises Unavailable. A write is sent once, and raises Rejected or OutcomeUnknown.
 """
@@ -10,6 +10,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+TELEGRAM = "Telegram"
 MAX_BODY = 65_536  # Characters in a comment, an issue or a pull request.
 MAX_MESSAGE = 4096  # UTF-16 units in a message, without its markup.
 
@@ -134,6 +135,10 @@ class ChatMessage(Struct, frozen=True):
 
 
 class Messenger(Protocol):
+    @property
+    def name(self) -> str:
+        """What the owner and the outbox know this channel by. It holds nothing secret."""
+
     def send(self, spans: Sequence[Span], picture: bytes | None = None) -> None:
         """Raises Rejected (wrong token or chat), Unavailable (not delivered; try later) or OutcomeUnknown.
 

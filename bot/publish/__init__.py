@@ -1,1 +1,1 @@
-"""The publish step: everything that the desk says on Telegram and GitHub. It can change no order and no ledger."""
+"""The publish step: everything that the desk says in messages and on GitHub. It can change no order and no ledger."""

@@ -34,9 +34,9 @@ class Publisher:
     causes: Sequence[str] = ()  # Why the earlier steps failed, if they did.
     run_url: str = ""
     reached_broker: bool = False  # Whether an earlier step of this run did.
-    messenger: Messenger | None = None
+    channels: Sequence[Messenger] = ()
     github: GitHub | None = None
-    outbox: Outbox = field(default_factory=lambda: Outbox(2))
+    outbox: Outbox = field(default_factory=lambda: Outbox(3))
     said: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # Passing troubles, which the next run retries.
     failures: list[str] = field(default_factory=list)  # What only the owner can mend.
@@ -57,7 +57,7 @@ class Publisher:
         return plan_id >= str(self.today() - RECENT)
 
     def notify(self, title: str, texts: Sequence[str] = (), url: str = "") -> None:
-        if self.messenger:
+        if self.channels:
             self.outbox.enqueue(render_notice(f"{self.profile} · {title}", texts, url))
 
     def has_complained(self, causes: Sequence[str]) -> bool:
@@ -65,7 +65,7 @@ class Publisher:
 
     def complain(self, title: str, causes: Sequence[str]) -> None:
         """Once a day for the same trouble, however many wake-ups meet it."""
-        if self.messenger and not self.has_complained(causes):
+        if self.channels and not self.has_complained(causes):
             todays = {key: day for key, day in self.outbox.said_on.items() if day == self.today()}
             self.outbox.said_on = todays | {_trouble_key(causes): self.today()}
             self.notify(f"⚠️ {title}", causes, self.run_url)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct, field
 
 from bot.core.errors import BadInput
+from bot.core.notify import TELEGRAM
 from bot.core.paths import INBOX_PATH
 from bot.core.stored import read_stored
 from bot.publish.outbox import Outbox
@@ -20,7 +21,10 @@ class Inbox(Struct):
     v: int = VERSION
     # Each update's id is kept, since Telegram starts them afresh after a quiet week.
     heard: dict[int, datetime] = field(default_factory=dict)
-    replies: Outbox = field(default_factory=lambda: Outbox(2))
+    replies: Outbox = field(default_factory=lambda: Outbox(3))
+
+    def __post_init__(self) -> None:
+        self.replies.deliver_to([TELEGRAM])
 
     def note(self, update_id: int, now: datetime) -> None:
         self.heard = {each: at for each, at in self.heard.items() if at > now - REMEMBER} | {update_id: now}

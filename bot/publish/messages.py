@@ -1,6 +1,6 @@
-"""Telegram: the ledger's news becomes numbered messages, which leave the outbox once they have arrived.
+"""The ledger's news becomes numbered messages, which leave the outbox once they have arrived on every channel.
 
-Telegram cannot be asked what it has received. So a message whose fate is unknown is sent again, under the same number.
+No channel can be asked what it has received. So a message whose fate is unknown is sent again, under the same number.
 """
 
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,10 @@ from contextlib import suppress
 from datetime import timedelta
 
 from bot.analytics.ownership import divide
-from bot.core.errors import BadInput, OutcomeUnknown
+from bot.core.errors import BadInput, OutcomeUnknown, Rejected, Unavailable
 from bot.core.events import PlanAdopted
 from bot.core.evidence import digest
-from bot.core.notify import Messenger, Span
+from bot.core.notify import TELEGRAM, Messenger, Span
 from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.ports import Clock
 from bot.core.text import counted, percent
@@ -28,6 +28,7 @@ from bot.reports.why import short_day
 from bot.routines.desk import Desk
 
 MOST_DOUBTS = 3
+LONGEST_OUTAGE = timedelta(days=1)
 CHART_SPAN = timedelta(days=183)
 PACE_S = 1.0  # Telegram takes about one message a second for a chat.
 
@@ -53,7 +54,8 @@ def write_news(publisher: Publisher) -> None:
     _add_intents(publisher, desk, days)
     _add_movers(publisher, desk, days[-MOST_DAYS:], now)
     lines = render_news(days, title, desk.calendar.market.benchmark)
-    if lines and not publisher.outbox.numbered and not desk.on_recorded_prices:
+    is_first_on_telegram = TELEGRAM in publisher.outbox.deliveries and not publisher.outbox.numbered
+    if lines and is_first_on_telegram and not desk.on_recorded_prices:
         lines += render_reply(["", f"Send `/help` for the commands. {WHEN_HEARD}"])
     publisher.outbox.enqueue(lines)
     if any(item.code == "WEEKLY_REVIEW" for day in days[-MOST_DAYS:] for item in day.items):
@@ -109,26 +111,31 @@ def _send_chart(publisher: Publisher, desk: Desk, title: str) -> None:
     publisher.outbox.enqueue(render_notice(f"{title} · {span}", legend), Sketch(list(gains.values())))
 
 
-def send_messages(outbox: Outbox, messenger: Messenger, sender: str, clock: Clock) -> Iterator[str]:
+def send_messages(outbox: Outbox, channel: Messenger, sender: str, clock: Clock) -> Iterator[str]:
     """In order, yielding the id of each that has arrived. It stops at the first that fails. A reply has no sender."""
-    while outbox.messages:
-        message = outbox.messages[0]
+    delivery = outbox.deliveries[channel.name]
+    for place, message in enumerate([each for each in outbox.messages if delivery.awaits(each)]):
+        if place:
+            clock.sleep(PACE_S)
         name = f"{sender}-{message.number}"
         spans = [*message.spans, Span(name, "code")] if sender else [*message.spans]
-        if message.doubts:
+        if delivery.doubts:
             spans.append(Span(" You may have had this one already.", "i"))
-        if outbox.dropped:
-            spans.append(Span(f" {counted(outbox.dropped, 'earlier message')} may be missing: see the journal.", "i"))
+        if missed := message.number - delivery.arrived - 1:
+            spans.append(Span(f" {counted(missed, 'earlier message')} may be missing: see the journal.", "i"))
         try:
-            messenger.send(spans, png(message.chart) if message.chart else None)
+            channel.send(spans, png(message.chart) if message.chart else None)
+            delivery.arrived, delivery.doubts, delivery.failing_since = message.number, 0, None
         except OutcomeUnknown:
-            message.doubts += 1
-            if message.doubts == MOST_DOUBTS:  # Any of the unanswered attempts may have arrived.
-                del outbox.messages[0]
-                outbox.dropped += 1
+            delivery.doubts += 1
+            if delivery.doubts == MOST_DOUBTS:  # Any of the unanswered attempts may have arrived.
+                delivery.abandoned, delivery.doubts = message.number, 0
             raise
-        del outbox.messages[0]
-        outbox.dropped = 0
+        except Unavailable:
+            delivery.failing_since = delivery.failing_since or clock.now()
+            if clock.now() - delivery.failing_since > LONGEST_OUTAGE:  # A deleted webhook looks like an outage.
+                raise Rejected(f"{channel.name} has taken no message for a day or more. Check its secret.") from None
+            raise
+        finally:
+            outbox.forget_delivered()
         yield name
-        if outbox.messages:
-            clock.sleep(PACE_S)

@@ -3,7 +3,7 @@
 Each part that fails leaves its work in the outbox for the next run, and the others go on.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
@@ -20,6 +20,7 @@ from bot.publish.plans import post_plans
 from bot.reports.failed_runs import log_failure, log_recovery, log_unresearched
 
 FAILED_RUN = "A run failed"
+UNPUBLISHED = "Something could not be published"
 
 
 def publish(publisher: Publisher) -> None:
@@ -37,12 +38,12 @@ def publish(publisher: Publisher) -> None:
         (publisher.warnings if isinstance(error, LeaseBusy) else publisher.failures).append(
             f"Publishing stopped short: {error}"
         )
-        if not leased and isinstance(error, NotStored) and publisher.messenger:
+        if not leased and isinstance(error, NotStored) and publisher.channels:
             # The outbox cannot be saved, so only the failure is sent. Any news would be repeated at every wake-up.
-            publisher.outbox = Outbox(2, numbered=-1)  # The message is numbered 0, as no count can be saved.
+            publisher.outbox = Outbox(3, numbered=-1)  # The message is numbered 0, as no count can be saved.
+            publisher.outbox.deliver_to([channel.name for channel in publisher.channels])
             publisher.complain(FAILED_RUN, publisher.causes or [str(error)])
-            with _noting_trouble(publisher):
-                _send(publisher, publisher.messenger)
+            _send(publisher, publisher.channels)
 
 
 def _has_work(publisher: Publisher) -> bool:
@@ -50,7 +51,7 @@ def _has_work(publisher: Publisher) -> bool:
     if failure_now(publisher) != outbox.failure or unlogged_research_failure(publisher):
         return True
     causes = untold_causes(publisher)
-    if publisher.messenger and (
+    if publisher.channels and (
         outbox.messages or has_news(publisher) or (causes and not publisher.has_complained(causes))
     ):
         return True
@@ -68,7 +69,8 @@ def _say_everything(publisher: Publisher) -> None:
     if publisher.desk:
         publisher.desk.ledger.catch_up()
     publisher.outbox.failure = failure_now(publisher)
-    if publisher.messenger:
+    if publisher.channels:
+        publisher.outbox.deliver_to([channel.name for channel in publisher.channels])
         with _noting_trouble(publisher):
             write_news(publisher)
     if causes := untold_causes(publisher):
@@ -76,10 +78,12 @@ def _say_everything(publisher: Publisher) -> None:
     if publisher.github:
         _tend_github(publisher, publisher.github)
     if publisher.failures:
-        publisher.complain("Something could not be published", publisher.failures)
-    if publisher.messenger:
-        with _noting_trouble(publisher):
-            _send(publisher, publisher.messenger)
+        publisher.complain(UNPUBLISHED, publisher.failures)
+    known = len(publisher.failures)
+    working = _send(publisher, publisher.channels)
+    if working and publisher.failures[known:]:  # The channels that work tell the owner of those that do not.
+        publisher.complain(UNPUBLISHED, publisher.failures[known:])
+        _send(publisher, working)
     if cause := unlogged_research_failure(publisher):
         log_unresearched(publisher.store, publisher.profile, publisher.today(), cause)
     if cause or publisher.outbox != before:
@@ -88,9 +92,15 @@ def _say_everything(publisher: Publisher) -> None:
         publisher.store.commit_and_release(f"{publisher.profile}: publish")
 
 
-def _send(publisher: Publisher, messenger: Messenger) -> None:
-    for name in send_messages(publisher.outbox, messenger, publisher.profile, publisher.clock):
-        publisher.said.append(f"Sent {name} on Telegram.")
+def _send(publisher: Publisher, channels: Sequence[Messenger]) -> list[Messenger]:
+    """Returns the channels that took every message."""
+    working = []
+    for channel in channels:
+        with _noting_trouble(publisher):
+            for name in send_messages(publisher.outbox, channel, publisher.profile, publisher.clock):
+                publisher.said.append(f"Sent {name} on {channel.name}.")
+            working.append(channel)
+    return working
 
 
 def _log_outage(publisher: Publisher) -> None:
@@ -102,7 +112,7 @@ def _log_outage(publisher: Publisher) -> None:
 
 
 def _tend_github(publisher: Publisher, github: GitHub) -> None:
-    """A refusal stops only its own part. An outage stops them all, so that Telegram does not wait on each."""
+    """A refusal stops only its own part. An outage stops them all, so that no message waits on each."""
     parts: list[Callable[[], None]] = [partial(sync_incidents, publisher, github)]
     if desk := publisher.desk:
         parts += [partial(tend_review, publisher, desk, github, plan_id) for plan_id in unsettled(publisher, desk)]

@@ -7,6 +7,7 @@ import pytest
 
 from bot.reports.timeline import Day, Item, news
 from tests.support import cli
+from tests.support.chat_apps import Discord
 from tests.support.live_desk import LiveDesk
 from tests.support.proxy import Response
 from tests.support.telegram import TOKEN
@@ -206,10 +207,10 @@ def test_with_nothing_to_say_no_sdk_is_imported_and_only_the_heartbeat_is_sent(l
     live.run("09:35").ok()
     head, clone = live.hub.head(), live.fresh_clone()
     proxy.requests.clear()
-    env = {"HEARTBEAT_URL": "https://monitor.example/x", "PYTHONPROFILEIMPORTTIME": "1"}
+    env = {"HEARTBEAT_URL": "https://monitor.example/x", "NOTIFY_URLS": Discord.url, "PYTHONPROFILEIMPORTTIME": "1"}
     ran = cli.process("run", "--profile", "cautious", *PUBLISH, "--desk", clone, env=env).ok()
     imported = {line.rpartition("|")[2].strip() for line in ran.err.splitlines()}
-    assert "bot.app.publishing" in imported and not imported & {"github", "telegram", "httpx"}
+    assert "bot.app.publishing" in imported and not imported & {"github", "telegram", "httpx", "apprise"}
     assert [request.host for request in proxy.requests] == ["monitor.example"] and live.hub.head() == head
 
 
@@ -220,7 +221,7 @@ def test_doctor_says_whether_alerts_can_arrive(folder_desk, telegram, issues):
 
     found = checks()
     assert (found["telegram"]["state"], found["github"]["state"], found["heartbeat"]["state"]) == ("ok", "ok", "off")
-    assert checks(**dict.fromkeys(telegram.env, ""))["telegram"]["detail"] == "Alerts are off."
+    assert checks(**dict.fromkeys(telegram.env, ""))["telegram"]["detail"] == "Telegram is off."
     issues.may_open_pulls = False
     found = checks(TELEGRAM_CHAT_ID="1111111", **issues.env_of("owner"))
     assert "press Start" in found["telegram"]["detail"] and "approve pull requests" in found["github"]["remedy"]

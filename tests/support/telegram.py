@@ -71,7 +71,10 @@ class Telegram:
 
     def _handle(self, request):
         token, _, method = request.path.removeprefix("/bot").partition("/")
-        form, chat = _form(request.body) if method == "sendPhoto" else dict(parse_qsl(request.body.decode())), self.chat
+        form, chat = (
+            multipart_form(request.body) if method == "sendPhoto" else dict(parse_qsl(request.body.decode())),
+            self.chat,
+        )
         if token != TOKEN:
             return _error(401, "Unauthorized")
         if method == "getMe":
@@ -110,14 +113,14 @@ def _user(number):
     return {"id": number, "is_bot": False, "first_name": "Someone"}
 
 
-def _form(body):
+def multipart_form(body, binary="photo"):
     """The fields of a multipart upload."""
     boundary = body.partition(b"\r\n")[0][2:]
     parts = message_from_bytes(b"Content-Type: multipart/form-data; boundary=" + boundary + b"\r\n\r\n" + body)
     fields = {
         p.get_param("name", header="content-disposition"): p.get_payload(decode=True) for p in parts.get_payload()
     }
-    return {name: value if name == "photo" else value.decode() for name, value in fields.items()}
+    return {name: value if name == binary else value.decode() for name, value in fields.items()}
 
 
 def _result(result):

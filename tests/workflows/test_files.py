@@ -21,7 +21,8 @@ FILES = {path.name: yaml.safe_load(path.read_text()) for path in (cli.ROOT / ".g
 ON = True  # As YAML reads the key `on`.
 BROKER = {*alpaca_names("cautious"), *binance_names("cautious"), "FINNHUB_API_KEY", "SEC_USER_AGENT", "token"}
 MODELS = {provider.key_name for provider in PROVIDERS.values()} - {""} | {OWN_URL_KEY}
-OUTREACH = {"TELEGRAM_BOT_TOKEN", "TELEGRAM_CHAT_ID", "HEARTBEAT_URL", "token"}
+CHAT = {"TELEGRAM_BOT_TOKEN", "TELEGRAM_CHAT_ID", "token"}
+OUTREACH = CHAT | {"NOTIFY_URLS", "HEARTBEAT_URL"}
 
 
 def secrets_in(part):
@@ -45,10 +46,10 @@ def test_each_step_gets_only_its_own_secrets():
     assert given == {
         ("wake.yml", "Download the desk instead"): {"token"},
         ("pages.yml", "deploy"): {"token"},
-        ("wake.yml", "listen"): OUTREACH - {"HEARTBEAT_URL"},
+        ("wake.yml", "listen"): CHAT,
         ("ask.yml", "evidence"): {*alpaca_names("cautious")[:2], "FINNHUB_API_KEY", "SEC_USER_AGENT"},
         ("ask.yml", "debate"): MODELS,
-        ("ask.yml", "reply"): OUTREACH - {"HEARTBEAT_URL"},
+        ("ask.yml", "reply"): CHAT,
         ("wake.yml", "guard"): BROKER,
         ("wake.yml", "propose"): MODELS | {"REDIS_PASSWORD"},
         ("wake.yml", "store"): {"token"},

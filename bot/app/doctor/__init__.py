@@ -21,6 +21,7 @@ DESK_CHECKS: dict[str, Callable[[Path], Iterator[Diagnosis]]] = {
     "files": shared.file_checks,
     "git": shared.git_checks,
     "telegram": shared.telegram_checks,
+    "channels": shared.channel_checks,
     "github": shared.github_checks,
     "heartbeat": shared.heartbeat_checks,
     "league": league.checks,

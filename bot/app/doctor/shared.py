@@ -1,18 +1,19 @@
-"""What all profiles share: the owner's files, git, Telegram, GitHub and the heartbeat. No message is sent."""
+"""What all profiles share: the owner's files, git, the channels, GitHub and the heartbeat. No message is sent."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from bot.adapters import heartbeat, telegram
+from bot.adapters.channels import channels_from
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import AS_BRANCHES, GIT_SETTINGS, check_desk
 from bot.adapters.github import NAMES as GITHUB_NAMES
 from bot.adapters.github import github_from
-from bot.adapters.secrets import secret
+from bot.adapters.secrets import NOTIFY_URLS, secret
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import GitStore, open_store
 from bot.app.doctor.findings import Diagnosis
-from bot.core.errors import NotStored
+from bot.core.errors import NotStored, Rejected
 from bot.core.paths import CONTROL_PATH
 from bot.core.switch import written_control
 from bot.publish.context import PULLS_SETTING
@@ -55,7 +56,19 @@ def telegram_checks(_: Path) -> Iterator[Diagnosis]:
     if messenger := telegram.telegram_from(SystemClock()):
         yield Diagnosis("telegram", "ok", f"{messenger.check()}.")
     else:
-        yield Diagnosis("telegram", "off", "Alerts are off.", f"Set {' and '.join(telegram.NAMES)} to get them.")
+        yield Diagnosis("telegram", "off", "Telegram is off.", f"Set {' and '.join(telegram.NAMES)} to use it.")
+
+
+def channel_checks(_: Path) -> Iterator[Diagnosis]:
+    if not (channels := channels_from()):
+        yield Diagnosis(
+            "channels", "off", "No other app gets messages.", f"Set {NOTIFY_URLS} for Discord, Slack or e-mail."
+        )
+    for channel in channels:
+        try:
+            yield Diagnosis("channels", "ok", f"{channel.check()}.")
+        except Rejected as error:
+            yield Diagnosis("channels", "fail", str(error))
 
 
 def github_checks(_: Path) -> Iterator[Diagnosis]:
