@@ -71,8 +71,8 @@ class Feed(Protocol):
 
     name: str
 
-    def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
-        """At least a year of unadjusted bars where there are that many. A symbol with none is left out.
+    def bars(self, symbols: Collection[str], since: date = date.max) -> Mapping[str, Bars]:
+        """Unadjusted bars of at least 315 trading days, and back to `since`. A symbol with none is left out.
 
         Under a simulated clock they run into the future, so only `research.screen` and `closes_before` read them.
         """

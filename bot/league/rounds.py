@@ -21,6 +21,7 @@ from bot.league.record import VERSION, Column, EntrantKind, Forecast, LeagueReco
 from bot.league.schedule import CALENDAR, following, next_open
 from bot.league.scoring import MIN_STOCKS, YEAR, factors, settle
 from bot.research.screen import Screen
+from bot.research.strategies.declared import Declared
 from bot.research.strategies.strategy import Strategy
 from bot.research.strategies.views import BookView, MarketView
 
@@ -53,13 +54,14 @@ class RoundDraft(Struct):
 class RoundMaker:
     def __init__(self, feed: Feed, universe: Universe, first_day: date) -> None:
         self._feed, self._universe = feed, universe
+        self._stocks = tuple(sorted(universe.instruments))
         self._screen = Screen(feed, universe.instruments, CALENDAR, first_day)
 
     def draft(
         self, day: date, strategies: Mapping[str, Strategy | StrategyFailed], earlier: Sequence[Round]
     ) -> RoundDraft | None:
         """With the strategies' forecasts. Its stocks are those that traded last session: None if there are too few."""
-        market = self._screen.market(self._universe, day)
+        market = self._screen.market(self._universe, day, self._stocks, Declared())
         if market is None or len(traded := np.flatnonzero(~np.isnan(market.close[-1]))) < MIN_STOCKS:
             return None
         symbols, instruments = [market.symbols[at] for at in traded.tolist()], self._universe.instruments
@@ -68,15 +70,13 @@ class RoundMaker:
         sectors = [instruments[symbol].sector or "" for symbol in symbols]
         draft = RoundDraft(VERSION, day, symbols, sectors, factors(known), {}, {}, [])
         for name, strategy in strategies.items():
-            draft.forecasts[name] = _by_strategy(draft, name, strategy, partial(self._seen_by, market), earlier)
+            draft.forecasts[name] = _by_strategy(draft, name, strategy, partial(self._seen_by, day), earlier)
         return draft
 
-    def _seen_by(self, market: MarketView, strategy: Strategy) -> MarketView:
+    def _seen_by(self, day: date, strategy: Strategy) -> MarketView:
         """Raises StrategyFailed if its SYMBOLS are not all among the league's stocks."""
-        if not strategy.declared.symbols:
-            return market
-        symbols = strategy.symbols_among(self._universe.instruments)
-        return self._screen.market(self._universe, market.day, symbols) or market
+        symbols = strategy.symbols_among(self._stocks)
+        return self._screen.viewer(self._universe, symbols, strategy.declared).market(day)
 
     def add_evidence(self, draft: RoundDraft, clock: Clock, *, masked: bool = False) -> None:
         found = gather_evidence(self._feed, self._screen, self._universe, draft.symbols, draft.day, clock, masked)

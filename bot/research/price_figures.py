@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bot.core.market import Bars, Reorganization, Split
 from bot.core.ports import Feed
 from bot.research.indicators import Series
-from bot.research.strategies.views import PriceHistory
+from bot.research.strategies.history import PriceHistory
 
 PATH_WEEKS = 12
 USUAL_VOLUME_DAYS = 50
@@ -53,7 +53,7 @@ def closes_before(feed: Feed, symbols: Collection[str], today: date) -> dict[str
             actions = feed.actions([symbol], date.fromordinal(known.days[0]), today)
             splits = [each.ex_date for each in actions if isinstance(each, Split)]
             spin_offs = [a.ex_date for a in actions if isinstance(a, Reorganization) and a.kind == "spin_off"]
-            view = PriceHistory({symbol: known}, actions, [symbol]).market(today)
+            view = PriceHistory({symbol: known}, actions, [symbol]).market(today, _BARS_KEPT)
             found[symbol] = Closes(known.days, view.close[:, 0], view.volume[:, 0], splits, spin_offs)
     return found
 

@@ -1,6 +1,6 @@
 """Price history behind views that are bound to a day, so that neither a strategy nor an indicator can look ahead."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from functools import lru_cache
 
@@ -8,37 +8,61 @@ import numpy as np
 
 from bot.core.actions import spin_off_falls
 from bot.core.calendar import Calendar
-from bot.core.market import Split, split_ratio
+from bot.core.market import Bars, CorporateAction, Split, split_ratio
 from bot.core.policy import Universe
 from bot.core.ports import Feed
 from bot.research.indicators import IN_DOLLARS, indicators
-from bot.research.strategies.views import MarketView, Matrix, PriceHistory
+from bot.research.strategies.declared import DEFAULT_HISTORY, Declared
+from bot.research.strategies.history import PriceHistory
+from bot.research.strategies.viewer import Viewer
+from bot.research.strategies.views import MarketView, Matrix
 
 
 class Screen:
     def __init__(self, feed: Feed, symbols: Collection[str], calendar: Calendar, today: date) -> None:
-        self._calendar, wanted = calendar, sorted({*symbols, calendar.market.benchmark})
-        self._bars = {symbol: bars for symbol, bars in feed.bars(wanted).items() if len(bars.days)}
-        ends = [int(bars.days[end]) for bars in self._bars.values() for end in (0, -1)]
-        ends += [today.toordinal(), calendar.shift(today, 1).day.toordinal()]
+        """It serves the days from `today` on."""
+        self._feed, self._calendar, self._first_day = feed, calendar, today
+        self._bars, self._actions = self._fetch(symbols)
         self._splits: dict[str, list[Split]] = {symbol: [] for symbol in self._bars}
-        self._actions = feed.actions(self._bars, date.fromordinal(min(ends)), date.fromordinal(max(ends)))
         for action in self._actions:
             if isinstance(action, Split):
                 self._splits[action.symbol].append(action)
         self._tables: dict[str, tuple[list[str], Matrix]] = {}
-        self._histories: dict[tuple[str, ...], PriceHistory] = {}
+        self._histories: dict[tuple[tuple[str, ...], int], PriceHistory] = {}
+        self._viewers: dict[object, Viewer] = {}
         # The shortlist, the evidence and each variant of a comparison ask for the same ones.
         self._values, self.figures = lru_cache(32)(self._read), lru_cache(32)(self._figures)
 
-    def market(self, universe: Universe, today: date, symbols: tuple[str, ...] = ()) -> MarketView | None:
-        """What a strategy sees of `symbols`, or else of the universe. None if nothing has a bar for the last close."""
-        if symbols not in self._histories:
-            shown = symbols or sorted(universe.instruments)
-            funds = [symbol for symbol in shown if universe.instruments[symbol].kind == "fund"]
-            self._histories[symbols] = PriceHistory(self._bars, self._actions, shown, funds)
-        market = self._histories[symbols].market(today)
+    def market(
+        self, universe: Universe, today: date, symbols: tuple[str, ...], declared: Declared
+    ) -> MarketView | None:
+        """What a strategy sees of `symbols`. None if nothing has a bar for the last close."""
+        market = self.viewer(universe, symbols, declared).market(today)
         return market if len(market.dates) and market.dates[-1] >= self._calendar.shift(today, -1).day else None
+
+    def viewer(self, universe: Universe, symbols: tuple[str, ...], declared: Declared) -> Viewer:
+        if (key := (symbols, declared.history, declared.watch)) not in self._viewers:
+            self._viewers[key] = Viewer(self._history(universe, symbols, declared.days), declared.days)
+        return self._viewers[key]
+
+    def _history(self, universe: Universe, symbols: tuple[str, ...], days: int) -> PriceHistory:
+        """Its days are those of the symbols and the benchmark, so that nothing else in a folder adds a row."""
+        if (key := (symbols, max(days, DEFAULT_HISTORY))) not in self._histories:
+            bars, actions = self._fetch(symbols, days) if days > DEFAULT_HISTORY else (self._bars, self._actions)
+            own = {symbol: bars[symbol] for symbol in (*symbols, self._calendar.market.benchmark) if symbol in bars}
+            funds = [symbol for symbol in symbols if universe.instruments[symbol].kind == "fund"]
+            self._histories[key] = PriceHistory(own, actions, symbols, funds)
+        return self._histories[key]
+
+    def _fetch(self, symbols: Collection[str], days: int = 0) -> tuple[dict[str, Bars], Sequence[CorporateAction]]:
+        """With the benchmark's. The feed gives the default history unless it is asked for more `days`."""
+        feed, calendar, today = self._feed, self._calendar, self._first_day
+        wanted = sorted({*symbols, calendar.market.benchmark})
+        found = feed.bars(wanted, calendar.shift(today, -days).day) if days > DEFAULT_HISTORY else feed.bars(wanted)
+        bars = {symbol: own for symbol, own in found.items() if len(own.days)}
+        ends = [int(own.days[end]) for own in bars.values() for end in (0, -1)]
+        ends += [today.toordinal(), calendar.shift(today, 1).day.toordinal()]
+        return bars, feed.actions(bars, date.fromordinal(min(ends)), date.fromordinal(max(ends)))
 
     def _figures(self, symbol: str, today: date) -> tuple[date, Mapping[str, float]]:
         """As of the last close before today, in today's shares. Empty when that day has no bar."""

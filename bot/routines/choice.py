@@ -48,7 +48,7 @@ class StrategyRequest(Struct, frozen=True):
 
 def market_seen(desk: Desk, day: date) -> MarketView | None:
     """Raises StrategyFailed if the strategy names a symbol that is not approved."""
-    return desk.screen.market(desk.universe, day, desk.symbols if desk.strategy.declared.symbols else ())
+    return desk.screen.market(desk.universe, day, desk.symbols, desk.strategy.declared)
 
 
 class Choice(Struct, frozen=True):

@@ -13,8 +13,9 @@ from bot.core.market import STOCKS, Bars, Split
 from bot.research.indicators import indicators
 from bot.research.strategies import isolated
 from bot.research.strategies import strategy as strategies
+from bot.research.strategies.history import PriceHistory
 from bot.research.strategies.strategy import BUILT_IN, load_strategy
-from bot.research.strategies.views import BookView, PriceHistory
+from bot.research.strategies.views import BookView
 from tests.support.strategies import DIP, TIMING
 
 DAYS = [session.day for session in Calendar(STOCKS).sessions(date(2023, 1, 1), date(2024, 12, 31))]

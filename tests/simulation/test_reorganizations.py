@@ -13,7 +13,7 @@ from bot.adapters.files.folder import load_dataset
 from bot.core.actions import total_returns
 from bot.core.calendar import Calendar
 from bot.core.market import STOCKS
-from bot.research.strategies.views import PriceHistory
+from bot.research.strategies.history import PriceHistory
 from tests.support.cli import bullpen, events
 from tests.support.live_desk import LiveDesk
 from tests.support.markets import flat, rising, scaled, write_folder

@@ -87,9 +87,10 @@ class CryptoFeed(Feed):
         self.name, self._real, self._venue, self._news, self._clock = name, real, venue or real, news, clock
         self._calendar = Calendar(CRYPTO)
 
-    def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
+    def bars(self, symbols: Collection[str], since: date = date.max) -> Mapping[str, Bars]:
         now = self._clock.now()
-        found = {symbol: list(self._real.candles(symbol, DAY, now - HISTORY, now - DAY)) for symbol in symbols}
+        start = now - max(HISTORY, now.date() - since + DAY)
+        found = {symbol: list(self._real.candles(symbol, DAY, start, now - DAY)) for symbol in symbols}
         return {symbol: as_arrays(rows, self._calendar) for symbol, rows in found.items() if rows}
 
     def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:

@@ -44,7 +44,7 @@ from bot.core.yields import CHANGE_OVER, STALE_AFTER, yields_known_on
 
 log = logging.getLogger(__name__)
 
-HISTORY = timedelta(days=460)  # A year, and time for the slowest indicator to settle.
+HISTORY = timedelta(days=470)  # It holds the 315 trading days that a strategy sees by default.
 _MINUTE = timedelta(minutes=1)
 _SPREAD_WINDOW = timedelta(minutes=5)
 _PRICE_LIFE = timedelta(seconds=2)
@@ -61,7 +61,7 @@ class LiveFeed:
         self._alpaca = AlpacaData(keys, clock)
         self._sec_agent, finnhub_key = secret("SEC_USER_AGENT", env), secret("FINNHUB_API_KEY", env)
         self._stocktwits = StockTwits(clock) if wants_stocktwits(env) else None
-        self._bars: dict[tuple[str, date], Bars | None] = {}
+        self._bars: dict[tuple[str, date], tuple[date, Bars | None]] = {}  # With the first day that was asked for.
         self._unlisted: set[Split] = set()  # The likely splits that have been warned of.
         self._actions: dict[tuple[str, date], tuple[date, date, list[CorporateAction]]] = {}
         # Each is fetched once a day.
@@ -72,13 +72,14 @@ class LiveFeed:
         self._watched: set[str] = set()
         self._prices: dict[str, tuple[datetime, Decimal | None]] = {}
 
-    def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
+    def bars(self, symbols: Collection[str], since: date = date.max) -> Mapping[str, Bars]:
         last = last_served_session(self._calendar, self._clock.now())
-        if missing := {symbol for symbol in symbols if (symbol, last.day) not in self._bars}:
-            found = self._alpaca.bars(missing, "1Day", "sip", self._calendar.at(last.day - HISTORY), last.closes)
+        first, kept = min(since, last.day - HISTORY), self._bars
+        if missing := {s for s in symbols if (s, last.day) not in kept or kept[s, last.day][0] > first}:
+            found = self._alpaca.bars(missing, "1Day", "sip", self._calendar.at(first), last.closes)
             for symbol in missing:
-                self._bars[symbol, last.day] = as_arrays(rows, self._calendar) if (rows := found.get(symbol)) else None
-        return {symbol: bars for symbol in symbols if (bars := self._bars[symbol, last.day]) is not None}
+                kept[symbol, last.day] = first, as_arrays(rows, self._calendar) if (rows := found.get(symbol)) else None
+        return {symbol: bars for symbol in symbols if (bars := kept[symbol, last.day][1]) is not None}
 
     def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
         session = self._calendar.session(day)

@@ -67,7 +67,7 @@ class RecordedFeed(Feed):
         self._costs = costs or COSTS[calendar.market.name]
         self._ex_dates = [action.ex_date for action in dataset.actions]
 
-    def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
+    def bars(self, symbols: Collection[str], since: date = date.max) -> Mapping[str, Bars]:
         return {symbol: self._data.bars[symbol] for symbol in symbols if symbol in self._data.bars}
 
     def day_bars(self, symbols: Collection[str], day: date) -> dict[str, Bar]:

@@ -1,7 +1,8 @@
-"""What a strategy declares beside its functions: SYMBOLS, REBALANCE and PARAMS."""
+"""What a strategy declares beside its functions: SYMBOLS, REBALANCE, PARAMS, HISTORY and WATCH."""
 
 import ast
 import json
+import re
 from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any
@@ -13,6 +14,8 @@ from bot.core.errors import Problem, StrategyFailed
 from bot.core.market import canonical_symbol
 from bot.core.text import shown, suggest
 
+DEFAULT_HISTORY, MOST_HISTORY = 315, 10_000  # In trading days.
+_INDEX = re.compile(r"\^[A-Z0-9.-]{1,15}")
 # For each value of REBALANCE, what two days of one period have in common.
 PERIODS: dict[str, Callable[[date], object]] = {
     "daily": lambda day: day,
@@ -26,6 +29,13 @@ class Declared(Struct, frozen=True):
     symbols: tuple[str, ...] | None = None
     rebalance: str = "daily"
     params: dict[str, Any] = {}
+    history: int | None = None
+    watch: tuple[str, ...] = ()
+
+    @property
+    def days(self) -> int:
+        """The trading days in `market`, where the data has so many."""
+        return self.history or DEFAULT_HISTORY
 
     def is_due(self, decided_on: date | None, day: date) -> bool:
         """Whether the period of `day` has no decision yet."""
@@ -80,7 +90,30 @@ def _params(value: Any) -> dict[str, Any]:
     return value
 
 
-_READERS: dict[str, Callable[[Any], Any]] = {"SYMBOLS": _symbols, "REBALANCE": _rebalance, "PARAMS": _params}
+def _history(value: Any) -> int:
+    if type(value) is not int or not 1 <= value <= MOST_HISTORY:
+        raise ValueError(f"write a whole number of trading days from 1 to {MOST_HISTORY:,}, as in HISTORY = 756")
+    return value
+
+
+def _watch(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple) or not all(isinstance(each, str) for each in value):
+        raise ValueError('write a list of symbols, as in WATCH = ["SPY", "^VIX"]')
+    return tuple(dict.fromkeys(map(symbol_or_index, value)))
+
+
+def symbol_or_index(text: str) -> str:
+    """An index starts with a caret, as at Yahoo. Raises ValueError."""
+    return index if _INDEX.fullmatch(index := text.strip().upper()) else canonical_symbol(text)
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "SYMBOLS": _symbols,
+    "REBALANCE": _rebalance,
+    "PARAMS": _params,
+    "HISTORY": _history,
+    "WATCH": _watch,
+}
 
 
 def declared_in(tree: ast.Module, file: str) -> Declared:

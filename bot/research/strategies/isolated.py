@@ -1,13 +1,14 @@
 """Both ends of a question to a strategy that runs in a process of its own."""
 
 import pickle
+from contextlib import suppress
 
 import msgspec
 
 from bot.core.errors import Problem, StrategyFailed, Unavailable
 from bot.core.ports import CallIsolated
 from bot.research.strategies.calls import Calls
-from bot.research.strategies.views import BookView, MarketView
+from bot.research.strategies.views import BookView, Fact, MarketView, NotGathered
 
 # The process times itself, so that it can name the line. It is killed this much later if that fails.
 GRACE_S = 10
@@ -27,18 +28,24 @@ class ChildReply(msgspec.Struct):
     figures: dict[str, dict[str, float]] = {}
     failures: dict[str, Problem] = {}  # Of `figures`, which count only if that symbol is researched.
     failure: Problem | None = None
+    lacked: Fact | None = None  # What the strategy asked of a market that did not hold it yet.
 
 
 def ask(request: ChildRequest, call: CallIsolated) -> ChildReply:
     """Raises StrategyFailed."""
     try:
-        content = call(_serve, pickle.dumps(request, pickle.HIGHEST_PROTOCOL), request.limit_s + GRACE_S)
+        while (reply := _ask_once(request, call)).lacked:
+            request.market.facts.gather(reply.lacked)
     except Unavailable as error:
         raise StrategyFailed(Problem(request.file, 0, str(error))) from None
-    reply = msgspec.json.decode(content, type=ChildReply)
     if reply.failure:
         raise StrategyFailed(reply.failure)
     return reply
+
+
+def _ask_once(request: ChildRequest, call: CallIsolated) -> ChildReply:
+    content = call(_serve, pickle.dumps(request, pickle.HIGHEST_PROTOCOL), request.limit_s + GRACE_S)
+    return msgspec.json.decode(content, type=ChildReply)
 
 
 def _answer(request: ChildRequest) -> ChildReply:
@@ -61,4 +68,9 @@ def _answer(request: ChildRequest) -> ChildReply:
 
 
 def _serve(request: bytes) -> bytes:
-    return msgspec.json.encode(_answer(pickle.loads(request)))
+    asked, reply = pickle.loads(request), None
+    with suppress(NotGathered):
+        reply = _answer(asked)
+    # A strategy may have caught the exception, so its answer counts only if nothing was lacking.
+    lacked = asked.market.facts.lacked
+    return msgspec.json.encode(ChildReply(lacked=lacked) if lacked else reply)

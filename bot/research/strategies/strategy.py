@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import sha256
 from importlib import import_module
 from types import CodeType, SimpleNamespace
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from bot.research.strategies.views import BookView, MarketView
 
 FOLDER = "policy/strategies"
-BUILT_IN = {"trend": "scores", "momentum": "scores", "reversal": "scores", "rotation": "weights"}
+BUILT_IN = ("trend", "momentum", "reversal", "rotation")
 PARAMETERS = {"scores": ("market",), "figures": ("market", "symbol"), "weights": ("market", "book")}
 TIME_LIMIT_S = 20.0
 MAX_BYTES = 200_000
@@ -61,8 +62,11 @@ class Strategy:
 
     @cached_property
     def sha256(self) -> str:
-        """Line endings do not change it."""
-        return sha256(self.source.replace(b"\r\n", b"\n") + self.changed_params.encode()).hexdigest()
+        """Line endings do not change it, and neither does a built-in's HISTORY, which earlier releases lacked."""
+        source = self.source.replace(b"\r\n", b"\n")
+        if self.is_built_in:
+            source = re.sub(rb"(?m)^HISTORY = .*\n(\n(?=\n))?", b"", source)
+        return sha256(source + self.changed_params.encode()).hexdigest()
 
     @cached_property
     def label(self) -> str:
@@ -96,7 +100,7 @@ class Strategy:
             cause = f"SYMBOLS has {', '.join(lacking)}, which this desk may not trade"
             remedy = "Add each to policy/instruments.csv, or for the league to policy/league.csv."
             raise StrategyFailed(Problem(self.file, 0, cause, remedy))
-        return self.declared.symbols or tuple(sorted(approved))
+        return self.declared.symbols or tuple(sorted({*approved} - {*self.declared.watch}))
 
     def is_due(self, decided_on: date | None, day: date) -> bool:
         """Whether a portfolio that last decided on `decided_on` must ask it on `day`."""
@@ -161,16 +165,21 @@ def load_strategy(
     name: str, source: bytes | None = None, isolate: CallIsolated | None = None, file: str = ""
 ) -> Strategy:
     """From the desk's file of that name, or the built-in if it has none. Raises StrategyFailed."""
-    if source is not None:
-        tree = _parse(source, file := file or file_of(name))
-        return Strategy(name, file, source, _functions_in(tree, file), isolate, declared=declared_in(tree, file))
+    if source is None:
+        return replace(_built_in(name))  # A copy, so that no caller finds what another has left in it.
+    tree = _parse(source, file := file or file_of(name))
+    return Strategy(name, file, source, _functions_in(tree, file), isolate, declared=declared_in(tree, file))
+
+
+@cache
+def _built_in(name: str) -> Strategy:
     if name not in BUILT_IN:
         remedy = f"Add it, or set `strategy` to one that is built in: {', '.join(BUILT_IN)}."
         raise StrategyFailed(Problem(file_of(name), 0, "the file is missing", remedy))
     from importlib.resources import files
 
     path = files(f"{__package__}.builtin") / f"{name}.py"
-    return Strategy(name, str(path), path.read_bytes(), frozenset({BUILT_IN[name]}), is_built_in=True)
+    return replace(load_strategy(name, path.read_bytes(), file=str(path)), is_built_in=True)
 
 
 def _parse(source: bytes, file: str) -> ast.Module:

@@ -22,7 +22,7 @@ class DrillFeed(Feed):
         self.announced: list[CorporateAction] = []
         self.unquoted: set[str] = set()
 
-    def bars(self, symbols: Collection[str]) -> Mapping[str, Bars]:
+    def bars(self, symbols: Collection[str], since: date = date.max) -> Mapping[str, Bars]:
         days = np.arange((FIRST_DAY - WARM_UP).toordinal(), FIRST_DAY.toordinal() + 2 * DAYS)
         close = np.linspace(50, 100, len(days)) + days % 2
         return dict.fromkeys(symbols, Bars(days, close, close + 1, close - 1, close, np.full(len(days), 1e6)))

@@ -2,6 +2,7 @@
 
 from bot.research.strategies.views import MarketView
 
+HISTORY = 253
 YEAR, MONTH = 252, 21
 
 

@@ -2,6 +2,7 @@
 
 from bot.research.strategies.views import MarketView
 
+HISTORY = 6
 WEEK = 5
 
 

@@ -7,6 +7,7 @@ from bot.research.strategies.views import BookView, MarketView
 
 # These count as funds even in a data folder that does not say which symbols are.
 WELL_KNOWN = ("SPY", "QQQ", "IWM", "EFA", "EEM", "VNQ", "AGG", "IEF", "TLT", "GLD", "DBC")
+HISTORY = 283  # A year to the last month's end, and the days of this month.
 YEAR = 252
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from bot.research.strategies.views import MarketView, Matrix
 
+HISTORY = 315  # Room for 200 closes of a stock that has missed some days.
+
 
 def scores(market: MarketView) -> dict[str, float]:
     close = market.close
