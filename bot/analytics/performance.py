@@ -9,16 +9,16 @@ from decimal import Decimal
 from msgspec import Struct
 
 from bot.analytics import statistics
-from bot.analytics.curve import Basis, Curve, basis_of, benchmark_name, curve_of
+from bot.analytics.curve import Basis, basis_of, benchmark_name, curve_of
+from bot.analytics.figures import cagr_pct, turnover_pct
 from bot.analytics.ownership import Divided
 from bot.analytics.returns import drawdowns, growth_curve, max_drawdown_pct, total_return_pct
-from bot.analytics.statistics import MIN_DAYS, Estimate
+from bot.analytics.statistics import Estimate
 from bot.core import events as e
 from bot.core.market import MARKETS
 from bot.core.money import ZERO
 
 MIN_TRIALS = 20
-SHORT_YEAR_DAYS = 4  # Holidays leave some calendar years this far under the usual count.
 NORMAL_95 = 1.96
 UNCLASSIFIED = "Unclassified"
 
@@ -87,6 +87,7 @@ def measure(
     flows = [event for event in desk_events or events if type(event) is e.CashMoved]
     trades = [event for event in events if type(event) is e.PositionClosed]
     charged = sum((fill.fee + fill.fee_qty * fill.price for fill in fills), ZERO)
+    traded = float(sum(fill.qty * fill.price for fill in fills))
     return Performance(
         first_day=closes[0].day,
         last_day=closes[-1].day,
@@ -95,7 +96,7 @@ def measure(
         paid_in=round(paid_in, 2),
         profit=round(closes[-1].equity - curve.start - paid_in - owners_profit, 2),
         return_pct=total_return_pct(growth),
-        yearly_return_pct=_yearly_pct(growth, year),
+        yearly_return_pct=cagr_pct(growth[-1], len(own), year),
         max_drawdown_pct=max_drawdown_pct(growth),
         drawdown_pct=drawdowns(growth)[-1] * 100,
         benchmark=benchmark_name(opening),
@@ -109,7 +110,7 @@ def measure(
         alpha_pct=None if theirs is None else statistics.alpha_pct(own, theirs, year),
         information_ratio=None if theirs is None else statistics.information_ratio(own, theirs, year),
         mean_exposure_pct=100 * sum(close.exposure for close in closes) / len(closes),
-        turnover_pct=_turnover_pct(fills, curve, year),
+        turnover_pct=turnover_pct(traded, [close.equity for close in closes], year),
         trades=len(trades),
         hit_rate_pct=rate_pct(sum(trade.result > 0 for trade in trades), len(trades)),
         fees=charged - sum(flow.amount for flow in flows if flow.kind == "fee"),
@@ -140,18 +141,6 @@ def model_cost(events: Iterable[e.AnyEvent]) -> ModelCost:
     packets = [event for event in events if type(event) is e.Researched]
     dollars = sum((each.cost_usd for each in packets), ZERO)
     return ModelCost(sum(each.calls for each in packets), sum(each.tokens for each in packets), dollars)
-
-
-def _yearly_pct(growth: list[float], year: int) -> float | None:
-    days = len(growth) - 1
-    return float(max(growth[-1], 0) ** (year / days) - 1) * 100 if days >= year - SHORT_YEAR_DAYS else None
-
-
-def _turnover_pct(fills: list[e.Filled], curve: Curve, year: int) -> float | None:
-    equity_days = sum(close.equity for close in curve.closes)
-    if len(curve.closes) < MIN_DAYS or equity_days <= 0:
-        return None
-    return 100 * float(sum(fill.qty * fill.price for fill in fills)) / 2 / equity_days * year
 
 
 def _slices(trades: list[e.PositionClosed], name_of: Callable[[e.PositionClosed], str]) -> list[Slice]:

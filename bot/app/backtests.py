@@ -20,6 +20,7 @@ from bot.adapters.cores import can_fork
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE
+from bot.analytics.returns import daily_returns
 from bot.app import engines
 from bot.app.ideas import PORTFOLIO, Idea
 from bot.app.profiles import count_profiles, find_profile, parse_day, policy_home
@@ -53,6 +54,24 @@ class BacktestResult(Tables):
     figures: Summary  # The typed core of `summary`.
     scoreboard: Scoreboard | None  # Only with `shadows`.
     warnings: list[str]
+    opening_equity: float
+
+    @property
+    def returns(self) -> Any:
+        """The daily returns as a pandas Series, which quantstats and empyrical take as it is. It needs pandas."""
+        return self._returns("equity")
+
+    @property
+    def benchmark_returns(self) -> Any:
+        return self._returns("benchmark")
+
+    def _returns(self, column: str) -> Any:
+        import pandas
+
+        rows = [row for row in self.equity if row[column] is not None]
+        returns = daily_returns([self.opening_equity, *(row[column] for row in rows)])
+        name = self.figures.benchmark if column == "benchmark" else self.figures.profile
+        return pandas.Series(returns, pandas.to_datetime([row["date"] for row in rows]), float, name)
 
 
 @dataclass(frozen=True)
@@ -149,9 +168,10 @@ def backtest(
             "verdict": board and board.verdict,
             "out": folder and str(folder),
         }
-        summary = msgspec.json.decode(msgspec.json.encode({"status": "ok", **msgspec.structs.asdict(figures), **more}))
+        summary = msgspec.json.decode(msgspec.json.encode({"status": "ok", **figures.as_dict(), **more}))
         zone = test.market.calendar.zone
-        result = BacktestResult.of(summary, entries, zone, figures=figures, scoreboard=board, warnings=warnings)
+        typed = {"figures": figures, "scoreboard": board, "warnings": warnings, "opening_equity": float(scope.cash)}
+        result = BacktestResult.of(summary, entries, zone, **typed)
         oldest = 2 if paid else 0  # Only a model's backtest collects as it goes, which moves objects on a generation.
         del make, paid, test, twin, entries, tally
         if frees_memory:
@@ -172,7 +192,7 @@ def _as_written(twin: Backtest, limited: Tally, progress: Progress) -> AsWritten
     with progress("Trading it as written", len(twin.sessions)) as advance:
         twin.trade(advance)
     own = summarise(twin, ledger_sha256="")
-    return AsWritten(own.return_pct, own.max_drawdown_pct, own.mean_exposure_pct, own.fills, limited.days_bound())
+    return AsWritten(limited.days_bound(), **own.figures())
 
 
 def estimate_cost(

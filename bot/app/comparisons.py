@@ -6,6 +6,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from html import escape
 from itertools import product
 from math import prod
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
 from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.cores import count_cores, map_on_cores
@@ -24,13 +26,13 @@ from bot.app.variants import Runner, VariantRun
 from bot.core.errors import BadInput
 from bot.core.policy import Profile
 from bot.core.ports import Progress
-from bot.core.text import CUT, shown
+from bot.core.text import CUT, counted, shown
 from bot.ledger.history import collector_paused
-from bot.reports.comparison import Comparison, Variant, judge
+from bot.reports.comparison import Comparison, Variant, judge, listed
 from bot.simulation.results import MORE_CUTS, Summary
 from bot.simulation.saving import MARKER, MARKER_TEXT, check_out
 
-MOST_VARIANTS = 500
+MOST_VARIANTS, MOST_NOTES = 5000, 12
 UNCHANGED = "default"  # As a value, it leaves the setting as the profile has it.
 BOTH_MODELS = {"model", "agents.model"}
 _FOR_MODELS = {"prompts", "depth", "rounds", "max_output_tokens", "models", "budget"}
@@ -40,8 +42,14 @@ _FOR_MODELS = {"prompts", "depth", "rounds", "max_output_tokens", "models", "bud
 class CompareResult:
     summary: dict[str, Any]  # What `compare --json` prints.
     variants: list[dict[str, Any]]  # Rows for a data frame, with a column for each setting.
-    equity: list[dict[str, Any]]  # One row for each close, with a column for each variant's number.
-    comparison: Comparison = field(compare=False)  # The typed whole.
+    comparison: Comparison = field(compare=False)  # The same results, typed.
+
+    @cached_property
+    def equity(self) -> list[dict[str, Any]]:
+        """One row for each close, with a column for each variant's number."""
+        names = ["date", *(str(each.number) for each in self.comparison.variants)]
+        closes = zip(self.comparison.days, self.comparison.curves.T[1:], strict=True)
+        return [dict(zip(names, (day, *values.tolist()), strict=True)) for day, values in closes]
 
     def __repr__(self) -> str:
         return "\n".join([f"{self.comparison.headline}.", *self.comparison.findings])
@@ -117,6 +125,8 @@ def compare(
         by_heuristic, by_model = iter(done), (run for run, _ in outcomes)
         runs = [next(by_model if trial.has_model else by_heuristic) for trial in trials]
         comparison = _comparison(trials, runs)
+        del runs, done, by_heuristic  # The comparison has its own copy of their curves.
+        judge(comparison, first.market.days_a_year)
         if folder:
             _save(comparison, folder)
     return _result(comparison, {**_spent([outcome for _, outcome in outcomes]), "out": folder and str(folder)})
@@ -150,7 +160,7 @@ def _trials(
     """Every combination, the last key changing fastest."""
     grid = {key: _values(key, values, fixed) for key, values in vary.items()}
     if not 2 <= (count := prod(map(len, grid.values()))) <= MOST_VARIANTS:
-        raise BadInput(f"A comparison takes from 2 to {MOST_VARIANTS} variants, and these values make {count:,}.")
+        raise BadInput(f"A comparison takes from 2 to {MOST_VARIANTS:,} variants, and these values make {count:,}.")
     trials = []
     for values in product(*grid.values()):
         varied, settings = dict(zip(grid, values, strict=True)), dict(fixed)
@@ -214,24 +224,40 @@ def _spent(outcomes: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _comparison(trials: list[_Trial], runs: list[VariantRun]) -> Comparison:
-    variants, said_by = [], dict[str, list[int]]()
-    for number, (trial, (own, *_)) in enumerate(zip(trials, runs, strict=True), 1):
-        figures = (own.final_equity, own.return_pct, own.max_drawdown_pct, own.fills, own.mean_exposure_pct)
-        variants.append(Variant(number, trial.settings, *figures, own.engine, own.strategy))
-        for note in dict.fromkeys((*(f"Rule off: {rule}." for rule in own.rules_off), *own.notes, *_halts(own))):
-            said_by.setdefault(note, []).append(number)
-    notes = [
-        note if len(numbers) == len(trials) else f"{', '.join(f'#{number}' for number in numbers)}: {note}"
-        for note, numbers in said_by.items()
-        if not note.startswith((CUT, MORE_CUTS))  # Each variant's own backtest tells of those.
-    ]
     first, days, _, benchmark = runs[0]
     if not days:
         raise BadInput("The folder has no prices for any of these days.")
-    scope = (first.profile, first.label, list(trials[0].settings), variants, days)
-    comparison = Comparison(*scope, [run.equity for run in runs], first.benchmark, benchmark, notes)
-    judge(comparison, trials[0].profile.market.days_a_year)
-    return comparison
+    if any(len(run.equity) != len(days) + 1 for run in runs):
+        raise BadInput(f"The variants' symbols have prices on different days. Add prices for {first.benchmark}.")
+    variants, said_by = [], dict[str, list[int]]()
+    for number, (trial, (own, *_)) in enumerate(zip(trials, runs, strict=True), 1):
+        variants.append(Variant(number, trial.settings, own.final_equity, own.engine, own.strategy, **own.figures()))
+        for note in dict.fromkeys((*(f"Rule off: {rule}." for rule in own.rules_off), *own.notes, *_halts(own))):
+            if not note.startswith((CUT, MORE_CUTS)):  # Each variant's own backtest tells of its cuts.
+                said_by.setdefault(note, []).append(number)
+    warnings = [note for note in said_by if note.startswith("Contaminated:")]
+    return Comparison(
+        profile=first.profile,
+        label=first.label,
+        keys=list(trials[0].settings),
+        variants=variants,
+        days=days,
+        curves=np.array([run.equity for run in runs]),
+        benchmark=first.benchmark,
+        benchmark_curve=benchmark,
+        benchmark_figures=first.benchmark_figures if len(benchmark) else None,
+        warnings=_notes({note: said_by.pop(note) for note in warnings}, len(trials)),
+        notes=_notes(said_by, len(trials)),
+    )
+
+
+def _notes(said_by: dict[str, list[int]], variants: int) -> list[str]:
+    """First the notes that hold for every variant, and then a few of the others, each with its variants' numbers."""
+    common = [note for note, numbers in said_by.items() if len(numbers) == variants]
+    others = [f"{listed(numbers, 'and')}: {note}" for note, numbers in said_by.items() if len(numbers) < variants]
+    if left_out := others[MOST_NOTES:]:
+        others[MOST_NOTES:] = [f"The variants' own backtests have {counted(len(left_out), 'more note')}."]
+    return common + others
 
 
 def _halts(summary: Summary) -> list[str]:
@@ -244,19 +270,18 @@ def _save(comparison: Comparison, folder: Path) -> None:
     from bot.reports.site.comparison import render_comparison
 
     folder.mkdir(parents=True, exist_ok=True)
-    for name, text in {MARKER: MARKER_TEXT, **render_comparison(comparison)}.items():
-        (folder / name).write_bytes(text.encode())
+    for name, parts in {MARKER: [MARKER_TEXT], **render_comparison(comparison)}.items():
+        with (folder / name).open("w", encoding="utf-8", newline="") as file:
+            file.writelines(parts)
 
 
 def _result(comparison: Comparison, more: dict[str, Any]) -> CompareResult:
     whole, days = msgspec.structs.asdict(comparison), comparison.days
-    for name in ("days", "curves", "benchmark_curve"):
+    for name in ("days", "curves", "benchmark_curve", "walk_forward_curves"):
         del whole[name]
     span = {"first_day": days[0], "last_day": days[-1], "trading_days": len(days)}
     summary = msgspec.json.decode(msgspec.json.encode({"status": "ok", **span, **whole, **more}))
     rows = [{"number": each["number"], **each["settings"], **each} for each in summary["variants"]]
     for row in rows:
         del row["settings"]
-    closes = zip(days, *(curve[1:] for curve in comparison.curves), strict=True)
-    equity = [{"date": day, **{str(number): each for number, each in enumerate(values, 1)}} for day, *values in closes]
-    return CompareResult(summary, rows, equity, comparison)
+    return CompareResult(summary, rows, comparison)

@@ -8,7 +8,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bot.adapters.cores import Advance
+from bot.analytics.returns import Floats
 from bot.app.backtests import ModelBacktest, Scope
 from bot.app.ideas import Idea
 from bot.core.calendar import shared_calendar
@@ -23,8 +26,8 @@ from bot.simulation.shared_work import SharedWork
 class VariantRun(NamedTuple):
     summary: Summary
     days: list[date]
-    equity: list[float]
-    benchmark: list[float]
+    equity: Floats
+    benchmark: Floats
 
 
 @dataclass
@@ -57,7 +60,9 @@ class Runner:
         with collector_paused():
             (test := self._maker(profile)(studies=self._shared.studies(profile.agents))).trade()
             advance()
-            return _run_of(test)
+            run = _run_of(test)
+        # All variants have the same days and benchmark, and 5,000 copies of those would take a gigabyte.
+        return run if profile == self.profile else run._replace(days=[], benchmark=np.empty(0))
 
     def with_model(self, desk: str | Path | None, profile: Profile) -> ModelBacktest:
         return ModelBacktest(desk, profile, self._maker(profile))
@@ -75,4 +80,5 @@ def _run_of(test: Backtest) -> VariantRun:
     assert opening
     equity, benchmark = tally.curves(float(opening.equity))
     days = [close.day for close in tally.closes]
-    return VariantRun(summarise(test, tally, ""), days, equity, benchmark if len(benchmark) == len(equity) else [])
+    benchmark = benchmark if len(benchmark) == len(equity) else []
+    return VariantRun(summarise(test, tally, ""), days, np.array(equity), np.array(benchmark))

@@ -16,32 +16,12 @@ import msgspec
 from bot.adapters.secrets import redact
 from bot.core.errors import BadInput, BullpenError
 from bot.core.text import without_controls
+from bot.reports.blocks import Block as Block
+from bot.reports.blocks import Heading as Heading
+from bot.reports.blocks import Line as Line
+from bot.reports.blocks import Table as Table
 
 EXIT_CODES = {"failed": 1, "bad_input": 2, "blocked": 3}
-
-
-@dataclass(frozen=True)
-class Heading:
-    text: str
-
-
-@dataclass(frozen=True)
-class Table:
-    """A column whose name starts with `>` is aligned right."""
-
-    columns: Sequence[str]
-    rows: Sequence[Sequence[object]]
-
-
-@dataclass(frozen=True)
-class Line:
-    text: str
-    style: str = ""
-    indent: int = 0
-    label: str = ""
-
-
-Block = str | Heading | Table | Line
 
 
 @dataclass

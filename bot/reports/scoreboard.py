@@ -8,12 +8,14 @@ from datetime import date
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.analytics.attribution import Attribution, account_for
 from bot.analytics.audit import read_published
 from bot.analytics.backtest_facts import read_backtest_facts
 from bot.analytics.credit import Credit, credit_of
 from bot.analytics.curve import Curve, curve_of
+from bot.analytics.figures import Drawdown, benchmark_figures, deepest_drawdowns, figures_of, period_returns_pct
 from bot.analytics.funnel import Idea, follow_ideas, held_back_days
 from bot.analytics.ownership import divide
 from bot.analytics.performance import UNCLASSIFIED, ModelCost, Performance, measure_desk, model_cost
@@ -29,12 +31,22 @@ from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.ports import Store
 from bot.core.reviews import Proposal
 from bot.ledger.history import Replayed
+from bot.reports.blocks import Table
+from bot.reports.figures import side_by_side
 
+DRAWDOWNS_SHOWN = 5
 NO_PICKERS = "There is no verdict, as this backtest ran no random pickers. Run it with --shadows 200 for one."
 NO_TIMING_RUN = (
     "There is no verdict, as this backtest did not ask for one. Run it with --shadows 1 to judge the timing."
 )
 NO_TIMING_YET = "It is too early to tell skill from luck: the weekly review has not judged the strategy's timing yet."
+
+
+class Year(Struct, frozen=True):
+    number: int
+    return_pct: float
+    benchmark_return_pct: float | None
+    months_pct: list[float | None]  # From January. A month with no close has None.
 
 
 class OwnCurves(Struct, frozen=True):
@@ -47,6 +59,19 @@ class OwnCurves(Struct, frozen=True):
     exposure_pct: list[float]
     benchmark: list[float] | None  # Growth, on `Performance.benchmark_basis`. None with no benchmark prices.
     benchmark_at_exposure: list[float] | None  # Growth, were each day's invested part held in the benchmark.
+
+    def years(self) -> list[Year]:
+        """Newest first."""
+        years = [day.year for day in self.days]
+        months = period_returns_pct([100 * day.year + day.month for day in self.days], self.growth)
+        theirs = period_returns_pct(years, self.benchmark) if self.benchmark else {}
+        return [
+            Year(year, own, theirs.get(year), [months.get(100 * year + month) for month in range(1, 13)])
+            for year, own in reversed(period_returns_pct(years, self.growth).items())
+        ]
+
+    def deepest_drawdowns(self) -> list[Drawdown]:
+        return deepest_drawdowns(self.days, self.growth, DRAWDOWNS_SHOWN)
 
 
 class ShadowCurves(Struct, frozen=True):
@@ -103,6 +128,18 @@ class Scoreboard(Struct, frozen=True):
     reviews: list[e.Reviewed]  # `reviews.review_lines` words one.
     proposals: dict[str, Proposal]  # By path.
     problems: list[Problem]  # In proposals that could not be read.
+
+    def beside_benchmark(self, days_a_year: int) -> Table:
+        """It needs a close. A live account has no volatility or Sharpe ratio until those have an interval."""
+        own = self.performance
+        assert own and self.curves
+        more = {"turnover_pct": own.turnover_pct, "mean_exposure_pct": own.mean_exposure_pct}
+        named = [(self.profile, figures_of([1, *self.curves.growth], days_a_year, **more))]
+        if theirs := benchmark_figures([1, *(self.curves.benchmark or ())], days_a_year):
+            named.append((own.benchmark, theirs))
+        if not (self.label or own.sharpe):
+            named = [(name, replace(figures, volatility_pct=None, sharpe=None)) for name, figures in named]
+        return side_by_side(named)
 
 
 def build_scoreboard(

@@ -4,22 +4,24 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import date
 from hashlib import sha256
+from typing import Any
 
 import msgspec
-from msgspec import Struct
 
 from bot.adapters.feeds.recorded import rules_off
 from bot.analytics.curve import Basis, basis_of
-from bot.analytics.returns import max_drawdown_pct, total_return_pct
+from bot.analytics.figures import Figures, benchmark_figures, figures_of, turnover_pct
 from bot.core import events as e
 from bot.core.market import STOCKS
+from bot.core.money import ZERO
 from bot.core.plan import WEIGHTS_ENGINE
-from bot.core.text import CUT, counted, rounded_pct
+from bot.core.text import CUT, counted
 from bot.routines.desk import Desk
 from bot.simulation.account import DELISTED_AFTER_DAYS
 from bot.simulation.backtest import Backtest
 
 CUTS_SHOWN, MORE_CUTS = 3, "The limits made"
+_OF_BENCHMARK = ("return_pct", "cagr_pct", "volatility_pct", "sharpe", "max_drawdown_pct", "turnover_pct")
 # The setting behind each code by which a limit cuts, refuses or sells.
 SETTINGS = {
     "POSITION": "position_pct",
@@ -39,17 +41,13 @@ SETTINGS = {
 }
 
 
-class AsWritten(Struct):
+class AsWritten(Figures):
     """What the same strategy made with every limit off."""
 
-    return_pct: float
-    max_drawdown_pct: float
-    mean_exposure_pct: float
-    fills: int
     limits: dict[str, int]  # For each setting, the days on which it cut, refused or sold something.
 
 
-class Summary(Struct):
+class Summary(Figures):
     profile: str
     label: str
     engine: str
@@ -58,24 +56,23 @@ class Summary(Struct):
     last_day: str
     trading_days: int
     symbols: int
-    fills: int
     final_equity: float
-    return_pct: float
-    max_drawdown_pct: float
     benchmark: str
     benchmark_basis: Basis
-    benchmark_return_pct: float | None
-    benchmark_max_drawdown_pct: float | None
-    mean_exposure_pct: float
+    benchmark_figures: Figures | None  # None when the data has no price for the benchmark.
     refusals: dict[str, int]
-    held_back: dict[
-        str, int
-    ]  # Days on which a rule left no room, so no new idea was researched or a weight had to wait.
+    held_back: dict[str, int]  # For each code, the days on which it left no room for a new idea or a weight.
     rules_off: list[str]
     costs: str
     notes: list[str]
     ledger_sha256: str
     as_written: AsWritten | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """With a field for each of the benchmark's figures, such as `benchmark_sharpe`."""
+        fields = msgspec.structs.asdict(self)
+        benchmark = fields.pop("benchmark_figures")
+        return fields | {f"benchmark_{name}": getattr(benchmark, name, None) for name in _OF_BENCHMARK}
 
 
 class Tally:
@@ -84,6 +81,7 @@ class Tally:
     def __init__(self, entries: Iterable[e.Entry]) -> None:
         self.closes: list[e.DayClosed] = []
         self.fills, self.refusals, self.held_back = 0, Counter[str](), Counter[str]()
+        self.traded = ZERO  # The dollars bought and sold.
         self.cuts: dict[str, None] = {}
         self.delisted: list[e.Reorganized] = []
         self.last_obstacle: e.BuyJudged | e.Researched | e.IdeasHeldBack | e.Rebalanced | None = None
@@ -99,6 +97,7 @@ class Tally:
                 self.closes.append(event)
             case e.Filled():
                 self.fills, codes = self.fills + 1, (event.reason,)
+                self.traded += event.qty * event.price
             case e.Researched(notes=cuts) | e.WeightsSet(cuts=cuts) if cuts:
                 self.cuts |= dict.fromkeys(cuts := tuple(note for note in cuts if note.startswith(CUT)))
                 codes = [cut.removeprefix(CUT).partition(" ")[0] for cut in cuts]
@@ -150,7 +149,12 @@ def summarise(backtest: Backtest, tally: Tally | None = None, ledger_sha256: str
     exposure = sum([1 - float(close.cash / close.equity) for close in tally.closes if close.equity])
     if ledger_sha256 is None:
         ledger_sha256 = backtest.desk.ledger.hash or sha256(msgspec.json.encode(entries)).hexdigest()
+    year = desk.calendar.market.days_a_year
+    turnover = turnover_pct(float(tally.traded), equity[1:], year)
+    own = figures_of(equity, year, turnover_pct=turnover and round(turnover, 2), fills=tally.fills)
+    own.mean_exposure_pct = round(100 * exposure / max(len(tally.closes), 1), 2)
     return Summary(
+        **own.figures(),
         profile=desk.profile.name,
         label=desk.label,
         engine=_engine(desk),
@@ -159,15 +163,10 @@ def summarise(backtest: Backtest, tally: Tally | None = None, ledger_sha256: str
         last_day=str(backtest.sessions[-1].day),
         trading_days=len(tally.closes),
         symbols=len(desk.universe.instruments),
-        fills=tally.fills,
         final_equity=equity[-1],
-        return_pct=rounded_pct(total_return_pct(equity)),
-        max_drawdown_pct=rounded_pct(max_drawdown_pct(equity)),
         benchmark=desk.calendar.market.benchmark,
         benchmark_basis=basis_of(opening),
-        benchmark_return_pct=rounded_pct(total_return_pct(benchmark)) if benchmark[1:] else None,
-        benchmark_max_drawdown_pct=rounded_pct(max_drawdown_pct(benchmark)) if benchmark[1:] else None,
-        mean_exposure_pct=round(100 * exposure / max(len(tally.closes), 1), 2),
+        benchmark_figures=benchmark_figures(benchmark, year),
         refusals=dict(tally.refusals.most_common()),
         held_back=dict(sorted(tally.held_back.items(), key=lambda pair: (-pair[1], pair[0]))),
         rules_off=rules_off(backtest.dataset, desk.calendar.market, desk.profile.limits),

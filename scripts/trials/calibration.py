@@ -11,8 +11,10 @@ import numpy as np
 from msgspec.structs import replace
 
 import bot
-from bot.analytics.selection import judge_lead
+from bot.analytics.selection import judge_lead, walk_forward
 from bot.analytics.significance import FALSE_ALARM_RATE, standings
+from bot.core.calendar import Calendar
+from bot.core.market import STOCKS
 from bot.core.text import counted
 from bot.league.table import league_table
 from bot.simulation.synthetic import write_market
@@ -21,6 +23,7 @@ from tests.support import luck_worlds as worlds
 from tests.support import timing_worlds as timing
 from tests.support.closes import stock_returns
 from tests.support.luck_worlds import YEAR, share_ever, with_skill
+from tests.support.strategies import STRONGEST
 
 POWER_TARGET = 0.80
 ORDINARY = {
@@ -292,6 +295,45 @@ def calibrate_compare(series, comparisons, seed):
     return missed + ["compare, real variants"] * bool(np.mean(winners) > FALSE_ALARM_RATE)
 
 
+def calibrate_search(series, comparisons, seed):
+    """Likewise for a search of 240 momentum rules: quickly on returns alone, and then by the whole command."""
+    rng = np.random.default_rng(seed)
+    calendar = [session.day for session in Calendar(STOCKS).sessions(date(2016, 1, 1), date(2025, 12, 31))]
+
+    def on_returns(years, drift):
+        days = calendar[: years * YEAR]
+        returns = worlds.momentum_search(rng, len(days), drift)
+        lead, walk = judge_lead(returns), walk_forward(returns, days, YEAR)
+        growths = np.prod(1 + returns[:, walk.years[0][0] :], axis=1)
+        return lead.is_real, *(100 * (growth - growths.mean()) for growth in (walk.growth[-1], growths[lead.best]))
+
+    def by_command():
+        with TemporaryDirectory() as folder:
+            write_market(prices := Path(folder, "prices"), date(2023, 1, 1), date(2025, 12, 31), 20, rng.integers(2**31))
+            (idea := Path(folder, "idea.py")).write_text(STRONGEST)
+            vary = {"params.days": worlds.LOOKBACKS, "params.top": worlds.TOPS}
+            found = bot.compare(prices, strategy=idea, vary=vary, start="2024-01-01").comparison
+        walk = found.walk_forward
+        return bool(found.winner), *(each.return_pct - walk.average.return_pct for each in (walk.chosen, walk.hindsight))
+
+    def is_met(name, trials):
+        """Prints a row. A lead of under three standard errors is taken for none."""
+        named, *leads = np.array(trials, float).T
+        errors = [each.std(ddof=1) / len(each) ** 0.5 for each in leads]
+        cells = (f"{each.mean():+.1f} ± {error:.1f}" for each, error in zip(leads, errors, strict=True))
+        row(name, f"{len(trials):,}", named.mean(), *cells)
+        return named.mean() <= FALSE_ALARM_RATE and leads[0].mean() <= 3 * errors[0]
+
+    title = f"240 variants with no edge, seed {seed}. A lead is in points of return over the average variant"
+    table(title, ("Prices", "Trials", "Named a winner", "The walk-forward's lead", "Hindsight's lead"))
+    missed = []
+    for years, drift in ((2, 0.0), (2, 0.08), (5, 0.0), (5, 0.08), (10, 0.0)):
+        name = f"{years} years, rising {drift:.0%} a year"
+        missed += [] if is_met(name, [on_returns(years, drift) for _ in range(series)]) else [f"search, {name}"]
+    name = "2 years, by the whole command"
+    return missed + ([] if is_met(name, [by_command() for _ in range(comparisons)]) else [f"search, {name}"])
+
+
 def three_picks_ahead(weeks, rounds):
     """When a profile's verdict would first be "ahead", had it held the first entrant's three best stocks each week."""
     days, leads = [], []
@@ -311,16 +353,17 @@ def median_months(waits):
 
 
 @click.command(help=f"{__doc__} Exits with 1 if an ordinary world misses a target.")
-@click.option("--only", type=click.Choice(["desk", "timing", "league", "compare"]))
+@click.option("--only", type=click.Choice(["desk", "timing", "league", "compare", "search"]))
 @click.option("--series", default=1000, type=click.IntRange(10, 10_000), show_default=True, help="Series a cell.")
 @click.option("--leagues", default=400, type=click.IntRange(10, 10_000), show_default=True, help="Leagues a cell.")
-@click.option("--comparisons", default=100, type=click.IntRange(1), show_default=True, help="With real variants.")
+@click.option("--comparisons", default=100, type=click.IntRange(2), show_default=True, help="With real variants.")
 @click.option("--seed", default=2027, type=click.IntRange(0), show_default=True)
 def main(only, series, leagues, comparisons, seed):
     missed = calibrate_desk(series, seed) if only in (None, "desk") else []
     missed += calibrate_timing(series, seed) if only in (None, "timing") else []
     missed += calibrate_league(leagues, seed) if only in (None, "league") else []
     missed += calibrate_compare(series, comparisons, seed) if only in (None, "compare") else []
+    missed += calibrate_search(series, comparisons, seed) if only in (None, "search") else []
     if missed:
         sys.exit(f"Too many false alarms, or too little power: {'; '.join(missed)}")
 

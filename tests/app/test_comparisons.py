@@ -1,7 +1,10 @@
 import csv
+import re
 from datetime import date
 from threading import Lock
 
+import empyrical
+import pandas
 import pytest
 
 import bot
@@ -11,8 +14,16 @@ from bot.simulation.synthetic import write_market
 from tests.support.cli import bullpen, new_desk
 from tests.support.markets import flat, rising, rough, write_folder
 from tests.support.models_desk import set_agents
+from tests.support.strategies import STRONGEST
 
 START = "2024-11-01"
+PERCENTAGES = {
+    "return_pct": empyrical.cum_returns_final,
+    "cagr_pct": empyrical.cagr,
+    "volatility_pct": empyrical.annual_volatility,
+    "max_drawdown_pct": empyrical.max_drawdown,
+}
+OF_BENCHMARK = [f"benchmark_{name}" for name in ("sharpe", *PERCENTAGES)]
 COUNTING = """
 calls = []
 
@@ -50,8 +61,45 @@ def test_each_variant_ends_where_its_own_backtest_does(data, tmp_path):
         assert all(each[name] == own.summary[name] for name in ("final_equity", "fills", "max_drawdown_pct"))
     assert len({each["final_equity"] for each in ran["variants"]}) == 6
     assert ran["best"] == max(ran["variants"], key=lambda each: each["sharpe"])["number"]
-    picked = ran["variants"][ran["holdout"]["picked"] - 1]
-    assert ran["holdout"]["return_pct_after"] == picked["second_half_return_pct"]
+    assert ran["walk_forward"] is None and "no walk-forward result" in ran["findings"][-1]
+
+
+def test_the_walk_forward_and_the_ratios_are_what_pandas_and_empyrical_make_of_the_equity(tmp_path):
+    write_market(data := tmp_path / "data", date(2021, 10, 1), date(2025, 4, 30), symbols=6, seed=5)
+    (idea := tmp_path / "idea.py").write_text(STRONGEST)
+    vary = {"params.days": [5, 20, 50], "params.top": [1, 3]}
+    result = bot.compare(data, strategy=idea, vary=vary, start="2022-01-01", cores=1)
+    equity = pandas.DataFrame(result.equity).set_index("date").rename(index=pandas.Timestamp)
+    returns, walk = equity / equity.shift(fill_value=100_000) - 1, result.summary["walk_forward"]
+    chosen = {year: returns[: str(year - 1)].apply(empyrical.sharpe_ratio).idxmax() for year in (2023, 2024, 2025)}
+    assert {each["year"]: str(each["picked"]) for each in walk["choices"]} == chosen and len({*chosen.values()}) > 1
+    own = bot.backtest(data, strategy=idea, start="2022-01-01")
+    earned = {
+        "chosen": pandas.concat(returns.loc[str(year), picked] for year, picked in chosen.items()),
+        "hindsight": returns.loc["2023":, str(result.summary["best"])],
+        "average": (equity / equity[:"2022"].iloc[-1]).mean(axis=1).pct_change()["2023":],
+        "benchmark": own.benchmark_returns["2023":],
+    }
+    pairs = [(walk[name], series) for name, series in earned.items()]
+    pairs += [(each, returns[str(each["number"])]) for each in result.variants]
+    pairs += [(result.summary["benchmark_figures"], own.benchmark_returns), (own.summary, own.returns)]
+    pairs += [({name.removeprefix("benchmark_"): own.summary[name] for name in OF_BENCHMARK}, own.benchmark_returns)]
+    for figures, series in pairs:
+        assert figures["sharpe"] == pytest.approx(empyrical.sharpe_ratio(series), abs=1e-6)
+        assert {name: figures[name] for name in PERCENTAGES} == pytest.approx(
+            {name: 100 * measure(series) for name, measure in PERCENTAGES.items()}, abs=0.0051
+        )
+    traded, mean_equity = sum(each["qty"] * each["price"] for each in own.fills), pandas.DataFrame(own.equity).equity.mean()
+    assert own.summary["turnover_pct"] == pytest.approx(50 * traded / mean_equity * 252 / len(equity), abs=0.0051)
+
+
+def test_a_long_comparison_prints_its_best_and_keeps_every_variant_in_its_files(data, tmp_path):
+    (idea := tmp_path / "idea.py").write_text(STRONGEST)
+    grid = ("--vary", "params.days=5,10,20,30,40", "--vary", "params.top=1,2,3,4,5,6", "--from", "2025-04-01")
+    shown = bullpen("compare", idea, "--data", data, "--out", tmp_path / "out", *grid).ok().out
+    variants = pandas.read_csv(tmp_path / "out/variants.csv").sort_values("sharpe", ascending=False, kind="stable")
+    listed = re.findall(r"^(\d+|SPY)\*? .*%", shown, re.MULTILINE)
+    assert listed == [*map(str, variants.number[:24]), "SPY"] and "the best 24 of 30" in shown
 
 
 class Rotating:
@@ -107,13 +155,13 @@ def test_the_api_writes_nothing_and_says_when_a_setting_changes_nothing(data, tm
         (["limits.trailing_stop=8,9"], "trailing_stop_pct"),
         (["limits.trailing_stop_pct=8,wide"], "wide"),
         (["limits.trailing_stop_pct=8,8.0"], "same value twice"),
-        (["limits.trailing_stop_pct=8"], "from 2 to 500"),
+        (["limits.trailing_stop_pct=8"], "from 2 to 5,000"),
         (["limits.trailing_stop_pct=8,"], "KEY=A,B,C"),
         (["agents.shortlist=1,2", "agents.shortlist=3,4"], "twice"),
         (["market=stocks,crypto"], "cannot be varied"),
         (["agents.strategy=trend,mine"], "mine.py"),
         (["agents.prompts.bull=default,Be bold"], "only to a model"),
-        ([f"limits.{name}_pct=1,2,3,4,5,6,7,8,9" for name in ("order", "sector", "position")], "729"),
+        ([f"limits.{name}_pct=1,2,3,4,5,6,7,8,9" for name in ("order", "sector", "position", "drift")], "6,561"),
     ],
 )
 def test_a_bad_grid_is_refused_before_any_price_is_read(tmp_path, vary, message):

@@ -148,3 +148,17 @@ def variants_of(world, rng, trials, days):
             market, families, own = drawn[0], drawn[1:5], drawn[5:]
             likeness = rng.uniform(0.1, 0.6, (24, 1))
             yield rng.uniform(0.3, 1.5, (24, 1)) * (market + 0.5 * families[np.arange(24) % 4] + likeness * own)
+
+
+LOOKBACKS, TOPS = range(10, 250, 10), range(1, 11)
+
+
+def momentum_search(rng, days, drift, stocks=30):
+    """The returns of 240 monthly momentum rules, by [variant, day]. No stock's past foretells it."""
+    moves = student(rng, (YEAR + days, stocks + 1), 4) / np.sqrt(YEAR)
+    market = drift / YEAR + 0.16 * moves[:, 0]
+    daily = np.maximum(market[:, None] + rng.uniform(0.15, 0.35, stocks) * moves[:, 1:], -0.9)
+    prices, months = np.cumprod(1 + daily, axis=0), np.arange(YEAR, YEAR + days, 21)
+    order = np.argsort([prices[months - 1 - back] / prices[months - 1] for back in LOOKBACKS])[:, :, : max(TOPS)]
+    held = daily[np.arange(YEAR, YEAR + days)[:, None], order[:, np.arange(days) // 21]]
+    return (held.cumsum(axis=2) / TOPS).transpose(0, 2, 1).reshape(-1, days)

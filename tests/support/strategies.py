@@ -11,3 +11,13 @@ def files(source, name="mine", settings=""):
     """What the owner commits to trade it. A source of None names a built-in."""
     agents = {"policy/agents.toml": f'version = 1\nstrategy = "{name}"\n{settings}'}
     return agents if source is None else agents | {f"policy/strategies/{name}.py": source}
+
+
+STRONGEST = """
+REBALANCE = "monthly"
+PARAMS = {"days": 50, "top": 3}
+
+def weights(market, book):
+    days, top = market.params["days"], market.params["top"]
+    return {market.symbols[at]: 1 / top for at in (market.close[-1 - days] / market.close[-1]).argsort()[:top]}
+"""

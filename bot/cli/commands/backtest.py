@@ -8,13 +8,15 @@ from typing import Any
 import click
 
 from bot.adapters.brokers.local import STARTING_CASH
+from bot.analytics.figures import Figures
 from bot.app import backtests
 from bot.app.ideas import PORTFOLIO
 from bot.cli import options
-from bot.cli.output import Block, Heading, Line, Result, Table, go_on_after, progress
+from bot.cli.output import Block, Heading, Line, Result, command_line, go_on_after, progress
 from bot.core.market import CRYPTO
 from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.text import counted
+from bot.reports.figures import side_by_side
 from bot.reports.journal import LABELS
 from bot.simulation.results import AsWritten, Summary
 
@@ -67,8 +69,16 @@ def backtest(root: Path, out: Path | None, shadows: int, with_model: bool, estim
 
         blocks += verdict_blocks([result.scoreboard])
     blocks += [*spent_line(result.summary), *(Line(warning, "bold yellow") for warning in result.warnings)]
-    where = f"The journal, the ledger, fills.csv and equity.csv are in {out}." if out else "--out DIR saves the trades."
-    return Result(result.summary, [*blocks, f"\n{where}"])
+    return Result(result.summary, [*blocks, "", *_whereabouts(out)])
+
+
+def _whereabouts(out: Path | None) -> list[str]:
+    if not out:
+        return ["--out DIR saves the trades, and what the pages are made from."]
+    return [
+        f"The journal, the ledger, fills.csv and equity.csv are in {out}.",
+        f"For the charts, monthly returns and drawdowns: {command_line('site', '--desk', out, '--out', out / 'site')}",
+    ]
 
 
 def spent_line(summary: dict[str, Any]) -> list[Line]:
@@ -91,25 +101,20 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
     """Backtests of the same prices and days, beside their benchmark."""
     first = summaries[0]
     name = first.strategy.rpartition(" ")[0]
-    results: list[tuple[str, Summary | AsWritten]] = [(summary.profile, summary) for summary in summaries]
+    results: list[tuple[str, Figures]] = [(summary.profile, summary) for summary in summaries]
     if first.as_written:
         results = [(f"{name} as written", first.as_written), (f"{name} under {first.profile}", first)]
     elif first.engine == WEIGHTS_ENGINE:
         results = [(name, first)]
-    rows: list[tuple[object, ...]] = [
-        (label, f"{s.return_pct:+z.1f}%", f"{s.max_drawdown_pct:z.1f}%", f"{s.mean_exposure_pct:.0f}%", s.fills)
-        for label, s in results
-    ]
-    if first.benchmark_return_pct is not None:
-        figures = (f"{first.benchmark_return_pct:+z.1f}%", f"{first.benchmark_max_drawdown_pct:z.1f}%")
+    if first.benchmark_figures:
         basis = "dividends reinvested" if first.benchmark_basis == "total_return" else "by price alone"
         held = "held" if first.benchmark == CRYPTO.benchmark else basis
-        rows.append((f"{first.benchmark}, {held}", *figures, "100%", ""))
+        results.append((f"{first.benchmark}, {held}", first.benchmark_figures))
     size = f"{counted(first.trading_days, 'trading day')}, {counted(first.symbols, 'symbol')}"
     blocks: list[Block] = [
         Heading(f"{first.first_day} to {first.last_day}: {size}"),
         Line(f"{LABELS[first.label]} Engine: {first.engine}. Strategy: {first.strategy}.", "yellow"),
-        Table(("", ">Return", ">Max drawdown", ">Exposure", ">Fills"), rows),
+        side_by_side(results),
     ]
     if first.as_written:
         blocks.append(Line(_difference(first, first.as_written), label="What made the difference:"))
@@ -119,7 +124,7 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
             if counts:
                 blocks.append(Line(", ".join(f"{code} {n}" for code, n in counts.items()), label=f"{label}{name}:"))
     blocks.append(Line(first.costs, label="Costs:"))
-    if first.benchmark_return_pct is None:
+    if not first.benchmark_figures:
         blocks.append(Line(f"none, as the folder has no prices for {first.benchmark}.", label="Benchmark:"))
     blocks += [Line(rule, label="Rule off:") for rule in first.rules_off]
     return blocks + [Line(note, label="Note:") for summary in summaries[:1] for note in summary.notes]

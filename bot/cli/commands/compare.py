@@ -9,9 +9,8 @@ import click
 from bot.app import comparisons
 from bot.cli import options
 from bot.cli.commands.backtest import confirm_cost, cost_result, scope_options, spent_line
-from bot.cli.output import Block, Heading, Line, Result, Table, progress
-from bot.reports.comparison import Comparison
-from bot.reports.journal import LABELS
+from bot.cli.output import Line, Result, progress
+from bot.reports.comparison import comparison_blocks
 
 
 def _varied(text: str) -> tuple[str, list[str]]:
@@ -50,27 +49,8 @@ def compare(
     given |= {"confirm": confirm_cost, "progress": progress}
     result = comparisons.compare(**given, out=out, with_model=with_model, cores=cores)
     page = (
-        Line((out / "index.html").resolve().as_uri(), "bold", label="The charts:") if out else "--out DIR draws charts."
+        Line((out / "index.html").resolve().as_uri(), "bold", label="The charts:")
+        if out
+        else "--out DIR draws charts, and lists every variant."
     )
-    return Result(result.summary, [*_blocks(result.comparison), *spent_line(result.summary), "", page])
-
-
-def _blocks(comparison: Comparison) -> list[Block]:
-    rows = [
-        (
-            f"{each.number}{'*' * (each.number == comparison.best)}",
-            *comparison.values_of(each),
-            *(f"{each.return_pct:+z.1f}%", f"{each.max_drawdown_pct:z.1f}%", f"{each.sharpe:z.2f}"),
-            *(f"{each.mean_exposure_pct:.0f}%", each.fills),
-        )
-        for each in comparison.variants
-    ]
-    return [
-        Heading(f"{len(rows)} variants of {comparison.profile}, {comparison.days[0]} to {comparison.days[-1]}"),
-        Line(LABELS[comparison.label], "yellow"),
-        Table(("#", *comparison.column_names(), ">Return", ">Max drawdown", ">Sharpe", ">Exposure", ">Fills"), rows),
-        Line("* The highest Sharpe ratio.", "dim"),
-        Heading(comparison.headline),
-        *map(Line, comparison.findings),
-        *(Line(note, label="Note:") for note in comparison.notes),
-    ]
+    return Result(result.summary, [*comparison_blocks(result.comparison), *spent_line(result.summary), "", page])

@@ -45,7 +45,7 @@ def demo(root: Path, out: Path, shadows: int) -> Result:
         "",
         Line(index.as_uri(), "bold", label="Open the dashboard:"),
     ]
-    data = {"synthetic": True, "out": str(out), "profiles": {summary.profile: summary for summary in summaries}}
+    data = {"synthetic": True, "out": str(out), "profiles": {each.profile: each.as_dict() for each in summaries}}
     data["league"] = league
     verdicts = {board.profile: board.verdict for board in boards}
     return Result({**data, "site": str(index), "verdicts": verdicts, "refusal": refusal[1], "stop": stop[1]}, blocks)

@@ -1,80 +1,122 @@
 """A comparison's page and its two CSV files."""
 
-import numpy as np
-from msgspec.structs import asdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
 
 from bot.analytics.returns import drawdowns
-from bot.reports.comparison import Comparison
+from bot.reports.comparison import Comparison, Variant, mean_of
 from bot.reports.journal import LABELS
 from bot.reports.site.charts import Chart, Series, draw
 from bot.reports.site.csv_files import as_text, sheet
 from bot.reports.site.pages import page_environment
 
-STYLES = ("own", "heuristic", "equal", "median")  # Up to this many variants each get a line, and more get a band.
+# Up to this many variants each get a line of their own look. More get a band, beside the best one's line.
+STYLES = ("own", "heuristic", "equal", "rose", "replay", "heuristic dashed", "equal dashed", "rose dashed")
+WALK_FORWARD_STYLES = ("own", "heuristic", "median", "benchmark")
+SHADES = 5
 
 
-def render_comparison(comparison: Comparison) -> dict[str, str]:
-    """Each file's name and text."""
-    growth = np.array(comparison.curves) / comparison.curves[0][0]
-    best = comparison.best - 1
-    fall = Series("fall", f"#{comparison.best}", [1 + each for each in drawdowns(growth[best])])
+class Group(NamedTuple):
+    """The variants that share some values."""
+
+    variants: list[Variant]
+    sharpe: float  # Their mean.
+    shade: int  # From 0 for the lowest mean among the groups to SHADES - 1 for the highest.
+
+
+class Effect(NamedTuple):
+    key: int  # Its place in `Comparison.keys`.
+    groups: dict[tuple[str, ...], Group]  # One for each of its values.
+    spread: float  # The highest mean Sharpe ratio less the lowest.
+
+
+class Grid(NamedTuple):
+    down: Effect
+    across: Effect
+    cells: dict[tuple[str, ...], Group]
+
+
+def render_comparison(comparison: Comparison) -> dict[str, Iterable[str]]:
+    """Each file's name, and its text in parts."""
+    best, effects = comparison.curves[comparison.best - 1], _effects(comparison)
+    fall = Series("fall", comparison.name_of(comparison.best), [1 + each for each in drawdowns(best)])
     page = page_environment().get_template("comparison.html")
-    charts = {
-        "growth": draw(comparison.days, _growth_series(comparison, growth.tolist())),
-        "falls": draw(comparison.days, [fall], lines=3),
-        "after": _after_halfway(comparison),
-    }
-    text = page.render(comparison=comparison, label=LABELS[comparison.label], dots=_dots(comparison), **charts)
-    return {"index.html": text, "variants.csv": _variants_csv(comparison), "equity.csv": _equity_csv(comparison)}
+    text = page.render(
+        comparison=comparison,
+        label=LABELS[comparison.label],
+        growth=draw(comparison.days, growth_series(comparison)),
+        falls=draw(comparison.days, [fall], lines=3),
+        walk_forward=_walk_forward_chart(comparison),
+        effects=effects,
+        grid=_grid(comparison, effects),
+        mean_of=mean_of,
+    )
+    return {"index.html": [text], "variants.csv": [_variants_csv(comparison)], "equity.csv": _equity_csv(comparison)}
 
 
-def _growth_series(comparison: Comparison, growth: list[list[float]]) -> list[Series]:
-    ranked = sorted(comparison.variants, key=lambda each: (each.number != comparison.best, -each.sharpe))
+def growth_series(comparison: Comparison) -> list[Series]:
+    curves, ranked, start = comparison.curves, comparison.ranked(), comparison.curves[0, 0]
     shown = ranked if len(ranked) <= len(STYLES) else ranked[:1]
     series = [
-        Series(style, comparison.name_of(each.number), growth[each.number - 1])
+        Series(style, comparison.name_of(each.number), (curves[each.number - 1] / start).tolist())
         for style, each in zip(STYLES, shown, strict=False)
     ]
-    if curve := comparison.benchmark_curve:
-        series.append(Series("benchmark", comparison.benchmark, [value / curve[0] for value in curve]))
-    return series if shown is ranked else [*series, _band(growth)]
+    if comparison.benchmark_figures:
+        series.append(Series("benchmark", comparison.benchmark, (comparison.benchmark_curve / start).tolist()))
+    if shown is not ranked:
+        edges = ((edge / start).tolist() for edge in (curves.max(axis=0), curves.min(axis=0)))
+        series.append(Series("band", f"All {len(ranked):,} variants", *edges))
+    return series
 
 
-def _band(growth: list[list[float]]) -> Series:
-    return Series("band", f"All {len(growth)} variants", np.max(growth, 0).tolist(), np.min(growth, 0).tolist())
-
-
-def _after_halfway(comparison: Comparison) -> Chart | None:
-    if not (holdout := comparison.holdout):
+def _walk_forward_chart(comparison: Comparison) -> Chart | None:
+    if not (walk := comparison.walk_forward):
         return None
-    start = comparison.days.index(holdout.last_day_seen) + 1
-    growth = [[value / curve[start] for value in curve[start:]] for curve in comparison.curves]
-    picked = Series("own", comparison.name_of(holdout.picked), growth[holdout.picked - 1])
-    average = Series("median", "Their average", np.mean(growth, 0).tolist())
-    return draw(comparison.days[start:], [picked, average, _band(growth)])
+    lines = zip(WALK_FORWARD_STYLES, comparison.walk_forward_names(), comparison.walk_forward_curves, strict=False)
+    days = [day for day in comparison.days if day >= walk.first_day]
+    return draw(days, [Series(style, name, curve.tolist()) for style, name, curve in lines])
 
 
-def _dots(comparison: Comparison) -> list[tuple[float, float, int]]:
-    """Each variant's place across by its first half, and down by its second, with its number.
+def _groups(comparison: Comparison, *keys: int) -> dict[tuple[str, ...], Group]:
+    found = comparison.groups(*keys)
+    means = {values: mean_of(variants, "sharpe") for values, variants in found.items()}
+    low, high = min(means.values()), max(means.values())
+    return {
+        values: Group(found[values], mean, round((SHADES - 1) * (mean - low) / (high - low or 1)))
+        for values, mean in means.items()
+    }
 
-    Dots can hide each other, so those that the text names are drawn last.
-    """
-    halves = np.array([(each.first_half_sharpe, each.second_half_sharpe) for each in comparison.variants])
-    low, span = halves.min(axis=0), np.ptp(halves, axis=0)
-    places = np.divide(halves - low, span, out=np.full(halves.shape, 0.5), where=span > 0).tolist()
-    dots = [(round(5 + 90 * x, 1), round(95 - 90 * y, 1), number) for number, (x, y) in enumerate(places, 1)]
-    picked = comparison.holdout and comparison.holdout.picked
-    return sorted(dots, key=lambda dot: (dot[2] == comparison.best, dot[2] == picked))
+
+def _effects(comparison: Comparison) -> list[Effect]:
+    """The key that mattered most comes first. Empty unless two keys vary, as the table of variants then says it all."""
+    effects = []
+    for key in range(len(comparison.keys)):
+        groups = _groups(comparison, key)
+        if len(means := [group.sharpe for group in groups.values()]) > 1:
+            effects.append(Effect(key, groups, max(means) - min(means)))
+    return sorted(effects, key=lambda each: -each.spread) if effects[1:] else []
+
+
+def _grid(comparison: Comparison, effects: list[Effect]) -> Grid | None:
+    """Of the two keys that mattered most. The one with fewer values goes across, to fit a phone."""
+    if not effects:
+        return None
+    across, down = sorted(effects[:2], key=lambda each: len(each.groups))
+    return Grid(down, across, _groups(comparison, down.key, across.key))
 
 
 def _variants_csv(comparison: Comparison) -> str:
-    rows = [asdict(variant) for variant in comparison.variants]
+    rows = [msgspec.structs.asdict(variant) for variant in comparison.variants]
     for row in rows:
         row |= {key: as_text(str(value)) for key, value in row.pop("settings").items()}
     names = list(dict.fromkeys(["number", *comparison.keys, *rows[0]]))
     return sheet(",".join(names), ([row[name] for name in names] for row in rows))
 
 
-def _equity_csv(comparison: Comparison) -> str:
-    header = ",".join(["date", *(f"variant_{variant.number}" for variant in comparison.variants)])
-    return sheet(header, zip(comparison.days, *(curve[1:] for curve in comparison.curves), strict=True))
+def _equity_csv(comparison: Comparison) -> Iterator[str]:
+    """Line by line, since it can pass 100 MB. msgspec writes numbers many times faster than the csv module."""
+    yield sheet(",".join(["date", *(f"variant_{variant.number}" for variant in comparison.variants)]), ())
+    for day, closes in zip(comparison.days, comparison.curves.T[1:], strict=True):
+        yield f"{day},{msgspec.json.encode(closes.tolist())[1:-1].decode()}\r\n"

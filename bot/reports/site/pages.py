@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from bot.core.money import plain
 from bot.core.text import counted, dollars, minus, priced
+from bot.reports.figures import MEASURES, measure_text
 from bot.reports.journal import LABELS
 from bot.reports.league import correlation, league_standing, league_warnings, rules_note
 from bot.reports.rebalances import cut_words, share
@@ -30,6 +31,7 @@ from bot.reports.timeline import STOPS_OFF
 
 TABS = ("holdings", "trades", "decisions", "symbols", "score", "funnel", "runs")
 _FILTERS = (
+    measure_text,
     *(wording.figure, wording.gain, wording.long_day, wording.moment, wording.month_name, wording.spans),
     *(wording.sale_reason, wording.tone, wording.web_link, wording.whole_dollars, wording.with_code, wording.words),
     *(wording.standing_words, by_part, counted, dollars, minus, plain, priced, review_lines, review_title),
@@ -123,6 +125,7 @@ def page_environment() -> Environment:
         "policy": f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'",
         "LABELS": LABELS,
+        "MEASURES": MEASURES,
         "TABS": TABS,
         "STOPS_OFF": STOPS_OFF,
         "STANDINGS": wording.STANDINGS,

@@ -47,12 +47,18 @@ function showTotals(rows) {
   }
 }
 
+// A column of settings can mix numbers such as 0.25, -3 and 8% with words such as "off".
+function compareTexts(a, b) {
+  const [first, second] = [a, b].map((text) => Number(text.replace(/%$/, "")));
+  return first - second || a.localeCompare(b, "en", { numeric: true });
+}
+
 // The filters and the order live in the address, so that Back, a reload and a link all keep them.
 function sortAndFilter(table) {
   const [count, more] = ["count", "more"].map((id) => document.getElementById(id));
   const [body, controls, headers] = [table.tBodies[0], all(".filters [name]"), all("thead th", table)];
   const rows = [...body.rows];
-  const symbols = new Set(rows.map((row) => row.dataset.symbol.toLowerCase()));
+  const symbols = new Set(rows.map((row) => row.dataset.symbol?.toLowerCase()));
   const texts = new Map(rows.map((row) => [row, ` ${row.dataset.name} ${[...row.cells].map((cell) => cell.textContent).join(" ")}`.toLowerCase()]));
   const state = () => new URLSearchParams(location.hash.slice(1));
   // A word that is a symbol means that symbol alone: V is Visa, and not every row with a v in it.
@@ -64,7 +70,7 @@ function sortAndFilter(table) {
     if (!headers[column]) return;
     const isNumber = headers[column].classList.contains("n");
     const key = ({ cells }) => (isNumber ? Number(cells[column].dataset.value) : cells[column].textContent);
-    found.sort((a, b) => sign * (isNumber ? key(a) - key(b) : key(a).localeCompare(key(b))));
+    found.sort((a, b) => sign * (isNumber ? key(a) - key(b) : compareTexts(key(a), key(b))));
     for (const each of headers) each.removeAttribute("aria-sort");
     headers[column].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
   };
