@@ -67,6 +67,11 @@ class Comparison(Struct):
     headline: str = ""
     findings: list[str] = []
 
+    def title(self) -> str:
+        strategies = {each.strategy.partition(" ")[0] for each in self.variants}
+        subject = f"of {strategies.pop()} " if len(strategies) == 1 else ""
+        return f"{len(self.variants):,} variants {subject}under {self.profile}"
+
     def column_names(self) -> list[str]:
         """The keys, each without its table's name unless two would then be alike."""
         short = [key.partition(".")[2] or key for key in self.keys]
@@ -191,7 +196,7 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
         rows.append((comparison.benchmark, *[""] * len(comparison.keys), *_cells(benchmark)))
     left_out = f" These are the best {MOST_ROWS} of {count:,}." if count > MOST_ROWS else ""
     blocks: list[Block] = [
-        Heading(f"{count:,} variants of {comparison.profile}, {days[0]} to {days[-1]}"),
+        Heading(f"{comparison.title()}, {days[0]} to {days[-1]}"),
         Line(LABELS[comparison.label], "yellow"),
         *(Line(warning, "bold yellow") for warning in comparison.warnings),
         Table(("#", *comparison.column_names(), *(f">{MEASURES[each][0]}" for each in MAIN_MEASURES)), rows),

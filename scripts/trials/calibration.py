@@ -309,12 +309,16 @@ def calibrate_search(series, comparisons, seed):
 
     def by_command():
         with TemporaryDirectory() as folder:
-            write_market(prices := Path(folder, "prices"), date(2023, 1, 1), date(2025, 12, 31), 20, rng.integers(2**31))
+            write_market(
+                prices := Path(folder, "prices"), date(2023, 1, 1), date(2025, 12, 31), 20, rng.integers(2**31)
+            )
             (idea := Path(folder, "idea.py")).write_text(STRONGEST)
             vary = {"params.days": worlds.LOOKBACKS, "params.top": worlds.TOPS}
             found = bot.compare(prices, strategy=idea, vary=vary, start="2024-01-01").comparison
         walk = found.walk_forward
-        return bool(found.winner), *(each.return_pct - walk.average.return_pct for each in (walk.chosen, walk.hindsight))
+        return bool(found.winner), *(
+            each.return_pct - walk.average.return_pct for each in (walk.chosen, walk.hindsight)
+        )
 
     def is_met(name, trials):
         """Prints a row. A lead of under three standard errors is taken for none."""

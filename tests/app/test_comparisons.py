@@ -65,7 +65,7 @@ def test_each_variant_ends_where_its_own_backtest_does(data, tmp_path):
 
 
 def test_the_walk_forward_and_the_ratios_are_what_pandas_and_empyrical_make_of_the_equity(tmp_path):
-    write_market(data := tmp_path / "data", date(2021, 10, 1), date(2025, 4, 30), symbols=6, seed=5)
+    write_market(data := tmp_path / "data", date(2021, 10, 1), date(2025, 4, 30), symbols=6, seed=6)
     (idea := tmp_path / "idea.py").write_text(STRONGEST)
     vary = {"params.days": [5, 20, 50], "params.top": [1, 3]}
     result = bot.compare(data, strategy=idea, vary=vary, start="2022-01-01", cores=1)
@@ -89,7 +89,10 @@ def test_the_walk_forward_and_the_ratios_are_what_pandas_and_empyrical_make_of_t
         assert {name: figures[name] for name in PERCENTAGES} == pytest.approx(
             {name: 100 * measure(series) for name, measure in PERCENTAGES.items()}, abs=0.0051
         )
-    traded, mean_equity = sum(each["qty"] * each["price"] for each in own.fills), pandas.DataFrame(own.equity).equity.mean()
+    traded, mean_equity = (
+        sum(each["qty"] * each["price"] for each in own.fills),
+        pandas.DataFrame(own.equity).equity.mean(),
+    )
     assert own.summary["turnover_pct"] == pytest.approx(50 * traded / mean_equity * 252 / len(equity), abs=0.0051)
 
 
