@@ -46,13 +46,14 @@ jobs:
     timeout-minutes: 8
     permissions: # For the owner's commands on Telegram. Only that step is given the token.
       actions: write # /ask and /approve start a workflow.
-      contents: write # The switch's file, a proposal's branch, and a merge.
+      contents: write # The switch's file, the watch list, a proposal's branch, and a merge.
       pull-requests: write # Proposing, commenting on a proposal, and closing it.
     outputs:
       profiles: ${{ steps.due.outputs.profiles }}
       portfolios: ${{ steps.due.outputs.portfolios }}
       site: ${{ steps.due.outputs.site }}
       league: ${{ steps.due.outputs.league }}
+      watchlist: ${{ steps.due.outputs.watchlist }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         id: checkout
@@ -288,10 +289,69 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
+  # Last and in a queue of its own, so that the desk's research has the model's quota first and no exit waits.
+  watchlist:
+    name: Daily report
+    needs: [due, desk, portfolios, league]
+    if: ${{ !cancelled() && needs.due.outputs.watchlist }}
+    concurrency:
+      group: bullpen-watchlist
+      queue: max
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    permissions:
+      contents: write # The calls, the report, its outbox and the leases.
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.ref }}
+          persist-credentials: false
+      - uses: ./.github/actions/bullpen
+
+      - name: watchlist gather
+        timeout-minutes: 10
+        run: bullpen watchlist run --step gather
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          ALPACA_API_KEY_ID: ${{ secrets.ALPACA_API_KEY_ID }}
+          ALPACA_API_SECRET_KEY: ${{ secrets.ALPACA_API_SECRET_KEY }}
+          SEC_USER_AGENT: ${{ secrets.SEC_USER_AGENT }}
+          FINNHUB_API_KEY: ${{ secrets.FINNHUB_API_KEY }}
+          STOCKTWITS: ${{ vars.STOCKTWITS }}
+
+      - name: watchlist debate
+        timeout-minutes: 25
+        run: bullpen watchlist run --step debate
+        env:
+          GROQ_API_KEY: ${{ secrets.GROQ_API_KEY }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
+          XAI_API_KEY: ${{ secrets.XAI_API_KEY }}
+          DEEPSEEK_API_KEY: ${{ secrets.DEEPSEEK_API_KEY }}
+          MODEL_API_KEY: ${{ secrets.MODEL_API_KEY }}
+
+      - name: watchlist store
+        if: always()
+        run: bullpen watchlist run --step store
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+
+      - name: watchlist publish
+        if: always()
+        run: bullpen watchlist run --step publish
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
+          TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
+          NOTIFY_URLS: ${{ secrets.NOTIFY_URLS }}
+          BULLPEN_JOB_STATUS: ${{ job.status }}
+
   # Called from here, since the desk's own pushes start no workflow, and an idle wake-up must not pay for one.
   site:
     name: Dashboard
-    needs: [due, desk, portfolios, league]
+    needs: [due, desk, portfolios, league, watchlist]
     if: ${{ !cancelled() && (needs.due.outputs.site || needs.desk.result == 'failure' || needs.portfolios.result == 'failure') }}
     permissions:
       contents: read

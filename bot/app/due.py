@@ -1,5 +1,6 @@
 """Which profiles a wake-up concerns, from the files alone. It is all that an idle wake-up runs."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -7,6 +8,7 @@ from msgspec import Struct, field
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.league import has_league
 from bot.adapters.files.policy import profile_names
+from bot.adapters.files.watchlist import load_watchlist
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, profile_prefix
 from bot.adapters.stores.folder import FolderStore
 from bot.app.desks import open_profile
@@ -14,7 +16,7 @@ from bot.app.fallback import salvaged
 from bot.app.venues import shares_a_job, venue_of, why_quiet
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Routine
-from bot.core.paths import profile_path
+from bot.core.paths import WATCHLIST, profile_path
 from bot.core.text import shown
 from bot.league.schedule import is_due
 from bot.publish.context import is_stuck
@@ -22,6 +24,8 @@ from bot.publish.outbox import read_outbox
 from bot.routines.desk import Desk
 from bot.routines.idle import can_wait
 from bot.routines.wake import is_idle
+from bot.watchlist.record import read_report
+from bot.watchlist.schedule import RESEND_FOR, report_due
 
 
 class Job(Struct, frozen=True):
@@ -39,6 +43,7 @@ class DueProfiles(Struct):
     resting: list[str] = field(default_factory=list)  # Profiles that keep failing, and are not tried now.
     site: bool = False  # Whether the dashboard is to be built afterwards.
     league: bool = False
+    watchlist: bool = False
 
 
 def due_profiles(root: Path, only: Routine | None, profile: str, *, force: bool) -> DueProfiles:
@@ -60,7 +65,21 @@ def due_profiles(root: Path, only: Routine | None, profile: str, *, force: bool)
             is_failing = read_outbox(FolderStore(root), name).failure is not None
             found.site |= force or is_failing or bool(desk and not damaged and has_news_for_the_site(desk, only))
     found.league = not (profile or only) and _league_is_due(root, force=force)
+    if not (profile or only):
+        is_new, is_unsent = _watchlist_work(root, force=force)
+        found.watchlist, found.site = is_new or is_unsent, found.site or is_new
     return found
+
+
+def _watchlist_work(root: Path, *, force: bool) -> tuple[bool, bool]:
+    """Whether today's report is to be made, and whether to send it again. Files that cannot be read get their job."""
+    store, now, report, is_wanted = FolderStore(root), SystemClock().now(), None, True
+    with suppress(BadInput):
+        is_wanted, report = bool(load_watchlist(root)), read_report(store)
+    if not is_wanted or (not force and _is_stuck(root, WATCHLIST, None)):
+        return False, False
+    is_fresh = report is not None and now - report.committed_at < RESEND_FOR
+    return report_due(report, now) is not None, is_fresh and bool(read_outbox(store, WATCHLIST).messages)
 
 
 def _league_is_due(root: Path, *, force: bool) -> bool:

@@ -21,11 +21,11 @@ from bot.app.desks import open_profile
 from bot.app.profiles import require_desk
 from bot.core.errors import BadInput, BullpenError, NotStored, Unavailable
 from bot.core.notify import GitHub, PullRequest
-from bot.core.paths import profile_path
+from bot.core.paths import WATCHLIST, profile_path
 from bot.core.ports import Store
 from bot.core.text import one_line, without_controls
 from bot.publish.calendar import offer_calendar, proposal
-from bot.publish.context import Publisher
+from bot.publish.context import Publisher, ReportNews
 from bot.publish.step import publish
 from bot.reports.markdown import escape, render_day
 from bot.reports.timeline import timeline
@@ -82,9 +82,8 @@ def publish_step(
             raise
         unreadable = [str(error)] if not causes else []
         causes = causes or as_causes(unreadable)
-    status = secret("BULLPEN_JOB_STATUS") or "success"
-    if status != "success" and not causes and not (shares_job and reached_broker):
-        causes = ["The job was cancelled or ran out of time." if status == "cancelled" else "See the job's log."]
+    if not causes and not (shares_job and reached_broker):
+        causes = _job_failure()
     clock = desk.clock if desk else BrokerClock(root)
     publisher = Publisher(
         name,
@@ -109,6 +108,25 @@ def publish_step(
     _write_summary(publisher)
     publisher.failures += unreadable
     return publisher
+
+
+def publish_report(root: Path, report: ReportNews | None) -> Publisher:
+    """Sends the watch list's report, or why there is none, through an outbox like a profile's. It opens no issue."""
+    clock = BrokerClock(root)
+    store = partial(open_store, root, clock, [profile_path(WATCHLIST, "outbox")])
+    causes = take_causes(root, WATCHLIST) or _job_failure()
+    publisher = Publisher(WATCHLIST, None, store, partial(with_dates, root), clock, causes, _run_url(), report=report)
+    _connect(publisher)
+    publisher.github = None
+    publish(publisher)
+    return publisher
+
+
+def _job_failure() -> list[str]:
+    """For a job that failed in a step which could leave no cause."""
+    status = secret("BULLPEN_JOB_STATUS") or "success"
+    cause = "The job was cancelled or ran out of time." if status == "cancelled" else "See the job's log."
+    return [] if status == "success" else [cause]
 
 
 def open_first_calendar(root: Path, github: GitHub, profile: str) -> PullRequest | None:
@@ -164,7 +182,7 @@ def _write_summary(publisher: Publisher) -> None:
 def note_file(root: Path, profile: str) -> Path | None:
     """None unless the desk has such a profile, since a typing mistake is no failed run."""
     known = any(file.name.lower() == f"{profile.lower()}.toml" for file in (root / "policy" / "profiles").glob("*"))
-    return root / ".bullpen" / "failures" / f"{profile.lower()}.txt" if known else None
+    return root / ".bullpen" / "failures" / f"{profile.lower()}.txt" if known or profile == WATCHLIST else None
 
 
 def remember_failure(root: Path, profile: str, errors: Sequence[str], *, reached_broker: bool = False) -> None:

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from bot.adapters.actions import add_to_summary, read_event
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import check_desk, profile_names
+from bot.adapters.files.watchlist import watchlist_problems
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_objects import Repository
 from bot.app.league.files import league_changes, league_problems
@@ -147,6 +148,7 @@ def compare(root: Path, before: Path, after: Path) -> Preview:
     (old, _), (new, problems) = check_desk(before), check_desk(after)
     problems += strategy_problems(after, new)
     problems += league_problems(after, new)
+    problems += watchlist_problems(after)
     if problems or new is None:
         raise BadInput(problems)
     changes = list(control_changes(*(written_control(FolderStore(each)) for each in (before, after))))

@@ -30,6 +30,7 @@ from bot.reports.site.pages import plan_site
 from bot.reports.site.record import Record, Site
 from bot.routines.plan_store import PlanStore
 from bot.routines.timetable import Timetable
+from bot.watchlist.record import WatchRecord
 
 log = logging.getLogger(__name__)
 
@@ -110,6 +111,7 @@ def _read_site(root: Path) -> Site:
     control = control_in_force(store, *(each.name for each in profiles))
     if league and league.labels and not shown:  # A league's backtest has no use for the switch, and may lack its file.
         control = replace(control, problems=())
+    watchlist, watchlist_fault = _readable_watchlist(store)
     return Site(
         shown,
         control,
@@ -121,6 +123,8 @@ def _read_site(root: Path) -> Site:
         league=league,
         league_fault=fault,
         league_wait=league_wait(root),
+        watchlist=watchlist,
+        watchlist_fault=watchlist_fault,
     )
 
 
@@ -131,6 +135,13 @@ def _readable_league(root: Path) -> tuple[LeagueTable | None, str]:
     except BadInput as error:
         return None, str(error)
     return table if table.entrants else None, ""
+
+
+def _readable_watchlist(store: FolderStore) -> tuple[WatchRecord | None, str]:
+    try:
+        return WatchRecord(store), ""
+    except BadInput as error:
+        return None, str(error)
 
 
 def _readable_universe(root: Path, problems: list[Problem]) -> Universe:

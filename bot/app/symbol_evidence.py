@@ -46,9 +46,12 @@ def dated_dossier(
     dossier = fetcher.dossier(symbol, analysts)
     if cause := dossier.missing.get("market"):
         raise BadInput(f"{symbol} cannot be judged on {fetcher.today} ({fetcher.feed.name}): {cause}.")
+    return DatedDossier(dossier=dossier, day=fetcher.today, earnings=coming_earnings(fetcher, symbol), is_past=is_past)
+
+
+def coming_earnings(fetcher: EvidenceFetcher, symbol: str) -> date | None:
     record = fetcher.universe.next_earnings(symbol, fetcher.today)
-    earnings = record.day if record and record.day >= fetcher.today and not record.is_estimate else None
-    return DatedDossier(dossier=dossier, day=fetcher.today, earnings=earnings, is_past=is_past)
+    return record.day if record and record.day >= fetcher.today and not record.is_estimate else None
 
 
 def _on_one_calendar(

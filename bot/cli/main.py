@@ -35,6 +35,7 @@ COMMANDS = {
     "ledger": ("status", "Show or verify a profile's ledger."),
     "score": ("score", "Tell skill from luck, and verify the published figures."),
     "league": ("league", "Score every entrant on every stock, and see who has skill."),
+    "watchlist": ("watchlist", "Show or make the daily report on the symbols that you watch."),
     "site": ("score", "Build the dashboard. Needs no key."),
     "backtest": ("backtest", "Run the desk on a folder of prices."),
     "compare": ("compare", "Backtest several settings, and see whether the best is more than luck."),

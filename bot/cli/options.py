@@ -39,6 +39,10 @@ class DeskGroup(click.Group):
     command_class = DeskCommand
 
 
+class DeskCommandGroup(DeskCommand, DeskGroup):
+    """A group that is also a command."""
+
+
 def command(action: Action) -> click.Command:
     return click.command(cls=DeskCommand)(action)
 

@@ -10,7 +10,9 @@ SHARED_FOLDER = f"{MEMORY}/shared"
 SHARED_MODELS = f"{SHARED_FOLDER}/models"
 SHARED_RESEARCH = f"{SHARED_FOLDER}/research"
 LAST_HALT_PATH = f"{SHARED_FOLDER}/last-halt.json"
-SWITCH_PATHS = (CONTROL_PATH, LAST_HALT_PATH)  # All that a command may write.
+SWITCH_PATHS = (CONTROL_PATH, LAST_HALT_PATH)
+WATCHLIST_PATH = "policy/watchlist.csv"  # A command may write only this and the switch's files.
+WATCHLIST = "watch-list"  # The daily report's folder, outbox and lease go by this name, which no profile can have.
 
 Folder = Literal["ledger", "journal", "packets", "plans", "pending", "lessons", "proposals", "shadows", "outbox"]
 File = Literal[

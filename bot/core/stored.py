@@ -1,6 +1,7 @@
 """JSON files that only the bot writes. The version is read first, so a newer file never reads as damaged."""
 
 from codecs import BOM_UTF8
+from hashlib import sha256
 from typing import TypeVar
 
 import msgspec
@@ -35,3 +36,8 @@ def damaged(path: str, cause: str) -> BadInput:
 def indented(value: msgspec.Struct) -> bytes:
     """A line for each field, so that a commit's diff can be read."""
     return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
+
+
+def content_hash(content: bytes) -> str:
+    """Of a JSON file. Indentation and line endings do not count."""
+    return sha256(msgspec.json.format(content.removeprefix(BOM_UTF8), indent=-1)).hexdigest()

@@ -6,9 +6,7 @@ Nothing follows the latest round, so its hash is in `head.json`.
 A round's version also names the rules that score it, so that a change of rules alters no round that is already made.
 """
 
-from codecs import BOM_UTF8
 from datetime import date, datetime
-from hashlib import sha256
 from typing import Literal
 
 import msgspec
@@ -18,7 +16,7 @@ from msgspec.structs import replace
 from bot.core.errors import BullpenError
 from bot.core.league import LEAGUE_FOLDER
 from bot.core.ports import Store
-from bot.core.stored import damaged, indented, read_stored
+from bot.core.stored import content_hash, damaged, indented, read_stored
 
 VERSION = 2
 HEAD_PATH = f"{LEAGUE_FOLDER}/head.json"
@@ -124,7 +122,7 @@ class LeagueRecord:
         result_path = f"{LEAGUE_FOLDER}/results/{name}"
         if content := self._store.read(result_path) or b"":
             result = read_stored(RoundResult, VERSION, content, result_path)
-            if result.sha256 != _hash(content.replace(result.sha256.encode(), b"")):
+            if result.sha256 != content_hash(content.replace(result.sha256.encode(), b"")):
                 raise damaged(result_path, "it was changed")
             if result.round_sha256 != self._hashes[found.day]:
                 raise damaged(path, "it was changed after its result was known")
@@ -150,17 +148,12 @@ class LeagueRecord:
         if day in self.results:
             raise BullpenError(f"The round of {day} already has its result, which cannot be changed.")
         result = replace(result, round_sha256=self._hashes[day])
-        self.results[day] = result = replace(result, sha256=_hash(msgspec.json.encode(result)))
+        self.results[day] = result = replace(result, sha256=content_hash(msgspec.json.encode(result)))
         self._store.write(f"{LEAGUE_FOLDER}/results/{day}.json", msgspec.json.encode(result) + b"\n")
 
     def _keep(self, found: Round, content: bytes) -> None:
         self.rounds.append(found)
-        self._hashes[found.day] = _hash(content)
+        self._hashes[found.day] = content_hash(content)
 
     def _last_hash(self) -> str:
         return self._hashes[self.rounds[-1].day] if self.rounds else ""
-
-
-def _hash(content: bytes) -> str:
-    """Indentation and line endings do not count."""
-    return sha256(msgspec.json.format(content.removeprefix(BOM_UTF8), indent=-1)).hexdigest()

@@ -18,6 +18,9 @@ STATUS_PATH = f"{LEAGUE_FOLDER}/status.json"
 # Until this long before its open, a round waits for entrants that have not finished. That is Sunday, 13:30 in New York.
 LAST_CALL = timedelta(hours=20)
 RETRY_AFTER = timedelta(hours=11)
+# Longer than taking a lease and pushing under it can last. Nothing counts from an open that is closer than this to its
+# commit, which might land only after that open.
+COMMIT_MARGIN = timedelta(minutes=10)
 
 
 class LeagueStatus(Struct, frozen=True):

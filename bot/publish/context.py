@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -24,6 +24,12 @@ PULLS_SETTING = "Under Settings, Actions, General, tick 'Allow GitHub Actions to
 MOST_TRIES = 2  # How often a failing profile is tried in a day, outside market hours.
 
 
+@dataclass(frozen=True)
+class ReportNews:
+    committed_at: datetime
+    lines: Sequence[str | tuple[str, str]]
+
+
 @dataclass
 class Publisher:
     profile: str
@@ -36,6 +42,7 @@ class Publisher:
     reached_broker: bool = False  # Whether an earlier step of this run did.
     channels: Sequence[Messenger] = ()
     github: GitHub | None = None
+    report: ReportNews | None = None  # Only the watch list has one, and it has no desk.
     outbox: Outbox = field(default_factory=lambda: Outbox(3))
     said: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # Passing troubles, which the next run retries.

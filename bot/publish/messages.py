@@ -34,12 +34,17 @@ PACE_S = 1.0  # Telegram takes about one message a second for a chat.
 
 
 def has_news(publisher: Publisher) -> bool:
+    if report := publisher.report:
+        return publisher.outbox.told_at != report.committed_at
     if not publisher.desk or not (ledger := publisher.desk.ledger).seq:
         return False
     return (publisher.outbox.told, publisher.outbox.told_at) != (ledger.seq, ledger.last_at)
 
 
 def write_news(publisher: Publisher) -> None:
+    if (report := publisher.report) and has_news(publisher):
+        publisher.outbox.enqueue(render_reply(report.lines))
+        publisher.outbox.told_at = report.committed_at
     if not (desk := publisher.desk) or not has_news(publisher):
         return
     if told_at := publisher.outbox.told_at:

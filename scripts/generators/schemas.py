@@ -20,6 +20,7 @@ from bot.core.plan import Plan
 from bot.core.policy import AgentsFile, ProfileFile
 from bot.core.reviews import Proposal
 from bot.core.submission import Submission
+from bot.core.watchlist import WatchlistFile
 from bot.gateway.reconcile import ISSUES
 from bot.reports.incidents import KINDS
 from bot.risk import buying, selling
@@ -33,6 +34,7 @@ CONTRACTS = {
     "git": GitFile,
     "league": LeagueFile,
     "league-entry": LeagueEntry,
+    "watchlist": WatchlistFile,
     "plan": Plan,
     "packet": Packet,
     "briefing": Briefing,

@@ -222,6 +222,10 @@ class Rehearsal:
         if arguments[0] == "league":
             steps = {"gather": {*alpaca_names("cautious")[:2], "GITHUB_TOKEN"}, "store": {"GITHUB_TOKEN"}}
             return steps.get(arguments[-1], {*self.models.env})
+        if arguments[0] == "watchlist":
+            data = {*alpaca_names("cautious")[:2], "FINNHUB_API_KEY", "GITHUB_TOKEN"}
+            steps = {"gather": data, "debate": {*self.models.env}, "publish": {*self.telegram.env, "GITHUB_TOKEN"}}
+            return steps.get(arguments[-1], {"GITHUB_TOKEN"})
         own = self.keys[arguments[arguments.index("--profile") + 1]]
         broker = {*own, "ALPACA_EXPECTED_ACCOUNT_ID", "FINNHUB_API_KEY", "GITHUB_TOKEN"}
         steps = {"guard": broker, "propose": {*self.models.env}, "store": {"GITHUB_TOKEN"}, "execute": broker}

@@ -80,6 +80,9 @@ class FolderStore(Store):
         """The file as it was first committed, even if it was removed since. A plain folder has no history."""
         return None
 
+    def forget_uncommitted(self, *paths: str) -> None:
+        """Puts these files and folders back as they were last committed. In a plain folder, each write is final."""
+
     def write(self, path: str, content: bytes) -> None:
         self._admit(path)
         replace_file(self.root / path, content)

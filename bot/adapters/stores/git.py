@@ -14,7 +14,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NoReturn
 
-from bot.adapters.stores.folder import FolderStore
+from bot.adapters.stores.folder import FolderStore, replace_file
 from bot.adapters.stores.git_checkout import Checkout, ledger_of
 from bot.adapters.stores.git_objects import GitFailed, Repository
 from bot.adapters.stores.git_remote import MAIN, Remote
@@ -60,6 +60,15 @@ class LocalGitStore(FolderStore):
             head = self._checkout.head()
             if commit := self._checkout.draft(head, head, self._paths, message):
                 self._checkout.adopt(head, commit)
+
+    def forget_uncommitted(self, *paths: str) -> None:
+        with self._git.turn():
+            head = self._checkout.head()
+            for path in self._git.edited(paths):
+                if head and (content := self._git.blob(head, path)):
+                    replace_file(self.root / path, content)
+                else:
+                    (self.root / path).unlink(missing_ok=True)
 
     def first_version(self, path: str) -> bytes | None:
         head = self._checkout.head()

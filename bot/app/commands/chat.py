@@ -21,7 +21,7 @@ from bot.adapters.telegram import PAGE, Telegram, telegram_from
 from bot.app.commands.chat_state import chat_state, set_chat_state
 from bot.core.errors import BullpenError, OutcomeUnknown, Rejected, Unavailable
 from bot.core.notify import ChatMessage, ChatState
-from bot.core.paths import INBOX_PATH, SWITCH_PATHS
+from bot.core.paths import INBOX_PATH, SWITCH_PATHS, WATCHLIST_PATH
 from bot.core.ports import Clock
 from bot.core.stored import indented
 from bot.publish.commands import Command, Reply, parse_command, start_workflow
@@ -108,7 +108,7 @@ def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited
 
     if unstored_halts():  # Noted first, so that it binds this run even if git hangs until the step is killed.
         set_chat_state(root, ChatState.HALT_UNSTORED)
-    store = open_store(root, clock, [*SWITCH_PATHS, INBOX_PATH])
+    store = open_store(root, clock, [*SWITCH_PATHS, WATCHLIST_PATH, INBOX_PATH])
     try:
         with store.lease("telegram", LEASE_MINUTES):
             inbox = _committed_inbox(root)

@@ -11,7 +11,7 @@ from bot.adapters.github import NAMES, github_from
 from bot.adapters.stores.git import open_store
 from bot.core.errors import BadInput, BullpenError
 from bot.core.notify import GitHub
-from bot.core.paths import SWITCH_PATHS
+from bot.core.paths import SWITCH_PATHS, WATCHLIST_PATH
 from bot.publish.commands import Command, Comment, Reply, command_of, start_workflow
 from bot.reports.markdown import reply_markdown
 
@@ -79,7 +79,7 @@ def _obey(root: Path, github: GitHub, comment: Comment, command: Command) -> Rep
     from bot.app.commands.context import CommandContext
     from bot.app.commands.table import obey
 
-    store = open_store(root, SystemClock(), SWITCH_PATHS)
+    store = open_store(root, SystemClock(), [WATCHLIST_PATH] if command.name in ("watch", "unwatch") else SWITCH_PATHS)
     store.refresh()
     reply = obey(CommandContext(root, store, github, command, comment.number, comment.on_pull))
     store.commit(f"Take /{command.name} from a comment")

@@ -25,7 +25,7 @@ FUND_WORDS = ("fund", "etf")
 
 @dataclass(frozen=True)
 class CommandContext:
-    """A command may write the switch's file, which the caller then commits. BadInput becomes the reply."""
+    """A command may write the switch's file or the watch list, which the caller commits. BadInput becomes the reply."""
 
     root: Path
     store: Store

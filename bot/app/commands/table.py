@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.app.commands import pulls, questions, selling, switch
+from bot.app.commands import pulls, questions, selling, switch, watching
 from bot.app.commands.context import CommandContext
 from bot.core.errors import BadInput, BullpenError, OutcomeUnknown, Rejected, Unavailable
 from bot.core.text import close_match
@@ -33,6 +33,8 @@ ACTIONS = {
     "sell": Action(selling.sell, "/sell XOM", "Sell it all, or ten with `/sell XOM 10`.", goes_stale=True),
     "why": Action(questions.why, "/why XOM", "Why it was bought, sold or passed over."),
     "ask": Action(questions.ask, "/ask XOM", "Have any stock debated. Nothing is traded."),
+    "watch": Action(watching.watch, "/watch XOM", "Put it in the morning report."),
+    "unwatch": Action(watching.unwatch, "/unwatch XOM", "Take it out."),
     "add": Action(pulls.add, "/add XOM", "Propose to approve a symbol."),
     "ack": Action(switch.ack, "/ack", "Accept what an alert reports.", goes_stale=True),
     "approve": Action(pulls.approve, "/approve", "Merge a waiting plan or proposal.", goes_stale=True),

@@ -35,14 +35,11 @@ from bot.core.text import counted
 from bot.league import schedule
 from bot.league.record import HEAD_PATH, VERSION, Forecast, LeagueRecord, Round, forecast_in
 from bot.league.rounds import RoundDraft, RoundMaker, settle_rounds
-from bot.league.schedule import CALENDAR, STATUS_PATH, WEEK, LeagueStatus
+from bot.league.schedule import CALENDAR, COMMIT_MARGIN, STATUS_PATH, WEEK, LeagueStatus
 
 LeagueStep = Literal["gather", "ask", "store"]
 LEASE = "league"
 DRAFT_PATH = f"{LEAGUE_FOLDER}/draft.json"
-# Longer than taking the lease and pushing under it can last. Closer to an open than this, the commit waits for the
-# open to pass, so a round never counts from an open that came before its commit landed.
-COMMIT_MARGIN = timedelta(minutes=10)
 MOST_HOURS_BETWEEN_TRIES = 24
 MOST_ASKING_FOR_DATES = timedelta(minutes=3)
 

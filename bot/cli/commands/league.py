@@ -19,11 +19,7 @@ if TYPE_CHECKING:
 MOST_PAIRS = 10
 
 
-class _League(options.DeskCommand, options.DeskGroup):
-    """A group that is also a command."""
-
-
-@click.group(cls=_League, invoke_without_command=True)
+@click.group(cls=options.DeskCommandGroup, invoke_without_command=True)
 def league(root: Path) -> Result | None:
     """Show who ranks stocks better than luck, recomputed from the stored rounds. Needs no key."""
     if click.get_current_context().invoked_subcommand:

@@ -37,15 +37,16 @@ def due(root: Path, routine: Routine | None, profile: str, force: bool) -> Resul
             set_output(name, msgspec.json.encode(jobs).decode())
     if found.portfolios:
         set_output("portfolios", " ".join(found.portfolios))
-    if found.league:
-        set_output("league", "true")
-    if found.site:
-        set_output("site", "true")
+    for name in ("league", "watchlist", "site"):
+        if getattr(found, name):
+            set_output(name, "true")
     waking = [f"Waking {', '.join(job.profile for job in found.jobs)}."] if found.jobs else []
     resting = [f"{name} keeps failing and is not tried now: see its issue, or use force." for name in found.resting]
-    line = " ".join([*waking, *["The league has work."] * found.league, *resting]) or "Nothing is due."
+    others = ["The league has work."] * found.league + ["The daily report is due."] * found.watchlist
+    line = " ".join([*waking, *others, *resting]) or "Nothing is due."
     add_to_summary(line)
-    data = {"profiles": found.jobs, "league": found.league, "resting": found.resting, "failures": found.failures}
+    data = {"profiles": found.jobs, "league": found.league, "watchlist": found.watchlist}
+    data |= {"resting": found.resting, "failures": found.failures}
     return Result(data, [line], "failed" if found.failures else "ok", found.failures)
 
 

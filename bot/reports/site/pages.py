@@ -27,6 +27,7 @@ from bot.reports.site.race import race
 from bot.reports.site.record import Record, Site, runs_of
 from bot.reports.site.symbols import symbol_views
 from bot.reports.site.trades import TradeView, items_by_symbol, symbol_page, trade_views
+from bot.reports.site.watchlist import watchlist_pages
 from bot.reports.timeline import STOPS_OFF
 
 TABS = ("holdings", "trades", "decisions", "symbols", "score", "funnel", "runs")
@@ -56,6 +57,8 @@ def plan_site(site: Site, spread: Spread) -> dict[str, Callable[[], str]]:
         for name, sheet in (("trades", trades_csv), ("fills", fills_csv), ("cash", cash_csv)):
             jobs[f"{record.name}/{name}.csv"] = partial(sheet, record)
     jobs["league.html"] = partial(render, "league.html", record=None)
+    for path, template, context in watchlist_pages(site.watchlist, site.watchlist_fault):
+        jobs[path] = partial(render, template, record=None, **context)
     jobs["index.html"] = partial(render, "overview.html", record=None, trades=all_trades)
     return jobs
 

@@ -24,6 +24,7 @@ from bot.reports.rebalances import latest_weights, strategy_held
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.timeline import Day, Item, missed_words, timeline
 from bot.reports.trades import TradeBook, Valuation
+from bot.watchlist.record import WatchRecord
 
 # GitHub's cron is often hours late, and a warning that shows every evening would be ignored.
 GRACE = timedelta(hours=12)
@@ -165,6 +166,8 @@ class Site:
     league: LeagueTable | None  # None with no round, or when it cannot be read.
     league_fault: str  # Why it cannot be read.
     league_wait: str  # Why its next round or result is late.
+    watchlist: WatchRecord | None  # None when it cannot be read.
+    watchlist_fault: str  # Why it cannot be read.
 
     def company(self, symbol: str) -> str:
         instrument = self.universe.instruments.get(symbol)

@@ -1,0 +1,58 @@
+"""The watch list's two files under `policy/`. A desk may lack either."""
+
+from pathlib import Path
+
+from bot.adapters.files.contracts import fit
+from bot.adapters.files.listings import SYMBOL_NAMES, read_symbol
+from bot.adapters.files.table import CsvTable, Layout
+from bot.adapters.files.toml import read_toml
+from bot.core.errors import BadInput, Problem, attempt
+from bot.core.paths import WATCHLIST_PATH
+from bot.core.watchlist import MOST_WATCHED, WatchlistFile
+
+WATCHLIST_SETTINGS = "policy/watchlist.toml"
+_LAYOUT = Layout({"symbol": SYMBOL_NAMES}, ("symbol",), "Then write one symbol a line.")
+
+
+def load_watchlist(root: Path) -> list[str]:
+    """In the file's order, each symbol once."""
+    table = _table(root)
+    symbols = [symbol for row in table.rows if (symbol := table.value(row, "symbol", read_symbol))]
+    table.finish()
+    if len(symbols := list(dict.fromkeys(symbols))) > MOST_WATCHED:
+        raise BadInput(Problem(WATCHLIST_PATH, 0, f"it lists {len(symbols):,} symbols", f"Keep up to {MOST_WATCHED}."))
+    return symbols
+
+
+def load_watchlist_settings(root: Path) -> WatchlistFile:
+    if not (root / WATCHLIST_SETTINGS).exists():
+        return WatchlistFile(version=1)
+    return fit(read_toml(root / WATCHLIST_SETTINGS, WATCHLIST_SETTINGS), WatchlistFile)
+
+
+def watchlist_problems(root: Path) -> list[Problem]:
+    problems: list[Problem] = []
+    attempt(problems, load_watchlist, root)
+    attempt(problems, load_watchlist_settings, root)
+    return problems
+
+
+def with_watched(root: Path, symbol: str) -> str:
+    """The file's text with a row added. Its columns, comments and separator are kept."""
+    table = _table(root)
+    return "\n".join(["\n".join(table.lines).rstrip("\n"), table.row_text({"symbol": symbol}), ""])
+
+
+def without_watched(root: Path, symbol: str) -> str:
+    table = _table(root)
+    lines = list(table.lines)
+    for row in reversed(table.rows):
+        if read_symbol(row.cells["symbol"]) == symbol:
+            del lines[row.line - 1 : row.line - 1 + table.record_at(row.line)[1]]
+    return "\n".join(lines).rstrip("\n") + "\n"
+
+
+def _table(root: Path) -> CsvTable:
+    if not (root / WATCHLIST_PATH).exists():
+        return CsvTable(WATCHLIST_PATH, ["symbol", ""], _LAYOUT)
+    return CsvTable.read(root / WATCHLIST_PATH, WATCHLIST_PATH, _LAYOUT)

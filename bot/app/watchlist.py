@@ -1,0 +1,271 @@
+"""The daily report's run, in steps so that each gets only its own secrets. None can send an order or reads the switch.
+
+`gather` reads the prices, judges old calls and fetches the evidence that is due. `debate` puts it to the model.
+`store` commits the calls with the report, and `publish` sends it. Between steps the draft is in no commit.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+from pydantic import BaseModel
+
+from bot.adapters.actions import add_to_summary
+from bot.adapters.clocks import SystemClock
+from bot.adapters.files.policy import research_profile
+from bot.adapters.files.watchlist import load_watchlist, load_watchlist_settings
+from bot.adapters.llm.providers import PROVIDERS
+from bot.adapters.secrets import excerpt, redact
+from bot.adapters.stores.folder import FolderStore, read_file, replace_file
+from bot.adapters.stores.git import open_store
+from bot.app import ask, engines
+from bot.app.profiles import require_desk
+from bot.app.publishing import publish_report, remember_failure, take_causes
+from bot.app.symbol_evidence import DatedDossier, Fetchers, coming_earnings, dated_dossier, open_fetchers
+from bot.core.errors import BadInput, BullpenError, Unavailable
+from bot.core.paths import SHARED_MODELS, WATCHLIST, WATCHLIST_PATH
+from bot.core.plan import BuyLevels
+from bot.league.schedule import COMMIT_MARGIN, next_open
+from bot.publish.context import ReportNews
+from bot.reports import watchlist as words
+from bot.reports.markdown import reply_markdown
+from bot.reports.opinion import Opinion, Opinions
+from bot.research.dossiers import EvidenceFetcher
+from bot.research.price_figures import change_pct, closes_before
+from bot.watchlist.record import (
+    CALLS_FOLDER,
+    REPORT_PATH,
+    VERSION,
+    CallOutcome,
+    DailyReport,
+    RatingCall,
+    TextLine,
+    WatchedSymbol,
+    WatchRecord,
+)
+from bot.watchlist.schedule import NEW, in_turn, report_due, why_debate
+from bot.watchlist.score import awaiting_outcome, outcome_of, score_calls
+
+WatchStep = Literal["gather", "debate", "store", "publish"]
+
+
+class _ReportDraft(Struct):
+    day: date
+    rows: list[WatchedSymbol]
+    outcomes: list[CallOutcome]
+    evidence: list[DatedDossier]  # In the order of their turns.
+    opinions: Opinions | None = None
+    trouble: str = "The debates ran out of time."  # Why there are no opinions on the evidence.
+
+
+@dataclass
+class WatchRun:
+    root: Path
+    lines: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def run(self, step: WatchStep | None) -> None:
+        """A step that fails stops no later one, so the owner hears of it, and gets what there is of the report."""
+        require_desk(self.root)
+        steps: dict[WatchStep, Callable[[], None]] = {
+            "gather": self._gather,
+            "debate": self._debate,
+            "store": self._store,
+            "publish": self._publish,
+        }
+        for name in [step] if step else steps:
+            try:
+                steps[name]()
+            except BullpenError as error:
+                self.failures.append(str(error))
+                remember_failure(self.root, WATCHLIST, [str(error)])
+
+    def _gather(self) -> None:
+        take_causes(self.root, WATCHLIST)  # Discards what an earlier run left.
+        self._draft_file.unlink(missing_ok=True)
+        store = self._open_store()
+        store.forget_uncommitted(CALLS_FOLDER, REPORT_PATH)
+        store.refresh()
+        record, symbols = WatchRecord(store), load_watchlist(self.root)
+        if not symbols:
+            self.lines.append(f"No symbol is watched. Add some to {WATCHLIST_PATH}, or send `/watch SYMBOL`.")
+        elif not (day := report_due(record.report, SystemClock().now())):
+            self.lines.append("Nothing is due. A report is made each trading day, from 08:30 in New York.")
+        else:
+            self._save(self._new_draft(record, symbols, day))
+
+    def _new_draft(self, record: WatchRecord, symbols: list[str], day: date) -> _ReportDraft:
+        settings, calls, old = load_watchlist_settings(self.root), record.latest_calls(), awaiting_outcome(record, day)
+        fetcher_of = open_fetchers(self.root, [*symbols, *(call.symbol for call in old)], None, None)
+        earlier = {row.symbol: row for row in record.report.symbols} if record.report else {}
+        rows = [_look_at(fetcher_of, earlier.get(each) or WatchedSymbol(each), calls.get(each)) for each in symbols]
+        if all(row.problem for row in rows):
+            raise Unavailable("\n".join(dict.fromkeys(row.problem for row in rows)))
+        analysts, evidence = research_profile(self.root, WATCHLIST).agents.analysts, list[DatedDossier]()
+        for row in in_turn(rows, calls):
+            if row.due == NEW or len(evidence) < settings.debates_a_day:
+                try:
+                    evidence.append(dated_dossier(fetcher_of(row.symbol), row.symbol, analysts))
+                except (BadInput, Unavailable) as error:
+                    row.problem = excerpt(str(error))
+        outcomes = [found for call in old if (found := _outcome(fetcher_of, call, day))]
+        return _ReportDraft(day, rows, outcomes, evidence)
+
+    def _debate(self) -> None:
+        if not (draft := self._draft()) or not draft.evidence:
+            return
+        profile, calls = research_profile(self.root, WATCHLIST), WatchRecord(FolderStore(self.root)).calls
+        try:
+            # As with a profile, the heuristic never takes over by itself from a model whose key has gone.
+            had_a_model = bool(calls) and calls[-1].engine.partition(":")[0] in PROVIDERS
+            if endpoint := engines.endpoint_of(profile.agents, wants_model=had_a_model):
+                endpoint.key()
+            # The heuristic costs nothing, so under it no symbol waits for its first rating.
+            most = load_watchlist_settings(self.root).debates_a_day if endpoint else None
+            draft.opinions = ask.debate(self.root, profile, endpoint, draft.evidence[:most], private=False)
+        except BullpenError as error:
+            draft.trouble = f"Nothing was debated. {excerpt(str(error))}"
+            raise
+        finally:
+            self._save(draft)
+
+    def _store(self) -> None:
+        if not (draft := self._draft()):
+            return
+        with (store := self._open_store()).lease(WATCHLIST):
+            record, now = WatchRecord(store), SystemClock().now()
+            if not (record.report and record.report.day >= draft.day):
+                self._write_report(record, draft)
+            try:
+                store.commit_and_release(f"watch list: report of {draft.day}")
+            except BullpenError:
+                store.forget_uncommitted(CALLS_FOLDER, REPORT_PATH)
+                raise
+        self._draft_file.unlink()
+        self.lines.append(f"Committed the report of {draft.day}, at {now:%H:%M} UTC.")
+
+    def _write_report(self, record: WatchRecord, draft: _ReportDraft) -> None:
+        now, opinions = SystemClock().now(), draft.opinions.opinions if draft.opinions else []
+        counts_from = next_open(now + COMMIT_MARGIN).day
+        new = {each.symbol: _call(each, draft.day, counts_from) for each in opinions if each.ruling}
+        earlier = {row.symbol: row for row in record.report.symbols} if record.report else {}
+        changes = list(words.change_lines(draft.day, draft.rows, earlier, record.latest_calls(), new))
+        record.add_morning(draft.day, now, list(new.values()), draft.outcomes)
+        rows = [
+            replace(row, levels=new[row.symbol].levels, move_pct=0, due="") if row.symbol in new else row
+            for row in draft.rows
+        ]
+        self.warnings += draft.opinions.failures if draft.opinions else [draft.trouble] if draft.evidence else []
+        judged = [
+            words.outcome_words(c, found)
+            for c in record.calls
+            if (found := record.outcome(c)) in draft.outcomes and found
+        ]
+        closing: list[TextLine] = [
+            *([("Judged today", " ".join(judged))] if judged else []),
+            ("Score", words.score_words(score_calls(record))),
+            *(f"⚠️ {excerpt(each)}" for each in self.warnings),
+            *([f"By {draft.opinions.engine}. {' '.join(draft.opinions.notes[-1:])}".strip()] if draft.opinions else []),
+        ]
+        record.add_report(DailyReport(VERSION, draft.day, now, changes or ["Nothing has changed."], rows, closing))
+
+    def _publish(self) -> None:
+        news = None
+        with suppress(BadInput):  # An earlier step has met the damage, and left it as a cause.
+            (store := self._open_store()).forget_uncommitted(CALLS_FOLDER, REPORT_PATH)
+            if report := (record := WatchRecord(store)).report:
+                news = ReportNews(report.committed_at, words.report_lines(record))
+        published = publish_report(self.root, news)
+        self.lines += published.said
+        self.warnings += published.warnings
+        self.failures += published.failures
+        if news:
+            add_to_summary(reply_markdown(news.lines))
+
+    def _open_store(self) -> FolderStore:
+        return open_store(self.root, SystemClock(), [CALLS_FOLDER, REPORT_PATH, f"{SHARED_MODELS}/{WATCHLIST}"])
+
+    @property
+    def _draft_file(self) -> Path:
+        return self.root / ".bullpen" / WATCHLIST / "draft.json"
+
+    def _draft(self) -> _ReportDraft | None:
+        if not (content := read_file(self._draft_file)):
+            return None
+        return msgspec.json.decode(content, type=_ReportDraft, dec_hook=_as_model)
+
+    def _save(self, draft: _ReportDraft) -> None:
+        """Secrets are taken out here, since the step that commits the draft does not know this one's."""
+        content = msgspec.json.encode(draft, enc_hook=lambda model: model.model_dump(mode="json"))
+        replace_file(self._draft_file, redact(content.decode()).encode())
+
+
+def _as_model(model: type[BaseModel], value: object) -> BaseModel:
+    return model.model_validate(value)
+
+
+def _look_at(fetcher_of: Fetchers, before: WatchedSymbol, call: RatingCall | None) -> WatchedSymbol:
+    """The symbol's row from its prices and dates alone. In an outage it keeps the dates that were known."""
+    symbol = before.symbol
+    row = WatchedSymbol(symbol, before.name, earnings=before.earnings, reported=before.reported)
+    try:
+        fetcher = fetcher_of(symbol)
+        closes = closes_before(fetcher.feed, [symbol], fetcher.today)[symbol]
+    except (BadInput, Unavailable) as error:
+        return replace(row, problem=excerpt(str(error)))
+    if row.earnings and row.earnings < fetcher.today:
+        row.reported = row.earnings
+    row.close, row.change_pct = round(closes.close.item(-1), 4), closes.return_pct(1)
+    row.earnings = coming_earnings(fetcher, symbol)
+    if call and (then := closes.on(call.close_day)):
+        factor = Decimal(then / call.close) if closes.restated_after(call.close_day) else 1
+        row.move_pct = change_pct(row.close, then)
+        row.levels = BuyLevels(*(round(level * factor, 4) for level in astuple(call.levels)))
+    row.due = why_debate(row, call, _last_filing(fetcher, symbol) if call else None, fetcher.today)
+    return row
+
+
+def _last_filing(fetcher: EvidenceFetcher, symbol: str) -> date | None:
+    """The last 8-K, or the last report with figures. An insider's form is too common to count."""
+    days = []
+    with suppress(Unavailable):
+        days += [report.filed for report in fetcher.feed.filings(symbol).reports]
+        days.append(fetcher.feed.fundamentals(symbol).filed)
+    return max(days, default=None)
+
+
+def _outcome(fetcher_of: Fetchers, call: RatingCall, today: date) -> CallOutcome | None:
+    try:
+        return outcome_of(call, fetcher_of(call.symbol).feed, today)
+    except BadInput:
+        return outcome_of(call, None, today)
+    except Unavailable:
+        return None
+
+
+def _call(opinion: Opinion, day: date, counts_from: date) -> RatingCall:
+    assert opinion.ruling and opinion.levels
+    market = next(source for source in opinion.study.sources if source.kind == "market")
+    return RatingCall(
+        symbol=opinion.symbol,
+        day=day,
+        counts_from=counts_from,
+        benchmark="SPY",
+        engine=opinion.engine,
+        rating=opinion.ruling.rating,
+        best_for=words.best_reason(opinion.study, "bull"),
+        best_against=words.best_reason(opinion.study, "bear"),
+        unsupported=opinion.unsupported,
+        close=market.figures["close"],
+        close_day=market.as_of,
+        levels=opinion.levels,
+        study_json=msgspec.Raw(opinion.study.model_dump_json()),
+    )

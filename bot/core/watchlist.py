@@ -1,0 +1,15 @@
+"""The contract of `policy/watchlist.toml`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from bot.core.policy import Contract
+
+MOST_WATCHED = 50
+
+
+class WatchlistFile(Contract):
+    version: Literal[1]
+    debates_a_day: Annotated[int, Field(ge=1, le=MOST_WATCHED)] = 3
+    """The most symbols that are debated on one morning. The others wait their turn."""
