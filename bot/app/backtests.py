@@ -17,27 +17,22 @@ import msgspec
 
 from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.cores import can_fork
-from bot.adapters.files.dataset import Dataset
-from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE
 from bot.analytics.returns import daily_returns
 from bot.app import engines
 from bot.app.ideas import PORTFOLIO, Idea
-from bot.app.profiles import count_profiles, find_profile, parse_day, policy_home
+from bot.app.profiles import count_profiles, find_profile, policy_home
+from bot.app.scope import read_scope
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Researched
-from bot.core.market import Market, canonical_symbol
-from bot.core.money import cents
 from bot.core.policy import Profile
 from bot.core.ports import Progress
 from bot.core.text import counted
 from bot.ledger.history import collector_paused
 from bot.reports.tables import Tables
 from bot.research.engine import Engine
-from bot.research.strategies.strategy import Strategy
 from bot.routines.desk import Desk
 from bot.simulation.backtest import Backtest
-from bot.simulation.market import DateRange
 from bot.simulation.results import AsWritten, Summary, Tally, summarise
 from bot.simulation.saving import check_out, save_desk, save_tables, trade_and_save
 
@@ -46,7 +41,7 @@ if TYPE_CHECKING:
 
 
 PROMPT_TOKENS, REASONING_TOKENS = 1500, 300  # A generous prompt, and the reasoning of a model at low effort.
-MOST_CASH, MOST_PICKERS = 10**12, 1000
+MOST_PICKERS = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,24 +67,6 @@ class BacktestResult(Tables):
         returns = daily_returns([self.opening_equity, *(row[column] for row in rows)])
         name = self.figures.benchmark if column == "benchmark" else self.figures.profile
         return pandas.Series(returns, pandas.to_datetime([row["date"] for row in rows]), float, name)
-
-
-@dataclass(frozen=True)
-class Scope:
-    """The prices, days, symbols and cash of a backtest."""
-
-    dataset: Dataset
-    span: DateRange
-    symbols: list[str] | None
-    cash: Decimal
-
-    def backtest(self, profile: Profile, strategy: Strategy, **more: Any) -> Backtest:
-        wanted = strategy.declared.symbols or ()
-        if missing := [symbol for symbol in wanted if symbol not in self.dataset.bars]:
-            raise BadInput(f"The data has no prices for {', '.join(missing)}, which SYMBOLS names in {strategy.file}.")
-        if wanted and self.symbols and set(wanted) != set(self.symbols):
-            raise BadInput(f"{strategy.file} names its own SYMBOLS, so no others can be given.")
-        return Backtest(self.dataset, profile, self.span, self.symbols, self.cash, strategy=strategy, **more)
 
 
 class CostEstimate(msgspec.Struct, frozen=True):
@@ -135,7 +112,7 @@ def backtest(
         check_out(folder, [chosen.name])
     with collector_paused():
         code = idea.strategy(chosen, home)
-        scope = read_scope(data, home, chosen.market, start, end, symbols, cash, code.declared.symbols)
+        scope = read_scope(data, home, chosen, [code], start, end, symbols, cash)
         make = partial(scope.backtest, chosen, code)
         paid = ModelBacktest(desk, chosen, make) if with_model or engines.names_a_model(settings) else None
         if paid:
@@ -207,31 +184,9 @@ def estimate_cost(
     """The most that the same backtest could cost with a model. `scope` is its start, end, symbols and cash."""
     home, (idea, settings) = policy_home(desk), Idea.of(strategy, settings)
     chosen = engines.adjusted(idea.profile(home, profile), settings)
-    make = partial(read_scope(data, home, chosen.market, **scope).backtest, chosen, idea.strategy(chosen, home))
+    code = idea.strategy(chosen, home)
+    make = partial(read_scope(data, home, chosen, [code], **scope).backtest, chosen, code)
     return ModelBacktest(desk, chosen, make).estimate()
-
-
-def read_scope(
-    data: str | Path,
-    home: Path,
-    market: Market,
-    start: date | str | None,
-    end: date | str | None,
-    symbols: Sequence[str] | None,
-    cash: float | Decimal,
-    needed: Sequence[str] | None = None,
-) -> Scope:
-    """Checks the arguments, and reads the prices: of `symbols`, or else of those `needed`, or else all."""
-    span, amount = DateRange(parse_day(start), parse_day(end)), Decimal(str(cash))
-    if not amount.is_finite() or not 0 < amount <= MOST_CASH or amount != cents(amount):
-        raise BadInput(f"The cash, {cash}, is not a whole number of cents above 0 and up to {MOST_CASH:,}.")
-    listed = symbols.split(",") if isinstance(symbols, str) else () if symbols is None else symbols
-    wanted = list(dict.fromkeys(map(canonical_symbol, listed)))
-    read = [*wanted, *(needed or ())]
-    dataset = load_dataset(Path(data).expanduser(), [*read, market.benchmark] if read else None, home)
-    if missing := [symbol for symbol in wanted if symbol not in dataset.bars]:
-        raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
-    return Scope(dataset, span, wanted or None, amount)
 
 
 def score_backtests(tests: list[Backtest], pickers: int, home: Path, progress: Progress) -> list[Scoreboard]:

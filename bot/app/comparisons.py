@@ -19,9 +19,10 @@ import numpy as np
 from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.cores import count_cores, map_on_cores
 from bot.app import engines
-from bot.app.backtests import CostEstimate, ModelBacktest, read_scope
+from bot.app.backtests import CostEstimate, ModelBacktest
 from bot.app.ideas import Idea
 from bot.app.profiles import policy_home
+from bot.app.scope import read_scope
 from bot.app.variants import Runner, VariantRun
 from bot.core.errors import BadInput
 from bot.core.policy import Profile
@@ -105,10 +106,9 @@ def compare(
         codes[trial.profile.agents.strategy].with_params(trial.profile.file.params)
     if folder:
         check_out(folder, [], is_comparison=True)
-    first, named = trials[0].profile, [code.declared.symbols or () for code in codes.values()]
+    first = trials[0].profile
     with collector_paused():
-        needed = [symbol for each in named for symbol in each] if all(named) else None
-        runner = Runner(read_scope(data, home, first.market, start, end, symbols, cash, needed), first, home, idea)
+        runner = Runner(read_scope(data, home, first, codes.values(), start, end, symbols, cash), first, home, idea)
         paid, free = ([trial.profile for trial in trials if trial.has_model is wanted] for wanted in (True, False))
         if tests := [runner.with_model(desk, each) for each in paid]:
             for test in tests:
@@ -146,7 +146,8 @@ def estimate_cost(
     home, (idea, fixed) = policy_home(desk), Idea.of(strategy, settings)
     chosen = idea.profile(home, profile)
     paid = [trial for trial in _trials(chosen, vary, fixed, with_model=True) if trial.has_model]
-    runner = Runner(read_scope(data, home, chosen.market, **scope), chosen, home, idea)
+    codes = [idea.strategy(each, home) for each in _one_for_each_strategy(paid)] or [idea.strategy(chosen, home)]
+    runner = Runner(read_scope(data, home, chosen, codes, **scope), chosen, home, idea)
     return _estimate([runner.with_model(desk, trial.profile) for trial in paid])
 
 

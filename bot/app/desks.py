@@ -26,6 +26,7 @@ from bot.core.paths import SHARED_MODELS, SHARED_RESEARCH, profile_path
 from bot.core.policy import Profile, Universe
 from bot.core.ports import Store
 from bot.core.tools import AskServer
+from bot.research.strategies.declared import Declared
 from bot.routines.adopt import last_profile
 from bot.routines.desk import Desk, Mode, Scoring, Services
 from bot.routines.earnings import trusted_universe
@@ -69,14 +70,14 @@ def open_profile(
         from bot.adapters.feeds.recorded import RecordedFeed, universe_of
         from bot.adapters.files.folder import load_dataset
 
-        dataset, simulated = load_dataset(data, desk=root), SimulatedClock(parse_time(now, calendar))
+        declared = Declared()
+        with suppress(StrategyFailed):  # The briefing reports that, after the exits.
+            declared = desk_strategy(root, profile.agents.strategy).declared
+        dataset, simulated = load_dataset(data, None, root, declared.watch), SimulatedClock(parse_time(now, calendar))
         feed = RecordedFeed(dataset, simulated, calendar, costs=profile.costs)
         broker = partial(LocalBroker, profile.name, feed, simulated, calendar, store, costs=profile.costs)
         services = replace(services, broker=lambda _: broker(), feed=lambda _: feed, earnings=None)
-        symbols, label = None, dataset.label
-        with suppress(StrategyFailed):  # The briefing reports that, after the exits.
-            symbols = desk_strategy(root, profile.agents.strategy).declared.symbols
-        universe = NOTHING if is_copy else universe_of(dataset, calendar, symbols)
+        universe, label = NOTHING if is_copy else universe_of(dataset, calendar, declared.symbols), dataset.label
         desk = Desk(
             Mode.REPLAY, profile, universe, store, simulated, calendar, services, label, problems, shared, drafts
         )

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.adapters.files.policy import AGENTS, check_desk, profile_names
+from bot.adapters.files.series import series_problems
 from bot.adapters.files.watchlist import watchlist_problems
 from bot.adapters.llm.endpoint import Endpoint
 from bot.adapters.stores.folder import FolderStore
@@ -27,6 +28,7 @@ def checked_policy(root: Path) -> tuple[Policy, Switch]:
     require_desk(root)
     policy, problems = check_desk(root)
     problems += strategy_problems(root, policy)
+    problems += series_problems(root)
     problems += league_problems(root, policy)
     problems += watchlist_problems(root)
     problems += read_notes(FolderStore(root, paths=()))[1]

@@ -12,8 +12,9 @@ import numpy as np
 
 from bot.adapters.cores import Advance
 from bot.analytics.returns import Floats
-from bot.app.backtests import ModelBacktest, Scope
+from bot.app.backtests import ModelBacktest
 from bot.app.ideas import Idea
+from bot.app.scope import Scope
 from bot.core.calendar import shared_calendar
 from bot.core.policy import Profile
 from bot.ledger.history import collector_paused

@@ -72,6 +72,9 @@ class Filings(Struct, frozen=True):
     insider_trades: list[InsiderTrade]
     insiders_from: date  # Form 4s filed before this day were not read.
 
+    def results_days(self) -> list[date]:
+        return [report.filed for report in self.reports if RESULTS_ITEM in report.items]
+
     def known_on(self, day: date) -> "Filings":
         """The recent ones."""
         reports = [each for each in self.reports if day - EVENTS_WINDOW <= each.filed < day]

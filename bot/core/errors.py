@@ -50,6 +50,10 @@ class Unavailable(BullpenError):
     """A read got no usable answer. It never stands for "empty"."""
 
 
+class NotFiled(Unavailable):
+    """The source answered, and has no usable filing of this company."""
+
+
 class Rejected(BullpenError):
     """The broker refused a request, which therefore changed nothing."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from math import prod
@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from bot.core.errors import BadInput
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
 SYMBOL_PATTERN = r"^[A-Z0-9]{1,10}([.-][A-Z0-9]{1,5})?$"
 _SYMBOL = re.compile(SYMBOL_PATTERN)
+_INDEX = re.compile(r"\^[A-Z0-9.-]{1,15}")
 _SHARE_CLASS = re.compile(r"^([A-Z]+)[-/ ]([A-Z])$")
 
 
@@ -26,6 +29,11 @@ def canonical_symbol(text: str) -> str:
     if not _SYMBOL.fullmatch(symbol):
         raise ValueError(f"{text[:40]!r} is not a ticker symbol such as AAPL or BRK.B")
     return symbol
+
+
+def symbol_or_index(text: str) -> str:
+    """An index starts with a caret, as at Yahoo."""
+    return index if _INDEX.fullmatch(index := text.strip().upper()) else canonical_symbol(text)
 
 
 class Market(Struct, frozen=True):
@@ -105,6 +113,14 @@ class Bars(Struct, frozen=True):
     low: NDArray[np.float64]
     close: NDArray[np.float64]
     volume: NDArray[np.float64]
+
+
+# The owner's series of a name: each symbol's values in date order, all under "" if the file names no symbols.
+ReadSeries = Callable[[str], Mapping[str, Mapping[date, float]]]
+
+
+def no_series(name: str) -> Mapping[str, Mapping[date, float]]:
+    raise BadInput(f"there is no series named {name[:40]!r}")
 
 
 class Split(Struct, frozen=True):

@@ -23,8 +23,9 @@ from pydantic import (
 )
 from pydantic_core import Url
 
+from bot.core.company import EVENTS_WINDOW
 from bot.core.fills import COSTS, Costs
-from bot.core.market import MARKETS, Earnings, Instrument, Market, Split, split_ratio
+from bot.core.market import MARKETS, Earnings, Instrument, Market, ReadSeries, Split, no_series, split_ratio
 
 _DAY = attrgetter("day")
 Percent = Annotated[Decimal, Field(gt=0, le=100)]
@@ -335,10 +336,12 @@ class Universe(Struct, frozen=True):
     # the prices at which it traded, and its price floor is then off.
     adjusted_for: Mapping[str, list[Split] | None] = {}
     benchmark_lacks_dividends: bool = False  # Only a data folder can lack them.
+    series: ReadSeries = no_series  # The owner's own data, for a strategy.
 
     def of(self, market: Market) -> "Universe":
         """All that a profile of this market sees."""
-        return Universe({name: each for name, each in self.instruments.items() if each.market is market}, self.earnings)
+        own = {name: each for name, each in self.instruments.items() if each.market is market}
+        return Universe(own, self.earnings, series=self.series)
 
     def sectors(self) -> dict[str, str]:
         return {symbol: each.sector for symbol, each in self.instruments.items() if each.sector}
@@ -356,6 +359,10 @@ class Universe(Struct, frozen=True):
     def reports_earnings(self, symbol: str, market: Market) -> bool:
         instrument = self.instruments.get(symbol)
         return market.has_earnings and self.earnings is not None and not (instrument and instrument.kind == "fund")
+
+    def recent_earnings(self, symbol: str, today: date) -> list[date]:
+        records = (self.earnings or {}).get(symbol, ())
+        return [each.day for each in records if today - EVENTS_WINDOW <= each.day < today and not each.is_estimate]
 
     def next_earnings(self, symbol: str, today: date) -> Earnings | None:
         """The first record from today on, or else the last of the past ones."""

@@ -91,8 +91,13 @@ class Feed(Protocol):
     def latest_trade(self, symbol: str) -> LatestTrade | None:
         return None
 
-    def fundamentals(self, symbol: str) -> Accounts:
+    def fundamentals(self, symbol: str, day: date | None = None) -> Accounts:
+        """From what was filed before `day`, by default today. Raises NotFiled if there is no such filing."""
         raise Unavailable(f"the {self.name} has no fundamentals")
+
+    def results_days(self, symbol: str, day: date) -> list[date]:
+        """The recent days before `day` on which the company filed its results. Raises NotFiled."""
+        raise Unavailable(f"the {self.name} has no filings")
 
     def filings(self, symbol: str) -> Filings:
         """The recent 8-Ks and insiders' trades."""

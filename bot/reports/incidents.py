@@ -67,6 +67,10 @@ KINDS = {
         "and you can start one now.",
         RUN_NOW,
     ),
+    "DATA_MISSING": Advice(
+        "the strategy has less data than it asks for",
+        "It still decides, but perhaps not as in its backtest. This ends with the next decision that lacks nothing.",
+    ),
     "LEDGER_REWOUND": Advice(
         "the ledger's history was undone",
         "Buys and trims resume on the next trading day. Do not revert or force-push the desk's own commits.",

@@ -70,9 +70,14 @@ def _is_in_range(name: str, value: float) -> bool:
     return low <= value <= high
 
 
+def all_figures(accounts: Accounts, value: Mapping[str, float]) -> dict[str, float]:
+    """Given their `valuation`, and before any is found to be implausible."""
+    return {**value, **accounts.ratios, **_trend_figures(accounts)}
+
+
 def figures_and_notes(accounts: Accounts, value: Mapping[str, float]) -> tuple[dict[str, float], list[str]]:
     """What a model is told of a company's accounts, given their `valuation`."""
-    figures = {**value, **accounts.ratios, **_trend_figures(accounts)}
+    figures = all_figures(accounts, value)
     shown = plausible(figures)
     withheld = [name for name in figures if name not in shown]
     notes = _trend_notes(accounts, withheld)

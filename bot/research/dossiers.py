@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from bot.core.briefing import Dossier
 from bot.core.calendar import DAY, Calendar
-from bot.core.company import EVENTS_WINDOW, RESULTS_ITEM, Filings
+from bot.core.company import Filings
 from bot.core.errors import Unavailable
 from bot.core.events import Thesis
 from bot.core.evidence import MAX_PROSE_CHARS, Link, Source, SourceKind
@@ -244,8 +244,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         return Content(accounts.origin, accounts.filed, figures, notes=trend + notes)
 
     def _events(self, symbol: str) -> Content:
-        records = (self.universe.earnings or {}).get(symbol, ())
-        results = [record.day for record in records if self.today - EVENTS_WINDOW <= record.day < self.today]
+        results = self.universe.recent_earnings(symbol, self.today)
         try:
             filings = self.feed.filings(symbol)
         except Unavailable as error:
@@ -253,7 +252,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
                 raise
             notes = [_unavailable("The list of filings", error)]
             return Content(self.feed.name, self.today - DAY, self._reaction(symbol, results), notes=notes)
-        results += [report.filed for report in filings.reports if RESULTS_ITEM in report.items]
+        results += filings.results_days()
         figures = self._reaction(symbol, results)
         if filings.insiders_from < self.today - DAY:
             figures |= company.insider_figures(filings.insider_trades)

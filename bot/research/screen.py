@@ -17,6 +17,8 @@ from bot.research.strategies.history import PriceHistory
 from bot.research.strategies.viewer import Viewer
 from bot.research.strategies.views import MarketView, Matrix
 
+SPARE_DAYS = 5  # Fetched beyond a strategy's history, in case the feed lacks a day.
+
 
 class Screen:
     def __init__(self, feed: Feed, symbols: Collection[str], calendar: Calendar, today: date) -> None:
@@ -42,7 +44,8 @@ class Screen:
 
     def viewer(self, universe: Universe, symbols: tuple[str, ...], declared: Declared) -> Viewer:
         if (key := (symbols, declared.history, declared.watch)) not in self._viewers:
-            self._viewers[key] = Viewer(self._history(universe, symbols, declared.days), declared.days)
+            prices = self._history(universe, symbols, declared.days)
+            self._viewers[key] = Viewer(prices, declared, universe, self._feed, self._fetch)
         return self._viewers[key]
 
     def _history(self, universe: Universe, symbols: tuple[str, ...], days: int) -> PriceHistory:
@@ -58,7 +61,11 @@ class Screen:
         """With the benchmark's. The feed gives the default history unless it is asked for more `days`."""
         feed, calendar, today = self._feed, self._calendar, self._first_day
         wanted = sorted({*symbols, calendar.market.benchmark})
-        found = feed.bars(wanted, calendar.shift(today, -days).day) if days > DEFAULT_HISTORY else feed.bars(wanted)
+        found = (
+            feed.bars(wanted, calendar.shift(today, -days - SPARE_DAYS).day)
+            if days > DEFAULT_HISTORY
+            else feed.bars(wanted)
+        )
         bars = {symbol: own for symbol, own in found.items() if len(own.days)}
         ends = [int(own.days[end]) for own in bars.values() for end in (0, -1)]
         ends += [today.toordinal(), calendar.shift(today, 1).day.toordinal()]

@@ -19,13 +19,14 @@ from bot.core.events import IdeasHeldBack
 from bot.core.evidence import Source
 from bot.core.money import ZERO
 from bot.core.policy import Universe
+from bot.core.text import counted
 from bot.gateway.breakers import BREAKERS
 from bot.gateway.sync import AccountState
 from bot.research.sizing import SMALLEST_BUY, least_cost, ordinary_position
 from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.caps import Portfolio
 from bot.risk.earnings import UNKNOWN, earnings_violation
-from bot.routines.desk import Desk
+from bot.routines.desk import Desk, Mode
 from bot.routines.earnings import gathered, revisions, trusted_universe
 
 if TYPE_CHECKING:
@@ -49,6 +50,22 @@ class StrategyRequest(Struct, frozen=True):
 def market_seen(desk: Desk, day: date) -> MarketView | None:
     """Raises StrategyFailed if the strategy names a symbol that is not approved."""
     return desk.screen.market(desk.universe, day, desk.symbols, desk.strategy.declared)
+
+
+def watch_data(desk: Desk, day: date) -> None:
+    """Alerts if the strategy, which has just answered, had less than it asks for. A backtest says so in its notes."""
+    if desk.mode is not Mode.LIVE:
+        return
+    strategy, viewer = desk.strategy, desk.screen.viewer(desk.universe, desk.symbols, desk.strategy.declared)
+    missing, known = viewer.gaps, viewer.prices.days_known(day)
+    if known < (declared := strategy.declared.history or 0) and not strategy.is_default:  # That one can do with less.
+        missing.insert(
+            0, f"On {day}, {strategy.name} had {counted(known, 'day')} of prices. Its HISTORY is {declared}."
+        )
+    if missing:
+        desk.ledger.alert("DATA_MISSING", "", " ".join(missing))
+    else:
+        desk.ledger.clear("DATA_MISSING")
 
 
 class Choice(Struct, frozen=True):
@@ -77,12 +94,13 @@ class Chooser(Struct):
             return Choice(symbols, self.may_buy)
         if not answer and (market := market_seen(desk, self.day)):
             request = StrategyRequest(market, None, [each for each in symbols if each in market.symbols])
-            if strategy.isolate:
+            if strategy.is_slow:
                 return request
             answer = request.run(desk)
         if isinstance(answer, StrategyFailed):
             raise answer
         desk.ledger.clear("STRATEGY_FAILED")
+        watch_data(desk, self.day)
         return self._by_scores(answer or StrategyAnswer(None), symbols, room)
 
     def _room(self) -> Decimal:

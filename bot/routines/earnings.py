@@ -105,7 +105,7 @@ def trusted_universe(desk: Desk) -> Universe:
     universe = desk.universe
     if not desk.profile.file.trust_feed or desk.on_recorded_prices or universe.earnings is None:
         return universe
-    return Universe(universe.instruments, universe.earnings | revisions(desk, gathered(desk)))
+    return msgspec.structs.replace(universe, earnings=universe.earnings | revisions(desk, gathered(desk)))
 
 
 def revisions(desk: Desk, answers: Mapping[str, FeedDate]) -> dict[str, list[Earnings]]:

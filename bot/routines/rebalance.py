@@ -30,7 +30,7 @@ from bot.gateway.sync import AccountState, read_account
 from bot.research.pipeline import MAX_NOTES, plan_of
 from bot.risk.targets import Target, within_limits
 from bot.routines.adopt import note_setup
-from bot.routines.choice import StrategyRequest, market_seen
+from bot.routines.choice import StrategyRequest, market_seen, watch_data
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult
 
@@ -84,6 +84,7 @@ def decide(desk: Desk, found: AccountState, day: date, answer: StrategyAnswer | 
         raise answer
     ledger, book, limits = desk.ledger, desk.ledger.book, desk.profile.limits
     ledger.clear("STRATEGY_FAILED")
+    watch_data(desk, day)
     decided = partial(StrategyDecided, day, desk.strategy.label, seen, answer.answer)
     if answer.answer is None:
         ledger.record(decided())
@@ -123,6 +124,8 @@ def hash_of(request: StrategyRequest) -> str:
     hashed = sha256(repr((market.day, market.symbols, list(market.dates), request.book)).encode())
     for prices in (market.open, market.high, market.low, market.close, market.volume):
         hashed.update(prices.tobytes())
+    for fact, found in sorted(market.facts.known.items()):
+        hashed.update(repr((fact, found if isinstance(found, str) else found.tolist())).encode())
     return hashed.hexdigest()
 
 

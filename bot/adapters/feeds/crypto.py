@@ -135,7 +135,7 @@ class CryptoFeed(Feed):
         price = self._real.price(symbol)
         return LatestTrade(price, self._clock.now(), None) if price else None
 
-    def fundamentals(self, symbol: str) -> Accounts:
+    def fundamentals(self, symbol: str, day: date | None = None) -> Accounts:
         raise Unavailable("a coin files no accounts")
 
     def filings(self, symbol: str) -> Filings:

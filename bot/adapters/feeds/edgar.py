@@ -13,7 +13,7 @@ from bot.adapters.files.companies import VERSION
 from bot.adapters.http import Http, HttpReply, reading
 from bot.core.calendar import DAY
 from bot.core.company import EVENTS_WINDOW, INSIDERS_WINDOW, Accounts, Company, CurrentReport, Filings, InsiderTrade
-from bot.core.errors import Unavailable
+from bot.core.errors import NotFiled, Unavailable
 from bot.core.ports import Clock
 
 SITE_URL = "https://www.sec.gov"
@@ -40,11 +40,11 @@ class Edgar:
             origin, facts = self._facts(symbol)
             known = accounts_known_on(facts, day)
         if known is None:
-            raise Unavailable(f"{symbol} has filed no recent figures that can be used")
+            raise NotFiled(f"{symbol} has filed no recent figures that can be used")
         return replace(known, origin=origin)
 
-    def filings(self, symbol: str, day: date) -> Filings:
-        return self._filings(symbol, day, day, RECENT_INSIDER_FORMS)[0].known_on(day)
+    def filings(self, symbol: str, day: date, insider_forms: int = RECENT_INSIDER_FORMS) -> Filings:
+        return self._filings(symbol, day, day, insider_forms)[0].known_on(day)
 
     def history(self, symbol: str, first: date, last: date, insider_forms: int) -> tuple[Company, list[date]]:
         """All that was known on the days from `first` to `last`, and the earnings dates from then on."""
@@ -99,7 +99,7 @@ class Edgar:
 
     def _filers_of(self, symbol: str) -> list[int]:
         if (filer := self._filers.get(symbol.replace(".", "-"))) is None:
-            raise Unavailable(f"The SEC lists no company under {symbol}")
+            raise NotFiled(f"The SEC lists no company under {symbol}")
         return [filer, _PREDECESSORS[filer]] if filer in _PREDECESSORS else [filer]
 
     @cached_property

@@ -76,7 +76,8 @@ class LiveFeed:
         last = last_served_session(self._calendar, self._clock.now())
         first, kept = min(since, last.day - HISTORY), self._bars
         if missing := {s for s in symbols if (s, last.day) not in kept or kept[s, last.day][0] > first}:
-            found = self._alpaca.bars(missing, "1Day", "sip", self._calendar.at(first), last.closes)
+            listed = {symbol for symbol in missing if not symbol.startswith("^")}  # Alpaca has no indexes.
+            found = self._alpaca.bars(listed, "1Day", "sip", self._calendar.at(first), last.closes)
             for symbol in missing:
                 kept[symbol, last.day] = first, as_arrays(rows, self._calendar) if (rows := found.get(symbol)) else None
         return {symbol: bars for symbol in symbols if (bars := kept[symbol, last.day][1]) is not None}
@@ -170,8 +171,11 @@ class LiveFeed:
             bars = self._alpaca.bars([symbol], "1Day", "iex", start, now)
         return LatestTrade(*trade, next((bar.open for _, bar, _ in bars.get(symbol, ())), None))
 
-    def fundamentals(self, symbol: str) -> Accounts:
-        return self._accounts(symbol, self._today())
+    def fundamentals(self, symbol: str, day: date | None = None) -> Accounts:
+        return self._accounts(symbol, day or self._today())
+
+    def results_days(self, symbol: str, day: date) -> list[date]:
+        return self._edgar.filings(symbol, day, insider_forms=0).results_days()
 
     def filings(self, symbol: str) -> Filings:
         return self._filings(symbol, self._today())

@@ -16,7 +16,7 @@ from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.listings import UNCLASSIFIED
 from bot.core.calendar import DAY, Calendar
 from bot.core.company import Accounts, Company, Filings
-from bot.core.errors import Unavailable
+from bot.core.errors import NotFiled, Unavailable
 from bot.core.fills import COSTS, Costs, flat
 from bot.core.market import Bar, Bars, CorporateAction, Headline, Instrument, LatestTrade, Market, Quote, Reading, Tick
 from bot.core.money import exact
@@ -41,7 +41,8 @@ def universe_of(dataset: Dataset, calendar: Calendar, symbols: Collection[str] |
             instruments[symbol] = (
                 replace(instrument, kind="fund") if is_benchmark or symbol in dataset.funds else instrument
             )
-    return Universe(instruments, dataset.earnings, dataset.adjusted_for, market.benchmark in dataset.without_dividends)
+    lacks_dividends = market.benchmark in dataset.without_dividends
+    return Universe(instruments, dataset.earnings, dataset.adjusted_for, lacks_dividends, dataset.series)
 
 
 def rules_off(dataset: Dataset, market: Market, limits: Limits) -> list[str]:
@@ -65,10 +66,11 @@ class RecordedFeed(Feed):
         self.name = "synthetic prices" if dataset.synthetic else "data folder"
         self._data, self._clock, self._calendar, self._last_day = dataset, clock, calendar, last_day
         self._costs = costs or COSTS[calendar.market.name]
+        self._bars_of = dataset.bars | dataset.indexes
         self._ex_dates = [action.ex_date for action in dataset.actions]
 
     def bars(self, symbols: Collection[str], since: date = date.max) -> Mapping[str, Bars]:
-        return {symbol: self._data.bars[symbol] for symbol in symbols if symbol in self._data.bars}
+        return {symbol: self._bars_of[symbol] for symbol in symbols if symbol in self._bars_of}
 
     def day_bars(self, symbols: Collection[str], day: date) -> dict[str, Bar]:
         found, ordinal = {}, day.toordinal()
@@ -129,17 +131,20 @@ class RecordedFeed(Feed):
         at = session.opens if self._clock.now() < last_minute else last_minute
         return LatestTrade(price, at, self.day_bars((symbol,), session.day)[symbol].open)
 
-    def fundamentals(self, symbol: str) -> Accounts:
-        if not (accounts := self._company(symbol).accounts_on(self._today())):
-            raise Unavailable(f"{symbol} has filed no recent figures that can be used")
+    def fundamentals(self, symbol: str, day: date | None = None) -> Accounts:
+        if not (accounts := self._company(symbol).accounts_on(day or self._today())):
+            raise NotFiled(f"{symbol} has filed no recent figures that can be used")
         return accounts
+
+    def results_days(self, symbol: str, day: date) -> list[date]:
+        return self._company(symbol).filings.known_on(day).results_days()
 
     def filings(self, symbol: str) -> Filings:
         return self._company(symbol).filings.known_on(self._today())
 
     def _company(self, symbol: str) -> Company:
         if not (company := self._data.companies.get(symbol)):
-            raise Unavailable("the data folder has no filings of this company")
+            raise NotFiled("the data folder has no filings of this company")
         return company
 
     def yields(self) -> Reading:

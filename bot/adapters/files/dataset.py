@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from bot.core.company import Company
-from bot.core.market import Bars, CorporateAction, Earnings, Headline, Instrument, Split
+from bot.core.market import Bars, CorporateAction, Earnings, Headline, Instrument, ReadSeries, Split, no_series
 from bot.core.yields import Yields
 
 
@@ -23,6 +23,8 @@ class Dataset(Struct, frozen=True):
     adjusted_for: dict[str, list[Split] | None] = {}
     lists_splits: bool = False  # Whether there is a splits.csv.
     funds: frozenset[str] = frozenset()  # The symbols that the desk's instruments.csv calls funds.
+    indexes: dict[str, Bars] = {}  # Those that a strategy watches. They are apart from `bars`, so are never traded.
+    series: ReadSeries = no_series
 
     @property
     def label(self) -> str:

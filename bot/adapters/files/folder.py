@@ -7,6 +7,7 @@ from datetime import date
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
@@ -36,11 +37,12 @@ from bot.adapters.files.numbers import Numbers
 from bot.adapters.files.policy import INSTRUMENTS, TEMPLATE
 from bot.adapters.files.prices import PriceFile, may_hold_several, read_prices
 from bot.adapters.files.reorganizations import read_reorganizations
+from bot.adapters.files.series import DESKS_SERIES, SERIES, SeriesFiles, read_closes
 from bot.adapters.files.table import CsvTable, Layout
 from bot.core.actions import in_order
 from bot.core.dates import Dates
 from bot.core.errors import BadInput, Problem
-from bot.core.market import CorporateAction, Split
+from bot.core.market import Bars, CorporateAction, Split
 from bot.core.text import Unreadable, close_match, shown, squash
 
 MAX_PRICE_FILES = 5_000
@@ -77,10 +79,12 @@ _INDEX = re.compile(
 _LEGAL_FORM = re.compile(r"(?i)[ .,]+(inc|corp|corporation|co|com|company)\b")
 
 
-def load_dataset(data: Path, symbols: Collection[str] | None = None, desk: Path | None = None) -> Dataset:
+def load_dataset(
+    data: Path, symbols: Collection[str] | None = None, desk: Path | None = None, watch: Collection[str] = ()
+) -> Dataset:
     """Read a folder or one price file, or only these symbols of it. A symbol with no prices is left out.
 
-    What the instruments of `desk` call a fund is one here too.
+    What the instruments of `desk` call a fund is one here too. An index is read only if `watch` names it.
     """
     notes: list[str] = []
     folder = None if data.is_file() else data
@@ -89,6 +93,7 @@ def load_dataset(data: Path, symbols: Collection[str] | None = None, desk: Path 
     paths = _price_paths(folder, files, notes) if folder else [data]
     if not folder and (beside := [name for name in SIDE_FILES if data.with_name(name).exists()]):
         notes.append(f"Only {shown(data.name)} is read. Name its folder to use {' and '.join(beside)} too.")
+    indexes, paths = _read_indexes(paths, [symbol for symbol in watch if symbol.startswith("^")])
     synthetic = any(path.name == "SYNTHETIC" for path in files)  # Made as traded, but with no fall on ex-dates.
     stated = read_basis(side[BASIS_FILE]) if BASIS_FILE in side else False if synthetic else None
     prices, actions, due, splits = _prices_and_actions(paths, side, stated, symbols, notes)
@@ -131,7 +136,27 @@ def load_dataset(data: Path, symbols: Collection[str] | None = None, desk: Path 
         },
         lists_splits="splits.csv" in side,
         funds=funds,
+        indexes=indexes,
+        series=SeriesFiles((*([folder / SERIES] if folder else []), *([desk / DESKS_SERIES] if desk else []))),
     )
+
+
+def _read_indexes(paths: list[Path], wanted: Collection[str]) -> tuple[dict[str, Bars], list[Path]]:
+    """The indexes, each from a file named after it or from one with several symbols, and the files that are left."""
+    found, own_files = {}, []
+    for index in wanted:
+        spellings = {squash(index), squash(quote(index))}  # A browser may escape the caret, and people often drop it.
+        named = [p for p in paths if _INDEX.search(p.stem) and squash(_FILLER.sub("", p.stem)) in spellings]
+        if len(named) > 1:
+            raise BadInput(Problem(str(named[1]), 0, f"{named[0].name} also holds prices for {index}", "Remove one."))
+        if named:
+            found[index] = read_closes(named[0])
+            own_files += named
+        else:
+            files = (file for path in paths if may_hold_several(path) for file in read_prices(path, [index]))
+            if own := next((file for file in files if (file.symbol or "").upper() == index), None):
+                found[index] = own.bars
+    return found, [path for path in paths if path not in own_files]
 
 
 def _adjusted_for(file: PriceFile, splits: Splits, holds_dividends: bool, is_listed: bool) -> list[Split] | None:

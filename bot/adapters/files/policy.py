@@ -12,6 +12,7 @@ from pydantic import AfterValidator
 
 from bot.adapters.files.contracts import fit, overlay
 from bot.adapters.files.listings import read_instruments, read_verified_earnings
+from bot.adapters.files.series import DESKS_SERIES, SeriesFiles
 from bot.adapters.files.text import read_bytes
 from bot.adapters.files.toml import MAX_DEPTH, Document, read_toml
 from bot.core import control
@@ -134,7 +135,7 @@ def load_universe(root: Path) -> Universe:
     earnings = attempt(problems, read_verified_earnings, root / EARNINGS, EARNINGS)
     if instruments is None or earnings is None:
         raise BadInput(problems)
-    return Universe(instruments, earnings)
+    return Universe(instruments, earnings, series=SeriesFiles((root / DESKS_SERIES,)))
 
 
 def check_desk(root: Path) -> tuple[Policy | None, list[Problem]]:

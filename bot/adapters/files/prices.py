@@ -124,7 +124,7 @@ def _chosen(spellings: Collection[str], wanted: Collection[str] | None, path: Pa
         return list(spellings)
     ours = {spelling: symbol_or_none(spelling) for spelling in spellings}
     if wanted is not None:
-        return [spelling for spelling, symbol in ours.items() if symbol in wanted]
+        return [spelling for spelling, symbol in ours.items() if (symbol or spelling.upper()) in wanted]
     if not any(ours.values()):
         cause = f"{shown(next(iter(ours)))} is not a ticker"
         raise BadInput(Problem(str(path), 0, cause, "Write each symbol as in AAPL or BRK.B."))

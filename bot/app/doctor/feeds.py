@@ -38,7 +38,7 @@ def _evidence(desk: Desk, symbol: str) -> Iterator[Diagnosis]:
     feed = desk.feed
     yield _answers("news", partial(feed.headlines, symbol), "warn", _GOES_ON)
     yield _answers("Treasury yields", feed.yields, "warn", _GOES_ON)
-    optional = [
+    optional: list[tuple[str, object, Callable[[str], object], str]] = [
         ("SEC EDGAR", secret("SEC_USER_AGENT"), feed.fundamentals, "SEC_USER_AGENT to your name and e-mail address"),
         ("Finnhub", secret("FINNHUB_API_KEY"), feed.earnings_date, "FINNHUB_API_KEY to a free key from finnhub.io"),
         ("StockTwits", wants_stocktwits(), feed.sentiment, "STOCKTWITS to `on`"),

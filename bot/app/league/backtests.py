@@ -81,11 +81,13 @@ def backtest_league(
     if not (strategies or readers):
         raise BadInput(" ".join([*notes, f"No entrant can take part. Add one to {LEAGUE}."]))
     with collector_paused():
-        dataset = data if isinstance(data, Dataset) else load_dataset(data)
+        declared = [each.declared for each in strategies.values() if isinstance(each, Strategy)]
+        watched = {symbol for each in declared for symbol in each.watch}
+        dataset = data if isinstance(data, Dataset) else load_dataset(data, None, home, watched)
         days, last = _days(dataset, start, end)
         clock, store = SimulatedClock(CALENDAR.at(days[0])), MemoryStore()
         feed, record = RecordedFeed(dataset, clock, CALENDAR, last), LeagueRecord(store)
-        named = [s for each in strategies.values() if isinstance(each, Strategy) for s in each.declared.symbols or ()]
+        named = [symbol for each in declared for symbol in each.symbols or ()]
         stocks = {*universe_of(dataset, CALENDAR).instruments, *named}  # The benchmark joins only if it is named.
         maker = RoundMaker(feed, universe_of(dataset, CALENDAR, stocks), days[0])
 

@@ -16,6 +16,7 @@ import msgspec
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.files.league import LEAGUE, has_league, load_entrants, load_league
 from bot.adapters.files.policy import load_universe
+from bot.adapters.files.series import DESKS_SERIES, SeriesFiles
 from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_keys, alpaca_names, data_keys, excerpt, secret
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import open_store
@@ -98,8 +99,12 @@ class _LeagueRun:
         """The slow part, so it is done while the lease is free."""
         league = load_league(self.root)
         readers = [name for name, entrant in league.entrants.items() if not entrant.strategy]
-        earnings = self._earnings(feed, league.stocks, day) if readers else None
-        maker = RoundMaker(feed, Universe(league.stocks, earnings), day)
+        earnings = self._calendar()
+        if readers:
+            self._add_feeds_dates(earnings, feed, league.stocks, day)
+        maker = RoundMaker(
+            feed, Universe(league.stocks, earnings, series=SeriesFiles((self.root / DESKS_SERIES,))), day
+        )
         draft = maker.draft(day, strategies_of(self.root, league.entrants, own_process=True), earlier)
         if draft is None:
             raise Unavailable(f"Alpaca has last week's prices for too few stocks, so the round of {day} must wait.")
@@ -114,24 +119,30 @@ class _LeagueRun:
                 self.store.commit_and_release(f"league: evidence for {day}")
         self.report.lines.append(f"Gathered the evidence on {counted(len(draft.symbols), 'stock')} for {day}.")
 
-    def _earnings(self, feed: Feed, stocks: Mapping[str, Instrument], day: date) -> dict[str, list[Earnings]]:
-        """The coming dates in the desk's calendar, and Finnhub's for the other stocks if it has a key."""
-        found: dict[str, list[Earnings]] = {}
-        with suppress(BadInput):  # `check` and the profiles' runs report a mistake in the calendar.
-            for symbol, records in (load_universe(self.root).earnings or {}).items():
-                found[symbol] = [each for each in records if each.day >= day and not each.is_estimate]
-        unknown = [symbol for symbol, each in stocks.items() if each.kind == "stock" and not found.get(symbol)]
+    def _calendar(self) -> dict[str, list[Earnings]]:
+        """The desk's earnings dates, without the estimates."""
+        try:
+            listed = load_universe(self.root).earnings or {}
+        except BadInput:  # `check` and the profiles' runs report a mistake in the calendar.
+            return {}
+        return {symbol: [each for each in records if not each.is_estimate] for symbol, records in listed.items()}
+
+    def _add_feeds_dates(
+        self, found: dict[str, list[Earnings]], feed: Feed, stocks: Mapping[str, Instrument], day: date
+    ) -> None:
+        """Finnhub's, if it has a key, for the stocks that have no coming date."""
+        dated = {symbol for symbol, records in found.items() if records and records[-1].day >= day}
+        unknown = [symbol for symbol, each in stocks.items() if each.kind == "stock" and symbol not in dated]
         deadline = self.clock.now() + MOST_ASKING_FOR_DATES
         try:
             for symbol in unknown if secret("FINNHUB_API_KEY") else ():
                 if self.clock.now() > deadline:
                     break
                 if coming := feed.earnings_date(symbol):
-                    found[symbol] = [Earnings(symbol, coming, "Finnhub", None)]
+                    found.setdefault(symbol, []).append(Earnings(symbol, coming, "Finnhub", None))
                 self.clock.sleep(1)  # Finnhub's free plan allows 60 requests a minute.
         except Unavailable as error:
             self.report.warnings.append(f"Not all earnings dates were gathered: {error}")
-        return found
 
     def ask(self) -> None:
         if not (draft := self._draft()) or not draft.unfinished:

@@ -1,1 +1,1 @@
-"""Strategies: what one sees, how it is loaded and run, and the four that are built in. See docs/strategies.md."""
+"""Strategies: what one sees, how it is loaded and run, and those that are built in. See docs/strategies.md."""

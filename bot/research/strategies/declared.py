@@ -2,7 +2,6 @@
 
 import ast
 import json
-import re
 from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any
@@ -11,11 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.errors import Problem, StrategyFailed
-from bot.core.market import canonical_symbol
+from bot.core.market import canonical_symbol, symbol_or_index
 from bot.core.text import shown, suggest
 
 DEFAULT_HISTORY, MOST_HISTORY = 315, 10_000  # In trading days.
-_INDEX = re.compile(r"\^[A-Z0-9.-]{1,15}")
 # For each value of REBALANCE, what two days of one period have in common.
 PERIODS: dict[str, Callable[[date], object]] = {
     "daily": lambda day: day,
@@ -100,11 +98,6 @@ def _watch(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or not all(isinstance(each, str) for each in value):
         raise ValueError('write a list of symbols, as in WATCH = ["SPY", "^VIX"]')
     return tuple(dict.fromkeys(map(symbol_or_index, value)))
-
-
-def symbol_or_index(text: str) -> str:
-    """An index starts with a caret, as at Yahoo. Raises ValueError."""
-    return index if _INDEX.fullmatch(index := text.strip().upper()) else canonical_symbol(text)
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {

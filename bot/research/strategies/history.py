@@ -88,6 +88,11 @@ class PriceHistory:
         end = bisect_left(self._days, day)
         return slice(max(end - history, 0), end)
 
+    def days_known(self, day: date) -> int:
+        """The days before `day` since any of the symbols first had a price."""
+        first = min((self._bars[symbol].days.item(0) for symbol in self._columns), default=day.toordinal())
+        return max(bisect_left(self._days, day) - int(self.ordinals.searchsorted(first)), 0)
+
     def market(self, day: date, history: int = DEFAULT_HISTORY, facts: Facts | None = None) -> MarketView:
         if day < self._day:
             self._rewind()
@@ -142,3 +147,11 @@ def days_with_prices(bars: Iterable[Bars]) -> NDArray[np.int64]:
         if not np.array_equal(own.days, days):  # Most symbols have the same days.
             days = np.union1d(days, own.days) if len(days) else own.days
     return days
+
+
+def first_full_day(bars: Mapping[str, Bars], symbols: Iterable[str], benchmark: str, history: int) -> date:
+    """The first day on which `days_known` reaches `history`, or date.max if it never does."""
+    own = [bars[symbol] for symbol in symbols if symbol in bars]
+    days = days_with_prices([*own, *([bars[benchmark]] if benchmark in bars else [])])
+    days = days[days >= min((each.days.item(0) for each in own), default=0)]
+    return date.fromordinal(days.item(history)) if history < len(days) else date.max

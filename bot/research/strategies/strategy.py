@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from bot.research.strategies.views import BookView, MarketView
 
 FOLDER = "policy/strategies"
-BUILT_IN = ("trend", "momentum", "reversal", "rotation")
+BUILT_IN = ("trend", "momentum", "reversal", "rotation", "value", "low_volatility")
 PARAMETERS = {"scores": ("market",), "figures": ("market", "symbol"), "weights": ("market", "book")}
 TIME_LIMIT_S = 20.0
 MAX_BYTES = 200_000
@@ -79,6 +79,11 @@ class Strategy:
     @property
     def sets_weights(self) -> bool:
         return "weights" in self.functions
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether it may hang or wait for a feed, so that it must not be asked under an account's lease."""
+        return bool(self.isolate) or (self.is_built_in and self.name == "value")
 
     @property
     def depends_only_on_prices(self) -> bool:

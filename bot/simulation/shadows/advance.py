@@ -38,6 +38,7 @@ from bot.core.switch import written_control
 from bot.ledger import chain
 from bot.ledger.history import Replayed, collector_paused
 from bot.reports.scoreboard import Scoreboard, build_scoreboard
+from bot.research.screen import Screen
 from bot.routines.desk import Desk
 from bot.routines.earnings import trusted_universe
 from bot.simulation.account import ACTIVE, SavedAccount, SimulatedAccount
@@ -160,7 +161,7 @@ def _prices(desk: Desk, symbols: Collection[str], days: Sequence[AgentsDay]) -> 
     # Whether a date had been verified on a past day cannot be known now, so every record counts as verified.
     known = trusted_universe(desk).earnings
     earnings = known and {symbol: [replace(r, verified_at=None) for r in rows] for symbol, rows in known.items()}
-    return Dataset(bars, desk.universe.instruments, earnings, tuple(actions))
+    return Dataset(bars, desk.universe.instruments, earnings, tuple(actions), series=desk.universe.series)
 
 
 def _run_heuristic(
@@ -169,6 +170,8 @@ def _run_heuristic(
     """The heuristic's book is a backtest that is carried on. Returns its account, and its equity at each close."""
     profile = replace(desk.profile, agents=desk.profile.agents.model_copy(update={"provider": "heuristic"}))
     symbols = desk.universe.instruments
+    # The strategy may ask for a longer history, for other symbols and for filings, which only the desk's feed has.
+    market.screen = Screen(desk.feed, market.dataset.bars, desk.calendar, market.sessions[0].day)
     test = Backtest(market.dataset, profile, DateRange(), symbols, cash, None, desk.strategy, market, saved)
     test.trade()
     events = (entry.event for entry in test.account.ledger.recorded)

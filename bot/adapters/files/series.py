@@ -1,0 +1,114 @@
+"""The owner's own data for a strategy: `series/NAME.csv`, with a date, a value and perhaps a symbol."""
+
+import math
+from datetime import date
+from pathlib import Path
+
+from msgspec import Struct
+
+from bot.adapters.files.listings import SYMBOL_NAMES, read_symbol
+from bot.adapters.files.numbers import Numbers
+from bot.adapters.files.price_layouts import DATE_NAMES, drop_footer, find_wide, name_columns, narrow_tables
+from bot.adapters.files.table import MAX_BYTES, MAX_LINES, CsvTable, Layout
+from bot.adapters.files.text import read_lines
+from bot.core.dates import Dates
+from bot.core.errors import BadInput, Problem, attempt
+from bot.core.market import Bars
+from bot.core.text import Unreadable, close_match, shown, squash
+
+SERIES, DESKS_SERIES = "series", "policy/series"
+_DATE_NAMES = ["published", "publishedat", "releasedate", *DATE_NAMES, "observationdate"]
+_VALUE_NAMES = ["value", "close", "closelast", "last", "price", "adjclose"]
+# How FRED, pandas, R and spreadsheets say that a day has no value.
+_NO_VALUE = {"", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+
+
+class SeriesFiles(Struct, frozen=True):
+    """Reads a series by its name, in any case, from the first of these folders that has it."""
+
+    folders: tuple[Path, ...]
+
+    def __call__(self, name: str) -> dict[str, dict[date, float]]:
+        paths = [path for folder in self.folders for path in _files_in(folder)]
+        if found := next((path for path in paths if path.stem.lower() == name.lower()), None):
+            return read_series(found)
+        meant = close_match(name, [path.stem for path in paths], 0.7)
+        remedy = f"Did you mean {meant}?" if meant else f"Save it in {DESKS_SERIES}/ or a data folder's {SERIES}/."
+        raise BadInput(f"there is no series file {shown(name + '.csv')}, and WATCH does not name it. {remedy}")
+
+
+def series_problems(root: Path) -> list[Problem]:
+    """Every mistake in a desk's series."""
+    problems: list[Problem] = []
+    for path in _files_in(root / DESKS_SERIES):
+        attempt(problems, read_series, path)
+    return problems
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.~]*") if path.suffix.lower() in (".csv", ".tsv"))
+
+
+def read_series(path: Path) -> dict[str, dict[date, float]]:
+    """Each symbol's values in date order, all under "" if the file names no symbols. A row with no value is skipped."""
+    table = _table(path)
+    dates, numbers = Dates(table.cells("date")), Numbers(cell.rstrip("% ") for cell in table.cells("value"))
+    found: dict[tuple[str, date], tuple[float, int]] = {}
+    for row in table.rows:
+        if row.cells["value"].lower() in _NO_VALUE:
+            continue
+        symbol = table.value(row, "symbol", _symbol) if "symbol" in table.columns else ""
+        day, value = table.value(row, "date", dates.day), table.value(row, "value", lambda cell: _number(numbers, cell))
+        if symbol is not None and day and value is not None:
+            first, line = found.setdefault((symbol, day), (value, row.line))
+            if first != value:
+                table.report(row.line, f"line {line} has another value for {day}", "Keep one row for the day.")
+    table.finish()
+    if not found:
+        raise BadInput(
+            Problem(table.label, table.header_line, "no values follow the header", "Add some, or remove it.")
+        )
+    by_symbol: dict[str, dict[date, float]] = {}
+    for (symbol, day), (value, _) in sorted(found.items()):
+        by_symbol.setdefault(symbol, {})[day] = value
+    return by_symbol
+
+
+def read_closes(path: Path) -> Bars:
+    """An index's file. Only its closes are shown, so they stand for its other prices, which it need not have."""
+    import numpy as np
+
+    closes = next(iter(read_series(path).values()))
+    close = np.array(list(closes.values()))
+    return Bars(np.array([day.toordinal() for day in closes]), close, close, close, close, np.zeros(len(close)))
+
+
+def _table(path: Path) -> CsvTable:
+    """The values are in the column named `value`, after the file or for a close, or else in the only other column."""
+    label = "/".join(path.parts[-3:])
+    lines = read_lines(path, label, MAX_BYTES, MAX_LINES)
+    drop_footer(lines)
+    if (wide := find_wide(lines, label)) and len(wide.symbols) == 1:  # yfinance gives the ticker a row of the header.
+        lines = next(narrow_tables(lines, wide, label))[1]
+    name_columns(lines)
+    names = {"date": _DATE_NAMES, "value": ["value", squash(path.stem), *_VALUE_NAMES], "symbol": SYMBOL_NAMES}
+    table = CsvTable(label, lines, Layout(names, ("date",), "The next is the value."))
+    others = [index for index, cell in enumerate(table.header) if cell and index not in table.columns.values()]
+    if "value" not in table.columns:
+        if len(others) != 1:
+            remedy = "Name one column `value`. For several symbols, use the columns date,symbol,value."
+            raise BadInput(Problem(label, table.header_line, "the header does not tell which are the values", remedy))
+        table.columns["value"] = others[0]
+    return table
+
+
+def _symbol(cell: str) -> str:
+    """An index is never among a market's symbols, so a file that names one is a plain series."""
+    return "" if cell.startswith("^") else read_symbol(cell)
+
+
+def _number(numbers: Numbers, cell: str) -> float:
+    """A percentage is read as it is written, so 4.5% is 4.5."""
+    if not math.isfinite(value := float(numbers.read(cell.rstrip("% ")))):
+        raise Unreadable(cell, "is too large", "Correct it.")
+    return value

@@ -1,0 +1,98 @@
+"""The prices, days, symbols and cash of a backtest, which all the variants of a comparison share."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from bot.adapters.files.dataset import Dataset
+from bot.adapters.files.folder import load_dataset
+from bot.app.profiles import parse_day
+from bot.core.errors import BadInput
+from bot.core.market import canonical_symbol
+from bot.core.money import cents
+from bot.core.policy import Profile
+from bot.core.text import counted
+from bot.research.strategies.history import first_full_day
+from bot.research.strategies.strategy import Strategy
+from bot.simulation.backtest import Backtest
+from bot.simulation.market import DateRange
+
+MOST_CASH = 10**12
+DAYS_FOR_A_PLAN = 51  # The roles' exit levels and targets are worked out from this many closes.
+
+
+@dataclass(frozen=True)
+class Scope:
+    dataset: Dataset
+    span: DateRange
+    symbols: list[str] | None
+    cash: Decimal
+
+    def backtest(self, profile: Profile, strategy: Strategy, **more: Any) -> Backtest:
+        return Backtest(self.dataset, profile, self.span, self.symbols, self.cash, strategy=strategy, **more)
+
+
+def read_scope(
+    data: str | Path,
+    home: Path,
+    profile: Profile,
+    strategies: Collection[Strategy],
+    start: date | str | None,
+    end: date | str | None,
+    symbols: Sequence[str] | None,
+    cash: float | Decimal,
+) -> Scope:
+    """Checks the arguments, and reads the prices: of `symbols`, or else of the strategies' SYMBOLS, or else all."""
+    span, amount = DateRange(parse_day(start), parse_day(end)), Decimal(str(cash))
+    if not amount.is_finite() or not 0 < amount <= MOST_CASH or amount != cents(amount):
+        raise BadInput(f"The cash, {cash}, is not a whole number of cents above 0 and up to {MOST_CASH:,}.")
+    listed = symbols.split(",") if isinstance(symbols, str) else () if symbols is None else symbols
+    wanted = list(dict.fromkeys(map(canonical_symbol, listed)))
+    traded = [each.declared.symbols or wanted for each in strategies]
+    watched = {symbol for each in strategies for symbol in each.declared.watch}
+    read = {*wanted, *watched, profile.market.benchmark}.union(*traded) if all(traded) else None
+    dataset = load_dataset(Path(data).expanduser(), read, home, watched)
+    if missing := [symbol for symbol in wanted if symbol not in dataset.bars]:
+        raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
+    for strategy in strategies:
+        _check_symbols(strategy, dataset, wanted)
+    span, notes = _after_warm_up(span, dataset, profile, strategies, wanted)
+    return Scope(replace(dataset, notes=(*dataset.notes, *notes)), span, wanted or None, amount)
+
+
+def _check_symbols(strategy: Strategy, dataset: Dataset, wanted: Collection[str]) -> None:
+    own = strategy.declared.symbols or ()
+    for constant, symbols in (("SYMBOLS", own), ("WATCH", strategy.declared.watch)):
+        if missing := [symbol for symbol in symbols if symbol not in dataset.bars and symbol not in dataset.indexes]:
+            cause = f"The data has no prices for {', '.join(missing)}, which {constant} names in {strategy.file}."
+            raise BadInput(cause + " An index starts with a caret, as in ^VIX." * (constant == "WATCH"))
+    if own and wanted and set(own) != set(wanted):
+        raise BadInput(f"{strategy.file} names its own SYMBOLS, so no others can be given.")
+
+
+def _after_warm_up(
+    span: DateRange, dataset: Dataset, profile: Profile, strategies: Collection[Strategy], wanted: Collection[str]
+) -> tuple[DateRange, list[str]]:
+    """With no first day given, it starts once every strategy has its history, so the benchmark has no head start."""
+    market, needs = profile.market, []
+    for each in strategies:
+        is_debated = profile.agents.provider != "none" and not each.sets_weights
+        days = max(each.declared.days, DAYS_FOR_A_PLAN if is_debated else 0)
+        untraded = {*each.declared.watch, *(() if market.trades_benchmark else (market.benchmark,))}
+        symbols = each.declared.symbols or wanted or dataset.bars.keys() - untraded
+        needs.append((first_full_day(dataset.bars, symbols, market.benchmark, days), days, each))
+    ready, days, strategy = max(needs, key=lambda need: need[:2])
+    history = f"the {counted(days, 'trading day')} of history that {strategy.name} is to see"
+    is_reached = ready < date.max and ready <= (span.last or date.max)
+    if not span.first:
+        if is_reached:
+            return DateRange(ready, span.last), [f"It starts on {ready}, after {history}."]
+        return span, [f"It starts on the first day of the prices, which are too few for {history}."]
+    if span.first < ready and strategy.declared.history and not strategy.is_default:
+        return span, [f"The prices give {history} only from {ready}." if is_reached else f"No day has {history}."]
+    return span, []
