@@ -5,7 +5,8 @@ from datetime import date
 from math import inf
 
 from bot.core.company import Accounts, CurrentReport, InsiderTrade
-from bot.core.market import CorporateAction
+from bot.core.market import CorporateAction, split_ratio
+from bot.core.policy import Universe
 from bot.research.price_figures import change_pct
 
 # What the items of a Form 8-K mean. Those left out, such as 9.01 for exhibits, tell an investor nothing.
@@ -87,13 +88,14 @@ def figures_and_notes(accounts: Accounts, value: Mapping[str, float]) -> tuple[d
 
 
 def valuation(
-    symbol: str, accounts: Accounts, price: float, day: date, actions: Iterable[CorporateAction]
+    symbol: str, accounts: Accounts, price: float, day: date, actions: Iterable[CorporateAction], universe: Universe
 ) -> dict[str, float]:
     """`price` is in the shares of `day`. There is no multiple of a loss, which would read as cheap."""
     # One class of several, such as BRK.B, may be worth a small part of the share that the company counts.
     if "." in symbol or not (shares := accounts.shares_on(day, actions)):
         return {}
-    value = price * shares
+    # Prices that are adjusted for a later split would make the stock look cheap before it.
+    value = price * shares * float(split_ratio(universe.adjusted_for.get(symbol) or (), accounts.shares_day))
     amounts = {
         "price_to_earnings_x": accounts.profit,
         "price_to_sales_x": accounts.revenue,

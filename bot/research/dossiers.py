@@ -235,7 +235,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         except Unavailable as error:
             notes.append(_unavailable("The valuation", error))
         else:
-            value = company.valuation(symbol, accounts, close, self.today, actions)
+            value = company.valuation(symbol, accounts, close, self.today, actions, self.universe)
             if not value:
                 notes.append("The valuation is unavailable: the filings do not count the shares that are listed.")
             elif accounts.profit is not None and accounts.profit <= 0:

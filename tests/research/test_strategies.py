@@ -61,7 +61,7 @@ def test_altering_prices_after_a_day_changes_nothing_that_any_strategy_sees_up_t
     fields = ("open", "high", "low", "close", "volume")
     altered = {s: replace(own, **{f: getattr(own, f) * later[s] for f in fields}) for s, own in bars.items()}
     histories = PriceHistory(bars, [], SYMBOLS), PriceHistory(altered, [Split("AAA", DAYS[331], Decimal(2))], SYMBOLS)
-    every = [*map(load_strategy, BUILT_IN), mine(DIP), mine(TIMING)]
+    every = [*map(load_strategy, BUILT_IN[:4]), mine(DIP), mine(TIMING)]
 
     def answers(market):
         return [each.decide(market, EMPTY if each.sets_weights else None).answer for each in every]

@@ -125,7 +125,7 @@ def _chosen(spellings: Collection[str], wanted: Collection[str] | None, path: Pa
     ours = {spelling: symbol_or_none(spelling) for spelling in spellings}
     if wanted is not None:
         return [spelling for spelling, symbol in ours.items() if (symbol or spelling.upper()) in wanted]
-    if not any(ours.values()):
+    if not any(symbol or spelling.startswith("^") for spelling, symbol in ours.items()):
         cause = f"{shown(next(iter(ours)))} is not a ticker"
         raise BadInput(Problem(str(path), 0, cause, "Write each symbol as in AAPL or BRK.B."))
     if foreign := [spelling for spelling, symbol in ours.items() if not symbol]:

@@ -1,6 +1,7 @@
 """The owner's own data for a strategy: `series/NAME.csv`, with a date, a value and perhaps a symbol."""
 
 import math
+import re
 from datetime import date
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from msgspec import Struct
 
 from bot.adapters.files.listings import SYMBOL_NAMES, read_symbol
 from bot.adapters.files.numbers import Numbers
-from bot.adapters.files.price_layouts import DATE_NAMES, drop_footer, find_wide, name_columns, narrow_tables
+from bot.adapters.files.price_layouts import DATE_NAMES, drop_footer, find_wide, narrow_tables
 from bot.adapters.files.table import MAX_BYTES, MAX_LINES, CsvTable, Layout
 from bot.adapters.files.text import read_lines
 from bot.core.dates import Dates
@@ -90,9 +91,11 @@ def _table(path: Path) -> CsvTable:
     drop_footer(lines)
     if (wide := find_wide(lines, label)) and len(wide.symbols) == 1:  # yfinance gives the ticker a row of the header.
         lines = next(narrow_tables(lines, wide, label))[1]
-    name_columns(lines)
+    # pandas leaves the column of dates unnamed when it is the table's index.
+    if len(lines) > 1 and re.match(r"[,;\t]", lines[0]) and re.match(r"\d{4}-", lines[1]):
+        lines[0] = f"date{lines[0]}"
     names = {"date": _DATE_NAMES, "value": ["value", squash(path.stem), *_VALUE_NAMES], "symbol": SYMBOL_NAMES}
-    table = CsvTable(label, lines, Layout(names, ("date",), "The next is the value."))
+    table = CsvTable(label, lines, Layout(names, ("date",), "The values need a column too, as in date,value."))
     others = [index for index, cell in enumerate(table.header) if cell and index not in table.columns.values()]
     if "value" not in table.columns:
         if len(others) != 1:

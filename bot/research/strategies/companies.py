@@ -83,7 +83,7 @@ class Companies:
         for column, (symbol, close) in enumerate(zip(self._prices.symbols, closes[-1].tolist(), strict=True)):
             if accounts := filed.get(symbol):
                 own_splits = (each for each in splits if each.symbol == symbol)
-                value = valuation(symbol, accounts, close, day, own_splits) if close > 0 else {}
+                value = valuation(symbol, accounts, close, day, own_splits, self._universe) if close > 0 else {}
                 figures = plausible(all_figures(accounts, value))
                 table[:, column] = [figures.get(name, np.nan) for name in FUNDAMENTALS]
         return table

@@ -40,6 +40,12 @@ class Viewer:
 
     def _find(self, day: date, kind: str, name: str) -> NDArray[Any]:
         """Raises ValueError for a mistake in what was asked or in a file, and Unavailable if a feed fails."""
+        try:
+            return self._fact(day, kind, name)
+        except Unavailable as error:
+            raise Unavailable(f"market.{kind} could not be fetched: {error}") from None
+
+    def _fact(self, day: date, kind: str, name: str) -> NDArray[Any]:
         match kind:
             case "total_return":
                 return self.prices.total_return(day, self._days)

@@ -6,6 +6,7 @@ import pytest
 
 from bot.adapters.feeds.edgar_figures import accounts_known_on
 from bot.adapters.feeds.edgar_filings import insider_trades
+from bot.core.policy import Universe
 from bot.research.company_figures import figures_and_notes, valuation
 from tests.support.feeds import company_facts, form_4
 
@@ -30,7 +31,7 @@ def accounts(**changes):
 
 def shown(**changes):
     found = accounts(**changes)
-    return figures_and_notes(found, valuation("AAA", found, 200, TODAY, ()))
+    return figures_and_notes(found, valuation("AAA", found, 200, TODAY, (), Universe({}, {})))
 
 
 @pytest.mark.parametrize("form", ["DEF 14A", "PRE 14A", "424B2", "S-1", "8-K"])
