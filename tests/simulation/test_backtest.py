@@ -77,7 +77,7 @@ def test_altering_the_future_changes_no_packet_plan_or_fill_before_it(data, tmp_
 
 def test_the_same_inputs_give_the_same_ledger_in_another_process(data, tmp_path):
     def run(seed, zone):
-        arguments = ("--data", data, "--profile", "aggro", "--out", tmp_path / seed, "--json")
+        arguments = ("--data", data, "--profile", "aggro", "--from", "2024-01-02", "--out", tmp_path / seed, "--json")
         return process("backtest", *arguments, env={"PYTHONHASHSEED": seed, "TZ": zone}).ok().json
 
     one, other = run("1", "UTC"), run("2", "Asia/Tokyo")
@@ -99,7 +99,7 @@ def test_a_market_with_days_missing_still_adds_up(data, tmp_path):
     gappy, random = shutil.copytree(data, tmp_path / "data"), Random(1)
     for path in (gappy / "daily").glob("SYN*"):
         edit_rows(path, lambda row: row if random.random() > 0.2 else None)
-    backtest(gappy, tmp_path / "out").ok()
+    backtest(gappy, tmp_path / "out", "--from", "2024-01-02").ok()
     books = Audit(gappy, tmp_path / "out", "cautious")
     assert books.run() == []
     assert len(books.fills) > 20

@@ -28,7 +28,7 @@ def scope_options(action: options.Action) -> options.Action:
         click.option("--data", type=options.DATA, required=True, help="A folder of daily price files, or one file."),
         click.option("--profile", metavar="NAME", help="Default: portfolio for a strategy's file, and else cautious."),
         click.option(
-            "--from", "start", type=options.day, metavar="DATE", help="Earlier bars only warm the indicators."
+            "--from", "start", type=options.day, metavar="DATE", help="Default: once the strategy has its HISTORY."
         ),
         click.option("--to", "end", type=options.day, metavar="DATE", help="The last day traded."),
         click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: all in the folder."),
