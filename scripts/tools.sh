@@ -37,3 +37,13 @@ provide_redis() {
     fi
     redis-server --version >&2
 }
+
+# provide_environment PINS: installs a requirements file, such as bt.txt, into an environment, .venv/tools/bt.
+provide_environment() {
+    local home
+    home=$root/.venv/tools/$(basename "$1" .txt)
+    cmp -s "$1" "$home/installed" && return
+    "$(find_python)" -m venv "$home"
+    "$home/bin/pip" install --quiet --disable-pip-version-check -r "$1" >&2
+    cp "$1" "$home/installed"
+}

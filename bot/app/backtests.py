@@ -29,10 +29,12 @@ from bot.core.policy import Profile
 from bot.core.ports import Progress
 from bot.core.text import counted
 from bot.ledger.history import collector_paused
+from bot.reports.blocks import Block
 from bot.reports.tables import Tables
 from bot.research.engine import Engine
 from bot.routines.desk import Desk
 from bot.simulation.backtest import Backtest
+from bot.simulation.report import summary_blocks
 from bot.simulation.results import AsWritten, Summary, Tally, summarise
 from bot.simulation.saving import check_out, save_desk, save_tables, trade_and_save
 
@@ -63,10 +65,13 @@ class BacktestResult(Tables):
     def _returns(self, column: str) -> Any:
         import pandas
 
-        rows = [row for row in self.equity if row[column] is not None]
-        returns = daily_returns([self.opening_equity, *(row[column] for row in rows)])
-        name = self.figures.benchmark if column == "benchmark" else self.figures.profile
-        return pandas.Series(returns, pandas.to_datetime([row["date"] for row in rows]), float, name)
+        line, name = self.line(column), self.figures.benchmark if column == "benchmark" else self.figures.profile
+        returns = daily_returns([self.opening_equity, *(value for _, value in line)])
+        return pandas.Series(returns, pandas.to_datetime([day for day, _ in line]), float, name)
+
+    def _blocks(self) -> list[Block]:
+        verdict = [self.scoreboard.sentence] if self.scoreboard else []
+        return [*summary_blocks([self.figures]), *verdict, *self.warnings]
 
 
 class CostEstimate(msgspec.Struct, frozen=True):

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
-from html import escape
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -29,7 +28,9 @@ from bot.core.policy import Profile
 from bot.core.ports import Progress
 from bot.core.text import CUT, counted, shown
 from bot.ledger.history import collector_paused
-from bot.reports.comparison import Comparison, Variant, judge, listed
+from bot.reports.blocks import Block
+from bot.reports.comparison import Comparison, Variant, comparison_blocks, judge, listed
+from bot.reports.notebook import MOST_LINES, Displayed, Plot
 from bot.simulation.results import MORE_CUTS, Summary
 from bot.simulation.saving import MARKER, MARKER_TEXT, check_out
 
@@ -40,7 +41,7 @@ _FOR_MODELS = {"prompts", "depth", "rounds", "max_output_tokens", "models", "bud
 
 
 @dataclass(frozen=True, repr=False)
-class CompareResult:
+class CompareResult(Displayed):
     summary: dict[str, Any]  # What `compare --json` prints.
     variants: list[dict[str, Any]]  # Rows for a data frame, with a column for each setting.
     comparison: Comparison = field(compare=False)  # The same results, typed.
@@ -52,13 +53,16 @@ class CompareResult:
         closes = zip(self.comparison.days, self.comparison.curves.T[1:], strict=True)
         return [dict(zip(names, (day, *values.tolist()), strict=True)) for day, values in closes]
 
-    def __repr__(self) -> str:
-        return "\n".join([f"{self.comparison.headline}.", *self.comparison.findings])
+    def _blocks(self) -> list[Block]:
+        return comparison_blocks(self.comparison)
 
-    def _repr_html_(self) -> str:
-        rows = [list(self.variants[0]), *(list(row.values()) for row in self.variants)]
-        cells = ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows]
-        return f"<p>{escape(repr(self))}</p><table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
+    def _plot(self) -> Plot:
+        found = self.comparison
+        best = found.ranked()[: MOST_LINES - 1]
+        curves = {found.name_of(each.number): found.curves[each.number - 1] for each in best}
+        curves[found.benchmark] = found.benchmark_curve
+        lines = {name: list(zip(found.days, curve[1:].tolist(), strict=False)) for name, curve in curves.items()}
+        return Plot("Equity" if len(best) == len(found.variants) else f"Equity of the best {len(best)}", lines)
 
 
 class _Trial(NamedTuple):

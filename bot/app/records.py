@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -19,16 +20,19 @@ from bot.core.errors import BadInput
 from bot.core.money import cents
 from bot.core.policy import Profile
 from bot.core.switch import control_in_force
+from bot.core.text import dollars
 from bot.ledger.book import Book
 from bot.ledger.history import History, Replayed, collector_paused
+from bot.reports.blocks import Block, Heading, Table
 from bot.reports.failed_runs import Outage, read_outages
+from bot.reports.notebook import Displayed, Plot
 from bot.reports.trades import TradeBook
 from bot.routines.archive import archived, archived_accounts
 from bot.routines.timetable import Timetable, Window
 
 if TYPE_CHECKING:
     from bot.league.table import LeagueTable
-    from bot.reports.scoreboard import Scoreboard
+    from bot.reports.scoreboard import Scoreboard, Scoreboards
     from bot.reports.tables import Tables
 
 
@@ -65,8 +69,9 @@ class ProfileStatus:
         }
 
 
-@dataclass(frozen=True)
-class DeskStatus:
+@dataclass(frozen=True, repr=False)
+class DeskStatus(Displayed):
+    records: DeskRecords
     control: Control
     profiles: dict[str, ProfileStatus]
     queues: list[dict[str, Any]]
@@ -76,6 +81,22 @@ class DeskStatus:
         profiles = {name: each.summary for name, each in self.profiles.items()}
         data = {"switch": self.control.switch, "profiles": profiles, "problems": self.control.problems}
         return data | ({"queues": self.queues} if self.queues else {})
+
+    def _blocks(self) -> Iterator[Block]:
+        opened = {name: each for name, each in self.profiles.items() if each.book.opening}
+        rows = [
+            (name, dollars(each.equity), dollars(each.book.cash), ", ".join(sorted(each.book.holdings)))
+            for name, each in opened.items()
+        ]
+        yield Heading(f"Switch: {self.control.switch}")
+        yield from map(str, self.control.problems)
+        yield Table(("Profile", ">Equity", ">Cash", "Holdings"), rows) if rows else "No profile has run yet."
+        for name, each in self.profiles.items():
+            yield from (f"{name}: {alert.text}" for alert in each.book.alerts.values())
+            yield from (f"The last run of {name} failed: {cause}" for cause in getattr(each.outage, "causes", ()))
+
+    def _plot(self) -> Plot:
+        return Plot("Equity", {name: self.records.results(name).line("equity") for name in self.profiles})
 
 
 @dataclass(frozen=True)
@@ -101,7 +122,7 @@ class DeskRecords:
             due = timetable.next_due(book, SystemClock().now()) if book.opening else None
             outage = next((last for last in read_outages(history.store, each.name) if not last.ended), None)
             found[each.name] = ProfileStatus(each, book, due, trade_book, outage)
-        return DeskStatus(control, found, queues(profiles))
+        return DeskStatus(self, control, found, queues(profiles))
 
     def results(self, profile: str) -> Tables:
         """The same tables as a backtest gives."""
@@ -118,11 +139,12 @@ class DeskRecords:
         summary |= {"last_close": close and close.day, "equity": close and float(close.equity)}
         return Tables.of(summary, divide(list(replayed.entries())).account, Calendar(found.market).zone)
 
-    def score(self, profile: str | None = None) -> dict[str, Scoreboard]:
+    def score(self, profile: str | None = None) -> Scoreboards:
         """By default, of each profile that has a ledger. Raises BadInput if the published figures do not follow."""
         from bot.analytics.audit import audit
+        from bot.reports.scoreboard import Scoreboards
 
-        boards = {}
+        boards = Scoreboards()
         for name in (each.name for each in self.profiles(profile)):
             replayed = self.history(name).whole()
             if problems := audit(FolderStore(self.root), name, replayed):

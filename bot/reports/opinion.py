@@ -11,12 +11,13 @@ from bot.core.evidence import Assessment, Source, SourceKind, Study, Usage
 from bot.core.plan import BuyLevels
 from bot.core.text import priced
 from bot.reports.markdown import escape, turn_lines
+from bot.reports.notebook import DisplayedAsMarkdown
 
 DISCLAIMER = "This is research, not advice. No plan was stored and nothing was traded."
 COLUMNS = ("Symbol", "Rating", "Entry up to", "Exit", "Target", "Next earnings")
 
 
-class Opinion(Struct, frozen=True):
+class Opinion(DisplayedAsMarkdown, Struct, frozen=True):
     symbol: str
     name: str
     day: date  # The trading day that the ruling is for.
@@ -85,10 +86,8 @@ class Opinion(Struct, frozen=True):
     def markdown(self) -> str:
         return _document(self.sections(), self.engine, self.notes)
 
-    _repr_markdown_ = markdown  # For notebooks.
 
-
-class Opinions(Struct, frozen=True):
+class Opinions(DisplayedAsMarkdown, Struct, frozen=True):
     """One report on several symbols. The notes and the usage are those of all the debates together."""
 
     opinions: list[Opinion]
@@ -121,8 +120,6 @@ class Opinions(Struct, frozen=True):
         overview = ["\n".join(f"| {' | '.join(row)} |" for row in table), *map(escape, self.left_out.values())]
         sections = [section for each in self.opinions for section in each.sections()]
         return _document([*overview, *sections], self.engine, self.notes)
-
-    _repr_markdown_ = markdown  # For notebooks.
 
 
 def _plain(value: Struct) -> dict[str, Any]:

@@ -31,8 +31,10 @@ from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.ports import Store
 from bot.core.reviews import Proposal
 from bot.ledger.history import Replayed
-from bot.reports.blocks import Table
+from bot.reports.blocks import Block, Heading, Table
 from bot.reports.figures import side_by_side
+from bot.reports.journal import LABELS
+from bot.reports.notebook import Displayed, Plot
 
 DRAWDOWNS_SHOWN = 5
 NO_PICKERS = "There is no verdict, as this backtest ran no random pickers. Run it with --shadows 200 for one."
@@ -102,10 +104,11 @@ class Trade(Struct, frozen=True):
     plan_id: str  # Also its packet's id. Empty for a position that no plan opened.
 
 
-class Scoreboard(Struct, frozen=True):
+class Scoreboard(Displayed, Struct, frozen=True):
     profile: str
     label: str  # A key of `journal.LABELS`, to be shown on every page. Empty for live prices.
     is_portfolio: bool  # A portfolio is judged on its timing, and has neither `credit` nor `shadows`.
+    days_a_year: int
     events: int
     ledger_sha256: str
     published_at: int | None  # The event up to which score.json holds the figures.
@@ -129,17 +132,42 @@ class Scoreboard(Struct, frozen=True):
     proposals: dict[str, Proposal]  # By path.
     problems: list[Problem]  # In proposals that could not be read.
 
-    def beside_benchmark(self, days_a_year: int) -> Table:
+    def beside_benchmark(self) -> Table:
         """It needs a close. A live account has no volatility or Sharpe ratio until those have an interval."""
         own = self.performance
         assert own and self.curves
         more = {"turnover_pct": own.turnover_pct, "mean_exposure_pct": own.mean_exposure_pct}
-        named = [(self.profile, figures_of([1, *self.curves.growth], days_a_year, **more))]
-        if theirs := benchmark_figures([1, *(self.curves.benchmark or ())], days_a_year):
+        named = [(self.profile, figures_of([1, *self.curves.growth], self.days_a_year, **more))]
+        if theirs := benchmark_figures([1, *(self.curves.benchmark or ())], self.days_a_year):
             named.append((own.benchmark, theirs))
         if not (self.label or own.sharpe):
             named = [(name, replace(figures, volatility_pct=None, sharpe=None)) for name, figures in named]
         return side_by_side(named)
+
+    def _blocks(self) -> list[Block]:
+        figures = self.beside_benchmark() if self.performance else "There is no close in the ledger yet."
+        return list(
+            filter(None, (Heading(self.profile), LABELS.get(self.label), figures, self.sentence, *self.caveats))
+        )
+
+    def _plot(self) -> Plot:
+        return Scoreboards({self.profile: self})._plot()
+
+
+class Scoreboards(Displayed, dict[str, Scoreboard]):
+    """By profile."""
+
+    def _blocks(self) -> list[Block]:
+        return [block for board in self.values() for block in board._blocks()] or ["No profile has a ledger yet."]
+
+    def _plot(self) -> Plot:
+        lines = {}
+        for name, board in self.items():
+            if (curves := board.curves) and board.performance:
+                benchmark = f"{board.performance.benchmark} from {curves.days[0]}"
+                for label, growth in ((name, curves.growth), (benchmark, curves.benchmark or ())):
+                    lines[label] = [(day, each - 1) for day, each in zip(curves.days, growth, strict=False)]
+        return Plot("Return", lines, "{:+z.1%}")
 
 
 def build_scoreboard(
@@ -168,6 +196,7 @@ def build_scoreboard(
         profile=profile,
         label=opening.label if opening else "",
         is_portfolio=is_portfolio,
+        days_a_year=year,
         events=replayed.head.seq,
         ledger_sha256=replayed.head.hash,
         published_at=published.seq if published else None,

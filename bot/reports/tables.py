@@ -2,21 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import date, tzinfo
 from decimal import Decimal
-from html import escape
 from typing import Any, Self
 
 from bot.core import events as e
 from bot.core.money import cents
+from bot.reports.blocks import Block, Table
+from bot.reports.notebook import Displayed, Plot
 
 Row = dict[str, Any]
-_WIDTH, _HEIGHT, _MARGIN = 640, 200, 80
-_COLOURS = {"equity": "#2f81f7", "benchmark": "#8b949e"}
 
 
 @dataclass(frozen=True, repr=False)
-class Tables:
+class Tables(Displayed):
     """Each table is a list of rows, oldest first, that `pandas.DataFrame` takes as it is."""
 
     summary: Row
@@ -34,21 +33,16 @@ class Tables:
             tables[name].append({key: float(v) if isinstance(v, Decimal) else v for key, v in row.items()})
         return cls(summary, **tables, weights=list(_weight_rows(entries)), **more)
 
-    def __repr__(self) -> str:
-        return "\n".join(f"{name:28}{value}" for name, value in self._figures())
+    def _blocks(self) -> Iterable[Block]:
+        cells = [f"{value:,.2f}" if isinstance(value, float) else value for value in self.summary.values()]
+        return [Table(list(self.summary), [cells])]
 
-    def _repr_html_(self) -> str:
-        rows = "".join(f"<tr><th>{escape(name)}</th><td>{escape(value)}</td></tr>" for name, value in self._figures())
-        return f"<div>{_chart(self.equity)}<table>{rows}</table></div>"
+    def _plot(self) -> Plot:
+        return Plot("Equity", {"The account": self.line("equity"), "The benchmark": self.line("benchmark")})
 
-    def _figures(self) -> Iterator[tuple[str, str]]:
-        for name, value in self.summary.items():
-            if name == "verdict" and value:
-                value = value["standing"]
-            elif isinstance(value, dict | list):
-                value = ", ".join(f"{k} {v}" for k, v in value.items()) if isinstance(value, dict) else " ".join(value)
-            if value not in (None, "") and name not in ("status", "ledger_sha256"):
-                yield name, f"{value:,.2f}" if isinstance(value, float) else str(value)
+    def line(self, column: str) -> list[tuple[date, float]]:
+        """A column of `equity` with its dates, without the days that lack a value."""
+        return [(row["date"], row[column]) for row in self.equity if row[column] is not None]
 
 
 def table_rows(entries: Iterable[e.Entry], zone: tzinfo) -> Iterator[tuple[str, Row]]:
@@ -92,24 +86,3 @@ def _weight_rows(entries: Iterable[e.Entry]) -> Iterator[Row]:
                     "reached": event.reached.get(symbol, 0.0),
                     "held_back": event.held_back.get(symbol, ""),
                 }
-
-
-def _chart(equity: list[Row]) -> str:
-    """Inline SVG, so that it needs no plotting library and suits a light or a dark page."""
-    if len(equity) < 2:
-        return ""
-    lines = {name: [(at, row[name]) for at, row in enumerate(equity) if row[name]] for name in _COLOURS}
-    values = [value for line in lines.values() for _, value in line]
-    low, high, step = min(values), max(values), _WIDTH / (len(equity) - 1)
-    parts = [
-        f'<text x="-8" y="5" text-anchor="end">${high:,.0f}</text>',
-        f'<text x="-8" y="{_HEIGHT}" text-anchor="end">${low:,.0f}</text>',
-        f'<text y="{_HEIGHT + 20}">{equity[0]["date"]}</text>',
-        f'<text x="{_WIDTH}" y="{_HEIGHT + 20}" text-anchor="end">{equity[-1]["date"]}</text>',
-    ]
-    for place, (name, line) in enumerate(each for each in lines.items() if each[1]):
-        points = " ".join(f"{at * step:.1f},{_HEIGHT * (high - value) / (high - low or 1):.1f}" for at, value in line)
-        parts.append(f'<polyline points="{points}" fill="none" stroke="{_COLOURS[name]}" stroke-width="1.5"/>')
-        parts.append(f'<text x="{240 + 70 * place}" y="{_HEIGHT + 20}" fill="{_COLOURS[name]}">— {name}</text>')
-    box = f'viewBox="-{_MARGIN} -10 {_WIDTH + _MARGIN + 10} {_HEIGHT + 40}" width="{_WIDTH + _MARGIN}"'
-    return f'<svg role="img" aria-label="Equity" {box} font-size="12" fill="currentColor">{"".join(parts)}</svg>'

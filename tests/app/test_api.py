@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import weakref
+from base64 import b64decode
 from datetime import UTC, date, datetime
 from xml.etree import ElementTree
 
@@ -70,13 +71,26 @@ def test_a_mistake_is_named_without_a_command_line_flag(prices, arguments, messa
     assert " --" not in str(raised.value)
 
 
-def test_a_result_shows_itself_as_a_table_and_a_chart(prices):
-    result = bot.backtest(prices, start="2025-04-01")
-    result.summary["notes"] = ["<b>Text</b>"]
-    page = ElementTree.fromstring(result._repr_html_())
-    assert [len(line.get("points").split()) for line in page.iter("polyline")] == [len(result.equity)] * 2
-    cells = {row[0].text: row[1].text for row in page.iter("tr")}
-    assert (cells["final_equity"], cells["notes"]) == (f"{result.summary['final_equity']:,.2f}", "<b>Text</b>")
+def test_each_result_shows_itself_briefly_as_a_table_and_a_chart(prices, tmp_path):
+    result = bot.backtest(prices, "cautious", start="2025-04-01", out=tmp_path)
+    result.figures.notes = ["<b>$5</b> or $6"]
+    assert "<p>Note: &lt;b&gt;<span>$</span>5&lt;/b&gt; or <span>$</span>6</p>" in result._repr_html_()
+    desk, gain = bot.open_desk(tmp_path), f"{result.summary['return_pct']:+.1f}%"
+    compared = bot.compare(prices, vary={"limits.trailing_stop_pct": [4, 10]}, start="2025-04-01", cores=1)
+    equity = f"{result.summary['final_equity']:,.2f}"
+    expected = [(result, gain, 2), (compared, gain, 3), (desk.score(), gain, 2), (desk.score()["cautious"], gain, 2)]
+    for shown, figure, lines in [*expected, (desk.results("cautious"), equity, 2), (desk.status(), f"${equity}", 1)]:
+        page = ElementTree.fromstring(shown._repr_html_())
+        chart = ElementTree.fromstring(b64decode(page.find("img").get("src").partition(",")[2]))
+        points = [len(line.get("points").split()) for line in chart.findall("{*}polyline")]
+        assert points == [len(result.equity)] * lines
+        assert figure in ["".join(cell.itertext()) for cell in page.iter("td")]
+        assert figure in repr(shown) and len(repr(shown)) < 3000
+
+
+def test_a_ruling_in_a_notebook_has_no_dollar_sign_that_could_start_mathematics(prices):
+    opinion = bot.ask("SYN01", "2025-04-03", data=prices)
+    assert opinion.markdown().count("$") == opinion._repr_markdown_().count("<span>&#36;</span>") > 1
 
 
 @pytest.mark.parametrize("collecting", [True, False])

@@ -8,17 +8,12 @@ from typing import Any
 import click
 
 from bot.adapters.brokers.local import STARTING_CASH
-from bot.analytics.figures import Figures
 from bot.app import backtests
 from bot.app.ideas import PORTFOLIO
 from bot.cli import options
-from bot.cli.output import Block, Heading, Line, Result, command_line, go_on_after, progress
-from bot.core.market import CRYPTO
-from bot.core.plan import WEIGHTS_ENGINE
+from bot.cli.output import Line, Result, command_line, go_on_after, progress
 from bot.core.text import counted
-from bot.reports.figures import side_by_side
-from bot.reports.journal import LABELS
-from bot.simulation.results import AsWritten, Summary
+from bot.simulation.report import summary_blocks
 
 
 def scope_options(action: options.Action) -> options.Action:
@@ -95,45 +90,3 @@ def cost_result(cost: backtests.CostEstimate) -> Result:
 
 def confirm_cost(cost: backtests.CostEstimate) -> None:
     go_on_after(cost.notes)
-
-
-def summary_blocks(summaries: list[Summary]) -> list[Block]:
-    """Backtests of the same prices and days, beside their benchmark."""
-    first = summaries[0]
-    name = first.strategy.rpartition(" ")[0]
-    results: list[tuple[str, Figures]] = [(summary.profile, summary) for summary in summaries]
-    if first.as_written:
-        results = [(f"{name} as written", first.as_written), (f"{name} under {first.profile}", first)]
-    elif first.engine == WEIGHTS_ENGINE:
-        results = [(name, first)]
-    if first.benchmark_figures:
-        basis = "dividends reinvested" if first.benchmark_basis == "total_return" else "by price alone"
-        held = "held" if first.benchmark == CRYPTO.benchmark else basis
-        results.append((f"{first.benchmark}, {held}", first.benchmark_figures))
-    size = f"{counted(first.trading_days, 'trading day')}, {counted(first.symbols, 'symbol')}"
-    blocks: list[Block] = [
-        Heading(f"{first.first_day} to {first.last_day}: {size}"),
-        Line(f"{LABELS[first.label]} Engine: {first.engine}. Strategy: {first.strategy}.", "yellow"),
-        side_by_side(results),
-    ]
-    if first.as_written:
-        blocks.append(Line(_difference(first, first.as_written), label="What made the difference:"))
-    for summary in summaries:
-        name = f" ({summary.profile})" if summaries[1:] else ""
-        for label, counts in (("Refused", summary.refusals), ("Days with no room", summary.held_back)):
-            if counts:
-                blocks.append(Line(", ".join(f"{code} {n}" for code, n in counts.items()), label=f"{label}{name}:"))
-    blocks.append(Line(first.costs, label="Costs:"))
-    if not first.benchmark_figures:
-        blocks.append(Line(f"none, as the folder has no prices for {first.benchmark}.", label="Benchmark:"))
-    blocks += [Line(rule, label="Rule off:") for rule in first.rules_off]
-    return blocks + [Line(note, label="Note:") for summary in summaries[:1] for note in summary.notes]
-
-
-def _difference(summary: Summary, as_written: AsWritten) -> str:
-    causes = [f"{setting} on {counted(days, 'day')}" for setting, days in as_written.limits.items()]
-    if summary.engine != WEIGHTS_ENGINE:
-        causes.insert(0, "the debate, which chose and sized each buy and gave it an exit level and a target")
-    return (
-        f"{'; '.join(causes)}." if causes else "no limit cut, refused or sold anything: only drift_pct and round_fills."
-    )

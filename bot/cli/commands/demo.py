@@ -7,7 +7,6 @@ import click
 
 from bot.app.demo import PLANTED, run_demo
 from bot.cli import options
-from bot.cli.commands.backtest import summary_blocks
 from bot.cli.commands.league import league_blocks
 from bot.cli.commands.score import verdict_blocks
 from bot.cli.output import Block, Heading, Line, Result, command_line, progress
@@ -15,6 +14,7 @@ from bot.cli.screens import item_blocks, study_blocks, turn_blocks
 from bot.core.events import PlanAdopted
 from bot.reports.timeline import Item, timeline
 from bot.simulation.backtest import Backtest
+from bot.simulation.report import summary_blocks
 from bot.simulation.results import summarise
 
 

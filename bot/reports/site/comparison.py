@@ -46,7 +46,7 @@ def render_comparison(comparison: Comparison) -> dict[str, Iterable[str]]:
     text = page.render(
         comparison=comparison,
         label=LABELS[comparison.label],
-        growth=draw(comparison.days, growth_series(comparison)),
+        growth=draw(comparison.days, _growth_series(comparison)),
         falls=draw(comparison.days, [fall], lines=3),
         walk_forward=_walk_forward_chart(comparison),
         effects=effects,
@@ -56,7 +56,7 @@ def render_comparison(comparison: Comparison) -> dict[str, Iterable[str]]:
     return {"index.html": [text], "variants.csv": [_variants_csv(comparison)], "equity.csv": _equity_csv(comparison)}
 
 
-def growth_series(comparison: Comparison) -> list[Series]:
+def _growth_series(comparison: Comparison) -> list[Series]:
     curves, ranked, start = comparison.curves, comparison.ranked(), comparison.curves[0, 0]
     shown = ranked if len(ranked) <= len(STYLES) else ranked[:1]
     series = [
