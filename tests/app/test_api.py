@@ -75,7 +75,7 @@ def test_each_result_shows_itself_briefly_as_a_table_and_a_chart(prices, tmp_pat
     result = bot.backtest(prices, "cautious", start="2025-04-01", out=tmp_path)
     result.figures.notes = ["<b>$5</b> or $6"]
     assert "<p>Note: &lt;b&gt;<span>$</span>5&lt;/b&gt; or <span>$</span>6</p>" in result._repr_html_()
-    desk, gain = bot.open_desk(tmp_path), f"{result.summary['return_pct']:+.1f}%"
+    desk, gain = bot.open_desk(tmp_path), f"{result.summary['return_pct']:+z.1f}%"
     compared = bot.compare(prices, vary={"limits.trailing_stop_pct": [4, 10]}, start="2025-04-01", cores=1)
     equity = f"{result.summary['final_equity']:,.2f}"
     expected = [(result, gain, 2), (compared, gain, 3), (desk.score(), gain, 2), (desk.score()["cautious"], gain, 2)]
