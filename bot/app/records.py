@@ -8,6 +8,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import asdict
+
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import load_profiles, load_universe
 from bot.adapters.stores.folder import FolderStore
@@ -156,8 +158,9 @@ class DeskRecords:
     def league(self) -> LeagueTable:
         """The table that `bullpen league` shows. Raises BadInput if a stored round was changed."""
         from bot.app.league.table import read_league
+        from bot.reports.displayed_league import DisplayedLeague
 
-        return read_league(self.root)
+        return DisplayedLeague(**asdict(read_league(self.root)))
 
     def history(self, profile: str, archive: str | None = None) -> History:
         """The profile's ledger, or that of one of its earlier accounts."""

@@ -168,7 +168,7 @@ def listed(numbers: Sequence[int], last_joint: str) -> str:
 def _on_benchmark(comparison: Comparison) -> list[str]:
     if not comparison.benchmark_figures or (sharpe := comparison.benchmark_figures.sharpe) is None:
         return []
-    ahead = sum((each.sharpe or 0) > sharpe for each in comparison.variants)
+    ahead = sum(each.sharpe is not None and each.sharpe > sharpe for each in comparison.variants)
     share = f"{ahead:,} of the {len(comparison.variants):,} variants"
     return [f"{share} had a higher Sharpe ratio than {comparison.benchmark}'s {sharpe:z.2f}."]
 

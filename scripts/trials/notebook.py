@@ -22,7 +22,8 @@ from tests.site.conftest import BROWSERS, QUIET
 
 JUPYTER = peer_python("jupyterlab").with_name("jupyter")
 SET_UP = """
-import bot, quantstats
+import bot, logging, quantstats
+logging.getLogger("matplotlib").setLevel("ERROR")
 from IPython.display import Markdown
 data, desk = "demo/data", bot.open_desk("demo")
 result = bot.backtest(data, strategy="momentum")
@@ -103,6 +104,7 @@ def main(screenshots):
     chromium = next(filter(None, map(shutil.which, BROWSERS)), None) or sys.exit("There is no chromium on the PATH.")
     with TemporaryDirectory() as name, sync_playwright() as playwright:
         folder = Path(name)
+        (folder / "home").mkdir()
         for variable in ("JUPYTER_DATA_DIR", "JUPYTER_CONFIG_DIR", "IPYTHONDIR"):
             os.environ[variable] = str(folder / "home" / variable)
         os.environ["PATH"] = f"{JUPYTER.parent}{os.pathsep}{os.environ['PATH']}"

@@ -69,7 +69,9 @@ def test_rank_correlations_are_scipys_on_the_files_own_opens(prices, tmp_path):
         "momentum": False,
     }
     assert cli.bullpen("league", "--desk", tmp_path, "--json").ok().json["entrants"] == table["entrants"]
-    assert bot.open_desk(tmp_path).league().labels == ["synthetic"]
+    table = bot.open_desk(tmp_path).league()
+    assert table.labels == ["synthetic"] and "SYNTHETIC" in repr(table) and len(repr(table)) < 1500
+    assert all(f"<td>{row.name}</td>" in table._repr_html_() for row in table.entrants)
 
 
 def test_later_prices_and_news_change_nothing_in_a_round(prices, tmp_path):

@@ -1,0 +1,27 @@
+"""The league table as a notebook shows it."""
+
+from itertools import accumulate
+
+from bot.league.table import LeagueTable
+from bot.reports.blocks import Block, Heading, Table
+from bot.reports.league import correlation, league_warnings
+from bot.reports.notebook import Displayed, Plot
+
+
+class DisplayedLeague(Displayed, LeagueTable, frozen=True):
+    def _blocks(self) -> list[Block]:
+        rows = [
+            (row.name, row.rounds, correlation(row.rank_ic), f"{row.evidence:,.2f}", row.standing.replace("_", " "))
+            for row in self.entrants
+        ]
+        table = Table(("Entrant", ">Rounds", ">Rank correlation", ">Evidence", "Against luck"), rows)
+        blocks: list[Block] = [Heading(self.headline), *league_warnings(self)]
+        return [*blocks, table, self.caveat] if rows else blocks
+
+    def _plot(self) -> Plot:
+        # Evidence spans many powers of ten, which would flatten every line but the leader's.
+        lines = {}
+        for row in self.entrants:
+            scored = {point.day: point.rank_ic for point in row.race if point.rank_ic is not None}
+            lines[row.name] = list(zip(scored, accumulate(scored.values()), strict=True))
+        return Plot("Weekly rank correlations, added up", lines, "{:+z.2f}")
