@@ -281,7 +281,7 @@ def test_a_filter_by_symbol_gives_its_trades_and_their_total_and_outlasts_going_
 def test_a_figure_is_rounded_once_and_a_refusal_visibly_fails(reader, narrow, eventful):
     assert -11.15 < narrow.score["performance"]["max_drawdown_pct"] < -11.145
     assert "Max drawdown −11.1%" in reader.open(narrow, "index.html")
-    assert re.search(r"cautious +[-−]11\.1% +[-−]11\.1%", narrow.printed)
+    assert re.search(r"(?s)Return +-11\.1%.*Max drawdown +-11\.1%", narrow.printed)
     reader.open(eventful["short of cash"], "decisions.html")
     reader.page.locator("summary", has_text="Refused").first.click()
     assert "CASH_FLOOR: 4.999% left; needs at least 5%" in reader.text("details[open]")
