@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from bot.adapters.actions import add_to_summary, read_event
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import check_desk, profile_names
+from bot.adapters.files.series import DESKS_SERIES, series_problems
 from bot.adapters.files.watchlist import watchlist_problems
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_objects import Repository
@@ -88,7 +89,7 @@ def check_pull(root: Path, pull: PullRequest, files: Sequence[ChangedFile], merg
     except BadInput as error:
         checked.problems = error.problems
     previewed = [*documents, *(path for path in edited if path.endswith((".toml", ".csv", *OWNER_PATHS)))]
-    checked.other_paths = [path for path in paths if path not in previewed]
+    checked.other_paths = [path for path in paths if path not in previewed or path.startswith(f"{DESKS_SERIES}/")]
     return checked
 
 
@@ -147,6 +148,7 @@ def compare(root: Path, before: Path, after: Path) -> Preview:
     """The verdicts come from the desk at `root`. Raises BadInput with every mistake in `after`."""
     (old, _), (new, problems) = check_desk(before), check_desk(after)
     problems += strategy_problems(after, new)
+    problems += series_problems(after)
     problems += league_problems(after, new)
     problems += watchlist_problems(after)
     if problems or new is None:

@@ -87,12 +87,13 @@ def _after_warm_up(
         symbols = each.declared.symbols or wanted or dataset.bars.keys() - untraded
         needs.append((first_full_day(dataset.bars, symbols, market.benchmark, days), days, each))
     ready, days, strategy = max(needs, key=lambda need: need[:2])
-    history = f"the {counted(days, 'trading day')} of history that {strategy.name} is to see"
+    name, history = strategy.name, f"its history of {counted(days, 'trading day')}"
     is_reached = ready < date.max and ready <= (span.last or date.max)
     if not span.first:
         if is_reached:
-            return DateRange(ready, span.last), [f"It starts on {ready}, after {history}."]
-        return span, [f"It starts on the first day of the prices, which are too few for {history}."]
+            return DateRange(ready, span.last), [f"It starts on {ready}, once {name} has {history}."]
+        return span, [f"It starts on the first day of the prices, which are too few to give {name} {history}."]
     if span.first < ready and strategy.declared.history and not strategy.is_default:
-        return span, [f"The prices give {history} only from {ready}." if is_reached else f"No day has {history}."]
+        when = f"only from {ready}" if is_reached else "on none of these days"
+        return span, [f"The prices give {name} {history} {when}."]
     return span, []

@@ -56,7 +56,7 @@ def watch_data(desk: Desk, day: date) -> None:
     """Alerts if the strategy, which has just answered, had less than it asks for. A backtest says so in its notes."""
     if desk.mode is not Mode.LIVE:
         return
-    strategy, viewer = desk.strategy, desk.screen.viewer(desk.universe, desk.symbols, desk.strategy.declared)
+    strategy, viewer = desk.strategy, desk.viewer
     missing, known = viewer.gaps, viewer.prices.days_known(day)
     if known < (declared := strategy.declared.history or 0) and not strategy.is_default:  # That one can do with less.
         missing.insert(

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from bot.research.engine import Engine
     from bot.research.pipeline import Harvest
     from bot.research.screen import Screen
+    from bot.research.strategies.viewer import Viewer
 
 
 @dataclass(frozen=True)
@@ -156,6 +157,11 @@ class Desk:
     @cached_property
     def screen(self) -> Screen:
         return self.services.screen(self, ())
+
+    @cached_property
+    def viewer(self) -> Viewer:
+        """What makes the strategy's market. Raises StrategyFailed."""
+        return self.screen.viewer(self.universe, self.symbols, self.strategy.declared)
 
     def today(self) -> date:
         return self.calendar.day_of(self.clock.now())

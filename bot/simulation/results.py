@@ -181,7 +181,7 @@ def _caveats(backtest: Backtest, tally: Tally) -> Iterator[str]:
     priced = [close.day for close in tally.closes if close.benchmark_close]
     if desk.ledger.book.last_bought_on is None:
         yield f"Nothing was bought. {_why_nothing_was_bought(desk, tally)}"
-    yield from desk.screen.viewer(desk.universe, desk.symbols, desk.strategy.declared).gaps
+    yield from desk.viewer.gaps
     yield from cuts[:CUTS_SHOWN]
     if len(cuts) > CUTS_SHOWN:
         yield f"{MORE_CUTS} {counted(len(cuts) - CUTS_SHOWN, 'more such cut')}."
@@ -231,8 +231,9 @@ def _why_nothing_was_bought(desk: Desk, tally: Tally) -> str:
     if desk.strategy.is_default and not desk.is_portfolio:
         return "No symbol became a candidate. That takes an uptrend, and 51 days of earlier prices to show it."
     name, days = desk.strategy.name, desk.strategy.declared.days
-    known = desk.screen.viewer(desk.universe, desk.symbols, desk.strategy.declared).prices.days_known(desk.today())
     wanted = "never gave a symbol a weight" if desk.is_portfolio else "wanted nothing that could be bought"
-    if known < days:
+    if desk.viewer.gaps:
+        return f"The {name} strategy {wanted}, and lacked data that it asked for."
+    if (known := desk.viewer.prices.days_known(desk.today())) < days:
         return f"The {name} strategy {wanted}. By the end, the prices gave it only {counted(known, 'day')}."
     return f"The {name} strategy {wanted}. It sees {counted(days, 'day')} of prices: if it needs more, raise HISTORY."

@@ -17,6 +17,7 @@ PEER = HERE / "peer_backtrader.py"
 STOCKS = "AAPL AMGN AMZN AXP BA CAT CRM GS HD HON IBM JNJ JPM MCD MSFT PG SHW TRV UNH V"
 TRAILS, POSITIONS = "6,8,10,12,15,20", "3,4,5,6"
 FIRST, LAST = date(2016, 1, 1), date(2025, 12, 31)
+ALL_DAYS = ("--from", str(FIRST))  # The peer goes through them all, so Bullpen must not skip its warm-up.
 
 
 def twenty_stocks(market: Path | None, scratch: Path) -> Path:
@@ -47,7 +48,17 @@ def beside_peer(
     def ours(profile: str, saves: bool) -> Run:
         with tempfile.TemporaryDirectory(dir=scratch) as out:
             return timed(
-                [*BULLPEN, "backtest", "--data", data, "--profile", profile, "--json", *["--out", out] * saves]
+                [
+                    *BULLPEN,
+                    "backtest",
+                    "--data",
+                    data,
+                    "--profile",
+                    profile,
+                    *ALL_DAYS,
+                    "--json",
+                    *["--out", out] * saves,
+                ]
             )
 
     cases = [(profile, saves) for saves in (False, True) for profile in ("cautious", "aggro")]
@@ -98,11 +109,11 @@ def variants(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
     """At most three times, as each turn takes 20 s. Each variant is then checked against its own backtest."""
     data = twenty_stocks(market, scratch)
     grid = ("--vary", f"limits.trailing_stop_pct={TRAILS}", "--vary", f"agents.position_pct={POSITIONS}")
-    where = ("--data", data, "--profile", "cautious", "--out", scratch / "out", "--json")
+    where = ("--data", data, "--profile", "cautious", *ALL_DAYS, "--out", scratch / "out", "--json")
     commands = ([sys.executable, PEER, data, TRAILS, POSITIONS], [*BULLPEN, "compare", *where, *grid])
     peer, ours = paired([partial(timed, command) for command in commands], min(repeats, 3))
     found = json.loads(ours.output)["variants"]
-    alone = [bot.backtest(data, settings=each["settings"]).summary["final_equity"] for each in found]
+    alone = [bot.backtest(data, start=FIRST, settings=each["settings"]).summary["final_equity"] for each in found]
     equal = sum(each["final_equity"] == equity for each, equity in zip(found, alone, strict=True))
     work, speedup = f"compare, {len(found)} variants of that on every core", peer.seconds / ours.seconds
     return [

@@ -48,8 +48,10 @@ ON_THE_BROKER = ("doctor --profile cautious", "data fetch --out {out}")
 def prepare(home: Path, symbols: int, years: int) -> Path:
     """A desk under git that holds this morning's briefing, and an outside agent's answer to it."""
     data, desk = home / "data", home / "desk"
-    write_market(data, TODAY.replace(year=TODAY.year - years), TODAY, symbols, seed=11)
-    timed([*BULLPEN, "backtest", "--data", data, "--profile", "aggro", "--to", LAST_CLOSE, "--out", desk])
+    write_market(data, first := TODAY.replace(year=TODAY.year - years), TODAY, symbols, seed=11)
+    timed(
+        [*BULLPEN, "backtest", "--data", data, "--profile", "aggro", "--from", first, "--to", LAST_CLOSE, "--out", desk]
+    )
     morning = [*f"{ON_PRICES}08:20".format(data=data).split(), "--desk", desk, "--json"]
     set_control(desk, "STATUS: ACTIVE", "QUERY: How is it going?")  # So that there is a briefing on any day.
     agents = (file := desk / "policy/agents.toml").read_text()

@@ -262,7 +262,7 @@ def test_without_a_first_day_all_start_once_the_history_exists(data):
     both = bot.compare(data, "portfolio", vary={"agents.strategy": ["reversal", "low_volatility"]}, cores=1)
     assert both.summary["first_day"] == days[253]
     short = bot.backtest(data, strategy="momentum", end=days[100]).summary
-    assert short["first_day"] == "2023-06-01" and "too few for the 253 trading days" in short["notes"][0]
+    assert short["first_day"] == "2023-06-01" and "too few to give momentum its history of 253" in short["notes"][0]
     assert "Nothing was bought" in short["notes"][1] and "only 100 days" in short["notes"][1]
     early = bot.backtest(data, strategy="momentum", start=days[200]).summary
     assert early["first_day"] == days[200] and f"only from {days[253]}" in early["notes"][0]

@@ -14,6 +14,7 @@ from tests.simulation import audit
 from tests.simulation.audit import Audit
 from tests.support.live_desk import trend
 
+ALL_DAYS = ("--from", "2015-01-01")
 PROFILES = ("cautious", "aggro")
 
 
@@ -33,7 +34,7 @@ def demo(tmp_path_factory):
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("prices", [".", "raw"], ids=["adjusted", "raw"])
 def test_eleven_real_years_add_up_to_the_cent_and_no_buy_broke_a_limit(market, tmp_path, prices, profile):
-    summary = bullpen("backtest", "--data", market / prices, "--profile", profile, "--out", tmp_path)
+    summary = bullpen("backtest", "--data", market / prices, "--profile", profile, *ALL_DAYS, "--out", tmp_path)
     books = Audit(market / prices, tmp_path, profile)
     assert books.run() == []
     assert summary["fills"] == len(books.fills) >= 100
@@ -50,7 +51,7 @@ def test_the_demos_year_adds_up_to_the_cent_and_no_buy_broke_a_limit(demo, profi
 
 
 def test_eleven_real_years_of_crypto_add_up_to_the_cent_and_no_buy_broke_a_limit(market, tmp_path):
-    summary = bullpen("backtest", "--data", market / "crypto", "--profile", "crypto", "--out", tmp_path)
+    summary = bullpen("backtest", "--data", market / "crypto", "--profile", "crypto", *ALL_DAYS, "--out", tmp_path)
     books = Audit(market / "crypto", tmp_path, "crypto")
     assert books.run() == []
     assert summary["fills"] == len(books.fills) >= 100

@@ -70,9 +70,10 @@ def read_series(path: Path) -> dict[str, dict[date, float]]:
             Problem(table.label, table.header_line, "no values follow the header", "Add some, or remove it.")
         )
     by_symbol: dict[str, dict[date, float]] = {}
-    for (symbol, day), (value, _) in sorted(found.items()):
-        by_symbol.setdefault(symbol, {})[day] = value
-    return by_symbol
+    for (name, day), (value, _) in sorted(found.items()):
+        by_symbol.setdefault(name, {})[day] = value
+    # An index is never among a market's symbols, so a file that names only one is a plain series.
+    return {"": by_symbol[name]} if len(by_symbol) == 1 and name.startswith("^") else by_symbol
 
 
 def read_closes(path: Path) -> Bars:
@@ -106,8 +107,7 @@ def _table(path: Path) -> CsvTable:
 
 
 def _symbol(cell: str) -> str:
-    """An index is never among a market's symbols, so a file that names one is a plain series."""
-    return "" if cell.startswith("^") else read_symbol(cell)
+    return cell.upper() if cell.startswith("^") else read_symbol(cell)
 
 
 def _number(numbers: Numbers, cell: str) -> float:
