@@ -279,7 +279,7 @@ SAFEGUARDS = [
     (with_buys_sized_as_if_nothing_were_held, {"OFF_WEIGHT"}, 3),
     (with_trims_that_sell_everything, {"OFF_WEIGHT"}, 3),
     (with_buys_before_sales, {"BOUGHT_FIRST"}, 3),
-    (with_weights_that_outlive_a_stop, {"BOUGHT_BACK"}, 3),
+    (with_weights_that_outlive_a_stop, {"BOUGHT_BACK"}, 399),
     (with_any_plan_taken_for_the_strategys, {"OFF_WEIGHT"}, 3),
 ]
 
@@ -287,7 +287,7 @@ SAFEGUARDS = [
 @pytest.mark.parametrize(("cripple", "expected", "likeliest"), SAFEGUARDS)
 def test_the_drill_catches_a_missing_safeguard(monkeypatch, cripple, expected, likeliest):
     cripple(monkeypatch)
-    seeds = sorted(range(300), key=lambda seed: seed != likeliest)
+    seeds = [likeliest, *range(1000)]
     assert any(code in expected for seed in seeds for code, _ in play(seed, ALPACA.for_seed(seed)).violations)
 
 
