@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import asdict, replace
 
 from bot.adapters.brokers.local import STARTING_CASH
-from bot.adapters.cores import count_cores, map_on_cores
+from bot.adapters.cores import Advance, count_cores, map_on_cores
 from bot.app import engines
 from bot.app.backtests import CostEstimate, ModelBacktest
 from bot.app.ideas import Idea
@@ -26,10 +27,10 @@ from bot.app.variants import Runner, VariantRun
 from bot.core.errors import BadInput
 from bot.core.policy import Profile
 from bot.core.ports import Progress
-from bot.core.text import CUT, counted, shown
+from bot.core.text import CUT, counted, shorten, shown
 from bot.ledger.history import collector_paused
 from bot.reports.blocks import Block
-from bot.reports.comparison import Comparison, Variant, comparison_blocks, judge, listed
+from bot.reports.comparison import LABEL_CHARS, Comparison, Variant, comparison_blocks, judge, listed
 from bot.reports.notebook import MOST_LINES, Displayed, Plot
 from bot.simulation.results import MORE_CUTS, Summary
 from bot.simulation.saving import MARKER, MARKER_TEXT, check_out
@@ -113,7 +114,8 @@ def compare(
     first = trials[0].profile
     with collector_paused():
         runner = Runner(read_scope(data, home, first, codes.values(), start, end, symbols, cash), first, home, idea)
-        paid, free = ([trial.profile for trial in trials if trial.has_model is wanted] for wanted in (True, False))
+        paid = [trial.profile for trial in trials if trial.has_model]
+        free = [trial for trial in trials if not trial.has_model]
         if tests := [runner.with_model(desk, each) for each in paid]:
             for test in tests:
                 test.endpoint.key()  # A missing key fails before the question is asked.
@@ -121,7 +123,8 @@ def compare(
         cores = 1 if idea.given is not None else cores or count_cores()
         done, outcomes = [], []
         if free:
-            done = map_on_cores(runner, free, cores, progress(f"Trading {len(free)} variants", len(free)))
+            bar = progress(f"Trading {len(free):,} variants", len(free))
+            done = map_on_cores(partial(_run, runner), free, cores, bar)
         if paid:
             days = len(paid) * len(tests[0].test.sessions)
             with progress(f"Trading {len(paid)} variants with a model", days) as advance:
@@ -134,6 +137,17 @@ def compare(
         if folder:
             _save(comparison, folder)
     return _result(comparison, {**_spent([outcome for _, outcome in outcomes]), "out": folder and str(folder)})
+
+
+def _run(runner: Runner, trial: _Trial, advance: Advance) -> VariantRun:
+    """A strategy may fail for only one of thousands of variants, so its error says which."""
+    try:
+        return runner(trial.profile, advance)
+    except BadInput as error:
+        if not error.problems:
+            raise
+        values = ", ".join(f"{key}={shorten(str(value), LABEL_CHARS)}" for key, value in trial.settings.items())
+        raise BadInput(replace(each, cause=f"with {values}, {each.cause}") for each in error.problems) from None
 
 
 def estimate_cost(
@@ -281,7 +295,7 @@ def _save(comparison: Comparison, folder: Path) -> None:
 
 
 def _result(comparison: Comparison, more: dict[str, Any]) -> CompareResult:
-    whole, days = msgspec.structs.asdict(comparison), comparison.days
+    whole, days = asdict(comparison), comparison.days
     for name in ("days", "curves", "benchmark_curve", "walk_forward_curves"):
         del whole[name]
     span = {"first_day": days[0], "last_day": days[-1], "trading_days": len(days)}

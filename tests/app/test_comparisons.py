@@ -105,6 +105,12 @@ def test_a_long_comparison_prints_its_best_and_keeps_every_variant_in_its_files(
     assert listed == [*map(str, variants.number[:24]), "SPY"] and "the best 24 of 30" in shown
 
 
+def test_an_error_in_one_variant_names_its_values(data, tmp_path):
+    (idea := tmp_path / "idea.py").write_text(STRONGEST)
+    ran = bullpen("compare", idea, "--data", data, "--from", "2025-04-01", "--vary", "params.days=5,10,2000")
+    assert ran.code == 2 and "with params.days=2000, on 2025-04-01" in ran.err
+
+
 class Rotating:
     """It keeps state, which no variant may find as another left it."""
 
