@@ -54,7 +54,7 @@ def test_each_step_gets_only_its_own_secrets():
         ("wake.yml", "propose"): MODELS | {"REDIS_PASSWORD"},
         ("wake.yml", "store"): {"token"},
         ("wake.yml", "execute"): BROKER,
-        ("wake.yml", "trade"): {*alpaca_names("cautious"), "FINNHUB_API_KEY", "token"},
+        ("wake.yml", "trade"): {*alpaca_names("cautious"), "FINNHUB_API_KEY", "SEC_USER_AGENT", "token"},
         ("wake.yml", "publish"): OUTREACH,
         ("wake.yml", "league gather"): {*alpaca_names("cautious")[:2], "SEC_USER_AGENT", "FINNHUB_API_KEY", "token"},
         ("wake.yml", "league ask"): MODELS | {"REDIS_PASSWORD"},
