@@ -46,12 +46,11 @@ from bot.watchlist.record import (
     CallOutcome,
     DailyReport,
     RatingCall,
-    TextLine,
     WatchedSymbol,
     WatchRecord,
 )
 from bot.watchlist.schedule import NEW, in_turn, report_due, why_debate
-from bot.watchlist.score import awaiting_outcome, outcome_of, score_calls
+from bot.watchlist.score import awaiting_outcome, outcome_of
 
 WatchStep = Literal["gather", "debate", "store", "publish"]
 
@@ -105,7 +104,7 @@ class WatchRun:
     def _new_draft(self, record: WatchRecord, symbols: list[str], day: date) -> _ReportDraft:
         settings, calls, old = load_watchlist_settings(self.root), record.latest_calls(), awaiting_outcome(record, day)
         fetcher_of = open_fetchers(self.root, [*symbols, *(call.symbol for call in old)], None, None)
-        earlier = {row.symbol: row for row in record.report.symbols} if record.report else {}
+        earlier = record.last_rows()
         rows = [_look_at(fetcher_of, earlier.get(each) or WatchedSymbol(each), calls.get(each)) for each in symbols]
         if all(row.problem for row in rows):
             raise Unavailable("\n".join(dict.fromkeys(row.problem for row in rows)))
@@ -141,7 +140,7 @@ class WatchRun:
         if not (draft := self._draft()):
             return
         with (store := self._open_store()).lease(WATCHLIST):
-            record, now = WatchRecord(store), SystemClock().now()
+            record = WatchRecord(store)
             if not (record.report and record.report.day >= draft.day):
                 self._write_report(record, draft)
             try:
@@ -150,32 +149,27 @@ class WatchRun:
                 store.forget_uncommitted(CALLS_FOLDER, REPORT_PATH)
                 raise
         self._draft_file.unlink()
-        self.lines.append(f"Committed the report of {draft.day}, at {now:%H:%M} UTC.")
+        self.lines.append(f"Committed the report of {draft.day}.")
 
     def _write_report(self, record: WatchRecord, draft: _ReportDraft) -> None:
-        now, opinions = SystemClock().now(), draft.opinions.opinions if draft.opinions else []
+        now, debates = SystemClock().now(), draft.opinions
         counts_from = next_open(now + COMMIT_MARGIN).day
-        new = {each.symbol: _call(each, draft.day, counts_from) for each in opinions if each.ruling}
-        earlier = {row.symbol: row for row in record.report.symbols} if record.report else {}
-        changes = list(words.change_lines(draft.day, draft.rows, earlier, record.latest_calls(), new))
+        new = {
+            each.symbol: _call(each, draft.day, counts_from)
+            for each in (debates.opinions if debates else [])
+            if each.ruling
+        }
+        changes = words.change_lines(draft.day, draft.rows, record, new)
         record.add_morning(draft.day, now, list(new.values()), draft.outcomes)
         rows = [
             replace(row, levels=new[row.symbol].levels, move_pct=0, due="") if row.symbol in new else row
             for row in draft.rows
         ]
-        self.warnings += draft.opinions.failures if draft.opinions else [draft.trouble] if draft.evidence else []
-        judged = [
-            words.outcome_words(c, found)
-            for c in record.calls
-            if (found := record.outcome(c)) in draft.outcomes and found
-        ]
-        closing: list[TextLine] = [
-            *([("Judged today", " ".join(judged))] if judged else []),
-            ("Score", words.score_words(score_calls(record))),
-            *(f"⚠️ {excerpt(each)}" for each in self.warnings),
-            *([f"By {draft.opinions.engine}. {' '.join(draft.opinions.notes[-1:])}".strip()] if draft.opinions else []),
-        ]
-        record.add_report(DailyReport(VERSION, draft.day, now, changes or ["Nothing has changed."], rows, closing))
+        self.warnings += debates.failures if debates else [draft.trouble] if draft.evidence else []
+        notes = [f"⚠️ {excerpt(each)}" for each in self.warnings]
+        notes += [" ".join([f"By {debates.engine}.", *debates.notes[-1:]])] if debates else []  # The last is the cost.
+        closing = words.closing_lines(record, draft.outcomes, notes)
+        record.add_report(DailyReport(VERSION, draft.day, now, changes, rows, closing))
 
     def _publish(self) -> None:
         news = None
@@ -215,7 +209,7 @@ def _as_model(model: type[BaseModel], value: object) -> BaseModel:
 def _look_at(fetcher_of: Fetchers, before: WatchedSymbol, call: RatingCall | None) -> WatchedSymbol:
     """The symbol's row from its prices and dates alone. In an outage it keeps the dates that were known."""
     symbol = before.symbol
-    row = WatchedSymbol(symbol, before.name, earnings=before.earnings, reported=before.reported)
+    row = WatchedSymbol(symbol, earnings=before.earnings, reported=before.reported)
     try:
         fetcher = fetcher_of(symbol)
         closes = closes_before(fetcher.feed, [symbol], fetcher.today)[symbol]

@@ -1,19 +1,21 @@
-"""The daily report in words: what changed, then each symbol, then the score. It is written for a phone."""
+"""The daily report in words: what changed, the ratings at a glance, each symbol, then the score."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import date
+from typing import get_args
 
 from msgspec.structs import astuple
 
 from bot.analytics.significance import waiting_time
-from bot.core.evidence import Study
+from bot.core.evidence import Rating, Study
 from bot.core.grounding import unsupported
 from bot.core.market import STOCKS
 from bot.core.text import counted, percent, priced, shorten
 from bot.league.schedule import CALENDAR
 from bot.watchlist.record import CallOutcome, RatingCall, TextLine, WatchedSymbol, WatchRecord
 from bot.watchlist.schedule import A_WEEK, MOVE, NEW
-from bot.watchlist.score import HORIZON_DAYS, CallScore
+from bot.watchlist.score import HORIZON_DAYS, SIDES, CallScore, score_calls
 
 LONGEST_REASON = 90  # Two lines of a phone. The dashboard has the whole text.
 
@@ -30,47 +32,58 @@ def report_lines(record: WatchRecord) -> list[TextLine]:
         return []
     lines: list[TextLine] = [(f"Watch list · {report.day:%a} {_day(report.day)}", ""), *report.changes]
     calls = record.latest_calls()
+    rated = [calls[row.symbol] for row in report.symbols if row.symbol in calls]
+    by_rating = {
+        rating: ", ".join(each.symbol for each in rated if each.rating == rating) for rating in get_args(Rating)
+    }
+    lines += (
+        ["", *((rating.capitalize(), symbols) for rating, symbols in by_rating.items() if symbols)] if rated else []
+    )
     for row in report.symbols:
         lines += ["", *symbol_lines(row, calls.get(row.symbol))]
     return [*lines, "", *report.closing, "The debates are on the dashboard. Nothing was traded."]
 
 
 def change_lines(
-    day: date,
-    rows: Sequence[WatchedSymbol],
-    earlier_rows: Mapping[str, WatchedSymbol],
-    earlier_calls: Mapping[str, RatingCall],
-    new_calls: Mapping[str, RatingCall],
-) -> Iterator[TextLine]:
-    """Each thing is told once, on the first morning that it is so."""
-    first, same = [], []
+    day: date, rows: Sequence[WatchedSymbol], record: WatchRecord, new_calls: Mapping[str, RatingCall]
+) -> list[TextLine]:
+    """Against the record's last report, so each thing is told once. Small news is grouped, to keep it short."""
+    earlier_rows, earlier_calls = record.last_rows(), record.latest_calls()
+    lines: list[TextLine] = []
+    groups: dict[str, list[str]] = defaultdict(list)
     for row in rows:
-        before, new = earlier_rows.get(row.symbol) or WatchedSymbol(row.symbol), new_calls.get(row.symbol)
-        old, news = earlier_calls.get(row.symbol), []
-        after = f"a move of {percent(row.move_pct or 0)}" if row.due == MOVE else row.due
-        if new and not old:
-            first.append(row.symbol)
-        elif new and old and new.rating != old.rating:
-            news.append(f"{old.rating} → {new.rating}, after {after}.")
-        elif new and row.due == A_WEEK:
-            same.append(row.symbol)
+        before, old = earlier_rows.get(row.symbol) or WatchedSymbol(row.symbol), earlier_calls.get(row.symbol)
+        new, reason = (
+            new_calls.get(row.symbol),
+            f"a move of {percent(row.largest_move_pct)}" if row.due == MOVE else row.due,
+        )
+        if new and old and (new.rating != old.rating or row.due != A_WEEK):
+            rating = f"still {new.rating}" if new.rating == old.rating else f"{old.rating} → {new.rating},"
+            lines.append((row.symbol, f"{rating} after {reason}."))
+            lines += [f"“{shorten(headline, LONGEST_REASON)}”"] if (headline := _headline(new, old.day)) else []
         elif new:
-            news.append(f"still {new.rating} after {after}.")
+            groups["Debated again, unchanged" if old else "First rated"].append(row.symbol)
         elif row.due not in ("", NEW, A_WEEK, before.due):
-            news.append(f"its debate is due after {after}, and waits.")
+            groups["Waiting for a debate"].append(f"{row.symbol} ({reason.removeprefix('a move of ')})")
         if (passed := _level_passed(row)) and passed != _level_passed(before):
-            news.append(f"{'It closed' if news else 'closed'} {passed}.")
-        if row.earnings and row.earnings == CALENDAR.shift(day, 1).day:
-            news.append(f"{'Earnings' if news else 'earnings'} on {row.earnings:%A}.")
-        if news:
-            yield row.symbol, " ".join(news)
-        if new and news and old and (headline := _headline(new, old.day)):
-            yield f"“{shorten(headline, LONGEST_REASON)}”"
-    yield from [("First rated", ", ".join(first))] if first else []
-    yield from [("Debated again, unchanged", ", ".join(same))] if same else []
+            groups[passed].append(row.symbol)
+        if row.earnings and row.earnings <= CALENDAR.shift(day, 1).day:
+            groups["Earnings today" if row.earnings == day else f"Earnings on {row.earnings:%A}"].append(row.symbol)
+    return [*lines, *((label, ", ".join(symbols)) for label, symbols in groups.items())] or ["Nothing has changed."]
 
 
-def score_words(score: CallScore) -> str:
+def closing_lines(record: WatchRecord, judged: Sequence[CallOutcome], notes: Sequence[str]) -> list[TextLine]:
+    leads = {(each.symbol, each.day): each.lead_pct for each in judged if each.lead_pct is not None}
+    results = [
+        f"{call.symbol} {call.rating} {percent(lead)}"
+        for call in record.calls
+        if call.rating in SIDES and (lead := leads.get((call.symbol, call.day))) is not None
+    ]
+    today: list[TextLine] = [("Judged today, against the benchmark", ", ".join(results))] if results else []
+    return [*today, ("Score", _score_words(score_calls(record))), *notes]
+
+
+def _score_words(score: CallScore) -> str:
     unknown = f" {counted(score.unknown, 'more call')} had no prices to judge by." if score.unknown else ""
     if not score.judged:
         return f"None yet. Each candidate and avoid is judged after {HORIZON_DAYS} trading days.{unknown}"
@@ -85,11 +98,6 @@ def score_words(score: CallScore) -> str:
     return f"{record} Against the benchmark, on average: {means}. {luck}{unknown}"
 
 
-def outcome_words(call: RatingCall, outcome: CallOutcome) -> str:
-    result = "no prices" if outcome.lead_pct is None else f"{percent(outcome.lead_pct)} against {call.benchmark}"
-    return f"{call.symbol}, {call.rating} on {_day(call.day)}: {result}."
-
-
 def symbol_lines(row: WatchedSymbol, call: RatingCall | None) -> list[TextLine]:
     parts = [f"{call.rating} ({_day(call.day)})" if call else "" if row.problem else "awaits its debate"]
     if row.close is not None:
@@ -99,22 +107,17 @@ def symbol_lines(row: WatchedSymbol, call: RatingCall | None) -> list[TextLine]:
     if call:
         lines += [f"▲ {shorten(call.best_for, LONGEST_REASON)}", f"▼ {shorten(call.best_against, LONGEST_REASON)}"]
         lines += ["⚠️ Its debate gave a number that the evidence lacks."] if call.unsupported else []
-    facts = []
     if row.levels:
-        facts += [
-            f"{name} {priced(level)}"
-            for name, level in zip(("Entry", "exit", "target"), astuple(row.levels), strict=True)
-        ]
-    facts += [f"{'earnings' if facts else 'Earnings'} {_day(row.earnings)}"] if row.earnings else []
-    return [*lines, " · ".join(facts)] if facts else lines
+        lines.append("Entry {} · exit {} · target {}".format(*map(priced, astuple(row.levels))))
+    return [*lines, f"Next earnings {_day(row.earnings)}"] if row.earnings else lines
 
 
 def _level_passed(row: WatchedSymbol) -> str:
     if not row.levels or row.close is None:
         return ""
     if row.close <= row.levels.exit_level:
-        return "under its exit level"
-    return "over its target" if row.close >= row.levels.target else ""
+        return "Closed under its exit level"
+    return "Closed over its target" if row.close >= row.levels.target else ""
 
 
 def _headline(call: RatingCall, since: date) -> str:

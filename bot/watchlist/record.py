@@ -65,7 +65,6 @@ class WatchedSymbol(Struct, omit_defaults=True):
     """One symbol as a report shows it."""
 
     symbol: str
-    name: str = ""
     close: float | None = None
     change_pct: float | None = None  # In the last session.
     move_pct: float | None = None  # Since its call.
@@ -74,6 +73,10 @@ class WatchedSymbol(Struct, omit_defaults=True):
     levels: BuyLevels | None = None  # Its call's, restated for any split since.
     due: str = ""  # Why it is to be debated.
     problem: str = ""
+
+    @property
+    def largest_move_pct(self) -> float:
+        return max(self.move_pct or 0, self.change_pct or 0, key=abs)
 
 
 class DailyReport(Struct, frozen=True):
@@ -109,6 +112,9 @@ class WatchRecord:
 
     def latest_calls(self) -> dict[str, RatingCall]:
         return {call.symbol: call for call in self.calls}
+
+    def last_rows(self) -> dict[str, WatchedSymbol]:
+        return {row.symbol: row for row in self.report.symbols} if self.report else {}
 
     def outcome(self, call: RatingCall) -> CallOutcome | None:
         return self.outcomes.get((call.symbol, call.day))

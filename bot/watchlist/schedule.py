@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 
-from bot.core.calendar import DAY
 from bot.league.schedule import CALENDAR, WEEK
 from bot.watchlist.record import DailyReport, RatingCall, WatchedSymbol
 
@@ -28,7 +27,7 @@ def why_debate(row: WatchedSymbol, call: RatingCall | None, filed: date | None, 
     reasons = {
         EARNINGS: row.reported and row.reported >= call.day,
         FILING: filed and filed >= call.day,
-        MOVE: abs(row.move_pct or 0) >= BIG_MOVE_PCT,
+        MOVE: abs(row.largest_move_pct) >= BIG_MOVE_PCT,
         A_WEEK: today - call.day >= WEEK,
     }
     return next((reason for reason, holds in reasons.items() if holds), "")
@@ -38,6 +37,6 @@ def in_turn(rows: Iterable[WatchedSymbol], calls: Mapping[str, RatingCall]) -> l
     """Those that are due, with the oldest call first. News puts a symbol a week ahead, so none waits for ever."""
 
     def turn(row: WatchedSymbol) -> date:
-        return date.min if row.due == NEW else calls[row.symbol].day - (0 * DAY if row.due == A_WEEK else WEEK)
+        return date.min if row.due == NEW else calls[row.symbol].day - WEEK * (row.due != A_WEEK)
 
     return sorted((row for row in rows if row.due), key=turn)

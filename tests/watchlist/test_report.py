@@ -27,12 +27,13 @@ def test_a_symbol_is_debated_again_only_for_a_reason_and_what_changed_comes_firs
     assert watcher.morning("Mon 09:47") == ""
 
     live.set_price("AAA", 209)
-    assert changes(watcher.morning("Tue 08:32")) == ["CCC: earnings on Wednesday."]
+    assert changes(watcher.morning("Tue 08:32")) == ["Earnings on Wednesday: CCC"]
     live.set_price("BBB", 160)
     live.market.news.clear()
     live.market.add_news("BBB", HOSTILE, live.now())
     live.edgar.file("DDD", live.today(), "8-K", "5.02")
-    moved, headline, filed = changes(watcher.morning("Wed 08:32"))
+    moved, headline, filed, *rest = changes(watcher.morning("Wed 08:32"))
+    assert rest == ["Closed under its exit level: BBB", "Earnings today: CCC"]
     assert moved.startswith("BBB: candidate → avoid, after a move of −20.0%.")
     assert ("everyone" in headline, filed) == (True, "DDD: still candidate after a filing.")
     assert changes(watcher.morning("Thu 08:32")) == ["CCC: still candidate after its earnings."]
@@ -91,9 +92,7 @@ def test_a_call_is_judged_from_the_open_after_its_commit_even_once_it_is_unwatch
     live.market.add_dividend("AAA", date(2026, 3, 20), 4)
     assert "Score: None yet" in watcher.morning("09:47")
     text = watcher.morning("2026-04-01 08:32")
-    assert (
-        "AAA, candidate on 2 Mar: +10.0% against SPY. BBB, candidate on 2 Mar: −5.0%" in text
-    )  # 184/160 less 210/200.
+    assert "AAA candidate +10.0%, BBB candidate −5.0%" in text  # 184/160 less 210/200.
     assert "1 of 2 calls right" in text and "candidates +2.5%" in text and "too early to tell that from luck" in text
 
 

@@ -18,6 +18,12 @@ def test_the_list_is_edited_from_a_comment_or_the_chat_and_keeps_the_owners_colu
     assert [text.splitlines()[0] for text in telegram.texts[2:]] == ["XOM is watched already.", "KO is not watched."]
 
 
+def test_an_emptied_list_takes_a_symbol(actions, live):
+    live.edit({LIST: "\n"})
+    actions.comment(actions.propose({"notes.md": "An issue to talk on."}), "/watch ko")
+    assert live.read(LIST) == "symbol\nKO\n"
+
+
 def test_a_word_that_is_not_understood_changes_nothing(actions, live, proxy):
     live.edit({LIST: "symbol\nKO\n"})
     telegram = Telegram(proxy, live.now)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from bot.adapters.files.contracts import fit
 from bot.adapters.files.listings import SYMBOL_NAMES, read_symbol
-from bot.adapters.files.table import CsvTable, Layout
+from bot.adapters.files.table import MAX_BYTES, MAX_LINES, CsvTable, Layout
+from bot.adapters.files.text import read_lines
 from bot.adapters.files.toml import read_toml
 from bot.core.errors import BadInput, Problem, attempt
 from bot.core.paths import WATCHLIST_PATH
@@ -53,6 +54,7 @@ def without_watched(root: Path, symbol: str) -> str:
 
 
 def _table(root: Path) -> CsvTable:
-    if not (root / WATCHLIST_PATH).exists():
-        return CsvTable(WATCHLIST_PATH, ["symbol", ""], _LAYOUT)
-    return CsvTable.read(root / WATCHLIST_PATH, WATCHLIST_PATH, _LAYOUT)
+    """A file that is missing or empty lists nothing."""
+    file = root / WATCHLIST_PATH
+    lines = read_lines(file, WATCHLIST_PATH, MAX_BYTES, MAX_LINES) if file.exists() else []
+    return CsvTable(WATCHLIST_PATH, lines if "".join(lines).strip() else ["symbol", ""], _LAYOUT)
