@@ -1,29 +1,32 @@
-"""Measures `bullpen propose` as a whole process, against a loopback model that answers at full length.
+"""Measures `propose` and `ask` as whole processes, against a loopback model that answers at full length.
 
 Every source of evidence is fetched over HTTPS from stand-ins, and the model is called through Groq's SDK.
 Characters count the system text, the prompt and the schema.
 """
 
 import json
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
+from bot.core.calendar import DAY
 from bot.core.evidence import SourceKind
 from bot.research.dossiers import kinds_for
 from bot.research.engine import ANALYSTS
-from scripts.benchmarks.timing import Row, Run, timed_on, typical
+from scripts.benchmarks.timing import Row, Run, paired, timed_on, typical
+from scripts.trials.free_day import free_day
 from tests.support.live_desk import LiveDesk
-from tests.support.model_rules import FreeTier
-from tests.support.models import DEEP, QUICK, Models
+from tests.support.models import Models
 from tests.support.models_desk import evidence_desk, set_agents
 from tests.support.proxy import Proxy
 
 CALL_S = 0.5
-FREE_TOKENS_A_DAY = 200_000
 SYMBOLS = ("AAPL", "MSFT", "NVDA", "AMZN", "GOOGL", "META", "JPM", "XOM", "JNJ", "CAT")
 
 
@@ -40,20 +43,6 @@ def open_desk(folder: Path, proxy: Proxy, symbols: tuple[str, ...], *, remote: b
     for symbol in (*symbols, "SPY"):
         live.set_price(symbol, 200.37)
     return live.at("10:00")
-
-
-def free_tier_share() -> float:
-    """What a default day for both profiles takes of the daily tokens of the busier of Groq's two free models."""
-    with tempfile.TemporaryDirectory() as folder, Proxy() as proxy, Models() as models:
-        live = open_desk(Path(folder), proxy, SYMBOLS, remote=True)
-        models.mount(proxy)
-        models.rules.append(tier := FreeTier(live.now))
-        live.env |= models.env | live.alpaca.open_account().env("aggro")
-        for profile in ("cautious", "aggro"):
-            live.run(profile=profile).ok()
-            if not live.plan(profile):
-                sys.exit(f"The day's research gave {profile} no plan.")
-    return max(tier.used(QUICK), tier.used(DEEP)) / FREE_TOKENS_A_DAY
 
 
 def review_characters() -> int:
@@ -90,6 +79,25 @@ def debate(count: int, rounds: int) -> Debate:
     return Debate(models.in_series(), sum(len(call.text) for call in models.calls), run)
 
 
+def ask_runs(repeats: int, *, has_sec: bool) -> list[Run]:
+    """`ask` on one symbol and on ten, with the default rounds of a provider that has no quota."""
+    with tempfile.TemporaryDirectory() as folder, Proxy() as proxy, Models(CALL_S) as models:
+        # `ask` goes by the host's clock, so the stand-ins must too.
+        live = evidence_desk(Path(folder), proxy, SYMBOLS, remote=False, day=datetime.now(UTC).date() + DAY)
+        live.moment = datetime.now(UTC)
+        live.env |= {} if has_sec else {"SEC_USER_AGENT": ""}
+
+        def asked(symbols: tuple[str, ...]) -> Run:
+            shutil.rmtree(live.owner / ".bullpen", ignore_errors=True)  # No answer may come from the cache.
+            models.calls.clear()
+            run = timed_on(live, "ask", *symbols, "--json", *models.flags)
+            if len(models.calls) != len(symbols) * (10 + has_sec):
+                sys.exit(f"Not every role spoke once a round: {len(models.calls)} calls on {len(symbols)} symbols.")
+            return run
+
+        return paired([partial(asked, SYMBOLS[:1]), partial(asked, SYMBOLS)], repeats)
+
+
 def measure(market: Path | None, scratch: Path, repeats: int) -> Iterator[Row]:
     ones, three, tens = [debate(1, 1) for _ in range(repeats)], debate(1, 3), [debate(10, 1) for _ in range(repeats)]
     one, ten = (typical([each.run for each in some]) for some in (ones, tens))
@@ -106,5 +114,14 @@ def measure(market: Path | None, scratch: Path, repeats: int) -> Iterator[Row]:
     for work, form, peer, goal, ours in rows:
         reference = f"TradingAgents 0.3.0 {form.format(peer)} (recorded)"
         yield Row(work, form.format(ours), reference, form.format(goal), ours <= goal)
-    share = free_tier_share()
+    for work, has_sec in (("ask: ten symbols against one", False), ("the same, at the SEC's pace", True)):
+        alone, together = ask_runs(repeats, has_sec=has_sec)
+        ratio, reference = together.seconds / alone.seconds, f"one symbol {alone.seconds:.1f} s"
+        # The SEC's limit of ten requests a second is a quota, and the goal is for a run with none.
+        goal, met = ("", None) if has_sec else ("2×", ratio <= 2)
+        yield Row(work, f"{ratio:.2f}× ({together.seconds:.1f} s)", reference, goal, met)
+    day = free_day()
+    share = day["aggro"].share_so_far
     yield Row("a default day, both profiles: Groq's free tokens", f"{share:.0%}", "", "40%", share < 0.4)
+    share = day["report"].share_so_far
+    yield Row("the same, with a league round and ten watched", f"{share:.0%}", "", "100%", share < 1)
