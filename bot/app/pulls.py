@@ -21,12 +21,14 @@ from bot.app.strategies import strategy_changes, strategy_problems
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet
+from bot.core.grounding import readable_intent
 from bot.core.league import ENTRY_PATH
 from bot.core.money import plain
 from bot.core.notify import ChangedFile, GitHub, PullRequest
 from bot.core.paths import CONTROL_PATH, profile_path
 from bot.core.plan import Buy, Intent, Plan
 from bot.core.switch import written_control
+from bot.core.text import shorten
 from bot.ledger.history import History
 from bot.publish.policy_changes import control_changes, policy_changes, rejudge
 from bot.publish.pull_requests import KEY, show, submitted_file, trespasses
@@ -106,7 +108,8 @@ def _document(root: Path, path: str, content: bytes) -> str:
     limits = find_profile(root, profile, agents_file=False).limits
     book = History(FolderStore(root), profile).recent().book
     sales = planned_levels(document, limits, book)
-    lines = plan_lines(document, book) if document.claims_strategy else [_intent(i, sales) for i in document.intents]
+    intents = [readable_intent(intent, None) for intent in document.intents]
+    lines = plan_lines(document, book) if document.claims_strategy else [_intent(each, sales) for each in intents]
     return _listed(f"Plan {document.id} of {escape(profile)}", lines)
 
 
@@ -131,7 +134,7 @@ def _intent(intent: Intent, sales: dict[str, SaleLevel]) -> str:
 
 def _listed(heading: str, texts: list[str]) -> str:
     more = [f"- …and {len(texts) - MAX_ROWS} more."] if len(texts) > MAX_ROWS else []
-    return "\n".join([f"### {heading}", "", *(f"- {escape(text[:600])}" for text in texts[:MAX_ROWS]), *more])
+    return "\n".join([f"### {heading}", "", *(f"- {escape(shorten(text, 600))}" for text in texts[:MAX_ROWS]), *more])
 
 
 def preview_edits(root: Path, against: str) -> Preview:

@@ -18,6 +18,9 @@ Symbol = Annotated[str, Field(pattern=SYMBOL_PATTERN)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 MAX_PROSE_CHARS, MAX_SUMMARY_CHARS = 1200, 4000
 Prose = Annotated[str, Field(min_length=1, max_length=MAX_PROSE_CHARS)]
+# A model's prose once code has labelled its numbers.
+MAX_LABELLED_CHARS = 8000
+Labelled = Annotated[str, Field(min_length=1, max_length=MAX_LABELLED_CHARS)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
 PaperId = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d-[1-9]\d?$", description="The trading day and a count")]
 StopCode = Annotated[str, Field(pattern=r"^[A-Z_]{1,40}$")]
@@ -58,7 +61,7 @@ class Source(Contract):
 
 
 class Claim(Contract):
-    text: Prose
+    text: Labelled
     source: Annotated[str, Field(max_length=40)]
     figures: dict[str, float] = Field(default_factory=dict, description="Each must agree with the source")
 
@@ -69,7 +72,7 @@ class Turn(Contract):
     role: Role
     round: Annotated[int, Field(ge=1, le=5)] = 1
     stance: Stance
-    summary: Annotated[str, Field(min_length=1, max_length=MAX_SUMMARY_CHARS)]
+    summary: Labelled
     claims: list[Claim] = Field(default_factory=list, max_length=64)
 
     @property
@@ -80,10 +83,10 @@ class Turn(Contract):
 class Assessment(Contract):
     rating: Rating
     confidence: Confidence
-    thesis: Prose
-    counterargument: Prose
-    unknowns: list[Prose] = Field(max_length=8)
-    invalidation: Prose
+    thesis: Labelled
+    counterargument: Labelled
+    unknowns: list[Labelled] = Field(max_length=8)
+    invalidation: Labelled
     review_date: date
 
 
@@ -118,7 +121,7 @@ class Packet(Contract):
     studies: list[Study] = Field(max_length=600)
     turns: list[Turn] = Field(default_factory=list, max_length=40, description="Trading and the risk debate")
     notes: list[Prose] = Field(default_factory=list, max_length=40, description="Shown in the report")
-    answers: dict[str, Prose] = Field(default_factory=dict, description="To the owner's QUERY lines")
+    answers: dict[str, Labelled] = Field(default_factory=dict, description="To the owner's QUERY lines")
     prompts: Annotated[str, Field(max_length=64, description="A hash of the roles' instructions")] = ""
     usage: Usage | None = None
     dropped: dict[Symbol, StopCode] = Field(default_factory=dict, description="What kept a buy out of the plan")

@@ -1,75 +1,53 @@
-"""What a figure's name tells: its unit, whether it is a change, and the words by which a sentence refers to it."""
+"""What a figure's name tells a reader: what it measures, in which unit, and over how many days."""
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
-from bot.core.prose_numbers import Kind, Stated
+from bot.core.numerals import Kind
 
-_UNITS: tuple[tuple[str, Kind, float], ...] = (
-    (r"_pct$", "percentage", 1),
-    (r"_bps$", "percentage", 0.01),
-    (r"_usd_bn$", "money", 1e9),
-    (r"_usd_m$", "money", 1e6),
-    (r"^(?:close|sma_\d+|atr_\d+)$|_(?:price|usd)$", "money", 1),
-)
-LEVEL = re.compile(r"^(?:close|sma_\d+)$|_price$")
-CHANGE = re.compile(r"return|growth|change|gap|reaction|since_entry|vs_")
-
-# The words for a subject, and what the names of its figures contain.
-_SUBJECTS = {
-    r"rsi(?:[ (-]*14\)?)?|relative strength index": "rsi",
-    r"volatility": "volatility",
-    r"returns?|performance": CHANGE.pattern,
-    r"atr(?:[ (-]*14\)?)?|(?:daily|true) range": "atr",
-    r"average|[sd]?ma": "sma|average",
-    r"closed?|closing price": "^close$|^year_high_price$",
-    r"(?:latest|current|today's) price": "^latest_price$",
-    r"margins?": "margin",
-    r"growth": CHANGE.pattern,
-    r"p/?e|price.to.earnings": "to_earnings_x",
-    r"p/s|price.to.sales": "to_sales",
-    r"d/e|debt.to.equity": "debt_to_equity",
-    r"market (?:value|cap|capitali[sz]ation)": "market_value",
-    r"breadth": "breadth",
-    r"volume": "volume",
+# A name ends in its unit: the figure's kind, what to multiply it by, and what is written after it.
+_UNITS: dict[str, tuple[Kind, float, str]] = {
+    "_pct": ("percentage", 1, "%"),
+    "_bps": ("plain", 1, " bps"),
+    "_x": ("multiple", 1, "×"),
+    "_usd": ("money", 1, ""),
+    "_usd_m": ("money", 1e6, "M"),
+    "_usd_bn": ("money", 1e9, "B"),
 }
-_LINK = r"\s(?:of|is|are|was|at|stands|now|about|around|only|just)|[\s:=(~]"
-_IS = rf"(?: (?:level|reading|value|ratio|rate))?(?: (?:for|of) (?:the )?[a-z.]+)?(?:{_LINK})+[$+-]*$"
-_SUBJECT = re.compile(rf"\b(?:{'|'.join(f'({words})' for words in _SUBJECTS)}){_IS}")
-FIGURE_NAME = re.compile(rf"\b([a-z]+(?:_[a-z0-9]+)+){_IS}")
-_DAYS_BEFORE = re.compile(r"\b(\d+)[\s-]?d(?:ay)?s? (?:(?:moving|simple|price|benchmark|sector) )?$")
-_DAYS_AFTER = re.compile(r"\s(?:(?:in|over) (?:the )?(?:(?:last|past) )?(\d+) (?:trading )?days|(\d+)-day return)")
-_TODAY = re.compile(rf"\btoday{_IS}")
-_FOR_OWNER = re.compile(r" (?:for|of) (?:the )?(benchmark|sector)\b")
-_ONE_DAY = re.compile(r" (?:\w+ )?(?:today|from (?:the previous|yesterday's) close)")
-_OWNER = re.compile(r"(?:^|[,.;] |\band |\bwhile )(?:the )?(benchmark|sector)(?:'s)? (?:\S+ )?$")
+_PRICE = re.compile(r"^(?:close|sma_\d+|atr_\d+|equity|cash)$|_price$")
+_CHANGE = re.compile(r"return|growth|change|gap|reaction|since_entry|(?:^|_)vs_.*_pct")
+_WORDING = (
+    (r"sma_(\d+)", r"\1-day average"),
+    (r"^atr_14", "average daily range"),
+    (r"^rsi_14", "RSI"),
+    (r"^(benchmark_|sector_)?(.+)_(\d+)d$", r"\1\3-day \2"),
+    (r"-day vs_", "-day lead over the "),
+    (r"(\d+)d_", r"\1-day "),
+    (r"_(\d+)m$", r" at \1 months"),
+    (r"_(\d+)y", r" at \1 years"),
+    (r"_(\d+)w$", r" in \1 weeks"),
+    (r"^(benchmark|sector)_(?=\d|change)", r"\1's "),
+    (r"_", " "),
+)
+
+
+class FigureName(NamedTuple):
+    words: str
+    kind: Kind
+    scale: float
+    suffix: str
+    is_change: bool  # A change is shown with its sign.
+    days: tuple[int, ...]
 
 
 @lru_cache(maxsize=1024)
-def unit_of(name: str) -> tuple[Kind, float]:
-    """The figure's kind, and what to multiply it by. One with no unit in its name is a plain number."""
-    return next(((kind, scale) for pattern, kind, scale in _UNITS if re.search(pattern, name)), ("number", 1))
-
-
-def subject_of(stated: Stated) -> Callable[[str], bool] | None:
-    """A test of whether a figure's name fits, if the sentence says outright what the number is: "an RSI of 70"."""
-    needs = []
-    if found := FIGURE_NAME.search(stated.before):
-        needs.append(found[1])
-    elif found := _SUBJECT.search(stated.before):
-        assert found.lastindex
-        needs.append(list(_SUBJECTS.values())[found.lastindex - 1])
-        qualifiers = stated.before[: found.start()]
-        needs += [rf"_{days[1]}(?!\d)"] if (days := _DAYS_BEFORE.search(qualifiers)) else []
-        owner = _OWNER.search(qualifiers) or _FOR_OWNER.search(found[0])
-        needs += [owner[1]] if owner else []
-    elif stated.kind == "percentage" and _TODAY.search(stated.before) and "change" in stated.before:
-        needs.append("today|gap")
-    elif stated.kind == "number" and stated.after.startswith(" day"):
-        needs.append("^days_")
-    if stated.kind == "percentage" and (days := _DAYS_AFTER.match(stated.after)):
-        needs.append(rf"_{days[1] or days[2]}d")
-    elif stated.kind == "percentage" and _ONE_DAY.match(stated.after):
-        needs.append("_1d|today|gap")
-    return (lambda name: all(re.search(each, name) for each in needs)) if needs else None
+def figure_name(name: str) -> FigureName:
+    """`return_20d_pct` is the "20-day return", a percentage."""
+    ending = next((each for each in _UNITS if name.endswith(each)), "")
+    kind, scale, suffix = _UNITS.get("_usd" if _PRICE.search(name) else ending, ("plain", 1, ""))
+    words = name.removesuffix(ending)
+    for pattern, wording in _WORDING:
+        words = re.sub(pattern, wording, words)
+    days = tuple(map(int, re.findall(r"_(\d{1,4})d?(?=_|$)", name)))
+    return FigureName(words, kind, scale, suffix, bool(_CHANGE.search(name)), days)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from bot.core.policy import Contract
+from bot.core.text import shorten
 
 MAX_LESSON_CHARS = 240
 
@@ -44,5 +45,5 @@ class Lesson(Contract):
 
     def line(self) -> str:
         """As a prompt or a terminal shows it: one line, of bounded length."""
-        parts = [self.outcome(), f"Thesis: {self.thesis[:160]}" if self.thesis else ""]
+        parts = [self.outcome(), f"Thesis: {shorten(self.thesis, 160)}" if self.thesis else ""]
         return " ".join(" ".join([*parts, f"Lesson: {self.text}" if self.text else ""]).split())

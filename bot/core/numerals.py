@@ -1,97 +1,103 @@
-"""Reads the value of each number in a text, whether it is written in digits or in words."""
+"""Finds the numbers in a text of any language, by their digits and signs alone. A number in words is not found."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+# A `plain` number has no sign of its unit, and so may be of any kind.
+Kind = Literal["money", "percentage", "multiple", "plain"]
+
+# The evidence writes its amounts with these. Unicode has the values of the Chinese and Japanese ones.
+_SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "bn": 1e9, "t": 1e12, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+_CURRENCY = "[$¢-¥\u20a0-\u20bf＄￠￡￥]"
+_MINUS = r"\-\u2010-\u2013\u2212\uff0d"
+_GROUP_MARKS = "'’\u00a0\u2009\u202f\u066c"
+_DECIMAL_MARKS = str.maketrans("\uff0e\u066b", "..", _GROUP_MARKS)
+_NUMBER = re.compile(
+    rf"""
+    (?P<written>
+        (?P<date>\d{{4}}([-/.])\d\d?\3\d\d?(?!\d) | \d\d?([-/.])\d\d?\4\d{{4}}(?!\d) | \d\d?:\d\d(?![\d.]\d|\d|%))
+    |   (?:(?<![\dA-Za-z%)\]])(?P<sign>[+{_MINUS}]))?
+        (?P<before>(?:{_CURRENCY}|USD)\s?|%)?(?P<inner_sign>(?<={_CURRENCY})[+{_MINUS}])?
+        (?P<digits>(?:\d+|(?<![\w%)\].])(?=\.\d))(?:[.,\uff0e\u066b]\d+|[{_GROUP_MARKS}]\d{{3}}(?![\d{_MINUS}]))*)
+        (?P<scale>(?:[kKMBT]|bn|(?<=\.\d)m|\s?(?:[mb]|tr)illion)(?![A-Za-z\d])|\s?[千万萬亿億兆]+)?
+        (?P<after>\s?[%\uff05\u066a]|[x×](?![A-Za-z\d])|\s?{_CURRENCY}(?!\s?\d))?
+    )
+    (?P<label>(?:[ ]\[[^\[\]]*\])*)
+    """,
+    re.VERBOSE,
+)
+_ENDS_A_NAME = re.compile(rf"(?:[A-Za-z][_{_MINUS}]?|S&P\s)$")
 
 
 class Numeral(NamedTuple):
+    written: str
     start: int
-    end: int
-    value: float  # Without its sign.
-    unit: float  # Of the last digit written, so 0.1 for "6.4".
-    in_words: bool = False
+    end: int  # Past any label in square brackets that follows it.
+    kind: Kind = "plain"
+    sign: int = 0  # 0 when none is written.
+    # Each is a size, and the worth of its last digit. "1,250" has two, since a comma can mean either. A date has none.
+    readings: tuple[tuple[float, float], ...] = ()
+    has_scale: bool = False
 
+    @property
+    def whole(self) -> int | None:
+        """Its value, if it is nothing but digits, as a count, a period or a year is."""
+        return int(self.written) if self.written.isdecimal() and len(self.written) < 10 else None
 
-SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
-_ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_WORDS = {word: value for value, word in enumerate(f"{_ONES} seventeen eighteen nineteen".split())}
-_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-_WORDS |= {word: 10 * place for place, word in enumerate(_TENS, 2)}
-
-_SMALL = "|".join(sorted(_WORDS, key=len, reverse=True))
-_LARGE = "|".join(("hundred", *SCALES))
-_IN_WORDS = (
-    rf"\b(?:(?:half an?|an?)(?=[ -](?:{_LARGE}|percent|dollar)\b)|{_SMALL})\b"
-    rf"(?:[ -](?:{_LARGE}|and a half|(?:point |(?<=hundred )and |(?<=thousand )and )?(?:{_SMALL}))\b)*"
-)
-_IN_DIGITS = (
-    r"(?<![\d.])(?:"
-    r"(?P<date>\d{4}[-/.]\d\d[-/.]\d\d(?:t[\d:]+)?|\d\d?[-/.]\d\d?[-/.](?:20)?\d\d(?!\d)|\d\d?:\d\d(?::\d\d)?)|"
-    r"(?P<whole>\d+) (?P<over>[1357])[/⁄](?P<under>[2348])\b|"
-    r"(?P<commas>[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?!\d)(?:\.\d+)?)|"
-    r"(?P<dots>\d{1,3}(?:\.\d{3})+,\d+|\d{1,3}(?:\.\d{3}){2,}|\d+,\d\d?(?!,?\d)|0,\d+)|"
-    r"(?P<plain>\d+(?:\.\d+)?|(?<![a-z%)])\.\d+))"
-    r"(?:(?:e|\s?[×x*]\s?10\^)(?P<power>[+-]?\d\d?)(?!\d))?"
-)
-_DIGITS = re.compile(rf"(?=[\d.]){_IN_DIGITS}")
-_DIGITS_OR_WORDS = re.compile(f"{_IN_DIGITS}|(?P<words>{_IN_WORDS})")
-_WORD = re.compile("[a-z]+")
-_NUMBER_WORDS = frozenset((*_WORDS, *SCALES, "hundred", "percent", "dollar"))
-_DASH = re.compile("[\u2010-\u2013\u2212]")
-_GROUP_MARK = re.compile(r"(?<=\d)[\u00a0\u2009\u202f'’_](?=\d{3}(?![\d-]))")
-_SPACED_DOLLARS = re.compile(r"\$\d{1,3}(?: \d{3})+(?![\d-])")
-_FRACTION = re.compile(r"(\d?) ?([¼-¾⅓⅔⅛-⅞])")
-_POWER = re.compile("(?<=10)(?=[⁰¹²³⁴-⁹⁻])")
-
-
-def normalised(text: str) -> str:
-    """With plain digits, dashes and spaces, commas between thousands, and no Markdown emphasis."""
-    if not text.isascii():
-        # Left to Unicode's own rules, "197½" would become "1971⁄2" and "10⁹" would become "109".
-        text = _POWER.sub("^", _FRACTION.sub(lambda found: f"{found[1] or ' 0'} {found[2]}", text))
-        text = _DASH.sub("-", unicodedata.normalize("NFKC", _GROUP_MARK.sub(",", _DASH.sub("-", text))))
-        text = "".join(char for char in text if unicodedata.category(char) != "Cf")
-    text = _GROUP_MARK.sub(",", text) if "'" in text else text
-    text = _SPACED_DOLLARS.sub(lambda found: found[0].replace(" ", ","), text) if "$" in text else text
-    return text.replace("**", "")
+    @property
+    def has_label(self) -> bool:
+        return self.end > self.start + len(self.written)
 
 
 def numerals_in(text: str) -> Iterator[Numeral]:
-    """The text is normalised, and in lower case. Dates and times of day are passed over."""
-    # Most texts have no number in words, and the search for one is ten times slower.
-    pattern = _DIGITS if _NUMBER_WORDS.isdisjoint(_WORD.findall(text)) else _DIGITS_OR_WORDS
-    for found in pattern.finditer(text):
-        if found.lastgroup == "words":
-            yield Numeral(*found.span(), *_from_words(found[0]), in_words=True)
-        elif found["whole"]:
-            yield Numeral(*found.span(), float(found["whole"]) + int(found["over"]) / int(found["under"]), 0.1)
-        elif not found["date"]:
-            digits = found["plain"] or (found["commas"] or "").replace(",", "")
-            digits = digits or found["dots"].replace(".", "").replace(",", ".")
-            scale = 10.0 ** int(found["power"] or 0)
-            yield Numeral(*found.span(), float(digits) * scale, 10.0 ** -len(digits.partition(".")[2]) * scale)
+    """The digits in a name, such as Q3, sma_50, 10-K or 3M, are passed over."""
+    last_end = 0
+    for found in _NUMBER.finditer(text):
+        before, last_end = text[last_end : found.start()], found.end()
+        if found["date"]:
+            yield Numeral(found["written"], *found.span())
+        elif not _is_in_name(found, before):
+            scale, sign = _scale(found["scale"] or ""), found["sign"] or found["inner_sign"]
+            readings = tuple((size * scale, step * scale) for size, step in _readings(found["digits"]))
+            direction = 0 if not sign else 1 if sign == "+" else -1
+            yield Numeral(found["written"], *found.span(), _kind(found), direction, readings, scale != 1)
 
 
-def _from_words(phrase: str) -> tuple[float, float]:
-    """The value and its unit."""
-    total, group, unit, after_point, last = 0.0, 0.0, 1.0, False, ""
-    for word in _WORD.findall(phrase.replace("and a half", "half").replace("half a", "half")):
-        if word in SCALES:
-            total, group, unit, after_point = total + group * SCALES[word], 0, unit * SCALES[word], False
-        elif word == "hundred":
-            group *= 100
-        elif word == "half":  # It is half of the last scale in "a billion and a half".
-            group, unit = group + SCALES.get(last, 1) / 2, unit / 10
-        elif word == "point":
-            after_point = True
-        elif after_point:
-            unit /= 10 if _WORDS.get(word, 0) < 10 else 100
-            group += _WORDS.get(word, 0) * unit
-        elif word != "and":
-            # "One ninety-eight" is how a price is said.
-            group = group * 100 if 0 < group < 10 and _WORDS.get(word, 0) >= 10 else group
-            group, unit = group + _WORDS.get(word, 1), 1.0
-        last = word
-    return total + group, unit
+def without_labels(text: str) -> str:
+    return _NUMBER.sub(r"\g<written>", text) if "[" in text else text
+
+
+def _is_in_name(found: re.Match[str], before: str) -> bool:
+    if not found["digits"].isdecimal() or found["before"] or found["after"]:
+        return False
+    rest = found.string[found.end("digits") :][:3]
+    is_form = re.match(rf"[{_MINUS}][KQF]\b", rest) or (len(found["digits"]) == 1 and re.match(r"[A-Z]\b", rest))
+    return bool(is_form or _ENDS_A_NAME.search(before[-4:]))
+
+
+def _kind(found: re.Match[str]) -> Kind:
+    mark = (found["after"] or found["before"] or "").strip()
+    if not mark:
+        return "plain"
+    return "percentage" if mark in "%\uff05\u066a" else "multiple" if mark in "x×" else "money"
+
+
+def _scale(written: str) -> float:
+    scale = _SCALES.get(written.strip().lower(), 1.0)
+    for sign in written:
+        scale *= unicodedata.numeric(sign, 1)
+    return scale
+
+
+def _readings(digits: str) -> Iterator[tuple[float, float]]:
+    digits = digits.translate(_DECIMAL_MARKS)
+    *groups, last = re.split("[.,]", digits)
+    marks = re.findall("[.,]", digits)
+    if not marks or (len(last) == 3 and len(set(marks)) == 1 and groups[0].strip("0")):
+        yield float("".join([*groups, last])), 1
+    if marks and marks.count(marks[-1]) == 1:
+        yield float(f"{''.join(groups)}.{last}"), 10.0 ** -len(last)
+    elif marks and len(last) != 3:  # A list with no spaces, such as 50,100,20, is no one number.
+        yield float("inf"), 1

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from msgspec import Struct
 from pydantic import Field, model_validator
 
-from bot.core.evidence import Confidence, PaperId, Prose, Sha256, Symbol
+from bot.core.evidence import Confidence, Labelled, PaperId, Sha256, Symbol
 from bot.core.policy import Contract
 
 MAX_INTENTS = 12
@@ -25,8 +25,8 @@ class Buy(Contract):
     exit_level: Amount = Field(description="Code sells at or below this price")
     target: Amount = Field(description="Code sells at or above this price")
     confidence: Confidence
-    thesis: Prose
-    invalidation: Prose
+    thesis: Labelled
+    invalidation: Labelled
     review_date: date
 
     @model_validator(mode="after")
@@ -40,13 +40,13 @@ class Trim(Contract):
     action: Literal["trim"]
     symbol: Symbol
     qty: Amount
-    reason: Prose
+    reason: Labelled
 
 
 class Exit(Contract):
     action: Literal["exit"]
     symbol: Symbol
-    reason: Prose
+    reason: Labelled
 
 
 class Weight(Contract):

@@ -131,6 +131,12 @@ def _base_url(url: str) -> str:
     raise ValueError("write a URL such as https://example.com/v1, with no password or query in it")
 
 
+def _language(text: str) -> str:
+    if not re.fullmatch(r"[^\x00-\x1f\d<>.:]{2,40}", name := text.strip()):
+        raise ValueError('must be the name of a language, such as "German"')
+    return name
+
+
 def _model_name(name: str) -> str:
     if not re.fullmatch(r"[!-~]{0,90}", name):
         raise ValueError("write the provider's own id for the model, such as openai/gpt-oss-120b, with no spaces")
@@ -154,6 +160,8 @@ Dollars = Annotated[Decimal, Field(ge=0, le=10**6)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 StrategyName = Annotated[str, AfterValidator(_strategy_name)]
 ModelName = Annotated[str, AfterValidator(_model_name)]
+ENGLISH = "English"
+Language = Annotated[str, AfterValidator(_language)]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
 HeaderValue = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=1000), AfterValidator(_header_value)]
 
@@ -235,6 +243,8 @@ class AgentSettings(Contract):
     """The most rounds in a debate. The default is 1 on the free tier."""
     depth: Literal["standard", "deep"] = "standard"
     """deep shows more evidence, and allows longer answers."""
+    language: Language = ENGLISH
+    """What the models write in, such as German or 中文. Bullpen's own words stay English."""
     shortlist: Annotated[int, Field(ge=1, le=500)] = 4
     """New ideas researched a day."""
     cooldown_days: Annotated[int, Field(ge=0, le=365)] = 7

@@ -12,6 +12,8 @@ MOST_PLACES = 10
 CUT = "Size cut: "
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# A number, with any unit and label that follow it.
+_WHOLE_NUMBER = re.compile(r"[$+−-]*\d[\d.,]*(?:(?:[^\s\d\[]{1,3})?(?: [^\s\d\[]{1,8})? \[[^\[\]]*\])?")
 
 
 class Unreadable(ValueError):
@@ -45,9 +47,14 @@ def gist(error: str) -> str:
 
 
 def shorten(text: str, most: int) -> str:
-    """One line of at most this length. It is cut between words, so that no number is changed."""
+    """One line of at most this length. It is cut between words, so that no number is changed or loses its label."""
     text = " ".join(text.split())
-    return text if len(text) <= most else text[:most].rsplit(" ", 1)[0][: most - 1] + "…"
+    if len(text) <= most:
+        return text
+    end = len(text[:most].rsplit(" ", 1)[0][: most - 1])
+    # Chinese and Japanese have no spaces, so the cut may also fall inside a number.
+    parted = (found.start() for found in _WHOLE_NUMBER.finditer(text) if found.start() < end < found.end())
+    return text[: next(parted, end)].rstrip() + "…"
 
 
 def shown(value: object) -> str:

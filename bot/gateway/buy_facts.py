@@ -13,6 +13,7 @@ from bot.core.errors import Unavailable
 from bot.core.events import Thesis
 from bot.core.evidence import Packet, Study, digest
 from bot.core.facts import BuyFacts, EarningsFacts, Exposure, PlanFacts
+from bot.core.grounding import is_by_code, labelled_study, readable_intent, ungrounded, unknown_sources, wrong_figures
 from bot.core.market import Quote
 from bot.core.money import CENT, ONE, ZERO, exact
 from bot.core.orders import Asset
@@ -178,6 +179,8 @@ def planned_target(gateway: Gateway, symbol: str, plan: Plan | None, packet: Pac
         return target_of(gateway, intent, None, PlanFacts(plan.id, ZERO, ZERO, ("symbol",), False, None, None, (), ()))
     facts = research_facts(packet, study, gateway.ledger.book, gateway.calendar, plan.day, gateway.clock.now())
     mismatches = _mismatches(gateway, plan, intent, packet, study)
+    if not is_by_code(packet):  # The ledger keeps these words, and a plan that was made by hand may have no labels.
+        intent, study = readable_intent(intent, packet), labelled_study(study)
     return target_of(gateway, intent, study, replace(facts, id=plan.id, mismatches=mismatches))
 
 
@@ -196,9 +199,6 @@ def target_of(gateway: Gateway, intent: Buy, study: Study | None, evidence: Plan
 
 def research_facts(packet: Packet, study: Study, book: Book, calendar: Calendar, day: date, now: datetime) -> PlanFacts:
     """What the research alone shows, for a buy on `day`."""
-    # Its many patterns are slow to compile, and most wake-ups buy nothing.
-    from bot.core.grounding import ungrounded, unknown_sources, wrong_figures
-
     return replace(
         research_ages(packet, study, calendar, day, now),
         unknown_sources=tuple(unknown_sources(study, book.on(day).sources)),

@@ -11,6 +11,7 @@ from bot.analytics.ownership import divide
 from bot.core.errors import BadInput, OutcomeUnknown, Rejected, Unavailable
 from bot.core.events import PlanAdopted
 from bot.core.evidence import digest
+from bot.core.grounding import readable_intent
 from bot.core.notify import TELEGRAM, Messenger, Span
 from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.ports import Clock
@@ -81,7 +82,9 @@ def _add_intents(publisher: Publisher, desk: Desk, days: Sequence[Day]) -> None:
             plan = desk.plan_store.plan(event.plan_id) if publisher.is_recent(event.plan_id) else None
             if plan and digest(plan) == event.plan_sha256:
                 item.title = "The plan:"
-                item.details = [(intent_words(intent), intent_reason(intent)) for intent in plan.intents]
+                packet = desk.plan_store.packet(plan.id)
+                intents = [readable_intent(intent, packet) for intent in plan.intents]
+                item.details = [(intent_words(intent), intent_reason(intent)) for intent in intents]
 
 
 def _add_movers(publisher: Publisher, desk: Desk, days: Sequence[Day], story: Sequence[Day]) -> None:

@@ -6,6 +6,7 @@ from datetime import date
 from msgspec.structs import replace
 
 from bot.core.evidence import Packet, Study, digest
+from bot.core.grounding import readable, readable_intent
 from bot.core.money import plain
 from bot.core.notify import MAX_BODY
 from bot.core.plan import Buy, Intent, Plan, Trim, Weight
@@ -35,7 +36,7 @@ def intent_reason(intent: Intent) -> str:
 
 
 def plan_comment(plan: Plan, packet: Packet | None, sales: Mapping[str, SaleLevel], verdicts: Sequence[Item]) -> str:
-    sections = [_heading(plan), _intents(plan, sales), verdict_comment(verdicts), *_debates(plan, packet)]
+    sections = [_heading(plan), _intents(plan, packet, sales), verdict_comment(verdicts), *_debates(plan, packet)]
     return _within_limit(sections, plan)
 
 
@@ -85,7 +86,7 @@ def review_body(plan: Plan, packet: Packet, sales: Mapping[str, SaleLevel], dead
         f"> [!IMPORTANT]\n> **Deadline: {deadline}.** Merge to approve, or close to veto. The gateway then judges each "
         "order afresh, and the buys must be placed by the deadline too. Stops and loss cuts never wait for this."
     )
-    return _within_limit([rules, _heading(plan), _intents(plan, sales), *_debates(plan, packet)], plan)
+    return _within_limit([rules, _heading(plan), _intents(plan, packet, sales), *_debates(plan, packet)], plan)
 
 
 def _heading(plan: Plan) -> str:
@@ -94,9 +95,9 @@ def _heading(plan: Plan) -> str:
     return f"## {escape(plan.profile)}: plan {plan.id}\n\n{note}"
 
 
-def _intents(plan: Plan, sales: Mapping[str, SaleLevel]) -> str:
+def _intents(plan: Plan, packet: Packet | None, sales: Mapping[str, SaleLevel]) -> str:
     lines = []
-    for intent in plan.intents:
+    for intent in (readable_intent(each, packet) for each in plan.intents):
         lines += [f"- **{intent_words(intent)}**", f"  - *Why:* {escape(intent_reason(intent))}"]
         if isinstance(intent, Buy):
             lines += [
@@ -111,6 +112,7 @@ def _debates(plan: Plan, packet: Packet | None) -> list[str]:
     """In the order in which they matter, since the last may not fit."""
     if packet is None:
         return []
+    packet = readable(packet)
     planned = [_study(study) for study in packet.studies if plan.intent(study.symbol)]
     risk = [_folded("Trading and the risk debate", turn_lines(packet.turns))] if packet.turns else []
     return [*planned, *risk, *(_study(study) for study in packet.studies if not plan.intent(study.symbol))]

@@ -13,11 +13,14 @@ from msgspec.structs import replace
 from bot.core.briefing import Briefing, Dossier
 from bot.core.errors import ProviderDown, RoleFailed
 from bot.core.evidence import Role, Source, SourceKind, Stance, Study, Turn
+from bot.core.grounding import labelled_turn
+from bot.core.labels import Evidence
 from bot.core.lessons import Lesson
 from bot.core.models import Models, Question, Schema
-from bot.core.policy import AgentSettings
+from bot.core.policy import ENGLISH, AgentSettings
 from bot.core.text import counted
 from bot.research import model_schemas as schemas
+from bot.research.book_evidence import book_evidence
 from bot.research.debate import failed_turn
 from bot.research.dossiers import READ_BY
 from bot.research.engine import (
@@ -40,6 +43,7 @@ Listener = Callable[[str, Turn], None]  # Hears each turn as it is made, with it
 
 SIDE_BY_SIDE = 16
 MOST_TOKENS_SCALE = 4
+OTHER_LANGUAGES_SCALE = 2  # The same answer takes more tokens in most languages than in English.
 _REPLY = "This is round {}. Answer the others' best point. If you would only repeat yourself, set is_new to false."
 
 
@@ -48,7 +52,7 @@ class ModelEngine:
         self.name = models.name
         self.listener: Listener = lambda symbol, turn: None
         self.models, self._settings, self._notes = models, settings, list(notes)
-        self._instructions = Instructions(settings.prompts)
+        self._instructions = Instructions(settings.prompts, settings.language)
         self._outage = False
 
     def start(self, briefing: Briefing) -> None:
@@ -97,14 +101,15 @@ class ModelEngine:
             return layout.evidence(dossier, dossier.sources) + layout.turns(turns)
 
         answer = self._ask("research_manager", dossier, shown, schemas.RULING)
+        evidence = Evidence(dossier.sources)
         return Ruling(
             turn=self._turn("research_manager", dossier, answer, STANCES[answer["rating"]]),
             rating=answer["rating"],
             confidence=float(answer["confidence"]),
-            thesis=answer["thesis"],
-            counterargument=answer["counterargument"],
-            unknowns=answer["unknowns"],
-            invalidation=answer["invalidation"],
+            thesis=evidence.labelled(answer["thesis"]),
+            counterargument=evidence.labelled(answer["counterargument"]),
+            unknowns=[evidence.labelled(unknown) for unknown in answer["unknowns"]],
+            invalidation=evidence.labelled(answer["invalidation"], is_condition=True),
             horizon_days=int(answer["horizon_days"]),
         )
 
@@ -114,9 +119,10 @@ class ModelEngine:
 
         schema = schemas.ideas([study.symbol for study in studies])
         answer = self._ask("trader", None, shown, schema)
-        ideas = [TradeIdea(**idea) for idea in answer["ideas"]]
+        evidence = book_evidence(briefing, studies, self._settings)
+        ideas = [TradeIdea(**idea | {"reason": evidence.labelled(idea["reason"])}) for idea in answer["ideas"]]
         stance: Stance = "bullish" if any(idea.action == "buy" for idea in ideas) else "neutral"
-        return self._turn("trader", None, answer, stance), ideas
+        return self._book_turn("trader", evidence, answer, stance), ideas
 
     def weigh(self, role: Role, round_: int, slate: Slate, turns: Sequence[Turn]) -> Turn | None:
         if round_ > self._settings.rounds:
@@ -126,7 +132,8 @@ class ModelEngine:
             return _proposal(layout, slate) + layout.turns(turns, role, round_)
 
         answer = self._ask(role, None, shown, schemas.turn([], round_), round_)
-        return self._turn(role, None, answer, answer["stance"], round_) if answer.get("is_new", True) else None
+        evidence = book_evidence(slate.briefing, slate.studies, self._settings)
+        return self._book_turn(role, evidence, answer, answer["stance"], round_) if answer.get("is_new", True) else None
 
     def decide(self, slate: Slate, turns: Sequence[Turn]) -> tuple[Turn, list[RiskRuling]]:
         def shown(layout: Detail) -> list[str]:
@@ -136,22 +143,26 @@ class ModelEngine:
         answer = self._ask("risk_manager", None, shown, schemas.calls([idea.symbol for idea in slate.ideas]))
         calls = [RiskRuling(c["symbol"], c["action"], c["halve"], float(c["confidence"])) for c in answer["calls"]]
         symbols = [call.symbol for call in calls]
+        evidence = book_evidence(slate.briefing, slate.studies, self._settings)
+        turn = self._book_turn("risk_manager", evidence, answer, "neutral")
         # Two calls on one idea are no agreement.
-        return self._turn("risk_manager", None, answer, "neutral"), [c for c in calls if symbols.count(c.symbol) == 1]
+        return turn, [call for call in calls if symbols.count(call.symbol) == 1]
 
     def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str:
         def shown(layout: Detail) -> list[str]:
             asked = layout.record(briefing.records.get(query, "")) + layout.text("Question", query)
             return layout.book(briefing, studies) + layout.findings(briefing, studies) + asked
 
-        return str(self._ask("answer", None, shown, schemas.ANSWER)["text"])
+        text = self._ask("answer", None, shown, schemas.ANSWER)["text"]
+        return book_evidence(briefing, studies, self._settings, query).labelled(text)
 
     def reflect(self, lesson: Lesson) -> str:
         def shown(layout: Detail) -> list[str]:
             reasoning = layout.text("The thesis", lesson.thesis) + layout.text("Against it", lesson.counterargument)
             return layout.text("The outcome", lesson.outcome()) + reasoning
 
-        return str(self._ask("lesson", None, shown, schemas.LESSON)["text"])
+        evidence = Evidence([], texts={"The outcome": lesson.outcome(), "The thesis": lesson.thesis})
+        return evidence.labelled(self._ask("lesson", None, shown, schemas.LESSON)["text"])
 
     def _ask(
         self, task: Task, dossier: Dossier | None, shown: Shown, schema: Schema, round_: int = 1
@@ -171,8 +182,9 @@ class ModelEngine:
 
         seconds = settings.analysis_deadline_s if row.is_analysis else settings.round_deadline_s
         scale = answer_scale(task, settings)
+        tokens_scale = scale * (1 if settings.language.title() == ENGLISH else OTHER_LANGUAGES_SCALE)
         # Any more would not fit in a minute of a free tier's tokens, and it already holds the longest summary.
-        schema, tokens = schemas.longer(schema, scale), row.answer_tokens * min(scale, MOST_TOKENS_SCALE)
+        schema, tokens = schemas.longer(schema, scale), row.answer_tokens * min(tokens_scale, MOST_TOKENS_SCALE)
         question = Question(task, symbol, row.tier, self._instructions.system, prompts, schema, tokens, seconds)
         if task == "answer" or task == "lesson":
             return self.models.ask(question)
@@ -193,12 +205,17 @@ class ModelEngine:
         sizes = task in ("trader", "risk_manager", *RISK_VOICES)
         return [f"A full position is {self._settings.position_pct}% of equity."] if sizes else []
 
-    def _turn(
-        self, role: Role, dossier: Dossier | None, answer: dict[str, Any], stance: Stance, round_: int = 1
+    def _turn(self, role: Role, dossier: Dossier, answer: dict[str, Any], stance: Stance, round_: int = 1) -> Turn:
+        claims = claims_in(answer, dossier.sources)
+        said = Turn(role=role, round=round_, stance=stance, summary=answer["summary"], claims=claims)
+        self.listener(dossier.symbol, turn := labelled_turn(said, Evidence(dossier.sources)))
+        return turn
+
+    def _book_turn(
+        self, role: Role, evidence: Evidence, answer: dict[str, Any], stance: Stance, round_: int = 1
     ) -> Turn:
-        claims = claims_in(answer, dossier.sources) if dossier else []
-        turn = Turn(role=role, round=round_, stance=stance, summary=answer["summary"], claims=claims)
-        self.listener(dossier.symbol if dossier else "", turn)
+        turn = Turn(role=role, round=round_, stance=stance, summary=evidence.labelled(answer["summary"]))
+        self.listener("", turn)
         return turn
 
 

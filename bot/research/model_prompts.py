@@ -13,7 +13,8 @@ from msgspec import Struct
 from bot.core.briefing import Briefing, Dossier
 from bot.core.evidence import MAX_SUMMARY_CHARS, Role, Source, SourceKind, Study, Turn
 from bot.core.models import Tier
-from bot.core.policy import AgentSettings
+from bot.core.numerals import without_labels
+from bot.core.policy import ENGLISH, AgentSettings
 from bot.core.text import shorten
 from bot.research.engine import ANALYSTS, RESEARCHERS, RISK_VOICES, TradeIdea
 
@@ -89,10 +90,13 @@ def _overridden(role: Role, owners_text: str) -> str:
 class Instructions:
     """The owner's text replaces a role's brief. The desk's rules stay, as do the meanings that code relies on."""
 
-    def __init__(self, overrides: dict[Role, str]) -> None:
+    def __init__(self, overrides: dict[Role, str], language: str = ENGLISH) -> None:
         self.system = shipped("desk")
         self._texts: dict[str, str] = {task: shipped(task) for task in ROWS}
         self._texts.update((role, _overridden(role, text)) for role, text in overrides.items())
+        if language.title() != ENGLISH:
+            rule = f"Write every text in {language}, with numbers in digits. Keep the JSON's keys and choices English."
+            self._texts = {task: f"{text}\n{rule}" for task, text in self._texts.items()}
         self.sha256 = sha256(repr((self.system, self._texts)).encode()).hexdigest()[:16]
 
     def __getitem__(self, task: Task) -> str:
@@ -111,7 +115,8 @@ class Detail(Struct, frozen=True):
     analysts_claims: bool = False  # They mostly restate the sources, which bull and bear read for themselves.
 
     def quote(self, text: str) -> str:
-        quoted = json.dumps(shorten(text, self.width), ensure_ascii=False)
+        """The labels on numbers are for people. A model has the figures, and would only imitate them."""
+        quoted = json.dumps(shorten(without_labels(text), self.width), ensure_ascii=False)
         return quoted.replace("<", "‹").replace(">", "›")
 
     def evidence(self, dossier: Dossier, sources: Sequence[Source]) -> list[str]:
@@ -157,7 +162,7 @@ class Detail(Struct, frozen=True):
                 continue
             to_answer = is_latest and not is_own and turn.role in (*RESEARCHERS, *RISK_VOICES)
             in_full = round_ == 1 or to_answer or self.whole_debate
-            summary = turn.summary if in_full else shorten(turn.summary, RECAP_CHARS)
+            summary = turn.summary if in_full else shorten(without_labels(turn.summary), RECAP_CHARS)
             when = f", round {turn.round}" if turn.round > 1 else ""
             lines.append(f"{turn.role}{when} ({turn.stance}): {self.quote(summary)}")
             if self.claims and is_latest and (turn.role in RESEARCHERS or (self.analysts_claims and not debated)):

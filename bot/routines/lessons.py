@@ -12,6 +12,7 @@ from bot.core.calendar import DAY
 from bot.core.errors import RoleFailed, Unavailable
 from bot.core.events import BuyJudged, Event, PositionClosed, Thesis
 from bot.core.lessons import MAX_LESSON_CHARS, Lesson
+from bot.core.text import shorten
 from bot.ledger.chain import read_unchecked
 from bot.research.lessons import Lessons, Reflects, relevant
 from bot.research.reference import digest_of, read_notes
@@ -59,7 +60,7 @@ def reflect(desk: Desk) -> list[Lesson]:
     bare = [each for each in recent if each.thesis and not each.text and not each.split_distorted]
     for lesson in [each for each in bare if now - each.recorded_at <= REFLECT_WITHIN][:MAX_REFLECTIONS]:
         try:
-            text = " ".join(engine.reflect(_with_dividends(desk, lesson)).split())[:MAX_LESSON_CHARS]
+            text = shorten(engine.reflect(_with_dividends(desk, lesson)), MAX_LESSON_CHARS)
         except RoleFailed as error:
             log.warning("No lesson was written on %s: %s", lesson.symbol, error)
             break

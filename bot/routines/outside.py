@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -9,10 +10,13 @@ from msgspec import Struct
 from bot.core.briefing import Briefing, Dossier
 from bot.core.evidence import Assessment, Claim, Packet, Study, Turn
 from bot.core.facts import BuyFacts, Violation
+from bot.core.grounding import labelled_study
+from bot.core.labels import Evidence
 from bot.core.orders import Asset
 from bot.core.plan import Buy, Exit, Plan, Trim
 from bot.core.submission import Submission, View
 from bot.gateway.buy_facts import research_facts
+from bot.research.book_evidence import book_evidence
 from bot.research.engine import STANCES, RiskRuling, TradeIdea
 from bot.research.pipeline import plan_of
 from bot.research.sizing import Sizer
@@ -54,7 +58,9 @@ def answer(desk: Desk, briefing: Briefing, submission: Submission) -> CheckedSub
     ]
     studies = {view.symbol: _study(desk, briefing, view, dossiers[view.symbol]) for view in views}
     sizer = Sizer(briefing, desk.profile.agents, desk.calendar, room_of(desk, briefing))
-    intents = _intents(sizer, submission, studies)
+    evidence_on = partial(book_evidence, briefing, list(studies.values()), desk.profile.agents)
+    intents = _intents(sizer, submission, studies, evidence_on())
+    asked = {query: text for query, text in submission.answers.items() if query in briefing.queries}
     packet = Packet(
         version=2,
         id=desk.plan_store.next_id(briefing.day),
@@ -63,7 +69,7 @@ def answer(desk: Desk, briefing: Briefing, submission: Submission) -> CheckedSub
         engine=f"outside: {' '.join(submission.agent.split())}",
         studies=list(studies.values()),
         notes=sizer.resized,
-        answers={query: text for query, text in submission.answers.items() if query in briefing.queries},
+        answers={query: evidence_on(query).labelled(text) for query, text in asked.items()},
     )
     prices = {each.symbol: each.max_price for each in intents if isinstance(each, Buy)}
     for view in views:
@@ -82,13 +88,18 @@ def _study(desk: Desk, briefing: Briefing, view: View, dossier: Dossier) -> Stud
         **view.model_dump(include=set(Assessment.model_fields)),
         review_date=desk.calendar.shift(briefing.day, view.horizon_days).day,
     )
-    return Study(symbol=view.symbol, sources=dossier.sources, turns=[turn], assessment=assessment)
+    return labelled_study(Study(symbol=view.symbol, sources=dossier.sources, turns=[turn], assessment=assessment))
 
 
-def _intents(sizer: Sizer, submission: Submission, studies: dict[str, Study]) -> list[Buy | Trim | Exit]:
+def _intents(
+    sizer: Sizer, submission: Submission, studies: dict[str, Study], evidence: Evidence
+) -> list[Buy | Trim | Exit]:
     """Sales first, and then the most confident buys, which get the headroom."""
     intents: list[Buy | Trim | Exit | None] = [
-        sizer.sale(TradeIdea(sale.symbol, sale.action, "full", sale.reason), RiskRuling(sale.symbol, "sell", False, 1))
+        sizer.sale(
+            TradeIdea(sale.symbol, sale.action, "full", evidence.labelled(sale.reason)),
+            RiskRuling(sale.symbol, "sell", False, 1),
+        )
         for sale in submission.sales
     ]
     for view in sorted(submission.views, key=lambda view: -view.confidence):

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from tests.support.github import GitHub
 from tests.support.models import error
 from tests.support.models_desk import evidence_desk, set_agents
+from tests.support.telegram import Telegram
 
 
 def claim(text, kind, **figures):
@@ -83,3 +85,21 @@ def test_a_server_that_ignores_the_schema_is_shown_it_in_the_repair(desk, models
     models.on("*", unguided)
     desk.run("09:35").ok()
     assert list(desk.books.positions) == ["AAPL"]
+
+
+def test_a_german_desk_buys_and_every_reader_is_told_what_each_number_is(desk, models, proxy, tmp_path):
+    telegram, github = Telegram(proxy), GitHub(proxy, None, desk.now)
+    desk.env |= telegram.env | github.env
+    set_agents(desk.owner, 'provider = "groq"', f'base_url = "{models.url}"', "rounds = 1", 'language = "German"')
+    thesis, against = "Der 200-Tage-Schnitt liegt bei 192,94 $.", "Sie kann um 48,3 % fallen."
+    models.change("research_manager", thesis=thesis, counterargument=against)
+    models.change("conservative", summary="Wir haben 100.000 $ in bar.")
+    desk.run("09:35").ok()
+    desk.bullpen("site", "--out", tmp_path / "site").ok()
+    asked = desk.bullpen("ask", "AAPL").ok().out
+    pages = "".join(page.read_text() for page in (tmp_path / "site").rglob("decisions*.html"))
+    comments = json.dumps(github.comments, ensure_ascii=False).replace("\\", "")
+    for shown in ("".join(telegram.texts), desk.journal().replace("\\", ""), comments, pages, " ".join(asked.split())):
+        assert "192,94 $ [50-day average]" in shown and "48,3 % [unverified]" in shown
+    assert "100.000 $ [equity 100,000 or cash 100,000]" in comments and list(desk.books.positions) == ["AAPL"]
+    assert all("Write every text in German" in call.prompt and "average]" not in call.prompt for call in models.calls)

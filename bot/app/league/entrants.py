@@ -72,7 +72,8 @@ class ModelEntrant:
         served = (endpoint.base_url, [(name, model.effort) for name, model in endpoint.models.items()])
         if self.entrant.debate:
             settings = self.settings
-            return models.fingerprint(served, Instructions(settings.prompts).sha256, settings.rounds, settings.depth)
+            instructions = Instructions(settings.prompts, settings.language)
+            return models.fingerprint(served, instructions.sha256, settings.rounds, settings.depth)
         return models.fingerprint(served, models.SYSTEM, models.TASK, self.entrant.prompt or models.DEFAULT_PROMPT)
 
     def ask(self, root: Path, draft: RoundDraft, *, private: bool) -> tuple[Forecast, bool]:

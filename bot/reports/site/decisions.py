@@ -14,9 +14,11 @@ from bot.analytics.funnel import STAGES, STOPS, Idea
 from bot.analytics.shadow_record import ForwardReturn
 from bot.core import events as e
 from bot.core.evidence import Packet, Study, Turn, digest
+from bot.core.figure_names import figure_name
+from bot.core.grounding import readable
 from bot.reports.site.record import Record
 from bot.reports.site.trades import Dated, TradeView
-from bot.reports.site.wording import figure, words
+from bot.reports.site.wording import figure, upper_first
 from bot.reports.timeline import Item
 
 _STOPPED = {
@@ -26,15 +28,6 @@ _STOPPED = {
     "VETOED": "Vetoed",
     "NOT_EXECUTED": "Not executed",
     "NOT_FILLED": "Not filled",
-}
-# A figure's name ends in its unit.
-_UNITS = {
-    "_pct": ("", "%"),
-    "_bps": ("", " bps"),
-    "_x": ("", "×"),
-    "_price": ("$", ""),
-    "_usd_m": ("$", " m"),
-    "_usd_bn": ("$", " bn"),
 }
 
 
@@ -84,10 +77,8 @@ def figure_list(figures: dict[str, float]) -> Markup:
 @cache
 def _figure_item(name: str) -> tuple[str, str]:
     """The markup before the figure and after it."""
-    ending = next((each for each in _UNITS if name.endswith(each)), "")
-    before, after = _UNITS.get(ending, ("", ""))
-    label = words(name if ending == "_price" else name.removesuffix(ending))
-    return f"<li>{escape(label)} <b>{before}", f"{after}</b></li>"
+    known = figure_name(name)
+    return f"<li>{escape(upper_first(known.words))} <b>{'$' * (known.scale != 1)}", f"{known.suffix}</b></li>"
 
 
 def decisions_of(record: Record, items: dict[str, list[Dated]], trades: list[TradeView]) -> list[Decision]:
@@ -134,7 +125,7 @@ def _packet(record: Record, researched: e.Researched) -> Packet | None:
         packet = Packet.model_validate_json(record.read_packet(researched.packet_id) or b"")
     except ValidationError:
         return None
-    return packet if digest(packet) == researched.packet_sha256 else None
+    return readable(packet) if digest(packet) == researched.packet_sha256 else None
 
 
 def _status(idea: Idea, items: list[Item]) -> str:
