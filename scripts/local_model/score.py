@@ -1,8 +1,9 @@
 """Sets grounding's verdict on each sentence of a trial against its label. Usage: score.py HOME...
 
-The labels in labels.csv were made by a language model that read each sentence beside its evidence. `true` and `false`
-are for sentences that state something which the evidence settles, and `opinion` is for the rest. A sentence with no
-label is printed as a row for that file.
+The labels in labels.csv were made by a language model that read each sentence beside its evidence. `true`,
+`false number` and `false otherwise` are for sentences that state something which the evidence settles, and `opinion` is
+for the rest. `misleads` is `yes` where a reader of the sentence as it is shown would still take a false number for
+true. A sentence with no label is printed as a row for that file.
 """
 
 import csv
@@ -13,13 +14,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bot.core.evidence import Packet, Study
-from bot.core.grounding import unsupported
+from bot.core.grounding import INVALIDATION, unsupported
+from bot.core.labels import Evidence
 
 LABELS = Path(__file__).with_name("labels.csv")
 
 
 def sentences(home: Path) -> Iterator[tuple[str, Study, str, str]]:
-    """Each day, study, place and text that grounding reads, first attempts included."""
+    """Each day, study, place and text that can refuse a buy, first attempts included."""
     for file in sorted(home.glob("packet-*.json")):
         day, packet = file.stem.removeprefix("packet-"), Packet.model_validate_json(file.read_bytes())
         for call in map(json.loads, (home / f"transcript-{day}.jsonl").read_text().splitlines()):
@@ -31,22 +33,21 @@ def sentences(home: Path) -> Iterator[tuple[str, Study, str, str]]:
 
 def main(*homes: str) -> None:
     with LABELS.open(encoding="utf-8", newline="") as file:
-        labels = {(row["day"], row["symbol"], row["text"]): row["label"] for row in csv.DictReader(file)}
-    refused = {
-        (day, study.symbol, " ".join(text.split())): bool(unsupported(study, [(place, text)]))
-        for home in homes
-        for day, study, place, text in sentences(Path(home))
-    }
-    tally: Counter[tuple[str, bool]] = Counter()
-    for key, verdict in refused.items():
-        label = labels.get(key, "")
-        tally[label, verdict] += 1
-        if not label:
-            csv.writer(sys.stdout).writerow(["", *key])
-        elif verdict != label.startswith("false"):
-            print(f"{'Refused' if verdict else 'Passed'} though {label}: {key[1]}: {key[2]}")
+        rows = {(row["day"], row["symbol"], row["shown"]): row for row in csv.DictReader(file)}
+    refused = {}
+    for day, study, place, text in (each for home in homes for each in sentences(Path(home))):
+        shown = Evidence(study.sources).labelled(" ".join(text.split()), is_condition=place == INVALIDATION)
+        refused[day, study.symbol, shown] = bool(unsupported(study, [(place, text)]))
+    tally: Counter[tuple[str, str]] = Counter()
+    for key, is_refused in refused.items():
+        if row := rows.get(key):
+            tally.update({(row["label"], "all"): 1, (row["label"], "refused"): is_refused})
+            tally[row["label"], "misleads"] += row["misleads"] == "yes"
+        else:
+            csv.writer(sys.stdout).writerow(["", "", *key])
     for label in sorted({label for label, _ in tally}):
-        print(f"{label or 'no label'}: {tally[label, True]} refused of {tally[label, True] + tally[label, False]}")
+        counts = (f"{tally[label, what]} {what}" for what in ("refused", "misleads"))
+        print(f"{label}: of {tally[label, 'all']}, {' and '.join(counts)}")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def test_a_model_is_heard_as_it_speaks_and_its_invented_number_is_named(data, mo
     ran = bullpen("ask", "AAA", "--on", DAY, "--data", data, *models.flags, "--rounds", 1, "--json").ok()
     result = ran.json
     assert ("AAA Bull:" in ran.err, result["rating"], result["usage"]["calls"]) == (True, "candidate", 6)
-    assert result["unsupported"] == ["the thesis states $12B, an amount that no source of AAA has"]
+    assert result["unsupported"] == ["the thesis states $12B, which no source of AAA has"]
     assert (models.asked("trader"), list((data.parent / "here").iterdir())) == ([], [])
 
 

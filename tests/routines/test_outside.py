@@ -11,6 +11,7 @@ from bot.core.evidence import Packet, digest
 from tests.support.feeds import Finnhub
 from tests.support.git import git
 from tests.support.live_desk import LiveDesk
+from tests.support.telegram import Telegram
 
 
 def outside(live):
@@ -137,6 +138,22 @@ def test_the_gateway_refuses_files_that_were_written_directly(desk, forge, code)
     desk.run("09:35")
     assert [violation["code"] for violation in desk.events("BuyJudged")[0]["violations"]] == [code]
     assert not desk.orders()
+
+
+@pytest.mark.parametrize("stored", ["La media de 200 días es 192,94 $.", "La media de 200 días es 192,94 $ [200-day average]."])
+def test_files_with_no_label_or_a_false_one_are_shown_with_the_true_one(desk, proxy, tmp_path, stored):
+    """Release 0.2.0 stored no labels."""
+    desk.env |= (telegram := Telegram(proxy)).env
+    made = submit(desk, example(thesis=stored)).ok().json
+    view, intent = made["packet"]["studies"][0]["assessment"], made["plan"]["intents"][0]
+    assert view["thesis"] == (true := "La media de 200 días es 192,94 $ [50-day average].")
+    view["thesis"] = intent["thesis"] = stored
+    made["plan"]["packet_sha256"] = digest(Packet.model_validate(made["packet"]))
+    desk.edit({path: json.dumps(made[kind]) for path, kind in zip(made["files"], ("packet", "plan"), strict=True)})
+    desk.run("09:35").ok()
+    desk.bullpen("site", "--out", tmp_path / "site").ok()
+    pages = "".join(page.read_text() for page in (tmp_path / "site").rglob("*.html"))
+    assert true in telegram.texts[0] and true in pages and stored not in pages + telegram.texts[0] + desk.journal()
 
 
 def test_an_unanswered_briefing_is_refreshed_only_once_it_is_stale(desk):
