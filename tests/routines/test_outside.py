@@ -140,13 +140,15 @@ def test_the_gateway_refuses_files_that_were_written_directly(desk, forge, code)
     assert not desk.orders()
 
 
-@pytest.mark.parametrize("stored", ["La media de 200 días es 192,94 $.", "La media de 200 días es 192,94 $ [200-day average]."])
+@pytest.mark.parametrize(
+    "stored", ["La media de 50 días es 200,00 $.", "La media de 50 días es 200,00 $ [50-day average]."]
+)
 def test_files_with_no_label_or_a_false_one_are_shown_with_the_true_one(desk, proxy, tmp_path, stored):
     """Release 0.2.0 stored no labels."""
     desk.env |= (telegram := Telegram(proxy)).env
     made = submit(desk, example(thesis=stored)).ok().json
     view, intent = made["packet"]["studies"][0]["assessment"], made["plan"]["intents"][0]
-    assert view["thesis"] == (true := "La media de 200 días es 192,94 $ [50-day average].")
+    assert view["thesis"] == (true := "La media de 50 días es 200,00 $ [latest price or close].")
     view["thesis"] = intent["thesis"] = stored
     made["plan"]["packet_sha256"] = digest(Packet.model_validate(made["packet"]))
     desk.edit({path: json.dumps(made[kind]) for path, kind in zip(made["files"], ("packet", "plan"), strict=True)})
