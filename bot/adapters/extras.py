@@ -22,10 +22,14 @@ def missing_extra(extra: Extra) -> str:
     """Empty when it is installed, and otherwise how to install it."""
     if all(find_spec(module) for module in _MODULES[extra]):
         return ""
+    return f"The `{extra}` extra is not installed. Install it with: {install_command(_wanted(extra))}"
+
+
+def install_command(arguments: list[str]) -> str:
     installer = [sys.executable, "-m", "pip", "install"]
     if not find_spec("pip"):  # uv makes environments without it.
         installer = ["uv", "pip", "install", "--python", sys.executable]
-    return f"The `{extra}` extra is not installed. Install it with: {shlex.join(installer + _wanted(extra))}"
+    return shlex.join(installer + arguments)
 
 
 def missing_extras(settings: Sequence[AgentSettings]) -> list[str]:

@@ -19,10 +19,13 @@ from bot.core.errors import Unavailable
 PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
 
 
-def call_isolated(function: Callable[[bytes], bytes], argument: bytes, limit_s: float) -> bytes:
-    """`function` must be at the top of a module. Raises Unavailable when it gives no result."""
+def call_isolated(
+    function: Callable[[bytes], bytes], argument: bytes, limit_s: float, packages: Path | None = None
+) -> bytes:
+    """`function` must be at the top of a module. `packages` come before this Python's. Raises Unavailable."""
     env = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
-    env["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[2]), *filter(os.path.isabs, sys.path)])
+    paths = [Path(__file__).parents[2], packages, *filter(os.path.isabs, sys.path)]
+    env["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
     command, quiet = [sys.executable, "-m", __name__, function.__module__, function.__name__], subprocess.DEVNULL
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Path(folder, "argument").write_bytes(argument)

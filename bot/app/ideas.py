@@ -12,7 +12,7 @@ from typing import Self
 from bot.adapters.files.policy import load_shipped_profile, profile_names, save_profile
 from bot.adapters.files.text import read_bytes
 from bot.app.profiles import find_profile, require_desk
-from bot.app.strategies import desk_strategy
+from bot.app.strategies import desk_strategy, with_desks_packages
 from bot.core.policy import Profile
 from bot.research.strategies.strategy import MAX_BYTES, Strategy, file_of, load_strategy, strategy_of
 
@@ -48,9 +48,8 @@ class Idea:
         return load_shipped_profile(home, name) if is_lacking else find_profile(home, name)
 
     def strategy(self, profile: Profile, home: Path) -> Strategy:
-        """A file is loaded afresh at each call, so no backtest finds what another left in its variables."""
         if self.file:
-            return load_strategy(profile.agents.strategy, self.source, file=str(self.file))
+            return with_desks_packages(load_strategy(profile.agents.strategy, self.source, file=str(self.file)), home)
         if self.given is not None:
             return strategy_of(self.given)
         return desk_strategy(home, profile.agents.strategy, own_process=False)

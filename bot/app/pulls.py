@@ -13,11 +13,12 @@ from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import check_desk, profile_names
 from bot.adapters.files.series import DESKS_SERIES, series_problems
 from bot.adapters.files.watchlist import watchlist_problems
+from bot.adapters.packages import REQUIREMENTS
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_objects import Repository
 from bot.app.league.files import league_changes, league_problems
 from bot.app.profiles import find_profile, require_desk
-from bot.app.strategies import strategy_changes, strategy_problems
+from bot.app.strategies import package_changes, strategy_changes, strategy_problems
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet
@@ -90,7 +91,7 @@ def check_pull(root: Path, pull: PullRequest, files: Sequence[ChangedFile], merg
                 checked.sections += [_document(root, path, (folder / path).read_bytes()) for path in documents]
     except BadInput as error:
         checked.problems = error.problems
-    previewed = [*documents, *(path for path in edited if path.endswith((".toml", ".csv", *OWNER_PATHS)))]
+    previewed = [*documents, *(path for path in edited if path.endswith((".toml", ".csv", REQUIREMENTS, *OWNER_PATHS)))]
     checked.other_paths = [path for path in paths if path not in previewed or path.startswith(f"{DESKS_SERIES}/")]
     return checked
 
@@ -158,6 +159,7 @@ def compare(root: Path, before: Path, after: Path) -> Preview:
         raise BadInput(problems)
     changes = list(control_changes(*(written_control(FolderStore(each)) for each in (before, after))))
     changes += strategy_changes(before, after, new)
+    changes += package_changes(before, after)
     changes += league_changes(before, after)
     if old is None:
         mends = Change("other", "The present policy has mistakes, which this mends. There is nothing to compare.")

@@ -97,6 +97,13 @@ class StrategyDecided(Event, frozen=True):
     plan_sha256: str = ""  # In review mode, the plan that the owner must merge before the weights count.
 
 
+class StateKept(Event, frozen=True):
+    """What a strategy left in `market.state` at this day's decision."""
+
+    day: date
+    state: str | None  # In JSON, or empty. None if the strategy left it as it found it.
+
+
 class WeightsSet(Event, frozen=True):
     """The shares of equity that the account has yet to reach: a strategy's weights, cut to the limits."""
 
@@ -437,6 +444,7 @@ AnyEvent = (
     | Briefed
     | IdeasHeldBack
     | StrategyDecided
+    | StateKept
     | WeightsSet
     | Rebalanced
     | TermsDropped

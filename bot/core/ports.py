@@ -13,6 +13,8 @@ from bot.core.orders import Account, AccountPast, Activity, Asset, Order, OrderR
 
 # Calls a function in a process of its own, with an argument and a limit in seconds. Raises Unavailable.
 CallIsolated = Callable[[Callable[[bytes], bytes], bytes, float], bytes]
+# Given a module that a strategy imports: why a scheduled run would lack it, and the remedy. None if it would not.
+VetImport = Callable[[str], tuple[str, str] | None]
 # Given a stage's name and its number of steps, it yields the function to call after each step.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 

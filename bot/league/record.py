@@ -39,6 +39,7 @@ class Forecast(Struct, frozen=True, omit_defaults=True):
     logic: str = ""  # A hash of a strategy's code without its comments, by which it keeps its fingerprint.
     rebalanced: date | None = None  # The last round in which a portfolio's strategy returned weights.
     carried_from: date | None = None  # The earlier round whose answer stands, as its REBALANCE period has not ended.
+    state: str = ""  # A strategy's `market.state` after its last answer, in JSON.
 
 
 class Round(Struct, frozen=True):

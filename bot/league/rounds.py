@@ -99,22 +99,22 @@ def _by_strategy(
     logic = _logic(strategy.source)
     mark = next((own.fingerprint for _, own in past() if own.logic == logic), strategy.sha256)
     last = next(((each, own) for each, own in past() if mark.startswith(own.fingerprint) and not own.error), None)
+    state = last[1].state if last else ""
+    answered = partial(draft.forecast, name, "strategy", mark, logic=logic)
     if last and not strategy.is_due(asked := last[1].carried_from or last[0].day, draft.day):
-        kept = last[0].scores_of(last[1])
-        return draft.forecast(
-            name, "strategy", mark, kept, logic=logic, rebalanced=last[1].rebalanced, carried_from=asked
-        )
+        return answered(last[0].scores_of(last[1]), rebalanced=last[1].rebalanced, carried_from=asked, state=state)
     try:
         market = seen_by(strategy)
         if "scores" in strategy.functions:
-            return draft.forecast(name, "strategy", mark, strategy.scores(market), logic=logic)
+            scored = strategy.scores(market, state)
+            return answered(scored.answer or {}, state=scored.state)
         book = _book(market, last)
-        answer = strategy.decide(market, book).answer
+        given = strategy.decide(market, book, (), state)
     except StrategyFailed as error:
-        return draft.forecast(name, "strategy", mark, {}, logic=logic, error=excerpt(str(error)))
-    weights, rebalanced = (book.weights, book.rebalanced) if answer is None else (answer, draft.day)
+        return answered({}, error=excerpt(str(error)))
+    weights, rebalanced = (book.weights, book.rebalanced) if given.answer is None else (given.answer, draft.day)
     wanted = {symbol: weight for symbol, weight in weights.items() if weight}
-    return draft.forecast(name, "strategy", mark, wanted, logic=logic, rebalanced=rebalanced)
+    return answered(wanted, rebalanced=rebalanced, state=given.state)
 
 
 def _book(market: MarketView, last: tuple[Round, Forecast] | None) -> BookView:

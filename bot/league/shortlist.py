@@ -26,7 +26,7 @@ class EntrantScores(Strategy):
         except StrategyFailed:
             return True
 
-    def portfolio(self, market: MarketView, book: BookView, holdings: int) -> StrategyAnswer:
+    def portfolio(self, market: MarketView, book: BookView, holdings: int, state: str = "") -> StrategyAnswer:
         """A round in which the entrant made no new decision changes nothing, as it would not in its own portfolio."""
         found, own = self._latest(market.day)
         given = own.rebalanced or own.carried_from or found.day
@@ -40,7 +40,9 @@ class EntrantScores(Strategy):
             raise StrategyFailed(Problem(self.file, 0, cause, "Add each to policy/instruments.csv."))
         return StrategyAnswer(weights)
 
-    def _decide(self, market: MarketView, book: BookView | None, figures_for: tuple[str, ...] | None) -> StrategyAnswer:
+    def _decide(
+        self, market: MarketView, book: BookView | None, figures_for: tuple[str, ...] | None, state: str
+    ) -> StrategyAnswer:
         scores = Round.scores_of(*self._latest(market.day))
         return StrategyAnswer({symbol: scores[symbol] for symbol in market.symbols if symbol in scores})
 

@@ -126,6 +126,14 @@ class Movement(Struct):
     paid_in: Decimal = ZERO  # The part of its value that was neither earned nor lost.
 
 
+class KeptState(Struct, frozen=True):
+    """A strategy's `market.state` in JSON, before and after its decision of `day`."""
+
+    day: date = date.min
+    before: str = ""
+    after: str = ""
+
+
 class Book(Struct):
     opening: AccountOpened | None = None
     opened_at: datetime | None = None
@@ -157,6 +165,7 @@ class Book(Struct):
     weights_given: date | None = None  # When the strategy last returned weights.
     decided_on: date | None = None  # When it last answered at all.
     plan_for_review: str = ""  # The hash of the only plan that a portfolio may adopt.
+    state: KeptState = KeptState()
     has_stops: bool = True
     last_bought_on: date | None = None
     refusals_since_buy: dict[str, int] = field(default_factory=dict)
@@ -178,6 +187,10 @@ class Book(Struct):
 
     def on(self, day: date) -> Daily:
         return self.daily if self.daily.day == day else Daily(day)
+
+    def state_on(self, day: date) -> str:
+        """A decision that is asked for again, on its day or for want of a review, starts from the same state."""
+        return self.state.before if day <= self.state.day or self.plan_for_review else self.state.after
 
     def qty(self, symbol: str) -> Decimal:
         holding = self.holdings.get(symbol)

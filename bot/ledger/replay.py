@@ -8,7 +8,7 @@ from bot.core import events as e
 from bot.core.ids import entry_id, read_id
 from bot.core.money import ZERO
 from bot.ledger import accounting, ownership, reorganizing
-from bot.ledger.book import YEAR, Alert, Attempts, Book, Holding, TrackedOrder
+from bot.ledger.book import YEAR, Alert, Attempts, Book, Holding, KeptState, TrackedOrder
 
 REMEMBER = timedelta(days=10)
 REMEMBER_ACTIONS = timedelta(days=45)  # Longer than the gateway looks back for actions that the ledger lacks.
@@ -42,6 +42,18 @@ def _strategy_decided(book: Book, event: e.StrategyDecided, _: e.Entry) -> None:
     book.plan_for_review = event.plan_sha256
     if not event.plan_sha256:  # Weights that await review are decided only once they are merged or vetoed.
         book.decided_on = event.day
+
+
+def _state_kept(book: Book, event: e.StateKept, _: e.Entry) -> None:
+    before = book.state_on(event.day)
+    book.state = KeptState(event.day, before, before if event.state is None else event.state)
+
+
+def _setup_changed(book: Book, event: e.SetupChanged, _: e.Entry) -> None:
+    # An edit keeps the strategy's name, and with it the state.
+    if event.part == "strategy" and event.value.split()[:1] != book.setup.get("strategy", "").split()[:1]:
+        book.state = KeptState()
+    book.setup[event.part] = event.value
 
 
 def _weights_set(book: Book, event: e.WeightsSet, _: e.Entry) -> None:
@@ -237,6 +249,7 @@ _HANDLERS: dict[type[e.Event], Callable[[Book, Any, e.Entry], object]] = {
     e.AccountOpened: _account_opened,
     e.Briefed: _briefed,
     e.StrategyDecided: _strategy_decided,
+    e.StateKept: _state_kept,
     e.WeightsSet: _weights_set,
     e.Rebalanced: _rebalanced,
     e.TermsDropped: _terms_dropped,
@@ -269,7 +282,7 @@ _HANDLERS: dict[type[e.Event], Callable[[Book, Any, e.Entry], object]] = {
     e.AlertRaised: _alert_raised,
     e.AlertCleared: lambda book, event, _: book.alerts.pop(f"{event.code} {event.symbol}", None),
     e.QueryAnswered: lambda book, event, _: book.answered.append(event.query),
-    e.SetupChanged: lambda book, event, _: book.setup.update({event.part: event.value}),
+    e.SetupChanged: _setup_changed,
     e.RoutineDone: _routine_settled,
     e.RoutineMissed: _routine_settled,
 }

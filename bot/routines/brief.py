@@ -79,7 +79,7 @@ class Briefer(Struct, frozen=True):
 
     def weights(self) -> StrategyRequest | None:
         """Commits a portfolio's decision, if its period has none. A dry run always asks. Raises StrategyFailed."""
-        desk, book, day = self.desk, self.desk.ledger.book, _day_decided(self.desk)
+        desk, book, day = self.desk, self.desk.ledger.book, day_decided(self.desk)
         for query, record in _records(desk, _open_queries(self.control, book)).items():
             desk.ledger.record(QueryAnswered(query, record or "Nothing has been traded yet."))
         if not self.gateway.dry_run and not desk.strategy.is_due(book.decided_on, day):
@@ -111,7 +111,7 @@ class Briefer(Struct, frozen=True):
         """On `symbols`, or else on those that the strategy chooses. Raises StrategyFailed."""
         desk, found, dry_run = self.desk, self.found, self.gateway.dry_run
         may_buy, portfolio = self.control.switch == "ACTIVE" or dry_run, portfolio_of(self.gateway, found)
-        chooser = Chooser(desk, found, portfolio, _day_decided(desk), may_buy, dry_run, bool(self.replies.mcp))
+        chooser = Chooser(desk, found, portfolio, day_decided(desk), may_buy, dry_run, bool(self.replies.mcp))
         choice = chooser.choose(symbols, self.replies.strategy)
         return choice if isinstance(choice, StrategyRequest) else _assemble(self, portfolio, choice)
 
@@ -122,7 +122,7 @@ class Briefer(Struct, frozen=True):
             return None
         try:
             if not answer:
-                return question(desk, self.found, _day_decided(desk))
+                return question(desk, self.found, day_decided(desk))
         except StrategyFailed as error:
             answer = error
         except Unavailable:  # Without prices nothing is known of the strategy, so the alert stands.
@@ -159,7 +159,7 @@ def is_expired(desk: Desk, packet: Packet) -> bool:
     return desk.clock.now() - packet.decided_at > life or desk.calendar.day_of(packet.decided_at) < desk.today()
 
 
-def _day_decided(desk: Desk) -> date:
+def day_decided(desk: Desk) -> date:
     today = desk.today()
     session = desk.calendar.session(today)
     return today if session and desk.clock.now() < session.closes else desk.calendar.shift(today, 1).day
@@ -175,7 +175,7 @@ def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefin
         return None
     from bot.research.dossiers import EvidenceFetcher  # It loads numpy, which most wake-ups do without.
 
-    day, analysts = _day_decided(desk), desk.profile.agents.analysts
+    day, analysts = day_decided(desk), desk.profile.agents.analysts
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
     screen, now = desk.services.screen(desk, unknown) if unknown else desk.screen, desk.clock.now()
     dossiers, shared = [], shared_dossiers(desk, day, symbols)

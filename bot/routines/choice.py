@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from bot.core.briefing import Dossier
 from bot.core.errors import StrategyFailed
-from bot.core.events import IdeasHeldBack
+from bot.core.events import IdeasHeldBack, StateKept
 from bot.core.evidence import Source
 from bot.core.money import ZERO
 from bot.core.policy import Universe
@@ -37,12 +37,13 @@ class StrategyRequest(Struct, frozen=True):
     market: MarketView
     book: BookView | None  # Only a portfolio has one.
     symbols: list[str]  # Those that will be researched whatever their scores.
+    state: str
 
     def run(self, desk: Desk) -> StrategyAnswer | StrategyFailed:
         try:
             if self.book:
-                return desk.strategy.portfolio(self.market, self.book, desk.profile.agents.holdings)
-            return desk.strategy.decide(self.market, None, self.symbols)
+                return desk.strategy.portfolio(self.market, self.book, desk.profile.agents.holdings, self.state)
+            return desk.strategy.decide(self.market, None, self.symbols, self.state)
         except StrategyFailed as error:
             return error
 
@@ -68,6 +69,16 @@ def watch_data(desk: Desk, day: date) -> None:
         desk.ledger.clear("DATA_MISSING")
 
 
+def keep_state(desk: Desk, day: date, answer: StrategyAnswer) -> None:
+    """Nothing is recorded for a strategy that has no state, or that is asked again and leaves the same."""
+    book = desk.ledger.book
+    if (answer.state or book.state.before or book.state.after) and (day, answer.state) != (
+        book.state.day,
+        book.state.after,
+    ):
+        desk.ledger.record(StateKept(day, None if answer.state == book.state_on(day) else answer.state))
+
+
 class Choice(Struct, frozen=True):
     symbols: list[str]
     may_buy: bool
@@ -90,10 +101,12 @@ class Chooser(Struct):
         desk, strategy, room = self.desk, self.desk.strategy, ZERO
         if symbols is None:
             symbols, room = due_reviews(desk, self.found), self._room() if self.may_buy else ZERO
-        if not room and (strategy.is_default or not symbols):
+        # A strategy with a state is asked every day, so that what it remembers does not depend on the account.
+        if not room and (strategy.is_default or not (symbols or strategy.may_keep_state)):
             return Choice(symbols, self.may_buy)
         if not answer and (market := market_seen(desk, self.day)):
-            request = StrategyRequest(market, None, [each for each in symbols if each in market.symbols])
+            researched = [each for each in symbols if each in market.symbols]
+            request = StrategyRequest(market, None, researched, desk.ledger.book.state_on(self.day))
             if strategy.is_slow:
                 return request
             answer = request.run(desk)
@@ -101,6 +114,8 @@ class Chooser(Struct):
             raise answer
         desk.ledger.clear("STRATEGY_FAILED")
         watch_data(desk, self.day)
+        if answer:
+            keep_state(desk, self.day, answer)
         return self._by_scores(answer or StrategyAnswer(None), symbols, room)
 
     def _room(self) -> Decimal:

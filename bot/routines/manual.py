@@ -1,10 +1,11 @@
 """The trades, research and probe that the owner starts by command. The gateway judges them as in a scheduled run."""
 
+from datetime import date
 from decimal import Decimal
 
 from bot.core.briefing import Briefing
 from bot.core.control import Switch
-from bot.core.errors import BadInput
+from bot.core.errors import BadInput, StrategyFailed, Unavailable
 from bot.core.market import STOCKS
 from bot.core.orders import ExitReason
 from bot.core.plan import Buy, Plan
@@ -17,12 +18,14 @@ from bot.gateway.probe import Probe, probe
 from bot.gateway.repair import reconcile
 from bot.gateway.sync import read_account
 from bot.gateway.triggers import planned_sales, price_sales, sales_ahead_of_actions
+from bot.research.strategies.strategy import StrategyAnswer
 from bot.risk.earnings import clear_of_earnings
 from bot.routines.adopt import adopt
-from bot.routines.brief import Briefer, Replies, Request, record_briefing
+from bot.routines.brief import Briefer, Replies, Request, day_decided, record_briefing
+from bot.routines.choice import watch_data
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult, final_reconcile, guard, read_control, settle
-from bot.routines.rebalance import note_strategy
+from bot.routines.rebalance import note_strategy, question
 
 
 def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: bool) -> RunResult:
@@ -110,6 +113,19 @@ def brief_now(
                 desk.plan_store.save_briefing(briefing)
             return control.switch, briefing
     return brief_now(desk, symbols, dry_run=dry_run, replies=replies.to(briefing, desk))
+
+
+def rehearse_decision(desk: Desk) -> tuple[date, StrategyAnswer]:
+    """Asks the strategy as the schedule would, whatever the switch. Give it a read-only desk. Raises BullpenError."""
+    with desk.gateway("rehearsal", dry_run=True) as gateway:
+        note_strategy(desk)
+        request = question(desk, read_account(gateway), day := day_decided(desk))
+    if not request:
+        raise Unavailable(f"{desk.strategy.name} was not asked: there are no prices for the last close.")
+    if isinstance(answer := request.run(desk), StrategyFailed):
+        raise answer
+    watch_data(desk, day)
+    return day, answer
 
 
 def record_plan(desk: Desk) -> None:

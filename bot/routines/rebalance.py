@@ -30,7 +30,7 @@ from bot.gateway.sync import AccountState, read_account
 from bot.research.pipeline import MAX_NOTES, plan_of
 from bot.risk.targets import Target, within_limits
 from bot.routines.adopt import note_setup
-from bot.routines.choice import StrategyRequest, market_seen, watch_data
+from bot.routines.choice import StrategyRequest, keep_state, market_seen, watch_data
 from bot.routines.desk import Desk
 from bot.routines.guard import RunResult
 
@@ -68,14 +68,13 @@ def question(desk: Desk, found: AccountState, day: date) -> StrategyRequest | No
 
     if not (market := market_seen(desk, day)):
         return None
-    if not desk.is_portfolio:
-        return StrategyRequest(market, None, [])
     book, account = desk.ledger.book, found.account
+    if not desk.is_portfolio:
+        return StrategyRequest(market, None, [], book.state_on(day))
     weights = held_weights(found, book)
     shares = {symbol: float(book.managed_qty(symbol)) for symbol in weights}
-    return StrategyRequest(
-        market, BookView(float(account.equity), float(account.cash), weights, shares, book.weights_given), []
-    )
+    shown = BookView(float(account.equity), float(account.cash), weights, shares, book.weights_given)
+    return StrategyRequest(market, shown, [], book.state_on(day))
 
 
 def decide(desk: Desk, found: AccountState, day: date, answer: StrategyAnswer | StrategyFailed, seen: str = "") -> None:
@@ -85,6 +84,7 @@ def decide(desk: Desk, found: AccountState, day: date, answer: StrategyAnswer | 
     ledger, book, limits = desk.ledger, desk.ledger.book, desk.profile.limits
     ledger.clear("STRATEGY_FAILED")
     watch_data(desk, day)
+    keep_state(desk, day, answer)
     decided = partial(StrategyDecided, day, desk.strategy.label, seen, answer.answer)
     if answer.answer is None:
         ledger.record(decided())
@@ -121,7 +121,7 @@ def _offer(desk: Desk, day: date, weights: Mapping[str, float], cuts: list[str])
 
 def hash_of(request: StrategyRequest) -> str:
     market = request.market
-    hashed = sha256(repr((market.day, market.symbols, list(market.dates), request.book)).encode())
+    hashed = sha256(repr((market.day, market.symbols, list(market.dates), request.book, request.state)).encode())
     for prices in (market.open, market.high, market.low, market.close, market.volume):
         hashed.update(prices.tobytes())
     for fact, found in sorted(market.facts.known.items()):

@@ -16,9 +16,11 @@ from bot.research.strategies.views import BookView, MarketView
 class _RememberingStrategy(Strategy):
     answers: dict[date, StrategyAnswer] = field(default_factory=dict)
 
-    def decide(self, market: MarketView, book: BookView | None, held: Collection[str] = ()) -> StrategyAnswer:
+    def decide(
+        self, market: MarketView, book: BookView | None, held: Collection[str] = (), state: str = ""
+    ) -> StrategyAnswer:
         if market.day not in self.answers:
-            self.answers[market.day] = super().decide(market, book, held)
+            self.answers[market.day] = super().decide(market, book, held, state)
         return self.answers[market.day]
 
 

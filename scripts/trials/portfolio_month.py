@@ -17,7 +17,7 @@ from tests.support import cli, portfolios
 from tests.support.git import git
 from tests.support.proxy import HangUp
 
-SESSIONS = Calendar(STOCKS).sessions(date(2026, 3, 2), date(2026, 4, 1))
+SESSIONS = list(Calendar(STOCKS).sessions(date(2026, 3, 2), date(2026, 4, 1)))
 KILLED_ON = date(2026, 3, 9)
 MIX = {"AAPL": 0.6, "KO": 0.4}
 TURNS = """SYMBOLS = ["MSFT", "XOM"]

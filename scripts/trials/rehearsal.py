@@ -20,6 +20,7 @@ from scripts.trials.cron_year import triggers
 from scripts.trials.league_month import league_month
 from scripts.trials.phone_days import phone_days
 from scripts.trials.portfolio_month import portfolio_month
+from scripts.trials.sklearn_week import sklearn_week
 from tests.support import cli, strategies
 from tests.support.feeds import Finnhub
 from tests.support.forge_events import comment_event, pull_event, push_branch
@@ -234,7 +235,7 @@ class Rehearsal:
 
 
 SCENARIOS = {"days": Rehearsal.days, "strategy-week": Rehearsal.strategy_week, "phone": phone_days}
-WITHOUT_SET_UP = {"league-month": league_month, "portfolio-month": portfolio_month}
+WITHOUT_SET_UP = {"league-month": league_month, "portfolio-month": portfolio_month, "sklearn-week": sklearn_week}
 
 
 @click.command(help=__doc__)

@@ -179,3 +179,12 @@ def test_a_ranking_that_might_be_read_upside_down_is_refused(tmp_path, table):
     (file := tmp_path / "ranking.csv").write_text(table)
     with pytest.raises(BadInput, match="score"):
         read_scores(file, ["AAA", "BBB"])
+
+
+@pytest.mark.parametrize("function", ["scores(market)", "weights(market, book)"])
+def test_a_state_lasts_through_rounds_that_carry_an_answer(folder_desk, function):
+    league = League(folder_desk, MINE)
+    count = "    market.state['n'] = market.state.get('n', 0) + 1\n    return {market.symbols[0]: 1}\n"
+    folder_desk.edit({FILE: f"REBALANCE = 'monthly'\ndef {function}:\n{count}"})
+    rounds = [league.run(f"2026-{day} 02:53").json["committed"] for day in ("03-21", "03-28", "04-04")]
+    assert [json.loads(league.forecasts(day)["mine"]["state"])["n"] for day in rounds] == [1, 1, 2]

@@ -84,17 +84,19 @@ def test_trend_ranks_as_the_indicators_say_even_with_gaps_and_short_histories():
                 above = at["close"] > at["sma_50"] and not at["close"] <= at["sma_200"]
                 if above and at["return_20d_pct"] > 0 and at["return_50d_pct"] > 0:
                     expected[symbol] = at["return_50d_pct"] / at["volatility_20d_pct"]
-        assert trend.scores(history.market(day)) == pytest.approx(expected)
+        assert trend.scores(history.market(day)).answer == pytest.approx(expected)
         wanted += len(expected)
     assert wanted > 500
 
 
 def test_the_other_built_ins_follow_their_definitions():
     close, market = {symbol: own.close for symbol, own in walks().items()}, market_on(DAYS[300])
-    momentum = load_strategy("momentum").scores(market)
+    momentum = load_strategy("momentum").scores(market).answer
     assert momentum["AAA"] == pytest.approx(close["AAA"][299 - 21] / close["AAA"][299 - 252] - 1)
     assert "BBB" not in momentum
-    assert load_strategy("reversal").scores(market)["AAA"] == pytest.approx(1 - close["AAA"][299] / close["AAA"][294])
+    assert load_strategy("reversal").scores(market).answer["AAA"] == pytest.approx(
+        1 - close["AAA"][299] / close["AAA"][294]
+    )
     first, rotation = DAYS.index(date(2024, 6, 3)), load_strategy("rotation")
     best = max(("GLD", "SPY", "TLT"), key=lambda fund: close[fund][first - 1] / close[fund][first - 253])
     book = replace(EMPTY, rebalanced=DAYS[first - 1])
@@ -134,7 +136,7 @@ def test_a_figure_may_be_a_comparison_of_prices():
 
 def test_any_function_can_stand_for_a_strategy():
     market = market_on(DAYS[60])
-    assert strategies.strategy_of(lambda market: {"AAA": 2}).scores(market) == {"AAA": 2}
+    assert strategies.strategy_of(lambda market: {"AAA": 2}).scores(market).answer == {"AAA": 2}
     assert strategies.strategy_of(lambda market, book: {"AAA": 0.5}).decide(market, EMPTY).answer == {"AAA": 0.5}
 
 

@@ -82,3 +82,9 @@ _TABLES = {
     "reorganizations": ("reorganizations.csv", ["symbol,ex_date,kind,new_symbol,ratio,cash"]),
     "news": ("news.jsonl", []),
 }
+
+
+def copy_of(stand_in, folder):
+    """A data folder with the daily bars that the stand-in Alpaca's market serves."""
+    bars = {symbol: {at.date(): days[at] for at in sorted(days)} for symbol, days in stand_in.daily.items() if days}
+    return write_folder(folder, bars)

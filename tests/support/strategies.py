@@ -4,7 +4,11 @@ import re
 
 from tests.support.cli import ROOT
 
-DIP, TIMING = re.findall(r"```python\n(.*?)```", (ROOT / "docs/strategies.md").read_text(), re.DOTALL)[:2]
+_MANUAL = (ROOT / "docs/strategies.md").read_text()
+_EXAMPLES = re.findall(r"```python\n(.*?)```", _MANUAL, re.DOTALL)
+DIP, TIMING = _EXAMPLES[:2]
+LEARNER = next(example for example in _EXAMPLES if "sklearn" in example)
+LEARNERS_PINS = re.search(r"```text\n(scikit-learn.*?)```", _MANUAL, re.DOTALL)[1]
 
 
 def files(source, name="mine", settings=""):

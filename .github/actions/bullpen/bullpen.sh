@@ -8,4 +8,6 @@ for name in "${!OWN_@}"; do
     export "$SECRET_PREFIX${name#OWN_}=$value"
 done
 home=$(dirname "$0")/..
+# Where policy/requirements.txt is installed, once a strategy that imports a package is asked.
+export BULLPEN_PACKAGES=$home/packages
 PYTHONPATH=$home/source${PYTHONPATH:+:$PYTHONPATH} exec "$home/venv/bin/python" -P -m bot "$@"

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from bot.adapters.extras import missing_extras
+from bot.adapters.packages import missing_packages
 from bot.app import deployment
 from bot.app.policy import checked_policy, describe_profile, pin_notes, research_settings
 from bot.app.profiles import require_desk
@@ -40,8 +41,12 @@ def init(root: Path, folder: Path | None, no_workflows: bool, upgrade: bool) -> 
 
 
 @options.command
-def check(root: Path) -> Result:
+@click.option("--run", is_flag=True, help="Also ask each strategy for today's decision, as the schedule would.")
+@click.option("--profile", "only", metavar="NAME", help="With --run: this profile alone, even if it is switched off.")
+def check(root: Path, run: bool, only: str | None) -> Result:
     """List every mistake in the policy, switch, notes and proposals, each with its file, line and remedy."""
+    if only and not run:
+        raise click.UsageError("--profile goes with --run.")
     policy, switch = checked_policy(root)
     universe = policy.universe
     profiles = {name: describe_profile(profile, universe) for name, profile in policy.profiles.items()}
@@ -57,7 +62,7 @@ def check(root: Path) -> Result:
         )
         for name, each in profiles.items()
     ]
-    to_install = missing_extras([profile.agents for profile in policy.profiles.values()])
+    to_install = missing_extras([profile.agents for profile in policy.profiles.values()]) + missing_packages(root)
     running = [profile for profile in policy.profiles.values() if profile.file.enabled] or [*policy.profiles.values()]
     undated = [] if dated else [profile.name for profile in running if profile.needs_earnings_dates]
     who = "" if len(undated) == len(running) else f" by {' or '.join(undated)}"
@@ -76,7 +81,12 @@ def check(root: Path) -> Result:
         _agent_table(running),
     ]
     data = {"switch": switch, "profiles": profiles, "instruments": list(universe.instruments.values())}
-    return Result({"problems": [], "to_install": to_install, **data, "earnings": universe.earnings}, blocks)
+    checked = Result({"problems": [], "to_install": to_install, **data, "earnings": universe.earnings}, blocks)
+    if not run:
+        return checked
+    from bot.cli.rehearsal import with_decisions
+
+    return with_decisions(checked, root, [only.lower()] if only else [profile.name for profile in running])
 
 
 def _agent_table(profiles: list[Profile]) -> Table:

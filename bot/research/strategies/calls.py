@@ -1,25 +1,29 @@
 """Calls a strategy's functions in this process, within a time limit, and checks what they return."""
 
+import json
 import signal
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from copy import deepcopy
 from decimal import Decimal
 from math import inf, isfinite
 from numbers import Real
 from re import fullmatch
 from reprlib import repr as brief_repr
-from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from bot.core.errors import Problem, StrategyFailed
+from bot.research.strategies.guards import Refused
 from bot.research.strategies.views import BookView, MarketView
 
 MAX_FIGURES = 12
+MAX_STATE_BYTES = 100_000
 # With fewer days of prices than this, a look too far back is the likeliest cause of a failure.
 SHORT_HISTORY = 300
 
@@ -28,17 +32,34 @@ class _OutOfTime(BaseException):
     """Not an Exception, so that a strategy's own `except Exception` cannot swallow it."""
 
 
+class Decision(NamedTuple):
+    answer: dict[str, float] | None
+    state: str  # `market.state` as the strategy left it, in JSON. Empty if it holds nothing.
+    market: MarketView  # With that state, for `figures`.
+
+
 class Calls:
-    """`code` is a compiled file, or an object that has the functions. Every failure is a StrategyFailed."""
+    """`owner` has the functions. Every failure is a StrategyFailed. Without a time limit, its answers are trusted."""
 
-    def __init__(self, file: str, code: object, limit_s: float | None) -> None:
-        self._file, self._limit_s, self._owner = file, limit_s, code
-        if isinstance(code, CodeType):
-            module = self._owner = ModuleType("bullpen_strategy")
-            module.__file__, sys.modules[module.__name__] = file, module  # Dataclasses look their module up.
-            self._call(exec, code, vars(module))
+    def __init__(self, file: str, owner: object, limit_s: float | None) -> None:
+        self._file, self._limit_s, self._owner = file, limit_s, owner
 
-    def scores(self, market: MarketView) -> dict[str, float]:
+    def decide(self, market: MarketView, book: BookView | None, state: str) -> Decision:
+        """The weights if given a book, and otherwise the scores. The strategy may change only copies."""
+        params = deepcopy(market.params) if market.params else {}
+        market = replace(market, params=params, state=json.loads(state) if state else {})
+        if book:
+            answer = self._weights(market, replace(book, weights=dict(book.weights), shares=dict(book.shares)))
+        else:
+            answer = self._scores(market)
+        try:
+            return Decision(answer, _as_json(market.state) if market.state else "", market)
+        except (TypeError, ValueError, RecursionError) as error:
+            line = self._line_of("weights" if book else "scores")
+            remedy = "Keep numbers, text, lists, and dicts with text keys. Write a date as str(day)."
+            raise StrategyFailed(Problem(self._file, line, f"market.state cannot be kept: {error}", remedy)) from None
+
+    def _scores(self, market: MarketView) -> dict[str, float]:
         """NaN is what arithmetic on a missing bar gives, so it counts as left out."""
         given = self._numbers("scores", self._ask("scores", market), market)
         if isfinite(sum(given.values())):
@@ -48,7 +69,7 @@ class Calls:
             raise self._nonsense("scores", "NaN for every symbol", _history_advice(market))
         return scores
 
-    def weights(self, market: MarketView, book: BookView) -> dict[str, float] | None:
+    def _weights(self, market: MarketView, book: BookView) -> dict[str, float] | None:
         if (answer := self._ask("weights", market, book)) is None:
             return None
         weights = self._numbers("weights", answer, market)
@@ -81,14 +102,18 @@ class Calls:
                 return function(*args)
             with _time_limit(self._limit_s), redirect_stdout(sys.stderr):  # A print must not spoil a command's JSON.
                 return function(*args)
-        except (Exception, SystemExit, _OutOfTime) as error:
+        except (Exception, SystemExit, _OutOfTime, Refused) as error:
             lines = [
                 line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == self._file
             ]
             cause = f"{type(error).__name__}: {error}".removesuffix(": ")
+            remedy = _history_advice(market) if market and isinstance(error, IndexError) else ""
             if isinstance(error, _OutOfTime):
                 cause = f"it was still running after {self._limit_s:g} s"
-            remedy = _history_advice(market) if market and isinstance(error, IndexError) else ""
+            elif isinstance(error, Refused):
+                cause, remedy = error.args
+            elif isinstance(error, ModuleNotFoundError):
+                remedy = "A strategy is one file. Pin each package in policy/requirements.txt, and run `bullpen check`."
             problem = Problem(
                 self._file, lines[-1] if lines else self._line_of(name), " ".join(cause.split())[:300], remedy
             )
@@ -120,6 +145,26 @@ class Calls:
     def _line_of(self, name: str) -> int:
         code = getattr(getattr(self._owner, name, None), "__code__", None)
         return code.co_firstlineno if code and code.co_filename == self._file else 0
+
+
+def _as_json(state: dict[str, Any]) -> str:
+    """Python's own JSON keeps NaN and infinity."""
+    text = json.dumps(state, default=_plain, separators=(",", ":"))
+    if len(text) > MAX_STATE_BYTES:
+        raise ValueError(f"it has {len(text):,} bytes of JSON, and {MAX_STATE_BYTES:,} is the most")
+    parts: list[Any] = [state]
+    for part in parts:
+        if isinstance(part, dict) and (keys := [key for key in part if not isinstance(key, str)]):
+            raise TypeError(f"the key {brief_repr(keys[0])} would come back as text")
+        inner = part.values() if isinstance(part, dict) else part
+        parts += [each for each in inner if isinstance(each, dict | list | tuple)]
+    return text
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"JSON has no {type(value).__name__}")
 
 
 def _has_every_bar(market: MarketView, symbol: str) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import sys
 from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any
@@ -129,6 +130,17 @@ def declared_in(tree: ast.Module, file: str) -> Declared:
                 raise StrategyFailed(Problem(file, node.lineno, cause, remedy)) from None
             found[node.id.lower()] = _read(node.id, value, file, node.lineno)
     return Declared(**found)
+
+
+def imports_in(tree: ast.AST, *, standard: bool = False) -> dict[str, int]:
+    """The top-level modules that it imports, each with a line. Only `standard` includes those that every run has."""
+    found: dict[str, int] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for name in [node.module] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]:
+                found.setdefault((name or "").partition(".")[0], node.lineno)
+    built_in = () if standard else {*sys.stdlib_module_names, "numpy", "bot", ""}
+    return {name: line for name, line in found.items() if name not in built_in}
 
 
 def declared_by(given: object, file: str) -> Declared:

@@ -7,7 +7,7 @@ import msgspec
 
 from bot.core.errors import Problem, StrategyFailed, Unavailable
 from bot.core.ports import CallIsolated
-from bot.research.strategies.calls import Calls
+from bot.research.strategies.file_calls import FileCalls
 from bot.research.strategies.views import BookView, Fact, MarketView, NotGathered
 
 # The process times itself, so that it can name the line. It is killed this much later if that fails.
@@ -17,14 +17,17 @@ GRACE_S = 10
 class ChildRequest(msgspec.Struct, frozen=True):
     file: str
     source: bytes
+    history: int
     limit_s: float
     market: MarketView
     book: BookView | None  # With a book, `weights` is asked for, and otherwise `scores`.
+    state: str
     figures_for: tuple[str, ...] | None  # Besides the symbols in the answer. None asks for no figures.
 
 
 class ChildReply(msgspec.Struct):
     answer: dict[str, float] | None = None
+    state: str = ""
     figures: dict[str, dict[str, float]] = {}
     failures: dict[str, Problem] = {}  # Of `figures`, which count only if that symbol is researched.
     failure: Problem | None = None
@@ -44,7 +47,8 @@ def ask(request: ChildRequest, call: CallIsolated) -> ChildReply:
 
 
 def _ask_once(request: ChildRequest, call: CallIsolated) -> ChildReply:
-    content = call(_serve, pickle.dumps(request, pickle.HIGHEST_PROTOCOL), request.limit_s + GRACE_S)
+    limit_s = 2 * request.limit_s + GRACE_S  # Running the file's top has a limit of its own.
+    content = call(_serve, pickle.dumps(request, pickle.HIGHEST_PROTOCOL), limit_s)
     return msgspec.json.decode(content, type=ChildReply)
 
 
@@ -53,8 +57,8 @@ def _answer(request: ChildRequest) -> ChildReply:
     for array in (market.dates, market.open, market.high, market.low, market.close, market.volume):
         array.flags.writeable = False
     try:
-        calls = Calls(request.file, compile(request.source, request.file, "exec", dont_inherit=True), request.limit_s)
-        reply.answer = calls.weights(market, request.book) if request.book else calls.scores(market)
+        calls = FileCalls(request.file, request.source, request.history, request.limit_s)
+        reply.answer, reply.state, market = calls.decide(market, request.book, request.state)
     except StrategyFailed as error:
         return ChildReply(failure=error.problems[0])
     for symbol in () if request.figures_for is None else {*(reply.answer or ()), *request.figures_for}:

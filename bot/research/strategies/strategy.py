@@ -6,10 +6,9 @@ import ast
 import inspect
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from hashlib import sha256
 from importlib import import_module
 from types import CodeType, SimpleNamespace
@@ -19,7 +18,7 @@ import msgspec
 
 from bot.core.errors import Problem, StrategyFailed
 from bot.core.policy import DEFAULT_STRATEGY
-from bot.core.ports import CallIsolated
+from bot.core.ports import CallIsolated, VetImport
 from bot.research.strategies.declared import Declared, declared_by, declared_in
 
 if TYPE_CHECKING:
@@ -40,6 +39,7 @@ class StrategyAnswer:
 
     answer: dict[str, float] | None
     figures: Callable[[str], dict[str, float]] = lambda _: {}
+    state: str = ""  # `market.state` as the strategy left it, in JSON. Empty if it holds nothing.
 
     @cached_property
     def ranked(self) -> list[str]:
@@ -59,6 +59,7 @@ class Strategy:
     given: object = None  # The object that a program passed in place of a file.
     declared: Declared = field(default_factory=Declared)
     changed_params: str = ""  # The PARAMS in force, where a profile has changed them.
+    vet_import: VetImport | None = None  # For a file that runs in this process, which may have more packages.
 
     @cached_property
     def sha256(self) -> str:
@@ -79,6 +80,10 @@ class Strategy:
     @property
     def sets_weights(self) -> bool:
         return "weights" in self.functions
+
+    @cached_property
+    def may_keep_state(self) -> bool:
+        return bool(re.search(rb"[.']state\b", self.source))  # An object's source quotes the names in its code.
 
     @property
     def is_slow(self) -> bool:
@@ -111,55 +116,62 @@ class Strategy:
         """Whether a portfolio that last decided on `decided_on` must ask it on `day`."""
         return self.declared.is_due(decided_on, day)
 
-    def portfolio(self, market: MarketView, book: BookView, holdings: int) -> StrategyAnswer:
+    def portfolio(self, market: MarketView, book: BookView, holdings: int, state: str = "") -> StrategyAnswer:
         """Its weights, or else equal parts of its best scores. Raises StrategyFailed."""
         if self.sets_weights:
-            return self.decide(market, book)
-        best = self.decide(market, None).ranked[:holdings]
-        return StrategyAnswer({symbol: 1 / len(best) for symbol in best})
+            return self.decide(market, book, (), state)
+        scored = self.decide(market, None, (), state)
+        best = scored.ranked[:holdings]
+        return StrategyAnswer({symbol: 1 / len(best) for symbol in best}, state=scored.state)
 
-    def scores(self, market: MarketView) -> dict[str, float]:
-        """Finite scores of the market's symbols. Raises StrategyFailed."""
+    def scores(self, market: MarketView, state: str = "") -> StrategyAnswer:
+        """Without figures. Raises StrategyFailed."""
         if "scores" not in self.functions:
             raise StrategyFailed(Problem(self.file, 0, "it does not define scores(market)"))
-        return self._decide(market, None, None).answer or {}
+        return self._decide(market, None, None, state)
 
-    def decide(self, market: MarketView, book: BookView | None, held: Collection[str] = ()) -> StrategyAnswer:
+    def decide(
+        self, market: MarketView, book: BookView | None, held: Collection[str] = (), state: str = ""
+    ) -> StrategyAnswer:
         """The weights if given a book, and otherwise the scores. Raises StrategyFailed, as its `figures` may."""
-        return self._decide(market, book, tuple(held) if "figures" in self.functions and not book else None)
+        return self._decide(market, book, tuple(held) if "figures" in self.functions and not book else None, state)
 
-    def _decide(self, market: MarketView, book: BookView | None, figures_for: tuple[str, ...] | None) -> StrategyAnswer:
+    def _decide(
+        self, market: MarketView, book: BookView | None, figures_for: tuple[str, ...] | None, state: str
+    ) -> StrategyAnswer:
         if not len(market.dates):
-            return StrategyAnswer(None)
-        if self.declared.params:  # They are copied, since on a schedule no change to them would last.
-            market = msgspec.structs.replace(market, params=deepcopy(self.declared.params))
+            return StrategyAnswer(None, state=state)
+        if self.declared.params:
+            market = msgspec.structs.replace(market, params=self.declared.params)
         if not self.isolate:
-            calls = self._calls
-            answer = calls.weights(market, book) if book else calls.scores(market)
-            return (
-                StrategyAnswer(answer)
-                if figures_for is None
-                else StrategyAnswer(answer, lambda s: calls.figures(market, s))
-            )
+            answer, state, market = self._calls.decide(market, book, state)
+            if figures_for is None:
+                return StrategyAnswer(answer, state=state)
+            return StrategyAnswer(answer, partial(self._calls.figures, market), state)
         from bot.research.strategies.isolated import ChildRequest, ask
 
-        reply = ask(ChildRequest(self.file, self.source, TIME_LIMIT_S, market, book, figures_for), self.isolate)
+        request = ChildRequest(
+            self.file, self.source, self.declared.days, TIME_LIMIT_S, market, book, state, figures_for
+        )
+        reply = ask(request, self.isolate)
 
         def figures(symbol: str) -> dict[str, float]:
             if symbol in reply.failures:
                 raise StrategyFailed(reply.failures[symbol])
             return reply.figures.get(symbol, {})
 
-        return StrategyAnswer(reply.answer, figures)
+        return StrategyAnswer(reply.answer, figures, reply.state)
 
     @cached_property
     def _calls(self) -> Calls:
         from bot.research.strategies.calls import Calls
+        from bot.research.strategies.file_calls import CheckedFileCalls
 
         if self.is_built_in:
             return Calls(self.file, import_module(f"{__package__}.builtin.{self.name}"), None)
-        code = compile(self.source, self.file, "exec", dont_inherit=True) if self.given is None else self.given
-        return Calls(self.file, code, TIME_LIMIT_S)
+        if self.given is not None:
+            return Calls(self.file, self.given, TIME_LIMIT_S)
+        return CheckedFileCalls(self.file, self.source, self.declared.days, TIME_LIMIT_S, self.vet_import)
 
 
 def file_of(name: str) -> str:

@@ -67,6 +67,7 @@ class MarketView(Struct, frozen=True):
     volume: Matrix
     facts: Facts = field(default_factory=Facts)
     params: dict[str, Any] = {}
+    state: dict[str, Any] = {}  # What the strategy left here at its last decision.
 
     @property
     def total_return(self) -> Matrix:
