@@ -14,7 +14,7 @@ from msgspec import Struct
 from bot.analytics.returns import Floats, Series, as_floats, growth_curve, total_return_pct
 from bot.analytics.shadow_record import ShadowRecord
 from bot.analytics.statistics import MIN_DAYS, moved
-from bot.core.text import counted
+from bot.core.text import counted, percent
 
 FALSE_ALARM_RATE = 0.05  # For each of "ahead" and "behind", over all profiles and all readings.
 EDGES = np.geomspace(0.5, 4, 7)  # Yearly information ratios. An equal purse makes the best bet for each.
@@ -189,6 +189,18 @@ def active_returns(record: ShadowRecord) -> Floats:
     theirs = universe * as_floats([0, *(day.pickers_exposure for day in days[:-1])])
     leads = as_floats([day.replay_return - day.pickers_return for day in days]) - (own - theirs)
     return without_tilt(leads, own)
+
+
+def correction_note(record: ShadowRecord, days_a_year: int) -> str:
+    """Says why a high rank among the pickers can come with no evidence of skill, and a low one with some."""
+    days = record.days
+    own, theirs = np.mean([(day.replay_exposure, day.pickers_exposure) for day in days], axis=0)
+    plain = np.mean([day.replay_return - day.pickers_return for day in days])
+    before, after = (percent(100 * days_a_year * float(lead)) for lead in (plain, active_returns(record).mean()))
+    return (
+        f"The rank is by return alone, but the verdict is corrected for exposure and beta. The plans had {own:.0%} "
+        f"exposure and the pickers {theirs:.0%}, and the correction takes their lead from {before} to {after} a year."
+    )
 
 
 def without_tilt(leads: Floats, market: Floats) -> Floats:

@@ -21,6 +21,7 @@ from bot.core.text import shown
 from bot.league.schedule import is_due
 from bot.publish.context import is_stuck
 from bot.publish.outbox import read_outbox
+from bot.routines.approval import decision_waiting
 from bot.routines.desk import Desk
 from bot.routines.idle import can_wait
 from bot.routines.wake import is_idle
@@ -89,9 +90,10 @@ def _league_is_due(root: Path, *, force: bool) -> bool:
 
 
 def has_news_for_the_site(desk: Desk, only: Routine | None = None) -> bool:
-    """Twice a trading day. The runs between change little, and each build is billed."""
+    """Each build is billed, so only the open and the close bring one, and in review mode a plan and its answer."""
     agenda = desk.timetable.agenda(desk.ledger.book, desk.clock.now(), only)
-    return bool(desk.ledger.book.opening and (agenda.find("open") or agenda.find("close")))
+    has_review_news = desk.profile.file.mode == "review" and (agenda.find("premarket") or decision_waiting(desk))
+    return bool(desk.ledger.book.opening and (agenda.find("open") or agenda.find("close") or has_review_news))
 
 
 def _open(root: Path, name: str) -> tuple[Desk | None, bool]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -16,18 +17,20 @@ from bot.adapters.files.listings import read_instruments
 from bot.adapters.files.policy import INSTRUMENTS, load_universe, profile_names
 from bot.adapters.stores.folder import FolderStore
 from bot.app.desks import usable_profile
-from bot.app.league.table import league_wait, read_league
+from bot.app.league.table import league_wait, read_picks
 from bot.app.profiles import count_profiles, require_desk
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem
 from bot.core.policy import Profile, Universe
 from bot.core.switch import control_in_force
+from bot.league.picks import EntrantWeek
 from bot.league.table import LeagueTable
 from bot.ledger.history import History, collector_paused
 from bot.reports.failed_runs import read_outages
 from bot.reports.scoreboard import build_scoreboard
 from bot.reports.site.pages import plan_site
 from bot.reports.site.record import Record, Site
+from bot.routines.approval import awaiting_review
 from bot.routines.plan_store import PlanStore
 from bot.routines.timetable import Timetable
 from bot.watchlist.record import WatchRecord
@@ -105,7 +108,7 @@ def _read_site(root: Path) -> Site:
             damaged[profile.name] = str(error)
             log.warning("%s has no pages. %s", profile.name, error)
     shown = [each for each in records if each.entries or each.outages]
-    league, fault = _readable_league(root)
+    league, weeks, fault = _readable_league(root)
     if not (league and league.labels):  # The profiles of a league's backtest will never run.
         shown = shown or [each for each in records if each.profile.file.enabled and not damaged]
     control = control_in_force(store, *(each.name for each in profiles))
@@ -121,6 +124,7 @@ def _read_site(root: Path) -> Site:
         damaged=damaged,
         has_league=has_league(root),
         league=league,
+        league_weeks=weeks,
         league_fault=fault,
         league_wait=league_wait(root),
         watchlist=watchlist,
@@ -128,13 +132,13 @@ def _read_site(root: Path) -> Site:
     )
 
 
-def _readable_league(root: Path) -> tuple[LeagueTable | None, str]:
-    """The table, or why there is none. A damaged league must not take the profiles' pages with it."""
+def _readable_league(root: Path) -> tuple[LeagueTable | None, dict[str, list[EntrantWeek]], str]:
+    """The table and the picks, or why there are none. A damaged league must not take the profiles' pages with it."""
     try:
-        table = read_league(root)
+        table, weeks = read_picks(root)
     except BadInput as error:
-        return None, str(error)
-    return table if table.entrants else None, ""
+        return None, {}, str(error)
+    return table if table.entrants else None, weeks, ""
 
 
 def _readable_watchlist(store: FolderStore) -> tuple[WatchRecord | None, str]:
@@ -159,12 +163,16 @@ def _read_record(root: Path, profile: Profile, universe: Universe, now: datetime
     book, timetable = replayed.book, Timetable(Calendar(profile.market), profile.file.delay_min)
     # A profile that is switched off goes on running for as long as it holds anything.
     is_live = book.opening and not book.opening.label and (profile.file.enabled or book.holdings)
+    entries, for_review = list(replayed.entries()), None
+    with suppress(BadInput):  # The runs report a damaged plan, which must not cost the profile its pages.
+        for_review = awaiting_review(store, profile, (entry.event for entry in entries), now)
     return Record(
         profile=profile,
         switch=control_in_force(store, name).switch,
         board=build_scoreboard(store, name, replayed, universe.sectors(), count_profiles(root)),
         book=book,
-        entries=list(replayed.entries()),
+        entries=entries,
+        for_review=for_review,
         outages=read_outages(store, name),
         read_packet=lambda packet_id: store.read(plans.path("packets", packet_id)),
         close_due=timetable.upcoming("close", book, now).due if is_live else None,

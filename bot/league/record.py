@@ -6,6 +6,7 @@ Nothing follows the latest round, so its hash is in `head.json`.
 A round's version also names the rules that score it, so that a change of rules alters no round that is already made.
 """
 
+from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Literal
 
@@ -40,6 +41,13 @@ class Forecast(Struct, frozen=True, omit_defaults=True):
     rebalanced: date | None = None  # The last round in which a portfolio's strategy returned weights.
     carried_from: date | None = None  # The earlier round whose answer stands, as its REBALANCE period has not ended.
     state: str = ""  # A strategy's `market.state` after its last answer, in JSON.
+    model: str = ""  # The provider and the model that were asked.
+    prompt: str = ""
+
+    @property
+    def has_failed(self) -> bool:
+        """An error cost the entrant the whole round, and not only some of its stocks."""
+        return bool(self.error) and all(score is None for score in self.scores)
 
 
 class Round(Struct, frozen=True):
@@ -60,6 +68,10 @@ class Round(Struct, frozen=True):
         """Those rules drop what a strategy leaves out, count risk as skill, and ignore ties and breadth."""
         return self.v == 1
 
+    def ranks_gaps_last(self, forecast: Forecast) -> bool:
+        """A stock that a strategy leaves out is not wanted. One that a model or a person leaves out is no view."""
+        return forecast.kind == "strategy" and not self.has_first_rules
+
     def scores_of(self, forecast: Forecast) -> dict[str, float]:
         return {
             symbol: score for symbol, score in zip(self.symbols, forecast.scores, strict=False) if score is not None
@@ -68,6 +80,23 @@ class Round(Struct, frozen=True):
 
 def forecast_in(made: Round | None, name: str) -> Forecast | None:
     return next((each for each in made.forecasts if each.name == name), None) if made else None
+
+
+def rounds_by_entrant(rounds: Sequence[Round]) -> dict[str, list[tuple[Round, int]]]:
+    """Each entrant's rounds, with its position among each round's forecasts.
+
+    An entrant that was later changed is a separate entrant, and has its last round's day after its name.
+    """
+    asked: dict[tuple[str, str], list[tuple[Round, int]]] = {}
+    latest: dict[str, str] = {}
+    for each in rounds:
+        for at, forecast in enumerate(each.forecasts):
+            asked.setdefault((forecast.name, forecast.fingerprint), []).append((each, at))
+            latest[forecast.name] = forecast.fingerprint
+    return {
+        name if latest[name] == fingerprint else f"{name} (until {its[-1][0].day})": its
+        for (name, fingerprint), its in asked.items()
+    }
 
 
 class RoundResult(Struct, frozen=True):

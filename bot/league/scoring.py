@@ -25,9 +25,9 @@ LEAST_EDGE, MOST_EDGE = 1.0, 12.0
 
 
 def scores_of(scored: Round, forecast: Forecast) -> Floats:
-    """A stock that a strategy leaves out is not wanted, and ranks last. Any other gap is no view, as is no answer."""
+    """The scores as they are ranked. A forecast with no score at all is no view, even from a strategy."""
     scores = np.array(forecast.scores, dtype=float)
-    if forecast.kind == "strategy" and not scored.has_first_rules and not (left_out := np.isnan(scores)).all():
+    if scored.ranks_gaps_last(forecast) and not (left_out := np.isnan(scores)).all():
         scores[left_out] = -np.inf
     return scores
 

@@ -8,6 +8,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from bot.analytics.returns import Floats
@@ -23,7 +24,7 @@ from bot.analytics.significance import (
 )
 from bot.core.market import STOCKS
 from bot.core.text import counted, minus
-from bot.league.record import Column, EntrantKind, Forecast, Round, RoundResult
+from bot.league.record import Column, EntrantKind, Forecast, Round, RoundResult, rounds_by_entrant
 from bot.league.scoring import (
     MIN_STOCKS,
     purse_edges,
@@ -35,6 +36,7 @@ from bot.league.scoring import (
 )
 
 CAVEAT = "These are scores of forecasts, before trading costs."
+ORDER = "The table is ordered by verdict and then by evidence, with those that left or failed last."
 FORMULAS = "market, sector, momentum, last week's move and volatility"
 MIN_ROUNDS = 8  # For an interval.
 MOST_NAMED = 3  # In one sentence.
@@ -57,16 +59,24 @@ class RacePoint(Struct, frozen=True):
 class EntrantRow(Struct, frozen=True):
     name: str  # An entrant that was later changed has its last round's day after its name.
     kind: EntrantKind
-    active: bool  # It is in the latest round.
-    rounds: int  # That it answered, and whose result is known.
-    coverage_pct: float  # Of the stocks that it was asked about.
+    model: str  # Empty for a strategy or an outside entrant, as is `prompt`.
+    prompt: str
+    active: bool  # The entrant is in the latest round.
+    first_round: date
+    last_round: date
+    rounds: int  # The rounds that it answered, and whose result is known.
+    rounds_asked: int
+    rounds_failed: int  # The rounds in which an error left it with no score at all.
+    has_failed: bool  # It failed in most of its rounds, and the others have not decided its standing.
+    last_failure: str  # The error of the latest round that it failed in.
+    coverage_pct: float  # The share of the stocks that it scored, of those that it was asked about.
     rank_ic: float | None
     rank_ic_low: float | None
     rank_ic_high: float | None  # Any larger edge is ruled out.
     standing: Standing
     first_ahead: date | None
     evidence: float
-    more_days: int | None  # To a verdict, at the pace so far. None: beyond twenty years.
+    more_days: int | None  # The trading days to a verdict, at the pace so far. None for never, or beyond twenty years.
     beyond_formulas: Standing
     first_beyond_formulas: date | None
     top_less_bottom_pct: float | None  # A week, for the best-scored fifth against the worst.
@@ -97,11 +107,12 @@ class LeagueTable(Struct, frozen=True):
     rules_changed: date | None  # The first round under today's rules, if earlier rounds were scored by others.
     rounds: int  # With a result.
     open_rounds: list[date]
+    first_round: date | None
     last_day: date | None
     stocks: int
     evidence_needed: float
-    entrants: list[EntrantRow]  # The strongest evidence first.
-    pairs: list[PairRow]  # Among those still entered.
+    entrants: list[EntrantRow]  # See ORDER.
+    pairs: list[PairRow]  # Every two entrants that have neither left nor failed. The decided pairs come first.
 
 
 class _History:
@@ -140,11 +151,13 @@ def _hedged(returns: list[float], market: Floats) -> Floats:
 
 
 def league_table(rounds: Sequence[Round], results: Mapping[date, RoundResult]) -> LeagueTable:
-    histories = _histories(rounds, results)
+    width = max((len(each.symbols) for each in rounds), default=0)
+    histories = {name: _History(asked, results, width) for name, asked in rounds_by_entrant(rounds).items()}
     entered = sorted(history.first_day for history in histories.values())
     rows = [_row(name, history, entered, rounds[-1].day) for name, history in histories.items()]
-    rows.sort(key=lambda row: (not row.active, row.standing != "ahead", -row.evidence, -(row.rank_ic or 0), row.name))
-    active = [row.name for row in rows if row.active]
+    rows.sort(key=_place)
+    compared = [row.name for row in rows if row.active and not row.has_failed]
+    pairs = [_pair(first, second, histories, entered) for first, second in combinations(compared, 2)]
     return LeagueTable(
         headline=_headline(rows, len(results)),
         caveat=CAVEAT,
@@ -152,26 +165,19 @@ def league_table(rounds: Sequence[Round], results: Mapping[date, RoundResult]) -
         rules_changed=next((later.day for earlier, later in pairwise(rounds) if later.v != earlier.v), None),
         rounds=len(results),
         open_rounds=[each.day for each in rounds if each.day not in results],
+        first_round=rounds[0].day if rounds else None,
         last_day=max((result.days[-1] for result in results.values()), default=None),
         stocks=len(rounds[-1].symbols) if rounds else 0,
         evidence_needed=max(len(rows), 1) / FALSE_ALARM_RATE,
         entrants=rows,
-        pairs=[_pair(first, second, histories, entered) for first, second in combinations(active, 2)],
+        pairs=sorted(pairs, key=lambda pair: pair.standing not in ("ahead", "behind")),
     )
 
 
-def _histories(rounds: Sequence[Round], results: Mapping[date, RoundResult]) -> dict[str, _History]:
-    asked: dict[tuple[str, str], list[tuple[Round, int]]] = {}
-    latest: dict[str, str] = {}
-    for each in rounds:
-        for at, forecast in enumerate(each.forecasts):
-            asked.setdefault((forecast.name, forecast.fingerprint), []).append((each, at))
-            latest[forecast.name] = forecast.fingerprint
-    width = max((len(each.symbols) for each in rounds), default=0)
-    return {
-        name if latest[name] == fingerprint else f"{name} (until {its[-1][0].day})": _History(its, results, width)
-        for (name, fingerprint), its in asked.items()
-    }
+def _place(row: EntrantRow) -> tuple[bool, bool, int, bool, float, float, str]:
+    """The order that ORDER describes."""
+    verdict = ("ahead", "indistinguishable", "behind", "too_early").index(row.standing)
+    return row.has_failed, not row.active, verdict, not row.rounds, -row.evidence, -(row.rank_ic or 0), row.name
 
 
 def _matrix(columns: Sequence[Column | Floats], width: int) -> Floats:
@@ -193,11 +199,23 @@ def _row(name: str, history: _History, entered: list[date], latest_round: date) 
     low, high = (max(mean - margin, -1), min(mean + margin, 1)) if mean is not None and margin else (None, None)
     brier, calibration = _calibration(history, latest)
     race = evidence(history.book, YEAR, edges)[history.ends]
-    return EntrantRow(
+    failures = [forecast.error for forecast in history.forecasts if forecast.has_failed]
+    is_active, is_decided = history.last_day == latest_round, verdict.standing in ("ahead", "behind")
+    has_failed = 2 * len(failures) > len(history.forecasts) and not is_decided
+    is_running = is_active and not has_failed
+    row = EntrantRow(
         name=name,
         kind=latest.kind,
-        active=history.last_day == latest_round,
+        model=latest.model,
+        prompt=latest.prompt,
+        active=is_active,
+        first_round=history.first_day,
+        last_round=history.last_day,
         rounds=int(answered.sum()),
+        rounds_asked=len(history.forecasts),
+        rounds_failed=len(failures),
+        has_failed=has_failed,
+        last_failure=failures[-1] if failures else "",
         coverage_pct=history.coverage_pct,
         rank_ic=mean,
         rank_ic_low=low,
@@ -205,7 +223,7 @@ def _row(name: str, history: _History, entered: list[date], latest_round: date) 
         standing=verdict.standing,
         first_ahead=_first_day(history.days, past, "ahead"),
         evidence=float(race[-1]) if len(race) else 1.0,
-        more_days=verdict.more_days,
+        more_days=verdict.more_days if is_running else None,
         beyond_formulas=neutral,
         first_beyond_formulas=_first_day(history.days, past_neutral, "ahead"),
         top_less_bottom_pct=_top_less_bottom_pct(
@@ -216,14 +234,14 @@ def _row(name: str, history: _History, entered: list[date], latest_round: date) 
         tokens=sum(forecast.tokens for forecast in history.forecasts),
         cost_usd=sum(forecast.cost_usd for forecast in history.forecasts),
         error=latest.error,
-        verdict=_no_ranking(name, history)
-        or _verdict(name, verdict.standing, int(answered.sum()), verdict.more_days, high),
-        formulas_verdict=_formulas_verdict(verdict.standing, neutral, history),
+        verdict="",
+        formulas_verdict=_formulas_verdict(verdict.standing, neutral, history) if is_running or is_decided else "",
         race=[
             RacePoint(day, None if math.isnan(own) else own, held)
             for day, own, held in zip(history.round_days, weekly.tolist(), race.tolist(), strict=True)
         ],
     )
+    return replace(row, verdict=_verdict(row, history))
 
 
 def _entrants_by(days: list[date], entered: list[date]) -> Floats:
@@ -342,14 +360,24 @@ def _no_ranking(name: str, history: _History) -> str:
     return f"{name} cannot be judged: there are too few stocks to tell skill from risk." * history.has_few_stocks
 
 
-def _verdict(name: str, standing: Standing, rounds: int, more_days: int | None, at_most: float | None) -> str:
-    after, wait = f"after {counted(rounds, 'week')}", waiting_time(more_days, YEAR)
-    if standing == "too_early":
+def _verdict(row: EntrantRow, history: _History) -> str:
+    name, weeks, wait = row.name, counted(row.rounds, "week"), waiting_time(row.more_days, YEAR)
+    if row.has_failed:
+        return f"{name} failed in {row.rounds_failed} of {counted(row.rounds_asked, 'round')}, so it has no verdict."
+    if unranked := _no_ranking(name, history):
+        return unranked
+    if row.standing in ("ahead", "behind"):
+        side = "better" if row.standing == "ahead" else "worse"
+        return f"{name} {'ranks' if row.active else 'ranked'} stocks {side} than luck explains, after {weeks}."
+    if row.standing == "too_early":
+        if not row.active:
+            return f"{name} left with {weeks} scored, which is too few to judge it."
         return f"It is too early to judge {name}: a first reading needs {wait} of rounds."
-    if standing != "indistinguishable":
-        return f"{name} ranks stocks {'better' if standing == 'ahead' else 'worse'} than luck explains, {after}."
-    ruled_out = "" if at_most is None else f" A rank correlation above {minus(f'{at_most:z.3f}')} is already ruled out."
-    return f"{name} cannot be told from luck {after}: at this pace it would take {wait} to know.{ruled_out}"
+    most = row.rank_ic_high
+    ruled_out = "" if most is None else f" A rank correlation above {minus(f'{most:z.3f}')} is already ruled out."
+    if not row.active:
+        return f"{name} left after {weeks}, before it could be told from luck.{ruled_out}"
+    return f"{name} cannot be told from luck after {weeks}: at this pace it would take {wait} to know.{ruled_out}"
 
 
 def _formulas_verdict(standing: Standing, neutral: Standing, history: _History) -> str:
@@ -373,6 +401,8 @@ def _headline(rows: list[EntrantRow], rounds: int) -> str:
             return f"{after}, {len(ahead)} of {len(rows)} entrants rank stocks better than luck explains."
         names = " and ".join(filter(None, (", ".join(ahead[:-1]), ahead[-1])))
         return f"{after}, {names} {'ranks' if len(ahead) == 1 else 'rank'} stocks better than luck explains."
+    if rows and all(row.has_failed for row in rows):
+        return "Every entrant has failed."
     if any(row.standing != "too_early" for row in rows):
         return f"{after}, no entrant has been shown to beat luck."
     return f"{after}, it is too early to judge any entrant." if rounds else "No round has a result yet."

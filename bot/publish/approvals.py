@@ -33,7 +33,7 @@ def tend_review(publisher: Publisher, desk: Desk, github: GitHub, plan_id: str) 
     reviews, branch = publisher.outbox.reviews, branch_of(publisher.profile, plan_id)
     plan, packet = desk.plan_store.plan(plan_id, pending=True), desk.plan_store.packet(plan_id)
     pull = github.pull(reviews[plan_id].pull) if plan_id in reviews else github.pull_from(branch)
-    due = deadline(desk, packet, plan.day) if plan and packet else None
+    due = deadline(desk.profile, packet, plan.day) if plan and packet else None
     if plan and packet and due and due > desk.clock.now():
         pull = pull or _offer(desk, github, plan, packet, due)
         if pull.open and plan_id not in reviews:

@@ -1,8 +1,11 @@
-"""The league table in a few words, for the terminal, the weekly review and the badge."""
+"""The league in words that the terminal, the pages, the weekly review and the badge share."""
 
 from bot.core.text import counted, minus
-from bot.league.table import MOST_NAMED, LeagueTable
+from bot.league.picks import EntrantWeek, Picks
+from bot.league.table import MOST_NAMED, EntrantRow, LeagueTable
 
+PICKS_NOTE = "Each figure is the stock's return in the week, less the average stock's."
+_STANDINGS = {"ahead": "Ahead", "behind": "Behind", "indistinguishable": "Undecided", "too_early": "Too early"}
 _LABELS = {
     "backtest": "BACKTEST: these rounds were made after their weeks.",
     "synthetic": "SYNTHETIC: every company and price is made up, and any edge in them was planted.",
@@ -26,15 +29,51 @@ def rules_note(table: LeagueTable) -> str:
     )
 
 
+def evidence(e_value: float) -> str:
+    return "over 1,000" if e_value > 1000 else f"{e_value:.2f}"
+
+
 def correlation(value: float | None, places: int = 3) -> str:
     return "–" if value is None else minus(f"{value:+z.{places}f}")
+
+
+def entrant_standing(row: EntrantRow) -> str:
+    if row.has_failed:
+        return "Failed"
+    return _STANDINGS[row.standing] if row.active or row.standing in ("ahead", "behind") else "Left"
+
+
+def entrant_dates(row: EntrantRow, table: LeagueTable) -> str:
+    """Empty for an entrant that has been there from the first round to the latest."""
+    if not row.active:
+        return f"entered from {row.first_round} to {row.last_round}"
+    return "" if row.first_round == table.first_round else f"joined on {row.first_round}"
+
+
+def entrant_trouble(row: EntrantRow) -> tuple[str, str] | None:
+    """What went wrong, and the error behind it."""
+    if row.rounds_failed:
+        often = f"Failed in {row.rounds_failed} of {counted(row.rounds_asked, 'round')}"
+        return often, row.error or row.last_failure
+    return ("Missed stocks in its last round", row.error) if row.error else None
+
+
+def unlisted(picks: Picks) -> str:
+    return f"and {picks.more_tied:,} more with the same score" if picks.more_tied else ""
+
+
+def week_note(week: EntrantWeek) -> str:
+    """What the lists of picks leave unsaid."""
+    if week.left_out:
+        return f"It left out {counted(week.left_out, 'stock')}, so they rank last."
+    return week.error or ("" if week.best.stocks else "It scored no stock.")
 
 
 def league_news(table: LeagueTable) -> str:
     """Empty until a round has its result."""
     if not table.rounds:
         return ""
-    scored = [row for row in table.entrants if row.active and row.rank_ic is not None]
+    scored = [row for row in table.entrants if row.active and not row.has_failed and row.rank_ic is not None]
     best = sorted(scored, key=lambda row: -(row.rank_ic or 0))[:MOST_NAMED]
     figures = ", ".join(f"{row.name} {correlation(row.rank_ic)}" for row in best)
     failed = ", ".join(row.name for row in table.entrants if row.active and row.error)
@@ -49,6 +88,8 @@ def league_standing(table: LeagueTable) -> str:
     ahead = [row.name for row in table.entrants if row.standing == "ahead"]
     if ahead:
         text = f"{counted(len(ahead), 'entrant') if ahead[1:] else ahead[0]} ahead of luck"
+    elif all(row.has_failed for row in table.entrants):
+        text = "every entrant failed"
     elif all(row.standing == "too_early" for row in table.entrants):
         text = "too early to tell"
     else:

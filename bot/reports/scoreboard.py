@@ -22,7 +22,15 @@ from bot.analytics.performance import UNCLASSIFIED, ModelCost, Performance, meas
 from bot.analytics.proposals import read_proposals
 from bot.analytics.returns import Series, drawdowns, growth_curve
 from bot.analytics.shadow_record import ForwardReturn, ShadowFiles, ShadowRecord
-from bot.analytics.significance import NO_SHADOWS, Standing, Verdict, active_returns, standings, verdict_of
+from bot.analytics.significance import (
+    NO_SHADOWS,
+    Standing,
+    Verdict,
+    active_returns,
+    correction_note,
+    standings,
+    verdict_of,
+)
 from bot.analytics.timing import timing_verdict
 from bot.core import events as e
 from bot.core.errors import Problem
@@ -114,6 +122,7 @@ class Scoreboard(Displayed, Struct, frozen=True):
     published_at: int | None  # The event up to which score.json holds the figures.
     sentence: str  # The verdict, or why there is none yet.
     verdict: Verdict | None  # None until a review or a backtest has worked it out, as is `shadows`.
+    correction: str  # How the verdict differs from the rank among the pickers. Empty until there is a verdict.
     credit: Credit | None  # The strategy's part and the roles' part, each with a verdict of its own.
     profiles: int  # How many the verdict is corrected for.
     changes: list[e.SetupChanged]  # Of model, prompts or policy after the first of each: mark them on charts.
@@ -202,6 +211,7 @@ def build_scoreboard(
         published_at=published.seq if published else None,
         sentence=verdict.sentence if verdict else absent,
         verdict=verdict,
+        correction=correction_note(record, year) if record and verdict and verdict.standing != "too_early" else "",
         credit=credit_of(record, profiles, year) if record else None,
         profiles=profiles,
         changes=changes,

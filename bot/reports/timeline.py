@@ -13,6 +13,7 @@ from bot.core import events as e
 from bot.core.calendar import Calendar
 from bot.core.control import manage_line
 from bot.core.money import ZERO, plain
+from bot.core.orders import OrderRequest
 from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.text import CUT, counted, dollars, gist, percent, priced
 from bot.reports.corporate_actions import missed_action, reorganization
@@ -179,6 +180,14 @@ def missed_words(missed: Sequence[e.RoutineMissed]) -> str:
     return f"Missed {what}: {why}. {causes[-1]}"
 
 
+def _why_the_stop_sold(stop: OrderRequest | None) -> str:
+    """`stop` is None if it was placed before the first entry that is being read."""
+    if stop and stop.trail_pct:
+        return f"The price fell {plain(stop.trail_pct)}% or more from its highest since the trailing stop was placed."
+    level = f", at {priced(stop.stop_price)}" if stop and stop.stop_price else ""
+    return f"The price fell to the stop that rested at the broker{level}."
+
+
 class _Teller:
     """One method for each event that a reader cares about, under the event's name."""
 
@@ -189,6 +198,7 @@ class _Teller:
         self._calendar, self._profile = calendar, profile
         self._approved: dict[str, e.BuyJudged] = {}
         self._exits: dict[str, e.ExitStarted] = {}
+        self._stops: dict[str, OrderRequest] = {}  # By the client id until the broker accepts it, then by order id.
         self._trades: dict[tuple[str, str], _Trade] = {}
         self._last_sale: dict[str, Item] = {}
         self._missed: dict[date, tuple[Item, list[e.RoutineMissed]]] = {}  # By the day on which they were found.
@@ -317,6 +327,14 @@ class _Teller:
             Item("note", f"You asked to sell {event.symbol}. Nothing was sold: {event.why}.", symbol=event.symbol)
         )
 
+    def OrderIntended(self, event: e.OrderIntended) -> None:
+        if event.purpose == "stop":
+            self._stops[event.request.client_id] = event.request
+
+    def OrderAccepted(self, event: e.OrderAccepted) -> None:
+        if event.client_id in self._stops:
+            self._stops[event.order_id] = self._stops.pop(event.client_id)
+
     def OrderNotPlaced(self, event: e.OrderNotPlaced) -> None:
         what = {
             "refused": f"was refused by the broker: {event.detail.rstrip('.')}",
@@ -367,7 +385,9 @@ class _Teller:
         ]
 
     def _sale_reasons(self, event: e.Filled) -> list[tuple[str, str]]:
-        started = self._exits.get(event.symbol) if event.reason not in ("stop", "manual", "split") else None
+        if event.reason == "stop":
+            return [("Why", _why_the_stop_sold(self._stops.get(event.order_id)))]
+        started = self._exits.get(event.symbol) if event.reason not in ("manual", "split") else None
         if not started or not (detail := started.detail):
             return []
         after = f" It is bought back afterwards, to {share(started.buy_back)}." if started.buy_back else ""

@@ -69,6 +69,7 @@ class TradeHistory(Struct):
     rescaled_on: date = date.min  # Of its last split or other corporate action.
     dividends: Decimal = ZERO
     came_from: str = ""  # The holding that it was spun off from.
+    fills: list[e.Filled] = field(default_factory=list)
 
     @property
     def symbol(self) -> str:
@@ -276,6 +277,7 @@ class TradeBook:
                 self.latest[each] = TradeHistory([each], day, came_from=symbol if symbol != each else "")
                 self.trades.append(self.latest[each])
         if type(event) is e.Filled and symbol in self.latest:
+            self.latest[symbol].fills.append(event)
             self._see(self.latest[symbol], PricePoint(at, day, event.side, event.price))
             self._priced = max(self._priced or (at, False), (at, False))
         elif type(event) is e.CashMoved and symbol in book.holdings:

@@ -4,18 +4,23 @@ The step that learns of a veto holds no account lease, so it leaves a file, whic
 """
 
 import logging
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from typing import Literal
 
 import msgspec
 
+from bot.core.calendar import Calendar
 from bot.core.errors import BadInput
-from bot.core.events import Noted, PlanVetoed
+from bot.core.events import AnyEvent, Noted, PlanVetoed
 from bot.core.evidence import Packet, digest
 from bot.core.paths import profile_path
 from bot.core.plan import Buy, Plan
+from bot.core.policy import Profile
+from bot.core.ports import Store
 from bot.core.stored import UNREADABLE
 from bot.routines.desk import Desk
+from bot.routines.plan_store import PlanStore
 from bot.routines.timetable import LAST_BUY
 
 log = logging.getLogger(__name__)
@@ -30,11 +35,25 @@ def veto_folder(profile: str) -> str:
     return f"{profile_path(profile, 'outbox')}/vetoes"
 
 
-def deadline(desk: Desk, packet: Packet, day: date) -> datetime:
+def deadline(profile: Profile, packet: Packet, day: date) -> datetime:
     """When the packet expires, or the day's buying ends if that is sooner."""
-    expires = packet.decided_at + timedelta(minutes=desk.profile.limits.packet_age_min)
-    session = desk.calendar.session(day)
+    expires = packet.decided_at + timedelta(minutes=profile.limits.packet_age_min)
+    session = Calendar(profile.market).session(day)
     return min(expires, session.closes - LAST_BUY) if session else expires
+
+
+def awaiting_review(
+    store: Store, profile: Profile, events: Iterable[AnyEvent], now: datetime
+) -> tuple[Plan, datetime] | None:
+    """The latest plan for review and its deadline, unless it has been merged, vetoed or has expired."""
+    plans = PlanStore(store, profile.name)
+    ids = plans.packet_ids(Calendar(profile.market).day_of(now))
+    if not (ids and (plan := plans.plan(ids[-1], pending=True)) and (packet := plans.packet(plan.id))):
+        return None
+    is_vetoed = any(type(event) is PlanVetoed and event.plan_id == plan.id for event in events)
+    is_decided = is_vetoed or store.names(veto_folder(profile.name)) or plans.plan(plan.id)
+    due = deadline(profile, packet, plan.day)
+    return None if is_decided or due <= now else (plan, due)
 
 
 def local_time(desk: Desk, moment: datetime) -> str:
@@ -89,4 +108,4 @@ def _is_new(desk: Desk, plan: Plan) -> bool:
 
 def _missed_deadline(desk: Desk, plan: Plan) -> datetime | None:
     packet = desk.plan_store.packet(plan.id)
-    return due if packet and (due := deadline(desk, packet, plan.day)) < desk.clock.now() else None
+    return due if packet and (due := deadline(desk.profile, packet, plan.day)) < desk.clock.now() else None

@@ -121,6 +121,20 @@ def test_a_portfolios_weights_are_its_scores(prices, tmp_path):
     }
 
 
+def test_picks_say_when_scores_tie_or_stocks_are_left_out(prices, tmp_path):
+    desk = desk_with(tmp_path, '[entrants.flat]\nstrategy = "flat"\n[entrants.one]\nstrategy = "one"\n')
+    (folder := desk[1] / "policy/strategies").mkdir()
+    (folder / "flat.py").write_text("def scores(market):\n    return dict.fromkeys(market.symbols, 1)\n")
+    (folder / "one.py").write_text("def scores(market):\n    return {'SYN02': 1}\n")
+    backtest(prices, tmp_path / "out", *desk, *SPAN).ok()
+    flat, one, unknown = (
+        cli.bullpen("league", "show", name, "--desk", tmp_path / "out", "--json") for name in ("flat", "one", "flta")
+    )
+    assert {(week["best"]["more_tied"], len(week["worst"]["stocks"])) for week in flat.json["weeks"]} == {(7, 0)}
+    assert {(week["best"]["stocks"][0]["symbol"], week["left_out"]) for week in one.json["weeks"]} == {("SYN02", 11)}
+    assert unknown.code == 2 and "Did you mean `flat`" in unknown.err
+
+
 def test_a_key_that_happens_to_be_set_is_spent_only_on_request(prices, tmp_path, proxy, monkeypatch):
     week = ("league", "backtest", "--data", prices, "--out", tmp_path, "--from", "2024-05-13", "--to", "2024-05-17")
     with Models() as models:

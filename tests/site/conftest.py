@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import patch
 
@@ -107,3 +108,32 @@ def page(browser):
         page.faults = faults
         yield page
     assert not faults
+
+
+class Reader:
+    def __init__(self, page):
+        self.page = page
+
+    def open(self, built, path):
+        """The page's visible text, on one line."""
+        self.page.goto(f"{built.out.as_uri()}/{path if path == 'index.html' else f'cautious/{path}'}")
+        return self.text()
+
+    def follow(self, name, **how):
+        with self.page.expect_navigation():
+            self.page.get_by_role("link", name=name, **how).first.click()
+        return self.text()
+
+    def text(self, selector="body"):
+        assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "The page overflows."
+        return " ".join(self.page.locator(selector).first.inner_text().split())
+
+    def texts(self, selector):
+        return [" ".join(each.split()) for each in self.page.locator(selector).all_inner_texts()]
+
+
+@pytest.fixture(params=[390, 1280], ids=["phone", "desktop"])
+def reader(request, page):
+    page.set_viewport_size({"width": request.param, "height": 800})
+    page.clock.set_fixed_time(datetime(2026, 3, 2, tzinfo=UTC))  # So that no site is out of date by itself.
+    return Reader(page)

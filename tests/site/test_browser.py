@@ -12,7 +12,7 @@ from axe_playwright_python.sync_playwright import Axe
 from bot.reports.site.pages import TABS
 from tests.support.site_desks import FORMULA, MARKUP
 
-PAGES = ["index.html", "league.html", *(f"cautious/{name}.html" for name in (*TABS, "ideas"))]
+PAGES = ["index.html", "league.html", "find.html", *(f"cautious/{name}.html" for name in (*TABS, "ideas"))]
 DESKTOP, PHONE, SMALL_PHONE = 1280, 390, 320
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 OPEN_SOME = "[...document.querySelectorAll('details')].slice(0, 3).forEach((each) => (each.open = true))"

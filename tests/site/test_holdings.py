@@ -7,7 +7,9 @@ import pytest
 
 from bot.adapters.stores.folder import FolderStore
 from bot.analytics.audit import read_published
-from tests.site.test_truth import PHONE, Reader, rows_of
+from tests.site.conftest import Reader
+from tests.site.test_browser import PHONE
+from tests.site.test_truth import rows_of
 from tests.support.live_desk import LiveDesk
 
 

@@ -16,37 +16,6 @@ from tests.support import cli
 from tests.support.markets import rising, write_folder
 from tests.support.site_desks import THESIS
 
-PHONE, DESKTOP = 390, 1280
-
-
-class Reader:
-    def __init__(self, page):
-        self.page = page
-
-    def open(self, built, path):
-        """The page's visible text, on one line."""
-        self.page.goto(f"{built.out.as_uri()}/{path if path == 'index.html' else f'cautious/{path}'}")
-        return self.text()
-
-    def follow(self, name, **how):
-        with self.page.expect_navigation():
-            self.page.get_by_role("link", name=name, **how).first.click()
-        return self.text()
-
-    def text(self, selector="body"):
-        assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "The page overflows."
-        return " ".join(self.page.locator(selector).first.inner_text().split())
-
-    def texts(self, selector):
-        return [" ".join(each.split()) for each in self.page.locator(selector).all_inner_texts()]
-
-
-@pytest.fixture(params=[PHONE, DESKTOP], ids=["phone", "desktop"])
-def reader(request, page):
-    page.set_viewport_size({"width": request.param, "height": 800})
-    page.clock.set_fixed_time(datetime(2026, 3, 2, tzinfo=UTC))  # So that no site is out of date by itself.
-    return Reader(page)
-
 
 def backtest(build, folder, data, *options):
     summary = cli.bullpen("backtest", "--data", data, "--profile", "cautious", "--out", folder, *options).ok()
@@ -87,8 +56,8 @@ def changed(built, build, folder, path, old, new):
     return build(folder)
 
 
-def rows_of(built, name):
-    return list(csv.DictReader(built.text(f"cautious/{name}.csv").lstrip("\ufeff").splitlines()))
+def rows_of(built, name, profile="cautious"):
+    return list(csv.DictReader(built.text(f"{profile}/{name}.csv").lstrip("\ufeff").splitlines()))
 
 
 def journal(built):
@@ -276,6 +245,23 @@ def test_a_filter_by_symbol_gives_its_trades_and_their_total_and_outlasts_going_
         rf"Closed {len(visa)} Won \d+ Profit {re.escape(dollars(sum(visa), signed=True))}", reader.text("dl")
     )
     assert reader.page.get_by_label("Filter the trades").input_value() == "V"
+
+
+def test_a_year_counts_only_the_trades_that_closed_in_it(reader, bear):
+    trades = rows_of(bear, "trades")
+    assert any(each["opened"] < "2022" < each["closed"] for each in trades)
+    profits = [Decimal(each["profit"]) for each in trades if each["closed"].startswith("2021")]
+    reader.open(bear, "trades.html")
+    reader.page.get_by_label("Filter the trades").fill("2021")
+    assert f"Closed {len(profits)} " in reader.text("dl") and dollars(sum(profits), signed=True) in reader.text("dl")
+
+
+def test_a_search_for_an_unknown_symbol_opens_no_other(reader, bear):
+    assert "SHW" in reader.open(bear, "symbols.html")  # Its sector is Materials.
+    reader.page.get_by_label("Find a symbol").fill("MA")
+    reader.page.keyboard.press("Enter")
+    reader.page.get_by_text("Nothing matches.").wait_for()
+    assert "find.html" in reader.page.url
 
 
 def test_a_figure_is_rounded_once_and_a_refusal_visibly_fails(reader, narrow, eventful):

@@ -137,18 +137,25 @@ def eventful_days(folder, proxy):
 
 
 def write_league(desk, entrants, weeks, label=""):
-    """Every third entrant has skill, and every other is a model. The last joins late, and the fourth fails."""
+    """Every third entrant has skill, and every other is a model. The fourth fails in the last round only.
+
+    Number 5 fails in all but 8 rounds, 7 leaves half way, 8 joins in the last round, and 10 always fails.
+    """
     random, record = np.random.default_rng(1), LeagueRecord(FolderStore(desk))
     names = [MARKUP, "W" * 30, "trend", "big_model", "small-model", *(f"entrant_{n}" for n in range(5, entrants))]
     symbols = [f"S{n}" for n in range(40)]
     for week in range(weeks + 1):
         day, daily = date(2025, 1, 6) + timedelta(weeks=week), random.normal(0, 0.01, (5, len(symbols)))
         forecasts = []
-        for n, name in enumerate(names[: entrants - (entrants > 2 and week < weeks // 2)]):
+        for n, name in enumerate(names[:entrants]):
+            if (n == 7 and week >= weeks // 2) or (n == 8 and week < weeks):
+                continue
             view = daily.sum(axis=0) * (12 if n % 3 == 0 else 0) + random.normal(size=len(symbols))
-            scores, is_down = (1 / (1 + np.exp(-view / 3))).round(2).tolist(), n == 3 and week == weeks
+            scores = (1 / (1 + np.exp(-view / 3))).round(2).tolist()
+            is_down = (n == 3 and week == weeks) or (n == 5 and week >= 8) or n == 10
             error, scores = (f"The provider is down. {MARKUP}", [None] * len(symbols)) if is_down else ("", scores)
-            model = {"probabilities": True, "tokens": 31_000, "cost_usd": 0.02} if n % 2 else {}
+            model = {"probabilities": True, "tokens": 31_000, "cost_usd": 0.02, "prompt": MARKUP} if n % 2 else {}
+            model |= {"model": f"groq: model-{n}"} if model else {}
             forecasts.append(Forecast(name, "model" if model else "strategy", "1", scores, error=error, **model))
         factors = {"beta": [1.0] * len(symbols), "volatility": [0.2] * len(symbols)}
         made = datetime.combine(day, datetime.min.time(), UTC)

@@ -71,6 +71,11 @@ def entrant_profile(root: Path, name: str, entrant: Entrant) -> Profile:
     return Profile(f"league.{name}", ProfileFile.model_construct(version=1), agents, origins)
 
 
+def entrant_problem(name: str, error: BadInput) -> Problem:
+    """Rewords a mistake that was told in the terms of agents.toml, since an entrant's settings are in league.toml."""
+    return Problem(LEAGUE, 0, f"{name}: {str(error).replace('deep_model', 'model').replace(AGENTS, 'its table')}")
+
+
 def debate_profiles(root: Path) -> list[Profile]:
     """Those whose tasks a worker may be sent."""
     entrants = load_entrants(root) if has_league(root) else {}

@@ -25,6 +25,7 @@ BYTES_A_TOKEN = 3
 
 _DAILY = re.compile(r"per[ _-]?day|\b[TR]PD\b|daily", re.IGNORECASE)
 _NO_CREDIT = re.compile(r"insufficient_quota|blocked_api_access|credit balance", re.IGNORECASE)
+NO_SUCH_MODEL = "there is no such model"
 _NO_MODEL = re.compile(r"model_not_found|model_decommissioned|not a valid model|model not exist", re.IGNORECASE)
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
 _SCHEMA = re.compile(r"schema|response_format|output_config|requested parameters", re.IGNORECASE)
@@ -107,7 +108,7 @@ def _kind(status: int, said: str) -> tuple[Kind, str]:
     if status in (400, 404, 422) and _SCHEMA.search(said):
         return "schema", "the schema was refused"
     if status in (404, 410) or _NO_MODEL.search(said):
-        return "fatal", "there is no such model. If it was retired, name another in policy/agents.toml"
+        return "fatal", f"{NO_SUCH_MODEL}. If it was retired, name another in policy/agents.toml"
     if status >= 500 or status in (408, 409, 422, 498):
         return "passing", "the provider failed"
     return "refused", "the request was refused"

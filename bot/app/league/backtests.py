@@ -73,11 +73,9 @@ def backtest_league(
     strategies = strategies_of(home, entrants, own_process=False)
     if problems := [p for each in strategies.values() if isinstance(each, StrategyFailed) for p in each.problems]:
         raise BadInput(problems)
-    readers = [ModelEntrant(home, name, each) for name, each in entrants.items() if not each.strategy]
-    notes = [f"{each.name} is left out. {each.missing_key}" for each in readers if each.missing_key]
+    readers, notes = _models_that_can_answer(home, entrants)
     if unasked:
         notes.append(f"The shipped models, {' and '.join(unasked)}, join a backtest only on request: see its help.")
-    readers = [each for each in readers if not each.missing_key]
     if not (strategies or readers):
         raise BadInput(" ".join([*notes, f"No entrant can take part. Add one to {LEAGUE}."]))
     with collector_paused():
@@ -127,6 +125,22 @@ def _chosen(entrants: dict[str, Entrant], only: Collection[str]) -> dict[str, En
         if name not in entrants:
             raise BadInput(f"{LEAGUE} has no entrant {shown(name)}. {suggest(name, entrants)}")
     return {name: each for name, each in entrants.items() if not only or name in only}
+
+
+def _models_that_can_answer(home: Path, entrants: dict[str, Entrant]) -> tuple[list[ModelEntrant], list[str]]:
+    """The models and debates that can be asked, and a note on why each of the others is left out."""
+    ready, notes = [], []
+    for name in (name for name, each in entrants.items() if not each.strategy):
+        try:
+            model = ModelEntrant(home, name, entrants[name])
+            obstacle = model.missing_key
+        except BadInput as error:
+            obstacle = str(error)
+        if obstacle:
+            notes.append(f"{name} is left out. {obstacle}")
+        else:
+            ready.append(model)
+    return ready, notes
 
 
 def _shipped_models(entrants: dict[str, Entrant]) -> list[str]:
@@ -182,7 +196,7 @@ def _ask(root: Path, draft: RoundDraft, readers: Sequence[ModelEntrant]) -> None
     ask_all(root, draft, readers, private=True)
     gc.collect(1)  # The collector is off, and the SDKs make cycles.
     for each in readers:
-        if each.stopped:
+        if each.stopped and not each.missing_model:
             resume = "The answers so far are kept: the same command goes on from them."
             raise BullpenError(f"Stopped on {draft.day}, at {each.name}: {each.stopped.rstrip('.')}. {resume}")
 

@@ -8,14 +8,15 @@ from threading import Lock
 
 from msgspec.structs import replace
 
-from bot.adapters.files.league import LEAGUE, entrant_profile
-from bot.adapters.llm.wire import estimate_tokens
+from bot.adapters.files.league import LEAGUE, entrant_problem, entrant_profile
+from bot.adapters.files.policy import AGENTS
+from bot.adapters.llm.wire import NO_SUCH_MODEL, estimate_tokens
 from bot.adapters.secrets import BadSecrets, excerpt
 from bot.app import engines
 from bot.app.strategies import desk_strategy
 from bot.app.workers import by_workers
 from bot.core.briefing import Dossier
-from bot.core.errors import BadInput, Problem, StrategyFailed
+from bot.core.errors import BadInput, StrategyFailed
 from bot.core.league import Entrant
 from bot.league import models
 from bot.league.evidence import ANALYSTS
@@ -49,12 +50,14 @@ class ModelEntrant:
     def __init__(self, root: Path, name: str, entrant: Entrant, *, last: Forecast | None = None) -> None:
         """Its `last` forecast keeps a debate that has lost its key from going on as the heuristic."""
         was_model = bool(last and last.kind == "debate" and not _HEURISTIC.startswith(last.fingerprint))
-        self.name, self.entrant, self.stopped = name, entrant, ""
+        self.name, self.entrant = name, entrant
+        self.stopped = ""  # Why the last round's calls were cut short, such as a spent budget.
+        self.missing_model = ""  # The provider's refusal of the model's name, after which it is not asked again.
         profile = self.profile = entrant_profile(root, name, entrant)
         try:
             self.endpoint = engines.endpoint_of(profile.agents, wants_model=bool(entrant.model) or was_model)
         except BadInput as error:
-            raise BadInput(Problem(LEAGUE, 0, f"{name}: {str(error).replace('agents.toml', 'league.toml')}")) from None
+            raise BadInput(entrant_problem(name, error)) from None
         settings = engines.settings_in_force(profile, self.endpoint) if self.endpoint else profile.agents
         self.settings = settings.model_copy(update={"analysts": list(ANALYSTS)})
 
@@ -80,8 +83,8 @@ class ModelEntrant:
         """Its forecast, and whether a later try could complete it. Answers given before a crash come from the cache."""
         dossiers, endpoint, profile = _dossiers(draft), self.endpoint, self.profile
         caller = engines.open_models(root, profile, endpoint, private=private) if endpoint else None
-        if self.missing_key or not dossiers:
-            answers = models.Answers({}, self.missing_key)
+        if (obstacle := self.missing_key or self.missing_model) or not dossiers:
+            answers = models.Answers({}, obstacle or "No stock has enough past prices to show to a model.")
         elif caller and not self.entrant.debate:
             caller.start(draft.day, f"{profile.name} {draft.day}")
             side_by_side = 1 if caller.endpoint.quota else models.SIDE_BY_SIDE
@@ -95,6 +98,9 @@ class ModelEntrant:
             )
             answers = models.ask_debate(engine, self.settings, briefing, workers)
         self.stopped, usage = caller.stopped if caller else "", caller.usage() if caller else None
+        if NO_SUCH_MODEL in self.stopped:
+            file = LEAGUE if self.entrant.model else AGENTS
+            self.missing_model = answers.error = self.stopped.replace(AGENTS, file)
         shown = zip(draft.dossiers, dossiers, strict=True)
         forecast = draft.forecast(
             self.name,
@@ -105,6 +111,8 @@ class ModelEntrant:
             tokens=usage.tokens if usage else 0,
             cost_usd=float(usage.cost_usd) if usage else 0.0,
             error=excerpt(answers.error),
+            model=endpoint.name if endpoint else "the heuristic engine",
+            prompt="" if self.entrant.debate else self.entrant.prompt or models.DEFAULT_PROMPT,
         )
         return forecast, bool(answers.error) and (answers.may_improve or bool(self.stopped))
 

@@ -4,7 +4,15 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from bot.adapters.files.league import LEAGUE, STOCKS_FILE, entrant_profile, has_league, load_entrants, load_league
+from bot.adapters.files.league import (
+    LEAGUE,
+    STOCKS_FILE,
+    entrant_problem,
+    entrant_profile,
+    has_league,
+    load_entrants,
+    load_league,
+)
 from bot.adapters.files.policy import AGENTS, TEMPLATE
 from bot.app.deployment import copy_into
 from bot.app.engines import endpoint_of
@@ -70,7 +78,7 @@ def _entrant_problems(root: Path, name: str, entrant: Entrant) -> list[Problem]:
             endpoint_of(entrant_profile(root, name, entrant).agents, wants_model=bool(entrant.model))
     except BadInput as error:
         if all(problem.file != AGENTS for problem in error.problems):
-            return [Problem(LEAGUE, 0, f"{name}: {str(error).replace(AGENTS, 'its table')}")]
+            return [entrant_problem(name, error)]
     return []
 
 

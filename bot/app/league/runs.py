@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from bot.adapters.broker_clock import BrokerClock
 from bot.adapters.files.league import LEAGUE, has_league, load_entrants, load_league
@@ -286,5 +287,5 @@ class _LeagueRun:
 
 
 def _unanswered(draft: RoundDraft, last: Forecast) -> Forecast:
-    error = "Its run ended before it had answered."
-    return draft.forecast(last.name, last.kind, last.fingerprint, {}, probabilities=last.probabilities, error=error)
+    blank = replace(last, scores=[None] * len(draft.symbols), tokens=0, cost_usd=0.0)
+    return replace(blank, error="Its run ended before it had answered.")

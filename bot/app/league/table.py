@@ -9,6 +9,7 @@ from bot.adapters.stores.folder import FolderStore
 from bot.app.profiles import find_profile
 from bot.core.errors import BadInput
 from bot.core.paths import profile_path
+from bot.league.picks import EntrantWeek, entrant_weeks
 from bot.league.record import LeagueRecord
 from bot.league.schedule import read_status
 from bot.league.table import LeagueTable, league_table
@@ -21,6 +22,14 @@ def read_league(root: Path) -> LeagueTable:
     with collector_paused():
         record = LeagueRecord(FolderStore(root, paths=()))
         return league_table(record.rounds, record.results)
+
+
+def read_picks(root: Path, latest_only: bool = False) -> tuple[LeagueTable, dict[str, list[EntrantWeek]]]:
+    """The table, and each entrant's weeks."""
+    with collector_paused():
+        record = LeagueRecord(FolderStore(root, paths=()))
+        table = league_table(record.rounds, record.results)
+        return table, entrant_weeks(table, record.rounds[-1:] if latest_only else record.rounds, record.results)
 
 
 def league_wait(root: Path) -> str:

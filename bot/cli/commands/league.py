@@ -6,17 +6,22 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec.structs import asdict
 
-from bot.app.league.table import league_wait, read_league
+from bot.app.league.table import league_wait, read_picks
 from bot.app.profiles import require_desk
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table, command_line, go_on_after, progress
-from bot.league.table import LeagueTable
-from bot.reports.league import league_warnings, rules_note
+from bot.core.errors import BadInput
+from bot.core.text import percent, shown, suggest
+from bot.league.picks import EntrantWeek, Picks
+from bot.league.table import ORDER, EntrantRow, LeagueTable, PairRow
+from bot.reports import league as words
 
 if TYPE_CHECKING:
     from bot.app.league.runs import LeagueStep
 
 MOST_PAIRS = 10
+PICKS_A_LINE = 3  # So that no symbol is wrapped away from its figure.
+MOST_VERDICTS = 8  # Further down the table, only an entrant with something unusual gets its own sentences.
 
 
 @click.group(cls=options.DeskCommandGroup, invoke_without_command=True)
@@ -25,9 +30,56 @@ def league(root: Path) -> Result | None:
     if click.get_current_context().invoked_subcommand:
         return None
     require_desk(root)
-    table = read_league(root)
-    waiting = [Line(reason, "yellow")] if (reason := league_wait(root)) else []
-    return Result(asdict(table), [*league_blocks(table), *waiting])
+    table, latest = read_picks(root, latest_only=True)
+    blocks = league_blocks(table)
+    if waiting := {name: weeks[0] for name, weeks in latest.items() if weeks[0].is_waiting}:
+        rows = [(row.name, _picks(waiting[row.name].best) or "none") for row in table.entrants if row.name in waiting]
+        blocks += ["", Table(("Entrant", f"Best picks for the round of {table.open_rounds[-1]}"), rows)]
+    blocks += [Line(reason, "yellow")] if (reason := league_wait(root)) else []
+    if table.entrants:
+        desk = () if root == Path() else ("--desk", root)
+        blocks.append(f"\nFor each week's picks: {command_line('league', 'show', table.entrants[0].name, *desk)}")
+    return Result({**asdict(table), "waiting_picks": waiting}, blocks)
+
+
+@league.command()
+@click.argument("entrant")
+@click.option("--weeks", "most", type=click.IntRange(1), default=12, help="How many of the latest weeks to print.")
+def show(root: Path, entrant: str, most: int) -> Result:
+    """Show one entrant's weeks: its best and worst picks, and what they did. The JSON has every week."""
+    require_desk(root)
+    table, weeks = read_picks(root)
+    if not (row := next((each for each in table.entrants if each.name == entrant), None)):
+        hint = suggest(entrant, weeks) if weeks else "It has no round yet."
+        raise BadInput(f"The league has no entrant {shown(entrant)}. {hint}")
+    pairs = [pair for pair in table.pairs if entrant in (pair.first, pair.second)]
+    blocks: list[Block] = [
+        Heading(f"{entrant} ({row.kind}), from {row.first_round} to {row.last_round}"),
+        *(Line(each, "yellow") for each in words.league_warnings(table)),
+        *_entrant_blocks(row),
+        *([Line(row.prompt, "", 2, "Prompt:")] if row.prompt else []),
+        *_pair_blocks(pairs),
+        "",
+        Table(
+            ("Week of", ">Rank corr.", "Best picks", "Worst picks"), [_week(each) for each in weeks[entrant][-most:]]
+        ),
+        Line(f"{words.PICKS_NOTE} {table.caveat}", "dim"),
+    ]
+    return Result({**asdict(row), "labels": table.labels, "weeks": weeks[entrant], "pairs": pairs}, blocks)
+
+
+def _week(week: EntrantWeek) -> tuple[object, ...]:
+    worst = " ".join(filter(None, (_picks(week.worst), words.week_note(week))))
+    return week.day, "waiting" if week.is_waiting else words.correlation(week.rank_ic), _picks(week.best), worst
+
+
+def _picks(picks: Picks) -> str:
+    listed = [
+        each.symbol + ("" if each.excess_pct is None else f" {percent(each.excess_pct)}") for each in picks.stocks
+    ]
+    a_line = len(listed) if picks.excess_pct is None else PICKS_A_LINE
+    lines = [", ".join(listed[at : at + a_line]) for at in range(0, len(listed), a_line or 1)]
+    return "\n".join(filter(None, (*lines, words.unlisted(picks))))
 
 
 def league_blocks(table: LeagueTable) -> list[Block]:
@@ -38,28 +90,41 @@ def league_blocks(table: LeagueTable) -> list[Block]:
         (
             *(row.name, row.rounds, f"{row.coverage_pct:.0f}%", figure(row.rank_ic, "+z.3f")),
             "" if row.rank_ic_low is None else f"{row.rank_ic_low:+z.3f} to {row.rank_ic_high:+z.3f}",
-            *(figure(row.top_less_bottom_pct, "+z.2f"), figure(row.brier, ".3f"), f"${row.cost_usd:.2f}"),
-            row.standing.replace("_", " ") + ("" if row.active else " (left)"),
+            *(figure(row.top_less_bottom_pct, "+z.2f"), words.evidence(row.evidence), f"${row.cost_usd:.2f}"),
+            words.entrant_standing(row),
         )
         for row in table.entrants
     ]
-    columns = ("Entrant", ">Rounds", ">Answered", ">Rank corr.", ">Interval", ">Top-bottom %", ">Brier", ">Cost")
-    blocks: list[Block] = [Heading(table.headline), *(Line(each, "yellow") for each in league_warnings(table))]
+    columns = ("Entrant", ">Rounds", ">Answered", ">Rank corr.", ">Interval", ">Top-bottom %", ">Evidence", ">Cost")
+    blocks: list[Block] = [Heading(table.headline), *(Line(each, "yellow") for each in words.league_warnings(table))]
     if not rows:
         return blocks
-    blocks += [Table((*columns, "Against luck"), rows), ""]
-    for row in table.entrants:
-        blocks.append(Line(f"{row.verdict} {row.formulas_verdict}"))
-        blocks += [Line(row.error, "yellow", 2, "In its last round:")] if row.error else []
-        if came_true := ", ".join(f"{each.forecast:.0%}: {each.happened:.0%}" for each in row.calibration):
-            blocks.append(Line(came_true, "", 2, f"Calibration of {row.name} (chance given: came true):"))
-    pairs = sorted(table.pairs, key=lambda pair: pair.standing not in ("ahead", "behind"))[:MOST_PAIRS]
-    if pairs:
-        alike = [(figure(pair.agreement, "+z.2f"), pair.verdict) for pair in pairs]
-        blocks += ["", Table((">Agreement", "Is one better than another?"), alike)]
+    blocks += [Table((*columns, "Against luck"), rows), Line(ORDER, "dim"), ""]
+    for place, row in enumerate(table.entrants):
+        dates = words.entrant_dates(row, table)
+        if place < MOST_VERDICTS or dates or words.entrant_trouble(row):
+            blocks += [*_entrant_blocks(row), *([Line(f"It {dates}.", indent=2)] if dates else [])]
+    blocks += _pair_blocks(table.pairs)
     waiting = f" Waiting for its result: {', '.join(map(str, table.open_rounds))}." if table.open_rounds else ""
-    blocks += [Line(note)] if (note := rules_note(table)) else []
+    blocks += [Line(note)] if (note := words.rules_note(table)) else []
     return [*blocks, Line(table.caveat + waiting, "dim")]
+
+
+def _entrant_blocks(row: EntrantRow) -> list[Block]:
+    blocks: list[Block] = [Line(f"{row.verdict} {row.formulas_verdict}")]
+    if trouble := words.entrant_trouble(row):
+        blocks.append(Line(trouble[1], "yellow", 2, f"{trouble[0]}:"))
+    if row.model:
+        blocks.append(Line(row.model, "", 2, "Model:"))
+    if came_true := ", ".join(f"{each.forecast:.0%}: {each.happened:.0%}" for each in row.calibration):
+        label = f"Calibration of {row.name} (chance given: came true):"
+        blocks.append(Line(f"{came_true}. Brier score {row.brier:.3f}.", "", 2, label))
+    return blocks
+
+
+def _pair_blocks(pairs: list[PairRow]) -> list[Block]:
+    rows = [(words.correlation(pair.agreement, 2), pair.verdict) for pair in pairs[:MOST_PAIRS]]
+    return ["", Table((">Agreement", "Is one better than another?"), rows)] if rows else []
 
 
 @league.command()

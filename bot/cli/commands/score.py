@@ -69,6 +69,7 @@ def verdict_blocks(boards: Iterable[Scoreboard]) -> list[Block]:
     blocks: list[Block] = []
     for board in boards:
         blocks += [Heading(f"Skill or luck: {board.profile}"), Line(board.sentence, "bold")]
+        blocks += [Line(board.correction)] if board.correction else []
         if board.credit:
             blocks += [Line(part.sentence, indent=2, label=f"{name}:") for name, part in board.credit.labelled()]
         blocks += [Line(caveat, "yellow") for caveat in board.caveats]

@@ -14,8 +14,9 @@ from markupsafe import Markup
 from bot.core.money import plain
 from bot.core.text import counted, dollars, minus, priced
 from bot.reports.figures import MEASURES, measure_text
+from bot.league.table import ORDER
+from bot.reports import league
 from bot.reports.journal import LABELS
-from bot.reports.league import correlation, league_standing, league_warnings, rules_note
 from bot.reports.rebalances import cut_words, share
 from bot.reports.refusals import why_held_back, why_stopped
 from bot.reports.reviews import review_lines, review_title
@@ -26,7 +27,7 @@ from bot.reports.site.holdings import holdings_of
 from bot.reports.site.race import race
 from bot.reports.site.record import Record, Site, runs_of
 from bot.reports.site.symbols import symbol_views
-from bot.reports.site.trades import TradeView, items_by_symbol, symbol_page, trade_views
+from bot.reports.site.trades import TradeView, entrant_page, items_by_symbol, symbol_page, trade_views
 from bot.reports.site.watchlist import watchlist_pages
 from bot.reports.timeline import STOPS_OFF
 
@@ -36,9 +37,10 @@ _FILTERS = (
     *(wording.figure, wording.gain, wording.long_day, wording.moment, wording.month_name, wording.spans),
     *(wording.sale_reason, wording.tone, wording.web_link, wording.whole_dollars, wording.with_code, wording.words),
     *(wording.standing_words, by_part, counted, dollars, minus, plain, priced, review_lines, review_title),
-    *(wording.evidence, wording.standing_tone, wording.upper_first, figure_list, symbol_page, why_stopped),
-    *(correlation, league_standing, league_warnings, rules_note, wording.action_name),
-    *(cut_words, share, why_held_back),
+    *(wording.standing_tone, wording.upper_first, figure_list, symbol_page, why_stopped),
+    *(league.correlation, league.evidence, league.league_standing, league.league_warnings, league.rules_note),
+    *(league.entrant_dates, league.entrant_standing, league.entrant_trouble, league.unlisted, league.week_note),
+    *(cut_words, entrant_page, share, why_held_back, wording.action_name),
 )
 Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
 Spread = Callable[[Sequence[Callable[[], str]]], list[str]]
@@ -47,18 +49,23 @@ Spread = Callable[[Sequence[Callable[[], str]]], list[str]]
 def plan_site(site: Site, spread: Spread) -> dict[str, Callable[[], str]]:
     """Each file's path, and the job that renders it. `spread` does such jobs, and returns their results in order."""
     environment = _environment(site)
-    render, all_trades = partial(_render, environment), {}
+    render, all_trades, all_symbols = partial(_render, environment), {}, []
     jobs: dict[str, Callable[[], str]] = {"badge.svg": partial(render, "badge.svg")}
     for record in site.records:
         for name, template, context in _profile_pages(record, site, environment, spread):
             jobs[f"{record.name}/{name}"] = partial(render, f"{template}.html", record=record, **context)
             if template == "trades":
                 all_trades[record.name] = context["trades"]
+            elif template == "symbols":
+                all_symbols += [(record.name, each) for each in context["symbols"]]
         for name, sheet in (("trades", trades_csv), ("fills", fills_csv), ("cash", cash_csv)):
             jobs[f"{record.name}/{name}.csv"] = partial(sheet, record)
+    jobs["find.html"] = partial(render, "find.html", record=None, symbols=all_symbols)
     jobs["league.html"] = partial(render, "league.html", record=None)
     for path, template, context in watchlist_pages(site.watchlist, site.watchlist_fault):
         jobs[path] = partial(render, template, record=None, **context)
+    for row in site.league.entrants if site.league else ():
+        jobs[entrant_page(row.name)] = partial(render, "entrant.html", record=None, row=row, tab="league")
     jobs["index.html"] = partial(render, "overview.html", record=None, trades=all_trades)
     return jobs
 
@@ -129,6 +136,8 @@ def page_environment() -> Environment:
         "base-uri 'none'; form-action 'none'",
         "LABELS": LABELS,
         "MEASURES": MEASURES,
+        "ORDER": ORDER,
+        "PICKS_NOTE": league.PICKS_NOTE,
         "TABS": TABS,
         "STOPS_OFF": STOPS_OFF,
         "STANDINGS": wording.STANDINGS,

@@ -15,7 +15,9 @@ from bot.core.control import Control, Switch
 from bot.core.errors import Problem
 from bot.core.events import CashMoved, Entry, Researched
 from bot.core.money import ZERO, exact
+from bot.core.plan import Plan
 from bot.core.policy import Profile, Universe
+from bot.league.picks import EntrantWeek
 from bot.league.table import LeagueTable
 from bot.ledger.book import Book
 from bot.reports.failed_runs import Outage
@@ -37,6 +39,7 @@ class Record:
     board: Scoreboard
     book: Book
     entries: list[Entry]
+    for_review: tuple[Plan, datetime] | None  # A plan that waits for the owner, and its deadline.
     outages: list[Outage]
     read_packet: Callable[[str], bytes | None]
     close_due: datetime | None  # Of the first close that the ledger lacks. None where no run is expected.
@@ -164,7 +167,8 @@ class Site:
     damaged: dict[str, str]  # Why a profile's records cannot be read, by its name. It has no pages.
     has_league: bool  # Whether the policy has one.
     league: LeagueTable | None  # None with no round, or when it cannot be read.
-    league_fault: str  # Why it cannot be read.
+    league_weeks: dict[str, list[EntrantWeek]]  # By the entrant's name.
+    league_fault: str  # Why the league cannot be read.
     league_wait: str  # Why its next round or result is late.
     watchlist: WatchRecord | None  # None when it cannot be read.
     watchlist_fault: str  # Why it cannot be read.

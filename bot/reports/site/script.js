@@ -6,6 +6,7 @@ function showIfStale() {
   const late = all("[data-stale-at]").filter((each) => Date.now() > Date.parse(each.dataset.staleAt));
   for (const each of late) each.hidden = false;
   document.body.classList.toggle("is-stale", late.length > 0);
+  for (const each of all("[data-ends-at]")) each.hidden = Date.now() > Date.parse(each.dataset.endsAt);
 }
 
 function openLinkedDecision() {
@@ -34,6 +35,17 @@ function followPointer(figure) {
   plot.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && show(null));
 }
 
+// A name in the legend picks out its line, and fades the others.
+function pickLines(figure) {
+  const buttons = all(".legend button", figure);
+  const paths = all(".plot path", figure).reverse();
+  const toggle = (line) => {
+    buttons[line].setAttribute("aria-pressed", paths[line].classList.toggle("chosen"));
+    figure.classList.toggle("has-chosen", paths.some((path) => path.classList.contains("chosen")));
+  };
+  buttons.forEach((button, line) => button.addEventListener("click", () => toggle(line)));
+}
+
 function showTotals(rows) {
   const profits = rows.map((row) => Number(row.dataset.profit));
   const sum = profits.reduce((total, each) => total + Math.round(100 * each), 0) / 100;
@@ -59,7 +71,8 @@ function sortAndFilter(table) {
   const [body, controls, headers] = [table.tBodies[0], all(".filters [name]"), all("thead th", table)];
   const rows = [...body.rows];
   const symbols = new Set(rows.map((row) => row.dataset.symbol?.toLowerCase()));
-  const texts = new Map(rows.map((row) => [row, ` ${row.dataset.name} ${[...row.cells].map((cell) => cell.textContent).join(" ")}`.toLowerCase()]));
+  // Only the words that the box's placeholder names are searched, so a year cannot match a trade by the day it opened.
+  const texts = new Map(rows.map((row) => [row, ` ${row.dataset.symbol} ${row.dataset.words}`.toLowerCase()]));
   const state = () => new URLSearchParams(location.hash.slice(1));
   // A word that is a symbol means that symbol alone: V is Visa, and not every row with a v in it.
   const hasWord = (row, word) => (symbols.has(word) ? row.dataset.symbol.toLowerCase() === word : texts.get(row).includes(` ${word}`));
@@ -78,7 +91,10 @@ function sortAndFilter(table) {
     const asked = state();
     for (const each of controls) if (each.value !== (asked.get(each.name) ?? "")) each.value = asked.get(each.name) ?? "";
     const found = rows.filter((row) => controls.every((each) => passes(row, each)));
-    if (asked.has("open") && found.length === 1) return location.replace(found[0].querySelector("a").href);
+    // The header's search opens only the very symbol that was typed, and prefers the profile that was being read.
+    const exact = found.filter((row) => asked.has("from") && row.dataset.symbol.toLowerCase() === asked.get("q")?.toLowerCase());
+    const wanted = exact.length === 1 ? exact[0] : exact.find((row) => row.dataset.profile === asked.get("from"));
+    if (wanted) return location.replace(wanted.querySelector("a").href);
     sort(found, Number(asked.get("sort")));
     body.replaceChildren(...found.slice(0, asked.has("all") ? Infinity : 50));
     count.textContent = found.length ? `Showing ${body.rows.length.toLocaleString("en")} of ${found.length.toLocaleString("en")}` : "Nothing matches.";
@@ -87,7 +103,7 @@ function sortAndFilter(table) {
   };
   const change = (name, value) => {
     const asked = state();
-    asked.delete("open");
+    asked.delete("from");
     value ? asked.set(name, value) : asked.delete(name);
     history.replaceState(null, "", `#${asked}`);
     show();
@@ -102,7 +118,7 @@ function sortAndFilter(table) {
 }
 
 function findSymbol({ key, target }) {
-  if (key === "Enter") location.href = `${target.dataset.page}#${new URLSearchParams({ q: target.value.trim(), open: 1 })}`;
+  if (key === "Enter") location.href = `${target.dataset.page}#${new URLSearchParams({ q: target.value.trim(), from: target.dataset.profile })}`;
 }
 
 function copyLine({ target }) {
@@ -116,6 +132,7 @@ setInterval(showIfStale, 60_000);
 openLinkedDecision();
 addEventListener("hashchange", openLinkedDecision);
 all("[data-chart]").forEach(followPointer);
+all("[data-chart]").forEach(pickLines);
 all("table.sortable").forEach(sortAndFilter);
 document.getElementById("find")?.addEventListener("keydown", findSymbol);
 for (const button of all(".copy button")) button.addEventListener("click", copyLine);

@@ -1,4 +1,4 @@
-"""A trade as its page tells it, and the names of the pages that belong to a symbol."""
+"""A trade as its page tells it, and the names of the pages that belong to a symbol or an entrant."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -10,8 +10,8 @@ from operator import itemgetter
 
 from msgspec import Struct
 
-from bot.core.events import SplitMissed
-from bot.core.money import ZERO, plain
+from bot.core.events import Filled, SplitMissed
+from bot.core.money import ZERO, cents, plain
 from bot.core.text import priced
 from bot.reports.site.record import Record
 from bot.reports.site.wording import action_name, whole_dollars
@@ -33,6 +33,7 @@ class TradeView(Struct, frozen=True):
     steps: list[Dated]  # Oldest first.
     invested: Decimal | None  # None, as is `result`, if it left the books without a sale.
     result: Decimal | None  # After fees, with dividends. While it is held, this includes what is not yet realised.
+    sums: list[tuple[str, Decimal]]  # The amounts that add up to `result`, each with its name.
 
     @property
     def last_traded(self) -> date:
@@ -45,6 +46,12 @@ class TradeView(Struct, frozen=True):
 
 def symbol_page(symbol: str) -> str:
     return f"symbol-{_file_name(symbol)}.html"
+
+
+def entrant_page(name: str) -> str:
+    """Capitals are marked, because `Dip` and `dip` are two entrants but one file name on macOS and Windows."""
+    marked = re.sub("([A-Z])", r"~\1", _file_name(name))
+    return f"entrant-{marked}.html"
 
 
 def _file_name(symbol: str) -> str:
@@ -67,7 +74,7 @@ def trade_views(record: Record, items: dict[str, list[Dated]]) -> list[TradeView
     for trade in record.desk_trades.trades:
         # Under its first symbol, so that a link to it outlives a change of ticker.
         names[name := f"trade-{_file_name(trade.symbols[0])}-{trade.opened}"] += 1
-        invested, result = _sums(record, trade)
+        invested, result = _cost_and_result(record, trade)
         views.append(
             TradeView(
                 history=trade,
@@ -85,16 +92,41 @@ def trade_views(record: Record, items: dict[str, list[Dated]]) -> list[TradeView
                 steps=_steps(trade, items),
                 invested=invested,
                 result=result,
+                sums=[] if result is None else _sums(record, trade, result),
             )
         )
     return views
 
 
-def _sums(record: Record, trade: TradeHistory) -> tuple[Decimal | None, Decimal | None]:
+def _cost_and_result(record: Record, trade: TradeHistory) -> tuple[Decimal | None, Decimal | None]:
     if trade.ended:
         return (trade.result.invested, trade.result.result) if trade.result else (None, None)
     holding = record.desk_trades.book.holdings[trade.symbol]
     return holding.invested, holding.profit + holding.dividends + record.desk_trades.value(trade.symbol) - holding.cost
+
+
+def _sums(record: Record, trade: TradeHistory, result: Decimal) -> list[tuple[str, Decimal]]:
+    """A fee that was taken in the coin itself is shown apart, so that the quantities add up as well as the dollars."""
+    buys, sales = ([fill for fill in trade.fills if fill.side == side] for side in ("buy", "sell"))
+
+    def shares(fills: list[Filled]) -> str:
+        return plain(sum((fill.qty - fill.fee_qty for fill in fills), ZERO))
+
+    def value(fills: list[Filled]) -> Decimal:
+        return sum((cents(fill.qty * fill.price) for fill in fills), ZERO)
+
+    coins = sum((fill.fee_qty for fill in buys), ZERO)
+    coins_value = cents(sum((fill.fee_qty * fill.price for fill in buys), ZERO))
+    sums = [
+        (f"Bought {shares(buys)}{' after the fee' if coins else ''}", coins_value - value(buys)),
+        (f"Fee of {plain(coins)} {trade.symbol}", -coins_value),
+        (f"Sold {shares(sales)}", value(sales)),
+        ("Fees in cash" if coins else "Fees", -sum((fill.fee for fill in trade.fills), ZERO)),
+        ("Dividends", trade.result.dividends if trade.result else trade.dividends),
+        ("Still held", ZERO if trade.ended else cents(record.desk_trades.value(trade.symbol))),
+    ]
+    sums.append(("Corporate actions and transfers", cents(result) - sum(amount for _, amount in sums)))
+    return [(name, amount) for name, amount in sums if amount]
 
 
 def _mark(missed: list[SplitMissed]) -> str:

@@ -39,10 +39,6 @@ def standing_tone(standing: Standing) -> str:
     return {"ahead": "up", "behind": "down"}.get(standing, "")
 
 
-def evidence(held: float) -> str:
-    return "over 1,000" if held > 1000 else f"{held:.2f}"
-
-
 def web_link(url: str) -> str:
     """Empty unless it is plainly http or https, since a feed could send `javascript:`."""
     return url if _WEB_ADDRESS.fullmatch(url) else ""
