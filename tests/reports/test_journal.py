@@ -29,5 +29,7 @@ def test_the_journal_says_what_was_bought_and_why_what_was_refused_and_how_it_en
     assert "**Bought 44 AAA at $111.22.**\n  - *Why:* At $110.73 it is above its 50-day average" in monday
     assert "*Strongest case against:*" in monday
     assert re.search(r"Refused to buy 44 BBB.*\n.*MAX_PRICE:\* ask \$116.7\d; needs at most \$111.\d\d", monday)
-    assert re.search(r"Sold 44 AAA at \$88.\d\d, by its stop.*\n.*Result:\* −\$9\d\d.\d\d \(−20.\d%\)", tuesday)
+    assert re.search(
+        r"Sold 44 AAA at \$88.\d\d, by its stop.*\n.*Why:.*fell 10%.*\n.*Result:\* −\$9\d\d.\d\d \(−20.\d%\)", tuesday
+    )
     assert re.search(r"Equity \$99,0\d\d.\d\d \(−\$9\d\d.\d\d\), cash \$99,0\d\d.\d\d, 0 holdings", tuesday)

@@ -73,7 +73,7 @@ def test_two_keys_make_a_grid_each_keys_effect_and_a_table_that_sorts(page, fold
         means = variants.groupby(f"params.{key}").sharpe.mean().round(2).to_dict()
         assert {int(row[0]): number(row[2]) for row in rows(page, f"The effect of {key}")} == means
     assert rows(page, "Variants")[0][0] == str(two_keys.summary["best"])
-    page.get_by_role("button", name="days").click()
+    page.get_by_role("button", name="days", exact=True).click()
     assert [row[1] for row in rows(page, "Variants")] == ["5"] * 4 + ["20"] * 4 + ["100"] * 4
     for _ in range(2):
         page.get_by_role("button", name="Max drawdown").click()

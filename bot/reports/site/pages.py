@@ -13,9 +13,9 @@ from markupsafe import Markup
 
 from bot.core.money import plain
 from bot.core.text import counted, dollars, minus, priced
-from bot.reports.figures import MEASURES, measure_text
 from bot.league.table import ORDER
 from bot.reports import league
+from bot.reports.figures import MEASURES, measure_text
 from bot.reports.journal import LABELS
 from bot.reports.rebalances import cut_words, share
 from bot.reports.refusals import why_held_back, why_stopped
