@@ -4,14 +4,14 @@ from itertools import accumulate
 
 from bot.league.table import LeagueTable
 from bot.reports.blocks import Block, Heading, Table
-from bot.reports.league import correlation, league_warnings
+from bot.reports.league import correlation, entrant_standing, evidence, league_warnings
 from bot.reports.notebook import Displayed, Plot
 
 
 class DisplayedLeague(Displayed, LeagueTable, frozen=True):
     def _blocks(self) -> list[Block]:
         rows = [
-            (row.name, row.rounds, correlation(row.rank_ic), f"{row.evidence:,.2f}", row.standing.replace("_", " "))
+            (row.name, row.rounds, correlation(row.rank_ic), evidence(row.evidence), entrant_standing(row))
             for row in self.entrants
         ]
         table = Table(("Entrant", ">Rounds", ">Rank correlation", ">Evidence", "Against luck"), rows)
