@@ -25,11 +25,9 @@ PERCENTAGES = {
 }
 OF_BENCHMARK = [f"benchmark_{name}" for name in ("sharpe", *PERCENTAGES)]
 COUNTING = """
-calls = []
-
 def scores(market):
-    calls.append(market.day)
-    return {market.symbols[len(calls) % len(market.symbols)]: 1.0}
+    calls = market.state["calls"] = market.state.get("calls", 0) + 1
+    return {market.symbols[calls % len(market.symbols)]: 1.0}
 """
 
 
