@@ -23,13 +23,13 @@ class Cohort(Struct, frozen=True):
     known: int
     mean_return_pct: float | None
     mean_excess_pct: float | None
-    beat_universe_pct: Estimate | None  # None: too early.
+    beat_universe_pct: Estimate | None  # None until enough outcomes are known.
 
 
 class RoleRecord(Struct, frozen=True):
     role: str
     calls: int  # Bullish or bearish stances whose outcome is known.
-    hit_rate_pct: Estimate | None  # None: too early.
+    hit_rate_pct: Estimate | None  # None until enough outcomes are known.
 
 
 class Attribution(Struct, frozen=True):
@@ -37,12 +37,12 @@ class Attribution(Struct, frozen=True):
     stages: dict[Stage, int]  # The funnel: how many ideas got at least this far.
     held_back: dict[str, list[date]]  # The days on which a rule left no room for research.
     filled: Cohort
-    stopped: list[Cohort]  # By code, commonest first. An idea that broke two rules is under both.
+    stopped: list[Cohort]  # One for each code, commonest first. An idea that broke two rules is under both.
     roles: list[RoleRecord]
     confidence: list[Cohort]  # Candidates by tenths of stated confidence, lowest first.
 
 
-def account_for(
+def attribution_of(
     ideas: Sequence[Idea], outcomes: Iterable[ForwardReturn], held_back: dict[str, list[date]]
 ) -> Attribution:
     known = {(outcome.day, outcome.symbol): outcome for outcome in outcomes}
@@ -64,7 +64,7 @@ def account_for(
 
 
 def confidence_band(idea: Idea) -> str:
-    """Empty unless it is one of the funnel's candidates, which the review of a holding is not."""
+    """The tenth that a candidate's confidence lies in. Empty for any other idea, and for the review of a holding."""
     if idea.is_review or idea.rating != "candidate" or idea.confidence is None:
         return ""
     tenth = min(round(idea.confidence * 100) // 10, 9)
@@ -97,7 +97,7 @@ def _roles(ideas: Sequence[Idea], known: dict[tuple[date, str], ForwardReturn]) 
 
 
 def _trading_stances(idea: Idea) -> dict[str, str]:
-    """These roles speak of the whole book, so they are held to each buy that the trader proposed."""
+    """The trader and the risk roles speak of the whole book, so their stance counts for each buy that was proposed."""
     if idea.is_review or _BEFORE_THE_RISK_MANAGER.intersection(idea.stopped_by):
         return {}
     ruling = "bearish" if "RISK_MANAGER" in idea.stopped_by else "bullish"

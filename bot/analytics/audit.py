@@ -30,7 +30,7 @@ class Published(Struct, frozen=True, forbid_unknown_fields=True):
     v: int
     seq: int
     ledger_sha256: str
-    sectors: dict[str, str]  # Of the symbols traded, since instruments.csv may change.
+    sectors: dict[str, str]  # The traded symbols' sectors are kept here, since instruments.csv may change.
     performance: Performance
 
 
@@ -54,9 +54,9 @@ def read_published(store: Store, profile: str) -> Published | None:
 
 
 def audit(store: Store, profile: str, replayed: Replayed) -> list[Problem]:
-    """What `History.whole` cannot see: edits under a hash chain that was then made again."""
+    """Finds edits that `History.whole` cannot see, because the hash chain was recomputed after them."""
     history = History(store, profile)
-    problems = list(_contradictions(history, replayed))[:1]  # Those after the first only follow from it.
+    problems = list(_contradictions(history, replayed))[:1]  # Later contradictions follow from the first.
     if not (published := read_published(store, profile)):
         return problems
     path, entries = published_path(profile), list(replayed.entries())[: published.seq]
@@ -93,11 +93,13 @@ def _hash_at(history: History, replayed: Replayed, seq: int) -> str | None:
     for month, entries in replayed.months.items():
         if entries and entries[0].seq <= seq <= entries[-1].seq:
             lines = (history.store.read(history.month_path(month)) or b"").splitlines()
-            return msgspec.json.decode([line for line in lines if line.strip()][seq - entries[0].seq], type=_Seal).hash
+            return msgspec.json.decode(
+                [line for line in lines if line.strip()][seq - entries[0].seq], type=_HashedLine
+            ).hash
     return None
 
 
-class _Seal(Struct):
+class _HashedLine(Struct):
     hash: str
 
 

@@ -1,4 +1,4 @@
-"""What a backtest keeps of its data folder, which its results are read without."""
+"""The facts that a backtest saves from its data folder, so that its results can be read without that folder."""
 
 import msgspec
 
@@ -11,7 +11,7 @@ VERSION = 1
 
 
 class BacktestFacts(Versioned):
-    sectors: dict[str, str]  # The folder's, which the caps went by. The desk's instruments.csv played no part.
+    sectors: dict[str, str]  # The data folder's sectors, which the limits used in place of instruments.csv.
     outcomes: list[ForwardReturn]
 
 

@@ -7,14 +7,14 @@ from msgspec import Struct
 
 from bot.analytics.returns import Floats, as_floats
 from bot.analytics.shadow_record import HORIZON_DAYS, Lead, ShadowRecord
-from bot.analytics.significance import Standing, judge, waiting_time, without_tilt
+from bot.analytics.significance import Standing, beta_adjusted, judge, waiting_time
 from bot.core.text import percent
 
 
 class PartVerdict(Struct, frozen=True):
     standing: Standing
-    days: int  # On which there was something to compare.
-    lead_pct: float | None  # Of the average shortlist, over HORIZON_DAYS, before trading costs.
+    days: int  # The days on which there was something to compare.
+    lead_pct: float | None  # The average shortlist's excess return over HORIZON_DAYS, before trading costs.
     evidence_ahead: float
     evidence_behind: float
     evidence_needed: float
@@ -47,12 +47,12 @@ def credit_of(record: ShadowRecord, profiles: int, days_a_year: int) -> Credit:
 
 
 def part_leads(record: ShadowRecord) -> tuple[Floats, Floats]:
-    """The strategy's and the roles' daily leads, less what a liking for stocks that swing more explains."""
+    """The strategy's and the roles' daily leads, less what their beta to the universe explains."""
     universe = as_floats([day.equal_weight_return for day in record.days])
 
     def corrected(leads: list[Lead]) -> Floats:
         market = universe * as_floats([each.shortlists for each in leads])
-        return without_tilt(as_floats([each.total for each in leads]), market)
+        return beta_adjusted(as_floats([each.total for each in leads]), market)
 
     return corrected([day.strategy for day in record.days]), corrected([day.roles for day in record.days])
 

@@ -25,7 +25,7 @@ class Close(Struct, frozen=True):
     equity: float
     paid_in: float  # What came in unearned since the close before: transfers, corrections and missed actions.
     exposure: float  # The fraction of equity that the desk has invested.
-    benchmark_return: float | None  # Since the benchmark's last price, on the account's own basis.
+    benchmark_return: float | None  # The return since its last known price, on the basis that `basis_of` gives.
     owners_gain: float = 0.0  # What the owner's own shares made since the close before. It is no part of a return.
 
 
@@ -39,7 +39,7 @@ class Curve(Struct, frozen=True):
         return daily_returns([self.start, *equity], [0.0, *flows], [0.0, *(c.owners_gain for c in self.closes)])
 
     def gains(self) -> list[float]:
-        """In dollars, without the money that was paid in."""
+        """Each day's profit in dollars, without the money that was paid in."""
         starts = [self.start, *(close.equity for close in self.closes)]
         return [close.equity - close.paid_in - start for start, close in zip(starts, self.closes, strict=False)]
 
@@ -48,7 +48,7 @@ class Curve(Struct, frozen=True):
         return as_floats([each or 0.0 for each in returns]) if any(each is not None for each in returns) else None
 
     def exposures_before(self) -> Floats:
-        """What each day started with, which is known before its return is."""
+        """The exposure at the start of each day, which is known before that day's return is."""
         return as_floats([self.start_exposure, *(close.exposure for close in self.closes)][:-1])
 
     def between(self, first: date, last: date) -> "Curve":
@@ -66,7 +66,7 @@ def benchmark_name(opening: e.AccountOpened) -> str:
     market = MARKETS[opening.market]
     if market is CRYPTO:
         return market.benchmark
-    if opening.benchmark_lacks_dividends:  # Its prices may hold them unsaid, so "without dividends" could be false.
+    if opening.benchmark_lacks_dividends:  # Adjusted prices may include dividends, so claim neither.
         return f"{market.benchmark} by price alone"
     return f"{market.benchmark} {'with' if basis_of(opening) == 'total_return' else 'without'} dividends"
 
@@ -121,7 +121,7 @@ def _account_curve(opening: e.AccountOpened, events: Iterable[e.AnyEvent]) -> Cu
 
 
 def _book_late(closes: list[Close], missed: e.SplitMissed) -> None:
-    """Puts the jump on the first close that holds it, which was recorded before the action was known."""
+    """Books a missed split's change in value as unearned, on the first close after it, which is already recorded."""
     index = next(index for index, close in enumerate(closes) if close.day >= missed.ex_date)
     closes[index] = replace(closes[index], paid_in=closes[index].paid_in + float(missed.paid_in))
 

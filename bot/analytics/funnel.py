@@ -33,8 +33,8 @@ class Idea(Struct):
     rating: str
     confidence: float | None
     stances: dict[str, str]  # Role to its last stance.
-    risk_stances: dict[str, str]  # The risk analysts', on all that the trader proposed with it.
-    is_review: bool  # Of a holding, with no buy planned. Reviews are scored, but are no part of the funnel.
+    risk_stances: dict[str, str]  # The risk analysts' stances on the whole proposal that it was part of.
+    is_review: bool  # It reviews a holding and plans no buy. Reviews are scored, but are no part of the funnel.
     stage: Stage  # The furthest that it reached.
     stopped_by: tuple[str, ...]  # Empty once filled.
 
@@ -44,7 +44,7 @@ class Idea(Struct):
 
 
 def follow_ideas(events: Iterable[e.AnyEvent]) -> list[Idea]:
-    """Oldest first."""
+    """Every idea in these events, oldest first."""
     ideas: dict[tuple[date, str], Idea] = {}
     approved: dict[str, Idea] = {}
     held: Iterable[str] = ()

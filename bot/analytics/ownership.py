@@ -24,7 +24,7 @@ _MOVES_SHARES = (e.AccountOpened, e.Filled, e.Reorganized, e.Corrected, e.Handed
 
 class Divided(Struct, frozen=True):
     account: Sequence[e.Entry]  # The whole ledger, in which each closed position is one of the desk's own trades.
-    desk: Sequence[e.Entry] | None = None  # As if the owner's shares were cash. None if the owner never had any.
+    desk: Sequence[e.Entry] | None = None  # The ledger as if the owner's shares were cash. None if there were none.
     desks_book: Book | None = None
     owners_book: Book | None = None
 
@@ -36,7 +36,7 @@ class Divided(Struct, frozen=True):
 def divide(entries: Sequence[e.Entry]) -> Divided:
     """`entries` are a ledger from its opening on."""
     if not any(map(_gives_owner_shares, entries)):
-        return Divided(_without_late_jumps(entries))
+        return Divided(_without_late_splits(entries))
     whole, account = Book(), list[e.Entry]()
     desk, owner = _Side(whole.managed_qty, ONE), _Side(whole.owners_qty, ZERO)
     applied = 0
@@ -55,13 +55,13 @@ def divide(entries: Sequence[e.Entry]) -> Divided:
             prices = _Prices(entries, index, whole)
             owner.follow(entry, whole, prices)
             desk.follow(entry, whole, prices)
-    own = _without_late_jumps(desk.entries)
+    own = _without_late_splits(desk.entries)
     trades = (entry for entry in own if type(entry.event) is e.PositionClosed)
     return Divided(sorted([*account, *trades], key=lambda entry: entry.seq), own, desk.book, owner.book)
 
 
 def with_own_trades(ledger: Ledger, entries: Sequence[e.Entry]) -> Sequence[e.Entry]:
-    """A stretch of the ledger with the desk's own results. Only a sale that needs it costs a whole replay."""
+    """Restates these entries' results without the owner's shares. Only a sale can cost a replay of the ledger."""
     events = [entry.event for entry in entries]
     is_blended = ledger.book.was_shared and any(map(_ends_shares, events))
     if is_blended or any(type(event) is e.SplitMissed and event.is_late for event in events):
@@ -82,8 +82,8 @@ def _gives_owner_shares(entry: e.Entry) -> bool:
     return type(event) is e.OwnerHolds or (type(event) is e.Reorganized and event.kind == "transfer")
 
 
-def _without_late_jumps(entries: Sequence[e.Entry]) -> Sequence[e.Entry]:
-    """A trade that ended before its missed split was known was recorded with the jump, which is no result."""
+def _without_late_splits(entries: Sequence[e.Entry]) -> Sequence[e.Entry]:
+    """Takes a missed split's change in value out of the result of a trade that ended before the split was known."""
     found = list(entries)
     for index, entry in enumerate(entries):
         if type(missed := entry.event) is e.SplitMissed and missed.is_late and missed.paid_in:

@@ -35,7 +35,7 @@ class Slice(Struct, frozen=True):
 class ModelCost(Struct, frozen=True):
     calls: int
     tokens: int
-    dollars: Decimal  # At the prices in agents.toml.
+    dollars: Decimal  # The tokens are priced as agents.toml says.
 
 
 class Performance(Struct, frozen=True):
@@ -43,12 +43,12 @@ class Performance(Struct, frozen=True):
     last_day: date
     days: int
     equity: float
-    paid_in: float  # Since the opening. It is no part of any return.
+    paid_in: float  # The money that came in unearned since the opening. It is no part of any return.
     profit: float  # Equity less the opening equity, what was paid in and `owners_profit`.
     return_pct: float  # Time-weighted.
-    yearly_return_pct: float | None  # Only once there is a year of it.
+    yearly_return_pct: float | None  # The CAGR. None until the record is a year long.
     max_drawdown_pct: float
-    drawdown_pct: float  # At the last close.
+    drawdown_pct: float  # The drawdown at the last close.
     benchmark: str  # Its symbol and basis, in words.
     benchmark_basis: Basis
     benchmark_return_pct: float | None  # None when the ledger has no price for it.
@@ -60,7 +60,7 @@ class Performance(Struct, frozen=True):
     alpha_pct: Estimate | None
     information_ratio: Estimate | None
     mean_exposure_pct: float
-    turnover_pct: float | None  # A year: half of all that was bought and sold, over the mean equity.
+    turnover_pct: float | None  # Half of all that was bought and sold, over the mean equity, annualized.
     trades: int  # Closed positions.
     hit_rate_pct: Estimate | None
     fees: Decimal
@@ -69,7 +69,7 @@ class Performance(Struct, frozen=True):
     by_sector: list[Slice]
     by_exit_reason: list[Slice]
     model_cost: ModelCost
-    owners_profit: float = 0.0  # On the owner's own shares. It is no part of any other figure but `equity`.
+    owners_profit: float = 0.0  # What the owner's own shares made. Only `equity` includes it.
 
 
 def measure(
@@ -128,7 +128,7 @@ def measure_desk(ledger: Divided, sectors: Mapping[str, str]) -> Performance | N
 
 
 def rate_pct(hits: int, trials: int) -> Estimate | None:
-    """With Wilson's 95% interval, which takes the trials as independent."""
+    """The hit rate with Wilson's 95% interval, which takes the trials as independent."""
     if trials < MIN_TRIALS:
         return None
     rate, pull = hits / trials, NORMAL_95**2 / trials

@@ -17,7 +17,7 @@ from bot.core.money import ZERO, cents
 from bot.core.reviews import Period
 from bot.core.text import rounded_pct
 
-# Most of a ledger, and nothing that a review reads. Dropping them first keeps reviews cheap in a backtest.
+# These events are most of a ledger, and a review reads none of them. Dropping them first keeps reviews cheap.
 _UNREAD = frozenset({e.RoutineDone, e.BalanceAsserted, e.Briefed, e.OrderIntended, e.OrderAccepted, e.OrderEnded})
 FORCED = ("stop", "loss_cut", "invalidated")
 

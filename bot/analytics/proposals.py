@@ -8,7 +8,7 @@ from bot.core.reviews import Proposal
 
 
 def read_proposals(store: Store, profile: str) -> tuple[dict[str, Proposal], list[Problem]]:
-    """The valid ones by path, and every mistake in the others."""
+    """Returns the valid proposals by path, and every mistake in the others."""
     folder, proposals, problems = _folder(profile), {}, []
     for name in store.names(folder):
         path = f"{folder}/{name}"
@@ -23,7 +23,7 @@ def read_proposals(store: Store, profile: str) -> tuple[dict[str, Proposal], lis
 
 
 def queue_proposal(store: Store, profile: str, name: str, proposal: Proposal) -> bool:
-    """False when that name is taken, so that what the owner has rejected does not come back."""
+    """Returns False and writes nothing if the name is taken, so that a rejected proposal does not come back."""
     path = f"{_folder(profile)}/{name}.json"
     if store.read(path) is not None:
         return False

@@ -60,13 +60,13 @@ def total_return_pct(curve: Series) -> float:
 
 
 def drawdowns(curve: Series) -> list[float]:
-    """Each point's fall from the highest point so far, as a fraction: zero or negative."""
+    """Each point's drawdown from the highest point so far, as a fraction: zero or negative."""
     values = _listed(curve)
     return list(map(_change, accumulate(values, max), values))
 
 
 def max_drawdown_pct(curve: Series) -> float:
-    """The deepest fall from a peak: zero or negative."""
+    """The largest drawdown, which is zero or negative."""
     return min(drawdowns(curve), default=0.0) * 100
 
 

@@ -16,7 +16,7 @@ from bot.core.stored import Versioned, damaged, read_stored
 VERSION = 3  # Version 2 gave a holding only one stop. Version 1 also had no leads.
 TIMING_VERSION = 1
 HORIZON_DAYS = 20  # Trading days over which an idea's outcome is measured.
-PLACES = 8  # Of a stored return.
+PLACES = 8  # A stored return has this many decimal places.
 
 
 class Lead(Struct, frozen=True, array_like=True):
@@ -37,8 +37,8 @@ class ShadowDay(Struct, frozen=True, array_like=True):
     heuristic_return: float
     equal_weight_return: float
     band: tuple[float, float, float]  # The pickers' 5th, 50th and 95th percentiles.
-    strategy: Lead = Lead()  # Of the shortlists over the universe.
-    roles: Lead = Lead()  # Of the roles' choices over their shortlists.
+    strategy: Lead = Lead()  # The shortlists' return over the universe's.
+    roles: Lead = Lead()  # The return of the roles' choices over their shortlists'.
 
 
 class ForwardReturn(Struct, frozen=True, array_like=True):
@@ -47,12 +47,12 @@ class ForwardReturn(Struct, frozen=True, array_like=True):
     day: date
     symbol: str
     return_pct: float
-    excess_pct: float  # Over the mean of the universe.
+    excess_pct: float  # The return less the universe's mean return.
 
 
 class Year(Versioned):
     days: list[ShadowDay]
-    outcomes: list[tuple[date, ForwardReturn]]  # With the day on which each became known.
+    outcomes: list[tuple[date, ForwardReturn]]  # Each outcome is paired with the day on which it became known.
 
 
 class BooksHead(Versioned):

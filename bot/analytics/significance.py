@@ -16,14 +16,14 @@ from bot.analytics.shadow_record import ShadowRecord
 from bot.analytics.statistics import MIN_DAYS, moved
 from bot.core.text import counted, percent
 
-FALSE_ALARM_RATE = 0.05  # For each of "ahead" and "behind", over all profiles and all readings.
-EDGES = np.geomspace(0.5, 4, 7)  # Yearly information ratios. An equal purse makes the best bet for each.
+FALSE_ALARM_RATE = 0.05  # The chance of ever wrongly saying "ahead" of any profile. "Behind" has its own.
+EDGES = np.geomspace(0.5, 4, 7)  # The gambler splits the money equally, to bet on each annual information ratio.
 RECENT_DAYS = 20
-MAX_SWING = 0.9  # The most that a purse wins or loses in a day, so that no crash ends the test for good.
+MAX_SWING = 0.9  # No bet wins or loses more than this share in a day, so that no crash ends the test for good.
 HORIZON_YEARS = 20
 
 Standing = Literal["ahead", "behind", "indistinguishable", "too_early", "no_timing"]
-TILT_DAYS, MIN_TILT_DAYS = 250, 20
+BETA_DAYS, MIN_BETA_DAYS = 250, 20
 BASELINE = "the average random picker"
 NO_SHADOWS = "It is too early to tell skill from luck: the shadow books have not been run yet."
 
@@ -35,11 +35,11 @@ class Rank(Struct, frozen=True):
 
 class Verdict(Struct, frozen=True):
     standing: Standing
-    days: int  # On which the agents and the baseline differed.
+    days: int  # The days on which the agents' and the baseline's returns differed.
     evidence_ahead: float  # E-values: what each gambler holds.
     evidence_behind: float
     evidence_needed: float
-    more_days: int | None  # To a first reading or, at the pace so far, a decision. None: beyond HORIZON_YEARS.
+    more_days: int | None  # The days until a first reading or a decision. None if that is beyond HORIZON_YEARS.
     rank: Rank | None
     sentence: str
 
@@ -84,7 +84,7 @@ def standings(active: Series, *, profiles: int | Floats, days_a_year: int, edges
     history = np.full(len(days), "too_early", dtype=object)
     history[judged] = "indistinguishable"
     for standing, side in (("ahead", days), ("behind", -days)):
-        # The plain total must agree: capped bets must not talk a loss into a lead.
+        # Bets are capped, so they can win while the total lead is negative. A verdict needs both to be positive.
         leads = np.cumsum(side * moved(side)) > 0
         history[judged & leads & (evidence(side, days_a_year, edges) >= needed)] = standing
     return list(history)
@@ -112,15 +112,15 @@ def _bets(days: Floats, edges: Floats, days_a_year: int) -> tuple[Floats, Floats
 
 
 def _log_purses(record: Floats, stakes: Floats) -> Floats:
-    """A row a day and a column a purse."""
+    """The log of the wealth that is bet on each information ratio, with a row for each day."""
     swings = np.clip(_in_risk_units(record)[:, None] * stakes, -MAX_SWING, MAX_SWING)
     return np.log1p(swings).cumsum(axis=0)
 
 
 def _in_risk_units(record: Floats) -> Floats:
-    """Each day over the size of the days before it, since a bet is placed in advance. The first days have no bet.
+    """Divides each day's lead by the volatility of the days before it. The first days have no bet, and count as 0.
 
-    The larger of the recent and the all-time size makes bets shrink in a storm without growing in a calm.
+    It uses the larger of the recent and the all-time volatility, so bets shrink in a storm and do not grow in a calm.
     """
     squares = np.concatenate(([0.0], np.cumsum(record[:-1] ** 2)))
     all_time = squares[RECENT_DAYS:] / np.arange(RECENT_DAYS, len(record))
@@ -181,14 +181,14 @@ def _ordinal(number: int) -> str:
 def active_returns(record: ShadowRecord) -> Floats:
     """The replay's return less the pickers' mean, and less what taking more of the universe's risk explains.
 
-    In a rising universe it is no lead to be more invested, as stops can leave a book, or to hold what swings more.
+    In a rising market, higher exposure or higher beta would otherwise pass for skill.
     """
     days = record.days
     universe = as_floats([day.equal_weight_return for day in days])
     own = universe * as_floats([0, *(day.replay_exposure for day in days[:-1])])
     theirs = universe * as_floats([0, *(day.pickers_exposure for day in days[:-1])])
     leads = as_floats([day.replay_return - day.pickers_return for day in days]) - (own - theirs)
-    return without_tilt(leads, own)
+    return beta_adjusted(leads, own)
 
 
 def correction_note(record: ShadowRecord, days_a_year: int) -> str:
@@ -199,24 +199,24 @@ def correction_note(record: ShadowRecord, days_a_year: int) -> str:
     before, after = (percent(100 * days_a_year * float(lead)) for lead in (plain, active_returns(record).mean()))
     return (
         f"The rank is by return alone, but the verdict is corrected for exposure and beta. The plans had {own:.0%} "
-        f"exposure and the pickers {theirs:.0%}, and the correction takes their lead from {before} to {after} a year."
+        f"exposure and the pickers {theirs:.0%}. Corrected, the plans' lead of {before} a year becomes {after}."
     )
 
 
-def without_tilt(leads: Floats, market: Floats) -> Floats:
-    """Takes out the leads' slope on the market. It is fitted on earlier days alone, so no past verdict ever changes."""
+def beta_adjusted(leads: Floats, market: Floats) -> Floats:
+    """Takes out the leads' beta to the market. Beta is fitted on earlier days alone, so no past verdict changes."""
 
     def sums(values: Floats) -> Floats:
-        return np.convolve(values, np.r_[0, np.ones(TILT_DAYS)])[: len(values)]
+        return np.convolve(values, np.r_[0, np.ones(BETA_DAYS)])[: len(values)]
 
     invested = as_floats(market != 0)
     count = sums(invested)
     means = sums(market) / np.maximum(count, 1)
     covariance = sums(market * leads) - means * sums(invested * leads)
     variance = sums(market**2) - means**2 * count
-    known = (count >= MIN_TILT_DAYS) & (variance > 0)
-    tilts: Floats = np.divide(covariance, variance, out=np.zeros(len(leads)), where=known)
-    return leads - tilts * market
+    known = (count >= MIN_BETA_DAYS) & (variance > 0)
+    betas: Floats = np.divide(covariance, variance, out=np.zeros(len(leads)), where=known)
+    return leads - betas * market
 
 
 def verdict_of(record: ShadowRecord, profiles: int, days_a_year: int) -> Verdict:

@@ -1,7 +1,7 @@
 """A portfolio's verdict: whether its weights were high before returns that were high.
 
-Each day's lead is (weight − its average to date) × (return − its average to date), summed over the symbols, so being
-invested in what rises is no skill. The weights are the strategy's own, as written: neither drift nor a limit is timing.
+Each day's lead is (weight − its average to date) × (return − its average to date), summed over the symbols, so
+exposure to what rises is no skill. The weights are the strategy's own, as written: neither drift nor a limit is timing.
 """
 
 from collections.abc import Iterable

@@ -30,7 +30,7 @@ _DOLLAR_ENDINGS = ("_price", "_usd", "_usd_m", "_usd_bn")
 def gather_evidence(
     feed: Feed, screen: Screen, universe: Universe, symbols: list[str], day: date, clock: Clock, masked: bool
 ) -> dict[str, Dossier]:
-    """Shuffled by the day, so that no stock always comes first or has the same neighbours."""
+    """The stocks are shuffled anew each round, so that none always comes first or has the same neighbours."""
     now = clock.now()
     fetcher = EvidenceFetcher(feed, screen, universe, STOCKS, day, now, full=False)
     news_fetcher = replace(fetcher, full=True)  # Only a full fetch tells a company's own stories from mentions of it.
@@ -66,7 +66,7 @@ def _more_figures(closes: Closes, own: dict[str, float]) -> dict[str, float]:
 
 
 def _masked(dossier: Dossier, alias: str) -> Dossier:
-    """With no ticker, name, date, headline or dollar level, by which a model could recall what came next."""
+    """Removes the ticker, name, dates, headlines and dollar levels, by which a model could recall what came next."""
     sources = [
         Source(
             id=f"{alias}:{source.kind}",

@@ -38,7 +38,7 @@ _SIGNS = {"bullish": 1, "bearish": -1}
 
 
 class Answers(Struct):
-    scores: dict[str, float]  # By the symbol that the entrant was shown.
+    scores: dict[str, float]  # The keys are the symbols as the entrant saw them, which may be aliases.
     error: str = ""
     may_improve: bool = False  # The provider was down, so a later try could answer more.
 
@@ -48,7 +48,7 @@ def fingerprint(*parts: object) -> str:
 
 
 def questions(dossiers: Sequence[Dossier], prompt: str) -> list[Question]:
-    """Batches of even size. Each asks about the median of the whole list, so that answers compare across them."""
+    """Splits the stocks into even batches. Each asks about the whole list's median, so their answers compare."""
     count = ceil(len(dossiers) / BATCH)
     return [_question(dossiers[at::count], len(dossiers), prompt or DEFAULT_PROMPT) for at in range(count)]
 
@@ -83,7 +83,7 @@ def ask_model(models: Models, dossiers: Sequence[Dossier], prompt: str, side_by_
     with ThreadPoolExecutor(side_by_side) as pool:
         try:
             list(pool.map(ask, questions(dossiers, prompt)))
-        except BaseException:  # Such as Ctrl-C, after which the other threads must not go on spending.
+        except BaseException:  # After Ctrl-C, the other threads must not go on spending tokens.
             models.stop("the run was interrupted")
             raise
     if not answers.error and len(answers.scores) < len(dossiers):

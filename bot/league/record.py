@@ -31,7 +31,7 @@ class Forecast(Struct, frozen=True, omit_defaults=True):
 
     name: str
     kind: EntrantKind
-    fingerprint: str  # Of its code, or its model and prompt. With another, the name is a new entrant.
+    fingerprint: str  # A hash of its code, or of its model and prompt. A new hash makes a new entrant.
     scores: Column
     probabilities: bool = False  # Each score is the chance of beating the week's median.
     tokens: int = 0
@@ -60,12 +60,12 @@ class Round(Struct, frozen=True):
     factors: dict[str, Column]  # What a formula would have known of each stock: see `scoring.factors`.
     forecasts: list[Forecast]
     label: str = ""  # `backtest`, `synthetic` or `contaminated` for a round that was not made before its week.
-    evidence_sha256: str = ""  # Of what the models were shown.
+    evidence_sha256: str = ""  # The hash of what the models were shown.
     previous_sha256: str = ""
 
     @property
     def has_first_rules(self) -> bool:
-        """Those rules drop what a strategy leaves out, count risk as skill, and ignore ties and breadth."""
+        """Version 1's scoring ignores stocks left out, counts risk as skill, and ignores ties and breadth."""
         return self.v == 1
 
     def ranks_gaps_last(self, forecast: Forecast) -> bool:
@@ -103,11 +103,11 @@ class RoundResult(Struct, frozen=True):
     v: int
     round_sha256: str
     days: list[date]  # Each daily return runs from one open to the next, and is dated by the later.
-    returns: Column  # Over the whole round, with dividends, less the average stock's.
+    returns: Column  # Each stock's total return in the round, less the average stock's.
     books: list[list[float]]  # For each forecast, the daily returns of its long-short book.
-    neutral_books: list[list[float]]  # The same, with what the factors explain taken out.
+    neutral_books: list[list[float]]  # The same returns, less what the sectors and factors explain.
     market: list[float] = []  # The average stock's daily returns. Empty under the first rules.
-    sha256: str = ""  # Of all the above.
+    sha256: str = ""  # The hash of all the other fields.
 
 
 class LatestRound(Struct, frozen=True):

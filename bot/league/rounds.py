@@ -25,7 +25,7 @@ from bot.research.strategies.declared import Declared
 from bot.research.strategies.strategy import Strategy
 from bot.research.strategies.views import BookView, MarketView
 
-NOTIONAL_EQUITY = 100_000.0  # Of the book that a strategy with `weights` is shown.
+NOTIONAL_EQUITY = 100_000.0  # A strategy with `weights` is shown a book of this size.
 
 
 class RoundDraft(Struct):
@@ -36,12 +36,14 @@ class RoundDraft(Struct):
     symbols: list[str]
     sectors: list[str]
     factors: dict[str, Column]
-    dossiers: dict[str, Any]  # Each symbol's, in the shuffled order in which models see them.
+    dossiers: dict[str, Any]  # Each symbol's evidence, in the shuffled order in which models see it.
     forecasts: dict[str, Forecast]
     unfinished: list[str]  # Entrants whose forecast a later try could complete.
 
-    def forecast(self, name: str, kind: EntrantKind, mark: str, scores: Mapping[str, float], **more: Any) -> Forecast:
-        return Forecast(name, kind, mark[:16], list(map(scores.get, self.symbols)), **more)
+    def forecast(
+        self, name: str, kind: EntrantKind, fingerprint: str, scores: Mapping[str, float], **more: Any
+    ) -> Forecast:
+        return Forecast(name, kind, fingerprint[:16], list(map(scores.get, self.symbols)), **more)
 
     def sealed(self, now: datetime, label: str = "") -> Round:
         shown = sha256(msgspec.json.encode(self.dossiers)).hexdigest() if self.dossiers else ""
@@ -60,7 +62,7 @@ class RoundMaker:
     def draft(
         self, day: date, strategies: Mapping[str, Strategy | StrategyFailed], earlier: Sequence[Round]
     ) -> RoundDraft | None:
-        """With the strategies' forecasts. Its stocks are those that traded last session: None if there are too few."""
+        """Starts a round with the strategies' forecasts. Returns None if too few stocks traded in the last session."""
         market = self._screen.market(self._universe, day, self._stocks, Declared())
         if market is None or len(traded := np.flatnonzero(~np.isnan(market.close[-1]))) < MIN_STOCKS:
             return None
@@ -94,13 +96,15 @@ def _by_strategy(
         return ((each, own) for each in reversed(earlier) if (own := forecast_in(each, name)))
 
     if isinstance(strategy, StrategyFailed):
-        mark = next((own.fingerprint for _, own in past()), "")
-        return draft.forecast(name, "strategy", mark, {}, error=excerpt(str(strategy)))
+        fingerprint = next((own.fingerprint for _, own in past()), "")
+        return draft.forecast(name, "strategy", fingerprint, {}, error=excerpt(str(strategy)))
     logic = _logic(strategy.source)
-    mark = next((own.fingerprint for _, own in past() if own.logic == logic), strategy.sha256)
-    last = next(((each, own) for each, own in past() if mark.startswith(own.fingerprint) and not own.error), None)
+    fingerprint = next((own.fingerprint for _, own in past() if own.logic == logic), strategy.sha256)
+    last = next(
+        ((each, own) for each, own in past() if fingerprint.startswith(own.fingerprint) and not own.error), None
+    )
     state = last[1].state if last else ""
-    answered = partial(draft.forecast, name, "strategy", mark, logic=logic)
+    answered = partial(draft.forecast, name, "strategy", fingerprint, logic=logic)
     if last and not strategy.is_due(asked := last[1].carried_from or last[0].day, draft.day):
         return answered(last[0].scores_of(last[1]), rebalanced=last[1].rebalanced, carried_from=asked, state=state)
     try:
@@ -153,7 +157,7 @@ def _logic(source: bytes) -> str:
 
 
 def settle_rounds(record: LeagueRecord, feed: Feed, due: Sequence[date]) -> list[date]:
-    """Each is scored on its own stocks, whatever became of them or of the list. Returns those that the prices cover."""
+    """Scores each due round on the stocks that it was made with, and returns the days of those that have prices."""
     rounds = [each for each in record.rounds if each.day in due]
     if not rounds:
         return []

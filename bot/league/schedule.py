@@ -29,11 +29,11 @@ class LeagueStatus(Struct, frozen=True):
     v: int
     next_try: datetime
     reason: str
-    failures: int = 0  # In a row.
+    failures: int = 0  # The number of runs in a row that have failed.
 
 
 def first_session(day: date) -> Session:
-    """Of the day's week."""
+    """The first trading session of the week that `day` is in."""
     return CALENDAR.shift(day - day.weekday() * DAY - DAY, 1)
 
 
@@ -74,7 +74,7 @@ def recorded(store: Store, folder: str) -> list[date]:
         try:
             days.append(date.fromisoformat(name.removesuffix(".json")))
         except ValueError:
-            continue  # Reading the record reports it.
+            continue  # LeagueRecord reports a file with a wrong name.
     return days
 
 
@@ -86,7 +86,7 @@ def read_status(store: Store) -> LeagueStatus | None:
     try:
         return read_stored(LeagueStatus, 1, content, STATUS_PATH) if (content := store.read(STATUS_PATH)) else None
     except BadInput:
-        return None  # It only spaces out the tries, and the next run replaces it.
+        return None  # The status file only delays retries, so a damaged one is ignored until a run replaces it.
 
 
 def is_due(store: Store, now: datetime, *, may_start: bool) -> bool:

@@ -17,10 +17,10 @@ from bot.league.record import VERSION, Column, Forecast, Round, RoundResult
 
 WEEK, MONTH, QUARTER, YEAR = 5, 21, 63, 252  # In trading days.
 MIN_STOCKS = 3  # With fewer scores than this, an entrant has no view of the round.
-RISKS = ("beta", "volatility")  # Taking more or less of these is no skill.
+RISKS = ("beta", "volatility")  # An entrant gets no credit for the returns that these risks explain.
 TOP_RANK_IC = 0.07  # The largest weekly rank correlation that the test is sized for.
-# Yearly information ratios. One much below the least would take decades to show, and a stake for one above the most
-# would often be clipped.
+# The range of annual information ratios that the test bets on. A lower ratio would take decades to show, and the bet
+# on a higher one would often be clipped.
 LEAST_EDGE, MOST_EDGE = 1.0, 12.0
 
 
@@ -32,7 +32,7 @@ def scores_of(scored: Round, forecast: Forecast) -> Floats:
     return scores
 
 
-def purse_edges(scored: Round) -> Floats:
+def ratios_to_bet_on(scored: Round) -> Floats:
     """The information ratios on which the test of skill bets during a round."""
     return EDGES if scored.has_first_rules else _edges_among(len(scored.symbols))
 
@@ -98,7 +98,7 @@ def factors(close: Floats) -> dict[str, Column]:
 
 
 def _move(close: Floats, since: int, until: int = 0) -> Floats:
-    """From so many days before the last close to so many."""
+    """Each stock's return from `since` trading days before the last close to `until` days before it."""
     return close[-1 - until] / close[-1 - since] - 1 if len(close) > since else np.full(close.shape[1], np.nan)
 
 
@@ -139,7 +139,7 @@ def _risks(exposures: dict[str, Floats], sizes: Floats) -> Floats:
 
 
 def _weights(scores: Floats) -> Floats:
-    """A dollar long and a dollar short when every stock is scored. Fewer answers make a smaller book."""
+    """Turns ranks into a book that is $1 long and $1 short if every stock is scored, and smaller if fewer are."""
     answered = (~np.isnan(scores)).sum(axis=1, keepdims=True)
     scale = np.where(answered >= MIN_STOCKS, 8 / np.maximum(answered, 1) / scores.shape[1], 0)
     weights: Floats = np.nan_to_num(ranks(scores)) * scale

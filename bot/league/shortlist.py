@@ -20,7 +20,7 @@ class EntrantScores(Strategy):
     store: Store
 
     def is_due(self, decided_on: date | None, day: date) -> bool:
-        """Once for each round. With no fresh round it is due too, so that asking reports the fault."""
+        """A decision is due once for each round. It is also due when no round is fresh, so that the run says so."""
         try:
             return decided_on is None or decided_on < self._latest(day)[0].counts_from
         except StrategyFailed:

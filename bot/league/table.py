@@ -16,21 +16,21 @@ from bot.analytics.significance import (
     EDGES,
     FALSE_ALARM_RATE,
     Standing,
+    beta_adjusted,
     evidence,
     judge,
     standings,
     waiting_time,
-    without_tilt,
 )
 from bot.core.market import STOCKS
 from bot.core.text import counted, minus
 from bot.league.record import Column, EntrantKind, Forecast, Round, RoundResult, rounds_by_entrant
 from bot.league.scoring import (
     MIN_STOCKS,
-    purse_edges,
     rank_correlations,
     ranks,
     ranks_among,
+    ratios_to_bet_on,
     regressor_count,
     scores_of,
 )
@@ -38,8 +38,8 @@ from bot.league.scoring import (
 CAVEAT = "These are scores of forecasts, before trading costs."
 ORDER = "The table is ordered by verdict and then by evidence, with those that left or failed last."
 FORMULAS = "market, sector, momentum, last week's move and volatility"
-MIN_ROUNDS = 8  # For an interval.
-MOST_NAMED = 3  # In one sentence.
+MIN_ROUNDS = 8  # An entrant with fewer scored rounds gets no interval for its rank correlation.
+MOST_NAMED = 3  # A sentence names at most this many entrants.
 TIGHTEST_AT_ROUNDS = 52
 YEAR = STOCKS.days_a_year
 
@@ -52,7 +52,7 @@ class CalibrationBin(Struct, frozen=True):
 
 class RacePoint(Struct, frozen=True):
     day: date
-    rank_ic: float | None  # Of this round alone.
+    rank_ic: float | None  # The rank correlation in this round alone.
     evidence: float
 
 
@@ -72,19 +72,19 @@ class EntrantRow(Struct, frozen=True):
     coverage_pct: float  # The share of the stocks that it scored, of those that it was asked about.
     rank_ic: float | None
     rank_ic_low: float | None
-    rank_ic_high: float | None  # Any larger edge is ruled out.
+    rank_ic_high: float | None  # A rank correlation above this is ruled out.
     standing: Standing
     first_ahead: date | None
     evidence: float
     more_days: int | None  # The trading days to a verdict, at the pace so far. None for never, or beyond twenty years.
     beyond_formulas: Standing
     first_beyond_formulas: date | None
-    top_less_bottom_pct: float | None  # A week, for the best-scored fifth against the worst.
-    brier: float | None  # For probabilities. Always answering one half scores 0.25, and lower is better.
+    top_less_bottom_pct: float | None  # The best-scored fifth's weekly return, less the worst-scored fifth's.
+    brier: float | None  # None unless its scores are probabilities. Always answering one half scores 0.25.
     calibration: list[CalibrationBin]
     tokens: int
     cost_usd: float
-    error: str  # In the latest round that it was asked.
+    error: str  # What went wrong in the entrant's latest round, if anything.
     verdict: str
     formulas_verdict: str
     race: list[RacePoint]
@@ -93,7 +93,7 @@ class EntrantRow(Struct, frozen=True):
 class PairRow(Struct, frozen=True):
     first: str
     second: str
-    standing: Standing  # Of the first against the second.
+    standing: Standing  # "ahead" means that the first entrant is better than the second.
     first_decided: date | None
     agreement: float | None  # The mean rank correlation of their scores.
     more_days: int | None
@@ -105,7 +105,7 @@ class LeagueTable(Struct, frozen=True):
     caveat: str
     labels: list[str]  # Empty when every round was made before its week.
     rules_changed: date | None  # The first round under today's rules, if earlier rounds were scored by others.
-    rounds: int  # With a result.
+    rounds: int  # The rounds that have a result.
     open_rounds: list[date]
     first_round: date | None
     last_day: date | None
@@ -115,7 +115,7 @@ class LeagueTable(Struct, frozen=True):
     pairs: list[PairRow]  # Every two entrants that have neither left nor failed. The decided pairs come first.
 
 
-class _History:
+class _EntrantHistory:
     """One entrant's rounds, as arrays. A row of `scores` and of `returns` is a round with a result."""
 
     def __init__(self, asked: list[tuple[Round, int]], results: Mapping[date, RoundResult], width: int) -> None:
@@ -134,7 +134,7 @@ class _History:
         self.days = [day for _, _, result in done for day in result.days]
         self.first_rules = np.array([each.has_first_rules for each, _, _ in done], dtype=bool)
         self.first_rules_by_day = self.first_rules.repeat(lengths)
-        self.edges = _matrix([purse_edges(each) for each, _, _ in done], len(EDGES)).repeat(lengths, axis=0)
+        self.edges = _matrix([ratios_to_bet_on(each) for each, _, _ in done], len(EDGES)).repeat(lengths, axis=0)
         market = np.array([value for _, _, result in done for value in result.market or [0.0] * len(result.days)])
         self.book = _hedged([value for _, at, result in done for value in result.books[at]], market)
         self.neutral_book = _hedged([value for _, at, result in done for value in result.neutral_books[at]], market)
@@ -145,14 +145,14 @@ class _History:
 
 
 def _hedged(returns: list[float], market: Floats) -> Floats:
-    """A round's betas are only estimates, so the slope on the market that a book has shown so far is taken out too."""
+    """A round's betas are only estimates, so the beta that the long-short book has shown so far is taken out too."""
     book = np.array(returns)
-    return without_tilt(book, market * (book != 0)) if returns else book
+    return beta_adjusted(book, market * (book != 0)) if returns else book
 
 
 def league_table(rounds: Sequence[Round], results: Mapping[date, RoundResult]) -> LeagueTable:
     width = max((len(each.symbols) for each in rounds), default=0)
-    histories = {name: _History(asked, results, width) for name, asked in rounds_by_entrant(rounds).items()}
+    histories = {name: _EntrantHistory(asked, results, width) for name, asked in rounds_by_entrant(rounds).items()}
     entered = sorted(history.first_day for history in histories.values())
     rows = [_row(name, history, entered, rounds[-1].day) for name, history in histories.items()]
     rows.sort(key=_place)
@@ -187,7 +187,7 @@ def _matrix(columns: Sequence[Column | Floats], width: int) -> Floats:
     return rows
 
 
-def _row(name: str, history: _History, entered: list[date], latest_round: date) -> EntrantRow:
+def _row(name: str, history: _EntrantHistory, entered: list[date], latest_round: date) -> EntrantRow:
     latest, entrants, edges = history.forecasts[-1], len(entered), history.edges
     verdict = judge(history.book, profiles=entrants, days_a_year=YEAR, edges=edges)
     past, past_neutral = _both_standings(history, _entrants_by(history.days, entered))
@@ -249,7 +249,7 @@ def _entrants_by(days: list[date], entered: list[date]) -> Floats:
     return np.array([bisect_right(entered, day) for day in days], dtype=float)
 
 
-def _both_standings(history: _History, entrants: int | Floats) -> tuple[list[Standing], list[Standing]]:
+def _both_standings(history: _EntrantHistory, entrants: int | Floats) -> tuple[list[Standing], list[Standing]]:
     """Each day's standing against luck, and beyond the formula.
 
     Only an entrant that is ahead of luck is said to add, so the two claims share one chance of a false alarm.
@@ -276,7 +276,7 @@ def _margin(weekly: Floats, stocks: Floats, entrants: int) -> float | None:
         return None
     variance = max(float(weekly.var(ddof=1)), float(np.mean(1 / (stocks - 1))))
     strength = -2 * math.log(FALSE_ALARM_RATE / entrants)
-    prior = TIGHTEST_AT_ROUNDS / (strength + math.log(strength + 1))  # In rounds.
+    prior = TIGHTEST_AT_ROUNDS / (strength + math.log(strength + 1))  # The prior's weight, in rounds.
     return math.sqrt(variance * (count + prior) * (math.log(1 + count / prior) + strength)) / count
 
 
@@ -301,7 +301,7 @@ def _best_fifth(ranked: Floats, stocks: NDArray[np.int_]) -> Floats:
     return shares
 
 
-def _calibration(history: _History, latest: Forecast) -> tuple[float | None, list[CalibrationBin]]:
+def _calibration(history: _EntrantHistory, latest: Forecast) -> tuple[float | None, list[CalibrationBin]]:
     """The Brier score, and how often each tenth of the probabilities came true."""
     both = ~(np.isnan(history.scores) | np.isnan(history.returns))
     if not (latest.probabilities and both.any()):
@@ -313,8 +313,8 @@ def _calibration(history: _History, latest: Forecast) -> tuple[float | None, lis
     return float(np.mean((given - beat) ** 2)), bins
 
 
-def _pair(first: str, second: str, histories: dict[str, _History], entered: list[date]) -> PairRow:
-    """On the days that both were entered. Either could lead, so the bar counts each pair twice."""
+def _pair(first: str, second: str, histories: dict[str, _EntrantHistory], entered: list[date]) -> PairRow:
+    """Compares two entrants on the days that they share. Either could lead, so the bar counts each pair twice."""
     one, other, entrants = histories[first], histories[second], len(histories)
     own, others = _shared(one.days, other.days)
     days, lead = [one.days[at] for at in own], one.book[own] - other.book[others]
@@ -342,14 +342,14 @@ def _pair(first: str, second: str, histories: dict[str, _History], entered: list
 
 
 def _shared(days: list[date], other_days: list[date]) -> tuple[list[int], list[int]]:
-    """Where each list has the days that both have."""
+    """The positions, in each of the two lists, of the days that are in both."""
     places = {day: at for at, day in enumerate(other_days)}
     own = [at for at, day in enumerate(days) if day in places]
     return own, [places[days[at]] for at in own]
 
 
-def _no_ranking(name: str, history: _History) -> str:
-    """Empty unless waiting would settle nothing, because no round so far has given the test anything to bet on."""
+def _no_ranking(name: str, history: _EntrantHistory) -> str:
+    """Why more rounds like those so far would never give a verdict. Empty for an entrant that does rank stocks."""
     if not history.round_days or history.book.any():
         return ""
     scored = history.score_ranks[history.answers >= MIN_STOCKS]
@@ -360,7 +360,7 @@ def _no_ranking(name: str, history: _History) -> str:
     return f"{name} cannot be judged: there are too few stocks to tell skill from risk." * history.has_few_stocks
 
 
-def _verdict(row: EntrantRow, history: _History) -> str:
+def _verdict(row: EntrantRow, history: _EntrantHistory) -> str:
     name, weeks, wait = row.name, counted(row.rounds, "week"), waiting_time(row.more_days, YEAR)
     if row.has_failed:
         return f"{name} failed in {row.rounds_failed} of {counted(row.rounds_asked, 'round')}, so it has no verdict."
@@ -380,7 +380,7 @@ def _verdict(row: EntrantRow, history: _History) -> str:
     return f"{name} cannot be told from luck after {weeks}: at this pace it would take {wait} to know.{ruled_out}"
 
 
-def _formulas_verdict(standing: Standing, neutral: Standing, history: _History) -> str:
+def _formulas_verdict(standing: Standing, neutral: Standing, history: _EntrantHistory) -> str:
     if neutral == "ahead":
         return f"It adds something to a formula of {FORMULAS}."
     if neutral == "behind":

@@ -17,7 +17,7 @@ from bot.reports.markdown import escape, render_item, turn_lines
 from bot.reports.rebalances import cut_words, strategy_held, weight_changes
 from bot.reports.timeline import Item
 
-ROOM = MAX_BODY - 500  # The rest is for the hidden marker and the notice of what was left out.
+ROOM = MAX_BODY - 500  # This leaves room for the hidden marker and the notice of what was left out.
 _ONLY_FILES = "Only the committed files count, never this text."
 
 
@@ -109,7 +109,7 @@ def _intents(plan: Plan, packet: Packet | None, sales: Mapping[str, SaleLevel]) 
 
 
 def _debates(plan: Plan, packet: Packet | None) -> list[str]:
-    """In the order in which they matter, since the last may not fit."""
+    """The debates on planned symbols come first, since the last sections may not fit in a comment."""
     if packet is None:
         return []
     packet = readable(packet)

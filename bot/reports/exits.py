@@ -20,7 +20,7 @@ RULE_NAMES = {"stop": "stop", "loss_cut": "loss cut", "invalidated": "exit level
 class SaleLevel(Struct, frozen=True):
     reason: str  # A key of RULE_NAMES, which is also the reason that the sale will carry.
     price: Decimal
-    may_be_higher: bool = False  # For a trailing stop that is known only from closes.
+    may_be_higher: bool = False  # True for a trailing stop whose level is worked out from closes alone.
     qty: Decimal | None = None  # What it sells, where that is less than the whole holding.
 
     @property
@@ -35,7 +35,7 @@ class SaleLevel(Struct, frozen=True):
 def sale_levels(
     cost: Decimal | None, loss_cut_pct: Decimal | None, exit_level: Decimal | None, stops: Iterable[SaleLevel]
 ) -> list[SaleLevel]:
-    """In the order in which a fall meets them, so the first is the one that sells."""
+    """The exit levels from the highest down, so a falling price meets the first one first."""
     levels = list(stops)
     if cost and loss_cut_pct:
         levels.append(SaleLevel("loss_cut", below(cost, loss_cut_pct)))
@@ -56,14 +56,14 @@ def sales_in_turn(levels: Iterable[SaleLevel], held: Decimal) -> list[SaleLevel]
 
 
 def sale_after_buy(qty: Decimal, price: Decimal, exit_level: Decimal, terms: ExitTerms) -> SaleLevel:
-    """For the shares of one buy. The loss cut goes by the whole holding's cost, and a new stop by this price."""
+    """The first exit level after a buy. The loss cut goes by the whole holding's cost, and a new stop by this price."""
     cost = (terms.held_cost + qty * price) / (terms.held_qty + qty)
     stops = [SaleLevel("stop", below(price, terms.trail_pct))] if terms.trail_pct else []
     return sale_levels(cost, terms.loss_cut_pct, exit_level, stops)[0]
 
 
 def planned_levels(plan: Plan, limits: Limits, book: Book, entries: Iterable[Entry] = ()) -> dict[str, SaleLevel]:
-    """For each buy, were it filled at its maximum price. A buy that `entries` judged keeps the terms it had then."""
+    """Each buy's first exit level, were it filled at its maximum price. A judged buy keeps the terms it had then."""
     judged: dict[str, ExitTerms | None] = {}
     for entry in entries:
         if type(event := entry.event) is BuyJudged:

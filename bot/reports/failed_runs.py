@@ -22,19 +22,19 @@ class Outage(Struct):
 
     began: datetime
     last_day: date
-    causes: list[str]  # The latest.
+    causes: list[str]  # The errors of the latest failed run.
     run_url: str
     ended: datetime | None = None
 
 
 class _Log(Versioned):
     outages: list[Outage]
-    # Why a day's runs came and could not research, where an alert has the incident. New in version 2.
+    # Why the runs of a day could not research, although they did not fail. Version 1 lacks this field.
     unresearched: dict[date, str] = field(default_factory=dict)
 
 
 def read_outages(store: Store, profile: str) -> list[Outage]:
-    """Oldest first."""
+    """The profile's outages, oldest first."""
     return _read(store, profile).outages
 
 

@@ -12,7 +12,7 @@ from bot.reports.failed_runs import Outage
 from bot.reports.markdown import escape
 from bot.reports.timeline import UNANSWERED, missed_words
 
-# Cron that is often late would otherwise open and close an issue every day.
+# A spell of missed routines ends after this many good closes, or a late cron would open an issue every day.
 QUIET_CLOSES = 3
 MOST_LINES = 40
 CLOSES_ITSELF = "*Bullpen keeps this issue up to date, and closes it when the trouble is over.*"
@@ -22,7 +22,7 @@ RUN_NOW = "gh workflow run wake.yml -f force=true"
 class Advice(Struct, frozen=True):
     title: str
     remedy: str
-    line: str = ""  # To copy. It may name {profile}, {id} and {day}.
+    line: str = ""  # A line for the owner to copy. It may name {profile}, {id} and {day}.
 
 
 _ACK = "ACK: {profile} {id}"
@@ -127,7 +127,7 @@ class Episode(Struct):
     texts: list[str]
     began: datetime
     ended: datetime | None = None
-    id: str = ""  # An alert's.
+    id: str = ""  # The alert's id, if an alert began it.
     is_accepted: bool = False
     run_url: str = ""
     missed: list[e.RoutineMissed] = field(default_factory=list)
@@ -163,7 +163,8 @@ def incident(profile: str, code: str, lines: Sequence[str]) -> Incident:
     """`lines` are Markdown already."""
     advice = advice_on(code)
     shown = [*lines[:MOST_LINES], *([f"and {len(lines) - MOST_LINES} more"] if len(lines) > MOST_LINES else [])]
-    to_copy = f"```\n{advice.line}\n```" if advice.line and "{" not in advice.line else ""  # The others are in `lines`.
+    # `lines` has those with an id.
+    to_copy = f"```\n{advice.line}\n```" if advice.line and "{" not in advice.line else ""
     parts = ["\n".join(f"- {line}" for line in shown), advice.remedy, to_copy, CLOSES_ITSELF]
     return Incident(f"{profile}: {advice.title} ({code})", "\n\n".join(filter(None, parts)))
 

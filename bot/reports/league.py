@@ -18,7 +18,7 @@ def league_warnings(table: LeagueTable) -> list[str]:
 
 
 def rules_note(table: LeagueTable) -> str:
-    """Empty unless the record holds rounds from before the scoring changed."""
+    """Says how the scoring changed. Empty unless the record holds rounds from before that."""
     if not table.rules_changed:
         return ""
     return (
@@ -44,7 +44,7 @@ def entrant_standing(row: EntrantRow) -> str:
 
 
 def entrant_dates(row: EntrantRow, table: LeagueTable) -> str:
-    """Empty for an entrant that has been there from the first round to the latest."""
+    """When the entrant joined or left. Empty for one that has been there from the first round to the latest."""
     if not row.active:
         return f"entered from {row.first_round} to {row.last_round}"
     return "" if row.first_round == table.first_round else f"joined on {row.first_round}"
@@ -70,7 +70,7 @@ def week_note(week: EntrantWeek) -> str:
 
 
 def league_news(table: LeagueTable) -> str:
-    """Empty until a round has its result."""
+    """The league's paragraph in the weekly review. Empty until a round has its result."""
     if not table.rounds:
         return ""
     scored = [row for row in table.entrants if row.active and not row.has_failed and row.rank_ic is not None]
@@ -84,7 +84,7 @@ def league_news(table: LeagueTable) -> str:
 
 
 def league_standing(table: LeagueTable) -> str:
-    """As short as a badge needs."""
+    """The league's standing in the few words that fit on a badge."""
     ahead = [row.name for row in table.entrants if row.standing == "ahead"]
     if ahead:
         text = f"{counted(len(ahead), 'entrant') if ahead[1:] else ahead[0]} ahead of luck"

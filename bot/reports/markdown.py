@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from bot.core.evidence import Turn
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#!]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)")
-# A zero-width space stops GitHub from making a mention or a link of it.
+# GitHub turns these into mentions and links, unless a zero-width space follows them.
 _LIVE = re.compile(r"(@|:(?=//)|www(?=\.)|#(?=\d))")
 _SUSPECT = re.compile(r"[^A-Za-z0-9 .,:;%()+'−$-]|\$(?!\d)|www")
 _CODE = re.compile(r"(`[^`]{1,80}`)")
@@ -34,7 +34,7 @@ def escape(text: str) -> str:
 
 
 def reply_markdown(lines: Iterable[str | tuple[str, str]], url: str = "") -> str:
-    """A reply to a command. What stands in backticks stays code, in which nothing is live."""
+    """A reply to a command. Text in backticks stays code, in which GitHub makes no mention or link."""
     found = []
     for label, text in (("", line) if isinstance(line, str) else line for line in lines):
         parts = _CODE.split(single_spaced(text))

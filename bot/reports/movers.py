@@ -16,7 +16,7 @@ MOST_MOVERS = 3
 def day_gains(
     trades: TradeBook, before: e.DayClosed | None, close: e.DayClosed, calendar: Calendar
 ) -> dict[str, Decimal]:
-    """From the close before, with the day's trades and dividends. A symbol whose shares were exchanged is left out."""
+    """Each symbol's profit since the close before, with trades and dividends, unless its shares were exchanged."""
     since, old_prices = (before.day, before.prices) if before else (date.min, {})
     start, end, cash = (defaultdict[str, Decimal](Decimal) for _ in range(3))
     unknown = {each.symbol for each in trades.book.missed_splits if since < each.ex_date <= close.day}

@@ -16,13 +16,13 @@ _ORDER_ID = re.compile(r"\bbp[0-9a-f]{8}-(?:\d{6}-)?(\S+)-[a-z]\d+")
 _PLAN_ID = re.compile(r"^Plan \d{4}-\d\d-\d\d-\d+(?: by .*(?=: ))?")
 _ENGINE = re.compile(r"^Researched by .*(?=: )")
 _DAILY_NOTE = re.compile(r"On the free tier|[\d,]+ model calls?\b")
-_UNSAID = ("SHORTING_OFF", "MCP_FALLBACK")  # They need nothing of the owner.
-_END_UNSAID = ("SHOCK_BREAKER", "LEDGER_REWOUND", "ACCOUNT_CHANGED", "DROUGHT")  # Their end is no news.
+_UNSAID = ("SHORTING_OFF", "MCP_FALLBACK")  # These notes need no action from the owner.
+_END_UNSAID = ("SHOCK_BREAKER", "LEDGER_REWOUND", "ACCOUNT_CHANGED", "DROUGHT")  # No message says they ended.
 _FROM_RULES = ("Note", "Process")  # The labels of details that code wrote, and not a model.
 
 
 def for_phone(days: Sequence[Day], profile: str) -> list[Day]:
-    """Give it the whole story, since what is said depends on what was said before."""
+    """`days` must include those that were already sent, since an item that was sent lately is not repeated."""
     said: dict[str, Day] = {}
     accepted: set[str] = set()
     found = []
@@ -77,7 +77,7 @@ def _sale_rule(code: str) -> str:
 
 
 def _without_repeats(items: list[Item]) -> list[Item]:
-    """A desk's first month is its first week, and the two reviews then share lines."""
+    """Drops the monthly review's lines that repeat the weekly one's, as when the desk is only a week old."""
     weekly = [detail for item in items if item.code == "WEEKLY_REVIEW" for detail in item.details]
     return [
         replace(item, details=[each for each in item.details if each not in weekly])

@@ -25,7 +25,7 @@ class Traded(Struct):
     side: str
     qty: Decimal = ZERO
     value: Decimal = ZERO
-    result: str = ""  # Of the position, if the sale closed it.
+    result: str = ""  # The position's result in words, if the sale closed it.
 
     @property
     def verb(self) -> str:
@@ -35,13 +35,13 @@ class Traded(Struct):
 class Rebalance(Struct):
     day: date
     strategy: str  # Empty when the entries at hand do not name it.
-    wanted: dict[str, float]  # As the strategy gave them, with 0 for a holding that it dropped.
-    allowed: dict[str, float]  # The same, cut to the limits.
+    wanted: dict[str, float]  # The strategy's weights, with 0 for a holding that it dropped.
+    allowed: dict[str, float]  # The wanted weights, after the limits have cut them.
     cuts: tuple[str, ...] = ()
-    reached: dict[str, float] | None = None  # A ledger of version 2 does not have it.
+    reached: dict[str, float] | None = None  # The weights after trading. A ledger of version 2 lacks them.
     held_back: dict[str, str] = field(default_factory=dict)  # The code of what stood in each symbol's way.
     traded: dict[str, Traded] = field(default_factory=dict)
-    is_settled: bool = False  # Whether the gateway has had its turn.
+    is_settled: bool = False  # Whether the gateway has tried to trade these weights.
 
     @property
     def title(self) -> str:

@@ -10,7 +10,7 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.analytics.attribution import Attribution, account_for
+from bot.analytics.attribution import Attribution, attribution_of
 from bot.analytics.audit import read_published
 from bot.analytics.backtest_facts import read_backtest_facts
 from bot.analytics.credit import Credit, credit_of
@@ -67,8 +67,8 @@ class OwnCurves(Struct, frozen=True):
     growth: list[float]  # Time-weighted.
     drawdown_pct: list[float]
     exposure_pct: list[float]
-    benchmark: list[float] | None  # Growth, on `Performance.benchmark_basis`. None with no benchmark prices.
-    benchmark_at_exposure: list[float] | None  # Growth, were each day's invested part held in the benchmark.
+    benchmark: list[float] | None  # The benchmark's growth curve. None if the ledger has no prices for it.
+    benchmark_at_exposure: list[float] | None  # The benchmark's growth, held at the desk's daily exposure.
 
     def years(self) -> list[Year]:
         """Newest first."""
@@ -124,22 +124,20 @@ class Scoreboard(Displayed, Struct, frozen=True):
     verdict: Verdict | None  # None until a review or a backtest has worked it out, as is `shadows`.
     correction: str  # How the verdict differs from the rank among the pickers. Empty until there is a verdict.
     credit: Credit | None  # The strategy's part and the roles' part, each with a verdict of its own.
-    profiles: int  # How many the verdict is corrected for.
-    changes: list[e.SetupChanged]  # Of model, prompts or policy after the first of each: mark them on charts.
-    caveats: list[str]  # To be shown beside the verdict.
+    profiles: int  # The number of profiles that the verdict is corrected for.
+    changes: list[e.SetupChanged]  # The changes of model, prompts or policy, which the charts mark.
+    caveats: list[str]  # Every view of the verdict shows these beside it.
     performance: Performance | None  # None until the first close, as is `curves`.
     curves: OwnCurves | None
     shadows: ShadowCurves | None
     accountability: Attribution
-    ideas: list[
-        tuple[Idea, ForwardReturn | None]
-    ]  # Oldest first, as are all lists here. `funnel.STOPS` explains codes.
+    ideas: list[tuple[Idea, ForwardReturn | None]]  # Every list here has the oldest first.
     trades: list[Trade]
     sectors: dict[str, str]
     monthly_cost: dict[str, ModelCost]  # By YYYY-MM.
     reviews: list[e.Reviewed]  # `reviews.review_lines` words one.
     proposals: dict[str, Proposal]  # By path.
-    problems: list[Problem]  # In proposals that could not be read.
+    problems: list[Problem]  # The mistakes in proposals that could not be read.
 
     def beside_benchmark(self) -> Table:
         """It needs a close. A live account has no volatility or Sharpe ratio until those have an interval."""
@@ -219,7 +217,7 @@ def build_scoreboard(
         performance=performance,
         curves=_own_curves(curve_of(opening, events, ledger.desk_events)) if opening and performance else None,
         shadows=_shadow_curves(record, profiles, year) if record else None,
-        accountability=account_for(ideas, outcomes, held_back_days(events)),
+        accountability=attribution_of(ideas, outcomes, held_back_days(events)),
         ideas=[(idea, known.get((idea.day, idea.symbol))) for idea in ideas],
         trades=[_trade(event, sectors) for event in events if type(event) is e.PositionClosed],
         sectors=dict(sectors),

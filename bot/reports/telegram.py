@@ -9,7 +9,7 @@ from bot.reports.timeline import Day, Item
 
 Line = Sequence[Span]
 
-ROOM = MAX_MESSAGE - 200  # The rest is for the message's id and its notices.
+ROOM = MAX_MESSAGE - 200  # This leaves room for the message's id and its notices.
 MOST_DAYS = 3
 WHEN_HEARD = (
     "Telegram is read at each wake-up, before any order: about hourly on weekdays, every few hours at weekends, and "
@@ -83,7 +83,7 @@ def split(lines: Iterable[Line]) -> list[list[Span]]:
 
 
 def _pieces(span: Span) -> Iterator[Span]:
-    """Each fits in a quarter of a message even if it is all emoji, and ends at a space where there is one."""
+    """Each piece fits in a quarter of a message even if it is all emoji, and ends at a space where there is one."""
     text, most = span.text, ROOM // 8
     while text:
         end = len(text) if len(text) <= most else text.rfind(" ", 0, most) + 1 or most

@@ -50,8 +50,8 @@ class Item(Struct):
     details: list[tuple[str, str]] = field(default_factory=list)  # Label and text.
     symbol: str = ""
     code: str = ""  # A sale's reason, or an alert's or a note's code.
-    alert_id: str = ""  # Of the alert that it raises, accepts or ends.
-    is_routine: bool = False  # Worth a line in the journal, but no message.
+    alert_id: str = ""  # The id of the alert that the item raises, accepts or ends.
+    is_routine: bool = False  # The item goes into the journal, but no message is sent for it.
     more: list[tuple[str, str]] = field(default_factory=list)  # Further details, which only a page has room for.
 
     @property
@@ -61,7 +61,7 @@ class Item(Struct):
 
     @property
     def sale_details(self) -> list[tuple[str, str]]:
-        """Of a buy's details, only where it will be sold."""
+        """The detail of a buy that says at which prices it will be sold."""
         return [detail for detail in self.details if detail[0] == _WILL_BE_SOLD]
 
 
@@ -69,17 +69,17 @@ class Day(Struct):
     day: date
     items: list[Item] = field(default_factory=list)
     close: e.DayClosed | None = None
-    change: Decimal | None = None  # In equity since the close before, less money paid in.
-    movers: str = ""  # Only a message fills this in.
-    rebalance: Rebalance | None = None  # Only one that is worth telling. One of `items` sums it up.
-    orders: list[Item] = field(default_factory=list)  # A portfolio's own, which `items` leaves out.
+    change: Decimal | None = None  # The change in equity since the close before, less money paid in.
+    movers: str = ""  # The holdings that made or lost the most. Only messages set this.
+    rebalance: Rebalance | None = None  # Set only if it traded or has news. One of `items` sums it up.
+    orders: list[Item] = field(default_factory=list)  # A rebalance's single orders, which `items` leaves out.
 
     @property
     def symbol_items(self) -> list[Item]:
         return [item for item in (*self.orders, *self.items) if item.symbol]
 
 
-class _Trade(Struct):
+class _OrderFills(Struct):
     """The fills of one order, told as one."""
 
     item: Item
@@ -88,12 +88,12 @@ class _Trade(Struct):
 
 
 def timeline(entries: Iterable[e.Entry], calendar: Calendar, profile: str) -> list[Day]:
-    teller = _Teller(calendar, profile)
+    builder = _TimelineBuilder(calendar, profile)
     for entry in entries:
-        if handler := getattr(teller, type(entry.event).__name__, None):
-            teller.entry = entry
+        if handler := getattr(builder, type(entry.event).__name__, None):
+            builder.entry = entry
             handler(entry.event)
-    days = [teller.days[day] for day in sorted(teller.days)]
+    days = [builder.days[day] for day in sorted(builder.days)]
     for _, month in groupby([day for day in days if day.rebalance], lambda day: day.day.replace(day=1)):
         said: set[str] = set()
         for day in month:
@@ -102,7 +102,7 @@ def timeline(entries: Iterable[e.Entry], calendar: Calendar, profile: str) -> li
 
 
 def news(told: Sequence[Day], now: Sequence[Day]) -> list[Day]:
-    """What the story has gained. An item that has grown, as an order does with each fill, is told again."""
+    """The items of `now` that `told` lacks. An item that has changed, as an order does with each fill, is new."""
     before = {day.day: day for day in told}
     days = []
     for day in now:
@@ -116,7 +116,7 @@ def news(told: Sequence[Day], now: Sequence[Day]) -> list[Day]:
 
 
 def _tell_rebalance(day: Day, said: set[str]) -> None:
-    """Sums the day's orders up in one item. `said` holds the limits that this month has named, which are no news."""
+    """Sums the day's orders up in one item. `said` holds the limits already named this month, to skip them."""
     rebalance, item = day.rebalance, next(each for each in day.items if each.kind == "rebalance")
     assert rebalance
     rebalance.forget_rounding()
@@ -156,7 +156,7 @@ def _first_few(label: str, texts: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def setup_words(change: e.SetupChanged) -> str:
-    """Without the hashes, which only the ledger needs."""
+    """A change of set-up as a sentence, without the hashes, which only the ledger needs."""
     if change.part in ("policy", "prompts"):
         return f"The {change.part} changed."
     if (change.part, change.value) == ("model", WEIGHTS_ENGINE):
@@ -188,7 +188,7 @@ def _why_the_stop_sold(stop: OrderRequest | None) -> str:
     return f"The price fell to the stop that rested at the broker{level}."
 
 
-class _Teller:
+class _TimelineBuilder:
     """One method for each event that a reader cares about, under the event's name."""
 
     entry: e.Entry
@@ -199,7 +199,7 @@ class _Teller:
         self._approved: dict[str, e.BuyJudged] = {}
         self._exits: dict[str, e.ExitStarted] = {}
         self._stops: dict[str, OrderRequest] = {}  # By the client id until the broker accepts it, then by order id.
-        self._trades: dict[tuple[str, str], _Trade] = {}
+        self._trades: dict[tuple[str, str], _OrderFills] = {}
         self._last_sale: dict[str, Item] = {}
         self._missed: dict[date, tuple[Item, list[e.RoutineMissed]]] = {}  # By the day on which they were found.
         self._is_portfolio, self._strategy = False, ""
@@ -280,7 +280,7 @@ class _Teller:
         self._add(Item("note", "Stops are on again, so each holding gets one." if event.on else STOPS_OFF))
 
     def PlanAdopted(self, event: e.PlanAdopted) -> None:
-        if event.engine == WEIGHTS_ENGINE:  # The day's rebalance tells what came of it.
+        if event.engine == WEIGHTS_ENGINE:  # A plan of weights gets no item, as the day's rebalance has one.
             self._weight_plans.add(event.plan_id)
             return
         intents = ", ".join([f"{action} {symbol}" for symbol, action in event.intents])
@@ -295,7 +295,7 @@ class _Teller:
         symbol, weight = event.facts.symbol, event.facts.weight
         if weight is not None:
             found = self._rebalance(event.day)
-            if symbol not in found.wanted:  # It was decided before the first of these entries.
+            if symbol not in found.wanted:  # The weight was set before the first of these entries.
                 found.wanted = found.wanted | {symbol: weight}
             if event.violations:
                 found.held_back[symbol] = event.violations[0].code
@@ -354,7 +354,7 @@ class _Teller:
         if key not in self._trades:
             item = Item("bought" if event.side == "buy" else "sold", "", [], symbol, event.reason)
             (day.orders if in_rebalance else day.items).append(item)
-            self._trades[key] = _Trade(item)
+            self._trades[key] = _OrderFills(item)
         trade = self._trades[key]
         trade.qty += event.qty
         trade.value += event.qty * event.price
@@ -372,7 +372,7 @@ class _Teller:
             trade.item.details = self._buy_reasons(symbol, trade) if is_buy else self._sale_reasons(event)
         self._last_sale[symbol] = trade.item
 
-    def _buy_reasons(self, symbol: str, trade: _Trade) -> list[tuple[str, str]]:
+    def _buy_reasons(self, symbol: str, trade: _OrderFills) -> list[tuple[str, str]]:
         if not (judged := self._approved.get(symbol)) or not (thesis := judged.thesis):
             return []
         price, terms = trade.value / trade.qty, judged.terms

@@ -33,7 +33,7 @@ _POSITION_EVENTS = (
 
 
 class PricePoint(Struct):
-    """A known price, in the trade's latest shares."""
+    """A known price, adjusted for every later split of the trade's shares."""
 
     at: datetime
     day: date
@@ -66,7 +66,7 @@ class TradeHistory(Struct):
     points: list[PricePoint] = field(default_factory=list)  # Oldest first.
     stop_moves: list[StopMove] = field(default_factory=list)
     stops: dict[str, Stop] = field(default_factory=dict)  # By order id.
-    rescaled_on: date = date.min  # Of its last split or other corporate action.
+    rescaled_on: date = date.min  # The day of its last split or other corporate action.
     dividends: Decimal = ZERO
     came_from: str = ""  # The holding that it was spun off from.
     fills: list[e.Filled] = field(default_factory=list)
@@ -89,7 +89,7 @@ class CashLine(Struct, frozen=True):
 
 class HoldingPart(Struct, frozen=True):
     qty: Decimal
-    cost: Decimal  # Of one share, on average.
+    cost: Decimal  # The average cost of one share.
     price: Decimal
     is_owners: bool
 
@@ -100,7 +100,7 @@ class HoldingPart(Struct, frozen=True):
 
 class Valuation(Struct, frozen=True):
     equity: Decimal
-    at: datetime  # Of the newest price in it.
+    at: datetime  # The time of the newest price that went into it.
     is_close: bool
     since_close: Decimal  # The change since the last close, less money paid in.
 
@@ -123,9 +123,9 @@ class TradeBook:
         self.book, self._calendar, self._limits = start or Book(), calendar, limits
         self.is_paused, self._entries = switch == "PAUSED", list(entries)
         self.trades: list[TradeHistory] = []  # In the order in which they were opened.
-        self.latest: dict[str, TradeHistory] = {}  # Each symbol's, open or not.
+        self.latest: dict[str, TradeHistory] = {}  # Each symbol's latest trade, open or not.
         self.cash_lines: list[CashLine] = []
-        self._loss_cut_pct = limits.loss_cut_pct  # As it stood at the last buy.
+        self._loss_cut_pct = limits.loss_cut_pct  # Past prices are shown with the loss cut of the last buy.
         self._priced: tuple[datetime, bool] | None = None
         handlers: dict[type, Callable[[Any, e.Entry], None]] = {
             e.BuyJudged: self._judged,
@@ -147,7 +147,7 @@ class TradeBook:
         cls, history: History, book: Book, calendar: Calendar, limits: Limits, switch: Switch
     ) -> "TradeBook":
         """Prices and stops of what `book` holds. It replays only their own events, unless that gives other holdings."""
-        if any(holding.owners_qty for holding in book.holdings.values()):  # What they cost takes the whole ledger.
+        if any(holding.owners_qty for holding in book.holdings.values()):  # Their cost needs the whole ledger.
             return cls(history.whole().entries(), calendar, limits, switch)
         opened = {symbol: calendar.at(holding.opened) for symbol, holding in book.holdings.items()}
         entries = history.since(min(opened.values()))
@@ -160,16 +160,16 @@ class TradeBook:
             return isinstance(event, _POSITION_EVENTS) and symbol in opened and entry.at >= opened[symbol]
 
         found = None
-        with suppress(LookupError):  # An order or a holding from before is unknown to it.
+        with suppress(LookupError):  # The short replay fails on an order or a holding from before it began.
             found = cls(filter(is_needed, entries), calendar, limits, switch, Book(book.opening, book.opened_at))
-        if not found or _positions(found.book) != _positions(book):  # As after a change of ticker.
+        if not found or _positions(found.book) != _positions(book):  # A change of ticker can cause this.
             return cls(history.whole().entries(), calendar, limits, switch)
         fills = [(entry.event.executed_at, False) for entry in entries if type(entry.event) is e.Filled]
         found.book, found._priced = book, max(filter(None, (found._priced, *fills)), default=None)
         return found
 
     def price(self, symbol: str) -> PricePoint | None:
-        """The newest that is known of a holding."""
+        """A holding's newest known price."""
         points = self.latest[symbol].points
         return points[-1] if points else None
 
@@ -207,7 +207,7 @@ class TradeBook:
         return f"on {now.at.astimezone(self._calendar.zone):%Y-%m-%d at %H:%M %Z}"
 
     def stops(self, symbol: str) -> dict[str, Stop]:
-        """Those of a holding that rest at the broker, by order id."""
+        """A holding's stops that rest at the broker, by order id."""
         orders = self.book.orders
         return {
             key: stop for key, stop in self.latest[symbol].stops.items() if key in orders and not orders[key].cancelling
@@ -238,7 +238,7 @@ class TradeBook:
         )
 
     def sales(self, symbol: str) -> list[SaleLevel]:
-        """What a fall sells, in turn. There is none for a holding that nothing will sell, as when it is the owner's."""
+        """The sales that a falling price would cause, in order. The owner's own shares have none."""
         return sales_in_turn(self.levels(symbol), self.book.managed_qty(symbol))
 
     def sale(self, symbol: str) -> SaleLevel | None:

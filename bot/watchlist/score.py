@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from bot.analytics.returns import Floats
-from bot.analytics.significance import Verdict, judge, without_tilt
+from bot.analytics.significance import Verdict, beta_adjusted, judge
 from bot.core.actions import Returns
 from bot.core.market import STOCKS
 from bot.core.ports import Feed
@@ -81,4 +81,4 @@ def _daily_book(sided: list[tuple[RatingCall, CallOutcome | None]]) -> Floats:
     if not held:
         return np.zeros(0)
     leads, exposure = np.array([np.mean(held[day], axis=0) for day in sorted(held)]).T
-    return without_tilt(leads, exposure)
+    return beta_adjusted(leads, exposure)

@@ -3,7 +3,7 @@ from decimal import Decimal as D
 
 import pytest
 
-from bot.analytics.attribution import account_for
+from bot.analytics.attribution import attribution_of
 from bot.analytics.funnel import count_stages, follow_ideas
 from bot.analytics.performance import measure, rate_pct
 from bot.analytics.shadow_record import ForwardReturn
@@ -102,10 +102,10 @@ def test_each_idea_names_what_stopped_it_and_is_held_to_its_outcome():
         "DULL": "NOT_A_CANDIDATE",
     }
     assert list(count_stages(ideas).values()) == [6, 5, 2, 0, 0]
-    found = account_for(ideas * 10, [ForwardReturn(DAY, "VETO", 9, 7), ForwardReturn(DAY, "RISK", -1, -3)], {})
+    found = attribution_of(ideas * 10, [ForwardReturn(DAY, "VETO", 9, 7), ForwardReturn(DAY, "RISK", -1, -3)], {})
     assert {c.name: c.mean_excess_pct for c in found.stopped if c.known} == {"VETOED": 7, "RISK_MANAGER": -3}
     rates = {r.role: r.hit_rate_pct.value for r in found.roles}
     assert rates == {"bull": 50, "trader": 50, "aggressive": 50, "risk_manager": 100}
-    tied = account_for(ideas * 30, [ForwardReturn(DAY, "VETO", 9, 0)], {})
+    tied = attribution_of(ideas * 30, [ForwardReturn(DAY, "VETO", 9, 0)], {})
     assert tied.roles == [] and not any(cohort.beat_universe_pct for cohort in tied.stopped)
     assert [(c.name, c.ideas, c.known) for c in found.confidence] == [("0.7 to 0.8", 50, 20)]

@@ -15,6 +15,7 @@ from tests.site.test_league import badge
 from tests.site.test_truth import rows_of
 from tests.support import cli
 from tests.support.live_desk import LiveDesk
+from tests.support.live_portfolio import LivePortfolio
 from tests.support.markets import rising, write_folder
 from tests.support.proxy import Proxy
 
@@ -40,6 +41,11 @@ def moments(build, tmp_path_factory):
         live.at("12:30").set_price("AAPL", 260)  # A target does not sell shares on the day that they were bought.
         live.run().ok()
         keep("past its target")
+
+        live = LivePortfolio(folder / "portfolio", proxy, remote=False).follow("{'AAA': 0.6, 'BBB': 0.3}")
+        live.replace("policy/profiles/cautious.toml", 'mode = "auto"', 'mode = "review"')
+        live.run("08:05")
+        keep("rebalance waiting")
     return sites
 
 
@@ -67,7 +73,7 @@ def test_score_says_that_the_lead_was_corrected_for_exposure(reader, demo):
     plain = 100 * 252 * sum(day.replay_return - day.pickers_return for day in days) / len(days)
     told = reader.open(demo, "score.html")
     assert f"corrected for exposure and beta. The plans had {own:.0%} exposure" in told
-    assert f"takes their lead from {percent(plain)} to " in told and "Evidence of a lead" in told
+    assert f"lead of {percent(plain)} a year becomes " in told and "Evidence of a lead" in told
 
 
 def test_a_search_finds_another_profiles_symbol_and_prefers_the_readers_own(reader, two_markets, demo):
@@ -96,6 +102,8 @@ def test_a_coins_fills_and_fees_add_up_to_its_result_and_its_stop_gives_a_reason
 def test_a_plan_is_on_the_overview_for_as_long_as_it_awaits_review(reader, moments):
     told = reader.open(moments["waiting"], "index.html")
     assert "Plan 2026-03-02-1 awaits your review until 2 Mar 2026, 12:05 EST: buy AAPL." in told
+    told = reader.open(moments["rebalance waiting"], "index.html")
+    assert re.search("A rebalance awaits your review until .*: AAA 60.0%, BBB 30.0%", told)
     assert "awaits your review" not in reader.open(moments["merged"], "index.html")
     reader.page.clock.set_fixed_time(datetime(2026, 3, 2, 17, 6, tzinfo=UTC))
     assert "awaits your review" not in reader.open(moments["waiting"], "index.html")

@@ -73,10 +73,10 @@ def backtest_league(
     strategies = strategies_of(home, entrants, own_process=False)
     if problems := [p for each in strategies.values() if isinstance(each, StrategyFailed) for p in each.problems]:
         raise BadInput(problems)
-    readers, notes = _models_that_can_answer(home, entrants)
+    model_entrants, notes = _models_that_can_answer(home, entrants)
     if unasked:
         notes.append(f"The shipped models, {' and '.join(unasked)}, join a backtest only on request: see its help.")
-    if not (strategies or readers):
+    if not (strategies or model_entrants):
         raise BadInput(" ".join([*notes, f"No entrant can take part. Add one to {LEAGUE}."]))
     with collector_paused():
         declared = [each.declared for each in strategies.values() if isinstance(each, Strategy)]
@@ -92,11 +92,11 @@ def backtest_league(
         def draft_of(day: date) -> RoundDraft | None:
             clock.moment = first_session(day).opens - MADE_BEFORE_OPEN
             draft = maker.draft(day, strategies, record.rounds)
-            if draft and readers:
+            if draft and model_entrants:
                 maker.add_evidence(draft, clock, masked=masked)
             return draft
 
-        if paid := [each for each in readers if each.endpoint]:
+        if paid := [each for each in model_entrants if each.endpoint]:
             clock.moment = CALENDAR.at(days[-1])
             if sample := maker.draft(days[-1], {}, ()):
                 maker.add_evidence(sample, clock, masked=masked)
@@ -104,8 +104,8 @@ def backtest_league(
         with progress("Running the league", len(days)) as advance:
             for day in days:
                 if draft := draft_of(day):
-                    if readers:
-                        _ask(desk or Path(), draft, readers)
+                    if model_entrants:
+                        _ask(desk or Path(), draft, model_entrants)
                     label = "contaminated" if _contamination(paid, day) else dataset.label
                     record.add_round(draft.sealed(clock.moment, label))
                 advance()
@@ -144,13 +144,13 @@ def _models_that_can_answer(home: Path, entrants: dict[str, Entrant]) -> tuple[l
 
 
 def _shipped_models(entrants: dict[str, Entrant]) -> list[str]:
-    """Those that every desk starts with, unless its owner has edited them. A key alone is no wish to spend it."""
+    """The shipped models, if the owner has left them unedited. A backtest must not spend their quota unasked."""
     shipped = {name: each for name, each in load_entrants(TEMPLATE).items() if not each.strategy}
     return list(shipped) if all(entrants.get(name) == each for name, each in shipped.items()) else []
 
 
 def _failures(rounds: Sequence[Round]) -> list[str]:
-    """The table shows only the error of an entrant's last round."""
+    """A note for each entrant that had errors, with the day of the last, which the table does not give."""
     errors: dict[str, list[str]] = {}
     for made in rounds:
         for each in (each for each in made.forecasts if each.error):
@@ -191,11 +191,11 @@ def _contamination(paid: Sequence[ModelEntrant], day: date) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def _ask(root: Path, draft: RoundDraft, readers: Sequence[ModelEntrant]) -> None:
-    """Going on past a spent budget would give a table that looks like the model's, and is not."""
-    ask_all(root, draft, readers, private=True)
-    gc.collect(1)  # The collector is off, and the SDKs make cycles.
-    for each in readers:
+def _ask(root: Path, draft: RoundDraft, model_entrants: Sequence[ModelEntrant]) -> None:
+    """Stops the backtest when a budget is spent, since unanswered rounds would misrepresent the model."""
+    ask_all(root, draft, model_entrants, private=True)
+    gc.collect(1)  # Automatic collection is off during a backtest, and the SDKs leave reference cycles.
+    for each in model_entrants:
         if each.stopped and not each.missing_model:
             resume = "The answers so far are kept: the same command goes on from them."
             raise BullpenError(f"Stopped on {draft.day}, at {each.name}: {each.stopped.rstrip('.')}. {resume}")

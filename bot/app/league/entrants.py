@@ -48,7 +48,7 @@ class ModelEntrant:
     """A model or a debate. Raises BadInput when its settings name no server."""
 
     def __init__(self, root: Path, name: str, entrant: Entrant, *, last: Forecast | None = None) -> None:
-        """Its `last` forecast keeps a debate that has lost its key from going on as the heuristic."""
+        """If the `last` forecast was a model's, a debate that has lost its key fails and does not use the heuristic."""
         was_model = bool(last and last.kind == "debate" and not _HEURISTIC.startswith(last.fingerprint))
         self.name, self.entrant = name, entrant
         self.stopped = ""  # Why the last round's calls were cut short, such as a spent budget.
@@ -148,7 +148,7 @@ def ask_all(
 ) -> None:
     """Adds their forecasts to the draft.
 
-    Each free model has a quota of its own, so those wait side by side. The rest take turns, as they share a budget.
+    Each free model has a quota of its own, so free models run in parallel. The rest share a budget, and take turns.
     """
     lanes: dict[str, list[ModelEntrant]] = {}
     for each in entrants:

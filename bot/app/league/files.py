@@ -30,7 +30,7 @@ _RAISES_THE_BAR = "It starts with no record, and raises the bar for every entran
 
 
 def add_league(root: Path) -> list[str]:
-    """The files that were missing. None is overwritten."""
+    """Copies in the league's files that the desk lacks, and returns their paths. No file is overwritten."""
     require_desk(root)
     missing = [path for path in (LEAGUE, STOCKS_FILE) if not (root / path).exists()]
     copy_into(root, {Path(path): TEMPLATE / path for path in missing})
@@ -83,7 +83,7 @@ def _entrant_problems(root: Path, name: str, entrant: Entrant) -> list[Problem]:
 
 
 def _symbol_problems(root: Path, name: str, stocks: Collection[str]) -> list[Problem]:
-    with suppress(StrategyFailed):  # The check of every strategy's file reports that.
+    with suppress(StrategyFailed):  # `check` reports a strategy that cannot be loaded elsewhere.
         strategy = desk_strategy(root, name)
         try:
             strategy.symbols_among(stocks)

@@ -32,13 +32,13 @@ def submit_scores(root: Path, file: Path, name: str) -> tuple[LeagueEntry, list[
         raise BadInput(f"{shown(name)} cannot be a name: {error}.") from None
     if name in map(str.lower, league.entrants):
         raise BadInput(f"{name} is an entrant in {LEAGUE}. Choose a name of your own.")
-    scores, strangers = read_scores(file, league.stocks)
+    scores, unlisted = read_scores(file, league.stocks)
     if len(scores) < FEWEST_STOCKS or len(set(scores.values())) == 1:
         cause = f"it scores {len(scores)} of the stocks in {STOCKS_FILE}"
         raise BadInput(Problem(str(file), 0, cause, f"Score at least {FEWEST_STOCKS}, and not all alike."))
     entry = LeagueEntry(version=1, day=open_round(store), entrant=name, scores=scores)
     store.write(entry.path, entry.model_dump_json(indent=1).encode() + b"\n")
-    return entry, strangers
+    return entry, unlisted
 
 
 def open_round(store: Store) -> date:
@@ -59,7 +59,7 @@ def read_entry(path: str, content: bytes) -> LeagueEntry:
 
 
 def checked_entry(root: Path, path: str, content: bytes) -> LeagueEntry:
-    """For a pull request. Raises BadInput if merging it now would not enter it."""
+    """Reads a pull request's entry. Raises BadInput if merging it now would not enter it in a round."""
     entry, store = read_entry(path, content), FolderStore(root, paths=())
     if entry.day not in (schedule.round_due(store, SystemClock().now()), open_round(store)):
         remedy = f"The next is that of {open_round(store)}: run `bullpen league submit` again."
@@ -70,7 +70,7 @@ def checked_entry(root: Path, path: str, content: bytes) -> LeagueEntry:
 
 
 def outside_forecasts(store: Store, draft: RoundDraft) -> dict[str, Forecast]:
-    """From the files that are there as the round is committed. Nothing ever reads a later one."""
+    """Reads the entries that exist when the round is committed. An entry that is merged later never counts."""
     found = {}
     for file in store.names(f"{ENTRIES}/{draft.day}"):
         path, name = f"{ENTRIES}/{draft.day}/{file}", file.removesuffix(".json")

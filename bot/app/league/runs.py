@@ -97,11 +97,11 @@ class _LeagueRun:
             raise Unavailable(f"Alpaca has no prices yet for the end of the round of {due[-1]}.")
 
     def _begin(self, day: date, feed: Feed, earlier: list[Round]) -> None:
-        """The slow part, so it is done while the lease is free."""
+        """Gathers the round's evidence. That is slow, so the lease is taken only afterwards, to commit it."""
         league = load_league(self.root)
-        readers = [name for name, entrant in league.entrants.items() if not entrant.strategy]
+        model_entrants = [name for name, entrant in league.entrants.items() if not entrant.strategy]
         earnings = self._calendar()
-        if readers:
+        if model_entrants:
             self._add_feeds_dates(earnings, feed, league.stocks, day)
         maker = RoundMaker(
             feed, Universe(league.stocks, earnings, series=SeriesFiles((self.root / DESKS_SERIES,))), day
@@ -109,8 +109,8 @@ class _LeagueRun:
         draft = maker.draft(day, strategies_of(self.root, league.entrants, own_process=True), earlier)
         if draft is None:
             raise Unavailable(f"Alpaca has last week's prices for too few stocks, so the round of {day} must wait.")
-        if readers:
-            draft.unfinished = readers
+        if model_entrants:
+            draft.unfinished = model_entrants
             maker.add_evidence(draft, self.clock)
         if gone := sorted(league.stocks.keys() - draft.symbols):
             self.report.warnings.append(f"Left out, with no price in the last session: {', '.join(gone)}.")
@@ -174,8 +174,8 @@ class _LeagueRun:
                 return
             before, now = record.rounds[-1] if record.rounds else None, self.clock.now()
             outside = outside_forecasts(self.store, draft)
-            regulars = [each.name for each in before.forecasts if each.kind == "outside"] if before else []
-            awaited = [*draft.unfinished, *(name for name in regulars if name not in outside)]
+            outside_last_week = [each.name for each in before.forecasts if each.kind == "outside"] if before else []
+            awaited = [*draft.unfinished, *(name for name in outside_last_week if name not in outside)]
             if awaited and now < schedule.last_call(draft.day):
                 self._wait(draft, awaited, now)
                 return
@@ -217,7 +217,7 @@ class _LeagueRun:
 
     @contextmanager
     def backing_off(self, *, can_push: bool) -> Iterator[None]:
-        """What failed stays due, so without a growing pause every wake-up would pay for a job and mail the owner."""
+        """Delays the next try after a failure, or every wake-up would pay for a job that fails and mail the owner."""
         try:
             yield
         except BullpenError as error:
@@ -233,7 +233,7 @@ class _LeagueRun:
 
     @property
     def was_started(self) -> bool:
-        """A desk with no key at all, where someone tried the command, is left as it was."""
+        """False for a desk with no keys and no rounds, in which a failed try should leave no status file."""
         return self.has_rounds or any(map(secret, alpaca_names(PLAIN_NAMES_PROFILE))) or bool(self._draft())
 
     @contextmanager
@@ -277,7 +277,7 @@ class _LeagueRun:
         return LiveFeed(data_keys(), self.clock)
 
     def _draft(self) -> RoundDraft | None:
-        """Of the round that is due. The last round's stays on file, as the evidence behind its hash."""
+        """The draft of the round that is due. An older draft stays on file as its round's evidence, and is ignored."""
         content = self.store.read(DRAFT_PATH)
         draft = read_stored(RoundDraft, VERSION, content, DRAFT_PATH) if content else None
         return draft if draft and draft.day == schedule.round_due(self.store, self.clock.now()) else None

@@ -18,10 +18,8 @@ from bot.reports.league import league_news
 
 
 def read_league(root: Path) -> LeagueTable:
-    """Recomputed from the stored rounds, and empty if there are none. Raises BadInput if one was changed."""
-    with collector_paused():
-        record = LeagueRecord(FolderStore(root, paths=()))
-        return league_table(record.rounds, record.results)
+    """Recomputes the table from the stored rounds. Raises BadInput if one of them was changed."""
+    return read_picks(root, latest_only=True)[0]
 
 
 def read_picks(root: Path, latest_only: bool = False) -> tuple[LeagueTable, dict[str, list[EntrantWeek]]]:
@@ -39,7 +37,7 @@ def league_wait(root: Path) -> str:
 
 
 def weekly_news(root: Path, profile: str) -> str:
-    """Only one profile's review has it, so that the owner is told once."""
+    """The league's news goes into only one profile's weekly review, so that the owner is told once."""
     if profile != _first_running(root):
         return ""
     try:
@@ -50,7 +48,7 @@ def weekly_news(root: Path, profile: str) -> str:
 
 def _first_running(root: Path) -> str | None:
     for name in sorted(profile_names(root)[0]):
-        with suppress(BadInput):  # One that cannot be read is passed over.
+        with suppress(BadInput):  # A profile whose file cannot be read is skipped.
             is_enabled = find_profile(root, name, agents_file=False).file.enabled
             if is_enabled and (root / profile_path(name, "ledger") / "head.json").exists():
                 return name

@@ -173,14 +173,14 @@ def submit(root: Path, file: Path, entrant: str) -> Result:
     """
     from bot.app.league.outside import submit_scores
 
-    entry, strangers = submit_scores(root, file, entrant)
+    entry, unlisted = submit_scores(root, file, entrant)
     lines = [
         f"{entry.entrant} scores {len(entry.scores)} stocks for the round of {entry.day}.",
-        *([f"Not in the league, and left out: {', '.join(strangers)}."] if strangers else []),
+        *([f"Not in the league, and left out: {', '.join(unlisted)}."] if unlisted else []),
         f"Open a pull request with only {entry.path}.",
         "It counts if it is merged before the round is committed, which can be early on the Saturday before.",
     ]
-    return Result({"file": entry.path, "day": entry.day, "scored": len(entry.scores), "left_out": strangers}, lines)
+    return Result({"file": entry.path, "day": entry.day, "scored": len(entry.scores), "left_out": unlisted}, lines)
 
 
 @league.command()

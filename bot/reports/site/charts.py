@@ -25,7 +25,7 @@ _POINT_NAMES = {"close": "at the close", "seen": "in market hours", "buy": "boug
 
 
 class Series(Struct, frozen=True):
-    """Growth of 1, from the chart's first day. It may end early. With `lower` it is a band."""
+    """A line of what 1 has grown to since the chart's first day. It may end early. With `lower` it is a band."""
 
     style: str
     name: str
@@ -48,7 +48,7 @@ class Chart(Struct, frozen=True):
     days: list[str]
     places: list[float]
     is_log: bool
-    dots: list[tuple[float, float, str]] = []  # Across, down, and a style.
+    dots: list[tuple[float, float, str]] = []  # Each dot's x, y and style.
 
 
 def draw(
@@ -138,7 +138,7 @@ def spread(values: Sequence[float], own: float) -> tuple[list[tuple[float, int]]
     stacks: dict[float, int] = {}
     dots = []
     for value in sorted(values):
-        # Counted from `own`, so that no dot is rounded onto its other side.
+        # Columns are counted from `own`, so that rounding moves no dot to the other side of it.
         gap = round(place(value) - place(own), 2)
         column = round(place(own) + (gap and gap // 2 * 2 + 1), 1)
         dots.append((column, stacks.get(column, 0)))
@@ -191,7 +191,7 @@ def date_labels(days: Sequence[date]) -> list[tuple[float, str]]:
 
 
 def _day_labels(dated: Sequence[tuple[float, date]], *, with_day: bool = True) -> list[tuple[float, str]]:
-    """Far enough apart for a phone. The first has its year, as does the first of each later year."""
+    """Date labels that are far enough apart for a phone. The first label of each year names the year."""
     labels: list[tuple[float, str]] = []
     year = 0
     for place, day in dated:
@@ -244,12 +244,12 @@ def against_simple_rules(board: Scoreboard) -> Chart:
     return draw(own.days, series, changes_by_day(board))
 
 
-def falls(board: Scoreboard, peers: list[Scoreboard]) -> Chart:
+def drawdown_chart(board: Scoreboard, peers: list[Scoreboard]) -> Chart:
     assert board.curves
-    return draw(board.curves.days, [_fall(board)], beside=[_fall(peer) for peer in peers], lines=3)
+    return draw(board.curves.days, [_drawdown(board)], beside=[_drawdown(peer) for peer in peers], lines=3)
 
 
-def _fall(board: Scoreboard) -> Series:
+def _drawdown(board: Scoreboard) -> Series:
     assert board.curves
     return Series("fall", "Drawdown", [1, *(1 + each / 100 for each in board.curves.drawdown_pct)])
 

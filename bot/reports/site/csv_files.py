@@ -67,7 +67,7 @@ def fills_csv(record: Record) -> str:
 
 
 def as_text(value: str) -> str:
-    """Where the list separator is a semicolon, a spreadsheet starts a cell at each, so those are made safe too."""
+    """Stops text from being read as a formula, also after a semicolon, where some spreadsheets start a new cell."""
     parts = one_line(value).split(";")
     return ";".join(f"'{part}" if part.lstrip(' "').startswith(_STARTS_A_FORMULA) else part for part in parts)
 

@@ -50,7 +50,7 @@ class Decision(Struct):
 
     @property
     def address(self) -> str:
-        """From its profile's folder."""
+        """The link to this decision, relative to its profile's folder."""
         return f"decisions-{self.anchor[:7]}.html#{self.anchor}"
 
     @property
@@ -82,7 +82,7 @@ def _figure_item(name: str) -> tuple[str, str]:
 
 
 def decisions_of(record: Record, items: dict[str, list[Dated]], trades: list[TradeView]) -> list[Decision]:
-    """Oldest first."""
+    """A decision for each of the profile's ideas, oldest first."""
     events = [entry.event for entry in record.entries]
     researched = {each.packet_id: each for each in events if type(each) is e.Researched}
     judged = (each for each in events if type(each) is e.BuyJudged and not each.violations)
@@ -120,7 +120,7 @@ def decisions_of(record: Record, items: dict[str, list[Dated]], trades: list[Tra
 
 
 def _packet(record: Record, researched: e.Researched) -> Packet | None:
-    """Reasons that were rewritten once the outcome was known must not pass for the original."""
+    """None unless the packet still has the ledger's hash, so that reasons rewritten with hindsight are never shown."""
     try:
         packet = Packet.model_validate_json(record.read_packet(researched.packet_id) or b"")
     except ValidationError:

@@ -19,7 +19,7 @@ from bot.risk.caps import largest_position
 from bot.risk.prices import fall_pct
 
 
-class Rung(Struct, frozen=True):
+class PriceLevel(Struct, frozen=True):
     name: str
     price: Decimal
     note: str = ""
@@ -35,9 +35,9 @@ class HoldingRow(Struct, frozen=True):
     point: PricePoint | None  # Its newest price. Without one it stands at cost.
     value: Decimal
     uncovered: Decimal  # Managed shares with no stop.
-    sales: list[SaleLevel]  # What a fall would sell, in turn.
+    sales: list[SaleLevel]  # The sales that a falling price would cause, in order.
     target: Decimal | None
-    ladder: list[Rung]  # From the highest down. The price itself has no name.
+    ladder: list[PriceLevel]  # The exit levels and the price, from the highest down. The price has no name.
     has_unpriced_stop: bool
     earnings: date | None
 
@@ -80,14 +80,14 @@ def _row(record: Record, site: Site, symbol: str, trade: TradeView | None) -> Ho
     holding, stops, levels = record.book.holdings[symbol], trade_book.stops(symbol), trade_book.levels(symbol)
     price = trade_book.value(symbol) / holding.qty
     trails = {stop.price: f"trails by {plain(stop.trail_pct)}%" for stop in stops.values() if stop.trail_pct}
-    ladder = [Rung("", price)]
+    ladder = [PriceLevel("", price)]
     for level in levels:
         sells = f"sells {plain(level.qty)}" if level.qty and level.qty < holding.managed_qty else ""
         note = ", ".join(filter(None, (sells, trails.get(level.price))))
-        ladder.append(Rung(level.rule.capitalize(), level.price, note, level.may_be_higher))
+        ladder.append(PriceLevel(level.rule.capitalize(), level.price, note, level.may_be_higher))
     target = holding.thesis.target if holding.thesis and holding.managed_qty else None
     target = None if trade_book.is_paused else target
-    ladder += [Rung("Target", target)] if target else []
+    ladder += [PriceLevel("Target", target)] if target else []
     orders = [order for order in record.book.orders.values() if order.symbol == symbol and order.purpose == "stop"]
     uncovered = holding.managed_qty - sum(order.qty - order.imported_qty for order in orders if not order.cancelling)
     market, earnings = record.profile.market, site.universe.next_earnings(symbol, record.today)
@@ -108,8 +108,8 @@ def _row(record: Record, site: Site, symbol: str, trade: TradeView | None) -> Ho
     )
 
 
-def _days_fall_pct(record: Record) -> float:
-    """On the day of the newest prices. Once the breaker has tripped, a recovery does not lift it that day."""
+def _days_loss_pct(record: Record) -> float:
+    """The loss on the day of the newest prices, or the loss that tripped the shock breaker if that was larger."""
     now, close = record.valuation, record.book.last_close
     change = (close.change or ZERO) if close and now.is_close else now.since_close
     falls = [fall_pct(now.equity - change, now.equity) if now.equity > change else ZERO]
@@ -131,11 +131,11 @@ def _gauges(record: Record, site: Site, rows: list[HoldingRow]) -> list[Gauge]:
     sectors.pop(UNCLASSIFIED, None)
     peak = book.high_water(today, site.control.high_water_reset(record.name, today), equity)
     drawdown = max(float(fall_pct(peak, equity)), 0) if peak else 0
-    most_invested = None if limits.cash_floor_pct is None else HUNDRED - limits.cash_floor_pct
+    max_exposure = None if limits.cash_floor_pct is None else HUNDRED - limits.cash_floor_pct
     readings: list[tuple[str, float, Decimal | int | None, str]] = [
-        ("Loss in the day", _days_fall_pct(record), limits.shock_breaker_pct, "%"),
+        ("Loss in the day", _days_loss_pct(record), limits.shock_breaker_pct, "%"),
         ("Drawdown from the year's high", drawdown, limits.drawdown_breaker_pct, "%"),
-        share("Exposure", equity - book.cash, most_invested),
+        share("Exposure", equity - book.cash, max_exposure),
         share("Bought in the day", book.on(today).deployed, limits.daily_deployment_pct),
         ("New positions in the week", len(book.opened_this_week(today)), limits.new_positions_a_week, ""),
     ]

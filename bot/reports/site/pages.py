@@ -117,7 +117,7 @@ def _render(environment: Environment, template: str, **context: Any) -> str:
 
 
 def page_environment() -> Environment:
-    """For any page in the site's style."""
+    """The template environment for any page in the site's style."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,

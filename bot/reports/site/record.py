@@ -42,7 +42,7 @@ class Record:
     for_review: tuple[Plan, datetime] | None  # A plan that waits for the owner, and its deadline.
     outages: list[Outage]
     read_packet: Callable[[str], bytes | None]
-    close_due: datetime | None  # Of the first close that the ledger lacks. None where no run is expected.
+    close_due: datetime | None  # When the next close routine is due. None where no run is expected.
 
     @property
     def name(self) -> str:
@@ -82,7 +82,7 @@ class Record:
 
     @cached_property
     def desk_trades(self) -> TradeBook:
-        """Without the owner's shares."""
+        """The desk's trades alone, without the owner's shares."""
         divided = self.trade_book.divided
         if divided.desk is None and not self.book.missed_splits:
             return self.trade_book
@@ -98,13 +98,13 @@ class Record:
 
     @cached_property
     def gain(self) -> Decimal:
-        """In dollars, up to the valuation, without the money that was paid in and without the owner's shares."""
+        """The desk's profit in dollars at the newest prices, without deposits and without the owner's shares."""
         closed = self.board.performance.profit if self.board.performance else 0
         return exact(closed) + self.desk_trades.valuation().since_close
 
     @cached_property
     def owners_gain(self) -> Decimal | None:
-        """None if the owner has never held a share."""
+        """The profit on the owner's own shares. None if the owner has never held any."""
         if self.trade_book.divided.desk is None:
             return None
         closed = self.board.performance.owners_profit if self.board.performance else 0
@@ -112,7 +112,7 @@ class Record:
 
     @cached_property
     def deposits(self) -> Decimal:
-        """Less withdrawals."""
+        """The sum of the deposits, less the withdrawals."""
         moved = (each.event for each in self.trade_book.cash_lines if type(each.event) is CashMoved)
         return sum((each.amount for each in moved if each.kind == "transfer"), ZERO)
 
@@ -134,7 +134,7 @@ class Record:
 
     @cached_property
     def troubles(self) -> list[Episode]:
-        """The open ones, newest first."""
+        """The incidents that are still open, newest first."""
         return [each for each in reversed(self.episodes) if not each.ended]
 
     @cached_property
@@ -149,7 +149,7 @@ class Record:
         return self.calendar.day_of(self.entries[-1].at if self.entries else self.outages[-1].began)
 
     def missed_splits(self, symbol: str, opened: date, ended: date | None) -> list[e.SplitMissed]:
-        """Those that the broker did not apply during one of the desk's trades."""
+        """The splits that the broker did not apply during one of the desk's trades."""
         missed = self.desk_trades.book.missed_splits
         return [each for each in missed if each.symbol == symbol and opened < each.ex_date <= (ended or date.max)]
 
@@ -162,10 +162,10 @@ class Site:
     records: list[Record]
     control: Control
     universe: Universe
-    problems: list[Problem]  # In the policy's files. The pages are built from what can still be read.
+    problems: list[Problem]  # The mistakes in the policy's files. The pages are built from what can still be read.
     built_at: datetime
     damaged: dict[str, str]  # Why a profile's records cannot be read, by its name. It has no pages.
-    has_league: bool  # Whether the policy has one.
+    has_league: bool  # Whether policy/league.toml exists.
     league: LeagueTable | None  # None with no round, or when it cannot be read.
     league_weeks: dict[str, list[EntrantWeek]]  # By the entrant's name.
     league_fault: str  # Why the league cannot be read.
@@ -203,7 +203,7 @@ def runs_of(record: Record) -> Runs:
 
 
 def _is_notice(item: Item) -> bool:
-    """The owner's questions have no code, and so stay off a site that may be public."""
+    """A note needs a code to be shown, which keeps the owner's questions off a site that may be public."""
     return item.code in ("SPLIT_MISSED", "UNKNOWN") or (
         item.kind == "note" and bool(item.code) and not item.code.endswith("_REVIEW")
     )

@@ -10,7 +10,7 @@ from bot.reports.site.trades import Dated, TradeView
 
 
 class SymbolView(Struct):
-    """Each list is oldest first."""
+    """What a symbol's page shows. Each list has the oldest first."""
 
     symbol: str
     items: list[Dated] = field(default_factory=list)
@@ -32,7 +32,7 @@ class SymbolView(Struct):
 def symbol_views(
     items: dict[str, list[Dated]], trades: list[TradeView], decisions: list[Decision]
 ) -> dict[str, SymbolView]:
-    """In alphabetical order."""
+    """A view of every symbol, in alphabetical order."""
     symbols = {*items, *(each.idea.symbol for each in decisions), *(s for each in trades for s in each.history.symbols)}
     views = {symbol: SymbolView(symbol, items.get(symbol, [])) for symbol in sorted(symbols)}
     for trade in trades:

@@ -69,10 +69,10 @@ def items_by_symbol(record: Record) -> dict[str, list[Dated]]:
 
 
 def trade_views(record: Record, items: dict[str, list[Dated]]) -> list[TradeView]:
-    """In the order in which they were opened."""
+    """The desk's trades, in the order in which they were opened."""
     views, names = [], Counter[str]()
     for trade in record.desk_trades.trades:
-        # Under its first symbol, so that a link to it outlives a change of ticker.
+        # A trade's page is named after its first symbol, so that a link to it outlives a change of ticker.
         names[name := f"trade-{_file_name(trade.symbols[0])}-{trade.opened}"] += 1
         invested, result = _cost_and_result(record, trade)
         views.append(

@@ -40,7 +40,7 @@ def standing_tone(standing: Standing) -> str:
 
 
 def web_link(url: str) -> str:
-    """Empty unless it is plainly http or https, since a feed could send `javascript:`."""
+    """Returns the URL only if it is plainly http or https, since a feed could send `javascript:`."""
     return url if _WEB_ADDRESS.fullmatch(url) else ""
 
 
