@@ -15,6 +15,15 @@ def test_the_dashboard_is_built_only_after_the_open_the_close_or_a_forced_run(ac
     assert actions.step("due", "--force", "true").outputs["site"] == "true"
 
 
+def test_in_review_mode_it_is_also_built_after_the_research(actions, live):
+    live.run("09:47").ok()
+    live.run("16:32").ok()
+    live.replace("policy/profiles/cautious.toml", 'mode = "auto"', 'mode = "review"')
+    live.run("18:53").ok()
+    live.at("Tue 08:10")
+    assert "site" in actions.step("due").ok().outputs
+
+
 def test_a_failed_run_is_on_the_next_build_and_the_run_after_it_asks_for_another(actions, live, tmp_path):
     def overview():
         cli.bullpen("site", "--desk", live.main(), "--out", tmp_path / "site").ok()
