@@ -62,6 +62,7 @@ class Runner:
             (test := self._maker(profile)(studies=self._shared.studies(profile.agents))).trade()
             advance()
             run = _run_of(test)
+            test.account.forget_history()  # Freed now, it need not be searched for cycles.
         # All variants have the same days and benchmark, and 5,000 copies of those would take a gigabyte.
         return run if profile == self.profile else run._replace(days=[], benchmark=np.empty(0))
 

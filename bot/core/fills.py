@@ -3,8 +3,7 @@
 A bar does not say whether its high or its low came first, so a stop fires only when it must have either way.
 """
 
-from decimal import Decimal
-from math import inf
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,14 +21,14 @@ class Costs(Struct, frozen=True):
     slippage_bps: Decimal
     sale_fee_bps: Decimal
     buy_fee_bps: Decimal  # Taken in the asset received.
-    cents_from: float  # A lower price is quoted in hundredths of a cent.
+    cents_from: Decimal  # A lower price is quoted in hundredths of a cent.
 
     def __str__(self) -> str:
         fees = f"{self.sale_fee_bps} bps on sales" + (f" and {self.buy_fee_bps} on buys" if self.buy_fee_bps else "")
         return f"{self.half_spread_bps * 2} bps spread, {self.slippage_bps} bps slippage, fees of {fees}"
 
     def unrounded(self) -> "Costs":
-        return replace(self, cents_from=inf)
+        return replace(self, cents_from=Decimal("Infinity"))
 
     def touch(self, side: Side, price: Decimal) -> Decimal:
         """The ask for a buyer and the bid for a seller."""
@@ -45,19 +44,19 @@ class Costs(Struct, frozen=True):
         return ZERO, qty * self.buy_fee_bps * BPS if self.buy_fee_bps else ZERO
 
     def tick_at(self, price: Decimal) -> Decimal:
-        return CENT if float(price) >= self.cents_from else FINE_TICK
+        return CENT if price >= self.cents_from else FINE_TICK
 
     def _against(self, side: Side, price: Decimal, bps: Decimal) -> Decimal:
         if side == "buy":
-            return round_up(price + price * bps * BPS, self.tick_at(price))
-        return round_down(price - price * bps * BPS, self.tick_at(price))
+            return (price + price * bps * BPS).quantize(self.tick_at(price), ROUND_CEILING)
+        return (price - price * bps * BPS).quantize(self.tick_at(price), ROUND_FLOOR)
 
 
 # A stock under $5 is usually a dearer one whose prices were adjusted for later splits. A whole cent of such a price
 # would be a spread that the stock never had, and wide enough to refuse every buy.
 COSTS = {
-    "stocks": Costs(Decimal(1), Decimal(2), Decimal("0.3"), ZERO, cents_from=5),
-    "crypto": Costs(Decimal(1), Decimal(2), Decimal(10), Decimal(10), cents_from=10),
+    "stocks": Costs(Decimal(1), Decimal(2), Decimal("0.3"), ZERO, cents_from=Decimal(5)),
+    "crypto": Costs(Decimal(1), Decimal(2), Decimal(10), Decimal(10), cents_from=Decimal(10)),
 }
 
 
@@ -77,9 +76,8 @@ def trailed(order: Order, price: Decimal) -> Order:
 def work(order: Order, bar: Bar, costs: Costs) -> tuple[Order, Decimal | None]:
     """The order after this bar, and the price at which it fills, if it does. A gap fills at the open."""
     if order.limit_price is not None:
-        best = bar.low if order.side == "buy" else bar.high
-        better = min if order.side == "buy" else max
-        if better(costs.touch(order.side, best), order.limit_price) != costs.touch(order.side, best):
+        better, best = (min, bar.low) if order.side == "buy" else (max, bar.high)
+        if better(touch := costs.touch(order.side, best), order.limit_price) != touch:
             return order, None
         return order, better(costs.fill_price(order.side, bar.open), order.limit_price)
     if order.type == "market":

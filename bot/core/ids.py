@@ -33,7 +33,7 @@ def account_lease(account: str) -> str:
     return f"account-{account}"
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=2**14)
 def entry_id(account: str, day: date, symbol: str, attempt: int) -> str:
     return f"bp{account}-{day.isoformat()[2:].replace('-', '')}-{symbol.replace('.', '_')}-b{attempt}"
 
@@ -42,7 +42,7 @@ def counted_id(account: str, symbol: str, purpose: Purpose, count: int) -> str:
     return f"bp{account}-{symbol.replace('.', '_')}-{_LETTERS[purpose]}{count}"
 
 
-@lru_cache(maxsize=16)  # Each order's id is read several times as it is booked.
+@lru_cache(maxsize=2**14)  # An id is read several times as its order is booked, and a comparison's variants share ids.
 def read_id(account: str, client_id: str) -> tuple[Purpose, int] | None:
     """The purpose and count in one of this account's ids, or None for an order that is not ours."""
     match = _ID.fullmatch(client_id)

@@ -32,6 +32,7 @@ def rebuild_book(gateway: Gateway) -> None:
     if not ledger.book.opening and isinstance(broker, KeepsAllFills):
         _open_at(gateway, broker.first_cursor())
     open_account(gateway, "")
+    ledger.book.has_stops = True  # Only a run that can store its ledger may take the stops away.
     # An exit or a thesis may have been overtaken by lines that are lost.
     for symbol in list(ledger.book.exits):
         ledger.record(e.ExitFinished(symbol))

@@ -63,7 +63,7 @@ def stop_fault(stop: Order, position: Position, book: Book, terms: StopContext) 
     if stop.is_limit_sale:  # It stands in for a stop until the exit is tried again.
         return None
     if terms.limits.trailing_stop_pct is None:
-        return "STOP_UNWANTED", "is still there, though the trailing stop is off"
+        return None if book.has_stops else ("STOP_UNWANTED", "is still there, though the trailing stop is off")
     if (tracked := book.orders.get(stop.id)) and tracked.is_stale:
         return "STOP_TOO_LOOSE", "is priced for the shares as they were before a corporate action"
     if stop.expires_at and stop.expires_at - terms.now <= RENEW_BEFORE and _replaceable(stop, position, terms):

@@ -30,6 +30,9 @@ def note_stops(gateway: Gateway) -> None:
     """The book must know whether shares are meant to have a stop, since it is read without the policy."""
     if (is_on := gateway.limits.trailing_stop_pct is not None) != gateway.ledger.book.has_stops:
         gateway.ledger.record(StopsSwitched(is_on))
+        # Without a stored ledger, a stop is the only proof that its shares are the desk's.
+        if not is_on and gateway.ledger.book.holdings:
+            gateway.ledger.commit(f"{gateway.profile}: stops are off")
 
 
 def free_qty(position: Position, orders: list[Order]) -> Decimal:

@@ -34,13 +34,14 @@ def within_limits(
 ) -> tuple[dict[str, float], list[str]]:
     """The weights cut to what the caps can ever allow, and a sentence for each cut."""
     weights, cuts, by_sector = dict(wanted), [], defaultdict(list)
+    has_sector_cap = limits.sector_pct is not None
     largest = {has_sector: largest_position(limits, has_sector) for has_sector in (False, True)}
     for symbol, weight in wanted.items():
         most, code = largest[symbol in sectors]
         if round(100 * weight, 6) > float(most) < 100:
             weights[symbol] = float(most / HUNDRED)
             cuts.append(f"{CUT}{code} allows {weights[symbol]:.1%} in {symbol}, not the strategy's {weight:.1%}.")
-        if symbol in sectors:
+        if has_sector_cap and symbol in sectors:
             by_sector[sectors[symbol]].append(symbol)
     groups = [(SECTOR, name, symbols) for name, symbols in sorted(by_sector.items())]
     for cap, name, symbols in [*groups, (CASH_FLOOR, "all holdings", list(weights))]:

@@ -24,6 +24,7 @@ from bot.core.tools import AskServer
 from bot.gateway.context import Gateway
 from bot.gateway.opening import open_account
 from bot.gateway.rewind import check_length
+from bot.gateway.stops import note_stops
 from bot.ledger.ledger import Ledger
 from bot.reports.journal import write_journal
 from bot.research.strategies.strategy import Strategy, load_strategy
@@ -184,6 +185,8 @@ class Desk:
             try:
                 open_account(gateway, self.label)
                 check_length(gateway, start)
+                if not dry_run:
+                    note_stops(gateway)
                 if change:
                     ledger.clear("ACCOUNT_CHANGED")
                     ledger.alert("ACCOUNT_CHANGED", "", f"{change} {self.broker.venue.resets}".rstrip())

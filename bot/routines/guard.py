@@ -18,7 +18,6 @@ from bot.gateway.reconcile import Issue
 from bot.gateway.repair import on_its_own, reconcile, repair, report, take_acks
 from bot.gateway.rewind import check_orders
 from bot.gateway.shorting import forbid_shorting
-from bot.gateway.stops import note_stops
 from bot.gateway.sync import AccountState
 from bot.gateway.triggers import planned_sales, price_sales, requested_sales, sales_ahead_of_actions
 
@@ -48,7 +47,6 @@ def read_control(gateway: Gateway, result: RunResult) -> Control:
 
 def guard(gateway: Gateway, control: Control, result: RunResult, *, exits: bool = True) -> AccountState:
     """Returns the account as the guard leaves it."""
-    note_stops(gateway)
     known = len(gateway.ledger.recorded)
     found, issues = reconcile(gateway)
     check_orders(gateway, gateway.ledger.recorded[known:])

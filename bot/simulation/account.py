@@ -64,7 +64,7 @@ class UnwrittenLedger(Ledger):
 
 
 class SimulatedAccount:
-    """Each day, call `open` once the market has opened, `last_minute` in that minute, and `close` afterwards."""
+    """Each day, call `stir`, then `open` after the open, `last_minute` in that minute, and `close` afterwards."""
 
     def __init__(
         self,
@@ -87,6 +87,7 @@ class SimulatedAccount:
         self._asleep: dict[str, tuple[int, int]] = {}
         self._unmended: set[str] = set()
         self._is_marked = True
+        self._next_event: int | None = None  # While the account is at rest, the index of the day that ends that.
         open_account(self.gateway, market.dataset.label)
         note_stops(self.gateway)
         if saved:  # The policy may have changed since, so a holding sleeps only if its stops are still right.
@@ -122,6 +123,21 @@ class SimulatedAccount:
         self._rest(since=self.market.index + 1)
         return closed
 
+    def is_at_rest(self) -> bool:
+        """Whether today can only change the account's value. Then `close` is the only call that the day needs."""
+        holdings, market = self.book.holdings, self.market
+        if self._next_event is None:
+            if self._needs_watching() or len(holdings) > len(self._asleep):
+                return False
+            self._next_event = min([market.next_action(holdings), *[until for _, until in self._asleep.values()]])
+        return market.index < self._next_event
+
+    def stir(self) -> None:
+        """Call it before the clock moves to a day that is not at rest. The broker gets the closes that it lacks."""
+        if (self._next_event is not None or not self._is_marked) and (close := self.book.last_close):
+            self.broker.mark(close.prices)
+        self._next_event, self._is_marked = None, True
+
     def forget_history(self) -> None:
         """After a close, drops the past that the book has imported, so that hundreds of accounts fit in memory."""
         state = self.broker.state
@@ -129,6 +145,7 @@ class SimulatedAccount:
 
     def finish(self) -> None:
         """After the last close, brings every stop up to date, so that the broker's books can be saved."""
+        self.stir()
         for symbol in list(self._asleep):
             self._wake(symbol, until=self.market.index + 1)
 
@@ -139,8 +156,13 @@ class SimulatedAccount:
         return SavedAccount(self.book, replace(state, ended={}, ids=ids, activities=[]))
 
     def watch_breakers(self) -> None:
-        self._mark()
-        watch_breakers(self.gateway, self.control, self.broker.account(), self.gateway.market_open())
+        if self._needs_watching():
+            self._mark()
+            watch_breakers(self.gateway, self.control, self.broker.account(), self.gateway.market_open())
+
+    def _needs_watching(self) -> bool:
+        limits = self.gateway.limits
+        return bool(limits.shock_breaker_pct or limits.drawdown_breaker_pct or self.book.alerts)
 
     def read(self) -> AccountState:
         self._mark()

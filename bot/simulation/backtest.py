@@ -35,7 +35,7 @@ from bot.research.strategies.strategy import Strategy, load_strategy
 from bot.risk.targets import Target
 from bot.routines.adopt import note_setup, record_adoption, record_research
 from bot.routines.brief import Briefer, Replies, Request, is_expired, record_briefing
-from bot.routines.close import assert_balance, benchmark_at_close, no_prices
+from bot.routines.close import assert_balance, no_prices
 from bot.routines.desk import Desk, Mode, Services
 from bot.routines.plan_store import PlanStore
 from bot.routines.propose import think
@@ -152,6 +152,16 @@ class Backtest:
             self.account.broker.save_to(self.store)
 
     def _day(self, session: Session) -> None:
+        desk, book = self.trading, self.account.book
+        has_work = self._listener or book.weights or not desk.is_portfolio
+        if has_work or desk.strategy.is_due(book.decided_on, session.day) or not self.account.is_at_rest():
+            self.account.stir()
+            self._trade_day(session)
+        self.market.move_to(session.closes + self._delay)
+        self._close(session.day)
+        self._done("close")
+
+    def _trade_day(self, session: Session) -> None:
         desk, account, market = self.trading, self.account, self.market
         premarket, opening = self._offsets
         market.move_to(session.opens + premarket)
@@ -174,13 +184,11 @@ class Backtest:
         market.move_to(session.closes - LAST_MINUTE)
         account.last_minute()
         self._done("midday")
-        market.move_to(session.closes + CLOSE_DELAY + self._delay)
-        self._close(session.day)
-        self._done("close")
 
     @cached_property
     def _delay(self) -> timedelta:
-        return timedelta(minutes=self.trading.profile.file.delay_min)
+        """From a session's close to its snapshot."""
+        return CLOSE_DELAY + timedelta(minutes=self.trading.profile.file.delay_min)
 
     @cached_property
     def _offsets(self) -> tuple[timedelta, timedelta]:
@@ -245,11 +253,11 @@ class Backtest:
         )
 
     def _close(self, day: date) -> None:
-        account, market, symbol = self.account, self.market, self.market.calendar.market.benchmark
-        bar = market.day_bars((symbol,), day).get(symbol)
-        if not bar and not any(map(market.traded_price, (*account.book.holdings, *self.trading.universe.instruments))):
+        account, market = self.account, self.market
+        benchmark, symbols = market.benchmark(account.book), self.trading.universe.instruments
+        if not benchmark and not any(map(market.traded_price, (*account.book.holdings, *symbols))):
             account.ledger.record(no_prices(day))
             return
         if self._listener:
             assert_balance(account.ledger, account.read(), account.broker.venue)
-        account.close(benchmark_at_close(account.book, market, symbol, day, bar))
+        account.close(benchmark)

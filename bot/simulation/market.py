@@ -1,5 +1,7 @@
 """A data folder's prices on a simulated clock. Every account that trades the same days can share one of these."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -17,10 +19,12 @@ from bot.core.errors import BadInput
 from bot.core.fills import Costs
 from bot.core.market import Bar, Quote, Tick
 from bot.core.money import exact, exact_all
+from bot.ledger.book import Book
 from bot.research.screen import Screen
+from bot.routines.close import Benchmark, benchmark_at_close
 
 STRETCH_DAYS = 32
-Stretches = dict[str, list[Decimal | None]]
+MOST_KEPT = 2**14  # The size of each cache. That many stretches take about 60 MB.
 SCAN_DAYS = 256  # How far ahead a holding's bars are scanned at a time.
 # Levels are decimals and the scan is in floats, so it stops this much short of each level.
 MARGIN = 1e-9
@@ -44,11 +48,13 @@ class SimulatedMarket(RecordedFeed):
         # Random pickers hold the same symbols on the same terms, so they ask the same questions.
         self.cached_breach, self.cached_highest = lru_cache(4096)(self.next_breach), lru_cache(4096)(self.highest)
         self.index, self.session, self._has_opened, self.is_closing = 0, self.sessions[0], False, False
-        self._stretch = 0
-        self._exact: tuple[Stretches, Stretches] = {}, {}  # The opens and the closes.
-        # These hold for the present moment, so that accounts which share the market work each out only once.
-        self._quotes: dict[str, Quote | None] = {}
-        self._bars: dict[str, Bar | None] = {}
+        self._exact = lru_cache(MOST_KEPT)(self._read_exact)
+        self._benchmarks: dict[object, Benchmark | None] = {}
+        # Accounts and variants that share the market ask for the same prices at the same moments.
+        quote, price = super().quote, super().price
+        self._quote_at = lru_cache(MOST_KEPT)(lambda symbol, _: quote(symbol))
+        self._price_at = lru_cache(MOST_KEPT)(lambda symbol, _: price(symbol))
+        self._bars: dict[str, Bar | None] = {}  # For the present moment.
 
     @cached_property
     def screen(self) -> Screen:
@@ -67,38 +73,44 @@ class SimulatedMarket(RecordedFeed):
     def move_to(self, moment: datetime) -> None:
         """To a moment of the present session, or just before or after it."""
         session = self.session
-        self.clock.moment, self._quotes, self._bars = moment, {}, {}
+        self.clock.moment, self._bars = moment, {}
         self._has_opened, self.is_closing = moment >= session.opens, moment >= session.closes - LAST_MINUTE
 
     def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
         return ()
 
     def traded_price(self, symbol: str) -> Decimal | None:
-        return self.traded_prices((symbol,))[symbol]
+        stretch, offset = divmod(self.index, STRETCH_DAYS)
+        return self._exact(symbol, 3 * self.is_closing, stretch)[offset] if self._has_opened else None
 
     def traded_prices(self, symbols: Collection[str]) -> dict[str, Decimal | None]:
         """A holding is asked for day after day, so its prices are made exact a stretch at a time, which is quicker."""
         if not self._has_opened:
             return dict.fromkeys(symbols)
-        stretch, offset = divmod(self.index, STRETCH_DAYS)
-        if stretch != self._stretch:
-            self._stretch, self._exact = stretch, ({}, {})
-        known = self._exact[self.is_closing]
-        for symbol in symbols:
-            if symbol not in known:
-                prices = self._columns(symbol)[3 * self.is_closing, self.index - offset :][:STRETCH_DAYS]
-                known[symbol] = exact_all(prices.tolist())
-        return {symbol: known[symbol][offset] for symbol in symbols}
+        (stretch, offset), column, read = divmod(self.index, STRETCH_DAYS), 3 * self.is_closing, self._exact
+        return {symbol: read(symbol, column, stretch)[offset] for symbol in symbols}
+
+    def _read_exact(self, symbol: str, column: int, stretch: int) -> list[Decimal | None]:
+        return exact_all(self._columns(symbol)[column, stretch * STRETCH_DAYS :][:STRETCH_DAYS].tolist())
 
     def quote(self, symbol: str) -> Quote | None:
-        if symbol not in self._quotes:
-            self._quotes[symbol] = super().quote(symbol)
-        return self._quotes[symbol]
+        return self._quote_at(symbol, self.clock.moment)
+
+    def price(self, symbol: str) -> Decimal | None:
+        return self._price_at(symbol, self.clock.moment)
 
     def todays_bars(self, symbols: Collection[str]) -> dict[str, Bar]:
         if unread := [symbol for symbol in symbols if symbol not in self._bars]:
             self._bars |= dict.fromkeys(unread) | self.day_bars(unread, self.session.day)
         return {symbol: bar for symbol in symbols if (bar := self._bars[symbol])}
+
+    def benchmark(self, book: Book) -> Benchmark | None:
+        """At today's close. Accounts that opened alike hold the same, so a comparison works it out only once."""
+        assert book.opening
+        if (key := (self.index, book.last_benchmark or book.opening.equity)) not in self._benchmarks:
+            symbol, day = self.calendar.market.benchmark, self.session.day
+            self._benchmarks[key] = benchmark_at_close(book, self, symbol, day, self.todays_bars((symbol,)).get(symbol))
+        return self._benchmarks[key]
 
     def days_without_bar(self, symbol: str, at_most: int) -> int:
         """The trading days up to and including today since its last bar, counted no further than `at_most`."""
@@ -117,6 +129,20 @@ class SimulatedMarket(RecordedFeed):
         floor = np.maximum(np.maximum.accumulate(highs) * trail, low) if trail else low
         is_calm = (lows > floor * (1 + MARGIN)) & (highs < high * (1 - MARGIN))
         return start + (len(is_calm) if is_calm.all() else int(is_calm.argmin()))
+
+    def next_action(self, symbols: Collection[str]) -> int:
+        """The index of the first day from today on whose open applies a corporate action of these symbols."""
+        days = (self._action_days.get(symbol, ()) for symbol in symbols)
+        coming = [each[at] for each in days if (at := bisect_left(each, self.index)) < len(each)]
+        return min(coming, default=len(self.sessions))
+
+    @cached_property
+    def _action_days(self) -> dict[str, list[int]]:
+        days, actions = defaultdict(list), self.dataset.actions
+        indexes = self._ordinals.searchsorted([action.ex_date.toordinal() for action in actions]).tolist()
+        for action, index in zip(actions, indexes, strict=True):
+            days[action.symbol].append(index)
+        return days
 
     def highest(self, symbol: str, first: int, end: int) -> Decimal | None:
         """Its highest price on the days with these indexes, which must all have a bar. `end` is not included."""

@@ -298,3 +298,8 @@ def test_a_failure_exits_with_1_tells_its_story_and_says_how_to_replay_it(monkey
     assert ran.code == 1
     assert "VIOLATION UNPROTECTED" in ran.out
     assert f"bullpen drill --seed {seed}" in ran.out
+
+
+@pytest.mark.parametrize("seed", [607, 899, 2071])
+def test_stops_that_are_turned_off_stay_until_the_ledger_is_stored(seed):
+    assert not play(seed, ALPACA.for_seed(seed)).violations

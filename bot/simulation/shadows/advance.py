@@ -189,6 +189,8 @@ def _trade(accounts: list[SimulatedAccount], today: AgentsDay | None) -> None:
     """On a day that the ledger never closed, only the stops and the exits work."""
     replay, *pickers = accounts
     market = replay.market
+    for account in accounts:
+        account.stir()
     market.move_to(market.session.opens)
     for account in accounts:
         account.open()
