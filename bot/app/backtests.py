@@ -97,7 +97,7 @@ def backtest(
     with_model: bool = False,
     confirm: Callable[[CostEstimate], None] = lambda _: None,
     progress: Progress = lambda *_: nullcontext(lambda: None),
-    frees_memory: bool = True,  # It takes time, which a process that is about to end can save.
+    only_summary: bool = False,  # A command that is about to end needs no tables, and need not free its memory.
 ) -> BacktestResult:
     """Trades the prices in the folder `data`, by the same decisions and rules as a scheduled run.
 
@@ -153,10 +153,10 @@ def backtest(
         summary = msgspec.json.decode(msgspec.json.encode({"status": "ok", **figures.as_dict(), **more}))
         zone = test.market.calendar.zone
         typed = {"figures": figures, "scoreboard": board, "warnings": warnings, "opening_equity": float(scope.cash)}
-        result = BacktestResult.of(summary, entries, zone, **typed)
+        result = BacktestResult.of(summary, [] if only_summary else entries, zone, **typed)
         oldest = 2 if paid else 0  # Only a model's backtest collects as it goes, which moves objects on a generation.
         del make, paid, test, twin, entries, tally
-        if frees_memory:
+        if not only_summary:
             gc.collect(oldest)  # A desk and its adapters refer to each other, so nothing else frees them.
     return result
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.market import Bar
-from bot.core.money import CENT, HUNDRED, ZERO, round_down, round_up
+from bot.core.money import CENT, HUNDRED, ZERO, round_up
 from bot.core.orders import Order, Side
 
 FINE_TICK = Decimal("0.0001")
@@ -73,15 +73,19 @@ def trailed(order: Order, price: Decimal) -> Order:
     return replace(order, stop_price=level) if order.stop_price is None or level > order.stop_price else order
 
 
+def traded_at(side: Side, limit: Decimal | None, bar: Bar, costs: Costs) -> Decimal | None:
+    """The price at which a limit or market order fills in this bar, if it does."""
+    if limit is None:
+        return costs.fill_price(side, bar.open)
+    better, best = (min, bar.low) if side == "buy" else (max, bar.high)
+    is_reached = better(touch := costs.touch(side, best), limit) == touch
+    return better(costs.fill_price(side, bar.open), limit) if is_reached else None
+
+
 def work(order: Order, bar: Bar, costs: Costs) -> tuple[Order, Decimal | None]:
     """The order after this bar, and the price at which it fills, if it does. A gap fills at the open."""
-    if order.limit_price is not None:
-        better, best = (min, bar.low) if order.side == "buy" else (max, bar.high)
-        if better(touch := costs.touch(order.side, best), order.limit_price) != touch:
-            return order, None
-        return order, better(costs.fill_price(order.side, bar.open), order.limit_price)
-    if order.type == "market":
-        return order, costs.fill_price(order.side, bar.open)
+    if order.limit_price is not None or order.type == "market":
+        return order, traded_at(order.side, order.limit_price, bar, costs)
     if order.stop_price is not None and bar.low <= order.stop_price:
         return order, costs.fill_price("sell", min(bar.open, order.stop_price))
     raised = trailed(order, bar.high)

@@ -209,16 +209,19 @@ def _sure_positions(gateway: Gateway) -> Mapping[str, Position]:
 def _import(gateway: Gateway, found: Execution | CashFlow | ShareSplit) -> None:
     ledger = gateway.ledger
     if isinstance(found, Execution):
-        reason = _reason(gateway, found)
-        details = (found.order_id, found.symbol, found.side, found.qty, found.price, found.fee, reason, found.fee_qty)
-        by_owner = reason == "manual" and not gateway.broker.venue.hides_owners_holdings
-        ledger.record(e.Filled(found.id, found.at, *details, by_owner))
-        if ledger.book.just_closed:
-            ledger.record(ledger.book.just_closed)
+        record_fill(gateway, found, _reason(gateway, found))
     elif isinstance(found, CashFlow):
         ledger.record(e.CashMoved(found.id, found.at, found.kind, found.amount, found.symbol))
     else:
         ledger.record(e.Reorganized((found.id,), found.at, "split", found.symbol, {found.symbol: found.added_qty}))
+
+
+def record_fill(gateway: Gateway, fill: Execution, reason: str) -> None:
+    ledger, by_owner = gateway.ledger, reason == "manual" and not gateway.broker.venue.hides_owners_holdings
+    details = (fill.order_id, fill.symbol, fill.side, fill.qty, fill.price, fill.fee, reason, fill.fee_qty)
+    ledger.record(e.Filled(fill.id, fill.at, *details, by_owner))
+    if ledger.book.just_closed:
+        ledger.record(ledger.book.just_closed)
 
 
 def _reason(gateway: Gateway, execution: Execution) -> str:

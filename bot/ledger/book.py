@@ -86,6 +86,9 @@ class Attempts(Struct):
     refused: int = 0
     filled: Decimal = ZERO
 
+    def place(self, qty: Decimal) -> None:
+        self.placed, self.wanted = self.placed + 1, self.wanted or qty
+
     @property
     def finished(self) -> bool:
         return self.placed + self.refused >= MAX_ATTEMPTS or (self.wanted is not None and self.filled >= self.wanted)

@@ -159,8 +159,7 @@ def _order_accepted(book: Book, event: e.OrderAccepted, entry: e.Entry) -> None:
     if event.purpose != "entry":
         _spend_id(book, event.symbol, event.client_id)
     elif attempts := _todays_attempts(book, event.symbol, event.client_id, entry):
-        attempts.placed += 1
-        attempts.wanted = attempts.wanted or event.qty
+        attempts.place(event.qty)
 
 
 def _order_not_placed(book: Book, event: e.OrderNotPlaced, entry: e.Entry) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import lru_cache
 
 from msgspec import Struct, field
 
@@ -55,6 +56,13 @@ CAPS = (POSITION, SINGLE_ORDER, RISK_AT_STOP, CASH_FLOOR, DAILY_DEPLOYMENT, SECT
 SIZE_CAPS = (POSITION, RISK_AT_STOP, SECTOR, CASH_FLOOR)  # Waiting a day makes no room under these.
 
 
+@lru_cache(maxsize=16)
+def _caps_on(limits: Limits, has_sector: bool) -> list[tuple[Cap, Decimal, Decimal]]:
+    """Each with its limit and its weight, in percent."""
+    found = ((cap, cap.limit_for(limits, has_sector)) for cap in CAPS)
+    return [(cap, limit, cap.weight_pct(limits)) for cap, limit in found if limit is not None]
+
+
 def opens_too_many(exposure: Exposure, limits: Limits) -> bool:
     most = limits.new_positions_a_week
     return most is not None and exposure.opens_position and exposure.opened_this_week >= most
@@ -65,18 +73,17 @@ def headroom(exposure: Exposure, limits: Limits) -> tuple[Decimal, str]:
     if opens_too_many(exposure, limits):
         return ZERO, "NEW_POSITIONS"
     rooms = []
-    for cap in CAPS:
-        if (limit := cap.limit_for(limits, exposure.has_sector)) is not None:
-            used = cap.used(exposure)
-            rooms.append((ZERO if used is None else limit * exposure.equity / cap.weight_pct(limits) - used, cap.code))
+    for cap, limit, weight in _caps_on(limits, exposure.has_sector):
+        used = cap.used(exposure)
+        rooms.append((ZERO if used is None else limit * exposure.equity / weight - used, cap.code))
     room, code = min(rooms)
     return max(ZERO, round_down(room, CENT)), code
 
 
 def largest_position(limits: Limits, has_sector: bool = True) -> tuple[Decimal, str]:
     """The most of equity, in percent, that one symbol can take, and the cap that binds."""
-    on = ((cap, cap.limit_for(limits, has_sector)) for cap in SIZE_CAPS)
-    return min((limit * HUNDRED / cap.weight_pct(limits), cap.code) for cap, limit in on if limit is not None)
+    on = _caps_on(limits, has_sector)
+    return min((limit * HUNDRED / weight, cap.code) for cap, limit, weight in on if cap in SIZE_CAPS)
 
 
 class Portfolio(Struct):

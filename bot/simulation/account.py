@@ -5,6 +5,7 @@ could reach one of its stops or exits. tests/simulation/test_two_shells.py holds
 """
 
 from collections.abc import Collection, Sequence
+from datetime import timedelta
 from decimal import Decimal
 from math import inf
 
@@ -34,9 +35,9 @@ from bot.gateway.orders import note_cancel, observe
 from bot.gateway.reconcile import FLOOR_MARGIN, order_issues
 from bot.gateway.repair import repairs_due
 from bot.gateway.stops import free_qty, note_stops, stop_request, terms_now, unwanted_orders
-from bot.gateway.sync import AccountState, BrokerView, import_activities, working_orders
+from bot.gateway.sync import AccountState, BrokerView, import_activities, record_fill, working_orders
 from bot.gateway.triggers import price_sales
-from bot.ledger.book import Book
+from bot.ledger.book import Attempts, Book
 from bot.ledger.chain import VERSION
 from bot.ledger.ledger import Ledger
 from bot.ledger.replay import apply
@@ -85,9 +86,9 @@ class SimulatedAccount:
         self.gateway = Gateway(profile.name, self.broker.identity(), profile.limits, universe, *ports)
         # For each sleeping holding, the indexes of its first calm day and of its next event.
         self._asleep: dict[str, tuple[int, int]] = {}
+        self.records_orders = False  # Otherwise an order that fills at once leaves only its fill in the ledger.
         self._unmended: set[str] = set()
         self._is_marked = True
-        self._next_event: int | None = None  # While the account is at rest, the index of the day that ends that.
         open_account(self.gateway, market.dataset.label)
         note_stops(self.gateway)
         if saved:  # The policy may have changed since, so a holding sleeps only if its stops are still right.
@@ -123,20 +124,34 @@ class SimulatedAccount:
         self._rest(since=self.market.index + 1)
         return closed
 
-    def is_at_rest(self) -> bool:
-        """Whether today can only change the account's value. Then `close` is the only call that the day needs."""
-        holdings, market = self.book.holdings, self.market
-        if self._next_event is None:
-            if self._needs_watching() or len(holdings) > len(self._asleep):
-                return False
-            self._next_event = min([market.next_action(holdings), *[until for _, until in self._asleep.values()]])
-        return market.index < self._next_event
+    def rests_until(self) -> int:
+        """The index of the first day from today on which more can happen than a dividend and a change of value."""
+        holdings = self.book.holdings
+        if self._needs_watching() or len(holdings) > len(self._asleep):
+            return self.market.index
+        return min([self.market.next_reorganization(holdings), *[until for _, until in self._asleep.values()]])
+
+    def pass_days(self, end: int, opening: timedelta, closing: timedelta) -> None:
+        """Takes the place of all the day's calls, from today to the index `end`, which `rests_until` must allow.
+
+        `opening` is the time from a session's open to its dividends, and `closing` from its close to its snapshot.
+        """
+        market, book, symbols = self.market, self.book, list(self.book.holdings)
+        paydays, self._is_marked = market.action_days(symbols), False
+        for closes, session in zip(market.closes(symbols, end), market.days(market.index, end), strict=True):
+            if market.index in paydays:
+                market.move_to(session.opens + opening)
+                self._play(Tick(session.opens, {}, market.actions_at_open(symbols, session.day)))
+            market.move_to(session.closes + closing)
+            self.ledger.record(
+                snapshot(book, session.day, dict(zip(symbols, closes, strict=True)), market.benchmark(book))
+            )
 
     def stir(self) -> None:
         """Call it before the clock moves to a day that is not at rest. The broker gets the closes that it lacks."""
-        if (self._next_event is not None or not self._is_marked) and (close := self.book.last_close):
+        if not self._is_marked and (close := self.book.last_close):
             self.broker.mark(close.prices)
-        self._next_event, self._is_marked = None, True
+        self._is_marked = True
 
     def forget_history(self) -> None:
         """After a close, drops the past that the book has imported, so that hundreds of accounts fit in memory."""
@@ -298,6 +313,13 @@ class SimulatedAccount:
 
     def _trade(self, request: OrderRequest, purpose: Purpose) -> None:
         """What does not fill at once is cancelled, as in a halt."""
+        if not self.records_orders and (fill := self.broker.fill_at_once(request)):
+            record_fill(self.gateway, fill, purpose)
+            if purpose == "entry":
+                attempts = self.book.daily.entries.setdefault(request.symbol, Attempts())
+                attempts.place(fill.qty)
+                attempts.filled += fill.qty
+            return
         if (order := self._send(request, purpose)) and order.status not in FINAL:
             self._cancel(order)
         import_activities(self.gateway, ())

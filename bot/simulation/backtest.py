@@ -1,10 +1,11 @@
 """A backtest: a plain loop over days that decides with the live routines' functions, and trades a simulated account."""
 
+import dataclasses
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -43,7 +44,7 @@ from bot.routines.rebalance import decide, note_strategy, question
 from bot.simulation.account import SavedAccount, SimulatedAccount
 from bot.simulation.market import DateRange, SimulatedMarket
 from bot.simulation.recorder import Document, Recorder
-from bot.simulation.shared_work import Studies
+from bot.simulation.shared_work import QuietHeuristic, Studies, with_scored_analysts
 
 # Takes what has happened since it was last called: the events, and the packets and plans.
 Listener = Callable[[list[e.Entry], list[Document]], object]
@@ -60,7 +61,7 @@ class _PacketNumbers(PlanStore):
         return f"{day}-{len(self._book.on(day).packets) + 1}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class _TradingDesk(Desk):
     account: SimulatedAccount
 
@@ -132,17 +133,17 @@ class Backtest:
 
     def trade(self, on_day: Callable[[], object] = lambda: None, listener: Listener | None = None) -> None:
         """Without a `listener`, nothing is done that only a stored desk needs. A failed strategy raises BadInput."""
-        desk, ledger, heard = self.trading, self.account.ledger, 0
-        self._listener = listener
+        self._listener, self.account.records_orders = listener, bool(listener)
+        if not listener and not self.trading.reads_prose:
+            self._be_quiet()
+        desk, market, ledger, heard = self.trading, self.market, self.account.ledger, 0
         note_strategy(desk)
         note_setup(desk, "policy", desk.policy_sha256)
         with collector_paused():
-            for session in self.market.days():
-                try:
-                    self._day(session)
-                except StrategyFailed as error:
-                    problems = [replace(each, cause=f"on {session.day}, {each.cause}") for each in error.problems]
-                    raise BadInput(problems) from None
+            passed = 0
+            for session in market.days():
+                if market.index >= passed:
+                    passed = self._pass_days_at_rest() or self._day(session)
                 if listener:
                     listener(ledger.recorded[heard:], self._documents)
                     heard, self._documents = len(ledger.recorded), []
@@ -151,15 +152,36 @@ class Backtest:
         if listener:
             self.account.broker.save_to(self.store)
 
-    def _day(self, session: Session) -> None:
-        desk, book = self.trading, self.account.book
-        has_work = self._listener or book.weights or not desk.is_portfolio
-        if has_work or desk.strategy.is_due(book.decided_on, session.day) or not self.account.is_at_rest():
-            self.account.stir()
+    def _be_quiet(self) -> None:
+        profile = with_scored_analysts(self.trading.profile, self.dataset)
+        engine = QuietHeuristic(profile.agents.position_pct)
+        services = dataclasses.replace(self.trading.services, engine=lambda _: engine)
+        self.trading = dataclasses.replace(self.trading, profile=profile, services=services)
+
+    def _pass_days_at_rest(self) -> int | None:
+        """Passes the days on which a portfolio has nothing to decide or trade, and returns the index of the next."""
+        desk, book, start = self.trading, self.account.book, self.market.index
+        if self._listener or not desk.is_portfolio or book.weights or not book.holdings:
+            return None
+        is_due, sessions = partial(desk.strategy.is_due, book.decided_on), self.sessions
+        due = bisect_left(sessions, True, start, key=lambda session: is_due(session.day))
+        if due == start or (end := min(due, self.account.rests_until())) <= start:
+            return None
+        self.account.pass_days(end, self._offsets[1], self._delay)
+        return end
+
+    def _day(self, session: Session) -> int:
+        """Returns the index of the next day."""
+        self.account.stir()
+        try:
             self._trade_day(session)
+        except StrategyFailed as error:
+            problems = [replace(each, cause=f"on {session.day}, {each.cause}") for each in error.problems]
+            raise BadInput(problems) from None
         self.market.move_to(session.closes + self._delay)
         self._close(session.day)
         self._done("close")
+        return self.market.index + 1
 
     def _trade_day(self, session: Session) -> None:
         desk, account, market = self.trading, self.account, self.market

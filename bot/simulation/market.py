@@ -1,12 +1,12 @@
 """A data folder's prices on a simulated clock. Every account that trades the same days can share one of these."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache, cached_property, lru_cache
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from bot.adapters.files.dataset import Dataset
 from bot.core.calendar import Calendar, Session
 from bot.core.errors import BadInput
 from bot.core.fills import Costs
-from bot.core.market import Bar, Quote, Tick
+from bot.core.market import Bar, CorporateAction, Dividend, Quote, Tick
 from bot.core.money import exact, exact_all
 from bot.ledger.book import Book
 from bot.research.screen import Screen
@@ -64,9 +64,9 @@ class SimulatedMarket(RecordedFeed):
         self.index, self.session = 0, self.sessions[0]
         self.move_to(self.calendar.at(self.session.day))
 
-    def days(self) -> Iterator[Session]:
-        """Makes each session the present one in turn. The caller moves the clock within it."""
-        for index, session in enumerate(self.sessions):
+    def days(self, start: int = 0, end: int | None = None) -> Iterator[Session]:
+        """Makes each session between these indexes the present one in turn. The caller moves the clock within it."""
+        for index, session in enumerate(self.sessions[start:end], start):
             self.index, self.session = index, session
             yield session
 
@@ -108,8 +108,12 @@ class SimulatedMarket(RecordedFeed):
         """At today's close. Accounts that opened alike hold the same, so a comparison works it out only once."""
         assert book.opening
         if (key := (self.index, book.last_benchmark or book.opening.equity)) not in self._benchmarks:
-            symbol, day = self.calendar.market.benchmark, self.session.day
-            self._benchmarks[key] = benchmark_at_close(book, self, symbol, day, self.todays_bars((symbol,)).get(symbol))
+            symbol, (stretch, offset) = self.calendar.market.benchmark, divmod(self.index, STRETCH_DAYS)
+            first, last = self._exact(symbol, 0, stretch)[offset], self._exact(symbol, 3, stretch)[offset]
+            bar = (
+                Bar(first, max(first, last), min(first, last), last) if first and last else None
+            )  # Its range is unused.
+            self._benchmarks[key] = benchmark_at_close(book, self, symbol, self.session.day, bar)
         return self._benchmarks[key]
 
     def days_without_bar(self, symbol: str, at_most: int) -> int:
@@ -130,19 +134,36 @@ class SimulatedMarket(RecordedFeed):
         is_calm = (lows > floor * (1 + MARGIN)) & (highs < high * (1 - MARGIN))
         return start + (len(is_calm) if is_calm.all() else int(is_calm.argmin()))
 
-    def next_action(self, symbols: Collection[str]) -> int:
-        """The index of the first day from today on whose open applies a corporate action of these symbols."""
-        days = (self._action_days.get(symbol, ()) for symbol in symbols)
-        coming = [each[at] for each in days if (at := bisect_left(each, self.index)) < len(each)]
-        return min(coming, default=len(self.sessions))
+    def next_reorganization(self, symbols: Collection[str]) -> int:
+        """The index of the first day from today on with an action of these symbols that is more than a dividend."""
+        days = [day for symbol in symbols for day in self._reorganized_on.get(symbol, ()) if day >= self.index]
+        return min(days, default=len(self.sessions))
+
+    def action_days(self, symbols: Collection[str]) -> set[int]:
+        """The indexes of the days whose open applies any action of these symbols."""
+        return set().union(*[self._acted_on.get(symbol, ()) for symbol in symbols])
 
     @cached_property
-    def _action_days(self) -> dict[str, list[int]]:
-        days, actions = defaultdict(list), self.dataset.actions
+    def _acted_on(self) -> dict[str, set[int]]:
+        return self._days_of(self.dataset.actions)
+
+    @cached_property
+    def _reorganized_on(self) -> dict[str, set[int]]:
+        return self._days_of([action for action in self.dataset.actions if not isinstance(action, Dividend)])
+
+    def _days_of(self, actions: Sequence[CorporateAction]) -> dict[str, set[int]]:
+        days = defaultdict(set)
         indexes = self._ordinals.searchsorted([action.ex_date.toordinal() for action in actions]).tolist()
         for action, index in zip(actions, indexes, strict=True):
-            days[action.symbol].append(index)
+            days[action.symbol].add(index)
         return days
+
+    def closes(self, symbols: Sequence[str], end: int) -> Iterator[tuple[Decimal, ...]]:
+        """A row for each day from today to the index `end`. The symbols must have a bar on each."""
+        start = self.index
+        stretches = range(start // STRETCH_DAYS, (end - 1) // STRETCH_DAYS + 1)
+        columns = [chain(*[self._exact(symbol, 3, stretch) for stretch in stretches]) for symbol in symbols]
+        return islice(zip(*columns, strict=True), start % STRETCH_DAYS, start % STRETCH_DAYS + end - start)
 
     def highest(self, symbol: str, first: int, end: int) -> Decimal | None:
         """Its highest price on the days with these indexes, which must all have a bar. `end` is not included."""

@@ -88,9 +88,9 @@ class Tally:
         self._bound: set[tuple[str, date]] = set()
         for entry in entries:
             if type(entry.event) in _TALLIED:
-                self._add(entry.event, entry.at.date())
+                self._add(entry.event, entry)
 
-    def _add(self, event: e.AnyEvent, day: date) -> None:
+    def _add(self, event: e.AnyEvent, entry: e.Entry) -> None:
         codes: Iterable[str] = ()
         match event:
             case e.DayClosed():
@@ -113,7 +113,9 @@ class Tally:
                 self.last_obstacle = event
             case e.Reorganized(kind="delisting"):
                 self.delisted.append(event)
-        self._bound.update([(SETTINGS[code], day) for code in codes if code in SETTINGS])
+        for code in codes:
+            if code in SETTINGS:
+                self._bound.add((SETTINGS[code], entry.at.date()))
 
     def days_bound(self) -> dict[str, int]:
         counts = Counter(setting for setting, _ in self._bound)

@@ -1,15 +1,46 @@
-"""The research that does not depend on the book, which a comparison's variants need to do only once."""
+"""Research that a backtest can spare: talk that nobody will read, and what another variant has already worked out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import date
+from functools import cache
 
-from bot.core.briefing import Briefing
-from bot.core.evidence import Study
-from bot.core.policy import AgentSettings
+from msgspec.structs import replace
+
+from bot.adapters.files.dataset import Dataset
+from bot.core.briefing import Briefing, Dossier
+from bot.core.evidence import Role, Source, Study, Turn
+from bot.core.policy import AgentSettings, Profile
+from bot.research.engine import Slate
+from bot.research.heuristic import Heuristic
 from bot.research.shared import method_of
 from bot.research.strategies.strategy import Strategy, StrategyAnswer
 from bot.research.strategies.views import BookView, MarketView
+
+
+class QuietHeuristic(Heuristic):
+    """For a backtest that keeps no packet. It decides alike, and leaves out the turns that no decision reads."""
+
+    def analyse(self, role: Role, dossier: Dossier, source: Source) -> Turn:
+        return _silence(role)
+
+    def argue(self, role: Role, round_: int, dossier: Dossier, turns: Sequence[Turn]) -> Turn | None:
+        return _silence(role) if role == "bull" else super().argue(role, round_, dossier, turns)
+
+    def weigh(self, role: Role, round_: int, slate: Slate, turns: Sequence[Turn]) -> None:
+        return None
+
+
+@cache
+def _silence(role: Role) -> Turn:
+    return Turn(role=role, stance="neutral", summary="Not recorded.")
+
+
+def with_scored_analysts(profile: Profile, dataset: Dataset) -> Profile:
+    """Without the analysts whose evidence the heuristic does not score, or the data lacks."""
+    scored = ("market", "fundamentals") if dataset.companies else ("market",)
+    analysts = [kind for kind in profile.agents.analysts if kind in scored]
+    return replace(profile, agents=profile.agents.model_copy(update={"analysts": analysts}))
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@ import json
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import bot
 from bot.simulation.synthetic import write_market
@@ -15,6 +17,7 @@ from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, peer_python, ti
 HERE = Path(__file__).parent
 PEER = HERE / "peer_backtrader.py"
 STOCKS = "AAPL AMGN AMZN AXP BA CAT CRM GS HD HON IBM JNJ JPM MCD MSFT PG SHW TRV UNH V"
+STRONGEST, START = HERE / "strongest.py", "2020-02-03"
 TRAILS, POSITIONS = "6,8,10,12,15,20", "3,4,5,6"
 FIRST, LAST = date(2016, 1, 1), date(2025, 12, 31)
 ALL_DAYS = ("--from", str(FIRST))  # The peer goes through them all, so Bullpen must not skip its warm-up.
@@ -87,22 +90,71 @@ def small(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
 
 
 def portfolio(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
-    """The peers run once before they are timed, since vectorbt compiles its code the first time."""
-    real = market and (market / "broad").is_dir()
-    data, first = market / "broad" if real else synthetic(scratch / "100", 100), "2020-02-03"
-    peers = {name: [peer_python(name), HERE / "peer_portfolio.py", name, data, first] for name in ("bt", "vectorbt")}
-    ours = [*BULLPEN, "backtest", HERE / "strongest.py", "--data", data, "--from", first, "--json"]
-    jobs = [partial(timed, command) for command in (ours, *peers.values())]
-    paired(jobs, 1)
-    own, *theirs = paired(jobs, repeats)
-    speedup = min(run.seconds for run in theirs) / own.seconds
-    shown = [
-        f"{run.seconds:.2f} s, {run.mebibytes:.0f} MiB, {json.loads(run.output)['return_pct']:+.0f}%"
-        for run in (own, *theirs)
+    """One backtest of a strategy's file, then 24 and 240 variants of it. Only vectorbt is quick enough for the last."""
+    data, stocks = _hundred(market, scratch)
+    few = ("21,42,63,126,189,252", "5,10,15,20")
+    many = tuple(",".join(map(str, values)) for values in (range(22, 253, 10), range(2, 21, 2)))
+    return [
+        *_race(f"backtest, top ten of 100 {stocks} each month", data, (), ("bt", "vectorbt"), repeats),
+        *_race("compare, 24 variants of that", data, few, ("bt", "vectorbt"), repeats),
+        *_race("compare, 240 variants of that", data, many, ("vectorbt",), min(repeats, 3)),
     ]
-    work = f"backtest, top ten of 100 {'stocks' if real else 'synthetic symbols'} each month"
-    reference = "; ".join(f"{name} {figures}" for name, figures in zip(peers, shown[1:], strict=True))
-    return [Row(work, f"{shown[0]}: {speedup:.2f}×", reference, "2×", speedup >= 2)]
+
+
+def _hundred(market: Path | None, scratch: Path) -> tuple[Path, str]:
+    if market and (market / "broad").is_dir():
+        return market / "broad", "stocks"
+    return synthetic(scratch / "100", 100), "synthetic symbols"
+
+
+def _race(work: str, data: Path, grid: tuple[str, ...], peers: tuple[str, ...], repeats: int) -> Iterator[Row]:
+    """`grid` is the values of `days` and of `top`. Each side runs once untimed, since vectorbt then compiles itself."""
+    varied = [f"--vary=params.{name}={values}" for name, values in zip(("days", "top"), grid, strict=False)]
+    ours = [*BULLPEN, "compare" if grid else "backtest", STRONGEST, "--data", data, "--from", START, "--json", *varied]
+    theirs = [[peer_python(name), HERE / "peer_portfolio.py", name, data, START, *grid] for name in peers]
+    jobs = [partial(timed, command) for command in (ours, *theirs)]
+    if not grid:
+        paired(jobs, 1)
+    own, *runs = paired(jobs, repeats)
+    speedup = min(run.seconds for run in runs) / own.seconds
+    reference = "; ".join(f"{name} {_with_best_return(run)}" for name, run in zip(peers, runs, strict=True))
+    is_met = speedup >= 2 and own.mebibytes < 500
+    yield Row(work, f"{_with_best_return(own)}: {speedup:.2f}×", reference, "2×, under 500 MiB", is_met)
+    if found := json.loads(own.output).get("variants"):
+        alone = (bot.backtest(data, strategy=STRONGEST, start=START, settings=each["settings"]) for each in found)
+        yield _equal_row(found, alone)
+
+
+def _with_best_return(run: Run) -> str:
+    answer = json.loads(run.output)
+    best = max(each["return_pct"] for each in answer.get("variants", [answer]))
+    return f"{run.seconds:.2f} s, {run.mebibytes:.0f} MiB, {best:+.0f}%"
+
+
+def _equal_row(variants: list[dict[str, Any]], alone: Iterable[bot.BacktestResult]) -> Row:
+    equal = sum(each["final_equity"] == own.summary["final_equity"] for each, own in zip(variants, alone, strict=True))
+    return Row(
+        "variants that end as their own backtest does, to the cent", str(equal), "", "all", equal == len(variants)
+    )
+
+
+def ideas(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
+    """The same file in other uses, for which the peers have no script here."""
+    data, _ = _hundred(market, scratch)
+    (daily := scratch / "daily.py").write_text(STRONGEST.read_text().replace('"monthly"', '"daily"'))
+    uses = {
+        "every day": (daily, data),
+        "with a 10% trailing stop": (STRONGEST, data, "--set", "limits.trailing_stop_pct=10"),
+        "on 1,000 synthetic symbols": (STRONGEST, synthetic(scratch / "1000", 1000)),
+    }
+    rows = []
+    for use, (file, folder, *more) in uses.items():
+        where = (file, "--data", folder, "--from", START, "--json", *more)
+        grid = ("--vary", "params.days=21,42,63,126,189,252", "--vary", "params.top=5,10,15,20")
+        commands = ([*BULLPEN, "backtest", *where], [*BULLPEN, "compare", *where, *grid])
+        one, many = paired([partial(timed, command) for command in commands], min(repeats, 3))
+        rows.append(Row(f"top ten, {use}: one backtest; 24 variants", f"{one}; {many}"))
+    return rows
 
 
 def variants(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
@@ -113,12 +165,11 @@ def variants(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
     commands = ([sys.executable, PEER, data, TRAILS, POSITIONS], [*BULLPEN, "compare", *where, *grid])
     peer, ours = paired([partial(timed, command) for command in commands], min(repeats, 3))
     found = json.loads(ours.output)["variants"]
-    alone = [bot.backtest(data, start=FIRST, settings=each["settings"]).summary["final_equity"] for each in found]
-    equal = sum(each["final_equity"] == equity for each, equity in zip(found, alone, strict=True))
+    alone = (bot.backtest(data, start=FIRST, settings=each["settings"]) for each in found)
     work, speedup = f"compare, {len(found)} variants of that on every core", peer.seconds / ours.seconds
     return [
         Row(work, f"{ours}: {speedup:.2f}×", f"backtrader's optstrategy {peer}", "2×", speedup >= 2),
-        Row("variants that end as their own backtest does, to the cent", str(equal), "", "all", equal == len(found)),
+        _equal_row(found, alone),
     ]
 
 

@@ -8,6 +8,7 @@ from math import inf
 import numpy as np
 import pytest
 
+from bot.adapters.brokers import local
 from bot.adapters.brokers.local import LocalBroker
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.feeds.recorded import LAST_MINUTE, RecordedFeed, universe_of
@@ -177,6 +178,9 @@ BROKEN_SHORTCUTS = {
     "a sleeping stop is never raised": (SimulatedMarket, "highest", lambda *_: None),
     "a fixed stop sleeps when it could trail": (account, "FLOOR_MARGIN", Decimal(100)),
     "a sleeping holding is not valued": (account.SimulatedAccount, "_mark", lambda _: None),
+    "days at rest pay no dividend": (SimulatedMarket, "action_days", lambda *_: set()),
+    "days at rest pass a stop": (account.SimulatedAccount, "rests_until", lambda self: self.market.index + 3),
+    "a fill without an order has no costs": (local, "traded_at", lambda _, __, bar, ___: bar.open),
     "a scan overlooks the stop's rise": (
         SimulatedMarket,
         "next_breach",

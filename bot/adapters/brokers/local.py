@@ -15,7 +15,7 @@ from bot.adapters.brokers import local_state
 from bot.adapters.brokers.local_state import State
 from bot.core.calendar import DAY, Calendar, Session
 from bot.core.errors import OutcomeUnknown, Rejected
-from bot.core.fills import COSTS, Costs, flat, trailed, work
+from bot.core.fills import COSTS, Costs, flat, traded_at, trailed, work
 from bot.core.ids import account_hash
 from bot.core.market import Bar, Dividend, Reorganization, Split, Tick
 from bot.core.money import ZERO, cents, plain, round_down, round_up
@@ -171,10 +171,26 @@ class LocalBroker:
         order = Order(f"o{state.order_count}", *details, "working", *prices)
         state.ids[order.client_id] = order.id
         state.working[order.id] = order = trailed(order, price) if price else order
-        if price and self.seconds_to_close() is not None and self._tape.quote(order.symbol):
+        if price and self._is_trading(order.symbol):
             self._work(order, flat(price))
         self._save()
         return state.working.get(order.id) or state.ended[order.id]
+
+    def fill_at_once(self, request: OrderRequest) -> Execution | None:
+        """Trades a limit or market order as `submit` would, but keeps no order. None if it would not fill at once."""
+        symbol, side = request.symbol, request.side
+        self._now()
+        if not (price := self._tape.price(symbol)) or not self._is_trading(symbol):
+            return None
+        try:
+            self._check(request, price)
+        except Rejected:
+            return None
+        paid = traded_at(side, request.limit_price, flat(price), self._costs)
+        return self._execute(request.client_id, symbol, side, request.qty, paid, price) if paid else None
+
+    def _is_trading(self, symbol: str) -> bool:
+        return self.seconds_to_close() is not None and self._tape.quote(symbol) is not None
 
     def cancel(self, order: Order) -> None:
         working = self._now().working.get(order.id)
@@ -195,7 +211,7 @@ class LocalBroker:
             raise Rejected("the quantity must be above 0")
         if request.side == "sell":
             held = position.qty if position else ZERO
-            free = held - sum(o.open_qty for o in state.working.values() if o.symbol == symbol and o.side == "sell")
+            free = held - sum([o.open_qty for o in state.working.values() if o.symbol == symbol and o.side == "sell"])
             if request.qty > free:
                 raise Rejected(f"only {plain(free)} of {plain(held)} {symbol} are free of other orders")
             if price and request.stop_price and request.stop_price >= price:
@@ -271,7 +287,9 @@ class LocalBroker:
         del self.state.working[order.id]
         self.state.ended[order.id] = replace(order, status=status)
 
-    def _execute(self, order_id: str, symbol: str, side: Side, qty: Decimal, price: Decimal, mark: Decimal) -> None:
+    def _execute(
+        self, order_id: str, symbol: str, side: Side, qty: Decimal, price: Decimal, mark: Decimal
+    ) -> Execution:
         state, value = self.state, cents(qty * price)
         fee, fee_qty = self._costs.fees(side, qty, price)
         if fee_qty:  # In whole steps, or every stop would leave dust behind.
@@ -288,7 +306,8 @@ class LocalBroker:
             state.positions[symbol] = replace(held, qty=held.qty - qty)
             if held.qty == qty:
                 del state.positions[symbol]
-        self._list(Execution(self._next_id(), state.at, order_id, symbol, side, qty, price, fee, fee_qty))
+        self._list(fill := Execution(self._next_id(), state.at, order_id, symbol, side, qty, price, fee, fee_qty))
+        return fill
 
     def _pay(self, dividend: Dividend) -> None:
         state = self.state

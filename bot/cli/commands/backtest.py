@@ -47,7 +47,7 @@ def backtest(root: Path, out: Path | None, shadows: int, with_model: bool, estim
     given["desk"] = None if root == Path() else root
     if estimate:
         return cost_result(backtests.estimate_cost(**given))
-    given |= {"confirm": confirm_cost, "progress": progress, "frees_memory": False}
+    given |= {"confirm": confirm_cost, "progress": progress, "only_summary": True}
     result = backtests.backtest(**given, out=out, shadows=shadows, with_model=with_model)
     blocks = summary_blocks([result.figures])
     if result.summary["profile_by_default"]:
