@@ -1,6 +1,7 @@
 import os
 import shutil
 from contextlib import chdir
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -79,3 +80,21 @@ def models():
 
     with Models() as running:
         yield running
+
+
+@pytest.fixture
+def yahoo(proxy, tmp_path, monkeypatch):
+    """The stand-in Yahoo with an empty cache, on a Saturday. This process goes by its `moment`, which waits move."""
+    from tests.support.yahoo import Yahoo, forget_session
+
+    found = Yahoo(proxy, lambda: found.moment)
+    found.moment = datetime(2026, 3, 7, 15, tzinfo=UTC)
+
+    def sleep(_, seconds):
+        found.moment += timedelta(seconds=seconds)
+
+    monkeypatch.setattr("bot.adapters.clocks.SystemClock.now", lambda _: found.moment)
+    monkeypatch.setattr("bot.adapters.clocks.SystemClock.sleep", sleep)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    forget_session()
+    return found

@@ -36,6 +36,8 @@ jobs:
           ref: ${{ github.ref }}
           persist-credentials: false
       - uses: ./.github/actions/bullpen
+        with:
+          prices-in: watchlist.toml
 
       - name: evidence
         timeout-minutes: 4

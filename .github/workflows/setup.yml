@@ -58,6 +58,8 @@ jobs:
           ref: ${{ github.ref }}
           persist-credentials: false
       - uses: ./.github/actions/bullpen
+        with:
+          prices-in: profiles/*.toml league.toml
       - name: setup
         run: bullpen setup --no-ask --profile "$PROFILE" ${TRUST_FEED:+--trust-feed}
         env:

@@ -126,6 +126,7 @@ jobs:
       - uses: ./.github/actions/bullpen
         with:
           extras: mcp workers
+          prices-in: profiles/${{ matrix.profile }}.toml
 
       # Again, since this job may have waited in its queue.
       - name: listen
@@ -222,6 +223,8 @@ jobs:
           ref: ${{ github.ref }}
           persist-credentials: false
       - uses: ./.github/actions/bullpen
+        with:
+          prices-in: profiles/*.toml
 
       - name: listen
         continue-on-error: true
@@ -266,6 +269,7 @@ jobs:
       - uses: ./.github/actions/bullpen
         with:
           extras: workers
+          prices-in: league.toml
 
       # Your strategies run in processes of their own, which get none of these.
       - name: league gather
@@ -308,6 +312,8 @@ jobs:
           ref: ${{ github.ref }}
           persist-credentials: false
       - uses: ./.github/actions/bullpen
+        with:
+          prices-in: watchlist.toml
 
       - name: watchlist gather
         timeout-minutes: 10

@@ -11,10 +11,10 @@ from typing import Literal
 from bot.core.errors import BullpenError
 from bot.core.policy import AgentSettings
 
-Extra = Literal["mcp", "workers"]
+Extra = Literal["mcp", "workers", "yahoo"]
 
 DISTRIBUTION = "bullpen-bot"
-_MODULES: dict[Extra, tuple[str, ...]] = {"mcp": ("mcp",), "workers": ("celery", "redis")}
+_MODULES: dict[Extra, tuple[str, ...]] = {"mcp": ("mcp",), "workers": ("celery", "redis"), "yahoo": ("yfinance",)}
 _CHECKOUT = Path(__file__).parents[2]
 
 
@@ -34,7 +34,7 @@ def install_command(arguments: list[str]) -> str:
 
 def missing_extras(settings: Sequence[AgentSettings]) -> list[str]:
     """How to install each missing extra that is in use. A settings table such as `[mcp]` puts its extra in use."""
-    wanted = (extra for extra in _MODULES if any(getattr(each, extra) for each in settings))
+    wanted = (extra for extra in _MODULES if any(getattr(each, extra, None) for each in settings))
     return list(filter(None, map(missing_extra, wanted)))
 
 

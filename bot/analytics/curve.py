@@ -64,11 +64,12 @@ def basis_of(opening: e.AccountOpened) -> Basis:
 
 def benchmark_name(opening: e.AccountOpened) -> str:
     market = MARKETS[opening.market]
-    if market is CRYPTO:
-        return market.benchmark
+    symbol = market.benchmark if opening.benchmark is None else opening.benchmark
+    if market is CRYPTO or not symbol:
+        return symbol or "the benchmark"
     if opening.benchmark_lacks_dividends:  # Adjusted prices may include dividends, so claim neither.
-        return f"{market.benchmark} by price alone"
-    return f"{market.benchmark} {'with' if basis_of(opening) == 'total_return' else 'without'} dividends"
+        return f"{symbol} by price alone"
+    return f"{symbol} {'with' if basis_of(opening) == 'total_return' else 'without'} dividends"
 
 
 def curve_of(

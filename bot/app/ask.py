@@ -15,6 +15,7 @@ from bot.adapters.llm.providers import PROVIDERS
 from bot.adapters.secrets import redact, secret
 from bot.adapters.stores.folder import replace_file
 from bot.app import engines
+from bot.app.prices import is_yahoo
 from bot.app.profiles import parse_day, policy_home, require_desk
 from bot.app.symbol_evidence import DatedDossier, dated_dossier, open_fetchers
 from bot.core.calendar import Calendar
@@ -23,6 +24,7 @@ from bot.core.evidence import Turn
 from bot.core.grounding import ungrounded, wrong_figures
 from bot.core.market import STOCKS, canonical_symbol
 from bot.core.policy import AgentSettings, Profile
+from bot.core.text import in_currency
 from bot.reports.opinion import Opinion, Opinions
 from bot.research.debate import study
 from bot.research.engine import Engine
@@ -49,7 +51,7 @@ def ask(  # type: ignore[misc]
 ) -> Opinion | Opinions:
     """The debate and the ruling on a stock or fund, or on a list of them: now, or before the open `on` a day.
 
-    The evidence comes from the folder `data`, or else from the live feeds. The model is the one in the `agents.toml`
+    The evidence comes from `data`, a folder or "yahoo", or else from Alpaca. The model is the one in the `agents.toml`
     of `desk`, which by default is this folder if it is a desk, and `settings` such as `{"agents.provider": "openai"}`
     override it. `listener` hears each of a model's turns as it is made. `out` is a file for the Markdown report.
     """
@@ -88,10 +90,11 @@ def gather(
     if not 0 < len(symbols) <= MOST_SYMBOLS:
         raise BadInput(f"Name from 1 to {MOST_SYMBOLS} symbols.")
     analysts = _profile(desk, settings).agents.analysts
+    is_past = bool(day or (data and not is_yahoo(data)))
     fetcher_of, found, errors = open_fetchers(policy_home(desk), symbols, day, data), [], dict[str, BullpenError]()
     for symbol in symbols:
         try:
-            found.append(dated_dossier(fetcher_of(symbol), symbol, analysts, is_past=bool(data or day)))
+            found.append(dated_dossier(fetcher_of(symbol), symbol, analysts, is_past=is_past))
         except (BadInput, Unavailable) as error:
             errors[symbol] = error
     if not found:
@@ -142,7 +145,8 @@ def debate(
 
 def _opinion(engine: Engine, settings: AgentSettings, evidence: DatedDossier) -> Opinion:
     dossier, day, calendar = evidence.dossier, evidence.day, Calendar(STOCKS)
-    result = study(engine, dossier, settings, calendar, day)
+    with in_currency(evidence.currency):
+        result = study(engine, dossier, settings, calendar, day)
     return Opinion(
         symbol=dossier.symbol,
         name=dossier.name,
@@ -153,6 +157,7 @@ def _opinion(engine: Engine, settings: AgentSettings, evidence: DatedDossier) ->
         unsupported=wrong_figures(result) + ungrounded(result) if result.assessment else [],
         levels=levels_of(result, day, settings, calendar) if result.assessment else None,
         earnings=evidence.earnings,
+        currency=evidence.currency,
     )
 
 

@@ -15,13 +15,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.cores import can_fork
 from bot.adapters.files.policy import TEMPLATE
 from bot.analytics.returns import daily_returns
 from bot.app import engines
 from bot.app.ideas import PORTFOLIO, Idea
 from bot.app.profiles import count_profiles, find_profile, policy_home
+from bot.app.records import saved_currency
 from bot.app.scope import read_scope
 from bot.core.errors import BadInput, BullpenError
 from bot.core.events import Researched
@@ -92,14 +92,15 @@ def backtest(
     end: date | str | None = None,
     out: str | Path | None = None,
     symbols: Sequence[str] | None = None,
-    cash: float | Decimal = STARTING_CASH,
+    cash: float | Decimal | None = None,
+    benchmark: str | None = None,
     shadows: int = 0,
     with_model: bool = False,
     confirm: Callable[[CostEstimate], None] = lambda _: None,
     progress: Progress = lambda *_: nullcontext(lambda: None),
     only_summary: bool = False,  # A command that is about to end needs no tables, and need not free its memory.
 ) -> BacktestResult:
-    """Trades the prices in the folder `data`, by the same decisions and rules as a scheduled run.
+    """Trades the prices in the folder `data`, or "yahoo", by the same decisions and rules as a scheduled run.
 
     `strategy` takes the place of the profile's: a name, a file, or an object with `scores(market)` or
     `weights(market, book)`. `profile` is then by default `portfolio`, which holds what it says, and otherwise
@@ -117,7 +118,9 @@ def backtest(
         check_out(folder, [chosen.name])
     with collector_paused():
         code = idea.strategy(chosen, home)
-        scope = read_scope(data, home, chosen, [code], start, end, symbols, cash)
+        scope = read_scope(data, home, chosen, [code], start, end, symbols, cash, benchmark, progress)
+        if folder and (saved := saved_currency(folder, chosen.name)) and saved != scope.currency:
+            raise BadInput(f"{folder} holds a backtest in {saved}. Choose another folder.")
         make = partial(scope.backtest, chosen, code)
         paid = ModelBacktest(desk, chosen, make) if with_model or engines.names_a_model(settings) else None
         if paid:
@@ -178,7 +181,7 @@ def _as_written(twin: Backtest, limited: Tally, progress: Progress) -> AsWritten
 
 
 def estimate_cost(
-    data: Path,
+    data: str | Path,
     profile: str | None,
     *,
     strategy: object,
@@ -186,7 +189,7 @@ def estimate_cost(
     desk: Path | None,
     **scope: Any,
 ) -> CostEstimate:
-    """The most that the same backtest could cost with a model. `scope` is its start, end, symbols and cash."""
+    """The most that the same backtest could cost with a model. `scope` has the rest of `read_scope`'s."""
     home, (idea, settings) = policy_home(desk), Idea.of(strategy, settings)
     chosen = engines.adjusted(idea.profile(home, profile), settings)
     code = idea.strategy(chosen, home)

@@ -16,7 +16,6 @@ import msgspec
 import numpy as np
 from msgspec.structs import asdict, replace
 
-from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.cores import Advance, count_cores, map_on_cores
 from bot.app import engines
 from bot.app.backtests import CostEstimate, ModelBacktest
@@ -84,7 +83,8 @@ def compare(
     end: date | str | None = None,
     out: str | Path | None = None,
     symbols: Sequence[str] | None = None,
-    cash: float | Decimal = STARTING_CASH,
+    cash: float | Decimal | None = None,
+    benchmark: str | None = None,
     with_model: bool = False,
     cores: int | None = None,
     confirm: Callable[[CostEstimate], None] = lambda _: None,
@@ -113,7 +113,12 @@ def compare(
         check_out(folder, [], is_comparison=True)
     first = trials[0].profile
     with collector_paused():
-        runner = Runner(read_scope(data, home, first, codes.values(), start, end, symbols, cash), first, home, idea)
+        runner = Runner(
+            read_scope(data, home, first, codes.values(), start, end, symbols, cash, benchmark, progress),
+            first,
+            home,
+            idea,
+        )
         paid = [trial.profile for trial in trials if trial.has_model]
         free = [trial for trial in trials if not trial.has_model]
         if tests := [runner.with_model(desk, each) for each in paid]:
@@ -151,7 +156,7 @@ def _run(runner: Runner, trial: _Trial, advance: Advance) -> VariantRun:
 
 
 def estimate_cost(
-    data: Path,
+    data: str | Path,
     profile: str | None,
     *,
     strategy: object,
@@ -160,7 +165,7 @@ def estimate_cost(
     desk: Path | None,
     **scope: Any,
 ) -> CostEstimate:
-    """The most that the same comparison could cost with a model. `scope` is its start, end, symbols and cash."""
+    """The most that the same comparison could cost with a model. `scope` has the rest of `read_scope`'s."""
     home, (idea, fixed) = policy_home(desk), Idea.of(strategy, settings)
     chosen = idea.profile(home, profile)
     paid = [trial for trial in _trials(chosen, vary, fixed, with_model=True) if trial.has_model]

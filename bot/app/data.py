@@ -1,4 +1,4 @@
-"""Fetches a data folder for backtests: Alpaca's prices and news, the SEC's filings and the Treasury's yields."""
+"""Fetches a data folder for backtests: Alpaca's or Yahoo's prices, the SEC's filings and the Treasury's yields."""
 
 from contextlib import nullcontext
 from datetime import date
@@ -13,15 +13,21 @@ from bot.adapters.feeds.folder_evidence import FetchedCompanies, add_companies, 
 from bot.adapters.feeds.live import last_served_session
 from bot.adapters.feeds.live_folder import Fetched, fetch_folder
 from bot.adapters.files.policy import load_universe
-from bot.adapters.secrets import secret
-from bot.app.profiles import find_profile
+from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, BadSecrets, alpaca_names, has_alpaca_keys, secret
+from bot.adapters.yahoo import folder as yahoo
+from bot.adapters.yahoo.dataset import FIRST_DAY
+from bot.adapters.yahoo.downloads import Downloads
+from bot.adapters.yahoo.feed import YahooFeed
+from bot.app.profiles import find_profile, policy_home
 from bot.app.venues import connect_alpaca, price_keys
 from bot.core.calendar import Calendar
-from bot.core.errors import Unavailable
+from bot.core.currencies import is_foreign
+from bot.core.errors import BadInput, Unavailable
 from bot.core.market import STOCKS, Instrument
-from bot.core.policy import Universe
+from bot.core.policy import YAHOO, PriceSource, Universe
 from bot.core.ports import Progress
 
+ALPACAS_FIRST_DAY = date(2016, 1, 1)
 _NO_COMPANIES = FetchedCompanies(0, 0, {}, {})
 
 
@@ -37,35 +43,55 @@ def fetch_data(
     profile: str,
     out: Path,
     symbols: list[str] | None,
-    first: date,
+    first: date | None,
     last: date,
     *,
+    source: PriceSource,
     news: bool,
     insider_forms: int,
     progress: Progress = lambda label, total: nullcontext(lambda: None),
 ) -> FetchedData:
-    """With that profile's Alpaca keys. Only the prices must be had: whatever else is missing is a warning."""
-    keys, clock = price_keys(find_profile(root, profile)), BrokerClock(root)
-    universe = load_universe(root).of(STOCKS)
-    connect_alpaca(keys, clock)
-    listed = universe.instruments
-    wanted = {symbol: listed.get(symbol) or Instrument(symbol, symbol, None, "stock") for symbol in symbols or listed}
-    prices = fetch_folder(keys, clock, out, wanted, first, last, news=news)
+    """Alpaca is read with that profile's keys. Only the prices must be had: whatever else is missing is a warning."""
+    clock, universe = BrokerClock(root), load_universe(policy_home(None if root == Path() else root)).of(STOCKS)
+    listed, warnings = universe.instruments, list[str]()
+    if source == YAHOO:
+        if news:
+            raise BadInput("Yahoo has no past headlines, so --news needs Alpaca.")
+        downloads, first = Downloads(clock, progress), first or FIRST_DAY
+        prices, warnings = yahoo.fetch_folder(downloads, out, symbols or listed, listed, first, last)
+        actions = YahooFeed(downloads, Calendar(STOCKS)).actions
+    else:
+        keys, first = _alpaca_keys(root, profile), first or ALPACAS_FIRST_DAY
+        connect_alpaca(keys, clock)
+        wanted = {each: listed.get(each) or Instrument(each, each, None, "stock") for each in symbols or listed}
+        prices, actions = (
+            fetch_folder(keys, clock, out, wanted, first, last, news=news),
+            AlpacaData(keys, clock).actions,
+        )
     last = min(last, last_served_session(Calendar(STOCKS), clock.now()).day)
-    warnings = [f"Alpaca has no prices for {', '.join(prices.without_prices)}."] if prices.without_prices else []
+    if prices.without_prices:
+        warnings.append(f"{source.title()} has no prices for {', '.join(prices.without_prices)}.")
     yields, companies = 0, _NO_COMPANIES
     try:
         yields = add_yields(out, first, last)
     except Unavailable as error:
         warnings.append(f"The folder has no Treasury yields: {error}.")
-    coming = _coming_earnings(universe, [symbol for symbol in prices.bars if symbol != STOCKS.benchmark])
+    coming = _coming_earnings(
+        universe, [symbol for symbol in prices.bars if symbol != STOCKS.benchmark and not is_foreign(symbol)]
+    )
     try:
         edgar = Edgar(secret("SEC_USER_AGENT"), clock)
         with progress("Filings", len(coming)) as step:
-            companies = add_companies(edgar, AlpacaData(keys, clock), out, coming, first, last, insider_forms, step)
+            companies = add_companies(edgar, actions, out, coming, first, last, insider_forms, step)
     except Unavailable as error:
         warnings.append(f"The folder has no filings: {error}.")
     return FetchedData(prices, companies, yields, warnings + _gaps(companies, out))
+
+
+def _alpaca_keys(root: Path, profile: str) -> AlpacaKeys:
+    if not has_alpaca_keys(profile) and not has_alpaca_keys(PLAIN_NAMES_PROFILE):
+        raise BadSecrets(f"Missing or empty: {', '.join(alpaca_names(profile))}. Set them, or use `--data yahoo`.")
+    return price_keys(find_profile(root, profile))
 
 
 def _coming_earnings(universe: Universe, symbols: list[str]) -> dict[str, list[date]]:
@@ -80,7 +106,7 @@ def _gaps(companies: FetchedCompanies, out: Path) -> list[str]:
     for symbol, cause in companies.failures.items():
         causes.setdefault(cause, []).append(symbol)
     gaps = [f"No filings of {', '.join(symbols)}: {cause}." for cause, symbols in causes.items()]
-    if not companies.earnings_dates:
+    if not (out / "earnings.csv").exists():
         return [*gaps, "The folder has no earnings dates, so that rule is off in a backtest."]
     if undated := ", ".join(f"{symbol} from {day}" for symbol, day in companies.undated.items()):
         gaps.append(

@@ -14,6 +14,16 @@ from bot.core.errors import BadInput
 PACKAGE = Path(bot.__file__).parent
 PROGRAM = Path(".github/bullpen")
 _NOT_SHIPPED = "checks.yml"  # It tests Bullpen, and a desk has no tests.
+_AT_YAHOO = ('prices = "alpaca"', 'prices = "yahoo" ')
+_SWITCHED_OFF = ("version = 1\n", "version = 1\nenabled = false  # It needs an account at Alpaca.\n")
+# What differs in the policy of a desk that needs no key.
+_KEYLESS = {
+    "profiles/portfolio.toml": [_AT_YAHOO, ("enabled = false", "enabled = true")],
+    "profiles/cautious.toml": [_SWITCHED_OFF],
+    "profiles/aggro.toml": [_SWITCHED_OFF],
+    "league.toml": [_AT_YAHOO],
+    "watchlist.toml": [_AT_YAHOO],
+}
 
 
 def deployment() -> dict[Path, Path]:
@@ -36,7 +46,7 @@ def copy_into(root: Path, files: dict[Path, Path]) -> None:
         shutil.copyfile(source, root / place)
 
 
-def make_desk(root: Path, *, workflows: bool) -> list[Path]:
+def make_desk(root: Path, *, workflows: bool, keyless: bool = False) -> list[Path]:
     """The files that it created. None is ever overwritten."""
     if (root / "policy").exists():
         raise BadInput(f"{root.resolve()} is a desk already, and was left as it is. Look it over with `bullpen check`.")
@@ -44,6 +54,11 @@ def make_desk(root: Path, *, workflows: bool) -> list[Path]:
     files |= deployment() if workflows else {}
     created = {file: files[file] for file in sorted(files) if not (root / file).exists()}
     copy_into(root, created)
+    for name, changes in _KEYLESS.items() if keyless else ():
+        text = (file := root / "policy" / name).read_text(encoding="utf-8")
+        for old, new in changes:
+            text = text.replace(old, new, 1)
+        file.write_text(text, encoding="utf-8")
     return list(created)
 
 

@@ -15,6 +15,7 @@ from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import GitStore, open_store
 from bot.adapters.stores.memory import MemoryStore
 from bot.app.engines import adjusted, make_engine
+from bot.app.prices import refuse_foreign
 from bot.app.profiles import count_profiles, find_profile, parse_time, require_desk
 from bot.app.strategies import desk_strategy
 from bot.app.venues import Connection, live_broker, live_feed
@@ -78,6 +79,7 @@ def open_profile(
         broker = partial(LocalBroker, profile.name, feed, simulated, calendar, store, costs=profile.costs)
         services = replace(services, broker=lambda _: broker(), feed=lambda _: feed, earnings=None)
         universe, label = NOTHING if is_copy else universe_of(dataset, calendar, declared.symbols), dataset.label
+        refuse_foreign(universe.instruments, "A desk")
         desk = Desk(
             Mode.REPLAY, profile, universe, store, simulated, calendar, services, label, problems, shared, drafts
         )

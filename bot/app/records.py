@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -19,10 +20,12 @@ from bot.app.workers import queues
 from bot.core.calendar import Calendar
 from bot.core.control import Control
 from bot.core.errors import BadInput
+from bot.core.market import USD
 from bot.core.money import cents
+from bot.core.paths import profile_path
 from bot.core.policy import Profile
 from bot.core.switch import control_in_force
-from bot.core.text import dollars
+from bot.core.text import dollars, in_currency
 from bot.ledger.book import Book
 from bot.ledger.history import History, Replayed, collector_paused
 from bot.reports.blocks import Block, Heading, Table
@@ -36,6 +39,19 @@ if TYPE_CHECKING:
     from bot.league.table import LeagueTable
     from bot.reports.scoreboard import Scoreboard, Scoreboards
     from bot.reports.tables import Tables
+
+
+def saved_currency(folder: Path, leaving_out: str = "") -> str | None:
+    """That of the backtests in this folder, if it holds any. They all have the same."""
+    for name in {path.parent.name for path in folder.glob(profile_path("*", "backtest.json"))} - {leaving_out}:
+        with suppress(BadInput):  # Whatever reads the ledger next says what is wrong with it.
+            if opening := History(FolderStore(folder), name).recent().book.opening:
+                return opening.currency
+    return None
+
+
+def in_desks_currency(folder: Path) -> AbstractContextManager[None]:
+    return in_currency(saved_currency(folder) or USD)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The prices, days, symbols and cash of a backtest, which all the variants of a comparison share."""
 
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -9,13 +10,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bot.adapters.brokers.local import STARTING_CASH
 from bot.adapters.files.dataset import Dataset
-from bot.adapters.files.folder import load_dataset
+from bot.app.prices import PriceNeeds, open_dataset
 from bot.app.profiles import parse_day
+from bot.core.currencies import cash_multiple
 from bot.core.errors import BadInput
-from bot.core.market import canonical_symbol
+from bot.core.market import USD, canonical_symbol
 from bot.core.money import cents
 from bot.core.policy import Profile
+from bot.core.ports import Progress
 from bot.core.text import counted
 from bot.research.strategies.history import first_full_day
 from bot.research.strategies.strategy import Strategy
@@ -33,6 +37,10 @@ class Scope:
     symbols: list[str] | None
     cash: Decimal
 
+    @property
+    def currency(self) -> str:
+        return self.dataset.market.currency if self.dataset.market else USD
+
     def backtest(self, profile: Profile, strategy: Strategy, **more: Any) -> Backtest:
         return Backtest(self.dataset, profile, self.span, self.symbols, self.cash, strategy=strategy, **more)
 
@@ -45,24 +53,44 @@ def read_scope(
     start: date | str | None,
     end: date | str | None,
     symbols: Sequence[str] | None,
-    cash: float | Decimal,
+    cash: float | Decimal | None,
+    benchmark: str | None = None,
+    progress: Progress = lambda *_: nullcontext(lambda: None),
 ) -> Scope:
     """Checks the arguments, and reads the prices: of `symbols`, or else of the strategies' SYMBOLS, or else all."""
-    span, amount = DateRange(parse_day(start), parse_day(end)), Decimal(str(cash))
+    span, amount = DateRange(parse_day(start), parse_day(end)), STARTING_CASH if cash is None else Decimal(str(cash))
     if not amount.is_finite() or not 0 < amount <= MOST_CASH or amount != cents(amount):
         raise BadInput(f"The cash, {cash}, is not a whole number of cents above 0 and up to {MOST_CASH:,}.")
     listed = symbols.split(",") if isinstance(symbols, str) else () if symbols is None else symbols
     wanted = list(dict.fromkeys(map(canonical_symbol, listed)))
     traded = [each.declared.symbols or wanted for each in strategies]
     watched = {symbol for each in strategies for symbol in each.declared.watch}
-    read = {*wanted, *watched, profile.market.benchmark}.union(*traded) if all(traded) else None
-    dataset = load_dataset(Path(data).expanduser(), read, home, watched)
+    needs = PriceNeeds(
+        traded={*wanted}.union(*traded),
+        trades_all=not all(traded),
+        watched=watched,
+        benchmark=_benchmark(benchmark),
+        first=span.first,
+        last=span.last,
+        history_days=max(each.declared.days for each in strategies),
+    )
+    dataset = open_dataset(data, home, profile.market, needs, progress)
+    amount *= cash_multiple((dataset.market or profile.market).currency) if cash is None else 1
     if missing := [symbol for symbol in wanted if symbol not in dataset.bars]:
         raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
     for strategy in strategies:
         _check_symbols(strategy, dataset, wanted)
     span, notes = _after_warm_up(span, dataset, profile, strategies, wanted)
     return Scope(replace(dataset, notes=(*dataset.notes, *notes)), span, wanted or None, amount)
+
+
+def _benchmark(text: str | None) -> str | None:
+    try:
+        return canonical_symbol(text) if text else None
+    except ValueError as error:
+        raise BadInput(
+            f"The benchmark {error}. For an index, name a fund that tracks it and pays its dividends."
+        ) from None
 
 
 def _check_symbols(strategy: Strategy, dataset: Dataset, wanted: Collection[str]) -> None:
@@ -79,7 +107,7 @@ def _after_warm_up(
     span: DateRange, dataset: Dataset, profile: Profile, strategies: Collection[Strategy], wanted: Collection[str]
 ) -> tuple[DateRange, list[str]]:
     """With no first day given, it starts once every strategy has its history, so the benchmark has no head start."""
-    market, needs = profile.market, []
+    market, needs = dataset.market or profile.market, []
     for each in strategies:
         is_debated = profile.agents.provider != "none" and not each.sets_weights
         days = max(each.declared.days, DAYS_FOR_A_PLAN if is_debated else 0)

@@ -23,7 +23,7 @@ from bot.core.errors import BadInput, BullpenError, Problem
 from bot.core.market import CRYPTO
 from bot.core.notify import PullRequest
 from bot.core.paths import CONTROL_PATH
-from bot.core.policy import Profile
+from bot.core.policy import YAHOO, Profile
 
 BEFORE_PUBLISHING = (
     "Alpaca and Finnhub forbid redistributing their data. A public repository or a Pages site shows prices, headlines "
@@ -69,6 +69,7 @@ def _own_keys(profile: Profile) -> list[Key]:
     keys = [
         Key(name, owner == PLAIN_NAMES_PROFILE, f"The Alpaca paper account of {owner}: {part}.")
         for name, part in zip(alpaca_names(owner), _ALPACA, strict=True)
+        if profile.file.prices != YAHOO
     ]
     if profile.market is CRYPTO and profile.file.broker != "local":
         needed, about = profile.file.broker == "binance", "An HMAC key from testnet.binance.vision, to trade there."

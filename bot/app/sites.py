@@ -19,6 +19,7 @@ from bot.adapters.stores.folder import FolderStore
 from bot.app.desks import usable_profile
 from bot.app.league.table import league_wait, read_picks
 from bot.app.profiles import count_profiles, require_desk
+from bot.app.records import in_desks_currency
 from bot.core.calendar import Calendar
 from bot.core.errors import BadInput, Problem
 from bot.core.policy import Profile, Universe
@@ -45,7 +46,7 @@ def build_site(root: Path, out: Path) -> list[str]:
     """The paths that it wrote. No page is replaced until every page has been made."""
     require_desk(root)
     before = _earlier_output(out)
-    with collector_paused():
+    with collector_paused(), in_desks_currency(root):
         made = plan_site(_read_site(root), do_on_cores)
         if foreign := [path for path in made if path not in before and (out / path).exists()]:
             raise BadInput(f"{out / foreign[0]} was not written by `bullpen site`. Move it, or choose another folder.")

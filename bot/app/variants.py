@@ -15,7 +15,6 @@ from bot.analytics.returns import Floats
 from bot.app.backtests import ModelBacktest
 from bot.app.ideas import Idea
 from bot.app.scope import Scope
-from bot.core.calendar import shared_calendar
 from bot.core.policy import Profile
 from bot.ledger.history import collector_paused
 from bot.simulation.backtest import Backtest
@@ -42,7 +41,7 @@ class Runner:
 
     @cached_property
     def _market(self) -> SimulatedMarket:
-        calendar = shared_calendar(self.profile.market.name)
+        calendar = self.scope.dataset.calendar(self.profile.market)
         return SimulatedMarket(self.scope.dataset, calendar, self.scope.span, self.profile.costs)
 
     @cached_property

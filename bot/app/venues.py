@@ -5,11 +5,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from bot.adapters.broker_clock import BrokerClock
-from bot.adapters.secrets import PLAIN_NAMES_PROFILE, AlpacaKeys, alpaca_keys, binance_names, has_alpaca_keys, secret
+from bot.adapters.secrets import (
+    PLAIN_NAMES_PROFILE,
+    AlpacaKeys,
+    BadSecrets,
+    alpaca_keys,
+    binance_names,
+    has_alpaca_keys,
+    secret,
+)
 from bot.core.errors import BadInput, Unavailable
 from bot.core.events import Routine
+from bot.core.fills import Costs
 from bot.core.market import CRYPTO
-from bot.core.policy import Profile
+from bot.core.policy import YAHOO, Profile
 from bot.core.ports import Broker
 from bot.core.switch import written_control
 from bot.ledger.ledger import Ledger
@@ -20,6 +29,8 @@ from bot.routines.wake import is_idle
 if TYPE_CHECKING:
     from bot.adapters.feeds.crypto import CryptoFeed
     from bot.adapters.feeds.live import LiveFeed
+    from bot.adapters.yahoo.downloads import Downloads
+    from bot.adapters.yahoo.feed import YahooFeed
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +41,8 @@ class Connection:
     def __init__(self, root: Path) -> None:
         self.clock = BrokerClock(root)
         self._feeds: dict[AlpacaKeys, LiveFeed] = {}
+        self._downloads: Downloads | None = None
+        self._yahoo_feeds: dict[Costs, YahooFeed] = {}
 
     def feed(self, keys: AlpacaKeys) -> "LiveFeed":
         from bot.adapters.feeds.live import LiveFeed
@@ -37,6 +50,15 @@ class Connection:
         if keys not in self._feeds:
             self._feeds[keys] = LiveFeed(keys, self.clock)
         return self._feeds[keys]
+
+    def yahoo_feed(self, desk: Desk) -> "YahooFeed":
+        from bot.adapters.yahoo.downloads import Downloads
+        from bot.adapters.yahoo.feed import YahooFeed
+
+        self._downloads = self._downloads or Downloads(self.clock)
+        if (costs := desk.profile.costs) not in self._yahoo_feeds:  # The costs differ between markets too.
+            self._yahoo_feeds[costs] = YahooFeed(self._downloads, desk.calendar, costs)
+        return self._yahoo_feeds[costs]
 
 
 def shares_a_job(desk: Desk) -> bool:
@@ -66,6 +88,8 @@ def why_quiet(desk: Desk) -> str | None:
         return f"{name} is switched off in its profile."
     if desk.on_recorded_prices or desk.ledger.book.opening or has_alpaca_keys(name) or venue_of(desk) == "binance":
         return None
+    if desk.profile.file.prices == YAHOO:
+        return None
     if has_alpaca_keys(PLAIN_NAMES_PROFILE):
         return None if venue_of(desk) == "local" else f"{name} is off until it has Alpaca keys of its own."
     control = written_control(desk.store)
@@ -88,10 +112,17 @@ def reach_broker(desk: Desk, only: Routine | None) -> bool:
 def price_keys(profile: Profile) -> AlpacaKeys:
     """Any account's keys can read prices, so a profile on the local broker may borrow the first one's."""
     borrows = (profile.file.broker == "local" or profile.market is CRYPTO) and not has_alpaca_keys(profile.name)
-    return alpaca_keys(PLAIN_NAMES_PROFILE if borrows else profile.name)
+    try:
+        return alpaca_keys(PLAIN_NAMES_PROFILE if borrows else profile.name)
+    except BadSecrets as error:
+        if has_alpaca_keys(PLAIN_NAMES_PROFILE) or has_alpaca_keys(profile.name):
+            raise
+        raise BadSecrets(f'{error} A profile with broker = "local" and prices = "yahoo" needs no key.') from None
 
 
-def live_feed(desk: Desk, connection: Connection) -> "LiveFeed | CryptoFeed":
+def live_feed(desk: Desk, connection: Connection) -> "LiveFeed | CryptoFeed | YahooFeed":
+    if desk.profile.file.prices == YAHOO:
+        return connection.yahoo_feed(desk)
     if venue_of(desk) == "binance":
         return _binance_feed(desk)
     if desk.profile.market is CRYPTO:
@@ -111,7 +142,7 @@ def connect_alpaca(keys: AlpacaKeys, clock: BrokerClock) -> Broker:
 
 
 def live_broker(desk: Desk, connection: Connection) -> Broker:
-    """Also sets the clock by the broker's, so that no trade goes by this host's time."""
+    """Also sets the clock by the broker's, so that no trade goes by this host's time. Yahoo has no clock to ask."""
     name, opening, clock = desk.profile.name, desk.ledger.book.opening, connection.clock
     if opening and opening.label:
         raise BadInput(
@@ -120,9 +151,10 @@ def live_broker(desk: Desk, connection: Connection) -> Broker:
         )
     if (venue := venue_of(desk)) == "binance":
         return _connect_binance(desk, clock)
-    alpaca = connect_alpaca(price_keys(desk.profile), clock)
-    if venue == "alpaca":
-        return alpaca
+    if desk.profile.file.prices != YAHOO:
+        alpaca = connect_alpaca(price_keys(desk.profile), clock)
+        if venue == "alpaca":
+            return alpaca
     from bot.adapters.brokers.local import LocalBroker
 
     return LocalBroker(name, live_feed(desk, connection), clock, desk.calendar, desk.store, costs=desk.profile.costs)
@@ -162,7 +194,8 @@ def _binance_feed(desk: Desk) -> "CryptoFeed":
 def broker_to_read(desk: Desk) -> Broker:
     """The desk's broker. With no prices to be had, the local one is read as its last run left it."""
     opening = desk.ledger.book.opening
-    local = bool(opening.label) if opening else not has_alpaca_keys(desk.profile.name) and venue_of(desk) != "binance"
+    has_prices = has_alpaca_keys(desk.profile.name) or venue_of(desk) == "binance" or desk.profile.file.prices == YAHOO
+    local = bool(opening.label) if opening else not has_prices
     if desk.on_recorded_prices or not local or (not opening and desk.profile.file.broker not in ("auto", "local")):
         return desk.broker
     from bot.adapters.brokers.local import LocalBroker

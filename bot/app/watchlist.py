@@ -29,9 +29,12 @@ from bot.app import ask, engines
 from bot.app.profiles import require_desk
 from bot.app.publishing import publish_report, remember_failure, take_causes
 from bot.app.symbol_evidence import DatedDossier, Fetchers, coming_earnings, dated_dossier, open_fetchers
+from bot.core.calendar import DAY
+from bot.core.currencies import is_foreign
 from bot.core.errors import BadInput, BullpenError, Unavailable
 from bot.core.paths import SHARED_MODELS, WATCHLIST, WATCHLIST_PATH
 from bot.core.plan import BuyLevels
+from bot.core.policy import YAHOO
 from bot.league.schedule import COMMIT_MARGIN, next_open
 from bot.publish.context import ReportNews
 from bot.reports import watchlist as words
@@ -103,7 +106,8 @@ class WatchRun:
 
     def _new_draft(self, record: WatchRecord, symbols: list[str], day: date) -> _ReportDraft:
         settings, calls, old = load_watchlist_settings(self.root), record.latest_calls(), awaiting_outcome(record, day)
-        fetcher_of = open_fetchers(self.root, [*symbols, *(call.symbol for call in old)], None, None)
+        data = YAHOO if settings.prices == YAHOO else None
+        fetcher_of = open_fetchers(self.root, [*symbols, *(call.symbol for call in old)], None, data)
         earlier = record.last_rows()
         rows = [_look_at(fetcher_of, earlier.get(each) or WatchedSymbol(each), calls.get(each)) for each in symbols]
         if all(row.problem for row in rows):
@@ -154,8 +158,9 @@ class WatchRun:
     def _write_report(self, record: WatchRecord, draft: _ReportDraft) -> None:
         now, debates = SystemClock().now(), draft.opinions
         counts_from = next_open(now + COMMIT_MARGIN).day
+        benchmarks = {each.dossier.symbol: each.benchmark for each in draft.evidence}
         new = {
-            each.symbol: _call(each, draft.day, counts_from)
+            each.symbol: _call(each, draft.day, counts_from, benchmarks[each.symbol])
             for each in (debates.opinions if debates else [])
             if each.ruling
         }
@@ -218,7 +223,7 @@ def _look_at(fetcher_of: Fetchers, before: WatchedSymbol, call: RatingCall | Non
     if row.earnings and row.earnings < fetcher.today:
         row.reported = row.earnings
     row.close, row.change_pct = round(closes.close.item(-1), 4), closes.return_pct(1)
-    row.earnings = coming_earnings(fetcher, symbol)
+    row.earnings, row.currency = coming_earnings(fetcher, symbol), fetcher.market.currency
     if call and (then := closes.on(call.close_day)):
         factor = Decimal(then / call.close) if closes.restated_after(call.close_day) else 1
         row.move_pct = change_pct(row.close, then)
@@ -245,14 +250,16 @@ def _outcome(fetcher_of: Fetchers, call: RatingCall, today: date) -> CallOutcome
         return None
 
 
-def _call(opinion: Opinion, day: date, counts_from: date) -> RatingCall:
+def _call(opinion: Opinion, day: date, counts_from: date, benchmark: str) -> RatingCall:
     assert opinion.ruling and opinion.levels
     market = next(source for source in opinion.study.sources if source.kind == "market")
     return RatingCall(
         symbol=opinion.symbol,
         day=day,
-        counts_from=counts_from,
-        benchmark="SPY",
+        # A foreign exchange may have opened before the commit, on that same day.
+        counts_from=counts_from + DAY * is_foreign(opinion.symbol),
+        benchmark=benchmark,
+        currency=opinion.currency,
         engine=opinion.engine,
         rating=opinion.ruling.rating,
         best_for=words.best_reason(opinion.study, "bull"),

@@ -88,7 +88,15 @@ def setting(text: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
+class _Prices(click.Path):
+    """A folder or a file, or the word `yahoo`. A folder of that name is `./yahoo`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return "yahoo" if str(value).lower() == "yahoo" else super().convert(value, param, ctx)
+
+
 DATA = click.Path(exists=True, path_type=Path)
+PRICES = _Prices(exists=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 

@@ -1,6 +1,6 @@
 """When a market trades. Days are the market's own; moments are UTC."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache, lru_cache
 from zoneinfo import ZoneInfo
@@ -32,8 +32,11 @@ def _nyse_days(year: int, category: str) -> frozenset[date]:
 
 
 class Calendar:
-    def __init__(self, market: Market) -> None:
+    def __init__(self, market: Market, open_days: Collection[date] = (), known_until: date = date.min) -> None:
+        """A foreign listing gives its `open_days`. Beyond them and `known_until`, every weekday is taken to be one."""
         self.market = market
+        self._open_days = frozenset(open_days)
+        self._known = (min(open_days), max(*open_days, known_until)) if open_days else None
         self.zone = ZoneInfo(market.zone)
         # Every wake-up asks the same few questions many times over, so the answers are kept.
         self.session = cache(self._session)
@@ -51,8 +54,11 @@ class Calendar:
         return datetime.combine(day, clock, self.zone).astimezone(UTC)
 
     def _session(self, day: date) -> Session | None:
-        if self.market is CRYPTO:
+        if self.market.name == CRYPTO.name:
             return Session(day, self.at(day), self.at(day, time(23, 59, 59)))
+        if self._known:  # Daily bars have no times, so New York's hours stand in for the exchange's own.
+            is_open = day in self._open_days if self._known[0] <= day <= self._known[1] else day.weekday() < 5
+            return Session(day, self.at(day, time(9, 30)), self.at(day, time(16))) if is_open else None
         if day.weekday() > 4 or day in _nyse_days(day.year, "public"):
             return None
         closing_hour = 13 if day in _nyse_days(day.year, "half_day") else 16

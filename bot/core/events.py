@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.facts import BuyFacts, SellFacts, Violation
-from bot.core.market import ReorganizationKind
+from bot.core.market import USD, ReorganizationKind
 from bot.core.money import ONE, ZERO, cents
 from bot.core.orders import CashKind, ExitReason, OrderRequest, Purpose, Side, Status
 from bot.core.reviews import Period
@@ -72,6 +72,8 @@ class AccountOpened(Event, frozen=True):
     label: str = ""  # What the prices were, when they were not live: `backtest` or `synthetic`.
     transfers: tuple[tuple[datetime, Decimal], ...] = ()  # The deposits and withdrawals of the last days.
     benchmark_lacks_dividends: bool = False  # The data folder listed none, and did not say that its prices held them.
+    benchmark: str | None = None  # A backtest's, if it is not the market's own. Empty if it had none.
+    currency: str = USD  # Only a backtest's can be another.
 
 
 class Briefed(Event, frozen=True):

@@ -10,7 +10,16 @@ from pydantic import AfterValidator, Field, model_validator
 from bot.core.evidence import Symbol
 from bot.core.market import Instrument
 from bot.core.paths import SHARED_FOLDER
-from bot.core.policy import BaseUrl, Contract, HeaderName, HeaderValue, ModelName, ProviderName, StrategyName
+from bot.core.policy import (
+    BaseUrl,
+    Contract,
+    HeaderName,
+    HeaderValue,
+    ModelName,
+    PriceSource,
+    ProviderName,
+    StrategyName,
+)
 
 MAX_ENTRANTS, MAX_STOCKS = 30, 5_000
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,29}"
@@ -63,6 +72,8 @@ class Entrant(Contract):
 
 class LeagueFile(Contract):
     version: Literal[1]
+    prices: PriceSource = "alpaca"
+    """yahoo needs no key."""
     entrants: dict[EntrantName, Entrant] = Field(default_factory=dict, max_length=MAX_ENTRANTS)
 
 

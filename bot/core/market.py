@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-SYMBOL_PATTERN = r"^[A-Z0-9]{1,10}([.-][A-Z0-9]{1,5})?$"
+SYMBOL_PATTERN = r"^[A-Z0-9]{1,10}([.-][A-Z0-9]{1,5})?(\.[A-Z]{1,3})?$"
+USD = "USD"
 _SYMBOL = re.compile(SYMBOL_PATTERN)
 _INDEX = re.compile(r"\^[A-Z0-9.-]{1,15}")
 _SHARE_CLASS = re.compile(r"^([A-Z]+)[-/ ]([A-Z])$")
@@ -48,6 +49,7 @@ class Market(Struct, frozen=True):
     # Minutes from the session's open at which premarket, open and midday fall due.
     routine_minutes: tuple[int, int, int]
     dust_value: int = 0  # A holding worth less is the remains of a finished trade.
+    currency: str = USD
 
 
 STOCKS = Market("stocks", "America/New_York", "SPY", False, True, Decimal(5), Decimal(1), 252, (-90, 5, 180))

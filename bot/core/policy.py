@@ -30,6 +30,8 @@ from bot.core.market import MARKETS, Earnings, Instrument, Market, ReadSeries, S
 _DAY = attrgetter("day")
 Percent = Annotated[Decimal, Field(gt=0, le=100)]
 OFF = "off"
+PriceSource = Literal["alpaca", "yahoo"]
+YAHOO: PriceSource = "yahoo"
 _Limit = TypeVar("_Limit")
 # A limit that a file gives as "off" is None in the code.
 OrOff = Annotated[
@@ -285,6 +287,8 @@ class ProfileFile(Contract):
     """What the profile trades."""
     broker: Literal["auto", "alpaca", "binance", "local"] = "auto"
     """local is the built-in one. auto is Alpaca for stocks."""
+    prices: PriceSource = "alpaca"
+    """yahoo needs no key, and serves only the built-in broker."""
     mode: Literal["auto", "review"] = "auto"
     """review makes each plan wait for your merge."""
     delay_min: Annotated[int, Field(ge=0, le=20)] = 0
@@ -305,6 +309,13 @@ class ProfileFile(Contract):
         if (broker, market) in (("alpaca", "crypto"), ("binance", "stocks")):
             raise ValueError(f'Bullpen trades no {market} on {broker}: write "auto"')
         return broker
+
+    @field_validator("prices")
+    @classmethod
+    def _serves_the_broker(cls, prices: str, info: ValidationInfo) -> str:
+        if prices == YAHOO and info.data.get("broker", "local") != "local":
+            raise ValueError('Yahoo\'s prices serve only the built-in broker: write broker = "local" too')
+        return prices
 
 
 class AgentsFile(AgentSettings):

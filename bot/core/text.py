@@ -2,13 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from decimal import Decimal
 from difflib import get_close_matches
 from itertools import count
 
 MOST_PLACES = 10
 # This starts each note that says a limit made a buy or a weight smaller than the owner set it.
+_CURRENCY = ContextVar("currency", default="USD")
+_CURRENCY_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£", "INR": "₹", "JPY": "¥"}
 CUT = "Size cut: "
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -67,14 +71,34 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'s' * (count != 1)}"
 
 
-def priced(price: Decimal | float) -> str:
+@contextmanager
+def in_currency(currency: str) -> Iterator[None]:
+    """Within it, prices and an account's money are written in this currency. A model's cost stays in dollars."""
+    token = _CURRENCY.set(currency)
+    try:
+        yield
+    finally:
+        _CURRENCY.reset(token)
+
+
+def currency_sign(currency: str = "") -> str:
+    currency = currency or _CURRENCY.get()
+    return _CURRENCY_SIGNS.get(currency, f"{currency} ")
+
+
+def priced(price: Decimal | float, currency: str = "") -> str:
     """The price of one share or coin. Under a dollar, cents would hide the difference between two levels."""
-    return f"${price:,.{2 if price >= 1 else 4}f}"
+    return f"{currency_sign(currency)}{price:,.{2 if price >= 1 else 4}f}"
 
 
-def dollars(amount: Decimal, *, signed: bool = False) -> str:
+def dollars(amount: Decimal | float, places: int = 2, *, signed: bool = False) -> str:
+    """An account's money, which only in a backtest can be in another currency."""
     sign = "−" if amount < 0 else "+" if signed else ""
-    return f"{sign}${abs(amount):,.2f}"
+    return f"{sign}{currency_sign()}{abs(amount):,.{places}f}"
+
+
+def model_cost(amount: Decimal | float) -> str:
+    return f"${amount:,.2f}"
 
 
 def percent(value: float, places: int = 1) -> str:

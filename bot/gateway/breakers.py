@@ -6,6 +6,7 @@ from bot.core.control import Control
 from bot.core.events import ShockTripped
 from bot.core.money import ZERO
 from bot.core.orders import Account
+from bot.core.text import dollars
 from bot.gateway.announced_actions import is_action_due
 from bot.gateway.context import Gateway
 from bot.ledger.book import rebased
@@ -72,7 +73,7 @@ def watch_breakers(gateway: Gateway, control: Control, account: Account, market_
         ledger.clear("DRAWDOWN_BREAKER")
     elif not ledger.book.alert("DRAWDOWN_BREAKER") and not is_action_due(gateway):
         text = (
-            f"Equity is {fall_pct(peak, account.equity):.1f}% below its high of ${peak:,.2f}, so buys are blocked. "
+            f"Equity is {fall_pct(peak, account.equity):.1f}% below its high of {dollars(peak)}, so buys are blocked. "
             f"To measure from today, add `RESET_HIGH_WATER: {gateway.profile} {gateway.today()}` to control.md."
         )
         ledger.alert("DRAWDOWN_BREAKER", "", text)

@@ -2,6 +2,7 @@
 
 from bot.core.errors import BullpenError, Unavailable
 from bot.core.events import AccountOpened, AnyEvent
+from bot.core.market import MARKETS
 from bot.gateway.context import Gateway
 from bot.gateway.ownership import found_at_opening
 
@@ -21,7 +22,7 @@ def open_account(gateway: Gateway, label: str) -> None:
 
 
 def _adopt(gateway: Gateway, label: str) -> list[AnyEvent]:
-    broker = gateway.broker
+    broker, market = gateway.broker, gateway.calendar.market
     # Reads can trail one another, so in an account that is in use they are kept further apart than that.
     pause_s = broker.venue.read_lag_s
     if pause_s and not (broker.positions() or broker.open_orders()):
@@ -37,7 +38,7 @@ def _adopt(gateway: Gateway, label: str) -> list[AnyEvent]:
             opened = AccountOpened(
                 broker.venue.name,
                 gateway.account,
-                gateway.calendar.market.name,
+                market.name,
                 gateway.today(),
                 account.cash,
                 account.equity,
@@ -47,6 +48,8 @@ def _adopt(gateway: Gateway, label: str) -> list[AnyEvent]:
                 label,
                 history.transfers,
                 gateway.universe.benchmark_lacks_dividends,
+                None if market.benchmark == MARKETS[market.name].benchmark else market.benchmark,
+                market.currency,
             )
             return [opened, *owners]
     raise Unavailable("the account kept changing while it was being adopted; the next run will try again")

@@ -27,6 +27,7 @@ class Opinion(DisplayedAsMarkdown, Struct, frozen=True):
     unsupported: list[str]  # What the gateway's grounding check would object to.
     levels: BuyLevels | None  # What the desk would set if it bought. None when the research failed.
     earnings: date | None  # The next.
+    currency: str
     notes: list[str] = []
     usage: Usage | None = None
 
@@ -53,7 +54,11 @@ class Opinion(DisplayedAsMarkdown, Struct, frozen=True):
 
     def level_words(self) -> list[str]:
         """The entry, the exit and the target."""
-        return [priced(level) for level in msgspec.structs.astuple(self.levels)] if self.levels else ["", "", ""]
+        return (
+            [priced(level, self.currency) for level in msgspec.structs.astuple(self.levels)]
+            if self.levels
+            else ["", "", ""]
+        )
 
     def reasons(self) -> list[tuple[str, str]]:
         """The ruling, as labels and texts."""

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from bot.core.events import Reviewed
 from bot.core.reviews import Period
-from bot.core.text import counted, dollars, percent
+from bot.core.text import counted, dollars, model_cost, percent
 
 # What the monthly review compares with the month before: a field of Period, its name and its format.
 DRIFTS = (
@@ -44,7 +44,7 @@ def _performance(period: Period) -> str:
         text += f", against {percent(period.benchmark_return_pct, 2)} for {period.benchmark}"
     text += f". Exposure {period.exposure_pct:.0f}%; max drawdown {abs(period.max_drawdown_pct):.1f}%."
     if period.trades:
-        result = f"{'profit' if period.profit >= 0 else 'loss'} of ${abs(period.profit):,.2f}"
+        result = f"{'profit' if period.profit >= 0 else 'loss'} of {dollars(abs(period.profit))}"
         text += f" {counted(period.trades, 'position')} closed for a {result}; {period.wins} won."
     return text
 
@@ -60,7 +60,7 @@ def _process(period: Period) -> str:
     )
     if found := [counted(count, what) for count, what in troubles if count]:
         text += f" {', '.join(found)}."
-    return text + (f" Models cost {dollars(period.model_dollars)}." if period.model_dollars else "")
+    return text + (f" Models cost {model_cost(period.model_dollars)}." if period.model_dollars else "")
 
 
 def _drift(period: Period, before: Period | None) -> str:
@@ -77,5 +77,6 @@ def _sizing(period: Period) -> str:
     if period.mean_buy_pct is not None:
         text = f"A buy took {period.mean_buy_pct:.1f}% of equity on average, and {period.largest_buy_pct:.1f}% at most."
     if period.winner_size and period.loser_size:
-        text += f" A winner had ${period.winner_size:,.0f} in it on average, and a loser ${period.loser_size:,.0f}."
+        winner, loser = dollars(period.winner_size, 0), dollars(period.loser_size, 0)
+        text += f" A winner had {winner} in it on average, and a loser {loser}."
     return text

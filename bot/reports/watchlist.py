@@ -101,14 +101,16 @@ def _score_words(score: CallScore) -> str:
 def symbol_lines(row: WatchedSymbol, call: RatingCall | None) -> list[TextLine]:
     parts = [f"{call.rating} ({_day(call.day)})" if call else "" if row.problem else "awaits its debate"]
     if row.close is not None:
-        parts.append(f"{priced(row.close)} {percent(row.change_pct or 0)}")
+        parts.append(f"{priced(row.close, row.currency)} {percent(row.change_pct or 0)}")
     lines: list[TextLine] = [(row.symbol, " · ".join(filter(None, parts)))]
     lines += [f"⚠️ {row.problem}"] if row.problem else []
     if call:
         lines += [f"▲ {shorten(call.best_for, LONGEST_REASON)}", f"▼ {shorten(call.best_against, LONGEST_REASON)}"]
         lines += ["⚠️ Its debate gave a number that the evidence lacks."] if call.unsupported else []
     if row.levels:
-        lines.append("Entry {} · exit {} · target {}".format(*map(priced, astuple(row.levels))))
+        lines.append(
+            "Entry {} · exit {} · target {}".format(*(priced(each, row.currency) for each in astuple(row.levels)))
+        )
     return [*lines, f"Next earnings {_day(row.earnings)}"] if row.earnings else lines
 
 

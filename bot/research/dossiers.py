@@ -17,7 +17,7 @@ from bot.core.company import Filings
 from bot.core.errors import Unavailable
 from bot.core.events import Thesis
 from bot.core.evidence import MAX_PROSE_CHARS, Link, Source, SourceKind
-from bot.core.market import MOST_HEADLINES_FETCHED, Market
+from bot.core.market import MOST_HEADLINES_FETCHED, USD, Market
 from bot.core.policy import Universe
 from bot.core.ports import Feed
 from bot.core.text import shorten
@@ -172,6 +172,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         latest, note = self._latest(symbol, as_of, figures["close"], closes)
         path = " ".join(f"{point:g}" for point in prices.weekly_path(closes))
         notes = [note, f"Weekly closes, oldest first, as an index from 100: {path}."]
+        notes += [f"Its prices are in {self.market.currency}, not in dollars."] * (self.market.currency != USD)
         together = {**latest, "close": figures["close"], **prices.recent_figures(closes), **figures}
         return Content(self.feed.name, as_of, together, notes=notes)
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from bot.core.briefing import Briefing, Dossier
 from bot.core.evidence import Claim, Rating, Role, Source, SourceKind, Stance, Study, Turn
-from bot.core.text import counted
+from bot.core.text import counted, currency_sign, dollars
 from bot.research.engine import STANCES, Receipt, RiskRuling, Ruling, Slate, T, TradeIdea
 
 HORIZON_DAYS = 20
@@ -31,14 +31,14 @@ TESTS: Mapping[SourceKind, tuple[Test, ...]] = {
         Test(
             ("close", "sma_50"),
             lambda close, mean: close > mean,
-            "At ${0:,.2f} it is above its 50-day average of ${1:,.2f}.",
-            "At ${0:,.2f} it is below its 50-day average of ${1:,.2f}.",
+            "At {sign}{0:,.2f} it is above its 50-day average of {sign}{1:,.2f}.",
+            "At {sign}{0:,.2f} it is below its 50-day average of {sign}{1:,.2f}.",
         ),
         Test(
             ("sma_50", "sma_200"),
             lambda short, long: short > long,
-            "The long trend is up: the 50-day average is over the 200-day, at ${1:,.2f}.",
-            "The long trend is down: the 50-day average is under the 200-day, at ${1:,.2f}.",
+            "The long trend is up: the 50-day average is over the 200-day, at {sign}{1:,.2f}.",
+            "The long trend is down: the 50-day average is under the 200-day, at {sign}{1:,.2f}.",
         ),
         Test(
             ("return_20d_pct",),
@@ -112,7 +112,7 @@ def score(source: Source) -> tuple[list[Claim], list[Claim]]:
         except KeyError:
             continue
         side, text = (passed, test.if_passed) if test.passes(*figures.values()) else (failed, test.if_failed)
-        side.append(Claim(text=text.format(*figures.values()), source=source.id, figures=figures))
+        side.append(Claim(text=text.format(*figures.values(), sign=currency_sign()), source=source.id, figures=figures))
     return passed, failed
 
 
@@ -246,8 +246,8 @@ class Heuristic:
     def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str:
         return briefing.records.get(query) or (
             "The heuristic engine cannot read a question; a model can. The book has "
-            f"{counted(len(briefing.holdings), 'holding')}, ${briefing.cash:,.2f} in cash "
-            f"and ${briefing.equity:,.2f} of equity."
+            f"{counted(len(briefing.holdings), 'holding')}, {dollars(briefing.cash)} in cash "
+            f"and {dollars(briefing.equity)} of equity."
         )
 
 
@@ -259,7 +259,7 @@ def _hazards(market: Source) -> list[Claim]:
         when = f"in {counted(days, 'day')}" if days else "today"
         text = f"It reports earnings {when}, and a gap passes through any stop."
         hazards.append(Claim(text=text, source=market.id, figures={"days_to_earnings": days}))
-    text = f"It moves ${figures['atr_14']:,.2f} on an ordinary day, so noise alone can take back a month's gain."
+    text = f"It moves {dollars(figures['atr_14'])} on an ordinary day, so noise alone can take back a month's gain."
     return [*hazards, Claim(text=text, source=market.id, figures={"atr_14": figures["atr_14"]})]
 
 

@@ -5,6 +5,7 @@ A symbol's prompts hold nothing of any profile, so that its answers can be share
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context, copy_context
 from functools import partial
 from typing import Any, get_args
 
@@ -68,7 +69,8 @@ class ModelEngine:
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
             try:
-                return list(pool.map(lambda job: job(), jobs))
+                contexts = [copy_context() for _ in jobs]  # Each thread must know the currency.
+                return list(pool.map(Context.run, contexts, jobs))
             except BaseException:  # Such as Ctrl-C, after which the other threads must not go on spending.
                 self.models.stop("the run was interrupted")
                 raise

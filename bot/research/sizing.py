@@ -16,7 +16,7 @@ from bot.core.market import Market
 from bot.core.money import HUNDRED, ZERO, exact, round_down
 from bot.core.plan import Buy, BuyLevels, Exit, Trim
 from bot.core.policy import AgentSettings
-from bot.core.text import CUT
+from bot.core.text import CUT, dollars
 from bot.research.engine import SIZES, RiskRuling, TradeIdea
 
 # The most that a buy pays over the last close, in average daily ranges.
@@ -138,13 +138,25 @@ class Sizer(Struct):
         full = round_down(wanted / price, step) or (ZERO if held else step)
         qty = min(full, round_down(room / price, step))
         if full <= 0:
-            self._drop(idea, "QUANTITY", f"the ${max(wanted, ZERO):,.0f} wanted does not buy one at ${price:,.2f}")
+            self._drop(
+                idea,
+                "QUANTITY",
+                f"the {dollars(max(wanted, ZERO), 0)} wanted does not buy one at {dollars(price)}",
+            )
         elif qty <= 0 or (qty < full and room < ordinary * SMALLEST_BUY):
-            self._drop(idea, code, f"{code} allows only ${room:,.0f} more" if room >= 1 else f"{code} is reached")
+            self._drop(
+                idea,
+                code,
+                f"{code} allows only {dollars(room, 0)} more" if room >= 1 else f"{code} is reached",
+            )
         else:
             if qty < full:
-                self.resized.append(f"{CUT}{code} allows ${room:,.0f} of {idea.symbol}, not the ${wanted:,.0f} set.")
+                self.resized.append(
+                    f"{CUT}{code} allows {dollars(room, 0)} of {idea.symbol}, not the {dollars(wanted, 0)} set."
+                )
             elif qty * price > wanted:
-                self.resized.append(f"One {idea.symbol} costs up to ${price:,.2f}, more than the ${wanted:,.0f} set.")
+                self.resized.append(
+                    f"One {idea.symbol} costs up to {dollars(price)}, more than the {dollars(wanted, 0)} set."
+                )
             return qty
         return ZERO

@@ -7,7 +7,7 @@ from functools import partial
 from bot.core.facts import BuyFacts, Violation
 from bot.core.money import HUNDRED, plain
 from bot.core.policy import OFF, Limits
-from bot.core.text import apart_from
+from bot.core.text import apart_from, currency_sign
 from bot.risk.caps import CAPS, CASH_FLOOR, Cap, opens_too_many
 from bot.risk.earnings import near_breach, unknown_breach
 from bot.risk.prices import fall_pct, has_fallen
@@ -122,7 +122,7 @@ def spread_breach(bid: Decimal | None, ask: Decimal | None, limits: Limits, *, p
 @rule("MAX_PRICE", "The ask is at or below the plan's maximum price")
 def _max_price(facts: BuyFacts, _: Limits) -> Breach:
     if facts.plan and facts.ask and facts.ask > facts.plan.max_price:
-        return f"ask ${facts.ask}", f"at most ${facts.plan.max_price}"
+        return f"ask {currency_sign()}{facts.ask}", f"at most {currency_sign()}{facts.plan.max_price}"
     return None
 
 

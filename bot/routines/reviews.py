@@ -17,6 +17,7 @@ from bot.core.errors import BullpenError, LeaseBusy, LeaseLost
 from bot.core.events import Entry, Reviewed, Routine, RoutineDone
 from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.reviews import Period, Proposal
+from bot.core.text import dollars
 from bot.routines.desk import Desk, Scoring
 from bot.routines.timetable import REVIEWS
 
@@ -157,7 +158,7 @@ def suggest(month: Period) -> Iterator[tuple[str, Proposal]]:
             change="Raise min_confidence by 0.05 under [agents] in the profile.",
             evidence=(
                 f"{span}, {month.forced_exits} of {month.trades} positions ended at a stop, the loss cut or the exit "
-                f"level. All {month.trades} together lost ${-month.profit:,.2f}."
+                f"level. All {month.trades} together lost {dollars(-month.profit)}."
             ),
             test=f"`bullpen score` must show that higher confidence did better. {_BACKTEST}",
             rollback="Restore the old value if the hit rate is no higher after 40 more closed positions.",

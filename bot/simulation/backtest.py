@@ -16,12 +16,13 @@ from bot.adapters.files.dataset import Dataset
 from bot.adapters.stores.memory import MemoryStore
 from bot.core import events as e
 from bot.core.briefing import Briefing
-from bot.core.calendar import CLOSE_DELAY, Session, shared_calendar
+from bot.core.calendar import CLOSE_DELAY, Session
 from bot.core.errors import BadInput, StrategyFailed
 from bot.core.evidence import Packet, digest, encoded
 from bot.core.paths import CONTROL_PATH
 from bot.core.plan import Buy, Intent, Plan
 from bot.core.policy import Profile
+from bot.core.text import in_currency
 from bot.gateway.buy_facts import planned_target, research_ages, target_of
 from bot.gateway.entries import pending_buys
 from bot.gateway.portfolio import rebalance
@@ -92,7 +93,8 @@ class Backtest:
 
         Backtests of the same prices and days that run one after another can share a `market` and `studies`.
         """
-        code, calendar = strategy or load_strategy(profile.agents.strategy), shared_calendar(profile.market.name)
+        code = strategy or load_strategy(profile.agents.strategy)
+        calendar = market.calendar if market else dataset.calendar(profile.market)
         self.market = market = market or SimulatedMarket(dataset, calendar, span, profile.costs)
         universe = universe_of(dataset, calendar, symbols or code.declared.symbols)
         if not universe.instruments:
@@ -139,7 +141,7 @@ class Backtest:
         desk, market, ledger, heard = self.trading, self.market, self.account.ledger, 0
         note_strategy(desk)
         note_setup(desk, "policy", desk.policy_sha256)
-        with collector_paused():
+        with collector_paused(), in_currency(desk.calendar.market.currency):
             passed = 0
             for session in market.days():
                 if market.index >= passed:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from bot.adapters.clocks import SimulatedClock
 from bot.core import events as e
 from bot.core.evidence import laid_out
+from bot.core.text import in_currency
 from bot.reports.journal import write_journal
 from bot.routines.close import give_warnings
 from bot.routines.desk import Desk
@@ -19,6 +20,10 @@ class Recorder:
         self._desk, self._clock, self._months_journalled = desk, clock, 0
 
     def hear(self, entries: Iterable[e.Entry], documents: Iterable[Document]) -> None:
+        with in_currency(self._desk.calendar.market.currency):
+            self._hear(entries, documents)
+
+    def _hear(self, entries: Iterable[e.Entry], documents: Iterable[Document]) -> None:
         desk, ledger = self._desk, self._desk.ledger
         for path, content in documents:
             desk.store.write(path, laid_out(content))
@@ -41,7 +46,8 @@ class Recorder:
 
     def finish(self) -> None:
         self._desk.ledger.write()
-        self._write_journal(None)
+        with in_currency(self._desk.calendar.market.currency):
+            self._write_journal(None)
 
     def _write_journal(self, end: int | None) -> None:
         desk = self._desk

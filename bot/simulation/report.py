@@ -1,7 +1,7 @@
 """A backtest's report, for the terminal or a notebook."""
 
 from bot.analytics.figures import Figures
-from bot.core.market import CRYPTO
+from bot.core.market import CRYPTO, USD
 from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.text import counted
 from bot.reports.blocks import Block, Heading, Line
@@ -24,6 +24,7 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
         held = "held" if first.benchmark == CRYPTO.benchmark else basis
         results.append((f"{first.benchmark}, {held}", first.benchmark_figures))
     size = f"{counted(first.trading_days, 'trading day')}, {counted(first.symbols, 'symbol')}"
+    size += f", in {first.currency}" if first.currency != USD else ""
     blocks: list[Block] = [
         Heading(f"{first.first_day} to {first.last_day}: {size}"),
         Line(f"{LABELS[first.label]} Engine: {first.engine}. Strategy: {first.strategy}.", "yellow"),
@@ -38,7 +39,10 @@ def summary_blocks(summaries: list[Summary]) -> list[Block]:
                 blocks.append(Line(", ".join(f"{code} {n}" for code, n in counts.items()), label=f"{label}{name}:"))
     blocks.append(Line(first.costs, label="Costs:"))
     if not first.benchmark_figures:
-        blocks.append(Line(f"none, as the folder has no prices for {first.benchmark}.", label="Benchmark:"))
+        cause = (
+            f"the data has no prices for {first.benchmark}" if first.benchmark else f"{first.currency} has no default"
+        )
+        blocks.append(Line(f"none, as {cause}. --benchmark names one.", label="Benchmark:"))
     blocks += [Line(rule, label="Rule off:") for rule in first.rules_off]
     return blocks + [Line(note, label="Note:") for summary in summaries[:1] for note in summary.notes]
 

@@ -57,6 +57,7 @@ class Summary(Figures):
     trading_days: int
     symbols: int
     final_equity: float
+    currency: str
     benchmark: str
     benchmark_basis: Basis
     benchmark_figures: Figures | None  # None when the data has no price for the benchmark.
@@ -166,6 +167,7 @@ def summarise(backtest: Backtest, tally: Tally | None = None, ledger_sha256: str
         trading_days=len(tally.closes),
         symbols=len(desk.universe.instruments),
         final_equity=equity[-1],
+        currency=desk.calendar.market.currency,
         benchmark=desk.calendar.market.benchmark,
         benchmark_basis=basis_of(opening),
         benchmark_figures=benchmark_figures(benchmark, year),
@@ -190,7 +192,7 @@ def _caveats(backtest: Backtest, tally: Tally) -> Iterator[str]:
     if empty := len(backtest.sessions) - len(days):
         yield f"The folder has no prices at all for {counted(empty, 'trading day')}, so equity.csv lacks them."
     market = desk.calendar.market
-    if backtest.dataset.lacks_dividends and market is STOCKS and len(days) >= market.days_a_year:
+    if backtest.dataset.lacks_dividends and market.name == STOCKS.name and len(days) >= market.days_a_year:
         yield "The folder gives no dividends. Unless its prices already hold them, every return here leaves them out."
     if priced and (priced[0], priced[-1]) != (days[0], days[-1]):
         span = f"{priced[0]} to {priced[-1]}"

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.evidence import Rating, Study
+from bot.core.market import USD
 from bot.core.paths import WATCHLIST, profile_path
 from bot.core.plan import BuyLevels
 from bot.core.ports import Store
@@ -28,7 +29,8 @@ class RatingCall(Struct, frozen=True):
     symbol: str
     day: date  # Of the report that gave it.
     counts_from: date  # The first open after its commit.
-    benchmark: str
+    benchmark: str  # Empty if its currency has none.
+    currency: str
     engine: str
     rating: Rating
     best_for: str
@@ -73,6 +75,7 @@ class WatchedSymbol(Struct, omit_defaults=True):
     levels: BuyLevels | None = None  # Its call's, restated for any split since.
     due: str = ""  # Why it is to be debated.
     problem: str = ""
+    currency: str = USD
 
     @property
     def largest_move_pct(self) -> float:

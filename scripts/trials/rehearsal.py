@@ -1,6 +1,6 @@
 """Takes a new desk from an empty folder through some trading days, by running its own workflow files under act.
 
-Alpaca, Groq, Finnhub, GitHub and Telegram are stand-ins on loopback, and the remote is a private bare repository.
+Alpaca, Yahoo, Groq, Finnhub, GitHub and Telegram are stand-ins on loopback. The remote is a private bare repository.
 """
 
 import json
@@ -18,6 +18,7 @@ from bot.core.calendar import DAY, Calendar
 from bot.core.market import STOCKS
 from scripts.trials.cron_year import triggers
 from scripts.trials.league_month import league_month
+from scripts.trials.no_key_week import no_key_week
 from scripts.trials.phone_days import phone_days
 from scripts.trials.portfolio_month import portfolio_month
 from scripts.trials.sklearn_week import sklearn_week
@@ -37,10 +38,10 @@ NEW_YORK = Calendar(STOCKS).zone
 
 
 class Rehearsal:
-    def __init__(self, folder, proxy, models):
+    def __init__(self, folder, proxy, models, prices="alpaca"):
         symbols = list(load_universe(TEMPLATE).of(STOCKS).instruments)
         self.live = live = LiveDesk(folder / "market", proxy, falling=set(symbols) - {"AAPL"}, remote=False)
-        cli.bullpen("init", desk := folder / "desk").ok()
+        cli.bullpen("init", desk := folder / "desk", "--prices", prices).ok()
         live.owner, live.hub = desk, Hub(folder, desk)
         self.github, self.telegram, finnhub = (
             GitHub(proxy, live.hub, live.now),
@@ -235,7 +236,12 @@ class Rehearsal:
 
 
 SCENARIOS = {"days": Rehearsal.days, "strategy-week": Rehearsal.strategy_week, "phone": phone_days}
-WITHOUT_SET_UP = {"league-month": league_month, "portfolio-month": portfolio_month, "sklearn-week": sklearn_week}
+WITHOUT_SET_UP = {
+    "league-month": league_month,
+    "portfolio-month": portfolio_month,
+    "no-key": no_key_week,
+    "sklearn-week": sklearn_week,
+}
 
 
 @click.command(help=__doc__)
@@ -245,7 +251,12 @@ def main(scenario, free_tier):
     folder = Path(mkdtemp(prefix="bullpen-rehearsal-"))
     click.echo(f"The desk, the remote and each run's log are in {folder}")
     with ExitStack() as stack:
-        rehearsal = Rehearsal(folder, stack.enter_context(Proxy()), stack.enter_context(Models()))
+        rehearsal = Rehearsal(
+            folder,
+            stack.enter_context(Proxy()),
+            stack.enter_context(Models()),
+            "yahoo" if scenario == "no-key" else "alpaca",
+        )
         if scenario in WITHOUT_SET_UP:
             WITHOUT_SET_UP[scenario](rehearsal, free_tier)
         else:

@@ -5,6 +5,9 @@ inputs:
   extras:
     description: Which of `mcp` and `workers` to install too, where policy/ has their table.
     default: ""
+  prices-in:
+    description: Files under policy/. If one has `prices = "yahoo"`, yfinance is installed too.
+    default: ""
 
 runs:
   using: composite
@@ -42,3 +45,14 @@ runs:
           timeout 30 uv pip install --quiet --python "$home/venv" --requirements "$home/source/bot/$extra/requirements.txt" ||
             echo "::warning::The $extra extra could not be installed, so this run does without it."
         done
+    - if: inputs.prices-in
+      shell: bash
+      env:
+        FILES: ${{ inputs.prices-in }}
+      run: |
+        home=$RUNNER_TEMP/bullpen
+        cd policy
+        # shellcheck disable=SC2086 # The list may hold patterns.
+        grep -qsiE '^[^#=]*\bprices\b[^#]*yahoo' $FILES || exit 0
+        timeout 90 uv pip install --quiet --python "$home/venv" --requirements "$home/source/bot/adapters/yahoo/requirements.txt" ||
+          echo "::warning::yfinance could not be installed, so this run has no prices from Yahoo."

@@ -1,6 +1,6 @@
 """Adds what the SEC and the Treasury publish to a fetched data folder. Whatever fails is named, and the rest stays."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.adapters.feeds.alpaca import AlpacaData
 from bot.adapters.feeds.edgar import Edgar
 from bot.adapters.feeds.live_folder import write_csv
 from bot.adapters.feeds.treasury import YieldsRequest
@@ -36,7 +35,7 @@ def add_yields(out: Path, first: date, last: date) -> int:
 
 def add_companies(
     edgar: Edgar,
-    alpaca: AlpacaData,
+    actions: Callable[[Collection[str], date, date], Sequence[CorporateAction]],
     out: Path,
     coming: Mapping[str, Sequence[date]],
     first: date,
@@ -46,7 +45,7 @@ def add_companies(
 ) -> FetchedCompanies:
     """`coming` has each company's symbol, with the earnings dates that the desk knows of. Raises Unavailable."""
     start = Calendar(STOCKS).shift(first - DAY, 1).day
-    earlier = alpaca.actions(coming, start - STALE, start)
+    earlier = actions(coming, start - STALE, start)
     dates: dict[str, list[date]] = {}
     failures = {}
     for symbol in sorted(coming):

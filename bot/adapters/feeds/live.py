@@ -10,20 +10,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import ROUND_UP, Decimal
-from functools import cache, cached_property
 from itertools import islice
 from statistics import median_high
 
 from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData
 from bot.adapters.feeds.checked_actions import borne_out, unlisted_splits
-from bot.adapters.feeds.edgar import Edgar
-from bot.adapters.feeds.finnhub import Finnhub
-from bot.adapters.feeds.stocktwits import StockTwits
-from bot.adapters.feeds.treasury import TREASURY_URL, YieldsRequest
-from bot.adapters.secrets import AlpacaKeys, secret
+from bot.adapters.feeds.public import PublicEvidence
+from bot.adapters.secrets import AlpacaKeys
 from bot.core.actions import in_order
 from bot.core.calendar import Calendar, Session
-from bot.core.company import Accounts, Filings
 from bot.core.errors import Unavailable
 from bot.core.market import (
     MOST_HEADLINES_FETCHED,
@@ -35,12 +30,10 @@ from bot.core.market import (
     Headline,
     LatestTrade,
     Quote,
-    Reading,
     Split,
     Tick,
 )
 from bot.core.ports import Clock
-from bot.core.yields import CHANGE_OVER, STALE_AFTER, yields_known_on
 
 log = logging.getLogger(__name__)
 
@@ -52,23 +45,15 @@ _PRICE_LIFE = timedelta(seconds=2)
 _ACTIONS_MARGIN = timedelta(days=30)
 
 
-class LiveFeed:
+class LiveFeed(PublicEvidence):
     name = "alpaca"
 
     def __init__(self, keys: AlpacaKeys, clock: Clock, env: Mapping[str, str] = os.environ) -> None:
-        self._clock = clock
-        self._calendar = Calendar(STOCKS)
+        super().__init__(clock, Calendar(STOCKS), env)
         self._alpaca = AlpacaData(keys, clock)
-        self._sec_agent, finnhub_key = secret("SEC_USER_AGENT", env), secret("FINNHUB_API_KEY", env)
-        self._stocktwits = StockTwits(clock) if wants_stocktwits(env) else None
         self._bars: dict[tuple[str, date], tuple[date, Bars | None]] = {}  # With the first day that was asked for.
         self._unlisted: set[Split] = set()  # The likely splits that have been warned of.
         self._actions: dict[tuple[str, date], tuple[date, date, list[CorporateAction]]] = {}
-        # Each is fetched once a day.
-        self._accounts = cache(lambda symbol, day: self._edgar.accounts(symbol, day))
-        self._filings = cache(lambda symbol, day: self._edgar.filings(symbol, day))
-        self._yields = cache(lambda day: YieldsRequest(day - CHANGE_OVER - STALE_AFTER, day))
-        self._reports = cache(Finnhub(finnhub_key, clock).reports) if finnhub_key else None
         self._watched: set[str] = set()
         self._prices: dict[str, tuple[datetime, Decimal | None]] = {}
 
@@ -171,34 +156,6 @@ class LiveFeed:
             bars = self._alpaca.bars([symbol], "1Day", "iex", start, now)
         return LatestTrade(*trade, next((bar.open for _, bar, _ in bars.get(symbol, ())), None))
 
-    def fundamentals(self, symbol: str, day: date | None = None) -> Accounts:
-        return self._accounts(symbol, day or self._today())
-
-    def results_days(self, symbol: str, day: date) -> list[date]:
-        return self._edgar.filings(symbol, day, insider_forms=0).results_days()
-
-    def filings(self, symbol: str) -> Filings:
-        return self._filings(symbol, self._today())
-
-    @cached_property
-    def _edgar(self) -> Edgar:
-        return Edgar(self._sec_agent, self._clock)
-
-    def prefetch_yields(self) -> None:
-        self._yields(self._today())
-
-    def yields(self) -> Reading:
-        today = self._today()
-        return yields_known_on(self._yields(today).result(), today, TREASURY_URL)
-
-    def sentiment(self, symbol: str) -> Reading:
-        if self._stocktwits is None:
-            raise Unavailable("StockTwits is off. STOCKTWITS=on switches it on")
-        return self._stocktwits.sentiment(symbol)
-
-    def earnings_date(self, symbol: str) -> date | None:
-        return self._reports(symbol, self._today())[1] if self._reports else None
-
     def price(self, symbol: str) -> Decimal | None:
         """One request prices every symbol seen so far, because a book is valued a holding at a time."""
         self._watched.add(symbol)
@@ -239,9 +196,6 @@ class LiveFeed:
             parts.append(self._alpaca.bars(symbols, "1Min", "iex", new_start, last_start))
         return ((symbol, at, bar) for part in parts for symbol, rows in part.items() for at, bar, _ in rows)
 
-    def _today(self) -> date:
-        return self._calendar.day_of(self._clock.now())
-
 
 def as_arrays(rows: Sequence[tuple[datetime, Bar, float]], calendar: Calendar) -> Bars:
     import numpy as np
@@ -249,10 +203,6 @@ def as_arrays(rows: Sequence[tuple[datetime, Bar, float]], calendar: Calendar) -
     days = np.array([calendar.day_of(at).toordinal() for at, _, _ in rows], dtype=np.int64)
     table = np.array([(bar.open, bar.high, bar.low, bar.close, volume) for _, bar, volume in rows], dtype=np.float64)
     return Bars(days, *np.ascontiguousarray(table.T))
-
-
-def wants_stocktwits(env: Mapping[str, str] = os.environ) -> bool:
-    return (secret("STOCKTWITS", env) or "").lower() in ("on", "true", "yes", "1")
 
 
 def last_served_session(calendar: Calendar, now: datetime) -> Session:

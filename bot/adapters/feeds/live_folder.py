@@ -22,6 +22,8 @@ from bot.core.market import STOCKS, CorporateAction, Dividend, Instrument, Reorg
 from bot.core.money import plain
 from bot.core.ports import Clock
 
+Rows = Iterable[Sequence[object]]
+
 
 class Fetched(Struct, frozen=True):
     bars: dict[str, int]  # How many each symbol has.
@@ -42,8 +44,7 @@ def fetch_folder(
     news: bool = False,
 ) -> Fetched:
     """Adds the benchmark, and ends at the last complete session. A failed fetch leaves no half-written folder."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise BadInput(f"{out} is in use. Name a new or empty folder.")
+    require_empty(out)
     calendar, data = Calendar(STOCKS), AlpacaData(keys, clock)
     served = last_served_session(calendar, clock.now())
     last = min(last, served.day)
@@ -75,21 +76,36 @@ def fetch_folder(
         for item in (listed if news else [])
         for found in reversed(list(data.news(item.symbol, start, end)))
     ]
-    (out / "daily").mkdir(parents=True)
-    for symbol, rows in bars.items():
-        days = [(calendar.day_of(at), bar.open, bar.high, bar.low, bar.close, volume) for at, bar, volume in rows]
-        write_csv(out / "daily" / f"{symbol}.csv", "date,open,high,low,close,volume", days)
-    write_csv(out / "splits.csv", "symbol,ex_date,ratio", splits)
-    write_csv(out / "dividends.csv", "symbol,ex_date,amount", dividends)
-    (out / BASIS_FILE).write_text(AS_TRADED + "\n", encoding="utf-8")
+    days = {
+        symbol: [(calendar.day_of(at), bar.open, bar.high, bar.low, bar.close, volume) for at, bar, volume in rows]
+        for symbol, rows in bars.items()
+    }
+    write_prices(out, days, splits, dividends, listed)
     if reorganizations:
         write_csv(out / "reorganizations.csv", HEADER, as_rows(reorganizations))
-    if sectors := [(item.symbol, item.name, item.sector, item.kind) for item in listed if item.sector]:
-        write_csv(out / "sectors.csv", "symbol,name,sector,kind", sectors)
     if news:
         (out / "news.jsonl").write_text("".join(json.dumps(row) + "\n" for row in headlines), encoding="utf-8")
     counts = {symbol: len(bars[symbol]) for symbol in sorted(bars)}
     return Fetched(counts, sorted(symbols - bars.keys()), len(splits), len(dividends), len(headlines))
+
+
+def require_empty(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise BadInput(f"{out} is in use. Name a new or empty folder.")
+
+
+def write_prices(
+    out: Path, days: Mapping[str, Rows], splits: Rows, dividends: Rows, listed: Iterable[Instrument]
+) -> None:
+    (out / "daily").mkdir(parents=True)
+    (out / ".gitignore").write_text("# A vendor's prices must not be published.\n*\n", encoding="utf-8")
+    for symbol, rows in days.items():
+        write_csv(out / "daily" / f"{symbol}.csv", "date,open,high,low,close,volume", rows)
+    write_csv(out / "splits.csv", "symbol,ex_date,ratio", splits)
+    write_csv(out / "dividends.csv", "symbol,ex_date,amount", dividends)
+    (out / BASIS_FILE).write_text(AS_TRADED + "\n", encoding="utf-8")
+    if sectors := [(item.symbol, item.name, item.sector, item.kind) for item in listed if item.sector]:
+        write_csv(out / "sectors.csv", "symbol,name,sector,kind", sectors)
 
 
 def _follow_actions(
@@ -115,6 +131,6 @@ def _follow_actions(
     return in_order(set(found))
 
 
-def write_csv(path: Path, header: str, rows: Iterable[Sequence[object]]) -> None:
+def write_csv(path: Path, header: str, rows: Rows) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([header.split(","), *rows])

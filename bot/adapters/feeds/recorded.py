@@ -20,7 +20,7 @@ from bot.core.errors import NotFiled, Unavailable
 from bot.core.fills import COSTS, Costs, flat
 from bot.core.market import Bar, Bars, CorporateAction, Headline, Instrument, LatestTrade, Market, Quote, Reading, Tick
 from bot.core.money import exact
-from bot.core.policy import OFF, Limits, Universe
+from bot.core.policy import OFF, YAHOO, Limits, Universe
 from bot.core.ports import Clock, Feed
 from bot.core.yields import yields_known_on
 
@@ -49,7 +49,8 @@ def rules_off(dataset: Dataset, market: Market, limits: Limits) -> list[str]:
     """Those that the profile has on, and that the folder lacks the facts for."""
     off = ["SECTOR, as the folder has no sectors.csv"] if dataset.instruments is None and limits.sector_pct else []
     if dataset.earnings is None and market.has_earnings and limits.earnings_trust_days:
-        off.append("EARNINGS_UNKNOWN and EARNINGS_NEAR, as the folder has no earnings.csv")
+        cause = "Yahoo lacks some dates" if dataset.source == YAHOO else "the folder has no earnings.csv"
+        off.append(f"EARNINGS_UNKNOWN and EARNINGS_NEAR, as {cause}")
     unknown = [symbol for symbol, splits in dataset.adjusted_for.items() if splits is None]
     if unknown and limits.price_floor != OFF:
         scope = "" if len(unknown) == len(dataset.bars) else f" for {some(unknown)}"
@@ -58,12 +59,18 @@ def rules_off(dataset: Dataset, market: Market, limits: Limits) -> list[str]:
     return off
 
 
+def bar_on(bars: Bars, day: date) -> Bar | None:
+    if (at := bars.days.searchsorted(ordinal := day.toordinal())) == len(bars.days) or bars.days.item(at) != ordinal:
+        return None
+    return Bar(*[exact(each.item(at)) for each in (bars.open, bars.high, bars.low, bars.close)])
+
+
 class RecordedFeed(Feed):
     def __init__(
         self, dataset: Dataset, clock: Clock, calendar: Calendar, last_day: date = date.max, costs: Costs | None = None
     ) -> None:
         """Nothing trades after `last_day`. A market that never shuts takes its last snapshot on the day after."""
-        self.name = "synthetic prices" if dataset.synthetic else "data folder"
+        self.name = "synthetic prices" if dataset.synthetic else dataset.source
         self._data, self._clock, self._calendar, self._last_day = dataset, clock, calendar, last_day
         self._costs = costs or COSTS[calendar.market.name]
         self._bars_of = dataset.bars | dataset.indexes
@@ -73,11 +80,8 @@ class RecordedFeed(Feed):
         return {symbol: self._bars_of[symbol] for symbol in symbols if symbol in self._bars_of}
 
     def day_bars(self, symbols: Collection[str], day: date) -> dict[str, Bar]:
-        found, ordinal = {}, day.toordinal()
-        for symbol, bars in self.bars(symbols if day <= self._last_day else ()).items():
-            if (at := bars.days.searchsorted(ordinal)) < len(bars.days) and bars.days.item(at) == ordinal:
-                found[symbol] = Bar(*[exact(each.item(at)) for each in (bars.open, bars.high, bars.low, bars.close)])
-        return found
+        shown = self.bars(symbols if day <= self._last_day else ())
+        return {symbol: bar for symbol, bars in shown.items() if (bar := bar_on(bars, day))}
 
     def price(self, symbol: str) -> Decimal | None:
         if (price := self.traded_price(symbol)) or not (bars := self._data.bars.get(symbol)):
@@ -117,7 +121,7 @@ class RecordedFeed(Feed):
 
     def headlines(self, symbol: str) -> Sequence[Headline]:
         if self._data.headlines is None:
-            raise Unavailable("the data folder has no news.jsonl")
+            raise Unavailable("Yahoo has no past news" if self.name == YAHOO else "the data folder has no news.jsonl")
         # Time stamps in such files are unreliable, so a headline is known only from the day after its date.
         today, items = self._today(), self._data.headlines.get(symbol, [])
         first, end = (bisect_left(items, day, key=lambda item: item.day) for day in (today - NEWS_WINDOW, today))

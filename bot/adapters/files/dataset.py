@@ -1,9 +1,24 @@
 """The contents of a data folder, once read."""
 
+from collections.abc import Iterable
+from datetime import date
+
 from msgspec import Struct
 
+from bot.core.calendar import Calendar, shared_calendar
 from bot.core.company import Company
-from bot.core.market import Bars, CorporateAction, Earnings, Headline, Instrument, ReadSeries, Split, no_series
+from bot.core.market import (
+    USD,
+    Bars,
+    CorporateAction,
+    Earnings,
+    Headline,
+    Instrument,
+    Market,
+    ReadSeries,
+    Split,
+    no_series,
+)
 from bot.core.yields import Yields
 
 
@@ -25,6 +40,22 @@ class Dataset(Struct, frozen=True):
     funds: frozenset[str] = frozenset()  # The symbols that the desk's instruments.csv calls funds.
     indexes: dict[str, Bars] = {}  # Those that a strategy watches. They are apart from `bars`, so are never traded.
     series: ReadSeries = no_series
+    currencies: dict[str, str] = {}  # A symbol that is left out is in dollars. Prices are never in a subunit.
+    source: str = "data folder"
+    # These two are set once it is known what is traded: its currency and benchmark, and a foreign exchange's days.
+    market: Market | None = None
+    open_days: frozenset[date] = frozenset()
+
+    def currency_of(self, symbol: str) -> str:
+        return self.currencies.get(symbol, USD)
+
+    def days_of(self, symbols: Iterable[str]) -> frozenset[date]:
+        return frozenset(map(date.fromordinal, {day for symbol in symbols for day in self.bars[symbol].days.tolist()}))
+
+    def calendar(self, market: Market) -> Calendar:
+        """The one on which a profile of this market trades these prices."""
+        own = self.market or market
+        return Calendar(own, self.open_days) if self.open_days or own != market else shared_calendar(market.name)
 
     @property
     def label(self) -> str:

@@ -21,6 +21,7 @@ from bot.adapters.files.actions import (
 )
 from bot.adapters.files.basis import BASIS_FILE, Payer, check_presumed, conflict, judge, read_basis
 from bot.adapters.files.companies import COMPANIES, YIELDS, read_companies, read_yields
+from bot.adapters.files.currencies import CURRENCIES_FILE, in_whole_units
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.listings import (
     SYMBOL_NAMES,
@@ -53,6 +54,7 @@ SIDE_FILES = (
     "splits.csv",
     "reorganizations.csv",
     "news.jsonl",
+    CURRENCIES_FILE,
     YIELDS,
     BASIS_FILE,
 )
@@ -117,7 +119,7 @@ def load_dataset(
     actions += dividends_to_pay(due, judged, notes)
     adjusted = {symbol for symbol, file in prices.items() if judged.get(symbol, file.holds_dividends)}
     funds = _funds_of(desk, notes) if desk else frozenset()
-    return Dataset(
+    dataset = Dataset(
         bars={symbol: file.bars for symbol, file in prices.items()},
         instruments=read_sectors(side["sectors.csv"], prices) if "sectors.csv" in side else None,
         earnings=read_earnings(side["earnings.csv"], prices) if "earnings.csv" in side else None,
@@ -139,6 +141,7 @@ def load_dataset(
         indexes=indexes,
         series=SeriesFiles((*([folder / SERIES] if folder else []), *([desk / DESKS_SERIES] if desk else []))),
     )
+    return in_whole_units(dataset, side.get(CURRENCIES_FILE))
 
 
 def _read_indexes(paths: list[Path], wanted: Collection[str]) -> tuple[dict[str, Bars], list[Path]]:

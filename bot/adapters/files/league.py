@@ -15,7 +15,7 @@ from bot.adapters.files.toml import read_toml
 from bot.core.errors import BadInput, Problem, attempt
 from bot.core.league import MAX_STOCKS, Entrant, League, LeagueFile
 from bot.core.market import Instrument
-from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, Profile, ProfileFile
+from bot.core.policy import PROVIDER_SETTINGS, AgentSettings, PriceSource, Profile, ProfileFile
 from bot.core.text import Unreadable, shown, squash
 
 LEAGUE = "policy/league.toml"
@@ -45,6 +45,10 @@ def load_league(root: Path) -> League:
 
 def load_entrants(root: Path) -> dict[str, Entrant]:
     return fit(read_toml(root / LEAGUE, LEAGUE), LeagueFile).entrants
+
+
+def league_prices(root: Path) -> PriceSource:
+    return fit(read_toml(root / LEAGUE, LEAGUE), LeagueFile).prices
 
 
 def load_stocks(root: Path) -> dict[str, Instrument]:

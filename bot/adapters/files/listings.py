@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from bot.adapters.files.table import CsvTable, Layout, Row
+from bot.core.currencies import is_foreign
 from bot.core.dates import Dates
 from bot.core.market import Earnings, Instrument, canonical_symbol
 from bot.core.text import Unreadable, close_match, one_line, squash, suggest
@@ -19,6 +20,7 @@ FOREIGN_TICKER = re.compile(r"[A-Za-z0-9.^=/:+-]{1,20}")  # Such as ^GSPC: no mi
 _EXCHANGE = re.compile(r"^(\$|(nasdaq|nyse|nysearca|amex): ?)|(\.(us|oq?|n)| u[a-z] equity)$", re.IGNORECASE)
 # Index funds list these share classes with no mark before the letter.
 _JOINED_CLASSES = {name.replace(".", ""): name for name in ("BRK.A", "BRK.B", "BF.A", "BF.B", "HEI.A", "LEN.B")}
+_NOT_FOREIGN = "Remove the row. A backtest and the watch list can take it."
 UNCLASSIFIED = "Unclassified"
 SECTORS = {  # The GICS sectors, each with what Yahoo, Nasdaq and others call it.
     "Communication Services": ["Communication", "Communications", "Telecommunications", "Telecommunication Services"],
@@ -68,6 +70,8 @@ def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
         if symbol and kind == "crypto" and implied_kind(symbol) != "crypto":
             coin = symbol.partition("-")[0].removesuffix("USDT").removesuffix("USD")
             table.report(row.line, f"{symbol} is not a coin priced in dollars", f"Write it as {coin}-USD.")
+        elif symbol and is_foreign(symbol):
+            table.report(row.line, f"{symbol} is a foreign listing, and a desk trades only in the US", _NOT_FOREIGN)
         elif symbol and kind and sector:
             _add(table, row, Instrument(symbol, _name(row, symbol), sector, kind), found)
     table.finish()
@@ -82,6 +86,8 @@ def read_stocks(path: Path, label: str) -> dict[str, Instrument]:
         symbol, sector = table.value(row, "symbol", read_symbol), table.value(row, "sector", _any_sector)
         if symbol and implied_kind(symbol) == "crypto":
             table.report(row.line, f"{symbol} is a coin, and the league is for stocks", "Remove the row.")
+        elif symbol and is_foreign(symbol):
+            table.report(row.line, f"{symbol} is a foreign listing, and the league is for US stocks", _NOT_FOREIGN)
         elif symbol and sector:
             _add(table, row, Instrument(symbol, _name(row, symbol), sector, "stock"), found)
     table.finish()

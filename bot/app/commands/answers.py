@@ -7,11 +7,13 @@ from pathlib import Path
 import msgspec
 
 from bot.adapters.clocks import SystemClock
+from bot.adapters.files.watchlist import load_watchlist_settings
 from bot.adapters.secrets import redact, secret
 from bot.adapters.stores.folder import read_file, replace_file
 from bot.adapters.telegram import telegram_from
 from bot.app.commands.comments import require_github
 from bot.core.errors import BadInput, BullpenError
+from bot.core.policy import YAHOO
 from bot.publish.commands import Reply
 from bot.reports.markdown import reply_markdown
 from bot.reports.telegram import render_reply, split
@@ -26,7 +28,8 @@ def fetch_evidence(root: Path, symbol: str) -> None:
     from bot.app.ask import gather
 
     with _answering_on_failure(root, symbol):
-        (evidence,), _ = gather([symbol], desk=root)
+        data = YAHOO if load_watchlist_settings(root).prices == YAHOO else None
+        (evidence,), _ = gather([symbol], data=data, desk=root)
         replace_file(_file(root, "evidence"), evidence.model_dump_json().encode())
 
 

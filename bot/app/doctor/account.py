@@ -11,6 +11,7 @@ from bot.core.control import manage_line
 from bot.core.market import STOCKS
 from bot.core.money import ZERO, plain
 from bot.core.orders import Position
+from bot.core.policy import YAHOO
 from bot.core.switch import written_control
 from bot.core.text import dollars
 from bot.gateway.ownership import owners_share
@@ -26,7 +27,8 @@ AHEAD = timedelta(days=90)
 def checks(desk: Desk) -> Iterator[Diagnosis]:
     broker, opening = desk.broker, desk.ledger.book.opening
     identity, account = broker.identity(), broker.account()
-    yield Diagnosis("keys", "ok", "They are accepted, and belong to the expected paper account.")
+    accepted = "They are accepted, and belong to the expected paper account."
+    yield Diagnosis("keys", "ok", "Yahoo's prices need none." if desk.profile.file.prices == YAHOO else accepted)
     if account.blocked:
         yield Diagnosis("account", "fail", "It is blocked or suspended.", f"Switch trading back on {_WHERE}.")
     else:
@@ -53,6 +55,9 @@ def _settings(settings: Settings) -> Iterator[Diagnosis]:
 
 
 def clock_checks(desk: Desk) -> Iterator[Diagnosis]:
+    if desk.profile.file.prices == YAHOO:
+        yield Diagnosis("clock", "off", "Yahoo has none to compare with, so the desk goes by this host's.")
+        return
     broker = desk.broker
     error_s = (SystemClock().now() - desk.clock.now()).total_seconds()
     if abs(error_s) < NOTICEABLE_S:

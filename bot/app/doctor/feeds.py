@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from bot.adapters.feeds.live import wants_stocktwits
+from bot.adapters.feeds.public import wants_stocktwits
 from bot.adapters.secrets import secret
 from bot.app.doctor.findings import TRY_AGAIN, Diagnosis, State, some
 from bot.core.errors import Unavailable

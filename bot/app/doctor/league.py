@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bot.adapters.clocks import SystemClock
-from bot.adapters.files.league import LEAGUE, STOCKS_FILE, has_league, load_league
-from bot.adapters.secrets import BadSecrets, data_keys
+from bot.adapters.files.league import LEAGUE, STOCKS_FILE, has_league, league_prices, load_league
+from bot.adapters.secrets import BadSecrets
 from bot.adapters.stores.folder import FolderStore
 from bot.app.doctor.findings import Diagnosis, some
 from bot.app.doctor.models import listed_models
 from bot.app.league.files import league_problems
+from bot.app.prices import stock_feed
 from bot.core.errors import Unavailable
 from bot.core.league import League
+from bot.core.policy import PriceSource
 from bot.core.text import counted
 from bot.league.schedule import CALENDAR, read_status
 
@@ -37,7 +39,7 @@ def checks(root: Path) -> Iterator[Diagnosis]:
     for forecast in rounds[-1].forecasts if rounds else ():
         if forecast.error:
             yield Diagnosis("league", "warn", f"{forecast.name}, in the last round: {forecast.error}")
-    yield from _prices(league)
+    yield from _prices(league, league_prices(root))
     readers = [ModelEntrant(root, name, each) for name, each in league.entrants.items() if not each.strategy]
     if waiting := [each.name for each in readers if each.missing_key]:
         yield Diagnosis("league", "off", f"Waiting for a model's key: {some(waiting)}.")
@@ -47,13 +49,13 @@ def checks(root: Path) -> Iterator[Diagnosis]:
                 yield Diagnosis("league", "warn", f"{each.name}: {found.detail}", found.remedy)
 
 
-def _prices(league: League) -> Iterator[Diagnosis]:
-    from bot.adapters.feeds.live import LiveFeed, last_served_session
+def _prices(league: League, prices: PriceSource) -> Iterator[Diagnosis]:
+    from bot.adapters.feeds.live import last_served_session
 
     try:
         clock = SystemClock()
         day = CALENDAR.shift(last_served_session(CALENDAR, clock.now()).day, -1).day
-        priced = LiveFeed(data_keys(), clock).day_bars(league.stocks, day)
+        priced = stock_feed(prices, clock).day_bars(league.stocks, day)
     except (BadSecrets, Unavailable):
         return  # A profile's own checks tell of these.
     if gone := sorted(league.stocks.keys() - priced.keys()):

@@ -14,17 +14,18 @@ from msgspec import Struct
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.feeds.recorded import RecordedFeed, universe_of
 from bot.adapters.files.dataset import Dataset
-from bot.adapters.files.folder import load_dataset
-from bot.adapters.files.league import LEAGUE, has_league, load_entrants
+from bot.adapters.files.league import LEAGUE, has_league, load_entrants, load_stocks
 from bot.adapters.files.policy import TEMPLATE
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.memory import MemoryStore
 from bot.app import engines
 from bot.app.league.entrants import ModelEntrant, ask_all, strategies_of
+from bot.app.prices import PriceNeeds, is_yahoo, open_dataset, refuse_foreign
 from bot.app.profiles import policy_home, require_desk
 from bot.core.calendar import DAY
 from bot.core.errors import BadInput, BullpenError, StrategyFailed
 from bot.core.league import LEAGUE_FOLDER, Entrant
+from bot.core.market import STOCKS
 from bot.core.paths import CONTROL_PATH
 from bot.core.ports import Progress
 from bot.core.text import counted, shown, suggest
@@ -34,6 +35,7 @@ from bot.league.schedule import CALENDAR, first_session, following, round_days
 from bot.league.scoring import MIN_STOCKS
 from bot.league.table import LeagueTable, league_table
 from bot.ledger.history import collector_paused
+from bot.research.strategies.declared import DEFAULT_HISTORY
 from bot.research.strategies.strategy import Strategy
 from bot.simulation.saving import MARKER, MARKER_TEXT, check_out
 
@@ -46,7 +48,7 @@ class LeagueBacktest(Struct, frozen=True):
 
 
 def backtest_league(
-    data: Path | Dataset,
+    data: str | Path | Dataset,
     out: Path | None = None,
     *,
     desk: Path | None = None,
@@ -58,7 +60,7 @@ def backtest_league(
     confirm: Callable[[list[str]], None] = lambda _: None,
     progress: Progress = lambda *_: nullcontext(lambda: None),
 ) -> LeagueBacktest:
-    """The entrants are those of `desk`, or else the shipped ones, and the stocks are the folder's.
+    """The entrants are those of `desk`, or else the shipped ones. The stocks are the folder's or the league's.
 
     `confirm` is told what the models will cost before any is asked, and may raise to stop. `out` becomes a desk.
     """
@@ -81,11 +83,16 @@ def backtest_league(
     with collector_paused():
         declared = [each.declared for each in strategies.values() if isinstance(each, Strategy)]
         watched = {symbol for each in declared for symbol in each.watch}
-        dataset = data if isinstance(data, Dataset) else load_dataset(data, None, home, watched)
+        named = [symbol for each in declared for symbol in each.symbols or ()]
+        if isinstance(dataset := data, str | Path):
+            history_days = max((each.days for each in declared), default=DEFAULT_HISTORY)
+            needs = PriceNeeds(named if is_yahoo(data) else (), True, watched, None, start, end, history_days)
+            listed_stocks = load_stocks(home if has_league(home) else TEMPLATE) if is_yahoo(data) else None
+            dataset = open_dataset(dataset, home, STOCKS, needs, progress, listed_stocks)
+        refuse_foreign(dataset.bars, "The league")
         days, last = _days(dataset, start, end)
         clock, store = SimulatedClock(CALENDAR.at(days[0])), MemoryStore()
         feed, record = RecordedFeed(dataset, clock, CALENDAR, last), LeagueRecord(store)
-        named = [symbol for each in declared for symbol in each.symbols or ()]
         stocks = {*universe_of(dataset, CALENDAR).instruments, *named}  # The benchmark joins only if it is named.
         maker = RoundMaker(feed, universe_of(dataset, CALENDAR, stocks), days[0])
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -15,22 +16,23 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.adapters.broker_clock import BrokerClock
-from bot.adapters.files.league import LEAGUE, has_league, load_entrants, load_league
+from bot.adapters.files.league import LEAGUE, has_league, league_prices, load_entrants, load_league
 from bot.adapters.files.policy import load_universe
 from bot.adapters.files.series import DESKS_SERIES, SeriesFiles
-from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_keys, alpaca_names, data_keys, excerpt, secret
+from bot.adapters.secrets import PLAIN_NAMES_PROFILE, alpaca_keys, alpaca_names, excerpt, has_alpaca_keys, secret
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git import open_store
 from bot.adapters.stores.git_objects import Repository
 from bot.app.league.entrants import ModelEntrant, ask_all, strategies_of
 from bot.app.league.outside import outside_forecasts
+from bot.app.prices import stock_feed
 from bot.app.profiles import require_desk
 from bot.core.calendar import DAY
 from bot.core.errors import BadInput, BullpenError, LeaseBusy, Unavailable
 from bot.core.league import LEAGUE_FOLDER
 from bot.core.market import Earnings, Instrument
 from bot.core.paths import SHARED_MODELS
-from bot.core.policy import Universe
+from bot.core.policy import YAHOO, PriceSource, Universe
 from bot.core.ports import Feed
 from bot.core.stored import indented, read_stored
 from bot.core.text import counted
@@ -60,7 +62,7 @@ def run_league(root: Path, step: LeagueStep | None = None) -> LeagueReport:
     if not has_league(root):
         raise BadInput(f"This desk has no {LEAGUE}. Add the league's files with `bullpen league init`.")
     run = _LeagueRun(root)
-    if step == "gather" and not any(map(secret, alpaca_names(PLAIN_NAMES_PROFILE))) and not run.has_rounds:
+    if step == "gather" and not run.can_read_prices and not run.has_rounds:
         run.wait_for_keys()
         return run.report
     for name, do in (("gather", run.gather), ("ask", run.ask), ("store", run.store_round)):
@@ -80,6 +82,17 @@ class _LeagueRun:
     def has_rounds(self) -> bool:
         return bool(schedule.recorded(self.store, "rounds"))
 
+    @cached_property
+    def prices(self) -> PriceSource:
+        return league_prices(self.root)
+
+    @property
+    def can_read_prices(self) -> bool:
+        with suppress(BadInput):  # The run reports a mistake in the file.
+            if self.prices == YAHOO:
+                return True
+        return has_alpaca_keys(PLAIN_NAMES_PROFILE)
+
     def gather(self) -> None:
         feed = self._feed()
         with self._lease() as record:
@@ -94,7 +107,7 @@ class _LeagueRun:
         if day and not self._draft():
             self._begin(day, feed, record.rounds)
         elif not day and due != self.report.settled:
-            raise Unavailable(f"Alpaca has no prices yet for the end of the round of {due[-1]}.")
+            raise Unavailable(f"{feed.name.title()} has no prices yet for the end of the round of {due[-1]}.")
 
     def _begin(self, day: date, feed: Feed, earlier: list[Round]) -> None:
         """Gathers the round's evidence. That is slow, so the lease is taken only afterwards, to commit it."""
@@ -108,7 +121,9 @@ class _LeagueRun:
         )
         draft = maker.draft(day, strategies_of(self.root, league.entrants, own_process=True), earlier)
         if draft is None:
-            raise Unavailable(f"Alpaca has last week's prices for too few stocks, so the round of {day} must wait.")
+            raise Unavailable(
+                f"{feed.name.title()} has last week's prices for too few stocks, so the round of {day} must wait."
+            )
         if model_entrants:
             draft.unfinished = model_entrants
             maker.add_evidence(draft, self.clock)
@@ -209,7 +224,10 @@ class _LeagueRun:
     def wait_for_keys(self) -> None:
         today = CALENDAR.day_of(self.clock.now())
         saturday = CALENDAR.at(today + ((4 - today.weekday()) % 7 + 1) * DAY)
-        reason = f"The league starts once the desk has Alpaca's keys, for prices. To do without it, delete {LEAGUE}."
+        reason = (
+            "The league starts once the desk has Alpaca's keys, for prices. "
+            f'Or write prices = "yahoo" in {LEAGUE}, which needs none. To do without the league, delete that file.'
+        )
         self.report.lines.append(reason)
         with self._lease():
             self.store.write(STATUS_PATH, indented(LeagueStatus(1, saturday, reason)))
@@ -233,8 +251,8 @@ class _LeagueRun:
 
     @property
     def was_started(self) -> bool:
-        """False for a desk with no keys and no rounds, in which a failed try should leave no status file."""
-        return self.has_rounds or any(map(secret, alpaca_names(PLAIN_NAMES_PROFILE))) or bool(self._draft())
+        """False for a desk with no prices and no rounds, in which a failed try should leave no status file."""
+        return self.has_rounds or self.can_read_prices or bool(self._draft())
 
     @contextmanager
     def _lease(self) -> Iterator[LeagueRecord]:
@@ -268,13 +286,13 @@ class _LeagueRun:
                 self.store.delete(path)
 
     def _feed(self) -> Feed:
-        from bot.adapters.feeds.live import LiveFeed
         from bot.app.venues import connect_alpaca
 
-        if secret(alpaca_names(PLAIN_NAMES_PROFILE)[2]):  # Then the broker's clock can stand in for this host's.
+        # With an account's number, the broker's clock can stand in for this host's.
+        if self.prices != YAHOO and secret(alpaca_names(PLAIN_NAMES_PROFILE)[2]):
             with suppress(Unavailable):
                 connect_alpaca(alpaca_keys(PLAIN_NAMES_PROFILE), self.clock)
-        return LiveFeed(data_keys(), self.clock)
+        return stock_feed(self.prices, self.clock)
 
     def _draft(self) -> RoundDraft | None:
         """The draft of the round that is due. An older draft stays on file as its round's evidence, and is ignored."""

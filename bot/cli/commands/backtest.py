@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from bot.adapters.brokers.local import STARTING_CASH
 from bot.app import backtests
 from bot.app.ideas import PORTFOLIO
 from bot.cli import options
@@ -20,14 +19,19 @@ def scope_options(action: options.Action) -> options.Action:
     """The options that `compare` has too."""
     added = (
         click.argument("strategy", type=options.FILE, required=False, metavar="[STRATEGY.py]"),
-        click.option("--data", type=options.DATA, required=True, help="A folder of daily price files, or one file."),
+        click.option("--data", type=options.PRICES, required=True, help="yahoo, a folder of price files, or one file."),
         click.option("--profile", metavar="NAME", help="Default: portfolio for a strategy's file, and else cautious."),
         click.option(
             "--from", "start", type=options.day, metavar="DATE", help="Default: once the strategy has its HISTORY."
         ),
         click.option("--to", "end", type=options.day, metavar="DATE", help="The last day traded."),
-        click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: all in the folder."),
-        click.option("--cash", type=options.amount, default=str(STARTING_CASH), metavar="N", show_default=True),
+        click.option(
+            "--symbols", type=options.symbols, metavar="A,B", help="Default: all in the folder, or the approved."
+        ),
+        click.option(
+            "--cash", type=options.amount, metavar="N", help="Default: 100,000, and more of a currency such as yen."
+        ),
+        click.option("--benchmark", metavar="SYMBOL", help="Default: SPY, or a broad fund in the symbols' currency."),
         options.overrides,
         click.option("--with-model", is_flag=True, help="Research with the desk's model, at a cost."),
         click.option("--estimate", is_flag=True, help="Say what the model could cost, and stop."),

@@ -15,7 +15,6 @@ from bot.core.text import counted
 
 FIELDS = ("date", "open", "high", "low", "close", "volume")
 ROWS_AT_EACH_END = 5
-ALPACAS_FIRST_DAY = "2016-01-01"
 
 
 @click.group(cls=options.DeskGroup)
@@ -62,7 +61,14 @@ def _ends(rows: list[tuple[Any, ...]]) -> Table:
 
 @data.command()
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="A new or empty folder.")
-@click.option("--from", "first", type=options.day, default=ALPACAS_FIRST_DAY, metavar="DATE", show_default=True)
+@click.option(
+    "--data",
+    "source",
+    type=click.Choice(["alpaca", "yahoo"], case_sensitive=False),
+    default="alpaca",
+    help="Default: alpaca.",
+)
+@click.option("--from", "first", type=options.day, metavar="DATE", help="Default: 2016, or at Yahoo 2000.")
 @click.option("--to", "last", type=options.day, metavar="DATE", help="Default: the last close.")
 @click.option("--symbols", type=options.symbols, metavar="A,B", help="Default: policy/instruments.csv.")
 @click.option("--news", is_flag=True, help="Headlines too, which takes a request for every 50.")
@@ -76,7 +82,7 @@ def _ends(rows: list[tuple[Any, ...]]) -> Table:
 )
 @click.option("--profile", default="cautious", metavar="NAME", show_default=True, help="Whose Alpaca keys to use.")
 def fetch(
-    root: Path, out: Path, first: date, last: date | None, symbols: list[str] | None, profile: str, **parts: Any
+    root: Path, out: Path, first: date | None, last: date | None, symbols: list[str] | None, profile: str, **parts: Any
 ) -> Result:
     """Write a data folder for backtests: prices, Treasury yields and, with SEC_USER_AGENT, filings and earnings."""
     from bot.app.data import fetch_data
@@ -89,7 +95,7 @@ def fetch(
     held = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
     lines = [
         f"{out} holds {counted(len(prices.bars), 'symbol')}: {held}.",
-        "The prices are Alpaca's: do not publish them.",
+        f"The prices are {parts['source'].title()}'s: do not publish them.",
         f"Next: bullpen backtest --data {out} --profile {profile} --out DIR",
     ]
     summary = {"out": str(out), **asdict(prices), **asdict(companies), "yields": got.yields}

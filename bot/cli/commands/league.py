@@ -128,7 +128,7 @@ def _pair_blocks(pairs: list[PairRow]) -> list[Block]:
 
 
 @league.command()
-@click.option("--data", type=options.DATA, required=True, help="A folder of daily price files, or one file.")
+@click.option("--data", type=options.PRICES, required=True, help="yahoo, a folder of price files, or one file.")
 @click.option("--out", type=options.NEW_FOLDER, required=True, help="Becomes a desk that holds the rounds.")
 @click.option("--from", "start", type=options.day, metavar="DATE", help="Earlier bars are only history.")
 @click.option("--to", "end", type=options.day, metavar="DATE", help="The last day whose prices are used.")

@@ -12,7 +12,7 @@ from bot.app.profiles import require_desk
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table, command_line
 from bot.core.money import plain
-from bot.core.policy import Profile
+from bot.core.policy import YAHOO, Profile
 from bot.core.text import counted
 from bot.reports.preview import LOOK_BACK_DAYS
 from bot.research.reference import PINS
@@ -24,13 +24,16 @@ _STYLES = {"loosens": "red", "tightens": "green", "other": ""}
 @click.argument("folder", metavar="DIR", type=options.NEW_FOLDER, required=False)
 @click.option("--no-workflows", is_flag=True, help="Leave out .github/, for a desk that does not run on GitHub.")
 @click.option("--upgrade", is_flag=True, help="Give a desk this Bullpen and its workflows. Changes only .github/.")
-def init(root: Path, folder: Path | None, no_workflows: bool, upgrade: bool) -> Result:
+@click.option("--prices", type=click.Choice(["alpaca", "yahoo"]), help="yahoo makes a desk that needs no key.")
+def init(root: Path, folder: Path | None, no_workflows: bool, upgrade: bool, prices: str | None) -> Result:
     """Make a new desk in DIR, PAUSED and with the shipped policy. No file is ever overwritten."""
     root = folder or root
+    if upgrade and prices:
+        raise click.UsageError("--prices is for a new desk. In this one, edit `prices` under policy/.")
     if upgrade:
         written = [file.as_posix() for file in deployment.upgrade(root)]
         return Result({"desk": str(root), "written": written}, ["Upgraded .github/. Commit and push it."])
-    created = deployment.make_desk(root, workflows=not no_workflows)
+    created = deployment.make_desk(root, workflows=not no_workflows, keyless=prices == YAHOO)
     where = () if root.resolve() == Path.cwd() else ("--desk", root)
     lines = [
         f"Made a desk in {root.resolve()}",

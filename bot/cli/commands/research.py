@@ -108,11 +108,16 @@ def _propose_weights(desk: Desk, symbols: list[str] | None, dry_run: bool) -> Re
 @options.command
 @click.argument("symbols", nargs=-1, required=True)
 @click.option("--on", type=options.day, metavar="DATE", help="As things stood before that day's open. Default: now.")
-@click.option("--data", type=options.DATA, help="Use this folder or price file, and not the live feeds.")
+@click.option("--data", type=options.PRICES, help="yahoo, a folder of price files, or one file. Default: Alpaca.")
 @click.option("--out", type=click.Path(dir_okay=False), metavar="FILE", help="Write a Markdown report here.")
 @options.model_options
 def ask(
-    root: Path, symbols: tuple[str, ...], on: date | None, data: Path | None, out: str | None, settings: dict[str, Any]
+    root: Path,
+    symbols: tuple[str, ...],
+    on: date | None,
+    data: str | Path | None,
+    out: str | None,
+    settings: dict[str, Any],
 ) -> Result:
     """Hear the debate, the ruling and the levels on any stocks or funds. Nothing is planned or traded.
 

@@ -12,7 +12,7 @@ from bot.app import records
 from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.core.money import exact
-from bot.core.text import counted, dollars, minus, percent
+from bot.core.text import counted, dollars, minus, model_cost, percent
 from bot.reports.journal import LABELS
 from bot.reports.scoreboard import Scoreboard
 
@@ -35,8 +35,9 @@ def score(root: Path, profile: str | None) -> Result:
     """
     boards = records.open_desk(root).score(profile)
     blocks: list[Block] = []
-    for board in boards.values():
-        blocks += [*scoreboard_blocks(board), "", *([Line(_verified(board), "green")] if board.events else [])]
+    with records.in_desks_currency(root):
+        for board in boards.values():
+            blocks += [*scoreboard_blocks(board), "", *([Line(_verified(board), "green")] if board.events else [])]
     return Result({"profiles": boards}, blocks or ["No profile has a ledger yet, so there is nothing to score."])
 
 
@@ -147,7 +148,7 @@ def _performance(own: Performance) -> list[Block]:
             if own.owners_profit
             else []
         ),
-        (f"Models: {cost.calls:,} calls, {cost.tokens:,} tokens", dollars(cost.dollars), ""),
+        (f"Models: {cost.calls:,} calls, {cost.tokens:,} tokens", model_cost(cost.dollars), ""),
     ]
     blocks: list[Block] = [Heading(f"{own.first_day} to {own.last_day}"), Table(("", ">Value", ">95% interval"), rows)]
     ends = [*own.by_symbol[:SHOWN_AT_EACH_END], *own.by_symbol[SHOWN_AT_EACH_END:][-SHOWN_AT_EACH_END:]]

@@ -14,7 +14,7 @@ from bot.cli import options
 from bot.cli.output import Block, Heading, Line, Result, Table
 from bot.core.calendar import Calendar
 from bot.core.money import cents, plain
-from bot.core.text import counted, dollars, percent, priced
+from bot.core.text import counted, dollars, in_currency, percent, priced
 from bot.ledger.book import Book
 from bot.reports.journal import LABELS
 from bot.reports.rebalances import share, strategy_held, strategy_words
@@ -33,7 +33,8 @@ def status(root: Path, profile: str | None) -> Result:
     """Show the switch, each book, its open alerts and what is due next, from the files here. Needs no key."""
     found = records.open_desk(root).status(profile)
     blocks: list[Block] = [Line(found.control.switch, label="Switch:"), *map(_queue, found.queues)]
-    blocks += [block for each in found.profiles.values() for block in _describe(each)]
+    with records.in_desks_currency(root):
+        blocks += [block for each in found.profiles.values() for block in _describe(each)]
     problems = list(map(str, found.control.problems))
     return Result(found.summary, blocks, "bad_input" if problems else "ok", problems)
 
@@ -109,17 +110,18 @@ def show(root: Path, profile: str, archive: str | None, at: str | None) -> Resul
     }
     if not book.opening:
         return Result(data, [f"The ledger of {found.name} {'had no events by then' if at else 'is empty'}."])
-    lines = [
-        f"Cash {dollars(book.cash)}." + ("" if book.was_shared else f" {_profit_words(book)}"),
-        *([f"Equity was {dollars(close.equity)} at the close of {close.day}."] if close else []),
-    ]
-    if not book.was_shared:
-        return Result(data, [*lines, *holdings_table(book)])
-    divided = divide(history.until(moment) if moment else list(history.whole().entries()))
-    blocks: list[Block] = [*lines]
-    for whose, own in (("desk", divided.desks_book or book), ("owner", divided.owners_book or Book())):
-        data[whose] = _holdings_and_profit(own)
-        blocks += [Heading(f"The {whose}'s shares"), _profit_words(own), *holdings_table(own)]
+    with in_currency(book.opening.currency):
+        lines = [
+            f"Cash {dollars(book.cash)}." + ("" if book.was_shared else f" {_profit_words(book)}"),
+            *([f"Equity was {dollars(close.equity)} at the close of {close.day}."] if close else []),
+        ]
+        if not book.was_shared:
+            return Result(data, [*lines, *holdings_table(book)])
+        divided = divide(history.until(moment) if moment else list(history.whole().entries()))
+        blocks: list[Block] = [*lines]
+        for whose, own in (("desk", divided.desks_book or book), ("owner", divided.owners_book or Book())):
+            data[whose] = _holdings_and_profit(own)
+            blocks += [Heading(f"The {whose}'s shares"), _profit_words(own), *holdings_table(own)]
     return Result(data, blocks)
 
 

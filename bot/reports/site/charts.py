@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from bot.core.text import minus, priced
+from bot.core.text import dollars, minus, priced
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.site.wording import gain, long_day
 from bot.reports.timeline import setup_words
@@ -114,7 +114,7 @@ def prices(points: Sequence[PricePoint]) -> Chart:
     firsts = [index for index, day in enumerate(days) if not index or day != days[index - 1]]
     return Chart(
         shapes=shapes,
-        levels=[(round(height(tick), 2), f"${tick:,.0f}" if is_whole else priced(tick)) for tick in ticks],
+        levels=[(round(height(tick), 2), dollars(tick, 0) if is_whole else priced(tick)) for tick in ticks],
         dates=_day_labels([(places[index], days[index]) for index in firsts]),
         marks=[],
         days=[f"{long_day(each.day)}, {_POINT_NAMES[each.kind]}" for each in points],

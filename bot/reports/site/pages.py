@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bot.core.money import plain
-from bot.core.text import counted, dollars, minus, priced
+from bot.core.text import counted, dollars, minus, model_cost, priced
 from bot.league.table import ORDER
 from bot.reports import league
 from bot.reports.figures import MEASURES, measure_text
@@ -40,7 +40,7 @@ _FILTERS = (
     *(wording.standing_tone, wording.upper_first, figure_list, symbol_page, why_stopped),
     *(league.correlation, league.evidence, league.league_standing, league.league_warnings, league.rules_note),
     *(league.entrant_dates, league.entrant_standing, league.entrant_trouble, league.unlisted, league.week_note),
-    *(cut_words, entrant_page, share, why_held_back, wording.action_name),
+    *(cut_words, entrant_page, model_cost, share, why_held_back, wording.action_name),
 )
 Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
 Spread = Callable[[Sequence[Callable[[], str]]], list[str]]

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from bot.analytics.significance import Standing
 from bot.core.events import SplitMissed
-from bot.core.text import minus, percent
+from bot.core.text import currency_sign, minus, percent
 from bot.reports.scoreboard import Scoreboard
 from bot.reports.timeline import SALE_REASONS
 
@@ -54,7 +54,7 @@ def tone(value: float | Decimal | None) -> str:
 
 def whole_dollars(amount: float | Decimal, *, signed: bool = False) -> str:
     sign = "−" if amount < -0.5 else "+" if signed and amount > 0.5 else ""
-    return f"{sign}${abs(amount):,.0f}"
+    return f"{sign}{currency_sign()}{abs(amount):,.0f}"
 
 
 def figure(value: float) -> str:

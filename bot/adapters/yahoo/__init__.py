@@ -1,0 +1,1 @@
+"""Prices with no account, from Yahoo Finance through the yfinance library."""

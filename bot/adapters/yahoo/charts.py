@@ -1,0 +1,145 @@
+"""One symbol's prices as they traded, in whole units of its currency, made from a chart of Yahoo's.
+
+Yahoo restates prices, dividends and volumes for every split up to the present. A chart therefore always runs to the
+present, and is stored and replaced whole, so that no two bases can meet in it.
+"""
+
+import math
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from bot.core.currencies import currency_of
+from bot.core.market import Bar, Bars, CorporateAction, Dividend, Split
+from bot.core.money import exact
+from bot.core.splits import SPLIT_SIZED
+
+VERSION = 1
+SETTLING = timedelta(minutes=15)  # After the bell, until the closing auction's price is in the day's row.
+# A dividend that is a smaller share of a price in pence was given in pounds, as Yahoo sometimes does.
+LEAST_YIELD = 0.0005
+_SINGLE_PRECISION = 2e-7
+_PRICES = ["Open", "High", "Low", "Close"]
+Floats = NDArray[np.float64]
+
+
+class Chart(Struct, frozen=True):
+    v: int
+    symbol: str
+    name: str
+    is_company: bool
+    currency: str
+    zone: str
+    since: date  # The first day that was asked for.
+    fetched_at: datetime
+    coming: date  # The exchange's first day whose session had not ended by then. It may be a holiday.
+    table: bytes  # The finished days' ordinals, opens, highs, lows, closes and volumes, as floats.
+    splits: list[Split]
+    dividends: list[Dividend]
+    notes: list[str]
+
+    def bars(self, since: date = date.min) -> Bars:
+        days, *figures = np.frombuffer(self.table).reshape(6, -1)
+        first = days.searchsorted(since.toordinal())
+        return Bars(days[first:].astype(np.int64), *(each[first:].copy() for each in figures))
+
+    @property
+    def last_day(self) -> date:
+        days = np.frombuffer(self.table).reshape(6, -1)[0]
+        return date.fromordinal(int(days[-1])) if len(days) else date.min
+
+    @property
+    def actions(self) -> list[CorporateAction]:
+        return [*self.splits, *self.dividends]
+
+
+class Minutes(Struct, frozen=True):
+    """The last trade, and the last few sessions' bars by the start of each minute."""
+
+    fetched_at: datetime
+    price: Decimal
+    traded_at: datetime
+    bars: dict[datetime, Bar]
+
+
+def read_chart(symbol: str, frame: Any, meta: Any, since: date, now: datetime) -> Chart:
+    """From yfinance's table of unadjusted days, and its metadata."""
+    (currency, subunits), notes = currency_of(meta["currency"] or ""), list[str]()
+    zone, period = meta["exchangeTimezoneName"], meta["currentTradingPeriod"]["regular"]
+    session_day, has_ended = period["start"].date(), period["end"].to_pydatetime() + SETTLING <= now
+    today = now.astimezone(ZoneInfo(zone)).date()
+    coming = max(today, session_day + timedelta(days=1)) if has_ended else session_day
+    listed = {name: frame[name][frame[name] > 0] for name in ("Stock Splits", "Dividends")}
+    splits = [Split(symbol, at.date(), exact(float(ratio))) for at, ratio in listed["Stock Splits"].items()]
+    days = np.array([at.toordinal() for at in frame.index], dtype=np.int64)
+    prices, volume = frame[_PRICES].to_numpy(np.float64).T, frame["Volume"].to_numpy(np.float64)
+    if not (is_priced := (prices > 0).all(axis=0)).all():
+        if lacking := np.count_nonzero(~is_priced & (days < coming.toordinal()) & (volume > 0)):
+            notes.append(f"{symbol}: days on which Yahoo lacks a price were left out: {lacking}.")
+        days, prices, volume = days[is_priced], prices[:, is_priced], volume[is_priced]
+    if subunits > 1:
+        prices = _in_one_unit(prices, subunits, symbol, notes)
+    restated = _restatement(days, prices, splits, notes)
+    prices = _tidy(prices * restated / subunits)
+    prices[1], prices[2] = prices.max(axis=0), prices.min(axis=0)  # Orders fill at the open, so the range must hold it.
+    dividends = []
+    for at, amount in listed["Dividends"].items():
+        if 0 < (row := int(days.searchsorted(at.toordinal()))) <= len(days):
+            paid = amount * (restated[row] if row < len(days) else 1) / subunits
+            if subunits > 1 and paid < LEAST_YIELD * prices[3, row - 1]:
+                paid *= subunits
+                notes.append(f"{symbol}: the dividend of {at.date()} is so small that it is read in whole {currency}.")
+            dividends.append(Dividend(symbol, at.date(), exact(round(float(paid), 6))))
+    table = np.vstack([days, prices, (volume / restated).round()])[:, days < coming.toordinal()]
+    name, is_company = meta.get("longName") or meta.get("shortName") or symbol, meta["instrumentType"] == "EQUITY"
+    about = " ".join(name.split())[:200], is_company, currency, zone
+    return Chart(VERSION, symbol, *about, since, now, coming, table.tobytes(), splits, dividends, notes)
+
+
+def read_minutes(frame: Any, meta: Any, now: datetime) -> Minutes:
+    subunits, prices = currency_of(meta["currency"] or "")[1], frame[_PRICES].to_numpy(np.float64).T.copy()
+    if len(frame):
+        for at, ratio in frame["Stock Splits"][frame["Stock Splits"] > 0].items():
+            prices[:, frame.index < at.normalize()] *= ratio
+    starts = frame.index.to_pydatetime() if len(frame) else []
+    rows = zip(starts, _tidy(prices / subunits).T.tolist(), strict=True)
+    # The row of the minute under way is stamped with the time of its last trade.
+    bars = {at: Bar(*map(exact, row)) for at, row in rows if not at.second and all(price > 0 for price in row)}
+    price = exact(round(meta["regularMarketPrice"] / subunits, 8))
+    return Minutes(now, price, meta["regularMarketTime"].to_pydatetime(), bars)
+
+
+def _in_one_unit(prices: Floats, subunits: int, symbol: str, notes: list[str]) -> Floats:
+    """Yahoo gives some stretches of a history in pence in pounds. The last day is taken to be in the stated unit."""
+    steps = np.round(np.log(prices / np.append(prices[3, 1:], prices[3, -1:])) / math.log(subunits))
+    later = np.append(steps[3, ::-1].cumsum()[::-1][1:], 0)[: prices.shape[1]]
+    if (powers := steps + later).any():
+        notes.append(f"{symbol}: days that Yahoo gives in another unit were converted: {powers.any(axis=0).sum()}.")
+    return np.asarray(prices / float(subunits) ** powers)
+
+
+def _restatement(days: NDArray[np.int64], prices: Floats, splits: list[Split], notes: list[str]) -> Floats:
+    """What Yahoo has divided each day's prices by. It sometimes applies a split twice or not at all."""
+    factors = np.ones(len(days))
+    for split in splits:
+        row, size, times = int(days.searchsorted(split.ex_date.toordinal())), math.log(split.ratio), 1
+        if 0 < row < len(days) and abs(size) >= SPLIT_SIZED:
+            times = min(max(round(1 - math.log(prices[3, row - 1] / prices[0, row]) / size), 0), 2)
+        if times != 1:
+            notes.append(f"{split.symbol}: Yahoo applied the split of {split.ex_date} {times} times, which was mended.")
+        factors[:row] *= float(split.ratio) ** times
+    return factors
+
+
+def _tidy(prices: Floats) -> Floats:
+    """Yahoo's numbers have single precision, so 129.04 comes as 129.039993."""
+    tidy = prices.round(8)
+    for places in (6, 4, 2):
+        rounded = prices.round(places)
+        tidy = np.where(np.abs(rounded - prices) <= _SINGLE_PRECISION * prices, rounded, tidy)
+    return tidy

@@ -1,0 +1,146 @@
+"""Yahoo as a Feed, and as a Tape for the built-in broker. It has no usable bid and ask, so the spread is modelled."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+from bot.adapters.feeds.checked_actions import borne_out
+from bot.adapters.feeds.live import HISTORY, last_served_session
+from bot.adapters.feeds.public import PublicEvidence
+from bot.adapters.feeds.recorded import NEWS_WINDOW, bar_on
+from bot.adapters.yahoo import requests
+from bot.adapters.yahoo.charts import SETTLING, Chart, Minutes
+from bot.adapters.yahoo.downloads import HURRIED_S, PATIENT_S, Downloads
+from bot.core.actions import in_order
+from bot.core.calendar import DAY, Calendar, Session
+from bot.core.currencies import is_foreign
+from bot.core.errors import Unavailable
+from bot.core.fills import COSTS, Costs, flat
+from bot.core.market import Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Tick
+from bot.core.policy import YAHOO
+
+_MINUTE = timedelta(minutes=1)
+_PRICE_LIFE = timedelta(seconds=20)
+_LATE_CHART_LIFE = timedelta(minutes=10)  # Of a chart that lacks the last close, which Yahoo may yet add.
+_FOREIGN_CHART_LIFE = timedelta(hours=1)
+
+
+def has_last_close(chart: Chart, calendar: Calendar, now: datetime) -> bool:
+    """Whether a new download would add no finished day. A foreign exchange's hours are unknown, so age decides."""
+    if is_foreign(chart.symbol):
+        return now - chart.fetched_at < _FOREIGN_CHART_LIFE
+    last = last_served_session(calendar, now)
+    is_just_fetched = chart.fetched_at >= max(last.closes + SETTLING, now - _LATE_CHART_LIFE)
+    return chart.last_day >= last.day or is_just_fetched
+
+
+def checked_actions(charts: Collection[Chart]) -> list[CorporateAction]:
+    listed = in_order(action for chart in charts for action in chart.actions)
+    return list(borne_out(listed, {chart.symbol: chart.bars() for chart in charts}, {}))
+
+
+class YahooFeed(PublicEvidence):
+    name = YAHOO
+
+    def __init__(self, downloads: Downloads, calendar: Calendar, costs: Costs | None = None) -> None:
+        """Feeds that share their `downloads` fetch each history once."""
+        super().__init__(downloads.clock, calendar)
+        self._downloads, self._costs = downloads, costs or COSTS[calendar.market.name]
+        self._minutes: dict[str, Minutes | None] = {}
+
+    def charts(self, symbols: Collection[str], since: date = date.max) -> dict[str, Chart]:
+        """Yahoo lists an action only once its day has opened, so a chart from before the last open is outdated."""
+        now = self._clock.now()
+        opened = max(
+            each.opens for each in self._calendar.sessions(now.date() - 9 * DAY, now.date()) if each.opens <= now
+        )
+
+        def is_current(chart: Chart) -> bool:
+            return chart.fetched_at >= opened and has_last_close(chart, self._calendar, now)
+
+        waits_s = HURRIED_S if self._calendar.open_session(now) else PATIENT_S
+        return self._downloads.charts(symbols, self._first_day(since), is_current, waits_s)
+
+    def bars(self, symbols: Collection[str], since: date = date.max) -> Mapping[str, Bars]:
+        found = {symbol: chart.bars(self._first_day(since)) for symbol, chart in self.charts(symbols, since).items()}
+        return {symbol: bars for symbol, bars in found.items() if len(bars.days)}
+
+    def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
+        if not self._calendar.session(day):
+            return {}
+        charts = self.charts(symbols, day)
+        if charts and all(chart.last_day < day for chart in charts.values()):
+            market = self.charts([self._calendar.market.benchmark])  # The symbols may only have stopped trading.
+            if all(chart.last_day < day for chart in market.values()):
+                raise Unavailable(f"Yahoo has no closing prices of {day} yet")
+        return {symbol: bar for symbol, chart in charts.items() if (bar := bar_on(chart.bars(day), day))}
+
+    def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
+        found = checked_actions(self.charts(symbols, first).values())
+        return [action for action in found if first <= action.ex_date <= last]
+
+    def price(self, symbol: str) -> Decimal | None:
+        latest = self._latest([symbol]).get(symbol)
+        return latest.price if latest else None
+
+    def quote(self, symbol: str) -> Quote | None:
+        """Dated by the last trade, so that a price which has stopped moving refuses a buy."""
+        if not (latest := self._latest([symbol]).get(symbol)):
+            return None
+        return Quote(self._costs.touch("sell", latest.price), self._costs.touch("buy", latest.price), latest.traded_at)
+
+    def latest_trade(self, symbol: str) -> LatestTrade | None:
+        """None outside a session, when the last trade is the close."""
+        chart = self.charts([symbol]).get(symbol)
+        if not chart or not (latest := self._latest([symbol]).get(symbol)) or latest.traded_at.date() < chart.coming:
+            return None
+        opening = next((bar.open for at, bar in latest.bars.items() if at.date() == latest.traded_at.date()), None)
+        return LatestTrade(latest.price, latest.traded_at, opening)
+
+    def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
+        """Each whole minute in the span, and at an ex-date's open a tick that holds only the actions."""
+        days = self._calendar.sessions(self._calendar.day_of(since), self._calendar.day_of(until))
+        sessions = [session for session in days if since < session.closes and session.opens <= until]
+        bars: dict[datetime, dict[str, Bar]] = defaultdict(dict)
+        if sessions and (whole_until := until.replace(second=0, microsecond=0)) - _MINUTE >= since:
+            for symbol, latest in self._latest(symbols, whole_until).items():
+                for session in sessions:
+                    for at, bar in self._session_bars(symbol, latest, session, since):
+                        if at <= until:
+                            bars[at][symbol] = bar
+        ticks = [Tick(at, each) for at, each in bars.items()]
+        for session in (session for session in sessions if since < session.opens):
+            if todays := self.actions(symbols, self._calendar.shift(session.day, -1).day + DAY, session.day):
+                ticks.append(Tick(session.opens, {}, tuple(todays)))
+        return sorted(ticks, key=lambda tick: tick.at)
+
+    def _session_bars(
+        self, symbol: str, latest: Minutes, session: Session, since: datetime
+    ) -> Iterator[tuple[datetime, Bar]]:
+        """By the end of each. Yahoo gives a few days' minutes, and before those the day's bar stands in for them."""
+        if minutes := [(at, bar) for at, bar in latest.bars.items() if session.opens <= at < session.closes]:
+            yield from ((at + _MINUTE, bar) for at, bar in minutes if at >= since)
+        elif (chart := self.charts([symbol], session.day).get(symbol)) and (bar := bar_on(chart.bars(), session.day)):
+            yield session.closes - _MINUTE, bar if since <= session.opens else flat(bar.close)
+
+    def headlines(self, symbol: str) -> Sequence[Headline]:
+        recent = (each for each in requests.headlines(symbol) if each.day >= self._today() - NEWS_WINDOW)
+        return sorted(recent, key=lambda each: each.day, reverse=True)
+
+    def earnings_date(self, symbol: str) -> date | None:
+        """Finnhub's where it has a key and a date, and otherwise Yahoo's."""
+        with suppress(Unavailable):
+            if not is_foreign(symbol) and (day := super().earnings_date(symbol)):
+                return day
+        listed = self._downloads.facts("next earnings", [symbol], requests.coming_earnings).get(symbol, ())
+        return min((day for day in map(date.fromisoformat, listed) if day >= self._today()), default=None)
+
+    def _latest(self, symbols: Collection[str], not_before: datetime | None = None) -> dict[str, Minutes]:
+        not_before, kept = not_before or self._clock.now() - _PRICE_LIFE, self._minutes
+        kept |= self._downloads.minutes([s for s in symbols if not (own := kept.get(s)) or own.fetched_at < not_before])
+        return {symbol: latest for symbol in symbols if (latest := kept[symbol])}
+
+    def _first_day(self, since: date) -> date:
+        return min(since, last_served_session(self._calendar, self._clock.now()).day - HISTORY)
