@@ -93,7 +93,7 @@ def test_live_it_needs_no_account_number_and_a_past_day_gets_nothing_of_the_pres
     live.set_price("NEW", 41)
     live.market.add_news("NEW", "NEW warns on profit", live.now() - timedelta(hours=1))
     keys = {name: value for name, value in live.secrets().items() if "ACCOUNT" not in name}
-    assert "Or give a data folder" in live.bullpen("ask", "NEW", keys=False).err
+    assert "or a data folder" in live.bullpen("ask", "NEW", keys=False).err
     with patch.dict(os.environ, keys):
         now, past, unknown, ahead = (
             live.bullpen("ask", *arguments, "--json", keys=False).json

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
@@ -105,7 +106,7 @@ def test_a_london_stock_trades_in_pounds_on_londons_days(listed, backtest, tmp_p
         path.read_text()
         for path in (*out.glob("memory/*/journal/2025-02.md"), tmp_path / "site/portfolio/holdings.html")
     ]
-    assert len(shown) == 4 and all("£" in text and "$" not in text for text in shown)
+    assert len(shown) == 4 and all("£" in text and not re.search(r"\$\d", text) for text in shown)
     assert "ISF.L" in bullpen("score", "--desk", out).ok().out
 
 

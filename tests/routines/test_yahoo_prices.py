@@ -1,6 +1,7 @@
 """A desk with no key: the built-in broker and the league on Yahoo's prices."""
 
 import json
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -76,10 +77,10 @@ def test_an_outage_trades_nothing_and_a_late_close_waits(desk):
     desk.yahoo.heal()
     run(desk, "10:26").ok()
     assert len(held(desk)) == 2
-    todays = {symbol: desk.market.daily[symbol].popitem() for symbol in ("AAPL", "BRK.B", "SPY")}
-    assert run(desk, "16:32").code == 1 and not desk.events("DayClosed", "mix")
-    for symbol, (day, bar) in todays.items():
-        desk.market.daily[symbol][day] = bar
+    for symbol in ("AAPL", "BRK-B", "SPY"):
+        desk.yahoo.list(symbol, {desk.today() - timedelta(days=3): [200] * 4})
+    assert "Yahoo has no closing prices" in run(desk, "16:32").out and not desk.events("DayClosed", "mix")
+    desk.yahoo.listings.clear()
     run(desk, "18:53").ok()
     assert len(desk.events("DayClosed", "mix")) == 1
 

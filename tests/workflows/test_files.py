@@ -152,7 +152,8 @@ def test_a_desk_installs_the_extras_that_it_names_and_goes_on_if_that_fails(tmp_
     (tmp_path / "bullpen/source").symlink_to(desk / ".github/bullpen")
     (tmp_path / "uv").write_text('#!/bin/bash\ncat "${@: -1}"; exit 1\n')
     (tmp_path / "uv").chmod(0o755)
-    step = yaml.safe_load((desk / ".github/actions/bullpen/action.yml").read_text())["runs"]["steps"][-1]
+    steps = yaml.safe_load((desk / ".github/actions/bullpen/action.yml").read_text())["runs"]["steps"]
+    [step] = [each for each in steps if each.get("if") == "inputs.extras"]
     [given] = [each["with"] for each in FILES["wake.yml"]["jobs"]["desk"]["steps"] if "extras" in each.get("with", {})]
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "RUNNER_TEMP": str(tmp_path), "EXTRAS": given["extras"]}
     said = subprocess.check_output(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=desk, env=env, text=True)

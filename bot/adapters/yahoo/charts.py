@@ -102,14 +102,14 @@ def read_chart(symbol: str, frame: Any, meta: Any, since: date, now: datetime) -
 
 
 def read_minutes(frame: Any, meta: Any, now: datetime) -> Minutes:
-    subunits, prices = currency_of(meta["currency"] or "")[1], frame[_PRICES].to_numpy(np.float64).T.copy()
+    subunits, bars = currency_of(meta["currency"] or "")[1], {}
     if len(frame):
+        prices = frame[_PRICES].to_numpy(np.float64).T / subunits
         for at, ratio in frame["Stock Splits"][frame["Stock Splits"] > 0].items():
             prices[:, frame.index < at.normalize()] *= ratio
-    starts = frame.index.to_pydatetime() if len(frame) else []
-    rows = zip(starts, _tidy(prices / subunits).T.tolist(), strict=True)
-    # The row of the minute under way is stamped with the time of its last trade.
-    bars = {at: Bar(*map(exact, row)) for at, row in rows if not at.second and all(price > 0 for price in row)}
+        rows = zip(frame.index.to_pydatetime(), _tidy(prices).T.tolist(), strict=True)
+        # The row of the minute under way is stamped with the time of its last trade.
+        bars = {at: Bar(*map(exact, row)) for at, row in rows if not at.second and all(price > 0 for price in row)}
     price = exact(round(meta["regularMarketPrice"] / subunits, 8))
     return Minutes(now, price, meta["regularMarketTime"].to_pydatetime(), bars)
 

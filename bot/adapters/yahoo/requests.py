@@ -80,6 +80,10 @@ def _history(symbol: str, **span: str) -> tuple[Any, Any] | None:
     except YFPricesMissingError as error:
         if (error.yahoo_reason or "").startswith(_NO_SUCH_PRICES):
             return None
+        if (
+            not error.yahoo_reason and "regularMarketPrice" in ticker.history_metadata
+        ):  # It is known, but has not traded.
+            return (), ticker.history_metadata
         raise Unavailable(f"Yahoo gave no prices for {symbol}: {excerpt(error.yahoo_reason or 'no reason')}") from None
 
 
