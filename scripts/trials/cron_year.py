@@ -1,9 +1,11 @@
 """Wakes the real routines of both shipped profiles and ten portfolios when the shipped cron lines would, for a year.
 
-The market is synthetic and the engine is the heuristic. What was done or missed is read from the ledgers. How long a
-job takes is an assumption, given by the options; each job is billed in whole minutes, as GitHub does.
+The market is synthetic and the engine is the heuristic. What was done or missed is read from the ledgers. The league
+and a daily report with three debates are billed by their own schedules. Each job takes its time under act and its
+simulated waits for Groq's free tier, as `scripts/rehearse minutes` saved them. GitHub bills it in whole minutes.
 """
 
+import json
 import random
 import sys
 from collections import Counter
@@ -11,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import cycle
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
@@ -25,7 +28,9 @@ from bot.adapters.feeds.recorded import RecordedFeed, universe_of
 from bot.adapters.files.dataset import Dataset
 from bot.adapters.files.folder import load_dataset
 from bot.adapters.files.policy import TEMPLATE, load_profiles
+from bot.adapters.stores.git import PUSHES_A_BUY
 from bot.adapters.stores.memory import MemoryStore
+from bot.adapters.stores.push_rate import PUSHES_A_MINUTE
 from bot.app.due import has_news_for_the_site, needs_a_run
 from bot.app.venues import shares_a_job
 from bot.cli.output import Table, show
@@ -34,7 +39,7 @@ from bot.core.calendar import DAY, Calendar
 from bot.core.league import LEAGUE_FOLDER
 from bot.core.market import STOCKS
 from bot.core.paths import CONTROL_PATH
-from bot.core.policy import Profile
+from bot.core.policy import AgentSettings, Profile
 from bot.core.switch import record_switch
 from bot.league import schedule
 from bot.research.heuristic import Heuristic
@@ -44,8 +49,12 @@ from bot.routines.rebalance import note_strategy
 from bot.routines.timetable import DAILY
 from bot.routines.wake import wake
 from bot.simulation.synthetic import write_market
+from bot.watchlist.record import DailyReport
+from bot.watchlist.schedule import report_due
 
 WORKFLOW = Path(__file__).parents[2] / ".github/workflows/wake.yml"
+JOB_SECONDS = Path(__file__).with_name("job_seconds.json")
+DEFAULTS = AgentSettings()
 FREE_MINUTES, ENOUGH_DAYS = 2000, 0.95
 TAIL = 7 * DAY  # Wake-ups go on this long, so that the last days' misses can be reported.
 PERIODS = ("daily", "weekly", "monthly")
@@ -63,16 +72,33 @@ class Cron:
     dropped: float = 0
 
 
-@dataclass(frozen=True)
 class Minutes:
-    """Of a profile's job. The job that asks what is due takes one."""
+    """What GitHub would bill for each kind of job."""
 
-    research: int = 21  # An upper bound: the pipeline's default deadline, and a minute for the rest.
-    orders: int = 2
-    plain: int = 1
-    shared: int = 1  # What the job of all the portfolios takes more than that of one profile.
-    site: int = 2  # Of the dashboard's two jobs, once for all profiles.
-    league: int = 15  # An upper bound for a round of the shipped league, which waits on the free tier.
+    def __init__(self, extra_s: int = 0) -> None:
+        measured = json.loads(JOB_SECONDS.read_text())
+        self._rehearsed, self._waits, self._extra_s = measured["rehearsed"], measured["waits"], extra_s
+        self.site = self.of("build") + self.of("deploy")
+
+    def of(self, kind: str, wait_s: float | None = None) -> int:
+        return ceil(
+            (self._rehearsed[kind] + (self._waits.get(kind, 0) if wait_s is None else wait_s) + self._extra_s) / 60
+        )
+
+    def research(self, symbols: int) -> int:
+        """Each profile waits as the first does, as if none reused another's answers, up to the research's deadline."""
+        wait_s = self._waits["cautious"] * symbols / DEFAULTS.shortlist
+        return self.of("research", min(wait_s, 60 * DEFAULTS.deadline_min))
+
+    def of_events(self, events: list[e.Event], *, of_portfolios: bool) -> int:
+        orders = [each.request for each in events if isinstance(each, e.OrderIntended)]
+        if of_portfolios:
+            return self.of("portfolio_orders" if orders else "portfolio_plain")
+        # The rehearsed job bought one symbol. Each further buy waits its turn under GitHub's pace for pushes.
+        further_buys = max(sum(order.side == "buy" for order in orders) - 1, 0)
+        trading = self.of("orders", further_buys * 60 * PUSHES_A_BUY / PUSHES_A_MINUTE) if orders else 0
+        symbols = sum(len(each.findings) for each in events if isinstance(each, e.Researched))
+        return trading + self.research(symbols) if symbols else trading or self.of("plain")
 
 
 @dataclass
@@ -158,10 +184,11 @@ def simulate(
         job = "portfolios" if strategy.sets_weights else profile.name
         clock, desks = jobs.setdefault(job, (SimulatedClock(calendar.at(first)), []))
         desks.append(_open(dataset, profile, strategy, clock))
-    billed = Counter(f"{at:%Y-%m}" for at in wake_ups)
+    billed = Counter(f"{at:%Y-%m}" for at in wake_ups for _ in range(minutes.of("due")))
     builds: set[datetime] = set()
     runs = {job: _live(*queue, wake_ups, minutes, billed, builds) for job, queue in jobs.items()}
     in_hours = set.intersection(*(days for job, days in runs.items() if job != "portfolios"))
+    _reports(wake_ups, minutes, billed, builds)
     billed.update(f"{at:%Y-%m}" for at in builds for _ in range(minutes.site))
     _league(wake_ups, minutes, billed)
     days = {session.day for session in calendar.sessions(first, last)}
@@ -185,7 +212,7 @@ def _live(
         clock.moment = max(at, clock.moment)
         if not (due := [desk for desk in desks if needs_a_run(desk) or (queued and any(desk is d for d in woken))]):
             continue
-        woken, kinds = due, set[type]()
+        woken, events = due, list[e.Event]()
         for desk in woken:
             if session := desk.calendar.open_session(clock.moment):
                 days.add(session.day)
@@ -194,11 +221,8 @@ def _live(
             before = len(desk.ledger.recorded)
             result = wake(desk)
             assert not (result.failures or result.problems), result
-            kinds |= {type(entry.event) for entry in desk.ledger.recorded[before:]}
-        taken = (
-            minutes.research if e.Briefed in kinds else minutes.orders if e.OrderIntended in kinds else minutes.plain
-        )
-        taken += minutes.shared * shares_a_job(desks[0])
+            events += [entry.event for entry in desk.ledger.recorded[before:]]
+        taken = minutes.of_events(events, of_portfolios=shares_a_job(desks[0]))
         billed[f"{at:%Y-%m}"] += taken
         clock.sleep(60 * taken)
     return days
@@ -213,7 +237,16 @@ def _league(wake_ups: list[datetime], minutes: Minutes, billed: Counter[str]) ->
                 store.write(f"{LEAGUE_FOLDER}/results/{day}.json", b"{}")
             if coming := schedule.round_due(store, at):
                 store.write(f"{LEAGUE_FOLDER}/rounds/{coming}.json", b"{}")
-            billed[f"{at:%Y-%m}"] += minutes.league if coming else minutes.plain
+            billed[f"{at:%Y-%m}"] += minutes.of("league", None if coming else 0)
+
+
+def _reports(wake_ups: list[datetime], minutes: Minutes, billed: Counter[str], builds: set[datetime]) -> None:
+    last = None
+    for at in wake_ups:
+        if day := report_due(last, at):
+            last = DailyReport(1, day, at, [], [], [])
+            billed[f"{at:%Y-%m}"] += minutes.of("report")
+            builds.add(at)
 
 
 def _audit(desk: Desk, days: set[date]) -> Counter[str]:
@@ -235,13 +268,11 @@ def _audit(desk: Desk, days: set[date]) -> Counter[str]:
 @click.command(help=__doc__)
 @click.option("--year", default=2026, show_default=True)
 @click.option("--seeds", default=5, show_default=True, help="Years of late cron to draw.")
-@click.option("--research-minutes", default=Minutes.research, show_default=True, help="Of a job that researches.")
-@click.option("--order-minutes", default=Minutes.orders, show_default=True, help="Of a job that sends orders.")
-@click.option("--plain-minutes", default=Minutes.plain, show_default=True, help="Of any other job of a profile.")
+@click.option("--extra-seconds", default=15, show_default=True, help="Added to each job, for a runner's start.")
 @click.option("--portfolios", default=10, show_default=True, help="They rebalance daily, weekly and monthly in turn.")
-def main(year: int, seeds: int, portfolios: int, research_minutes: int, order_minutes: int, plain_minutes: int) -> None:
+def main(year: int, seeds: int, portfolios: int, extra_seconds: int) -> None:
     first, last = date(year, 1, 1), date(year, 12, 31)
-    dataset, minutes = market(first, last), Minutes(research_minutes, order_minutes, plain_minutes)
+    dataset, minutes = market(first, last), Minutes(extra_seconds)
     cases = {"punctual": (PUNCTUAL, 0)} | {f"late, seed {seed}": (LATE, seed) for seed in range(1, seeds + 1)}
     results = {
         name: simulate(dataset, first, last, arrivals(triggers(first, last + TAIL), cron, seed), minutes, portfolios)
@@ -263,10 +294,13 @@ def main(year: int, seeds: int, portfolios: int, research_minutes: int, order_mi
     ]
     show([f"Late: each trigger is delayed 0 to {LATE.max_delay_h} h, and {LATE.dropped:.0%} are dropped."])
     show([Table(columns, rows)])
-    jobs = f"{minutes.research} with research, {minutes.orders} with orders, otherwise {minutes.plain}"
-    show([f"Assumed billed minutes: 1 a wake-up; a profile's job {jobs}; {minutes.site} a dashboard."])
-    show([f"The job of the {portfolios} portfolios: {minutes.shared} more than a profile's."])
-    show([f"The league: {minutes.league} a round, and {minutes.plain} to score it."])
+    kinds = ("due", "orders", "plain", "portfolio_orders", "portfolio_plain", "league", "report")
+    jobs = {
+        f"research on {DEFAULTS.shortlist} symbols": minutes.research(DEFAULTS.shortlist),
+        "dashboard": minutes.site,
+    }
+    jobs |= {kind.replace("_", " "): minutes.of(kind) for kind in kinds}
+    show([f"Billed minutes a job: {', '.join(f'{name} {taken}' for name, taken in jobs.items())}."])
     sys.exit(not all(figures.passes() for figures in results.values()))
 
 

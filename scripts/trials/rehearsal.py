@@ -17,6 +17,7 @@ from bot.adapters.secrets import alpaca_names, binance_names
 from bot.core.calendar import DAY, Calendar
 from bot.core.market import STOCKS
 from scripts.trials.cron_year import triggers
+from scripts.trials.job_minutes import job_minutes
 from scripts.trials.league_month import league_month
 from scripts.trials.no_key_week import no_key_week
 from scripts.trials.phone_days import phone_days
@@ -214,19 +215,18 @@ class Rehearsal:
         self.expect(f"no other host was asked for {self.live.proxy.refused or ''}", not self.live.proxy.refused)
 
     def allowed(self, arguments):
+        chat, data = {*self.telegram.env, "GITHUB_TOKEN"}, {*alpaca_names("cautious")[:2], "FINNHUB_API_KEY"}
         if arguments[0] == "site":
             return set()
         if arguments[0] == "workflow":
-            chat, data = {*self.telegram.env, "GITHUB_TOKEN"}, {*alpaca_names("cautious")[:2], "FINNHUB_API_KEY"}
             steps = {"due": set(), "listen": chat, "evidence": data, "debate": {*self.models.env}, "reply": chat}
             steps |= {"trade": {*data, *alpaca_names("cautious"), "GITHUB_TOKEN"}, "publish": chat}
             return steps.get(arguments[2 if arguments[1] in ("ask", "portfolios") else 1], {"GITHUB_TOKEN"})
         if arguments[0] == "league":
-            steps = {"gather": {*alpaca_names("cautious")[:2], "GITHUB_TOKEN"}, "store": {"GITHUB_TOKEN"}}
+            steps = {"gather": {*data, "GITHUB_TOKEN"}, "store": {"GITHUB_TOKEN"}}
             return steps.get(arguments[-1], {*self.models.env})
         if arguments[0] == "watchlist":
-            data = {*alpaca_names("cautious")[:2], "FINNHUB_API_KEY", "GITHUB_TOKEN"}
-            steps = {"gather": data, "debate": {*self.models.env}, "publish": {*self.telegram.env, "GITHUB_TOKEN"}}
+            steps = {"gather": {*data, "GITHUB_TOKEN"}, "debate": {*self.models.env}, "publish": chat}
             return steps.get(arguments[-1], {"GITHUB_TOKEN"})
         own = self.keys[arguments[arguments.index("--profile") + 1]]
         broker = {*own, "ALPACA_EXPECTED_ACCOUNT_ID", "FINNHUB_API_KEY", "GITHUB_TOKEN"}
@@ -241,6 +241,7 @@ WITHOUT_SET_UP = {
     "portfolio-month": portfolio_month,
     "no-key": no_key_week,
     "sklearn-week": sklearn_week,
+    "minutes": job_minutes,
 }
 
 

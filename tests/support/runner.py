@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
@@ -29,6 +30,7 @@ class Run:
     processes: list  # What each `bullpen` was given: its arguments, environment and git configuration.
     seconds: float
     log: Path
+    job_seconds: dict  # From each job's first line to its last.
 
     @property
     def green(self):
@@ -113,4 +115,9 @@ def _read(home, done, seconds):
         jobs |= dict.fromkeys(legs - stumbled, "success")
     if done.returncode and "failure" not in jobs.values():
         jobs["act"] = "failure"
-    return Run(jobs, [json.loads(line) for line in (home / "processes").read_text().splitlines()], seconds, log)
+    times = defaultdict(list)
+    for each in (each for each in records if "job" in each):
+        times[each["job"].strip().partition("/")[2]].append(datetime.fromisoformat(each["time"]))
+    job_seconds = {name: (max(own) - min(own)).total_seconds() for name, own in times.items()}
+    processes = [json.loads(line) for line in (home / "processes").read_text().splitlines()]
+    return Run(jobs, processes, seconds, log, job_seconds)
