@@ -84,7 +84,7 @@ def closing_lines(record: WatchRecord, judged: Sequence[CallOutcome], notes: Seq
 
 
 def _score_words(score: CallScore) -> str:
-    unknown = f" {counted(score.unknown, 'more call')} had no prices to judge by." if score.unknown else ""
+    unknown = f" {counted(score.unknown, 'call')} had no prices or no benchmark to judge by." if score.unknown else ""
     if not score.judged:
         return f"None yet. Each candidate and avoid is judged after {HORIZON_DAYS} trading days.{unknown}"
     means = ", ".join(f"{rating}s {percent(lead)}" for rating, lead in score.mean_lead_pct.items())

@@ -49,7 +49,7 @@ class RatingCall(Struct, frozen=True):
 class CallOutcome(Struct, frozen=True):
     symbol: str
     day: date  # The call's.
-    lead_pct: float | None  # The symbol's total return less the benchmark's. None if the prices never came.
+    lead_pct: float | None  # The symbol's total return less the benchmark's. None without the prices of both.
     days: list[date] = []  # Each daily return runs from one open to the next, and is dated by the later.
     leads: list[float] = []
     market: list[float] = []  # The benchmark's daily returns.

@@ -28,7 +28,7 @@ class CallScore(Struct, frozen=True):
     judged: int  # The calls that took a side and have an outcome.
     right: int
     mean_lead_pct: dict[str, float]  # By rating.
-    unknown: int  # The calls that took a side and whose prices never came.
+    unknown: int  # The calls that took a side and had no prices or no benchmark.
     verdict: Verdict
 
 
@@ -39,6 +39,8 @@ def awaiting_outcome(record: WatchRecord, today: date) -> list[RatingCall]:
 
 def outcome_of(call: RatingCall, feed: Feed | None, today: date) -> CallOutcome | None:
     """From the call's first open to the open 20 of the benchmark's trading days later. None until the feed has them."""
+    if not call.benchmark:
+        return CallOutcome(call.symbol, call.day, None)
     symbols = [call.symbol, call.benchmark]
     if feed and (bars := feed.bars(symbols).get(call.benchmark)) and bars.days[0] <= call.counts_from.toordinal():
         days = [day for day in map(date.fromordinal, bars.days.tolist()) if call.counts_from <= day < today]

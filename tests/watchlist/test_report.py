@@ -59,7 +59,11 @@ def test_a_model_debates_three_a_day_and_the_heuristic_never_takes_over_from_it(
     watcher.live.env |= models.env
     watcher.live.edit({"policy/agents.toml": "version = 1\nfree_tier = false\nrounds = 1\n"})
     models.on("research_manager", lambda _: error(400, "bad", "Not today."), symbol="BBB", times=1)
+    points = ["It won an order worth $12.3B.", "It closed at $200 and holds its trend. " + "More follows. " * 9]
+    claims = [{"text": each, "source": "AAA:market", "figures": []} for each in points]
+    models.on("bull", lambda call: call.good_answer() | {"claims": claims}, symbol="AAA")
     text = watcher.morning("Mon 08:32")
+    assert "▲ It closed at $200 [" in text and "12.3" not in text and "a number that the evidence lacks" in text
     assert {call.symbol for call in models.calls} == {"AAA", "BBB", "CCC"}
     assert "There is no ruling on BBB" in text and text.count("awaits its debate") == 3 and "at list prices" in text
 

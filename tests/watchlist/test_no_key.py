@@ -1,0 +1,45 @@
+from datetime import date
+
+from tests.support.alpaca_market import DAY, hours
+from tests.support.live_desk import LiveDesk, trend
+from tests.support.telegram import Telegram
+from tests.support.yahoo import Yahoo
+
+WEEKDAYS = [day for number in range(200) if (day := date(2025, 10, 1) + number * DAY).weekday() < 5]
+FIRST_REPORT, LONDON_HOLIDAY = date(2026, 3, 2), date(2026, 3, 17)
+
+
+def bars(days, last, later=()):
+    """A rise to `last` before the first report. After it, each price of `later` holds from its day."""
+    before = [day for day in days if day < FIRST_REPORT]
+    closes = dict(zip(before, trend(last, 0.15, len(before)), strict=True))
+    closes |= {day: [last, *(price for start, price in later if start <= day)][-1] for day in days[len(before) :]}
+    return {day: (close, close * 1.01, close * 0.99, close) for day, close in closes.items()}
+
+
+def test_foreign_listings_are_rated_in_their_own_currency_and_judged_on_their_own_days(tmp_path, proxy, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    live = LiveDesk(tmp_path, proxy, remote=False)
+    yahoo, telegram = Yahoo(proxy, live.now), Telegram(proxy, live.now)
+    for name, value in telegram.env.items():
+        monkeypatch.setenv(name, value)
+    for symbol in ("AAPL", "KO", "SPY"):
+        yahoo.list(symbol, bars(list(filter(hours, WEEKDAYS)), 200))
+    london, in_pence = [day for day in WEEKDAYS if day != LONDON_HOLIDAY], {"unit": "GBp", "zone": "Europe/London"}
+    # London was open when the call was made, so the rise at that day's open is no part of its outcome.
+    yahoo.list("BP.L", bars(london, 400, [(date(2026, 3, 3), 440), (date(2026, 4, 1), 484)]), **in_pence)
+    yahoo.list("ISF.L", bars(london, 900, [(date(2026, 3, 20), 918)]), kind="ETF", **in_pence)
+    yahoo.list("VOLV-B.ST", bars(WEEKDAYS, 300), unit="SEK", zone="Europe/Stockholm")
+    files = {"watchlist.csv": "symbol\nAAPL\nBP.L\nvolv-b.st\n", "watchlist.toml": 'version = 1\nprices = "yahoo"\n'}
+    live.edit({f"policy/{name}": text for name, text in files.items()})
+
+    def morning(day):
+        live.at(f"{day} 08:32").bullpen("watchlist", "run", keys=False).ok()
+        return "".join(telegram.take())
+
+    first = morning(FIRST_REPORT)
+    assert "BP.L: candidate (2 Mar) · £4.00" in first and "$" not in first.partition("BP.L: ")[2]
+    assert "Judged today, against the benchmark: AAPL candidate +0.0%\n" in morning("2026-04-01")
+    last = morning("2026-04-02")
+    assert "BP.L candidate +8.0%" in last and "1 call had no prices or no benchmark" in last  # 484/440 less 918/900.
+    assert not [request for request in proxy.requests if "alpaca" in request.host]
