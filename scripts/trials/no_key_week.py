@@ -76,7 +76,7 @@ def _outage(rehearsal, yahoo, wake):
     fills = rehearsal.live.events("Filled", "portfolio")
     yahoo.fail(503)
     log = wake("09:40", "cron, with Yahoo down", green=False).log.read_text()
-    rehearsal.expect("the outage is named", "Yahoo gave no usable answer" in log)
+    rehearsal.expect("the outage is named", "Yahoo is down" in log)
     rehearsal.expect("nothing was traded in it", rehearsal.live.events("Filled", "portfolio") == fills)
     yahoo.heal()
 

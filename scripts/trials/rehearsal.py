@@ -228,7 +228,7 @@ class Rehearsal:
         if arguments[0] == "watchlist":
             steps = {"gather": {*data, "GITHUB_TOKEN"}, "debate": {*self.models.env}, "publish": chat}
             return steps.get(arguments[-1], {"GITHUB_TOKEN"})
-        own = self.keys[arguments[arguments.index("--profile") + 1]]
+        own = self.keys.get(arguments[arguments.index("--profile") + 1], {})
         broker = {*own, "ALPACA_EXPECTED_ACCOUNT_ID", "FINNHUB_API_KEY", "GITHUB_TOKEN"}
         steps = {"guard": broker, "propose": {*self.models.env}, "store": {"GITHUB_TOKEN"}, "execute": broker}
         steps["publish"] = {*self.telegram.env, "GITHUB_TOKEN"}

@@ -184,7 +184,7 @@ def test_a_429_is_waited_out_and_a_longer_one_is_resumed(listed, backtest):
     assert listed.asked == [("BRK-B", "1d"), ("SPY", "1d")]
 
 
-@pytest.mark.parametrize(("status", "said"), [(503, "DOWN"), (None, "no usable answer"), (404, "blocking")])
+@pytest.mark.parametrize(("status", "said"), [(503, "Yahoo is down"), (None, "no usable answer"), (404, "blocking")])
 def test_an_outage_is_named_and_is_no_unknown_symbol(listed, backtest, status, said):
     listed.fail(status)
     failed = backtest({"BRK.B": 1})

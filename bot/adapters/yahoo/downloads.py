@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 TERMS = (
     "Yahoo's terms allow only personal use, and may forbid automated access. Do not publish its prices. "
-    "It may also block GitHub's runners. This is said only once."
+    "It may also block GitHub's runners."
 )
 AT_ONCE = 4
 PATIENT_S = (2, 10, 40)  # The waits after each failure in a row.

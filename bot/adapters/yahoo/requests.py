@@ -89,7 +89,7 @@ def _history(symbol: str, **span: str) -> tuple[Any, Any] | None:
 
 @contextmanager
 def _asking(what: str) -> Iterator[None]:
-    from yfinance.exceptions import YFRateLimitError
+    from yfinance.exceptions import YFDataException, YFRateLimitError
 
     try:
         yield
@@ -97,6 +97,8 @@ def _asking(what: str) -> Iterator[None]:
         raise
     except YFRateLimitError:
         raise Unavailable(f"Yahoo refused {what} with 429, too many requests") from None
+    except YFDataException:  # The library raises it for Yahoo's "Will be right back" page.
+        raise Unavailable(f"Yahoo is down, and did not give {what}") from None
     except Exception as error:  # The library passes on whatever its HTTP client and its parsers raise.
         cause = excerpt(f"{type(error).__name__}: {error}", 120)
         raise Unavailable(f"Yahoo gave no usable answer for {what} ({cause})") from None
