@@ -18,17 +18,18 @@ from bot.core.grounding import INVALIDATION, unsupported
 from bot.core.labels import Evidence
 
 LABELS = Path(__file__).with_name("labels.csv")
+FIELDS = ("summary", "thesis", "counterargument", "invalidation")
 
 
 def sentences(home: Path) -> Iterator[tuple[str, Study, str, str]]:
-    """Each day, study, place and text that can refuse a buy, first attempts included."""
+    """Each day, study, place and text, first attempts included. Each is judged as if it could refuse a buy."""
     for file in sorted(home.glob("packet-*.json")):
         day, packet = file.stem.removeprefix("packet-"), Packet.model_validate_json(file.read_bytes())
         for call in map(json.loads, (home / f"transcript-{day}.jsonl").read_text().splitlines()):
             if call["finish_reason"] == "stop" and (study := packet.study(call["symbol"])):
                 answer = json.loads(call["message"]["content"])
                 yield from ((day, study, "a claim", claim["text"]) for claim in answer.get("claims", ()))
-                yield from ((day, study, f"the {n}", answer[n]) for n in ("thesis", "invalidation") if n in answer)
+                yield from ((day, study, f"the {n}", answer[n]) for n in FIELDS if n in answer)
 
 
 def main(*homes: str) -> None:

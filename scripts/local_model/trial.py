@@ -3,8 +3,9 @@
 Usage: trial.py LLAMA_SERVER HOME DATA DAY:SYMBOL,SYMBOL...
 
 HOME holds the model. Its answers are kept there by request, so a rerun pays only for what changed, and
-each day's packet and transcript are left there too. The exit code is 1 if an order was sent on a study that grounding
-objects to, or if no study reached a ruling, which would prove nothing.
+each day's packet and transcript are left there too. HOME/more-agents.toml may add settings, such as a language or
+your own prompts. The exit code is 1 if an order was sent on a study that grounding objects to, or if no study reached a
+ruling, which would prove nothing.
 """
 
 import json
@@ -97,7 +98,8 @@ def trial(url: str, home: Path, data: Path, case: str) -> tuple[int, bool]:
     with tempfile.TemporaryDirectory() as folder, Models() as models:
         models.on("*", partial(relay, url, home, transcript))
         desk = RecordedDesk(Path(folder), data, date.fromisoformat(day)).at("09:35")
-        set_agents(desk.owner, f'base_url = "{models.url}/v1"', *SETTINGS)
+        owners = [file.read_text(encoding="utf-8") for file in home.glob("more-agents.toml")]
+        set_agents(desk.owner, f'base_url = "{models.url}/v1"', *SETTINGS, *owners)
         proposed = desk.trade("propose", "--profile", "cautious", "--symbols", symbols, "--json").json
         packet = Packet.model_validate_json(json.dumps(proposed["packet"]))
         (home / f"packet-{day}.json").write_text(packet.model_dump_json())
