@@ -126,11 +126,12 @@ class Desk:
     def policy_sha256(self) -> str:
         """Changes when anything that steers this profile's trading does."""
         agents, limits = self.profile.agents, self.profile.limits
-        method = agents.model_dump_json(exclude={*PLACE_SETTINGS, "strategy", "holdings"})  # The strategy has its own.
+        added = {"holdings", "language"}
+        method = agents.model_dump_json(exclude={*PLACE_SETTINGS, "strategy", *added})  # The strategy is hashed apart.
         settings: list[object] = [limits, method, sorted(self.universe.instruments)]
         # Settings that an earlier release lacked count only when changed, so that an upgrade is no change of policy.
         later = limits.model_dump(include={"price_floor", "drift_pct"}, exclude_defaults=True)
-        later |= agents.model_dump(include={"holdings"}, exclude_defaults=True)
+        later |= agents.model_dump(include=added, exclude_defaults=True)
         return sha256(repr((*settings, *later.items())).encode()).hexdigest()[:16]
 
     @cached_property

@@ -45,7 +45,7 @@ def test_a_failed_run_is_on_the_next_build_and_the_run_after_it_asks_for_another
 def test_it_is_built_even_if_a_profile_failed_and_is_given_no_secret():
     due, site = WAKE["jobs"]["due"], WAKE["jobs"]["site"]
     assert due["outputs"]["site"] == "${{ steps.due.outputs.site }}"
-    assert site["needs"] == ["due", "desk", "portfolios", "league"]
+    assert site["needs"] == ["due", "desk", "portfolios", "league", "watchlist"]
     failed = "needs.desk.result == 'failure' || needs.portfolios.result == 'failure'"
     assert site["if"] == "${{ !cancelled() && (needs.due.outputs.site || " + failed + ") }}"
     assert site["uses"] == "./.github/workflows/pages.yml" and "secrets" not in site

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from bot.adapters.files.listings import SYMBOL_NAMES, read_symbol
 from bot.adapters.files.numbers import Numbers
-from bot.adapters.files.price_layouts import DATE_NAMES, drop_footer, find_wide, narrow_tables
 from bot.adapters.files.table import MAX_BYTES, MAX_LINES, CsvTable, Layout
 from bot.adapters.files.text import read_lines
 from bot.core.dates import Dates
@@ -18,7 +17,6 @@ from bot.core.market import Bars
 from bot.core.text import Unreadable, close_match, shown, squash
 
 SERIES, DESKS_SERIES = "series", "policy/series"
-_DATE_NAMES = ["published", "publishedat", "releasedate", *DATE_NAMES, "observationdate"]
 _VALUE_NAMES = ["value", "close", "closelast", "last", "price", "adjclose"]
 # How FRED, pandas, R and spreadsheets say that a day has no value.
 _NO_VALUE = {"", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
@@ -86,6 +84,9 @@ def read_closes(path: Path) -> Bars:
 
 
 def _table(path: Path) -> CsvTable:
+    # Every command loads this module with the policy, and the price layouts would bring numpy with them.
+    from bot.adapters.files.price_layouts import DATE_NAMES, drop_footer, find_wide, narrow_tables
+
     """The values are in the column named `value`, after the file or for a close, or else in the only other column."""
     label = "/".join(path.parts[-3:])
     lines = read_lines(path, label, MAX_BYTES, MAX_LINES)
@@ -95,7 +96,8 @@ def _table(path: Path) -> CsvTable:
     # pandas leaves the column of dates unnamed when it is the table's index.
     if len(lines) > 1 and re.match(r"[,;\t]", lines[0]) and re.match(r"\d{4}-", lines[1]):
         lines[0] = f"date{lines[0]}"
-    names = {"date": _DATE_NAMES, "value": ["value", squash(path.stem), *_VALUE_NAMES], "symbol": SYMBOL_NAMES}
+    dates = ["published", "publishedat", "releasedate", *DATE_NAMES, "observationdate"]
+    names = {"date": dates, "value": ["value", squash(path.stem), *_VALUE_NAMES], "symbol": SYMBOL_NAMES}
     table = CsvTable(label, lines, Layout(names, ("date",), "The values need a column too, as in date,value."))
     others = [index for index, cell in enumerate(table.header) if cell and index not in table.columns.values()]
     if "value" not in table.columns:

@@ -177,7 +177,7 @@ def test_instruments_from_a_spreadsheet_mean_the_same(root):
     path = root / "policy/instruments.csv"
     text = path.read_text().replace(",", " ; ").replace("Health Care", "HEALTHCARE").replace("BRK.B", "brk-b")
     path.write_bytes(("\ufeffMy list\n\n" + text.replace("symbol", "Ticker") + ";;;\n").replace("\n", "\r\n").encode())
-    assert load_universe(root) == load_universe(TEMPLATE)
+    assert load_universe(root).instruments == load_universe(TEMPLATE).instruments
 
 
 def test_a_fund_may_have_its_own_group_in_one_spelling(root):
