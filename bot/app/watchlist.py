@@ -167,7 +167,9 @@ class WatchRun:
         changes = words.change_lines(draft.day, draft.rows, record, new)
         record.add_morning(draft.day, now, list(new.values()), draft.outcomes)
         rows = [
-            replace(row, levels=new[row.symbol].levels, move_pct=0, due="") if row.symbol in new else row
+            replace(row, rated_at=call.close, move_pct=0, passed="", levels=call.levels, due="")
+            if (call := new.get(row.symbol))
+            else row
             for row in draft.rows
         ]
         self.warnings += debates.failures if debates else [draft.trouble] if draft.evidence else []
@@ -214,7 +216,7 @@ def _as_model(model: type[BaseModel], value: object) -> BaseModel:
 def _look_at(fetcher_of: Fetchers, before: WatchedSymbol, call: RatingCall | None) -> WatchedSymbol:
     """The symbol's row from its prices and dates alone. In an outage it keeps the dates that were known."""
     symbol = before.symbol
-    row = WatchedSymbol(symbol, earnings=before.earnings, reported=before.reported)
+    row = WatchedSymbol(symbol, earnings=before.earnings, reported=before.reported, passed=before.passed)
     try:
         fetcher = fetcher_of(symbol)
         closes = closes_before(fetcher.feed, [symbol], fetcher.today)[symbol]
@@ -222,12 +224,16 @@ def _look_at(fetcher_of: Fetchers, before: WatchedSymbol, call: RatingCall | Non
         return replace(row, problem=excerpt(str(error)))
     if row.earnings and row.earnings < fetcher.today:
         row.reported = row.earnings
-    row.close, row.change_pct = round(closes.close.item(-1), 4), closes.return_pct(1)
     row.earnings, row.currency = coming_earnings(fetcher, symbol), fetcher.market.currency
     if call and (then := closes.on(call.close_day)):
         factor = Decimal(then / call.close) if closes.restated_after(call.close_day) else 1
-        row.move_pct = change_pct(row.close, then)
+        close = closes.close.item(-1)
+        row.rated_at, row.move_pct = round(call.close * float(factor), 4), change_pct(close, then)
+        # During a foreign holiday the last session stays the same, and its move must not bring a debate each day.
+        if closes.days[-1] > call.close_day.toordinal():
+            row.change_pct = closes.return_pct(1) or 0
         row.levels = BuyLevels(*(round(level * factor, 4) for level in astuple(call.levels)))
+        row.passed = "exit" if close <= row.levels.exit_level else "target" if close >= row.levels.target else ""
     row.due = why_debate(row, call, _last_filing(fetcher, symbol) if call else None, fetcher.today)
     return row
 

@@ -18,9 +18,8 @@ def explains(size: float, fall: float) -> bool:
     return abs(fall - size) < abs(fall)
 
 
-def nearest_ratio(bars: Bars, night: int) -> Fraction | None:
-    """The common split that the jump after this bar is close to, if there is one."""
-    before, after = float(bars.close[night]), float(bars.open[night + 1])
+def nearest_ratio(before: float, after: float) -> Fraction | None:
+    """The common split ratio that an overnight jump between these prices is close to, if there is one."""
     jump = max(before / after, after / before)
     # The only common split that is no whole number is the 3-for-2, and it has no reverse.
     ratio = Fraction(3, 2) if 1 < before / after < 1.75 else Fraction(round(jump))

@@ -18,6 +18,7 @@ from bot.watchlist.schedule import A_WEEK, MOVE, NEW
 from bot.watchlist.score import HORIZON_DAYS, SIDES, CallScore, score_calls
 
 LONGEST_REASON = 90  # Two lines of a phone. The dashboard has the whole text.
+_PASSED = {"exit": "Closed under its exit level", "target": "Closed over its target"}
 
 
 def best_reason(study: Study, role: str) -> str:
@@ -65,9 +66,9 @@ def change_lines(
             groups["Debated again, unchanged" if old else "First rated"].append(row.symbol)
         elif row.due not in ("", NEW, A_WEEK, before.due):
             groups["Waiting for a debate"].append(f"{row.symbol} ({reason.removeprefix('a move of ')})")
-        if (passed := _level_passed(row)) and passed != _level_passed(before):
-            groups[passed].append(row.symbol)
-        if row.earnings and row.earnings <= CALENDAR.shift(day, 1).day:
+        if row.passed and row.passed != before.passed:
+            groups[_PASSED[row.passed]].append(row.symbol)
+        if row.earnings and day <= row.earnings <= CALENDAR.shift(day, 1).day:
             groups["Earnings today" if row.earnings == day else f"Earnings on {row.earnings:%A}"].append(row.symbol)
     return [*lines, *((label, ", ".join(symbols)) for label, symbols in groups.items())] or ["Nothing has changed."]
 
@@ -99,10 +100,12 @@ def _score_words(score: CallScore) -> str:
 
 
 def symbol_lines(row: WatchedSymbol, call: RatingCall | None) -> list[TextLine]:
-    parts = [f"{call.rating} ({_day(call.day)})" if call else "" if row.problem else "awaits its debate"]
-    if row.close is not None:
-        parts.append(f"{priced(row.close, row.currency)} {percent(row.change_pct or 0)}")
-    lines: list[TextLine] = [(row.symbol, " · ".join(filter(None, parts)))]
+    standing = "" if row.problem else "awaits its debate"
+    if call:
+        price = f" at {priced(row.rated_at, call.currency)}" if row.rated_at else ""
+        move = f" · {percent(row.move_pct, 0)} since" if row.move_pct else ""
+        standing = f"{call.rating} ({_day(call.day)}){price}{move}"
+    lines: list[TextLine] = [(row.symbol, standing)]
     lines += [f"⚠️ {row.problem}"] if row.problem else []
     if call:
         lines += [f"▲ {shorten(call.best_for, LONGEST_REASON)}", f"▼ {shorten(call.best_against, LONGEST_REASON)}"]
@@ -112,14 +115,6 @@ def symbol_lines(row: WatchedSymbol, call: RatingCall | None) -> list[TextLine]:
             "Entry {} · exit {} · target {}".format(*(priced(each, row.currency) for each in astuple(row.levels)))
         )
     return [*lines, f"Next earnings {_day(row.earnings)}"] if row.earnings else lines
-
-
-def _level_passed(row: WatchedSymbol) -> str:
-    if not row.levels or row.close is None:
-        return ""
-    if row.close <= row.levels.exit_level:
-        return "Closed under its exit level"
-    return "Closed over its target" if row.close >= row.levels.target else ""
 
 
 def _headline(call: RatingCall, since: date) -> str:

@@ -5,6 +5,7 @@ badly cannot be changed or dropped unnoticed.
 """
 
 from datetime import date, datetime
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -64,12 +65,13 @@ class Morning(Struct, frozen=True):
 
 
 class WatchedSymbol(Struct, omit_defaults=True):
-    """One symbol as a report shows it."""
+    """One symbol as a report shows it. It holds no daily price, or the reports in git would make a price history."""
 
     symbol: str
-    close: float | None = None
-    change_pct: float | None = None  # In the last session.
-    move_pct: float | None = None  # Since its call.
+    rated_at: float | None = None  # The close that its call saw, restated for any split since.
+    move_pct: float = 0  # From that close to the latest. It is committed as a whole number.
+    change_pct: float = 0  # The last session's move, if its call has not seen that session. It is never committed.
+    passed: Literal["", "exit", "target"] = ""  # The level that the latest close is beyond.
     earnings: date | None = None  # The next.
     reported: date | None = None  # The last earnings date that has passed while it was watched.
     levels: BuyLevels | None = None  # Its call's, restated for any split since.
@@ -79,7 +81,7 @@ class WatchedSymbol(Struct, omit_defaults=True):
 
     @property
     def largest_move_pct(self) -> float:
-        return max(self.move_pct or 0, self.change_pct or 0, key=abs)
+        return max(self.move_pct, self.change_pct, key=abs)
 
 
 class DailyReport(Struct, frozen=True):
@@ -130,7 +132,8 @@ class WatchRecord:
             self._keep(morning, content)
 
     def add_report(self, report: DailyReport) -> None:
-        self.report = replace(report, record_sha256=self._last_hash)
+        rows = [replace(row, move_pct=round(row.move_pct), change_pct=0) for row in report.symbols]
+        self.report = replace(report, symbols=rows, record_sha256=self._last_hash)
         self._store.write(REPORT_PATH, indented(self.report))
 
     def _keep(self, morning: Morning, content: bytes) -> None:

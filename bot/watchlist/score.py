@@ -48,11 +48,13 @@ def outcome_of(call: RatingCall, feed: Feed | None, today: date) -> CallOutcome 
             returns = Returns(feed, symbols, days)
             own, theirs = returns.over(symbols, [(days[0], days[-1])], "open", "open")[0].tolist()
             if not isnan(own - theirs):
+                lead_pct = round(100 * (own - theirs), 2)
+                if call.rating not in SIDES:  # Only the test of luck reads daily returns, and it skips such calls.
+                    return CallOutcome(call.symbol, call.day, lead_pct)
                 dated, daily = returns.daily(symbols, days[0], days[-1])
                 stock, market = np.nan_to_num(daily).T
-                leads = (stock - market).round(6).tolist()
-                lead_pct = round(100 * (own - theirs), 2)
-                return CallOutcome(call.symbol, call.day, lead_pct, dated, leads, market.round(6).tolist())
+                leads = (stock - market).round(4).tolist()
+                return CallOutcome(call.symbol, call.day, lead_pct, dated, leads, market.round(4).tolist())
     return CallOutcome(call.symbol, call.day, None) if today - call.counts_from > LONGEST_WAIT else None
 
 

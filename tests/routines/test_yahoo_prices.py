@@ -55,6 +55,28 @@ def test_a_portfolio_trades_closes_and_gets_its_split_and_dividend(desk):
     assert not desk.alerts("mix")
 
 
+@pytest.mark.parametrize("is_split", [True, False])
+def test_a_price_that_halves_overnight_waits_a_day_for_yahoo_to_list_the_split(desk, is_split):
+    desk.replace(PROFILE, 'trailing_stop_pct = "off"', "trailing_stop_pct = 10")
+    trade(desk, "09:31")
+    run(desk, "09:47").ok()
+    bought = held(desk)
+    run(desk, "16:32").ok()
+    trade(desk, "Tue 09:31", AAPL=100)
+    waited = run(desk, "09:47")
+    assert waited.code == 1 and "as if it had split" in waited.out + waited.err and held(desk) == bought
+    if is_split:
+        desk.market.add_split("AAPL", desk.today(), 2)
+        run(desk, "12:42").ok()
+        assert held(desk) == bought | {"AAPL": 2 * bought["AAPL"]}
+    else:
+        desk.market.close_day(desk.today())
+        trade(desk, "Wed 09:31", AAPL=100)
+        run(desk, "09:47")
+        (sale,) = [each for each in desk.events("Filled", "mix") if each["side"] == "sell"]
+        assert (sale["symbol"], sale["reason"], sale["executed_at"][:10]) == ("AAPL", "stop", "2026-03-03")
+
+
 @pytest.mark.parametrize("back", ["Mon 12:42", "2026-03-16 09:47"], ids=["in the minutes", "in the day's bar"])
 def test_a_stop_fires_on_a_dip_between_two_runs(desk, back):
     desk.replace(PROFILE, 'trailing_stop_pct = "off"', "trailing_stop_pct = 10")

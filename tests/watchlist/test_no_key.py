@@ -1,9 +1,12 @@
+import re
 from datetime import date
 
 from tests.support.alpaca_market import DAY, hours
+from tests.support.chat_apps import Discord
+from tests.support.git import git
 from tests.support.live_desk import LiveDesk, trend
 from tests.support.telegram import Telegram
-from tests.support.yahoo import Yahoo
+from tests.support.yahoo import Yahoo, forget_session
 
 WEEKDAYS = [day for number in range(200) if (day := date(2025, 10, 1) + number * DAY).weekday() < 5]
 FIRST_REPORT, LONDON_HOLIDAY = date(2026, 3, 2), date(2026, 3, 17)
@@ -19,6 +22,7 @@ def bars(days, last, later=()):
 
 def test_foreign_listings_are_rated_in_their_own_currency_and_judged_on_their_own_days(tmp_path, proxy, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    forget_session()
     live = LiveDesk(tmp_path, proxy, remote=False)
     yahoo, telegram = Yahoo(proxy, live.now), Telegram(proxy, live.now)
     for name, value in telegram.env.items():
@@ -38,8 +42,29 @@ def test_foreign_listings_are_rated_in_their_own_currency_and_judged_on_their_ow
         return "".join(telegram.take())
 
     first = morning(FIRST_REPORT)
-    assert "BP.L: candidate (2 Mar) · £4.00" in first and "$" not in first.partition("BP.L: ")[2]
+    assert "BP.L: candidate (2 Mar) at £4.00" in first and "$" not in first.partition("BP.L: ")[2]
     assert "Judged today, against the benchmark: AAPL candidate +0.0%\n" in morning("2026-04-01")
     last = morning("2026-04-02")
     assert "BP.L candidate +8.0%" in last and "1 call had no prices or no benchmark" in last  # 484/440 less 918/900.
     assert not [request for request in proxy.requests if "alpaca" in request.host]
+
+
+def test_no_daily_close_is_committed_and_a_move_before_a_foreign_holiday_is_debated_once(tmp_path, proxy, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    forget_session()
+    live = LiveDesk(tmp_path, proxy, remote=True)
+    yahoo, discord = Yahoo(proxy, live.now), Discord(proxy)
+    monkeypatch.setenv("NOTIFY_URLS", discord.url)
+    discord.fail(503, times=2)  # A report that waits is committed in the outbox.
+    yahoo.list("SPY", bars(list(filter(hours, WEEKDAYS)), 200))
+    yahoo.list("KO", bars(list(filter(hours, WEEKDAYS)), 200, [(FIRST_REPORT, 204.37)]))
+    tokyo = [day for day in WEEKDAYS if not date(2026, 3, 4) <= day <= date(2026, 3, 5)]
+    yahoo.list("7203.T", bars(tokyo, 3000, [(date(2026, 3, 3), 3300)]), unit="JPY", zone="Asia/Tokyo")
+    files = {"watchlist.csv": "symbol\nKO\n7203.T\n", "watchlist.toml": 'version = 1\nprices = "yahoo"\n'}
+    live.edit({f"policy/{name}": text for name, text in files.items()})
+    for day in ("Mon", "Tue", "Wed", "Thu"):
+        live.at(f"{day} 08:32").bullpen("watchlist", "run", keys=False)
+    text = "".join(discord.take())
+    assert "KO: candidate (2 Mar) at $200.00 · +2% since" in text and text.count("after a move") == 1
+    assert not re.search(r"204\.37|2\.1[89]\b", git(live.main(), "log", "-p", "--", "memory/watch-list/report.json"))
+    assert "204.37" not in git(live.main(), "log", "-p", "--", "memory")

@@ -51,7 +51,7 @@ def unlisted_splits(symbol: str, bars: Bars, listed: Sequence[CorporateAction]) 
     import numpy as np
 
     for night in np.flatnonzero(np.abs(np.log(bars.close[:-1] / bars.open[1:])) >= SPLIT_SIZED).tolist():
-        ratio = nearest_ratio(bars, night)
+        ratio = nearest_ratio(bars.close.item(night), bars.open.item(night + 1))
         if ratio and not looks_like_news(bars, night, ratio) and not _is_explained(bars, night, listed):
             yield Split(symbol, date.fromordinal(bars.days[night + 1]), Decimal(ratio.numerator) / ratio.denominator)
 

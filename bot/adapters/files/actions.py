@@ -190,7 +190,7 @@ def _shows(split: Listed, night: int, falls: NDArray[np.float64], bars: Bars) ->
 def _likely_split(prices: PriceFile, night: int) -> Fraction | None:
     """The ratio of the split that this night's jump looks like, or None if it looks like a real move."""
     bars, adjusted = prices.bars, prices.split_adjusted_close
-    if prices.holds_dividends or not (ratio := nearest_ratio(bars, night)):
+    if prices.holds_dividends or not (ratio := nearest_ratio(bars.close.item(night), bars.open.item(night + 1))):
         return None
     if adjusted is not None and adjusted[night] > 0 and adjusted[night + 1] > 0:
         # An adjusted close follows a real move, and runs smoothly through a split.

@@ -1,5 +1,6 @@
 """Yahoo as a Feed, and as a Tape for the built-in broker. It has no usable bid and ask, so the spread is modelled."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ from bot.core.errors import Unavailable
 from bot.core.fills import COSTS, Costs, flat
 from bot.core.market import Bar, Bars, CorporateAction, Headline, LatestTrade, Quote, Tick
 from bot.core.policy import YAHOO
+from bot.core.splits import SPLIT_SIZED, nearest_ratio
 
 _MINUTE = timedelta(minutes=1)
 _PRICE_LIFE = timedelta(seconds=20)
@@ -112,9 +114,33 @@ class YahooFeed(PublicEvidence):
                             bars[at][symbol] = bar
         ticks = [Tick(at, each) for at, each in bars.items()]
         for session in (session for session in sessions if since < session.opens):
+            if until < self._calendar.shift(session.day, 1).opens:
+                self._require_splits_listed(symbols, session)
             if todays := self.actions(symbols, self._calendar.shift(session.day, -1).day + DAY, session.day):
                 ticks.append(Tick(session.opens, {}, tuple(todays)))
         return sorted(ticks, key=lambda tick: tick.at)
+
+    def _require_splits_listed(self, symbols: Collection[str], session: Session) -> None:
+        """Raises Unavailable if a symbol opened as if it had split, and Yahoo lists no action for the day yet.
+
+        The broker passes each open only once, so it would book a split that is listed late as a lasting loss. The
+        error holds the broker before the open, and a later run carries on from there and misses no stop.
+        """
+        eve, recently = self._calendar.shift(session.day, -1).day, self._clock.now() - _LATE_CHART_LIFE
+        charts = self.charts(symbols)
+        for symbol, latest in self._latest(charts, session.opens).items():
+            if latest.traded_at < session.opens or not (last_bar := bar_on(charts[symbol].bars(eve), eve)):
+                continue
+            opening = next((bar.open for at, bar in latest.bars.items() if at >= session.opens), latest.price)
+            before, after = float(last_bar.close), float(opening)
+            if abs(math.log(before / after)) < SPLIT_SIZED or not nearest_ratio(before, after):
+                continue
+            self._downloads.charts([symbol], self._first_day(eve), lambda kept: kept.fetched_at >= recently, HURRIED_S)
+            if not self.actions([symbol], eve + DAY, session.day):
+                raise Unavailable(
+                    f"{symbol} opened on {session.day} as if it had split, and Yahoo lists no split yet. The built-in "
+                    "broker waits for one until the next open, and then counts the move as real"
+                )
 
     def _session_bars(
         self, symbol: str, latest: Minutes, session: Session, since: datetime
