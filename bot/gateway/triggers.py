@@ -20,7 +20,7 @@ from bot.risk.selling import price_exit
 def sales_ahead_of_actions(gateway: Gateway, found: AccountState) -> list[Sale]:
     """A portfolio buys the same weight back once the action has passed."""
     book, due = gateway.ledger.book, due_for_sale(gateway)
-    weights = held_weights(found, book) if due and book.weights_given else {}
+    weights = held_weights(found, book) if due and book.is_portfolio else {}
     return [
         Sale(symbol, "containment", detail, buy_back=weights.get(symbol, 0))
         for symbol, detail in due.items()

@@ -23,6 +23,7 @@ from bot.core.events import (
 from bot.core.market import MARKETS
 from bot.core.money import ONE, ZERO, cents
 from bot.core.orders import Purpose, Side, bare_qty
+from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.policy import Limits
 
 MAX_ATTEMPTS = 2
@@ -187,6 +188,11 @@ class Book(Struct):
     answered: list[str] = field(default_factory=list)
     requests: list[str] = field(default_factory=list)  # The ids of SELL lines that were carried out or dropped.
     setup: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_portfolio(self) -> bool:
+        """Whether the profile last ran as a portfolio, which holds a strategy's weights with no debate."""
+        return self.setup.get("model") == WEIGHTS_ENGINE
 
     def on(self, day: date) -> Daily:
         return self.daily if self.daily.day == day else Daily(day)

@@ -58,8 +58,7 @@ def _setup_changed(book: Book, event: e.SetupChanged, _: e.Entry) -> None:
 
 def _weights_set(book: Book, event: e.WeightsSet, _: e.Entry) -> None:
     book.weights, book.weights_given, book.decided_on = dict(event.weights), event.given, event.given
-    if not event.given:  # The strategy has gone, and so its plan may no longer be merged.
-        book.plan_for_review = ""
+    book.plan_for_review = ""  # The plan has been merged, or the strategy that made it has been replaced.
 
 
 def _plan_vetoed(book: Book, event: e.PlanVetoed, _: e.Entry) -> None:

@@ -91,10 +91,19 @@ def _record_vetoes(desk: Desk) -> None:
     folder = veto_folder(desk.profile.name)
     for name in desk.store.names(folder):
         try:
-            _record_once(desk, msgspec.json.decode(desk.store.read(f"{folder}/{name}") or b"", type=Veto).event)
+            veto = msgspec.json.decode(desk.store.read(f"{folder}/{name}") or b"", type=Veto).event
         except UNREADABLE as error:
             log.warning("%s/%s is not a veto, and is removed: %s", folder, name, error)
+        else:
+            if not _is_superseded(desk, veto):
+                _record_once(desk, veto)
         desk.store.delete(f"{folder}/{name}")
+
+
+def _is_superseded(desk: Desk, veto: PlanVetoed) -> bool:
+    """Whether a portfolio has offered newer weights, which closing the older pull request must not veto."""
+    awaited = desk.ledger.book.plan_for_review
+    return bool(awaited and (plan := desk.plan_store.plan(veto.plan_id, pending=True)) and digest(plan) != awaited)
 
 
 def _record_once(desk: Desk, event: Noted | PlanVetoed) -> None:

@@ -17,7 +17,6 @@ from bot.core.calendar import Calendar
 from bot.core.errors import LeaseLost, NotStored, Problem, StrategyFailed
 from bot.core.events import Entry, RoutineDone
 from bot.core.ids import account_lease
-from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.policy import PLACE_SETTINGS, Profile, Universe
 from bot.core.ports import Broker, Clock, EarningsFeed, Feed, SharedStore, Store
 from bot.core.tools import AskServer
@@ -145,7 +144,7 @@ class Desk:
         try:
             return self.profile.agents.provider == "none" or self.strategy.sets_weights
         except StrategyFailed:
-            return self.ledger.book.setup.get("model") == WEIGHTS_ENGINE
+            return self.ledger.book.is_portfolio
 
     @cached_property
     def symbols(self) -> tuple[str, ...]:

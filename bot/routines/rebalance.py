@@ -45,7 +45,7 @@ def note_strategy(desk: Desk) -> None:
         strategy = desk.strategy
     except StrategyFailed:  # The briefing reports that, after the exits.
         return
-    before, was_portfolio = book.setup.get("strategy"), book.setup.get("model") == WEIGHTS_ENGINE
+    before, was_portfolio = book.setup.get("strategy"), book.is_portfolio
     if before != strategy.label:
         # A ledger with research and no strategy is from a release that had only the default one.
         is_first = before is None and (strategy.is_default or "model" not in book.setup)

@@ -15,7 +15,6 @@ from bot.analytics.timing import timing_verdict
 from bot.core.calendar import DAY
 from bot.core.errors import BullpenError, LeaseBusy, LeaseLost
 from bot.core.events import Entry, Reviewed, Routine, RoutineDone
-from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.reviews import Period, Proposal
 from bot.core.text import dollars
 from bot.routines.desk import Desk, Scoring
@@ -92,7 +91,7 @@ def _score(desk: Desk, scoring: Scoring, shadows: Shadows) -> tuple[list[Entry],
             raise shadows
         shadows()
         files = ShadowFiles(desk.store, desk.profile.name)
-        if desk.ledger.book.setup.get("model") == WEIGHTS_ENGINE:
+        if desk.ledger.book.is_portfolio:
             verdict = timing_verdict((entry.event for entry in whole), files.timing(), scoring.profiles, year)
             sentence = verdict.sentence if verdict else ""
         elif record := files.read():

@@ -16,6 +16,7 @@ from bot.core.market import STOCKS
 from bot.core.money import ZERO
 from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.text import CUT, counted
+from bot.gateway.buy_facts import TOO_SMALL
 from bot.routines.desk import Desk
 from bot.simulation.account import DELISTED_AFTER_DAYS
 from bot.simulation.backtest import Backtest
@@ -189,6 +190,11 @@ def _caveats(backtest: Backtest, tally: Tally) -> Iterator[str]:
     yield from cuts[:CUTS_SHOWN]
     if len(cuts) > CUTS_SHOWN:
         yield f"{MORE_CUTS} {counted(len(cuts) - CUTS_SHOWN, 'more such cut')}."
+    if small := tally.held_back[TOO_SMALL]:
+        yield (
+            f"On {counted(small, 'day')}, a weight came to less than the smallest order ({TOO_SMALL}), so it was not "
+            "held. More --cash would buy it."
+        )
     if empty := len(backtest.sessions) - len(days):
         yield f"The folder has no prices at all for {counted(empty, 'trading day')}, so equity.csv lacks them."
     market = desk.calendar.market

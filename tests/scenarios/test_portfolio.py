@@ -123,6 +123,19 @@ def test_a_holding_sold_only_to_pass_a_split_is_bought_back(desk):
     assert desk.held() == {"AAA": 397, "BBB": 99} and days_asked(desk) == ["03-02"]
 
 
+def test_a_holding_is_bought_back_after_a_split_though_the_strategy_has_given_no_weights_yet(tmp_path, proxy):
+    desk = LiveDesk(tmp_path, proxy, remote=False)
+    desk.run("09:35").ok()
+    desk.market.add_split("AAPL", date(2026, 3, 4), 2)
+    desk.edit(files("def weights(market, book):\n    return None\n"))
+    desk.run("Tue 09:35").ok()
+    assert desk.books.positions == {}
+    desk.at("Wed 09:30").set_price("AAPL", 100)
+    desk.run("09:35").ok()
+    desk.run("Thu 09:35").ok()
+    assert desk.books.positions == {"AAPL": 47}  # The 24 old shares' value, at an ask of $100.01.
+
+
 def test_a_change_of_strategy_drops_the_old_terms_and_keeps_the_stops(tmp_path, proxy):
     desk = LiveDesk(tmp_path, proxy, remote=False)
     desk.run("09:35").ok()
@@ -228,6 +241,27 @@ def test_reviewed_weights_are_offered_once_and_traded_once_merged(reviewed, gith
     reviewed.run("09:50").ok()
     reviewed.run("Tue 09:35").ok()
     assert reviewed.held() == {"AAA": 199, "BBB": 99} and days_asked(reviewed) == ["03-02"]
+
+
+def test_the_state_advances_once_reviewed_weights_are_merged(reviewed, proxy):
+    count = "market.state.update(n=market.state.get('n', 0) + 1) or {'AAA': market.state['n'] / 10}"
+    github = GitHub(proxy, reviewed.hub, reviewed.now)
+    reviewed.follow(count, "daily").env |= github.env
+    reviewed.run("08:00").ok()
+    github.merge(github.pulls()[0]["number"])
+    reviewed.run("09:35").ok()
+    reviewed.run("Tue 08:00").ok()
+    assert [each["weights"] for each in reviewed.events("StrategyDecided")] == [{"AAA": 0.1}, {"AAA": 0.2}]
+
+
+def test_closing_the_plan_from_before_an_edit_does_not_veto_the_new_weights(reviewed, github):
+    reviewed.follow({"CCC": 0.3}).run("09:35").ok()
+    old, new = sorted(pull["number"] for pull in github.pulls())
+    github.close(old, "owner")
+    reviewed.run("09:40").ok()
+    github.merge(new)
+    reviewed.run("09:50").ok()
+    assert reviewed.held() == {"CCC": 149} and reviewed.alerts() == []
 
 
 def test_vetoed_weights_are_not_offered_again_in_their_period(reviewed, github):

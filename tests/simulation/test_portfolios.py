@@ -174,3 +174,10 @@ def test_a_weight_that_whole_shares_cannot_reach_is_not_called_unfilled(tmp_path
         data, strategy=idea(tmp_path, "REBALANCE = 'quarterly'\n" + HOLD.replace(": 1", ": 0.5")), cash=950
     ).summary
     assert summary["fills"] and not summary["held_back"]
+
+
+def test_the_report_says_when_the_cash_is_too_little_for_one_share(tmp_path):
+    data = write_folder(tmp_path / "data", {"SPY": rising("2024-01-02", "2024-01-31")})
+    result = bot.backtest(data, strategy=idea(tmp_path, HOLD), start="2024-01-25", cash=10)
+    assert result.summary["fills"] == 0
+    assert any("On 5 days, a weight came to less than the smallest order" in note for note in result.summary["notes"])
