@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from bot.core.errors import BadInput as BadInput
     from bot.core.errors import BullpenError as BullpenError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 # Each name is imported on first use, so that `import bot` and the command start quickly.
 _MODULES = {
     "ask": "app.ask",

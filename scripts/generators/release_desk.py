@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import bot
+from tests.support import portfolios
 from tests.support.cli import ROOT, bullpen
 from tests.support.feeds import Finnhub
 from tests.support.github import GitHub
@@ -20,9 +21,17 @@ from tests.support.models import QUICK, Models
 from tests.support.proxy import Proxy
 from tests.support.telegram import Telegram
 
-PROFILES = ("cautious", "aggro")  # On the stand-in Alpaca, and on the local broker.
+PROFILES = ("cautious", "aggro", "mix")  # The first is on the stand-in Alpaca, and the others on the built-in broker.
 AGGRO = "policy/profiles/aggro.toml"
 STRATEGY = "def scores(market):\n    return dict(zip(market.symbols, market.close[-1] / market.close[-20]))\n"
+PORTFOLIO = """SYMBOLS = ["AAPL", "KO"]
+HISTORY = 20
+
+
+def weights(market, book):
+    market.state["decisions"] = turn = market.state.get("decisions", 0) + 1
+    return {"AAPL": 0.3, "KO": 0.6} if turn % 2 else {"AAPL": 0.5}
+"""
 ENTRANTS = f'version = 1\n[entrants.mine]\nstrategy = "mine"\n[entrants.model]\nprovider = "groq"\nmodel = "{QUICK}"\n'
 LEAGUE_STOCKS = [f"T{number:02}" for number in range(8)]
 PROPOSAL = {"version": 1, "status": "DRAFT", "day": "2026-03-05", "author": "a script", "title": "Research more ideas"}
@@ -33,6 +42,8 @@ def wake(live, *times, profiles=PROFILES):
     for when in times:
         for profile in profiles:
             live.run(when, profile=profile, clone=live.main()).ok()
+        if when.endswith("08:10"):
+            live.at("08:32").bullpen("watchlist", "run", clone=live.main()).ok()
 
 
 def buy_and_sell(live):
@@ -98,7 +109,8 @@ def trade(folder, proxy, models):
     finnhub.dates = {"KO": [date(2026, 4, 10)]}
     live.replace(AGGRO, 'broker = "auto"', 'broker = "local"')
     live.edit({"policy/git.toml": 'version = 1\nlease_refs = "refs/locks/"\n'})
-    live.edit({"policy/strategies/mine.py": STRATEGY})
+    live.edit({"policy/strategies/mine.py": STRATEGY, "policy/watchlist.csv": "symbol\nAAPL\nKO\n"})
+    live.edit(portfolios.files("mix", PORTFOLIO))
     league = League(live, ENTRANTS, stocks=LEAGUE_STOCKS)
     live.edit({"policy/league.csv": "symbol,sector\n" + "".join(f"{each},Energy\n" for each in LEAGUE_STOCKS)})
     buy_and_sell(live)
@@ -123,6 +135,8 @@ def keep(desk, release):
         for profile in PROFILES
     }
     (release / "ledgers.json").write_text(json.dumps(expected, indent=1) + "\n")
+    report = bullpen("watchlist", "--desk", desk, "--json").ok().json["report"]
+    (release / "watchlist.json").write_text(json.dumps(report, indent=1) + "\n")
     league = bullpen("league", "--desk", desk, "--json").ok().json
     rank_ics = {each["name"]: each["rank_ic"] for each in league["entrants"]}
     (release / "league.json").write_text(json.dumps(rank_ics, indent=1) + "\n")

@@ -50,7 +50,7 @@ def ask(desk, *command):
 
 
 def test_each_release_is_kept():
-    assert {"0.1.0", "0.2.0", bot.__version__} <= {folder.name for folder in RELEASES}
+    assert {"0.1.0", "0.2.0", "0.3.0", bot.__version__} <= {folder.name for folder in RELEASES}
 
 
 @pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)  # The first had no league.
@@ -63,11 +63,11 @@ def test_its_files_have_no_mistakes(desk):
     assert ask(desk, "check")["problems"] == []
 
 
-@pytest.mark.parametrize("profile", PROFILES)
-def test_its_ledgers_give_the_same_hash_and_the_same_book(release, desk, profile):
-    for command, pinned in json.loads((release / "ledgers.json").read_text())[profile].items():
-        found = ask(desk, "ledger", command, "--profile", profile)
-        assert {name: found[name] for name in pinned} == pinned
+def test_its_ledgers_give_the_same_hash_and_the_same_book(release, desk):
+    for profile, answers in json.loads((release / "ledgers.json").read_text()).items():
+        for command, pinned in answers.items():
+            found = ask(desk, "ledger", command, "--profile", profile)
+            assert {name: found[name] for name in pinned} == pinned
 
 
 def test_its_archived_account_opens(desk):
@@ -129,10 +129,8 @@ def test_new_lines_extend_its_chain_and_leave_the_old_ones_as_they_were(release,
         ledger.record(Noted("NO_PRICES", "A line of today's version."))
         ledger.commit("Note")
     assert (folder / "2026-03.jsonl").read_bytes().startswith(old)
-    assert [version for version, _ in groupby(entry.v for entry in history.whole().entries())] == [
-        1 if release.name == "0.1.0" else 2,
-        3,
-    ]
+    versions = [version for version, _ in groupby(entry.v for entry in history.whole().entries())]
+    assert versions == {"0.1.0": [1, 3], "0.2.0": [2, 3], "0.3.0": [3]}[release.name]
     assert list(history.recent().months) == ["2026-04"]
     pinned = json.loads((release / "ledgers.json").read_text())["aggro"]["show"]
     assert ask(desk, "ledger", "show", "--profile", "aggro")["cash"] == pinned["cash"]
@@ -158,6 +156,30 @@ def test_an_upgrade_is_no_change_of_policy_or_strategy(desk, tmp_path, proxy, mo
     live.env, before = models.env, len(events(desk, "aggro", "SetupChanged"))
     live.run("08:10", profile="aggro", clone=desk).ok()
     assert len(events(desk, "aggro", "SetupChanged")) == before and not events(desk, "aggro", "TermsDropped")
+
+
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda folder: folder.name)  # 0.3.0 brought portfolios.
+def test_its_portfolio_trades_on_from_its_state(desk, tmp_path, proxy):
+    """The strategy has counted six decisions in its state, and holds KO after an odd number only."""
+    live, before = trading(tmp_path, proxy, date(2026, 3, 9)), len(events(desk, "mix"))
+    history = History(FolderStore(desk), "mix")
+    assert history.recent().book.holdings.keys() == {"AAPL"}
+    live.run("09:55", profile="mix", clone=desk).ok()
+    assert History(FolderStore(desk), "mix").recent().book.holdings.keys() == {"AAPL", "KO"}
+    assert json.loads(events(desk, "mix", "StateKept")[-1]["state"]) == {"decisions": 7}
+    assert not [each for each in events(desk, "mix")[before:] if each["type"] in ("SetupChanged", "AlertRaised")]
+
+
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda folder: folder.name)  # 0.3.0 brought the watch list.
+def test_its_daily_report_opens_and_its_first_calls_are_judged(release, desk, tmp_path, proxy, models):
+    pinned, report = json.loads((release / "watchlist.json").read_text()), ask(desk, "watchlist")["report"]
+    assert {name: report[name] for name in pinned} == pinned
+    live = trading(tmp_path, proxy, date(2026, 3, 31))
+    models.mount(proxy)
+    live.env = models.env
+    live.at("08:32").bullpen("watchlist", "run", clone=desk).ok()
+    outcomes = json.loads((desk / "memory/watch-list/calls/2026-03-31.json").read_text())["outcomes"]
+    assert {(each["symbol"], each["day"]) for each in outcomes} == {("AAPL", "2026-02-26"), ("KO", "2026-02-26")}
 
 
 @pytest.mark.parametrize("when", ["Mon 09:55", "Tue 09:55"])

@@ -1,0 +1,2 @@
+def scores(market):
+    return dict(zip(market.symbols, market.close[-1] / market.close[-20]))
