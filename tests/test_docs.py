@@ -46,9 +46,22 @@ def test_every_relative_link_and_anchor_resolves():
     assert not broken
 
 
-def test_the_readmes_strategy_is_the_one_that_the_manual_backtests():
-    (shown,) = (token.content for token in tokens(ROOT / "README.md") if token.info == "python")
-    assert ast.dump(ast.parse(shown).body[-1]) == ast.dump(ast.parse(DIP).body[0])
+def first_block(page, language):
+    return next(token.content for token in tokens(ROOT / page) if token.info == language)
+
+
+def test_the_manuals_first_strategy_is_the_one_that_the_tests_trade():
+    shown = first_block("docs/strategies.md", "python")
+    assert ast.dump(ast.parse(shown).body[0]) == ast.dump(ast.parse(DIP).body[0])
+
+
+def test_the_readmes_strategy_gives_the_report_that_it_shows(market, tmp_path):
+    (file := tmp_path / "timing.py").write_text(first_block("README.md", "python"))
+    report = (
+        bullpen("backtest", file, "--data", market / "funds", "--from", "2016-01-01", "--to", "2020-12-11").ok().out
+    )
+    for line in first_block("README.md", "text").splitlines():
+        assert line.split() in map(str.split, report.splitlines())
 
 
 def test_every_command_and_option_that_a_page_shows_exists():
