@@ -62,10 +62,14 @@ def basis_of(opening: e.AccountOpened) -> Basis:
     return "total_return" if opening.venue == "local" and not opening.benchmark_lacks_dividends else "price_only"
 
 
+def benchmark_symbol(opening: e.AccountOpened) -> str:
+    """The market's benchmark, unless a backtest named another. Empty for a backtest that had none."""
+    return MARKETS[opening.market].benchmark if opening.benchmark is None else opening.benchmark
+
+
 def benchmark_name(opening: e.AccountOpened) -> str:
-    market = MARKETS[opening.market]
-    symbol = market.benchmark if opening.benchmark is None else opening.benchmark
-    if market is CRYPTO or not symbol:
+    symbol = benchmark_symbol(opening)
+    if MARKETS[opening.market] is CRYPTO or not symbol:
         return symbol or "the benchmark"
     if opening.benchmark_lacks_dividends:  # Adjusted prices may include dividends, so claim neither.
         return f"{symbol} by price alone"

@@ -102,10 +102,11 @@ class DeskStatus(Displayed):
 
     def _blocks(self) -> Iterator[Block]:
         opened = {name: each for name, each in self.profiles.items() if each.book.opening}
-        rows = [
-            (name, dollars(each.equity), dollars(each.book.cash), ", ".join(sorted(each.book.holdings)))
-            for name, each in opened.items()
-        ]
+        with in_desks_currency(self.records.root):
+            rows = [
+                (name, dollars(each.equity), dollars(each.book.cash), ", ".join(sorted(each.book.holdings)))
+                for name, each in opened.items()
+            ]
         yield Heading(f"Switch: {self.control.switch}")
         yield from map(str, self.control.problems)
         yield Table(("Profile", ">Equity", ">Cash", "Holdings"), rows) if rows else "No profile has run yet."

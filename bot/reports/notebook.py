@@ -21,7 +21,7 @@ COLOURS = ("#2f81f7", "#d4880f", "#a371f7", "#1fa396", "#db61a2", "#e5534b", "#5
 class Plot(NamedTuple):
     title: str
     lines: Mapping[str, Sequence[tuple[date, float]]]
-    form: str = "${:,.0f}"  # How a value is written.
+    form: str = "{:,.0f}"  # The format of a value. It has no currency sign, as a backtest can be in any currency.
 
 
 class Displayed:

@@ -70,6 +70,20 @@ def test_a_profile_that_follows_a_portfolio_wants_only_what_has_a_weight(folder_
     assert not [each for each in live.events("Briefed")[1:] if each["symbols"]]
 
 
+def test_propose_says_that_a_follower_has_already_decided_on_this_round(folder_desk):
+    live, league = folder_desk, League(folder_desk, MINE)
+    limits = live.read(path := "policy/profiles/cautious.toml").partition("[agents]")[0]
+    follower = f'{limits}[agents]\nprovider = "none"\nstrategy = "league:mine"\n'
+    live.edit({FILE: 'def weights(market, book):\n    return {"KO": 0.05}\n', path: follower})
+    live.control("STATUS: ACTIVE")
+    next_round(league)
+    live.run("Mon 08:00").ok()
+    assert (
+        "decided for this period on 2026-03-09"
+        in live.at("Tue 08:00").bullpen("propose", "--profile", "cautious").ok().out
+    )
+
+
 @pytest.mark.parametrize(("weeks", "when"), [(1, "Sat 09:00"), (2, "Tue 18:00"), (2, "Sat 09:00")])
 def test_a_reverted_round_comes_back_as_it_was(live, weeks, when):
     league = League(live, STRATEGY)

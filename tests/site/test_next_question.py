@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pytest
 
+import bot
 from bot.adapters.stores.folder import FolderStore
 from bot.analytics.shadow_record import ShadowFiles
 from bot.core.text import dollars, percent
@@ -16,7 +17,7 @@ from tests.site.test_truth import rows_of
 from tests.support import cli
 from tests.support.live_desk import LiveDesk
 from tests.support.live_portfolio import LivePortfolio
-from tests.support.markets import rising, write_folder
+from tests.support.markets import flat, rising, write_folder
 from tests.support.proxy import Proxy
 
 
@@ -121,3 +122,17 @@ def test_a_damaged_ledgers_badge_says_so(reader, build, moments, tmp_path):
     built = build(desk)
     assert "The records of cautious cannot be read" in reader.open(built, "index.html")
     assert badge(built) == "Bullpen · paper | cautious: records unreadable"
+
+
+def test_a_foreign_backtest_is_shown_in_its_currency_and_against_its_own_benchmark(reader, build, tmp_path):
+    data = write_folder(tmp_path / "data", {"SAP.DE": rising(), "EXS1.DE": flat()})
+    (tmp_path / "idea.py").write_text('def weights(market, book):\n    return {} if book.weights else {"SAP.DE": 1}\n')
+    given = {"start": "2025-03-03", "end": "2025-03-07", "benchmark": "EXS1.DE", "out": tmp_path / "out"}
+    profit = sum(each["profit"] for each in bot.backtest(data, strategy=tmp_path / "idea.py", **given).trades)
+    built = build(tmp_path / "out")
+    for path in ("index.html", "portfolio/score.html", "portfolio/trades.html"):
+        visit(reader.page, built, path)
+        assert "SPY" not in reader.text() and "$" not in reader.text(), path
+    assert f"Profit {dollars(profit, signed=True).replace('$', '€')}" in reader.text("dl")
+    assert "portfolio against EXS1.DE" in reader.open(built, "index.html")
+    assert "€" in (status := repr(bot.open_desk(tmp_path / "out").status())) and "$" not in status

@@ -86,7 +86,7 @@ def _propose_weights(desk: Desk, symbols: list[str] | None, dry_run: bool) -> Re
     name, book = desk.strategy.name, desk.ledger.book
     data: dict[str, Any] = {"strategy": name, "weights": None, "cuts": [], "dry_run": dry_run}
     if not decided:
-        if dry_run or desk.strategy.declared.is_due(book.decided_on, desk.today()) or not book.decided_on:
+        if dry_run or desk.strategy.is_due(book.decided_on, desk.today()) or not book.decided_on:
             return Result(data, [], "failed", [f"{name} was not asked: there are no prices for the last close."])
         return Result(data, [f"{name} decided for this period on {book.decided_on}. --dry-run asks it again."])
     blocks: list[Block] = [Heading(f"The weights of {name} for {decided.day}")]

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bot.core.money import plain
-from bot.core.text import counted, dollars, minus, model_cost, priced
+from bot.core.text import counted, currency_sign, dollars, minus, model_cost, priced
 from bot.league.table import ORDER
 from bot.reports import league
 from bot.reports.figures import MEASURES, measure_text
@@ -143,6 +143,7 @@ def page_environment() -> Environment:
         "STANDINGS": wording.STANDINGS,
         "SWITCHES": wording.SWITCHES,
         "zip": zip,
+        "currency_sign": currency_sign,
         "charts": charts,
         "race": race,
         "spread": charts.spread,

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from bot.analytics.curve import benchmark_symbol
 from bot.analytics.performance import UNCLASSIFIED
 from bot.core import events as e
 from bot.core.calendar import Calendar
@@ -47,6 +48,10 @@ class Record:
     @property
     def name(self) -> str:
         return self.profile.name
+
+    @property
+    def benchmark(self) -> str:
+        return (self.book.opening and benchmark_symbol(self.book.opening)) or "Benchmark"
 
     @cached_property
     def strategy(self) -> str:

@@ -53,8 +53,9 @@ function showTotals(rows) {
   for (const cell of all("[data-total]")) {
     const value = totals[cell.dataset.total];
     const isMoney = ["profit", "mean"].includes(cell.dataset.total);
-    const dollars = { style: "currency", currency: "USD", signDisplay: "always" };
-    cell.textContent = value.toLocaleString("en-US", isMoney ? dollars : {}).replace("-", "−");
+    const sign = isMoney ? `${value < 0 ? "−" : "+"}${cell.closest("dl").dataset.currency}` : "";
+    const places = isMoney ? 2 : 0;
+    cell.textContent = sign + Math.abs(value).toLocaleString("en-US", { minimumFractionDigits: places, maximumFractionDigits: places });
     if (isMoney) cell.className = value > 0 ? "up" : value < 0 ? "down" : "";
   }
 }
