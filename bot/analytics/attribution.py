@@ -1,4 +1,4 @@
-"""Holds ideas, rules and roles to what the prices did next. An outcome is an excess return over the universe."""
+"""Scores ideas, rules and roles by what prices did next. An outcome is the excess return over the universe."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ _BEFORE_THE_RISK_MANAGER = {"RESEARCH_FAILED", "NOT_A_CANDIDATE", "TRADER"}
 
 
 class Cohort(Struct, frozen=True):
-    """Some ideas, and what became of those whose outcome is known."""
+    """A group of trade ideas, with the average outcome of those whose outcome is known."""
 
     name: str
     ideas: int
@@ -37,7 +37,7 @@ class Attribution(Struct, frozen=True):
     stages: dict[Stage, int]  # The funnel: how many ideas got at least this far.
     held_back: dict[str, list[date]]  # The days on which a rule left no room for research.
     filled: Cohort
-    stopped: list[Cohort]  # One for each code, commonest first. An idea that broke two rules is under both.
+    stopped: list[Cohort]  # The ideas that each rule stopped, commonest first. An idea that broke two rules is in both.
     roles: list[RoleRecord]
     confidence: list[Cohort]  # Candidates by tenths of stated confidence, lowest first.
 
@@ -64,7 +64,7 @@ def attribution_of(
 
 
 def confidence_band(idea: Idea) -> str:
-    """The tenth that a candidate's confidence lies in. Empty for any other idea, and for the review of a holding."""
+    """A candidate's band of confidence, such as "0.7 to 0.8". Empty for any other idea or a holding's review."""
     if idea.is_review or idea.rating != "candidate" or idea.confidence is None:
         return ""
     tenth = min(round(idea.confidence * 100) // 10, 9)
@@ -72,7 +72,7 @@ def confidence_band(idea: Idea) -> str:
 
 
 def calls_on(idea: Idea, outcome: ForwardReturn | None) -> dict[str, bool]:
-    """Whether each role that took a side was right. A tie proves no one right, as in a universe of one."""
+    """Whether each bullish or bearish role was right about the idea. An excess return of zero is not scored."""
     if not outcome or not outcome.excess_pct:
         return {}
     stances, led = idea.stances | _trading_stances(idea), outcome.excess_pct > 0
@@ -97,7 +97,7 @@ def _roles(ideas: Sequence[Idea], known: dict[tuple[date, str], ForwardReturn]) 
 
 
 def _trading_stances(idea: Idea) -> dict[str, str]:
-    """The trader and the risk roles speak of the whole book, so their stance counts for each buy that was proposed."""
+    """The trader and the risk roles judge a whole proposal, so their stances are applied to each buy in it."""
     if idea.is_review or _BEFORE_THE_RISK_MANAGER.intersection(idea.stopped_by):
         return {}
     ruling = "bearish" if "RISK_MANAGER" in idea.stopped_by else "bullish"

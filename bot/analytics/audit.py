@@ -1,4 +1,4 @@
-"""The published figures, and the check that they follow from the ledger. It needs a clone and nothing else."""
+"""Writes a profile's figures to score.json, and checks that they follow from the ledger, with no key or network."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -39,7 +39,7 @@ def published_path(profile: str) -> str:
 
 
 def publish(store: Store, profile: str, entries: Sequence[e.Entry], head: str, sectors: Mapping[str, str]) -> None:
-    """`entries` are the whole ledger, and `head` is the last one's hash."""
+    """Writes score.json. `entries` are the whole ledger, and `head` is the hash of its last entry."""
     events, earlier = [entry.event for entry in entries], read_published(store, profile)
     known = {**(earlier.sectors if earlier else {}), **sectors}
     if performance := measure_desk(divide(entries), known):
@@ -72,7 +72,7 @@ def audit(store: Store, profile: str, replayed: Replayed) -> list[Problem]:
 
 
 def _contradictions(history: History, replayed: Replayed) -> Iterator[Problem]:
-    """Each close and each closed position states a result, which must be what the fills before it add up to."""
+    """Yields each recorded daily close or trade result that differs from what the fills before it add up to."""
     book = Book()
     for month, entries in replayed.months.items():
         for line, entry in enumerate(entries, 1):

@@ -1,4 +1,4 @@
-"""Gives credit where it is due: one verdict on the strategy's shortlists, and one on the roles' choices among them.
+"""Splits the test of skill in two: the strategy's shortlists, and the research roles' choices among them.
 
 Each is the always-valid test of `significance`, on its own daily leads, so each has the same false-alarm rate.
 """
@@ -23,8 +23,8 @@ class PartVerdict(Struct, frozen=True):
 
 
 class Credit(Struct, frozen=True):
-    strategy: PartVerdict  # Its shortlists against the universe.
-    roles: PartVerdict  # What they chose to buy against the same day's shortlist.
+    strategy: PartVerdict  # The verdict on the strategy's shortlists, against all approved stocks.
+    roles: PartVerdict  # The verdict on the roles' buys, against the same day's shortlist.
 
     def labelled(self) -> tuple[tuple[str, PartVerdict], ...]:
         return ("The strategy's part", self.strategy), ("The roles' part", self.roles)
@@ -60,7 +60,7 @@ def part_leads(record: ShadowRecord) -> tuple[Floats, Floats]:
 def _verdict(
     active: Floats, leads: list[Lead], profiles: int, days_a_year: int, subject: str, baseline: str, nothing: str
 ) -> PartVerdict:
-    # Books that an earlier release began have no leads for their first days, which must not slow the pace.
+    # Records from older releases start with days that have no leads. Skip those, or the time still needed is inflated.
     first = next((at for at, each in enumerate(leads) if each.shortlists), len(leads))
     found = judge(active[first:], profiles=profiles, days_a_year=days_a_year)
     followed = sum(each.shortlists for each in leads)

@@ -16,17 +16,17 @@ from bot.core.money import ZERO
 from bot.core.orders import NOT_EARNED
 
 Basis = Literal["total_return", "price_only"]
-# Reinvesting a dividend never changes the benchmark's units by this much in a day. A split does.
+# A one-day change in the benchmark's units above this fraction is a split, not a reinvested dividend.
 SPLIT_SIZED = Decimal("0.15")
 
 
 class Close(Struct, frozen=True):
     day: date
     equity: float
-    paid_in: float  # What came in unearned since the close before: transfers, corrections and missed actions.
+    paid_in: float  # The day's change in equity that is not profit: transfers, corrections and missed splits.
     exposure: float  # The fraction of equity that the desk has invested.
-    benchmark_return: float | None  # The return since its last known price, on the basis that `basis_of` gives.
-    owners_gain: float = 0.0  # What the owner's own shares made since the close before. It is no part of a return.
+    benchmark_return: float | None  # The benchmark's return since its last known price. See `basis_of`.
+    owners_gain: float = 0.0  # The day's profit on the owner's own shares, which returns leave out.
 
 
 class Curve(Struct, frozen=True):
@@ -79,7 +79,7 @@ def benchmark_name(opening: e.AccountOpened) -> str:
 def curve_of(
     opening: e.AccountOpened, events: Iterable[e.AnyEvent], desk_events: Sequence[e.AnyEvent] | None = None
 ) -> Curve:
-    """With `desk_events` from `ownership.divide`, the owner's shares count as cash, and never make a gain."""
+    """The account's daily closes. With `desk_events`, the owner's shares count as cash and their gains are left out."""
     whole = _account_curve(opening, events)
     if not desk_events or not isinstance(desk_opening := desk_events[0], e.AccountOpened):
         return whole
@@ -126,7 +126,7 @@ def _account_curve(opening: e.AccountOpened, events: Iterable[e.AnyEvent]) -> Cu
 
 
 def _book_late(closes: list[Close], missed: e.SplitMissed) -> None:
-    """Books a missed split's change in value as unearned, on the first close after it, which is already recorded."""
+    """Marks the jump from a split that was found late as not profit, on the first close after its ex-date."""
     index = next(index for index, close in enumerate(closes) if close.day >= missed.ex_date)
     closes[index] = replace(closes[index], paid_in=closes[index].paid_in + float(missed.paid_in))
 

@@ -12,7 +12,7 @@ from bot.analytics.returns import Series, as_floats, drawdowns
 from bot.analytics.statistics import MIN_DAYS, STILL
 from bot.core.text import rounded_pct
 
-SHORT_YEAR_DAYS = 4  # Holidays leave some calendar years this far under the usual count.
+SHORT_YEAR_DAYS = 4  # A record this many trading days short of a year still gets a CAGR, as holidays vary.
 
 
 class Figures(Struct, kw_only=True):
@@ -62,25 +62,25 @@ def benchmark_figures(curve: Series, days_a_year: int) -> Figures | None:
 
 
 def cagr_pct(growth: float, days: int, days_a_year: int) -> float | None:
-    """None for less than a year, since compounding a few lucky weeks would give a figure that nobody earned."""
+    """The CAGR, or None for less than a year, since annualizing a few lucky weeks would mislead."""
     return float(max(growth, 0) ** (days_a_year / days) - 1) * 100 if days >= days_a_year - SHORT_YEAR_DAYS else None
 
 
 def turnover_pct(traded: float, equities: Sequence[float], days_a_year: int) -> float | None:
-    """A year: half of the dollars bought and sold, over the mean of the closing `equities`."""
+    """Annualized turnover: half of the amount bought and sold, over the mean of the closing `equities`."""
     equity_days = sum(equities)
     return 100 * traded / 2 / equity_days * days_a_year if len(equities) >= MIN_DAYS and equity_days > 0 else None
 
 
 def period_returns_pct(periods: Sequence[int], growth: Sequence[float]) -> dict[int, float]:
-    """Each close has its period in `periods`, such as its year, and in `growth` what 1 at the opening had become."""
+    """The return in each period. For each close, `periods` has its period, such as its year, and `growth` its value."""
     ends = dict(zip(periods, growth, strict=True))
     starts = zip(ends, [1.0, *ends.values()], strict=False)
     return {period: 100 * (ends[period] / start - 1) if start > 0 else 0.0 for period, start in starts}
 
 
 def deepest_drawdowns(days: Sequence[date], growth: Sequence[float], count: int) -> list[Drawdown]:
-    """Deepest first. Each runs from a peak to its recovery, so none overlaps another."""
+    """The `count` deepest drawdowns, deepest first. Each runs from a peak to its recovery, so none overlap."""
     falls = np.array(drawdowns([1.0, *growth])[1:])
     edges = np.flatnonzero(np.diff(falls < 0, prepend=False, append=False)).tolist()
     found = []

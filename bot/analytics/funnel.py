@@ -10,7 +10,7 @@ from bot.core import events as e
 
 Stage = Literal["researched", "candidate", "planned", "approved", "filled"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
-# What stops an idea before the gateway, or after it. Any other code is a rule's.
+# The codes for an idea that was stopped before or after the gateway. Every other code is a gateway rule's.
 STOPS = {
     "RESEARCH_FAILED": "The research gave no assessment, or no decision on it",
     "NOT_A_CANDIDATE": "The research manager rated it hold, watch or avoid",
@@ -32,11 +32,11 @@ class Idea(Struct):
     packet_id: str
     rating: str
     confidence: float | None
-    stances: dict[str, str]  # Role to its last stance.
+    stances: dict[str, str]  # Each research role's last stance on the symbol.
     risk_stances: dict[str, str]  # The risk analysts' stances on the whole proposal that it was part of.
-    is_review: bool  # It reviews a holding and plans no buy. Reviews are scored, but are no part of the funnel.
-    stage: Stage  # The furthest that it reached.
-    stopped_by: tuple[str, ...]  # Empty once filled.
+    is_review: bool  # True for the review of a holding, which is scored but not counted in the funnel.
+    stage: Stage  # The furthest stage that the idea reached.
+    stopped_by: tuple[str, ...]  # The codes of what stopped the idea. Empty once it is filled.
 
     def reach(self, stage: Stage, *stopped_by: str) -> None:
         if STAGES.index(stage) >= STAGES.index(self.stage):
@@ -72,7 +72,7 @@ def follow_ideas(events: Iterable[e.AnyEvent]) -> list[Idea]:
 
 
 def held_back_days(events: Iterable[e.AnyEvent]) -> dict[str, list[date]]:
-    """For each rule, the days on which it left no room, so that no new idea was researched.
+    """For each limit, the days on which it allowed no buy, so that no new idea was researched.
 
     The breakers come first, since they stop a desk for weeks on end, and then the commonest.
     """

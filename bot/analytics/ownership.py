@@ -61,7 +61,7 @@ def divide(entries: Sequence[e.Entry]) -> Divided:
 
 
 def with_own_trades(ledger: Ledger, entries: Sequence[e.Entry]) -> Sequence[e.Entry]:
-    """Restates these entries' results without the owner's shares. Only a sale can cost a replay of the ledger."""
+    """Restates these entries' trade results without the owner's shares. It replays the ledger only if it must."""
     events = [entry.event for entry in entries]
     is_blended = ledger.book.was_shared and any(map(_ends_shares, events))
     if is_blended or any(type(event) is e.SplitMissed and event.is_late for event in events):
@@ -98,7 +98,7 @@ def _without_late_splits(entries: Sequence[e.Entry]) -> Sequence[e.Entry]:
 
 
 class _Prices(Struct, frozen=True):
-    """What shares are worth when they change hands, for which the ledger has no price of its own."""
+    """Prices the shares that pass between the owner and the desk, since the ledger has no price for that."""
 
     entries: Sequence[e.Entry]
     index: int
@@ -127,7 +127,7 @@ class _Side:
         self._shares: dict[str, Decimal] = {}  # This side's fraction of each symbol, when it was last held.
 
     def follow(self, entry: e.Entry, whole: Book, prices: _Prices) -> None:
-        """Books this side's part of an entry that `whole` has just had."""
+        """Books this side's part of an entry that has just been applied to the whole account's book."""
         event = entry.event
         if own := self._part_of(event, prices):
             self._record(entry, own)
@@ -188,7 +188,7 @@ class _Side:
         return event
 
     def _change_hands(self, entry: e.Entry, symbol: str, qty: Decimal, whole: Book, price: Decimal) -> None:
-        """Shares that are handed over keep their cost, as they do for the loss cut. Their gain so far is not earned."""
+        """Transfers shares in or out of this side. They keep their cost, but their gain so far is not its profit."""
         holding, own = whole.holdings.get(symbol), self.book.holdings.get(symbol)
         cost = price
         if holding and qty > 0:

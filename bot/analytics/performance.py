@@ -1,4 +1,4 @@
-"""Every figure of the agents' own book, from the ledger alone. None means "too early". See docs/league.md."""
+"""A profile's performance figures, from its ledger alone. A figure is None while there is too little data."""
 
 import math
 from collections import defaultdict
@@ -43,13 +43,13 @@ class Performance(Struct, frozen=True):
     last_day: date
     days: int
     equity: float
-    paid_in: float  # The money that came in unearned since the opening. It is no part of any return.
+    paid_in: float  # Net deposits and corrections since the opening, which returns leave out.
     profit: float  # Equity less the opening equity, what was paid in and `owners_profit`.
     return_pct: float  # Time-weighted.
     yearly_return_pct: float | None  # The CAGR. None until the record is a year long.
     max_drawdown_pct: float
     drawdown_pct: float  # The drawdown at the last close.
-    benchmark: str  # Its symbol and basis, in words.
+    benchmark: str  # The benchmark's name, such as "SPY with dividends".
     benchmark_basis: Basis
     benchmark_return_pct: float | None  # None when the ledger has no price for it.
     benchmark_max_drawdown_pct: float | None
@@ -65,7 +65,7 @@ class Performance(Struct, frozen=True):
     hit_rate_pct: Estimate | None
     fees: Decimal
     dividends: Decimal
-    by_symbol: list[Slice]  # Each of the three is sorted by profit, best first.
+    by_symbol: list[Slice]  # This list and the next two are sorted by profit, best first.
     by_sector: list[Slice]
     by_exit_reason: list[Slice]
     model_cost: ModelCost

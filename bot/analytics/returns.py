@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Series = Sequence[float] | Sequence[Decimal] | Floats
-# A NaN compares false with everything, so one let in would read as "no drawdown" or "no evidence".
+# NaN is refused because it compares false with everything, and would read as "no drawdown" or "no evidence".
 _NOT_FINITE = "a series holds a value that is not a finite number"
 
 
@@ -28,7 +28,7 @@ def as_floats(values: Series) -> Floats:
 
 
 def aligned(first: Series, second: Series) -> tuple[Floats, Floats]:
-    """Two series of the same days. Left alone, numpy would stretch a single value over the other series."""
+    """Converts two series to arrays. Unequal lengths are refused, since numpy would broadcast a single value."""
     _require_same_days(first, second)
     return as_floats(first), as_floats(second)
 
@@ -50,7 +50,7 @@ def daily_returns(equity: Series, flows: Series | None = None, left_out: Series 
 
 
 def growth_curve(returns: Series) -> list[float]:
-    """What 1 grows to. With `daily_returns`, it gives an account's curve without its deposits."""
+    """Compounds the returns from a starting value of 1, which gives an equity curve that is free of deposits."""
     return list(accumulate(_listed(returns), lambda value, change: value * (1 + change), initial=1.0))
 
 
@@ -71,7 +71,7 @@ def max_drawdown_pct(curve: Series) -> float:
 
 
 def _change(before: float, after: float) -> float:
-    """An account with nothing in it neither gains nor loses."""
+    """The fractional change, or 0 if the account started with nothing."""
     return after / before - 1 if before > 0 else 0.0
 
 

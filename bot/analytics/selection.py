@@ -15,26 +15,26 @@ from msgspec import Struct
 
 from bot.analytics.returns import Floats
 
-LEVEL = 0.025  # One side of the usual 95% interval. It also leaves room for lopsided returns, which flips do not keep.
+LEVEL = 0.025  # The significance level: one side of a 95% interval, which leaves a margin for skewed returns.
 FLIPS, SEED = 3999, 1
 FEWEST_BLOCKS, SHORTEST_BLOCK, LONGEST_BLOCK = 12, 5, 21
 FEWEST_DAYS = FEWEST_BLOCKS * SHORTEST_BLOCK
-CLEARLY = 2.0  # The standard errors by which the best must beat a rival.
-FLIPS_AT_ONCE = 250  # All the flips of 5,000 variants at once would take 160 MB.
+CLEARLY = 2.0  # The best variant clearly beats another if it leads by this many standard errors.
+FLIPS_AT_ONCE = 250  # The sign flips are done in batches, since all at once would take 160 MB for 5,000 variants.
 
 
 class BestLead(Struct, frozen=True):
-    """Variants are given by their place in the grid, from 0."""
+    """The result of the reality check. A variant is identified by its index in the grid."""
 
     best: int
     p_value: float | None  # How often luck alone gives any variant such a lead. None when there are too few days.
     is_real: bool
-    close_rivals: list[int]  # Those that the best does not clearly beat, one against one.
+    close_rivals: list[int]  # The variants that the best one does not clearly beat, head to head.
 
 
 class Walk(Struct, frozen=True):
     years: list[tuple[int, int, int]]  # Each year's first day, the day after its last, and its variant, all from 0.
-    growth: Floats  # Of 1, from the close before the first of those years.
+    growth: Floats  # The equity curve, which starts at 1 on the close before the first of those years.
 
 
 def judge_lead(returns: Floats) -> BestLead:
@@ -45,7 +45,7 @@ def judge_lead(returns: Floats) -> BestLead:
         return BestLead(best, None, False, others)
     length = min(max(days // (2 * FEWEST_BLOCKS), SHORTEST_BLOCK), LONGEST_BLOCK)
     blocks = _divided(np.add.reduceat(returns, np.arange(0, days, length), axis=1), _deviations(returns))
-    # Dividing the leads by their own spread would flatter a variant whose rare losses have yet to come.
+    # The leads are not scaled by their own spread, which would flatter a variant whose rare losses have yet to come.
     leads = blocks - blocks.mean(axis=0)
     flips = np.split(_signs(blocks.shape[1]), range(FLIPS_AT_ONCE, FLIPS, FLIPS_AT_ONCE))
     by_luck = np.concatenate([(signs @ leads.T).max(axis=1) for signs in flips])
@@ -86,5 +86,5 @@ def _self_normalised(blocks: Floats) -> Floats:
 
 
 def _divided(values: Floats, spread: Floats) -> Floats:
-    """A spread that is only rounding error counts as none."""
+    """Divides by `spread`, giving 0 where the spread is only rounding error."""
     return np.asarray(np.divide(values, spread, out=np.zeros_like(values), where=spread > 1e-10))

@@ -1,4 +1,4 @@
-"""What the shadow books have shown so far: the files that the weekly advance writes and every reader reads.
+"""The stored results of the shadow books: simulated accounts, such as random pickers, that a desk is compared to.
 
 They hold derived values and returns, never a vendor's price history.
 """
@@ -13,7 +13,7 @@ from bot.core.paths import profile_path
 from bot.core.ports import Store
 from bot.core.stored import Versioned, damaged, read_stored
 
-VERSION = 3  # Version 2 gave a holding only one stop. Version 1 also had no leads.
+VERSION = 3  # Version 2 stored one stop for each holding, and version 1 also lacked `Lead`.
 TIMING_VERSION = 1
 HORIZON_DAYS = 20  # Trading days over which an idea's outcome is measured.
 PLACES = 8  # A stored return has this many decimal places.
@@ -27,7 +27,7 @@ class Lead(Struct, frozen=True, array_like=True):
 
 
 class ShadowDay(Struct, frozen=True, array_like=True):
-    """Returns and exposures are fractions, for the day. The band is of what 1 has grown to since the start."""
+    """One day of the shadow books. Returns and exposures are fractions, and `band` is cumulative growth from 1."""
 
     day: date
     replay_return: float
@@ -56,7 +56,7 @@ class Year(Versioned):
 
 
 class BooksHead(Versioned):
-    """The head of books.json. That file is written last, so it says how much of the years' files counts."""
+    """The first fields of books.json. It is written last, so days after `day` in the yearly files are ignored."""
 
     first_day: date
     day: date
@@ -72,7 +72,7 @@ class ShadowRecord(Struct):
 class TimingRecord(Versioned):
     """A portfolio's record, as stored in timing.json. `analytics.timing` defines the leads and the sums."""
 
-    day: date  # The leads reach this day's open.
+    day: date  # The record covers the time up to this day's open.
     leads: list[float]
     sums: dict[str, list[float]]
 

@@ -36,7 +36,7 @@ class Rank(Struct, frozen=True):
 class Verdict(Struct, frozen=True):
     standing: Standing
     days: int  # The days on which the agents' and the baseline's returns differed.
-    evidence_ahead: float  # E-values: what each gambler holds.
+    evidence_ahead: float  # E-values: the wealth of the bets on "ahead" and on "behind", which started at 1.
     evidence_behind: float
     evidence_needed: float
     more_days: int | None  # The days until a first reading or a decision. None if that is beyond HORIZON_YEARS.
@@ -45,7 +45,7 @@ class Verdict(Struct, frozen=True):
 
 
 def rank_among(own_return: float, picker_returns: Series) -> Rank | None:
-    """The agents' place by total return. They stand in the middle of those that they tie with."""
+    """The agents' rank among the random pickers by total return. A tie gives the middle of the tied places."""
     lead = as_floats(picker_returns) - as_floats([own_return])
     return Rank(1 + int((lead > 0).sum() + (lead == 0).sum() // 2), len(lead)) if len(lead) else None
 
@@ -59,7 +59,7 @@ def judge(
     rank: Rank | None = None,
     baseline: str = "the baseline",
 ) -> Verdict:
-    """`active` is the agents' daily return less the baseline's, from the first day: never a window picked later.
+    """Tests `active`, the daily return less the baseline's. It must start on the first day, not on one picked later.
 
     `edges` may have a row for each day, if each row was fixed before its day.
     """
@@ -91,7 +91,7 @@ def standings(active: Series, *, profiles: int | Floats, days_a_year: int, edges
 
 
 def evidence(active: Series, days_a_year: int, edges: Floats = EDGES) -> Floats:
-    """What the gambler who bets on a lead holds at each day's close."""
+    """The e-value for "ahead" at each day's close: the wealth of a bettor who started with 1."""
     days = as_floats(active)
     record, stakes = _bets(days, edges, days_a_year)
     wealth = _wealth(_log_purses(record, stakes)) if len(record) > RECENT_DAYS else np.ones(len(record))
@@ -106,7 +106,7 @@ def _evidence_needed(profiles: int | Floats) -> Floats:
 
 
 def _bets(days: Floats, edges: Floats, days_a_year: int) -> tuple[Floats, Floats]:
-    """The days that moved, and the purses' stakes on each. Kelly's stake, in units of risk, is the edge a day."""
+    """The non-zero days, and each one's Kelly stakes, which equal the daily information ratios that are bet on."""
     stakes, counts = np.broadcast_to(edges / math.sqrt(days_a_year), (len(days), len(EDGES))), moved(days)
     return days[counts], stakes[counts]
 
@@ -129,13 +129,13 @@ def _in_risk_units(record: Floats) -> Floats:
 
 
 def _wealth(log_purses: Floats) -> Floats:
-    """The mean over the last axis. The cap keeps overwhelming evidence a finite number."""
+    """The mean wealth of the bets. The log is capped so that overwhelming evidence does not overflow."""
     wealth: Floats = np.exp(np.minimum(log_purses, 700)).mean(axis=-1)
     return wealth
 
 
 def _days_to_reach(needed: float, record: Floats, stakes: Floats, elapsed: int, days_a_year: int) -> int | None:
-    """Grows each purse at its expected rate, were the edge so far the true one and idle days as common as before."""
+    """Estimates the days until the evidence reaches `needed`, if the edge and the share of idle days stay the same."""
     log_purses = _log_purses(record, stakes)[-1]
     edge = record.mean() / math.sqrt(np.mean(record**2))
     daily_growth = (stakes[-1] * edge - stakes[-1] ** 2 / 2) * len(record) / elapsed

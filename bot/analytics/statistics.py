@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from bot.analytics.returns import Floats, Series, aligned, as_floats
 
-MIN_DAYS = 60  # Days on which the series moved. A desk that sits in cash is not gathering evidence.
-STILL = 1e-6  # A return under a hundredth of a basis point is rounding to the cent.
+MIN_DAYS = 60  # A statistic needs this many days with a non-zero return. Days spent in cash are no evidence.
+STILL = 1e-6  # A smaller return than this is only rounding to the cent, and counts as zero.
 BLOCKS = 8
-STUDENT_T = 2.3646  # The 97.5th percentile with BLOCKS - 1 degrees of freedom.
+STUDENT_T = 2.3646  # The 97.5th percentile of Student's t with BLOCKS - 1 degrees of freedom.
 
 
 class Estimate(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Estimate(Struct, frozen=True):
 
 
 def volatility_pct(returns: Series, days_a_year: int) -> Estimate | None:
-    """The volatility of the period measured, which is no forecast. The logarithm keeps its interval above zero."""
+    """The annualized volatility. It is estimated in logarithms, which keeps its interval above zero."""
     daily = _jackknife(lambda own: math.log(_deviation(own)), as_floats(returns))
     return daily.through(lambda log: math.exp(log) * math.sqrt(days_a_year) * 100) if daily else None
 
@@ -54,7 +54,7 @@ def alpha_pct(returns: Series, benchmark: Series, days_a_year: int) -> Estimate 
 
 
 def information_ratio(returns: Series, benchmark: Series, days_a_year: int) -> Estimate | None:
-    """None for a desk in cash, whose ratio would only be the benchmark's Sharpe ratio turned round."""
+    """None for a desk that stayed in cash, whose ratio would only be minus the benchmark's Sharpe ratio."""
     own, other = aligned(returns, benchmark)
     return sharpe(own - other, days_a_year) if moved(own).sum() >= MIN_DAYS else None
 
@@ -88,5 +88,5 @@ def _slope(returns: Floats, benchmark: Floats) -> float:
 
 
 def _as_divisor(spread: float) -> float:
-    """Dividing by rounding noise would give a huge figure where there is none."""
+    """Returns NaN for a spread that is only rounding noise, since dividing by it would give a huge, false ratio."""
     return float(spread) if spread >= STILL else math.nan

@@ -15,7 +15,8 @@ from bot.analytics.significance import Verdict, judge, waiting_time
 from bot.core.events import AnyEvent, StrategyDecided
 from bot.core.text import counted, percent
 
-SUMS = 4  # A symbol's days with a weight, the sum of those weights, its days with a return, and the sum of those.
+# Each symbol has four running sums: its days with a weight, those weights, its days with a return, and those returns.
+SUMS = 4
 # The average return also covers the past that a strategy is shown. Otherwise a rule that buys last year's losers would
 # be measured against an average that their bad luck has pulled down, and would pass for skilled in a market of noise.
 WARM_UP_DAYS = 315
@@ -39,7 +40,7 @@ def timing_leads(weights: Floats, returns: Floats, before: Floats) -> tuple[Floa
 def timing_verdict(
     events: Iterable[AnyEvent], record: TimingRecord | None, profiles: int, days_a_year: int
 ) -> Verdict | None:
-    """None until there is a record, unless the ledger alone shows that there is no timing to judge."""
+    """The verdict on timing. None until there is a record, unless the weights have never changed."""
     decisions = [event.weights for event in events if type(event) is StrategyDecided and event.weights is not None]
     found = judge(record.leads if record else [], profiles=profiles, days_a_year=days_a_year)
     if len({frozenset(each for each in weights.items() if each[1]) for weights in decisions}) == 1:

@@ -18,16 +18,16 @@ from bot.simulation.saving import MARKER, MARKER_TEXT, check_out, save_desk, sav
 from bot.simulation.synthetic import write_market
 
 START, END, WARM_UP = date(2025, 1, 1), date(2025, 12, 31), date(2024, 1, 1)
-REVERSAL = 0.4  # Far stronger than in any real market, so that one year of 24 stocks shows it.
+REVERSAL = 0.4  # The planted mean reversion is unrealistically strong, so that one year of 24 stocks reveals it.
 PLANTED = (
     f"PLANTED: each stock here gives back {REVERSAL:.0%} of its own move within a week. "
     "That suits reversal, and hurts trend, which the profiles follow."
 )
-ENTRANTS = ("trend", "momentum", "reversal")  # No model, so that a key which happens to be set is not spent.
+ENTRANTS = ("trend", "momentum", "reversal")  # No model is entered, so the demo never spends an API key.
 
 
 def run_demo(out: Path, shadows: int, progress: Progress) -> tuple[list[Backtest], list[Scoreboard], LeagueTable]:
-    """The shipped profiles and league play a made-up year. `out` becomes a desk, with the dashboard in `site/`."""
+    """Runs the shipped profiles and league on a synthetic year. `out` becomes a desk, with its pages in `site/`."""
 
     profiles = [profile for profile in load_profiles(TEMPLATE).values() if profile.file.enabled]
     profiles.sort(key=lambda profile: profile.file.delay_min)

@@ -1,6 +1,6 @@
 """Makes and upgrades a desk: its policy, its workflows, and the copy of Bullpen that they run.
 
-The project's own `.github/` is the one source: the wheel carries the files named here under `bot/shipped/`.
+A desk's workflows are copied from this project's `.github/`, which the wheel carries under `bot/shipped/`.
 """
 
 import shutil
@@ -13,10 +13,10 @@ from bot.core.errors import BadInput
 
 PACKAGE = Path(bot.__file__).parent
 PROGRAM = Path(".github/bullpen")
-_NOT_SHIPPED = "checks.yml"  # It tests Bullpen, and a desk has no tests.
+_NOT_SHIPPED = "checks.yml"  # This workflow runs Bullpen's own tests, which a desk does not have.
 _AT_YAHOO = ('prices = "alpaca"', 'prices = "yahoo" ')
 _SWITCHED_OFF = ("version = 1\n", "version = 1\nenabled = false  # It needs an account at Alpaca.\n")
-# What differs in the policy of a desk that needs no key.
+# The edits, as old and new text, that turn the template's policy into one that needs no API key.
 _KEYLESS = {
     "profiles/portfolio.toml": [_AT_YAHOO, ("enabled = false", "enabled = true")],
     "profiles/cautious.toml": [_SWITCHED_OFF],
@@ -27,7 +27,7 @@ _KEYLESS = {
 
 
 def deployment() -> dict[Path, Path]:
-    """Each file's place in a desk, and where it is here."""
+    """Maps the path of each workflow and program file in a desk to the file that it is copied from."""
     home = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
     workflows = [*home.glob(".github/workflows/*.yml"), *home.glob(".github/actions/bullpen/*")]
     if not workflows:
@@ -47,7 +47,7 @@ def copy_into(root: Path, files: dict[Path, Path]) -> None:
 
 
 def make_desk(root: Path, *, workflows: bool, keyless: bool = False) -> list[Path]:
-    """The files that it created. None is ever overwritten."""
+    """Copies the template into `root`, and returns the files that it created. No file is overwritten."""
     if (root / "policy").exists():
         raise BadInput(f"{root.resolve()} is a desk already, and was left as it is. Look it over with `bullpen check`.")
     files = {path.relative_to(TEMPLATE): path for path in TEMPLATE.rglob("*") if path.is_file()}

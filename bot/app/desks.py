@@ -32,9 +32,9 @@ from bot.routines.adopt import last_profile
 from bot.routines.desk import Desk, Mode, Scoring, Services
 from bot.routines.earnings import trusted_universe
 
-# A replay can sleep on its clock, so the same moment again may fall a little behind the ledger.
+# A run on recorded prices advances its clock as it waits, so a rerun's `--now` may be a little behind the ledger.
 CLOCK_SLACK = timedelta(minutes=15)
-NOTHING = Universe({}, {})  # Nothing is approved, so nothing is bought.
+NOTHING = Universe({}, {})  # An empty list of approved instruments, which blocks every buy.
 
 
 def open_profile(
@@ -48,7 +48,7 @@ def open_profile(
     settings: Mapping[str, object] | None = None,
     connection: Connection | None = None,
 ) -> Desk:
-    """`read_only` keeps every write in memory. Without `fetch`, the files are taken as they are here."""
+    """With `read_only`, writes stay in memory. Without `fetch`, the local files are used with no pull from git."""
     require_desk(root)
     if (data is None) != (now is None):
         raise BadInput("A data folder and a moment go together: the prices, and the time in them at which to act.")
@@ -56,13 +56,13 @@ def open_profile(
     clock = connection.clock
     store: Store = open_store(root, clock, [f"{profile_path(name.lower())}/"])
     clock.while_waiting = store.keep_lease
-    if fetch and not (read_only and data):  # A dry run on recorded prices touches nothing, and works offline.
+    if fetch and not (read_only and data):  # A dry run on recorded prices must work offline, so it skips the pull.
         store.refresh()
     store = MemoryStore(store) if read_only else store
     profile, problems, is_copy = usable_profile(root, name, store)
     profile, calendar = adjusted(profile, settings or {}), Calendar(profile.market)
     services = _live_services(root, profile, connection)
-    # The profile's own folder in the list gives its store a lease apart from that of another profile in this clone.
+    # A store's paths identify its lease, so listing the profile's folder keeps two profiles from sharing one.
     shared_paths = [SHARED_RESEARCH, SHARED_MODELS, f"{SHARED_MODELS}/{profile.name}"]
     shared = None if read_only else open_store(root, clock, shared_paths)
     drafts = None if read_only else FolderStore(root / ".bullpen" / "drafts")
@@ -72,7 +72,7 @@ def open_profile(
         from bot.adapters.files.folder import load_dataset
 
         declared = Declared()
-        with suppress(StrategyFailed):  # The briefing reports that, after the exits.
+        with suppress(StrategyFailed):  # A broken strategy is reported later, after the exit orders have run.
             declared = desk_strategy(root, profile.agents.strategy).declared
         dataset, simulated = load_dataset(data, None, root, declared.watch), SimulatedClock(parse_time(now, calendar))
         feed = RecordedFeed(dataset, simulated, calendar, costs=profile.costs)
@@ -118,7 +118,7 @@ def _scoring(root: Path) -> Scoring:
 
 
 def usable_profile(root: Path, name: str, store: Store) -> tuple[Profile, tuple[Problem, ...], bool]:
-    """The exits must run whatever the mistake, if need be on the last good copy. The flag says when that is used."""
+    """The profile, its mistakes, and whether its last good copy is in use. Exits must run despite a bad file."""
     try:
         return find_profile(root, name), (), False
     except BadInput as error:
@@ -130,7 +130,7 @@ def usable_profile(root: Path, name: str, store: Store) -> tuple[Profile, tuple[
 
 
 def _universe(root: Path) -> tuple[Universe, tuple[Problem, ...]]:
-    """A mistake in these files approves nothing, but the exits must still run."""
+    """The approved instruments and any mistakes in their files. A mistake blocks all buys, but not the exits."""
     try:
         return load_universe(root), ()
     except BadInput as error:
@@ -138,7 +138,7 @@ def _universe(root: Path) -> tuple[Universe, tuple[Problem, ...]]:
 
 
 def _check_replay(desk: Desk, now: str) -> None:
-    """Recorded prices may neither reach a live ledger nor go back in time."""
+    """Refuses a run on recorded prices that would write to a live ledger, or at a time before the ledger's end."""
     profile, store, calendar = desk.profile, desk.store, desk.calendar
     opening, last_at = desk.ledger.book.opening, desk.ledger.last_at
     if opening and not opening.label:

@@ -1,4 +1,4 @@
-"""Which profiles a wake-up concerns, from the files alone. It is all that an idle wake-up runs."""
+"""Decides from the desk's files which profiles have work. A wake-up with nothing due runs only this."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -30,10 +30,10 @@ from bot.watchlist.schedule import RESEND_FOR, report_due
 
 
 class Job(Struct, frozen=True):
-    """A row of the workflow's matrix."""
+    """One profile's row in the job matrix of the GitHub Actions workflow."""
 
     profile: str
-    prefix: str  # Of its secrets' names.
+    prefix: str  # The prefix of the names of the profile's secrets.
     local: bool
 
 
@@ -62,7 +62,7 @@ def due_profiles(root: Path, only: Routine | None, profile: str, *, force: bool)
         elif desk is None or damaged or _has_work(desk, only, force):
             found.jobs.append(Job(name, profile_prefix(name), bool(desk and venue_of(desk) == "local")))
             found.portfolios += [name] if desk and not damaged and shares_a_job(desk) else []
-            # A run that fails is followed by a build in any case. One that may end a failure must ask for it.
+            # The workflow rebuilds the dashboard after any failed run. A run that may recover has to request that.
             is_failing = read_outbox(FolderStore(root), name).failure is not None
             found.site |= force or is_failing or bool(desk and not damaged and has_news_for_the_site(desk, only))
     found.league = not (profile or only) and _league_is_due(root, force=force)
@@ -73,7 +73,7 @@ def due_profiles(root: Path, only: Routine | None, profile: str, *, force: bool)
 
 
 def _watchlist_work(root: Path, *, force: bool) -> tuple[bool, bool]:
-    """Whether today's report is to be made, and whether to send it again. Files that cannot be read get their job."""
+    """Whether today's report is due, and whether messages are unsent. A bad file counts as due, to be reported."""
     store, now, report, is_wanted = FolderStore(root), SystemClock().now(), None, True
     with suppress(BadInput):
         is_wanted, report = bool(load_watchlist(root)), read_report(store)
@@ -84,20 +84,20 @@ def _watchlist_work(root: Path, *, force: bool) -> tuple[bool, bool]:
 
 
 def _league_is_due(root: Path, *, force: bool) -> bool:
-    """This job sees no key. A desk with no ledger has not been set up, and so is taken to have none."""
+    """This job cannot see secrets, so it assumes that a desk with no ledger has no keys yet, and starts no league."""
     is_set_up = force or any(root.glob(f"{profile_path('*', 'ledger')}/head.json"))
     return has_league(root) and is_due(FolderStore(root), SystemClock().now(), may_start=is_set_up)
 
 
 def has_news_for_the_site(desk: Desk, only: Routine | None = None) -> bool:
-    """Each build is billed, so only the open and the close bring one, and in review mode a plan and its answer."""
+    """Whether to rebuild the dashboard. Builds cost minutes, so only the open, the close and a review cause one."""
     agenda = desk.timetable.agenda(desk.ledger.book, desk.clock.now(), only)
     has_review_news = desk.profile.file.mode == "review" and (agenda.find("premarket") or decision_waiting(desk))
     return bool(desk.ledger.book.opening and (agenda.find("open") or agenda.find("close") or has_review_news))
 
 
 def _open(root: Path, name: str) -> tuple[Desk | None, bool]:
-    """The desk, and whether its ledger is damaged."""
+    """The opened profile, or None if it cannot be opened, and whether its ledger is damaged."""
     try:
         return salvaged(open_profile(root, name, read_only=True, fetch=False))
     except BullpenError:
@@ -111,22 +111,22 @@ def _has_work(desk: Desk, only: Routine | None, force: bool) -> bool:
         return False
     if desk.ledger.book.opening:
         return needs_a_run(desk, only)
-    # It may only be waiting for its keys, which this job cannot see. Trying it round the clock would cost minutes.
+    # A profile with no ledger may still lack its keys, so it is tried only at premarket, to save Actions minutes.
     return desk.timetable.agenda(desk.ledger.book, desk.clock.now(), only).find("premarket") is not None
 
 
 def needs_a_run(desk: Desk, only: Routine | None = None) -> bool:
-    """A routine that the owner names is not put off."""
+    """Whether the profile has work now. Work that can wait is put off, unless the owner named the routine."""
     return not (is_idle(desk, only) or (only is None and can_wait(desk)))
 
 
 def _is_stuck(root: Path, name: str, desk: Desk | None) -> bool:
-    """What a failing profile owes stays due, so each wake-up would pay for a job and mail the owner."""
+    """Whether to skip a profile that keeps failing, since each retry costs a job and sends the owner an e-mail."""
     today, seq = (desk.today(), desk.ledger.seq) if desk else (SystemClock().now().date(), 0)
     return is_stuck(read_outbox(FolderStore(root), name).failure, today, seq)
 
 
 def _is_trading_time(desk: Desk) -> bool:
-    """From the morning's research to the closing bell."""
+    """Whether it is between the premarket routine and the closing bell of a trading day."""
     session = desk.calendar.session(desk.today())
     return session is not None and desk.timetable.windows(session)["premarket"].due <= desk.clock.now() < session.closes

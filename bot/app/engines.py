@@ -42,7 +42,7 @@ def make_engine(root: Path, desk: Desk) -> Engine:
 
 
 def adjusted(profile: Profile, settings: Mapping[str, object]) -> Profile:
-    """The profile under these overrides. Naming a model where the provider is `auto` asks for the default provider."""
+    """The profile with `settings` applied. If they name a model and the provider is `auto`, Groq is chosen."""
     if not settings:
         return profile
     changed = with_settings(profile, settings)
@@ -60,7 +60,7 @@ def names_a_model(settings: Mapping[str, object]) -> bool:
 
 
 def endpoint_of(settings: AgentSettings, *, wants_model: bool = False) -> Endpoint | None:
-    """None when no model is to be called. Under `auto`, naming a URL is asking for one."""
+    """The model server to call, or None for no model. With provider `auto`, a `base_url` means a custom server."""
     if settings.provider != "auto":
         return find_endpoint(settings.provider, settings) if settings.provider in PROVIDERS else None
     if settings.base_url:
@@ -74,7 +74,7 @@ def desk_endpoint(desk: Desk) -> Endpoint | None:
 
 
 def lost_key(desk: Desk) -> str:
-    """Set when `auto` would now mean the heuristic for a profile whose last research was a model's."""
+    """An error text if a missing key would switch the profile from a model to the heuristic. Otherwise empty."""
     last, settings = desk.ledger.book.setup.get("model", ""), desk.profile.agents
     if settings.provider == "auto" and last.partition(":")[0] in PROVIDERS and not endpoint_of(settings):
         return (
@@ -85,7 +85,7 @@ def lost_key(desk: Desk) -> str:
 
 
 def settings_in_force(profile: Profile, endpoint: Endpoint) -> AgentSettings:
-    """With the provider's defaults filled in."""
+    """The profile's research settings, with the provider's defaults filled in."""
     settings, free = profile.agents, endpoint.quota is not None
     one_round = free and profile.agent_origins.get("rounds", "default") == "default"
     return settings.model_copy(
@@ -119,7 +119,7 @@ def model_engine(models: Caller, profile: Profile, notes: Sequence[str]) -> Mode
 
 
 def contamination(endpoint: Endpoint, first_day: date) -> str:
-    """Empty only when every model is known to have been trained before the first day."""
+    """Warns that a model may have been trained on `first_day` or later. Empty if every model's cut-off is earlier."""
     for name, model in endpoint.models.items():
         if model.cutoff is None:
             return f"Contaminated: the training cut-off of {name} is unknown, so it may know how these days ended."

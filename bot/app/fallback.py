@@ -1,4 +1,4 @@
-"""Falls back to protection alone when a run fails, on a throwaway copy of the desk's files."""
+"""After a run fails, still protects the holdings with stops, working on a throwaway copy of the desk's files."""
 
 import logging
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class _LocalBrokerScratch(ScratchStore):
-    """The local broker's books are in git too, so they need the real lease and must really be stored."""
+    """A throwaway store that does commit broker.json, since the built-in broker keeps its orders in that file."""
 
     def __init__(self, real: Store, profile: str) -> None:
         super().__init__(real)
@@ -41,7 +41,7 @@ class _LocalBrokerScratch(ScratchStore):
 
 @contextmanager
 def protecting_on_failure(root: Path, profile: str) -> Iterator[None]:
-    """The failure is raised all the same."""
+    """If the body fails in a way that may leave holdings unprotected, checks their stops and then re-raises."""
     try:
         yield
     except Exception as error:
@@ -64,7 +64,7 @@ def salvaged(desk: Desk) -> tuple[Desk, bool]:
 
 def _protect(root: Path, profile: str) -> list[str]:
     desk = open_profile(root, profile, fetch=False)
-    with suppress(NotStored):  # The switch is as fresh as git allows.
+    with suppress(NotStored):  # Pull the latest switch if git works, and otherwise use the local copy.
         try:
             desk.store.refresh()
         except NotOnMain:

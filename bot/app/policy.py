@@ -1,4 +1,4 @@
-"""The files that the owner edits: checks them, says which research settings are in force, and pins the notes."""
+"""Checks the files that the owner edits, lists the research settings in force, and pins the reference notes."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -55,7 +55,7 @@ def describe_profile(profile: Profile, universe: Universe) -> dict[str, Any]:
 
 
 def research_settings(profile: Profile) -> Iterator[tuple[str, str]]:
-    """Each one in force, with where it came from. Raises BadInput when a provider lacks a URL or a model."""
+    """Yields each research setting's name, value and origin. Raises BadInput if a provider lacks a URL or model."""
     endpoint = _endpoint(profile)
     written = dict(dotted(profile.agents.model_dump()))
     in_force = dict(dotted(settings_in_force(profile, endpoint).model_dump())) if endpoint else written
@@ -85,7 +85,7 @@ def _endpoint(profile: Profile) -> Endpoint | None:
 
 
 def pin_notes(root: Path) -> tuple[list[str], list[str]]:
-    """The notes that were pinned anew, and those whose pins were dropped."""
+    """Records each reference note's hash. Returns the notes with a new hash, and those that no longer exist."""
     require_desk(root)
     store = FolderStore(root, paths=[PINS])
     before, pins = read_pins(store), {name: pin_of(note_text(store, name)) for name in note_names(store)}

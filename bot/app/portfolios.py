@@ -1,8 +1,8 @@
 """Runs the portfolios on the built-in broker side by side: in one process, on one fetch of prices, with one push.
 
-Their broker's books are files beside their ledgers, so nothing has happened until the push lands. Each portfolio
+The built-in broker keeps its books in git, so a trade is not real until it is pushed. Each portfolio
 therefore runs in memory and with no lease, and is stored only if its files have not changed meanwhile. One that fails
-or was overtaken runs again by itself, as any profile does. A push for each would cost minutes at GitHub's pace.
+or whose files changed runs again by itself. One push is shared, since a push each would take minutes on GitHub.
 """
 
 import logging
@@ -39,7 +39,7 @@ def trade_portfolios(root: Path, names: Sequence[str], routine: Routine | None) 
         try:
             reports[name] = run_profile(root, name, routine, "guard")
             reports[name] = run_profile(root, name, routine, "execute")
-        except Exception as error:  # The run has left its cause for the publish step.
+        except Exception as error:  # `run_profile` has saved the error for the publish step to report.
             reports[name] = error
     return reports
 
@@ -50,11 +50,11 @@ def _trade_together(root: Path, names: Sequence[str], routine: Routine | None) -
     store.refresh()
     before = {name: _footing(store, name) for name in names}
     desks: dict[str, Desk] = {}
-    for name in names:  # All exits come first, so that none waits on another portfolio's strategy.
-        take_causes(root, name)  # This discards what an earlier run left.
+    for name in names:  # All exit orders run first, so that none waits for another portfolio's strategy.
+        take_causes(root, name)  # Discard the errors that an earlier run saved for the publish step.
         with _only_logged(name):
             desk = open_profile(root, name, read_only=True, fetch=False, connection=connection)
-            if not shares_a_job(desk):  # Its policy has changed since this job was given its secrets.
+            if not shares_a_job(desk):  # The policy has changed, and the profile now needs secrets that this job lacks.
                 stored[name] = RunReport(desk, f"{name} now has a job of its own, from the next wake-up.")
                 continue
             if not why_quiet(desk):
@@ -75,7 +75,7 @@ def _trade_together(root: Path, names: Sequence[str], routine: Routine | None) -
 
 
 def _footing(store: FolderStore, name: str) -> list[bytes | None]:
-    """The files that a run's result rests on, and that another run or the owner can change under it."""
+    """The contents of the files that a run depends on, to detect a change by another run or the owner."""
     return [store.read(path) for path in (f"{profile_path(name, 'ledger')}/head.json", state_path(name), CONTROL_PATH)]
 
 
@@ -88,7 +88,7 @@ def _only_logged(who: str) -> Iterator[None]:
 
 
 def publish_portfolios(root: Path, names: Sequence[str]) -> dict[str, Publisher | Exception]:
-    """Under one lease and with one push. If git grants no lease, each portfolio reports as any profile does."""
+    """Sends all the portfolios' reports under one lease, with one push. Without the lease, each pushes its own."""
     outboxes = {name: f"{profile_path(name, 'outbox')}/" for name in names}
     store, reports = open_store(root, BrokerClock(root), [*outboxes.values()]), dict[str, Publisher | Exception]()
     with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Finds a desk's profile, and reads a time in its market. It loads no routine, which keeps start-up short."""
+"""Finds a desk's profiles, and parses dates and times. It imports no routine, which keeps start-up short."""
 
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
@@ -17,7 +17,7 @@ def require_desk(root: Path) -> None:
 
 
 def policy_home(desk: str | Path | None) -> Path:
-    """The desk that was named, or else this folder if it is one, or else the shipped desk."""
+    """The folder whose policy applies: `desk`, or else the current folder if it is a desk, or else the template."""
     return Path(desk).expanduser() if desk else Path() if Path("policy").is_dir() else TEMPLATE
 
 
@@ -30,10 +30,10 @@ def find_profile(root: Path, name: str, *, agents_file: bool = True) -> Profile:
 
 
 def count_profiles(root: Path, *also: str) -> int:
-    """How many profiles are switched on or have ever had a ledger. The more there are, the higher the bar for skill."""
+    """Counts the profiles that are on or have a ledger. The test of skill corrects for this many comparisons."""
     names = {head.parts[-3] for head in root.glob(f"{profile_path('*', 'ledger')}/head.json")}.union(also)
     for name in profile_names(root)[0]:
-        with suppress(BadInput):  # One that cannot be read cannot trade.
+        with suppress(BadInput):  # A profile whose file cannot be read cannot trade, so it is not counted.
             names |= {name} if find_profile(root, name, agents_file=False).file.enabled else set()
     return max(len(names), 1)
 
@@ -52,7 +52,7 @@ def parse_day(value: date | str | None) -> date | None:
 
 
 def parse_time(text: str, calendar: Calendar, date_alone: time | None = None) -> datetime:
-    """A date with no time means `date_alone`, or else the time at which the desk buys."""
+    """Parses a date or a time, in the market's zone. A bare date gets `date_alone`, or else the desk's buying time."""
     try:
         moment = datetime.fromisoformat(text.strip())
         has_time = len(text.strip()) > len("2025-03-03")

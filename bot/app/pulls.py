@@ -65,7 +65,7 @@ def check_event_pull(root: Path, github: GitHub) -> Checked:
     request = github.pull(number)
     checked = check_pull(root, request, github.pull_files(number), os.environ["GITHUB_SHA"])
     add_to_summary(text := checked.markdown())
-    # A fork's or Dependabot's token cannot write. A change of code alone is commented on only to correct a comment.
+    # The token of a pull request from a fork or from Dependabot is read-only, so it cannot comment.
     may_write = not request.from_fork and request.author != "dependabot[bot]"
     if may_write and (checked.sections or checked.problems or github.own_comment(number, KEY)):
         show(github, number, text, None if checked.problems else checked.commit)
@@ -139,7 +139,7 @@ def _listed(heading: str, texts: list[str]) -> str:
 
 
 def preview_edits(root: Path, against: str) -> Preview:
-    """The work tree against a commit."""
+    """Previews how the policy and the switch in the work tree differ from those in the commit `against`."""
     require_desk(root)
     repository = Repository(root) if (root / ".git").exists() else None
     if not repository or against.startswith("-") or not (commit := repository.resolve(f"{against}^{{commit}}")):
@@ -149,7 +149,7 @@ def preview_edits(root: Path, against: str) -> Preview:
 
 
 def compare(root: Path, before: Path, after: Path) -> Preview:
-    """The verdicts come from the desk at `root`. Raises BadInput with every mistake in `after`."""
+    """Lists the policy's changes, and re-judges the past buys of `root`. Raises BadInput if `after` has mistakes."""
     (old, _), (new, problems) = check_desk(before), check_desk(after)
     problems += strategy_problems(after, new)
     problems += series_problems(after)
@@ -171,7 +171,7 @@ def compare(root: Path, before: Path, after: Path) -> Preview:
 
 @contextmanager
 def files_of(repository: Repository, commit: str, paths: Collection[str]) -> Iterator[Path]:
-    """A folder with the commit's plain files under `paths`."""
+    """Yields a temporary folder with the commit's files under `paths`. Links and oversized files are refused."""
     listing = repository.text("ls-tree", "-r", "-l", "-z", commit, "--", *paths).split("\0")[:-1]
     if len(listing) > MAX_FILES:
         raise BadInput(Problem("policy", 0, f"there are over {MAX_FILES} files", "Remove what is not needed."))

@@ -42,9 +42,9 @@ if TYPE_CHECKING:
 
 
 def saved_currency(folder: Path, leaving_out: str = "") -> str | None:
-    """That of the backtests in this folder, if it holds any. They all have the same."""
+    """The currency of the backtests saved in this folder, which all share one. None if it holds no backtest."""
     for name in {path.parent.name for path in folder.glob(profile_path("*", "backtest.json"))} - {leaving_out}:
-        with suppress(BadInput):  # Whatever reads the ledger next says what is wrong with it.
+        with suppress(BadInput):  # A damaged ledger is reported by the command that reads it next.
             if opening := History(FolderStore(folder), name).recent().book.opening:
                 return opening.currency
     return None
@@ -58,8 +58,8 @@ def in_desks_currency(folder: Path) -> AbstractContextManager[None]:
 class ProfileStatus:
     profile: Profile
     book: Book
-    next_due: Window | None  # None until its first run.
-    trade_book: TradeBook | None  # Of the holdings alone. None while nothing is held.
+    next_due: Window | None  # The next routine. None until the profile's first run.
+    trade_book: TradeBook | None  # The prices and stops of the present holdings. None while nothing is held.
     outage: Outage | None  # The runs that have failed since the last good one.
 
     @property
@@ -126,7 +126,7 @@ class DeskRecords:
         return [find_profile(self.root, only)] if only else list(load_profiles(self.root).values())
 
     def status(self, profile: str | None = None) -> DeskStatus:
-        """The switch, and each profile's book and next routine."""
+        """The trading switch, and each profile's cash, holdings, alerts and next routine."""
         profiles, found = self.profiles(profile), {}
         control = control_in_force(FolderStore(self.root), *(each.name for each in profiles))
         for each in profiles:
@@ -144,7 +144,7 @@ class DeskRecords:
         return DeskStatus(self, control, found, queues(profiles))
 
     def results(self, profile: str) -> Tables:
-        """The same tables as a backtest gives."""
+        """The profile's equity, fills, trades and decisions, in the same tables that a backtest returns."""
         from bot.reports.tables import Tables
 
         found = find_profile(self.root, profile)
@@ -159,7 +159,7 @@ class DeskRecords:
         return Tables.of(summary, divide(list(replayed.entries())).account, Calendar(found.market).zone)
 
     def score(self, profile: str | None = None) -> Scoreboards:
-        """By default, of each profile that has a ledger. Raises BadInput if the published figures do not follow."""
+        """Scores `profile`, or all that have a ledger. Raises BadInput if score.json does not match the ledger."""
         from bot.analytics.audit import audit
         from bot.reports.scoreboard import Scoreboards
 

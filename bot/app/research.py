@@ -1,4 +1,4 @@
-"""Research by command: a proposal now, an outside agent's briefing and answer, and checks of stored packets."""
+"""Research on request: proposing a plan now, briefing an outside agent, taking its answer, and checking packets."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -33,7 +33,7 @@ class Proposed(Struct, frozen=True):
 
 
 def listen_to_debate(desk: Desk, listener: Callable[[str, Turn], None]) -> bool:
-    """False when no model will speak. A missing key fails here, before any evidence is fetched."""
+    """Sends each turn of the debate to `listener`, or returns False if no model is used. A missing key fails here."""
     engine, endpoint = desk.engine, desk_endpoint(desk)
     if endpoint is None:
         return False
@@ -48,7 +48,7 @@ def listen_to_debate(desk: Desk, listener: Callable[[str, Turn], None]) -> bool:
 
 
 def propose_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tuple[Switch, Proposed | None]:
-    """Researches, and stores the packet and the plan. There are none while PAUSED, or with nothing to research."""
+    """Researches, and stores the packet and the plan. Returns no proposal while PAUSED or with nothing to research."""
     switch, briefing = brief_now(desk, symbols, dry_run=dry_run)
     if briefing is None:
         return switch, None
@@ -62,16 +62,16 @@ def propose_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tupl
 
 
 def decide_now(desk: Desk, symbols: list[str] | None, *, dry_run: bool) -> tuple[Switch, StrategyDecided | None]:
-    """Asks a portfolio's strategy and commits its answer. There is none while PAUSED, or if the period has one."""
+    """Asks a portfolio's strategy and commits its answer, unless the desk is PAUSED or this period is decided."""
     switch, _ = brief_now(desk, symbols, dry_run=dry_run)
     decided = (entry.event for entry in desk.ledger.recorded if type(entry.event) is StrategyDecided)
     return switch, next(decided, None)
 
 
 def todays_briefing(desk: Desk, symbols: Sequence[str] = ()) -> tuple[Briefing, str, datetime] | None:
-    """With its state, which is `open`, `stale` or `answered`, and the time by which to answer it.
+    """Today's briefing, its state (`open`, `stale` or `answered`) and the deadline for answering it.
 
-    Its dossiers are those of `symbols`, if any are given.
+    If `symbols` are given, the briefing holds only their evidence.
     """
     found = desk.plan_store.briefing()
     if not found or found.day < desk.today():
@@ -97,7 +97,7 @@ def extend_briefing(desk: Desk, symbols: Sequence[str]) -> None:
 
 
 def submit_plan(desk: Desk, file: Path) -> CheckedSubmission:
-    """Writes the packet and the plan, unless there is a violation."""
+    """Checks an outside agent's answer to the briefing, and writes its packet and plan if it breaks no rule."""
     if desk.problems:
         raise BadInput(desk.problems)
     with file.open("rb") as stream:
@@ -131,7 +131,7 @@ def append_packet(desk: Desk, file: Path) -> Packet:
 
 
 def latest_files(root: Path, profile: str) -> list[Path]:
-    """The latest packet, and its plan."""
+    """The paths of the profile's latest research packet and, if there is one, of the plan made from it."""
     home = root / profile_path(open_profile(root, profile, fetch=False).profile.name)
     packets = sorted(home.glob("packets/*.json"), key=lambda path: (path.name[:10], len(path.name), path.name))[-1:]
     return [*packets, *(plan for packet in packets if (plan := home / "plans" / packet.name).is_file())]

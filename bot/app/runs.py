@@ -25,7 +25,7 @@ from bot.routines.wake import Listen, Step, wake
 log = logging.getLogger(__name__)
 
 _KEYLESS = ("propose", "store")
-# Issues that leave money at risk, so that the run must not look green.
+# These reconciliation issues leave money at risk, so they make the run fail.
 _DANGEROUS = frozenset({"UNCOVERED", "OVER_COVERED", "SHORT_POSITION"})
 
 
@@ -71,7 +71,7 @@ def wake_desk(desk: Desk, routine: Routine | None, step: Step | None, listen: Li
 
 
 def _listener(root: Path, step: Step | None) -> Listen:
-    """In a workflow, reading Telegram is a step of its own, with its own secrets, and this one learns how it went."""
+    """Returns the function that checks Telegram. In a workflow another step reads it, and leaves its outcome."""
     if step:
         return partial(chat_state, root)
     if not any(map(secret, telegram.NAMES)):
@@ -86,7 +86,7 @@ def _listener(root: Path, step: Step | None) -> Listen:
             warn_once(line)
         return chat_state(root)
 
-    # The first reading is made now, so that a profile which cannot be opened is still halted and still answers.
+    # Read Telegram now, so that `/halt` works and gets a reply even if the profile then fails to open.
     first = [listen_here()]
     return lambda: first.pop() if first else listen_here()
 

@@ -27,7 +27,7 @@ from bot.simulation.backtest import Backtest
 from bot.simulation.market import DateRange
 
 MOST_CASH = 10**12
-DAYS_FOR_A_PLAN = 51  # The roles' exit levels and targets are worked out from this many closes.
+DAYS_FOR_A_PLAN = 51  # The research roles need this many closes to compute a buy's exit level and target.
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def read_scope(
     benchmark: str | None = None,
     progress: Progress = lambda *_: nullcontext(lambda: None),
 ) -> Scope:
-    """Checks the arguments, and reads the prices: of `symbols`, or else of the strategies' SYMBOLS, or else all."""
+    """Checks the arguments and loads prices: for `symbols`, or else the strategies' SYMBOLS, or else every symbol."""
     span, amount = DateRange(parse_day(start), parse_day(end)), STARTING_CASH if cash is None else Decimal(str(cash))
     if not amount.is_finite() or not 0 < amount <= MOST_CASH or amount != cents(amount):
         raise BadInput(f"The cash, {cash}, is not a whole number of cents above 0 and up to {MOST_CASH:,}.")
@@ -106,7 +106,7 @@ def _check_symbols(strategy: Strategy, dataset: Dataset, wanted: Collection[str]
 def _after_warm_up(
     span: DateRange, dataset: Dataset, profile: Profile, strategies: Collection[Strategy], wanted: Collection[str]
 ) -> tuple[DateRange, list[str]]:
-    """With no first day given, it starts once every strategy has its history, so the benchmark has no head start."""
+    """Defaults the first day to when every strategy has its history, so that the benchmark gets no head start."""
     market, needs = dataset.market or profile.market, []
     for each in strategies:
         is_debated = profile.agents.provider != "none" and not each.sets_weights

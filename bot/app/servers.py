@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# Any profile's broker keys, and the tokens that could push a plan or speak for the owner.
+# The secrets that a worker must not hold: broker keys, and tokens that could push to git or send messages.
 _NOT_FOR_WORKERS = re.compile(r"(\w+_)?(ALPACA|APCA|BINANCE)_\w+|TELEGRAM_\w+|NOTIFY_URLS|(GITHUB|GH)_TOKEN")
 
 
@@ -58,12 +58,12 @@ def live_tools(root: Path, calendar: Calendar) -> "Tools":
     def universe() -> Universe:
         return load_universe(root) if (root / "policy").is_dir() else Universe({}, {})
 
-    universe()  # A mistake in the desk's files is told now, and not at the first call.
+    universe()  # Load once now, so that a mistake in the desk's files fails at start-up.
     return Tools(lambda: (feed(), universe()), calendar, clock)
 
 
 def serve_worker(root: Path, profile: str | None, concurrency: int, announce: Callable[[str], None]) -> bool:
-    """Runs until it is stopped, and returns whether it failed. Given a broker's key, it first restarts the process."""
+    """Runs a worker until it is stopped, and returns whether it failed. Broker keys are dropped first."""
     require_extra("workers")
     require_desk(root)
     _drop_keys()
@@ -88,7 +88,7 @@ def serve_worker(root: Path, profile: str | None, concurrency: int, announce: Ca
 
 
 def _drop_keys() -> None:
-    """Restarts the process without them, since a variable that is only deleted can still be read from the process."""
+    """Re-executes the process without the forbidden secrets, since a deleted variable stays readable in /proc."""
     if names := sorted(filter(_NOT_FOR_WORKERS.fullmatch, os.environ)):
         log.warning("Dropped, as a worker has no use for them: %s.", ", ".join(names))
         os.execve(sys.executable, sys.orig_argv, {name: v for name, v in os.environ.items() if name not in names})
@@ -104,7 +104,7 @@ def _redis_of(profiles: list[Profile]) -> str:
 
 
 def _model_server(profile: Profile) -> Endpoint | None:
-    """Making a client checks the key now, and loads the SDK once for all of the worker's processes."""
+    """The profile's model server, if usable. Making a client here checks the key and loads the SDK before forking."""
     from bot.adapters.llm.client import Client
 
     try:

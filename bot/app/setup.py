@@ -83,7 +83,7 @@ def _own_keys(profile: Profile) -> list[Key]:
 
 
 def reviewing_dates(profiles: Sequence[Profile]) -> list[Profile]:
-    """Those that need earnings dates, and trust only the ones that the owner has merged."""
+    """The profiles that need earnings dates, and trust only dates that the owner has reviewed and merged."""
     return [profile for profile in profiles if profile.needs_earnings_dates and not profile.file.trust_feed]
 
 
@@ -103,14 +103,14 @@ def trust_the_feed(root: Path, profiles: Sequence[Profile]) -> None:
 
 
 def propose_dates(root: Path, profiles: Sequence[Profile]) -> PullRequest | None:
-    """The pull request that is open afterwards. Without the keys for it, the checks say what to do instead."""
+    """Opens a pull request with the first earnings dates. None if none is needed, or a key for it is missing."""
     if (reviewed := reviewing_dates(profiles)) and secret("FINNHUB_API_KEY") and (github := github_from()):
         return open_first_calendar(root, github, reviewed[0].name)
     return None
 
 
 def finish_setup(root: Path, profile: str | None) -> SetupOutcome:
-    """Opens the calendar's pull request, runs every check, and lists what is left to do."""
+    """Opens the pull request of earnings dates, runs every check, and lists what is left to do."""
     running = [
         each
         for each in profiles_to_set_up(root, profile)
@@ -124,7 +124,7 @@ def finish_setup(root: Path, profile: str | None) -> SetupOutcome:
     sections = examine_desk(root, profile, needs_keys=False)
     next(iter(sections.values())).extend(trouble)
     findings = [each for section in sections.values() for each in section]
-    # An empty calendar is no failure of the set-up while the pull request that fills it is open.
+    # Missing earnings dates do not fail the set-up while the pull request that adds them is open.
     failures = [each for each in findings if each.state == "fail" and not (pull and each.check == "earnings")]
     steps = _steps(findings, failures, pull) if running else ["Nothing. To run this profile, add its secrets."]
     return SetupOutcome(sections, pull, steps, bool(failures))

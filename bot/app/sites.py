@@ -43,14 +43,15 @@ MANIFEST_HEAD = "Version 1. `bullpen site` wrote these files, and replaces only 
 
 
 def build_site(root: Path, out: Path) -> list[str]:
-    """The paths that it wrote. No page is replaced until every page has been made."""
+    """Builds the dashboard and returns the paths that it wrote. No page is replaced until all have been rendered."""
     require_desk(root)
     before = _earlier_output(out)
     with collector_paused(), in_desks_currency(root):
         made = plan_site(_read_site(root), do_on_cores)
         if foreign := [path for path in made if path not in before and (out / path).exists()]:
             raise BadInput(f"{out / foreign[0]} was not written by `bullpen site`. Move it, or choose another folder.")
-        _write(out / MANIFEST, "\n".join([MANIFEST_HEAD, *sorted({*before, *made})]))  # First, in case of a crash.
+        # List the files before writing them, so that after a crash the next build still knows them as its own.
+        _write(out / MANIFEST, "\n".join([MANIFEST_HEAD, *sorted({*before, *made})]))
         _write_pages(made, out)
     if stale := before - made.keys():
         for file in list(out.rglob("*.*")):
@@ -61,7 +62,7 @@ def build_site(root: Path, out: Path) -> list[str]:
 
 
 def _write_pages(pages: dict[str, Callable[[], str]], out: Path) -> None:
-    """Each goes to disk as it is made, since ten years of them are over 100 MB."""
+    """Writes each page to a draft folder as it is rendered, since ten years of pages take over 100 MB of memory."""
     with TemporaryDirectory(prefix=".draft-", dir=out) as name:
         draft = Path(name)
 
@@ -90,7 +91,7 @@ def _write(file: Path, text: str) -> None:
 
 
 def _read_site(root: Path) -> Site:
-    """A bad policy file or ledger is when the owner most needs the pages, so it is shown on them and stops nothing."""
+    """Reads all that the pages show. A bad policy file or ledger is reported on them, and does not stop the build."""
     now, store, (names, problems) = SystemClock().now(), FolderStore(root), profile_names(root)
     universe, profiles = _readable_universe(root, problems), []
     for name in names:
@@ -110,10 +111,10 @@ def _read_site(root: Path) -> Site:
             log.warning("%s has no pages. %s", profile.name, error)
     shown = [each for each in records if each.entries or each.outages]
     league, weeks, fault = _readable_league(root)
-    if not (league and league.labels):  # The profiles of a league's backtest will never run.
+    if not (league and league.labels):  # A league's backtest copies profiles that never run, so hide them.
         shown = shown or [each for each in records if each.profile.file.enabled and not damaged]
     control = control_in_force(store, *(each.name for each in profiles))
-    if league and league.labels and not shown:  # A league's backtest has no use for the switch, and may lack its file.
+    if league and league.labels and not shown:  # A league's backtest may have no control.md, which is no mistake there.
         control = replace(control, problems=())
     watchlist, watchlist_fault = _readable_watchlist(store)
     return Site(
@@ -134,7 +135,7 @@ def _read_site(root: Path) -> Site:
 
 
 def _readable_league(root: Path) -> tuple[LeagueTable | None, dict[str, list[EntrantWeek]], str]:
-    """The table and the picks, or why there are none. A damaged league must not take the profiles' pages with it."""
+    """The league's table, its picks and any error. A damaged league must not stop the profiles' pages."""
     try:
         table, weeks = read_picks(root)
     except BadInput as error:
@@ -165,7 +166,7 @@ def _read_record(root: Path, profile: Profile, universe: Universe, now: datetime
     # A profile that is switched off goes on running for as long as it holds anything.
     is_live = book.opening and not book.opening.label and (profile.file.enabled or book.holdings)
     entries, for_review = list(replayed.entries()), None
-    with suppress(BadInput):  # The runs report a damaged plan, which must not cost the profile its pages.
+    with suppress(BadInput):  # A damaged plan is reported by the runs, and must not stop the profile's pages.
         for_review = awaiting_review(store, profile, (entry.event for entry in entries), now)
     return Record(
         profile=profile,

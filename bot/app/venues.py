@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 class Connection:
-    """A run's clock and stock prices. Profiles that run one after another can share one, and so fetch history once."""
+    """A run's clock and price feeds. Profiles that share a Connection download the price history only once."""
 
     def __init__(self, root: Path) -> None:
         self.clock = BrokerClock(root)
@@ -56,18 +56,19 @@ class Connection:
         from bot.adapters.yahoo.feed import YahooFeed
 
         self._downloads = self._downloads or Downloads(self.clock)
-        if (costs := desk.profile.costs) not in self._yahoo_feeds:  # The costs differ between markets too.
+        # Each market has its own costs, so this key separates markets too.
+        if (costs := desk.profile.costs) not in self._yahoo_feeds:
             self._yahoo_feeds[costs] = YahooFeed(self._downloads, desk.calendar, costs)
         return self._yahoo_feeds[costs]
 
 
 def shares_a_job(desk: Desk) -> bool:
-    """A portfolio on the built-in broker needs no secret of its own, and no model."""
+    """Whether the profile can share a workflow job: a portfolio on the built-in broker needs no secret of its own."""
     return desk.profile.file.broker == "local" and desk.is_portfolio
 
 
 def venue_of(desk: Desk) -> Literal["alpaca", "binance", "local"]:
-    """One Binance secret or a Binance ledger selects it, so a missing key fails instead of trading locally."""
+    """The profile's broker. Any Binance secret or ledger selects Binance, so a missing key fails and is not hidden."""
     profile = desk.profile
     if profile.file.broker != "auto":
         return profile.file.broker
@@ -82,7 +83,7 @@ def _has_binance_keys(profile: Profile) -> bool:
 
 
 def why_quiet(desk: Desk) -> str | None:
-    """Why a profile has nothing to do and no cause to complain. Otherwise missing secrets are a failure."""
+    """Why the profile is skipped without an error, or None if it must run, in which case missing keys are an error."""
     name = desk.profile.name
     if not desk.profile.file.enabled and not desk.ledger.book.holdings:
         return f"{name} is switched off in its profile."
@@ -98,7 +99,7 @@ def why_quiet(desk: Desk) -> str | None:
 
 
 def reach_broker(desk: Desk, only: Routine | None) -> bool:
-    """Checks the keys and learns the time, before anything is judged due. An outage matters only if something is."""
+    """Checks the keys and sets the clock from the broker. A broker's outage is an error only if a routine is due."""
     try:
         desk.broker.identity()
     except Unavailable as error:
@@ -110,7 +111,7 @@ def reach_broker(desk: Desk, only: Routine | None) -> bool:
 
 
 def price_keys(profile: Profile) -> AlpacaKeys:
-    """Any account's keys can read prices, so a profile on the local broker may borrow the first one's."""
+    """The Alpaca keys for reading prices. A profile with no Alpaca account borrows the default profile's keys."""
     borrows = (profile.file.broker == "local" or profile.market is CRYPTO) and not has_alpaca_keys(profile.name)
     try:
         return alpaca_keys(PLAIN_NAMES_PROFILE if borrows else profile.name)
@@ -142,7 +143,7 @@ def connect_alpaca(keys: AlpacaKeys, clock: BrokerClock) -> Broker:
 
 
 def live_broker(desk: Desk, connection: Connection) -> Broker:
-    """Also sets the clock by the broker's, so that no trade goes by this host's time. Yahoo has no clock to ask."""
+    """Connects to the profile's broker, and sets the clock from it. With Yahoo's prices, this host's clock is used."""
     name, opening, clock = desk.profile.name, desk.ledger.book.opening, connection.clock
     if opening and opening.label:
         raise BadInput(
@@ -161,7 +162,7 @@ def live_broker(desk: Desk, connection: Connection) -> Broker:
 
 
 def _connect_binance(desk: Desk, clock: BrokerClock) -> Broker:
-    """Sets the clock by Binance's, and finds out whether the account is still the one in the ledger."""
+    """Connects to Binance's testnet, sets the clock from it, and detects whether the account has been wiped."""
     from bot.adapters.brokers.binance import BinanceBroker
     from bot.adapters.brokers.binance_api import Testnet, binance_keys
     from bot.adapters.brokers.binance_wipes import lives, was_wiped
@@ -192,7 +193,7 @@ def _binance_feed(desk: Desk) -> "CryptoFeed":
 
 
 def broker_to_read(desk: Desk) -> Broker:
-    """The desk's broker. With no prices to be had, the local one is read as its last run left it."""
+    """The broker to inspect. With no source of prices, the built-in broker is shown as its last run left it."""
     opening = desk.ledger.book.opening
     has_prices = has_alpaca_keys(desk.profile.name) or venue_of(desk) == "binance" or desk.profile.file.prices == YAHOO
     local = bool(opening.label) if opening else not has_prices

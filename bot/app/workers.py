@@ -1,4 +1,4 @@
-"""Hands a desk's studies to the workers, and tells `status` how they are doing."""
+"""Sends each symbol's research to the Redis workers, and reports their queues for `bullpen status`."""
 
 from __future__ import annotations
 

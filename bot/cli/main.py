@@ -13,7 +13,7 @@ from bot import __version__
 from bot.cli.options import COMMON
 from bot.core.errors import BadInput, BullpenError
 
-# Each command is the function of its name in a module of `bot.cli.commands`. Here are that module and its summary.
+# Maps each command to its module in `bot.cli.commands`, which has a function of that name, and to its summary.
 COMMANDS = {
     "demo": ("demo", "Trade a made-up market for a year. Needs no key."),
     "ask": ("research", "Hear the debate and the ruling on any stocks. Needs no desk."),
@@ -98,12 +98,13 @@ def execute(arguments: list[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    # Start-up time: nothing here multiplies matrices, and imports leave no garbage worth looking for so often.
+    # These settings shorten start-up: no BLAS thread pool, no pydantic plugins, and rarer garbage collection.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them reads every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Searching for plugins reads every installed package.
     gc.set_threshold(100_000)
-    if sys.argv[1:2] in (["backtest"], ["compare"], ["site"]):  # Many objects, and little garbage.
+    # These make many objects but few cycles, so GC only slows them.
+    if sys.argv[1:2] in (["backtest"], ["compare"], ["site"]):
         gc.disable()
     code = execute(sys.argv[1:])
-    gc.freeze()  # Otherwise Python would go through every object once more on its way out.
+    gc.freeze()  # This skips the garbage collection of every object that Python does at exit.
     sys.exit(code)

@@ -40,7 +40,7 @@ class DeskGroup(click.Group):
 
 
 class DeskCommandGroup(DeskCommand, DeskGroup):
-    """A group that is also a command."""
+    """A command group that also runs by itself when no subcommand is given, as `bullpen league` does."""
 
 
 def command(action: Action) -> click.Command:
@@ -57,7 +57,7 @@ class Target(NamedTuple):
 
 
 def symbols(text: str) -> list[str]:
-    from bot.core.market import canonical_symbol  # Not at the top, since `--help` loads this module.
+    from bot.core.market import canonical_symbol  # Imported here, to keep `bullpen --help` fast.
 
     if names := list(dict.fromkeys(canonical_symbol(part) for part in text.split(",") if part.strip())):
         return names
@@ -127,7 +127,7 @@ def target(action: Action) -> Action:
 
 
 def model_options(action: Action) -> Action:
-    """Adds four options, and passes those that were given as the overrides `settings`."""
+    """Adds --provider, --base-url, --model and --rounds, and passes those that were given in `settings`."""
     from bot.core.policy import ProviderName
 
     providers = click.Choice(

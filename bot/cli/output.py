@@ -29,7 +29,7 @@ class Result:
     data: dict[str, Any]
     blocks: Sequence[Block] = ()
     status: str = "ok"
-    errors: Sequence[str] = field(default_factory=tuple)  # For stderr.
+    errors: Sequence[str] = field(default_factory=tuple)  # These lines are printed on stderr.
 
     @staticmethod
     def of_error(error: BullpenError) -> Result:
@@ -54,12 +54,12 @@ def _as_json(model: Any) -> Any:
 
 
 def command_line(*arguments: object) -> str:
-    """A command to suggest, starting the way this one was started."""
+    """Formats a command to suggest to the user, with the program name by which this process was started."""
     return shlex.join([os.environ.get("BULLPEN_COMMAND", "bullpen"), *map(str, arguments)])
 
 
 def printable(text: object) -> str:
-    """Text from a model or a file must not be able to steer the terminal."""
+    """Removes secrets and control characters, so that text from a model or a file cannot control the terminal."""
     return without_controls(redact(str(text)))
 
 
@@ -99,7 +99,7 @@ def is_at_terminal() -> bool:
 
 
 def go_on_after(warnings: Iterable[str]) -> None:
-    """Shows them, and on a terminal asks whether to go on."""
+    """Prints the warnings, and on a terminal asks the user whether to go on."""
     show([Line(each, "yellow") for each in warnings], stderr=True)
     if is_at_terminal():
         click.confirm("Go on?", abort=True, err=True)

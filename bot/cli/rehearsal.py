@@ -17,7 +17,7 @@ MOST_SCORES = 10
 
 
 def with_decisions(checked: Result, root: Path, names: Sequence[str]) -> Result:
-    """One profile's failure stops no other."""
+    """Adds each profile's trial decision to the result of `check`. One profile's failure does not stop the others."""
     decisions, blocks, errors = dict[str, Any](), [*checked.blocks], dict[str, BullpenError]()
     for name in names:
         try:

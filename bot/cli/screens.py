@@ -46,7 +46,7 @@ def blocked_blocks(order: str, violations: Iterable[Violation]) -> list[Block]:
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:
-    """For a reply or a job summary."""
+    """Renders blocks as Markdown, for the summary of a GitHub Actions job."""
     return "\n\n".join(filter(None, map(_block, blocks)))
 
 

@@ -1,1 +1,1 @@
-"""The league: each week every entrant scores every stock, and the scores are held to what the prices then did."""
+"""The league: each week every entrant scores every stock, and is judged by the returns that follow."""

@@ -23,14 +23,14 @@ ANALYSTS: tuple[SourceKind, ...] = ("market", "fundamentals", "news")
 HEADLINES, HEADLINE_CHARS = 2, 120
 # After this long, the remaining stocks get only their prices, so a slow source cannot cost the week its round.
 MOST_FETCHING = timedelta(minutes=6)
-NO_DATE = datetime(1900, 1, 1, tzinfo=UTC)  # A source must have a date, and this one gives nothing away.
+NO_DATE = datetime(1900, 1, 1, tzinfo=UTC)  # Masked evidence still needs a date, and this one tells the model nothing.
 _DOLLAR_ENDINGS = ("_price", "_usd", "_usd_m", "_usd_bn")
 
 
 def gather_evidence(
     feed: Feed, screen: Screen, universe: Universe, symbols: list[str], day: date, clock: Clock, masked: bool
 ) -> dict[str, Dossier]:
-    """The stocks are shuffled anew each round, so that none always comes first or has the same neighbours."""
+    """Each stock's evidence, in a new random order each round, so that no stock always comes first in a prompt."""
     now = clock.now()
     fetcher = EvidenceFetcher(feed, screen, universe, STOCKS, day, now, full=False)
     news_fetcher = replace(fetcher, full=True)  # Only a full fetch tells a company's own stories from mentions of it.
@@ -47,7 +47,7 @@ def gather_evidence(
 
 
 def _with_own_stories(dossier: Dossier, fetcher: EvidenceFetcher) -> Dossier:
-    """There is room for only a few headlines, so those that merely mention the company are left out."""
+    """Adds a few headlines about the company itself. Stories that merely mention it are left out, to save tokens."""
     try:
         news = fetcher.source(dossier.symbol, "news")
     except Unavailable as error:
@@ -89,7 +89,7 @@ def _ratios(source: Source) -> dict[str, float]:
 
 
 def as_table(dossiers: Sequence[Dossier], *, headlines: bool) -> str:
-    """A row for each stock, which takes a fraction of the tokens of a dossier."""
+    """Formats the evidence as a table with a row for each stock, which takes far fewer tokens than the dossiers."""
     rows = [{name: value for each in dossier.sources for name, value in _ratios(each).items()} for dossier in dossiers]
     columns = list(dict.fromkeys(name for row in rows for name in row))
     lines, news = ["|".join(("stock", "sector", *columns))], []

@@ -1,4 +1,4 @@
-"""The entrants that read the evidence: one model in batches, or the full debate on each stock."""
+"""Asks the league's model entrants: a single model in batches of stocks, or the full debate on each stock."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,7 +48,7 @@ def fingerprint(*parts: object) -> str:
 
 
 def questions(dossiers: Sequence[Dossier], prompt: str) -> list[Question]:
-    """Splits the stocks into even batches. Each asks about the whole list's median, so their answers compare."""
+    """Splits the stocks into even batches. Each is asked against the whole list's median, so scores are comparable."""
     count = ceil(len(dossiers) / BATCH)
     return [_question(dossiers[at::count], len(dossiers), prompt or DEFAULT_PROMPT) for at in range(count)]
 
@@ -70,7 +70,7 @@ def _question(batch: Sequence[Dossier], total: int, prompt: str) -> Question:
 
 
 def ask_model(models: Models, dossiers: Sequence[Dossier], prompt: str, side_by_side: int) -> Answers:
-    """A batch that fails leaves its stocks with no view."""
+    """Asks the model about each batch of stocks. The stocks of a batch that fails get no score."""
     answers = Answers({})
 
     def ask(question: Question) -> None:
@@ -110,7 +110,7 @@ def ask_debate(
 
 
 def briefing_of(name: str, draft_day: str, dossiers: list[Dossier]) -> Briefing:
-    """The roles take their evidence as a briefing. The league has no book, so that part is empty."""
+    """Wraps the evidence in the Briefing that the research roles require, with an empty account."""
     book = dict.fromkeys(("equity", "cash", "deployed_today"), ZERO) | {"open_buys": dict[str, Decimal]()}
     lists = {field: list[str]() for field in ("opened_this_week", "holdings", "notes", "queries")}
     run = {"version": 2, "profile": name, "day": draft_day, "packet_id": f"{draft_day}-1", "may_buy": False}

@@ -19,10 +19,10 @@ class Pick(Struct, frozen=True):
 
 
 class Picks(Struct, frozen=True):
-    """One end of a ranking, with the most extreme score first."""
+    """The top or the bottom stocks of an entrant's ranking, with the most extreme score first."""
 
     stocks: list[Pick]
-    more_tied: int  # The stocks that are not listed, although they have the same score as the last that is.
+    more_tied: int  # How many more stocks have the same score as the last listed one.
     excess_pct: float | None  # The mean over the listed stocks.
 
 
@@ -33,7 +33,7 @@ class EntrantWeek(Struct, frozen=True):
     error: str
     best: Picks
     worst: Picks
-    left_out: int  # The stocks that a strategy did not score. They tie for last place, so `worst` is then empty.
+    left_out: int  # How many stocks a strategy did not score. They tie for last, so `worst` is then empty.
 
 
 def entrant_weeks(

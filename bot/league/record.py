@@ -27,17 +27,17 @@ Column = list[float | None]  # One value for each of a round's symbols. None or 
 
 
 class Forecast(Struct, frozen=True, omit_defaults=True):
-    """What one entrant made of one round."""
+    """One entrant's scores for one round, with what they cost and any error."""
 
     name: str
     kind: EntrantKind
-    fingerprint: str  # A hash of its code, or of its model and prompt. A new hash makes a new entrant.
+    fingerprint: str  # A hash of the entrant's code, or its model and prompt. A new hash makes a new entrant.
     scores: Column
     probabilities: bool = False  # Each score is the chance of beating the week's median.
     tokens: int = 0
     cost_usd: float = 0.0
-    error: str = ""  # Why it left some or all of the stocks unanswered.
-    logic: str = ""  # A hash of a strategy's code without its comments, by which it keeps its fingerprint.
+    error: str = ""  # Why the entrant left some or all of the stocks unscored.
+    logic: str = ""  # A hash of a strategy's code without comments. While it is the same, so is the fingerprint.
     rebalanced: date | None = None  # The last round in which a portfolio's strategy returned weights.
     carried_from: date | None = None  # The earlier round whose answer stands, as its REBALANCE period has not ended.
     state: str = ""  # A strategy's `market.state` after its last answer, in JSON.
@@ -54,10 +54,11 @@ class Round(Struct, frozen=True):
     v: int
     day: date  # The week's first trading day.
     committed_at: datetime
-    counts_from: date  # The first open after the commit. It counts to the open of the next week's first trading day.
+    # The round's returns run from this day's open, the first after the commit, to next week's first open.
+    counts_from: date
     symbols: list[str]
     sectors: list[str]
-    factors: dict[str, Column]  # What a formula would have known of each stock: see `scoring.factors`.
+    factors: dict[str, Column]  # Each stock's beta, volatility and momentum: see `scoring.factors`.
     forecasts: list[Forecast]
     label: str = ""  # `backtest`, `synthetic` or `contaminated` for a round that was not made before its week.
     evidence_sha256: str = ""  # The hash of what the models were shown.
@@ -65,11 +66,11 @@ class Round(Struct, frozen=True):
 
     @property
     def has_first_rules(self) -> bool:
-        """Version 1's scoring ignores stocks left out, counts risk as skill, and ignores ties and breadth."""
+        """Whether the round uses version 1's scoring, which had no adjustment for risk, ties or unscored stocks."""
         return self.v == 1
 
     def ranks_gaps_last(self, forecast: Forecast) -> bool:
-        """A stock that a strategy leaves out is not wanted. One that a model or a person leaves out is no view."""
+        """Whether unscored stocks rank last. They do for a strategy, but a model or a person just has no view."""
         return forecast.kind == "strategy" and not self.has_first_rules
 
     def scores_of(self, forecast: Forecast) -> dict[str, float]:
@@ -117,7 +118,7 @@ class LatestRound(Struct, frozen=True):
 
 
 class LeagueRecord:
-    """Reads and checks the whole record when it is made. The caller holds the lease, and commits."""
+    """All stored rounds and results, with their hashes checked on loading. The caller takes the lease and commits."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -133,7 +134,7 @@ class LeagueRecord:
         self._check_latest(read_stored(LatestRound, VERSION, head, HEAD_PATH) if head else None)
 
     def _check_latest(self, head: LatestRound | None) -> None:
-        """The head is written after its round, so a killed run can leave it one round behind."""
+        """Checks head.json, which is written after its round, so a killed run can leave it one round behind."""
         if head and self._hashes.get(head.day) != head.sha256:
             raise damaged(f"{LEAGUE_FOLDER}/rounds/{head.day}.json", "it was changed or removed")
         if sum(not head or day > head.day for day in self._hashes) > 1:

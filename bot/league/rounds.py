@@ -1,4 +1,4 @@
-"""Makes a round and, a week later, its result. A live league and a backtest both come through here."""
+"""Makes a league round and, a week later, its result. The live league and its backtest share this code."""
 
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -76,7 +76,7 @@ class RoundMaker:
         return draft
 
     def _seen_by(self, day: date, strategy: Strategy) -> MarketView:
-        """Raises StrategyFailed if its SYMBOLS are not all among the league's stocks."""
+        """The market as the strategy sees it. Raises StrategyFailed if its SYMBOLS are not all in the league."""
         symbols = strategy.symbols_among(self._stocks)
         return self._screen.viewer(self._universe, symbols, strategy.declared).market(day)
 
@@ -122,7 +122,7 @@ def _by_strategy(
 
 
 def _book(market: MarketView, last: tuple[Round, Forecast] | None) -> BookView:
-    """A portfolio's weights are its scores, and it is taken to hold those of the last round that it answered."""
+    """The notional holdings shown to a `weights` strategy: the weights that it gave in its last answered round."""
     if not last:
         return BookView(NOTIONAL_EQUITY, NOTIONAL_EQUITY, {}, {})
     close = dict(zip(market.symbols, market.close[-1].tolist(), strict=True))

@@ -18,13 +18,13 @@ STATUS_PATH = f"{LEAGUE_FOLDER}/status.json"
 # Until this long before its open, a round waits for entrants that have not finished. That is Sunday, 13:30 in New York.
 LAST_CALL = timedelta(hours=20)
 RETRY_AFTER = timedelta(hours=11)
-# Longer than taking a lease and pushing under it can last. Nothing counts from an open that is closer than this to its
+# A round is not committed within this time before an open, since its push might land after the market has opened.
 # commit, which might land only after that open.
 COMMIT_MARGIN = timedelta(minutes=10)
 
 
 class LeagueStatus(Struct, frozen=True):
-    """Why the league is waiting. There is no such file while all is well."""
+    """status.json: why the league is waiting, and when it tries again. The file is absent while all is well."""
 
     v: int
     next_try: datetime
@@ -57,13 +57,13 @@ def next_open(moment: datetime) -> Session:
 
 
 def round_due(store: Store, now: datetime) -> date | None:
-    """From Saturday on, the coming week's round. It stays due while its week has an open left to count from."""
+    """The day of the round that is to be made now, if any. A week's round is due from the Saturday before it."""
     day, made = first_session(CALENDAR.day_of(now) + 2 * DAY).day, recorded(store, "rounds")
     return day if next_open(now).day < following(day).day and not (made and made[-1] >= day) else None
 
 
 def results_due(store: Store, now: datetime) -> list[date]:
-    """The rounds with no result whose last open is in a session that has closed."""
+    """The rounds whose week has ended, but whose result has not been stored yet."""
     waiting = set(recorded(store, "rounds")) - set(recorded(store, "results"))
     return sorted(day for day in waiting if following(day).closes + CLOSE_DELAY <= now)
 

@@ -16,7 +16,7 @@ from bot.analytics.significance import EDGES
 from bot.league.record import VERSION, Column, Forecast, Round, RoundResult
 
 WEEK, MONTH, QUARTER, YEAR = 5, 21, 63, 252  # In trading days.
-MIN_STOCKS = 3  # With fewer scores than this, an entrant has no view of the round.
+MIN_STOCKS = 3  # An entrant that scores fewer stocks than this is not judged on that round.
 RISKS = ("beta", "volatility")  # An entrant gets no credit for the returns that these risks explain.
 TOP_RANK_IC = 0.07  # The largest weekly rank correlation that the test is sized for.
 # The range of annual information ratios that the test bets on. A lower ratio would take decades to show, and the bet
@@ -25,7 +25,7 @@ LEAST_EDGE, MOST_EDGE = 1.0, 12.0
 
 
 def scores_of(scored: Round, forecast: Forecast) -> Floats:
-    """The scores as they are ranked. A forecast with no score at all is no view, even from a strategy."""
+    """The forecast's scores, with -inf for stocks that a strategy left out. An empty forecast stays all NaN."""
     scores = np.array(forecast.scores, dtype=float)
     if scored.ranks_gaps_last(forecast) and not (left_out := np.isnan(scores)).all():
         scores[left_out] = -np.inf
@@ -39,7 +39,7 @@ def ratios_to_bet_on(scored: Round) -> Floats:
 
 @cache
 def _edges_among(stocks: int) -> Floats:
-    """A rank correlation's information ratio grows with the square root of the number of forecasts in a year."""
+    """The information ratios to bet on. For a given skill, the ratio grows with the root of the number of stocks."""
     top = np.clip(TOP_RANK_IC * math.sqrt(52 * stocks), EDGES[-1], MOST_EDGE)
     edges: Floats = np.geomspace(LEAST_EDGE, top, len(EDGES))
     return edges
@@ -80,7 +80,7 @@ def rank_correlations(first: Floats, second: Floats) -> Floats:
 
 
 def factors(close: Floats) -> dict[str, Column]:
-    """What a formula knows of each stock, from the closes before a round: a row a day, oldest first."""
+    """Each stock's beta, volatility and past returns, from the closes before a round: a row a day, oldest first."""
     daily = np.diff(np.log(close[-QUARTER - 1 :]), axis=0)
     known = ~np.isnan(daily)
     days, daily = known.sum(axis=0), np.where(known, daily, 0)
@@ -124,13 +124,13 @@ def settle(scored: Round, days: Sequence[date], daily: Floats) -> RoundResult:
 
 
 def _unexplained(leads: Floats, regressors: Floats) -> Floats:
-    """What is left of each day's leads after a least-squares fit across the stocks."""
+    """The residuals of each day's excess returns, after a least-squares regression across the stocks."""
     fitted: Floats = leads @ regressors @ np.linalg.pinv(regressors.T @ regressors, hermitian=True) @ regressors.T
     return leads - fitted
 
 
 def _risks(exposures: dict[str, Floats], sizes: Floats) -> Floats:
-    """A column for each risk: how much more of it a stock has than the average, at the size in which it is held."""
+    """The regressors for beta and volatility: each stock's value less the average, times its position's size."""
     values = np.array([exposures[name] for name in RISKS])
     known = np.isfinite(values)
     mean = np.where(known, values, 0).sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
@@ -147,7 +147,7 @@ def _weights(scores: Floats) -> Floats:
 
 
 def _sizes(volatility: Floats) -> Floats:
-    """Each stock is held at about the same risk, or the few wildest would drown the evidence of all the others."""
+    """Sizes each stock inversely to its volatility, so that a few volatile stocks do not dominate the result."""
     known = volatility[volatility > 0]
     typical = np.median(known) if len(known) else 1.0
     sizes: Floats = typical / np.maximum(np.nan_to_num(volatility, nan=typical), typical / 2)

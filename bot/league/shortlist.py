@@ -20,14 +20,14 @@ class EntrantScores(Strategy):
     store: Store
 
     def is_due(self, decided_on: date | None, day: date) -> bool:
-        """A decision is due once for each round. It is also due when no round is fresh, so that the run says so."""
+        """A decision is due once a round, and also when no round is recent, so that the run reports the error."""
         try:
             return decided_on is None or decided_on < self._latest(day)[0].counts_from
         except StrategyFailed:
             return True
 
     def portfolio(self, market: MarketView, book: BookView, holdings: int, state: str = "") -> StrategyAnswer:
-        """A round in which the entrant made no new decision changes nothing, as it would not in its own portfolio."""
+        """The entrant's weights. If the entrant made no new decision in the round, the portfolio is left as it is."""
         found, own = self._latest(market.day)
         given = own.rebalanced or own.carried_from or found.day
         if book.rebalanced and given < found.day and given <= book.rebalanced:

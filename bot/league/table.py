@@ -64,12 +64,12 @@ class EntrantRow(Struct, frozen=True):
     active: bool  # The entrant is in the latest round.
     first_round: date
     last_round: date
-    rounds: int  # The rounds that it answered, and whose result is known.
+    rounds: int  # The number of rounds that the entrant answered and whose result is known.
     rounds_asked: int
-    rounds_failed: int  # The rounds in which an error left it with no score at all.
-    has_failed: bool  # It failed in most of its rounds, and the others have not decided its standing.
-    last_failure: str  # The error of the latest round that it failed in.
-    coverage_pct: float  # The share of the stocks that it scored, of those that it was asked about.
+    rounds_failed: int  # The number of rounds in which an error left the entrant with no score.
+    has_failed: bool  # The entrant failed in most of its rounds, and the rest did not prove it ahead or behind.
+    last_failure: str  # The error from the entrant's latest failed round.
+    coverage_pct: float  # The share of the stocks that the entrant scored, over all its rounds.
     rank_ic: float | None
     rank_ic_low: float | None
     rank_ic_high: float | None  # A rank correlation above this is ruled out.
@@ -80,7 +80,7 @@ class EntrantRow(Struct, frozen=True):
     beyond_formulas: Standing
     first_beyond_formulas: date | None
     top_less_bottom_pct: float | None  # The best-scored fifth's weekly return, less the worst-scored fifth's.
-    brier: float | None  # None unless its scores are probabilities. Always answering one half scores 0.25.
+    brier: float | None  # None unless the scores are probabilities. Always answering one half scores 0.25.
     calibration: list[CalibrationBin]
     tokens: int
     cost_usd: float
@@ -105,13 +105,13 @@ class LeagueTable(Struct, frozen=True):
     caveat: str
     labels: list[str]  # Empty when every round was made before its week.
     rules_changed: date | None  # The first round under today's rules, if earlier rounds were scored by others.
-    rounds: int  # The rounds that have a result.
+    rounds: int  # The number of rounds that have a result.
     open_rounds: list[date]
     first_round: date | None
     last_day: date | None
     stocks: int
     evidence_needed: float
-    entrants: list[EntrantRow]  # See ORDER.
+    entrants: list[EntrantRow]  # The entrants are sorted as ORDER describes.
     pairs: list[PairRow]  # Every two entrants that have neither left nor failed. The decided pairs come first.
 
 
@@ -121,7 +121,7 @@ class _EntrantHistory:
     def __init__(self, asked: list[tuple[Round, int]], results: Mapping[date, RoundResult], width: int) -> None:
         self.first_day, self.last_day = asked[0][0].day, asked[-1][0].day
         latest = asked[-1][0]
-        # With no more stocks than regressors, the formula would fit any ranking at all.
+        # With no more stocks than regressors, the factor regression fits any returns exactly, and so shows nothing.
         self.has_few_stocks = len(latest.symbols) <= regressor_count(latest)
         self.forecasts = [each.forecasts[at] for each, at in asked]
         done = [(each, at, results[each.day]) for each, at in asked if each.day in results]
@@ -145,7 +145,7 @@ class _EntrantHistory:
 
 
 def _hedged(returns: list[float], market: Floats) -> Floats:
-    """A round's betas are only estimates, so the beta that the long-short book has shown so far is taken out too."""
+    """Removes the long-short book's realised market beta, which remains because stocks' betas are only estimates."""
     book = np.array(returns)
     return beta_adjusted(book, market * (book != 0)) if returns else book
 
@@ -175,7 +175,7 @@ def league_table(rounds: Sequence[Round], results: Mapping[date, RoundResult]) -
 
 
 def _place(row: EntrantRow) -> tuple[bool, bool, int, bool, float, float, str]:
-    """The order that ORDER describes."""
+    """The sort key of the league table, as ORDER describes it."""
     verdict = ("ahead", "indistinguishable", "behind", "too_early").index(row.standing)
     return row.has_failed, not row.active, verdict, not row.rounds, -row.evidence, -(row.rank_ic or 0), row.name
 
@@ -245,14 +245,14 @@ def _row(name: str, history: _EntrantHistory, entered: list[date], latest_round:
 
 
 def _entrants_by(days: list[date], entered: list[date]) -> Floats:
-    """How many had been entered by each day. A past day keeps the bar that it had, so no past verdict ever changes."""
+    """How many entrants had joined by each day. Each day's test corrects for that count, so past verdicts stay."""
     return np.array([bisect_right(entered, day) for day in days], dtype=float)
 
 
 def _both_standings(history: _EntrantHistory, entrants: int | Floats) -> tuple[list[Standing], list[Standing]]:
-    """Each day's standing against luck, and beyond the formula.
+    """The entrant's standing on each day: against luck, and after the common factors are taken out.
 
-    Only an entrant that is ahead of luck is said to add, so the two claims share one chance of a false alarm.
+    The second can be "ahead" only when the first is, so that the two claims share one chance of a false alarm.
     """
     against_luck, neutral = (
         standings(book, profiles=entrants, days_a_year=YEAR, edges=history.edges)
@@ -270,7 +270,7 @@ def _first_day(days: list[date], past: list[Standing], *wanted: Standing) -> dat
 def _margin(weekly: Floats, stocks: Floats, entrants: int) -> float | None:
     """Half the width of a confidence sequence for the mean: Robbins's normal mixture, which allows endless looks.
 
-    Rounds are taken to vary at least as much as pure noise would, so that a few alike do not make it too narrow.
+    The variance is at least that of pure noise, so that a few similar rounds cannot make the interval too narrow.
     """
     if (count := len(weekly)) < MIN_ROUNDS:
         return None
@@ -293,7 +293,7 @@ def _top_less_bottom_pct(ranked: Floats, returns: Floats, first_rules: NDArray[n
 
 
 def _best_fifth(ranked: Floats, stocks: NDArray[np.int_]) -> Floats:
-    """Each stock's share of a place in the best fifth. The stocks that tie at its edge share the places left."""
+    """Each stock's weight in the top fifth, from 0 to 1. Stocks that tie at the cut-off share the remaining places."""
     places = np.rint(stocks / 5).astype(int)
     edge = np.take_along_axis(np.sort(ranked, axis=1), stocks - places, axis=1)  # NaN sorts last.
     inside, tied = ranked > edge, ranked == edge
@@ -314,7 +314,7 @@ def _calibration(history: _EntrantHistory, latest: Forecast) -> tuple[float | No
 
 
 def _pair(first: str, second: str, histories: dict[str, _EntrantHistory], entered: list[date]) -> PairRow:
-    """Compares two entrants on the days that they share. Either could lead, so the bar counts each pair twice."""
+    """Tests two entrants on the days that they share. Either could lead, so the correction counts each pair twice."""
     one, other, entrants = histories[first], histories[second], len(histories)
     own, others = _shared(one.days, other.days)
     days, lead = [one.days[at] for at in own], one.book[own] - other.book[others]
@@ -349,7 +349,7 @@ def _shared(days: list[date], other_days: list[date]) -> tuple[list[int], list[i
 
 
 def _no_ranking(name: str, history: _EntrantHistory) -> str:
-    """Why more rounds like those so far would never give a verdict. Empty for an entrant that does rank stocks."""
+    """Why the entrant can never get a verdict, such as giving every stock one score. Empty if it ranks stocks."""
     if not history.round_days or history.book.any():
         return ""
     scored = history.score_ranks[history.answers >= MIN_STOCKS]

@@ -1,1 +1,1 @@
-"""What people read, rendered from the ledger."""
+"""Reports for people, rendered from the ledger: the journal, messages, comments and the dashboard."""

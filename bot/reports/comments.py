@@ -75,7 +75,7 @@ def rebalance_review_body(plan: Plan, packet: Packet, book: Book, deadline: str)
     if weights := _weights(plan):
         rows = [f"| {escape(symbol)} | {now} | {wanted} |" for symbol, now, wanted in weight_changes(weights, book)]
         changes = "\n".join(["| Symbol | Now | Wanted, within the limits |", "|---|--:|--:|", *rows])
-    else:  # A plan of version 1 holds orders, and a debate that never took place.
+    else:  # A portfolio's plan of version 1 holds orders instead of weights.
         changes = "\n".join(f"- {escape(line)}" for line in plan_lines(plan, book))
     cuts = "\n".join(f"- {escape(cut_words(note))}" for note in packet.notes)
     return _within_limit([rules, heading, *filter(None, [cuts]), changes], plan)
@@ -131,7 +131,7 @@ def _folded(summary: str, lines: Sequence[str]) -> str:
 
 
 def _within_limit(sections: Sequence[str], plan: Plan) -> str:
-    """Whole sections are left out, so that no cut leaves markup open."""
+    """Joins the sections that fit GitHub's size limit. A section is dropped whole, so that no markup is left open."""
     kept, free = [], ROOM
     for section in sections:
         if len(section) + 2 <= free:

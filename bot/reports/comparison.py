@@ -19,7 +19,7 @@ MAIN_MEASURES = ("return_pct", "cagr_pct", "sharpe", "max_drawdown_pct", "mean_e
 
 
 class Variant(Figures):
-    number: int  # From 1, in the order of the grid.
+    number: int  # The variants are numbered from 1, in the order of the grid.
     settings: dict[str, object]
     final_equity: float
     engine: str
@@ -32,17 +32,17 @@ class Choice(Struct, frozen=True):
     year: int
     picked: int  # The variant that had the highest Sharpe ratio before that year.
     return_pct: float
-    average_return_pct: float  # Of all variants.
+    average_return_pct: float  # The mean return of all variants in that year.
 
 
 class WalkForward(Struct, frozen=True):
-    """What holding each year's choice made, beside three yardsticks over the same days."""
+    """The result of holding each year the best variant so far, and three baselines over the same days."""
 
     first_day: date
     choices: list[Choice]
     chosen: Figures
-    hindsight: Figures  # Of the variant that was best over the whole comparison.
-    average: Figures  # Of equal parts of all variants.
+    hindsight: Figures  # The variant that was best over the whole comparison.
+    average: Figures  # A portfolio of equal parts of all variants.
     benchmark: Figures | None
 
 
@@ -57,13 +57,13 @@ class Comparison(Struct):
     benchmark_curve: Floats  # Empty unless the benchmark has a price for every day.
     benchmark_figures: Figures | None
     notes: list[str]
-    warnings: list[str] = []  # That a model may have been trained on these days.
+    warnings: list[str] = []  # Warnings that a model may have been trained on these days.
     best: int = 1
-    winner: int | None = None  # The best, if its lead is more than luck.
+    winner: int | None = None  # The number of the best variant, if its lead is more than luck.
     p_value: float | None = None
     close_rivals: list[int] = []
     walk_forward: WalkForward | None = None
-    walk_forward_curves: list[Floats] = []  # The growth of 1 behind each of its figures, in their order.
+    walk_forward_curves: list[Floats] = []  # The equity curves of `walk_forward`, in the order of its fields.
     headline: str = ""
     findings: list[str] = []
 
@@ -73,7 +73,7 @@ class Comparison(Struct):
         return f"{len(self.variants):,} variants {subject}under {self.profile}"
 
     def column_names(self) -> list[str]:
-        """The keys, each without its table's name unless two would then be alike."""
+        """The varied keys without their prefix, such as `limits.`, unless two would then have the same name."""
         short = [key.partition(".")[2] or key for key in self.keys]
         return [name if short.count(name) == 1 else key for name, key in zip(short, self.keys, strict=True)]
 
@@ -88,7 +88,7 @@ class Comparison(Struct):
         return sorted(self.variants, key=lambda each: (each.number != self.best, -(each.sharpe or 0)))
 
     def groups(self, *keys: int) -> dict[tuple[str, ...], list[Variant]]:
-        """The variants that share their values of the keys at these places, in the order of the grid."""
+        """Groups the variants by their values of the keys at these indexes, in the order of the grid."""
         found: dict[tuple[str, ...], list[Variant]] = {}
         for each in self.variants:
             found.setdefault(tuple(str(each.settings[self.keys[at]]) for at in keys), []).append(each)
@@ -113,7 +113,7 @@ def judge(comparison: Comparison, days_a_year: int) -> None:
     """Fills in the best variant, the walk-forward and the findings."""
     curves = comparison.curves
     returns = curves[:, 1:] / curves[:, :-1]
-    returns -= 1  # In place, since 5,000 variants of ten years take 100 MB a copy.
+    returns -= 1  # This is done in place, since a copy takes 100 MB for 5,000 variants of ten years.
     lead = judge_lead(returns)
     comparison.best, comparison.p_value = lead.best + 1, lead.p_value
     comparison.winner = comparison.best if lead.is_real else None

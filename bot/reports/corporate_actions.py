@@ -23,7 +23,8 @@ def reorganization(event: e.Reorganized) -> str:
         (got if event.cash > 0 else gave).append(dollars(abs(event.cash)))
     moves = [f"{verb} {' and '.join(what)}" for verb, what in (("gave up", gave), ("received", got)) if what]
     text = f"{event.symbol} had {_NAMES[event.kind]}: the account {', and '.join(moves)}."
-    if event.kind == "spin_off" and event.qty_changes.keys() == {event.symbol}:  # The parent is not known.
+    # The event does not name the parent company.
+    if event.kind == "spin_off" and event.qty_changes.keys() == {event.symbol}:
         text = f"The account {', and '.join(moves)} in a spin-off."
     if event.kind == "delisting":
         text += " That is its last close, which is optimistic: a real holder may have got less."

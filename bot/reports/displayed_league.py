@@ -19,7 +19,7 @@ class DisplayedLeague(Displayed, LeagueTable, frozen=True):
         return [*blocks, table, self.caveat] if rows else blocks
 
     def _plot(self) -> Plot:
-        # Evidence spans many powers of ten, which would flatten every line but the leader's.
+        # Plot the summed rank correlations, since e-values span many powers of ten and would flatten most lines.
         lines = {}
         for row in self.entrants:
             scored = {point.day: point.rank_ic for point in row.race if point.rank_ic is not None}

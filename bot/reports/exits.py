@@ -1,4 +1,4 @@
-"""The price at which a falling holding is really sold, and by which rule. Every page and message asks here."""
+"""Works out at which price, and by which rule, a falling holding is sold. Every page and message uses this."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -21,7 +21,7 @@ class SaleLevel(Struct, frozen=True):
     reason: str  # A key of RULE_NAMES, which is also the reason that the sale will carry.
     price: Decimal
     may_be_higher: bool = False  # True for a trailing stop whose level is worked out from closes alone.
-    qty: Decimal | None = None  # What it sells, where that is less than the whole holding.
+    qty: Decimal | None = None  # The quantity that this level sells, if it is less than the whole holding.
 
     @property
     def rule(self) -> str:
@@ -45,7 +45,7 @@ def sale_levels(
 
 
 def sales_in_turn(levels: Iterable[SaleLevel], held: Decimal) -> list[SaleLevel]:
-    """The levels that a fall meets until nothing is left. A stop sells only its own shares, and the others the rest."""
+    """The sales that a falling price triggers, in order. A stop sells its own quantity, and another rule the rest."""
     sales, left = [], held
     for level in levels:
         if left > 0:
@@ -56,7 +56,7 @@ def sales_in_turn(levels: Iterable[SaleLevel], held: Decimal) -> list[SaleLevel]
 
 
 def sale_after_buy(qty: Decimal, price: Decimal, exit_level: Decimal, terms: ExitTerms) -> SaleLevel:
-    """The first exit level after a buy. The loss cut goes by the whole holding's cost, and a new stop by this price."""
+    """The highest exit level after a buy. The loss cut is from the average cost, and the new stop from `price`."""
     cost = (terms.held_cost + qty * price) / (terms.held_qty + qty)
     stops = [SaleLevel("stop", below(price, terms.trail_pct))] if terms.trail_pct else []
     return sale_levels(cost, terms.loss_cut_pct, exit_level, stops)[0]
@@ -78,6 +78,6 @@ def planned_levels(plan: Plan, limits: Limits, book: Book, entries: Iterable[Ent
 
 
 def exit_words(sale: SaleLevel | None, target: Decimal) -> str:
-    """The level is unknown for a buy from before the ledger kept its terms."""
+    """Says where a buy will be sold. `sale` is None for a buy in an old ledger, which did not record its limits."""
     fall = f"On a fall, at {sale}." if sale else "On a fall, by the stop or the loss cut."
     return f"{fall} On a rise, at the target of {priced(target)}."

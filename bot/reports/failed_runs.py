@@ -14,11 +14,11 @@ from bot.reports.timeline import UNANSWERED
 
 VERSION = 2
 MOST_KEPT = 50
-RESEARCH_ROUTINES = ("premarket", "open")  # Neither is done until the day has been researched.
+RESEARCH_ROUTINES = ("premarket", "open")  # These routines cannot finish until the day's research is done.
 
 
 class Outage(Struct):
-    """Runs that failed with no good one between them."""
+    """A streak of consecutive failed runs."""
 
     began: datetime
     last_day: date
@@ -75,7 +75,7 @@ def cause_of_miss(ledger: Ledger, profile: Profile, routine: str, day: date, end
 
 
 def _read(store: Store, profile: str) -> _Log:
-    """A damaged log counts as none, since it must not stop a run."""
+    """Reads the log of failed runs. A damaged log is treated as empty, since it must not stop a run."""
     content = store.read(path := _path(profile))
     try:
         return read_stored(_Log, VERSION, content, path) if content else _Log(VERSION, [])

@@ -1,4 +1,4 @@
-"""How the terminal, a notebook and the pages all name and write an equity curve's figures."""
+"""The headings and formats of performance figures, which the terminal, notebooks and the dashboard share."""
 
 from collections.abc import Iterable
 

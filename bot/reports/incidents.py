@@ -1,4 +1,4 @@
-"""What has gone wrong and what to do about it: every episode for the dashboard, and the open ones as issues."""
+"""Incidents and their remedies. The dashboard lists them all, and each open one becomes a GitHub issue."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
@@ -12,7 +12,7 @@ from bot.reports.failed_runs import Outage
 from bot.reports.markdown import escape
 from bot.reports.timeline import UNANSWERED, missed_words
 
-# A spell of missed routines ends after this many good closes, or a late cron would open an issue every day.
+# An incident of missed routines ends after this many days with no miss, or a late cron would open an issue daily.
 QUIET_CLOSES = 3
 MOST_LINES = 40
 CLOSES_ITSELF = "*Bullpen keeps this issue up to date, and closes it when the trouble is over.*"
@@ -120,7 +120,7 @@ class Incident(Struct, frozen=True):
 
 
 class Episode(Struct):
-    """One trouble, from its start to its end."""
+    """One occurrence of a problem, such as an alert or a streak of failed runs, from its start to its end."""
 
     code: str
     symbol: str
@@ -138,14 +138,14 @@ class Episode(Struct):
         return f"{title[0].upper()}{title[1:]}{f': {self.symbol}' if self.symbol else ''}"
 
     def steps(self, profile: str, today: date) -> tuple[str, str]:
-        """What to do, and the line to copy."""
+        """The remedy in words, and the command or control.md line that the owner can copy."""
         advice = advice_on(self.code)
         accept = " To accept the broker's side, add this line to `memory/control.md`." if advice.line == _ACK else ""
         return advice.remedy + accept, advice.line.format(profile=profile, id=self.id, day=today)
 
 
 def episodes(entries: Sequence[e.Entry], outages: Iterable[Outage], calendar: Calendar) -> list[Episode]:
-    """Oldest first. An alert is over once it is cleared or accepted."""
+    """Every alert, streak of misses and outage, oldest first. An alert ends when it is cleared or accepted."""
     alerts: dict[str, Episode] = {}
     for entry in entries:
         if type(event := entry.event) is e.AlertRaised:
@@ -160,10 +160,10 @@ def episodes(entries: Sequence[e.Entry], outages: Iterable[Outage], calendar: Ca
 
 
 def incident(profile: str, code: str, lines: Sequence[str]) -> Incident:
-    """`lines` are Markdown already."""
+    """Builds the GitHub issue for one kind of problem. `lines` must already be escaped as Markdown."""
     advice = advice_on(code)
     shown = [*lines[:MOST_LINES], *([f"and {len(lines) - MOST_LINES} more"] if len(lines) > MOST_LINES else [])]
-    # `lines` has those with an id.
+    # A line with placeholders, such as an alert's id, is not shown here: `lines` has it filled in.
     to_copy = f"```\n{advice.line}\n```" if advice.line and "{" not in advice.line else ""
     parts = ["\n".join(f"- {line}" for line in shown), advice.remedy, to_copy, CLOSES_ITSELF]
     return Incident(f"{profile}: {advice.title} ({code})", "\n\n".join(filter(None, parts)))
@@ -191,7 +191,7 @@ def _alert_line(profile: str, alert: Alert, calendar: Calendar) -> str:
 
 
 def _missed_spells(entries: Sequence[e.Entry], calendar: Calendar) -> list[Episode]:
-    """Misses with fewer than QUIET_CLOSES quiet days between them are one spell.
+    """Groups missed routines into episodes. An episode ends after QUIET_CLOSES trading days with no miss.
 
     A routine whose runs failed is left out, since that failure is an incident of its own and ends when it is mended.
     """

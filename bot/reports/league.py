@@ -51,7 +51,7 @@ def entrant_dates(row: EntrantRow, table: LeagueTable) -> str:
 
 
 def entrant_trouble(row: EntrantRow) -> tuple[str, str] | None:
-    """What went wrong, and the error behind it."""
+    """A short label for the entrant's failure, and the error's text. None if the entrant has had no error."""
     if row.rounds_failed:
         often = f"Failed in {row.rounds_failed} of {counted(row.rounds_asked, 'round')}"
         return often, row.error or row.last_failure
@@ -63,7 +63,7 @@ def unlisted(picks: Picks) -> str:
 
 
 def week_note(week: EntrantWeek) -> str:
-    """What the lists of picks leave unsaid."""
+    """A note to show beside a week's picks: the stocks that were left out, or the entrant's error."""
     if week.left_out:
         return f"It left out {counted(week.left_out, 'stock')}, so they rank last."
     return week.error or ("" if week.best.stocks else "It scored no stock.")

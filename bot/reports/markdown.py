@@ -1,4 +1,4 @@
-"""A day as Markdown. Whatever came from a model, a headline or a person stays plain text."""
+"""Renders a day's events as Markdown. Text from a model, a headline or a person is escaped."""
 
 import re
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ def single_spaced(text: str) -> str:
 
 
 def inert(text: str) -> str:
-    """One line that mentions nobody and is no link."""
+    """Puts the text on one line, and breaks up @mentions and URLs so that no app makes them live."""
     return _LIVE.sub("\\1\u200b", single_spaced(text))
 
 
@@ -34,7 +34,7 @@ def escape(text: str) -> str:
 
 
 def reply_markdown(lines: Iterable[str | tuple[str, str]], url: str = "") -> str:
-    """A reply to a command. Text in backticks stays code, in which GitHub makes no mention or link."""
+    """Renders a reply to a command as Markdown. Text in backticks stays code, which GitHub does not link."""
     found = []
     for label, text in (("", line) if isinstance(line, str) else line for line in lines):
         parts = _CODE.split(single_spaced(text))

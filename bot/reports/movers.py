@@ -16,7 +16,7 @@ MOST_MOVERS = 3
 def day_gains(
     trades: TradeBook, before: e.DayClosed | None, close: e.DayClosed, calendar: Calendar
 ) -> dict[str, Decimal]:
-    """Each symbol's profit since the close before, with trades and dividends, unless its shares were exchanged."""
+    """Each symbol's profit since the last close, with trades and dividends. A merger or missed split leaves it out."""
     since, old_prices = (before.day, before.prices) if before else (date.min, {})
     start, end, cash = (defaultdict[str, Decimal](Decimal) for _ in range(3))
     unknown = {each.symbol for each in trades.book.missed_splits if since < each.ex_date <= close.day}

@@ -50,7 +50,7 @@ class DisplayedAsMarkdown:
         return self.markdown()
 
     def _repr_markdown_(self) -> str:
-        """Each dollar sign and each literal backslash gets an element of its own."""
+        """Wraps each dollar sign and backslash in a span, so that JupyterLab does not typeset them as mathematics."""
 
         def inert(found: re.Match[str]) -> str:
             return f"<span>&#{ord(found[0][-1])};</span>" if found[0][-1] in "$\\" else found[0]
@@ -89,7 +89,7 @@ def _element(tag: str, text: str) -> str:
 
 
 def _image(plot: Plot) -> str:
-    """Of the first few lines. Its grey suits a light and a dark page."""
+    """Draws up to MOST_LINES lines as an SVG image, in colours that suit both a light and a dark theme."""
     lines = [(name, line) for name, line in plot.lines.items() if len(line) > 1][:MOST_LINES]
     if not lines:
         return ""

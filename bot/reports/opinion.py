@@ -24,9 +24,9 @@ class Opinion(DisplayedAsMarkdown, Struct, frozen=True):
     engine: str
     study: Study
     missing: dict[SourceKind, str]  # Why each absent source is unavailable.
-    unsupported: list[str]  # What the gateway's grounding check would object to.
-    levels: BuyLevels | None  # What the desk would set if it bought. None when the research failed.
-    earnings: date | None  # The next.
+    unsupported: list[str]  # The debate's claims that its evidence does not support.
+    levels: BuyLevels | None  # The entry, exit and target prices for a buy. None if the research failed.
+    earnings: date | None  # The date of the next earnings report.
     currency: str
     notes: list[str] = []
     usage: Usage | None = None
@@ -53,7 +53,7 @@ class Opinion(DisplayedAsMarkdown, Struct, frozen=True):
         return _plain(self) | {name: getattr(self.ruling, name, None) for name in ("rating", "confidence")}
 
     def level_words(self) -> list[str]:
-        """The entry, the exit and the target."""
+        """The entry, exit and target prices as text, or three empty strings if there are none."""
         return (
             [priced(level, self.currency) for level in msgspec.structs.astuple(self.levels)]
             if self.levels
@@ -115,7 +115,7 @@ class Opinions(DisplayedAsMarkdown, Struct, frozen=True):
         return _plain(self) | {"opinions": [each.summary for each in self.opinions]}
 
     def rows(self) -> list[list[str]]:
-        """Under COLUMNS."""
+        """A row for each symbol, with the cells that COLUMNS names."""
         return [
             [each.symbol, each.study.verdict, *each.level_words(), str(each.earnings or "")] for each in self.opinions
         ]

@@ -1,4 +1,4 @@
-"""The journal's items as a phone should show them: in words, once, or not at all. The journal keeps the codes."""
+"""Adapts the journal's items for chat messages: codes become words, and repeats and routine notes are dropped."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,8 @@ _PLAN_ID = re.compile(r"^Plan \d{4}-\d\d-\d\d-\d+(?: by .*(?=: ))?")
 _ENGINE = re.compile(r"^Researched by .*(?=: )")
 _DAILY_NOTE = re.compile(r"On the free tier|[\d,]+ model calls?\b")
 _UNSAID = ("SHORTING_OFF", "MCP_FALLBACK")  # These notes need no action from the owner.
-_END_UNSAID = ("SHOCK_BREAKER", "LEDGER_REWOUND", "ACCOUNT_CHANGED", "DROUGHT")  # No message says they ended.
+# The end of these alerts gets no message.
+_END_UNSAID = ("SHOCK_BREAKER", "LEDGER_REWOUND", "ACCOUNT_CHANGED", "DROUGHT")
 _FROM_RULES = ("Note", "Process")  # The labels of details that code wrote, and not a model.
 
 
@@ -56,7 +57,8 @@ def _worded(item: Item, profile: str) -> Item:
             title, details = title.partition(" To measure")[0], [("To measure from today", f"Send {ack}.")]
         elif item.code == "UNCOVERED":
             details = [("What now", advice_on(item.code).remedy)]
-        elif item.code in ("STRATEGY_FAILED", "RESEARCH_FAILED", "PLAN_INVALID"):  # Their texts are only the error.
+        # These alerts hold only an error's text.
+        elif item.code in ("STRATEGY_FAILED", "RESEARCH_FAILED", "PLAN_INVALID"):
             details = [("Cause", title), ("What now", advice_on(item.code).remedy)]
             title = f"{advice_on(item.code).title.capitalize()}."
     elif item.kind == "refused":
@@ -64,7 +66,7 @@ def _worded(item: Item, profile: str) -> Item:
     elif item.kind == "research":  # An alert gives the cause of a failure, and the weekly review the cost.
         title = _ENGINE.sub("Researched", title)
         details = [(label, text) for label, text in details if label != "Failed" and not _DAILY_NOTE.match(text)]
-    elif item.kind == "bought":  # Why it was bought came with the plan.
+    elif item.kind == "bought":  # The reason for the buy was already sent with the plan.
         details = [detail for detail in details if detail[0] != "Why"]
     if item.alert_id or item.code == "SIZE_CUT":
         title = in_words(_ORDER_ID.sub(r"the order in \1", title))

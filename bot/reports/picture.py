@@ -22,7 +22,7 @@ _GLYPHS = dict(zip("0123456789", _DIGITS, strict=True)) | {"-": "m", "+": "m|", 
 
 
 class Sketch(Struct, frozen=True):
-    lines: list[list[float]]  # Gains in percent, at even steps of time. There are one or two, of two points or more.
+    lines: list[list[float]]  # One or two series of gains in percent, each with at least two evenly spaced points.
 
 
 def png(chart: Sketch) -> bytes:
@@ -63,7 +63,8 @@ class _Canvas:
 
     def png(self) -> bytes:
         chunks = (
-            b"IHDR" + struct.pack(">IIBBBBB", WIDTH, HEIGHT, 8, 3, 0, 0, 0),  # A byte a pixel, from the palette.
+            # The image has one byte a pixel, an index into the palette.
+            b"IHDR" + struct.pack(">IIBBBBB", WIDTH, HEIGHT, 8, 3, 0, 0, 0),
             b"PLTE" + _PALETTE,
             b"IDAT" + zlib.compress(b"".join(b"\0" + row for row in self._rows)),
             b"IEND",

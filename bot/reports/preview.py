@@ -21,7 +21,7 @@ class Change(Struct, frozen=True):
 
 
 class Flip(Struct, frozen=True):
-    """A stored verdict that the change would turn round."""
+    """A past buy that the changed policy would have judged the other way."""
 
     profile: str
     day: date

@@ -34,12 +34,12 @@ class Traded(Struct):
 
 class Rebalance(Struct):
     day: date
-    strategy: str  # Empty when the entries at hand do not name it.
+    strategy: str  # The strategy's name. Empty if the ledger entries that were read do not give it.
     wanted: dict[str, float]  # The strategy's weights, with 0 for a holding that it dropped.
     allowed: dict[str, float]  # The wanted weights, after the limits have cut them.
     cuts: tuple[str, ...] = ()
     reached: dict[str, float] | None = None  # The weights after trading. A ledger of version 2 lacks them.
-    held_back: dict[str, str] = field(default_factory=dict)  # The code of what stood in each symbol's way.
+    held_back: dict[str, str] = field(default_factory=dict)  # For each symbol, the code of the rule that blocked it.
     traded: dict[str, Traded] = field(default_factory=dict)
     is_settled: bool = False  # Whether the gateway has tried to trade these weights.
 
@@ -56,7 +56,7 @@ class Rebalance(Struct):
 
     @property
     def symbols(self) -> list[str]:
-        """The sales, the buys, those held back and then the others, each with the largest first."""
+        """The symbols in display order: sold, bought, held back and then the rest, each with the largest first."""
 
         def place(symbol: str) -> tuple[int, float, str]:
             if traded := self.traded.get(symbol):
@@ -92,7 +92,7 @@ def strategy_held(book: Book) -> str:
 
 
 def strategy_words(book: Book) -> str:
-    """Where a portfolio stands. It is empty for a profile that trades on research."""
+    """Names a portfolio's strategy, its last decision and its pending trades. Empty for any other profile."""
     if not (name := strategy_held(book)):
         return ""
     text = f"It follows {name}" + (f", which last decided on {book.decided_on}." if book.decided_on else ".")
@@ -100,7 +100,7 @@ def strategy_words(book: Book) -> str:
 
 
 def latest_weights(entries: Sequence[Entry], book: Book) -> StrategyDecided | None:
-    """The last answer with weights, if the present strategy gave it."""
+    """The latest decision that has weights, or None if an earlier strategy made it."""
     decided = (entry.event for entry in reversed(entries) if type(entry.event) is StrategyDecided)
     last = next((each for each in decided if each.weights is not None), None)
     return last if last and last.strategy == book.setup.get("strategy") else None

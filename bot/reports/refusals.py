@@ -51,7 +51,7 @@ LIMIT_NAMES = {
     "DAILY_DEPLOYMENT": "the limit on one day's buying",
     "SECTOR": "the limit on one sector",
 }
-# Where a rebalance's code means something other than the broken rule of that name.
+# In a rebalance these codes have a different meaning from the one in BROKEN_RULES.
 _HELD_BACK = {
     "CASH_FLOOR": "There was no more cash to spend",
     "QUANTITY": "The gap is smaller than the smallest order",
@@ -62,7 +62,7 @@ _CODE = re.compile(rf"(?<![\w`/-])({'|'.join([*BROKEN_RULES, *STOPS])})(?![\w`-]
 
 
 def in_words(text: str) -> str:
-    """A sentence of the desk's own, with words for the codes of rules in it."""
+    """Replaces the codes of rules, such as CASH_FLOOR, with words. It is not meant for text that a model wrote."""
     text = _CODE.sub(lambda code: LIMIT_NAMES.get(code[1]) or f"“{why_stopped(code[1])}”", text)
     return re.sub(r"(^|\. )the ", r"\1The ", text)
 

@@ -21,7 +21,7 @@ def review_title(review: Reviewed) -> str:
 
 
 def review_lines(review: Reviewed, is_portfolio: bool = False) -> list[tuple[str, str]]:
-    """Each is a label and its text."""
+    """The review's lines, each as a label and its text."""
     period = review.period
     if is_portfolio:  # A ledger of version 2 counted each weight as an idea, with a made-up confidence.
         period = replace(period, ideas=0, refusals={}, candidate_pct=None, confidence=None)

@@ -56,15 +56,15 @@ class Year(Struct, frozen=True):
     number: int
     return_pct: float
     benchmark_return_pct: float | None
-    months_pct: list[float | None]  # From January. A month with no close has None.
+    months_pct: list[float | None]  # The twelve monthly returns. A month with no close has None.
 
 
 class OwnCurves(Struct, frozen=True):
-    """The agents' own book, with one value for each close. A growth curve is what 1 at the opening has become."""
+    """The account's daily series, with one value for each close. A growth curve starts from 1 at the opening."""
 
     days: list[date]
     equity: list[float]  # In dollars, with deposits.
-    growth: list[float]  # Time-weighted.
+    growth: list[float]  # The time-weighted growth of 1, which leaves out deposits.
     drawdown_pct: list[float]
     exposure_pct: list[float]
     benchmark: list[float] | None  # The benchmark's growth curve. None if the ledger has no prices for it.
@@ -85,17 +85,17 @@ class OwnCurves(Struct, frozen=True):
 
 
 class ShadowCurves(Struct, frozen=True):
-    """Growth under the local fill model, with dividends. The days are the first of `OwnCurves.days`."""
+    """The growth curves of the simulated baselines, with dividends. They may end before the account's curves do."""
 
     days: list[date]
-    replay: list[float]  # The agents' plans. This is the line to draw inside the band.
+    replay: list[float]  # The agents' plans, simulated on the same terms as the random pickers.
     heuristic: list[float]
     equal_weight: list[float]
     luck_low: list[float]  # The band of luck: the pickers' 5th, 50th and 95th percentiles.
     luck_median: list[float]
     luck_high: list[float]
     standings: list[Standing]  # The verdict as it stood at each close.
-    picker_returns_pct: list[float]  # Each picker's total, for a histogram.
+    picker_returns_pct: list[float]  # Each random picker's total return, for the dot plot.
 
 
 class Trade(Struct, frozen=True):
@@ -109,7 +109,7 @@ class Trade(Struct, frozen=True):
     profit: Decimal  # After fees, with dividends.
     return_pct: float | None
     reason: str  # A key of `timeline.SALE_REASONS`.
-    plan_id: str  # Also its packet's id. Empty for a position that no plan opened.
+    plan_id: str  # The id of the plan that opened the position, and of its packet. Empty if no plan did.
 
 
 class Scoreboard(Displayed, Struct, frozen=True):
@@ -131,16 +131,16 @@ class Scoreboard(Displayed, Struct, frozen=True):
     curves: OwnCurves | None
     shadows: ShadowCurves | None
     accountability: Attribution
-    ideas: list[tuple[Idea, ForwardReturn | None]]  # Every list here has the oldest first.
+    ideas: list[tuple[Idea, ForwardReturn | None]]  # This list and the later ones have the oldest first.
     trades: list[Trade]
     sectors: dict[str, str]
-    monthly_cost: dict[str, ModelCost]  # By YYYY-MM.
-    reviews: list[e.Reviewed]  # `reviews.review_lines` words one.
-    proposals: dict[str, Proposal]  # By path.
+    monthly_cost: dict[str, ModelCost]  # The keys are months, as YYYY-MM.
+    reviews: list[e.Reviewed]  # `reviews.review_lines` turns a review into text.
+    proposals: dict[str, Proposal]  # The keys are the proposals' paths.
     problems: list[Problem]  # The mistakes in proposals that could not be read.
 
     def beside_benchmark(self) -> Table:
-        """It needs a close. A live account has no volatility or Sharpe ratio until those have an interval."""
+        """The account's figures beside its benchmark's. A new live account shows no volatility or Sharpe ratio."""
         own = self.performance
         assert own and self.curves
         more = {"turnover_pct": own.turnover_pct, "mean_exposure_pct": own.mean_exposure_pct}
@@ -162,7 +162,7 @@ class Scoreboard(Displayed, Struct, frozen=True):
 
 
 class Scoreboards(Displayed, dict[str, Scoreboard]):
-    """By profile."""
+    """Each profile's scoreboard, under the profile's name."""
 
     def _blocks(self) -> list[Block]:
         return [block for board in self.values() for block in board._blocks()] or ["No profile has a ledger yet."]
@@ -180,7 +180,7 @@ class Scoreboards(Displayed, dict[str, Scoreboard]):
 def build_scoreboard(
     store: Store, profile: str, replayed: Replayed, sectors: Mapping[str, str], profiles: int
 ) -> Scoreboard:
-    """`replayed` is from `History.whole`. An empty ledger gives an empty scoreboard."""
+    """Builds the scoreboard from the whole replayed ledger. An empty ledger gives an empty scoreboard."""
     ledger, opening = divide(list(replayed.entries())), replayed.book.opening
     events = [entry.event for entry in ledger.account]
     published, files = read_published(store, profile), ShadowFiles(store, profile)

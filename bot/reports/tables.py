@@ -19,10 +19,10 @@ class Tables(Displayed):
     """Each table is a list of rows, oldest first, that `pandas.DataFrame` takes as it is."""
 
     summary: Row
-    equity: list[Row]  # One for each close.
+    equity: list[Row]  # A row for each close.
     fills: list[Row]
-    trades: list[Row]  # One for each closed position.
-    decisions: list[Row]  # One for each order that the gateway judged.
+    trades: list[Row]  # A row for each closed position.
+    decisions: list[Row]  # A row for each order that the gateway judged.
     weights: list[Row]  # For a portfolio, one for each symbol each time that it traded or was held back.
 
     @classmethod
@@ -46,7 +46,7 @@ class Tables(Displayed):
 
 
 def table_rows(entries: Iterable[e.Entry], zone: tzinfo) -> Iterator[tuple[str, Row]]:
-    """Each row with its table's name. Amounts are exact here."""
+    """Yields each row with the name of its table. Amounts stay exact Decimals."""
     for entry in entries:
         event = entry.event
         if type(event) is e.DayClosed:

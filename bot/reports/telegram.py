@@ -1,4 +1,4 @@
-"""The story as messages for a phone. Text is split while it is plain, so no cut can fall inside markup."""
+"""Renders reports as Telegram messages. Text is split before markup is added, so no cut falls inside a tag."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ def units(text: str) -> int:
 
 
 def render_news(days: Sequence[Day], title: str, benchmark: str) -> list[Line]:
-    """After an outage, or when alerts are first switched on, only the last days are told."""
+    """Renders the last MOST_DAYS days. Earlier ones, as after an outage, get only a pointer to the journal."""
     lines: list[Line] = []
     if skipped := days[:-MOST_DAYS]:
         lines += [[Span(f"What happened from {skipped[0].day} to {skipped[-1].day} is in the journal.", "i")], []]
@@ -59,13 +59,13 @@ def render_reply(lines: Iterable[str | tuple[str, str]], url: str = "") -> list[
 
 
 def _spans(text: str, style: str = "") -> list[Span]:
-    """One line in which nothing is a link. A tap copies what is set as code."""
-    styles = (style, "code", "code")  # The text between matches, then each group.
+    """Splits a line into spans, with commands and domain-like words set as code, so that Telegram links none."""
+    styles = (style, "code", "code")  # `split` yields plain text, then the pattern's two groups, in turn.
     return [Span(part, styles[number % 3]) for number, part in enumerate(_CODE.split(inert(text))) if part]
 
 
 def split(lines: Iterable[Line]) -> list[list[Span]]:
-    """Messages that each fit. They break between lines, and inside one only when it is too long by itself."""
+    """Splits lines into messages that fit Telegram's limit. A line is cut only if it is too long by itself."""
     messages: list[list[Span]] = []
     free = 0
     for line in lines:
@@ -83,7 +83,7 @@ def split(lines: Iterable[Line]) -> list[list[Span]]:
 
 
 def _pieces(span: Span) -> Iterator[Span]:
-    """Each piece fits in a quarter of a message even if it is all emoji, and ends at a space where there is one."""
+    """Cuts a span into pieces, at spaces if possible. Each fits in a quarter of a message even if it is all emoji."""
     text, most = span.text, ROOM // 8
     while text:
         end = len(text) if len(text) <= most else text.rfind(" ", 0, most) + 1 or most

@@ -1,4 +1,4 @@
-"""The view model of a day: what happened, in plain text. Renderers escape it; nothing here knows a markup."""
+"""Turns ledger events into each day's list of plain-text items. The renderers add markup and escape the text."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -26,7 +26,8 @@ Kind = Literal["alert", "bought", "sold", "refused", "research", "rebalance", "n
 
 HELD_BACK, _WILL_BE_SOLD = "HELD_BACK", "Will be sold"
 STOPS_OFF = "Stops are off in this profile, so no holding has one."
-UNANSWERED = "The outside agent did not answer the briefing."  # The cause of a miss for which no run is to blame.
+# This cause marks a routine that was missed although the runs worked.
+UNANSWERED = "The outside agent did not answer the briefing."
 SALE_REASONS = {
     "planned": "as planned",
     "invalidated": "at its exit level",
@@ -47,7 +48,7 @@ SALE_REASONS = {
 class Item(Struct):
     kind: Kind
     title: str
-    details: list[tuple[str, str]] = field(default_factory=list)  # Label and text.
+    details: list[tuple[str, str]] = field(default_factory=list)  # Each detail is a label and its text.
     symbol: str = ""
     code: str = ""  # A sale's reason, or an alert's or a note's code.
     alert_id: str = ""  # The id of the alert that the item raises, accepts or ends.
@@ -71,7 +72,7 @@ class Day(Struct):
     close: e.DayClosed | None = None
     change: Decimal | None = None  # The change in equity since the close before, less money paid in.
     movers: str = ""  # The holdings that made or lost the most. Only messages set this.
-    rebalance: Rebalance | None = None  # Set only if it traded or has news. One of `items` sums it up.
+    rebalance: Rebalance | None = None  # Set only if a rebalance traded or has news. An item sums it up.
     orders: list[Item] = field(default_factory=list)  # A rebalance's single orders, which `items` leaves out.
 
     @property
@@ -80,7 +81,7 @@ class Day(Struct):
 
 
 class _OrderFills(Struct):
-    """The fills of one order, told as one."""
+    """The running total of one order's fills, which are reported as one item."""
 
     item: Item
     qty: Decimal = ZERO
@@ -198,15 +199,16 @@ class _TimelineBuilder:
         self._calendar, self._profile = calendar, profile
         self._approved: dict[str, e.BuyJudged] = {}
         self._exits: dict[str, e.ExitStarted] = {}
-        self._stops: dict[str, OrderRequest] = {}  # By the client id until the broker accepts it, then by order id.
+        # Stop orders, by client id until they are accepted, then by order id.
+        self._stops: dict[str, OrderRequest] = {}
         self._trades: dict[tuple[str, str], _OrderFills] = {}
         self._last_sale: dict[str, Item] = {}
-        self._missed: dict[date, tuple[Item, list[e.RoutineMissed]]] = {}  # By the day on which they were found.
+        self._missed: dict[date, tuple[Item, list[e.RoutineMissed]]] = {}  # Keyed by the day of discovery.
         self._is_portfolio, self._strategy = False, ""
-        self._written: dict[str, float] = {}  # The strategy's last weights, which count once they are set.
+        self._written: dict[str, float] = {}  # The strategy's latest weights, which a WeightsSet event puts in force.
         self._wanted: dict[str, float] = {}
         self._allowed: dict[str, float] = {}
-        self._weight_plans = {"rebalance"}  # What the sales of a rebalance name as their plan.
+        self._weight_plans = {"rebalance"}  # The plan ids that mark a sale as part of a rebalance.
         self._rebalancing: set[str] = set()  # The symbols whose latest order is a rebalance's.
 
     def _day(self, day: date | None = None) -> Day:

@@ -48,7 +48,7 @@ class StopMove(Struct):
     day: date
     price: Decimal | None
     trail_pct: Decimal | None
-    qty: Decimal | None = None  # None for a rise.
+    qty: Decimal | None = None  # The quantity of a new stop. None if an existing stop rose.
 
 
 class Stop(Struct):
@@ -59,16 +59,16 @@ class Stop(Struct):
 
 
 class TradeHistory(Struct):
-    symbols: list[str]  # It has more than one after a change of ticker.
+    symbols: list[str]  # The trade's tickers, oldest first. There are several after a change of ticker.
     opened: date
     ended: date | None = None
-    result: e.PositionClosed | None = None  # None while it is held, or if it left the books without a sale.
+    result: e.PositionClosed | None = None  # None while the position is held, or if it left without a sale.
     points: list[PricePoint] = field(default_factory=list)  # Oldest first.
     stop_moves: list[StopMove] = field(default_factory=list)
-    stops: dict[str, Stop] = field(default_factory=dict)  # By order id.
-    rescaled_on: date = date.min  # The day of its last split or other corporate action.
+    stops: dict[str, Stop] = field(default_factory=dict)  # The keys are order ids.
+    rescaled_on: date = date.min  # The day of the trade's last split or other corporate action.
     dividends: Decimal = ZERO
-    came_from: str = ""  # The holding that it was spun off from.
+    came_from: str = ""  # The symbol from which this position was spun off, if any.
     fills: list[e.Filled] = field(default_factory=list)
 
     @property
@@ -146,8 +146,9 @@ class TradeBook:
     def of_holdings(
         cls, history: History, book: Book, calendar: Calendar, limits: Limits, switch: Switch
     ) -> "TradeBook":
-        """Prices and stops of what `book` holds. It replays only their own events, unless that gives other holdings."""
-        if any(holding.owners_qty for holding in book.holdings.values()):  # Their cost needs the whole ledger.
+        """Builds the present holdings' prices and stops. For speed, it first tries replaying only their events."""
+        # The cost of the owner's shares needs a full replay.
+        if any(holding.owners_qty for holding in book.holdings.values()):
             return cls(history.whole().entries(), calendar, limits, switch)
         opened = {symbol: calendar.at(holding.opened) for symbol, holding in book.holdings.items()}
         entries = history.since(min(opened.values()))
@@ -192,11 +193,11 @@ class TradeBook:
         return divide(self._entries)
 
     def valuation(self) -> Valuation:
-        """The one equity that every page and `status` give for the present."""
+        """The present equity at the newest known prices, which every page and `status` show."""
         book = self.book
         assert book.opened_at
         equity = book.cash + sum(map(self.value, book.holdings), ZERO)
-        # The newest peak is always the last close, or the opening.
+        # The last entry of `peaks` is always the equity at the last close, or at the opening.
         change = equity - book.peaks[-1][1] - book.paid_in()
         return Valuation(equity, *(self._priced or (book.opened_at, False)), change)
 
@@ -214,7 +215,7 @@ class TradeBook:
         }
 
     def levels(self, symbol: str) -> list[SaleLevel]:
-        """Where a holding is sold if it falls, the first to be met first. A PAUSED desk leaves that to its stops."""
+        """The prices at which a falling holding is sold, highest first. While PAUSED, only the broker's stops count."""
         return [
             each
             for each in self._levels(symbol, self._limits.loss_cut_pct)
@@ -223,7 +224,7 @@ class TradeBook:
 
     def _levels(self, symbol: str, loss_cut_pct: Decimal | None) -> list[SaleLevel]:
         holding = self.book.holdings[symbol]
-        stops: dict[Decimal, SaleLevel] = {}  # Stops at one price sell as one.
+        stops: dict[Decimal, SaleLevel] = {}  # Stops at the same price are merged into one level.
         for order_id, stop in self.stops(symbol).items():
             if price := stop.price:
                 order, other = self.book.orders[order_id], stops.get(price)
@@ -245,7 +246,7 @@ class TradeBook:
         return next(iter(self.sales(symbol)), None)
 
     def sale_words(self, symbol: str) -> str:
-        """How a fall ends the desk's part of a holding, to follow "sold at". Empty if nothing is known."""
+        """Describes where a falling holding is sold, in words that follow "sold at". Empty if nothing is known."""
         sale = ", then ".join(map(str, self.sales(symbol)))
         if not self.is_paused or self._limits.loss_cut_pct is None:
             return sale
@@ -287,7 +288,7 @@ class TradeBook:
                 self._see(self.latest[each], PricePoint(at, day, "seen", event.prices[each]))
 
     def _reorganized(self, event: e.Reorganized, day: date, held: dict[str, Decimal]) -> None:
-        """The trade goes on in what its shares became, and its earlier prices are restated in those."""
+        """Continues a trade in the shares that a split or merger gave, and restates its earlier prices in them."""
         symbol = event.symbol
         if held.get(symbol, 0) <= 0 or not event.qty_changes or event.kind in ("transfer", "unknown"):
             return
@@ -327,7 +328,7 @@ class TradeBook:
         trade, day = self.latest[event.symbol], self._calendar.day_of(entry.at)
         trail_pct, price = (intent.request.trail_pct, intent.request.stop_price) if intent else (None, None)
         if trail_pct:
-            # A new stop never starts below one that was given up, and the stop of a buy starts from its fill.
+            # A new stop starts no lower than the one that it replaces, and a buy's stop starts from the fill price.
             last = trade.points[-1] if trade.points else None
             from_fill = below(last.price, trail_pct) if last and (last.kind, last.day) == ("buy", day) else None
             price = max(filter(None, (from_fill, holding.floor)), default=None)
@@ -342,7 +343,8 @@ class TradeBook:
         at = session.closes if session else self._calendar.at(event.day + DAY)
         self._priced = max(self._priced or (at, True), (at, True))
         for symbol, price in event.prices.items():
-            # A close that is made late can come after a later split, or after the next trade in the symbol.
+            # A close can be recorded late, after a split or a new trade in the symbol, and its price then no longer
+            # applies.
             if (trade := self.latest.get(symbol)) and max(trade.opened, trade.rescaled_on) <= event.day:
                 self._see(trade, PricePoint(at, event.day, "close", price))
 

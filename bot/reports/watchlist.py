@@ -17,7 +17,7 @@ from bot.watchlist.record import CallOutcome, RatingCall, TextLine, WatchedSymbo
 from bot.watchlist.schedule import A_WEEK, MOVE, NEW
 from bot.watchlist.score import HORIZON_DAYS, SIDES, CallScore, score_calls
 
-LONGEST_REASON = 90  # Two lines of a phone. The dashboard has the whole text.
+LONGEST_REASON = 90  # This many characters fill two lines on a phone. The dashboard has the whole text.
 _PASSED = {"exit": "Closed under its exit level", "target": "Closed over its target"}
 
 
@@ -48,7 +48,7 @@ def report_lines(record: WatchRecord) -> list[TextLine]:
 def change_lines(
     day: date, rows: Sequence[WatchedSymbol], record: WatchRecord, new_calls: Mapping[str, RatingCall]
 ) -> list[TextLine]:
-    """Against the record's last report, so each thing is told once. Small news is grouped, to keep it short."""
+    """Lists what has changed since the last report. Minor changes are grouped, to keep the message short."""
     earlier_rows, earlier_calls = record.last_rows(), record.latest_calls()
     lines: list[TextLine] = []
     groups: dict[str, list[str]] = defaultdict(list)

@@ -53,7 +53,7 @@ class Explainer:
 
     @cached_property
     def _trades(self) -> TradeBook:
-        """Without the closing prices of trades that have ended, which only a chart shows."""
+        """The profile's trades. For speed, closes from before the oldest holding are skipped: only charts need them."""
         since = min((holding.opened for holding in self._book.holdings.values()), default=date.max)
         entries = (each for each in self._entries if type(each.event) is not e.DayClosed or each.event.day >= since)
         switch = control_in_force(self._history.store, self._profile.name).switch
@@ -69,7 +69,7 @@ class Explainer:
 
     @cached_property
     def _findings(self) -> dict[str, tuple[date, e.Finding]]:
-        """The latest on each symbol."""
+        """The latest research finding on each symbol, with its day."""
         researched = (entry.event for entry in self._entries if type(entry.event) is e.Researched)
         return {finding.symbol: (event.day, finding) for event in researched for finding in event.findings}
 
@@ -78,7 +78,7 @@ class Explainer:
         trade = self._trades.latest.get(symbol)
         names, since = (trade.symbols, trade.opened) if trade else ([symbol], date.min)
         items = [(day, item) for day, item in self._items if item.symbol in names and day >= since]
-        # Dividends and the like give way to the trades.
+        # When there are too many items, buys and sales are kept ahead of dividends and other notes.
         kept = sorted(items, key=lambda each: each[1].kind in ("bought", "sold"))[-MOST_ITEMS:]
         told = [(day, _words(item)) for day, item in items if (day, item) in kept]
         day, finding = self._findings.get(symbol, (date.min, None))
@@ -94,13 +94,14 @@ class Explainer:
         return held + [(short_day(day), text) for day, text in sorted(told, key=lambda each: each[0])[::-1]]
 
     def on_question(self, question: str, instruments: Mapping[str, Instrument]) -> str:
-        """The record of the symbols or companies that it names, or else the latest trades."""
+        """The history of the symbols or companies that the question names, or else the latest trades."""
         words = re.findall(r"\w+(?:[.-]\w+)?", question)
         # In lower case, a ticker of one or two letters is more likely an ordinary word.
         said = {word.upper() if len(word) > 2 else word for word in words}
         names = {symbol: each.name.upper().partition(" ")[0] for symbol, each in instruments.items()}
         known = dict.fromkeys([*self._book.holdings, *self._book.researched_on, *instruments])
-        if any(word.isupper() and word not in known for word in words):  # It may have been traded long ago.
+        # An unknown ticker may be one that was traded long ago.
+        if any(word.isupper() and word not in known for word in words):
             known |= dict.fromkeys(self._trades.latest)
         symbols = [each for each in known if each in said or names.get(each) in said][:MOST_SYMBOLS]
         parts = []
@@ -118,7 +119,7 @@ class Explainer:
 
 
 def _words(item: Item) -> str:
-    # A buy's levels are left out, since they have moved since.
+    # A buy's exit levels are left out, since they may have moved after the buy.
     details = [each for each in item.details if item.kind != "bought" or each[0] not in ("Will be sold", "Plan")]
     if item.kind == "refused":
         details = [(why_stopped(code), text) for code, text in details]

@@ -1,1 +1,1 @@
-"""The owner's commands. `table` says what each does, and `comments` and `chat` are its two doors."""
+"""The owner's slash commands. `table` lists them, `comments` reads them on GitHub and `chat` on Telegram."""

@@ -46,7 +46,7 @@ def debate(root: Path, symbol: str) -> None:
 
 
 def send_answer(root: Path, symbol: str, issue: str) -> None:
-    """As a comment on the issue, or without one on Telegram."""
+    """Posts the saved answer as a comment on the GitHub issue, or on Telegram if no issue is given."""
     content = read_file(_file(root, "answer"))
     cut_short = _Answer(Reply([f"There is no answer on {symbol}: the research stopped short. See the Ask workflow."]))
     answer = msgspec.json.decode(content, type=_Answer) if content else cut_short
@@ -70,7 +70,7 @@ def _answering_on_failure(root: Path, symbol: str) -> Iterator[None]:
 
 
 def _leave(root: Path, answer: _Answer) -> None:
-    """Secrets are taken out here, since the step that sends it does not know this one's."""
+    """Saves the answer for the sending step. It is redacted now, since that step does not know this step's keys."""
     replace_file(_file(root, "answer"), redact(msgspec.json.encode(answer).decode()).encode())
 
 

@@ -1,7 +1,7 @@
-"""The Telegram door. Each wake-up reads the owner's chat before its first order, and again after its research.
+"""Reads the owner's commands on Telegram. Each wake-up does so before its first order, and again after research.
 
-Telegram hands a message out until it is acknowledged, which is done last. Its id is committed together with its effect,
-so after a crash in between it is known, and only its reply is still sent.
+Telegram redelivers a message until it is acknowledged, which is done last. A message's id is committed with its
+command's effect, so after a crash the command is not repeated, and only its reply remains to be sent.
 """
 
 from collections.abc import Collection, Sequence
@@ -32,10 +32,10 @@ from bot.reports.telegram import render_reply
 if TYPE_CHECKING:
     from bot.app.commands.context import CommandContext
 
-MOST_PAGES = 30  # Anyone can write to a bot, and the owner's message may lie behind theirs.
+MOST_PAGES = 30  # Anyone can write to a bot, so the owner's message may be many pages down the queue.
 STALE = timedelta(hours=12)
 LEASE_MINUTES = 2
-RETRY_AFTER_S = 2.0  # There is only one more try, since the exits wait for it.
+RETRY_AFTER_S = 2.0  # Telegram is retried only once, since the run's exit orders wait for it.
 
 Heard = Sequence[tuple[ChatMessage, Command]]
 
@@ -48,7 +48,7 @@ class Listened:
 
 
 def listen(root: Path) -> Listened:
-    """With nothing waiting, this is one request and no use of git's remote."""
+    """Carries out the waiting commands. With none waiting, it makes one request and does not contact git's remote."""
     clock, listened = SystemClock(), Listened()
     try:
         if telegram := telegram_from(clock):
@@ -62,7 +62,7 @@ def listen(root: Path) -> Listened:
         listened.warnings.append(f"The run goes on without reading Telegram: {str(error).rstrip('.')}.")
         if chat_state(root) is not ChatState.HALT_UNSTORED:
             set_chat_state(root, ChatState.UNREAD)
-    except (BadSecrets, Rejected) as error:  # Waiting would not mend this, so buys go ahead.
+    except (BadSecrets, Rejected) as error:  # Retrying cannot fix a bad token, so it does not block buys.
         listened.warnings.append(f"Commands on Telegram are not heard. {error}")
     except BullpenError as error:
         listened.failures.append(f"Commands on Telegram wait for the next wake-up: {str(error).rstrip('.')}.")
@@ -85,12 +85,12 @@ def _read_chat(root: Path, telegram: Telegram, clock: Clock, listened: Listened)
         except (Unavailable, OutcomeUnknown):
             if was_full:
                 raise
-            return  # Every command was carried out, and the inbox keeps each from being repeated.
+            return  # Only the acknowledgement failed. The inbox's ids keep redelivered commands from running twice.
     raise Unavailable(f"over {MOST_PAGES * PAGE:,} messages were waiting")
 
 
 def _committed_inbox(root: Path) -> Inbox:
-    """What a failed push left on disk does not count, since the command's effect was lost with it."""
+    """Reads the inbox from git's HEAD, since a command whose push failed had no effect and must run again."""
     if not (root / ".git").exists():
         return read_inbox(read_file(root / INBOX_PATH))
     return read_inbox(Repository(root).blob("HEAD", INBOX_PATH))
@@ -106,7 +106,7 @@ def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited
         halts = [(each, command) for each, command in heard if name_of(command) == "halt"]
         return [command for each, command in halts if not (each.update_id in known or _why_not(each, command, clock))]
 
-    if unstored_halts():  # Noted first, so that it binds this run even if git hangs until the step is killed.
+    if unstored_halts():  # Flag the halt first, so that this run buys nothing even if git hangs below.
         set_chat_state(root, ChatState.HALT_UNSTORED)
     store = open_store(root, clock, [*SWITCH_PATHS, WATCHLIST_PATH, INBOX_PATH])
     try:
@@ -125,7 +125,7 @@ def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited
             store.write(INBOX_PATH, indented(inbox))
             store.commit_and_release("Reply on Telegram")
     except BullpenError:
-        for command in unstored_halts():  # A halt needs no lease.
+        for command in unstored_halts():  # A halt is safe to commit without the lease, so it is still tried.
             with suppress(BullpenError):
                 halt_desk(root, command.at, pause=asks_for_pause(command))
                 set_chat_state(root, ChatState.READ)

@@ -1,4 +1,4 @@
-"""How the last reading of Telegram went, for the steps after it. The file is never committed."""
+"""Passes the outcome of reading Telegram to the run's later steps, through a file that is never committed."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +15,7 @@ def chat_state(root: Path) -> ChatState:
 
 def set_chat_state(root: Path, state: ChatState) -> None:
     if state is not chat_state(root):
-        with suppress(NotStored):  # A run that cannot write a file buys nothing anyway.
+        with suppress(NotStored):  # Ignoring this is safe: a run that cannot write files cannot buy either.
             replace_file(_file(root), state.name.encode())
 
 

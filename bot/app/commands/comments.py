@@ -1,4 +1,4 @@
-"""The GitHub door: a comment is obeyed at once, by a workflow of its own."""
+"""Carries out a command in a GitHub comment. The comment starts its own workflow, so it acts at once."""
 
 from datetime import datetime
 from pathlib import Path
@@ -61,7 +61,7 @@ def event_comment() -> Comment:
 
 
 def carry_out(root: Path, github: GitHub, comment: Comment) -> str | None:
-    """Returns the reply. A comment that has one is done, so a re-run of an old job does nothing."""
+    """Obeys the comment and returns the reply. An answered comment is skipped, so re-running a job does nothing."""
     key = f"reply:{comment.id}"
     if not (command := command_of(github, comment)) or github.own_comment(comment.number, key):
         return None

@@ -1,4 +1,4 @@
-"""What a command works with, whichever door it came by."""
+"""The context in which an owner's command runs, whether it came from GitHub or from Telegram."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -25,13 +25,13 @@ FUND_WORDS = ("fund", "etf")
 
 @dataclass(frozen=True)
 class CommandContext:
-    """A command may write the switch's file or the watch list, which the caller commits. BadInput becomes the reply."""
+    """A command may write control.md or the watch list, and the caller commits. A BadInput becomes the reply."""
 
     root: Path
     store: Store
     github: GitHub | None
     command: Command
-    number: int | None = None  # The issue or pull request that it was written on. None on Telegram.
+    number: int | None = None  # The issue or pull request that the command is a comment on. None on Telegram.
     on_pull: bool = False
     later: Sequence[Command] = ()  # The commands that wait behind this one on Telegram.
 
@@ -43,17 +43,17 @@ class CommandContext:
         return [name for name in profile_names(self.root)[0] if name in words]
 
     def profiles(self) -> list[Profile]:
-        """Those that the command names, or else all."""
+        """The profiles that the command names, or all profiles if it names none."""
         names = self.named_profiles() or profile_names(self.root)[0]
         return [usable_profile(self.root, name, self.store)[0] for name in names]
 
     def words(self) -> list[str]:
-        """Without the names of profiles."""
+        """The command's words, without any that name a profile."""
         names = self.named_profiles()
         return [word for word in self.command.words if word.lower() not in names]
 
     def only_word(self, pattern: str, form: str, *, takes_profile: bool = True) -> str:
-        """The word that fits the pattern, or "". Any further word but "now" and one profile refuses the command."""
+        """The command's one argument, or "". Raises BadInput for any other word but "now" and a profile's name."""
         known = ["now", *self.named_profiles()[: int(takes_profile)]]
         words = [word for word in self.command.exact_words if word.lower() not in known]
         found = words.pop(0) if words and re.fullmatch(pattern, words[0], re.IGNORECASE | re.ASCII) else ""
@@ -73,7 +73,7 @@ class CommandContext:
             raise BadInput(f"Nothing was done: a ledger cannot be read.\n{error}{other}") from None
 
     def symbol(self, known: Collection[str] = ()) -> str:
-        """The word that is a known symbol, as in `/why did you sell cvx`, or else the first word."""
+        """The symbol that the command is about. It prefers one in `known`, then one in capitals, then the first."""
         found = [(word, symbol) for word in self.words() if (symbol := symbol_or_none(word))]
         if not found:
             raise BadInput(f"Name a symbol, as in `/{self.command.name} XOM`.")

@@ -1,4 +1,4 @@
-"""`/add`, which opens a pull request, and `/approve` and `/reject`, which settle one."""
+"""`/add`, which opens a pull request, and `/approve` and `/reject`, which merge or close one."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -36,7 +36,7 @@ def add(context: CommandContext) -> Reply:
 
 
 def _read_addition(command: Command) -> tuple[str, str | None, bool]:
-    """The symbol, its sector if one is named, and whether it is called a fund."""
+    """Parses `/add` into the symbol, its sector if one is named, and whether the owner called it a fund."""
     words = command.exact_words
     if words[1:] and words[0].lower() in FUND_WORDS:
         words = [*words[1:], words[0]]
@@ -52,7 +52,7 @@ def _read_addition(command: Command) -> tuple[str, str | None, bool]:
 
 
 def _instrument(context: CommandContext, symbol: str, sector: str | None, is_fund: bool) -> Instrument:
-    """The sector is the owner's word, or else the league's. It is never guessed, since a limit rests on it."""
+    """The sector comes from the command or from league.csv. It is never guessed, since the sector limit uses it."""
     listed = None
     with suppress(BadInput):  # A desk need not have a league.
         listed = load_stocks(context.root).get(symbol)
@@ -83,7 +83,7 @@ def reject(context: CommandContext) -> Reply:
 
 
 def _pull_to_settle(context: CommandContext) -> PullRequest:
-    """Raises BadInput if the owner has since said something else about that pull request."""
+    """The pull request to merge or close. Raises BadInput if a later command of the owner's contradicts this one."""
     pull = _pull(context)
     if is_asked_after(pull, context.command.at):
         raise BadInput(f"Nothing was done: your later request stands. {pull.title}.")
@@ -99,11 +99,11 @@ def _pull_to_settle(context: CommandContext) -> PullRequest:
 
 
 def _pull(context: CommandContext) -> PullRequest:
-    """On GitHub, the one commented on. From Telegram, which shows no diff, only one that the bot itself opened."""
+    """Finds the pull request that is meant. Telegram shows no diff, so there only the bot's own can be chosen."""
     github, name = context.require_github(), context.command.name
     number, profiles = _named(context)
     if not context.number:
-        # One that was settled after the message was written still counts, so that no other is taken in its place.
+        # Pull requests closed since the message was sent are included, so that it cannot hit a different one.
         pulls = [pull for pull in github.own_pulls(context.command.at) if pull.branch.startswith(OWN_BRANCHES)]
     elif context.on_pull:
         pulls = [github.pull(context.number)]
@@ -120,7 +120,7 @@ def _pull(context: CommandContext) -> PullRequest:
 
 
 def _named(context: CommandContext) -> tuple[str, list[str]]:
-    """The number and the profiles that pick a pull request. Only a rejection may have other words, as its reason."""
+    """The pull request number and the profiles in the command. Only `/reject` may have more words, as its reason."""
     form = "Send `/approve` alone, or with a pull request's number or a profile's name. It takes no condition."
     try:
         return context.only_word(r"\d+", form), context.named_profiles()
@@ -133,7 +133,7 @@ def _named(context: CommandContext) -> tuple[str, list[str]]:
 
 
 def _is_plan_of(github: GitHub, pull: PullRequest, profiles: list[str]) -> bool:
-    """True of any pull request if no profile is named."""
+    """Whether the pull request holds a plan of one of these profiles. Always true if `profiles` is empty."""
     if not profiles:
         return True
     found = {submitted_file(file.path) for file in github.pull_files(pull.number)}

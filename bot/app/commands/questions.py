@@ -65,7 +65,7 @@ def why(context: CommandContext) -> Reply:
 
 
 def ask(context: CommandContext) -> Reply:
-    """The research has a workflow of its own, so no exit can wait for it."""
+    """Starts the research in a separate workflow, so that a slow debate cannot delay the wake-up's exit orders."""
     symbol = context.symbol(load_universe(context.root).instruments)
     context.require_github()
     inputs = {"symbol": symbol, "issue": str(context.number or "")}

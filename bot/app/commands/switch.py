@@ -1,4 +1,4 @@
-"""`/halt`, `/resume` and `/ack`. What loosens a limit or the switch is only proposed."""
+"""`/halt`, `/resume` and `/ack`. A change that loosens a limit or the switch only opens a pull request."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -26,7 +26,7 @@ MEANINGS = {
 
 
 def tighten(store: Store, at: datetime, *, pause: bool) -> Switch:
-    """A desk that is PAUSED stays so."""
+    """Sets the switch to RISK_OFF, or to PAUSED on request. A desk that is already PAUSED stays PAUSED."""
     content = store.read(CONTROL_PATH)
     switch: Switch = "PAUSED" if pause or parse_control(content).switch == "PAUSED" else "RISK_OFF"
     store.write(CONTROL_PATH, with_switch(content, switch))
@@ -55,9 +55,9 @@ def halt(context: CommandContext) -> Reply:
 
 
 def _settle_resume(context: CommandContext) -> bool:
-    """Whether a `/resume` that was written after this halt has been merged. In any doubt, the halt is obeyed.
+    """Whether the owner sent `/resume` after this halt and has merged it. If GitHub cannot say, the halt stands.
 
-    The pull request of an earlier `/resume` is closed, since the halt has overtaken it.
+    An open pull request from an earlier `/resume` is closed, since this halt overrides it.
     """
     with suppress(Unavailable, Rejected, OutcomeUnknown):
         if (github := context.github) and (pull := github.pull_from(RESUME_BRANCH)):
@@ -86,7 +86,7 @@ def resume(context: CommandContext) -> Reply:
 
 
 def ack(context: CommandContext) -> Reply:
-    """An alert that was raised after the command was written cannot be the one that was meant."""
+    """Accepts one alert. Alerts raised after the command was sent are left out, as the owner had not seen them."""
     named = context.only_word(r"([\w.-]+-)?\d+", "Send `/ack`, or `/ack 41` with the alert's number.")
     control, command = context.control(), context.command
     waiting = [

@@ -1,4 +1,4 @@
-"""The one table of commands. A command can only ask for a commit, a pull request or a workflow."""
+"""The table of the owner's commands. A command can make a commit, a pull request or a workflow run, but no order."""
 
 import logging
 from collections.abc import Callable
@@ -19,7 +19,7 @@ class Action:
     run: Callable[[CommandContext], Reply]
     usage: str
     meaning: str
-    goes_stale: bool = False  # Whether the owner may have changed their mind after a long wait.
+    goes_stale: bool = False  # If true, the command is refused when it has waited too long on Telegram.
 
 
 def _help(context: CommandContext) -> Reply:
@@ -62,6 +62,6 @@ def obey(context: CommandContext) -> Reply:
         return Reply([f"⚠️ `/{name}` failed. {str(error).rstrip('.')}."])
     except BullpenError:
         raise
-    except Exception as error:  # Otherwise one bad message would stand before a halt at every wake-up.
+    except Exception as error:  # A crashing command would be redelivered forever, and block any later `/halt`.
         log.exception("/%s crashed", name)
         return Reply([f"⚠️ `/{name}` failed: Bullpen crashed with {type(error).__name__}. See the run's log."])

@@ -1,4 +1,4 @@
-"""`/watch` and `/unwatch`. The list can loosen no limit and buy nothing, so they edit it without a pull request."""
+"""`/watch` and `/unwatch`. The watch list affects no limit and no order, so they need no pull request."""
 
 from bot.adapters.files.listings import symbol_or_none
 from bot.adapters.files.watchlist import load_watchlist, with_watched, without_watched
@@ -29,7 +29,7 @@ def unwatch(context: CommandContext) -> Reply:
 
 
 def _only_symbol(command: Command, watched: list[str]) -> str:
-    """Nearly any word could be a ticker, so a second one refuses the command, as in `/watch XOM if it falls`."""
+    """The command's single symbol. Almost any word could be a ticker, so `/watch XOM if it falls` is refused."""
     form = f"Send one symbol alone, as in `/{command.name} XOM`."
     if not (words := command.exact_words):
         raise BadInput(f"{form}\n{_listed(watched)}")

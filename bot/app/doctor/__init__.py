@@ -16,7 +16,7 @@ from bot.app.venues import venue_of
 from bot.core.errors import BadInput
 from bot.routines.desk import Desk
 
-# Run once, with the desk's folder.
+# These checks run once, and are given the desk's folder.
 DESK_CHECKS: dict[str, Callable[[Path], Iterator[Diagnosis]]] = {
     "files": shared.file_checks,
     "git": shared.git_checks,
@@ -26,7 +26,7 @@ DESK_CHECKS: dict[str, Callable[[Path], Iterator[Diagnosis]]] = {
     "heartbeat": shared.heartbeat_checks,
     "league": league.checks,
 }
-# Run for each profile, on a desk whose writes stay in memory.
+# These checks run for each profile, which is opened read-only.
 PROFILE_CHECKS: dict[str, Callable[[Desk], Iterator[Diagnosis]]] = {
     "account": account.checks,
     "clock": account.clock_checks,
@@ -37,7 +37,7 @@ PROFILE_CHECKS: dict[str, Callable[[Desk], Iterator[Diagnosis]]] = {
 
 
 def examine_desk(root: Path, profile: str | None, *, needs_keys: bool) -> dict[str, list[Diagnosis]]:
-    """The desk's findings, then each profile's. Without `needs_keys`, a second profile that has none is only off."""
+    """The findings by section. Without `needs_keys`, an optional profile with no keys is off, and does not fail."""
     require_desk(root)
     names = [find_profile(root, profile).name] if profile else _enabled(root)
     sections = {"The desk": examine(DESK_CHECKS, root)}
@@ -48,7 +48,7 @@ def _enabled(root: Path) -> list[str]:
     try:
         return [name for name, profile in load_profiles(root).items() if profile.file.enabled]
     except BadInput:
-        return []  # The check of the files has listed the mistakes.
+        return []  # `file_checks` reports the mistakes in the profiles.
 
 
 def _examine_profile(root: Path, name: str, *, needs_keys: bool) -> list[Diagnosis]:

@@ -1,4 +1,4 @@
-"""The broker: its keys, the account's settings and the owner's holdings in it, and its clock and calendar."""
+"""Checks of the broker: its keys, the account's settings, the owner's own holdings, its clock and calendar."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -78,13 +78,13 @@ def clock_checks(desk: Desk) -> Iterator[Diagnosis]:
 
 
 def _owners_holdings(desk: Desk, *, is_adopted: bool) -> Iterator[Diagnosis]:
-    """Each one, and what handing it over would do."""
+    """Lists the shares that the owner bought by hand, and what the desk would do if given them to manage."""
     broker, profile = desk.broker, desk.profile.name
     if broker.venue.hides_owners_holdings or not (positions := broker.positions()):
         return
     control, book = written_control(desk.store), desk.ledger.book
     equity = broker.account().equity
-    # The ledger may be behind the broker, so a position is the owner's as far as neither it nor a stop says otherwise.
+    # The ledger may lag the broker, so shares count as the owner's unless the ledger or a stop shows otherwise.
     for symbol, qty in owners_share(broker.identity(), positions, broker.open_orders()).items():
         if is_adopted and qty > 0:
             qty = min(qty, max(positions[symbol].qty - book.managed_qty(symbol), book.owners_qty(symbol), ZERO))

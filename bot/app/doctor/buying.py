@@ -1,4 +1,4 @@
-"""Whether anything could be bought, by the gateway's own rules."""
+"""Checks whether the profile could buy anything, by applying the gateway's own rules."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
         return
     try:
         desk.broker.identity()
-    finally:  # The calendar is worth reading even without keys.
+    finally:  # The earnings dates are checked even when the broker's keys are missing or refused.
         if desk.profile.file.trust_feed:
             gather_dates(desk)
         question = trusted_universe(desk), desk.profile.limits, desk.calendar, desk.clock.now()

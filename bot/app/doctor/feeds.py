@@ -1,4 +1,4 @@
-"""Whether each source of evidence answers from this host."""
+"""Checks that each source of market data answers from this host."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -18,7 +18,7 @@ _GOES_ON = "Research goes on without it."
 
 
 def checks(desk: Desk) -> Iterator[Diagnosis]:
-    desk.broker.identity()  # The feed itself verifies no account, and needs the broker's time.
+    desk.broker.identity()  # This verifies the keys and sets the clock from the broker, which the feed needs.
     instruments, feed = desk.universe.instruments, desk.feed
     if not instruments:
         return

@@ -1,4 +1,4 @@
-"""One line of the checklist."""
+"""A finding of `bullpen doctor`, and the loop that collects the findings."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, TypeVar
@@ -21,7 +21,7 @@ class Diagnosis(Struct, frozen=True):
 
 
 def examine(groups: Mapping[str, Callable[[Subject], Iterator[Diagnosis]]], subject: Subject) -> list[Diagnosis]:
-    """A cause that stops several groups of checks, such as a missing key, is told once."""
+    """Runs each group of checks. An error that stops several groups, such as a missing key, is reported once."""
     found: list[Diagnosis] = []
     for name, group in groups.items():
         try:

@@ -1,4 +1,4 @@
-"""Whether the league can make its next round: its files, its record, its stocks' prices and its models."""
+"""Checks that the league can make its next round: its files, its record, its stocks' prices and its models."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +19,7 @@ from bot.league.schedule import CALENDAR, read_status
 
 
 def checks(root: Path) -> Iterator[Diagnosis]:
-    """Only a mistake in its files fails: the desk can trade without its league."""
+    """Only a mistake in the league's files is a failure. The rest are warnings, as trading needs no league."""
     from bot.app.league.entrants import ModelEntrant
     from bot.league.record import LeagueRecord
 
@@ -57,7 +57,7 @@ def _prices(league: League, prices: PriceSource) -> Iterator[Diagnosis]:
         day = CALENDAR.shift(last_served_session(CALENDAR, clock.now()).day, -1).day
         priced = stock_feed(prices, clock).day_bars(league.stocks, day)
     except (BadSecrets, Unavailable):
-        return  # A profile's own checks tell of these.
+        return  # The profiles' checks already report bad keys and an unreachable feed.
     if gone := sorted(league.stocks.keys() - priced.keys()):
         remedy = f"If they were renamed or delisted, replace them in {STOCKS_FILE}."
         yield Diagnosis("league", "warn", f"No price on {day}, so no round has them: {some(gone)}.", remedy)

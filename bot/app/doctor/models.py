@@ -1,4 +1,4 @@
-"""Whether the provider takes the key and has the models. It lists them, and so spends nothing."""
+"""Checks that the provider accepts the key and has the models. It only lists them, which costs nothing."""
 
 from collections.abc import Iterator
 
@@ -33,7 +33,7 @@ def listed_models(endpoint: Endpoint, file: str) -> Iterator[Diagnosis]:
     try:
         listed = Client(endpoint).listed_models()
     except Failure as failure:
-        # A server of one's own need not have a list.
+        # A self-hosted server may have no endpoint that lists models, so a 404 or 405 from one is only a warning.
         state: State = "fail" if endpoint.is_official or failure.status not in (404, 405) else "warn"
         remedy = "Check the key and the URL." if failure.kind == "fatal" else TRY_AGAIN
         yield Diagnosis("models", state, f"They could not be listed. {failure}", remedy)

@@ -1,4 +1,4 @@
-"""What all profiles share: the owner's files, git, the channels, GitHub and the heartbeat. No message is sent."""
+"""Checks of what all profiles share: policy files, git, chat apps, GitHub and the heartbeat. No message is sent."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,7 +34,7 @@ def file_checks(root: Path) -> Iterator[Diagnosis]:
 
 
 def git_checks(root: Path) -> Iterator[Diagnosis]:
-    """An order is sent only after its intent has been pushed, so this clone must be able to push."""
+    """Checks that this clone can push, since an order is sent only after it has been recorded on git's remote."""
     store = open_store(root, SystemClock(), [])
     if not isinstance(store, GitStore):
         remedy = "Run it on this host only, or push it to a repository, whose lease binds every host."

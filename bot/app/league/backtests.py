@@ -60,7 +60,7 @@ def backtest_league(
     confirm: Callable[[list[str]], None] = lambda _: None,
     progress: Progress = lambda *_: nullcontext(lambda: None),
 ) -> LeagueBacktest:
-    """The entrants are those of `desk`, or else the shipped ones. The stocks are the folder's or the league's.
+    """Uses the entrants of `desk`, or else the shipped ones. The stocks are the folder's, or at Yahoo league.csv's.
 
     `confirm` is told what the models will cost before any is asked, and may raise to stop. `out` becomes a desk.
     """
@@ -93,7 +93,8 @@ def backtest_league(
         days, last = _days(dataset, start, end)
         clock, store = SimulatedClock(CALENDAR.at(days[0])), MemoryStore()
         feed, record = RecordedFeed(dataset, clock, CALENDAR, last), LeagueRecord(store)
-        stocks = {*universe_of(dataset, CALENDAR).instruments, *named}  # The benchmark joins only if it is named.
+        # The benchmark is ranked only if a strategy names it in SYMBOLS.
+        stocks = {*universe_of(dataset, CALENDAR).instruments, *named}
         maker = RoundMaker(feed, universe_of(dataset, CALENDAR, stocks), days[0])
 
         def draft_of(day: date) -> RoundDraft | None:
@@ -167,7 +168,7 @@ def _failures(rounds: Sequence[Round]) -> list[str]:
 
 
 def _days(dataset: Dataset, start: date | None, end: date | None) -> tuple[list[date], date]:
-    """The rounds' days, and the last day whose prices are used."""
+    """The day of each round, and the last day whose prices are used."""
     starts = date.fromordinal(min(int(bars.days[0]) for bars in dataset.bars.values()))
     ends = date.fromordinal(max(int(bars.days[-1]) for bars in dataset.bars.values()))
     first, last = max(start or starts, starts + DAY), min(end or ends, ends)
@@ -219,7 +220,7 @@ def _save(store: MemoryStore, home: Path, out: Path) -> None:
     (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
     if not (out / "policy").exists():
         shutil.copytree(home / "policy", out / "policy", copy_function=shutil.copyfile)
-    elif home.resolve() != out.resolve():  # The profiles of an earlier backtest stay as they ran.
+    elif home.resolve() != out.resolve():  # Only league.toml is replaced, to keep an earlier backtest's profiles.
         shutil.copyfile((home if has_league(home) else TEMPLATE) / LEAGUE, out / LEAGUE)
     if (out / LEAGUE_FOLDER).exists():
         shutil.rmtree(out / LEAGUE_FOLDER)

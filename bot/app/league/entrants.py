@@ -45,14 +45,14 @@ def strategies_of(
 
 
 class ModelEntrant:
-    """A model or a debate. Raises BadInput when its settings name no server."""
+    """A league entrant that is one model or a full debate. Raises BadInput if its settings name no server."""
 
     def __init__(self, root: Path, name: str, entrant: Entrant, *, last: Forecast | None = None) -> None:
-        """If the `last` forecast was a model's, a debate that has lost its key fails and does not use the heuristic."""
+        """If a model made the `last` forecast, a debate that has lost its key fails rather than use the heuristic."""
         was_model = bool(last and last.kind == "debate" and not _HEURISTIC.startswith(last.fingerprint))
         self.name, self.entrant = name, entrant
         self.stopped = ""  # Why the last round's calls were cut short, such as a spent budget.
-        self.missing_model = ""  # The provider's refusal of the model's name, after which it is not asked again.
+        self.missing_model = ""  # The provider's "no such model" error. Once set, the model is not asked again.
         profile = self.profile = entrant_profile(root, name, entrant)
         try:
             self.endpoint = engines.endpoint_of(profile.agents, wants_model=bool(entrant.model) or was_model)
@@ -80,7 +80,7 @@ class ModelEntrant:
         return models.fingerprint(served, models.SYSTEM, models.TASK, self.entrant.prompt or models.DEFAULT_PROMPT)
 
     def ask(self, root: Path, draft: RoundDraft, *, private: bool) -> tuple[Forecast, bool]:
-        """Its forecast, and whether a later try could complete it. Answers given before a crash come from the cache."""
+        """Returns the forecast, and whether a retry could complete it. A retry gets earlier answers from the cache."""
         dossiers, endpoint, profile = _dossiers(draft), self.endpoint, self.profile
         caller = engines.open_models(root, profile, endpoint, private=private) if endpoint else None
         if (obstacle := self.missing_key or self.missing_model) or not dossiers:
@@ -117,7 +117,7 @@ class ModelEntrant:
         return forecast, bool(answers.error) and (answers.may_improve or bool(self.stopped))
 
     def estimate(self, draft: RoundDraft) -> tuple[int, int, Decimal]:
-        """The most calls, tokens and dollars that a round like this one should take."""
+        """An upper estimate of the calls, tokens and dollars that this entrant spends on a round like `draft`."""
         if not (endpoint := self.endpoint):
             return 0, 0, Decimal(0)
         if self.entrant.debate:
@@ -146,7 +146,7 @@ def ask_all(
     private: bool,
     on_answer: Callable[[], None] = lambda: None,
 ) -> None:
-    """Adds their forecasts to the draft.
+    """Asks each model entrant, and adds its forecast to the draft.
 
     Each free model has a quota of its own, so free models run in parallel. The rest share a budget, and take turns.
     """

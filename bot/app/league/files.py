@@ -38,7 +38,7 @@ def add_league(root: Path) -> list[str]:
 
 
 def league_problems(root: Path, policy: Policy | None = None) -> list[Problem]:
-    """A desk need not have a league, unless one of the policy's profiles follows an entrant."""
+    """The mistakes in the league's files. Having no league is a mistake only if a profile follows an entrant."""
     problems = [
         problem for each in (policy.profiles.values() if policy else ()) for problem in _follower_problems(root, each)
     ]

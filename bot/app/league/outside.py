@@ -1,4 +1,4 @@
-"""Entrants that are a person or an outside agent: they hand in a file of scores by pull request."""
+"""League entrants that are a person or an outside agent, and submit a file of scores by pull request."""
 
 from datetime import date
 from pathlib import Path
@@ -17,7 +17,7 @@ from bot.league import schedule
 from bot.league.record import Forecast
 from bot.league.rounds import RoundDraft
 
-FINGERPRINT = "outside"  # Nobody can tell when an outside entrant changes its method.
+FINGERPRINT = "outside"  # An outside entrant's method cannot be hashed, so its fingerprint never changes.
 
 
 def submit_scores(root: Path, file: Path, name: str) -> tuple[LeagueEntry, list[str]]:

@@ -1,7 +1,7 @@
 """The live league's run, in three steps so that each gets only its own secrets. None can send an order.
 
 `gather` scores past rounds and commits the coming round's evidence. `ask` puts it to the models. `store` commits their
-answers and, once nobody is worth waiting for, the round.
+answers, and commits the round once every entrant has answered or the deadline has passed.
 """
 
 from collections.abc import Iterator, Mapping
@@ -54,7 +54,7 @@ class LeagueReport:
     committed: date | None = None
     counts_from: date | None = None
     lines: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)  # An entrant's failure is its own, and does not fail the run.
+    warnings: list[str] = field(default_factory=list)  # An entrant's failure is a warning, and does not fail the run.
 
 
 def run_league(root: Path, step: LeagueStep | None = None) -> LeagueReport:
@@ -88,7 +88,7 @@ class _LeagueRun:
 
     @property
     def can_read_prices(self) -> bool:
-        with suppress(BadInput):  # The run reports a mistake in the file.
+        with suppress(BadInput):  # A mistake in league.toml is reported when the round is gathered.
             if self.prices == YAHOO:
                 return True
         return has_alpaca_keys(PLAIN_NAMES_PROFILE)
@@ -146,7 +146,7 @@ class _LeagueRun:
     def _add_feeds_dates(
         self, found: dict[str, list[Earnings]], feed: Feed, stocks: Mapping[str, Instrument], day: date
     ) -> None:
-        """Finnhub's, if it has a key, for the stocks that have no coming date."""
+        """Adds Finnhub's next earnings date for each stock that lacks one, if there is a Finnhub key."""
         dated = {symbol for symbol, records in found.items() if records and records[-1].day >= day}
         unknown = [symbol for symbol, each in stocks.items() if each.kind == "stock" and symbol not in dated]
         deadline = self.clock.now() + MOST_ASKING_FOR_DATES
@@ -212,7 +212,7 @@ class _LeagueRun:
             self.report.warnings.append(f"No round was made for {weeks}. A missed week counts for nobody.")
 
     def _wait(self, draft: RoundDraft, awaited: list[str], now: datetime) -> None:
-        """An entrant with no forecast at all was cut short by a crash, and need not wait as long."""
+        """Commits the answers so far and schedules a retry, which comes sooner if a crash cut an entrant off."""
         crashed = any(name not in draft.forecasts for name in draft.unfinished)
         next_try = min(now + (timedelta(hours=1) if crashed else schedule.RETRY_AFTER), schedule.last_call(draft.day))
         reason = f"The round of {draft.day} waits for {', '.join(awaited)}."
@@ -265,7 +265,7 @@ class _LeagueRun:
             yield record
 
     def _restore_rounds(self, record: LeagueRecord) -> None:
-        """A round that is reverted comes back as it was committed, or its owner could drop the days that went badly."""
+        """Restores deleted rounds from git's history, so that the owner cannot erase weeks that went badly."""
         last = schedule.first_session(CALENDAR.day_of(self.clock.now()) + 2 * DAY).day
         first = record.rounds[-1].day + DAY if record.rounds else schedule.first_session(last - WEEK).day
         for day in schedule.round_days(first, last):
@@ -275,7 +275,7 @@ class _LeagueRun:
                 self.report.warnings.append(f"The round of {day} had been removed, and is restored from git's history.")
 
     def _drop_unlanded_round(self) -> None:
-        """A round that was written and never pushed must not ride along with a later commit, under its old time."""
+        """Deletes a round whose push failed, or a later commit would publish it with a falsely early timestamp."""
         if (self.root / ".git").exists() and (days := schedule.recorded(self.store, "rounds")):
             path, git = f"{LEAGUE_FOLDER}/rounds/{days[-1]}.json", Repository(self.root)
             if days[-1] not in schedule.recorded(self.store, "results") and not git.blob("HEAD", path):
@@ -288,7 +288,7 @@ class _LeagueRun:
     def _feed(self) -> Feed:
         from bot.app.venues import connect_alpaca
 
-        # With an account's number, the broker's clock can stand in for this host's.
+        # If the Alpaca account is fully set up, use its clock, which is more reliable than this host's.
         if self.prices != YAHOO and secret(alpaca_names(PLAIN_NAMES_PROFILE)[2]):
             with suppress(Unavailable):
                 connect_alpaca(alpaca_keys(PLAIN_NAMES_PROFILE), self.clock)

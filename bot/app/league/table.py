@@ -23,7 +23,7 @@ def read_league(root: Path) -> LeagueTable:
 
 
 def read_picks(root: Path, latest_only: bool = False) -> tuple[LeagueTable, dict[str, list[EntrantWeek]]]:
-    """The table, and each entrant's weeks."""
+    """The league table, and each entrant's picks by week."""
     with collector_paused():
         record = LeagueRecord(FolderStore(root, paths=()))
         table = league_table(record.rounds, record.results)
@@ -31,7 +31,7 @@ def read_picks(root: Path, latest_only: bool = False) -> tuple[LeagueTable, dict
 
 
 def league_wait(root: Path) -> str:
-    """Why the next round or result is late. Empty while all is well."""
+    """Why the league's next round or result is late. Empty if nothing is late."""
     status = read_status(FolderStore(root, paths=())) if has_league(root) else None
     return status.reason if status else ""
 

@@ -1,4 +1,4 @@
-"""`backtest`."""
+"""The `bullpen backtest` command."""
 
 from decimal import Decimal
 from functools import reduce
@@ -16,7 +16,7 @@ from bot.simulation.report import summary_blocks
 
 
 def scope_options(action: options.Action) -> options.Action:
-    """The options that `compare` has too."""
+    """Adds the options that `backtest` and `compare` share."""
     added = (
         click.argument("strategy", type=options.FILE, required=False, metavar="[STRATEGY.py]"),
         click.option("--data", type=options.PRICES, required=True, help="yahoo, a folder of price files, or one file."),

@@ -1,4 +1,4 @@
-"""`compare`."""
+"""The `bullpen compare` command."""
 
 import csv
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`data`."""
+"""The `bullpen data` commands, which show and download price files."""
 
 from datetime import date
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`demo`."""
+"""The `bullpen demo` command."""
 
 from collections.abc import Iterator
 from pathlib import Path

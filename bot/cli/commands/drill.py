@@ -1,4 +1,4 @@
-"""`drill`."""
+"""The `bullpen drill` command."""
 
 from collections import Counter
 from itertools import zip_longest

@@ -1,4 +1,4 @@
-"""`league`."""
+"""The `bullpen league` commands."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from bot.app.league.runs import LeagueStep
 
 MOST_PAIRS = 10
-PICKS_A_LINE = 3  # So that no symbol is wrapped away from its figure.
-MOST_VERDICTS = 8  # Further down the table, only an entrant with something unusual gets its own sentences.
+PICKS_A_LINE = 3  # Lines are kept short, so that the terminal never wraps between a symbol and its return.
+MOST_VERDICTS = 8  # Below this many rows, an entrant gets a written verdict only if it joined late, left or failed.
 
 
 @click.group(cls=options.DeskCommandGroup, invoke_without_command=True)

@@ -1,4 +1,4 @@
-"""`propose`, `briefing`, `plan` and `research`."""
+"""The research commands: `propose`, `ask`, `briefing`, `plan` and `research`."""
 
 import sys
 from datetime import date
@@ -150,14 +150,14 @@ def _ruling_blocks(opinion: Opinion) -> list[Block]:
 
 
 def _show_turn(symbol: str, turn: Turn) -> None:
-    """On stderr, as a model makes it."""
+    """Prints one turn of the debate on stderr, as soon as the model has made it."""
     said, *claims = turn_blocks([turn])
     assert isinstance(said, Line)
     label = f"{symbol} {said.label}".strip()
     with _SPEAKING:
         if sys.stderr.isatty():
             show([Line(said.text, said.style, 0, label), *claims], stderr=True)
-        else:  # A log needs no layout, which would be most of this process's work with many symbols.
+        else:  # Outside a terminal, print plain lines: rich's layout is slow when there are many symbols.
             lines = [f"{label} {said.text}", *(f"    · {claim.text}" for claim in turn.claims)]
             click.echo(printable("\n".join(lines)), err=True)
 
@@ -167,7 +167,7 @@ def _first_failure(packet: Packet) -> str:
 
 
 def _verdicts(packet: Packet) -> list[Block]:
-    """The turns have just been shown as they were made."""
+    """Each symbol's ruling alone, for when the debate's turns have already been printed live."""
     return [study_blocks(study)[0] for study in packet.studies]
 
 

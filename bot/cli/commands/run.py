@@ -1,4 +1,4 @@
-"""`run`, and the view of what a run or a trade recorded."""
+"""The `bullpen run` command, and the terminal's view of what a run or a trade recorded."""
 
 from collections import Counter
 from typing import Literal, get_args
@@ -74,7 +74,7 @@ def woken_result(report: RunReport) -> Result:
 
 
 def run_result(desk: Desk, result: RunResult, *, blocking: bool) -> Result:
-    """What this process recorded. A refusal blocks a trade that was asked for, but is routine in a scheduled run."""
+    """Reports the events that this process recorded. With `blocking`, a refused order sets the exit code to 3."""
     recorded, name = desk.ledger.recorded, desk.profile.name
     days = timeline(with_own_trades(desk.ledger, recorded), desk.calendar, name)
     if recorded and strategy_held(desk.ledger.book):

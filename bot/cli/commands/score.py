@@ -1,4 +1,4 @@
-"""`score` and `site`, and a scoreboard as a terminal shows it."""
+"""The `score` and `site` commands, and the terminal's view of a scoreboard."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -66,7 +66,7 @@ def site(root: Path, out: Path) -> Result:
 
 
 def verdict_blocks(boards: Iterable[Scoreboard]) -> list[Block]:
-    """The verdict, and the books that it stands among."""
+    """Each profile's verdict on skill or luck, and its return beside the random pickers' and other baselines'."""
     blocks: list[Block] = []
     for board in boards:
         blocks += [Heading(f"Skill or luck: {board.profile}"), Line(board.sentence, "bold")]

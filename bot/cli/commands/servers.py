@@ -1,4 +1,4 @@
-"""`mcp` and `worker`."""
+"""The `bullpen mcp` and `bullpen worker` commands, which run servers."""
 
 import re
 import sys

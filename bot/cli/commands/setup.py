@@ -1,4 +1,4 @@
-"""`setup` and `doctor`."""
+"""The `bullpen setup` and `bullpen doctor` commands."""
 
 import os
 import sys
@@ -76,7 +76,7 @@ def _secrets_table(keys: list[Key]) -> Table:
 
 
 def guide(root: Path, keys: Sequence[Key]) -> None:
-    """Nothing on GitHub changes without a yes. What is typed also goes into the environment, for the checks."""
+    """Asks for each secret, and stores it on GitHub if the user agrees. It also exports them, for doctor's checks."""
     settings = _sign_in(root)
     stored = settings.secret_names()
     click.echo("Paste each value; it is not shown. Press Enter to skip one.", err=True)

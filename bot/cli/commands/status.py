@@ -1,4 +1,4 @@
-"""`status` and `ledger`."""
+"""The `bullpen status` and `bullpen ledger` commands."""
 
 from collections.abc import Sequence
 from datetime import time

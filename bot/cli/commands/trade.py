@@ -1,4 +1,4 @@
-"""`trade` and `broker`."""
+"""The `bullpen trade` and `bullpen broker` commands."""
 
 from decimal import Decimal
 from typing import get_args

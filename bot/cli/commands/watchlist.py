@@ -1,4 +1,4 @@
-"""`watchlist`."""
+"""The `bullpen watchlist` commands, which show and make the daily report."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""`workflow`."""
+"""The `bullpen workflow` commands, each of which is a step of a shipped GitHub workflow."""
 
 from collections.abc import Callable
 from pathlib import Path

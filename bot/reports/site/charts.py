@@ -17,15 +17,15 @@ from bot.reports.trades import PricePoint
 MOST_POINTS = 400
 MOST_DATES = 6
 LABEL_ROOM_PCT = 23
-FLATTEST = 0.004  # A line that moves less is not blown up to fill the chart.
-LOG_FROM = 3  # Where the top is this many times the bottom, equal heights stand for equal ratios.
+FLATTEST = 0.004  # The axis spans at least this range, so that a nearly flat line is not magnified.
+LOG_FROM = 3  # The axis is logarithmic when the highest value is more than this many times the lowest.
 _LOG_TICKS = (0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 1000)
-SAME_LINE = 0.001  # Closer than this, two lines look like one.
+SAME_LINE = 0.001  # Two growth curves that stay this close look like one line.
 _POINT_NAMES = {"close": "at the close", "seen": "in market hours", "buy": "bought", "sell": "sold"}
 
 
 class Series(Struct, frozen=True):
-    """A line of what 1 has grown to since the chart's first day. It may end early. With `lower` it is a band."""
+    """A growth curve that starts at 1, and may end before the chart does. With `lower` it is drawn as a band."""
 
     style: str
     name: str
@@ -37,7 +37,7 @@ class Shape(Struct, frozen=True):
     style: str
     name: str
     path: str
-    readings: list[str]  # One for each of `Chart.days` that it reaches.
+    readings: list[str]  # The line's value as text on each of `Chart.days`, up to the line's end.
 
 
 class Chart(Struct, frozen=True):
@@ -58,7 +58,7 @@ def draw(
     beside: Sequence[Series] = (),
     lines: int = 5,
 ) -> Chart:
-    """Each series starts with the opening, which has no day of its own: `days` are the closes after it.
+    """Lays out a chart. Each series has its opening value first, and then a value for each of `days`.
 
     The axis also has room for `beside`, so that neighbouring charts can be compared by eye.
     """
@@ -86,7 +86,7 @@ def draw(
         shapes=[shape(each) for each in series],
         levels=[(round(height(tick), 2), _level(tick)) for tick in ticks],
         dates=date_labels(days),
-        # A change takes effect before its day's close.
+        # A mark stands half a step before its day's close, since the change was in force during that day.
         marks=[(round(100 * min((bisect_left(days, day) + 0.5) / len(days), 1), 2), text) for day, text in marks],
         days=[long_day(days[index - 1]) if index else "At the start" for index in kept],
         places=places,
@@ -104,7 +104,7 @@ def prices(points: Sequence[PricePoint]) -> Chart:
     line = " ".join([f"{x:g},{height(value):.1f}" for x, value in zip(places, values, strict=True)])
     shapes = [Shape("own", "Price", f"M{line}", list(map(priced, values)))]
     if any(floors):
-        # A level holds from its own point to the next.
+        # The exit level is drawn as steps, since each value holds until the next point.
         steps = zip(places, [*places[1:], 100], floors, [0, *floors], strict=False)
         path = "".join([f"{'L' if last else 'M'}{x:g},{height(y):.1f}H{end:g}" for x, end, y, last in steps if y])
         readings = [priced(each) if each else "–" for each in floors]
@@ -129,7 +129,7 @@ def prices(points: Sequence[PricePoint]) -> Chart:
 
 
 def spread(values: Sequence[float], own: float) -> tuple[list[tuple[float, int]], float]:
-    """A dot plot: each value's place and its height in its stack, and the place of `own`."""
+    """Lays out a dot plot. Returns each value's x and its height in its stack, and the x of `own`."""
     low, high = min(*values, own), max(*values, own)
 
     def place(value: float) -> float:
@@ -151,7 +151,7 @@ def _curves(series: Sequence[Series]) -> list[Sequence[float]]:
 
 
 def _thinned(last: int, curves: Sequence[Sequence[float]]) -> list[int]:
-    """Evenly spaced days, with every curve's end and extremes, so that thinning hides no drawdown."""
+    """The indexes of the days to draw: evenly spaced ones, plus each curve's end and extremes, so no low is lost."""
     kept = set(range(0, last, math.ceil(last / MOST_POINTS)))
     for curve in curves:
         kept |= {curve.index(min(curve)), curve.index(max(curve)), len(curve) - 1}
@@ -181,7 +181,7 @@ def _log_axis(low: float, high: float) -> tuple[list[float], Callable[[float], f
 
 
 def date_labels(days: Sequence[date]) -> list[tuple[float, str]]:
-    """The starts of years or of months where the chart has enough of them, or else days."""
+    """The labels of the time axis: years or months if the chart spans at least three, and otherwise days."""
     turns = [(index, day) for index, (before, day) in enumerate(pairwise(days), 2) if day.month != before.month]
     years = [(index, str(day.year)) for index, day in turns if day.month == 1]
     if len(years) >= 3:

@@ -12,23 +12,23 @@ from bot.reports.site.charts import Chart, Series, draw
 from bot.reports.site.csv_files import as_text, sheet
 from bot.reports.site.pages import page_environment
 
-# Up to this many variants each get a line of their own look. More get a band, beside the best one's line.
+# The CSS classes of the variants' lines. With more variants than styles, the chart shows the best and a band.
 STYLES = ("own", "heuristic", "equal", "rose", "replay", "heuristic dashed", "equal dashed", "rose dashed")
 WALK_FORWARD_STYLES = ("own", "heuristic", "median", "benchmark")
 SHADES = 5
 
 
 class Group(NamedTuple):
-    """The variants that share some values."""
+    """The variants that have the same value of one or two of the varied keys."""
 
     variants: list[Variant]
-    sharpe: float  # Their mean.
+    sharpe: float  # The mean Sharpe ratio of these variants.
     shade: int  # From 0 for the lowest mean among the groups to SHADES - 1 for the highest.
 
 
 class Effect(NamedTuple):
-    key: int  # Its place in `Comparison.keys`.
-    groups: dict[tuple[str, ...], Group]  # One for each of its values.
+    key: int  # The key's index in `Comparison.keys`.
+    groups: dict[tuple[str, ...], Group]  # One group for each of the key's values.
     spread: float  # The highest mean Sharpe ratio less the lowest.
 
 
@@ -90,7 +90,7 @@ def _groups(comparison: Comparison, *keys: int) -> dict[tuple[str, ...], Group]:
 
 
 def _effects(comparison: Comparison) -> list[Effect]:
-    """The key that mattered most comes first. Empty unless two keys vary, as the table of variants then says it all."""
+    """Each varied key's effect on the Sharpe ratio, largest first. Empty unless at least two keys vary."""
     effects = []
     for key in range(len(comparison.keys)):
         groups = _groups(comparison, key)
@@ -100,7 +100,7 @@ def _effects(comparison: Comparison) -> list[Effect]:
 
 
 def _grid(comparison: Comparison, effects: list[Effect]) -> Grid | None:
-    """Of the two keys that mattered most. The one with fewer values goes across, to fit a phone."""
+    """The heat map of the two keys with the largest effect. The one with fewer values goes across, to fit a phone."""
     if not effects:
         return None
     across, down = sorted(effects[:2], key=lambda each: len(each.groups))
@@ -116,7 +116,7 @@ def _variants_csv(comparison: Comparison) -> str:
 
 
 def _equity_csv(comparison: Comparison) -> Iterator[str]:
-    """Line by line, since it can pass 100 MB. msgspec writes numbers many times faster than the csv module."""
+    """Yields equity.csv line by line, as it can pass 100 MB. msgspec formats numbers much faster than `csv`."""
     yield sheet(",".join(["date", *(f"variant_{variant.number}" for variant in comparison.variants)]), ())
     for day, closes in zip(comparison.days, comparison.curves.T[1:], strict=True):
         yield f"{day},{msgspec.json.encode(closes.tolist())[1:-1].decode()}\r\n"

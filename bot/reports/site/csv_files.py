@@ -1,4 +1,4 @@
-"""The CSV files. A spreadsheet must read their text as text, and their numbers as numbers."""
+"""The dashboard's CSV downloads, written so that a spreadsheet never runs their text as a formula."""
 
 import csv
 import io
@@ -75,4 +75,4 @@ def as_text(value: str) -> str:
 def sheet(header: str, rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows([header.split(","), *rows])
-    return f"\ufeff{text.getvalue()}"  # Without the mark, Excel takes UTF-8 for an older code page.
+    return f"\ufeff{text.getvalue()}"  # Excel needs the byte order mark to read the file as UTF-8.

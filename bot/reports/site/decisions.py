@@ -36,13 +36,13 @@ class Decision(Struct):
     status: str
     engine: str
     study: Study | None  # None when the packet is gone, or is not the one that the ledger names.
-    book_turns: list[Turn]  # The trader and the risk debate, if they had this symbol before them.
+    book_turns: list[Turn]  # The turns of the trader and the risk roles, if they considered this symbol.
     notes: list[str]
     approval: e.BuyJudged | None
     items: list[Item]  # The day's refusals and fills in this symbol.
-    trade: TradeView | None  # The position that it opened, added to or reviewed.
+    trade: TradeView | None  # The trade that this decision opened, added to or reviewed.
     outcome: ForwardReturn | None
-    html: str = ""  # Its steps, once they are rendered.
+    html: str = ""  # The decision's rendered HTML, which several pages share.
 
     @property
     def anchor(self) -> str:
@@ -55,7 +55,7 @@ class Decision(Struct):
 
     @property
     def tags(self) -> str:
-        """The rows of the Funnel page that count it, for the filter of the page that lists them."""
+        """The rows of the Funnel page that count this decision, by which the Ideas page filters."""
         idea = self.idea
         tags = [] if idea.is_review else [*STAGES[: STAGES.index(idea.stage) + 1], *idea.stopped_by]
         return "|".join(filter(None, [*tags, confidence_band(idea), *calls_on(idea, self.outcome)]))
@@ -70,7 +70,7 @@ def by_part(turns: list[Turn]) -> dict[str, list[Turn]]:
 
 
 def figure_list(figures: dict[str, float]) -> Markup:
-    """A ten-year site has some 40,000 figures, which a template's loop would take a tenth of the build to write."""
+    """Renders figures as list items. This is faster than a template's loop, and a ten-year site has 40,000."""
     return Markup("".join([figure(value).join(_figure_item(name)) for name, value in figures.items()]))
 
 
@@ -120,7 +120,7 @@ def decisions_of(record: Record, items: dict[str, list[Dated]], trades: list[Tra
 
 
 def _packet(record: Record, researched: e.Researched) -> Packet | None:
-    """None unless the packet still has the ledger's hash, so that reasons rewritten with hindsight are never shown."""
+    """The research packet, or None if its hash differs from the ledger's, so that rewritten reasons are not shown."""
     try:
         packet = Packet.model_validate_json(record.read_packet(researched.packet_id) or b"")
     except ValidationError:

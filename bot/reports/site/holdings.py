@@ -29,10 +29,10 @@ class PriceLevel(Struct, frozen=True):
 class HoldingRow(Struct, frozen=True):
     symbol: str
     sector: str
-    trade: TradeView | None  # None if all of it is the owner's.
+    trade: TradeView | None  # None if all the shares are the owner's own.
     holding: Holding
     parts: list[HoldingPart]
-    point: PricePoint | None  # Its newest price. Without one it stands at cost.
+    point: PricePoint | None  # The newest known price. Without one, the holding is valued at cost.
     value: Decimal
     uncovered: Decimal  # Managed shares with no stop.
     sales: list[SaleLevel]  # The sales that a falling price would cause, in order.
@@ -47,7 +47,7 @@ class HoldingRow(Struct, frozen=True):
 
     @property
     def needs_card(self) -> bool:
-        """Whether there is more to say than a row of a portfolio's table holds."""
+        """Whether a portfolio's holding needs its own card, for exit levels or warnings that its table row lacks."""
         is_marked = self.holding.owners_qty or (self.trade and self.trade.mark)
         return bool(self.sales or self.has_unpriced_stop or self.uncovered or is_marked)
 

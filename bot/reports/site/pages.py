@@ -1,4 +1,4 @@
-"""Renders the site. Each page carries its own style and script, and its policy allows those two and nothing else."""
+"""Renders the dashboard. Each page embeds its style and script, and its Content-Security-Policy allows no other."""
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
@@ -42,12 +42,12 @@ _FILTERS = (
     *(league.entrant_dates, league.entrant_standing, league.entrant_trouble, league.unlisted, league.week_note),
     *(cut_words, entrant_page, model_cost, share, why_held_back, wording.action_name),
 )
-Page = tuple[str, str, dict[str, Any]]  # Its file's name, its template and what that is given.
+Page = tuple[str, str, dict[str, Any]]  # A page's file name, its template and the template's context.
 Spread = Callable[[Sequence[Callable[[], str]]], list[str]]
 
 
 def plan_site(site: Site, spread: Spread) -> dict[str, Callable[[], str]]:
-    """Each file's path, and the job that renders it. `spread` does such jobs, and returns their results in order."""
+    """Maps each file's path to a function that renders it. `spread` runs such functions in parallel, in order."""
     environment = _environment(site)
     render, all_trades, all_symbols = partial(_render, environment), {}, []
     jobs: dict[str, Callable[[], str]] = {"badge.svg": partial(render, "badge.svg")}
@@ -125,7 +125,7 @@ def page_environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
-        optimized=False,  # Folding constants takes longer than it saves.
+        optimized=False,  # Jinja's constant folding takes longer than it saves here.
     )
     environment.filters |= {each.__name__: each for each in _FILTERS}
     style, script = ((files(__package__) / name).read_text("utf-8") for name in ("style.css", "script.js"))

@@ -1,4 +1,4 @@
-"""The league's race as a chart: each entrant's evidence, on its way to the line that it must cross."""
+"""Charts each league entrant's evidence of skill over time, with the threshold at which it beats luck."""
 
 import math
 from collections.abc import Sequence

@@ -29,7 +29,7 @@ from bot.reports.timeline import Day, Item, missed_words, timeline
 from bot.reports.trades import TradeBook, Valuation
 from bot.watchlist.record import WatchRecord
 
-# GitHub's cron is often hours late, and a warning that shows every evening would be ignored.
+# A page warns that it is stale only this long after a close was due, since GitHub's cron is often hours late.
 GRACE = timedelta(hours=12)
 
 
@@ -123,7 +123,7 @@ class Record:
 
     @property
     def corrections(self) -> Decimal:
-        """What else changed the equity without being earned, such as an accepted mismatch."""
+        """The change in equity that profit, deposits and missed splits do not explain, such as an accepted mismatch."""
         assert self.book.opening
         explained = (
             self.gain
@@ -169,14 +169,14 @@ class Site:
     universe: Universe
     problems: list[Problem]  # The mistakes in the policy's files. The pages are built from what can still be read.
     built_at: datetime
-    damaged: dict[str, str]  # Why a profile's records cannot be read, by its name. It has no pages.
+    damaged: dict[str, str]  # The error of each profile whose records cannot be read, and which has no pages.
     has_league: bool  # Whether policy/league.toml exists.
-    league: LeagueTable | None  # None with no round, or when it cannot be read.
-    league_weeks: dict[str, list[EntrantWeek]]  # By the entrant's name.
+    league: LeagueTable | None  # None if the league has no round, or cannot be read.
+    league_weeks: dict[str, list[EntrantWeek]]  # Each entrant's weeks, under its name.
     league_fault: str  # Why the league cannot be read.
-    league_wait: str  # Why its next round or result is late.
-    watchlist: WatchRecord | None  # None when it cannot be read.
-    watchlist_fault: str  # Why it cannot be read.
+    league_wait: str  # Why the league's next round or result is late.
+    watchlist: WatchRecord | None  # None when the record of calls cannot be read.
+    watchlist_fault: str  # Why the watch list's record cannot be read.
 
     def company(self, symbol: str) -> str:
         instrument = self.universe.instruments.get(symbol)
@@ -208,7 +208,7 @@ def runs_of(record: Record) -> Runs:
 
 
 def _is_notice(item: Item) -> bool:
-    """A note needs a code to be shown, which keeps the owner's questions off a site that may be public."""
+    """Whether the Runs page lists the item. Notes with no code are private, such as the owner's questions."""
     return item.code in ("SPLIT_MISSED", "UNKNOWN") or (
         item.kind == "note" and bool(item.code) and not item.code.endswith("_REVIEW")
     )

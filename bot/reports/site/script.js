@@ -1,5 +1,6 @@
 "use strict";
-// Every page reads whole without this. It adds the reader's clock, chart readings, search, sorting and filtering.
+// Every page is readable without this script, which adds staleness warnings, chart readings, search, sorting and
+// filtering.
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 function showIfStale() {
@@ -31,7 +32,7 @@ function followPointer(figure) {
     show(gaps.indexOf(Math.min(...gaps)));
   };
   for (const name of ["pointerdown", "pointermove"]) plot.addEventListener(name, follow);
-  // A finger leaves as soon as it lifts, and its reading must stay.
+  // A touch fires pointerleave as soon as the finger lifts, so only a mouse clears the reading.
   plot.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && show(null));
 }
 
@@ -66,7 +67,7 @@ function compareTexts(a, b) {
   return first - second || a.localeCompare(b, "en", { numeric: true });
 }
 
-// The filters and the order live in the address, so that Back, a reload and a link all keep them.
+// The filters and the sort order are kept in the URL's fragment, so that Back, a reload and a link keep them.
 function sortAndFilter(table) {
   const [count, more] = ["count", "more"].map((id) => document.getElementById(id));
   const [body, controls, headers] = [table.tBodies[0], all(".filters [name]"), all("thead th", table)];

@@ -1,4 +1,4 @@
-"""All that was ever decided or done about each symbol."""
+"""Groups a profile's decisions, trades and journal items by symbol, for each symbol's page."""
 
 from decimal import Decimal
 
@@ -23,7 +23,7 @@ class SymbolView(Struct):
 
     @property
     def marks(self) -> list[str]:
-        """A trade that outlived a change of ticker shows under each of its symbols, and says so."""
+        """Notes on the symbol's result: a missed split, or a trade that also shows under an earlier or later ticker."""
         others = (symbol for each in self.trades for symbol in each.history.symbols if symbol != self.symbol)
         shared = [f"Includes a trade that also shows under {symbol}" for symbol in dict.fromkeys(others)]
         return [*shared, *(each.mark for each in self.trades if each.mark)]

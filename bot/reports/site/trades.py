@@ -1,4 +1,4 @@
-"""A trade as its page tells it, and the names of the pages that belong to a symbol or an entrant."""
+"""The data for a trade's page, and the file names of the pages for a symbol or a league entrant."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -29,9 +29,9 @@ class TradeView(Struct, frozen=True):
     symbol: str
     sector: str
     is_open: bool
-    mark: str  # What a reader must know of a corporate action that the broker missed. Otherwise empty.
+    mark: str  # A warning about a corporate action that the broker missed, or empty.
     steps: list[Dated]  # Oldest first.
-    invested: Decimal | None  # None, as is `result`, if it left the books without a sale.
+    invested: Decimal | None  # This and `result` are None if the shares left the account without a sale.
     result: Decimal | None  # After fees, with dividends. While it is held, this includes what is not yet realised.
     sums: list[tuple[str, Decimal]]  # The amounts that add up to `result`, each with its name.
 
@@ -55,7 +55,7 @@ def entrant_page(name: str) -> str:
 
 
 def _file_name(symbol: str) -> str:
-    """A symbol that only the broker knows can hold a slash."""
+    """Replaces characters that a file name cannot hold, such as the slash in a broker's BTC/USD."""
     return re.sub(r"[^A-Za-z0-9.-]", "_", symbol)
 
 
@@ -106,7 +106,7 @@ def _cost_and_result(record: Record, trade: TradeHistory) -> tuple[Decimal | Non
 
 
 def _sums(record: Record, trade: TradeHistory, result: Decimal) -> list[tuple[str, Decimal]]:
-    """A fee that was taken in the coin itself is shown apart, so that the quantities add up as well as the dollars."""
+    """The named amounts that add up to the trade's result. A fee that was taken in the coin gets its own line."""
     buys, sales = ([fill for fill in trade.fills if fill.side == side] for side in ("buy", "sell"))
 
     def shares(fills: list[Filled]) -> str:
@@ -143,10 +143,10 @@ def _steps(trade: TradeHistory, items: dict[str, list[Dated]]) -> list[Dated]:
         known = items.get(symbol, [])
         steps += known[bisect_left(known, first, key=_DAY) : bisect_right(known, last, key=_DAY)]
     for move, following in zip_longest(trade.stop_moves, trade.stop_moves[1:]):
-        # A rise that was seen before the day's top-up is told before it.
+        # If the stop rose before more shares were bought that day, list the rise before the buy.
         is_early = move.qty is None and following and following.qty and following.day == move.day
         steps.insert(0 if is_early else len(steps), (move.day, Item("note", _stop_words(move))))
-    # A day's stop follows its buy, and the last sale ends the trade.
+    # The sort is stable, so a stop stays after its buy. The final sale goes last on its day.
     return sorted(steps, key=lambda step: (step[0], step[0] == last and step[1].kind == "sold"))
 
 

@@ -11,7 +11,7 @@ from bot.watchlist.score import HORIZON_DAYS
 
 
 def watchlist_pages(record: WatchRecord | None, fault: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each page's path, its template and what that is given."""
+    """Yields each page's path, its template and the template's context."""
     shared = {"tab": "watchlist", "watched": record, "page_of": _page_of, "horizon": HORIZON_DAYS}
     if not record or not record.report:
         yield from [("watchlist.html", "watchlist.html", shared)] if fault else []

@@ -95,7 +95,7 @@ def with_code(text: str) -> list[tuple[bool, str]]:
 
 
 def spans(days: list[date]) -> list[tuple[date, date, int]]:
-    """Runs of days with no more than a long weekend between them: the first, the last and the count."""
+    """Groups the days into runs with no gap over a long weekend, as the first day, the last day and the count."""
     found: list[tuple[date, date, int]] = []
     for day in days:
         first, _, count = found.pop() if found and (day - found[-1][1]).days <= LONG_WEEKEND_DAYS else (day, day, 0)
