@@ -70,7 +70,7 @@ def judge(
     ahead = behind = 1.0
     more_days: int | None = max(MIN_DAYS - len(record), 0)
     if standing != "too_early":
-        ahead, behind = (float(_wealth(_log_purses(side, stakes)[-1])) for side in (record, -record))
+        ahead, behind = (float(_wealth(_log_wealths(side, stakes)[-1])) for side in (record, -record))
     if standing == "indistinguishable":
         more_days = _days_to_reach(needed, record if record.sum() > 0 else -record, stakes, len(active), days_a_year)
     sentence = _sentence(standing, len(active), more_days, days_a_year, rank, baseline)
@@ -94,7 +94,7 @@ def evidence(active: Series, days_a_year: int, edges: Floats = EDGES) -> Floats:
     """The e-value for "ahead" at each day's close: the wealth of a bettor who started with 1."""
     days = as_floats(active)
     record, stakes = _bets(days, edges, days_a_year)
-    wealth = _wealth(_log_purses(record, stakes)) if len(record) > RECENT_DAYS else np.ones(len(record))
+    wealth = _wealth(_log_wealths(record, stakes)) if len(record) > RECENT_DAYS else np.ones(len(record))
     by_day: Floats = np.concatenate(([1.0], wealth))[np.cumsum(moved(days))]
     return by_day
 
@@ -111,7 +111,7 @@ def _bets(days: Floats, edges: Floats, days_a_year: int) -> tuple[Floats, Floats
     return days[counts], stakes[counts]
 
 
-def _log_purses(record: Floats, stakes: Floats) -> Floats:
+def _log_wealths(record: Floats, stakes: Floats) -> Floats:
     """The log of the wealth that is bet on each information ratio, with a row for each day."""
     swings = np.clip(_in_risk_units(record)[:, None] * stakes, -MAX_SWING, MAX_SWING)
     return np.log1p(swings).cumsum(axis=0)
@@ -128,19 +128,19 @@ def _in_risk_units(record: Floats) -> Floats:
     return np.concatenate((np.zeros(RECENT_DAYS), record[RECENT_DAYS:] / np.sqrt(np.maximum(all_time, recent))))
 
 
-def _wealth(log_purses: Floats) -> Floats:
+def _wealth(log_wealths: Floats) -> Floats:
     """The mean wealth of the bets. The log is capped so that overwhelming evidence does not overflow."""
-    wealth: Floats = np.exp(np.minimum(log_purses, 700)).mean(axis=-1)
+    wealth: Floats = np.exp(np.minimum(log_wealths, 700)).mean(axis=-1)
     return wealth
 
 
 def _days_to_reach(needed: float, record: Floats, stakes: Floats, elapsed: int, days_a_year: int) -> int | None:
     """Estimates the days until the evidence reaches `needed`, if the edge and the share of idle days stay the same."""
-    log_purses = _log_purses(record, stakes)[-1]
+    log_wealths = _log_wealths(record, stakes)[-1]
     edge = record.mean() / math.sqrt(np.mean(record**2))
     daily_growth = (stakes[-1] * edge - stakes[-1] ** 2 / 2) * len(record) / elapsed
     waits = np.arange(5, HORIZON_YEARS * days_a_year, 5)
-    enough = waits[_wealth(log_purses + np.outer(waits, daily_growth)) >= needed]
+    enough = waits[_wealth(log_wealths + np.outer(waits, daily_growth)) >= needed]
     return int(enough[0]) if len(enough) else None
 
 

@@ -34,7 +34,7 @@ from bot.routines.earnings import trusted_universe
 
 # A run on recorded prices advances its clock as it waits, so a rerun's `--now` may be a little behind the ledger.
 CLOCK_SLACK = timedelta(minutes=15)
-NOTHING = Universe({}, {})  # An empty list of approved instruments, which blocks every buy.
+NO_INSTRUMENTS = Universe({}, {})  # An empty list of approved instruments, which blocks every buy.
 
 
 def open_profile(
@@ -78,7 +78,7 @@ def open_profile(
         feed = RecordedFeed(dataset, simulated, calendar, costs=profile.costs)
         broker = partial(LocalBroker, profile.name, feed, simulated, calendar, store, costs=profile.costs)
         services = replace(services, broker=lambda _: broker(), feed=lambda _: feed, earnings=None)
-        universe, label = NOTHING if is_copy else universe_of(dataset, calendar, declared.symbols), dataset.label
+        universe, label = NO_INSTRUMENTS if is_copy else universe_of(dataset, calendar, declared.symbols), dataset.label
         refuse_foreign(universe.instruments, "A desk")
         desk = Desk(
             Mode.REPLAY, profile, universe, store, simulated, calendar, services, label, problems, shared, drafts
@@ -87,7 +87,7 @@ def open_profile(
         simulated.moment = max(simulated.moment, desk.ledger.last_at)
         return desk
     universe, mistakes = _universe(root)
-    universe, problems = NOTHING if is_copy else universe.of(profile.market), (*mistakes, *problems)
+    universe, problems = NO_INSTRUMENTS if is_copy else universe.of(profile.market), (*mistakes, *problems)
     return Desk(Mode.LIVE, profile, universe, store, clock, calendar, services, "", problems, shared, drafts)
 
 
@@ -134,7 +134,7 @@ def _universe(root: Path) -> tuple[Universe, tuple[Problem, ...]]:
     try:
         return load_universe(root), ()
     except BadInput as error:
-        return NOTHING, tuple(error.problems)
+        return NO_INSTRUMENTS, tuple(error.problems)
 
 
 def _check_replay(desk: Desk, now: str) -> None:

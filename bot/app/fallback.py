@@ -41,7 +41,7 @@ class _LocalBrokerScratch(ScratchStore):
 
 @contextmanager
 def protecting_on_failure(root: Path, profile: str) -> Iterator[None]:
-    """If the body fails in a way that may leave holdings unprotected, checks their stops and then re-raises."""
+    """If the run fails on git, a bad file or a bug, still checks the holdings' stops, and then re-raises."""
     try:
         yield
     except Exception as error:

@@ -23,14 +23,17 @@ from bot.research.reference import PINS, note_names, note_text, pin_of, read_not
 from bot.risk.caps import largest_position
 
 
+def policy_problems(root: Path) -> tuple[Policy | None, list[Problem]]:
+    """The policy, if it can be read, and every mistake in the files under `policy/` and in control.md."""
+    policy, problems = check_desk(root)
+    problems += strategy_problems(root, policy) + series_problems(root)
+    return policy, problems + league_problems(root, policy) + watchlist_problems(root)
+
+
 def checked_policy(root: Path) -> tuple[Policy, Switch]:
     """Raises BadInput with every mistake in the policy, the strategies, the switch, the notes and the proposals."""
     require_desk(root)
-    policy, problems = check_desk(root)
-    problems += strategy_problems(root, policy)
-    problems += series_problems(root)
-    problems += league_problems(root, policy)
-    problems += watchlist_problems(root)
+    policy, problems = policy_problems(root)
     problems += read_notes(FolderStore(root, paths=()))[1]
     for name in profile_names(root)[0]:
         problems += read_proposals(FolderStore(root, paths=()), name)[1]

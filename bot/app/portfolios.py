@@ -1,8 +1,8 @@
 """Runs the portfolios on the built-in broker side by side: in one process, on one fetch of prices, with one push.
 
-The built-in broker keeps its books in git, so a trade is not real until it is pushed. Each portfolio
-therefore runs in memory and with no lease, and is stored only if its files have not changed meanwhile. One that fails
-or whose files changed runs again by itself. One push is shared, since a push each would take minutes on GitHub.
+The built-in broker keeps its books in git, so a trade is not real until it is pushed. Each portfolio therefore runs in
+memory with no lease, and is stored only if its files have not changed meanwhile. Otherwise, or if it fails, it runs
+again by itself. The push is shared because one for each portfolio would take minutes on GitHub.
 """
 
 import logging
@@ -48,7 +48,7 @@ def _trade_together(root: Path, names: Sequence[str], routine: Routine | None) -
     connection, reports, stored = Connection(root), {}, {}
     store = open_store(root, connection.clock, [f"{profile_path(name)}/" for name in names])
     store.refresh()
-    before = {name: _footing(store, name) for name in names}
+    before = {name: _input_files(store, name) for name in names}
     desks: dict[str, Desk] = {}
     for name in names:  # All exit orders run first, so that none waits for another portfolio's strategy.
         take_causes(root, name)  # Discard the errors that an earlier run saved for the publish step.
@@ -65,7 +65,7 @@ def _trade_together(root: Path, names: Sequence[str], routine: Routine | None) -
             reports[name] = wake_desk(desk, routine, None, partial(chat_state, root))
     with store.lease("portfolios"):
         for name, report in reports.items():
-            if _footing(store, name) == before[name] and isinstance(draft := desks[name].store, MemoryStore):
+            if _input_files(store, name) == before[name] and isinstance(draft := desks[name].store, MemoryStore):
                 draft.copy_to(store)
                 stored[name] = report
         store.commit_and_release(f"{', '.join(stored)}: wake-up")
@@ -74,7 +74,7 @@ def _trade_together(root: Path, names: Sequence[str], routine: Routine | None) -
     return stored
 
 
-def _footing(store: FolderStore, name: str) -> list[bytes | None]:
+def _input_files(store: FolderStore, name: str) -> list[bytes | None]:
     """The contents of the files that a run depends on, to detect a change by another run or the owner."""
     return [store.read(path) for path in (f"{profile_path(name, 'ledger')}/head.json", state_path(name), CONTROL_PATH)]
 

@@ -11,14 +11,14 @@ from msgspec import Struct, field
 from bot.adapters.actions import add_to_summary, read_event
 from bot.adapters.clocks import SystemClock
 from bot.adapters.files.policy import check_desk, profile_names
-from bot.adapters.files.series import DESKS_SERIES, series_problems
-from bot.adapters.files.watchlist import watchlist_problems
+from bot.adapters.files.series import DESKS_SERIES
 from bot.adapters.packages import REQUIREMENTS
 from bot.adapters.stores.folder import FolderStore
 from bot.adapters.stores.git_objects import Repository
-from bot.app.league.files import league_changes, league_problems
+from bot.app.league.files import league_changes
+from bot.app.policy import policy_problems
 from bot.app.profiles import find_profile, require_desk
-from bot.app.strategies import package_changes, strategy_changes, strategy_problems
+from bot.app.strategies import package_changes, strategy_changes
 from bot.core.documents import read_document
 from bot.core.errors import BadInput, Problem
 from bot.core.evidence import Packet
@@ -150,11 +150,7 @@ def preview_edits(root: Path, against: str) -> Preview:
 
 def compare(root: Path, before: Path, after: Path) -> Preview:
     """Lists the policy's changes, and re-judges the past buys of `root`. Raises BadInput if `after` has mistakes."""
-    (old, _), (new, problems) = check_desk(before), check_desk(after)
-    problems += strategy_problems(after, new)
-    problems += series_problems(after)
-    problems += league_problems(after, new)
-    problems += watchlist_problems(after)
+    (old, _), (new, problems) = check_desk(before), policy_problems(after)
     if problems or new is None:
         raise BadInput(problems)
     changes = list(control_changes(*(written_control(FolderStore(each)) for each in (before, after))))

@@ -133,11 +133,8 @@ class DeskRecords:
             history, calendar = self.history(each.name), Calendar(each.market)
             book, timetable = history.recent().book, Timetable(calendar, each.file.delay_min)
             with collector_paused():
-                trade_book = (
-                    TradeBook.of_holdings(history, book, calendar, each.limits, control.switch)
-                    if book.holdings
-                    else None
-                )
+                terms = (history, book, calendar, each.limits, control.switch)
+                trade_book = TradeBook.of_holdings(*terms) if book.holdings else None
             due = timetable.next_due(book, SystemClock().now()) if book.opening else None
             outage = next((last for last in read_outages(history.store, each.name) if not last.ended), None)
             found[each.name] = ProfileStatus(each, book, due, trade_book, outage)
@@ -150,12 +147,12 @@ class DeskRecords:
         found = find_profile(self.root, profile)
         replayed = self.history(found.name).whole()
         book, close = replayed.book, replayed.book.last_close
-        summary: dict[str, Any] = {
-            "profile": found.name,
-            "label": book.opening and book.opening.label,
+        summary: dict[str, Any] = {"profile": found.name, "label": book.opening and book.opening.label}
+        summary |= {
             "cash": float(book.cash),
+            "last_close": close and close.day,
+            "equity": close and float(close.equity),
         }
-        summary |= {"last_close": close and close.day, "equity": close and float(close.equity)}
         return Tables.of(summary, divide(list(replayed.entries())).account, Calendar(found.market).zone)
 
     def score(self, profile: str | None = None) -> Scoreboards:

@@ -37,7 +37,7 @@ COMMANDS = {
     "league": ("league", "Score every entrant on every stock, and see who has skill."),
     "watchlist": ("watchlist", "Show or make the daily report on the symbols that you watch."),
     "site": ("score", "Build the dashboard. Needs no key."),
-    "backtest": ("backtest", "Run the desk on a folder of prices."),
+    "backtest": ("backtest", "Trade a strategy on past prices. Needs no desk."),
     "compare": ("compare", "Backtest several settings, and see whether the best is more than luck."),
     "drill": ("drill", "Try the gateway under seeded crashes and faults."),
     "data": ("data", "Read or fetch price files."),

@@ -7,7 +7,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -29,7 +29,7 @@ class Result:
     data: dict[str, Any]
     blocks: Sequence[Block] = ()
     status: str = "ok"
-    errors: Sequence[str] = field(default_factory=tuple)  # These lines are printed on stderr.
+    errors: Sequence[str] = ()  # These lines are printed on stderr.
 
     @staticmethod
     def of_error(error: BullpenError) -> Result:

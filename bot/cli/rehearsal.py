@@ -9,7 +9,7 @@ from bot.app.desks import open_profile
 from bot.cli.output import Block, Heading, Result, Table
 from bot.core.errors import BadInput, BullpenError
 from bot.core.text import counted, shorten
-from bot.reports.rebalances import cut_words, weight_changes
+from bot.reports.rebalances import weight_blocks
 from bot.risk.targets import within_limits
 from bot.routines.manual import rehearse_decision
 
@@ -41,9 +41,7 @@ def _decision(root: Path, name: str) -> tuple[dict[str, Any], list[Block]]:
     if answer is None:
         blocks.append("It asks for no change.")
     elif desk.is_portfolio:
-        rows = weight_changes(answer, book)
-        blocks.append(Table(("Symbol", ">Now", ">Wanted"), rows) if rows else "All in cash.")
-        blocks += map(cut_words, within_limits(answer, desk.profile.limits, desk.sectors)[1])
+        blocks += weight_blocks(answer, book, within_limits(answer, desk.profile.limits, desk.sectors)[1])
     else:
         best = [(symbol, f"{answer[symbol]:.4g}") for symbol in given.ranked[:MOST_SCORES]]
         blocks += [Table(("Symbol", ">Score"), best)] if best else []

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from bot.cli.output import Block, Heading, Line, Table
-from bot.reports.markdown import escape
+from bot.reports.markdown import escape, markdown_table
 from bot.reports.timeline import Item
 
 if TYPE_CHECKING:
@@ -55,11 +55,4 @@ def _block(block: Block) -> str:
         return f"### {escape(block.text)}"
     if isinstance(block, Line):
         return (f"**{escape(block.label.strip())}** " if block.label.strip() else "") + escape(block.text)
-    if isinstance(block, Table):
-        rule = "|" + "|".join("--:" if name[:1] == ">" else "---" for name in block.columns) + "|"
-        return "\n".join([_row(name.lstrip(">") for name in block.columns), rule, *map(_row, block.rows)])
-    return escape(block)
-
-
-def _row(cells: Iterable[object]) -> str:
-    return "| " + " | ".join("" if cell is None else escape(str(cell)) for cell in cells) + " |"
+    return markdown_table(block) if isinstance(block, Table) else escape(block)

@@ -12,8 +12,9 @@ from bot.core.notify import MAX_BODY
 from bot.core.plan import Buy, Intent, Plan, Trim, Weight
 from bot.core.text import priced
 from bot.ledger.book import Book
+from bot.reports.blocks import Table
 from bot.reports.exits import SaleLevel, exit_words
-from bot.reports.markdown import escape, render_item, turn_lines
+from bot.reports.markdown import escape, markdown_table, render_item, turn_lines
 from bot.reports.rebalances import cut_words, strategy_held, weight_changes
 from bot.reports.timeline import Item
 
@@ -73,8 +74,7 @@ def rebalance_review_body(plan: Plan, packet: Packet, book: Book, deadline: str)
         f"## {escape(plan.profile)}: a rebalance of {name}\n\nPlan {plan.id}, `{digest(plan)[:12]}`. {_ONLY_FILES}"
     )
     if weights := _weights(plan):
-        rows = [f"| {escape(symbol)} | {now} | {wanted} |" for symbol, now, wanted in weight_changes(weights, book)]
-        changes = "\n".join(["| Symbol | Now | Wanted, within the limits |", "|---|--:|--:|", *rows])
+        changes = markdown_table(Table(("Symbol", ">Now", ">Wanted, within the limits"), weight_changes(weights, book)))
     else:  # A portfolio's plan of version 1 holds orders instead of weights.
         changes = "\n".join(f"- {escape(line)}" for line in plan_lines(plan, book))
     cuts = "\n".join(f"- {escape(cut_words(note))}" for note in packet.notes)

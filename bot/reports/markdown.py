@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from bot.core.text import counted, dollars, without_controls
+from bot.reports.blocks import Table
 from bot.reports.timeline import Day, Item
 
 if TYPE_CHECKING:
@@ -31,6 +32,14 @@ def escape(text: str) -> str:
     if not _SUSPECT.search(text):
         return text
     return _MARKUP.sub(r"\\\g<0>", inert(text))
+
+
+def markdown_table(table: Table) -> str:
+    def row(cells: Iterable[object]) -> str:
+        return "| " + " | ".join("" if cell is None else escape(str(cell)) for cell in cells) + " |"
+
+    rule = "|" + "|".join("--:" if name[:1] == ">" else "---" for name in table.columns) + "|"
+    return "\n".join([row(name.lstrip(">") for name in table.columns), rule, *map(row, table.rows)])
 
 
 def reply_markdown(lines: Iterable[str | tuple[str, str]], url: str = "") -> str:

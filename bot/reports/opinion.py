@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from bot.core.evidence import Assessment, Source, SourceKind, Study, Usage
 from bot.core.plan import BuyLevels
 from bot.core.text import priced
-from bot.reports.markdown import escape, turn_lines
+from bot.reports.blocks import Table
+from bot.reports.markdown import escape, markdown_table, turn_lines
 from bot.reports.notebook import DisplayedAsMarkdown
 
 DISCLAIMER = "This is research, not advice. No plan was stored and nothing was traded."
-COLUMNS = ("Symbol", "Rating", "Entry up to", "Exit", "Target", "Next earnings")
 
 
 class Opinion(DisplayedAsMarkdown, Struct, frozen=True):
@@ -54,11 +54,8 @@ class Opinion(DisplayedAsMarkdown, Struct, frozen=True):
 
     def level_words(self) -> list[str]:
         """The entry, exit and target prices as text, or three empty strings if there are none."""
-        return (
-            [priced(level, self.currency) for level in msgspec.structs.astuple(self.levels)]
-            if self.levels
-            else ["", "", ""]
-        )
+        levels = msgspec.structs.astuple(self.levels) if self.levels else ()
+        return [priced(level, self.currency) for level in levels] or ["", "", ""]
 
     def reasons(self) -> list[tuple[str, str]]:
         """The ruling, as labels and texts."""
@@ -114,15 +111,12 @@ class Opinions(DisplayedAsMarkdown, Struct, frozen=True):
         """What `ask --json` prints."""
         return _plain(self) | {"opinions": [each.summary for each in self.opinions]}
 
-    def rows(self) -> list[list[str]]:
-        """A row for each symbol, with the cells that COLUMNS names."""
-        return [
-            [each.symbol, each.study.verdict, *each.level_words(), str(each.earnings or "")] for each in self.opinions
-        ]
+    def table(self) -> Table:
+        rows = [[each.symbol, each.study.verdict, *each.level_words(), each.earnings] for each in self.opinions]
+        return Table(("Symbol", "Rating", "Entry up to", "Exit", "Target", "Next earnings"), rows)
 
     def markdown(self) -> str:
-        table = [COLUMNS, ["---"] * len(COLUMNS), *(map(escape, row) for row in self.rows())]
-        overview = ["\n".join(f"| {' | '.join(row)} |" for row in table), *map(escape, self.left_out.values())]
+        overview = [markdown_table(self.table()), *map(escape, self.left_out.values())]
         sections = [section for each in self.opinions for section in each.sections()]
         return _document([*overview, *sections], self.engine, self.notes)
 
@@ -138,12 +132,12 @@ def _document(sections: list[str], engine: str, notes: list[str]) -> str:
 
 
 def _source(source: Source) -> str:
-    figures = [f"| {escape(name)} | {value:,.10g} |" for name, value in source.figures.items()]
+    figures = [(name, f"{value:,.10g}") for name, value in source.figures.items()]
     headlines = [f"- {link.day}, {escape(link.publisher)}: {escape(link.headline)}" for link in source.links]
     parts = [
         f"### {source.kind.capitalize()}, as of {source.as_of}",
         f"From {escape(source.origin)}.",
-        "\n".join(["| Figure | Value |", "|---|--:|", *figures]) if figures else "",
+        markdown_table(Table(("Figure", ">Value"), figures)) if figures else "",
         "\n".join([*(f"- {escape(note)}" for note in source.notes), *headlines]),
     ]
     return "\n\n".join(filter(None, parts))

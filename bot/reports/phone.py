@@ -16,9 +16,9 @@ _ORDER_ID = re.compile(r"\bbp[0-9a-f]{8}-(?:\d{6}-)?(\S+)-[a-z]\d+")
 _PLAN_ID = re.compile(r"^Plan \d{4}-\d\d-\d\d-\d+(?: by .*(?=: ))?")
 _ENGINE = re.compile(r"^Researched by .*(?=: )")
 _DAILY_NOTE = re.compile(r"On the free tier|[\d,]+ model calls?\b")
-_UNSAID = ("SHORTING_OFF", "MCP_FALLBACK")  # These notes need no action from the owner.
+_NOT_SENT = ("SHORTING_OFF", "MCP_FALLBACK")  # These notes need no action from the owner.
 # The end of these alerts gets no message.
-_END_UNSAID = ("SHOCK_BREAKER", "LEDGER_REWOUND", "ACCOUNT_CHANGED", "DROUGHT")
+_END_NOT_SENT = ("SHOCK_BREAKER", "LEDGER_REWOUND", "ACCOUNT_CHANGED", "DROUGHT")
 _FROM_RULES = ("Note", "Process")  # The labels of details that code wrote, and not a model.
 
 
@@ -32,13 +32,13 @@ def for_phone(days: Sequence[Day], profile: str) -> list[Day]:
         for item in day.items:
             if item.code == "ACCEPTED":
                 accepted.add(item.alert_id)
-            elif item.code == "CLEARED" and (item.alert_id in accepted or item.alert_id.startswith(_END_UNSAID)):
+            elif item.code == "CLEARED" and (item.alert_id in accepted or item.alert_id.startswith(_END_NOT_SENT)):
                 continue
             elif item.code in (HELD_BACK, "SIZE_CUT"):
                 if item.title in said and day.day - said[item.title].day < WEEK:
                     continue
                 said[item.title] = day
-            if item.code not in _UNSAID and not item.is_routine:
+            if item.code not in _NOT_SENT and not item.is_routine:
                 items.append(_worded(item, profile))
         found.append(replace(day, items=_without_repeats(items)))
     return found

@@ -12,6 +12,7 @@ from bot.core.money import ZERO
 from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.text import CUT, counted, dollars
 from bot.ledger.book import Book
+from bot.reports.blocks import Block, Table
 from bot.reports.refusals import in_words, why_held_back
 
 MOST_LINES = 10  # A message names this many orders or symbols, and counts the rest.
@@ -117,6 +118,11 @@ def weight_changes(weights: Mapping[str, float], book: Book) -> list[tuple[str, 
     }
     ordered = sorted(changes, key=changes.__getitem__, reverse=True)
     return [(symbol, share(now.get(symbol, 0)), share(weights.get(symbol, 0))) for symbol in ordered]
+
+
+def weight_blocks(weights: Mapping[str, float], book: Book, cuts: Sequence[str]) -> list[Block]:
+    rows = weight_changes(weights, book)
+    return [Table(("Symbol", ">Now", ">Wanted"), rows) if rows else "All in cash.", *map(cut_words, cuts)]
 
 
 def share(weight: float) -> str:

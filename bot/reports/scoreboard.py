@@ -277,11 +277,8 @@ def _caveats(replayed: Replayed, as_of: date | None, changes: list[e.SetupChange
         elif any(type(each.event) is e.StrategyDecided for each in replayed.entries()):
             scope = "all of its days with roles"
         caveats.append(f"The {parts} changed, last on {changes[-1].day}. The verdict is on {scope}.")
-    if (
-        book.opening
-        and book.opening.label == "backtest"
-        and book.setup.get("model") not in (None, "heuristic", "weights")
-    ):
+    by_model = book.setup.get("model") not in (None, "heuristic", WEIGHTS_ENGINE)
+    if by_model and book.opening and book.opening.label == "backtest":
         caveats.append("A model may have been trained on these past prices, which would pass for skill.")
     if symbols := ", ".join(book.distorted_by()):
         caveats.append(f"The account did not apply a split of {symbols}, which distorts its own figures.")

@@ -423,16 +423,8 @@ class _TimelineBuilder:
             self._last_sale[event.symbol] = item
 
     def Corrected(self, event: e.Corrected) -> None:
-        self._add(
-            Item(
-                "note",
-                f"The owner accepted the broker's side of {event.issue}.",
-                [],
-                event.symbol,
-                "ACCEPTED",
-                event.issue,
-            )
-        )
+        title = f"The owner accepted the broker's side of {event.issue}."
+        self._add(Item("note", title, [], event.symbol, "ACCEPTED", event.issue))
 
     def AlertRaised(self, event: e.AlertRaised) -> None:
         accept = [("To accept it", f"Add `ACK: {self._profile} {event.id}` to control.md.")]

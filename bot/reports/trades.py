@@ -216,11 +216,8 @@ class TradeBook:
 
     def levels(self, symbol: str) -> list[SaleLevel]:
         """The prices at which a falling holding is sold, highest first. While PAUSED, only the broker's stops count."""
-        return [
-            each
-            for each in self._levels(symbol, self._limits.loss_cut_pct)
-            if each.reason == "stop" or not self.is_paused
-        ]
+        levels = self._levels(symbol, self._limits.loss_cut_pct)
+        return [each for each in levels if each.reason == "stop" or not self.is_paused]
 
     def _levels(self, symbol: str, loss_cut_pct: Decimal | None) -> list[SaleLevel]:
         holding = self.book.holdings[symbol]

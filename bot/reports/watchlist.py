@@ -54,10 +54,8 @@ def change_lines(
     groups: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         before, old = earlier_rows.get(row.symbol) or WatchedSymbol(row.symbol), earlier_calls.get(row.symbol)
-        new, reason = (
-            new_calls.get(row.symbol),
-            f"a move of {percent(row.largest_move_pct)}" if row.due == MOVE else row.due,
-        )
+        new = new_calls.get(row.symbol)
+        reason = f"a move of {percent(row.largest_move_pct)}" if row.due == MOVE else row.due
         if new and old and (new.rating != old.rating or row.due != A_WEEK):
             rating = f"still {new.rating}" if new.rating == old.rating else f"{old.rating} → {new.rating},"
             lines.append((row.symbol, f"{rating} after {reason}."))

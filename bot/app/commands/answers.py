@@ -42,7 +42,7 @@ def debate(root: Path, symbol: str) -> None:
         evidence = DatedDossier.model_validate_json(read_file(_file(root, "evidence")) or b"")
         opinion = rule_on([evidence], desk=root).only()
         lines: list[str | tuple[str, str]] = [(opinion.title, opinion.failure), *opinion.reasons()]
-        _leave(root, _Answer(Reply([*lines, *opinion.notes, DISCLAIMER]), opinion.markdown()))
+        _save_answer(root, _Answer(Reply([*lines, *opinion.notes, DISCLAIMER]), opinion.markdown()))
 
 
 def send_answer(root: Path, symbol: str, issue: str) -> None:
@@ -65,11 +65,11 @@ def _answering_on_failure(root: Path, symbol: str) -> Iterator[None]:
     try:
         yield
     except BullpenError as error:
-        _leave(root, _Answer(Reply([f"There is no answer on {symbol}. {error}"])))
+        _save_answer(root, _Answer(Reply([f"There is no answer on {symbol}. {error}"])))
         raise
 
 
-def _leave(root: Path, answer: _Answer) -> None:
+def _save_answer(root: Path, answer: _Answer) -> None:
     """Saves the answer for the sending step. It is redacted now, since that step does not know this step's keys."""
     replace_file(_file(root, "answer"), redact(msgspec.json.encode(answer).decode()).encode())
 

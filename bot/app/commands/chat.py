@@ -41,42 +41,42 @@ Heard = Sequence[tuple[ChatMessage, Command]]
 
 
 @dataclass
-class Listened:
+class ChatResult:
     obeyed: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # Why a command that was read could not be committed.
 
 
-def listen(root: Path) -> Listened:
+def listen(root: Path) -> ChatResult:
     """Carries out the waiting commands. With none waiting, it makes one request and does not contact git's remote."""
-    clock, listened = SystemClock(), Listened()
+    clock, result = SystemClock(), ChatResult()
     try:
         if telegram := telegram_from(clock):
             try:
-                _read_chat(root, telegram, clock, listened)
+                _read_chat(root, telegram, clock, result)
             except (Unavailable, OutcomeUnknown):
                 clock.sleep(RETRY_AFTER_S)
-                _read_chat(root, telegram, clock, listened)
+                _read_chat(root, telegram, clock, result)
         set_chat_state(root, ChatState.READ)
     except (Unavailable, OutcomeUnknown) as error:
-        listened.warnings.append(f"The run goes on without reading Telegram: {str(error).rstrip('.')}.")
+        result.warnings.append(f"The run goes on without reading Telegram: {str(error).rstrip('.')}.")
         if chat_state(root) is not ChatState.HALT_UNSTORED:
             set_chat_state(root, ChatState.UNREAD)
     except (BadSecrets, Rejected) as error:  # Retrying cannot fix a bad token, so it does not block buys.
-        listened.warnings.append(f"Commands on Telegram are not heard. {error}")
+        result.warnings.append(f"Commands on Telegram are not heard. {error}")
     except BullpenError as error:
-        listened.failures.append(f"Commands on Telegram wait for the next wake-up: {str(error).rstrip('.')}.")
-    return listened
+        result.failures.append(f"Commands on Telegram wait for the next wake-up: {str(error).rstrip('.')}.")
+    return result
 
 
-def _read_chat(root: Path, telegram: Telegram, clock: Clock, listened: Listened) -> None:
+def _read_chat(root: Path, telegram: Telegram, clock: Clock, result: ChatResult) -> None:
     update_ids, messages = telegram.waiting()
     for _ in range(MOST_PAGES):
         parsed = [(each, parse_command(each.text, each.author, each.at)) for each in messages]
         heard = [(each, command) for each, command in parsed if command and telegram.is_me(command.addressee)]
         if heard or _committed_inbox(root).replies.messages:
             edited = {each.id for each in messages if each.is_edit}
-            _obey_all(root, telegram, clock, heard, edited, listened)
+            _obey_all(root, telegram, clock, heard, edited, result)
         if not update_ids:
             return
         was_full = len(update_ids) == PAGE
@@ -96,7 +96,7 @@ def _committed_inbox(root: Path) -> Inbox:
     return read_inbox(Repository(root).blob("HEAD", INBOX_PATH))
 
 
-def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited: set[int], listened: Listened) -> None:
+def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited: set[int], result: ChatResult) -> None:
     from bot.app.commands.context import CommandContext
     from bot.app.commands.switch import asks_for_pause, halt_desk
     from bot.app.commands.table import name_of
@@ -117,11 +117,11 @@ def _obey_all(root: Path, telegram: Telegram, clock: Clock, heard: Heard, edited
                     later = [word for each, word in heard[index + 1 :] if not _why_not(each, word, clock, edited)]
                     context = CommandContext(root, store, github_from(), command, later=later)
                     _obey_one(context, clock, inbox, message, _why_not(message, command, clock, edited))
-                    listened.obeyed.append(f"/{command.name}")
+                    result.obeyed.append(f"/{command.name}")
             try:
                 list(send_messages(inbox.replies, telegram, "", clock))
             except (Rejected, Unavailable, OutcomeUnknown) as error:
-                listened.warnings.append(f"A reply waits for the next wake-up: {str(error).rstrip('.')}.")
+                result.warnings.append(f"A reply waits for the next wake-up: {str(error).rstrip('.')}.")
             store.write(INBOX_PATH, indented(inbox))
             store.commit_and_release("Reply on Telegram")
     except BullpenError:

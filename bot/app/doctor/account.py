@@ -43,10 +43,8 @@ def checks(desk: Desk) -> Iterator[Diagnosis]:
 
 
 def _settings(settings: Settings) -> Iterator[Diagnosis]:
-    if settings.shorting:
-        yield Diagnosis("shorting", "ok", "On. The desk turns it off before its first order.")
-    else:
-        yield Diagnosis("shorting", "ok", "Off.")
+    shorting = "On. The desk turns it off before its first order." if settings.shorting else "Off."
+    yield Diagnosis("shorting", "ok", shorting)
     if settings.margin_multiplier > 1:
         detail = f"The account lends up to {settings.margin_multiplier} times its equity. Bullpen spends only cash."
         yield Diagnosis("margin", "warn", detail, f"Set the multiplier (`max_margin_multiplier`) to 1 {_WHERE}.")

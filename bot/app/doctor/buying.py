@@ -18,7 +18,7 @@ from bot.routines.desk import Desk
 from bot.routines.earnings import gather_dates, trusted_universe
 
 # These rules depend on the moment or on the switch, so a refusal by one is no fault in the set-up.
-_PASSES = EXEMPT | {
+_IGNORED_RULES = EXEMPT | {
     "SWITCH",
     "MARKET_HOURS",
     "QUOTE_AGE",
@@ -105,7 +105,7 @@ def _first_buy(desk: Desk, symbols: list[str]) -> Diagnosis:
     with desk.gateway("doctor", dry_run=True) as gateway:
         for symbol in symbols:
             verdict = judge_buy(read_buyer(gateway).facts(Target(symbol)), gateway.limits)
-            if not (standing := [violation for violation in verdict if violation.code not in _PASSES]):
+            if not (standing := [violation for violation in verdict if violation.code not in _IGNORED_RULES]):
                 wish = "a weight" if desk.is_portfolio else "a plan"
                 return Diagnosis("buying", "ok", f"Given {wish} and an open market, {symbol} could be bought.")
             refusals = {violation.code: violation for violation in standing} | refusals

@@ -241,7 +241,7 @@ class _LeagueRun:
         except BullpenError as error:
             if can_push and not isinstance(error, LeaseBusy) and self.was_started:
                 with suppress(BullpenError), self.store.lease(LEASE):
-                    self._drop_unlanded_round()
+                    self._drop_unpushed_round()
                     failures = status.failures if (status := schedule.read_status(self.store)) else 0
                     next_try = self.clock.now() + timedelta(hours=min(2**failures, MOST_HOURS_BETWEEN_TRIES))
                     failed = LeagueStatus(1, next_try, excerpt(str(error)), failures + 1)
@@ -257,7 +257,7 @@ class _LeagueRun:
     @contextmanager
     def _lease(self) -> Iterator[LeagueRecord]:
         with self.store.lease(LEASE):
-            self._drop_unlanded_round()
+            self._drop_unpushed_round()
             record = LeagueRecord(self.store)
             if any(each.label for each in record.rounds):
                 raise BadInput(f"{LEAGUE_FOLDER}/ holds a backtest's rounds. Delete it to start a live league here.")
@@ -274,7 +274,7 @@ class _LeagueRun:
                 self.store.commit(f"league: restore the round of {day}")
                 self.report.warnings.append(f"The round of {day} had been removed, and is restored from git's history.")
 
-    def _drop_unlanded_round(self) -> None:
+    def _drop_unpushed_round(self) -> None:
         """Deletes a round whose push failed, or a later commit would publish it with a falsely early timestamp."""
         if (self.root / ".git").exists() and (days := schedule.recorded(self.store, "rounds")):
             path, git = f"{LEAGUE_FOLDER}/rounds/{days[-1]}.json", Repository(self.root)

@@ -55,23 +55,18 @@ def backtest(root: Path, out: Path | None, shadows: int, with_model: bool, estim
     result = backtests.backtest(**given, out=out, shadows=shadows, with_model=with_model)
     blocks = summary_blocks([result.figures])
     if result.summary["profile_by_default"]:
-        held = (
-            ", which has its limits off"
-            if result.figures.profile == PORTFOLIO and not result.figures.as_written
-            else ""
-        )
-        blocks.insert(
-            2, Line(f"{result.figures.profile}{held}. --profile names another.", label="Profile, by default:")
-        )
+        is_unlimited = result.figures.profile == PORTFOLIO and not result.figures.as_written
+        text = f"{result.figures.profile}{', which has its limits off' * is_unlimited}. --profile names another."
+        blocks.insert(2, Line(text, label="Profile, by default:"))
     if result.scoreboard:
         from bot.cli.commands.score import verdict_blocks
 
         blocks += verdict_blocks([result.scoreboard])
     blocks += [*spent_line(result.summary), *(Line(warning, "bold yellow") for warning in result.warnings)]
-    return Result(result.summary, [*blocks, "", *_whereabouts(out)])
+    return Result(result.summary, [*blocks, "", *_saved_files_note(out)])
 
 
-def _whereabouts(out: Path | None) -> list[str]:
+def _saved_files_note(out: Path | None) -> list[str]:
     if not out:
         return ["--out DIR saves the trades, and what the pages are made from."]
     return [

@@ -30,8 +30,8 @@ from bot.core.money import plain
 from bot.core.plan import Plan
 from bot.core.text import dollars
 from bot.reports.exits import planned_levels
-from bot.reports.opinion import COLUMNS, Opinion, Opinions
-from bot.reports.rebalances import cut_words, weight_changes
+from bot.reports.opinion import Opinion, Opinions
+from bot.reports.rebalances import weight_blocks
 from bot.risk.selling import WHILE_PAUSED
 from bot.risk.targets import within_limits
 from bot.routines.desk import Desk
@@ -94,8 +94,8 @@ def _propose_weights(desk: Desk, symbols: list[str] | None, dry_run: bool) -> Re
         blocks.append("It asks for no change.")
     else:
         cuts = within_limits(decided.weights, desk.profile.limits, desk.sectors)[1]
-        rows, data = weight_changes(decided.weights, book), data | {"weights": decided.weights, "cuts": cuts}
-        blocks += [Table(("Symbol", ">Now", ">Wanted"), rows) if rows else "All in cash.", *map(cut_words, cuts)]
+        data |= {"weights": decided.weights, "cuts": cuts}
+        blocks += weight_blocks(decided.weights, book, cuts)
     if dry_run:
         blocks.append("A dry run: nothing was stored.")
     elif decided.plan_sha256:
@@ -134,7 +134,7 @@ def ask(
     given: dict[str, Any] = {"data": data, "desk": desk, "settings": settings, "out": out, "listener": _show_turn}
     report = asking.ask(names[0], on, **given) if len(names) == 1 else asking.ask(names, on, **given)
     if isinstance(report, Opinions):
-        blocks = [*(b for each in report.opinions for b in _ruling_blocks(each)), "", Table(COLUMNS, report.rows())]
+        blocks = [*(b for each in report.opinions for b in _ruling_blocks(each)), "", report.table()]
         failures = report.failures
     else:
         on_screen = report.usage and sys.stdout.isatty() and sys.stderr.isatty()

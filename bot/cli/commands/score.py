@@ -127,7 +127,7 @@ def _performance(own: Performance) -> list[Block]:
     def plain(value: float | None, absent: str = TOO_EARLY) -> str:
         return absent if value is None else percent(value)
 
-    cost = own.model_cost
+    cost, owners = own.model_cost, dollars(exact(own.owners_profit), signed=True)
     rows = [
         ("Return, time-weighted", plain(own.return_pct), ""),
         ("CAGR", plain(own.yearly_return_pct), ""),
@@ -143,11 +143,7 @@ def _performance(own: Performance) -> list[Block]:
         ("Turnover, annualized", TOO_EARLY if own.turnover_pct is None else f"{own.turnover_pct:,.0f}%", ""),
         (f"Hit rate of {own.trades:,} closed", *_estimate(own.hit_rate_pct, "{:.0f}%")),
         ("Fees", dollars(own.fees), ""),
-        *(
-            [("Your own shares, left out", dollars(exact(own.owners_profit), signed=True), "")]
-            if own.owners_profit
-            else []
-        ),
+        *([("Your own shares, left out", owners, "")] if own.owners_profit else []),
         (f"Models: {cost.calls:,} calls, {cost.tokens:,} tokens", model_cost(cost.dollars), ""),
     ]
     blocks: list[Block] = [Heading(f"{own.first_day} to {own.last_day}"), Table(("", ">Value", ">95% interval"), rows)]

@@ -43,16 +43,16 @@ _FILTERS = (
     *(cut_words, entrant_page, model_cost, share, why_held_back, wording.action_name),
 )
 Page = tuple[str, str, dict[str, Any]]  # A page's file name, its template and the template's context.
-Spread = Callable[[Sequence[Callable[[], str]]], list[str]]
+RunJobs = Callable[[Sequence[Callable[[], str]]], list[str]]
 
 
-def plan_site(site: Site, spread: Spread) -> dict[str, Callable[[], str]]:
-    """Maps each file's path to a function that renders it. `spread` runs such functions in parallel, in order."""
+def plan_site(site: Site, run_jobs: RunJobs) -> dict[str, Callable[[], str]]:
+    """Maps each file's path to a function that renders it. `run_jobs` runs such functions in parallel, in order."""
     environment = _environment(site)
     render, all_trades, all_symbols = partial(_render, environment), {}, []
     jobs: dict[str, Callable[[], str]] = {"badge.svg": partial(render, "badge.svg")}
     for record in site.records:
-        for name, template, context in _profile_pages(record, site, environment, spread):
+        for name, template, context in _profile_pages(record, site, environment, run_jobs):
             jobs[f"{record.name}/{name}"] = partial(render, f"{template}.html", record=record, **context)
             if template == "trades":
                 all_trades[record.name] = context["trades"]
@@ -70,14 +70,14 @@ def plan_site(site: Site, spread: Spread) -> dict[str, Callable[[], str]]:
     return jobs
 
 
-def _profile_pages(record: Record, site: Site, environment: Environment, spread: Spread) -> Iterator[Page]:
+def _profile_pages(record: Record, site: Site, environment: Environment, run_jobs: RunJobs) -> Iterator[Page]:
     items = items_by_symbol(record)
     trades: list[TradeView] = trade_views(record, items)
     decisions = decisions_of(record, items, trades)
     # A decision is shown under its month, its symbol and its trade, and is rendered once.
     macros: Any = environment.get_template("decision.html").module
     steps = [partial(macros.steps, each, record.board.accountability.horizon_days) for each in decisions]
-    for each, html in zip(decisions, spread(steps), strict=True):
+    for each, html in zip(decisions, run_jobs(steps), strict=True):
         each.html = html
     held = holdings_of(record, site, trades) if record.entries else None
     rows = {row.symbol: row for row in held.positions} if held else {}

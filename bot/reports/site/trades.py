@@ -10,7 +10,7 @@ from operator import itemgetter
 
 from msgspec import Struct
 
-from bot.core.events import Filled, SplitMissed
+from bot.core.events import Filled
 from bot.core.money import ZERO, cents, plain
 from bot.core.text import priced
 from bot.reports.site.record import Record
@@ -82,13 +82,7 @@ def trade_views(record: Record, items: dict[str, list[Dated]]) -> list[TradeView
                 symbol=trade.symbol,
                 sector=record.sector(trade.symbol),
                 is_open=not trade.ended,
-                mark=_mark(
-                    [
-                        each
-                        for symbol in trade.symbols
-                        for each in record.missed_splits(symbol, trade.opened, trade.ended)
-                    ]
-                ),
+                mark=_mark(record, trade),
                 steps=_steps(trade, items),
                 invested=invested,
                 result=result,
@@ -129,7 +123,8 @@ def _sums(record: Record, trade: TradeHistory, result: Decimal) -> list[tuple[st
     return [(name, amount) for name, amount in sums if amount]
 
 
-def _mark(missed: list[SplitMissed]) -> str:
+def _mark(record: Record, trade: TradeHistory) -> str:
+    missed = [each for symbol in trade.symbols for each in record.missed_splits(symbol, trade.opened, trade.ended)]
     if any(each.distorts for each in missed):
         return "Distorted by a split"
     jump = sum((each.paid_in for each in missed), ZERO)

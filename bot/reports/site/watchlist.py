@@ -21,15 +21,7 @@ def watchlist_pages(record: WatchRecord | None, fault: str) -> Iterator[tuple[st
     dropped = sorted(latest.keys() - {row.symbol for row in record.report.symbols})
     yield "watchlist.html", "watchlist.html", shared | {"cards": cards, "dropped": dropped}
     for symbol, calls in groupby(sorted(record.calls, key=symbol_of), symbol_of):
-        yield (
-            _page_of(symbol),
-            "watched.html",
-            shared
-            | {
-                "symbol": symbol,
-                "calls": list(calls)[::-1],
-            },
-        )
+        yield _page_of(symbol), "watched.html", shared | {"symbol": symbol, "calls": list(calls)[::-1]}
 
 
 def _page_of(symbol: str) -> str:
