@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # A zero-width space after these characters keeps any service from reading a mention, such as @all or <!channel>.
 _MENTION = re.compile(r"[@<](?!\u200b)")
-# Discord reads Markdown in every message, and Apprise does not escape it. A web address of the desk's stays whole.
+# Matches the Markdown to escape for Discord, which Apprise does not do. Group 1 is a URL, which is left unescaped.
 _DISCORD_MARKUP = re.compile(r"(https://\S+)|[\\`*_~|\[\]<]|^[>#-]")
 _DISCORD_MARKS = {"b": "**", "i": "*"}
 
@@ -39,7 +39,7 @@ class AppriseChannel:
         return f"{self._service.service_name if self._service else 'Unknown'} (address {self._place})"
 
     def send(self, spans: Sequence[Span], picture: bytes | None = None) -> None:
-        """Apprise does not say why a message failed, so every failure counts as one that may pass."""
+        """Apprise does not say why a message failed, so every failure is treated as temporary."""
         from apprise import Apprise
         from apprise.attachment.memory import AttachMemory
 
@@ -48,7 +48,8 @@ class AppriseChannel:
         safe = [Span(_MENTION.sub("\\g<0>\u200b", redact(span.text)), span.style) for span in spans]
         body = "".join(map(_for_discord if is_discord else _as_plain_text, safe))
         chart = AttachMemory(picture, "chart.png", "image/png") if picture and service.attachment_support else None
-        if not Apprise(service).notify(body, body_format="markdown" if is_discord else "text", attach=chart):
+        subject = body.partition("\n")[0] if service.service_name == "E-Mail" else ""
+        if not Apprise(service).notify(body, subject, body_format="markdown" if is_discord else "text", attach=chart):
             raise Unavailable(f"{self.name} did not take the message")
 
     def check(self) -> str:
@@ -72,13 +73,14 @@ class AppriseChannel:
             logging.getLogger(name).propagate = False
         asset = AppriseAsset(app_id="Bullpen", app_desc="Bullpen", app_url="", image_url_mask="", image_url_logo="")
         service = Apprise.instantiate(self._url, asset)
-        if service and service.overflow_mode == OverflowMode.UPSTREAM:  # The service would refuse a long message.
+        # By default Apprise sends a long message whole, and the service refuses it.
+        if service and service.overflow_mode == OverflowMode.UPSTREAM:
             service.overflow_mode = OverflowMode.SPLIT
         return service
 
 
 def _as_plain_text(span: Span) -> str:
-    """What Telegram sets as code may look like a web address, which most apps would make a link of."""
+    """Text styled as code may look like a domain name, so its dots are broken to keep apps from linking it."""
     return span.text.replace(".", ".\u200b") if span.style == "code" else span.text
 
 

@@ -13,7 +13,7 @@ class SystemClock:
 
 
 class SimulatedClock:
-    """Stands still until it is set or slept on."""
+    """A clock that advances only when `moment` is set or `sleep` is called."""
 
     def __init__(self, moment: datetime) -> None:
         self.moment = moment

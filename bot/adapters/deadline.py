@@ -1,4 +1,4 @@
-"""A deadline for a whole call. A library's time-out is for each read, which a reply that drips in never reaches."""
+"""A deadline for a whole call. HTTP libraries time out each read, so a slowly streamed reply never times out."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def within(seconds: float, call: Callable[[], T]) -> T:
-    """Raises TimeoutError, and leaves the call behind. An executor would wait for its thread when Python exits."""
+    """Raises TimeoutError after `seconds`. The call's daemon thread is abandoned, and cannot delay Python's exit."""
     return in_background(call).result(seconds)
 
 

@@ -1,4 +1,4 @@
-"""The optional extras, and the command that adds one to this very installation."""
+"""The optional extras, and the command that installs one into the running Python environment."""
 
 import json
 import shlex
@@ -19,7 +19,7 @@ _CHECKOUT = Path(__file__).parents[2]
 
 
 def missing_extra(extra: Extra) -> str:
-    """Empty when it is installed, and otherwise how to install it."""
+    """Instructions for installing the extra, or an empty string if it is installed."""
     if all(find_spec(module) for module in _MODULES[extra]):
         return ""
     return f"The `{extra}` extra is not installed. Install it with: {install_command(_wanted(extra))}"
@@ -27,7 +27,7 @@ def missing_extra(extra: Extra) -> str:
 
 def install_command(arguments: list[str]) -> str:
     installer = [sys.executable, "-m", "pip", "install"]
-    if not find_spec("pip"):  # uv makes environments without it.
+    if not find_spec("pip"):  # Environments made by uv have no pip.
         installer = ["uv", "pip", "install", "--python", sys.executable]
     return shlex.join(installer + arguments)
 
@@ -44,7 +44,7 @@ def require_extra(extra: Extra) -> None:
 
 
 def _wanted(extra: Extra) -> list[str]:
-    """Never the bare name: the project is not on PyPI, where anyone could publish under it."""
+    """pip's arguments for the extra. They name a path or URL, since anyone could take the project's name on PyPI."""
     if (_CHECKOUT / "pyproject.toml").is_file():
         return ["-c", str(_CHECKOUT / "tests" / "requirements.txt"), "-e", f"{_CHECKOUT}[{extra}]"]
     from importlib.metadata import distributions

@@ -1,7 +1,7 @@
 """GitHub, through PyGithub, which is imported only when a request is made.
 
-PyGithub's own retry would send a POST again after a 5xx, so only reads are retried. What a lost answer may have
-created is found again by its marker or its branch.
+PyGithub's own retry would repeat a POST after a 5xx, so only reads are retried. If a write's reply is lost, the next
+run finds what it created by a hidden marker or by its branch.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ _CUT = "\n\n*The rest is cut off at GitHub's limit.*"
 
 
 def github_from(env: Mapping[str, str] = os.environ) -> GitHubClient | None:
-    """The repository that Actions, or the owner's shell, names. None without both a token and a repository."""
+    """A client for the repository in the environment, or None unless both the token and the repository are set."""
     if not all(secret(name, env) for name in NAMES):
         return None
     token, repository = require(NAMES, env)
@@ -147,7 +147,7 @@ class GitHubClient:
         with self._writing(f"write the branch {branch}"):
             blobs = [InputGitTreeElement(path, "100644", "blob", content=text) for path, text in files.items()]
             sha = repo.create_git_commit(message, repo.create_git_tree(blobs, base), [parent]).sha
-            with _unless(422):  # It exists already.
+            with _unless(422):  # GitHub answers 422 if the branch exists, and it is then moved instead.
                 repo.create_git_ref(f"refs/heads/{branch}", sha)
                 return sha
             self._ref(branch).edit(sha, force=True)
@@ -167,7 +167,7 @@ class GitHubClient:
             self._repo.get_pull(number).edit(title=redact(title), body=_fitted(body))
 
     def merge(self, number: int, head_sha: str) -> None:
-        """Just after a push, GitHub refuses for a moment. A new try is safe, since it names the same commit."""
+        """GitHub briefly refuses merges after a push, so this retries. That is safe, as each try names one commit."""
         for wait_s in (*MERGE_WAITS_S, None):
             try:
                 with self._writing(f"merge #{number}"):
@@ -201,7 +201,8 @@ class GitHubClient:
             raise_on_status=False,
             respect_retry_after_header=False,
         )
-        # A run writes far less than the 80 times a minute that GitHub allows, and waiting is billed.
+        # PyGithub's pauses between requests are off: a run stays far below GitHub's 80 writes a minute, and waiting is
+        # billed.
         return Github(
             auth=Auth.Token(self._token),
             base_url=self._api_url,
@@ -219,13 +220,13 @@ class GitHubClient:
 
     @cached_property
     def _login(self) -> str:
-        """A personal token writes as its owner. The token of Actions may not ask who it is."""
+        """The login under which this token writes. GitHub refuses this request from an Actions token with 403."""
         with _unless(403):
             return self._client.get_user().login
         return ACTIONS_BOT
 
     def _ref(self, branch: str) -> GitRef:
-        """A branch's ref, fetched now. PyGithub's lazy ref has the URL for reading, where GitHub refuses a write."""
+        """A branch's ref, fetched eagerly, since PyGithub's lazy ref has a URL at which GitHub refuses writes."""
         return self._repo.get_git_ref(f"heads/{branch}").complete()
 
     def _is_me(self, login: str) -> bool:
@@ -282,7 +283,7 @@ class GitHubClient:
 
 @contextmanager
 def _unless(*statuses: int) -> Iterator[None]:
-    """Leaves the block quietly when GitHub answers with one of these."""
+    """Suppresses a GitHub error that has one of these HTTP statuses."""
     from github import GithubException
 
     try:
@@ -293,7 +294,7 @@ def _unless(*statuses: int) -> Iterator[None]:
 
 
 def _key(body: str | None) -> str | None:
-    """Only the very start counts, so that text which the bot quotes cannot pass for a marker."""
+    """The key in the bot's hidden marker. It counts only at the very start, so quoted text cannot forge one."""
     return found[1] if (found := _MARKER.match(body or "")) else None
 
 
@@ -317,7 +318,7 @@ class GitHubSettings(GitHubClient):
             return {each.name for each in self._repo.get_secrets()}
 
     def set_secret(self, name: str, value: str) -> None:
-        """The value is encrypted here, with the repository's public key."""
+        """Stores a repository secret. PyGithub encrypts the value locally with the repository's public key."""
         with self._writing(f"store the secret {name}"):
             self._repo.create_secret(name, value)
 

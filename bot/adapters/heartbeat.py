@@ -9,7 +9,7 @@ NAME = "HEARTBEAT_URL"
 
 
 def beat(clock: Clock) -> bool:
-    """False when no monitor is set. Whoever has the address can fake a heartbeat, so no error shows any of it."""
+    """Pings the monitor, or returns False if none is set. The URL is a secret, so no error includes it."""
     if not (url := secret(NAME)):
         return False
     if not url.lower().startswith("https://"):

@@ -22,18 +22,18 @@ from bot.core.ports import Clock
 if TYPE_CHECKING:
     import requests
 
-# A function is called again for each attempt, for requests that are signed with the time.
+# A request's query. If it is a function, it is called for each attempt, so that a signed timestamp stays fresh.
 Params = Mapping[str, str | int] | Callable[[], Mapping[str, str | int]] | None
 
 TIMEOUT_S = 10.0
 READ_ATTEMPTS = 3
-# The most that is waited between one good answer and the next. Rate limits are counted by the minute.
+# The most seconds spent waiting on retries between two good replies. It just outlasts a per-minute rate limit.
 PATIENCE_S = 65.0
 MAX_PAGES = 2000
 
 
 class HttpReply(Struct, frozen=True):
-    url: str  # Without the query.
+    url: str  # The request's URL without its query, which may hold a secret.
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -47,11 +47,11 @@ class HttpReply(Struct, frozen=True):
         return f"{self.url} sha256:{hashlib.sha256(self.body).hexdigest()}"
 
     def json(self) -> Any:
-        """Fractions are Decimal. Call it under `reading`."""
+        """The parsed body, with Decimal in place of float. Call it under `reading`, which handles bad JSON."""
         return json.loads(self.body, parse_float=Decimal)
 
     def complaint(self) -> str:
-        """The status and the service's own words, fit to be shown."""
+        """An error message with the HTTP status and the service's own explanation, with secrets removed."""
         try:
             said = next(value for key, value in self.json().items() if key in ("message", "msg", "error"))
         except (ValueError, AttributeError, StopIteration, RecursionError):
@@ -108,7 +108,7 @@ class Http:
         """A success, or one of the statuses in `also`. Raises Unavailable for anything else."""
         for attempt in range(1, attempts + 1):
             wait_s = 0.5 * attempt**2
-            self._clock.sleep(0)  # A lease is renewed during waits, and a long series of slow pages has no other wait.
+            self._clock.sleep(0)  # Sleeping renews the desk's lease, which a long series of slow pages would outlast.
             try:
                 reply = self._exchange("GET", path, params)
             except _NoAnswer as silence:
@@ -129,9 +129,9 @@ class Http:
         raise Unavailable(failure)
 
     def send(self, method: str, path: str, params: Params = None, body: object = None) -> HttpReply:
-        """Sent once. Returns a success or a definite refusal (4xx), and otherwise raises OutcomeUnknown.
+        """Sends a write, with no retry. Returns a success or a definite refusal (4xx), or raises OutcomeUnknown.
 
-        A 429 counts as unknown, since the request itself was not judged and may be sent again after a look-up.
+        A 429 counts as unknown, so that the caller looks the request up and may then send it again.
         """
         try:
             reply = self._exchange(method, path, params, body)

@@ -1,4 +1,4 @@
-"""Asks an MCP server for a briefing's evidence, and gives up on it at a deadline, whatever it does."""
+"""Asks an MCP server for a briefing's evidence, and gives up at a deadline even if the server hangs."""
 
 import asyncio
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from bot.core.tools import TOOL_FOR, Evidence, Wanted
 
 
 def ask_server(server: McpServer, wanted: Sequence[Wanted]) -> tuple[dict[Wanted, Evidence], str]:
-    """What it answered in time, and why that is not everything. Never raises."""
+    """The evidence that the server gave in time, and the reason if some is missing. It never raises."""
     if remedy := missing_extra("mcp"):
         return {}, remedy
     from mcp import Client
@@ -23,7 +23,8 @@ def ask_server(server: McpServer, wanted: Sequence[Wanted]) -> tuple[dict[Wanted
 
     async def ask() -> None:
         refused = ""
-        async with Client(server.url, validate_tool_results=False) as client:  # `Evidence` checks them.
+        # The results are validated below, by `Evidence`.
+        async with Client(server.url, validate_tool_results=False) as client:
             for symbol, kind in wanted:
                 result = await client.call_tool(TOOL_FOR[kind], {"symbol": symbol})
                 if result.is_error:

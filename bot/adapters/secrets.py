@@ -15,7 +15,7 @@ NOTIFY_URLS = "NOTIFY_URLS"
 
 _ALPACA_NAMES = ("ALPACA_API_KEY_ID", "ALPACA_API_SECRET_KEY", "ALPACA_EXPECTED_ACCOUNT_ID")
 _URL_NAMES = ("ALPACA_BASE_URL", "APCA_API_BASE_URL")
-# Known by their endings, so that a new provider's or profile's secret is covered without being listed.
+# Secret variables are recognized by how their names end, so that a new provider's or profile's is redacted too.
 _SECRET_ENDINGS = (
     "_API_KEY",
     "_KEY_ID",
@@ -29,12 +29,12 @@ _SECRET_ENDINGS = (
     "HEARTBEAT_URL",
     "SEC_USER_AGENT",
 )
-# Anything shorter is a placeholder, and removing it would only garble the text.
+# A shorter value is a placeholder rather than a secret, and redacting it would only garble the text.
 _SHORTEST_SECRET = 6
 
 
 class BadSecrets(BullpenError):
-    """Secrets are missing, or lead somewhere that they must not."""
+    """A secret is missing or malformed, or points to the wrong account or host."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,12 +49,12 @@ class AlpacaKeys:
 
 
 def secret(name: str, env: Mapping[str, str] = os.environ) -> str | None:
-    """None when unset, empty or blank: a workflow passes a secret that does not exist as an empty string."""
+    """The variable's value, or None if it is unset or blank. A workflow passes a missing secret as an empty string."""
     return env.get(name, "").strip() or None
 
 
 def require(names: Iterable[str], env: Mapping[str, str] = os.environ) -> list[str]:
-    """The values, in order. Raises BadSecrets, naming every one that is missing."""
+    """The named secrets' values, in order. Raises BadSecrets, which names every one that is missing."""
     values = {name: secret(name, env) or "" for name in names}
     if missing := [name for name, value in values.items() if not value]:
         raise BadSecrets(
@@ -66,7 +66,7 @@ def require(names: Iterable[str], env: Mapping[str, str] = os.environ) -> list[s
 
 
 def notify_urls(env: Mapping[str, str] = os.environ) -> list[str]:
-    """The Apprise addresses. One may hold a comma or a space itself, so the list is split only before a scheme."""
+    """The addresses in NOTIFY_URLS. One may contain a comma or space, so the list is split only before `scheme://`."""
     listed = (secret(NOTIFY_URLS, env) or "").strip(",;")
     return [url.strip("\"'") for url in re.split(r"[\s,;]+(?=[\"']?\w+://)", listed) if url]
 
@@ -84,12 +84,12 @@ def binance_names(profile: str) -> list[str]:
 
 
 def has_alpaca_keys(profile: str, env: Mapping[str, str] = os.environ) -> bool:
-    """True for even one of the three, so that a half-finished set-up fails instead of trading locally."""
+    """Whether any of the three Alpaca secrets is set, so that a partial set-up fails instead of trading locally."""
     return any(secret(name, env) for name in alpaca_names(profile))
 
 
 def alpaca_keys(profile: str, env: Mapping[str, str] = os.environ) -> AlpacaKeys:
-    """Raises BadSecrets when one is missing, another profile has the same account, or another host is asked for."""
+    """The profile's keys. Raises BadSecrets if one is missing or shared, or if a non-paper host is configured."""
     _refuse_other_hosts(profile, env)
     keys = AlpacaKeys(*require(alpaca_names(profile), env))
     for ending in ("ALPACA_API_KEY_ID", "ALPACA_EXPECTED_ACCOUNT_ID"):
@@ -106,7 +106,7 @@ def refuse_shared(profile: str, ending: str, remedy: str, env: Mapping[str, str]
 
 
 def data_keys() -> AlpacaKeys:
-    """Enough to read prices, which takes no account number. Raises BadSecrets."""
+    """Alpaca keys for reading prices only, which needs no account number. Raises BadSecrets."""
     key_id, secret_key = require(alpaca_names(PLAIN_NAMES_PROFILE)[:2])
     return AlpacaKeys(key_id, secret_key, expected_account="")
 
@@ -122,12 +122,12 @@ def redact(text: str, env: Mapping[str, str] = os.environ) -> str:
     """The text without the value of any secret variable, whether plain or percent-encoded."""
     values = {env[name].strip() for name in env if name.endswith(_SECRET_ENDINGS)} | {*notify_urls(env)}
     forms = {form for value in values if len(value) >= _SHORTEST_SECRET for form in (value, quote(value, safe=""))}
-    # Longest first, or a secret that contains another would be left half visible.
+    # The longest secret is replaced first, or one that contains another would be left half visible.
     for form in sorted(forms, key=len, reverse=True):
         text = text.replace(form, REDACTED)
     return text
 
 
 def excerpt(text: str, most: int = 300) -> str:
-    """A service's own words on one line. They are redacted before the cut, which could leave half a secret."""
+    """Shortens a service's message to one line. It is redacted first, since cutting could leave half a secret."""
     return " ".join(redact(text).split())[:most]

@@ -7,10 +7,9 @@ from __future__ import annotations
 
 import html
 import logging
-import os
 import random
 import warnings
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, TypeVar
 
@@ -27,18 +26,18 @@ Answer = TypeVar("Answer")
 
 NAMES = ("TELEGRAM_BOT_TOKEN", "TELEGRAM_CHAT_ID")
 PAGE = 100  # The most updates that Telegram hands out at once.
-PATIENCE_S = 30.0  # All that one run waits on rate limits. The next run sends the rest.
-# Telegram holds a read that follows another within 3 s, and ends it with a conflict when a third comes. The runs of
-# several profiles do that to each other, so each waits out those seconds, and a random time more to fall out of step.
+PATIENCE_S = 30.0  # The most that one run waits on Telegram's rate limits. The next run sends the rest.
+# Telegram answers overlapping reads within 3 s with a conflict, as when several profiles run at once. A run then waits
+# a random time in this range, so that the runs stop colliding.
 CONFLICT_WAIT_S = (3.1, 6.0)
 CONFLICT_RETRIES = 2
 
 
-def telegram_from(clock: Clock, env: Mapping[str, str] = os.environ) -> Telegram | None:
-    """None when alerts are off. Raises BadSecrets when only one of the two secrets is set."""
-    if not any(secret(name, env) for name in NAMES):
+def telegram_from(clock: Clock) -> Telegram | None:
+    """The Telegram client, or None if neither of its secrets is set. Raises BadSecrets if only one is."""
+    if not any(secret(name) for name in NAMES):
         return None
-    token, chat = require(NAMES, env)
+    token, chat = require(NAMES)
     return Telegram(token, chat, clock)
 
 
@@ -72,7 +71,7 @@ class Telegram:
         self._call(deliver)
 
     def waiting(self, after: int | None = None) -> tuple[list[int], list[ChatMessage]]:
-        """A page of update ids, and the owner's messages among them. Telegram forgets all up to `after`."""
+        """A page of update ids, and the owner's messages among them. Telegram discards all updates up to `after`."""
 
         async def read(bot: Bot) -> tuple[list[int], list[ChatMessage]]:
             offset = None if after is None else after + 1
@@ -85,7 +84,8 @@ class Telegram:
                     update_id=each.update_id,
                     id=message.message_id,
                     text=message.text or "",
-                    author="Telegram",  # A person's name would end up in a repository that may be public.
+                    # The sender's real name is not used, as it would reach a repository that may be public.
+                    author="Telegram",
                     at=message.date,
                     is_edit=each.edited_message is not None,
                     is_forwarded=message.forward_origin is not None,
@@ -97,7 +97,7 @@ class Telegram:
         return self._call(read)
 
     def is_me(self, name: str) -> bool:
-        """Whether a command that ends in `@name`, or in no name, is for this bot."""
+        """Whether a command addressed as `/command@name` is for this bot. An empty name always is."""
         return not name or name.lower() == (self._call(lambda bot: bot.get_me()).username or "").lower()
 
     def check(self) -> str:
@@ -121,7 +121,7 @@ class Telegram:
             async with HTTPXRequest(read_timeout=10) as request:
                 return await action(Bot(self._token, request=request, get_updates_request=request))
 
-        # The library is moving `retry_after` from seconds to a timedelta, and both are handled.
+        # The library warns that `retry_after` will change from seconds to a timedelta. `_wait` handles both.
         warnings.filterwarnings("ignore", message=".*`retry_after`")
         conflicts = 0
         while True:
@@ -168,7 +168,7 @@ class Telegram:
 
 
 async def _owner(bot: Bot, message: Message) -> int | None:
-    """The person of a private chat, or the one who owns a group."""
+    """The user id that may give commands: the other party of a private chat, or the creator of a group."""
     if message.chat.type == "private":
         return message.chat.id
     admins = await bot.get_chat_administrators(message.chat.id)

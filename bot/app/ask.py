@@ -1,4 +1,4 @@
-"""Researches symbols for whoever asks, with the desk's own evidence and debate. Nothing is planned or traded."""
+"""`ask`: researches symbols on request, with the desk's own evidence and debate. Nothing is planned or traded."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -59,7 +59,7 @@ def ask(  # type: ignore[misc]
     if file and file.is_dir():
         raise BadInput(f"{file} is a folder. Name a file for the report, such as {file / 'report.md'}.")
     if endpoint := engines.endpoint_of(_profile(desk, settings).agents):
-        endpoint.key()  # A missing key fails before any evidence is fetched.
+        endpoint.key()  # Reading the key now makes a missing one fail before any evidence is fetched.
     symbols = [symbol] if isinstance(symbol, str) else symbol
     evidence, left_out = gather(symbols, on, data=data, desk=desk, settings=settings)
     opinions = rule_on(evidence, desk=desk, settings=settings, listener=listener)
@@ -71,7 +71,7 @@ def ask(  # type: ignore[misc]
 
 
 def provider_with_the_only_key(desk: Path | None, settings: Mapping[str, object]) -> str:
-    """Empty if a provider is named, or if no key or several are set. Only a person at a terminal may be given it."""
+    """The one provider whose key is set, if the settings name none; else "". Schedules must not use it: it may cost."""
     agents, keyed = _profile(desk, settings).agents, _providers_with_keys()
     names_a_model = agents.base_url or agents.quick_model or agents.deep_model
     return keyed[0] if agents.provider == "auto" and not names_a_model and len(keyed) == 1 else ""
@@ -85,7 +85,7 @@ def gather(
     desk: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> tuple[list[DatedDossier], dict[str, str]]:
-    """The half of `ask` that needs the data keys: the evidence, and why any symbol has none. Raises if all lack it."""
+    """The first half of `ask`, which needs the data keys. Returns the evidence, and why any symbol has none."""
     symbols, day = list(dict.fromkeys(map(_ticker, symbols))), parse_day(on)
     if not 0 < len(symbols) <= MOST_SYMBOLS:
         raise BadInput(f"Name from 1 to {MOST_SYMBOLS} symbols.")
@@ -109,7 +109,7 @@ def rule_on(
     settings: Mapping[str, object] | None = None,
     listener: Listener = lambda symbol, turn: None,
 ) -> Opinions:
-    """The half of `ask` that needs the model's key."""
+    """The second half of `ask`, which needs only the model's key: it debates the gathered evidence."""
     profile = _profile(desk, settings)
     endpoint = engines.endpoint_of(profile.agents)
     with _records_home(policy_home(desk)) as root:
@@ -130,7 +130,7 @@ def debate(
     private: bool = True,
     listener: Listener = lambda symbol, turn: None,
 ) -> Opinions:
-    """All the symbols side by side, on one budget. Calls that are not `private` are logged for a commit."""
+    """Debates all symbols in parallel on one budget. Unless `private`, the model calls are logged for committing."""
     engine: Engine = Heuristic(profile.agents.position_pct)
     if endpoint:
         day = min(each.day for each in evidence)
@@ -179,7 +179,7 @@ def _profile(desk: str | Path | None, settings: Mapping[str, object] | None) -> 
 
 @contextmanager
 def _records_home(home: Path) -> Iterator[Path]:
-    """A desk logs the calls, so that they count towards its day's budget. Without one, nothing is left behind."""
+    """Where to log model calls: in the desk, to count towards its daily budget, or else in a temporary folder."""
     if home != TEMPLATE:
         yield home
         return

@@ -51,7 +51,7 @@ def fetch_data(
     insider_forms: int,
     progress: Progress = lambda label, total: nullcontext(lambda: None),
 ) -> FetchedData:
-    """Alpaca is read with that profile's keys. Only the prices must be had: whatever else is missing is a warning."""
+    """Writes a data folder. Prices are required, and anything else that is missing only brings a warning."""
     clock, universe = BrokerClock(root), load_universe(policy_home(None if root == Path() else root)).of(STOCKS)
     listed, warnings = universe.instruments, list[str]()
     if source == YAHOO:
@@ -95,7 +95,7 @@ def _alpaca_keys(root: Path, profile: str) -> AlpacaKeys:
 
 
 def _coming_earnings(universe: Universe, symbols: list[str]) -> dict[str, list[date]]:
-    """The desk's own dates, for each symbol that is no fund. The SEC has only past ones."""
+    """Each company's earnings dates from the desk's own calendar, since SEC filings give only past ones."""
     known = universe.earnings or {}
     companies = (symbol for symbol in symbols if universe.reports_earnings(symbol, STOCKS))
     return {symbol: [record.day for record in known.get(symbol, ())] for symbol in companies}

@@ -22,24 +22,24 @@ from bot.core.ports import Clock, Feed, Progress
 
 
 class PriceNeeds(Struct, frozen=True):
-    """What a backtest trades and sees."""
+    """The symbols and dates that a backtest needs prices for."""
 
     traded: Collection[str] = ()
-    trades_all: bool = True  # Also every other symbol: a folder's, or at Yahoo those that the desk lists.
+    trades_all: bool = True  # Whether it also trades every other symbol in the folder, or on Yahoo every approved one.
     watched: Collection[str] = ()
-    benchmark: str | None = None  # None for the usual one of the market and the currency.
+    benchmark: str | None = None  # None means the default benchmark of the market and currency.
     first: date | None = None
     last: date | None = None
-    history_days: int = 0  # The trading days that are needed before the first.
+    history_days: int = 0  # How many trading days of history are needed before `first`.
 
 
 def is_yahoo(data: object) -> bool:
-    """A folder of that name is `./yahoo`, or a Path."""
+    """Whether `data` names Yahoo. A folder called yahoo must be given as `./yahoo`, or as a Path."""
     return isinstance(data, str) and data.lower() == YAHOO
 
 
 def stock_feed(prices: PriceSource, clock: Clock) -> Feed:
-    """Live US prices for what trades nothing, and so needs no account's number. Raises BadSecrets."""
+    """A live feed of US prices for work that trades nothing, and so needs no account number. Raises BadSecrets."""
     if prices == YAHOO:
         from bot.adapters.yahoo.downloads import Downloads
         from bot.adapters.yahoo.feed import YahooFeed
@@ -58,7 +58,7 @@ def open_dataset(
     progress: Progress = lambda *_: nullcontext(lambda: None),
     listed: Mapping[str, Instrument] | None = None,
 ) -> Dataset:
-    """The prices of one backtest, in one currency. `listed` takes the place of the approved instruments of `home`."""
+    """The prices for one backtest, in one currency. `listed`, if given, replaces the desk's approved instruments."""
     if is_yahoo(data):
         listed = load_universe(home).of(market).instruments if listed is None else listed
         dataset = _from_yahoo(home, market, needs, listed, progress)
@@ -72,10 +72,10 @@ def open_dataset(
 
 
 def for_trading(dataset: Dataset, market: Market, traded: Collection[str], benchmark: str | None = None) -> Dataset:
-    """The dataset in the currency of the `traded` symbols, and on their days. Raises BadInput if they have several."""
+    """Limits the dataset to the `traded` symbols' currency and trading days. Raises BadInput if currencies mix."""
     currency = common_currency({symbol: dataset.currency_of(symbol) for symbol in (*traded, benchmark) if symbol})
     own = market_in(market, currency)
-    # What is in another currency, such as SPY beside stocks in London, can only be watched.
+    # A symbol in another currency, such as SPY beside London stocks, can be watched but not traded.
     others = {symbol: bars for symbol, bars in dataset.bars.items() if dataset.currency_of(symbol) != currency}
     return replace(
         dataset,

@@ -1,4 +1,4 @@
-"""Runs the publish step, and carries word of an earlier step's failure to it."""
+"""Runs the publish step, and passes it the errors of the run's earlier steps."""
 
 import logging
 import os
@@ -43,16 +43,16 @@ MOST_CAUSES, LONGEST_CAUSE = 8, 600
 def noting_failure(
     root: Path, profile: str, step: str | None, opener: Opener, *, is_live: bool = True
 ) -> Iterator[None]:
-    """Wraps a step's work. A whole run that raises still publishes, so that the owner hears of it."""
+    """Notes a step's exception for the publish step. With no `step`, it publishes the failure at once."""
     if step in (None, "guard"):
-        take_causes(root, profile)  # Discards what an earlier run left.
+        take_causes(root, profile)  # Discards any failure note that an earlier run left.
     try:
         yield
     except Exception as error:
         expected = isinstance(error, BullpenError | OSError)
         remember_failure(root, profile, [str(error) if expected else f"Bullpen crashed: {type(error).__name__}."])
         if step is None:
-            with suppress(BullpenError):  # The first failure is the one to report.
+            with suppress(BullpenError):  # An error in publishing must not hide the original failure.
                 publisher = publish_step(root, profile, opener, is_live=is_live)
                 for line in (*publisher.warnings, *publisher.failures):
                     log.warning("%s", line)
@@ -68,7 +68,7 @@ def publish_step(
     shares_job: bool = False,
     store: Store | None = None,
 ) -> Publisher:
-    """The status of a shared job says nothing of a profile whose own run ended. The caller commits its own `store`."""
+    """Publishes one profile's news and failures. In a job that profiles share, only its own failure counts."""
     require_desk(root)
     reached_broker = bool((note := note_file(root, profile)) and note.exists())
     name, causes, desk = profile.lower(), take_causes(root, profile), None
@@ -96,7 +96,7 @@ def publish_step(
         reached_broker,
     )
     _connect(publisher)
-    # Even with nobody to tell, a failure is logged for the dashboard. A trial that opened no account leaves no log.
+    # A live desk publishes even with no channel, to log failures for the dashboard. A trial with no account does not.
     if is_live or publisher.channels or publisher.github or (desk and desk.ledger.book.opening):
         publish(publisher)
     # A failed run sends no heartbeat, so the monitor warns the owner even when no message can be sent.
@@ -111,7 +111,7 @@ def publish_step(
 
 
 def publish_report(root: Path, report: ReportNews | None) -> Publisher:
-    """Sends the watch list's report, or why there is none, through an outbox like a profile's. It opens no issue."""
+    """Sends the watch list's report, or the reason that there is none, to the chat channels. It opens no issue."""
     clock = BrokerClock(root)
     store = partial(open_store, root, clock, [profile_path(WATCHLIST, "outbox")])
     causes = take_causes(root, WATCHLIST) or _job_failure()
@@ -123,14 +123,14 @@ def publish_report(root: Path, report: ReportNews | None) -> Publisher:
 
 
 def _job_failure() -> list[str]:
-    """For a job that failed in a step which could leave no cause."""
+    """A cause to report if the workflow's job failed or was cancelled without any step noting why."""
     status = secret("BULLPEN_JOB_STATUS") or "success"
     cause = "The job was cancelled or ran out of time." if status == "cancelled" else "See the job's log."
     return [] if status == "success" else [cause]
 
 
 def open_first_calendar(root: Path, github: GitHub, profile: str) -> PullRequest | None:
-    """For set-up: asks the feed now, and opens or updates the pull request. None when no date is needed."""
+    """Fetches earnings dates during set-up, and proposes them in a pull request. None if no date is needed."""
     desk = open_profile(root, profile, read_only=True)
     if desk.problems:
         raise BadInput(desk.problems)
@@ -146,7 +146,8 @@ def _connect(publisher: Publisher) -> None:
     try:
         if chat := telegram.telegram_from(publisher.clock):
             publisher.channels = [chat, *publisher.channels]
-        # Only a workflow sets these names when they are empty. In a shell, the owner sees the failure anyway.
+        # Workflows define Telegram's variables even when empty, so this warns only there. A shell shows the failure
+        # anyway.
         if publisher.causes and not publisher.channels and any(name in os.environ for name in telegram.NAMES):
             off = " and ".join(telegram.NAMES)
             publisher.warnings.append(f"Nobody was told of the failure. Set {NOTIFY_URLS}, or {off}.")
@@ -180,19 +181,19 @@ def _write_summary(publisher: Publisher) -> None:
 
 
 def note_file(root: Path, profile: str) -> Path | None:
-    """None unless the desk has such a profile, since a typing mistake is no failed run."""
+    """The path of the profile's failure note. None for an unknown profile, since a mistyped name is no failed run."""
     known = any(file.name.lower() == f"{profile.lower()}.toml" for file in (root / "policy" / "profiles").glob("*"))
     return root / ".bullpen" / "failures" / f"{profile.lower()}.txt" if known or profile == WATCHLIST else None
 
 
 def remember_failure(root: Path, profile: str, errors: Sequence[str], *, reached_broker: bool = False) -> None:
-    """Each step is a process of its own, so it leaves a note, which is never committed and which `publish` takes away.
+    """Writes the errors to an uncommitted note, from which the later publish step, a separate process, reads them.
 
-    An empty note says that a step reached the broker and nothing failed.
+    An empty note means that a step reached the broker and nothing failed.
     """
     if (errors or reached_broker) and (note := note_file(root, profile)):
         lines = as_causes(errors)
-        with suppress(NotStored):  # The job's status still says that something failed.
+        with suppress(NotStored):  # If the note cannot be written, the job's status still shows that something failed.
             replace_file(note, (read_file(note) or b"") + "".join(f"{line}\n" for line in lines).encode())
 
 

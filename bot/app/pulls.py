@@ -32,7 +32,7 @@ from bot.core.switch import written_control
 from bot.core.text import shorten
 from bot.ledger.history import History
 from bot.publish.policy_changes import control_changes, policy_changes, rejudge
-from bot.publish.pull_requests import KEY, show, submitted_file, trespasses
+from bot.publish.pull_requests import KEY, forbidden_changes, show, submitted_file
 from bot.reports.comments import intent_reason, intent_words, plan_lines
 from bot.reports.exits import SaleLevel, exit_words, planned_levels
 from bot.reports.markdown import escape
@@ -76,7 +76,7 @@ def check_pull(root: Path, pull: PullRequest, files: Sequence[ChangedFile], merg
     repository = Repository(root)
     repository.run("fetch", "--quiet", "--no-tags", "--depth=2", "origin", merge)
     base, head = repository.resolve(f"{merge}^1"), repository.resolve(f"{merge}^2")
-    checked, paths = Checked(head, problems=trespasses(pull, files)), list(repository.changes(base, merge))
+    checked, paths = Checked(head, problems=forbidden_changes(pull, files)), list(repository.changes(base, merge))
     if checked.problems:
         return checked
     documents = [path for path in paths if (found := submitted_file(path)) and found[1] != "proposals"]

@@ -1,4 +1,4 @@
-"""Where the evidence on any symbol comes from, approved or not: a data folder, Alpaca or Yahoo, now or in the past."""
+"""Opens the evidence on any symbol, approved or not, from a data folder, Alpaca or Yahoo, for now or a past day."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -26,22 +26,23 @@ from bot.core.ports import Feed
 from bot.research.dossiers import EvidenceFetcher
 from bot.research.screen import Screen
 
-# Gives a symbol's fetcher. Raises BadInput if the symbol has no prices, and Unavailable in an outage.
+# Returns a symbol's evidence fetcher. It raises BadInput if the symbol has no prices, and Unavailable in an outage.
 Fetchers = Callable[[str], EvidenceFetcher]
 LONGEST_HOLIDAY = timedelta(days=14)
+_WITH_NO_KEY = 'Or use `--data yahoo` or a data folder, or for the watch list prices = "yahoo". They need no key.'
 
 
 class DatedDossier(BaseModel):
     dossier: Dossier
     day: date
     earnings: date | None
-    is_past: bool  # A model may then know what came next.
+    is_past: bool  # Whether the day is in the past, so that a model may know what happened next.
     currency: str = USD
     benchmark: str = STOCKS.benchmark
 
 
 def open_fetchers(home: Path, symbols: Sequence[str], day: date | None, data: str | Path | None) -> Fetchers:
-    """As things stood before the open on `day`, or else now. With no `data`, the prices are Alpaca's."""
+    """Fetchers of evidence as known before the open on `day`, or else now. With no `data`, prices come from Alpaca."""
     if is_yahoo(data):
         return _yahoo_in_the_past(home, day) if day and _has_begun(day) else _yahoo_now(home, symbols, day)
     if data:
@@ -130,7 +131,7 @@ def _yahoo_in_the_past(home: Path, day: date) -> Fetchers:
 
 
 def _yahoo_now(home: Path, symbols: Sequence[str], day: date | None) -> Fetchers:
-    """US symbols share a calendar, and have the approved symbols as peers. A foreign listing has its own, and none."""
+    """US symbols are compared with the approved instruments. A foreign listing gets its own calendar and no peers."""
     from bot.adapters.feeds.live import last_served_session
     from bot.adapters.yahoo.dataset import instruments_of
     from bot.adapters.yahoo.downloads import Downloads
@@ -153,7 +154,8 @@ def _yahoo_now(home: Path, symbols: Sequence[str], day: date | None) -> Fetchers
     @cache
     def at_home() -> Fetchers:
         peers = Universe({}, approved.earnings)
-        with suppress(Unavailable):  # The evidence can do without its peers.
+        # If the approved instruments' prices are unavailable, the evidence omits the comparison.
+        with suppress(Unavailable):
             peers = approved if us_feed.charts(approved.instruments) else peers
         return on_calendar(us_feed, peers, [each for each in charts if not is_foreign(each)], us_day, new_york)
 
@@ -174,21 +176,21 @@ def _yahoo_now(home: Path, symbols: Sequence[str], day: date | None) -> Fetchers
 
 
 def _alpaca(home: Path, symbols: Sequence[str], day: date | None, calendar: Calendar) -> Fetchers:
-    """The approved symbols, or the shipped ones, stand for the market and the sector."""
+    """Fetchers on Alpaca's prices. The approved instruments serve as the peers for market and sector comparisons."""
     from bot.adapters.feeds.live import LiveFeed, last_served_session
     from bot.adapters.feeds.past import PastFeed
 
     try:
         keys = data_keys()
     except BadSecrets as error:
-        raise BadSecrets(f"{error} Or use `--data yahoo` or a data folder, which need no key.") from None
+        raise BadSecrets(f"{error} {_WITH_NO_KEY}") from None
     clock, universe = SystemClock(), load_universe(home).of(STOCKS)
     symbols = [symbol for symbol in symbols if not is_foreign(symbol)]
     coming = calendar.shift(last_served_session(calendar, clock.now()).day, 1).day
     if day and not date(2016, 1, 1) <= day <= coming:
         raise BadInput(f"Nothing can be judged on {day}: Alpaca's prices serve the days from 2016 to {coming}.")
     if day and (then := premarket(day, calendar)) < clock.now():
-        # The desk's earnings dates are those still to come, which say nothing of the next one back then.
+        # The desk's earnings calendar holds only future dates, which would be wrong for a past day, so it is left out.
         listed = Universe(universe.instruments, {})
         return _on_one_calendar(PastFeed(keys, then), listed, symbols, calendar.day_of(then), then, calendar)
     feed = LiveFeed(keys, clock)
@@ -197,7 +199,7 @@ def _alpaca(home: Path, symbols: Sequence[str], day: date | None, calendar: Cale
 
 
 def _with_expected_earnings(feed: Feed, universe: Universe, symbols: Sequence[str], day: date) -> Universe:
-    """The feed's next date stands in where the desk's calendar has none to come."""
+    """Adds the feed's next earnings date for each symbol that has no future date in the desk's calendar."""
     earnings = dict(universe.earnings or {})
     with suppress(Unavailable):
         for symbol in symbols:

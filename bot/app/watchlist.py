@@ -1,4 +1,4 @@
-"""The daily report's run, in steps so that each gets only its own secrets. None can send an order or reads the switch.
+"""Makes the daily report, in steps so that each gets only its own secrets. No step can trade, or reads the switch.
 
 `gather` reads the prices, judges old calls and fetches the evidence that is due. `debate` puts it to the model.
 `store` commits the calls with the report, and `publish` sends it. Between steps the draft is in no commit.
@@ -62,9 +62,9 @@ class _ReportDraft(Struct):
     day: date
     rows: list[WatchedSymbol]
     outcomes: list[CallOutcome]
-    evidence: list[DatedDossier]  # In the order of their turns.
+    evidence: list[DatedDossier]  # The evidence on the symbols to debate, most urgent first.
     opinions: Opinions | None = None
-    trouble: str = "The debates ran out of time."  # Why there are no opinions on the evidence.
+    trouble: str = "The debates ran out of time."  # The warning to show if the debate step leaves no opinions.
 
 
 @dataclass
@@ -75,7 +75,7 @@ class WatchRun:
     failures: list[str] = field(default_factory=list)
 
     def run(self, step: WatchStep | None) -> None:
-        """A step that fails stops no later one, so the owner hears of it, and gets what there is of the report."""
+        """Runs one step, or all. Later steps run even after a failure, so that the owner is told of it."""
         require_desk(self.root)
         steps: dict[WatchStep, Callable[[], None]] = {
             "gather": self._gather,
@@ -91,7 +91,7 @@ class WatchRun:
                 remember_failure(self.root, WATCHLIST, [str(error)])
 
     def _gather(self) -> None:
-        take_causes(self.root, WATCHLIST)  # Discards what an earlier run left.
+        take_causes(self.root, WATCHLIST)  # Discards any failure note that an earlier run left.
         self._draft_file.unlink(missing_ok=True)
         store = self._open_store()
         store.forget_uncommitted(CALLS_FOLDER, REPORT_PATH)
@@ -109,7 +109,7 @@ class WatchRun:
         data = YAHOO if settings.prices == YAHOO else None
         fetcher_of = open_fetchers(self.root, [*symbols, *(call.symbol for call in old)], None, data)
         earlier = record.last_rows()
-        rows = [_look_at(fetcher_of, earlier.get(each) or WatchedSymbol(each), calls.get(each)) for each in symbols]
+        rows = [_row_of(fetcher_of, earlier.get(each) or WatchedSymbol(each), calls.get(each)) for each in symbols]
         if all(row.problem for row in rows):
             raise Unavailable("\n".join(dict.fromkeys(row.problem for row in rows)))
         analysts, evidence = research_profile(self.root, WATCHLIST).agents.analysts, list[DatedDossier]()
@@ -127,11 +127,13 @@ class WatchRun:
             return
         profile, calls = research_profile(self.root, WATCHLIST), WatchRecord(FolderStore(self.root)).calls
         try:
-            # As with a profile, the heuristic never takes over by itself from a model whose key has gone.
+            # If the last call came from a model, a missing key is an error, and the built-in rules do not silently take
+            # over.
             had_a_model = bool(calls) and calls[-1].engine.partition(":")[0] in PROVIDERS
             if endpoint := engines.endpoint_of(profile.agents, wants_model=had_a_model):
                 endpoint.key()
-            # The heuristic costs nothing, so under it no symbol waits for its first rating.
+            # The daily limit on debates applies only to a model. The built-in rules cost nothing, and rate every new
+            # symbol.
             most = load_watchlist_settings(self.root).debates_a_day if endpoint else None
             draft.opinions = ask.debate(self.root, profile, endpoint, draft.evidence[:most], private=False)
         except BullpenError as error:
@@ -174,13 +176,15 @@ class WatchRun:
         ]
         self.warnings += debates.failures if debates else [draft.trouble] if draft.evidence else []
         notes = [f"⚠️ {excerpt(each)}" for each in self.warnings]
-        notes += [" ".join([f"By {debates.engine}.", *debates.notes[-1:]])] if debates else []  # The last is the cost.
+        # The engine's last note gives the cost.
+        notes += [" ".join([f"By {debates.engine}.", *debates.notes[-1:]])] if debates else []
         closing = words.closing_lines(record, draft.outcomes, notes)
         record.add_report(DailyReport(VERSION, draft.day, now, changes, rows, closing))
 
     def _publish(self) -> None:
         news = None
-        with suppress(BadInput):  # An earlier step has met the damage, and left it as a cause.
+        # If the record is damaged, an earlier step has already noted that as the run's failure.
+        with suppress(BadInput):
             (store := self._open_store()).forget_uncommitted(CALLS_FOLDER, REPORT_PATH)
             if report := (record := WatchRecord(store)).report:
                 news = ReportNews(report.committed_at, words.report_lines(record))
@@ -204,7 +208,7 @@ class WatchRun:
         return msgspec.json.decode(content, type=_ReportDraft, dec_hook=_as_model)
 
     def _save(self, draft: _ReportDraft) -> None:
-        """Secrets are taken out here, since the step that commits the draft does not know this one's."""
+        """Saves the draft without secrets. They are removed now, as the step that commits it cannot see this step's."""
         content = msgspec.json.encode(draft, enc_hook=lambda model: model.model_dump(mode="json"))
         replace_file(self._draft_file, redact(content.decode()).encode())
 
@@ -213,8 +217,8 @@ def _as_model(model: type[BaseModel], value: object) -> BaseModel:
     return model.model_validate(value)
 
 
-def _look_at(fetcher_of: Fetchers, before: WatchedSymbol, call: RatingCall | None) -> WatchedSymbol:
-    """The symbol's row from its prices and dates alone. In an outage it keeps the dates that were known."""
+def _row_of(fetcher_of: Fetchers, before: WatchedSymbol, call: RatingCall | None) -> WatchedSymbol:
+    """Builds the symbol's row, with no debate. If its prices are unavailable, the row keeps its earnings dates."""
     symbol = before.symbol
     row = WatchedSymbol(symbol, earnings=before.earnings, reported=before.reported, passed=before.passed)
     try:
@@ -239,7 +243,7 @@ def _look_at(fetcher_of: Fetchers, before: WatchedSymbol, call: RatingCall | Non
 
 
 def _last_filing(fetcher: EvidenceFetcher, symbol: str) -> date | None:
-    """The last 8-K, or the last report with figures. An insider's form is too common to count."""
+    """The date of the last 8-K or financial report. Insiders' forms are too frequent to justify a new debate."""
     days = []
     with suppress(Unavailable):
         days += [report.filed for report in fetcher.feed.filings(symbol).reports]
@@ -262,7 +266,7 @@ def _call(opinion: Opinion, day: date, counts_from: date, benchmark: str) -> Rat
     return RatingCall(
         symbol=opinion.symbol,
         day=day,
-        # A foreign exchange may have opened before the commit, on that same day.
+        # A foreign call is scored from a day later, since its exchange may have opened before the commit.
         counts_from=counts_from + DAY * is_foreign(opinion.symbol),
         benchmark=benchmark,
         currency=opinion.currency,

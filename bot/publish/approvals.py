@@ -23,13 +23,13 @@ def branch_of(profile: str, plan_id: str) -> str:
 
 
 def unsettled(publisher: Publisher, desk: Desk) -> list[str]:
-    """The plans that have yet to be offered, or whose pull request was open when last seen."""
+    """The ids of plans that have no pull request yet, or whose pull request was open when last seen."""
     reviews = publisher.outbox.reviews
     new = [each for each in desk.plan_store.pending_ids() if each not in reviews and publisher.is_recent(each)]
     return [*(plan_id for plan_id, review in reviews.items() if not review.settled), *new]
 
 
-def tend_review(publisher: Publisher, desk: Desk, github: GitHub, plan_id: str) -> None:
+def sync_review(publisher: Publisher, desk: Desk, github: GitHub, plan_id: str) -> None:
     reviews, branch = publisher.outbox.reviews, branch_of(publisher.profile, plan_id)
     plan, packet = desk.plan_store.plan(plan_id, pending=True), desk.plan_store.packet(plan_id)
     pull = github.pull(reviews[plan_id].pull) if plan_id in reviews else github.pull_from(branch)
@@ -57,7 +57,7 @@ def tend_review(publisher: Publisher, desk: Desk, github: GitHub, plan_id: str) 
 
 
 def _offer(desk: Desk, github: GitHub, plan: Plan, packet: Packet, due: datetime) -> PullRequest:
-    """The packet is on main already, so the plan's file is all that a merge changes."""
+    """Opens a pull request that adds only the plan's file. The plan's research packet is on main already."""
     name, plans = desk.profile.name, desk.plan_store
     content = desk.store.read(plans.path("pending", plan.id)) or b""
     branch, title = branch_of(name, plan.id), f"{name}: plan {plan.id}"

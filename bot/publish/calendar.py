@@ -1,4 +1,4 @@
-"""The one pull request that proposes earnings dates. The bot never changes `policy/` on main."""
+"""Maintains the single pull request that proposes earnings dates, since the bot never edits that file on main."""
 
 from collections.abc import Callable, Mapping
 
@@ -17,12 +17,12 @@ MOST_ROWS = 250
 
 
 class CalendarUpdate(Struct, frozen=True):
-    content: str = ""  # Empty when the calendar needs nothing.
+    content: str = ""  # The new text of earnings.csv, or empty if no change is needed.
     body: str = ""
 
 
 def proposal(desk: Desk, answers: Mapping[str, FeedDate], with_dates: Callable[[Records], str]) -> CalendarUpdate:
-    """The change to propose. A date that the feed only confirms is proposed when its verification nears expiry."""
+    """The update for earnings.csv. An unchanged date is proposed again only when its verification nears expiry."""
     current, revised = desk.universe.earnings or {}, revisions(desk, answers)
 
     def matters(symbol: str) -> bool:
@@ -36,7 +36,7 @@ def proposal(desk: Desk, answers: Mapping[str, FeedDate], with_dates: Callable[[
 
 
 def changed_proposal(publisher: Publisher, desk: Desk) -> CalendarUpdate | None:
-    """None if it is the same as the last proposal, so that a pull request which the owner closed is not reopened."""
+    """The update to propose, or None if it equals the last one, so that a closed pull request is not reopened."""
     if (
         desk.profile.file.trust_feed
         or desk.on_recorded_prices
@@ -48,7 +48,7 @@ def changed_proposal(publisher: Publisher, desk: Desk) -> CalendarUpdate | None:
     return found if fingerprint(found.content) != publisher.outbox.calendar else None
 
 
-def tend_calendar_pull(publisher: Publisher, desk: Desk, github: GitHub) -> None:
+def sync_calendar_pull(publisher: Publisher, desk: Desk, github: GitHub) -> None:
     if found := changed_proposal(publisher, desk):
         pull, is_new = offer_calendar(github, found)
         publisher.outbox.calendar = fingerprint(found.content)
@@ -59,7 +59,7 @@ def tend_calendar_pull(publisher: Publisher, desk: Desk, github: GitHub) -> None
 
 
 def offer_calendar(github: GitHub, found: CalendarUpdate) -> tuple[PullRequest | None, bool]:
-    """The pull request that is open afterwards, and whether it is a new one."""
+    """Opens, updates or closes the pull request. Returns the one left open, and whether it is new."""
     pull = github.pull_from(BRANCH)
     pull = pull if pull and pull.open else None
     if not found.content:

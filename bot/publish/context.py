@@ -19,9 +19,9 @@ from bot.reports.telegram import render_notice
 from bot.routines.desk import Desk
 
 Records = Mapping[str, Sequence[Earnings]]  # Earnings dates by symbol.
-RECENT = timedelta(days=5)  # Older plans are left to the journal.
+RECENT = timedelta(days=5)  # Plans older than this are not posted or offered. They appear only in the journal.
 PULLS_SETTING = "Under Settings, Actions, General, tick 'Allow GitHub Actions to create and approve pull requests'."
-MOST_TRIES = 2  # How often a failing profile is tried in a day, outside market hours.
+MOST_TRIES = 2  # The most tries that a failing profile gets in a day, outside market hours.
 
 
 @dataclass(frozen=True)
@@ -33,20 +33,21 @@ class ReportNews:
 @dataclass
 class Publisher:
     profile: str
-    desk: Desk | None  # None when its files cannot be read. The owner must hear of that too.
-    make_store: Callable[[], Store]  # It may write only the outbox's folder.
-    with_dates: Callable[[Records], str]  # The earnings calendar's text, with these records put in.
+    desk: Desk | None  # None if the profile's files cannot be read, which must still be reported to the owner.
+    make_store: Callable[[], Store]  # Opens a store that may write only the outbox's folder.
+    with_dates: Callable[[Records], str]  # Returns the text of earnings.csv with the given records put in.
     clock: Clock
-    causes: Sequence[str] = ()  # Why the earlier steps failed, if they did.
+    causes: Sequence[str] = ()  # Why this run's earlier steps failed, if they did.
     run_url: str = ""
-    reached_broker: bool = False  # Whether an earlier step of this run did.
+    reached_broker: bool = False  # Whether an earlier step of this run reached the broker.
     channels: Sequence[Messenger] = ()
     github: GitHub | None = None
-    report: ReportNews | None = None  # Only the watch list has one, and it has no desk.
+    # The daily report to send. It is set only for the watch list, whose `desk` is None.
+    report: ReportNews | None = None
     outbox: Outbox = field(default_factory=lambda: Outbox(3))
     said: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)  # Passing troubles, which the next run retries.
-    failures: list[str] = field(default_factory=list)  # What only the owner can mend.
+    warnings: list[str] = field(default_factory=list)  # Temporary problems, which the next run retries.
+    failures: list[str] = field(default_factory=list)  # Problems that only the owner can fix.
 
     @cached_property
     def store(self) -> Store:
@@ -54,7 +55,7 @@ class Publisher:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """The whole ledger. Read it only when there is something new."""
+        """Every entry of the ledger. Reading them is slow, so use this only when there is something to publish."""
         return list(self.desk.ledger.history.whole().entries()) if self.desk else []
 
     def today(self) -> date:
@@ -71,7 +72,7 @@ class Publisher:
         return self.outbox.said_on.get(_trouble_key(causes)) == self.today()
 
     def complain(self, title: str, causes: Sequence[str]) -> None:
-        """Once a day for the same trouble, however many wake-ups meet it."""
+        """Queues a warning for the owner, at most once a day for the same causes."""
         if self.channels and not self.has_complained(causes):
             todays = {key: day for key, day in self.outbox.said_on.items() if day == self.today()}
             self.outbox.said_on = todays | {_trouble_key(causes): self.today()}
@@ -86,19 +87,20 @@ def open_pull(github: GitHub, branch: str, title: str, body: str) -> PullRequest
     try:
         return github.open_pull(branch, title, body)
     except Rejected as error:
-        if (rival := github.pull_from(branch)) and rival.open:  # Another profile's run was quicker.
+        # Another profile's run opened the same pull request first.
+        if (rival := github.pull_from(branch)) and rival.open:
             return rival
         raise Rejected(f"{str(error).rstrip('.')}. {PULLS_SETTING}") from None
 
 
 def untold_causes(publisher: Publisher) -> list[str]:
-    """The causes of this run's failure that no alert has reported."""
+    """The causes of this run's failure that no alert in the ledger already reports."""
     told = {alert.text for alert in publisher.desk.ledger.book.alerts.values()} if publisher.desk else set()
     return [cause for cause in publisher.causes if not any(cause in text for text in told)]
 
 
 def unlogged_research_failure(publisher: Publisher) -> str:
-    """The alert that kept this run from researching, unless the log has one for today already."""
+    """The text of the alert that stopped this run's research, or "" if there is none or today's is logged already."""
     if not (desk := publisher.desk) or not publisher.causes:
         return ""
     alert = desk.ledger.book.alert("STRATEGY_FAILED") or desk.ledger.book.alert("PLAN_INVALID")
@@ -106,7 +108,7 @@ def unlogged_research_failure(publisher: Publisher) -> str:
 
 
 def failure_now(publisher: Publisher) -> FailedRun | None:
-    """A failure stands until a run without one has reached the broker or added to the ledger."""
+    """The failure to keep on record. An old one clears once a good run reaches the broker or adds to the ledger."""
     desk, last = publisher.desk, publisher.outbox.failure
     seq = desk.ledger.seq if desk else 0
     if not (causes := untold_causes(publisher)):

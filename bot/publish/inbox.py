@@ -1,4 +1,4 @@
-"""Which Telegram messages have been obeyed, and the replies that wait. It is committed with what a command changed."""
+"""The record of Telegram commands already obeyed, and of unsent replies. It is committed with a command's changes."""
 
 import logging
 from datetime import datetime, timedelta
@@ -14,12 +14,12 @@ from bot.publish.outbox import Outbox
 log = logging.getLogger(__name__)
 
 VERSION = 1
-REMEMBER = timedelta(days=3)  # Telegram keeps a message for one day.
+REMEMBER = timedelta(days=3)  # How long an obeyed message's id is remembered. Telegram keeps a message for one day.
 
 
 class Inbox(Struct):
     v: int = VERSION
-    # Each update's id is kept, since Telegram starts them afresh after a quiet week.
+    # The ids of the updates already handled. The highest alone would not do: Telegram renumbers after a quiet week.
     heard: dict[int, datetime] = field(default_factory=dict)
     replies: Outbox = field(default_factory=lambda: Outbox(3))
 
@@ -31,7 +31,7 @@ class Inbox(Struct):
 
 
 def read_inbox(content: bytes | None) -> Inbox:
-    """A damaged file counts as none, since it must not keep a halt from being heard."""
+    """Parses the inbox. A damaged file counts as empty, since it must not keep a `/halt` from being obeyed."""
     try:
         return read_stored(Inbox, VERSION, content, INBOX_PATH) if content else Inbox()
     except BadInput as error:

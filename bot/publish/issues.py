@@ -1,4 +1,4 @@
-"""Incidents as issues that open, update and close themselves. One that a person closes stays so until it changes."""
+"""Opens, updates and closes a GitHub issue for each incident. One closed by hand returns if the incident changes."""
 
 from bot.core.notify import GitHub
 from bot.publish.context import Publisher
@@ -23,7 +23,7 @@ def sync_incidents(publisher: Publisher, github: GitHub) -> None:
     changed = [code for code in {**marks, **(shown if desk else {})} if marks.get(code) != shown.get(code)]
     issues = github.issues() if changed else []
     prefix = f"incident:{publisher.profile}:"
-    # The outbox may have no record of an open issue, as when the profile moves to another account.
+    # Also close open issues that the outbox has no record of, as after the profile moved to another account.
     strays = [each.key.removeprefix(prefix) for each in issues if desk and each.key.startswith(prefix)]
     for code in dict.fromkeys([*changed, *(code for code in strays if code not in wanted)]):
         key = prefix + code

@@ -1,6 +1,6 @@
-"""The ledger's news becomes numbered messages, which leave the outbox once they have arrived on every channel.
+"""Turns new ledger events into numbered messages, which stay in the outbox until every channel has them.
 
-No channel can be asked what it has received. So a message whose fate is unknown is sent again, under the same number.
+No channel can be asked what it has received, so an unconfirmed message is sent again under the same number.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,10 +28,10 @@ from bot.reports.trades import TradeBook
 from bot.reports.why import short_day
 from bot.routines.desk import Desk
 
-MOST_DOUBTS = 3
+MAX_UNCONFIRMED = 3
 LONGEST_OUTAGE = timedelta(days=1)
 CHART_SPAN = timedelta(days=183)
-PACE_S = 1.0  # Telegram takes about one message a second for a chat.
+PACE_S = 1.0  # The pause between messages, since Telegram accepts about one a second in a chat.
 
 
 def has_news(publisher: Publisher) -> bool:
@@ -49,7 +49,7 @@ def write_news(publisher: Publisher) -> None:
     if not (desk := publisher.desk) or not has_news(publisher):
         return
     if told_at := publisher.outbox.told_at:
-        # If reported events were lost in a failed push, newer ones have taken their numbers. So count again by time.
+        # A failed push can lose events that were reported, and newer ones then reuse their numbers. So recount by time.
         publisher.outbox.told = sum(entry.at <= told_at for entry in publisher.entries[: publisher.outbox.told])
     told, now = (
         for_phone(timeline(divide(part).account, desk.calendar, publisher.profile), publisher.profile)
@@ -70,7 +70,7 @@ def write_news(publisher: Publisher) -> None:
 
 
 def _add_intents(publisher: Publisher, desk: Desk, days: Sequence[Day]) -> None:
-    """The ledger has only a plan's hash. Its sizes and reasons are in its file."""
+    """Adds each new plan's sizes and reasons to its message, from the plan's file. The ledger has only its hash."""
     items = [item for day in days for item in day.items if item.code == "PLAN"]
     events = [
         event
@@ -97,7 +97,7 @@ def _add_movers(publisher: Publisher, desk: Desk, days: Sequence[Day], story: Se
 
 
 def _send_chart(publisher: Publisher, desk: Desk, title: str) -> None:
-    """The last half year beside the benchmark, without deposits."""
+    """Queues a chart of the last half year's return, net of deposits, beside the benchmark's."""
     from bot.analytics.curve import benchmark_name, curve_of
     from bot.analytics.returns import growth_curve
 
@@ -120,7 +120,7 @@ def _send_chart(publisher: Publisher, desk: Desk, title: str) -> None:
 
 
 def send_messages(outbox: Outbox, channel: Messenger, sender: str, clock: Clock) -> Iterator[str]:
-    """In order, yielding the id of each that has arrived. It stops at the first that fails. A reply has no sender."""
+    """Sends a channel's waiting messages in order, yielding each id. Raises at the first failure."""
     delivery = outbox.deliveries[channel.name]
     for place, message in enumerate([each for each in outbox.messages if delivery.awaits(each)]):
         if place:
@@ -136,12 +136,14 @@ def send_messages(outbox: Outbox, channel: Messenger, sender: str, clock: Clock)
             delivery.arrived, delivery.doubts, delivery.failing_since = message.number, 0, None
         except OutcomeUnknown:
             delivery.doubts += 1
-            if delivery.doubts == MOST_DOUBTS:  # Any of the unanswered attempts may have arrived.
+            # Give up on this message, since one of the unanswered attempts probably arrived.
+            if delivery.doubts == MAX_UNCONFIRMED:
                 delivery.abandoned, delivery.doubts = message.number, 0
             raise
         except Unavailable:
             delivery.failing_since = delivery.failing_since or clock.now()
-            if clock.now() - delivery.failing_since > LONGEST_OUTAGE:  # A deleted webhook looks like an outage.
+            # A deleted webhook looks like an outage, so a long one is reported as a failure.
+            if clock.now() - delivery.failing_since > LONGEST_OUTAGE:
                 raise Rejected(f"{channel.name} has taken no message for a day or more. Check its secret.") from None
             raise
         finally:

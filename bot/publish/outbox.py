@@ -1,4 +1,4 @@
-"""What has been said and what is waiting, in one committed file, so that a fresh clone knows it without a request.
+"""The outbox: one committed file of what has been published and what waits, which a fresh clone can read offline.
 
 It is written under a lease of its own and apart from the ledger, so publishing never waits for trading or delays it.
 """
@@ -22,21 +22,21 @@ from bot.reports.telegram import Line, split
 log = logging.getLogger(__name__)
 
 VERSION: Final = 3
-MOST_MESSAGES = 20  # What Telegram lets a bot send to a group in a minute.
+MOST_MESSAGES = 20  # The most messages that wait, which is what Telegram lets a bot send to a group in a minute.
 
 
 class QueuedMessage(Struct):
     number: int
     spans: list[Span]
-    chart: Sketch | None = None  # The text is then its caption. New in version 2.
+    chart: Sketch | None = None  # A chart to send as a picture, with the text as its caption.
 
 
 class Delivery(Struct, omit_defaults=True):
-    """How far one channel has come through the numbered messages."""
+    """One channel's progress through the outbox's numbered messages."""
 
     arrived: int  # The number of the last message that arrived.
-    abandoned: int = -1  # The number of the last message that was given up.
-    doubts: int = 0  # How often the next message was sent with no answer.
+    abandoned: int = -1  # The number of the last message that was given up after repeated unanswered attempts.
+    doubts: int = 0  # How many times the next message was sent without a confirmation.
     failing_since: datetime | None = None
 
     def awaits(self, message: QueuedMessage) -> bool:
@@ -44,7 +44,7 @@ class Delivery(Struct, omit_defaults=True):
 
 
 class Review(Struct):
-    pull: int  # 0 when the plan expired before it could be offered.
+    pull: int  # The pull request's number, or 0 if the plan expired before one was opened.
     settled: bool = False
 
 
@@ -53,24 +53,27 @@ class FailedRun(Struct):
     run_url: str
     seq: int  # The ledger's length at the failure.
     day: date
-    tries: int  # The runs of that day, outside market hours, that failed and got no further.
+    tries: int  # How many runs failed that day, outside market hours, without adding to the ledger.
 
 
 class Outbox(Struct, omit_defaults=True):
     version: Literal[1, 2, 3]
-    told: int = 0  # The last ledger event that has been made into messages.
-    told_at: datetime | None = None  # Its time.
+    told: int = 0  # The number of the last ledger event that has been turned into messages.
+    # The time of the last ledger event or daily report that has been turned into messages.
+    told_at: datetime | None = None
     numbered: int = 0
     messages: list[QueuedMessage] = field(default_factory=list, name="letters")
-    deliveries: dict[str, Delivery] = field(default_factory=dict)  # By channel.
-    dropped: int = 0  # Only versions 1 and 2 count here the messages that Telegram has missed.
-    said_on: dict[str, date] = field(default_factory=dict)  # Today's complaints, by fingerprint.
+    deliveries: dict[str, Delivery] = field(default_factory=dict)  # Each channel's progress, by its name.
+    dropped: int = 0  # The messages that Telegram missed. It is only read to upgrade files of versions 1 and 2.
+    # The day on which each warning was sent, by the hash of its causes.
+    said_on: dict[str, date] = field(default_factory=dict)
     failure: FailedRun | None = None
-    posted: int = 0  # The last ledger event that GitHub shows.
-    plans: dict[str, str] = field(default_factory=dict)  # Plan id to the fingerprint of its comment.
-    incidents: dict[str, str] = field(default_factory=dict)  # Code to the fingerprint of its issue.
-    reviews: dict[str, Review] = field(default_factory=dict)  # By plan id.
-    calendar: str = ""  # The fingerprint of the dates last proposed.
+    posted: int = 0  # The number of the last ledger event that has been posted on GitHub.
+    plans: dict[str, str] = field(default_factory=dict)  # The hash of each plan's GitHub comment, by plan id.
+    # The hash of each incident's GitHub issue, by incident code.
+    incidents: dict[str, str] = field(default_factory=dict)
+    reviews: dict[str, Review] = field(default_factory=dict)  # The pull request of each plan under review, by plan id.
+    calendar: str = ""  # The hash of the earnings calendar that was last proposed.
 
     def __post_init__(self) -> None:
         if self.version < VERSION and self.numbered:
@@ -78,7 +81,7 @@ class Outbox(Struct, omit_defaults=True):
         self.version, self.dropped = VERSION, 0
 
     def deliver_to(self, channels: Sequence[str]) -> None:
-        """A channel that is new gets the messages from now on, and one that is gone is no longer waited for."""
+        """Sets the current channels. A new one gets only future messages, and a removed one is no longer awaited."""
         self.deliveries = {name: self.deliveries.get(name) or Delivery(self.numbered) for name in channels}
         self.forget_delivered()
 
@@ -98,7 +101,7 @@ def fingerprint(text: str) -> str:
 
 
 def read_outbox(store: Store, profile: str) -> Outbox:
-    """A damaged file counts as none. That repeats a few days' messages, and GitHub's are found by their markers."""
+    """A damaged outbox counts as empty. A few days' messages are then sent again, but GitHub gets no duplicates."""
     content = store.read(_path(profile))
     try:
         return msgspec.json.decode(content, type=Outbox) if content else Outbox(VERSION)

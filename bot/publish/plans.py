@@ -1,4 +1,4 @@
-"""Plans on GitHub: one comment for each, kept up to date as the gateway judges it."""
+"""Posts each plan as one GitHub comment, and updates it as the gateway accepts or refuses the plan's trades."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -26,7 +26,7 @@ STANDING_ISSUE = (
 
 
 def post_plans(publisher: Publisher, desk: Desk, github: GitHub) -> None:
-    """A plan that was reviewed gets its verdicts on its pull request, and any other goes on the standing issue."""
+    """Posts each recent plan's results on its review pull request, or else on the profile's issue for plans."""
     outbox = publisher.outbox
     outbox.plans = {plan_id: mark for plan_id, mark in outbox.plans.items() if publisher.is_recent(plan_id)}
     for adopted, entries in _adoptions(publisher, desk):
@@ -51,7 +51,7 @@ def _post(publisher: Publisher, github: GitHub, plan_id: str, body: str, pull: i
 
 
 def _adoptions(publisher: Publisher, desk: Desk) -> Iterator[tuple[PlanAdopted, list[Entry]]]:
-    """Each recent plan, with what happened on its day while it was the latest."""
+    """Each recently adopted plan, with the ledger entries of its day up to the next plan's adoption."""
     found: dict[str, tuple[PlanAdopted, list[Entry]]] = {}
     latest = ""
     for entry in publisher.entries:
@@ -67,12 +67,12 @@ def _verdicts(desk: Desk, adopted: PlanAdopted, entries: Sequence[Entry]) -> lis
     symbols = {symbol for symbol, _ in adopted.intents}
     days = timeline(with_own_trades(desk.ledger, entries), desk.calendar, desk.profile.name)
     items = [item for day in days for item in day.items if item.symbol in symbols]
-    # A buy's reasons are in the plan already.
+    # A buy's reasons are dropped from its details, since the posted plan already shows them.
     return [replace(item, details=item.sale_details) if item.kind == "bought" else item for item in items]
 
 
 def _whole_plan(desk: Desk, plan_id: str, entries: Sequence[Entry], verdicts: Sequence[Item]) -> str:
-    """Empty when the file has since been removed or broken, which leaves its comment as it was."""
+    """The comment for a plan. Empty if the plan's file is gone or damaged, so that the old comment is kept."""
     try:
         if not (plan := desk.plan_store.plan(plan_id)):
             return ""

@@ -1,4 +1,4 @@
-"""What a change of the policy or the switch loosens and tightens, and which stored verdicts it would turn."""
+"""Describes what a change to the policy or control.md loosens or tightens, and which past buy verdicts it flips."""
 
 from collections.abc import Iterator, Mapping
 from datetime import date, datetime, timedelta
@@ -22,7 +22,7 @@ from bot.risk.buying import judge_buy
 from bot.risk.caps import largest_position
 from bot.risk.earnings import earnings_violation
 
-# For any other limit, and for the size of an ordinary buy, more is looser.
+# Settings where a lower value is looser. For every other limit, and for `position_pct`, a higher value is looser.
 _LESS_IS_LOOSER = ("limits.cash_floor_pct", "agents.min_confidence")
 _LOOSEST = {"mode": "auto", "trust_feed": True, "enabled": True}
 _SWITCHES = {
@@ -48,7 +48,7 @@ def control_changes(old: Control, new: Control) -> Iterator[Change]:
     if old.switch != new.switch:
         order = list(_SWITCHES)
         looser = order.index(new.switch) > order.index(old.switch)
-        yield Change(_way(looser), f"The switch: {old.switch} → {new.switch}. {_SWITCHES[new.switch]}")
+        yield Change(_direction_of(looser), f"The switch: {old.switch} → {new.switch}. {_SWITCHES[new.switch]}")
     before, after = _lines(old), _lines(new)
     yield from (Change(direction, text) for text, direction in after.items() if text not in before)
     for text, direction in before.items():
@@ -57,7 +57,7 @@ def control_changes(old: Control, new: Control) -> Iterator[Change]:
 
 
 def rejudge(store: Store, old: Policy, new: Policy, today: date) -> tuple[int, list[Flip]]:
-    """How many verdicts there were, and those that this change would turn round, newest first."""
+    """Rejudges recent buys under the new policy. Returns their count, and the verdicts that flip, newest first."""
     since, count, flips = today - timedelta(days=LOOK_BACK_DAYS), 0, []
     for name in sorted(old.profiles.keys() & new.profiles.keys()):
         for entry in History(store, name).whole().entries():
@@ -67,7 +67,7 @@ def rejudge(store: Store, old: Policy, new: Policy, today: date) -> tuple[int, l
             facts = verdict.facts
             before = judge_buy(facts, old.profiles[name].limits)
             after = judge_buy(_with_listing(facts, name, old, new), new.profiles[name].limits)
-            # A verdict that an earlier change has already turned round is not this change's doing.
+            # Only count a verdict that the old policy upholds. Otherwise an earlier change flipped it, not this one.
             if bool(verdict.violations) == bool(before) != bool(after):
                 flips.append(_flip(name, verdict, after))
     return count, sorted(flips, key=lambda flip: flip.day, reverse=True)
@@ -95,7 +95,7 @@ def _profile(name: str, old: Profile | None, new: Profile | None) -> Iterator[Ch
     (was, _), (now, cap) = largest_position(old.limits), largest_position(new.limits)
     if was != now:
         move = f"from {float(was):.4g}% to {float(now):.4g}% of equity"
-        yield Change(_way(now > was), f"{name}: so the largest position goes {move}, bound by {cap}")
+        yield Change(_direction_of(now > was), f"{name}: so the largest position goes {move}, bound by {cap}")
 
 
 def _settings(profile: Profile) -> dict[str, Any]:
@@ -104,16 +104,18 @@ def _settings(profile: Profile) -> dict[str, Any]:
 
 def _direction(key: str, before: Any, after: Any) -> Direction:
     if key in _LOOSEST:
-        return _way(after == _LOOSEST[key])
+        return _direction_of(after == _LOOSEST[key])
     if key.startswith("limits.") and OFF in (before, after):
-        return _way(after == OFF)
-    if key == "agents.provider" and "none" in (before, after):  # With no provider, no role and no evidence is needed.
-        return _way(after == "none")
-    if key == "agents.strategy" and after.startswith(OF_LEAGUE):  # Whoever plays that entrant then steers the profile.
+        return _direction_of(after == OFF)
+    # With provider "none", buys need no debate and no evidence, which is looser.
+    if key == "agents.provider" and "none" in (before, after):
+        return _direction_of(after == "none")
+    # Following a league entrant hands its author control of the profile.
+    if key == "agents.strategy" and after.startswith(OF_LEAGUE):
         return "loosens"
     if key in _LESS_IS_LOOSER:
-        return _way(after < before)
-    return _way(after > before) if key.startswith("limits.") or key == "agents.position_pct" else "other"
+        return _direction_of(after < before)
+    return _direction_of(after > before) if key.startswith("limits.") or key == "agents.position_pct" else "other"
 
 
 def _approval(policy: Policy, symbol: str, now: datetime) -> str:
@@ -134,7 +136,7 @@ def _instrument(symbol: str, old: Instrument, new: Instrument | None) -> Iterato
         return
     if old.kind != new.kind:
         rule = "needs an earnings date" if new.kind == "stock" else "needs no earnings date"
-        yield Change(_way(new.kind != "stock"), f"{symbol} becomes a {new.kind}, which {rule}.")
+        yield Change(_direction_of(new.kind != "stock"), f"{symbol} becomes a {new.kind}, which {rule}.")
     if old.sector != new.sector:
         yield Change("other", f"{symbol} counts towards {new.sector} instead of {old.sector}.")
 
@@ -148,7 +150,7 @@ def _earnings(symbol: str, old: list[Earnings], new: list[Earnings]) -> Iterator
     elif removed:
         # If a date is removed and a later one remains, the desk could buy just before the removed one.
         looser = bool(after) and max(after) > min(before - after)
-        yield Change(_way(looser), f"{symbol} loses its earnings date {removed}.")
+        yield Change(_direction_of(looser), f"{symbol} loses its earnings date {removed}.")
     else:
         yield Change("other", f"{symbol} keeps its earnings date, with a new source or time of verification.")
 
@@ -157,7 +159,7 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tup
     return ((key, old.get(key), new.get(key)) for key in {**old, **new} if old.get(key) != new.get(key))
 
 
-def _way(looser: bool) -> Direction:
+def _direction_of(looser: bool) -> Direction:
     return "loosens" if looser else "tightens"
 
 

@@ -1,6 +1,6 @@
-"""Opens, merges and closes pull requests by command.
+"""Opens, merges and closes pull requests on the owner's commands.
 
-A proposal's description says when it was asked for, so that the later word stands whichever is heard first.
+A pull request's description records when it was asked for, so the later of two commands wins even if it is read first.
 """
 
 import re
@@ -11,7 +11,7 @@ from bot.core.errors import BadInput, OutcomeUnknown, Rejected
 from bot.core.notify import GitHub, PullRequest
 from bot.publish.commands import WAKE_WORKFLOW, Reply
 from bot.publish.context import open_pull
-from bot.publish.pull_requests import show, shown_at, trespasses, withdraw
+from bot.publish.pull_requests import forbidden_changes, show, shown_at, withdraw
 from bot.reports.markdown import escape
 
 OWN_BRANCHES = "bullpen/"
@@ -63,8 +63,8 @@ def _obstacle(github: GitHub, pull: PullRequest, at: datetime) -> str | None:
             "Its latest commit had not been checked and shown when you wrote. "
             "Approve again once the bot's comment offers that commit, or read it and press Merge yourself."
         )
-    # The check ran from the pull request's own workflow file, so its result cannot be trusted here.
-    if problems := trespasses(pull, github.pull_files(pull.number)):
+    # CI's check is repeated here, since a pull request can alter the workflow that runs it.
+    if problems := forbidden_changes(pull, github.pull_files(pull.number)):
         return str(problems[0])
     return None
 
@@ -78,7 +78,7 @@ def reject(github: GitHub, pull: PullRequest, author: str) -> Reply:
 
 
 def _rebased_commit(github: GitHub, pull: PullRequest, path: str) -> str:
-    """The commit to merge for a proposal that adds one last line, which git cannot merge with another new last line.
+    """The commit to merge for a proposal that appends one line, rebuilt if main has had lines appended since.
 
     The same line is put after the file's present lines. That is done only if nobody has added to the bot's commit, and
     the file has lost no line since, so the change is still exactly the one that was approved.

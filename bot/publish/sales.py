@@ -1,4 +1,4 @@
-"""What `/sell` means. It only writes a SELL line, which the gateway carries out once."""
+"""Interprets `/sell`. The command only adds a SELL line to control.md, which the gateway carries out once."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -31,7 +31,7 @@ class ProfileBooks(Struct, frozen=True):
 
 
 class AcceptedSale(Struct, frozen=True):
-    control: bytes  # The switch's file, with the SELL line in it.
+    control: bytes  # The new content of control.md, with the SELL line added.
     profile: str
     is_open: bool  # Whether the profile's market is open now.
     reply: str
@@ -40,7 +40,7 @@ class AcceptedSale(Struct, frozen=True):
 def accept_sale(
     command: Command, accounts: Sequence[ProfileBooks], content: bytes | None, now: datetime
 ) -> AcceptedSale:
-    """`accounts` are those that the command names, or else all. Raises BadInput with the reply if nothing is sold."""
+    """Checks a `/sell` against the named profiles' `accounts`, or all. Raises BadInput with the reply if refused."""
     control = parse_control(content)
     held = {symbol for account in accounts for symbol in account.book.holdings}
     symbol, qty = _symbol_and_qty(command, held, [account.profile.name for account in accounts])
@@ -63,7 +63,7 @@ def accept_sale(
         raise BadInput(
             f"Nothing was sold: the desk manages {plain(managed)} {symbol}. Ask for all, or for whole shares."
         )
-    # Expired lines are removed, and so is a waiting one for the same shares, so that asking twice sells once.
+    # Expired SELL lines are removed, and so is a waiting one for the same symbol, so that asking twice sells once.
     replaced = [each for each in ours if each.symbol == symbol and each.id not in (request.id, *book.requests)]
     spent = [each for each in ours if each.id == request.id or each.day + REQUEST_LIFE < at.date()]
     is_open, selling = calendar.open_session(now) is not None, min(qty or meant, meant)
@@ -82,7 +82,7 @@ def accept_sale(
 
 
 def _require_latest(request: SaleRequest, others: Sequence[SaleRequest], book: Book) -> None:
-    """A message can wait on Telegram while a later comment is obeyed. A line with no time counts as its day's first."""
+    """Refuses a sale that is done or superseded. A Telegram message can be read after a later GitHub comment."""
     if request.id in book.requests:
         raise BadInput("That sale is done already.")
     for other in others:
@@ -92,11 +92,11 @@ def _require_latest(request: SaleRequest, others: Sequence[SaleRequest], book: B
 
 
 def _symbol_and_qty(command: Command, held: Collection[str], profiles: Sequence[str]) -> tuple[str, Decimal | None]:
-    """Besides fillers, the message may have one symbol, one amount and one profile, and nothing else."""
+    """Parses `/sell`. Besides filler words, it may have one symbol, one amount and one profile, and nothing else."""
     words = command.exact_words
     if len(profiles) == 1:
         words = [word for word in words if word.lower() != profiles[0]]
-    # ServiceNow's NOW and Allstate's ALL are symbols only where they are held and written in capitals.
+    # "now" and "all" are filler words, unless written in capitals while the stock NOW or ALL is held.
     fillers = [word for word in words if word.lower() in _FILLERS and word not in held]
     amounts = [word for word in words if _AMOUNT.fullmatch(word)]
     rest = [word for word in words if word not in (*fillers, *amounts)]
@@ -114,7 +114,7 @@ def _symbol_and_qty(command: Command, held: Collection[str], profiles: Sequence[
 
 
 def _symbol(word: str, held: Collection[str]) -> str | None:
-    """BRKB names a holding of BRK.B."""
+    """The word as a ticker, or None. A held symbol may be written without its dot, so BRKB means BRK.B."""
     spellings = {symbol.replace(".", ""): symbol for symbol in held}
     with suppress(ValueError):
         symbol = canonical_symbol(word)

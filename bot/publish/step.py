@@ -1,4 +1,4 @@
-"""The publish step. Whether there is anything to say is decided from the files alone.
+"""The publish step. It decides from local files alone whether there is anything to publish.
 
 Each part that fails leaves its work in the outbox for the next run, and the others go on.
 """
@@ -10,8 +10,8 @@ from functools import partial
 
 from bot.core.errors import BadInput, BullpenError, LeaseBusy, NotStored, OutcomeUnknown, Rejected, Unavailable
 from bot.core.notify import GitHub, Messenger
-from bot.publish.approvals import tend_review, unsettled
-from bot.publish.calendar import changed_proposal, tend_calendar_pull
+from bot.publish.approvals import sync_review, unsettled
+from bot.publish.calendar import changed_proposal, sync_calendar_pull
 from bot.publish.context import Publisher, failure_now, unlogged_research_failure, untold_causes
 from bot.publish.issues import failure_changed, sync_incidents
 from bot.publish.messages import has_news, send_messages, write_news
@@ -33,14 +33,14 @@ def publish(publisher: Publisher) -> None:
         publisher.store.make_room()
         with publisher.store.lease(f"publish-{publisher.profile}"):
             leased = True
-            _say_everything(publisher)
+            _publish_all(publisher)
     except BullpenError as error:
         (publisher.warnings if isinstance(error, LeaseBusy) else publisher.failures).append(
             f"Publishing stopped short: {error}"
         )
         if not leased and isinstance(error, NotStored) and publisher.channels:
             # The outbox cannot be saved, so only the failure is sent. Any news would be repeated at every wake-up.
-            publisher.outbox = Outbox(3, numbered=-1)  # The message is numbered 0, as no count can be saved.
+            publisher.outbox = Outbox(3, numbered=-1)  # The message is numbered 0, since the counter cannot be saved.
             publisher.outbox.deliver_to([channel.name for channel in publisher.channels])
             publisher.complain(FAILED_RUN, publisher.causes or [str(error)])
             _send(publisher, publisher.channels)
@@ -62,8 +62,8 @@ def _has_work(publisher: Publisher) -> bool:
     return failure_changed(publisher)
 
 
-def _say_everything(publisher: Publisher) -> None:
-    """The outbox is read again, since taking the lease may have fetched another run's changes."""
+def _publish_all(publisher: Publisher) -> None:
+    """Publishes all that waits. The outbox is read again, as taking the lease may have fetched a newer one."""
     publisher.outbox = read_outbox(publisher.store, publisher.profile)
     before = deepcopy(publisher.outbox)
     if publisher.desk:
@@ -71,17 +71,17 @@ def _say_everything(publisher: Publisher) -> None:
     publisher.outbox.failure = failure_now(publisher)
     if publisher.channels:
         publisher.outbox.deliver_to([channel.name for channel in publisher.channels])
-        with _noting_trouble(publisher):
+        with _recording_errors(publisher):
             write_news(publisher)
     if causes := untold_causes(publisher):
         publisher.complain(FAILED_RUN, causes)
     if publisher.github:
-        _tend_github(publisher, publisher.github)
+        _sync_github(publisher, publisher.github)
     if publisher.failures:
         publisher.complain(UNPUBLISHED, publisher.failures)
     known = len(publisher.failures)
     working = _send(publisher, publisher.channels)
-    if working and publisher.failures[known:]:  # The channels that work tell the owner of those that do not.
+    if working and publisher.failures[known:]:  # Report the channels that just failed through those that still work.
         publisher.complain(UNPUBLISHED, publisher.failures[known:])
         _send(publisher, working)
     if cause := unlogged_research_failure(publisher):
@@ -93,10 +93,10 @@ def _say_everything(publisher: Publisher) -> None:
 
 
 def _send(publisher: Publisher, channels: Sequence[Messenger]) -> list[Messenger]:
-    """Returns the channels that took every message."""
+    """Sends the waiting messages, and returns the channels that accepted all of them."""
     working = []
     for channel in channels:
-        with _noting_trouble(publisher):
+        with _recording_errors(publisher):
             for name in send_messages(publisher.outbox, channel, publisher.profile, publisher.clock):
                 publisher.said.append(f"Sent {name} on {channel.name}.")
             working.append(channel)
@@ -111,15 +111,15 @@ def _log_outage(publisher: Publisher) -> None:
         log_recovery(store, profile, now)
 
 
-def _tend_github(publisher: Publisher, github: GitHub) -> None:
-    """A refusal stops only its own part. An outage stops them all, so that no message waits on each."""
+def _sync_github(publisher: Publisher, github: GitHub) -> None:
+    """Updates issues, comments and pull requests. A refusal skips one part; an outage skips the rest, to save time."""
     parts: list[Callable[[], None]] = [partial(sync_incidents, publisher, github)]
     if desk := publisher.desk:
-        parts += [partial(tend_review, publisher, desk, github, plan_id) for plan_id in unsettled(publisher, desk)]
-        parts += [partial(post_plans, publisher, desk, github), partial(tend_calendar_pull, publisher, desk, github)]
+        parts += [partial(sync_review, publisher, desk, github, plan_id) for plan_id in unsettled(publisher, desk)]
+        parts += [partial(post_plans, publisher, desk, github), partial(sync_calendar_pull, publisher, desk, github)]
     failures, warnings = len(publisher.failures), len(publisher.warnings)
     for part in parts:
-        with _noting_trouble(publisher):
+        with _recording_errors(publisher):
             part()
         if len(publisher.warnings) > warnings:
             return
@@ -138,7 +138,7 @@ def _warn_of_unoffered_plan(publisher: Publisher) -> None:
 
 
 @contextmanager
-def _noting_trouble(publisher: Publisher) -> Iterator[None]:
+def _recording_errors(publisher: Publisher) -> Iterator[None]:
     try:
         yield
     except (Unavailable, OutcomeUnknown) as error:

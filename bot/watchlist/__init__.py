@@ -1,1 +1,1 @@
-"""The daily report on the watch list: its record of calls, what is due, and its score. It trades nothing."""
+"""The daily report on the watch list: its record of ratings, its schedule, and its score. It trades nothing."""

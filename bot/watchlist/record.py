@@ -21,26 +21,26 @@ from bot.core.stored import content_hash, damaged, indented, read_stored
 VERSION = 1
 CALLS_FOLDER = f"{profile_path(WATCHLIST)}/calls"
 REPORT_PATH = f"{profile_path(WATCHLIST)}/report.json"
-TextLine = str | tuple[str, str]  # Plain text, with or without a label.
+TextLine = str | tuple[str, str]  # A line of plain text, or a (label, text) pair.
 
 
 class RatingCall(Struct, frozen=True):
-    """The ruling of one debate."""
+    """A call: the rating that one debate gave a symbol, recorded so that it can be scored later."""
 
     symbol: str
-    day: date  # Of the report that gave it.
-    counts_from: date  # The first open after its commit.
-    benchmark: str  # Empty if its currency has none.
+    day: date  # The date of the report in which the call was made.
+    counts_from: date  # The call is scored from this day's open, the first after it was committed.
+    benchmark: str  # The symbol that the call is scored against, or empty if its currency has no benchmark.
     currency: str
     engine: str
     rating: Rating
     best_for: str
     best_against: str
-    unsupported: list[str]  # What the grounding check objects to.
-    close: float  # The last that the debate saw.
+    unsupported: list[str]  # Complaints about numbers in the debate that the evidence does not contain.
+    close: float  # The last closing price that the debate saw.
     close_day: date
     levels: BuyLevels
-    study_json: msgspec.Raw  # It is most of the record, and few readers need it.
+    study_json: msgspec.Raw  # The whole debate, left unparsed because it is large and seldom needed.
 
     @property
     def study(self) -> Study:
@@ -49,9 +49,9 @@ class RatingCall(Struct, frozen=True):
 
 class CallOutcome(Struct, frozen=True):
     symbol: str
-    day: date  # The call's.
+    day: date  # The day of the call that this is the outcome of.
     lead_pct: float | None  # The symbol's total return less the benchmark's. None without the prices of both.
-    days: list[date] = []  # Each daily return runs from one open to the next, and is dated by the later.
+    days: list[date] = []  # The date of each daily return below, which runs from the previous open to that day's open.
     leads: list[float] = []
     market: list[float] = []  # The benchmark's daily returns.
 
@@ -60,22 +60,22 @@ class Morning(Struct, frozen=True):
     v: int
     committed_at: datetime
     calls: list[RatingCall]
-    outcomes: list[CallOutcome]  # Of earlier mornings' calls.
+    outcomes: list[CallOutcome]  # The outcomes of earlier calls that became known this morning.
     previous_sha256: str
 
 
 class WatchedSymbol(Struct, omit_defaults=True):
-    """One symbol as a report shows it. It holds no daily price, or the reports in git would make a price history."""
+    """One symbol's row in a report. It has no daily price, so that git's history is no copy of the vendor's prices."""
 
     symbol: str
-    rated_at: float | None = None  # The close that its call saw, restated for any split since.
-    move_pct: float = 0  # From that close to the latest. It is committed as a whole number.
-    change_pct: float = 0  # The last session's move, if its call has not seen that session. It is never committed.
-    passed: Literal["", "exit", "target"] = ""  # The level that the latest close is beyond.
-    earnings: date | None = None  # The next.
-    reported: date | None = None  # The last earnings date that has passed while it was watched.
-    levels: BuyLevels | None = None  # Its call's, restated for any split since.
-    due: str = ""  # Why it is to be debated.
+    rated_at: float | None = None  # The close at the symbol's latest rating, restated for any split since.
+    move_pct: float = 0  # The price's change since the latest rating. It is rounded to a whole number when committed.
+    change_pct: float = 0  # The last session's move, if that came after the latest rating. It is never committed.
+    passed: Literal["", "exit", "target"] = ""  # Whether the latest close is under the exit level or over the target.
+    earnings: date | None = None  # The next earnings date.
+    reported: date | None = None  # The last earnings date that passed while the symbol was watched.
+    levels: BuyLevels | None = None  # The latest rating's entry, exit and target, restated for any split since.
+    due: str = ""  # Why the symbol needs a new debate, or empty if it does not.
     problem: str = ""
     currency: str = USD
 
@@ -90,7 +90,7 @@ class DailyReport(Struct, frozen=True):
     committed_at: datetime
     changes: list[TextLine]
     symbols: list[WatchedSymbol]
-    closing: list[TextLine]  # The score, and what went wrong.
+    closing: list[TextLine]  # The report's last lines: how past calls have scored, and any warnings.
     record_sha256: str = ""
 
 
@@ -99,12 +99,12 @@ def read_report(store: Store) -> DailyReport | None:
 
 
 class WatchRecord:
-    """Reads and checks the whole record when it is made. The caller holds the lease, and commits."""
+    """All calls and outcomes, read and checked against their hash chain. A writer must hold the lease, and commit."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._last_hash = store, ""
         self.report = read_report(store)
-        self.calls: list[RatingCall] = []  # Oldest first.
+        self.calls: list[RatingCall] = []  # Every call ever made, oldest first.
         self.outcomes: dict[tuple[str, date], CallOutcome] = {}
         for path in (f"{CALLS_FOLDER}/{name}" for name in store.names(CALLS_FOLDER)):
             content = store.read(path) or b""
@@ -125,7 +125,7 @@ class WatchRecord:
         return self.outcomes.get((call.symbol, call.day))
 
     def add_morning(self, day: date, now: datetime, calls: list[RatingCall], outcomes: list[CallOutcome]) -> None:
-        """`add_report` must follow in the same commit."""
+        """Writes the day's calls and outcomes. `add_report` must follow in the same commit, to store the new hash."""
         if calls or outcomes:
             morning = Morning(VERSION, now, calls, outcomes, self._last_hash)
             self._store.write(f"{CALLS_FOLDER}/{day}.json", content := msgspec.json.encode(morning) + b"\n")

@@ -6,22 +6,23 @@ from datetime import date, datetime, timedelta
 from bot.league.schedule import CALENDAR, WEEK
 from bot.watchlist.record import DailyReport, RatingCall, WatchedSymbol
 
-# By then the research of every profile has fallen due, whatever its delay, and so has had the model's quota first.
+# The report falls due this long before the open. Every profile's research is due earlier, so gets the model's quota
+# first.
 BEFORE_THE_OPEN = timedelta(hours=1)
-RESEND_FOR = timedelta(hours=2)  # After that, a report that did not arrive goes out with the next.
+RESEND_FOR = timedelta(hours=2)  # An undelivered report is retried for this long, and then waits for the next report.
 BIG_MOVE_PCT = 5
 NEW, EARNINGS, FILING, MOVE, A_WEEK = "new", "its earnings", "a filing", f"a move of {BIG_MOVE_PCT}%", "a week"
 
 
 def report_due(last: DailyReport | None, now: datetime) -> date | None:
-    """Today, from an hour before its open until its close, unless it has its report."""
+    """Today's date if its report is still to be made and it is between an hour before the open and the close."""
     session = CALENDAR.session(today := CALENDAR.day_of(now))
     is_time = session is not None and session.opens - BEFORE_THE_OPEN <= now < session.closes
     return today if is_time and not (last and last.day >= today) else None
 
 
 def why_debate(row: WatchedSymbol, call: RatingCall | None, filed: date | None, today: date) -> str:
-    """Empty while the call stands. A call is made in the morning, so what came on its own day is news to it."""
+    """Why the symbol needs a new debate, or "". Earnings or a filing on the call's own day count: it was made early."""
     if not call:
         return NEW
     reasons = {
@@ -34,7 +35,7 @@ def why_debate(row: WatchedSymbol, call: RatingCall | None, filed: date | None, 
 
 
 def in_turn(rows: Iterable[WatchedSymbol], calls: Mapping[str, RatingCall]) -> list[WatchedSymbol]:
-    """Those that are due, with the oldest call first. News puts a symbol a week ahead, so none waits for ever."""
+    """The rows due for a debate, oldest call first. News makes a call count as a week older, and new symbols lead."""
 
     def turn(row: WatchedSymbol) -> date:
         return date.min if row.due == NEW else calls[row.symbol].day - WEEK * (row.due != A_WEEK)

@@ -1,7 +1,7 @@
 """Judges each call against the benchmark, and all the calls together against luck.
 
-Calls overlap in time, so their outcomes are not independent. The test of luck therefore reads one book a day, which
-holds each open `candidate` and is short of each open `avoid`, in equal parts and against the benchmark.
+Calls overlap in time, so their outcomes are not independent. The test of luck therefore uses the daily returns of one
+portfolio, long each open `candidate` and short each open `avoid`, in equal parts and net of the benchmark.
 """
 
 from collections import defaultdict
@@ -20,25 +20,26 @@ from bot.watchlist.record import CallOutcome, RatingCall, WatchRecord
 
 HORIZON_DAYS = 20
 EARLIEST_OUTCOME = timedelta(weeks=HORIZON_DAYS / 5)
-LONGEST_WAIT = timedelta(days=60)  # A symbol that has no prices by then is taken to have left the feed.
-SIDES = {"candidate": 1, "avoid": -1}  # `hold` and `watch` take no side.
+LONGEST_WAIT = timedelta(days=60)  # A call whose symbol still has no prices after this long is closed with no result.
+# The direction that each rating bets on. `hold` and `watch` make no bet, and are not scored.
+SIDES = {"candidate": 1, "avoid": -1}
 
 
 class CallScore(Struct, frozen=True):
-    judged: int  # The calls that took a side and have an outcome.
+    judged: int  # How many `candidate` and `avoid` calls have a result.
     right: int
-    mean_lead_pct: dict[str, float]  # By rating.
-    unknown: int  # The calls that took a side and had no prices or no benchmark.
+    mean_lead_pct: dict[str, float]  # For each rating, the mean return over the benchmark's.
+    unknown: int  # How many `candidate` and `avoid` calls could not be judged, for lack of prices or a benchmark.
     verdict: Verdict
 
 
 def awaiting_outcome(record: WatchRecord, today: date) -> list[RatingCall]:
-    """The calls that may be old enough to judge, whether or not their symbols are still watched."""
+    """The unjudged calls that may be old enough to judge, whether or not their symbols are still watched."""
     return [call for call in record.calls if today - call.counts_from > EARLIEST_OUTCOME and not record.outcome(call)]
 
 
 def outcome_of(call: RatingCall, feed: Feed | None, today: date) -> CallOutcome | None:
-    """From the call's first open to the open 20 of the benchmark's trading days later. None until the feed has them."""
+    """The call's return over the benchmark's in 20 trading days, open to open. None until the feed has the prices."""
     if not call.benchmark:
         return CallOutcome(call.symbol, call.day, None)
     symbols = [call.symbol, call.benchmark]
@@ -49,7 +50,8 @@ def outcome_of(call: RatingCall, feed: Feed | None, today: date) -> CallOutcome 
             own, theirs = returns.over(symbols, [(days[0], days[-1])], "open", "open")[0].tolist()
             if not isnan(own - theirs):
                 lead_pct = round(100 * (own - theirs), 2)
-                if call.rating not in SIDES:  # Only the test of luck reads daily returns, and it skips such calls.
+                # `hold` and `watch` calls are not tested for luck, so need no daily returns.
+                if call.rating not in SIDES:
                     return CallOutcome(call.symbol, call.day, lead_pct)
                 dated, daily = returns.daily(symbols, days[0], days[-1])
                 stock, market = np.nan_to_num(daily).T
@@ -72,9 +74,10 @@ def score_calls(record: WatchRecord) -> CallScore:
 
 
 def _daily_book(sided: list[tuple[RatingCall, CallOutcome | None]]) -> Floats:
-    """Only the days whose every call has its outcome, so that no later outcome changes a day that was bet on.
+    """The daily excess returns of a portfolio of the calls, up to the first day that has an unjudged call.
 
-    What the book's slope on the benchmark explains is taken out: in a rising market it is no skill to like what swings.
+    The part that the portfolio's beta explains is removed, since favouring volatile stocks in a rising market is no
+    skill.
     """
     complete_until = min((call.counts_from for call, found in sided if not found), default=date.max)
     held: dict[date, list[tuple[float, float]]] = defaultdict(list)

@@ -1,9 +1,12 @@
 import json
 import logging
 import re
+from unittest.mock import patch
 
 import pytest
 
+from bot.adapters.channels import AppriseChannel
+from bot.core.notify import Span
 from tests.support.chat_apps import Discord, Slack
 
 PUBLISH = ("--step", "publish")
@@ -91,3 +94,9 @@ def test_what_waited_for_telegram_before_an_upgrade_goes_only_there(folder_desk,
     folder_desk.run("08:00").ok()
     assert numbers(telegram) == [7, 8] and "2 earlier messages may be missing" in telegram.texts[0]
     assert numbers(apps[0]) == [8]
+
+
+def test_an_e_mail_has_the_messages_first_line_as_its_subject():
+    with patch("apprise.plugins.email.NotifyEmail.send", return_value=True) as send:
+        AppriseChannel("mailto://me:secret@mail.invalid", 1).send([Span("Watch list", "b"), Span("\nNo change.")])
+    assert (send.call_args.kwargs["title"], send.call_args.kwargs["body"]) == ("Watch list", "Watch list\nNo change.")

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.core.notify import ChangedFile, PullRequest
-from bot.publish.pull_requests import trespasses
+from bot.publish.pull_requests import forbidden_changes
 from tests.support.forge_events import push_branch
 from tests.support.git import git
 
@@ -116,13 +116,15 @@ def test_an_agents_plan_is_shown_and_fails_once_it_touches_the_policy(actions, l
 )
 def test_what_a_pull_request_may_touch(author, branch, files, refused):
     pull = PullRequest(1, "", "", "", author, True, "main", branch, "", False, None, None)
-    problems = trespasses(pull, [ChangedFile(*file) for file in files])
+    problems = forbidden_changes(pull, [ChangedFile(*file) for file in files])
     assert [problem.file for problem in problems] == [files[index][0] for index in refused]
 
 
 def test_an_agent_cannot_remove_a_file_by_renaming_it_into_its_own_folder():
     pull = PullRequest(1, "", "", "", "owner", True, "main", "x", "", False, None, None)
-    (problem,) = trespasses(pull, [ChangedFile("memory/cautious/proposals/a.md", "renamed", "memory/control.md")])
+    (problem,) = forbidden_changes(
+        pull, [ChangedFile("memory/cautious/proposals/a.md", "renamed", "memory/control.md")]
+    )
     assert problem.file == "memory/control.md"
 
 

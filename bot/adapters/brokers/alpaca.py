@@ -1,4 +1,4 @@
-"""An Alpaca paper account. The host is a constant, and nothing is asked of it before the account is verified."""
+"""An Alpaca paper account. The host is a constant, and the account's id is verified before any other request."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
@@ -23,19 +23,19 @@ from bot.core.ports import Clock
 
 ORDERS_A_PAGE = 500
 ACTIVITIES_A_PAGE = 100
-REQUESTS_A_TRADE = 60  # Of 200 a minute. A prompt exit takes about 20, and polling a slow one the rest.
+REQUESTS_A_TRADE = 60  # Requests reserved for one trade, of Alpaca's 200 a minute. An exit needs 20 to 60.
 CLOCK_LIFE = timedelta(seconds=10)
 
 
 class Settings(Struct, frozen=True):
-    """What the account would allow if our own rules failed."""
+    """Alpaca's account settings: the shorting and margin that it would allow if our own rules failed."""
 
     shorting: bool
     margin_multiplier: Decimal
 
 
 class _Hours(Struct, frozen=True):
-    """A reading of Alpaca's clock, with its moments moved onto ours."""
+    """Whether the market is open and when that next changes, from Alpaca's clock, in this process's time."""
 
     is_open: bool
     read_at: datetime
@@ -56,7 +56,7 @@ class AlpacaBroker:
         self._hours: _Hours | None = None
 
     def identity(self) -> str:
-        """From the account's id, so it is the same whether the owner gave that or the PA number."""
+        """A hash of the account's id, which is the same whether the owner configured the id or the PA number."""
         return account_hash(self.venue.name, self._verify()["id"])
 
     def account(self) -> Account:
@@ -64,13 +64,13 @@ class AlpacaBroker:
             return wire.account(self._read_account())
 
     def seconds_to_close(self) -> float | None:
-        """The gateway asks before every step, so a reading is counted down for a moment rather than fetched again."""
+        """None while the market is shut. Alpaca's clock is cached briefly, as the gateway asks before every step."""
         now = self._clock.now()
         if self._hours is None or not self._hours.holds_at(now):
             with reading("Alpaca's clock"):
                 row = self._get("/v2/clock")
                 turns = wire.moment(row["next_close" if row["is_open"] else "next_open"])
-                # Timed from the answer, since a rate limit may have held the request back.
+                # The time is taken again after the reply, since a rate limit may have delayed the request.
                 now = self._clock.now()
                 self._hours = _Hours(row["is_open"], now, now + (turns - wire.moment(row["timestamp"])))
         return (self._hours.turns_at - now).total_seconds() if self._hours.is_open else None
@@ -133,7 +133,7 @@ class AlpacaBroker:
         self._verify()
         reply = self._http.send("POST", "/v2/orders", body=wire.order_body(request))
         if not reply.ok:
-            # One code covers both bad input and a taken id, and a taken id means that the order exists.
+            # Alpaca uses one error code for bad input and for a duplicate client id, which means the order exists.
             taken = b"client_order_id" in reply.body and (b"unique" in reply.body or b"duplicate" in reply.body)
             raise (OutcomeUnknown if taken else Rejected)(reply.complaint())
         try:
@@ -146,7 +146,7 @@ class AlpacaBroker:
         self._change("DELETE", f"/v2/orders/{order.id}")
 
     def amend(self, stop: Order, qty: Decimal, trail_pct: Decimal) -> Order:
-        """For the probe alone: the gateway cancels a stop and places another, which is known to work."""
+        """Changes a stop in place. Only `doctor --probe` does so: the gateway cancels and replaces its stops."""
         reply = self._change("PATCH", f"/v2/orders/{stop.id}", {"qty": plain(qty), "trail": plain(trail_pct)})
         with reading("Alpaca's answer to an amendment"):
             return wire.order(reply.json() | {"client_order_id": stop.client_id})
@@ -170,7 +170,7 @@ class AlpacaBroker:
             return wire.moment(self._get("/v2/clock")["timestamp"]).astimezone(UTC)
 
     def sessions(self, first: date, last: date) -> list[Session]:
-        """Alpaca's calendar, to compare with ours."""
+        """The trading sessions in Alpaca's calendar, for comparison with the built-in calendar."""
 
         def at(row: Row, edge: str) -> datetime:
             day, clock = date.fromisoformat(row["date"]), time.fromisoformat(row[edge])
@@ -202,7 +202,7 @@ class AlpacaBroker:
         return row
 
     def _ask(self, path: str, params: Params = None, also: tuple[int, ...] = ()) -> HttpReply:
-        """A read never takes the minute's last request, since the order that may follow it cannot wait."""
+        """A GET that leaves one request of the rate limit spare, so that an order can follow without waiting."""
         self._http.await_allowance(2)
         return self._http.get(path, params, also=also)
 
@@ -219,11 +219,11 @@ class AlpacaBroker:
     def _find(self, path: str, params: Params = None) -> Row | None:
         self._verify()
         reply = self._ask(path, params, also=(404,))
-        row: Row = reply.json()  # A 404 page from something in between fails here, and is not taken for absence.
+        row: Row = reply.json()  # A proxy's HTML 404 page raises here, so it is never taken for a missing record.
         return row if reply.ok else None
 
     def _under_first_id(self, row: Row) -> Order:
-        """An edit or a corporate action replaces an order under a random client id. The successor is still ours."""
+        """The order under its original client id. Alpaca gives a random id to an order that replaces another."""
         return wire.order(row | {"client_order_id": self._follow(row, "replaces")["client_order_id"]})
 
     def _follow(self, row: Row, link: str) -> Row:
@@ -247,12 +247,13 @@ class AlpacaBroker:
 
     def _daily_equity(self, created: datetime) -> list[tuple[date, Decimal]]:
         now = self._clock.now()
-        # Alpaca moves the start on to the next close, which for an account with no close yet is after the end.
+        # An account with no close yet has no history, and Alpaca would move the start date past the end date.
         calendar = Calendar(STOCKS)
         if calendar.shift(calendar.day_of(created) - DAY, 1).day >= calendar.day_of(now):
             return []
         params = {"timeframe": "1D", "start": rfc3339(created), "end": rfc3339(now)}
         body = self._get("/v2/account/portfolio/history", params)
-        # A day is stamped in its evening in New York, which is the next date in UTC. Unfunded days are 0 or null.
+        # Alpaca stamps each day in New York's evening, already the next date in UTC. Equity is 0 or null before
+        # funding.
         days = zip(body["timestamp"] or [], body["equity"] or [], strict=True)
         return [(datetime.fromtimestamp(stamp, NEW_YORK).date(), Decimal(value)) for stamp, value in days if value]

@@ -1,8 +1,8 @@
 """Which of Alpaca's activity rows are new to the ledger, and what each one means.
 
-Alpaca's ids cannot serve as a cursor: a fee is posted the next day, under an id that sorts before the fills that
-caused it. So rows are ordered by when they were posted, and the id that we give a row also says when that was and
-where the ledger began. Any such id is then a whole cursor, and nothing else has to be remembered between runs.
+Alpaca's ids cannot serve as a cursor, since a fee is posted a day late under an id that sorts before its fills. So rows
+are ordered by posting time, and the id that we give a row encodes that time and where the ledger began. The last
+imported id is then a complete cursor for the next run.
 """
 
 import hashlib
@@ -21,20 +21,21 @@ from bot.core.market import ReorganizationKind
 from bot.core.money import ONE, ZERO, cents, plain
 from bot.core.orders import Activity, CashFlow, CashKind, Execution, ShareMove
 
-# How late a row may appear. Rows this recent are repeated, so it must stay below the ledger's memory for ids.
+# How late Alpaca may post an activity. Rows this recent are returned again on each read, so the ledger must remember
+# their ids for longer.
 LATE = timedelta(days=5)
 
 _UNFUNDED = "unfunded"
 TRANSFER_TYPES = ("CSD", "CSW", "JNL", "JNLC", "ACATC")
-# By the start of the type, first match wins.
+# Maps prefixes of Alpaca's activity types to our kinds of cash flow. The first match wins.
 _CASH_KINDS: tuple[tuple[tuple[str, ...], CashKind], ...] = (
     (("FEE", "CFEE", "DIVFEE", "PTC", "PTR"), "fee"),
     (("DIV", "CGD"), "dividend"),
     (("INT",), "interest"),
     ((*TRANSFER_TYPES, "TRANS"), "transfer"),
-    (("OP", "WH"), "other"),  # Options, and tax withheld.
+    (("OP", "WH"), "other"),  # Option events, and tax withheld.
 )
-# The spec and the guide have different names for some.
+# Alpaca's activity types that move shares. Its API spec and its guide name some of them differently.
 _SHARE_KINDS: dict[str, ReorganizationKind] = {
     "SPLIT": "split",
     "SSP": "split",
@@ -68,13 +69,13 @@ def _mark(row: Row) -> str:
 class Cursor(Struct, frozen=True):
     at: datetime
     row_id: str
-    opened: datetime  # When the last row before the ledger began was posted.
-    # Rows with only a date cannot be placed before or after that moment, so those already there are listed.
+    opened: datetime  # The posting time of the last activity from before the ledger was opened.
+    # Hashes of the date-only rows that existed when the ledger was opened, as they cannot be ordered by time.
     marks: tuple[str, ...]
 
     @classmethod
     def opening(cls, recent: Sequence[Row], account_created: datetime) -> Self:
-        """Leaves out everything so far. `recent` holds at least the rows within LATE of the last one."""
+        """A cursor past all existing activity. `recent` must hold every row within LATE of the newest one."""
         if not recent:
             return cls(account_created, "", account_created, (_UNFUNDED,))
         last = max(map(posted, recent))
@@ -90,7 +91,7 @@ class Cursor(Struct, frozen=True):
         return "/".join((at, self.row_id, opened, *self.marks))
 
     def read_from(self, now: datetime) -> datetime:
-        """A day more than is needed, because Alpaca's bound is exclusive and its days are not ours."""
+        """The time to request activities from, with a spare day for Alpaca's exclusive bound and its time zone."""
         return min(self.at, now - LATE) - timedelta(days=1)
 
     def activities(self, rows: Sequence[Row], now: datetime) -> list[Activity]:
@@ -123,7 +124,7 @@ def _activity(row: Row, our_id: str) -> Activity | None:
     cash_kind = next((ours for theirs, ours in _CASH_KINDS if kind.startswith(theirs)), None)
     share_kind = _SHARE_SUB_KINDS.get(row.get("activity_sub_type", "")) or _SHARE_KINDS.get(kind)
     if kind.startswith("DIV") and amount:
-        share_kind = None  # Its quantity is the shares that earned the cash.
+        share_kind = None  # A cash dividend's quantity is only the shares that earned it: no shares move.
     elif kind == "REORG" and not amount and qty < 0 and not row.get("group_id"):
         share_kind = "worthless"
     if symbol and (qty or amount) and (share_kind or (qty and not cash_kind)):
@@ -141,11 +142,11 @@ def transfers(rows: Sequence[Row], account_created: datetime) -> list[tuple[date
 def without_transfers(
     daily: list[tuple[date, Decimal]], equity: Decimal, moved: list[tuple[datetime, Decimal]]
 ) -> list[tuple[date, Decimal]]:
-    """Past equity, scaled so that only gains and losses lie between it and the present `equity`."""
+    """Past daily equity, rescaled to remove deposits and withdrawals, so that it is comparable with `equity`."""
     days, values = [day for day, _ in daily], [ZERO, *(value for _, value in daily), equity]
     earned = [after - before for before, after in pairwise(values)]
     for at, amount in moved:
-        # A transfer may be in its own day's figure or in the next one's: it is in the one that it explains better.
+        # Alpaca may count a transfer in its own day's equity or the next day's. Take the day whose change fits best.
         own = bisect_left(days, at.astimezone(wire.NEW_YORK).date())
         step = min(range(own, min(own + 2, len(earned))), key=lambda i: abs(earned[i] - amount) - abs(earned[i]))
         earned[step] -= amount

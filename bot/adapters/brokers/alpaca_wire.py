@@ -1,4 +1,4 @@
-"""Alpaca's trading bodies, to and from our own words. Only the fields we use are read: others may come and go."""
+"""Converts between Alpaca's trading JSON and our order types. Fields that we do not use are ignored."""
 
 import re
 from datetime import datetime
@@ -19,7 +19,7 @@ _OPTION = re.compile(r"[A-Z0-9]{1,6}\d{6}[CP]\d{8}")
 _COIN = re.compile(r"(\w{2,})[-/](USD[CT]?|BTC)")
 _TRADING_STATUSES = ("ACTIVE", "PAPER_ONLY")
 _BLOCKS = ("trading_blocked", "account_blocked", "trade_suspended_by_user")
-# Any other status is `pending`: neither cover nor final.
+# Alpaca's order statuses as ours. Any other is `pending`, which neither protects shares nor counts as finished.
 _STATUSES: dict[str, Status] = {
     "new": "working",
     "partially_filled": "working",
@@ -36,14 +36,14 @@ _STATUSES: dict[str, Status] = {
 
 
 def rows(body: object) -> list[Row]:
-    """An object where a list belongs must not pass for an empty list."""
+    """The reply as a list. Anything else raises, so that an error object is never read as "no rows"."""
     if not isinstance(body, list):
         raise TypeError("a list was expected")
     return body
 
 
 def moment(text: str) -> datetime:
-    """A bare date is midnight in New York."""
+    """Parses Alpaca's timestamp. A date with no time means midnight in New York."""
     parsed = datetime.fromisoformat(text)
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=NEW_YORK)
 
@@ -53,7 +53,7 @@ def number(row: Row, name: str) -> Decimal | None:
 
 
 def symbol_of(row: Row) -> str:
-    """A coin is `BTC/USD` on orders and `BTCUSD` on positions, and `BTC-USD` to us."""
+    """The row's symbol in our spelling: Alpaca's `BTC/USD` (orders) and `BTCUSD` (positions) become `BTC-USD`."""
     symbol: str = row.get("symbol") or ""
     if row.get("asset_class") == "crypto" and "/" not in symbol:
         return re.sub(r"(USD[CT]?|BTC)$", r"-\1", symbol)
@@ -65,12 +65,12 @@ def their_symbol(symbol: str) -> str:
 
 
 def side_of(row: Row) -> Side:
-    """Fills say `sell_short` too, and an order with several legs has no side."""
+    """`sell_short` counts as a sale. A row with no side, such as a multi-leg order, counts as a buy."""
     return "sell" if (row.get("side") or "").startswith("sell") else "buy"
 
 
 def units_each(symbol: str) -> int:
-    """An option is quoted by the share and held by the contract. We price the contract, so that values add up."""
+    """The price multiplier: an option is quoted per share but held in contracts of 100 shares."""
     return 100 if _OPTION.fullmatch(symbol) else 1
 
 
@@ -124,14 +124,15 @@ def order(row: Row) -> Order:
 
 
 def order_body(request: OrderRequest) -> Row:
-    lasts = request.type in STOP_TYPES or _COIN.fullmatch(request.symbol)  # Coins take no day orders.
+    lasts = request.type in STOP_TYPES or _COIN.fullmatch(request.symbol)  # Alpaca takes no day orders for crypto.
     numbers = {
         "qty": request.qty,
         "limit_price": request.limit_price,
         "trail_percent": request.trail_pct,
         "stop_price": request.stop_price,
     }
-    # Alpaca refuses a closing sale that arrives after its shares have gone. Coins cannot be sold short anyway.
+    # `sell_to_close` makes Alpaca refuse a sale of shares that are gone, rather than go short. Crypto cannot be
+    # shorted.
     closing = request.side == "sell" and not _COIN.fullmatch(request.symbol)
     return {
         "client_order_id": request.client_id,

@@ -1,4 +1,4 @@
-"""The Binance spot testnet as a broker. It sends each order once, and never offers a coin that was a gift."""
+"""The Binance spot testnet as a broker. It sends each order once, and never sells the account's free starting coins."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -17,12 +17,12 @@ from bot.core.market import CRYPTO
 from bot.core.money import HUNDRED, ZERO, cents, plain, round_down
 from bot.core.orders import FINAL, Account, AccountPast, Activity, Asset, Order, OrderRequest, Position, Venue
 
-# An order can reach the engine 5 s after it was signed, and the engine has 10 s to answer.
+# Reads can lag by 15 s: an order may reach Binance's engine 5 s after signing, and the engine has 10 s to answer.
 VENUE = Venue(
     "binance",
     applies_splits=True,
     read_lag_s=15,
-    cancel_wait_s=30,  # A slow cancel and a lagging read can come together.
+    cancel_wait_s=30,  # Allows for a slow cancel followed by a lagging read.
     sells_odd_lots=False,
     hides_owners_holdings=True,
     resets="Binance wipes its testnet about once a month, and a wiped account counts as another.",
@@ -33,13 +33,14 @@ class BinanceBroker:
     venue = VENUE
 
     def __init__(self, testnet: Testnet, account: str, symbols: Iterable[str]) -> None:
-        """Trades are listed a pair at a time, so it sees those in `symbols` alone."""
+        """Binance lists trades one pair at a time, so this broker sees only trades in `symbols`."""
         self.testnet, self._clock, self._account = testnet, testnet.clock, account
         self._symbols = {pair_of(symbol): symbol for symbol in sorted(symbols)}
         self._calendar = Calendar(CRYPTO)
         self._listings: dict[str, wire.Listing | None] = {}
         self._trades: dict[str, Trades] = {}
-        self._peaks: dict[str, tuple[datetime, Decimal]] = {}  # By order id: the highest price up to a moment.
+        # For each trailing stop's order id: a time, and the highest price up to that time.
+        self._peaks: dict[str, tuple[datetime, Decimal]] = {}
         self._working: dict[str, Order] = {}
         self._ended: dict[str, Order] = {}
 
@@ -50,7 +51,7 @@ class BinanceBroker:
         return self._calendar.seconds_to_close(self._clock.now())
 
     def account(self) -> Account:
-        """Binance keeps no equity of a past day, so the gateway takes that from the ledger."""
+        """Binance does not report the previous day's equity, so it is None here and the gateway uses the ledger's."""
         books = list(self._trades.values()) or self._read_trades()
         balances, may_trade = self._balances()
         cash, held = balances.get(CASH, ZERO), self._positions(books, balances).values()
@@ -66,7 +67,7 @@ class BinanceBroker:
         return self._positions(books, self._balances()[0] if any(trades.qty for trades in books) else {})
 
     def open_orders(self) -> Sequence[Order]:
-        """Ours, and the owner's buys, which hold cash. The owner's sales are of coins that are not ours."""
+        """The bot's open orders, and the owner's buys, which tie up cash. The owner's sales are left out."""
         with reading("Binance's open orders"):
             rows = [row for row in self.testnet.ask("openOrders", {}) if row["symbol"].endswith(CASH)]
             self._working = {}
@@ -93,14 +94,14 @@ class BinanceBroker:
         return AccountPast(f"{last}/{last}", [])
 
     def make_room(self) -> None:
-        """Binance's answers say what has been used, but not what is left."""
+        """Does nothing, because Binance does not report how much of the rate limit is left."""
 
     def submit(self, request: OrderRequest) -> Order:
         try:
             if not (listed := self._listing(request.symbol)):
                 raise Rejected(f"Binance does not list {pair_of(request.symbol)}")
             if request.side == "sell":
-                self._spare_the_gifts(request)
+                self._refuse_overselling(request)
         except Unavailable as error:
             raise Rejected(f"it was not sent: {error}") from None
         reply = self.testnet.change_order("POST", wire.order_query(request, listed))
@@ -114,8 +115,8 @@ class BinanceBroker:
         query = {"symbol": pair_of(order.symbol), "orderId": wire.order_number(order.id)}
         self.testnet.change_order("DELETE", query | {"newClientOrderId": wire.cancelled_id(order.client_id)})
 
-    def _spare_the_gifts(self, request: OrderRequest) -> None:
-        """Another broker would refuse a sale of more than is held. This one would make it up from the gifts."""
+    def _refuse_overselling(self, request: OrderRequest) -> None:
+        """Refuses to sell more than the bot has bought. Binance would take the rest from the free starting coins."""
         if request.qty > self._free(request.symbol):
             self.open_orders()
             self._read_trades()
@@ -123,7 +124,7 @@ class BinanceBroker:
                 raise Rejected(f"only {plain(free)} {request.symbol} are ours and free of other orders")
 
     def _free(self, symbol: str) -> Decimal:
-        """An order can show as filled before its trades are listed, and those coins are gone too."""
+        """The bot's coins that no sale claims, counting sales that are filled but whose trades are not listed yet."""
         if not (trades := self._trades.get(symbol)):
             return ZERO
         free = trades.qty
@@ -156,7 +157,7 @@ class BinanceBroker:
         return list(books.values())
 
     def _positions(self, books: list[Trades], balances: Mapping[str, Decimal]) -> dict[str, Position]:
-        """No more than the balance, so that coins which were sold by hand show as a difference from the ledger."""
+        """The bot's positions, capped at the balance, so that a sale by hand shows as a mismatch with the ledger."""
         positions = {}
         for trades in books:
             symbol = trades.symbol
@@ -174,7 +175,7 @@ class BinanceBroker:
             return self._order(symbol, row) if row else None
 
     def _order(self, symbol: str, row: Row) -> Order:
-        """Binance does not say where a trailing stop stands, so that is worked out from the trades since."""
+        """Parses an order. Binance omits a trailing stop's level, so it is worked out from the highest price since."""
         order = wire.read_order(symbol, row)
         if order.is_stop and order.trail_pct and order.status in ("working", "cancelling", "cancelled"):
             since, peak = self._peaks.get(order.id) or (from_ms(row["time"]), ZERO)

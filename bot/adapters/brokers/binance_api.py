@@ -16,12 +16,13 @@ from bot.core.market import Bar, Quote
 from bot.core.ports import Clock
 
 TESTNET_URL = "https://testnet.binance.vision"
-REAL_PRICES_URL = "https://data-api.binance.vision"  # Public market data. It takes no key and no order.
+# Binance's public market data, which needs no key and takes no orders.
+REAL_PRICES_URL = "https://data-api.binance.vision"
 CASH = "USDT"
 PAGE = 1000
 BAD_SYMBOL, NO_SUCH_ORDER = -1121, -2013
 INTERVALS = {timedelta(seconds=1): "1s", timedelta(minutes=1): "1m", timedelta(hours=1): "1h", timedelta(days=1): "1d"}
-# The order itself was not judged: errors, time-outs, an overloaded server, or a request that came too late.
+# Binance's error codes that leave an order's fate unknown: internal errors, time-outs, overload and late arrival.
 _UNKNOWN_OUTCOMES = (-1000, -1001, -1006, -1007, -1008, -1021)
 _BAD_KEYS = (-1022, -2014, -2015)
 _EPOCH, _MS = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
@@ -37,7 +38,7 @@ class BinanceKeys:
 
 
 def binance_keys(profile: str, env: Mapping[str, str] = os.environ) -> BinanceKeys:
-    """Raises BadSecrets when one is missing, or another profile has the same."""
+    """The profile's keys. Raises BadSecrets if one is missing, or if another profile has the same key."""
     keys = BinanceKeys(*require(binance_names(profile), env))
     refuse_shared(profile, "BINANCE_TESTNET_API_KEY", "Give one of them the keys of another account.", env)
     return keys
@@ -67,8 +68,8 @@ def _code(reply: HttpReply) -> int | None:
         return None
 
 
-class _Line(Http):
-    """Keeps silent for as long as Binance asks, since going on after a 429 brings a ban of up to three days."""
+class _BackingOffHttp(Http):
+    """An HTTP client that obeys Binance's Retry-After, since requests after a 429 bring a ban of up to three days."""
 
     _silent_until = _EPOCH
 
@@ -91,13 +92,13 @@ class _Line(Http):
 
 
 class BinancePrices:
-    """One host's order book and candles. The testnet's are its own, and go back only to its last wipe."""
+    """Quotes and candles from one Binance host. The testnet has its own prices, which start at its last reset."""
 
     def __init__(self, url: str, clock: Clock, headers: Mapping[str, str] | None = None) -> None:
-        self._http, self.clock = _Line(url, clock, headers), clock
+        self._http, self.clock = _BackingOffHttp(url, clock, headers), clock
 
     def read(self, path: str, params: Params = None, *, none_on: int | None = None) -> Any:
-        """None when Binance answers with that error code. Call it under `reading`."""
+        """The reply's JSON, or None if Binance answers with the error code `none_on`. Call it under `reading`."""
         reply = self._http.get(f"/api/v3/{path}", params, also=(400, 401))
         if reply.ok:
             return reply.json()
@@ -117,7 +118,7 @@ class BinancePrices:
             return (Decimal(row["price"]) or None) if row else None
 
     def quote(self, symbol: str) -> Quote | None:
-        """It carries no time, being the top of the book as it stands."""
+        """The best bid and ask. Binance gives them no timestamp, so they are dated now."""
         with reading(f"Binance's quote for {symbol}"):
             row = self.read("ticker/bookTicker", {"symbol": pair_of(symbol)}, none_on=BAD_SYMBOL)
             return Quote(Decimal(row["bidPrice"]), Decimal(row["askPrice"]), self.clock.now()) if row else None
@@ -125,7 +126,7 @@ class BinancePrices:
     def candles(
         self, symbol: str, span: timedelta, start: datetime, end: datetime
     ) -> Iterator[tuple[datetime, Bar, float]]:
-        """Those that start from `start` to `end`, oldest first."""
+        """The candles that start between `start` and `end`, oldest first."""
         query: dict[str, str | int] = {"symbol": pair_of(symbol), "interval": INTERVALS[span], "limit": PAGE}
         query |= {"startTime": to_ms(start), "endTime": to_ms(end)}
         with reading(what := f"Binance's candles of {symbol}"):
@@ -138,7 +139,7 @@ class BinancePrices:
                 query["startTime"] = rows[-1][0] + 1
 
     def highest(self, symbol: str, start: datetime, end: datetime) -> Decimal:
-        """The highest trade in the span, from candles that grow as their edges allow. Zero when there is none."""
+        """The highest traded price in the span, or zero. It reads second, then minute, then hour candles."""
         high, at = Decimal(0), start.replace(microsecond=0)
         second, minute, hour, _ = INTERVALS
         for span, larger in ((second, minute), (minute, hour), (hour, None)):
@@ -150,7 +151,7 @@ class BinancePrices:
 
 
 class Testnet(BinancePrices):
-    """The clock must be Binance's own: a signature is good for only five seconds."""
+    """Signed requests to the testnet. The clock must follow Binance's, as a signature expires in five seconds."""
 
     def __init__(self, keys: BinanceKeys, clock: Clock) -> None:
         super().__init__(TESTNET_URL, clock, {"X-MBX-APIKEY": keys.api_key})
@@ -164,7 +165,7 @@ class Testnet(BinancePrices):
         return self.read(path, lambda: self.signed(query), none_on=none_on)
 
     def change_order(self, method: str, query: Query) -> HttpReply:
-        """Sent once. Raises Rejected or OutcomeUnknown."""
+        """Places or cancels an order, with no retry. Raises Rejected or OutcomeUnknown."""
         try:
             reply = self._http.send(method, "/api/v3/order", lambda: self.signed(query))
         except Unavailable as refusal:

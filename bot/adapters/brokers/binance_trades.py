@@ -1,7 +1,7 @@
 """What the testnet account has traded, and which of its coins are therefore ours.
 
-An account starts with gifts of many coins, so a balance says nothing. A position is what our own orders bought and
-have not sold. Anyone else's trade only moves cash, as a transfer.
+A testnet account starts with many free coins, so its balances are not our positions. A position is what the bot's own
+orders have bought and not sold. The owner's trades are booked only as transfers of cash.
 """
 
 from collections.abc import Iterator
@@ -17,12 +17,12 @@ from bot.core.errors import Unavailable
 from bot.core.money import ZERO, round_down
 from bot.core.orders import Activity, CashFlow, Execution
 
-# One pair's trades can be listed later than another's. The ledger knows a repeat for twice this long.
+# Trades this recent are returned again on each read, as Binance lists some pairs late. The ledger skips repeats.
 REPEATED = timedelta(days=5)
 
 
 class Mark(Struct, frozen=True, order=True):
-    """A trade's place among all of the account's."""
+    """A trade's position in the account's history, ordered by time, symbol and trade number."""
 
     ms: int = 0
     symbol: str = ""
@@ -33,25 +33,25 @@ class Mark(Struct, frozen=True, order=True):
 
 
 def read_cursor(cursor: str) -> tuple[Mark, Mark]:
-    """The last trade before the ledger was opened, and the last that it has imported."""
+    """The cursor's two marks: the last trade before the ledger was opened, and the last trade imported."""
     opened, last = (Mark(int(ms), symbol, int(n)) for ms, symbol, n in (part.split(":") for part in cursor.split("/")))
     return opened, last
 
 
 class Trades(Struct):
-    """One coin's trades, read on from where the last read ended."""
+    """One coin's trades, fetched incrementally, and the position that the bot's own trades add up to."""
 
     symbol: str
     step: Decimal
     rows: dict[Mark, Row] = field(default_factory=dict)
-    ours: dict[int, bool] = field(default_factory=dict)  # By order number.
+    ours: dict[int, bool] = field(default_factory=dict)  # Whether the bot placed each order, by order number.
     fees: dict[Mark, Decimal] = field(default_factory=dict)
     exact_qty: Decimal = ZERO
     average_cost: Decimal = ZERO
 
     @property
     def qty(self) -> Decimal:
-        """A fee in the coin leaves a part of a step, which no order can name. It waits here for the next buy."""
+        """The position in whole lot steps. A fee paid in the coin leaves a remainder that is too small to sell."""
         return round_down(self.exact_qty, self.step)
 
     def listed_qty(self, order_number: int) -> Decimal:
@@ -68,7 +68,7 @@ class Trades(Struct):
                 if row["orderId"] not in self.ours:
                     if testnet.clock.now() - from_ms(row["time"]) > timedelta(minutes=1):
                         raise Unavailable(f"Binance lists a trade in {self.symbol}, but not its order")
-                    return  # The orders lag, so the trades count as lagging too.
+                    return  # Binance has not listed this trade's order yet, so the trade waits for the next read.
                 self._add(row)
 
     def _listed(self, testnet: Testnet, path: str, starts_at: str, key: str, first: int) -> Iterator[Row]:

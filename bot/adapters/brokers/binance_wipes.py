@@ -1,6 +1,6 @@
-"""Tells one life of a testnet account from the next. A wipe takes its orders and trades, and leaves its keys and id.
+"""Detects Binance's resets of a testnet account, which erase its orders and trades but keep its keys and id.
 
-Each life has its own account hash, so a wipe is a change of account like any other, and no order id is used twice.
+After each reset the account gets a new hash, so the desk treats it as another account and reuses no order id.
 """
 
 from collections.abc import Collection, Mapping
@@ -15,7 +15,7 @@ from bot.core.ids import account_hash
 
 
 def lives(testnet: Testnet, known: Collection[str]) -> tuple[str | None, str]:
-    """The last of this account's hashes that is among the `known`, and the one that would follow it."""
+    """Each reset gives the account a new hash. Returns the latest hash among `known`, and the next in sequence."""
     with reading("Binance's account"):
         uid = int(testnet.ask("account", {})["uid"])
     hashes = (account_hash(VENUE.name, f"{uid}:{life}") for life in count())
@@ -26,22 +26,22 @@ def lives(testnet: Testnet, known: Collection[str]) -> tuple[str | None, str]:
 
 
 def was_wiped(testnet: Testnet, cursor: str, orders: Mapping[str, str]) -> bool:
-    """Whether the ledger's last trade is gone, for longer than a read can lag. Failing one, its `orders` tell.
+    """Whether Binance has lost the ledger's last trade or, if there is none, its orders. It checks twice, for lag.
 
     `orders` maps an order's id to its symbol. A ledger with neither has nothing that a wipe could take.
     """
-    if _remembers(testnet, cursor, orders):
+    if _has_ledgers_trades(testnet, cursor, orders):
         return False
     testnet.clock.sleep(VENUE.read_lag_s)
-    return not _remembers(testnet, cursor, orders)
+    return not _has_ledgers_trades(testnet, cursor, orders)
 
 
-def _remembers(testnet: Testnet, cursor: str, orders: Mapping[str, str]) -> bool:
+def _has_ledgers_trades(testnet: Testnet, cursor: str, orders: Mapping[str, str]) -> bool:
     with reading("Binance's record of the account"):
         if (last := read_cursor(cursor)[1]).symbol:
             query: dict[str, str | int] = {"symbol": pair_of(last.symbol), "fromId": last.number, "limit": 1}
             rows = testnet.ask("myTrades", query, none_on=BAD_SYMBOL) or []
-            # Numbers start again after a wipe, so the time must agree too.
+            # Trade numbers restart after a reset, so the trade's time must match too.
             return any((row["id"], row["time"]) == (last.number, last.ms) for row in rows)
         for order_id, symbol in orders.items():
             query = {"symbol": pair_of(symbol), "orderId": order_number(order_id)}

@@ -1,4 +1,4 @@
-"""Binance's orders and filters, to and from our own words."""
+"""Converts between Binance's JSON for orders and trading filters and our own types."""
 
 from decimal import Decimal
 
@@ -10,7 +10,7 @@ from bot.core.market import CRYPTO
 from bot.core.money import CENT, HUNDRED, plain
 from bot.core.orders import Asset, Order, OrderRequest, Status
 
-# Marks every order that Bullpen sends, and so tells its coins from the account's others.
+# A tag on every order that Bullpen sends, by which it tells its own trades from the owner's.
 STRATEGY_ID = 2_855_736
 _CANCELLED, _LONGEST_ID = "_", 36
 _TYPES = {"limit": "LIMIT", "market": "MARKET", "stop": "STOP_LOSS", "trailing_stop": "STOP_LOSS"}
@@ -28,7 +28,7 @@ _STATUSES: dict[str, Status] = {
 
 class Listing(Struct, frozen=True):
     asset: Asset
-    trail_bps: tuple[int, int]  # The narrowest and the widest trailing stop.
+    trail_bps: tuple[int, int]  # The narrowest and widest trailing stop that Binance allows, in basis points.
 
 
 def listing(row: Row) -> Listing:
@@ -52,7 +52,7 @@ def order_query(request: OrderRequest, listed: Listing) -> dict[str, str | int]:
     query: dict[str, str | int] = {"symbol": pair_of(request.symbol), "side": request.side.upper()}
     query["type"] = _TYPES[request.type]
     if request.limit_price is not None:
-        query["timeInForce"] = "GTC"  # There are no day orders. The gateway cancels what has not filled.
+        query["timeInForce"] = "GTC"  # Binance has no day orders, so the gateway cancels what has not filled.
     query["quantity"] = plain(request.qty)
     if request.limit_price is not None:
         query["price"] = plain(request.limit_price)
@@ -63,12 +63,13 @@ def order_query(request: OrderRequest, listed: Listing) -> dict[str, str | int]:
         narrowest, widest = listed.trail_bps
         if (bps := int(request.trail_pct * HUNDRED)) < narrowest:
             raise Rejected(f"Binance takes no trailing stop under {narrowest} bps on {request.symbol}")
-        query["trailingDelta"] = min(bps, widest)  # A tighter stop than the policy's is allowed.
+        # Binance caps the trail, and a tighter stop than the policy's is safe.
+        query["trailingDelta"] = min(bps, widest)
     return query | {"newOrderRespType": "RESULT"}
 
 
 def cancelled_id(client_id: str) -> str:
-    """A cancel replaces its order's id with one of its own. This one still tells which order it was."""
+    """The client id for a cancel. Binance puts it in place of the order's own id, so it is derived from that id."""
     return (_CANCELLED + client_id)[:_LONGEST_ID]
 
 
@@ -77,7 +78,7 @@ def is_ours(row: Row) -> bool:
 
 
 def order_key(symbol: str, number: int) -> str:
-    """Binance numbers each pair's orders apart."""
+    """An order id that is unique in the account, since Binance numbers each pair's orders separately."""
     return f"{pair_of(symbol)}-{number}"
 
 
@@ -106,5 +107,5 @@ def read_order(symbol: str, row: Row) -> Order:
 
 
 def amount(text: str) -> Decimal:
-    """Without the zeros that Binance pads every number with."""
+    """Parses a number, and drops the trailing zeros with which Binance pads it."""
     return Decimal(plain(Decimal(text)))

@@ -1,6 +1,6 @@
 """The built-in paper broker: a cash account, long only, that trades on a tape of real or recorded prices.
 
-Time passes when it is asked something: it then works its resting orders on all that the tape has shown since.
+It has no background process. On each call it first checks its resting orders against the prices since the last call.
 """
 
 from collections.abc import Mapping, Sequence
@@ -48,7 +48,7 @@ def state_path(profile: str) -> str:
 
 
 def _split_qty(qty: Decimal, ratio: Decimal) -> Decimal:
-    """A ratio such as 1:3 is written with few digits, which must not cost a whole share."""
+    """The shares after a split. A rounded ratio such as 0.3333 is read as 1/3, so that no whole share is lost."""
     meant = Fraction(ratio).limit_denominator(100)
     exact = qty * meant.numerator / meant.denominator if isclose(meant, ratio, rel_tol=2e-4) else qty * ratio
     return Decimal(plain(round(exact, 9)))
@@ -69,15 +69,15 @@ class LocalBroker:
         state: State | None = None,
         costs: Costs | None = None,
     ) -> None:
-        """With a store, the books are read from it and saved to it. Without one they last as long as this object.
+        """The account's state is read from `store` and saved to it. With no store, it is kept only in memory.
 
-        A `state` is carried on from, and changed in place.
+        If `state` is given, the broker starts from it and changes it in place.
         """
         self._tape, self._clock, self._calendar, self._store = tape, clock, calendar, store
         self._identity, self._path = account_hash(VENUE.name, profile), state_path(profile)
         self._market, self._costs = calendar.market, costs or COSTS[calendar.market.name]
         self._saved: bytes | None = None
-        self._take_up(state or State(local_state.VERSION, cash, cash, clock.now()))
+        self._set_state(state or State(local_state.VERSION, cash, cash, clock.now()))
 
     def identity(self) -> str:
         return self._identity
@@ -105,7 +105,7 @@ class LocalBroker:
         self._mark({symbol: bar.close for symbol, bar in bars.items()})
 
     def mark(self, prices: Mapping[str, Decimal | None]) -> None:
-        """Values the positions at these prices, for a caller that knows that none of them reaches an order."""
+        """Revalues the positions without checking orders. The caller must know that no price triggers one."""
         self._now()
         self._mark(prices)
 
@@ -116,7 +116,7 @@ class LocalBroker:
                 positions[symbol] = Position(symbol, held.qty, held.average_cost, price, held.market)
 
     def trail(self, symbol: str, high: Decimal) -> None:
-        """Raises the symbol's trailing stops, for a caller that has skipped bars in which none could fire."""
+        """Raises the symbol's trailing stops to `high`, for a caller that skipped bars in which none could fire."""
         working = self.state.working
         working |= {order.id: trailed(order, high) for order in working.values() if order.symbol == symbol}
 
@@ -148,7 +148,7 @@ class LocalBroker:
         unseen = state.activity_count - state.acknowledged
         if unseen <= 0:
             return ()
-        self._save()  # The caller is about to put these in its ledger, so they must stay true.
+        self._save()  # The caller will record these activities in its ledger, so they must survive a crash.
         return state.activities[-unseen:]
 
     def history(self) -> AccountPast:
@@ -157,7 +157,7 @@ class LocalBroker:
         return AccountPast(cursor, [])
 
     def make_room(self) -> None:
-        """There is no rate limit."""
+        """Does nothing, because the built-in broker has no rate limit."""
 
     def submit(self, request: OrderRequest) -> Order:
         state = self._now()
@@ -227,7 +227,7 @@ class LocalBroker:
         if self._store:
             self._saved = self.save_to(self._store)
 
-    def _take_up(self, state: State) -> None:
+    def _set_state(self, state: State) -> None:
         self.state = state
         self._day_ends = self._calendar.at(self._calendar.day_of(state.at) + DAY)
         self._session = self._coming_session(state.at)
@@ -236,7 +236,7 @@ class LocalBroker:
     def _now(self) -> State:
         if self._store and (content := self._store.read(self._path)) and content != self._saved:
             self._saved = content
-            self._take_up(read_stored(State, local_state.VERSION, content, self._path))
+            self._set_state(read_stored(State, local_state.VERSION, content, self._path))
         state, now = self.state, self._clock.now()
         if now > state.at:
             if now >= self._session.opens:
@@ -251,7 +251,8 @@ class LocalBroker:
         for tick in self._tape.ticks(symbols, state.at, until) if symbols else ():
             self.play(tick)
             if tick.actions and not state.positions.keys() <= symbols:
-                self._play(until)  # The rest of these ticks lack the symbols just received.
+                # A corporate action brought a new symbol, so fetch the remaining ticks again with it.
+                self._play(until)
                 break
 
     def _turn_day(self, moment: datetime) -> None:
@@ -264,7 +265,7 @@ class LocalBroker:
             self._day_ends = self._calendar.at(self._calendar.day_of(moment) + DAY)
 
     def _coming_session(self, moment: datetime) -> Session:
-        """The one under way, or else the next."""
+        """The trading session that is under way at this moment, or else the next one."""
         day = self._calendar.day_of(moment)
         session = self._calendar.session(day)
         return session if session and moment < session.closes else self._calendar.shift(day, 1)
@@ -292,7 +293,8 @@ class LocalBroker:
     ) -> Execution:
         state, value = self.state, cents(qty * price)
         fee, fee_qty = self._costs.fees(side, qty, price)
-        if fee_qty:  # In whole steps, or every stop would leave dust behind.
+        # A fee paid in coins is rounded to whole lot steps, or each sale would leave an unsellable remainder.
+        if fee_qty:
             fee_qty = min(round_up(fee_qty, self._market.qty_step), qty - self._market.qty_step)
         held = state.positions.get(symbol) or Position(symbol, ZERO, ZERO, mark, self._market.name)
         if side == "buy":
@@ -331,16 +333,17 @@ class LocalBroker:
         self._sell_fraction(symbol, price)
 
     def _reorganize(self, action: Reorganization, bars: Mapping[str, Bar]) -> None:
-        """A parent's stop falls with its price. Any other order ends, as at a real broker."""
+        """Applies a merger, rename or spin-off. A spin-off rescales the parent's stop; other orders are cancelled."""
         state, old = self.state, self.state.positions.pop(action.symbol)
         before = old.price or old.average_cost
         opens = {s: bars[s].open if s in bars else self._tape.price(s) for s, _ in action.into}
-        if action.kind == "spin_off" and old.symbol not in bars:  # The parent's last price still holds what it gave.
+        # With no new bar, the parent's last price still includes the value that was spun off.
+        if action.kind == "spin_off" and old.symbol not in bars:
             given = sum((ratio * (opens[symbol] or ZERO) for symbol, ratio in action.into[1:]), action.cash)
             opens[old.symbol] = before - given if before > given else opens[old.symbol]
         legs = [(symbol, ratio, price) for symbol, ratio in action.into if (price := opens[symbol])]
         worth = sum((ratio * price for _, ratio, price in legs), action.cash)
-        # What has no price, or is of an unknown kind, is paid in cash: whatever of the last price is unaccounted for.
+        # If the new shares have no price, or the action's kind is unknown, the rest of the old value is paid in cash.
         unpriced = max(before - worth, ZERO) if action.kind == "unknown" or len(legs) < len(action.into) else ZERO
         cash, worth = cents(old.qty * (action.cash + unpriced)), worth + unpriced
         state.cash += cash

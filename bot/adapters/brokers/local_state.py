@@ -1,4 +1,4 @@
-"""The local broker's books, and the file in which they last between commands."""
+"""The built-in broker's account state, and its encoding in the file that keeps it between commands."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -10,7 +10,7 @@ from bot.core.orders import Activity, Order, Position
 from bot.core.stored import indented
 
 VERSION = 2  # Version 1 had no activity for a reorganization.
-# The ledger keeps the history. The file keeps enough for a run that crashed to catch up, and so stays small.
+# How many past orders and activities the file keeps: enough for a crashed run to catch up. The ledger has the rest.
 KEPT = 200
 
 
@@ -18,15 +18,15 @@ class State(Struct):
     v: int
     cash: Decimal
     last_equity: Decimal
-    at: datetime  # Prices up to this moment have been worked.
+    at: datetime  # Resting orders have been checked against prices up to this moment.
     order_count: int = 0
     activity_count: int = 0
     positions: dict[str, Position] = field(default_factory=dict)
-    working: dict[str, Order] = field(default_factory=dict)  # By order id, as is `ended`.
+    working: dict[str, Order] = field(default_factory=dict)  # Open orders, by order id.
     ended: dict[str, Order] = field(default_factory=dict)
-    ids: dict[str, str] = field(default_factory=dict)  # Client id to order id.
+    ids: dict[str, str] = field(default_factory=dict)  # Maps each client id to its order id.
     activities: list[Activity] = field(default_factory=list)
-    acknowledged: int = 0  # The last activity that a caller has shown it has.
+    acknowledged: int = 0  # The number of the last activity that the ledger has imported.
 
 
 def encode(state: State) -> bytes:

@@ -1,1 +1,1 @@
-"""Prices and evidence."""
+"""Sources of prices and of research evidence, live or recorded."""

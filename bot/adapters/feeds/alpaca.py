@@ -15,27 +15,27 @@ from bot.core.market import STOCKS, Bar, CorporateAction, Headline, Quote
 from bot.core.ports import Clock
 
 DATA_URL = "https://data.alpaca.markets"
-# The free plan refuses consolidated data less than 15 minutes old. One more allows for a fast clock.
+# The free plan refuses consolidated data less than 15 minutes old. The extra minute allows for a fast clock.
 SIP_DELAY = timedelta(minutes=16)
 SYMBOLS_A_REQUEST = 200
-# Actions are listed by the day that they are processed, which for a dividend is weeks after the ex-date, and for a
-# spin-off can be years after. So every request reaches past the present.
+# Alpaca filters corporate actions by processing date, which can be weeks or years after the ex-date. So each request is
+# widened by these margins, and always reaches past today.
 _PROCESSED_BEFORE, _PROCESSED_AFTER = timedelta(days=10), timedelta(days=90)
 
 Row = dict[str, Any]
-TimedBar = tuple[datetime, Bar, int]  # Its start, prices and volume.
+TimedBar = tuple[datetime, Bar, int]  # A bar's start time, prices and volume.
 
 
 class AlpacaData:
     def __init__(self, keys: AlpacaKeys, clock: Clock, present: Clock | None = None) -> None:
-        """`present` tells the real time, where `clock` is set back."""
+        """`present` is the real clock, for when `clock` has been set back to a past day."""
         self._http = Http(DATA_URL, clock, keys.headers)
         self._clock, self._present, self._calendar = clock, present or clock, Calendar(STOCKS)
 
     def bars(
         self, symbols: Collection[str], timeframe: str, feed: Literal["sip", "iex"], start: datetime, end: datetime
     ) -> dict[str, list[TimedBar]]:
-        """Unadjusted and oldest first, both ends included. Bars priced at 0 and symbols with none are left out."""
+        """Unadjusted bars from `start` to `end` inclusive, oldest first. Bars priced at 0 are left out."""
         params = {"timeframe": timeframe, "feed": feed, "adjustment": "raw", "limit": "10000"} | span_of(start, end)
         found: dict[str, list[TimedBar]] = {}
         with reading("Alpaca's bars"):
@@ -46,14 +46,14 @@ class AlpacaData:
         return found
 
     def quote(self, symbol: str) -> Quote | None:
-        """As IEX shows it, even with an empty side: judging a quote is the rules' job."""
+        """The latest IEX quote, even if its bid or ask is zero. The risk rules decide whether it is usable."""
         with reading(f"Alpaca's quote for {symbol}"):
             body = self._http.get("/v2/stocks/quotes/latest", {"symbols": symbol, "feed": "iex"}).json()
             row = body["quotes"].get(symbol)
             return read_quote(row) if row else None
 
     def consolidated_quotes(self, symbol: str, start: datetime, end: datetime) -> list[Quote]:
-        """The last hundred of the whole market's best bids and asks."""
+        """The last hundred best bids and asks across all exchanges in the span."""
         params = {"symbols": symbol, "feed": "sip", "sort": "desc", "limit": "100"} | span_of(start, end)
         with reading(f"Alpaca's consolidated quotes for {symbol}"):
             found = self._http.get("/v2/stocks/quotes", params).json()["quotes"] or {}
@@ -73,7 +73,7 @@ class AlpacaData:
     def actions(
         self, symbols: Collection[str], first: date, last: date, *, former_tickers: bool = False
     ) -> list[CorporateAction]:
-        """Of every kind. One in which these symbols are only received, as an acquirer's are, may be among them.
+        """Corporate actions of every kind, which may include those where a symbol is only the acquirer.
 
         A symbol means the company that has it today, or with `former_tickers` the one that had it on `last`.
         """
@@ -90,8 +90,8 @@ class AlpacaData:
         return in_order(action for action in actions if first <= action.ex_date <= last)
 
     def news(self, symbol: str, start: datetime, end: datetime) -> Iterator[Headline]:
-        """Newest first, a page at a time. Dated by the last edit, since only the edited text is served."""
-        end = min(end, self._clock.now() - SIP_DELAY)  # The free plan may hold news back as it does prices.
+        """Headlines, newest first. Each is dated by its last edit, since Alpaca serves only the edited text."""
+        end = min(end, self._clock.now() - SIP_DELAY)  # The free plan may delay news as it does prices.
         params = {"sort": "desc", "limit": "50", "include_content": "false"} | span_of(start, end)
         with reading(f"Alpaca's news of {symbol}"):
             for page in self._pages("/v1beta1/news", [symbol], params):
@@ -103,7 +103,7 @@ class AlpacaData:
                         )
 
     def _pages(self, path: str, symbols: Collection[str], params: Mapping[str, str]) -> Iterator[Row]:
-        """A short page may not be the last: only a missing token ends the list."""
+        """Yields every page. A short page may not be the last, so only a missing token ends the list."""
         ordered = sorted(symbols)
         for offset in range(0, len(ordered), SYMBOLS_A_REQUEST):
             query = {**params, "symbols": ",".join(ordered[offset : offset + SYMBOLS_A_REQUEST])}

@@ -11,12 +11,13 @@ from bot.core.money import ONE
 
 Row = dict[str, Any]
 
-# Each kind has its own name for the symbol that is held, and for the first day without the entitlement.
+# The field that holds an action's symbol, ex-date or CUSIP differs by kind. These are tried in order.
 _SYMBOLS = ("source_symbol", "acquiree_symbol", "old_symbol", "symbol")
 _DAYS = ("ex_date", "effective_date", "process_date")
 _CUSIPS = ("source_cusip", "acquiree_cusip", "old_cusip", "cusip")
-# A desk that held a ticker's last company needs that company's actions for as long as it may still have to book them.
-_HANDOVER = timedelta(days=30)
+# For this long after a ticker passes to another company, the old company's actions are kept, since a desk that held it
+# may still have to book them.
+_TICKER_REUSE_GRACE = timedelta(days=30)
 
 
 class _ActionRow(NamedTuple):
@@ -30,14 +31,14 @@ class _ActionRow(NamedTuple):
 
 
 def corporate_actions(rows: Iterable[tuple[str, Row]], today: date) -> list[CorporateAction]:
-    """Each action once, from rows that are paired with their kind. A ticker means the company that has it today."""
+    """Parses (kind, row) pairs into actions, without repeats or those of a ticker's earlier company."""
     listed = []
     for kind, row in rows:
         symbol = _first(row, _SYMBOLS)
         if symbol and (action := _action(kind, row, symbol, date.fromisoformat(_first(row, _DAYS)))):
             listed.append(_ActionRow(action, kind, row))
-    arrivals = _arrivals(listed, today - _HANDOVER)
-    # A stock dividend may be listed a second time as cash, at the same rate.
+    arrivals = _ticker_takeovers(listed, today - _TICKER_REUSE_GRACE)
+    # Alpaca may list a stock dividend a second time as a cash dividend at the same rate.
     in_stock = {(e.action.symbol, e.action.ex_date, e.row["rate"]) for e in listed if e.kind == "stock_dividends"}
     found: dict[object, CorporateAction] = {}
     for each in listed:
@@ -63,8 +64,8 @@ def _first(row: Row, names: tuple[str, ...]) -> str:
     return next(filter(None, map(row.get, names)), "")
 
 
-def _arrivals(listed: list[_ActionRow], until: date) -> dict[str, tuple[date, tuple[str, ...]]]:
-    """For each ticker that changed hands by that day: when that was, and the CUSIPs of its new company."""
+def _ticker_takeovers(listed: list[_ActionRow], until: date) -> dict[str, tuple[date, tuple[str, ...]]]:
+    """For each ticker that passed to another company by `until`: the day, and the new company's CUSIPs."""
     arrivals: dict[str, tuple[date, tuple[str, ...]]] = {}
     by_symbol = defaultdict(list)
     for each in (in_time := sorted(listed, key=lambda each: each.action.ex_date)):
@@ -89,7 +90,7 @@ def _is_possible(action: CorporateAction) -> bool:
 
 
 def _terms(listed: _ActionRow) -> object:
-    """What tells apart two actions of one symbol on one day. A repeat may round its ratio in another way."""
+    """A key for finding duplicate actions. It is rounded, since a duplicate may round its ratio differently."""
     action = listed.action
     if isinstance(action, Split):
         return f"{float(action.ratio):.3g}"
@@ -112,14 +113,14 @@ def _action(kind: str, row: Row, symbol: str, day: date) -> CorporateAction | No
         case "reverse_splits":
             return Reorganization(symbol, day, "rename", ((new_symbol, ratio("new_rate", "old_rate")),))
         case "stock_dividends":
-            # Real rows give the whole multiplier, such as 1.05, though the spec's example gives 0.05.
+            # Alpaca's real rows give the whole multiplier, such as 1.05, though its spec's example gives 0.05.
             rate = Decimal(row["rate"])
             return Split(symbol, day, rate if rate > 1 else 1 + rate)
         case "cash_dividends":
             return Dividend(symbol, day, Decimal(row["rate"]))
         case "capital_gains_distributions":
             return Dividend(symbol, day, amount("long_term_rate", "short_term_rate"))
-        case "name_changes":  # Some change only the company's name or its CUSIP.
+        case "name_changes":  # A row that changes only the company's name or CUSIP is no action.
             return Reorganization(symbol, day, "rename", ((new_symbol, ONE),)) if new_symbol != symbol else None
         case "spin_offs" | "rights_distributions" if new_symbol != symbol:
             each = ratio("new_rate", "source_rate") if kind == "spin_offs" else Decimal(row["rate"])
@@ -137,5 +138,5 @@ def _action(kind: str, row: Row, symbol: str, day: date) -> CorporateAction | No
             return Reorganization(symbol, day, "merger", tuple(legs), amount("cash_rate"))
         case "worthless_removals":
             return Reorganization(symbol, day, "worthless")
-    # A partial call belongs here too, since a lottery decides whose shares it takes.
+    # Anything else is of unknown kind. That includes a partial call, where a lottery decides whose shares are redeemed.
     return Reorganization(symbol, day, "unknown")

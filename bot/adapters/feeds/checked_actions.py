@@ -1,4 +1,4 @@
-"""Holds a feed's corporate actions to its prices, since Alpaca lists some that never happened and misses others."""
+"""Checks a feed's corporate actions against its prices, since Alpaca lists false ones and omits real ones."""
 
 import math
 from collections import defaultdict
@@ -10,10 +10,10 @@ from bot.core.actions import trades_on_after
 from bot.core.market import Bars, CorporateAction, Dividend, Reorganization, Split
 from bot.core.splits import SPLIT_SIZED, explains, looks_like_news, nearest_ratio
 
-NIGHTS_NOISE = 0.04  # A night's own move can hide a split this small, so the prices cannot speak against one.
+OVERNIGHT_NOISE = 0.04  # An ordinary overnight move can hide a split this small, so prices cannot disprove one.
 
 
-def borne_out(
+def consistent_with_prices(
     actions: Sequence[CorporateAction], bars: Mapping[str, Bars], opens: Mapping[str, float]
 ) -> Iterator[CorporateAction]:
     """The actions that the prices do not contradict. `opens` has the first price after a symbol's last bar."""
@@ -41,9 +41,9 @@ def borne_out(
 def _is_real(split: Split, fall: float, *, with_spin_off: bool) -> bool:
     size = math.log(split.ratio)
     if with_spin_off:
-        # A small split on that day is only the spin-off's fall, listed again. That fall can also hide a reverse split.
+        # A small split listed on a spin-off's day only restates the spin-off's price drop. A reverse split is trusted.
         return size < 0 or (size >= SPLIT_SIZED and explains(size, fall))
-    return explains(size, fall) or abs(fall - size) < NIGHTS_NOISE
+    return explains(size, fall) or abs(fall - size) < OVERNIGHT_NOISE
 
 
 def unlisted_splits(symbol: str, bars: Bars, listed: Sequence[CorporateAction]) -> Iterator[Split]:

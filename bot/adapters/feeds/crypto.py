@@ -1,6 +1,6 @@
-"""Coins' prices as a Feed, which is also a Tape for the local broker.
+"""Crypto prices as a Feed, and as a Tape for the built-in broker.
 
-Research always reads the real market. Where the venue has prices of its own, orders and snapshots go by those.
+Research always reads the real market. Orders and valuations use the venue's own prices, as on Binance's testnet.
 """
 
 from collections import defaultdict
@@ -36,7 +36,7 @@ from bot.core.ports import Clock, Feed
 _MINUTE, _HOUR = timedelta(minutes=1), timedelta(hours=1)
 _TIMEFRAMES = {_MINUTE: "1Min", _HOUR: "1Hour", DAY: "1Day"}
 
-Candle = tuple[datetime, Bar, float]  # Its start, prices and volume.
+Candle = tuple[datetime, Bar, float]  # A candle's start time, prices and volume.
 
 
 class CoinPrices(Protocol):
@@ -45,7 +45,7 @@ class CoinPrices(Protocol):
     def quote(self, symbol: str) -> Quote | None: ...
 
     def candles(self, symbol: str, span: timedelta, start: datetime, end: datetime) -> Iterable[Candle]:
-        """Those that start from `start` to `end`, oldest first."""
+        """The candles that start between `start` and `end`, oldest first."""
 
 
 class AlpacaCoins(AlpacaData):
@@ -94,7 +94,7 @@ class CryptoFeed(Feed):
         return {symbol: as_arrays(rows, self._calendar) for symbol, rows in found.items() if rows}
 
     def day_bars(self, symbols: Collection[str], day: date) -> Mapping[str, Bar]:
-        """From hours, so that the day is UTC's wherever the source ends its own."""
+        """Each symbol's daily bar, built from hourly candles so that the day ends at midnight UTC on any source."""
         start, found = self._calendar.at(day), {}
         for symbol in set(symbols):
             if hours := [bar for _, bar, _ in self._venue.candles(symbol, _HOUR, start, start + DAY - _HOUR)]:
@@ -114,7 +114,7 @@ class CryptoFeed(Feed):
         return self._venue.price(symbol)
 
     def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
-        """Each whole minute in the span."""
+        """One tick for each whole minute between `since` and `until`."""
         minutes: dict[datetime, dict[str, Bar]] = defaultdict(dict)
         for symbol in symbols if until - since >= _MINUTE else ():
             for start, bar, _ in self._venue.candles(symbol, _MINUTE, since, until - _MINUTE):
@@ -131,7 +131,7 @@ class CryptoFeed(Feed):
         return ()
 
     def latest_trade(self, symbol: str) -> LatestTrade | None:
-        """A market that never shuts has no gap at the open."""
+        """The last price, with no opening price, since crypto trades round the clock."""
         price = self._real.price(symbol)
         return LatestTrade(price, self._clock.now(), None) if price else None
 

@@ -1,4 +1,4 @@
-"""Company filings from SEC EDGAR, which needs no key but wants to know who is asking."""
+"""Company filings from SEC EDGAR, which needs no key but requires a User-Agent that identifies the caller."""
 
 from collections import deque
 from datetime import date, datetime
@@ -17,10 +17,10 @@ from bot.core.errors import NotFiled, Unavailable
 from bot.core.ports import Clock
 
 SITE_URL = "https://www.sec.gov"
-# Each Form 4 is a request, and a briefing holds the account's lease while it waits.
+# The most Form 4s read for a company. Each costs a request, during which the run holds the account's lease.
 RECENT_INSIDER_FORMS = 20
-_REQUESTS_A_SECOND = 10  # The SEC's limit.
-# A company that became a new legal entity left its history under its old number: ExxonMobil.
+_REQUESTS_A_SECOND = 10  # The SEC's rate limit.
+# Maps a company's SEC number (CIK) to the earlier number under which its history is filed. This one is ExxonMobil.
 _PREDECESSORS = {2115436: 34088}
 
 
@@ -47,7 +47,7 @@ class Edgar:
         return self._filings(symbol, day, day, insider_forms)[0].known_on(day)
 
     def history(self, symbol: str, first: date, last: date, insider_forms: int) -> tuple[Company, list[date]]:
-        """All that was known on the days from `first` to `last`, and the earnings dates from then on."""
+        """The company's accounts and filings as known from `first` to `last`, and its earnings dates."""
         filings, index = self._filings(symbol, first, last, insider_forms)
         with reading(f"The SEC's facts on {symbol}"):
             origin, facts = self._facts(symbol)
@@ -80,7 +80,7 @@ class Edgar:
     def _insider_trades(
         self, index: list[IndexRow], filers: list[int], since: date, most: int
     ) -> tuple[list[InsiderTrade], date]:
-        """Reads from the newest back. Returns the trades, and the first day from which none is missing."""
+        """Reads up to `most` Form 4s, newest first. Returns the trades, and the day from which they are complete."""
         trades: list[InsiderTrade] = []
         for count, row in enumerate(row for row in reversed(index) if row.form == "4" and row.filed >= since):
             found = self._form_4(row, filers) if count < most else None
@@ -114,7 +114,7 @@ class Edgar:
         return reply
 
     def _get(self, host: Http, path: str) -> HttpReply:
-        """A host that refuses or fails is not asked again, since that is what gets a caller banned."""
+        """A rate-limited GET. A host that has failed is not asked again, since the SEC bans callers who persist."""
         if host not in self._failures:
             self._wait_for_turn()
             try:

@@ -18,7 +18,7 @@ from bot.core.company import STALE, Accounts, Quarter
 
 _NET_OF_TAX = "RevenueFromContractWithCustomerExcludingAssessedTax"
 _WITH_TAX = "RevenueFromContractWithCustomerIncludingAssessedTax"
-# Each list is in order of preference, US GAAP and then IFRS.
+# The XBRL concepts for each figure, in order of preference: US GAAP first, then IFRS.
 _REVENUE = (
     "Revenues",
     "RevenuesNetOfInterestExpense",
@@ -41,7 +41,7 @@ _EQUITY = (
     "EquityAttributableToOwnersOfParent",
     "Equity",
 )
-# Long-term borrowings with their current part: a total where one is filed, and otherwise the two parts.
+# XBRL concepts for long-term debt. A filed total is used if there is one, else the non-current plus the current part.
 _DEBT_TOTAL = ("LongTermDebt", "LongTermDebtAndCapitalLeaseObligationsIncludingCurrentMaturities", "Borrowings")
 _DEBT_LATER = (
     "LongTermDebtNoncurrent",
@@ -52,18 +52,18 @@ _DEBT_LATER = (
 _DEBT_SOON = ("LongTermDebtCurrent", "LongTermDebtAndCapitalLeaseObligationsCurrent", "DebtCurrent")
 
 _YEAR = timedelta(days=365)
-_SLACK = timedelta(days=10)  # Fiscal years have 52 or 53 weeks.
-_QUARTER_DAYS = range(80, 121)  # Some retailers have quarters of 12 and 16 weeks.
+_SLACK = timedelta(days=10)  # The tolerance in matching periods, as fiscal years have 52 or 53 weeks.
+_QUARTER_DAYS = range(80, 121)  # A quarter's length. Some retailers have quarters of 12 and 16 weeks.
 _QUARTERS = 8
 _FOREIGN_FORMS = ("20-F", "40-F", "6-K")
 _STATEMENT_FORMS = ("10-K", "10-Q", *_FOREIGN_FORMS)  # These are prefixes, which also match amendments such as 10-K/A.
-_MOST_FOR_A_PART = 0.9  # Hedging losses can leave total revenue a little under the revenue from customers.
-_MOST_BETWEEN_COUNTS = 100  # Two share counts of one filing that differ by a larger factor are at different scales.
+_PARTIAL_REVENUE_SHARE = 0.9  # A revenue concept below this share of another is only a part of total revenue.
+_MAX_COUNT_RATIO = 100  # Two share counts of one filing that differ by a larger factor are at different scales.
 _day = date.fromisoformat
 
 
 class _Fact(NamedTuple):
-    start: date  # For a balance, the same as the end.
+    start: date  # For a balance-sheet figure, the start equals the end.
     end: date
     value: float
     filed: date
@@ -71,7 +71,7 @@ class _Fact(NamedTuple):
 
 
 def merged(filers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """The facts of a company that has filed under more than one number."""
+    """Combines the XBRL facts of a company that has filed under more than one SEC number."""
     facts: dict[str, Any] = {}
     for taxonomy, concepts in (each for filer in filers for each in filer.items()):
         for name, concept in concepts.items():
@@ -82,7 +82,7 @@ def merged(filers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def accounts_history(facts: Mapping[str, Any], first: date, last: date) -> list[Accounts]:
-    """As they stood after each filing, from the one in force on `first` to the one in force on `last`."""
+    """The accounts as they stood after each filing, from those known on `first` to those known on `last`."""
     rows = (row for name in _REVENUE + _PROFIT for rows in _units(facts, name).values() for row in rows)
     days = {date.fromisoformat(row["filed"]) + DAY for row in rows}
     known = (accounts_known_on(facts, day) for day in sorted({first, *(day for day in days if first < day <= last)}))
@@ -90,7 +90,7 @@ def accounts_history(facts: Mapping[str, Any], first: date, last: date) -> list[
 
 
 def accounts_known_on(facts: Mapping[str, Any], day: date) -> Accounts | None:
-    """None when nothing recent can be derived. A filing counts from the next day."""
+    """The accounts from filings made before `day`, or None if no recent figures can be derived."""
     latest = [
         (fact.end, unit == "USD", unit, fact.filed, fact.form)
         for name in _REVENUE + _PROFIT
@@ -126,7 +126,7 @@ def accounts_known_on(facts: Mapping[str, Any], day: date) -> Accounts | None:
     figures = {name: round(value, 2) for name, value in ratios.items() if value is not None}
     if not figures:
         return None
-    # What trades here of a foreign company is often a receipt for several shares, and the facts do not say how many.
+    # A foreign filer gets no share count: its US listing is often a receipt for an unknown number of shares.
     shares = _shares(facts, end, day) if unit == "USD" and not form.startswith(_FOREIGN_FORMS) else None
     free_cash = None if cash is None or spending is None else cash - spending
     quarters = _last_quarters(revenues, profits, end)
@@ -135,20 +135,20 @@ def accounts_known_on(facts: Mapping[str, Any], day: date) -> Accounts | None:
 
 
 def _total_revenues(concepts: Mapping[str, list[_Fact]], end: date) -> list[list[_Fact]]:
-    """Leaves out a concept that a recent filing shows to be only a part of another, as `Revenues` can be."""
+    """The revenue concepts that can be the total. One that a recent filing shows to be only a part is dropped."""
     is_net_filed = any(row.end >= end - STALE for row in concepts[_NET_OF_TAX])
     candidates = [rows for name, rows in concepts.items() if rows and not (name == _WITH_TAX and is_net_filed)]
 
     def is_part(rows: list[_Fact]) -> bool:
         pairs = filter(None, (_last_shared(rows, other) for other in candidates))
         recent = ((own, other) for own, other in pairs if own.filed == other.filed and own.end >= end - STALE)
-        return any(other.value > 0 and own.value < _MOST_FOR_A_PART * other.value for own, other in recent)
+        return any(other.value > 0 and own.value < _PARTIAL_REVENUE_SHARE * other.value for own, other in recent)
 
     return [rows for rows in candidates if not is_part(rows)]
 
 
 def _joined(concepts: list[list[_Fact]]) -> list[list[_Fact]]:
-    """Fills each concept's gaps from those that agree with it, since a company may change its concept in mid-year."""
+    """Fills each XBRL concept's missing periods from concepts with equal values, as companies switch tags mid-year."""
     joined = []
     for rows in filter(None, concepts):
         alike = [other for other in concepts if _agree(rows, other)]
@@ -163,33 +163,33 @@ def _agree(rows: list[_Fact], others: list[_Fact]) -> bool:
 
 
 def _last_shared(rows: list[_Fact], others: list[_Fact]) -> tuple[_Fact, _Fact] | None:
-    """Each concept's fact for the latest period that both have."""
+    """The two concepts' facts for the latest period that both report, or None."""
     by_period = {(row.start, row.end): row for row in others}
     own = max((row for row in rows if (row.start, row.end) in by_period), key=lambda row: row.end, default=None)
     return (own, by_period[own.start, own.end]) if own else None
 
 
 def _shares(facts: Mapping[str, Any], end: date, day: date) -> tuple[float, date] | None:
-    """The count, and the day in whose shares it is. Of several counts, it is the first that another bears out."""
+    """The share count and the date of its split basis. It is the first count whose scale agrees with most others."""
 
     def latest(name: str, since: date) -> _Fact | None:
         rows = _known(facts, name, "shares", day)
         return max((row for row in rows if row.end >= since and row.value > 0), default=None)
 
     cover = latest("EntityCommonStockSharesOutstanding", end)
-    # A company with several classes has no total on its cover. Statements are restated for splits up to their filing.
+    # The fallback for a company with several share classes, whose cover page gives no total.
     average = latest("WeightedAverageNumberOfDilutedSharesOutstanding", end - _YEAR / 3)
     stated = filter(None, (latest("CommonStockSharesOutstanding", end), average))
     counts = ([(cover.value, cover.end)] if cover else []) + [(row.value, row.filed) for row in stated]
     for count, counted_on in counts:
-        alike = sum(1 / _MOST_BETWEEN_COUNTS < count / other < _MOST_BETWEEN_COUNTS for other, _ in counts)
+        alike = sum(1 / _MAX_COUNT_RATIO < count / other < _MAX_COUNT_RATIO for other, _ in counts)
         if 2 * alike > len(counts):
             return count, counted_on
     return None
 
 
 def _last_quarters(revenues: list[list[_Fact]], profits: list[list[_Fact]], end: date) -> tuple[Quarter, ...]:
-    """Revenue comes from the one concept that reaches back furthest without a gap, since two may differ."""
+    """The latest consecutive quarters. Revenue is from the one concept with the longest run, as concepts differ."""
     profit = {last: value for rows in reversed(profits) for last, (_, value) in _quarters(rows).items()}
     runs = []
     for revenue in map(_quarters, revenues):
@@ -216,7 +216,7 @@ def _quarters(rows: list[_Fact]) -> dict[date, tuple[date, float]]:
 
 
 def _units(facts: Mapping[str, Any], name: str) -> dict[str, list[dict[str, Any]]]:
-    """The concept's rows in financial statements, by unit. A period that ends after its filing is a typing error."""
+    """The concept's rows from financial statements, by unit. Periods that end after their filing are typos."""
     return {
         unit: [row for row in rows if row["form"].startswith(_STATEMENT_FORMS) and row["end"] <= row["filed"]]
         for taxonomy in ("us-gaap", "ifrs-full", "dei")
@@ -225,7 +225,7 @@ def _units(facts: Mapping[str, Any], name: str) -> dict[str, list[dict[str, Any]
 
 
 def _known(facts: Mapping[str, Any], name: str, unit: str, day: date) -> list[_Fact]:
-    """The newest fact of each period. A period that was repeated at another scale is in doubt, and is left out."""
+    """Each period's newest fact filed before `day`. One that was refiled a thousandfold apart is left out."""
     copies = defaultdict(list)
     for row in sorted(_units(facts, name).get(unit, []), key=lambda row: row["filed"]):
         if row["filed"] < day.isoformat():
@@ -257,7 +257,7 @@ def _twelve_months(rows: list[_Fact], end: date) -> float | None:
 
 
 def _growth_pct(revenues: list[list[_Fact]], end: date) -> float | None:
-    """Both years under one concept, since two may measure different things."""
+    """Year-on-year revenue growth. Both years use one XBRL concept, since two may measure different things."""
     for rows in revenues:
         if (growth := _ratio(_twelve_months(rows, end), _twelve_months(rows, end - _YEAR), 100)) is not None:
             return growth - 100
@@ -265,5 +265,5 @@ def _growth_pct(revenues: list[list[_Fact]], end: date) -> float | None:
 
 
 def _ratio(top: float | None, bottom: float | None, scale: float) -> float | None:
-    """None over negative equity or revenue, where the ratio would read as its opposite."""
+    """None if a figure is missing or the denominator is not positive, which would flip the ratio's sign."""
     return scale * top / bottom if top is not None and bottom is not None and bottom > 0 else None

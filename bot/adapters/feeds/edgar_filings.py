@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 from bot.core.company import RESULTS_ITEM, InsiderTrade
 from bot.core.text import one_line
 
-# Exercises, awards, tax withheld and gifts have other codes, and say little of what an insider thinks.
-_LARGEST_TRADE_USD = 20e9  # A larger one comes from a form that gives the total where the price belongs.
+_LARGEST_TRADE_USD = 20e9  # A larger insider trade is a filing error that gives the total in place of the price.
+# Form 4's codes for open-market trades. Exercises, awards and gifts say little of what an insider thinks.
 _SIDES: dict[str | None, Literal["buy", "sell"]] = {"P": "buy", "S": "sell"}
 _PERIODIC = ("10-Q", "10-K")
-_RELEASE_AFTER_REPORT = timedelta(days=3)  # A few companies file the report first.
+_RELEASE_AFTER_REPORT = timedelta(days=3)  # A few companies file the 10-Q or 10-K before the earnings release.
 _MID_QUARTER = timedelta(days=60)
 
 
@@ -21,22 +21,23 @@ class IndexRow(NamedTuple):
     filed: date
     form: str
     items: tuple[str, ...]
-    path: str  # On www.sec.gov.
+    path: str  # The document's path on www.sec.gov.
 
 
 def index_rows(filer: int, table: Mapping[str, Sequence[str]]) -> Iterator[IndexRow]:
     columns = (table[name] for name in ("filingDate", "form", "items", "accessionNumber", "primaryDocument"))
     for filed, form, items, accession, document in zip(*columns, strict=True):
         if form in ("8-K", "4", *_PERIODIC):
-            # A Form 4 is listed under a style sheet's folder, which serves it as HTML.
+            # The index gives a Form 4's path inside a style sheet's folder, which serves HTML. Without it, the path is
+            # the XML.
             path = f"/Archives/edgar/data/{filer}/{accession.replace('-', '')}/{document.rpartition('/')[2]}"
             yield IndexRow(date.fromisoformat(filed), form, tuple(filter(None, (items or "").split(","))), path)
 
 
 def earnings_days(index: Iterable[IndexRow]) -> list[date]:
-    """The last release of results before each quarterly or yearly report, and one that still waits for its report.
+    """Earnings dates: the last release of results before each 10-Q or 10-K, and any newer one with no report yet.
 
-    Other releases are profit warnings and delivery counts. A backtest that kept clear of those would know the future.
+    Other releases, such as profit warnings, were not scheduled, so a backtest that avoided them would know the future.
     """
     rows = sorted(index)
     releases = [row.filed for row in rows if row.form == "8-K" and RESULTS_ITEM in row.items]
@@ -49,7 +50,7 @@ def earnings_days(index: Iterable[IndexRow]) -> list[date]:
 
 
 def insider_trades(form: bytes, filers: Iterable[int], filed: date, url: str) -> list[InsiderTrade]:
-    """A company's index also lists its own trades in other companies' shares, which are left out."""
+    """The trades in one Form 4. A form about another issuer, which the company filed as an investor, gives none."""
     try:
         root = ElementTree.fromstring(form.strip())
     except ElementTree.ParseError as error:

@@ -6,8 +6,8 @@ from bot.adapters.http import Http, reading
 from bot.core.ports import Clock
 
 FINNHUB_URL = "https://finnhub.io/api/v1"
-_BACK = timedelta(days=30)  # As far as the free plan looks.
-_AHEAD = timedelta(days=130)  # A quarter, and the wait for a year's results.
+_BACK = timedelta(days=30)  # Finnhub's free plan looks no further back.
+_AHEAD = timedelta(days=130)  # Far enough ahead for a quarter, plus the longer wait for annual results.
 
 
 class Finnhub:
@@ -19,7 +19,7 @@ class Finnhub:
         with reading(f"Finnhub's earnings date for {symbol}"):
             rows = self._http.get("/calendar/earnings", params).json()["earningsCalendar"] or []
             days = [(date.fromisoformat(row["date"]), row.get("epsActual") is not None) for row in rows]
-        # A past date with no result may be a report that was put off.
+        # A past date counts only if it has a reported EPS, since otherwise the report may have been postponed.
         last = max((day for day, has_result in days if day < today and has_result), default=None)
         return last, min((day for day, _ in days if day >= today), default=None)
 

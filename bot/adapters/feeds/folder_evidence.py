@@ -1,4 +1,4 @@
-"""Adds what the SEC and the Treasury publish to a fetched data folder. Whatever fails is named, and the rest stays."""
+"""Adds SEC filings and Treasury yields to a fetched data folder. A company that fails is reported and skipped."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
@@ -22,12 +22,12 @@ from bot.core.yields import CHANGE_OVER, STALE_AFTER
 class FetchedCompanies(Struct, frozen=True):
     companies: int
     earnings_dates: int
-    undated: dict[str, date]  # The first day from which a symbol has no next earnings date.
+    undated: dict[str, date]  # For each symbol whose earnings dates run out, the first day with no next date.
     failures: dict[str, str]
 
 
 def add_yields(out: Path, first: date, last: date) -> int:
-    """Returns the number of days. Raises Unavailable."""
+    """Writes the folder's Treasury yields, and returns how many days they cover. Raises Unavailable."""
     found = YieldsRequest(first - CHANGE_OVER - STALE_AFTER, last).result()
     write_csv(out / YIELDS, YIELDS_HEADER, map(msgspec.structs.astuple, found))
     return len(found)
@@ -43,7 +43,7 @@ def add_companies(
     insider_forms: int,
     step: Callable[[], object],
 ) -> FetchedCompanies:
-    """`coming` has each company's symbol, with the earnings dates that the desk knows of. Raises Unavailable."""
+    """Writes filings and earnings dates. `coming` maps each symbol to its known future dates. Raises Unavailable."""
     start = Calendar(STOCKS).shift(first - DAY, 1).day
     earlier = actions(coming, start - STALE, start)
     dates: dict[str, list[date]] = {}
@@ -70,7 +70,7 @@ def add_companies(
 
 
 def _in_shares_of(start: date, company: Company, actions: Sequence[CorporateAction]) -> Company:
-    """The folder lists no split from before its first day, so a count of shares from then is restated now."""
+    """Restates share counts for splits before `start`, since the folder's splits.csv begins only on that day."""
     accounts = [
         replace(each, shares=each.shares_on(start, actions), shares_day=max(each.shares_day, start))
         for each in company.accounts

@@ -1,6 +1,6 @@
-"""The real feeds behind one Feed, which is also a Tape so that the local broker can run forward on them.
+"""Alpaca's live prices as a Feed, and as a Tape on which the built-in broker can trade.
 
-History is kept for as long as it cannot change. A quote is never kept.
+Daily bars are cached until the next session closes. Quotes are never cached.
 """
 
 import logging
@@ -14,7 +14,7 @@ from itertools import islice
 from statistics import median_high
 
 from bot.adapters.feeds.alpaca import SIP_DELAY, AlpacaData
-from bot.adapters.feeds.checked_actions import borne_out, unlisted_splits
+from bot.adapters.feeds.checked_actions import consistent_with_prices, unlisted_splits
 from bot.adapters.feeds.public import PublicEvidence
 from bot.adapters.secrets import AlpacaKeys
 from bot.core.actions import in_order
@@ -37,11 +37,11 @@ from bot.core.ports import Clock
 
 log = logging.getLogger(__name__)
 
-HISTORY = timedelta(days=470)  # It holds the 315 trading days that a strategy sees by default.
+HISTORY = timedelta(days=470)  # The calendar days that cover a strategy's default history of 315 trading days.
 _MINUTE = timedelta(minutes=1)
 _SPREAD_WINDOW = timedelta(minutes=5)
 _PRICE_LIFE = timedelta(seconds=2)
-# Callers ask about overlapping days, one symbol or all, so more is fetched than was asked for.
+# Corporate actions are fetched for this much more than the span asked for, so that later questions hit the cache.
 _ACTIONS_MARGIN = timedelta(days=30)
 
 
@@ -51,8 +51,9 @@ class LiveFeed(PublicEvidence):
     def __init__(self, keys: AlpacaKeys, clock: Clock, env: Mapping[str, str] = os.environ) -> None:
         super().__init__(clock, Calendar(STOCKS), env)
         self._alpaca = AlpacaData(keys, clock)
-        self._bars: dict[tuple[str, date], tuple[date, Bars | None]] = {}  # With the first day that was asked for.
-        self._unlisted: set[Split] = set()  # The likely splits that have been warned of.
+        # Cached bars by symbol and last session, with the first day requested.
+        self._bars: dict[tuple[str, date], tuple[date, Bars | None]] = {}
+        self._unlisted: set[Split] = set()  # The inferred splits that a warning has already been logged for.
         self._actions: dict[tuple[str, date], tuple[date, date, list[CorporateAction]]] = {}
         self._watched: set[str] = set()
         self._prices: dict[str, tuple[datetime, Decimal | None]] = {}
@@ -80,7 +81,8 @@ class LiveFeed(PublicEvidence):
         return self._alpaca.quote(symbol)
 
     def consolidated_quote(self, symbol: str) -> Quote | None:
-        # Spreads outside market hours say nothing, so just after the open the last session's end stands in.
+        # Spreads outside market hours mean nothing, so just after the open the previous session's last minutes are
+        # used.
         end = self._clock.now() - SIP_DELAY
         if not self._calendar.open_session(end - _MINUTE):
             end = last_served_session(self._calendar, self._clock.now()).closes - _SPREAD_WINDOW
@@ -93,7 +95,7 @@ class LiveFeed(PublicEvidence):
         return Quote(price - half_spread, price + half_spread, at, consolidated=True)
 
     def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
-        """Held to the prices, which can show a split that is not listed. Without prices, the list stands as it is."""
+        """Alpaca's listed actions, less those that the prices contradict, plus splits that only the prices show."""
         listed, today = self._listed_actions(symbols, first, last), self._today()
         past = [action for action in listed if action.ex_date <= today]
         bars: Mapping[str, Bars] = {}
@@ -103,14 +105,14 @@ class LiveFeed(PublicEvidence):
             for symbol in {each.symbol for each in past if isinstance(each, Split) and each.ex_date == today}:
                 if (trade := self.latest_trade(symbol)) and trade.open:
                     opens[symbol] = float(trade.open)
-        found = [*borne_out(past, bars, opens), *listed[len(past) :]]
+        found = [*consistent_with_prices(past, bars, opens), *listed[len(past) :]]
         for symbol, own in bars.items():
             splits = unlisted_splits(symbol, own, [action for action in found if action.symbol == symbol])
             found += [self._warned_of(split) for split in splits if first <= split.ex_date <= last]
         return in_order(found)
 
     def _worth_checking(self, symbols: Collection[str], listed: Sequence[CorporateAction]) -> Collection[str]:
-        """In market hours an exit may be waiting, so new bars are fetched only for an action that could be false."""
+        """The symbols whose bars are fetched to check actions. In market hours they are few, as an exit may wait."""
         if not self._calendar.open_session(self._clock.now()):
             return symbols
         doubted = {each.symbol for each in listed if not isinstance(each, Dividend) or each.amount >= STOCKS.min_price}
@@ -143,7 +145,7 @@ class LiveFeed(PublicEvidence):
         return list(islice(self._alpaca.news(symbol, now - timedelta(days=7), now), MOST_HEADLINES_FETCHED))
 
     def latest_trade(self, symbol: str) -> LatestTrade | None:
-        """On IEX. The open is the whole market's once that is served, and IEX's until then."""
+        """The last IEX trade. The day's open is the consolidated one once the free plan serves it, else IEX's."""
         if not (trade := self._alpaca.last_trade(symbol)):
             return None
         now, session = self._clock.now(), self._calendar.session(self._today())
@@ -157,7 +159,7 @@ class LiveFeed(PublicEvidence):
         return LatestTrade(*trade, next((bar.open for _, bar, _ in bars.get(symbol, ())), None))
 
     def price(self, symbol: str) -> Decimal | None:
-        """One request prices every symbol seen so far, because a book is valued a holding at a time."""
+        """The last price. One request refreshes every symbol seen so far, since callers ask one holding at a time."""
         self._watched.add(symbol)
         if symbol not in self._prices or self._clock.now() - self._prices[symbol][0] > _PRICE_LIFE:
             trades, now = self._alpaca.last_trades(self._watched), self._clock.now()
@@ -165,7 +167,7 @@ class LiveFeed(PublicEvidence):
         return self._prices[symbol][1]
 
     def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
-        """Each whole minute in the span, and at an ex-date's open a tick that holds only the actions."""
+        """One tick for each whole minute in the span, and one at each ex-date's open with the corporate actions."""
         self._watched.update(symbols)
         days = self._calendar.sessions(self._calendar.day_of(since), self._calendar.day_of(until))
         sessions = [session for session in days if since < session.closes and session.opens <= until]
@@ -186,7 +188,7 @@ class LiveFeed(PublicEvidence):
         return sorted(ticks, key=lambda tick: tick.at)
 
     def _minutes(self, symbols: Collection[str], start: datetime, end: datetime) -> Iterator[tuple[str, datetime, Bar]]:
-        """Consolidated bars where they are old enough to be served, and IEX's for the rest."""
+        """Minute bars: consolidated ones where they are old enough for the free plan, and IEX's for the rest."""
         last_start = end - _MINUTE
         seam = (self._clock.now() - SIP_DELAY).replace(second=0, microsecond=0)
         parts = []
@@ -206,7 +208,7 @@ def as_arrays(rows: Sequence[tuple[datetime, Bar, float]], calendar: Calendar) -
 
 
 def last_served_session(calendar: Calendar, now: datetime) -> Session:
-    """The last whose consolidated bar is complete and old enough for the free plan."""
+    """The latest session whose consolidated daily bar is complete and old enough for Alpaca's free plan."""
     today = calendar.day_of(now)
     session = calendar.session(today)
     return session if session and session.closes + SIP_DELAY <= now else calendar.shift(today, -1)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.adapters.feeds.alpaca import AlpacaData, TimedBar
-from bot.adapters.feeds.checked_actions import borne_out
+from bot.adapters.feeds.checked_actions import consistent_with_prices
 from bot.adapters.feeds.live import as_arrays, last_served_session
 from bot.adapters.files.basis import AS_TRADED, BASIS_FILE
 from bot.adapters.files.reorganizations import HEADER, as_rows
@@ -26,7 +26,7 @@ Rows = Iterable[Sequence[object]]
 
 
 class Fetched(Struct, frozen=True):
-    bars: dict[str, int]  # How many each symbol has.
+    bars: dict[str, int]  # The number of daily bars of each symbol.
     without_prices: list[str]
     splits: int
     dividends: int
@@ -43,7 +43,7 @@ def fetch_folder(
     *,
     news: bool = False,
 ) -> Fetched:
-    """Adds the benchmark, and ends at the last complete session. A failed fetch leaves no half-written folder."""
+    """Writes the symbols and the benchmark up to the last complete session. Nothing is written if a request fails."""
     require_empty(out)
     calendar, data = Calendar(STOCKS), AlpacaData(keys, clock)
     served = last_served_session(calendar, clock.now())
@@ -56,7 +56,9 @@ def fetch_folder(
     if not bars:
         raise Unavailable(f"Alpaca has no prices from {first} to {last}. Its history begins in 2016.")
     announced = _follow_actions(data, calendar, bars, first, last, min(end, served.closes))
-    actions = list(borne_out(announced, {symbol: as_arrays(rows, calendar) for symbol, rows in bars.items()}, {}))
+    actions = list(
+        consistent_with_prices(announced, {symbol: as_arrays(rows, calendar) for symbol, rows in bars.items()}, {})
+    )
     reorganizations = [action for action in actions if isinstance(action, Reorganization)]
     splits = [(a.symbol, a.ex_date, plain(a.ratio)) for a in actions if isinstance(a, Split)]
     dividends = [(a.symbol, a.ex_date, plain(a.amount)) for a in actions if isinstance(a, Dividend)]
@@ -111,7 +113,7 @@ def write_prices(
 def _follow_actions(
     data: AlpacaData, calendar: Calendar, bars: dict[str, list[TimedBar]], first: date, last: date, end: datetime
 ) -> list[CorporateAction]:
-    """The actions of the symbols in `bars`. It adds the bars of what they turn into, and follows those too."""
+    """The corporate actions of the symbols in `bars`. A symbol received in an action is added to `bars` too."""
     found: list[CorporateAction] = []
     asked = set(bars)
     waiting = [(set(bars), first)]

@@ -1,4 +1,4 @@
-"""The real feeds as they stood at a past moment. What they serve only for the present is withheld."""
+"""The live feeds as they stood at a past moment. Data that is served only for the present is withheld."""
 
 import time
 from datetime import date, datetime, timedelta
@@ -11,8 +11,8 @@ from bot.core.errors import Unavailable
 from bot.core.market import LatestTrade, Reading
 
 
-class _ClockSetBack(SystemClock):
-    """It runs, and really sleeps, since the feeds pace their requests by it."""
+class _PastClock(SystemClock):
+    """A clock that starts at a past moment. It advances and sleeps in real time, as feeds pace requests by it."""
 
     def __init__(self, moment: datetime) -> None:
         self._moment, self._began = moment, time.monotonic()
@@ -22,10 +22,10 @@ class _ClockSetBack(SystemClock):
 
 
 class PastFeed(LiveFeed):
-    """For evidence only: its quotes and prices for orders are still the present's."""
+    """A feed for research on a past day. Never trade on it: `quote` and `price` still give today's prices."""
 
     def __init__(self, keys: AlpacaKeys, moment: datetime) -> None:
-        super().__init__(keys, _ClockSetBack(moment))
+        super().__init__(keys, _PastClock(moment))
         self._alpaca = AlpacaData(keys, self._clock, present=SystemClock())
 
     def latest_trade(self, symbol: str) -> LatestTrade | None:

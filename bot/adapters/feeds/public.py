@@ -23,7 +23,7 @@ class PublicEvidence(Feed):
         self._clock, self._calendar = clock, calendar
         self._sec_agent, finnhub_key = secret("SEC_USER_AGENT", env), secret("FINNHUB_API_KEY", env)
         self._stocktwits = StockTwits(clock) if wants_stocktwits(env) else None
-        # Each is fetched once a day.
+        # The day is part of each cache's key, so each source is fetched once a day.
         self._accounts = cache(lambda symbol, day: self._edgar.accounts(symbol, day))
         self._filings = cache(lambda symbol, day: self._edgar.filings(symbol, day))
         self._yields = cache(lambda day: YieldsRequest(day - CHANGE_OVER - STALE_AFTER, day))

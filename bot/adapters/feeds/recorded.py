@@ -1,7 +1,7 @@
-"""A data folder as a feed and a tape, showing only what had happened by the clock.
+"""A data folder as a Feed and a Tape, which reveals only what had happened by the clock's time.
 
-Daily bars hold two traded prices with a known time. So the price is the open until the session's last minute and the
-close from then on, and the day's range is worked just as that minute starts.
+A daily bar gives the time of only its open and its close. So the price is the open until the session's last minute and
+the close from then on, and orders are checked against the day's range as that minute starts.
 """
 
 from bisect import bisect_left, bisect_right
@@ -29,13 +29,13 @@ NEWS_WINDOW = timedelta(days=7)
 
 
 def universe_of(dataset: Dataset, calendar: Calendar, symbols: Collection[str] | None = None) -> Universe:
-    """The `symbols`, or else all of a data folder's but a benchmark that is not traded."""
+    """The tradable universe: `symbols`, or else every symbol of the dataset except an untraded benchmark."""
     market, listed = calendar.market, dataset.instruments
     instruments = {}
     for symbol in sorted(dataset.bars):
         is_benchmark = symbol == market.benchmark and not market.trades_benchmark
         if symbol in symbols if symbols is not None else not is_benchmark:
-            # With a sectors.csv, the symbols that it forgot share one sector, so the cap still binds them.
+            # Symbols that sectors.csv omits share one sector, so that the sector limit still applies to them.
             sector = None if listed is None else "Broad market" if is_benchmark else UNCLASSIFIED
             instrument = (listed or {}).get(symbol, Instrument(symbol, symbol, sector, "stock"))
             instruments[symbol] = (
@@ -46,7 +46,7 @@ def universe_of(dataset: Dataset, calendar: Calendar, symbols: Collection[str] |
 
 
 def rules_off(dataset: Dataset, market: Market, limits: Limits) -> list[str]:
-    """Those that the profile has on, and that the folder lacks the facts for."""
+    """Describes each risk rule that the profile enables but that the dataset lacks the facts to apply."""
     off = ["SECTOR, as the folder has no sectors.csv"] if dataset.instruments is None and limits.sector_pct else []
     if dataset.earnings is None and market.has_earnings and limits.earnings_trust_days:
         cause = "Yahoo lacks some dates" if dataset.source == YAHOO else "the folder has no earnings.csv"
@@ -69,7 +69,7 @@ class RecordedFeed(Feed):
     def __init__(
         self, dataset: Dataset, clock: Clock, calendar: Calendar, last_day: date = date.max, costs: Costs | None = None
     ) -> None:
-        """Nothing trades after `last_day`. A market that never shuts takes its last snapshot on the day after."""
+        """No prices are shown after `last_day`, even though a crypto backtest takes its last snapshot a day later."""
         self.name = "synthetic prices" if dataset.synthetic else dataset.source
         self._data, self._clock, self._calendar, self._last_day = dataset, clock, calendar, last_day
         self._costs = costs or COSTS[calendar.market.name]
@@ -95,7 +95,7 @@ class RecordedFeed(Feed):
         return Quote(self._costs.touch("sell", price), self._costs.touch("buy", price), self._clock.now())
 
     def traded_price(self, symbol: str) -> Decimal | None:
-        """None until the symbol has traded today."""
+        """Today's open, or the close from the session's last minute on. None until the symbol has traded today."""
         session, now = self._calendar.session(self._today()), self._clock.now()
         if not session or now < session.opens or not (bar := self.day_bars((symbol,), session.day).get(symbol)):
             return None
@@ -112,7 +112,7 @@ class RecordedFeed(Feed):
         return ticks
 
     def actions_at_open(self, symbols: Collection[str], day: date) -> tuple[CorporateAction, ...]:
-        """An ex-date on a closed day counts from the next open."""
+        """The corporate actions that apply at this day's open, with those dated on the closed days just before."""
         return tuple(self.actions(symbols, self._calendar.shift(day, -1).day + DAY, day))
 
     def actions(self, symbols: Collection[str], first: date, last: date) -> Sequence[CorporateAction]:
@@ -122,7 +122,7 @@ class RecordedFeed(Feed):
     def headlines(self, symbol: str) -> Sequence[Headline]:
         if self._data.headlines is None:
             raise Unavailable("Yahoo has no past news" if self.name == YAHOO else "the data folder has no news.jsonl")
-        # Time stamps in such files are unreliable, so a headline is known only from the day after its date.
+        # Timestamps in news files are unreliable, so a headline is shown only from the day after its date.
         today, items = self._today(), self._data.headlines.get(symbol, [])
         first, end = (bisect_left(items, day, key=lambda item: item.day) for day in (today - NEWS_WINDOW, today))
         return items[first:end][::-1]

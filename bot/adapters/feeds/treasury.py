@@ -12,12 +12,12 @@ from bot.core.errors import Unavailable
 from bot.core.yields import Yields
 
 TREASURY_URL = "https://home.treasury.gov/resource-center/data-chart-center/interest-rates/daily-treasury-rates.csv"
-# The Treasury takes 17 to 20 seconds over a year's file, so each year gets one long try, and all are asked at once.
+# The Treasury takes 17 to 20 s to serve a year's file, so the years are fetched in parallel, each in one long try.
 TIMEOUT_S = 40.0
 
 
 class YieldsRequest:
-    """Starts to fetch at once, in the background."""
+    """A download of Treasury yields, which starts in the background as soon as this object is made."""
 
     def __init__(self, first: date, last: date) -> None:
         self._first, self._last = first, last
@@ -25,7 +25,7 @@ class YieldsRequest:
         self._deadline = monotonic() + TIMEOUT_S
 
     def result(self) -> list[Yields]:
-        """Oldest first. Raises Unavailable, and never asks again."""
+        """Waits for the yields, and returns them oldest first. Raises Unavailable, with no retry."""
         try:
             years = [year.result(max(self._deadline - monotonic(), 0)) for year in self._years]
         except TimeoutError:
@@ -35,7 +35,7 @@ class YieldsRequest:
 
 
 def _fetch_year(year: int) -> list[Yields]:
-    # A desk's own clock renews the lease whenever it is slept on, which a second thread must not do.
+    # The system clock is used because sleeping on a desk's clock renews its lease, which a second thread must not do.
     http = Http(TREASURY_URL, SystemClock(), timeout_s=TIMEOUT_S)
     query = {"type": "daily_treasury_yield_curve", "field_tdr_date_value": str(year), "_format": "csv"}
     reply = http.get(f"/{year}/all", query, attempts=1)

@@ -1,4 +1,4 @@
-"""Which of a symbol's corporate actions its prices do not already hold."""
+"""Decides which of a symbol's splits and dividends to apply, because its prices are not already adjusted for them."""
 
 import math
 from datetime import date
@@ -18,12 +18,12 @@ from bot.core.market import Bars, Dividend, Reorganization, Split
 from bot.core.money import exact, plain
 from bot.core.splits import SPLIT_SIZED, explains, looks_like_news, nearest_ratio
 
-PLAIN_FALL = 0.05  # A spin-off that takes more of the price than this cannot hide in a night's noise.
-NEARBY_BARS = 30  # How far from its ex-date a split may be misdated, by its record date for one.
+VISIBLE_SPIN_OFF = 0.05  # A spin-off worth more than this share of the price must show as an overnight drop.
+NEARBY_BARS = 30  # How many bars away to look for a misdated split, such as one given by its record date.
 
 
 class Listed(Struct, frozen=True):
-    """A split's ratio or a dividend's amount, and where it was read."""
+    """A split's ratio or a dividend's amount, with the file and line that it was read from."""
 
     day: date
     size: Decimal
@@ -32,11 +32,11 @@ class Listed(Struct, frozen=True):
 
 
 class Payments(Struct, frozen=True):
-    """A symbol's dividends within its prices, each with the index of the bar before it."""
+    """A symbol's dividends within the span of its prices, each with the index of the bar before its ex-date."""
 
     prices: PriceFile
     paid: list[tuple[Listed, int]]
-    falls: NDArray[np.float64]  # Each night's, with splits and reorganizations taken out.
+    falls: NDArray[np.float64]  # Each overnight drop as a logarithm, with splits and reorganizations removed.
 
     def payer(self, symbol: str) -> Payer:
         nights, amounts = [night for _, night in self.paid], [float(dividend.size) for dividend, _ in self.paid]
@@ -44,7 +44,7 @@ class Payments(Struct, frozen=True):
 
 
 class Splits(Struct, frozen=True):
-    """What a symbol's prices show of its splits."""
+    """A symbol's splits, sorted by whether its prices are already adjusted for them."""
 
     applied: list[Split]
     held: list[Split]  # The prices are already adjusted for these.
@@ -60,12 +60,13 @@ def splits_and_payments(
     reorganizations: list[Reorganization],
     notes: list[str],
 ) -> tuple[Splits, Payments]:
-    """The symbol's splits, and the dividends that are due unless the prices hold them."""
+    """The symbol's splits, and the dividends that must be paid unless the prices are adjusted for them."""
     bars = prices.bars
     # falls[i] is the overnight fall into bar i + 1, as a logarithm: ln 4 at a 4-for-1 split.
     falls = np.log(bars.close[:-1] / bars.open[1:])
     applied, held, real_moves = [], [], set()
-    explained = set(np.flatnonzero(np.abs(falls) >= SPLIT_SIZED).tolist())  # Nights whose fall is no dividend's.
+    # The nights whose drop is too large to be a dividend.
+    explained = set(np.flatnonzero(np.abs(falls) >= SPLIT_SIZED).tolist())
     for split, night in _within(bars, _merged(splits, prices.splits, prices.label)):
         if split.size == 1:
             real_moves.add(night)
@@ -80,7 +81,7 @@ def splits_and_payments(
             notes.append(f"{symbol}: the prices already hold the split of {split.day}, so it is not applied again.")
     for each in reorganizations:
         if each.symbol == symbol and 0 < (after := _first_bar(bars, each.ex_date)) < len(bars.days):
-            falls[after - 1] = 0  # The action explains it.
+            falls[after - 1] = 0  # The reorganization accounts for that night's drop.
             explained.add(after - 1)
     jumps = [night for night in np.flatnonzero(np.abs(falls) >= SPLIT_SIZED).tolist() if night not in real_moves]
     if jumps:
@@ -103,7 +104,7 @@ def splits_and_payments(
 
 
 def dividends_to_pay(due: dict[str, Payments], judged: dict[str, bool], notes: list[str]) -> list[Dividend]:
-    """`judged` says whether the prices hold the dividends, for each symbol whose files do not."""
+    """`judged` says whether prices are dividend-adjusted, for each symbol whose files do not state it."""
     held = {symbol for symbol, each in due.items() if judged.get(symbol, each.prices.holds_dividends)}
     if stated := sorted(held - judged.keys()):
         notes.append(f"{some(stated)}: the prices are already adjusted for dividends, so none is paid on top.")
@@ -127,7 +128,7 @@ def reorganizations_to_apply(
             continue
         if action.kind == "unknown":
             said = f"the action of {action.ex_date} is of unknown kind, so a holding is paid its last close"
-        elif _runs_through(action, after, prices):
+        elif _prices_ignore(action, after, prices):
             notes.append(f"{action.symbol}: the prices run on through {what}, so it is not applied.")
             continue
         elif unpriced := [symbol for symbol, _ in action.into if symbol not in prices]:
@@ -139,7 +140,7 @@ def reorganizations_to_apply(
     return applied
 
 
-def _runs_through(action: Reorganization, after: int, prices: dict[str, PriceFile]) -> bool:
+def _prices_ignore(action: Reorganization, after: int, prices: dict[str, PriceFile]) -> bool:
     """Whether the prices were adjusted for the action, or are those of another company that took over the ticker."""
     bars = prices[action.symbol].bars
     if action.symbol not in dict(action.into):
@@ -151,7 +152,7 @@ def _runs_through(action: Reorganization, after: int, prices: dict[str, PriceFil
         if (file := prices.get(symbol)) and (first := _first_bar(file.bars, action.ex_date)) < len(file.bars.days):
             spun_off += float(ratio) * file.bars.open[first]
     before = bars.close[after - 1]
-    return bool(spun_off > PLAIN_FALL * before and before - bars.open[after] < spun_off / 4)
+    return bool(spun_off > VISIBLE_SPIN_OFF * before and before - bars.open[after] < spun_off / 4)
 
 
 def _first_bar(bars: Bars, day: date) -> int:
@@ -160,7 +161,7 @@ def _first_bar(bars: Bars, day: date) -> int:
 
 
 def _merged(from_side_file: list[Listed], from_prices: list[tuple[date, float, int]], label: str) -> list[Listed]:
-    """In date order. Where both files give an action within a week, the side file's counts: its owner wrote it."""
+    """Merges a side file's actions with a price file's, by date. Within a week of each other, the side file's wins."""
     taken = {listed.day.toordinal() + shift for listed in from_side_file for shift in range(-6, 7) if from_prices}
     own = [Listed(day, exact(size), label, line) for day, size, line in from_prices if day.toordinal() not in taken]
     return sorted(own + from_side_file, key=lambda listed: listed.day)

@@ -1,8 +1,8 @@
-"""Whether prices are as traded, so that dividends are paid on top, or are already adjusted for dividends.
+"""Decides whether prices are as traded, so that dividends are paid on top, or are already adjusted for dividends.
 
-A file's own line settles it, and else its columns and the folder's line, which must agree. The files that remain are
-judged by their prices, those of one form together. Where that is not decisive the owner is asked, since either mistake
-changes every result.
+A `# prices:` line in the file decides first, and then its columns and basis.txt, which must agree. Remaining files are
+judged from their prices, pooling those with the same header. If that is not decisive the owner is asked, since either
+mistake changes every result.
 """
 
 import math
@@ -22,22 +22,23 @@ from bot.core.text import shown, squash
 
 BASIS_FILE = "basis.txt"
 AS_TRADED, ADJUSTED = "prices: as traded", "prices: adjusted for dividends"
-DECISIVE = math.log(10_000)  # Log odds. A folder of a few hundred files should rarely hold one that reaches it by luck.
-MOST_FOR_A_NIGHT = 2  # In log odds, since news can move a price far on any one night.
-RECENT_BARS = 500  # Further back, later splits and rounding hide which prices were round.
-LOWEST_PRICE = 5  # A lower price can stay within a few cents for weeks, and so be round by luck day after day.
-PRECISION = 1e-5  # Of a price, in the single precision that some vendors use.
+# The log odds needed for a verdict, high enough that few files in hundreds reach it by luck.
+DECISIVE = math.log(10_000)
+MAX_NIGHT_LOG_ODDS = 2  # The most log odds that one ex-date may add, since news can move a price on any night.
+RECENT_BARS = 500  # Only this many bars are tested for round prices, since later splits blur older ones.
+LOWEST_PRICE = 5  # Cheaper stocks skip the test for round prices, since they can stay on one for weeks.
+PRECISION = 1e-5  # The relative error of a price that a vendor stores in single precision.
 _LINE = re.compile(r"\W*prices\W*[:=](.*)", re.IGNORECASE)
 _STATEMENTS = dict.fromkeys(("astraded", "traded", "unadjusted", "notadjustedfordividends"), False)
 _STATEMENTS["adjustedfordividends"] = True
 
 
 class BasisSigns(Struct, frozen=True):
-    """Two independent signs of traded prices. Both are negative for adjusted ones, and both add up over files."""
+    """Two independent statistics that are positive for as-traded prices and negative for dividend-adjusted ones."""
 
-    falls: float = 0  # The log odds from how far prices fall into their ex-dates.
-    rounder: float = 0  # How many more prices are round as they stand than with an adjustment undone.
-    variance: float = 0  # Of that count, were it luck.
+    falls: float = 0  # The log odds of as-traded prices, from the size of the overnight drops on ex-dates.
+    rounder: float = 0  # How many more prices are round numbers as given than with a dividend adjustment undone.
+    variance: float = 0  # The variance that `rounder` would have by chance alone.
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
@@ -50,7 +51,7 @@ class BasisSigns(Struct, frozen=True):
 
 
 class Payer(Struct, frozen=True):
-    """A symbol with dividends, whose basis nothing states."""
+    """A symbol that pays dividends, and whose files do not say whether its prices are adjusted for them."""
 
     symbol: str
     file: str
@@ -59,7 +60,7 @@ class Payer(Struct, frozen=True):
 
 
 def stated_in(lines: Iterable[str]) -> bool | None:
-    """Whether one of these lines says that the prices hold dividends. None if none says either way."""
+    """Whether a `prices:` line says that the prices are dividend-adjusted. None if no line says either way."""
     said = {_STATEMENTS.get(squash(found[1])) for line in lines if (found := _LINE.match(line[:200]))} - {None}
     return said.pop() if len(said) == 1 else None
 
@@ -73,17 +74,17 @@ def read_basis(path: Path) -> bool:
 
 
 def differs_from_close(close: NDArray[np.float64], adjusted: NDArray[np.float64]) -> bool:
-    """By more than rounding. A missing adjusted close is zero."""
+    """Whether the adjusted close ever differs from the close by more than rounding. Zero means a missing value."""
     return bool(((adjusted != 0) & (np.abs(adjusted - close) > 0.011 + PRECISION * close)).any())
 
 
 def implied_dividends(close: NDArray[np.float64], adjusted: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each day's dividend, from the step that the adjusted close takes towards the close. Splits make steps too."""
+    """Each day's dividend, inferred from changes in the ratio of adjusted close to close. Splits show up here too."""
     amounts, known = np.zeros_like(close), np.flatnonzero(adjusted > 0)
     eves, days = known[:-1], known[1:]
     if differs_from_close(close[eves], adjusted[eves]):
         steps = close[eves] * adjusted[days] / close[days] - adjusted[eves]
-        # Nine nights in ten have no dividend, and show how much of a step is rounding.
+        # At least nine nights in ten have no dividend, so the 90th percentile of the steps measures rounding noise.
         rounding = np.sort(np.abs(steps[adjusted[eves] != close[eves]]))
         is_real = steps > np.maximum(3 * rounding[len(rounding) * 9 // 10], PRECISION * adjusted[eves])
         amounts[days] = np.where(is_real, steps * close[days] / adjusted[days], 0)
@@ -91,18 +92,19 @@ def implied_dividends(close: NDArray[np.float64], adjusted: NDArray[np.float64])
 
 
 def weigh(bars: Bars, falls: NDArray[np.float64], nights: list[int], amounts: list[float]) -> BasisSigns:
-    """`falls` has each night's fall as a logarithm, and `nights` the index of the last bar before each ex-date."""
+    """Measures the signs of as-traded prices. `falls` are log overnight drops; `nights` index each ex-date's eve."""
     yields = np.array(amounts) / bars.close[nights]
     # A traded price falls by about the dividend overnight, and an adjusted one does not.
-    middle = np.sort(np.abs(falls))[len(falls) // 2]  # numpy's `median` would load its masked arrays.
+    # The median, taken by hand since numpy's `median` is slow to import.
+    middle = np.sort(np.abs(falls))[len(falls) // 2]
     noise = max(1.48 * float(middle), 0.001)
-    by_night = np.clip(yields * (falls[nights] - yields / 2) / noise**2, -MOST_FOR_A_NIGHT, MOST_FOR_A_NIGHT)
-    # Trades favour whole nickels and dimes. Adjusting scatters those prices, and undoing it brings them back.
+    by_night = np.clip(yields * (falls[nights] - yields / 2) / noise**2, -MAX_NIGHT_LOG_ODDS, MAX_NIGHT_LOG_ODDS)
+    # Real prices cluster on multiples of 5 and 10 cents. A dividend adjustment scatters them; undoing it restores them.
     recent = slice(max(nights[-1] + 1 - RECENT_BARS, 0), nights[-1] + 1)
     undone = 1 + np.bincount(nights, yields)[::-1].cumsum()[::-1][recent]
     prices = np.array([bars.open[recent], bars.high[recent], bars.low[recent], bars.close[recent]])
     given, restored = _roundness(prices), _roundness(prices * undone)
-    # A day of four round prices is rarely the traders' doing: a reverse split can leave a grid of nearly five cents.
+    # Days with four round prices are skipped, since a reverse split can put all prices on a grid of about five cents.
     telling = (bars.low[recent] >= LOWEST_PRICE) & ~given.all(axis=0) & ~restored.all(axis=0)
     by_day = (given - restored).sum(axis=0)[telling]
     return BasisSigns(float(by_night.sum()), float(by_day.sum()), float((by_day**2).sum()))
@@ -114,7 +116,7 @@ def _roundness(prices: NDArray[np.float64]) -> NDArray[np.int64]:
 
 
 def judge(payers: list[Payer], whole_folder: Callable[[], list[Payer]], folder: Path | None) -> dict[str, bool]:
-    """Whether each payer's prices hold its dividends. The folder's other symbols are read only if these leave doubt."""
+    """Whether each symbol's prices are dividend-adjusted. The rest of the folder is read only in case of doubt."""
     verdicts: dict[str, bool] = {}
     for form in dict.fromkeys(payer.form for payer in payers):
         alike = [payer for payer in payers if payer.form == form]
@@ -127,7 +129,7 @@ def judge(payers: list[Payer], whole_folder: Callable[[], list[Payer]], folder: 
 
 
 def check_presumed(payers: list[Payer]) -> None:
-    """For files that only their layout calls adjusted."""
+    """Raises BadInput if files that were presumed adjusted, from their layout alone, have as-traded prices."""
     if payers and BasisSigns.pooled([payer.evidence for payer in payers]).holds_dividends is False:
         raise conflict(payers[0].file, "its layout is that of adjusted prices, but the prices look as traded")
 

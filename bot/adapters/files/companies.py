@@ -32,7 +32,7 @@ def _company(path: Path) -> Company:
 
 
 def read_yields(path: Path) -> list[Yields]:
-    """Oldest first. The Treasury's own download is read too."""
+    """Reads yields.csv, or the Treasury's own download, oldest first."""
     table = CsvTable.read(path, str(path), Layout(_YIELD_COLUMNS, tuple(_YIELD_COLUMNS)))
     dates, numbers, found = Dates(table.cells("date")), Numbers(table.cells("3 Mo", "10 Yr")), {}
     for row in table.rows:

@@ -1,4 +1,4 @@
-"""Fits a TOML document to a pydantic model. The model's own fields and types drive every step."""
+"""Validates a TOML document against a pydantic model, and forgives spellings whose meaning the model makes plain."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -16,23 +16,24 @@ from bot.core.policy import OFF
 from bot.core.text import Unreadable, close_match, shown, squash, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
-_EITHER_SIGN = {"loss_cut_pct"}  # People write a loss as −7 or as 7.
-_FRACTIONS = {"min_confidence"}  # Here 65% is 0.65.
-# A spreadsheet saves 15% as 0.15, so a percentage under 1 needs its sign. A risk of 0.5% is ordinary, though.
+_EITHER_SIGN = {"loss_cut_pct"}  # Settings whose sign is ignored, since people write a loss as −7 or as 7.
+_FRACTIONS = {"min_confidence"}  # Settings that are fractions, so that "65%" is read as 0.65.
+# A spreadsheet saves 15% as 0.15, so a percentage under 1 is refused unless it has a % sign. These settings are often
+# under 1%, and have a lower threshold.
 _LEAST_BARE_PERCENT = {"risk_at_stop_pct": Decimal("0.1")}
 
 
 def fit(document: Document, model: type[Model], below: dict[str, Any] | None = None) -> Model:
-    """The document as a model, or BadInput with every mistake. `below` has valid values for what it leaves out."""
-    fitting = _Fitting(document, model)
+    """The document as a model. Raises BadInput with every mistake. `below` supplies values for keys left out."""
+    validation = _Validation(document, model)
     try:
-        result = model.model_validate(overlay(below or {}, fitting.tidy(document.values, model, ())))
-        if not fitting.problems:
+        result = model.model_validate(overlay(below or {}, validation.tidy(document.values, model, ())))
+        if not validation.problems:
             return result
     except ValidationError as error:
         for details in error.errors():
-            fitting.explain(details)
-    raise BadInput(sorted(fitting.problems, key=lambda problem: problem.line))
+            validation.explain(details)
+    raise BadInput(sorted(validation.problems, key=lambda problem: problem.line))
 
 
 def overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
@@ -42,14 +43,14 @@ def overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-class _Fitting:
+class _Validation:
     def __init__(self, document: Document, model: type[BaseModel]) -> None:
         self.document, self.model = document, model
         self.problems = list(document.problems)
-        self.blamed: set[Key] = set()  # So that one mistake is reported once.
+        self.blamed: set[Key] = set()  # The keys that already have a problem, so that each mistake is reported once.
 
     def tidy(self, value: Any, annotation: Any, key: Key) -> Any:
-        """The value as the type would have it written. What cannot be mended is left for pydantic to refuse."""
+        """Converts a loosely typed value to what its annotation expects, or leaves it for pydantic to refuse."""
         for kind in _alternatives(annotation):
             origin, arguments = get_origin(kind), get_args(kind)
             if isinstance(value, dict) and _is_model(kind):
@@ -101,7 +102,8 @@ class _Fitting:
 
     def _number(self, value: Any, key: Key) -> Any:
         name = next(part for part in reversed(key) if isinstance(part, str))
-        typed_bare = self.document.lines and "%" not in str(value)  # Settings already read and merged have no lines.
+        # A document with no lines holds settings that were already checked.
+        typed_bare = self.document.lines and "%" not in str(value)
         try:
             if isinstance(value, bool):
                 raise Unreadable(str(value).lower(), "is not a number", "Write it as in 15.")

@@ -19,7 +19,7 @@ _COLUMNS = {"symbol": SYMBOL_NAMES, "currency": ["currency", "ccy", "unit"]}
 
 
 def in_whole_units(dataset: Dataset, path: Path | None) -> Dataset:
-    """The dataset with its currencies, and with pounds where its files have pence."""
+    """The dataset with each symbol's currency set, and with prices in subunits such as pence converted to pounds."""
     stated = _read_units(path, dataset) if path else {}
     units = {symbol: stated.get(symbol) or usual_unit(symbol) for symbol in dataset.bars}
     divisors = {symbol: currency_of(unit)[1] for symbol, unit in units.items() if unit in SUBUNITS}
@@ -48,7 +48,7 @@ def _read_units(path: Path, dataset: Dataset) -> dict[str, str]:
 
 
 def _unit(cell: str) -> str:
-    """Only the case tells pence, GBp, from pounds."""
+    """Parses a currency code. The case matters: `GBp` is pence, and `GBP` is pounds."""
     if not re.fullmatch("[A-Za-z]{3}", cell):
         raise Unreadable(cell, "is not a currency", "Write its code, as in EUR. Pounds are GBP, and pence are GBX.")
     return cell if cell in SUBUNITS else "ZAc" if cell.upper() == "ZAC" else cell.upper()

@@ -1,4 +1,4 @@
-"""Puts rows into the owner's calendar and list of instruments, which keep their columns, comments and separator."""
+"""Edits the owner's earnings.csv and instruments.csv, and keeps their columns, comments and separator."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,20 +12,18 @@ from bot.core.market import Earnings, Instrument
 
 
 def with_dates(root: Path, revised: Mapping[str, Sequence[Earnings]]) -> str:
-    """The file's text with these records for their symbols. One that replaces a row takes over its other cells."""
+    """The text of earnings.csv with these symbols' rows replaced or added. A replaced row keeps its extra cells."""
     table, waiting = earnings_table(root / EARNINGS, EARNINGS), dict(revised)
-    lines = list(table.lines)
-    for row in reversed(table.rows):
-        if (symbol := read_symbol(row.cells["symbol"])) in revised:
-            cells, height = table.record_at(row.line)
-            start = row.line - 1
-            lines[start : start + height] = [_row(table, cells, record) for record in waiting.pop(symbol, ())]
-    added = [_row(table, [], record) for symbol in sorted(waiting) for record in waiting[symbol]]
-    return "\n".join(["\n".join(lines).rstrip("\n"), *added, ""])
+    replaced = {
+        row.line: [_row(table, table.record_at(row.line)[0], record) for record in waiting.pop(symbol, ())]
+        for row in reversed(table.rows)
+        if (symbol := read_symbol(row.cells["symbol"])) in revised
+    }
+    return table.edited(replaced, [_row(table, [], record) for symbol in sorted(waiting) for record in waiting[symbol]])
 
 
 def _row(table: CsvTable, old: list[str], record: Earnings) -> str:
-    assert record.verified_at  # Only a data folder's rows have none.
+    assert record.verified_at  # Only earnings dates from a data folder lack a time of verification.
     verified_at = rfc3339(record.verified_at)
     values = {"symbol": record.symbol, "date": str(record.day), "source": record.source, "verified_at": verified_at}
     return table.row_text(values, old)
@@ -38,4 +36,4 @@ def with_instrument(root: Path, new: Instrument) -> str:
         raise BadInput(Problem(INSTRUMENTS, table.header_line, cause, "Add it, with `stock` in the other rows."))
     values = {"symbol": new.symbol, "name": new.name, "sector": new.sector or "", "kind": new.kind}
     row = table.row_text({meaning: value for meaning, value in values.items() if meaning in table.columns})
-    return "\n".join(["\n".join(table.lines).rstrip("\n"), row, ""])
+    return table.edited({}, [row])

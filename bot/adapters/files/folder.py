@@ -65,7 +65,7 @@ _SIZES = {
     "ratio": ["ratio", "split", "splitratio", "splitfactor", "stocksplits", "factor"],
 }
 _RATIO = re.compile(r"(?<=\d) ?(?::|/|-?for-?) ?(?=\d)", re.IGNORECASE)
-# What sources and people put in a file's name beside the ticker.
+# Words and dates that vendors and people put in a price file's name beside the ticker.
 _FILLER = re.compile(
     r"(?<![a-z0-9])(historical(data|prices|quotes)?|history|hist|daily|data|prices?|quotes?|stocks?|etf|download|"
     r"export|adjusted|ohlcv?|eod|1d|\d+y|yahoo|yfinance|classic|nasdaq|nyse|amex|bats|stooq|tiingo|alphavantage|"
@@ -73,8 +73,8 @@ _FILLER = re.compile(
     r"\(\d+\))(?![a-z0-9])|[._]us(_d)?(?![a-z0-9])",
     re.IGNORECASE,
 )
-# Yahoo and Stooq start an index with a caret, which a browser may escape and people often drop. Yahoo ends a future
-# with =F and a currency with =X. The names without a mark are those of no listed stock or fund.
+# Matches file names of indexes (^GSPC, with the caret escaped or dropped), futures (=F) and currencies (=X). No listed
+# stock or fund has one of the bare names here.
 _INDEX = re.compile(
     r"\^|%5E|(=|%3D)[FX](?![a-z0-9])|S&?P ?500|(?<![a-z0-9])(GSPC|SPX|DJI|IXIC|NDX|RUT|VIX)(?![a-z0-9])", re.IGNORECASE
 )
@@ -96,7 +96,8 @@ def load_dataset(
     if not folder and (beside := [name for name in SIDE_FILES if data.with_name(name).exists()]):
         notes.append(f"Only {shown(data.name)} is read. Name its folder to use {' and '.join(beside)} too.")
     indexes, paths = _read_indexes(paths, [symbol for symbol in watch if symbol.startswith("^")])
-    synthetic = any(path.name == "SYNTHETIC" for path in files)  # Made as traded, but with no fall on ex-dates.
+    # Made-up prices count as unadjusted, though they do not drop on ex-dates.
+    synthetic = any(path.name == "SYNTHETIC" for path in files)
     stated = read_basis(side[BASIS_FILE]) if BASIS_FILE in side else False if synthetic else None
     prices, actions, due, splits = _prices_and_actions(paths, side, stated, symbols, notes)
     if not prices and symbols is None:
@@ -145,10 +146,11 @@ def load_dataset(
 
 
 def _read_indexes(paths: list[Path], wanted: Collection[str]) -> tuple[dict[str, Bars], list[Path]]:
-    """The indexes, each from a file named after it or from one with several symbols, and the files that are left."""
+    """Reads the wanted indexes. Returns their bars, and the paths other than the indexes' own files."""
     found, own_files = {}, []
     for index in wanted:
-        spellings = {squash(index), squash(quote(index))}  # A browser may escape the caret, and people often drop it.
+        # A browser may escape the caret of ^VIX, and people often drop it.
+        spellings = {squash(index), squash(quote(index))}
         named = [p for p in paths if _INDEX.search(p.stem) and squash(_FILLER.sub("", p.stem)) in spellings]
         if len(named) > 1:
             raise BadInput(Problem(str(named[1]), 0, f"{named[0].name} also holds prices for {index}", "Remove one."))
@@ -163,7 +165,7 @@ def _read_indexes(paths: list[Path], wanted: Collection[str]) -> tuple[dict[str,
 
 
 def _adjusted_for(file: PriceFile, splits: Splits, holds_dividends: bool, is_listed: bool) -> list[Split] | None:
-    """The splits that lie between the file's prices and the traded ones, or None if they cannot all be known.
+    """The splits that the file's prices are already adjusted for, or None if they cannot all be known.
 
     The line `prices: as traded` does not settle it, since owners of split-adjusted prices write it to get dividends.
     """
@@ -182,7 +184,7 @@ def _funds_of(desk: Path, notes: list[str]) -> frozenset[str]:
 def _prices_and_actions(
     paths: list[Path], side: dict[str, Path], stated: bool | None, symbols: Collection[str] | None, notes: list[str]
 ) -> tuple[dict[str, PriceFile], list[CorporateAction], dict[str, Payments], dict[str, Splits]]:
-    """The prices, the actions other than dividends that apply to them, each payer's dividends, and the splits."""
+    """Reads the prices. Also returns the actions to apply other than dividends, the dividends, and the splits."""
     prices = {
         symbol: replace(file, holds_dividends=stated) if file.holds_dividends is None else file
         for symbol, file in _read_all(paths, symbols, notes).items()
@@ -210,7 +212,7 @@ def _unstated(due: dict[str, Payments]) -> list[Payer]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    try:  # Hidden files and the locks of an open spreadsheet are no data.
+    try:  # Hidden files, and the lock files of an open spreadsheet, are skipped.
         return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     except OSError as error:
         remedy = "Name a folder of daily price files, such as AAPL.csv and SPY.csv."
@@ -241,7 +243,8 @@ def _read_all(paths: list[Path], wanted: Collection[str] | None, notes: list[str
     names = {path: symbol_in_name(path, notes) for path in paths}
     unasked = {path for path, named in names.items() if named and wanted is not None and named not in wanted}
     for path in sorted(paths, key=unasked.__contains__):
-        # A name such as SP500.csv passes for a ticker, though the file may hold the symbols that are still missing.
+        # A file named after a symbol that is not wanted is still read if it may hold several, and a wanted one is
+        # missing.
         if path in unasked and (prices.keys() >= set(wanted or ()) or not may_hold_several(path)):
             continue
         left_out = f"{shown(path.name)} is left out, since an index, a future or a currency is never traded."
@@ -324,11 +327,11 @@ def _companies() -> dict[str, str]:
 
 
 def _ticker(stem: str) -> str | None:
-    if stem.isalpha() and stem.isupper():  # Even EOD is a ticker.
+    if stem.isalpha() and stem.isupper():  # A name all in capitals is a ticker, even a filler word such as EOD.
         return symbol_or_none(stem)
     rest = re.sub(r"(?i)^([a-z]+)[_ ]([a-c]|usd)$", r"\1-\2", _FILLER.sub("_", stem).strip("_-., "))
     if symbol := symbol_or_none(stem if rest == stem else rest if rest.isupper() or rest.islower() else ""):
         return symbol
-    # Among other words a ticker is in capitals, unlike a company's name.
+    # In a name of several words, the ticker is the only word in capitals.
     tickers = [word for word in re.split(r"[_\s,]+", rest) if word.isupper()]
     return symbol_or_none(tickers[0]) if len(tickers) == 1 else None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bot.adapters.files.contracts import fit, overlay
 from bot.adapters.files.listings import SYMBOL_NAMES, read_stocks, read_symbol
-from bot.adapters.files.numbers import Numbers
+from bot.adapters.files.numbers import NO_VALUE, Numbers
 from bot.adapters.files.policy import AGENTS, read_agents
 from bot.adapters.files.table import MAX_BYTES, MAX_LINES, CsvTable, Layout, split_line
 from bot.adapters.files.text import read_lines
@@ -24,8 +24,8 @@ FEWEST_STOCKS = 3
 _SCORE_WORDS = ("score", "scores", "probability", "forecast", "prediction", "signal")
 _OVERALL = re.compile("composite|combined|final|overall|total")
 _RANK_NAMES = ("rank", "ranking", "place")
-_MAY_BE_RANK = re.compile("rank|position|order")  # Such a name does not say whether high or low is best.
-# pandas saves an index with no name, and calls that column `index` or `Unnamed: 0` once it is an ordinary one.
+_MAY_BE_RANK = re.compile("rank|position|order")  # Column names that do not say whether a high or a low value is best.
+# Matches a header whose first cell is empty, which is how pandas saves a table's index.
 _UNNAMED_INDEX = re.compile(r'^(?:"")?(?=[,;\t|]"?\w)')
 _INDEX_NAMES = ("index", "unnamed0", "unnamed")
 
@@ -35,7 +35,7 @@ def has_league(root: Path) -> bool:
 
 
 def load_league(root: Path) -> League:
-    """Raises BadInput with every mistake in the two files."""
+    """Reads league.toml and league.csv. Raises BadInput with every mistake in both."""
     problems: list[Problem] = []
     entrants, stocks = attempt(problems, load_entrants, root), attempt(problems, load_stocks, root)
     if entrants is None or stocks is None:
@@ -60,7 +60,7 @@ def load_stocks(root: Path) -> dict[str, Instrument]:
 
 
 def entrant_profile(root: Path, name: str, entrant: Entrant) -> Profile:
-    """A model's or a debate's settings laid over agents.toml, in the shape that the engines take. It has no limits."""
+    """An entrant's settings laid over agents.toml, as the Profile that research engines take. It has no risk limits."""
     shared = read_agents(root)
     common = shared.model_dump(exclude_unset=True, exclude={"version", "max_output_tokens"})
     own = entrant.model_dump(exclude_unset=True, exclude={"strategy", "model", "prompt", "debate"})
@@ -76,18 +76,18 @@ def entrant_profile(root: Path, name: str, entrant: Entrant) -> Profile:
 
 
 def entrant_problem(name: str, error: BadInput) -> Problem:
-    """Rewords a mistake that was told in the terms of agents.toml, since an entrant's settings are in league.toml."""
+    """Rewords an error about agents.toml so that it points to the entrant's table in league.toml."""
     return Problem(LEAGUE, 0, f"{name}: {str(error).replace('deep_model', 'model').replace(AGENTS, 'its table')}")
 
 
 def debate_profiles(root: Path) -> list[Profile]:
-    """Those whose tasks a worker may be sent."""
+    """The profiles of the league's debating entrants, whose research a worker may be sent."""
     entrants = load_entrants(root) if has_league(root) else {}
     return [entrant_profile(root, name, entrant) for name, entrant in entrants.items() if entrant.debate]
 
 
 def _scores_table(path: Path) -> CsvTable:
-    """The score's column may have a longer name, or any name if it is the only one beside the symbols."""
+    """Opens a table of scores. The score's column is found by its name, or as the only one beside the symbols."""
     first, *rest = read_lines(path, str(path), MAX_BYTES, MAX_LINES) or [""]
     first = _UNNAMED_INDEX.sub("unnamed", first)
     symbol_names, header = (*SYMBOL_NAMES, *_INDEX_NAMES), max((split_line(first, mark) for mark in ",;\t|"), key=len)
@@ -103,7 +103,7 @@ def _scores_table(path: Path) -> CsvTable:
 
 
 def read_scores(path: Path, symbols: Collection[str]) -> tuple[dict[str, float], list[str]]:
-    """The scores of these symbols, and the file's other symbols. An empty score is no view.
+    """The scores of `symbols`, and the file's other symbols. A symbol with an empty score is left out.
 
     Ranks count only in a file with no scores, and 1 is the best.
     """
@@ -115,14 +115,15 @@ def read_scores(path: Path, symbols: Collection[str]) -> tuple[dict[str, float],
         value = float(numbers.read(cell.removesuffix("%"))) / (100 if cell.endswith("%") else 1)
         if not isfinite(value):
             raise Unreadable(cell, "is too large", "Write it as in 0.55.")
-        if sign < 0 and 0 < value < 1:  # In a percentile rank, the highest is the best.
+        if sign < 0 and 0 < value < 1:  # A rank under 1 is probably a percentile, where the highest would be best.
             raise Unreadable(cell, "is no place in a ranking", "If higher is better, name the column `score`.")
         return sign * value
 
     found: dict[str, tuple[float, int]] = {}
-    for row in (row for row in table.rows if row.cells["symbol"].lower() != "total"):  # A spreadsheet's sum.
+    # Skips a spreadsheet's row of totals.
+    for row in (row for row in table.rows if row.cells["symbol"].lower() != "total"):
         symbol = table.value(row, "symbol", read_symbol)
-        if row.cells["score"].lower() in ("", "nan", "n/a", "na", "#n/a", "null", "none", "-"):
+        if row.cells["score"].lower() in NO_VALUE:
             continue
         if (value := table.value(row, "score", score)) is not None and symbol:
             first, line = found.setdefault(symbol, (value, row.line))

@@ -15,10 +15,11 @@ from bot.core.text import Unreadable, close_match, one_line, squash, suggest
 
 Kind = Literal["stock", "fund", "crypto"]
 SYMBOL_NAMES = ["symbol", "ticker", "tickersymbol", "stock", "code"]
-FOREIGN_TICKER = re.compile(r"[A-Za-z0-9.^=/:+-]{1,20}")  # Such as ^GSPC: no mistake, but never one of ours.
-# As TradingView, Stooq, Reuters and Bloomberg add it.
+# Matches symbols such as ^GSPC, which are no typing mistake but cannot be traded here.
+FOREIGN_TICKER = re.compile(r"[A-Za-z0-9.^=/:+-]{1,20}")
+# The exchange prefix or suffix that TradingView, Stooq, Reuters and Bloomberg add to a ticker.
 _EXCHANGE = re.compile(r"^(\$|(nasdaq|nyse|nysearca|amex): ?)|(\.(us|oq?|n)| u[a-z] equity)$", re.IGNORECASE)
-# Index funds list these share classes with no mark before the letter.
+# Index funds' lists of holdings write these share classes without the dot, as in BRKB.
 _JOINED_CLASSES = {name.replace(".", ""): name for name in ("BRK.A", "BRK.B", "BF.A", "BF.B", "HEI.A", "LEN.B")}
 _NOT_FOREIGN = "Remove the row. A backtest and the watch list can take it."
 UNCLASSIFIED = "Unclassified"
@@ -60,7 +61,7 @@ def instruments_table(path: Path, label: str) -> CsvTable:
 
 
 def read_instruments(path: Path, label: str) -> dict[str, Instrument]:
-    """A desk's approved instruments. A list of index members has no kinds, and holds stocks."""
+    """Reads a desk's approved instruments. With no `kind` column, each is a stock unless it ends in -USD."""
     table = instruments_table(path, label)
     found: dict[str, tuple[Instrument, int]] = {}
     for row in _members(table):
@@ -108,7 +109,7 @@ def read_sectors(path: Path, symbols: Collection[str]) -> dict[str, Instrument]:
 
 
 def read_funds(path: Path, label: str) -> frozenset[str]:
-    """The funds among a desk's instruments. A mistake in another row or column is no concern of a data folder."""
+    """The symbols that the desk's instruments.csv calls funds. Mistakes elsewhere in that file are ignored."""
     rows = (row for row in instruments_table(path, label).rows if _KINDS.get(squash(row.cells["kind"])) == "fund")
     return frozenset(symbol for row in rows if (symbol := symbol_or_none(row.cells["symbol"])))
 
@@ -118,7 +119,7 @@ def earnings_table(path: Path, label: str) -> CsvTable:
 
 
 def read_verified_earnings(path: Path, label: str) -> dict[str, list[Earnings]]:
-    """A desk's earnings records. Of two for one day, the one verified last counts."""
+    """Reads a desk's earnings dates. Of two rows for one symbol and day, the one verified later counts."""
     table = earnings_table(path, label)
     dates = Dates(table.cells("date", "verified_at"))
     records: list[tuple[datetime, Earnings]] = []
@@ -145,7 +146,7 @@ def read_earnings(path: Path, symbols: Collection[str]) -> dict[str, list[Earnin
 
 
 def rows_for(table: CsvTable, symbols: Collection[str]) -> list[tuple[str, Row]]:
-    """The rows of these symbols. The others are not read, so their mistakes stop nothing."""
+    """The table's rows for these symbols. Other symbols' rows are not parsed, so their mistakes stop nothing."""
     ours = {cell: symbol_or_none(cell) for cell in set(table.cells("symbol"))}
     for row in table.rows:
         if not ours[row.cells["symbol"]] and not FOREIGN_TICKER.fullmatch(row.cells["symbol"]):
@@ -173,7 +174,7 @@ def implied_kind(symbol: str) -> Kind:
 
 
 def _members(table: CsvTable) -> list[Row]:
-    """An index fund's list of holdings also has rows for its cash and futures."""
+    """The table's rows, without the cash and futures that an index fund's list of holdings includes."""
     return [row for row in table.rows if squash(row.cells["sector"]) != "cashandorderivatives"]
 
 
@@ -185,7 +186,7 @@ def _add(table: CsvTable, row: Row, instrument: Instrument, found: dict[str, tup
 
 
 def _with_one_spelling_a_sector(found: dict[str, tuple[Instrument, int]]) -> dict[str, Instrument]:
-    """Two spellings of one sector would each get the whole sector limit."""
+    """Gives each sector a single spelling, since two spellings would each get the whole sector limit."""
     spellings: dict[str, str | None] = {}
     return {
         symbol: Instrument(symbol, item.name, spellings.setdefault(squash(item.sector or ""), item.sector), item.kind)
@@ -221,7 +222,7 @@ def _gics_sector(cell: str) -> str:
 
 
 def _any_sector(cell: str) -> str:
-    """A fund or a coin may have a group of its own, such as Bonds, but not a near miss of a sector."""
+    """Accepts any group name, such as Bonds, but refuses what looks like a misspelled GICS sector."""
     if squash(cell) in _SECTOR_BY_NAME or close_match(cell, SECTORS, 0.85):
         return _gics_sector(cell)
     return one_line(cell)

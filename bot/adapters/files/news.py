@@ -32,7 +32,7 @@ class _Item(msgspec.Struct, gc=False):
 
 
 _DECODER = msgspec.json.Decoder(_Item)
-_NAN = re.compile(r'(\w": ?)NaN\b')  # Python writes a missing value so, though it is not JSON.
+_NAN = re.compile(r'(\w": ?)NaN\b')  # Python's json module writes a missing number as NaN, which is not valid JSON.
 
 
 def read_headlines(path: Path, symbols: Collection[str], notes: list[str]) -> dict[str, list[Headline]]:

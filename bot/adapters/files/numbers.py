@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets spell them. The file's other numbers tell which mark is the decimal one."""
+"""Parses numbers as people and spreadsheets write them. A file's other numbers show whether it uses decimal commas."""
 
 import re
 from collections.abc import Iterable
@@ -7,6 +7,8 @@ from functools import cached_property
 
 from bot.core.text import Unreadable
 
+# How vendors, pandas, R and spreadsheets write a missing value, in lower case.
+NO_VALUE = {"", ".", "-", "--", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
 _NUMBER = re.compile(r"([+-]?)(?:US\$|USD|\$)? ?([+-]?)([\d.,' ]*\d[.,]?)(E[+-]?\d{1,3})? ?([KMB]?) ?(?:\$|USD)?")
 _MARKS = str.maketrans("−–’．，\u00a0\u202f\u2009", "--'.,   ")
 _REMEDY = "Write it as in 1234.56."
@@ -51,5 +53,5 @@ def _match(cell: str) -> re.Match[str] | None:
 
 
 def _points(digits: str) -> list[str]:
-    """The decimal marks under which these digits make a number."""
+    """The decimal marks, of "." and ",", under which these digits are a valid number."""
     return [point for point, form in _FORMS.items() if form.fullmatch(digits)]

@@ -36,9 +36,9 @@ PROFILES = "policy/profiles"
 AGENTS = "policy/agents.toml"
 INSTRUMENTS = "policy/instruments.csv"
 EARNINGS = "policy/earnings.csv"
-GIT_SETTINGS = "policy/git.toml"  # Needed only where the remote refuses the usual lease refs.
+GIT_SETTINGS = "policy/git.toml"  # Only needed where the git remote refuses pushes to refs/locks/.
 LEASE_REFS, AS_BRANCHES = "refs/locks/", "refs/heads/locks/"
-OVERRIDE = "settings"  # Stands in for a file's name where a value was given for one command or call.
+OVERRIDE = "settings"  # Shown in place of a file's name for a setting that was given on the command line or in a call.
 MAX_PROFILES = 50
 _PROFILE_NAME = re.compile(r"[a-z][a-z0-9_]{0,23}")
 _RESERVED = ("shared", "reference")  # Folders of memory/ that belong to no profile.
@@ -53,7 +53,7 @@ def load_policy(root: Path) -> Policy:
 
 
 def load_profiles(root: Path, only: str | None = None, *, agents_file: bool = True) -> dict[str, Profile]:
-    """When `only` names a profile, the others' mistakes are no concern of it: its exits must still run."""
+    """With `only`, just that profile is read, so that a mistake in another's file cannot stop its exits."""
     problems: list[Problem] = []
     labels = _profile_files(root, problems)
     if own := [label for label in labels if _name(label) == only]:
@@ -73,24 +73,24 @@ def read_agents(root: Path) -> AgentsFile:
 
 
 def research_profile(root: Path, name: str) -> Profile:
-    """For research that trades nothing. It has the desk's agents.toml, and nothing from any of its profiles."""
+    """A profile for research that trades nothing: the desk's agents.toml, and none of the desk's own profiles."""
     shipped = load_profiles(TEMPLATE, "cautious")["cautious"].file.model_copy(update={"agents": AgentSettings()})
     return _profile(f"{PROFILES}/{name}.toml", shipped, read_agents(root))
 
 
 def load_shipped_profile(root: Path, name: str) -> Profile:
-    """With the desk's own agents.toml under it."""
+    """A profile from Bullpen's template, combined with the desk's own agents.toml."""
     file = load_profiles(TEMPLATE, name)[name].file
     return _profile(f"{PROFILES}/{name}.toml", file, read_agents(root))
 
 
 def bare_profile(name: str, file: ProfileFile) -> Profile:
-    """With nothing from agents.toml."""
+    """A profile made from this file alone, with no settings from agents.toml."""
     return _profile(f"{PROFILES}/{name}.toml", file, AgentsFile(version=1))
 
 
 def with_settings(profile: Profile, settings: Mapping[str, object]) -> Profile:
-    """Overrides such as `{"limits.trailing_stop_pct": 12}`, read and checked as a profile's file is."""
+    """The profile with overrides such as `{"limits.trailing_stop_pct": 12}`, which are checked as a file's would be."""
     given: dict[str, Any] = {}
     for key, value in settings.items():
         typed: Any = Decimal(str(value)) if isinstance(value, Real) and not isinstance(value, bool) else value
@@ -124,7 +124,7 @@ def _toml_lines(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def profile_names(root: Path) -> tuple[list[str], list[Problem]]:
-    """From the files' names alone, with the mistakes in those."""
+    """The profiles' names, taken from their file names without reading the files, and any problems with the names."""
     problems: list[Problem] = []
     return [_name(label) for label in _profile_files(root, problems)], problems
 
@@ -139,7 +139,7 @@ def load_universe(root: Path) -> Universe:
 
 
 def check_desk(root: Path) -> tuple[Policy | None, list[Problem]]:
-    """The policy, if it loads, and every mistake in it and in the switch."""
+    """The policy, or None if it does not load, and every mistake in the policy and in control.md."""
     problems: list[Problem] = []
     policy = attempt(problems, load_policy, root)
     attempt(problems, lease_refs, root)
@@ -166,7 +166,8 @@ def _profile_files(root: Path, problems: list[Problem]) -> list[str]:
     labels: dict[str, str] = {}
     for path in paths[:MAX_PROFILES]:
         label, name = f"{PROFILES}/{path.name}", _name(path.name)
-        if path.suffix.lower() == ".txt":  # Notepad's doing. Other endings, such as .bak, are deliberate.
+        # Notepad appends .txt by accident. Other endings, such as .bak, are deliberate.
+        if path.suffix.lower() == ".txt":
             problems.append(Problem(label, 0, "a profile's file must end in .toml", f"Rename it to {path.stem}."))
         elif path.suffix.lower() != ".toml":
             continue
@@ -202,8 +203,8 @@ def _keys(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
             yield from _keys(value, f"{prefix}{name}.")
 
 
-def _own_folder(prefix: str) -> str:
-    """Every ref under it is read as a lease, so it must hold nothing else."""
+def _lease_prefix(prefix: str) -> str:
+    """Allows only the two known ref prefixes, since every ref under the prefix is read as a lease."""
     if (prefix := prefix.rstrip("/") + "/") not in (LEASE_REFS, AS_BRANCHES):
         raise ValueError(f'write "{LEASE_REFS}" or "{AS_BRANCHES}"')
     return prefix
@@ -211,7 +212,7 @@ def _own_folder(prefix: str) -> str:
 
 class GitFile(Contract):
     version: Literal[1]
-    lease_refs: Annotated[str, AfterValidator(_own_folder)]
+    lease_refs: Annotated[str, AfterValidator(_lease_prefix)]
 
 
 def lease_refs(root: Path) -> str:

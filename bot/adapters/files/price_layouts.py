@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from msgspec import Struct
 
-from bot.adapters.files.price_rows import NO_VALUE
+from bot.adapters.files.numbers import NO_VALUE
 from bot.adapters.files.table import HEADER_WITHIN, split_line
 from bot.core.errors import BadInput, Problem
 from bot.core.text import squash
@@ -18,15 +18,16 @@ DATE_NAMES = ["date", "tradedate", "tradingdate", "day", "datetime", "timestamp"
 TICKER = re.compile(r"(?=.*[A-Za-z])[A-Za-z0-9.^=/:$+-]{1,20}|[A-Z]+ [A-Z]|[A-Z/]+ U[A-Z] Equity")
 _FIELD = r"(?P<field>(?:adj[ ._]?)?(?:open|high|low|close|volume)|adjusted|dividends|stock[ _]splits)"
 _SYMBOL = r"(?P<symbol>[a-z0-9.^=/-]+?)"
-# As in Close_AAPL, ('Close', 'AAPL'), AAPL Close and R's AAPL.Close.
+# Column names that join a field and a symbol: Close_AAPL, ('Close', 'AAPL'), AAPL Close and R's AAPL.Close.
 _JOINED = [
     re.compile(rf"[(' ]*{first}[ _.|:,']+{second}[)' ]*", re.IGNORECASE)
     for first, second in ((_FIELD, _SYMBOL), (_SYMBOL, _FIELD))
 ]
 _PRICES = {"open", "high", "low", "close"}
-_NOT_SYMBOLS = {"price", "usd", "adj", "adjusted", "raw", "unadjusted", "day"}  # As in Close Price and Adj Close.
+# Words beside a field's name that are no ticker, as in Close Price and Adj Close.
+_NOT_SYMBOLS = {"price", "usd", "adj", "adjusted", "raw", "unadjusted", "day"}
 _FOOTER = re.compile(r'"?Downloaded from ')
-Fields = dict[str, dict[str, int]]  # Each symbol's columns, by their names.
+Fields = dict[str, dict[str, int]]  # For each symbol, the index of each of its columns by field name.
 
 
 class Wide(Struct, frozen=True):
@@ -41,7 +42,7 @@ class Wide(Struct, frozen=True):
 
 
 def drop_footer(lines: list[str]) -> None:
-    """Barchart ends a download with a line that says where it came from."""
+    """Blanks the "Downloaded from" line with which Barchart ends its files."""
     for index in range(max(len(lines) - 3, 0), len(lines)):
         if _FOOTER.match(lines[index]):
             lines[index] = ""
@@ -51,7 +52,7 @@ def find_wide(lines: list[str], label: str) -> Wide | None:
     if not (found := _find_header(lines)):
         return None
     index, separator = found
-    # The rows that hold anything, by line number. A header takes up to three of them.
+    # The line numbers of the first non-empty rows. A wide header takes up to three such rows.
     filled = (number for number, line in enumerate(lines, 1) if line.strip(f'{separator}" '))
     numbers = [0, *islice(filled, HEADER_WITHIN + 2), 0, 0]
     near = numbers[(at := numbers.index(index + 1)) - 1 : at + 3]
@@ -67,7 +68,7 @@ def find_wide(lines: list[str], label: str) -> Wide | None:
     if len(symbols) > MAX_SYMBOLS:
         raise BadInput(Problem(label, index + 1, f"the file holds over {MAX_SYMBOLS:,} symbols", "Remove some."))
     taken = {column for fields in symbols.values() for column in fields.values()}
-    # pandas gives the name of its index a row of its own.
+    # pandas may add a header row for the index's name. If the last candidate row has digits, it is data instead.
     if not rows[-1] or re.search(r"\d", "".join(rows[-1])):
         rows.pop()
     named = (column for row in rows for column, cell in enumerate(row[: len(header)]) if squash(cell) in DATE_NAMES)
@@ -77,7 +78,7 @@ def find_wide(lines: list[str], label: str) -> Wide | None:
 
 
 def narrow_tables(lines: list[str], wide: Wide, label: str) -> Iterator[tuple[str, list[str]]]:
-    """Each symbol with the lines of a table of its own."""
+    """Splits a wide table into one ordinary table for each symbol, and yields each symbol with its lines."""
     pickers = [itemgetter(wide.date, *fields.values()) for fields in wide.symbols.values()]
     tables = [[""] * (wide.last_line - 1) + ["\t".join(["date", *fields])] for fields in wide.symbols.values()]
     for index in range(wide.last_line, len(lines)):
@@ -93,13 +94,13 @@ def narrow_tables(lines: list[str], wide: Wide, label: str) -> Iterator[tuple[st
 
 
 def name_columns(lines: list[str]) -> None:
-    """Where a program leaves one unnamed, or gives two the same name."""
+    """Fixes a header in place, where pandas, R or Polygon leave a column unnamed or name two alike."""
     _name_the_index(lines)
     _name_the_ticker(lines)
 
 
 def _name_the_index(lines: list[str]) -> None:
-    """pandas and R leave the column of dates unnamed when it is the table's index."""
+    """Names the column of dates, which pandas and R leave unnamed when it is the table's index."""
     if not (found := _find_header(lines)):
         return
     index, separator = found
@@ -113,7 +114,7 @@ def _name_the_index(lines: list[str]) -> None:
 
 
 def _name_the_ticker(lines: list[str]) -> None:
-    """Polygon has the ticker under `T` and the time under `t`."""
+    """Renames Polygon's ticker column `T`, which would otherwise clash with its time column `t`."""
     if lines and {"T", "t"} <= set(header := split_line(lines[0], ",")):
         lines[0] = ",".join("ticker" if name == "T" else name for name in header)
 
@@ -131,7 +132,7 @@ def _cells(lines: list[str], index: int, separator: str) -> list[str]:
 
 
 def _stacked(header: list[str], tickers: list[str]) -> Fields:
-    """A row of tickers above or below the row of column names. A row of missing prices, such as `null`, is none."""
+    """Each symbol's columns, where a row of tickers lies above or below the header. Empty if it is no such row."""
     symbols: Fields = defaultdict(dict)
     for column, (name, ticker) in enumerate(zip(header, tickers, strict=False)):
         is_ticker = TICKER.fullmatch(ticker := ticker.strip()) and ticker.lower() not in NO_VALUE

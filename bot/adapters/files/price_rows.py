@@ -1,4 +1,4 @@
-"""A price table's rows as arrays: by numpy where the table is plain, and else cell by cell."""
+"""Reads a price table's rows into arrays: quickly with numpy where the table is regular, and otherwise cell by cell."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.adapters.files.numbers import Numbers
+from bot.adapters.files.numbers import NO_VALUE, Numbers
 from bot.adapters.files.table import CsvTable, Row
 from bot.core.dates import Dates
 from bot.core.text import Unreadable
@@ -21,13 +21,13 @@ OTHER_FIGURES = ("volume", "dividend", "split")
 ADJUSTED_CLOSE = "adjusted close"
 _WIDEST_DATE, _WIDEST_TEXT = 32, 24
 _DATES_ON_THEIR_OWN, _NUMBERS_ON_THEIR_OWN = Dates(()), Numbers(())
-_DOLLAR_SIGN = re.compile(r'\$(?<=[,;\t|"]\$)(?=\d)')  # At the start of a cell.
-NO_VALUE = {"", "-", "--", "—", "null", "n/a", "na", "#n/a", "nan"}
-Columns = dict[str, NDArray[Any]]  # The figures and texts by meaning, with each row's "day" and "line".
+_DOLLAR_SIGN = re.compile(r'\$(?<=[,;\t|"]\$)(?=\d)')  # Matches a dollar sign at the start of a cell.
+
+Columns = dict[str, NDArray[Any]]  # One array for each column by its meaning, plus each row's "day" and "line".
 
 
 def read_rows(table: CsvTable, texts: list[str]) -> Columns:
-    """A missing price is NaN, and any other missing figure is zero. The columns `texts` come as bytes."""
+    """The table as arrays. A missing price is NaN, any other missing figure is zero, and `texts` columns are bytes."""
     figures = [meaning for meaning in (*PRICES, *OTHER_FIGURES) if meaning in table.columns]
     if table.columns.get(ADJUSTED_CLOSE) not in (None, table.columns["close"]):
         figures.append(ADJUSTED_CLOSE)
@@ -35,7 +35,7 @@ def read_rows(table: CsvTable, texts: list[str]) -> Columns:
 
 
 def _in_bulk(table: CsvTable, figures: list[str], texts: list[str]) -> Columns | None:
-    """None unless every row is whole, and its prices have a decimal point and no grouping."""
+    """Parses with numpy. None if a row is incomplete, or a price has a decimal comma or a thousands separator."""
     body, lines = _body(table)
     if not body or body[-1].count('"') % 2 or table.lines[-1].rstrip().endswith(table.separator):
         return None
@@ -78,7 +78,7 @@ def _price(cell: str) -> float:
 
 
 def _other_figure(cell: str) -> float:
-    """Such as 39.48M. One like 1,234 is refused here, since only the file's other numbers can settle it."""
+    """Parses a volume such as 39.48M. An ambiguous one such as 1,234 raises, which leads to the slower reader."""
     with suppress(ValueError):
         return 0 if cell.lower() in NO_VALUE else float(cell)
     return float(_NUMBERS_ON_THEIR_OWN.read(cell))
@@ -91,14 +91,14 @@ def _days(cells: list[bytes]) -> list[int]:
         return list(map(_days_together(frozenset(cells)).__getitem__, cells))
 
 
-@lru_cache(maxsize=50_000)  # The symbols of a folder share their dates.
+@lru_cache(maxsize=50_000)  # Cached, since the files of a folder mostly have the same dates.
 def _day(cell: bytes) -> int:
     return _DATES_ON_THEIR_OWN.day(_whole(cell)).toordinal()
 
 
 @lru_cache(maxsize=8)
 def _days_together(cells: frozenset[bytes]) -> dict[bytes, int]:
-    """For dates such as 03/04/2025, which only the others can settle."""
+    """Parses a file's dates together, since only the others show whether 03/04/2025 is in March or April."""
     dates = Dates(map(_whole, cells))
     return {cell: dates.day(_whole(cell)).toordinal() for cell in cells}
 

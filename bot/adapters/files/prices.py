@@ -1,4 +1,4 @@
-"""Daily price files from any source, and what must be true of them however they were written."""
+"""Reads daily price files from any vendor, and checks that their rows are possible."""
 
 from collections.abc import Collection, Iterator
 from datetime import date
@@ -30,8 +30,8 @@ from bot.core.text import counted, shown, squash
 
 MAX_BYTES = 250 * MEGABYTE
 MAX_LINES = 3_000_000
-NOISE = 1e-6  # Single-precision vendors and adjusted prices stray from the day's range by less than this share.
-MOST_OUTSIDE_RANGE = 0.02  # Some vendors take the open or close from an auction that their range leaves out.
+NOISE = 1e-6  # An open or close outside the day's range by less than this share is only rounding error.
+MOST_OUTSIDE_RANGE = 0.02  # An open or close may lie this far outside the range, which can omit the auctions.
 Sign = Literal["line", "columns", "layout"]
 
 
@@ -61,16 +61,17 @@ LAYOUT = Layout(
 class PriceFile(Struct, frozen=True):
     label: str
     bars: Bars
-    symbol: str | None  # As the file itself spells it, if it does.
+    symbol: str | None  # The symbol as written inside the file, or None if the file does not name it.
     holds_dividends: bool | None  # Whether the prices are adjusted for dividends. None when the file does not say.
-    told_by: Sign | None  # How the file says so.
-    form: str  # The same for files that were saved by one program.
-    dividends: list[tuple[date, float, int]]  # Ex-date, amount, line.
-    splits: list[tuple[date, float, int]]  # Ex-date, ratio, line.
-    implied: list[tuple[date, float, int]]  # The dividends that its adjusted close allows for.
+    told_by: Sign | None  # What `holds_dividends` was learned from.
+    form: str  # The header's text, which groups the files that one program saved.
+    dividends: list[tuple[date, float, int]]  # Each dividend's ex-date, amount and line number.
+    splits: list[tuple[date, float, int]]  # Each split's ex-date, ratio and line number.
+    implied: list[tuple[date, float, int]]  # The dividends that are inferred from the adjusted close.
     notes: list[str]
     has_split_column: bool
-    split_adjusted_close: NDArray[np.float64] | None  # None unless the file's form says that it has such a close.
+    # A close that is known to be adjusted for splits, if the file has one.
+    split_adjusted_close: NDArray[np.float64] | None
     among_others: bool = False  # Whether the file holds other symbols too.
 
 
@@ -104,7 +105,7 @@ def read_prices(path: Path, wanted: Collection[str] | None = None, notes: list[s
 
 
 def may_hold_several(path: Path) -> bool:
-    """Whether the file's first rows leave room for other symbols than the one in its name."""
+    """Whether the file's first rows suggest that it may hold more symbols than the one in its name."""
     try:
         lines = read_lines(path, str(path), MAX_BYTES, MAX_LINES)[: 2 * HEADER_WITHIN]
         name_columns(lines)
@@ -135,7 +136,7 @@ def _chosen(spellings: Collection[str], wanted: Collection[str] | None, path: Pa
 
 
 def _ticker_columns(table: CsvTable) -> list[str]:
-    """The meanings of the columns that may hold tickers. Where none is named so, it adds those that start with one."""
+    """The keys of the columns that may hold tickers. With no `symbol` column, any whose first cell looks like one."""
     if "symbol" in table.columns:
         return ["symbol"]
     found = {
@@ -159,7 +160,7 @@ def _by_symbol(table: CsvTable) -> Iterator[tuple[str, Columns]]:
     candidates = _ticker_columns(table)
     columns = read_rows(table, candidates)
     texts = {meaning: _numbered(columns.pop(meaning)) for meaning in candidates}
-    meaning = "symbol" if "symbol" in texts else _tells_rows_apart(table, texts, columns["day"])
+    meaning = "symbol" if "symbol" in texts else _best_ticker_column(table, texts, columns["day"])
     names, numbers = texts[meaning] if meaning else ([], None)
     if numbers is None or len(set(names) - {""}) <= 1:
         yield max(names, default=""), columns
@@ -185,10 +186,10 @@ def _numbered(cells: NDArray[np.bytes_]) -> tuple[list[str], NDArray[np.intp]]:
     return list(names), np.fromiter(map(numbers.__getitem__, listed), np.intp, len(listed))
 
 
-def _tells_rows_apart(
+def _best_ticker_column(
     table: CsvTable, texts: dict[str, tuple[list[str], NDArray[np.intp]]], days: NDArray[np.int64]
 ) -> str | None:
-    """The column that best separates the rows of one date. With one row a date there is none: BUY is no ticker."""
+    """The text column that holds the tickers: the one that best separates rows with the same date, or None."""
     if not texts:
         return None
 
@@ -217,7 +218,7 @@ def _name_of(table: CsvTable, meaning: str) -> str:
 def _checked(
     table: CsvTable, columns: Columns, symbol: str, stated: bool | None, by_yfinance: bool
 ) -> PriceFile | None:
-    """None if no row has prices. Mistakes are reported to the table."""
+    """One symbol's validated prices, or None if no row has any. Mistakes are reported to `table`."""
     notes = []
     if (blank := np.isnan([columns[price] for price in PRICES]).all(axis=0)).any():
         first = columns["line"][blank][0]
@@ -251,13 +252,13 @@ def _checked(
 
 
 def _is_split_adjusted_download(table: CsvTable) -> bool:
-    """Nasdaq and Investing.com adjust for splits, and are known by their headers."""
+    """Whether the header is Nasdaq's or Investing.com's, whose downloads are adjusted for splits."""
     names = set(map(squash, table.header))
     return "closelast" in names or {"price", "vol", "change"} <= names
 
 
 def _widen_ranges(columns: Columns, notes: list[str]) -> None:
-    """The open and the close are prices at which orders fill, so the day's range must hold them."""
+    """Widens each day's high and low to include its open and close, since orders fill at those prices."""
     high = np.maximum(columns["high"], np.maximum(columns["open"], columns["close"]))
     low = np.minimum(columns["low"], np.minimum(columns["open"], columns["close"]))
     if (outside := (high * (1 - NOISE) > columns["high"]) | (low < columns["low"] * (1 - NOISE))).any():
@@ -276,19 +277,19 @@ def _refuse_mixed_bases(table: CsvTable) -> None:
 def _basis(
     table: CsvTable, columns: Columns, stated: bool | None, by_yfinance: bool
 ) -> tuple[bool | None, Sign | None]:
-    """Whether the prices hold dividends, and what shows it."""
+    """Whether the prices are adjusted for dividends, and which part of the file shows it. None if nothing does."""
     if stated is not None:
         return stated, "line"
-    if ADJUSTED_CLOSE in columns:  # Some programs fill it with a copy of the close, which then says nothing.
+    if ADJUSTED_CLOSE in columns:  # An adjusted close that only copies the close says nothing about the prices.
         return (False, "columns") if differs_from_close(columns["close"], columns[ADJUSTED_CLOSE]) else (None, None)
-    if ADJUSTED_CLOSE in table.columns:  # It is the only close.
+    if ADJUSTED_CLOSE in table.columns:  # The adjusted close is the file's only close.
         return True, "columns"
-    # yfinance drops its adjusted close when it has adjusted every price. But so may its user, when it has not.
+    # A yfinance file with no adjusted close is presumed adjusted, though its user may just have dropped the column.
     return (True, "layout") if by_yfinance or "stocksplits" in map(squash, table.header) else (None, None)
 
 
 def _refuse_shifted_days(table: CsvTable, days: NDArray[np.int64]) -> None:
-    """A daily bar's midnight falls on another day once it is converted to another time zone."""
+    """Refuses dates that a time-zone conversion has shifted by a day, which shows as bars on Sundays or Saturdays."""
     sundays, mondays, *_, fridays, saturdays = np.bincount(days % 7, minlength=7)
     if sundays > 4 * fridays + 2 or saturdays > 4 * mondays + 2:
         cause = "the weeks run from " + ("Sunday to Thursday" if sundays > saturdays else "Tuesday to Saturday")
@@ -344,7 +345,7 @@ def _one_row_a_day(table: CsvTable, columns: Columns) -> Columns:
         order = np.argsort(columns["day"], kind="stable")
         columns = {meaning: values[order] for meaning, values in columns.items()}
         repeated = np.diff(columns["day"]) == 0
-        # Two downloads of one day differ in their adjusted close if a dividend came between them.
+        # Duplicate rows may differ in their adjusted close, if a dividend was paid between the two downloads.
         compared = (values for meaning, values in columns.items() if meaning not in ("line", ADJUSTED_CLOSE))
         differs = np.any([values[1:] != values[:-1] for values in compared], axis=0)
         for index in np.flatnonzero(repeated & differs):

@@ -36,7 +36,7 @@ def as_rows(actions: Iterable[Reorganization]) -> Iterator[tuple[object, ...]]:
     for action in actions:
         received = [(symbol, plain(ratio)) for symbol, ratio in action.into]
         cash = plain(action.cash) if action.cash else ""
-        # That a parent's own shares stay goes without saying.
+        # In a spin-off the first leg is the parent's own shares, which the file leaves implicit.
         for leg in (received[1:] if action.kind == "spin_off" else received) or [("", "")]:
             yield action.symbol, action.ex_date, action.kind, *leg, cash
             cash = ""

@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from bot.adapters.files.listings import SYMBOL_NAMES, read_symbol
-from bot.adapters.files.numbers import Numbers
+from bot.adapters.files.numbers import NO_VALUE, Numbers
+from bot.adapters.files.price_layouts import DATE_NAMES, drop_footer, find_wide, narrow_tables
 from bot.adapters.files.table import MAX_BYTES, MAX_LINES, CsvTable, Layout
 from bot.adapters.files.text import read_lines
 from bot.core.dates import Dates
@@ -18,12 +19,10 @@ from bot.core.text import Unreadable, close_match, shown, squash
 
 SERIES, DESKS_SERIES = "series", "policy/series"
 _VALUE_NAMES = ["value", "close", "closelast", "last", "price", "adjclose"]
-# How FRED, pandas, R and spreadsheets say that a day has no value.
-_NO_VALUE = {"", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
 
 class SeriesFiles(Struct, frozen=True):
-    """Reads a series by its name, in any case, from the first of these folders that has it."""
+    """Reads a series by its name, ignoring case, from the first of these folders that has such a file."""
 
     folders: tuple[Path, ...]
 
@@ -54,7 +53,7 @@ def read_series(path: Path) -> dict[str, dict[date, float]]:
     dates, numbers = Dates(table.cells("date")), Numbers(cell.rstrip("% ") for cell in table.cells("value"))
     found: dict[tuple[str, date], tuple[float, int]] = {}
     for row in table.rows:
-        if row.cells["value"].lower() in _NO_VALUE:
+        if row.cells["value"].lower() in NO_VALUE:
             continue
         symbol = table.value(row, "symbol", _symbol) if "symbol" in table.columns else ""
         day, value = table.value(row, "date", dates.day), table.value(row, "value", lambda cell: _number(numbers, cell))
@@ -70,12 +69,12 @@ def read_series(path: Path) -> dict[str, dict[date, float]]:
     by_symbol: dict[str, dict[date, float]] = {}
     for (name, day), (value, _) in sorted(found.items()):
         by_symbol.setdefault(name, {})[day] = value
-    # An index is never among a market's symbols, so a file that names only one is a plain series.
+    # A strategy's symbols never include an index, so a file for one index is treated as a series with no symbol.
     return {"": by_symbol[name]} if len(by_symbol) == 1 and name.startswith("^") else by_symbol
 
 
 def read_closes(path: Path) -> Bars:
-    """An index's file. Only its closes are shown, so they stand for its other prices, which it need not have."""
+    """Reads an index's file as bars. Strategies see only the closes, so those fill the open, high and low too."""
     import numpy as np
 
     closes = next(iter(read_series(path).values()))
@@ -84,10 +83,7 @@ def read_closes(path: Path) -> Bars:
 
 
 def _table(path: Path) -> CsvTable:
-    # Every command loads this module with the policy, and the price layouts would bring numpy with them.
-    from bot.adapters.files.price_layouts import DATE_NAMES, drop_footer, find_wide, narrow_tables
-
-    """The values are in the column named `value`, after the file or for a close, or else in the only other column."""
+    """Opens a series file. Its values are in the column named `value`, the file's name or `close`, or the only one."""
     label = "/".join(path.parts[-3:])
     lines = read_lines(path, label, MAX_BYTES, MAX_LINES)
     drop_footer(lines)
@@ -113,7 +109,7 @@ def _symbol(cell: str) -> str:
 
 
 def _number(numbers: Numbers, cell: str) -> float:
-    """A percentage is read as it is written, so 4.5% is 4.5."""
+    """Parses a series value. A percent sign is dropped without scaling, so 4.5% is 4.5."""
     if not math.isfinite(value := float(numbers.read(cell.rstrip("% ")))):
         raise Unreadable(cell, "is too large", "Correct it.")
     return value

@@ -1,4 +1,4 @@
-"""Delimited text, read by what its columns mean rather than by where they stand."""
+"""Reads CSV and similar tables, and finds each column by its name rather than its position."""
 
 import csv
 import io
@@ -31,16 +31,16 @@ T = TypeVar("T")
 
 
 class Layout(Struct, frozen=True):
-    """Each column's meaning with its squashed names, the best first."""
+    """The columns that a table may have: each meaning with its accepted header names, normalized, best first."""
 
     names: Mapping[str, Sequence[str]]
     required: tuple[str, ...]
-    advice: str = ""  # Follows the remedy for a missing column.
+    advice: str = ""  # Extra text for the error about a missing column.
 
 
 class Row(Struct, frozen=True):
     line: int
-    cells: dict[str, str]  # By meaning. A column that the file lacks is empty.
+    cells: dict[str, str]  # The cells by their column's meaning. A column that the file lacks is empty.
 
 
 class CsvTable:
@@ -60,7 +60,7 @@ class CsvTable:
         rows = []
         absent = dict.fromkeys(self.layout.names, "")
         for line, cells in self._records():
-            if fault := self._misfit(line, cells):
+            if fault := self._width_fault(line, cells):
                 self.report(line, *fault)
             else:
                 found = {meaning: cells[index] for meaning, index in self.columns.items()}
@@ -71,7 +71,7 @@ class CsvTable:
         return [row.cells[meaning] for row in self.rows for meaning in meanings]
 
     def value(self, row: Row, meaning: str, parse: Callable[[str], T]) -> T | None:
-        """One cell's value, or None with the problem reported."""
+        """Parses one cell. If it is empty or invalid, records the problem and returns None."""
         try:
             if row.cells[meaning]:
                 return parse(row.cells[meaning])
@@ -81,13 +81,20 @@ class CsvTable:
         return None
 
     def row_text(self, values: Mapping[str, str], old: Sequence[str] = ()) -> str:
-        """A row as this file would hold it, with these values by meaning, and its other cells from `old`."""
+        """Formats a row for this file, from `values` by column meaning, and the other cells from `old`."""
         cells = [*old, *[""] * (len(self.header) - len(old))]
         for meaning, value in values.items():
             cells[self.columns[meaning]] = value
         text = io.StringIO()
         csv.writer(text, delimiter=self.separator, lineterminator="\n").writerow(cells)
         return text.getvalue().removesuffix("\n")
+
+    def edited(self, replaced: Mapping[int, Sequence[str]], added: Sequence[str] = ()) -> str:
+        """The file's text, with the rows that start on the lines of `replaced` swapped, and `added` at its end."""
+        lines = list(self.lines)
+        for line in sorted(replaced, reverse=True):
+            lines[line - 1 : line - 1 + self.record_at(line)[1]] = replaced[line]
+        return "\n".join(["\n".join(lines).rstrip("\n"), *added, ""])
 
     def record_at(self, line: int) -> tuple[list[str], int]:
         """Every cell of the row that starts on this line, and how many lines it takes."""
@@ -151,12 +158,13 @@ class CsvTable:
         except csv.Error:
             self.report(line, "the row is too long, or a quotation mark is never closed", "Correct the row.")
 
-    def _misfit(self, line: int, cells: list[str]) -> tuple[str, str] | None:
+    def _width_fault(self, line: int, cells: list[str]) -> tuple[str, str] | None:
         size, width = len(cells), len(self.header)
         if any(cells[width:]):
             remedy = f'Put "quotation marks" round a cell that holds {self.separator!r}.'
             return f"the row has {size} cells where the header has {width}", remedy
-        # People leave out the columns that mean nothing here, but a file that ends early is a broken download.
+        # A short row is allowed if it lacks only unused columns, but as the file's last line it means a broken
+        # download.
         ends_early = line == len(self.lines) and any(self.header[size:])
         if ends_early or size <= max(self.columns.values()):
             return f"the row is cut off after {size} of its {width} cells", "Complete the row, or remove it."
@@ -164,12 +172,12 @@ class CsvTable:
 
 
 def _is_remark(cells: list[str], after_gap: bool) -> bool:
-    """A comment, or a paragraph below the table, such as a fund's disclaimer."""
+    """Whether the row is a # comment, or a paragraph of prose below the table, such as a fund's disclaimer."""
     return cells[0].startswith("#") or (after_gap and not any(cells[1:]) and cells[0].count(" ") >= PARAGRAPH_WORDS)
 
 
 def _straighten(line: str) -> str:
-    """A phone's curly quotation marks round a cell become straight ones."""
+    """Replaces curly quotation marks round a cell, as phones type them, with straight ones."""
     return _CURLY_CELL.sub(r'\1"\2"', line) if "“" in line else line
 
 

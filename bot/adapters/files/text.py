@@ -1,4 +1,4 @@
-"""A file's text, within a size limit."""
+"""Reads a file as bytes or as lines of text, within a size limit."""
 
 import json
 from pathlib import Path
@@ -16,7 +16,7 @@ def read_lines(path: Path, label: str, max_bytes: int, max_lines: int) -> list[s
     lines = text.split("\n", max_lines)
     if len(lines) > max_lines and lines[-1]:
         raise BadInput(Problem(label, 0, f"the file has over {max_lines:,} lines", "Remove what is not needed."))
-    if lines[0].startswith("```"):  # Pasted from a chat or a page, with its fence.
+    if lines[0].startswith("```"):  # The text was pasted from a chat with its Markdown code fence, which is dropped.
         last = max(index for index, line in enumerate(lines) if line.strip())
         lines[0], lines[last] = "", lines[last].strip().removesuffix("```")
     return lines
@@ -24,7 +24,7 @@ def read_lines(path: Path, label: str, max_bytes: int, max_lines: int) -> list[s
 
 def read_bytes(path: Path, label: str, max_bytes: int) -> bytes:
     try:
-        if not path.is_file():  # Also keeps a pipe or a device from being opened.
+        if not path.is_file():  # This test also keeps a pipe or a device from being opened.
             cause = "this is not a file" if path.exists() else "the file is missing"
             raise BadInput(Problem(label, 0, cause, "Check its name and its folder."))
         if path.stat().st_size > max_bytes:

@@ -1,4 +1,4 @@
-"""TOML as people type it. A line that the parser refuses is mended if its meaning is plain, and else reported."""
+"""Reads TOML as people type it. A line that the parser refuses is fixed if its meaning is plain, or else reported."""
 
 import json
 import re
@@ -17,7 +17,7 @@ MAX_BYTES = 64_000
 MAX_LINES = 2_000
 MAX_DEPTH = 10
 MAX_BAD_LINES = 50
-_MAX_DOTS = 200  # In one line. The parser's memory grows with the square of a dotted key's length.
+_MAX_DOTS = 200  # The most dots in a line, since the parser's memory grows with the square of a key's length.
 _TYPOGRAPHY = str.maketrans("“”„«»‘’−–—\u00a0\u202f\u3000＝％", '"""""\'\'---   =%', "\u200b\ufeff")
 _SETTING = re.compile(r"\s*([\w.-]+(?: [\w.-]+)*)\s*[=:](.*)")
 _KEY = re.compile(r"""\s*(?:\[+([^\]=,]+)\]+\s*(?:#.*)?$|([\w."' -]+)=)""")
@@ -28,7 +28,7 @@ Key = tuple[str | int, ...]
 class Document(Struct, frozen=True):
     label: str
     values: dict[str, Any]
-    lines: dict[Key, int]  # Each table's and setting's line, by its squashed key.
+    lines: dict[Key, int]  # The line number of each table and setting, by its normalized key.
     problems: list[Problem]
 
     def line_of(self, key: Key) -> int:
@@ -63,13 +63,14 @@ def _parse(label: str, lines: list[str], problems: list[Problem]) -> tuple[dict[
                 raise BadInput(Problem(label, 0, "a number is too large", "Shorten it.")) from None
             last = max(number for number, line in enumerate(live, 1) if line)
             number = min(int(place[1] or last), last)
-            in_long_text = "\n".join(live[: number - 1]).count('"""') % 2  # A prompt is never rewritten.
+            # Lines inside a multi-line string, such as a prompt, are never fixed.
+            in_long_text = "\n".join(live[: number - 1]).count('"""') % 2
             if not in_long_text and (better := _mend(live[number - 1])) != live[number - 1]:
                 live[number - 1] = mended[number - 1] = better
                 continue
             problems.append(_syntax_problem(label, number, lines[number - 1], str(error)[: place.start()]))
             if not _SETTING.fullmatch(live[number - 1]) or len(problems) == MAX_BAD_LINES:
-                break  # After a broken table name or list, the later lines would be blamed wrongly.
+                break  # After a broken table name or list, errors on later lines would be spurious.
             live[number - 1] = ""
     raise BadInput(problems or Problem(label, 0, "too many lines are not TOML", "Start again from the template."))
 
@@ -82,7 +83,7 @@ def _syntax_problem(label: str, number: int, line: str, reason: str) -> Problem:
 
 
 def _mend(line: str) -> str:
-    """Straighten typography first; then quote a bare value such as 15% or True, for the model's type to judge."""
+    """Tries one fix: replaces typographic marks with ASCII, or else quotes a bare value such as 15% or True."""
     if (straight := line.translate(_TYPOGRAPHY)) != line or not (setting := _SETTING.fullmatch(line)):
         return straight
     key, value = setting[1].replace(" ", "_"), setting[2].partition("#")[0].strip()

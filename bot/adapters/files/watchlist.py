@@ -16,7 +16,7 @@ _LAYOUT = Layout({"symbol": SYMBOL_NAMES}, ("symbol",), "Then write one symbol a
 
 
 def load_watchlist(root: Path) -> list[str]:
-    """In the file's order, each symbol once."""
+    """The watched symbols in the file's order, without repeats."""
     table = _table(root)
     symbols = [symbol for row in table.rows if (symbol := table.value(row, "symbol", read_symbol))]
     table.finish()
@@ -39,22 +39,18 @@ def watchlist_problems(root: Path) -> list[Problem]:
 
 
 def with_watched(root: Path, symbol: str) -> str:
-    """The file's text with a row added. Its columns, comments and separator are kept."""
+    """The text of watchlist.csv with a row added for the symbol. Its columns, comments and separator are kept."""
     table = _table(root)
-    return "\n".join(["\n".join(table.lines).rstrip("\n"), table.row_text({"symbol": symbol}), ""])
+    return table.edited({}, [table.row_text({"symbol": symbol})])
 
 
 def without_watched(root: Path, symbol: str) -> str:
     table = _table(root)
-    lines = list(table.lines)
-    for row in reversed(table.rows):
-        if read_symbol(row.cells["symbol"]) == symbol:
-            del lines[row.line - 1 : row.line - 1 + table.record_at(row.line)[1]]
-    return "\n".join(lines).rstrip("\n") + "\n"
+    return table.edited({row.line: [] for row in table.rows if read_symbol(row.cells["symbol"]) == symbol})
 
 
 def _table(root: Path) -> CsvTable:
-    """A file that is missing or empty lists nothing."""
+    """The watch list as a table. A missing or empty file gives a table with no rows."""
     file = root / WATCHLIST_PATH
     lines = read_lines(file, WATCHLIST_PATH, MAX_BYTES, MAX_LINES) if file.exists() else []
     return CsvTable(WATCHLIST_PATH, lines if "".join(lines).strip() else ["symbol", ""], _LAYOUT)

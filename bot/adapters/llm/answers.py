@@ -1,4 +1,4 @@
-"""Holds an answer to its schema. Whatever a provider enforces, everything is checked here too."""
+"""Validates a model's answer against its JSON schema, whether or not the provider enforced that schema."""
 
 import re
 from typing import Any
@@ -23,7 +23,7 @@ def without_bounds(schema: Schema) -> Schema:
 
 
 def read_reply(reply: Completion, schema: Schema, partial: bool = False) -> dict[str, Any]:
-    """Raises Failure. No decision is ever read from prose."""
+    """The validated answer in a reply. Raises Failure, and never tries to read a decision out of prose."""
     if reply.ending in ("length", "max_tokens"):
         raise Failure("garbled", "the answer was cut off at the output cap")
     if reply.ending:
@@ -34,7 +34,7 @@ def read_reply(reply: Completion, schema: Schema, partial: bool = False) -> dict
 
 
 def fitted(value: Any, schema: Schema, partial: bool = False) -> dict[str, Any]:
-    """Text that runs long is cut. Any other departure from the schema raises Failure."""
+    """Validates an answer. Overlong text is shortened, and any other breach of the schema raises Failure."""
     from jsonschema import Draft202012Validator
 
     if partial and isinstance(value, dict):
@@ -54,7 +54,7 @@ def _tidied(value: Any, schema: Schema) -> Any:
     if isinstance(value, list) and "items" in schema:
         return [_tidied(each, schema["items"]) for each in value]
     if isinstance(value, str) and "maxLength" in schema:
-        # A server that enforces the bound stops anywhere, even within a number, so that last word is dropped.
+        # A server that enforces maxLength cuts anywhere, even inside a number, so the last word is dropped.
         if len(value) == schema["maxLength"] and not re.search(r"…$|\D[.!?]$", value):
             value = value[:-1].rsplit(" ", 1)[0] + "…"
         return shorten(without_controls(redact(value)), schema["maxLength"])

@@ -1,4 +1,4 @@
-"""Asks a model one question: from the cache if it can, and otherwise shrunk to fit, paced, retried and validated."""
+"""Asks a model one question: from the cache, or else shortened to fit, rate-limited, retried and validated."""
 
 import hashlib
 import time
@@ -25,27 +25,27 @@ from bot.core.models import Question
 from bot.core.policy import AgentSettings
 from bot.core.ports import Clock
 
-# How often a question is sent again after each kind of failure. After any other kind, never.
+# How many retries each kind of failure gets. A kind that is not listed gets none.
 RETRIES: dict[Kind, int] = {"passing": 2, "throttled": 8, "too_large": 3, "cap_too_high": 1, "schema": 1, "garbled": 1}
 BACKOFF_S = 0.5
 OUTAGES: tuple[Kind, ...] = ("passing", "throttled", "late")
 
 
-class _Asking(Struct):
-    """One question, over all its attempts."""
+class _Attempts(Struct):
+    """The state of one question across all its attempts."""
 
     question: Question
     model: str
     seconds_left: float
-    most_tokens: int | None = None  # Set when the provider found the request too large.
+    most_tokens: int | None = None  # A limit on the request's size, set after the provider refused it as too large.
     complaint: str = ""  # What was wrong with the last answer.
-    spell_out: bool = False  # Some servers take a schema, and neither enforce it nor show it to the model.
+    spell_out: bool = False  # Whether to put the schema in the prompt, as some servers silently ignore it otherwise.
     failures: Counter[Kind] = field(default_factory=Counter)
     calls: list[Call] = field(default_factory=list)
 
 
 class Caller:
-    """`clock` is the provider's time, which is real even when the desk's is simulated."""
+    """Sends questions to one endpoint. `clock` must be real time, even when the desk's clock is simulated."""
 
     def __init__(
         self,
@@ -56,18 +56,19 @@ class Caller:
         tell: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.endpoint, self.name = endpoint, endpoint.name
-        self.sent: list[Call] = []  # By this process, in every run.
+        self.sent: list[Call] = []  # Every call that this process has made, across all runs.
         self._settings, self._records, self._clock, self._tell = settings, records, clock, tell
         self._pacer = _pacer_after(self.calls_today(), endpoint)
         self._modes = dict.fromkeys(endpoint.models, endpoint.provider.schema_mode)
-        self._highest_caps: dict[str, int] = {}  # By model, as learned from refusals.
+        # The largest output cap that each model accepts, learned from refusals.
+        self._highest_caps: dict[str, int] = {}
         self._client: Client | None = None
         self._lock = Lock()
         self.start(date.min, "")
 
     def start(self, day: date, job: str) -> None:
         self._day, self._job = day, job
-        self._gate = self._open_gate()
+        self._limiter = self._open_gate()
         self._records.forget_answers_before(day)
         self._records.forget_old_calls(day)
         self._answers = self._records.answers(day)
@@ -80,16 +81,16 @@ class Caller:
         return self._records.calls(self._clock.now().date())
 
     def absorb(self, call: Call) -> None:
-        """A call that a worker made for this run."""
-        self._gate.count(f"{call.at} {call.prompt_sha256}", call)
+        """Counts a call that a worker process made for this run towards the run's budget and bill."""
+        self._limiter.count(f"{call.at} {call.prompt_sha256}", call)
         self._bill.update([call] if call.tokens else [])
 
     @property
     def stopped(self) -> str:
-        return self._gate.stopped
+        return self._limiter.stopped
 
     def stop(self, reason: str) -> None:
-        self._gate.stop(reason)
+        self._limiter.stop(reason)
 
     def usage(self) -> Usage:
         bill = self._bill
@@ -100,7 +101,7 @@ class Caller:
         )
 
     def ask(self, question: Question) -> dict[str, Any]:
-        asking = _Asking(question, self.endpoint.tiers[question.tier], question.seconds)
+        asking = _Attempts(question, self.endpoint.tiers[question.tier], question.seconds)
         whole = next(iter(question.prompts()))
         key = _sha256(self.endpoint.base_url, asking.model, question.system, whole, question.schema)
         if (answer := self._remembered(key, question)) is None:
@@ -117,12 +118,12 @@ class Caller:
             answer = fitted(known.value, question.schema, question.partial)
         except Failure:
             return None
-        # What this job paid before it died, or in an earlier backtest, is still its cost.
+        # A cached answer that this same job paid for, before a crash or in an earlier backtest, stays on its bill.
         self._bill.update([call for call in known.calls if call.job == self._job and call.tokens])
         return answer
 
-    def _corrected(self, asking: _Asking, answer: dict[str, Any]) -> dict[str, Any]:
-        """This is the question's one repair, unless that is spent. An answer that stays wrong is for the gateway."""
+    def _corrected(self, asking: _Attempts, answer: dict[str, Any]) -> dict[str, Any]:
+        """If the question objects to the answer, asks once more. An answer that stays wrong is left for the gateway."""
         if asking.complaint or asking.seconds_left <= 0 or not (objection := asking.question.objection(answer)):
             return answer
         asking.failures["garbled"] += 1
@@ -133,7 +134,7 @@ class Caller:
         except RoleFailed:
             return answer
 
-    def _answer(self, asking: _Asking) -> dict[str, Any]:
+    def _answer(self, asking: _Attempts) -> dict[str, Any]:
         while True:
             request = self._request(asking)
             try:
@@ -144,7 +145,7 @@ class Caller:
                     raise _given_up(failure, str(failure)) from None
                 self._recover(asking, request, failure)
 
-    def _recover(self, asking: _Asking, request: Request, failure: Failure) -> None:
+    def _recover(self, asking: _Attempts, request: Request, failure: Failure) -> None:
         if failure.kind == "passing":
             pause_s = min(BACKOFF_S * asking.failures["passing"] ** 2, max(asking.seconds_left, 0))
             asking.seconds_left -= pause_s
@@ -161,18 +162,18 @@ class Caller:
         if asking.seconds_left <= 0:
             raise _given_up(failure, f"the phase's time ran out after this: {failure}")
 
-    def _request(self, asking: _Asking) -> Request:
-        """The fullest form of the question that fits."""
+    def _request(self, asking: _Attempts) -> Request:
+        """Builds the request from the longest version of the prompt that fits the token limit."""
         question, model, mode = asking.question, asking.model, self._modes[asking.model]
         schema = question.schema if mode == "bounded" else without_bounds(question.schema)
         described = msgspec.json.encode(schema).decode()
         spelled = f"\n\nAnswer with JSON that fits this schema: {described}"
         tail = (spelled if mode == "json" or asking.spell_out else "") + asking.complaint
-        # A bad answer is often one whose reasoning used up the cap.
+        # A retry gets twice the reasoning tokens, since a bad answer often comes from reasoning that used up the cap.
         reasoning = self.endpoint.provider.reasoning_tokens * (2 if asking.complaint else 1)
         cap = self._settings.max_output_tokens or question.answer_tokens + reasoning
         cap = min(cap, self._highest_caps.get(model, cap))
-        room = min(filter(None, (asking.most_tokens, self._gate.tokens_a_minute(model))), default=None)
+        room = min(filter(None, (asking.most_tokens, self._limiter.tokens_a_minute(model))), default=None)
         sent_schema, effort = None if mode == "json" else schema, self.endpoint.models[model].effort
         for prompt in question.prompts():
             tokens = estimate_tokens(question.system, prompt, tail, described if sent_schema else "")
@@ -182,20 +183,22 @@ class Caller:
                 )
         raise RoleFailed(f"{model}: even the shortest prompt and its answer do not fit in {room:,} tokens")
 
-    def _attempt(self, asking: _Asking, request: Request) -> dict[str, Any]:
+    def _attempt(self, asking: _Attempts, request: Request) -> dict[str, Any]:
         client, price = self._connected(), self.endpoint.models[request.model]
-        ticket = self._gate.enter(Spend(request.model, request.most_tokens, price.cost(request.tokens_in, request.cap)))
+        ticket = self._limiter.enter(
+            Spend(request.model, request.most_tokens, price.cost(request.tokens_in, request.cap))
+        )
         began, reply, outcome = time.monotonic(), None, "ok"
         try:
-            reply = client.send(request, max(min(asking.seconds_left, self._gate.seconds_left()), 0.001))
+            reply = client.send(request, max(min(asking.seconds_left, self._limiter.seconds_left()), 0.001))
             return read_reply(reply, asking.question.schema, asking.question.partial)
         except Failure as failure:
             outcome = failure.kind
-            self._gate.learn(request.model, failure)
+            self._limiter.learn(request.model, failure)
             raise
         finally:
             call = self._call(asking.question, request, reply, outcome, time.monotonic() - began)
-            self._gate.leave(ticket, call)
+            self._limiter.leave(ticket, call)
             asking.seconds_left -= 0 if outcome == "throttled" else call.seconds
             asking.calls.append(call)
             self.sent.append(call)
@@ -206,7 +209,7 @@ class Caller:
     ) -> Call:
         if reply:
             tokens = (reply.tokens_in or request.tokens_in, reply.tokens_out or estimate_tokens(reply.text))
-        else:  # An answer that was late, or that the provider itself threw away, may have been billed in full.
+        else:  # The provider may have billed a late or rejected answer in full, so assume that it did.
             tokens = (request.tokens_in, request.cap) if outcome in ("late", "garbled") else (0, 0)
         subject = (self._job, question.role, question.symbol, self.endpoint.provider_name, request.model)
         cost = self.endpoint.models[request.model].cost(*tokens)
@@ -230,7 +233,7 @@ def _given_up(failure: Failure, text: str) -> RoleFailed:
 
 
 def _pacer_after(calls: list[Call], endpoint: Endpoint) -> Pacer:
-    """Another profile's run may have ended within the minute."""
+    """A pacer that already counts today's calls, since another profile's run may have ended within the last minute."""
     pacer = Pacer()
     for number, call in enumerate(calls):
         if call.provider == endpoint.provider_name:

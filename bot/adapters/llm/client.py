@@ -28,13 +28,13 @@ class _Listing(msgspec.Struct):
 
 class Client:
     def __init__(self, endpoint: Endpoint) -> None:
-        """Raises BadSecrets."""
+        """Raises BadSecrets if the endpoint's key, or a secret that its headers name, is missing."""
         key, headers, sdk = endpoint.key(), endpoint.filled_headers(), endpoint.provider.sdk
         class_name, self._dialect = _SDKS[sdk]
         self._endpoint, self._sdk = endpoint, import_module(sdk)
         is_maker = endpoint.is_official and endpoint.provider_name == sdk
         hooks = [] if is_maker else [_only_headers({"Authorization": f"Bearer {key}"} | headers)]
-        # The URL is always given, or a variable such as OPENAI_BASE_URL would choose where the key goes.
+        # The URL is always passed, or a variable such as OPENAI_BASE_URL could send the key to another server.
         self._client = getattr(self._sdk, class_name)(
             api_key=key,
             base_url=endpoint.base_url,
@@ -45,7 +45,7 @@ class Client:
         self._create = self._dialect.resource(self._client).with_raw_response.create
 
     def send(self, request: Request, seconds: float) -> Completion:
-        """Raises Failure."""
+        """Sends the request once, and waits up to `seconds` for the reply. Raises Failure."""
         arguments = self._dialect.arguments(self._endpoint.provider, request)
         body = self._exchange(request.model, lambda: self._create(**arguments, timeout=seconds), seconds)
         try:
@@ -62,7 +62,7 @@ class Client:
             listed = msgspec.json.decode(body, type=_Listing).data
         except msgspec.MsgspecError:
             raise Failure("refused", f"{name}: the reply is not a list of models") from None
-        # Google lists `models/NAME`, and Ollama `NAME:latest`.
+        # Google lists a model as `models/NAME`, and Ollama as `NAME:latest`, so the bare name is added too.
         names = ((each, each.id.removeprefix("models/")) for each in listed)
         return {n: str(each.shutdown_date or "") for each, full in names for n in (full, full.removesuffix(":latest"))}
 
@@ -82,7 +82,7 @@ class Client:
 
 
 def _only_headers(own: dict[str, str]) -> Callable[[Any], None]:
-    """An SDK adds headers from its maker's variables, such as OPENAI_ORG_ID. They are for its maker alone."""
+    """A request hook that strips headers, such as OPENAI_ORG_ID's, which an SDK adds and a third party must not see."""
 
     def keep(request: Any) -> None:
         for name in [name for name in request.headers if not name.lower().startswith(_PLAIN_HEADERS)]:
@@ -93,13 +93,14 @@ def _only_headers(own: dict[str, str]) -> Callable[[Any], None]:
 
 
 def _complaint(body: str) -> tuple[str, str]:
-    """The code and the message, without the failed answer that some providers quote, and any seconds to wait."""
+    """From an error's body: its code and message, and the seconds to wait if it gives any."""
     try:
         document = json.loads(body)
         error = (document[0] if isinstance(document, list) else document)["error"]
         if isinstance(error, str):
             return error, ""
-        # Google's message is the same for every limit. Only the details say which was reached, and for how long.
+        # Google's message is the same for every rate limit. Only the details say which one was hit, and how long to
+        # wait.
         listed = error.get("details")
         details = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
         quotas = [violation.get("quotaId") for each in details for violation in each.get("violations", ())]

@@ -1,4 +1,4 @@
-"""The two shapes of request and reply: chat completions, which all but one provider speak, and Anthropic's."""
+"""The two API formats for requests and replies: OpenAI's chat completions, and Anthropic's messages."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,12 +11,12 @@ from bot.adapters.llm.wire import Completion, Request
 
 
 class Dialect(Struct, frozen=True):
-    resource: Callable[[Any], Any]  # The part of the SDK's client that has `create`.
+    resource: Callable[[Any], Any]  # Picks the attribute of the SDK's client that has the `create` method.
     arguments: Callable[[Provider, Request], dict[str, Any]]
-    reply: Callable[[bytes], Completion]  # Raises ValueError.
+    reply: Callable[[bytes], Completion]  # Parses a reply's body, and raises ValueError if it cannot.
 
 
-# The words by which servers say that the model ended its answer itself.
+# The finish reasons that mean the model completed its answer, rather than being cut off.
 _FINISHED = {"", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "tool_calls", "tool_use"}
 
 
@@ -68,7 +68,7 @@ class _Turn(Struct):
 
 
 def _text(content: Any) -> str:
-    """A list's blocks of reasoning are left out."""
+    """The text of a message's content, with the input of any tool call and without blocks of reasoning."""
     if isinstance(content, list):
         calls = "".join(_text(block.input) for block in content if block.type == "tool_use")
         return "".join(block.text or "" for block in content if block.type in ("text", "output_text")) + calls
@@ -101,9 +101,9 @@ def _chat_arguments(provider: Provider, request: Request) -> dict[str, Any]:
 def _chat_reply(body: bytes) -> Completion:
     completion = msgspec.json.decode(body, type=_Completion, strict=False)
     (choice,) = completion.choices
-    # A gateway may enforce a schema by making it a tool, so that the answer is the arguments of a call.
+    # A proxy server may enforce a schema through a tool call, in which case the answer is the call's arguments.
     text = _text(choice.message.content) + "".join(_text(c.function.arguments) for c in choice.message.tool_calls or ())
-    # A local server that holds a reasoning model to a schema may file the whole answer as reasoning.
+    # A local server may put a reasoning model's whole answer in the reasoning field, and leave the content empty.
     reasoning = choice.message.reasoning_content or choice.message.reasoning
     if not text.strip() and isinstance(reasoning, str):
         text = reasoning

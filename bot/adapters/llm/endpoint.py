@@ -1,4 +1,4 @@
-"""Where questions go: a provider's row with the owner's settings laid over it, and the key that may be sent there."""
+"""A model endpoint: a provider's defaults with the owner's settings applied, and the key that may be sent to it."""
 
 from collections.abc import Mapping
 from string import Template
@@ -12,9 +12,9 @@ from bot.core.errors import BadInput
 from bot.core.models import Tier
 from bot.core.policy import AgentSettings
 
-# The only key that is sent to a URL of the owner's choosing.
+# The only secret that is sent as the key to a custom URL. A provider's own key never is.
 OWN_URL_KEY = "MODEL_API_KEY"
-_NO_KEY = "none"  # The SDKs insist on one.
+_NO_KEY = "none"  # A placeholder for servers that need no key, since the SDKs require one.
 
 
 class Endpoint(Struct, frozen=True):
@@ -24,7 +24,7 @@ class Endpoint(Struct, frozen=True):
     tiers: dict[Tier, str]
     models: dict[str, Model]
     quota: Quota | None
-    headers: dict[str, str]  # As written, with the names of secrets and not their values.
+    headers: dict[str, str]  # Custom headers, with $NAME placeholders for secrets not yet filled in.
 
     @property
     def name(self) -> str:
@@ -35,13 +35,13 @@ class Endpoint(Struct, frozen=True):
         return self.base_url == self.provider.base_url
 
     def key(self) -> str:
-        """A provider's key goes to that provider's own URL and to no other. Raises BadSecrets."""
+        """The key to send. A provider's key goes only to that provider's own URL. Raises BadSecrets."""
         if self.is_official and self.provider.key_name:
             return require([self.provider.key_name])[0]
         return require([OWN_URL_KEY])[0] if secret(OWN_URL_KEY) else _NO_KEY
 
     def filled_headers(self) -> dict[str, str]:
-        """Raises BadSecrets."""
+        """The custom headers with their secrets filled in. Raises BadSecrets if one is missing."""
         return {name: _filled(Template(value)) for name, value in self.headers.items()}
 
 
@@ -51,14 +51,14 @@ def _filled(template: Template) -> str:
 
 
 def find_endpoint(name: str, settings: AgentSettings) -> Endpoint:
-    """Needs no secret. Raises BadInput when the settings leave out what the provider has no default for."""
+    """Builds the endpoint without reading a secret. Raises BadInput if it lacks a URL or a model."""
     provider = PROVIDERS[name]
     base_url = settings.base_url or provider.base_url
     if base_url.rstrip("/") == provider.base_url.rstrip("/"):
         base_url = provider.base_url
     if not base_url:
         raise BadInput(f"The provider {name} needs a URL: set `base_url` in policy/agents.toml.")
-    if provider.sdk == "groq":  # Its SDK adds this, and its manual shows the URL both ways.
+    if provider.sdk == "groq":  # Groq's SDK appends /openai/v1 itself, and users may have included it.
         base_url = base_url.rstrip("/").removesuffix("/openai/v1")
     quick = settings.quick_model or provider.quick_model or settings.deep_model
     deep = settings.deep_model or provider.deep_model or settings.quick_model

@@ -1,4 +1,4 @@
-"""Each provider and each known model is a row. A model that is not listed works too, at an unknown price."""
+"""Tables of model providers and of known models. A model that is not listed works too, at an unknown price."""
 
 from datetime import date
 from decimal import Decimal
@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-# What carries the schema: its common subset, all of it, or only the prompt.
+# How a provider gets the answer's schema: without length and range bounds, with them, or only as text in the prompt.
 SchemaMode = Literal["strict", "bounded", "json"]
 
 
 class Quota(Struct, frozen=True):
-    """For each model."""
+    """A free tier's rate limits, which apply to each model separately."""
 
     requests_a_minute: int
     tokens_a_minute: int
@@ -21,24 +21,24 @@ class Quota(Struct, frozen=True):
 
 class Provider(Struct, frozen=True):
     base_url: str
-    key_name: str  # Empty when none is needed.
+    key_name: str  # The environment variable that holds the key, or empty if none is needed.
     quick_model: str
     deep_model: str
     sdk: Literal["groq", "openai", "anthropic"] = "openai"
     cap_name: str = "max_tokens"
     schema_mode: SchemaMode = "strict"
-    reasoning_tokens: int = 4000  # Added to each output cap.
+    reasoning_tokens: int = 4000  # Extra output tokens that each request allows for the model's reasoning.
     concurrency: int = 40
     extra_body: dict[str, Any] = {}
-    # Added to the body unless an effort is set, where models would otherwise think for longer than a phase lasts.
+    # Request fields that turn reasoning off where it would outlast the deadline. They are not sent if an effort is set.
     no_thinking: dict[str, Any] = {}
     free_quota: Quota | None = None
 
 
 class Model(Struct, frozen=True):
-    input_usd: Decimal | None = None  # List prices for a million tokens.
+    input_usd: Decimal | None = None  # The list price in dollars for a million input tokens.
     output_usd: Decimal | None = None
-    effort: str = ""  # Sent only where it is known to be accepted.
+    effort: str = ""  # The reasoning effort to request, or empty if the model may not accept one.
     cutoff: date | None = None
 
     def cost(self, tokens_in: int, tokens_out: int) -> Decimal:
@@ -90,7 +90,7 @@ PROVIDERS = {
     "custom": Provider("", "", "", ""),
 }
 
-_GPT_OSS_CUTOFF = date(2024, 6, 30)  # OpenAI's harmony format gives it as "2024-06".
+_GPT_OSS_CUTOFF = date(2024, 6, 30)  # The training cut-off, which OpenAI's harmony format gives as "2024-06".
 
 
 def _priced(input_usd: str, output_usd: str, effort: str = "", cutoff: date | None = None) -> Model:
@@ -113,7 +113,7 @@ MODELS = {
     ("openrouter", "openai/gpt-oss-120b"): Model(effort="low", cutoff=_GPT_OSS_CUTOFF),
     ("xai", "grok-4.3"): _priced("1.25", "2.50"),
     ("xai", "grok-4.7"): _priced("2", "6"),
-    # Peak prices, so that a budget holds at any hour.
+    # DeepSeek's peak-hour prices, so that a budget holds at any hour.
     ("deepseek", "deepseek-flash"): _priced("0.30", "1.20"),
     ("deepseek", "deepseek-v4-pro"): _priced("1.32", "3.96"),
 }

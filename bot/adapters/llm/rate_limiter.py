@@ -1,4 +1,4 @@
-"""The rate limiter: lets calls through in turn, when the budget, the deadline and the limits by the minute allow."""
+"""Admits calls to a model one at a time, as the budget, the deadline and the per-minute rate limits allow."""
 
 import os
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ from bot.core.errors import RoleFailed
 from bot.core.policy import AgentSettings, Budgets
 from bot.core.ports import Clock
 
-# A little over a minute, since the provider's clock is not ours.
+# The rate-limit window is a little over a minute, to allow for the provider's clock differing from ours.
 WINDOW_S = 61.0
 POLL_S = 1.0
 WORTH_TELLING_S = 5
@@ -50,7 +50,7 @@ class Budget:
             self._model_requests[call.model] += 1
 
     def refusal(self, wanted: list[Spend]) -> str | None:
-        """Why these calls cannot all be made on top of those made already. The last is the new one."""
+        """Which budget these calls would exceed, or None. `wanted` is the calls in flight, and then the new one."""
         tokens, usd, limits = sum(each.tokens for each in wanted), sum(each.usd for each in wanted), self._limits
         for name, total, limit in (
             ("run_tokens", self._run_tokens + tokens, limits.run_tokens),
@@ -76,10 +76,11 @@ class Rate(Struct, frozen=True):
 
 
 class Pacer:
-    """A sliding window of a minute. Call it under a lock. Times are in seconds since the epoch."""
+    """Tracks requests and tokens over the last minute. It needs an outside lock. Times are epoch seconds."""
 
     def __init__(self) -> None:
-        self._used: dict[str, dict[str, tuple[float, int]]] = defaultdict(dict)  # Ticket to its expiry and tokens.
+        # By model and ticket: when a call leaves the window, and its tokens.
+        self._used: dict[str, dict[str, tuple[float, int]]] = defaultdict(dict)
         self._paused: dict[str, float] = {}
 
     def take(self, model: str, ticket: str, tokens: int, rate: Rate, now: float) -> float:
@@ -98,7 +99,7 @@ class Pacer:
         return max(free_at - now, 0)
 
     def settle(self, model: str, ticket: str, tokens: int, now: float) -> None:
-        """Replaces a reservation, if there is one, with what was really used."""
+        """Records a call's tokens in the window, replacing any reservation under the same ticket."""
         self._used[model][ticket] = (now + WINDOW_S, tokens)
 
     def pause(self, model: str, until: float) -> None:
@@ -139,7 +140,7 @@ class RateLimiter:
         self.stopped = self.stopped or reason
 
     def enter(self, spend: Spend) -> str:
-        """Waits, and returns the ticket for `leave`. Raises RoleFailed once the run has stopped."""
+        """Waits until the call may go, and returns a ticket for `leave`. Raises RoleFailed if the run has stopped."""
         ticket, told = os.urandom(8).hex(), False
         with self._queues[spend.model]:
             while True:
@@ -147,7 +148,8 @@ class RateLimiter:
                     wait_s = self._admit(ticket, spend)
                     if not wait_s:
                         return ticket
-                    if self._flying:  # A call that ends gives back the part of its cap that it did not use.
+                    # A call in flight may free reserved tokens when it ends, so wait for that rather than sleep.
+                    if self._flying:
                         self._changed.wait(POLL_S)
                         continue
                 if wait_s >= WORTH_TELLING_S and not told:
@@ -168,7 +170,7 @@ class RateLimiter:
             self._changed.notify_all()
 
     def learn(self, model: str, failure: Failure) -> None:
-        """From a refusal: how long to wait, what this account's limit really is, or that it is over."""
+        """Adapts to a provider's refusal: takes its token limit, pauses if throttled, or stops if it is fatal."""
         with self._changed:
             if failure.tokens_a_minute:
                 self._rates[model] = Rate(self._rates[model].requests_a_minute, failure.tokens_a_minute)
@@ -178,7 +180,7 @@ class RateLimiter:
                 self.stop(str(failure))
 
     def _admit(self, ticket: str, spend: Spend) -> float:
-        """0 once it is admitted, and otherwise how long to wait."""
+        """Tries to admit the call. Returns 0 if it may go now, and otherwise the seconds to wait."""
         refusal, wait_s = self._budget.refusal([*self._flying.values(), spend]), POLL_S
         if refusal and not self._flying:
             self.stop(refusal)

@@ -1,4 +1,4 @@
-"""The log of calls, from which the day's count is taken, and the cache of answers.
+"""The log of model calls, from which each day's spending is counted, and the cache of answers.
 
 Each profile writes only in its own folder and reads everyone's, so two runs never change one file. Both are cost
 controls: a line that cannot be read or written is a warning, and the research goes on.
@@ -18,7 +18,7 @@ from bot.core.paths import SHARED_MODELS
 
 log = logging.getLogger(__name__)
 
-# For a dry run or a backtest, which commits nothing and still spends.
+# The uncommitted folder for the calls of dry runs and backtests, which still count towards the day's budget.
 PRIVATE = ".bullpen/models"
 CALLS_KEPT = timedelta(days=90)
 
@@ -26,7 +26,7 @@ Line = TypeVar("Line")
 
 
 class Call(Struct, frozen=True):
-    """One request, whatever came of it."""
+    """The log entry for one request to a model, whether it succeeded or failed."""
 
     v: Literal[1]
     at: datetime
@@ -51,7 +51,7 @@ class CachedAnswer(Struct, frozen=True):
     v: Literal[1]
     key: str
     value: Any
-    calls: tuple[Call, ...]  # Those that paid for it.
+    calls: tuple[Call, ...]  # The requests that it took to get this answer.
 
 
 class Records:
@@ -60,14 +60,14 @@ class Records:
         self._home = root / (PRIVATE if private else SHARED_MODELS) / profile
 
     def calls(self, day: date) -> list[Call]:
-        """Every profile's, on a day in UTC."""
+        """The calls that all profiles made on this day, in UTC."""
         return list(self._read(f"calls-{day}.jsonl", Call, (SHARED_MODELS, PRIVATE)))
 
     def add_call(self, call: Call) -> None:
         self._append(f"calls-{call.at.date()}.jsonl", call)
 
     def answers(self, day: date) -> dict[str, CachedAnswer]:
-        """Every profile's, to the questions of a trading day."""
+        """All profiles' cached answers for this trading day, by the question's hash."""
         return {
             answer.key: answer for answer in self._read(f"answers-{day}.jsonl", CachedAnswer, (PRIVATE, SHARED_MODELS))
         }
@@ -76,13 +76,13 @@ class Records:
         self._append(f"answers-{day}.jsonl", answer)
 
     def forget_answers_before(self, day: date) -> None:
-        """A live desk never asks an earlier day's questions again. A backtest does."""
+        """Deletes earlier days' cached answers. Private ones are kept, since a backtest asks about past days again."""
         for file in () if self._private else self._home.glob("answers-*.jsonl"):
             if file.name < f"answers-{day}.jsonl":
                 file.unlink(missing_ok=True)
 
     def forget_old_calls(self, today: date) -> None:
-        """Git's history keeps them, and each packet keeps its totals."""
+        """Deletes call logs older than CALLS_KEPT. Git's history still has them, and each packet has its totals."""
         for file in self._home.glob("calls-*.jsonl"):
             if file.name < f"calls-{max(today, date.min + CALLS_KEPT) - CALLS_KEPT}.jsonl":
                 file.unlink(missing_ok=True)

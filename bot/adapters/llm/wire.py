@@ -9,18 +9,18 @@ from bot.adapters.secrets import excerpt, redact
 from bot.core.models import Schema
 
 Kind = Literal[
-    "passing",  # Worth sending again.
-    "throttled",  # A limit by the minute.
+    "passing",  # A temporary fault, so the request is worth sending again.
+    "throttled",  # A per-minute rate limit was hit.
     "too_large",
-    "cap_too_high",  # The output cap alone is more than a minute allows.
-    "schema",  # The provider does not take this schema.
-    "garbled",  # Paid for, and not a valid answer.
+    "cap_too_high",  # The output cap alone exceeds the per-minute token limit.
+    "schema",  # The provider does not accept this JSON schema.
+    "garbled",  # The answer was billed, but is not valid.
     "late",
     "refused",
-    "fatal",  # No other call of this run can do better.
+    "fatal",  # Every later call would fail too, as with a refused key.
 ]
 THROTTLED_S = 10.0
-# Fewer than any tokenizer's average on prose and JSON, so that an estimate errs on the large side.
+# Fewer bytes than any tokenizer's average token, so that token estimates err on the large side.
 BYTES_A_TOKEN = 3
 
 _DAILY = re.compile(r"per[ _-]?day|\b[TR]PD\b|daily", re.IGNORECASE)
@@ -29,7 +29,7 @@ NO_SUCH_MODEL = "there is no such model"
 _NO_MODEL = re.compile(r"model_not_found|model_decommissioned|not a valid model|model not exist", re.IGNORECASE)
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
 _SCHEMA = re.compile(r"schema|response_format|output_config|requested parameters", re.IGNORECASE)
-# Errors name the organisation or quote a masked key, and are stored in a repository that may be public.
+# Matches an organisation's id or a masked key in a provider's error, which must not reach a public repository.
 _PRIVATE = re.compile(r"\borg[_-]\w+|\S{0,40}\*{3}\S*")
 _MINUTE_LIMIT = re.compile(r"\(I?TPM\): Limit (\d{1,9})")
 _OUTPUT_LIMIT = re.compile(r"\(OTPM\): Limit (\d{1,9})")
@@ -41,9 +41,9 @@ class Request(Struct, frozen=True):
     system: str
     prompt: str
     schema_name: str
-    schema: Schema | None  # None asks only for JSON.
+    schema: Schema | None  # With None, the request asks for JSON of any shape.
     effort: str
-    tokens_in: int  # An estimate.
+    tokens_in: int  # An estimate of the prompt's tokens.
     cap: int
 
     @property
@@ -54,12 +54,12 @@ class Request(Struct, frozen=True):
 class Completion(Struct, frozen=True):
     text: str
     ending: str  # Empty when the model finished its answer, and otherwise the provider's word for why not.
-    tokens_in: int  # 0 when the provider did not say.
+    tokens_in: int  # The billed input tokens, or 0 if the provider did not report them.
     tokens_out: int
 
 
 class Failure(Exception):
-    """The two limits are those that the provider's message named, if it named any."""
+    """A failed request. `tokens_a_minute` and `output_a_minute` are rate limits that the error's text revealed."""
 
     def __init__(
         self,
@@ -80,7 +80,7 @@ def estimate_tokens(*texts: str) -> int:
 
 
 def refusal(model: str, status: int, said: str, retry_after: str) -> Failure:
-    """`said` is the provider's error code and message."""
+    """Classifies a provider's HTTP error as a Failure. `said` is the provider's error code and message."""
     kind, cause = _kind(status, said)
     text = f"{model}: {cause} ({status}: {_PRIVATE.sub('…', redact(said))})"
     wait_s = float(retry_after) if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after) else THROTTLED_S
@@ -91,7 +91,8 @@ def refusal(model: str, status: int, said: str, retry_after: str) -> Failure:
 def _kind(status: int, said: str) -> tuple[Kind, str]:
     if status == 402 or _NO_CREDIT.search(said):
         return "fatal", "the account has no credit left"
-    if status in (413, 429) and "request too large" in said.lower():  # No wait would help.
+    # This request alone exceeds the rate limit, so waiting would not help.
+    if status in (413, 429) and "request too large" in said.lower():
         if _OUTPUT_LIMIT.search(said):
             return "cap_too_high", "the output cap is more than a minute allows"
         return "too_large", "the prompt is too large"

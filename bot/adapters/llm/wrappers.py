@@ -39,7 +39,7 @@ _OPINION = re.compile(
 )
 _FENCE_OPENS = re.compile(r"(?:`{3}|~{3})[^\n`~{\[]{0,60}\s*(?=[{\[])")
 _FENCE_CLOSES = re.compile(r"\s*(?:`{3,}|~{3,})")
-# Beside a fenced answer, these show that there is a second answer, or that the fence is a draft within reasoning.
+# Outside a fenced answer, these patterns show a second answer, or that the fence is only a draft within reasoning.
 _SECOND_ANSWER = re.compile(rf"""`{{3}}|~{{3}}|\{{\s*["']|{_REASONING_TAG.format("/?")}|<\|channel\|>""", re.IGNORECASE)
 _RETRACTION = re.compile(
     r"\b(?:(?:ignore|disregard|scratch) (?:th\w+ )?(?:above|below|answer|json|this|that|it)|changed my mind|"
@@ -52,16 +52,16 @@ _VERDICT = re.compile(
     r"(bullish|bearish|neutral|candidate|hold|watch|avoid|buy|sell)\b(?!-)"
 )
 _DENIAL = re.compile(r"(?:\bnot|n['’]t|\bnever) (buy|sell)\b(?! or\b|/)")
-# A title may put the answer in another role's words, as "Hold" for a neutral stance.
+# Groups of words for the same verdict, since a title may say "Hold" where the JSON says "neutral".
 _SIDES = ("buy|candidate|bullish", "hold|watch|neutral", "sell|trim|exit|avoid|bearish")
 _SIDE_OF = {word: side for side in _SIDES for word in side.split("|")}
 MAX_COURTESY_CHARS = 300
-MAX_FRAME_CHARS = 500  # More text than this on one side of a fence is prose, and no title or closing line.
+MAX_FRAME_CHARS = 500  # The most text allowed before or after a fenced answer. More is prose, not a title.
 MAX_ENVELOPES = 3
 
 
 def unwrapped(text: str, fields: Collection[str]) -> Any:
-    """`fields` are those of the answer itself, which tell it from an envelope. Raises Failure."""
+    """The JSON answer in the text. `fields` are its expected keys, which tell it from a wrapper. Raises Failure."""
     try:
         value = _only_json(text)
     except Failure:
@@ -75,7 +75,8 @@ def unwrapped(text: str, fields: Collection[str]) -> Any:
         elif isinstance(value, list) and len(value) == 1:
             (value,) = value
         elif isinstance(value, dict) and value.keys().isdisjoint(fields):
-            contents = [each for name, each in value.items() if name not in ("name", "type")]  # As in a tool call.
+            # An answer shaped like a tool call has "name" and "type" beside its contents.
+            contents = [each for name, each in value.items() if name not in ("name", "type")]
             if len(contents) == 1 and not _OPINION.search(" ".join(value).replace("_", " ")):
                 (value,) = contents
     return value
@@ -86,11 +87,11 @@ def _only_json(text: str) -> Any:
         with suppress(Failure):  # The backticks may be inside a string of an answer that has no fence.
             value, end = _json_at(text, fence.end())
             closing = _FENCE_CLOSES.match(text, end)
-            if closing and _only_frames(text[: fence.start()], text[fence.end() : end], text[closing.end() :]):
+            if closing and _is_harmless_frame(text[: fence.start()], text[fence.end() : end], text[closing.end() :]):
                 return value
     start = found.start() if (found := _OPENING.search(text)) else 0
     value, end = _json_at(text, start)
-    if not _says_nothing(f"{text[:start]}\n{text[end:]}"):
+    if not _is_only_courtesy(f"{text[:start]}\n{text[end:]}"):
         raise Failure("garbled", "there was other text around the JSON")
     return value
 
@@ -98,15 +99,15 @@ def _only_json(text: str) -> Any:
 def _json_at(text: str, start: int) -> tuple[Any, int]:
     """The value that begins at `start`, and the index at which it ends."""
     try:
-        # Small models leave line breaks in their strings, which `strict` would refuse.
+        # Small models put raw line breaks in JSON strings, which the strict decoder would refuse.
         value, end = json.JSONDecoder(strict=False, parse_constant=_no_number).raw_decode(text, start)
-        msgspec.json.encode(value)  # This refuses half of a surrogate pair, which could not be stored.
+        msgspec.json.encode(value)  # Encoding raises on a lone UTF-16 surrogate, which could not be stored later.
     except (ValueError, RecursionError):
         raise Failure("garbled", "the answer was not JSON") from None
     return value, end
 
 
-def _only_frames(before: str, answer: str, after: str) -> bool:
+def _is_harmless_frame(before: str, answer: str, after: str) -> bool:
     """Whether the text round a fenced answer is short, and neither withdraws the answer nor gives another."""
     if max(len(before.strip()), len(after.strip())) > MAX_FRAME_CHARS:
         return False
@@ -125,7 +126,7 @@ def _no_number(name: str) -> None:
     raise ValueError(name)
 
 
-def _says_nothing(text: str) -> bool:
+def _is_only_courtesy(text: str) -> bool:
     words = _MARKUP.sub("", text).strip()
     if len(words) > MAX_COURTESY_CHARS or _OPINION.search(words) or "{" in words:
         return False

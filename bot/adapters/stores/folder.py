@@ -1,4 +1,4 @@
-"""A desk as a plain folder, with one holder of each lease on this host."""
+"""A desk stored in a plain folder. Its leases are file locks, which exclude only other runs on this host."""
 
 import hashlib
 import os
@@ -15,17 +15,17 @@ from bot.adapters.stores.lease import LEASE_MINUTES, LEASE_WAIT_S, Lease, decode
 from bot.core.errors import BadInput, LeaseBusy, LeaseLost, NotStored, Problem
 from bot.core.ports import Clock, Store
 
-MAX_FILE_BYTES = 100 * 2**20  # GitHub takes no larger file.
+MAX_FILE_BYTES = 100 * 2**20  # GitHub refuses any larger file.
 _DRAFT = re.compile(r"\..+\.\d+\.draft")
 
 
 def replace_file(target: Path, content: bytes) -> None:
-    """All or nothing. A draft that a crash leaves behind is never listed or committed, and the next run removes it."""
+    """Writes a file atomically through a temporary draft. A draft left by a crash is ignored, and removed later."""
     draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
     try:
         try:
             _write_through(draft, target, content)
-        except FileNotFoundError:  # Another run took the draft for a leftover.
+        except FileNotFoundError:  # Another run's clean-up deleted the temporary file, so write it again.
             _write_through(draft, target, content)
     except OSError as error:
         with suppress(OSError):
@@ -57,14 +57,15 @@ def read_file(file: Path) -> bytes | None:
 
 
 class FolderStore(Store):
-    """`paths` are the only files and folders that it may change. Each write is durable at once."""
+    """A store that may change only the files and folders in `paths`. Each write is durable at once."""
 
     def __init__(self, root: Path, clock: Clock | None = None, paths: Sequence[str] = (".",)) -> None:
         self.root = root
         self._clock = clock or SystemClock()
         self._paths = sorted(str(PurePosixPath(path)) for path in paths)
         self._state = root / ".bullpen"
-        self._scratch = [root / "memory", root / "policy", self._state]  # Where a killed run can have left drafts.
+        # The folders to clear of temporary files that a killed run left.
+        self._scratch = [root / "memory", root / "policy", self._state]
 
     def read(self, path: str) -> bytes | None:
         file = self.root / path
@@ -77,11 +78,11 @@ class FolderStore(Store):
         return sorted(file.relative_to(top).as_posix() for file in top.rglob("[!.]*") if file.is_file())
 
     def first_version(self, path: str) -> bytes | None:
-        """The file as it was first committed, even if it was removed since. A plain folder has no history."""
+        """The file as it was first committed. A plain folder has no history, so this is always None."""
         return None
 
     def forget_uncommitted(self, *paths: str) -> None:
-        """Puts these files and folders back as they were last committed. In a plain folder, each write is final."""
+        """Restores these paths to their last commit. It does nothing in a plain folder, where each write is final."""
 
     def write(self, path: str, content: bytes) -> None:
         self._admit(path)
@@ -106,7 +107,7 @@ class FolderStore(Store):
             replace_file(self._hold_file(name), msgspec.json.encode(held))
 
     def holds(self, name: str) -> bool:
-        """Whether `hold` left something for this store to resume. Needs no network."""
+        """Whether an earlier step's `hold` left a lease that this store can resume. It needs no network."""
         held = self._read_hold(name)
         return held is not None and held.place == self._place()
 
@@ -125,7 +126,7 @@ class FolderStore(Store):
                 self._hold_file(name).unlink(missing_ok=True)
 
     def _acquire(self, name: str, token: str, minutes: float, deadline: datetime) -> None:
-        """A store that other hosts share overrides this and the next three methods."""
+        """A hook for a store that other hosts share, which overrides this method, `_rejoin` and `_release`."""
 
     def _rejoin(self, name: str, token: str) -> None: ...
 
@@ -137,7 +138,7 @@ class FolderStore(Store):
             remove_drafts(self._scratch.pop())
         deadline = self._clock.now() + timedelta(seconds=wait_s)
         for _ in polls(self._clock, deadline):
-            # The lock is let go between polls, or the holder could not resume.
+            # The file lock is released between polls, so that the lease's holder can take it to resume.
             with self._lock(name):
                 held = self._read_hold(name)
                 if held is None or not held.binds_others(self._clock.now()):
@@ -161,7 +162,7 @@ class FolderStore(Store):
         return decode_lease(content, f"delete {file}") if (content := read_file(file)) else None
 
     def _place(self) -> str:
-        """Tells apart the profiles that share a desk."""
+        """A hash of this store's writable paths, which tells apart the profiles that share a desk."""
         return hashlib.sha256("\0".join(self._paths).encode()).hexdigest()[:16]
 
     def _owns(self, path: str) -> bool:

@@ -27,14 +27,14 @@ from bot.core.ports import Clock
 
 log = logging.getLogger(__name__)
 
-PUSH_RACES = 20  # Each one lost means that another run's push landed.
+PUSH_RACES = 20  # The most tries at a push. Each try that is lost means that another run pushed first.
 PUSH_REFUSALS = 3
-PUSHES_A_BUY = 3  # The intent, the stop, and the lease's release.
+PUSHES_A_BUY = 3  # A buy pushes three times: for its intent, for its stop, and to release the lease.
 _BY_STRICTNESS = ("ACTIVE", "RISK_OFF", "unclear", "PAUSED")
 
 
 def open_store(root: Path, clock: Clock, paths: Sequence[str]) -> FolderStore:
-    """`paths` are all that the store may write and commit."""
+    """The right kind of store for this desk: a folder, or git with or without a remote. It may write only `paths`."""
     if not (root / ".git").exists():
         return FolderStore(root, clock, paths)
     repository = Repository(root)
@@ -46,7 +46,7 @@ def open_store(root: Path, clock: Clock, paths: Sequence[str]) -> FolderStore:
 
 
 class LocalGitStore(FolderStore):
-    """No remote: commits go on the current branch, and the OS lock is the whole lease."""
+    """A repository with no remote. Commits go on the current branch, and a file lock serves as the lease."""
 
     def __init__(self, repository: Repository, clock: Clock, paths: Sequence[str]) -> None:
         super().__init__(repository.root, clock, paths)
@@ -77,10 +77,10 @@ class LocalGitStore(FolderStore):
 
 
 @dataclass
-class _Tenure:
+class _HeldLease:
     name: str
     term: timedelta
-    commit: str  # What the remote's ref must still be for a push to go through.
+    commit: str  # The commit that the remote's lease ref must still point to for our next push to succeed.
     lease: Lease
 
 
@@ -89,9 +89,9 @@ class GitStore(LocalGitStore):
         super().__init__(repository, clock, paths)
         self._remote = remote
         self._rate = PushRate(repository.state / "pushes", clock)
-        self._main = ""  # Empty until this store has fetched.
-        self._tenure: _Tenure | None = None
-        self._lost = ""  # Why this run may change nothing more. Only taking a lease anew clears it.
+        self._main = ""  # The remote main branch's commit, which is empty until this store has fetched.
+        self._held: _HeldLease | None = None
+        self._lost = ""  # Why the lease was lost. While it is set, every write is refused.
         self._unpushed: set[str] = set()
         self._warned = ""
 
@@ -106,14 +106,14 @@ class GitStore(LocalGitStore):
 
     def refresh(self) -> None:
         with self._git.turn():
-            self._take_in()
-            if self._tenure:
+            self._sync_with_remote()
+            if self._held:
                 self.check_lease()
                 if self._renewal_due():
                     self._push(None)
 
     def keep_lease(self) -> None:
-        """A long wait for a fill has nothing to commit, and must not outlast the lease."""
+        """Renews the lease if that is due, for long waits during which no commit renews it."""
         if self._renewal_due():
             with suppress(NotStored, LeaseLost):
                 self.check_lease()
@@ -130,8 +130,8 @@ class GitStore(LocalGitStore):
         return self._remote.is_hosted
 
     def _renewal_due(self) -> bool:
-        tenure = self._tenure
-        return tenure is not None and not tenure.lease.binds_others(self._clock.now() + tenure.term * 0.7)
+        held = self._held
+        return held is not None and not held.lease.binds_others(self._clock.now() + held.term * 0.7)
 
     def commit(self, message: str) -> None:
         self.check_lease()
@@ -142,7 +142,7 @@ class GitStore(LocalGitStore):
         self.check_lease()
         with self._git.turn():
             self._push(message, release=True)
-        self._tenure = None
+        self._held = None
         self._unpushed.clear()
 
     def make_room(self) -> None:
@@ -150,7 +150,7 @@ class GitStore(LocalGitStore):
             self._clock.sleep(wait_s)
 
     def events_stored(self) -> int:
-        return self._tenure.lease.events if self._tenure else 0
+        return self._held.lease.events if self._held else 0
 
     def _swap(self, refs: Mapping[str, tuple[str, str]]) -> None:
         try:
@@ -161,8 +161,8 @@ class GitStore(LocalGitStore):
     def check_lease(self) -> None:
         if self._lost:
             raise LeaseLost(self._lost)
-        if self._tenure and not self._tenure.lease.covers_holder(self._clock.now()):
-            self._lose(f"the lease {self._tenure.name} ran out before this run could renew it")
+        if self._held and not self._held.lease.covers_holder(self._clock.now()):
+            self._lose(f"the lease {self._held.name} ran out before this run could renew it")
 
     def _admit(self, path: str) -> None:
         super()._admit(path)
@@ -176,7 +176,7 @@ class GitStore(LocalGitStore):
         self._unpushed.add(path)
 
     def _control(self, here: bytes | None) -> bytes | None:
-        """Main's file, under the stricter of its switch and this clone's: neither can loosen the other."""
+        """The remote's control.md, with the stricter of the remote's and this clone's trading switch."""
         there = self._git.blob(self._main, CONTROL_PATH)
         local, remote = parse_control(here), parse_control(there)
         if local == remote:
@@ -192,17 +192,17 @@ class GitStore(LocalGitStore):
             self._warned = warning
         return there if switch == theirs else with_switch(there, switch)
 
-    def _take_in(self) -> None:
-        """One fetch, after which the lease and the files are as the remote has them."""
+    def _sync_with_remote(self) -> None:
+        """Fetches once, and brings the lease and the work tree up to date with the remote."""
         before, self._main = self._main, self._remote.fetch()
-        if tenure := self._tenure:
-            commit, lease = self._remote.lease(tenure.name)
-            if lease is None or lease.token != tenure.lease.token:
-                self._tenure = None
-                self._lose(f"another run has taken over the lease {tenure.name}")
-            tenure.commit, tenure.lease = commit, lease
+        if held := self._held:
+            commit, lease = self._remote.lease(held.name)
+            if lease is None or lease.token != held.lease.token:
+                self._held = None
+                self._lose(f"another run has taken over the lease {held.name}")
+            held.commit, held.lease = commit, lease
         changed = self._follow(before)
-        if self._tenure and any(ledger_of(path) and self._owns(path) for path in changed):
+        if self._held and any(ledger_of(path) and self._owns(path) for path in changed):
             self._lose("the ledger was changed on the remote while this run held its lease")
         if clashes := changed & self._unpushed:
             self._unpushed -= clashes
@@ -228,50 +228,50 @@ class GitStore(LocalGitStore):
             except GitFailed as error:
                 failure = error
             time.sleep(random.uniform(0, 0.02 * attempt))
-            self._take_in()
-            if self._tenure and self._tenure.lease.expires is None:
-                return None  # The release had landed.
+            self._sync_with_remote()
+            if self._held and self._held.lease.expires is None:
+                return None  # The push that released the lease had succeeded after all.
             refusals += self._main == before
             if refusals == PUSH_REFUSALS:
                 break
         raise failure
 
     def _catch_up(self, message: str | None) -> None:
-        """Fetches only if need be. Under a lease main has seldom moved, and the push fails safely if it has."""
+        """Fetches before a commit, unless a lease is held and HEAD is at main. A stale push would fail safely."""
         if message is None:
             return
-        if self._tenure:
-            self._main = self._git.resolve(MAIN)  # Another run in this clone may have moved it.
-        if not self._tenure or self._checkout.head() != self._main:
-            self._take_in()
+        if self._held:
+            self._main = self._git.resolve(MAIN)  # Another run in this clone may have fetched or pushed since.
+        if not self._held or self._checkout.head() != self._main:
+            self._sync_with_remote()
 
     def _push_once(self, message: str | None, release: bool) -> None:
-        refs, tenure, parent = {}, self._tenure, self._main
-        # An edit of the switch that this store did not make is the owner's to publish.
+        refs, held, parent = {}, self._held, self._main
+        # An uncommitted edit of control.md is pushed only if this store made it. The owner's own edit is left alone.
         paths = [path for path in self._paths if path != CONTROL_PATH or path in self._unpushed]
         head = "" if message is None else self._checkout.head()
         commit = "" if message is None else self._checkout.draft(head, parent, paths, message)
         changed = self._git.changes(parent, commit) if commit else {}
         if commit:
-            if not tenure and any(map(ledger_of, changed)):
+            if not held and any(map(ledger_of, changed)):
                 raise NotStored("a ledger is committed only under its account's lease")
             refs[self._remote.branch] = (parent, commit)
             self._checkout.note_sent(commit)
-        if tenure:
+        if held:
             head_file = next(filter(is_ledger_head, changed), None)
-            events = events_in(self.read(head_file)) if head_file else tenure.lease.events
-            expires = None if release else self._clock.now() + tenure.term
-            renewed = self._remote.draft_lease(tenure.lease.token, expires, events)
-            refs[self._remote.lease_refs + tenure.name] = (tenure.commit, renewed[0])
+            events = events_in(self.read(head_file)) if head_file else held.lease.events
+            expires = None if release else self._clock.now() + held.term
+            renewed = self._remote.draft_lease(held.lease.token, expires, events)
+            refs[self._remote.lease_refs + held.name] = (held.commit, renewed[0])
         if refs:
             self._swap(refs)
-        if tenure:
-            tenure.commit, tenure.lease = renewed
+        if held:
+            held.commit, held.lease = renewed
         if message is not None:
             self._unpushed.clear()
         if commit:
             self._main = commit
-            # The writes are durable now. Should the clone lag behind, the next fetch mends that or says why not.
+            # The push succeeded. If updating this clone fails, the next fetch repairs it or reports why it cannot.
             with suppress(NotStored):
                 if head == parent:
                     self._checkout.adopt(head, commit)
@@ -279,19 +279,19 @@ class GitStore(LocalGitStore):
                     self._checkout.follow(commit, self._remote)
 
     def _acquire(self, name: str, token: str, minutes: float, deadline: datetime) -> None:
-        if self._tenure and self._tenure.name != name:
-            raise RuntimeError(f"this store still holds {self._tenure.name}; each lease needs a store of its own")
+        if self._held and self._held.name != name:
+            raise RuntimeError(f"this store still holds {self._held.name}; each lease needs a store of its own")
         self._unpushed.clear()
-        self._remote.read_settings()  # A fetch may have changed them since this store was opened.
+        self._remote.read_settings()  # A fetch may have changed git.toml since this store was opened.
         term = timedelta(minutes=minutes)
         for _ in polls(self._clock, deadline):
             with self._git.turn():
-                commit, lease = self._contend(name, token, term)
+                commit, lease = self._try_acquire(name, token, term)
             if lease.token == token:
                 break
         else:
             raise lease.busy(name)
-        self._tenure, self._lost = _Tenure(name, term, commit, lease), ""
+        self._held, self._lost = _HeldLease(name, term, commit, lease), ""
         try:
             with self._git.turn():
                 self._checkout.follow(self._main, self._remote)
@@ -300,8 +300,8 @@ class GitStore(LocalGitStore):
             self._release()
             raise
 
-    def _contend(self, name: str, token: str, term: timedelta) -> tuple[str, Lease]:
-        """Returns the lease in force. Main is fetched after the swap, so it has all that the last holder pushed."""
+    def _try_acquire(self, name: str, token: str, term: timedelta) -> tuple[str, Lease]:
+        """Tries to take the lease, and returns the one in force. Main is fetched afterwards, to miss no push."""
         self._remote.branch  # noqa: B018 (learnt now, so that no commit waits for it)
         commit, lease = self._remote.lease(name)
         failure = NotStored(f"the remote did not keep the lease {name}")
@@ -317,38 +317,38 @@ class GitStore(LocalGitStore):
             if lease and (lease.token == token or not self._free(lease)):
                 return commit, lease
             if commit == seen:
-                time.sleep(random.uniform(0, 0.1))  # A rival's push may be half way through.
+                time.sleep(random.uniform(0, 0.1))  # Another run's push may be half way through.
         raise failure
 
     def _free(self, lease: Lease | None) -> bool:
-        # We have this clone's OS lock, so a holder from this clone is dead.
+        # This run has the clone's file lock, so a lease from this same clone belongs to a run that has died.
         return lease is None or not lease.binds_others(self._clock.now()) or lease.place == self._remote.place
 
     def _rejoin(self, name: str, token: str) -> None:
-        """A lease that has run out is still good if nobody took it: the swap proves that."""
+        """Resumes a held lease. Even an expired one is renewed, provided that no other run has taken it."""
         with self._git.turn():
             commit, lease = self._remote.lease(name)
             if lease is None or lease.token != token or lease.expires is None:
                 self._lose(f"another run has taken over the lease {name}")
-            self._tenure, self._lost = _Tenure(name, timedelta(minutes=LEASE_MINUTES), commit, lease), ""
-            self._take_in()
+            self._held, self._lost = _HeldLease(name, timedelta(minutes=LEASE_MINUTES), commit, lease), ""
+            self._sync_with_remote()
             if self._renewal_due():
                 self._push(None)
 
     def _release(self) -> None:
-        """Takes along what is not yet pushed. A released lease stays as a ref, so no stale swap can ever match."""
-        tenure = self._tenure
+        """Pushes pending writes and releases the lease. Its ref is kept, so that a stale compare-and-swap fails."""
+        held = self._held
         with suppress(LeaseLost):
             self.check_lease()
         for message in [None] if self._lost else ["Store the last writes of a run", None]:
-            if not self._tenure or self._tenure.lease.expires is None:
+            if not self._held or self._held.lease.expires is None:
                 break
             try:
                 with self._git.turn():
                     self._push(message, release=True)
             except (NotStored, LeaseLost) as error:
-                log.warning("While releasing the lease %s: %s", tenure and tenure.name, error)
-        self._tenure = None
+                log.warning("While releasing the lease %s: %s", held and held.name, error)
+        self._held = None
 
     def _lose(self, reason: str) -> NoReturn:
         self._lost = reason

@@ -25,11 +25,11 @@ _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD":
 
 
 class NotOnMain(NotStored):
-    """This clone has commits of its own, whose policy has no authority yet."""
+    """The checkout has commits that are not on the remote's main branch, so its policy must not be used."""
 
 
 def ledger_of(path: str) -> str:
-    """The files of one hash chain stand or fall together. Empty for any other file."""
+    """The ledger folder that holds this path, or an empty string. A ledger's files are only replaced together."""
     return match[0] if (match := _LEDGER.match(path)) else ""
 
 
@@ -48,7 +48,7 @@ class Checkout:
         return self._git.resolve("HEAD")
 
     def draft(self, head: str, parent: str, paths: Collection[str], message: str) -> str:
-        """A commit on `parent` of what differs on disk under `paths`. Empty if nothing does."""
+        """Builds a commit on `parent` from the changes on disk under `paths`. Returns "" if there are none."""
         files = self._git.edited(paths)
         if head != parent and paths:
             files.update(self._git.changes(parent, head, paths))
@@ -71,7 +71,7 @@ class Checkout:
         self._sent.unlink(missing_ok=True)
 
     def follow(self, main: str, remote: Remote) -> set[str]:
-        """Returns the files that others had changed."""
+        """Updates the clone to `main`, after finishing any interrupted update. Returns the files that changed."""
         start, _, goal = (read_file(self._moving) or b"").decode().partition(" ")
         changed = self._move(goal, remote) if goal and start == self.head() else set()
         changed |= self._move(main, remote)
@@ -123,13 +123,13 @@ class Checkout:
             )
 
     def _landed(self, fork: str, main: str) -> str:
-        """The commit of this clone's that main has and HEAD does not yet."""
+        """A commit that this clone pushed and that is on main, but that HEAD has not moved to. Empty if none."""
         sent = set((read_file(self._sent) or b"").decode().split())
         newer = self._git.text("rev-list", f"{fork}..{main}").split() if sent else []
         return next((commit for commit in newer if commit in sent), "")
 
     def _update_files(self, head: str, base: str, main: str, incoming: Entries, committed: Entries) -> Entries:
-        """Main wins over the bot's unpushed writes, and never over the owner's edits."""
+        """Writes main's changes to disk. They override the bot's unpushed writes, but never the owner's edits."""
         ledgers = {ledger_of(path) for path in incoming} - {""}
         at_stake = {*incoming, *self._git.edited(ledgers), *(path for path in committed if ledger_of(path) in ledgers)}
         disk = self._git.snapshot(base, at_stake)
@@ -154,7 +154,7 @@ class Checkout:
         return wanted
 
     def _merged(self, path: str, base: str, main: str) -> bytes | None:
-        """The owner's edit together with main's, unless they clash."""
+        """A three-way merge of the owner's uncommitted edit with main's version, or None if they conflict."""
         sides = {"base": self._git.blob(base, path), "theirs": self._git.blob(main, path)}
         for name, content in sides.items():
             if content is None:
@@ -172,7 +172,7 @@ class Checkout:
         file.chmod(mode)
 
     def _check_out(self, main: str, entries: Entries) -> None:
-        """By renaming, so that neither a reader nor a crash meets half a file."""
+        """Puts main's version of these files in place by renaming, so that no reader or crash sees half a file."""
         root, stage = self._git.root, self._git.state / "stage"
         for path in (path for path, entry in entries.items() if entry.startswith("000000")):
             (root / path).unlink(missing_ok=True)
@@ -187,7 +187,7 @@ class Checkout:
             shutil.move(stage / path, root / path)
 
     def _merge_commit(self, head: str, main: str, entries: Entries) -> str:
-        """Leaves the owner's unpushed commits as they are and ready to push, under a single merge."""
+        """Merges main into the owner's unpushed commits. It replaces an earlier such merge, so they do not pile up."""
         parents, _, subject = self._git.text("log", "-1", "--no-show-signature", "--format=%P%n%s").partition("\n")
         owners = parents.split()[0] if subject == _MERGE_MESSAGE else head
         return self._git.commit(self._git.tree_with(head, entries), _MERGE_MESSAGE, owners, main)

@@ -1,4 +1,4 @@
-"""Git's plumbing: commands that never prompt or hang, and commits built without the owner's index."""
+"""Git's plumbing: commands that never prompt or hang, and commits that are built without touching the owner's index."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from bot.adapters.stores.lease import os_lock
 from bot.core.errors import NotStored
 
 TIMEOUT_S = 30.0
-LOCK_WAIT_S = 3.0  # Git holds a lock file for milliseconds, unless it is waiting for an editor.
+LOCK_WAIT_S = 3.0  # How long to wait for git's lock file, which it normally holds for milliseconds.
 Entries = Mapping[str, str]  # Path → "MODE HASH", in which a mode of zeros means that the file is deleted.
 
 _SETTINGS = {
@@ -26,19 +26,20 @@ _SETTINGS = {
     "GIT_LITERAL_PATHSPECS": "1",
     "LC_ALL": "C",
 }
-# Inherited from a git hook, these would point every command at another repository.
+# Variables that are unset for git, since values inherited from a git hook would point it at another repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 _URL_SECRETS = re.compile(r"(?<=://)\S*@|(?<=\S)\?[^\s']+")
 
 
 class GitFailed(NotStored):
-    """Git answered with an error, as opposed to not answering."""
+    """Git exited with an error, as opposed to timing out or failing to start."""
 
 
 class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self._mark: Path | None = None  # Touched before each command of a turn, and removed at its end.
+        # A file touched before each git command. If one is left over, a run died during that command.
+        self._mark: Path | None = None
         own, common = self.text("rev-parse", "--absolute-git-dir", "--git-common-dir").splitlines()
         self.git_dir, self._common_dir = Path(own), self.root / common
         self.state = self.git_dir / "bullpen"
@@ -46,7 +47,7 @@ class Repository:
     def run(
         self, *args: str, stdin: bytes = b"", index: Path | None = None, ok: int = 0, timeout_s: float | None = None
     ) -> bytes:
-        """`ok` is one more exit code that is no failure."""
+        """Runs git and returns its output. `ok` is an exit code, besides 0, that does not count as a failure."""
         env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS} | _SETTINGS
         if index:
             env["GIT_INDEX_FILE"] = str(index)
@@ -54,7 +55,7 @@ class Repository:
             self._mark.touch()
         pipe, limit_s = subprocess.PIPE, timeout_s or TIMEOUT_S
         try:
-            # A session of its own has no terminal on which ssh could ask for anything.
+            # In a new session git has no terminal, so ssh cannot prompt for a password.
             git = subprocess.Popen(
                 ["git", *args], cwd=self.root, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
             )
@@ -77,7 +78,7 @@ class Repository:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """The runs that share a clone use git one at a time."""
+        """Locks the clone, so that the runs which share it use git one at a time."""
         with os_lock(self.state / "clone.turn", NotStored("another run in this clone is stuck in a git command")):
             try:
                 self._clear_own_locks(mark := self.state / "running")
@@ -98,7 +99,7 @@ class Repository:
             time.sleep(0.02)
 
     def resolve(self, name: str) -> str:
-        """Empty if there is no such object."""
+        """The hash of this ref or object name, or an empty string if there is none."""
         return self.text("rev-parse", "--quiet", "--verify", name, ok=1)
 
     def blob(self, commit: str, path: str) -> bytes | None:
@@ -106,7 +107,7 @@ class Repository:
         return None if header.endswith(b" missing") else rest[:-1]
 
     def changes(self, old: str, new: str, paths: Collection[str] = ()) -> dict[str, str]:
-        """The entries that turn one tree into the other."""
+        """Each path that differs between two trees, with its mode and hash in the new one."""
         if old == new:
             return {}
         trees = (old or self.empty_tree(), new)
@@ -115,16 +116,17 @@ class Repository:
         return {path: f"{record[1]} {record[3]}" for record, path in zip(records, fields[1::2], strict=True)}
 
     def edited(self, paths: Collection[str]) -> set[str]:
-        """Files under `paths` that differ from HEAD. No ignore rule may keep a ledger from being stored."""
+        """The files under `paths` that differ from HEAD. Ignored files count, so .gitignore cannot hide a ledger."""
         if not paths:
             return set()
-        # In a fresh clone git hashes every file. Status saves that in the index, if the owner is not using it.
+        # `git status` is used because it caches file hashes in the index, which makes later calls in a fresh clone
+        # quick.
         status = self.text("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored", "--", *paths)
         found = {entry[3:] for entry in status.split("\0") if entry}
         return {path for path in found if "/." not in f"/{path}"}
 
     def snapshot(self, base: str, paths: Iterable[str]) -> str:
-        """The tree of `base`, with these files as they are on disk."""
+        """Writes a git tree that is `base` with these files as they are on disk, and returns its hash."""
         files = [path for path in sorted(paths) if not (self.root / path).is_dir()]
         return self._tree(base, ("--add", "--remove", "--replace", "-z", "--stdin"), nul_separated(files))
 
@@ -156,7 +158,8 @@ class Repository:
         if not mark.exists():
             return
         started = mark.stat().st_mtime
-        # These two are locked as a command starts. A fetch or a push locks the others only as it ends.
+        # A lock is the dead command's if it was made within this many seconds of its start. Git locks the index and
+        # HEAD at once, but refs only at the end of a fetch or push.
         windows = dict.fromkeys((self.git_dir / "index.lock", self.git_dir / "HEAD.lock"), LOCK_WAIT_S)
         others = (self._common_dir / "shallow.lock", self._common_dir / "packed-refs.lock")
         windows |= dict.fromkeys((*others, *self._common_dir.glob("refs/**/*.lock")), TIMEOUT_S)
@@ -167,7 +170,7 @@ class Repository:
 
 
 def _remove_when_idle(lock: Path) -> None:
-    """A git command can outlive the run that started it, so it is given time to finish."""
+    """Deletes a git lock file after a short wait, since a git command can outlive the run that started it."""
     give_up = time.monotonic() + LOCK_WAIT_S
     with suppress(FileNotFoundError):
         while time.time() - lock.stat().st_mtime < LOCK_WAIT_S and time.monotonic() < give_up:
@@ -184,7 +187,7 @@ def index_info(entries: Entries) -> bytes:
 
 
 def _stop(git: subprocess.Popen[bytes]) -> None:
-    """Ends its transport too. Git removes its lock files on a TERM."""
+    """Ends git and its transport process. SIGTERM comes first, so that git removes its lock files."""
     if hasattr(os, "killpg"):
         with suppress(ProcessLookupError):
             os.killpg(git.pid, 15)

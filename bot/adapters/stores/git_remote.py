@@ -1,4 +1,4 @@
-"""The remote's main branch and leases: one fetch reads them all, and one atomic push swaps them."""
+"""The git remote's main branch and lease refs. One fetch reads them all, and one atomic push updates them."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ from bot.core.errors import BadInput, NotStored
 
 MAIN = "refs/bullpen/main"  # The remote's default branch, as last seen from this clone.
 _LEASES = "refs/bullpen/leases/"
-PUSH_TIMEOUT_S = 15.0  # Kept short, since shares may be waiting for their stop.
+PUSH_TIMEOUT_S = 15.0  # A push times out quickly, since shares may be waiting for their stop order.
 RECENT_COMMITS = 1000
 
 
@@ -28,9 +28,9 @@ class Remote:
         self._repository = repository
         self.name = name
         self.lease_refs = LEASE_REFS
-        with suppress(BadInput):  # A mistake in git.toml fails the taking of a lease, but never a halt.
+        with suppress(BadInput):  # A mistake in git.toml must not block a halt. Taking a lease reports it later.
             self.read_settings()
-        self._source = "HEAD"  # Needs no round trip to learn the branch's name.
+        self._source = "HEAD"  # Fetching the remote's HEAD saves the request that would learn the branch's name.
         self._deepened = False
 
     def read_settings(self) -> None:
@@ -38,7 +38,7 @@ class Remote:
 
     @cached_property
     def is_hosted(self) -> bool:
-        """Whether it is on another machine."""
+        """Whether the remote is on another machine, rather than a local path."""
         url = self._repository.text("config", f"remote.{self.name}.url")
         return re.match(r"(?!file:)[^/]{2,}:", url) is not None
 
@@ -57,14 +57,14 @@ class Remote:
 
     @cached_property
     def place(self) -> str:
-        """Names this clone, and no copy of it, without saying where it is."""
+        """An opaque id for this clone. A copy of the clone gets another, and the id reveals no host or path."""
         file = self._repository.state / "salt"
         if not (salt := read_file(file)):
             replace_file(file, salt := os.urandom(16))
         return hashlib.sha256(salt + os.fsencode(f"{platform.node()} {file} {file.stat().st_ino}")).hexdigest()[:16]
 
     def fetch(self) -> str:
-        """Returns the newest commit of main."""
+        """Fetches the main branch and the leases, and returns main's newest commit."""
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--prune", "--no-write-fetch-head")
         refs = (f"+{self._source}:{MAIN}", f"+{self.lease_refs}*:{_LEASES}*")
         try:
@@ -77,14 +77,14 @@ class Remote:
         return self._repository.resolve(MAIN)
 
     def deepen(self) -> None:
-        """A workflow's clone has only the newest commit. This fetches the recent ones before it, once."""
+        """Fetches recent history once if the clone is shallow, as a workflow's clone is."""
         if not self._deepened and self._repository.text("rev-parse", "--is-shallow-repository") == "true":
             options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
             self._repository.run("fetch", *options, f"--deepen={RECENT_COMMITS}", self.name, self._source)
         self._deepened = True
 
     def lease(self, name: str) -> tuple[str, Lease | None]:
-        """Its commit and content when last seen."""
+        """The named lease's commit and content, as of the last fetch or push."""
         found = self._repository.run("for-each-ref", "--format=%(objectname) %(contents)", _LEASES + name)
         commit, _, content = found.partition(b" ")
         remedy = f"run: git push {self.name} --delete {self.lease_refs}{name}"
@@ -95,7 +95,7 @@ class Remote:
         return self._repository.commit(self._empty_tree, msgspec.json.encode(lease).decode()), lease
 
     def swap(self, refs: Mapping[str, tuple[str, str]]) -> None:
-        """Moves every ref from its first commit to its second, or none. After a failure, only a fetch tells which."""
+        """Atomically moves each remote ref from its old commit to its new. After an error, only a fetch tells."""
         options = ("--quiet", "--atomic", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
         expected = [f"--force-with-lease={ref}:{old}" for ref, (old, _) in refs.items()]
         updates = [f"{new}:{ref}" for ref, (_, new) in refs.items()]
@@ -104,7 +104,7 @@ class Remote:
         self._repository.run("update-ref", "--stdin", stdin=seen.encode())
 
     def rehearse(self) -> None:
-        """Creates, swaps and deletes a lease that binds nobody. A dry run would skip the remote's rules."""
+        """Tests push rights with a throwaway lease ref. `git push --dry-run` would skip the remote's rules."""
         self.branch  # noqa: B018 (raises when there is no main to push to)
         ref, old = f"{self.lease_refs}doctor-{os.urandom(4).hex()}", ""
         try:
@@ -114,7 +114,8 @@ class Remote:
                 old = new
         finally:
             if old:
-                with suppress(GitFailed):  # A run never deletes a lease, so it needs no such right.
+                # Failing to delete the test ref is fine, since real runs never delete a lease.
+                with suppress(GitFailed):
                     self._repository.run("push", "--quiet", "--no-verify", self.name, f":{ref}")
 
     def _local(self, ref: str) -> str:

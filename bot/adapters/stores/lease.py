@@ -1,4 +1,4 @@
-"""What a lease says, and who may act on it when."""
+"""A lease, which gives one run at a time the right to act, with its timing rules and a file lock."""
 
 import random
 import re
@@ -15,20 +15,21 @@ from bot.core.ports import Clock
 from bot.core.stored import UNREADABLE
 
 LEASE_MINUTES = 5
-# The holder stops this long before others may take over, which covers clock skew and a request in flight.
+# A lease's holder stops acting this long before it expires, to allow for clock skew and a request in flight.
 SKEW_MARGIN = timedelta(seconds=60)
-# Shorter than a dead holder's lease, because waiting is billed and the next wake-up is free to try again.
+# How long a run waits for a busy lease. It is short, because waiting is billed and the next wake-up tries again.
 LEASE_WAIT_S = 60
 POLL_S = 2.0
 
 
 class Lease(msgspec.Struct, frozen=True):
     version: Literal[1, 2]
-    token: str  # Names one holder, from taking the lease to releasing it.
-    place: str  # A hash that names the clone, or the paths of a store on this host.
-    expires: datetime | None  # None once released.
-    nonce: str = ""  # Git reports success for pushing a commit that a ref already has, so no two may be equal.
-    events: int = 0  # The length of the ledger last stored under it. A revert or a force-push of main leaves this.
+    token: str  # A random id for one holder, which lasts from taking the lease to releasing it.
+    place: str  # A hash that identifies the holder's clone or, for a lease held on this host, its store's paths.
+    expires: datetime | None  # None once the lease has been released.
+    nonce: str = ""  # Makes each lease commit unique, since git reports success for pushing one that a ref already has.
+    # The ledger's length at the last push. It survives a force-push of main, and so reveals lost events.
+    events: int = 0
 
     def binds_others(self, now: datetime) -> bool:
         return self.expires is not None and now < self.expires
@@ -43,7 +44,7 @@ class Lease(msgspec.Struct, frozen=True):
 
 
 class LeaseUnreadable(LeaseBusy, NotStored):
-    """Nobody can take the lease until the owner removes it."""
+    """The lease's content is damaged, so nobody can take it until the owner removes it."""
 
 
 class _Head(msgspec.Struct):
@@ -69,7 +70,7 @@ def decode_lease(content: bytes, remedy: str) -> Lease:
 
 
 def polls(clock: Clock, deadline: datetime) -> Iterator[None]:
-    """Yields at once, and then after uneven pauses until the deadline."""
+    """Paces a polling loop: yields at once, and then after random pauses until the deadline."""
     yield
     while clock.now() < deadline:
         clock.sleep(POLL_S * random.uniform(0.25, 1.25))
@@ -78,7 +79,7 @@ def polls(clock: Clock, deadline: datetime) -> Iterator[None]:
 
 @contextmanager
 def os_lock(file: Path, busy: BullpenError) -> Iterator[None]:
-    """Lasts no longer than its process, however that ends."""
+    """Holds a file lock, which the OS releases even if the process is killed. Raises `busy` on a time-out."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(file)

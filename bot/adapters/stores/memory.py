@@ -1,4 +1,4 @@
-"""Writes kept in memory: a backtest saves them once at its end, and a dry run never does."""
+"""Stores that keep writes in memory. A backtest saves them to disk at its end, and a dry run never does."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
@@ -11,7 +11,7 @@ from bot.core.ports import Store
 class MemoryStore(Store):
     def __init__(self, base: Store | None = None) -> None:
         self._base = base
-        self._files: dict[str, list[bytes] | None] = {}  # Each file in pieces; None once deleted.
+        self._files: dict[str, list[bytes] | None] = {}  # Each file's appended chunks, or None if it was deleted.
         self._unsaved: set[str] = set()
 
     def read(self, path: str) -> bytes | None:
@@ -60,7 +60,7 @@ class MemoryStore(Store):
 
 
 class ScratchStore(MemoryStore):
-    """A throwaway copy of a store, which heeds that store's lease whenever git can grant it."""
+    """A store whose writes are thrown away. It still takes the real store's lease whenever git can grant it."""
 
     def __init__(self, real: Store) -> None:
         super().__init__(real)
@@ -69,7 +69,8 @@ class ScratchStore(MemoryStore):
     @contextmanager
     def lease(self, name: str) -> Iterator[None]:
         with ExitStack() as stack:
-            # Without it, order ids and the broker's hold on shares keep two runs from doubling an order.
+            # If git cannot grant the lease, the run goes on. Fixed order ids and the broker's checks still prevent a
+            # double order.
             with suppress(NotStored):
                 stack.enter_context(self._real.lease(name))
                 self._is_leased = True

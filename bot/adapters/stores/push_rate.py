@@ -12,7 +12,7 @@ _MINUTE_S = 60
 
 
 class PushRate:
-    """The times are kept in a file, since each step of a run is a process of its own."""
+    """Counts recent pushes. Their times are kept in a file, since each step of a run is a separate process."""
 
     def __init__(self, file: Path, clock: Clock) -> None:
         self._file, self._clock = file, clock
@@ -23,7 +23,7 @@ class PushRate:
             replace_file(self._file, " ".join(map(str, times)).encode())
 
     def wait_s(self, pushes: int) -> float:
-        """How long it is until that many more fit into the minute."""
+        """The seconds to wait until this many more pushes fit within the per-minute limit."""
         recent = self._recent()
         if (excess := len(recent) + pushes - PUSHES_A_MINUTE) <= 0:
             return 0

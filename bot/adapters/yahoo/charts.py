@@ -1,7 +1,7 @@
-"""One symbol's prices as they traded, in whole units of its currency, made from a chart of Yahoo's.
+"""Converts Yahoo's chart for one symbol to as-traded prices, in whole units of its currency (pounds, not pence).
 
-Yahoo restates prices, dividends and volumes for every split up to the present. A chart therefore always runs to the
-present, and is stored and replaced whole, so that no two bases can meet in it.
+Yahoo adjusts prices, dividends and volumes for every split up to the present. So a chart always runs to the present,
+and is cached and replaced whole, which keeps it from mixing prices from before and after a later split.
 """
 
 import math
@@ -20,8 +20,9 @@ from bot.core.money import exact
 from bot.core.splits import SPLIT_SIZED
 
 VERSION = 1
-SETTLING = timedelta(minutes=15)  # After the bell, until the closing auction's price is in the day's row.
-# A dividend that is a smaller share of a price in pence was given in pounds, as Yahoo sometimes does.
+# How long after the close Yahoo takes to put the closing auction's price in the day's row.
+SETTLING = timedelta(minutes=15)
+# If a stock priced in pence yields less than this in one dividend, Yahoo gave the dividend in pounds.
 LEAST_YIELD = 0.0005
 _SINGLE_PRECISION = 2e-7
 _PRICES = ["Open", "High", "Low", "Close"]
@@ -35,10 +36,10 @@ class Chart(Struct, frozen=True):
     is_company: bool
     currency: str
     zone: str
-    since: date  # The first day that was asked for.
+    since: date  # The first day that the download asked for.
     fetched_at: datetime
-    coming: date  # The exchange's first day whose session had not ended by then. It may be a holiday.
-    table: bytes  # The finished days' ordinals, opens, highs, lows, closes and volumes, as floats.
+    coming: date  # The first day whose session had not ended at `fetched_at`. It may be a holiday.
+    table: bytes  # Six rows of float64 for the finished days: date ordinal, open, high, low, close and volume.
     splits: list[Split]
     dividends: list[Dividend]
     notes: list[str]
@@ -59,7 +60,7 @@ class Chart(Struct, frozen=True):
 
 
 class Minutes(Struct, frozen=True):
-    """The last trade, and the last few sessions' bars by the start of each minute."""
+    """A symbol's last trade, and the last few sessions' one-minute bars, keyed by their start times."""
 
     fetched_at: datetime
     price: Decimal
@@ -68,7 +69,7 @@ class Minutes(Struct, frozen=True):
 
 
 def read_chart(symbol: str, frame: Any, meta: Any, since: date, now: datetime) -> Chart:
-    """From yfinance's table of unadjusted days, and its metadata."""
+    """Builds a Chart from yfinance's daily DataFrame and its metadata, and undoes Yahoo's split adjustments."""
     (currency, subunits), notes = currency_of(meta["currency"] or ""), list[str]()
     zone, period = meta["exchangeTimezoneName"], meta["currentTradingPeriod"]["regular"]
     session_day, has_ended = period["start"].date(), period["end"].to_pydatetime() + SETTLING <= now
@@ -86,7 +87,7 @@ def read_chart(symbol: str, frame: Any, meta: Any, since: date, now: datetime) -
         prices = _in_one_unit(prices, subunits, symbol, notes)
     restated = _restatement(days, prices, splits, notes)
     prices = _tidy(prices * restated / subunits)
-    prices[1], prices[2] = prices.max(axis=0), prices.min(axis=0)  # Orders fill at the open, so the range must hold it.
+    prices[1], prices[2] = prices.max(axis=0), prices.min(axis=0)  # The high and low must include the open and close.
     dividends = []
     for at, amount in listed["Dividends"].items():
         if 0 < (row := int(days.searchsorted(at.toordinal()))) <= len(days):
@@ -108,14 +109,15 @@ def read_minutes(frame: Any, meta: Any, now: datetime) -> Minutes:
         for at, ratio in frame["Stock Splits"][frame["Stock Splits"] > 0].items():
             prices[:, frame.index < at.normalize()] *= ratio
         rows = zip(frame.index.to_pydatetime(), _tidy(prices).T.tolist(), strict=True)
-        # The row of the minute under way is stamped with the time of its last trade.
+        # The unfinished minute is skipped. Yahoo stamps its row with the last trade's time, so its seconds are not
+        # zero.
         bars = {at: Bar(*map(exact, row)) for at, row in rows if not at.second and all(price > 0 for price in row)}
     price = exact(round(meta["regularMarketPrice"] / subunits, 8))
     return Minutes(now, price, meta["regularMarketTime"].to_pydatetime(), bars)
 
 
 def _in_one_unit(prices: Floats, subunits: int, symbol: str, notes: list[str]) -> Floats:
-    """Yahoo gives some stretches of a history in pence in pounds. The last day is taken to be in the stated unit."""
+    """Fixes stretches that Yahoo gives in pounds amid prices in pence. The last day's unit is taken to be right."""
     steps = np.round(np.log(prices / np.append(prices[3, 1:], prices[3, -1:])) / math.log(subunits))
     later = np.append(steps[3, ::-1].cumsum()[::-1][1:], 0)[: prices.shape[1]]
     if (powers := steps + later).any():
@@ -124,7 +126,7 @@ def _in_one_unit(prices: Floats, subunits: int, symbol: str, notes: list[str]) -
 
 
 def _restatement(days: NDArray[np.int64], prices: Floats, splits: list[Split], notes: list[str]) -> Floats:
-    """What Yahoo has divided each day's prices by. It sometimes applies a split twice or not at all."""
+    """The factor by which Yahoo divided each day's prices for later splits. It may apply one twice or not at all."""
     factors = np.ones(len(days))
     for split in splits:
         row, size, times = int(days.searchsorted(split.ex_date.toordinal())), math.log(split.ratio), 1
@@ -137,7 +139,7 @@ def _restatement(days: NDArray[np.int64], prices: Floats, splits: list[Split], n
 
 
 def _tidy(prices: Floats) -> Floats:
-    """Yahoo's numbers have single precision, so 129.04 comes as 129.039993."""
+    """Rounds away single-precision noise: Yahoo sends 129.04 as 129.039993."""
     tidy = prices.round(8)
     for places in (6, 4, 2):
         rounded = prices.round(places)

@@ -17,11 +17,11 @@ from bot.core.market import CRYPTO, STOCKS, Earnings, Instrument
 from bot.core.policy import YAHOO
 from bot.core.splits import SPLIT_SIZED
 
-FIRST_DAY = date(2000, 1, 1)  # Of a download, unless a backtest needs earlier days.
+FIRST_DAY = date(2000, 1, 1)  # Downloads start on this day, unless a backtest needs earlier ones.
 
 
 def download_charts(downloads: Downloads, symbols: Collection[str], since: date, until: date) -> dict[str, Chart]:
-    """Prices as traded never change, so a kept chart that reaches `until` serves however old it is."""
+    """The symbols' charts. As-traded prices never change, so a cached chart that reaches `until` is always reused."""
 
     def is_current(chart: Chart) -> bool:
         calendar = shared_calendar((CRYPTO if implied_kind(chart.symbol) == "crypto" else STOCKS).name)
@@ -34,7 +34,7 @@ def download_charts(downloads: Downloads, symbols: Collection[str], since: date,
 def dataset_of(
     downloads: Downloads, charts: Mapping[str, Chart], since: date, listed: Mapping[str, Instrument]
 ) -> Dataset:
-    """`listed` has the names and sectors that the desk knows. Yahoo is asked for the others, and for earnings dates."""
+    """Builds a backtest's dataset. Yahoo is asked for earnings dates, and for the sectors that `listed` lacks."""
     indexes = {symbol: chart.bars(since) for symbol, chart in charts.items() if symbol.startswith("^")}
     charts = {symbol: chart for symbol, chart in charts.items() if symbol not in indexes}
     notes = [note for chart in charts.values() for note in (*chart.notes, *_jumps(chart))]
@@ -69,7 +69,7 @@ def instruments_of(
 
 
 def real_jumps(chart: Chart) -> list[date]:
-    """The days that open as far from the last close as a split would put them, and on which none is listed."""
+    """The days whose overnight price jump is as large as a split's, but for which Yahoo lists no split."""
     bars, split_days = chart.bars(), {split.ex_date for split in chart.splits}
     days = bars.days[1:][np.abs(np.log(bars.close[:-1] / bars.open[1:])) >= SPLIT_SIZED]
     return [day for day in map(date.fromordinal, days.tolist()) if day not in split_days]

@@ -1,4 +1,4 @@
-"""Downloads from Yahoo a few symbols at a time, waits out a refusal, and keeps what it got outside any desk."""
+"""Downloads from Yahoo a few symbols at a time, retries after failures, and caches in the user's cache folder."""
 
 import logging
 from collections.abc import Callable, Collection, Sequence
@@ -29,8 +29,8 @@ TERMS = (
     "It may also block GitHub's runners."
 )
 AT_ONCE = 4
-PATIENT_S = (2, 10, 40)  # The waits after each failure in a row.
-HURRIED_S = (2,)  # An exit may be waiting.
+RETRY_WAITS_S = (2, 10, 40)  # The seconds to wait after the first, second and third failure in a row.
+QUICK_RETRY_S = (2,)  # A single short retry, for market hours, when an exit may be waiting.
 FACTS_LIFE = timedelta(days=1)
 
 
@@ -58,9 +58,9 @@ class Downloads:
         symbols: Collection[str],
         since: date,
         is_current: Callable[[Chart], bool],
-        waits_s: Sequence[float] = PATIENT_S,
+        waits_s: Sequence[float] = RETRY_WAITS_S,
     ) -> dict[str, Chart]:
-        """Each reaches back to `since` or further. A symbol unknown to Yahoo is left out. Raises Unavailable."""
+        """Charts that reach back to `since`, cached or new. Unknown symbols are left out. Raises Unavailable."""
         wanted, outdated = sorted(set(symbols) - self._unknown - {""}), []
         for symbol in wanted:
             chart = self._charts.get(symbol) or self._kept(f"prices/{symbol}", Chart)
@@ -77,11 +77,11 @@ class Downloads:
         return {symbol: self._charts[symbol] for symbol in wanted if symbol not in self._unknown}
 
     def minutes(self, symbols: Collection[str]) -> dict[str, Minutes | None]:
-        """They are never kept. Raises Unavailable."""
-        return self._each(symbols, lambda symbol: requests.minute_chart(symbol, self.clock.now()), HURRIED_S)
+        """Each symbol's latest minute bars, which are never cached on disk. Raises Unavailable."""
+        return self._each(symbols, lambda symbol: requests.minute_chart(symbol, self.clock.now()), QUICK_RETRY_S)
 
     def facts(self, kind: str, symbols: Collection[str], fetch: Callable[[str], Sequence[Any]]) -> dict[str, list[str]]:
-        """What a result can do without. A symbol whose request fails is left out, and after a few no more are sent."""
+        """Optional data such as sectors, cached for a day. Failed symbols are left out, and a few failures end it."""
         found, failures, now = {}, list[str](), self.clock.now()
         for symbol in symbols:
             if (kept := self._kept(f"{kind}/{symbol}", _Fact)) and timedelta() <= now - kept.fetched_at < FACTS_LIFE:
@@ -110,14 +110,14 @@ class Downloads:
         return chart
 
     def _rule_out_a_block(self) -> None:
-        """Yahoo can answer a host that it blocks as it answers a mistyped symbol."""
+        """Raises Unavailable if Yahoo denies knowing even SPY, since a blocked host gets "unknown symbol" for all."""
         now = self.clock.now()
         ask = partial(requests.daily_chart, since=now.date() - timedelta(days=10), now=now)
-        if not self._each([STOCKS.benchmark], ask, HURRIED_S)[STOCKS.benchmark]:
+        if not self._each([STOCKS.benchmark], ask, QUICK_RETRY_S)[STOCKS.benchmark]:
             raise Unavailable(f"Yahoo denies knowing even {STOCKS.benchmark}, so it seems to be blocking this host")
 
     def _each(self, symbols: Collection[str], fetch: Callable[[str], T], waits_s: Sequence[float]) -> dict[str, T]:
-        """After a failure no more is sent until a wait has passed. The waits start again whenever one has helped."""
+        """Fetches the symbols in parallel. A failure pauses them all, and any progress resets the list of waits."""
         found: dict[str, T] = {}
         errors: list[Unavailable] = []
 
@@ -144,7 +144,7 @@ class Downloads:
         return found
 
     def _kept(self, name: str, shape: type[T]) -> T | None:
-        """A damaged file, or one of another version, is downloaded again."""
+        """The cached value, or None if its file is missing, damaged or of another version."""
         with suppress(OSError, *UNREADABLE):
             found = msgspec.msgpack.decode((self._folder / quote(name)).read_bytes(), type=shape)
             return found if getattr(found, "v", None) == VERSION else None

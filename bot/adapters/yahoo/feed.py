@@ -7,13 +7,13 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
-from bot.adapters.feeds.checked_actions import borne_out
+from bot.adapters.feeds.checked_actions import consistent_with_prices
 from bot.adapters.feeds.live import HISTORY, last_served_session
 from bot.adapters.feeds.public import PublicEvidence
 from bot.adapters.feeds.recorded import NEWS_WINDOW, bar_on
 from bot.adapters.yahoo import requests
 from bot.adapters.yahoo.charts import SETTLING, Chart, Minutes
-from bot.adapters.yahoo.downloads import HURRIED_S, PATIENT_S, Downloads
+from bot.adapters.yahoo.downloads import QUICK_RETRY_S, RETRY_WAITS_S, Downloads
 from bot.core.actions import in_order
 from bot.core.calendar import DAY, Calendar, Session
 from bot.core.currencies import is_foreign
@@ -25,12 +25,13 @@ from bot.core.splits import SPLIT_SIZED, nearest_ratio
 
 _MINUTE = timedelta(minutes=1)
 _PRICE_LIFE = timedelta(seconds=20)
-_LATE_CHART_LIFE = timedelta(minutes=10)  # Of a chart that lacks the last close, which Yahoo may yet add.
+# How long a chart is reused while it lacks a close or a split that Yahoo may yet add.
+_LATE_CHART_LIFE = timedelta(minutes=10)
 _FOREIGN_CHART_LIFE = timedelta(hours=1)
 
 
 def has_last_close(chart: Chart, calendar: Calendar, now: datetime) -> bool:
-    """Whether a new download would add no finished day. A foreign exchange's hours are unknown, so age decides."""
+    """Whether the chart has the latest finished day. A foreign exchange's hours are unknown, so its age decides."""
     if is_foreign(chart.symbol):
         return now - chart.fetched_at < _FOREIGN_CHART_LIFE
     last = last_served_session(calendar, now)
@@ -40,20 +41,20 @@ def has_last_close(chart: Chart, calendar: Calendar, now: datetime) -> bool:
 
 def checked_actions(charts: Collection[Chart]) -> list[CorporateAction]:
     listed = in_order(action for chart in charts for action in chart.actions)
-    return list(borne_out(listed, {chart.symbol: chart.bars() for chart in charts}, {}))
+    return list(consistent_with_prices(listed, {chart.symbol: chart.bars() for chart in charts}, {}))
 
 
 class YahooFeed(PublicEvidence):
     name = YAHOO
 
     def __init__(self, downloads: Downloads, calendar: Calendar, costs: Costs | None = None) -> None:
-        """Feeds that share their `downloads` fetch each history once."""
+        """Several feeds may share one `downloads`, and each symbol's history is then fetched only once."""
         super().__init__(downloads.clock, calendar)
         self._downloads, self._costs = downloads, costs or COSTS[calendar.market.name]
         self._minutes: dict[str, Minutes | None] = {}
 
     def charts(self, symbols: Collection[str], since: date = date.max) -> dict[str, Chart]:
-        """Yahoo lists an action only once its day has opened, so a chart from before the last open is outdated."""
+        """Current charts. One from before the last open is fetched again, as Yahoo lists actions from their ex-date."""
         now = self._clock.now()
         opened = max(
             each.opens for each in self._calendar.sessions(now.date() - 9 * DAY, now.date()) if each.opens <= now
@@ -62,7 +63,7 @@ class YahooFeed(PublicEvidence):
         def is_current(chart: Chart) -> bool:
             return chart.fetched_at >= opened and has_last_close(chart, self._calendar, now)
 
-        waits_s = HURRIED_S if self._calendar.open_session(now) else PATIENT_S
+        waits_s = QUICK_RETRY_S if self._calendar.open_session(now) else RETRY_WAITS_S
         return self._downloads.charts(symbols, self._first_day(since), is_current, waits_s)
 
     def bars(self, symbols: Collection[str], since: date = date.max) -> Mapping[str, Bars]:
@@ -74,7 +75,8 @@ class YahooFeed(PublicEvidence):
             return {}
         charts = self.charts(symbols, day)
         if charts and all(chart.last_day < day for chart in charts.values()):
-            market = self.charts([self._calendar.market.benchmark])  # The symbols may only have stopped trading.
+            # The benchmark shows whether Yahoo is late, or these symbols have stopped trading.
+            market = self.charts([self._calendar.market.benchmark])
             if all(chart.last_day < day for chart in market.values()):
                 raise Unavailable(f"Yahoo has no closing prices of {day} yet")
         return {symbol: bar for symbol, chart in charts.items() if (bar := bar_on(chart.bars(day), day))}
@@ -88,13 +90,13 @@ class YahooFeed(PublicEvidence):
         return latest.price if latest else None
 
     def quote(self, symbol: str) -> Quote | None:
-        """Dated by the last trade, so that a price which has stopped moving refuses a buy."""
+        """A modelled bid and ask round the last trade. It has that trade's time, so a stale price refuses a buy."""
         if not (latest := self._latest([symbol]).get(symbol)):
             return None
         return Quote(self._costs.touch("sell", latest.price), self._costs.touch("buy", latest.price), latest.traded_at)
 
     def latest_trade(self, symbol: str) -> LatestTrade | None:
-        """None outside a session, when the last trade is the close."""
+        """The last trade of the session under way. None outside a session, when the last trade is just the close."""
         chart = self.charts([symbol]).get(symbol)
         if not chart or not (latest := self._latest([symbol]).get(symbol)) or latest.traded_at.date() < chart.coming:
             return None
@@ -102,7 +104,7 @@ class YahooFeed(PublicEvidence):
         return LatestTrade(latest.price, latest.traded_at, opening)
 
     def ticks(self, symbols: Collection[str], since: datetime, until: datetime) -> Sequence[Tick]:
-        """Each whole minute in the span, and at an ex-date's open a tick that holds only the actions."""
+        """One tick for each whole minute in the span, and one at each ex-date's open with the corporate actions."""
         days = self._calendar.sessions(self._calendar.day_of(since), self._calendar.day_of(until))
         sessions = [session for session in days if since < session.closes and session.opens <= until]
         bars: dict[datetime, dict[str, Bar]] = defaultdict(dict)
@@ -135,7 +137,9 @@ class YahooFeed(PublicEvidence):
             before, after = float(last_bar.close), float(opening)
             if abs(math.log(before / after)) < SPLIT_SIZED or not nearest_ratio(before, after):
                 continue
-            self._downloads.charts([symbol], self._first_day(eve), lambda kept: kept.fetched_at >= recently, HURRIED_S)
+            self._downloads.charts(
+                [symbol], self._first_day(eve), lambda kept: kept.fetched_at >= recently, QUICK_RETRY_S
+            )
             if not self.actions([symbol], eve + DAY, session.day):
                 raise Unavailable(
                     f"{symbol} opened on {session.day} as if it had split, and Yahoo lists no split yet. The built-in "
@@ -145,7 +149,7 @@ class YahooFeed(PublicEvidence):
     def _session_bars(
         self, symbol: str, latest: Minutes, session: Session, since: datetime
     ) -> Iterator[tuple[datetime, Bar]]:
-        """By the end of each. Yahoo gives a few days' minutes, and before those the day's bar stands in for them."""
+        """The session's minute bars, each with its end time. If Yahoo no longer has them, the daily bar is used."""
         if minutes := [(at, bar) for at, bar in latest.bars.items() if session.opens <= at < session.closes]:
             yield from ((at + _MINUTE, bar) for at, bar in minutes if at >= since)
         elif (chart := self.charts([symbol], session.day).get(symbol)) and (bar := bar_on(chart.bars(), session.day)):
@@ -156,7 +160,7 @@ class YahooFeed(PublicEvidence):
         return sorted(recent, key=lambda each: each.day, reverse=True)
 
     def earnings_date(self, symbol: str) -> date | None:
-        """Finnhub's where it has a key and a date, and otherwise Yahoo's."""
+        """The next earnings date: Finnhub's if its key is set and it has one, and otherwise Yahoo's."""
         with suppress(Unavailable):
             if not is_foreign(symbol) and (day := super().earnings_date(symbol)):
                 return day

@@ -17,7 +17,7 @@ from bot.core.money import plain
 def fetch_folder(
     downloads: Downloads, out: Path, symbols: Collection[str], listed: Mapping[str, Instrument], first: date, last: date
 ) -> tuple[Fetched, list[str]]:
-    """Adds each currency's benchmark. Returns what it wrote, and the notes on the prices."""
+    """Writes the symbols and each currency's benchmark. Returns counts of what it wrote, and notes on the prices."""
     require_empty(out)
     charts = download_charts(downloads, symbols, first, last)
     benchmarks = {market_in(STOCKS, chart.currency).benchmark for chart in charts.values()}

@@ -1,4 +1,4 @@
-"""The requests to Yahoo. yfinance is slow to load, so a run from the cache never imports it."""
+"""The requests to Yahoo. yfinance is slow to load, so it is imported only when a request is made."""
 
 import logging
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _NO_SUCH_PRICES = ("No data found", "Data doesn't exist")
 
 
 def daily_chart(symbol: str, since: date, now: datetime) -> Chart | None:
-    """None if Yahoo does not know the symbol."""
+    """The symbol's daily prices from `since` to now, or None if Yahoo does not know the symbol."""
     with _asking(f"the prices of {symbol}"):
         found = _history(symbol, start=since.isoformat())
         return read_chart(symbol, *found, since, now) if found and len(found[0]) else None
@@ -34,7 +34,7 @@ def sector(symbol: str) -> str:
 
 
 def earnings_days(symbol: str) -> list[date]:
-    """Up to a hundred, with those to come, oldest first."""
+    """Up to a hundred earnings dates, past and future, oldest first."""
     with _asking(f"the earnings dates of {symbol}"):
         table = _ticker(symbol).get_earnings_dates(limit=100)
         return [] if table is None else sorted({at.date() for at in table.index})
@@ -63,7 +63,8 @@ def headlines(symbol: str) -> list[Headline]:
 def _ticker(symbol: str) -> Any:
     import yfinance
 
-    yfinance.config.debug.hide_exceptions = False  # By default it logs a failure, and returns an empty table.
+    # By default yfinance only logs a failure, and returns an empty table.
+    yfinance.config.debug.hide_exceptions = False
     logging.getLogger("yfinance").setLevel(logging.CRITICAL)
     return yfinance.Ticker(symbol if is_foreign(symbol) or symbol.startswith("^") else symbol.replace(".", "-"))
 
@@ -72,17 +73,16 @@ def _history(symbol: str, **span: str) -> tuple[Any, Any] | None:
     from yfinance.exceptions import YFPricesMissingError
 
     ticker = _ticker(symbol)
-    # The zone only places the start of the span. Without one the library makes a second request for each symbol,
-    # and reports an outage in that request as a delisting.
+    # Presetting the time zone saves yfinance a second request for each symbol, in which it would report an outage as a
+    # delisting. The zone affects only where the span starts.
     ticker._tz = "UTC"
     try:
         return ticker.history(**span, auto_adjust=False), ticker.history_metadata
     except YFPricesMissingError as error:
         if (error.yahoo_reason or "").startswith(_NO_SUCH_PRICES):
             return None
-        if (
-            not error.yahoo_reason and "regularMarketPrice" in ticker.history_metadata
-        ):  # It is known, but has not traded.
+        if not error.yahoo_reason and "regularMarketPrice" in ticker.history_metadata:
+            # Yahoo knows the symbol, but it has not traded in this span.
             return (), ticker.history_metadata
         raise Unavailable(f"Yahoo gave no prices for {symbol}: {excerpt(error.yahoo_reason or 'no reason')}") from None
 
@@ -97,8 +97,8 @@ def _asking(what: str) -> Iterator[None]:
         raise
     except YFRateLimitError:
         raise Unavailable(f"Yahoo refused {what} with 429, too many requests") from None
-    except YFDataException:  # The library raises it for Yahoo's "Will be right back" page.
+    except YFDataException:  # yfinance raises this for Yahoo's "Will be right back" page.
         raise Unavailable(f"Yahoo is down, and did not give {what}") from None
-    except Exception as error:  # The library passes on whatever its HTTP client and its parsers raise.
+    except Exception as error:  # yfinance passes on whatever its HTTP client and its parsers raise.
         cause = excerpt(f"{type(error).__name__}: {error}", 120)
         raise Unavailable(f"Yahoo gave no usable answer for {what} ({cause})") from None
