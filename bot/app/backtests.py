@@ -118,6 +118,7 @@ def backtest(
         check_out(folder, [chosen.name])
     with collector_paused():
         code = idea.strategy(chosen, home)
+        code.with_params(chosen.file.params)  # A wrong parameter is reported before any price is downloaded or read.
         scope = read_scope(data, home, chosen, [code], start, end, symbols, cash, benchmark, progress)
         if folder and (saved := saved_currency(folder, chosen.name)) and saved != scope.currency:
             raise BadInput(f"{folder} holds a backtest in {saved}. Choose another folder.")

@@ -197,7 +197,8 @@ def _trials(
         chosen = engines.adjusted(profile, settings)
         trials.append(_Trial({key: _as_read(chosen, key, value) for key, value in varied.items()}, chosen, has_model))
     for key in grid:
-        if len({repr(trial.settings[key]) for trial in trials}) < len(grid[key]):
+        values_read = (trial.settings[key] for trial in trials)
+        if len({each if type(each) in (int, float) else repr(each) for each in values_read}) < len(grid[key]):
             raise BadInput(f"{key} is given the same value twice.")
         if key.startswith("agents.") and key.split(".")[1] in _FOR_MODELS and not any(t.has_model for t in trials):
             raise BadInput(f"{key} matters only to a model, and these variants use the heuristic. Ask for a model.")

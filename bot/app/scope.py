@@ -16,7 +16,7 @@ from bot.app.prices import PriceNeeds, open_dataset
 from bot.app.profiles import parse_day
 from bot.core.currencies import cash_multiple
 from bot.core.errors import BadInput
-from bot.core.market import USD, canonical_symbol
+from bot.core.market import USD, Market, canonical_symbol
 from bot.core.money import cents
 from bot.core.policy import Profile
 from bot.core.ports import Progress
@@ -80,7 +80,7 @@ def read_scope(
         raise BadInput(f"{data} has no prices for {', '.join(missing)}.")
     for strategy in strategies:
         _check_symbols(strategy, dataset, wanted)
-    span, notes = _after_warm_up(span, dataset, profile, strategies, wanted)
+    span, notes = after_warm_up(span, dataset, profile.market, strategies, wanted, profile.agents.provider != "none")
     return Scope(replace(dataset, notes=(*dataset.notes, *notes)), span, wanted or None, amount)
 
 
@@ -103,13 +103,18 @@ def _check_symbols(strategy: Strategy, dataset: Dataset, wanted: Collection[str]
         raise BadInput(f"{strategy.file} names its own SYMBOLS, so no others can be given.")
 
 
-def _after_warm_up(
-    span: DateRange, dataset: Dataset, profile: Profile, strategies: Collection[Strategy], wanted: Collection[str]
+def after_warm_up(
+    span: DateRange,
+    dataset: Dataset,
+    market: Market,
+    strategies: Collection[Strategy],
+    wanted: Collection[str],
+    has_roles: bool,
 ) -> tuple[DateRange, list[str]]:
     """Defaults the first day to when every strategy has its history, so that the benchmark gets no head start."""
-    market, needs = dataset.market or profile.market, []
+    market, needs = dataset.market or market, []
     for each in strategies:
-        is_debated = profile.agents.provider != "none" and not each.sets_weights
+        is_debated = has_roles and not each.sets_weights
         days = max(each.declared.days, DAYS_FOR_A_PLAN if is_debated else 0)
         untraded = {*each.declared.watch, *(() if market.trades_benchmark else (market.benchmark,))}
         symbols = each.declared.symbols or wanted or dataset.bars.keys() - untraded

@@ -14,7 +14,7 @@ from bot.adapters.packages import REQUIREMENTS
 from bot.adapters.stores.folder import FolderStore
 from bot.core.errors import BadInput, Problem, StrategyFailed, attempt
 from bot.core.league import OF_LEAGUE
-from bot.core.policy import Policy
+from bot.core.policy import YAHOO, Policy, PriceSource
 from bot.reports.preview import Change
 from bot.research.strategies.declared import imports_in
 from bot.research.strategies.strategy import FOLDER, Strategy, file_of, load_strategy
@@ -80,6 +80,14 @@ def _import_problems(root: Path, strategy: Strategy, pins: dict[str, str]) -> It
             yield Problem(strategy.file, line, *fault)
 
 
+def index_problems(strategy: Strategy, prices: PriceSource, user: str) -> list[Problem]:
+    """A problem if WATCH names an index that the scheduled prices of `user`, a profile or the league, lack."""
+    if prices == YAHOO or not (indexes := [each for each in strategy.declared.watch if each.startswith("^")]):
+        return []
+    cause = f"WATCH has {', '.join(indexes)}, but the prices of {user} include no index"
+    return [Problem(strategy.file, 0, cause, 'Keep it as a file in policy/series/, or set prices = "yahoo".')]
+
+
 def strategy_problems(root: Path, policy: Policy | None) -> list[Problem]:
     """In every file of the folder, and in every strategy that a profile names."""
     profiles, problems = list(policy.profiles.values()) if policy else [], list[Problem]()
@@ -92,6 +100,7 @@ def strategy_problems(root: Path, policy: Policy | None) -> list[Problem]:
             for profile in (each for each in profiles if policy and each.agents.strategy == name):
                 strategy.with_params(profile.file.params)
                 if policy and profile.file.enabled:
+                    problems += index_problems(strategy, profile.file.prices, f"the profile {profile.name}")
                     strategy.symbols_among(policy.universe.of(profile.market).instruments)
         except StrategyFailed as error:
             problems += error.problems

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from math import isnan
 from typing import Literal
 
 import numpy as np
@@ -172,12 +171,3 @@ class Returns:
         cells = self._rows[last], [self._columns[each] for each in held[0]]
         values = [float(qty) * price for qty, price in zip(held[0].values(), self._prices[end][cells], strict=True)]
         return sum(values, float(held[1])), bool(self._traded[cells].any())
-
-
-def total_returns(
-    feed: Feed, symbols: Collection[str], first: date, last: date, *, start: Moment = "close", end: Moment = "close"
-) -> dict[str, float]:
-    """`Returns` for one span. A symbol whose return is unknown is left out."""
-    wanted = sorted(symbols)
-    returns = Returns(feed, wanted, (first, last)).over(wanted, [(first, last)], start, end)[0].tolist()
-    return {symbol: value for symbol, value in zip(wanted, returns, strict=True) if not isnan(value)}

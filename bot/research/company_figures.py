@@ -90,12 +90,17 @@ def figures_and_notes(accounts: Accounts, value: Mapping[str, float]) -> tuple[d
 def valuation(
     symbol: str, accounts: Accounts, price: float, day: date, actions: Iterable[CorporateAction], universe: Universe
 ) -> dict[str, float]:
-    """`price` is in the shares of `day`. There is no multiple of a loss, which would read as cheap."""
+    """The market value and the price multiples. `price` is adjusted for splits up to `day`.
+
+    A loss gets no multiple, since a negative one would read as cheap.
+    """
     # One class of several, such as BRK.B, may be worth a small part of the share that the company counts.
     if "." in symbol or not (shares := accounts.shares_on(day, actions)):
         return {}
-    # Prices that are adjusted for a later split would make the stock look cheap before it.
-    value = price * shares * float(split_ratio(universe.adjusted_for.get(symbol) or (), accounts.shares_day))
+    # A price that is adjusted for a later split would make the stock look cheap, so the adjustment is undone.
+    if (adjusted_for := universe.adjusted_for.get(symbol, ())) is None:
+        return {}
+    value = price * shares * float(split_ratio(adjusted_for, accounts.shares_day))
     amounts = {
         "price_to_earnings_x": accounts.profit,
         "price_to_sales_x": accounts.revenue,

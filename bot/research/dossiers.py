@@ -237,7 +237,9 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
             notes.append(_unavailable("The valuation", error))
         else:
             value = company.valuation(symbol, accounts, close, self.today, actions, self.universe)
-            if not value:
+            if self.universe.adjusted_for.get(symbol, ()) is None:
+                notes.append("The valuation is unavailable: the prices at which it traded are unknown.")
+            elif not value:
                 notes.append("The valuation is unavailable: the filings do not count the shares that are listed.")
             elif accounts.profit is not None and accounts.profit <= 0:
                 notes.append("It made a loss over twelve months, so it has no earnings multiple.")

@@ -26,7 +26,10 @@ def measure(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
     data, desk, out = synthetic(scratch / "500", 500), _desk(scratch / "desk"), scratch / "out"
 
     def ours() -> Run:
-        return timed([*BULLPEN, "league", "backtest", "--data", data, "--desk", desk, "--out", out, "--json"])
+        every_week = ("--from", "1970-01-01")  # Without a first day, the rounds would wait for the strategies' history.
+        return timed(
+            [*BULLPEN, "league", "backtest", "--data", data, *every_week, "--desk", desk, "--out", out, "--json"]
+        )
 
     ours()
     _write_scores(out, scores := scratch / "scores.npz")

@@ -162,6 +162,7 @@ def test_the_api_writes_nothing_and_says_when_a_setting_changes_nothing(data, tm
         (["limits.trailing_stop=8,9"], "trailing_stop_pct"),
         (["limits.trailing_stop_pct=8,wide"], "wide"),
         (["limits.trailing_stop_pct=8,8.0"], "same value twice"),
+        (["params.days=63,63.0"], "same value twice"),
         (["limits.trailing_stop_pct=8"], "from 2 to 5,000"),
         (["limits.trailing_stop_pct=8,"], "KEY=A,B,C"),
         (["agents.shortlist=1,2", "agents.shortlist=3,4"], "twice"),

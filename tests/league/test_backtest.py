@@ -14,7 +14,7 @@ import bot
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.feeds.recorded import RecordedFeed
 from bot.adapters.files.dataset import Dataset
-from bot.core.actions import Returns, in_order, total_returns
+from bot.core.actions import Returns, in_order
 from bot.core.market import Bars, Dividend, Reorganization, Split
 from bot.league.schedule import CALENDAR
 from bot.simulation.synthetic import write_market
@@ -72,6 +72,17 @@ def test_rank_correlations_are_scipys_on_the_files_own_opens(prices, tmp_path):
     table = bot.open_desk(tmp_path).league()
     assert table.labels == ["synthetic"] and "SYNTHETIC" in repr(table) and len(repr(table)) < 1500
     assert all(f"<td>{row.name}</td>" in table._repr_html_() for row in table.entrants)
+
+
+def test_without_a_first_day_the_rounds_start_once_every_strategy_has_its_history(prices, tmp_path):
+    desk = desk_with(tmp_path, '[entrants.long]\nstrategy = "long"\n[entrants.short]\nstrategy = "reversal"\n')
+    (desk[1] / "policy/strategies").mkdir()
+    code = "HISTORY = 60\ndef scores(market):\n    return dict(zip(market.symbols, market.close[-60]))\n"
+    (desk[1] / "policy/strategies/long.py").write_text(code)
+    table = backtest(prices, tmp_path / "out", *desk).ok().json
+    assert min(stored(tmp_path / "out")) == "2024-04-01"  # The 61st trading day of 2024 was 28 March.
+    assert [row["rounds"] for row in table["entrants"]] == [12, 12]
+    assert "once long has its history of 60 trading days" in " ".join(table["notes"])
 
 
 def test_later_prices_and_news_change_nothing_in_a_round(prices, tmp_path):
@@ -216,8 +227,8 @@ def test_a_share_is_followed_through_whatever_happens_to_it():
     dated, daily = Returns(feed, [*wanted, "CHILD"], days).daily([*wanted, "CHILD"], days[0], days[5])
     assert dated == days[1:6] and np.isnan(daily[:, -1]).all() and np.nanmax(np.abs(daily[:, 2])) < 0.06
     assert dict(zip(wanted, np.nanprod(1 + daily, axis=0) - 1, strict=False)) == pytest.approx(wanted)
-    exact = total_returns(feed, wanted, days[0], days[5], start="open", end="open")
-    assert {symbol: float(value) for symbol, value in exact.items()} == pytest.approx(wanted)
+    [whole] = Returns(feed, wanted, days).over([*wanted], [(days[0], days[5])], "open", "open")
+    assert dict(zip(wanted, whole, strict=True)) == pytest.approx(wanted)
 
 
 @pytest.mark.skipif(not shutil.which("redis-server"), reason="redis-server is not on the PATH")

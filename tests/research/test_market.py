@@ -13,6 +13,7 @@ from bot.core.errors import BadInput
 from tests.support import cli
 from tests.support.alpaca_market import DAY
 from tests.support.feeds import Edgar, Finnhub, company_facts
+from tests.support.git import write_files
 from tests.support.live_desk import MONDAY
 from tests.support.live_portfolio import LivePortfolio
 from tests.support.markets import flat, rising, scaled, trading_days, write_folder
@@ -45,8 +46,12 @@ def text(part):
 EVERYTHING = f"""{PARTS}
 from zlib import crc32
 
+REBALANCE = "weekly"
+
 def weights(market, book):
     sums = [crc32(text(part).encode()) for part in parts(market).values()]
+    # The state holds the last decision's checksums, and each of today's depends on one of those.
+    sums = market.state["sums"] = [each ^ last for each, last in zip(sums, market.state.get("sums", [0] * 8)[::-1])]
     return {{symbol: 0.05 + each / 1e11 for symbol, each in zip(market.symbols, sums)}}
 """
 SERIES = {
@@ -117,12 +122,10 @@ def world(tmp_path, proxy):
     return desk
 
 
-def fetched(world, folder):
-    """The data folder of the stand-ins' market, a week after MONDAY."""
-    for day in range(5):
-        world.market.close_day(MONDAY + day * DAY)
+def fetched(world, folder, day):
+    """The data folder of the stand-ins' market, as it is fetched on that day."""
     symbols = ",".join([*STOCKS, "QQQ"])
-    world.at("2026-03-07 12:00").bullpen(
+    world.at(f"{day} 12:00").bullpen(
         "data", "fetch", "--out", folder, "--from", "2024-03-01", "--symbols", symbols
     ).ok()
     return folder
@@ -130,21 +133,33 @@ def fetched(world, folder):
 
 def test_a_strategy_that_uses_every_part_sees_the_same_on_a_schedule_in_the_league_and_in_a_backtest(world, tmp_path):
     world.edit(files(EVERYTHING) | {"policy/league.toml": 'version = 1\n[entrants.mine]\nstrategy = "mine"\n'})
-    world.bullpen("league", "run").ok()
-    in_league = json.loads(world.read(f"memory/shared/league/rounds/{MONDAY}.json"))["forecasts"][0]
-    world.run("08:00").ok()
-    [scheduled] = world.events("StrategyDecided")
-    data, out = fetched(world, tmp_path / "data"), tmp_path / "out"
-    strategy = world.owner / "policy/strategies/mine.py"
-    cli.bullpen("backtest", strategy, "--data", data, "--from", MONDAY, "--desk", world.owner, "--out", out).ok()
-    monday, tuesday, *_ = cli.events(out, "portfolio", "StrategyDecided")
-    assert monday["weights"] == scheduled["weights"] == dict(zip(STOCKS, in_league["scores"], strict=True))
-    assert sum(monday["weights"][symbol] != tuesday["weights"][symbol] for symbol in STOCKS) == 6
+    # A fetched folder has earnings dates only for the companies that file.
+    world.edgar.companies |= {symbol: yearly(9e9, 1e8, 1e8) for symbol in STOCKS[6:]}
+    mondays, in_league = (MONDAY, MONDAY + 7 * DAY), []
+    for monday in mondays:
+        world.at(f"{monday} 07:00").bullpen("league", "run").ok()
+        scores = json.loads(world.read(f"memory/shared/league/rounds/{monday}.json"))["forecasts"][0]["scores"]
+        in_league.append(dict(zip(STOCKS, scores, strict=True)))
+        world.run("08:00")
+        for day in range(5):
+            world.market.close_day(monday + day * DAY)
+    data, strategy = fetched(world, tmp_path / "data", "2026-03-14"), world.owner / "policy/strategies/mine.py"
+
+    def tested(start):
+        out = tmp_path / str(start)
+        cli.bullpen("backtest", strategy, "--data", data, "--from", start, "--desk", world.owner, "--out", out).ok()
+        return [each["weights"] for each in cli.events(out, "portfolio", "StrategyDecided")]
+
+    assert tested(MONDAY) == [each["weights"] for each in world.events("StrategyDecided")] == in_league
+    [without_state] = tested(mondays[1])
+    assert all(without_state[symbol] != in_league[1][symbol] for symbol in STOCKS)
     assert not world.alerts()
 
 
 def test_each_part_is_what_was_known_and_nothing_later_changes_it(world, tmp_path):
-    data = fetched(world, tmp_path / "data")
+    for day in range(5):
+        world.market.close_day(MONDAY + day * DAY)
+    data = fetched(world, tmp_path / "data", "2026-03-07")
 
     def watch(folder):
         bot.backtest(folder, strategy=(watcher := Watcher()), start="2026-02-23", desk=world.owner)
@@ -243,10 +258,21 @@ def test_a_schedule_with_less_history_than_is_declared_alerts_until_it_has_enoug
     assert [each["code"] for each in desk.events("AlertCleared")] == ["DATA_MISSING"]
 
 
-def test_a_schedule_on_alpaca_says_that_it_has_no_index(tmp_path, proxy):
+def test_check_and_a_schedule_on_alpaca_say_that_it_has_no_index(tmp_path, proxy):
     desk = LivePortfolio(tmp_path, proxy)
     desk.edit(files("WATCH = ['^VIX']\ndef weights(market, book):\n    market.series('^VIX')\n"))
     assert desk.run("09:35").code and "no prices for ^VIX" in desk.events("AlertRaised")[0]["text"]
+    assert "WATCH has ^VIX, but the prices of the profile cautious" in desk.bullpen("check").err
+
+
+@pytest.mark.parametrize(("prices", "code"), [("alpaca", 2), ("yahoo", 0)])
+def test_check_allows_an_entrant_an_index_only_on_yahoos_prices(tmp_path, prices, code):
+    desk = cli.new_desk(tmp_path / "desk")
+    league = f'version = 1\nprices = "{prices}"\n[entrants.mine]\nstrategy = "mine"\n'
+    source = "WATCH = ['^VIX']\ndef scores(market):\n    return {}\n"
+    write_files(desk, {"policy/league.toml": league, "policy/strategies/mine.py": source})
+    ran = cli.bullpen("check", "--desk", desk)
+    assert (ran.code, "the prices of the league include no index" in ran.err) == (code, bool(code))
 
 
 @pytest.fixture

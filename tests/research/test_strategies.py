@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+import bot
 from bot.adapters.own_process import call_isolated
 from bot.core.calendar import Calendar
 from bot.core.errors import StrategyFailed
@@ -16,6 +17,7 @@ from bot.research.strategies import strategy as strategies
 from bot.research.strategies.history import PriceHistory
 from bot.research.strategies.strategy import BUILT_IN, load_strategy
 from bot.research.strategies.views import BookView
+from tests.support import markets
 from tests.support.strategies import DIP, TIMING
 
 DAYS = [session.day for session in Calendar(STOCKS).sessions(date(2023, 1, 1), date(2024, 12, 31))]
@@ -127,6 +129,14 @@ def test_a_failure_names_its_file_line_and_cause(body, said, monkeypatch):
     with pytest.raises(StrategyFailed, match=r"^policy/strategies/mine\.py:\d") as failure:
         mine(f"# Mine.\ndef scores(market):\n    {body}\n").scores(market_on(DAYS[60]))
     assert said in str(failure.value)
+
+
+@pytest.mark.parametrize("history", [50, 315])
+def test_a_look_beyond_a_full_history_is_told_to_raise_it(tmp_path, history):
+    data = markets.write_folder(tmp_path / "data", {"AAA": markets.rising("2023-10-02", "2025-01-31")})
+    (idea := tmp_path / "idea.py").write_text(f"HISTORY = {history}\ndef scores(market):\n    market.close[-400]\n")
+    with pytest.raises(bot.BadInput, match=f"IndexError.* It sees {history} days of prices: .* raise HISTORY"):
+        bot.backtest(data, strategy=idea)
 
 
 def test_a_figure_may_be_a_comparison_of_prices():

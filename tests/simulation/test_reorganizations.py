@@ -10,7 +10,7 @@ import pytest
 from bot.adapters.clocks import SimulatedClock
 from bot.adapters.feeds.recorded import RecordedFeed
 from bot.adapters.files.folder import load_dataset
-from bot.core.actions import total_returns
+from bot.core.actions import Returns
 from bot.core.calendar import Calendar
 from bot.core.market import STOCKS
 from bot.research.strategies.history import PriceHistory
@@ -64,8 +64,9 @@ def test_a_backtest_on_fetched_prices_earns_what_a_holder_did(tmp_path, proxy, k
     bullpen("ledger", "verify", "--profile", "cautious", "--desk", out).ok()
     calendar = Calendar(STOCKS)
     feed = RecordedFeed(load_dataset(data), SimulatedClock(desk.now()), calendar)
-    returns = total_returns(feed, ["AAPL", "KO"], date(2026, 3, 2), date(2026, 3, 5), start="open", end="open")
-    assert returns == pytest.approx({"KO": 0} | ({} if kind == "partial_call" else {"AAPL": gain / 200}))
+    symbols, span = ["AAPL", "KO"], (date(2026, 3, 2), date(2026, 3, 5))
+    [returns] = Returns(feed, symbols, span).over(symbols, [span], "open", "open").tolist()
+    assert returns == pytest.approx([float("nan") if kind == "partial_call" else gain / 200, 0], nan_ok=True)
     if kind == "spin_off":  # The parent's fall is no loss to a strategy either, once it has been seen.
         history = PriceHistory(feed.bars(["AAPL"]), feed.actions(["AAPL"], EX_DATE, EX_DATE), ["AAPL"])
         assert history.market(EX_DATE).close[-1, 0] == 200

@@ -22,6 +22,7 @@ from bot.app import engines
 from bot.app.league.entrants import ModelEntrant, ask_all, strategies_of
 from bot.app.prices import PriceNeeds, is_yahoo, open_dataset, refuse_foreign
 from bot.app.profiles import policy_home, require_desk
+from bot.app.scope import after_warm_up
 from bot.core.calendar import DAY
 from bot.core.errors import BadInput, BullpenError, StrategyFailed
 from bot.core.league import LEAGUE_FOLDER, Entrant
@@ -37,6 +38,7 @@ from bot.league.table import LeagueTable, league_table
 from bot.ledger.history import collector_paused
 from bot.research.strategies.declared import DEFAULT_HISTORY
 from bot.research.strategies.strategy import Strategy
+from bot.simulation.market import DateRange
 from bot.simulation.saving import MARKER, MARKER_TEXT, check_out
 
 MADE_BEFORE_OPEN = timedelta(hours=1)
@@ -81,7 +83,8 @@ def backtest_league(
     if not (strategies or model_entrants):
         raise BadInput(" ".join([*notes, f"No entrant can take part. Add one to {LEAGUE}."]))
     with collector_paused():
-        declared = [each.declared for each in strategies.values() if isinstance(each, Strategy)]
+        loaded = [each for each in strategies.values() if isinstance(each, Strategy)]
+        declared = [each.declared for each in loaded]
         watched = {symbol for each in declared for symbol in each.watch}
         named = [symbol for each in declared for symbol in each.symbols or ()]
         if isinstance(dataset := data, str | Path):
@@ -90,6 +93,9 @@ def backtest_league(
             listed_stocks = load_stocks(home if has_league(home) else TEMPLATE) if is_yahoo(data) else None
             dataset = open_dataset(dataset, home, STOCKS, needs, progress, listed_stocks)
         refuse_foreign(dataset.bars, "The league")
+        if loaded:
+            span, warm_up = after_warm_up(DateRange(start, end), dataset, STOCKS, loaded, (), has_roles=False)
+            start, notes = span.first, notes + warm_up
         days, last = _days(dataset, start, end)
         clock, store = SimulatedClock(CALENDAR.at(days[0])), MemoryStore()
         feed, record = RecordedFeed(dataset, clock, CALENDAR, last), LeagueRecord(store)

@@ -10,6 +10,7 @@ from bot.adapters.files.league import (
     entrant_problem,
     entrant_profile,
     has_league,
+    league_prices,
     load_entrants,
     load_league,
 )
@@ -17,7 +18,7 @@ from bot.adapters.files.policy import AGENTS, TEMPLATE
 from bot.app.deployment import copy_into
 from bot.app.engines import endpoint_of
 from bot.app.profiles import require_desk
-from bot.app.strategies import desk_strategy
+from bot.app.strategies import desk_strategy, index_problems
 from bot.core.errors import BadInput, Problem, StrategyFailed
 from bot.core.league import ENTRIES, OF_LEAGUE, Entrant, League
 from bot.core.market import STOCKS
@@ -89,6 +90,7 @@ def _symbol_problems(root: Path, name: str, stocks: Collection[str]) -> list[Pro
             strategy.symbols_among(stocks)
         except StrategyFailed as error:
             return list(error.problems)
+        return index_problems(strategy, league_prices(root), "the league")
     return []
 
 

@@ -19,13 +19,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from bot.core.errors import Problem, StrategyFailed
+from bot.core.text import counted
 from bot.research.strategies.guards import Refused
 from bot.research.strategies.views import BookView, MarketView
 
 MAX_FIGURES = 12
 MAX_STATE_BYTES = 100_000
-# With fewer days of prices than this, a look too far back is the likeliest cause of a failure.
-SHORT_HISTORY = 300
 
 
 class _OutOfTime(BaseException):
@@ -41,8 +40,8 @@ class Decision(NamedTuple):
 class Calls:
     """`owner` has the functions. Every failure is a StrategyFailed. Without a time limit, its answers are trusted."""
 
-    def __init__(self, file: str, owner: object, limit_s: float | None) -> None:
-        self._file, self._limit_s, self._owner = file, limit_s, owner
+    def __init__(self, file: str, owner: object, history: int, limit_s: float | None) -> None:
+        self._file, self._owner, self._history, self._limit_s = file, owner, history, limit_s
 
     def decide(self, market: MarketView, book: BookView | None, state: str) -> Decision:
         """The weights if given a book, and otherwise the scores. The strategy may change only copies."""
@@ -66,7 +65,7 @@ class Calls:
             return given
         scores = {symbol: score for symbol, score in given.items() if score == score}
         if not scores and self._limit_s and all(_has_every_bar(market, symbol) for symbol in given):
-            raise self._nonsense("scores", "NaN for every symbol", _history_advice(market))
+            raise self._nonsense("scores", "NaN for every symbol", self._history_advice(market))
         return scores
 
     def _weights(self, market: MarketView, book: BookView) -> dict[str, float] | None:
@@ -107,7 +106,7 @@ class Calls:
                 line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == self._file
             ]
             cause = f"{type(error).__name__}: {error}".removesuffix(": ")
-            remedy = _history_advice(market) if market and isinstance(error, IndexError) else ""
+            remedy = self._history_advice(market) if market and isinstance(error, IndexError) else ""
             if isinstance(error, _OutOfTime):
                 cause = f"it was still running after {self._limit_s:g} s"
             elif isinstance(error, Refused):
@@ -139,6 +138,12 @@ class Calls:
             numbers[str(key)] = self._call(float, value, name=name) if isinstance(value, int) else float(value)
         return dict(sorted(numbers.items())) if market else numbers
 
+    def _history_advice(self, market: MarketView) -> str:
+        """The remedy for a strategy that may have looked further back than its prices go."""
+        if len(market.dates) >= self._history:
+            return f"It sees {counted(self._history, 'day')} of prices: if it needs more, raise HISTORY."
+        return f"By {market.day}, len(market.dates) was only {len(market.dates)}: check it first, or start later."
+
     def _nonsense(self, name: str, what: str, remedy: str) -> StrategyFailed:
         return StrategyFailed(Problem(self._file, self._line_of(name), f"{name}() returned {what}", remedy))
 
@@ -168,13 +173,7 @@ def _plain(value: object) -> object:
 
 
 def _has_every_bar(market: MarketView, symbol: str) -> bool:
-    return isfinite(market.close[-SHORT_HISTORY:, market.symbols.index(symbol)].sum())
-
-
-def _history_advice(market: MarketView) -> str:
-    if len(market.dates) >= SHORT_HISTORY:
-        return ""
-    return f"By {market.day}, len(market.dates) was only {len(market.dates)}: check it first, or start later."
+    return isfinite(market.close[:, market.symbols.index(symbol)].sum())
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from bot.core.errors import NotFiled, Unavailable
 from bot.core.market import Split
 from bot.core.policy import Universe
 from bot.core.ports import Feed
-from bot.core.text import shown, suggest
+from bot.core.text import shorten, shown, suggest
 from bot.research.company_figures import PLAUSIBLE, all_figures, plausible, valuation
 from bot.research.strategies.history import PriceHistory
 from bot.research.strategies.views import Matrix
@@ -30,6 +30,7 @@ class Companies:
     def __init__(self, prices: PriceHistory, universe: Universe, feed: Feed) -> None:
         self._prices, self._universe, self._feed = prices, universe, feed
         self._stocks = [symbol for symbol in prices.symbols if universe.instruments[symbol].kind == "stock"]
+        self._unvalued = ", ".join(each for each in self._stocks if universe.adjusted_for.get(each, ()) is None)
         self._table = lru_cache(1024)(self._figures)  # Each variant of a comparison asks for the same days.
         self.gaps: dict[str, str] = {}
 
@@ -65,7 +66,11 @@ class Companies:
     def fundamental(self, day: date, name: str) -> Matrix:
         if name not in FUNDAMENTALS:
             raise ValueError(f"there is no fundamental named {shown(name)}. {suggest(name, FUNDAMENTALS)}")
-        return self._table(day)[FUNDAMENTALS.index(name), :]
+        table = self._table(day)
+        if self._unvalued and name.startswith(("price_to_", "market_value")) and np.isfinite(table).any():
+            cause = f"{shorten(self._unvalued, 60)}: the prices may be adjusted for later events, so {name} is NaN."
+            self.gaps.setdefault("value", f"{cause} It needs splits.csv, and prices that hold no dividends.")
+        return table[FUNDAMENTALS.index(name), :]
 
     def _figures(self, day: date) -> Matrix:
         """By [fundamental, symbol]."""

@@ -20,8 +20,8 @@ class FileCalls(Calls):
     def __init__(
         self, file: str, source: bytes, history: int, limit_s: float, vet: VetImport | None = None, afresh: bool = True
     ) -> None:
-        super().__init__(file, None, limit_s)
-        self._code, self._history = guards.compile_guarded(source, file, history), history
+        super().__init__(file, None, history, limit_s)
+        self._code = guards.compile_guarded(source, file, history)
         self._vet, self._afresh = vet, afresh
         self._imported: set[object] = set()
         self._builtins = vars(builtins) | {"__import__": self._import} if self._code.packages else vars(builtins)

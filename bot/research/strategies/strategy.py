@@ -168,9 +168,9 @@ class Strategy:
         from bot.research.strategies.file_calls import CheckedFileCalls
 
         if self.is_built_in:
-            return Calls(self.file, import_module(f"{__package__}.builtin.{self.name}"), None)
+            return Calls(self.file, import_module(f"{__package__}.builtin.{self.name}"), self.declared.days, None)
         if self.given is not None:
-            return Calls(self.file, self.given, TIME_LIMIT_S)
+            return Calls(self.file, self.given, self.declared.days, TIME_LIMIT_S)
         return CheckedFileCalls(self.file, self.source, self.declared.days, TIME_LIMIT_S, self.vet_import)
 
 

@@ -9,6 +9,7 @@ from datetime import date, timedelta
 
 import pytest
 
+import bot
 from bot.adapters.feeds.edgar_figures import accounts_known_on
 from tests.support.feeds import Edgar
 from tests.support.live_desk import LiveDesk, trend
@@ -111,3 +112,34 @@ def test_ask_gives_the_multiples_of_every_quarter(tmp_path, proxy, specs, symbol
         assert figures["price_to_sales_x"] == pytest.approx(value / revenue, abs=0.006)
         assert figures["net_margin_pct"] == pytest.approx(100 * profit / revenue, abs=0.006)
         assert figures.get("price_to_earnings_x") == (pytest.approx(value / profit, abs=0.006) if profit > 0 else None)
+
+
+def test_value_holds_the_cheapest_by_the_filings_and_none_on_prices_that_may_be_adjusted(tmp_path, proxy, specs):
+    desk, edgar = LiveDesk(tmp_path, proxy, rising=tuple(QUARTERS), remote=False, day=date(2026, 6, 8)), Edgar(proxy)
+    desk.env |= edgar.env
+    prices = {"AAPL": 200, "GOOGL": 260, "MRVL": 60}  # At these prices each is the cheapest in some month.
+    for symbol, price in prices.items():
+        edgar.companies[symbol] = recorded(specs, symbol)
+        desk.market.set_history(symbol, [price] * 700)
+    desk.market.set_history("SPY", trend(200, 0.01, 700))
+    data = tmp_path / "data"
+    desk.bullpen("data", "fetch", "--out", data, "--from", "2024-03-01", "--symbols", ",".join(prices)).ok()
+
+    def earnings_yield(symbol, day):
+        _, shares, _, profits = [year for year in years(symbol) if year[0] < day][-1]
+        return sum(profits) / (prices[symbol] * shares)
+
+    def backtest():
+        return bot.backtest(
+            data, strategy="value", settings={"agents.holdings": 1}, start="2024-04-01", end="2026-04-15"
+        )
+
+    bought = [(fill["time"].date(), fill["symbol"]) for fill in backtest().fills if fill["side"] == "buy"]
+    for month in range(3, 28):
+        first = date(2024 + month // 12, month % 12 + 1, 1)
+        held = [symbol for day, symbol in bought if day < first.replace(day=9)][-1]
+        assert held == max(prices, key=lambda symbol: earnings_yield(symbol, first))
+    assert {symbol for _, symbol in bought} == prices.keys()
+    (data / "splits.csv").unlink()
+    unsure = backtest()
+    assert not unsure.fills and "price_to_earnings_x is NaN. It needs splits.csv" in " ".join(unsure.summary["notes"])
