@@ -1,7 +1,7 @@
-"""Holds a broker that may not apply corporate actions against the feed, which announces them.
+"""Handles corporate actions at a broker that may not apply them, using the data feed's announcements.
 
 A holding is sold ahead of an action where that is possible. Otherwise the action is booked as the broker handled it:
-applied without a word, or missed. The jump in value that a missed one causes is kept out of every result.
+applied with no activity record, or missed. The jump in value that a missed action causes is kept out of every result.
 """
 
 from collections.abc import Sequence
@@ -28,9 +28,9 @@ def _kind(action: Split | Reorganization) -> ReorganizationKind:
 
 
 def action_pending(gateway: Gateway, symbol: str, *, is_bought_back: bool) -> bool | None:
-    """Whether an action lies ahead that this broker would not apply. None when the feed cannot say.
+    """Whether a corporate action is coming that this broker would not apply. None when the feed is unavailable.
 
-    A portfolio buys back what it must sell before an action, so it keeps out only from the eve.
+    A portfolio buys back what it sells before an action, so only an action by the next session blocks its buy.
     """
     if gateway.broker.venue.applies_splits:
         return False
@@ -44,7 +44,7 @@ def action_pending(gateway: Gateway, symbol: str, *, is_bought_back: bool) -> bo
 
 
 def due_for_sale(gateway: Gateway) -> dict[str, str]:
-    """The holdings whose action falls on the next session, each with the reason. A new ticker costs nothing."""
+    """Returns the holdings to sell before tomorrow's corporate action, each with the reason. A rename needs no sale."""
     if gateway.broker.venue.applies_splits:
         return {}
     return {
@@ -58,7 +58,7 @@ def due_for_sale(gateway: Gateway) -> dict[str, str]:
 
 
 def is_action_due(gateway: Gateway) -> bool:
-    """Before the open, a price can show today's action while it is too soon to say that the broker has missed it."""
+    """Whether a holding has a corporate action today, before the open, when the broker may still apply it."""
     if gateway.broker.venue.applies_splits:
         return False
     actions = announced(gateway, list(gateway.ledger.book.holdings))
@@ -66,7 +66,7 @@ def is_action_due(gateway: Gateway) -> bool:
 
 
 def has_old_levels(gateway: Gateway, symbol: str) -> bool:
-    """Whether the broker has applied an action that the ledger lacks, as while the new shares have no price."""
+    """Whether a holding's cost and exit levels are stale, as the broker has applied an action that the ledger lacks."""
     if not gateway.lasting or any(each.symbol == symbol for each in gateway.ledger.book.reorganized_lately):
         return False
     differing = {name for name, _ in gateway.lasting}
@@ -75,7 +75,7 @@ def has_old_levels(gateway: Gateway, symbol: str) -> bool:
 
 
 def held_through_actions(gateway: Gateway, fill: Execution) -> list[str]:
-    """The holdings with an action that may have to be booked before this fill."""
+    """Returns the holdings whose corporate action may have to be booked before this fill is imported."""
     if gateway.broker.venue.applies_splits:
         return []
     day, book = gateway.calendar.day_of(fill.at), gateway.ledger.book
@@ -100,12 +100,12 @@ def book_announced(gateway: Gateway, symbols: Sequence[str], read: BrokerRead, u
         elif any((each.symbol, each.ex_date, each.kind) == (symbol, ex_date, kind) for each in book.missed_splits):
             continue
         elif until >= calendar.shift(ex_date - DAY, 1).opens and (not is_held or read.qty_before_fills(symbol)):
-            with suppress(Unavailable):  # The next run asks for the prices again.
+            with suppress(Unavailable):  # Without prices the action stays unbooked, and the next run tries again.
                 _record_missed(gateway, action, read, is_late=not is_held)
 
 
 def _is_applied(gateway: Gateway, action: Split | Reorganization, read: BrokerRead) -> bool:
-    """Whether the ledger has the broker's side of the action, or the broker has posted lines from which it will."""
+    """Whether the broker applied the action, going by the ledger and by activities that await import."""
     book, is_spin_off = gateway.ledger.book, _kind(action) == "spin_off"
     since = gateway.calendar.at(action.ex_date - SAME_ACTION)
     for each in book.reorganized_lately:
@@ -117,7 +117,10 @@ def _is_applied(gateway: Gateway, action: Split | Reorganization, read: BrokerRe
 
 
 def _applied_silently(gateway: Gateway, action: Split | Reorganization, read: BrokerRead) -> dict[str, Decimal]:
-    """The changes in the broker's positions, if they are just what the action calls for. Cash needs a line."""
+    """Returns the broker's unexplained changes in shares, if they match the action's terms, and otherwise nothing.
+
+    An action that pays cash is never inferred this way, since cash needs an activity record.
+    """
     if isinstance(action, Reorganization) and (action.cash or action.kind == "unknown"):
         return {}
     book, held = gateway.ledger.book, gateway.ledger.book.qty(action.symbol)
@@ -132,7 +135,7 @@ def _applied_silently(gateway: Gateway, action: Split | Reorganization, read: Br
 
 def _record_missed(gateway: Gateway, action: Split | Reorganization, read: BrokerRead, *, is_late: bool) -> None:
     symbol, ex_date, kind = action.symbol, action.ex_date, _kind(action)
-    ratio, paid_in = ONE, ZERO  # After any other kind, the old symbol has no new price.
+    ratio, paid_in = ONE, ZERO  # A merger or a rename leaves the old symbol no price to adjust.
     if kind in ("split", "spin_off", "unknown"):
         before = close_before(gateway, symbol, ex_date)
         ratio = action.ratio if isinstance(action, Split) else before / _price_after(gateway, action, before, read)
@@ -141,7 +144,10 @@ def _record_missed(gateway: Gateway, action: Split | Reorganization, read: Broke
 
 
 def _price_after(gateway: Gateway, action: Reorganization, before: Decimal, read: BrokerRead) -> Decimal:
-    """The last close less what was spun off. Where that has no price, the whole overnight move is put down to it."""
+    """Estimates the parent's price after a spin-off, as its last close less the value of the spun-off shares.
+
+    If those shares have no price, the parent's whole overnight move is attributed to the action.
+    """
 
     def first_price(symbol: str) -> Decimal | None:
         if action.ex_date < gateway.today():
@@ -153,7 +159,7 @@ def _price_after(gateway: Gateway, action: Reorganization, before: Decimal, read
         return (quote.bid + quote.ask) / 2 if quote and quote.bid and quote.ask else None
 
     spun_off = [ratio * (first_price(symbol) or ZERO) for symbol, ratio in action.into[1:]]
-    # With a split on the same day, the terms do not say whether they are for an old share or a new one.
+    # If a split falls on the same day, the spin-off's ratio could be per old or per new share, so it is not used.
     is_alone = sum(each.ex_date == action.ex_date for each in announced(gateway, [action.symbol])) == 1
     if is_alone and spun_off and all(spun_off) and sum(spun_off) < before:
         return before - sum(spun_off)

@@ -1,4 +1,4 @@
-"""What the breakers measure from, with deposits and withdrawals taken out, and the record that one has fired."""
+"""The shock and drawdown breakers, which stop buying after a fall in equity. Deposits and withdrawals are excluded."""
 
 from decimal import Decimal
 
@@ -21,9 +21,10 @@ def last_equity(gateway: Gateway, account: Account) -> Decimal | None:
     if account.last_equity and not book.transfers and not unlisted:
         return account.last_equity
     eve = gateway.calendar.shift(gateway.today(), -1)
-    # The snapshot counts a delisted holding at its last price, while the broker's figures leave it out.
+    # The ledger's snapshot values a delisted holding at its last price, while the broker's equity leaves it out.
     differs = account.last_equity and any(alert.code == "NOT_TRADABLE" for alert in book.alerts.values())
-    # The ledger knows which transfers its own snapshot holds. Of the broker's figure it can only tell by the hour.
+    # The ledger's snapshot is preferred, since it is known exactly which transfers it includes. For the broker's
+    # figure, that can only be inferred from each transfer's time.
     if book.last_close and book.last_close.day == eve.day and not differs:
         previous, moved = book.last_close.equity, book.paid_in()
     elif account.last_equity:
@@ -45,7 +46,10 @@ def high_water(gateway: Gateway, control: Control, account: Account) -> Decimal 
 
 
 def _unlisted_cash(gateway: Gateway, account: Account) -> Decimal:
-    """A balance can show a transfer before its activity is listed. Cash that differs while no shares do is one."""
+    """Returns a deposit or withdrawal that the broker's balance shows but its list of activities does not yet.
+
+    A cash difference from the ledger is taken for such a transfer if no share quantity differs.
+    """
     if not gateway.lasting:
         return ZERO
     difference = account.cash - gateway.ledger.book.cash

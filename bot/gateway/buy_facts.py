@@ -1,4 +1,4 @@
-"""Gathers fresh facts for a buy, and sizes a weight from them. The rules decide."""
+"""Gathers the fresh facts by which `risk/buying.py` judges a buy, and turns a target weight into a quantity."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,12 +34,13 @@ from bot.risk.earnings import earnings_facts
 from bot.risk.prices import entry_limit
 from bot.risk.targets import Target, fit_buy, shares_to_trade
 
-TOO_SMALL = "QUANTITY"  # The code for a weight that is short by less than the smallest order.
+TOO_SMALL = "QUANTITY"  # The code for a holding that is below its weight by less than the smallest order.
 
 
 def portfolio_of(gateway: Gateway, found: AccountState) -> Portfolio:
     book, today = gateway.ledger.book, gateway.today()
-    # The broker's equity leaves out what has no price. Left unknown, a write-off would close its sector for good.
+    # A written-off holding with no price counts as zero, as in the broker's equity. An unknown value would block every
+    # buy in its sector for good.
     values = {
         symbol: abs(held.qty) * held.price if held.price is not None else ZERO if book.written_off(symbol) else None
         for symbol, held in found.view.positions.items()
@@ -56,7 +57,7 @@ def portfolio_of(gateway: Gateway, found: AccountState) -> Portfolio:
     for order in found.view.orders:
         if order.side == "buy":
             price = order.limit_price or order.stop_price
-            # A buy of unknown cost could take all the cash.
+            # A working buy with no known price is assumed to take all the cash.
             portfolio.add_buy(order.symbol, order.open_qty * price if price and order.qty else found.account.cash)
     return portfolio
 
@@ -68,7 +69,7 @@ def read_buyer(gateway: Gateway) -> "Buyer":
 
 
 class Buyer:
-    """Turns targets into facts, on one reading of the account. An order that is added counts against the next."""
+    """Builds each target's `BuyFacts` from one reading of the account. An approved buy counts against later ones."""
 
     def __init__(self, gateway: Gateway, control: Control, found: AccountState, issues: Sequence[Issue] = ()) -> None:
         book = gateway.ledger.book
@@ -84,17 +85,17 @@ class Buyer:
         self._is_verified = bool(book.opening and book.opening.account == gateway.broker.identity())
         self._last_equity = last_equity(gateway, found.account)
         self._high_water = high_water(gateway, control, found.account)
-        self.cuts: dict[str, str] = {}  # For each weight that was given less than it needs, the cap that binds.
+        self.cuts: dict[str, str] = {}  # For each buy that was cut below its weight, the code of the cap that cut it.
 
     def facts(self, target: Target, *, may_cut: bool = False) -> BuyFacts:
-        """A weight is sized here, at the present ask. Its quantity is 0 if nothing is needed or nothing fits."""
+        """Sizes a target weight at the present ask. The quantity is 0 if no shares are needed or none fit the caps."""
         gateway, symbol = self.gateway, target.symbol
         book, market, limits, universe = gateway.ledger.book, gateway.calendar.market, gateway.limits, gateway.universe
         asset = gateway.broker.asset(symbol)
         pending = action_pending(gateway, symbol, is_bought_back=target.weight is not None)
         needs_earnings = universe.needs_earnings(symbol, market, limits)
         earnings = _earnings(gateway, symbol) if needs_earnings else None
-        # The quote and the clocks come last, so that they are the freshest.
+        # The quote and the clocks are read last, so that they are as fresh as possible when the rules check them.
         quote = _quote(gateway, symbol)
         seconds_to_close, now, today = gateway.broker.seconds_to_close(), gateway.clock.now(), gateway.today()
         daily, exposure, planned = book.on(today), self.portfolio.exposure(symbol), target.evidence
@@ -149,7 +150,10 @@ class Buyer:
 
 
 def entry_quote(feed: Feed, symbol: str, limits: Limits) -> Quote | None:
-    """The quote that a buy is judged on. Orders fill on the whole market, so one venue's wide spread is no refusal."""
+    """Returns the quote that a buy is judged on.
+
+    If one venue's spread is too wide, the consolidated quote is used instead, since orders fill on the whole market.
+    """
     quote = feed.quote(symbol)
     if quote and spread_breach(quote.bid, quote.ask, limits) and isinstance(feed, ConsolidatedQuotes):
         with suppress(Unavailable):
@@ -158,7 +162,7 @@ def entry_quote(feed: Feed, symbol: str, limits: Limits) -> Quote | None:
 
 
 def _quote(gateway: Gateway, symbol: str) -> Quote | None:
-    """A spread can be wide for a moment, and the next wake-up is an hour away."""
+    """Fetches the quote, retrying a wide spread for a few seconds, since a refused buy waits for the next run."""
     quote = None
     with suppress(Unavailable):
         quote = entry_quote(gateway.feed, symbol, gateway.limits)
@@ -171,7 +175,7 @@ def _quote(gateway: Gateway, symbol: str) -> Quote | None:
 
 
 def planned_target(gateway: Gateway, symbol: str, plan: Plan | None, packet: Packet | None) -> Target:
-    """What is left of today's plan to buy, with all that the rules on evidence need. Without a plan, they refuse."""
+    """Returns the unfilled part of today's planned buy, with its evidence. The rules refuse an unplanned symbol."""
     intent = plan.intent(symbol) if plan and plan.day == gateway.today() else None
     if not plan or not isinstance(intent, Buy):
         return Target(symbol)
@@ -179,13 +183,14 @@ def planned_target(gateway: Gateway, symbol: str, plan: Plan | None, packet: Pac
         return target_of(gateway, intent, None, PlanFacts(plan.id, ZERO, ZERO, ("symbol",), False, None, None, (), ()))
     facts = research_facts(packet, study, gateway.ledger.book, gateway.calendar, plan.day, gateway.clock.now())
     mismatches = _mismatches(gateway, plan, intent, packet, study)
-    if not is_by_code(packet):  # The ledger keeps these words, and a plan that was made by hand may have no labels.
+    # The thesis is stored in the ledger, so its figures are labelled first. A hand-written plan may lack labels.
+    if not is_by_code(packet):
         intent, study = readable_intent(intent, packet), labelled_study(study)
     return target_of(gateway, intent, study, replace(facts, id=plan.id, mismatches=mismatches))
 
 
 def target_of(gateway: Gateway, intent: Buy, study: Study | None, evidence: PlanFacts) -> Target:
-    """The day's first order in a symbol fixes its size, whatever a plan says later."""
+    """Builds a planned buy's target. The day's first order in a symbol caps its size, even if the plan is edited."""
     attempts = gateway.ledger.book.on(gateway.today()).entries.get(intent.symbol) or Attempts()
     left = max(min(intent.qty, attempts.wanted or intent.qty) - attempts.filled, ZERO)
     qty, against = (
@@ -198,7 +203,7 @@ def target_of(gateway: Gateway, intent: Buy, study: Study | None, evidence: Plan
 
 
 def research_facts(packet: Packet, study: Study, book: Book, calendar: Calendar, day: date, now: datetime) -> PlanFacts:
-    """What the research alone shows, for a buy on `day`."""
+    """Returns the facts about a buy on `day` that come from its research: ages, sources and figures."""
     return replace(
         research_ages(packet, study, calendar, day, now),
         unknown_sources=tuple(unknown_sources(study, book.on(day).sources)),

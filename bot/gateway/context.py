@@ -1,4 +1,4 @@
-"""What every gateway operation works with, for as long as the account's lease is held."""
+"""The state and services that gateway operations share while a run holds the account's lease."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,12 +31,12 @@ class Gateway(Struct):
     calendar: Calendar
     dry_run: bool = False
     in_batch: bool = False
-    # Differences from the broker that outlasted its read lag in this run, and so are real.
+    # Differences between the broker and the ledger that outlasted the broker's read lag in this run, and so are real.
     lasting: set[tuple[str, Decimal]] = field(default_factory=set)
-    # The corporate actions that the feed has listed, by the day it was asked and by symbol. A backtest spans many days.
+    # A cache of the feed's corporate actions by day and symbol. The day is in the key because a backtest spans many.
     announced: dict[date, dict[str, list[Split | Reorganization]]] = field(default_factory=dict)
     last_listed: dict[str, Position] = field(default_factory=dict)  # Each position as this run last saw it.
-    stuck_cancels: set[str] = field(default_factory=set)  # Orders that this run has already waited for in vain.
+    stuck_cancels: set[str] = field(default_factory=set)  # Ids of orders whose cancel has timed out in this run.
     shorting_confirmed_off: bool = False
     lost_orders: int = 0  # How many orders in a row have failed to reach the broker.
 
@@ -47,13 +47,13 @@ class Gateway(Struct):
         return self.broker.seconds_to_close() is not None
 
     def control(self) -> Control:
-        """The switch as it stands on main now. Each operation starts by reading it."""
+        """Fetches main and returns control.md as it stands, so that each operation obeys the latest switch."""
         self.store.refresh()
         return control_in_force(self.store, self.profile)
 
     @contextmanager
     def batch(self, is_batch: bool = True) -> Iterator[None]:
-        """In a batch, protection is pushed with the next order and not on its own."""
+        """Within this block, a protective order needs no git push of its own, and is stored with the next push."""
         before, self.in_batch = self.in_batch, self.in_batch or is_batch
         try:
             yield
@@ -61,13 +61,13 @@ class Gateway(Struct):
             self.in_batch = before
 
     def asset(self, symbol: str) -> Asset:
-        """An asset that the broker no longer lists cannot be traded."""
+        """Returns the broker's trading terms for a symbol, or an untradable asset if the broker no longer lists it."""
         market = self.calendar.market
         return self.broker.asset(symbol) or Asset(market.name, False, market.qty_step)
 
 
 class Outcome(Struct, frozen=True):
-    """What came of an entry or an exit. With violations, it was blocked."""
+    """The result of one buy or sale. If there are `violations`, the rules refused it and nothing was sent."""
 
     symbol: str
     side: str

@@ -1,4 +1,4 @@
-"""Buying: judge on fresh facts, send a limit order, bring it to an end, and protect whatever filled."""
+"""Buying: judge on fresh facts, send a limit order, cancel what does not fill, and put a stop under what does."""
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -34,7 +34,7 @@ def pending_buys(intents: Iterable[Intent], plan_id: str, daily: Daily) -> list[
 
 
 def buy(gateway: Gateway, symbol: str, plan: Plan | None, packet: Packet | None, qty: Decimal | None = None) -> Outcome:
-    """One buy of a plan. It is never resized: an order that does not fit is refused whole."""
+    """Makes one planned buy, with a retry. It is never resized: an order that breaks a limit is refused whole."""
     filled = ZERO
     for _ in range(MAX_ATTEMPTS):
         buyer, target = ready_buyer(gateway), planned_target(gateway, symbol, plan, packet)
@@ -52,15 +52,16 @@ def buy(gateway: Gateway, symbol: str, plan: Plan | None, packet: Packet | None,
 
 
 def ready_buyer(gateway: Gateway) -> Buyer:
-    """Any wait for a rate limit comes now, so that none comes between a fill and its stop."""
-    if not gateway.dry_run and not gateway.ledger.book.unfinished():  # Bare shares must get their stop first.
+    """Waits out any rate limit and then reads the account, so that no such wait falls between a fill and its stop."""
+    # Shares that lack a stop must get one before any wait for git's push limit.
+    if not gateway.dry_run and not gateway.ledger.book.unfinished():
         gateway.store.make_room()
     gateway.broker.make_room()
     return read_buyer(gateway)
 
 
 def buy_all(buyer: Buyer, targets: Sequence[Target], *, may_cut: bool = False) -> list[Outcome]:
-    """One attempt at each target, with one push for all."""
+    """Makes one attempt to buy each target. All the orders' intents are stored in one git push."""
     gateway, outcomes = buyer.gateway, judge_targets(buyer, targets, may_cut=may_cut)
     intents = [e.OrderIntended(entry_request(gateway, each), "entry") for each in outcomes if not each.violations]
     if gateway.dry_run or not intents:
@@ -76,7 +77,7 @@ def buy_all(buyer: Buyer, targets: Sequence[Target], *, may_cut: bool = False) -
 
 
 def judge_targets(buyer: Buyer, targets: Iterable[Target], *, may_cut: bool = False) -> list[Outcome]:
-    """Judges each as if those approved before it were working. A weight that comes to no order is left out."""
+    """Applies the rules to each target, counting the buys approved before it. A weight sized at zero is skipped."""
     gateway, outcomes = buyer.gateway, []
     for target in targets:
         facts = buyer.facts(target, may_cut=may_cut)

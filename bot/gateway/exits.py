@@ -1,7 +1,7 @@
 """Selling: cancel the stops, confirm, reread the position, sell at market, protect what is left.
 
-The exit is in the ledger before its first step, so the next run finishes one that was cut short. Only fills finish it.
-Every view here is a managed one, so the owner's shares are never counted.
+An exit is recorded before its first step, so the next run finishes one that was cut short. It counts as finished only
+when fills account for its shares. Every broker view here excludes the owner's own shares.
 """
 
 from decimal import Decimal
@@ -23,7 +23,7 @@ from bot.risk.prices import below
 from bot.risk.selling import SAME_DAY_REASONS, judge_sale
 
 ATTEMPTS = 2
-REBALANCE = "rebalance"  # Stands for a plan's id in the exits of a rebalance.
+REBALANCE = "rebalance"  # A rebalance has no plan, so its sales use this as their plan id.
 NO_STOP_FITS = "no stop could be placed at or above its floor"
 
 
@@ -31,14 +31,14 @@ class Sale(Struct, frozen=True):
     symbol: str
     reason: ExitReason
     detail: str
-    qty: Decimal | None = None  # None is all that the rules allow.
+    qty: Decimal | None = None  # None sells as many shares as the rules allow.
     plan_id: str = ""
     reason_holds: bool = True
     buy_back: float = 0
 
 
 def sell(gateway: Gateway, *sales: Sale) -> list[Outcome]:
-    """The sales are in different symbols, and share their reads and their pushes."""
+    """Judges and makes these sales as one batch, sharing broker reads and git pushes. Their symbols must differ."""
     switch = gateway.control().switch
     view = read_managed(gateway, *(sale.symbol for sale in sales))
     outcomes = [start_exit(gateway, sale, view, switch) for sale in sales]
@@ -48,7 +48,7 @@ def sell(gateway: Gateway, *sales: Sale) -> list[Outcome]:
 
 
 def start_exit(gateway: Gateway, sale: Sale, view: BrokerView, switch: Switch) -> Outcome:
-    """Judges the sale on a managed view, and puts it in the ledger if no rule refuses it."""
+    """Records the start of a sale unless a rule refuses it. `view` must exclude the owner's shares."""
     ledger, symbol, today = gateway.ledger, sale.symbol, gateway.today()
     held, daily = view.qty(symbol), ledger.book.on(today)
     bought_today = daily.bought.get(symbol, ZERO) + max(view.unimported.get(symbol, ZERO), ZERO)
@@ -68,7 +68,7 @@ def start_exit(gateway: Gateway, sale: Sale, view: BrokerView, switch: Switch) -
 
 
 def contain(gateway: Gateway, symbol: str, detail: str) -> None:
-    """Closes a position that must not stand. This is part of an operation under way, so no rule is asked."""
+    """Closes a position that is unsafe to keep, such as one that can get no stop. The rules for a sale are skipped."""
     gateway.ledger.record(e.ExitStarted(gateway.today(), symbol, "containment", ZERO, detail))
     finish_exits(gateway, read_managed(gateway, symbol), symbol)
 
@@ -83,7 +83,8 @@ def finish_exits(gateway: Gateway, view: BrokerView, *symbols: str) -> dict[str,
     exits, traded = [gateway.ledger.book.exits[symbol] for symbol in symbols], dict.fromkeys(symbols, ZERO)
     is_halted = False
     try:
-        # With no stop to lose, each sale of a batch is simply tried, which saves two requests.
+        # The check for obstacles costs two requests and exists to avoid cancelling a stop in vain, so a batch skips it
+        # for symbols with no working order.
         at_stake = [each for each in exits if not exits[1:] or view.orders_in(each.symbol)]
         due = [each.symbol for each in at_stake if _left_to_trade(gateway, view, each)]
         causes = {symbol: _obstacle(gateway, view, symbol) for symbol in due}
@@ -107,7 +108,8 @@ def finish_exits(gateway: Gateway, view: BrokerView, *symbols: str) -> dict[str,
             _protect_rest(gateway, started)
         raise
     for started in exits:
-        if not (is_halted and _left_to_trade(gateway, view, started)):  # The owner's own halt calls for no alert.
+        # A sale that the owner's halt interrupted needs no alert.
+        if not (is_halted and _left_to_trade(gateway, view, started)):
             record_progress(gateway, view, started, causes.get(started.symbol, ""))
     for started in exits:
         if started.symbol in view.positions:
@@ -116,7 +118,7 @@ def finish_exits(gateway: Gateway, view: BrokerView, *symbols: str) -> dict[str,
 
 
 def _obstacle(gateway: Gateway, view: BrokerView, symbol: str) -> str:
-    """Why the sale cannot go through, or "". The stops then stay."""
+    """Returns why a sale could not go through now, so that its stops are left in place, or "" if it could."""
     if view.qty(symbol) > 0 and would_wash(gateway, view.orders_in(symbol)):
         return "Your own buy order in it bars the sale: cancel that at the broker."
     if gateway.lost_orders >= MAX_LOST_ORDERS and any(order.is_stop for order in view.orders_in(symbol)):
@@ -125,12 +127,12 @@ def _obstacle(gateway: Gateway, view: BrokerView, symbol: str) -> str:
 
 
 def _release_shares(gateway: Gateway, view: BrokerView, exits: list[e.ExitStarted]) -> BrokerView:
-    """Cancels our orders in these symbols, which hold their shares."""
+    """Cancels our working orders in these symbols, since the broker reserves shares for them."""
     symbols = [each.symbol for each in exits if _left_to_trade(gateway, view, each)]
     if not (ours := [o for o in view.orders if o.symbol in symbols and o.id in gateway.ledger.book.orders]):
         return view
     if all(order.is_stop for order in ours):
-        gateway.broker.make_room()  # Any wait must come while the stops still rest.
+        gateway.broker.make_room()  # Wait for the rate limit now, while the stops still protect the shares.
     cancel(gateway, *ours)
     return read_managed(gateway, *symbols)
 
@@ -144,7 +146,7 @@ def record_progress(gateway: Gateway, view: BrokerView, started: e.ExitStarted, 
         ledger.record(e.ExitFinished(symbol))
     if not left or ledger.book.alert("NOT_TRADABLE", symbol):
         ledger.clear("EXIT_UNFINISHED", symbol)
-    elif not ledger.book.alert("CANCEL_STUCK", symbol):  # That has its own alert.
+    elif not ledger.book.alert("CANCEL_STUCK", symbol):  # A stuck cancel has its own alert.
         text = f"The {started.reason} exit still has {plain(left)} {symbol} to trade. Each wake-up tries again."
         ledger.alert("EXIT_UNFINISHED", symbol, f"{text} {cause}".rstrip())
 
@@ -157,7 +159,7 @@ def _protect_rest(gateway: Gateway, started: e.ExitStarted, fresh: BrokerView | 
 
 
 def leave_limit_sale(gateway: Gateway, symbol: str) -> None:
-    """For shares that can have neither a stop nor a market sale, as in a halt. It fills when trading starts again."""
+    """Leaves a limit sale for shares that can get neither a stop nor a market sale, as in a trading halt."""
     view = read_managed(gateway, symbol)
     position, orders, asset = view.positions.get(symbol), view.orders_in(symbol), gateway.asset(symbol)
     if position and position.price and (qty := round_down(free_qty(position, orders), asset.qty_step)) > 0:
@@ -171,7 +173,7 @@ def _left_to_trade(gateway: Gateway, view: BrokerView, started: e.ExitStarted) -
     if position is None or (position.qty < 0 and started.reason != "containment"):
         return ZERO
     held = abs(position.qty)
-    if started.keep_qty:  # A list of positions that is behind our own fills must not make a trim go twice.
+    if started.keep_qty:  # The broker's positions can lag our fills, and a partial sale must not be made twice.
         held = min(held, managed_by_fills(view, gateway.ledger.book, started.symbol))
     left = max(held - started.keep_qty, ZERO)
     if gateway.broker.venue.sells_odd_lots:
@@ -185,7 +187,7 @@ def exit_request(gateway: Gateway, view: BrokerView, started: e.ExitStarted) -> 
     symbol = started.symbol
     position, orders = view.positions.get(symbol), view.orders_in(symbol)
     qty = _left_to_trade(gateway, view, started)
-    # An earlier attempt whose cancel is stuck may still fill.
+    # No new sale is sent while an earlier one is still working, since that one may yet fill.
     if not position or any(not order.is_stop and order.id in gateway.ledger.book.orders for order in orders):
         return None
     side: Side = "sell" if position.qty > 0 else "buy"

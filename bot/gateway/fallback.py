@@ -23,23 +23,23 @@ from bot.gateway.sync import read_account
 @runtime_checkable
 class KeepsAllFills(Protocol):
     def first_cursor(self) -> str:
-        """Given to `Broker.activities`, it leaves out nothing."""
+        """Returns the cursor from which `Broker.activities` lists the account's whole history."""
 
 
 def rebuild_book(gateway: Gateway) -> None:
-    """Afterwards the guard finds only stops to mend and losses to cut."""
+    """Rebuilds the book from the broker, without exits or theses, so the guard only repairs stops and cuts losses."""
     ledger, broker = gateway.ledger, gateway.broker
     if not ledger.book.opening and isinstance(broker, KeepsAllFills):
         _open_at(gateway, broker.first_cursor())
     open_account(gateway, "")
     ledger.book.has_stops = True  # Only a run that can store its ledger may take the stops away.
-    # An exit or a thesis may have been overtaken by lines that are lost.
+    # Unfinished exits and theses are dropped, since the lost part of the ledger may have ended or replaced them.
     for symbol in list(ledger.book.exits):
         ledger.record(e.ExitFinished(symbol))
     orders = read_account(gateway).view.orders
     for symbol, holding in ledger.book.holdings.items():
         holding.thesis = None
-        # Shares under a stop of ours are ours, even if the line that handed them over is lost.
+        # Shares under one of our stops are the desk's, even if the ledger's record of their handover is lost.
         ours = (order for order in orders if order.symbol == symbol and order.id in ledger.book.orders)
         covered = sum((order.open_qty for order in ours if order.is_stop), ZERO)
         if (handed_over := min(covered - holding.managed_qty, holding.owners_qty)) > 0:
@@ -68,15 +68,15 @@ def _first_cost(position: Position | None, moved: Decimal) -> Decimal:
 
 
 def _open_at(gateway: Gateway, cursor: str) -> None:
-    """As the account began. Whatever its history does not explain was there already, and is the owner's."""
+    """Opens the ledger at the account's creation. Shares that no activity explains are taken as the owner's."""
     broker = gateway.broker
     activities, account = broker.activities(cursor), broker.account()
-    listed = {**broker.positions(), **broker.positions()}  # One answer can lack a position.
+    listed = {**broker.positions(), **broker.positions()}  # Read twice, since one response can omit a position.
     traded = _net_shares(activities)
     unexplained = {symbol: -qty for symbol, qty in traded.items()}
     unexplained |= {symbol: position.qty - traded[symbol] for symbol, position in listed.items()}
     for action in announced(gateway, list(unexplained)):
-        if isinstance(action, Split):  # The broker may have applied it without a line.
+        if isinstance(action, Split):  # The broker may have applied the split with no activity record.
             earlier = _net_shares(each for each in activities if each.at < gateway.calendar.at(action.ex_date))
             if abs(unexplained[action.symbol] - earlier[action.symbol] * (action.ratio - 1)) < 1:
                 unexplained[action.symbol] = ZERO
@@ -88,7 +88,8 @@ def _open_at(gateway: Gateway, cursor: str) -> None:
     gateway.ledger.record(e.AccountOpened(*place, account.cash, account.equity, cursor, positions, (), ""))
     for symbol, qty, _ in positions:
         gateway.ledger.record(e.OwnerHolds(symbol, qty))
-    # Those shares are dated today, which would hide a spin-off that the broker missed, and its fall would be cut.
+    # The opening dates these holdings today, which would hide a recent spin-off that the broker missed, and the
+    # parent's fall would trigger the loss cut. So they are dated before the spin-off.
     for action in announced(gateway, [symbol for symbol, _, _ in positions]):
         if not isinstance(action, Split) and action.kind == "spin_off" and successors([action]) - unexplained.keys():
             holding = gateway.ledger.book.holdings[action.symbol]

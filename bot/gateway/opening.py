@@ -23,7 +23,7 @@ def open_account(gateway: Gateway, label: str) -> None:
 
 def _adopt(gateway: Gateway, label: str) -> list[AnyEvent]:
     broker, market = gateway.broker, gateway.calendar.market
-    # Reads can trail one another, so in an account that is in use they are kept further apart than that.
+    # The broker's responses can lag, so in an account that is in use the reads are spaced by that lag.
     pause_s = broker.venue.read_lag_s
     if pause_s and not (broker.positions() or broker.open_orders()):
         pause_s = 0
@@ -33,7 +33,8 @@ def _adopt(gateway: Gateway, label: str) -> list[AnyEvent]:
         account, positions = broker.account(), broker.positions()
         owners = found_at_opening(gateway, positions)
         gateway.clock.sleep(pause_s)
-        # A fill or a deposit between those reads would be miscounted, and one answer can lack a position.
+        # The reads are accepted only if nothing changed meanwhile: a fill or a deposit between them would be
+        # miscounted, and one response can omit a position.
         if broker.positions().keys() == positions.keys() and not broker.activities(history.cursor):
             opened = AccountOpened(
                 broker.venue.name,

@@ -37,12 +37,13 @@ def next_id(gateway: Gateway, symbol: str, purpose: Purpose) -> str:
 
 
 def observe(gateway: Gateway, order: Order) -> Order:
-    """Brings the ledger up to date with what the broker says of an order, if it is ours. Returns the last word."""
+    """Records the broker's status of an order in the ledger, if the order is ours. Returns its latest state."""
     ledger, book = gateway.ledger, gateway.ledger.book
     if order.id not in book.orders:
         if order.id in book.seen or not (parts := read_id(gateway.account, order.client_id)):
             return order
-        if order.is_stop:  # Its intent stays open meanwhile, so that after a crash the next run looks again.
+        # Wait for a stop's confirmation before recording it, so that after a crash its open intent is checked again.
+        if order.is_stop:
             order = await_acknowledged(gateway, order)
         ledger.record(
             e.OrderAccepted(order.client_id, order.id, order.symbol, order.side, order.qty, parts[0], order.expires_at)
@@ -54,7 +55,7 @@ def observe(gateway: Gateway, order: Order) -> Order:
 
 
 def send(gateway: Gateway, request: OrderRequest, purpose: Purpose, *, protective: bool = False) -> Order | None:
-    """The order as the broker has it, or None when there is none. The caller then starts again from fresh facts."""
+    """Sends one order and returns it, or None if it was not placed. The caller must then reread the account."""
     return next(iter(send_all(gateway, [e.OrderIntended(request, purpose)], protective=protective)), None)
 
 
@@ -87,13 +88,13 @@ def send_all(gateway: Gateway, intents: Sequence[e.OrderIntended], *, protective
 
 
 def switch_allows(gateway: Gateway, *, buys: bool) -> bool:
-    """Whether a batch may go on. A STATUS that cannot be read may have been meant as a pause."""
+    """Whether the switch lets a batch of orders go on. An unreadable STATUS stops it, as it may mean a pause."""
     control = gateway.control()
     return control.switch == "ACTIVE" or (control.switch == "RISK_OFF" and not control.unclear and not buys)
 
 
 def _send_once(gateway: Gateway, request: OrderRequest, order: Order | None) -> Order | None:
-    """Sends the request unless its look-up found `order`."""
+    """Sends the request, unless the look-up of its id has already found `order` at the broker."""
     if not order:
         gateway.store.check_lease()
         try:
@@ -113,7 +114,7 @@ def _send_once(gateway: Gateway, request: OrderRequest, order: Order | None) -> 
 
 
 def refusal_of(gateway: Gateway, request: OrderRequest) -> str | None:
-    """The broker's reason for refusing the request last sent. None if it did not, as after a time-out or a 429."""
+    """Returns why the broker refused this request, or None if it gave no refusal, as after a time-out or a 429."""
     for event in (entry.event for entry in reversed(gateway.ledger.recorded)):
         if isinstance(event, e.OrderIntended) and event.request.client_id == request.client_id:
             break
@@ -127,7 +128,10 @@ def look_up(gateway: Gateway, request: OrderRequest) -> Order | None:
 
 
 def resolve(gateway: Gateway, requests: Sequence[OrderRequest]) -> list[Order]:
-    """Settles unknown outcomes, with one wait for all. An id that is not found stays unspent, so nothing can double."""
+    """Looks up requests whose outcome is unknown, and returns the orders that the broker has.
+
+    An id that is not found is reused by the next attempt, so an order that arrives late cannot be doubled.
+    """
     found: dict[str, Order] = {}
 
     def look() -> None:
@@ -136,7 +140,8 @@ def resolve(gateway: Gateway, requests: Sequence[OrderRequest]) -> list[Order]:
                 found[request.client_id] = observe(gateway, order)
             gateway.store.keep_lease()
 
-    if requests[1:]:  # Each look at a crashed batch costs many requests, so there is only one before the wait.
+    # Looking up a batch costs a request per order, so it is done once before the read lag and once after.
+    if requests[1:]:
         look()
         gateway.clock.sleep(gateway.broker.venue.read_lag_s if len(found) < len(requests) else 0)
     for _ in patiently(gateway, 0 if requests[1:] else gateway.broker.venue.read_lag_s):
@@ -150,10 +155,10 @@ def resolve(gateway: Gateway, requests: Sequence[OrderRequest]) -> list[Order]:
 
 
 def await_final(gateway: Gateway, *orders: Order) -> list[Order]:
-    """Gives the orders their time to fill, then cancels the rest. An order is not final if that cancel is stuck."""
+    """Waits for the orders to fill, then cancels the rest. An order whose cancel is stuck is returned unfinished."""
     latest = list(orders)
     for _ in patiently(gateway, gateway.broker.venue.fill_wait_s):
-        # One list shows which of many orders are still working, and those need no request of their own.
+        # One request lists all the orders that are still working, so only the others are read one by one.
         is_many = sum(order.status not in FINAL for order in latest) > 1
         listed = {order.id: order for order in gateway.broker.open_orders()} if is_many else {}
         latest = [each if each.status in FINAL else listed.get(each.id) or _reread(gateway, each) for each in latest]
@@ -163,7 +168,7 @@ def await_final(gateway: Gateway, *orders: Order) -> list[Order]:
 
 
 def await_acknowledged(gateway: Gateway, order: Order) -> Order:
-    """An accepted order can still be rejected, so a stop is cover only once it reads back as resting."""
+    """Waits while an order is pending. The broker can still reject it, so a pending stop protects nothing yet."""
     if order.status == "pending":
         for _ in patiently(gateway, gateway.broker.venue.cancel_wait_s):
             if (order := gateway.broker.order_by_id(order.symbol, order.id) or order).status != "pending":
@@ -172,7 +177,7 @@ def await_acknowledged(gateway: Gateway, order: Order) -> Order:
 
 
 def cancel(gateway: Gateway, *orders: Order, protective: bool = False) -> list[Order]:
-    """A cancel counts only once the broker shows the order final. Until then the order may still fill."""
+    """Cancels the orders and waits for the broker to confirm, since until then they may still fill."""
     ledger, latest = gateway.ledger, {order.id: order for order in orders}
     if not (working := [order for order in orders if order.status not in FINAL]):
         return list(orders)
@@ -188,7 +193,7 @@ def cancel(gateway: Gateway, *orders: Order, protective: bool = False) -> list[O
                     gateway.broker.make_room()
                 gateway.store.keep_lease()
                 gateway.store.check_lease()
-                with suppress(Rejected, OutcomeUnknown):  # The read that follows is the judge.
+                with suppress(Rejected, OutcomeUnknown):  # Rereading the order below shows whether the cancel worked.
                     gateway.broker.cancel(order)
         latest |= {order.id: _reread(gateway, order) for order in working}
         if not (working := [order for order in latest.values() if order.status not in FINAL]):
@@ -209,19 +214,20 @@ def _reread(gateway: Gateway, order: Order) -> Order:
 
 
 def _save(gateway: Gateway, message: str, protective: bool) -> None:
-    if protective and gateway.in_batch:  # After a crash, the next run knows such an order by its id.
+    # No push is needed: after a crash, the next run recognizes our order by its id.
+    if protective and gateway.in_batch:
         gateway.ledger.write()
         return
     try:
         gateway.ledger.commit(f"{gateway.profile}: {message}")
     except NotStored:
-        # Shares must not stay bare because git is down. The lease is still checked before each request.
+        # A protective order goes ahead even when git is down. The lease is still checked before each request.
         if not protective:
             raise
 
 
 def _skip_spent_ids(gateway: Gateway, request: OrderRequest, purpose: Purpose) -> None:
-    """The broker knows ids that the ledger does not, as after adopting an account that Bullpen traded before."""
+    """Advances the id counter past ids that the broker has seen but the ledger has not, as in a re-adopted account."""
     symbol, client_id = request.symbol, request.client_id
     for _ in range(MAX_IDS_SKIPPED):
         gateway.ledger.record(e.OrderNotPlaced(client_id, symbol, "id_taken"))
@@ -229,5 +235,5 @@ def _skip_spent_ids(gateway: Gateway, request: OrderRequest, purpose: Purpose) -
         order = gateway.broker.order(symbol, client_id)
         if not order or order.status not in FINAL:
             break
-    # One of them may have filled a moment ago, so the next look must be able to see that.
+    # An order with a skipped id may have just filled, so wait until the broker's reads would show that.
     gateway.clock.sleep(gateway.broker.venue.read_lag_s)

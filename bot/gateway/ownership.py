@@ -1,4 +1,4 @@
-"""Keeps the owner's holdings out of the gateway's sight, until a MANAGE line hands them over.
+"""Hides the owner's own holdings from the gateway, until a MANAGE line in control.md hands them over.
 
 Whatever sells or protects works on a managed view, in which the owner's shares do not exist.
 """
@@ -30,7 +30,8 @@ def managed_qty(view: BrokerView, book: Book, symbol: str) -> Decimal:
         return known
     if known < 0:
         return min(max(known, held - owners), ZERO)
-    # The owner's buy would be among the fills, so more of what only the desk holds comes from a corporate action.
+    # A buy by the owner would be among the fills, so extra shares in a position that only the desk holds must come from
+    # a corporate action, and are the desk's.
     if held > known > 0 and not owners and view.history_read and symbol not in book.daily.sold:
         return held
     stops = sum((order.open_qty for order in view.orders_in(symbol) if order.is_stop and order.id in book.orders), ZERO)
@@ -82,10 +83,10 @@ def _orders_beyond(owners: dict[str, Decimal], view: BrokerView, book: Book) -> 
 
 
 def read_managed(gateway: Gateway, *symbols: str) -> BrokerView:
-    """A managed view that can be trusted for these symbols.
+    """Reads the broker for these symbols, and returns the view without the owner's shares.
 
-    A position that was listed a moment ago, and that no fill has taken away, is still there. Its stop may have just
-    been cancelled, so one bad answer must not leave it with no order.
+    A position that the broker omits is kept if it was listed earlier in this run and no fill has sold it. Its stop may
+    have just been cancelled, so one bad response must not leave it unprotected.
     """
     book = gateway.ledger.book
     view = read_symbols(gateway, *symbols)
@@ -99,7 +100,7 @@ def read_managed(gateway: Gateway, *symbols: str) -> BrokerView:
 
 
 def owners_share(account: str, positions: Mapping[str, Position], orders: Iterable[Order]) -> dict[str, Decimal]:
-    """With no ledger to ask, each position is the owner's except for shares under a stop with one of our ids."""
+    """Returns the owner's shares when there is no ledger: all of each position but those under one of our stops."""
     owners = {symbol: position.qty for symbol, position in positions.items()}
     for order in orders:
         if order.is_stop and owners.get(order.symbol, ZERO) > 0 and read_id(account, order.client_id):
@@ -115,7 +116,10 @@ def found_at_opening(gateway: Gateway, positions: Mapping[str, Position]) -> lis
 
 
 def hand_over(gateway: Gateway, control: Control) -> bool:
-    """True if a MANAGE line took effect. None does while PAUSED, so the owner can still take the line out again."""
+    """Applies control.md's MANAGE lines, and returns whether any took effect.
+
+    None does while the desk is PAUSED, so the owner can still remove a line.
+    """
     if not control.handovers or control.switch == "PAUSED":
         return False
     ledger, before = gateway.ledger, gateway.ledger.seq

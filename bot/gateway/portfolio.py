@@ -1,4 +1,4 @@
-"""Takes an account towards a strategy's committed weights. The live and the simulated shell both come here.
+"""Trades an account towards a strategy's committed weights, in scheduled runs and in backtests alike.
 
 Every order is sized from the account and the price at order time, so a run that dies is finished by the next one.
 """
@@ -20,21 +20,22 @@ from bot.ledger.book import Book
 from bot.risk.caps import SIZE_CAPS
 from bot.risk.targets import Target, shares_to_trade
 
-# After a buy, a holding within one share and this part of its weight has reached it. Costs and price moves do the rest.
+# After a buy, a holding counts as at its weight if it is within one share plus this fraction of that weight. The margin
+# allows for costs and price moves.
 NEAR_ENOUGH = 0.02
 NOT_FILLED = "NOT_FILLED"
 _FOR_GOOD = frozenset({TOO_SMALL, *(cap.code for cap in SIZE_CAPS)})
 
 
 class Trader(Protocol):
-    """How a shell reads its account and sends its orders."""
+    """How a scheduled run or a backtest reads its account and sends its orders."""
 
     def read(self) -> AccountState: ...
 
     def sell(self, sales: Sequence[Sale]) -> None: ...
 
     def buy(self, targets: Sequence[Target], *, may_cut: bool) -> dict[str, str]:
-        """Returns the cap that cut each target that was given less than it needs."""
+        """Buys the targets. Returns, for each symbol bought below its weight, the code of the cap that cut it."""
 
 
 def trades_needed(
@@ -54,14 +55,15 @@ def trades_needed(
 
 
 def rebalance(gateway: Gateway, trader: Trader) -> None:
-    """Sales come first, to pay for the buys. Each symbol is traded in one direction a day."""
+    """Trades towards the pending weights, with sales first to pay for the buys. A symbol trades one way a day."""
     ledger, today, found = gateway.ledger, gateway.today(), trader.read()
     book, before = ledger.book, ledger.seq
     needed = trades_needed(book.weights, found, book, gateway.calendar.market.qty_step, gateway.limits)
     if sales := [sale for symbol, value in needed.items() if value < 0 and (sale := _sale(gateway, found, symbol))]:
         trader.sell(sales)
     cuts: dict[str, str] = {}
-    # Buys that fit whole go first. What they leave of their allowance over the ask then goes to the others.
+    # The first pass makes only the buys that fit in full. They fill below their limit prices, and the second pass
+    # spends the cash that is left on the others, cut to fit.
     for may_cut in (False, True):
         buys = [s for s, value in needed.items() if value > 0 and s in book.weights and may_try(book.on(today), s, "")]
         if targets := [Target(symbol, weight=book.weights[symbol]) for symbol in buys]:
@@ -90,7 +92,7 @@ def _sale(gateway: Gateway, found: AccountState, symbol: str) -> Sale | None:
 
 
 def _is_in_doubt(found: AccountState, symbol: str) -> bool:
-    """While the broker and the ledger disagree, the holding's value or the equity may be wrong."""
+    """Whether the broker and the ledger disagree, so that the holding's value or the equity may be wrong."""
     view = found.view
     return bool(view.unimported) or not view.history_read or symbol in found.differences or "" in found.differences
 
@@ -98,10 +100,10 @@ def _is_in_doubt(found: AccountState, symbol: str) -> bool:
 def _progress(
     gateway: Gateway, found: AccountState, needed: dict[str, Decimal], reached: dict[str, float], cuts: dict[str, str]
 ) -> tuple[list[str], dict[str, str]]:
-    """The weights that need no further trade, and the code of what held back each of the others."""
+    """Returns the symbols that need no further trade, and the code of what held back each of the others."""
     book, done, held_back = gateway.ledger.book, [], {}
     daily = book.on(gateway.today())
-    # Cash can still come from a sale that has not gone through.
+    # While a sale is outstanding, a buy that a cap has cut stays pending, since the sale may make room for it.
     awaits_cash = bool(book.exits) or any(value < 0 and s not in daily.planned_exits for s, value in needed.items())
     for symbol, weight in book.weights.items():
         value, (_, refusals) = needed.get(symbol, ZERO), daily.refusals.get(symbol, ("", ()))
@@ -111,7 +113,7 @@ def _progress(
         if not value:
             done += [] if _is_in_doubt(found, symbol) or symbol in book.exits else [symbol]
         elif symbol in (daily.planned_exits if value < 0 else daily.bought if is_near else ()):
-            done.append(symbol)  # An exit that has started is finished by the guard, however long that takes.
+            done.append(symbol)  # A started sale counts as done, because the guard finishes it in later runs.
         elif value < 0:
             held_back[symbol] = next(iter(daily.refused_sales.get(symbol, ())), NOT_FILLED)
         else:

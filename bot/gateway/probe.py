@@ -1,4 +1,4 @@
-"""The owner's probe: with one share, it finds out what a broker's documents leave open, and then sells the share."""
+"""Tests undocumented broker behaviour at the owner's request, by buying one share and selling it again."""
 
 from decimal import Decimal
 from typing import Protocol, runtime_checkable
@@ -20,10 +20,10 @@ from bot.gateway.sync import read_symbols
 from bot.risk.buying import judge_buy
 from bot.risk.targets import Target
 
-# The plan and same-day rules. Every other rule for a buy applies.
+# The probe is exempt from the rules on plans and same-day trades. Every other rule for a buy applies.
 EXEMPT = frozenset({"PLAN", "SOLD_TODAY", "ENTRY_FINISHED"})
 MAX_CANDIDATES = 10
-_RESTING = Decimal("0.97")  # Of the bid: too low to fill, and near enough to pass a broker's price check.
+_RESTING = Decimal("0.97")  # A share of the bid that is too low to fill, yet passes the broker's price check.
 _NARROWER = Decimal("0.9")
 
 SPENT_ID = "Is a cancelled order's id refused?"
@@ -34,17 +34,17 @@ AMENDMENT = "Can a trailing stop be amended?"
 @runtime_checkable
 class Amending(Protocol):
     def amend(self, stop: Order, qty: Decimal, trail_pct: Decimal) -> Order:
-        """The stop's successor. Raises Rejected or OutcomeUnknown."""
+        """Returns the order that replaces the amended stop. Raises Rejected or OutcomeUnknown."""
 
 
 class Probe(Struct, frozen=True):
     symbol: str
     answers: dict[str, str]
-    violations: tuple[Violation, ...] = ()  # With any, nothing was sent.
+    violations: tuple[Violation, ...] = ()  # If there are any, the rules refused the probe and nothing was sent.
 
 
 def probe(gateway: Gateway, symbols: list[str]) -> Probe:
-    """Uses the first of the symbols that the rules allow. The caller leaves out those that are held or planned."""
+    """Probes with the first symbol that the rules allow. The caller must leave out held and planned symbols."""
     refused = []
     for symbol in symbols[:MAX_CANDIDATES]:
         facts = read_buyer(gateway).facts(Target(symbol, ONE))
@@ -62,7 +62,7 @@ def _experiment(gateway: Gateway, facts: BuyFacts) -> dict[str, str]:
     ledger, symbol = gateway.ledger, facts.symbol
     low = round_down(facts.bid * _RESTING, CENT)
     answers = dict.fromkeys((SPENT_ID, BUY_UNDER_STOP, AMENDMENT), "Not settled: no share was held under a stop.")
-    # First, so that the next run sells the share if this one dies.
+    # The exit is recorded before the buy, so that the next run sells the share if this run dies.
     ledger.record(e.ExitStarted(gateway.today(), symbol, "probe", ZERO, "the owner started a probe"))
     try:
         answers[SPENT_ID] = _reuse_an_id(gateway, _one_share(gateway, symbol, low))
@@ -101,7 +101,7 @@ def _reuse_an_id(gateway: Gateway, request: OrderRequest) -> str:
     else:
         answer = "No, it was accepted again. Bullpen looks an id up before it sends, so it does not rely on this."
     gateway.clock.sleep(gateway.broker.venue.poll_s)
-    protect(gateway, request.symbol)  # That cancels any buy of ours that is working.
+    protect(gateway, request.symbol)  # This also cancels the repeated buy, if the broker accepted it.
     return answer
 
 
@@ -130,7 +130,7 @@ def _amend(gateway: Gateway, stop: Order) -> str:
     except OutcomeUnknown as error:
         return f"Not settled: {error}."
     finally:
-        # The sale that follows must see whichever stop now holds the share.
+        # Wait out the read lag, so that the probe's sale sees whichever stop now reserves the share.
         gateway.clock.sleep(broker.venue.read_lag_s)
     successor = await_acknowledged(gateway, broker.order_by_id(stop.symbol, successor.id) or successor)
     if successor.status in FINAL:

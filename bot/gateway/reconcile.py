@@ -1,4 +1,4 @@
-"""Compares the broker with the ledger and the policy. Pure: it reports, and `repair` acts."""
+"""Finds where the broker differs from the ledger or the policy. It changes nothing: `repair.py` acts on the issues."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -14,7 +14,7 @@ from bot.gateway.sync import AccountState, BrokerView
 from bot.ledger.book import Book
 
 RENEW_BEFORE = timedelta(days=7)
-# A trailing stop starts from the broker's next price, so it must clear a floor by a margin to be sure of it.
+# A new trailing stop starts from the broker's next price, which is unknown, so it must clear its floor by this margin.
 FLOOR_MARGIN = Decimal("1.01")
 
 ISSUES = {
@@ -39,12 +39,12 @@ ISSUES = {
 
 class Issue(Struct, frozen=True):
     code: str
-    symbol: str  # "" when it is about the whole account.
+    symbol: str  # Empty for an issue that concerns the whole account.
     text: str
 
 
 class StopContext(Struct, frozen=True):
-    """What a stop is measured against."""
+    """The limits, the time and the market's state, by which a stop order is checked."""
 
     limits: Limits
     now: datetime
@@ -59,8 +59,8 @@ def trailing_clears(floor: Decimal, price: Decimal | None, terms: StopContext) -
 
 
 def stop_fault(stop: Order, position: Position, book: Book, terms: StopContext) -> tuple[str, str] | None:
-    """Why one of our stops must be replaced. A tighter one than the policy's is left alone."""
-    if stop.is_limit_sale:  # It stands in for a stop until the exit is tried again.
+    """Returns the code and reason if our stop must be replaced. A stop tighter than the policy's is left alone."""
+    if stop.is_limit_sale:  # A limit sale takes the place of a stop until the exit is tried again.
         return None
     if terms.limits.trailing_stop_pct is None:
         return None if book.has_stops else ("STOP_UNWANTED", "is still there, though the trailing stop is off")
@@ -80,14 +80,17 @@ def stop_fault(stop: Order, position: Position, book: Book, terms: StopContext) 
 
 
 def _replaceable(stop: Order, position: Position, terms: StopContext) -> bool:
-    """With the price at the stop, no new one fits under it, and after hours nothing could be sold instead."""
+    """Whether a stop can safely be replaced now.
+
+    After hours it cannot if the price is at the stop, since no new stop would fit and the shares could not be sold.
+    """
     return (
         terms.market_open or not (stop.stop_price and position.price) or position.price > stop.stop_price * FLOOR_MARGIN
     )
 
 
 def is_orphaned(view: BrokerView, book: Book, symbol: str) -> bool:
-    """Whether the desk's shares are gone. The fills must say so too, as a list of positions can be wrong."""
+    """Whether the desk's shares are gone, by both the positions and the fills, since the positions can be wrong."""
     return view.qty(symbol) <= 0 and managed_by_fills(view, book, symbol) <= 0
 
 
@@ -98,7 +101,7 @@ def find_issues(found: AccountState, book: Book, market: Market, terms: StopCont
 
 
 def order_issues(view: BrokerView, book: Book, market: Market, terms: StopContext) -> list[Issue]:
-    """What is wrong with the orders of a managed view, and with the cover that they give its positions."""
+    """Returns the faults in working orders and in each position's stops. `view` must exclude the owner's shares."""
     issues = []
     covered: dict[str, Decimal] = {}
     for order in view.orders:

@@ -1,4 +1,4 @@
-"""Turns the lines in which a broker reports a corporate action into one event for each holding that it changed.
+"""Turns a broker's activity lines for a corporate action into one ledger event for each holding that it changed.
 
 The old shares, the new ones and the cash may each have a line, and the lines need not be posted together. An action
 that is plainly incomplete is left for a later read, so that half of it is never booked as a gain or a loss.
@@ -24,20 +24,21 @@ from bot.gateway.context import Gateway
 from bot.ledger.reorganizing import shares_after
 
 LOOKBACK = timedelta(days=30)
-# How long the rest of an action is waited for. It must be less than the time for which a broker repeats its lines.
+# How long to wait for the missing lines of a corporate action. It must be shorter than the time for which the broker
+# keeps returning the lines already seen.
 PATIENCE = timedelta(days=3)
-SAME_ACTION = timedelta(days=7)  # Two reports about one symbol that are this close are of one action.
+SAME_ACTION = timedelta(days=7)  # Reports on one symbol that are this close in time describe the same action.
 
 
 class BrokerRead(Struct, frozen=True):
-    """One look at the broker, part of the way through importing it."""
+    """The broker's positions and orders, with the activities that are still to be imported into the ledger."""
 
     positions: Mapping[str, Position]
     orders: Sequence[Order]
-    waiting: Sequence[Activity] = ()  # Not yet in the ledger, oldest first.
+    waiting: Sequence[Activity] = ()  # Oldest first.
 
     def qty_before_fills(self, symbol: str) -> Decimal:
-        """What the broker holds, without the fills that are still to be imported."""
+        """Returns the broker's quantity as it was before the fills that are still to be imported."""
         position = self.positions.get(symbol)
         traded = sum(fill.qty if fill.side == "buy" else -fill.qty for fill in self.fills(symbol))
         return (position.qty if position else ZERO) - traded
@@ -51,7 +52,7 @@ class BrokerRead(Struct, frozen=True):
 
 
 def announced(gateway: Gateway, symbols: Sequence[str]) -> list[Split | Reorganization]:
-    """What the feed lists from a month ago to the next session. A feed that fails is not asked twice in a run."""
+    """Returns the feed's splits and reorganizations from a month ago to the next session, asking once a run."""
     today = gateway.today()
     known = gateway.announced.setdefault(today, {})
     if missing := sorted(set(symbols) - known.keys()):
@@ -59,7 +60,7 @@ def announced(gateway: Gateway, symbols: Sequence[str]) -> list[Split | Reorgani
         try:
             found = gateway.feed.actions(missing, today - LOOKBACK, gateway.calendar.shift(today, 1).day)
         except Unavailable:
-            found = []  # Exits and stops go on without it.
+            found = []  # A failing feed must not hold up exits and stops.
         for action in found:
             if not isinstance(action, Dividend):
                 known[action.symbol].append(action)
@@ -67,7 +68,7 @@ def announced(gateway: Gateway, symbols: Sequence[str]) -> list[Split | Reorgani
 
 
 def import_moves(gateway: Gateway, first: ShareMove, read: BrokerRead) -> None:
-    """Records the action that begins with this line, unless more of it is expected."""
+    """Records the corporate action whose first activity line is `first`, unless more of its lines are expected."""
 
     def action_of(line: ShareMove) -> object:
         return line.group or (line.kind, gateway.calendar.day_of(line.at))
@@ -90,7 +91,7 @@ def _net(lines: Sequence[ShareMove]) -> dict[str, Decimal]:
 
 
 def _source(gateway: Gateway, line: ShareMove, lines: list[ShareMove], read: BrokerRead) -> str:
-    """The holding that gave rise to this line, or else the line's own symbol."""
+    """Returns the held symbol whose corporate action produced this line, or else the line's own symbol."""
     book, symbol = gateway.ledger.book, line.symbol
     gave_up = list({each.symbol for each in lines if each.qty * book.qty(each.symbol) < 0})
     if line.kind in ("transfer", "worthless") or symbol in gave_up:
@@ -113,7 +114,7 @@ def _import_action(gateway: Gateway, source: str, lines: list[ShareMove], read: 
     recent = [each for each in book.reorganized_lately if at - each.executed_at <= SAME_ACTION]
 
     def is_booked(symbol: str) -> bool:
-        """The positions may have shown the change before this line, or the owner may have accepted it since."""
+        """Whether the ledger already has this change, from the broker's positions or from the owner's ACK."""
         had_time = gateway.clock.now() - at > DAY or any(symbol in each.qty_changes for each in recent)
         return had_time and read.qty_before_fills(symbol) == book.qty(symbol)
 
@@ -123,7 +124,7 @@ def _import_action(gateway: Gateway, source: str, lines: list[ShareMove], read: 
         if (_is_gain(qty, held) or symbol in book.holdings) and not is_booked(symbol)
     }
     if held and (changes or cash) and source not in changes and not read.qty_before_fills(source):
-        changes[source] = -held  # The old shares have gone without a line of their own.
+        changes[source] = -held  # The broker removed the old shares without an activity line.
     if not held and not changes and (earlier := [each for each in recent if each.symbol == source]):
         source = next((symbol for symbol in earlier[-1].qty_changes if symbol in book.holdings), source)
     if changes and not _is_complete(gateway, source, kind, changes, cash, read):
@@ -134,7 +135,7 @@ def _import_action(gateway: Gateway, source: str, lines: list[ShareMove], read: 
 
 
 def _is_gain(change: Decimal, held: Decimal) -> bool:
-    """What a short of the owner's turns into is short too."""
+    """Whether `change` adds successor shares. For a short position, those are negative too."""
     return change < 0 if held < 0 else change > 0
 
 
@@ -151,12 +152,12 @@ def _is_complete(
     held = gateway.ledger.book.qty(source)
     gained = [symbol for symbol, qty in changes.items() if _is_gain(qty, held)]
     if kind in ("rename", "merger") and (source not in changes or source in gained):
-        return False  # Nothing has been given up for them.
+        return False  # The line that removes the old shares has not arrived yet.
     if not gained and not cash and changes.get(source) == -held:
         return False
     is_priced = all(map(read.price, gained)) or _fraction_price(gateway, kind, source, changes, cash)
     if held and (cash or kind == "spin_off" or len(gained) > 1) and not is_priced:
-        return False  # The cost cannot be shared out yet.
+        return False  # Without prices, the cost cannot be divided among the successors yet.
     terms = [each for each in announced(gateway, [source]) if isinstance(each, Reorganization) and each.kind == kind]
     return not held or all((cash or not each.cash) and (gained or not each.into) for each in terms)
 
@@ -174,11 +175,13 @@ def record_action(
     ledger, book = gateway.ledger, gateway.ledger.book
     held, day = book.qty(source), gateway.calendar.day_of(at)
     if changes and (session := gateway.calendar.session(day)) and at >= session.closes:
-        at = gateway.calendar.at(day + DAY)  # That day's closing prices are still those of the old shares.
+        # Book the action on the next day, since this day's closing prices are those of the old shares.
+        at = gateway.calendar.at(day + DAY)
     if held and changes and kind != "transfer":
         prices, paid_in = _value_exchange(gateway, kind, source, changes, cash, read, day)
     elif kind == "spin_off" and changes and not book.missed_splits:
-        prices, paid_in = dict.fromkeys(changes, ZERO), ZERO  # It makes up for a fall in a parent that is not known.
+        # The parent is unknown, so the new shares count as a gain that offsets its fall.
+        prices, paid_in = dict.fromkeys(changes, ZERO), ZERO
     else:
         prices = {symbol: read.price(symbol) or _last_price(gateway, symbol) for symbol in changes}
         is_earned = held and kind not in ("transfer", "unknown") and not _pays_no_share(gateway, kind, source)
@@ -192,7 +195,10 @@ def record_action(
 
 
 def _pays_no_share(gateway: Gateway, kind: ReorganizationKind, source: str) -> bool:
-    """A small stock dividend or spin-off can be all cash. It is booked as missed, and that cash makes up for it."""
+    """Whether a stock dividend or spin-off is too small to give one whole share, and so is paid all in cash.
+
+    Such an action is booked as missed, and its cash must then not count as profit too.
+    """
     if kind not in ("split", "spin_off") or gateway.broker.venue.applies_splits:
         return False
     held, actions = gateway.ledger.book.qty(source), announced(gateway, [source])
@@ -205,11 +211,11 @@ def _pays_no_share(gateway: Gateway, kind: ReorganizationKind, source: str) -> b
 def _stale_stops(
     gateway: Gateway, kind: ReorganizationKind, source: str, changes: dict[str, Decimal], read: BrokerRead, at: datetime
 ) -> dict[str, Decimal]:
-    """Our stops that the broker has neither ended nor adjusted. They hold the floor, and must be replaced."""
+    """Returns our stops that still have their price from before the action, by order id. They must be replaced."""
     book = gateway.ledger.book
     holding = book.holdings[source]
     stops = [order for order in read.orders if order.symbol == source and order.is_stop and order.id in book.orders]
-    # A ledger that was rebuilt or rewound books the action again, and must not divide a newer stop's price again.
+    # Stops placed after the action are already right. A rebuilt ledger books the action again, and must skip them.
     stops = [stop for stop in stops if not stop.placed_at or stop.placed_at <= at]
     prices = {stop.id: stop.stop_price for stop in stops if stop.stop_price}
     if kind == "transfer" or gateway.broker.venue.applies_splits:
@@ -217,7 +223,8 @@ def _stale_stops(
     if source in changes:
         is_gone = changes[source] == -holding.qty
         return prices if is_gone or sum(stop.open_qty for stop in stops) == holding.managed_qty // 1 else {}
-    # A broker adjusts a stop by replacing it, which leaves the old one's price as the floor.
+    # The broker adjusts a stop by replacing it, and the old stop's price becomes the holding's floor. So a stop that is
+    # priced below the floor has been adjusted already.
     return {order_id: price for order_id, price in prices.items() if price >= (holding.floor or ZERO)}
 
 
@@ -230,7 +237,7 @@ def _value_exchange(
     read: BrokerRead,
     day: date,
 ) -> tuple[dict[str, Decimal], Decimal]:
-    """The prices of what the holding became, where they are needed, and the value that was not earned."""
+    """Returns the prices of the shares received, where needed, and the change in value that is not profit or loss."""
     book = gateway.ledger.book
     held = book.qty(source)
     after = shares_after(source, held, changes)
@@ -239,7 +246,8 @@ def _value_exchange(
     prices = {symbol: paid or read.price(symbol) or ZERO for symbol in after}
     if kind == "spin_off" and source in after and not missed:
         others = sum((qty * prices[symbol] for symbol, qty in after.items() if symbol != source), cash)
-        # The parent's last trade may be from before the action, or hold a fall since that must not lower its floor.
+        # The parent is valued at its earlier worth less what was spun off. Its last trade could predate the action, or
+        # include a later fall that must not lower its stop.
         if (whole := _value_before_spin_off(gateway, source)) and others < whole:
             prices[source] = (whole - others) / after[source]
         elif others < before and not gateway.market_open():
@@ -255,7 +263,10 @@ def _value_exchange(
 def _fraction_price(
     gateway: Gateway, kind: ReorganizationKind, source: str, changes: dict[str, Decimal], cash: Decimal
 ) -> Decimal | None:
-    """The price at which a split paid for a fraction of a share. At that price, levels move by the exact ratio."""
+    """Returns the share price implied by a split's cash for a fraction of a share, or None if it paid none.
+
+    Valuing the shares at that price makes the holding's levels move by exactly the split's ratio.
+    """
     if kind == "split" and cash > 0 and changes.keys() == {source}:
         held = gateway.ledger.book.qty(source)
         for each in announced(gateway, [source]):
@@ -277,7 +288,7 @@ def close_before(gateway: Gateway, symbol: str, ex_date: date) -> Decimal:
     if close and close.day == eve and symbol in close.prices:
         return close.prices[symbol]
     if bar := gateway.feed.day_bars([symbol], eve).get(symbol):
-        # The snapshot's price is restated for each missed action of that day, and the feed's must be too.
+        # Adjust the feed's close for missed actions with the same ex-date, as the ledger's own close would have been.
         missed = (each for each in gateway.ledger.book.missed_splits if each.symbol == symbol)
         return bar.close / prod((each.ratio for each in missed if each.ex_date == ex_date), start=ONE)
     raise Unavailable(f"{symbol} has no close for {eve}")

@@ -28,10 +28,11 @@ STOP_WORK = frozenset(
     }
 )
 TO_FLATTEN = frozenset({"SHORT_POSITION", "FOREIGN_ASSET"})
-# These stops still work, so only a few are replaced in one wake-up, and the rate limit is left to the exits.
+# A stop with one of these issues still protects its shares, so only MAX_RENEWALS of them are replaced in one wake-up,
+# to save the broker's rate limit for exits.
 CAN_WAIT = frozenset({"STOP_TOO_LOOSE", "STOP_EXPIRING"})
 MAX_RENEWALS = 4
-MAX_PUSHED_SINGLY = 6  # GitHub advises no more pushes than this in a minute.
+MAX_PUSHED_SINGLY = 6  # More repairs than this share a git push, since GitHub advises six pushes a minute.
 
 
 def reconcile(gateway: Gateway) -> tuple[AccountState, list[Issue]]:
@@ -60,7 +61,7 @@ def _not_tradable(gateway: Gateway, found: AccountState, symbol: str) -> Issue |
 
 
 def on_its_own(failures: list[str], symbol: str, operation: Callable[[], object]) -> None:
-    """Runs one symbol's operation, so that a failed read in it does not keep the next symbol waiting."""
+    """Runs one symbol's operation and notes a failure to reach a service, so that other symbols still get theirs."""
     try:
         operation()
     except Unavailable as error:
@@ -70,9 +71,9 @@ def on_its_own(failures: list[str], symbol: str, operation: Callable[[], object]
 def repair(
     gateway: Gateway, issues: list[Issue], failures: list[str], *, but: Container[str], exits: bool = True
 ) -> None:
-    """Finishes exits that were cut short, then mends stops."""
+    """Finishes interrupted exits and repairs stops, except in the symbols named by `but`."""
     book, work = gateway.ledger.book, repairs_due(gateway, issues, but, exits)
-    # The sales of a rebalance that was cut short are finished as they began, in one batch.
+    # The sales of an interrupted rebalance are finished in one batch, to save requests and pushes.
     sales = [symbol for symbol, issue in work.items() if not issue and book.exits[symbol].plan_id == REBALANCE]
     with gateway.batch(len(work) > MAX_PUSHED_SINGLY):
         if sales and switch_allows(gateway, buys=False):
@@ -83,7 +84,7 @@ def repair(
 
 
 def repairs_due(gateway: Gateway, issues: list[Issue], but: Container[str], exits: bool) -> dict[str, Issue | None]:
-    """Each symbol to see to now, with its issue, or with None for an unfinished exit. Bare shares come first."""
+    """Returns each symbol to repair now, with its issue or None for an unfinished exit, most urgent first."""
     work: dict[str, Issue | None] = dict.fromkeys(gateway.ledger.book.exits if exits and gateway.market_open() else ())
     renewals = [issue for issue in issues if issue.code in CAN_WAIT and issue.symbol not in but]
     later = sorted(renewals, key=lambda issue: issue.code != "STOP_EXPIRING")[MAX_RENEWALS:]

@@ -7,7 +7,7 @@ from bot.core.events import Entry, OrderAccepted, OrderIntended
 from bot.gateway.context import Gateway
 
 REWOUND = "LEDGER_REWOUND"
-# Only protection is ever sent before its intent is stored.
+# Orders with these purposes are sent only after their intent is pushed, so a ledger that lacks one was rewound.
 _STORED_FIRST = frozenset({"entry", "planned", "invalidated", "take_profit", "requested"})
 _LATEST_ARRIVAL = timedelta(days=10)
 _EFFECT = (
@@ -21,7 +21,7 @@ def is_rewound(gateway: Gateway) -> bool:
 
 
 def check_length(gateway: Gateway, found: int) -> None:
-    """Call on taking the lease, which remembers how long the ledger was. The alert lasts for the day."""
+    """Raises an alert for the day if the ledger is shorter than the length stored with the lease."""
     ledger = gateway.ledger
     if ledger.book.alerts and (alert := ledger.book.alert(REWOUND)):
         if gateway.calendar.day_of(alert.since) == gateway.today():
@@ -32,7 +32,10 @@ def check_length(gateway: Gateway, found: int) -> None:
 
 
 def check_orders(gateway: Gateway, imported: Sequence[Entry]) -> None:
-    """For a desk with no remote, whose lease remembers nothing: the broker has an order that was never intended."""
+    """Raises the rewind alert if the broker has one of our orders whose intent the ledger lacks.
+
+    A desk with no remote needs this check, since its lease does not store the ledger's length.
+    """
     for order in (entry.event for entry in imported):
         if isinstance(order, OrderAccepted) and order.purpose in _STORED_FIRST:
             events = (entry.event for entry in gateway.ledger.since(gateway.today() - _LATEST_ARRIVAL))

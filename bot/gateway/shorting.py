@@ -10,11 +10,11 @@ from bot.gateway.context import Gateway
 @runtime_checkable
 class AllowsShorts(Protocol):
     def turn_shorting_off(self) -> bool:
-        """False if it was off already. Raises Unavailable, Rejected or OutcomeUnknown."""
+        """Returns False if shorting was off already. Raises Unavailable, Rejected or OutcomeUnknown."""
 
 
 def forbid_shorting(gateway: Gateway) -> bool:
-    """Whether shorting is off. Each run asks until it is, as the owner can turn it back on."""
+    """Turns shorting off at the broker, and returns whether it is off. Each run checks, as the owner can undo it."""
     if not gateway.shorting_confirmed_off:
         broker, ledger = gateway.broker, gateway.ledger
         try:

@@ -1,4 +1,4 @@
-"""Keeps one symbol's shares exactly covered by stops, and never lowers a floor to do it."""
+"""Keeps a symbol's shares exactly covered by stops. A new stop is never below the floor, the price of the last one."""
 
 from contextlib import suppress
 from decimal import Decimal
@@ -18,7 +18,7 @@ from bot.risk.prices import fall_pct
 
 MAX_REFUSALS = 3
 MAX_STEPS = 10
-# `later` means that the broker could not be asked or takes no order at all just now, which is no reason to sell.
+# `later` means that the broker is unreachable or takes no orders just now. Only `impossible` is a reason to sell.
 Protection = Literal["done", "later", "impossible"]
 
 
@@ -27,36 +27,38 @@ def terms_now(gateway: Gateway) -> StopContext:
 
 
 def note_stops(gateway: Gateway) -> None:
-    """The book must know whether shares are meant to have a stop, since it is read without the policy."""
+    """Records whether trailing stops are on, since the ledger is also read without the policy."""
     if (is_on := gateway.limits.trailing_stop_pct is not None) != gateway.ledger.book.has_stops:
         gateway.ledger.record(StopsSwitched(is_on))
-        # Without a stored ledger, a stop is the only proof that its shares are the desk's.
+        # Push before any stop is cancelled: until the ledger is stored, a stop is the only proof of whose shares it
+        # covers.
         if not is_on and gateway.ledger.book.holdings:
             gateway.ledger.commit(f"{gateway.profile}: stops are off")
 
 
 def free_qty(position: Position, orders: list[Order]) -> Decimal:
-    """Shares that no working sale or stop holds."""
+    """Returns the shares that no working sale or stop has reserved."""
     return position.qty - sum((order.open_qty for order in orders if order.side == "sell"), ZERO)
 
 
 def would_wash(gateway: Gateway, orders: list[Order]) -> bool:
-    """Whether a buy that is not ours to cancel bars a market sale and a fixed stop."""
+    """Whether the owner has a working buy, for which the broker would refuse our sale or fixed stop as a wash trade."""
     ours = gateway.ledger.book.orders
     return gateway.broker.venue.refuses_wash and any(order.side == "buy" and order.id not in ours for order in orders)
 
 
 def why_no_orders(gateway: Gateway, symbol: str) -> str:
-    """Why the broker would take no order in this symbol, or "". A stop cancelled then could not be replaced."""
+    """Returns why the broker would refuse any order in this symbol, or "". A stop must not be cancelled then."""
     if not gateway.asset(symbol).tradable:
         return f"The broker does not trade {symbol} at present."
     return "The account is blocked." if gateway.broker.account().blocked else ""
 
 
 def protect(gateway: Gateway, symbol: str, fresh: BrokerView | None = None) -> Protection:
-    """Brings the stops on the managed shares into order. The switch is the caller's business.
+    """Cancels and places stops until the desk's shares are exactly covered. The caller must check the switch.
 
-    A batch passes the managed view that it has just read. A floor must be held against a newer price than that.
+    A batch passes the view that it has just read as `fresh`. It is ignored for a holding with a floor, whose new stop
+    needs the latest price.
     """
     holding = gateway.ledger.book.holdings.get(symbol)
     fresh = None if holding and holding.floor else fresh
@@ -65,12 +67,13 @@ def protect(gateway: Gateway, symbol: str, fresh: BrokerView | None = None) -> P
         view, fresh = fresh or read_managed(gateway, symbol), None
         position, orders = view.positions.get(symbol), view.orders_in(symbol)
         if position and position.market != gateway.calendar.market.name:
-            return "done"  # That is sold, not protected.
+            return "done"  # An asset of another market is sold by `repair`, and gets no stop.
         if unwanted := [order for order in unwanted_orders(gateway, view, symbol) if order.id not in tried]:
             for order in unwanted:
                 tried.add(order.id)
-                with suppress(NotStored):  # Then that stop stays, and the shares beside it still get theirs.
-                    # A stop's floor must be stored before its cancel, unless stops are off.
+                # If git is down the old stop stays, and uncovered shares still get a new one.
+                with suppress(NotStored):
+                    # A stop's price is pushed before its cancel, as the next stop's floor, unless stops are off.
                     cancel(gateway, order, protective=not (order.is_stop and gateway.ledger.book.has_stops))
             continue
         if not position or not gateway.limits.trailing_stop_pct or (free := free_qty(position, orders)) <= 0:
@@ -105,7 +108,7 @@ def unwanted_orders(gateway: Gateway, view: BrokerView, symbol: str) -> list[Ord
     if not ours or is_orphaned(view, book, symbol):
         return ours
     under_way = [o for o in ours if not (o.is_stop or o.is_limit_sale) or o.status == "cancelling"]
-    if not position:  # The list of positions may be wrong, so the stops stay.
+    if not position:  # The broker may have omitted the position by mistake, so its stops stay.
         return under_way
     terms, too_many = terms_now(gateway), free_qty(position, orders) < 0
     resting = [order for order in ours if order not in under_way]
@@ -116,22 +119,30 @@ def unwanted_orders(gateway: Gateway, view: BrokerView, symbol: str) -> list[Ord
 
 
 def _trail_can_keep_floor(gateway: Gateway, position: Position, terms: StopContext) -> bool:
-    """A buy of the owner's bars all but a trailing stop, and after hours that would start from the next open."""
+    """Whether a trailing stop, the only kind allowed beside the owner's working buy, could start above the floor.
+
+    After hours it could not be sure to, since it would start from the next open.
+    """
     holding = gateway.ledger.book.holdings.get(position.symbol)
     return terms.market_open and not (holding and holding.floor and position.price and position.price <= holding.floor)
 
 
 def stop_request(gateway: Gateway, position: Position, orders: list[Order], qty: Decimal) -> OrderRequest | None:
-    """A trailing stop, unless that would start below the last stop. None when the price is already through it."""
+    """Returns a trailing stop, or a fixed stop at the floor if a trailing one would start below that.
+
+    Returns None when the market is open and the price is already at or below the floor.
+    """
     symbol, terms, widest = position.symbol, terms_now(gateway), gateway.limits.trailing_stop_pct
     assert widest
     client_id, holding = next_id(gateway, symbol, "stop"), gateway.ledger.book.holdings.get(symbol)
     if holding and holding.floor and not trailing_clears(holding.floor, position.price, terms):
         floor = round_up(holding.floor, gateway.asset(symbol).price_tick)
         if position.price and would_wash(gateway, orders):
-            # A trailing stop is exempt. Half the way to the floor leaves room for the price to move meanwhile.
+            # Only a trailing stop is exempt from the wash-trade rule. It trails by half the distance to the floor, in
+            # case the price falls before it is placed.
             trail_pct = min(round_down(fall_pct(position.price, floor) / 2, CENT), widest)
-            if position.price <= floor:  # The sale that is due is barred too, so a lower stop is all there is.
+            # The wash-trade rule bars a sale too, so a stop below the floor is the only choice.
+            if position.price <= floor:
                 trail_pct = widest
             return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=max(trail_pct, CENT))
         if position.price is None or position.price > floor:

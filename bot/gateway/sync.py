@@ -1,4 +1,4 @@
-"""Reads the broker and imports what happened there. Start-up and recovery are both just this.
+"""Reads the broker and imports its fills, cash and corporate actions. This is also how a run recovers from a crash.
 
 A broker's reads can trail its writes, so a difference from the ledger is believed only when it outlasts the lag.
 """
@@ -21,7 +21,7 @@ from bot.gateway.reorganizations import BrokerRead, import_moves
 from bot.ledger.book import Book
 
 Found = TypeVar("Found")
-Doubt = tuple[str, Decimal]  # What differs from the ledger, and by how much.
+Doubt = tuple[str, Decimal]  # What differs between the broker and the ledger, and by how much.
 MAX_LAGS_WAITED = 4
 STRAY_CENTS = Decimal("0.05")
 MAX_FEE_RATE = Decimal("0.00005")  # Regulatory fees on a sale have stayed well under this share of its value.
@@ -30,7 +30,7 @@ MAX_FEE_RATE = Decimal("0.00005")  # Regulatory fees on a sale have stayed well 
 class BrokerView(Struct, frozen=True):
     positions: Mapping[str, Position]
     orders: Sequence[Order]  # Every order that may still fill, ours or not.
-    # Shares by which each symbol's fills are known from its orders, but not yet imported.
+    # By symbol, the shares that orders show as filled but whose fills the ledger has not imported yet.
     unimported: dict[str, Decimal]
     history_read: bool
     waiting: Sequence[Activity] = ()  # The lines of a corporate action that is not yet complete.
@@ -46,11 +46,11 @@ class BrokerView(Struct, frozen=True):
 class AccountState(Struct, frozen=True):
     view: BrokerView
     account: Account
-    differences: dict[str, Decimal]  # The broker's less the ledger's, by symbol; "" is cash.
+    differences: dict[str, Decimal]  # The broker's amount less the ledger's, by symbol. The key "" is cash.
 
 
 def read_symbols(gateway: Gateway, *symbols: str) -> BrokerView:
-    """A view that can be trusted for these symbols. Trouble in any other neither delays nor blocks it."""
+    """Reads the broker until these symbols agree with the ledger or truly differ. Other symbols cause no wait."""
 
     def doubts(view: BrokerView) -> list[Doubt]:
         differences = (view.qty(s) - gateway.ledger.book.qty(s) - view.unimported.get(s, ZERO) for s in symbols)
@@ -60,7 +60,7 @@ def read_symbols(gateway: Gateway, *symbols: str) -> BrokerView:
 
 
 def read_account(gateway: Gateway) -> AccountState:
-    """The whole account, and where it differs from the ledger."""
+    """Reads the whole account, and returns it with its differences from the ledger."""
     found = _settled(gateway, _read_account_once, _doubts)
     if not gateway.broker.venue.applies_splits and found.view.history_read and not found.view.unimported:
         ledger, read = gateway.ledger, BrokerRead(found.view.positions, found.view.orders, found.view.waiting)
@@ -72,7 +72,7 @@ def read_account(gateway: Gateway) -> AccountState:
 
 
 def _settled(gateway: Gateway, read: Callable[[Gateway], Found], doubts_in: Callable[[Found], list[Doubt]]) -> Found:
-    """Reads until each doubt has gone or has itself outlasted the lag. One that comes up late gets its own wait."""
+    """Rereads until each difference from the ledger has gone, or has lasted longer than the broker's read lag."""
     found = read(gateway)
     if gateway.lasting.issuperset(doubts := doubts_in(found)):
         return found
@@ -110,7 +110,7 @@ def _read_account_once(gateway: Gateway) -> AccountState:
 
 
 def _cash_agrees(gateway: Gateway, cash: Decimal) -> bool:
-    """Fees can leave a balance days before they are listed. The close records by how much the two then differ."""
+    """Whether the broker's cash matches the ledger's, allowing for rounding and for fees charged but not yet listed."""
     book = gateway.ledger.book
     least, most = book.cash - book.rounding_allowance, book.cash + book.rounding_allowance
     if gateway.broker.venue.accrues_fees:
@@ -128,7 +128,8 @@ def _read(gateway: Gateway) -> BrokerView:
     try:
         history_read, waiting = True, import_activities(gateway, orders)
     except Unavailable:
-        history_read, waiting = False, []  # That stops buys. Selling and protecting need only positions and orders.
+        # Unread activities block buys, but sales and stops need only positions and orders.
+        history_read, waiting = False, []
     if gateway.broker.venue.read_lag_s:
         orders = [_with_imported_fills(book, order) for order in orders]
     positions, unimported = gateway.broker.positions(), _unimported(book, orders)
@@ -136,7 +137,7 @@ def _read(gateway: Gateway) -> BrokerView:
 
 
 def _with_imported_fills(book: Book, order: Order) -> Order:
-    """An order can trail its own fills, and a stop that has fired would then pass for cover."""
+    """Corrects an order whose filled quantity lags its fills, so that a fired stop does not count as protection."""
     tracked = book.orders.get(order.id)
     return (
         replace(order, filled_qty=tracked.imported_qty)
@@ -146,7 +147,7 @@ def _with_imported_fills(book: Book, order: Order) -> Order:
 
 
 def working_orders(gateway: Gateway) -> Sequence[Order]:
-    """The open list can lag both ways, so an order of ours that it lacks is looked up, and an ended one dropped."""
+    """Returns the orders that may still fill. The broker's list can lag, so any of ours that it omits is looked up."""
     book, listed = gateway.ledger.book, gateway.broker.open_orders()
     working = [order.id for order in listed if order.status == "working"]
     if len(working) == len(listed) and working == list(book.orders):
@@ -154,7 +155,7 @@ def working_orders(gateway: Gateway) -> Sequence[Order]:
     orders = {order.id: order for order in listed}
     for order_id, tracked in book.orders.items():
         if order_id not in orders:
-            # Not found even by id: count it as it was, since it may yet fill.
+            # An order that is not found even by its id is assumed to be pending, since it may yet fill.
             kind = "stop" if tracked.purpose == "stop" else "market"
             unread = Order(
                 order_id, tracked.client_id, tracked.symbol, tracked.side, kind, tracked.qty, ZERO, "pending"
@@ -179,7 +180,7 @@ def _unimported(book: Book, orders: Sequence[Order]) -> dict[str, Decimal]:
 
 
 def import_activities(gateway: Gateway, orders: Sequence[Order]) -> list[Activity]:
-    """Puts the broker's new fills, cash and corporate actions in the ledger. Returns those that must wait for more."""
+    """Records the broker's new fills, cash and corporate actions. Returns the lines of incomplete actions."""
     book, positions = gateway.ledger.book, None
     fresh = [each for each in gateway.broker.activities(book.cursor) if each.id not in book.seen]
 
@@ -193,7 +194,8 @@ def import_activities(gateway: Gateway, orders: Sequence[Order]) -> list[Activit
             if activity.id not in book.seen:
                 import_moves(gateway, activity, read_from(index))
             continue
-        # A stop that a missed split has set off must find the holding already revalued.
+        # A missed split can trigger a stop, so the split is booked before that fill, or the sale would show a false
+        # loss.
         if isinstance(activity, Execution) and (symbols := held_through_actions(gateway, activity)):
             book_announced(gateway, symbols, read_from(index), activity.at)
         _import(gateway, activity)
@@ -201,7 +203,7 @@ def import_activities(gateway: Gateway, orders: Sequence[Order]) -> list[Activit
 
 
 def _sure_positions(gateway: Gateway) -> Mapping[str, Position]:
-    """A list that lags behind the fills, or lacks a position, would be booked as a corporate action."""
+    """Reads the positions twice after the read lag, since a stale or missing one would look like a corporate action."""
     gateway.clock.sleep(gateway.broker.venue.read_lag_s)
     return {**gateway.broker.positions(), **gateway.broker.positions()}
 
@@ -229,7 +231,7 @@ def _reason(gateway: Gateway, execution: Execution) -> str:
     if not order_id:
         return "split"
     if order_id not in book.orders and order_id not in book.awaited:
-        # A fill can be listed before its order, and one of ours must not pass for the owner's.
+        # A fill can be listed before its order, so wait for the order rather than take our fill for the owner's.
         for _ in patiently(gateway, gateway.broker.venue.read_lag_s):
             if order := gateway.broker.order_by_id(execution.symbol, order_id):
                 observe(gateway, order)

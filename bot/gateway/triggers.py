@@ -1,4 +1,4 @@
-"""Which sales are due, by code alone: price levels, today's plan, the owner's requests and corporate actions."""
+"""Finds the sales that are due to price levels, today's plan, the owner's requests and corporate actions."""
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
@@ -18,7 +18,7 @@ from bot.risk.selling import price_exit
 
 
 def sales_ahead_of_actions(gateway: Gateway, found: AccountState) -> list[Sale]:
-    """A portfolio buys the same weight back once the action has passed."""
+    """Returns the sales due before a corporate action. In a portfolio, each carries the weight to buy back later."""
     book, due = gateway.ledger.book, due_for_sale(gateway)
     weights = held_weights(found, book) if due and book.is_portfolio else {}
     return [
@@ -34,7 +34,8 @@ def price_sales(gateway: Gateway, view: BrokerView) -> Iterator[Sale]:
         holding = book.holdings.get(symbol)
         if not position.price or position.qty < ZERO or position.is_dust:
             continue
-        # The broker's cost has the owner's shares mixed in, but follows a split that the ledger has yet to hear of.
+        # The ledger's cost is preferred, as the broker's includes the owner's shares. If the quantities differ, the
+        # broker's cost is used, since it may reflect a split that the ledger lacks.
         by_ledger = holding and (holding.owners_qty or holding.qty == view.positions[symbol].qty)
         cost = holding.managed_cost if holding and by_ledger else position.average_cost
         thesis = holding.thesis if holding else None
@@ -59,14 +60,15 @@ def intended_sales(gateway: Gateway, intents: Iterable[Intent], plan_id: str) ->
         symbol = intent.symbol
         if not isinstance(intent, Trim | Exit) or started.get(symbol) == plan_id or symbol in book.exits:
             continue
-        if isinstance(intent, Trim) and is_rewound(gateway):  # It may have been done. An exit cannot be done twice.
+        # After a rewind a trim may already have been made, whereas repeating a full exit is harmless.
+        if isinstance(intent, Trim) and is_rewound(gateway):
             continue
         if book.managed_qty(symbol) > 0:
             yield Sale(symbol, "planned", intent.reason, intent.qty if isinstance(intent, Trim) else None, plan_id)
 
 
 def requested_sales(gateway: Gateway, control: Control) -> Iterator[Sale]:
-    """The SELL lines that have not been started. Each is looked at only after the one before it has been sold."""
+    """Yields a sale for each new SELL line of control.md. The caller must make each sale before taking the next."""
     book, today = gateway.ledger.book, gateway.today()
     for request in control.sales:
         if request.profile != gateway.profile or request.id in book.requests or request.day > today:
@@ -90,6 +92,6 @@ def _why_dropped(gateway: Gateway, request: SaleRequest, older: Decimal, entries
         return "these shares were bought after you asked"
     if gateway.today() > request.day + REQUEST_LIFE:
         return f"the request is over {REQUEST_LIFE.days} days old"
-    # The alert lasts for one day only, and the market may have been closed for the rest of that day.
+    # Past rewind alerts count too, since the alert lasts one day and the market may have been closed for that day.
     was_rewound = any(isinstance(entry.event, AlertRaised) and entry.event.code == REWOUND for entry in entries)
     return "the ledger's history was undone, so it may be done already" if request.qty and was_rewound else ""

@@ -24,7 +24,7 @@ def start_of(book: Book, day: date) -> datetime:
 
 
 def daily(book: Book, day: date) -> Daily:
-    """The day's counters. News of an earlier day gets a scratch copy, since no rule reads that day any more."""
+    """Returns the day's counters for updating. An earlier day gets a throwaway copy, since no rule reads it."""
     if day > book.daily.day:
         book.daily = Daily(day)
     return book.on(day)
@@ -50,12 +50,12 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
     else:
         qty, cash = -event.qty, value - event.fee
         today.sold[symbol] = today.sold.get(symbol, ZERO) + event.qty
-        # The start of an exit is lost when git is down or the ledger is rewound, but its fill is read again.
+        # The weight is dropped on the fill too, since an ExitStarted event can be lost while a fill is imported again.
         if event.reason in ("stop", "manual", "loss_cut", "requested"):
             give_up_weight(book, symbol)
     _imported(book, event, entry, Movement(day, symbol, qty, cash))
     _trade(book, event, day, qty, cash)
-    if entry.v == 1 and book.just_closed:  # That version's results leave out dividends.
+    if entry.v == 1 and book.just_closed:  # Version 1 of the ledger left dividends out of a trade's result.
         book.just_closed = replace(book.just_closed, dividends=ZERO)
     if event.reason == "entry":
         book.last_bought_on = day
@@ -69,13 +69,13 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
 
 
 def give_up_weight(book: Book, symbol: str) -> None:
-    """What a stop, the loss cut or the owner has sold is not bought back until the strategy gives a new weight."""
+    """Drops a pending weight, so that a stopped or hand-sold holding is not bought back without a new weight."""
     if book.weights.get(symbol):
         del book.weights[symbol]
 
 
 def _forget_dusts_floor(book: Book, buy: e.Filled) -> None:
-    """Dust keeps a finished trade's holding open, but its last stop must not bind the next trade."""
+    """Clears the stop floor of a holding that was only an unsellable remainder, so that a new buy starts afresh."""
     assert book.opening
     holding = book.holdings.get(buy.symbol)
     if holding and 0 < holding.qty * buy.price < MARKETS[book.opening.market].dust_value:
@@ -83,7 +83,7 @@ def _forget_dusts_floor(book: Book, buy: e.Filled) -> None:
 
 
 def _trade(book: Book, event: e.Filled, day: date, qty: Decimal, cash: Decimal) -> None:
-    """Signed, so that a short opened by hand is booked too, even by a sale that passes through zero."""
+    """Applies a fill to its holding. Quantities are signed, so that a short opened by the owner is booked too."""
     symbol, holding = event.symbol, book.holdings.get(event.symbol)
     if holding and (holding.qty > 0) != (qty > 0):
         closing = qty if abs(qty) <= abs(holding.qty) else -holding.qty
@@ -129,7 +129,7 @@ def note_paid_in(book: Book, moment: datetime, amount: Decimal) -> None:
 
 
 def day_closed(book: Book, event: e.DayClosed) -> None:
-    """Money paid in or out is neither a new high nor a drawdown, so the earlier highs are scaled with it."""
+    """Records the day's equity among the peaks, first scaling earlier peaks for any deposit or withdrawal."""
     if book.changes and (moved := book.paid_in(event.day)):
         book.peaks = [(day, rebased(peak, event.equity, moved)) for day, peak in book.peaks]
     add_peak(book, event.day, event.equity)
@@ -137,7 +137,8 @@ def day_closed(book: Book, event: e.DayClosed) -> None:
 
 def corrected(book: Book, event: e.Corrected, entry: e.Entry) -> None:
     if paid_in := event.worth(book.last_close.prices if book.last_close else {}):
-        book.changes.append(Movement(date.min, "", ZERO, ZERO, paid_in))  # The next snapshot has it, whatever its day.
+        # `date.min` puts the amount in the next snapshot, whatever its day.
+        book.changes.append(Movement(date.min, "", ZERO, ZERO, paid_in))
         note_paid_in(book, entry.at, paid_in)
     if event.cash_change:
         book.cash, book.accrued_fees = book.cash + event.cash_change, ZERO
@@ -159,7 +160,7 @@ def _imported(book: Book, event: e.Filled | e.CashMoved, entry: e.Entry, change:
 
 
 def mark_imported(book: Book, activity_id: str, executed_at: datetime, entry: e.Entry) -> None:
-    # A fee posted late can be dated before fills already imported, which a cursor moved back would fetch again.
+    # The cursor never moves back, as it would for a back-dated fee, since later fills would be fetched again.
     if book.cursor_at is None or executed_at >= book.cursor_at:
         book.cursor, book.cursor_at = activity_id, executed_at
     book.seen[activity_id] = entry.at

@@ -1,6 +1,6 @@
-"""The state that replaying the ledger gives. `replay` and the accounting that it calls change it.
+"""The book: the state that replaying the ledger gives. Only `replay.py` and the modules that it calls change it.
 
-It holds no set, so that it encodes the same in every process.
+It contains no Python set, so that it encodes to the same bytes in every process.
 """
 
 from datetime import date, datetime, timedelta
@@ -32,23 +32,23 @@ APPLIED_LATE = timedelta(days=30)
 
 
 def rebased(earlier: Decimal, equity: Decimal, paid_in: Decimal) -> Decimal:
-    """An earlier equity, scaled so that `equity` is as far below it as it would be had no money been moved."""
+    """Scales an earlier equity for a deposit or withdrawal, so that the move to `equity` shows only performance."""
     return cents(earlier * equity / (equity - paid_in)) if equity > paid_in else equity
 
 
 class Holding(Struct):
     opened: date
     qty: Decimal = ZERO
-    cost: Decimal = ZERO  # Of the shares still held, with the fees paid to buy them.
+    cost: Decimal = ZERO  # The total cost of the shares still held, including the fees paid to buy them.
     invested: Decimal = ZERO
     profit: Decimal = ZERO
     thesis: Thesis | None = None
     review_date: date | None = None
-    floor: Decimal | None = None  # The highest price of a stop that we gave up.
+    floor: Decimal | None = None  # The highest price of any cancelled stop. No new stop may be lower.
     bought_as: str = ""  # The symbol that was bought, if a corporate action has changed it since.
     dividends: Decimal = ZERO
-    owners_qty: Decimal = ZERO  # The part of `qty` that the desk must leave alone.
-    # The managed shares' average cost over that of all. As a ratio, it holds through any corporate action.
+    owners_qty: Decimal = ZERO  # The part of `qty` that is the owner's own, which the desk never trades.
+    # The average cost of the desk's shares divided by that of all shares. A ratio needs no adjusting for a split.
     managed_cost_ratio: Decimal = ONE
 
     @property
@@ -75,12 +75,12 @@ class TrackedOrder(Struct):
     cancelling: bool = False
     is_stale: bool = False  # A stop whose price is still that of the shares before a corporate action.
     imported_qty: Decimal = ZERO
-    filled_qty: Decimal = ZERO  # Known once it has ended.
+    filled_qty: Decimal = ZERO  # Set only when the order has ended.
     ended_at: datetime | None = None
 
 
 class Attempts(Struct):
-    """One symbol's entry on one day. The first order fixes its size, whatever a plan says later."""
+    """The attempts to buy one symbol on one day. The first order fixes `wanted`, even if the plan is edited."""
 
     wanted: Decimal | None = None
     placed: int = 0
@@ -101,14 +101,15 @@ class Daily(Struct):
     sold: dict[str, Decimal] = field(default_factory=dict)
     deployed: Decimal = ZERO
     entries: dict[str, Attempts] = field(default_factory=dict)
-    refusals: dict[str, tuple[str, tuple[str, ...]]] = field(default_factory=dict)  # Symbol to plan id and codes.
+    # By symbol, the plan id and the codes of the last refused buy.
+    refusals: dict[str, tuple[str, tuple[str, ...]]] = field(default_factory=dict)
     refused_sales: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    planned_exits: dict[str, str] = field(default_factory=dict)  # Symbol to plan id.
+    planned_exits: dict[str, str] = field(default_factory=dict)  # By symbol, the id of the plan whose sale was started.
     sources: list[str] = field(default_factory=list)
     packets: list[str] = field(default_factory=list)
     plan_sha256: str = ""
     shock_tripped: bool = False
-    held_back: dict[str, str] = field(default_factory=dict)  # As the last rebalance found them.
+    held_back: dict[str, str] = field(default_factory=dict)  # By symbol, the code that kept it from its weight.
 
 
 class Alert(Struct):
@@ -121,13 +122,13 @@ class Alert(Struct):
 
 
 class Movement(Struct):
-    """A movement since the last snapshot, kept so that a late snapshot can leave it out."""
+    """A change in cash or shares since the last daily snapshot, kept so that a late snapshot can exclude it."""
 
     day: date
     symbol: str
     qty: Decimal
     cash: Decimal
-    paid_in: Decimal = ZERO  # The part of its value that was neither earned nor lost.
+    paid_in: Decimal = ZERO  # The part that is neither profit nor loss, such as a deposit.
 
 
 class KeptState(Struct, frozen=True):
@@ -142,33 +143,35 @@ class Book(Struct):
     opening: AccountOpened | None = None
     opened_at: datetime | None = None
     cash: Decimal = ZERO
-    # A fill that is not a whole number of cents may be rounded the other way by the broker: a cent for each.
+    # How far the broker's cash may differ by rounding: a cent for each fill whose value is not whole cents.
     rounding_allowance: Decimal = ZERO
-    accrued_fees: Decimal = ZERO  # What the broker's cash was last seen to lack, for fees that it had not listed.
+    accrued_fees: Decimal = ZERO  # Fees that the broker had charged but not yet listed, at the last close.
     realised: Decimal = ZERO
     dividends: Decimal = ZERO
     holdings: dict[str, Holding] = field(default_factory=dict)
-    # The owner's shares in a position that a late sale of the desk's has emptied.
+    # The owner's shares that a late sale by the desk sold by mistake, leaving no holding. They are bought back.
     owed_to_owner: dict[str, Decimal] = field(default_factory=dict)
     was_shared: bool = False  # Whether the owner has ever had shares in the account.
 
-    intents: dict[str, OrderIntended] = field(default_factory=dict)  # By client id, until the outcome is known.
-    orders: dict[str, TrackedOrder] = field(default_factory=dict)  # Working, by order id.
-    awaited: dict[str, TrackedOrder] = field(default_factory=dict)  # Ended, with fills still to import.
+    # Orders about to be sent, by client id, until the outcome is known.
+    intents: dict[str, OrderIntended] = field(default_factory=dict)
+    orders: dict[str, TrackedOrder] = field(default_factory=dict)  # Our working orders, by the broker's order id.
+    awaited: dict[str, TrackedOrder] = field(default_factory=dict)  # Ended orders whose fills are not all imported.
     counts: dict[str, int] = field(default_factory=dict)
     exits: dict[str, ExitStarted] = field(default_factory=dict)
-    theses: dict[str, Thesis] = field(default_factory=dict)  # Approved, and waiting for a fill.
+    theses: dict[str, Thesis] = field(default_factory=dict)  # The theses of approved buys that have not filled yet.
     cursor: str = ""
     cursor_at: datetime | None = None
-    seen: dict[str, datetime] = field(default_factory=dict)  # Recent activities and ended orders, oldest first.
+    # The ids of recent activities and ended orders, oldest first, so that none is imported twice.
+    seen: dict[str, datetime] = field(default_factory=dict)
 
     daily: Daily = field(default_factory=lambda: Daily(date.min))
     opened_on: dict[str, date] = field(default_factory=dict)
     researched_on: dict[str, date] = field(default_factory=dict)
-    weights: dict[str, float] = field(default_factory=dict)  # Wanted by a strategy, and not yet reached.
+    weights: dict[str, float] = field(default_factory=dict)  # The strategy's target weights that are not yet reached.
     weights_given: date | None = None  # When the strategy last returned weights.
-    decided_on: date | None = None  # When it last answered at all.
-    plan_for_review: str = ""  # The hash of the only plan that a portfolio may adopt.
+    decided_on: date | None = None  # When the strategy last answered, even with "no change".
+    plan_for_review: str = ""  # The hash of the portfolio's plan that awaits review. No other plan may be adopted.
     state: KeptState = KeptState()
     has_stops: bool = True
     last_bought_on: date | None = None
@@ -178,12 +181,14 @@ class Book(Struct):
     missed_splits: list[SplitMissed] = field(default_factory=list)
     reorganized_lately: list[Reorganized] = field(default_factory=list)
 
-    peaks: list[tuple[date, Decimal]] = field(default_factory=list)  # Each higher than all that follow it.
+    # Daily equities that no later day has matched. The first is the high-water mark.
+    peaks: list[tuple[date, Decimal]] = field(default_factory=list)
     changes: list[Movement] = field(default_factory=list)
-    transfers: list[tuple[datetime, Decimal]] = field(default_factory=list)  # Money paid in over the last days.
+    transfers: list[tuple[datetime, Decimal]] = field(default_factory=list)  # Recent deposits and withdrawals.
     last_close: DayClosed | None = None
-    last_benchmark: tuple[date, Decimal] | None = None  # The day and the units.
-    settled: dict[str, date] = field(default_factory=dict)  # Each routine's last day, done or missed.
+    # The last day with a benchmark close, and the benchmark units held.
+    last_benchmark: tuple[date, Decimal] | None = None
+    settled: dict[str, date] = field(default_factory=dict)  # The last day on which each routine was done or missed.
     alerts: dict[str, Alert] = field(default_factory=dict)
     answered: list[str] = field(default_factory=list)
     requests: list[str] = field(default_factory=list)  # The ids of SELL lines that were carried out or dropped.
@@ -198,7 +203,10 @@ class Book(Struct):
         return self.daily if self.daily.day == day else Daily(day)
 
     def state_on(self, day: date) -> str:
-        """A decision that is asked for again, on its day or for want of a review, starts from the same state."""
+        """Returns the strategy's state for a decision on `day`.
+
+        A repeated or unapproved decision does not advance it.
+        """
         return self.state.before if day <= self.state.day or self.plan_for_review else self.state.after
 
     def qty(self, symbol: str) -> Decimal:
@@ -238,7 +246,7 @@ class Book(Struct):
     def high_water(self, today: date, reset: date | None, equity: Decimal | None = None) -> Decimal | None:
         """The highest daily equity of the last year. None when a reset leaves no day to go by.
 
-        It is scaled for the money moved since, by `equity` or else by the last snapshot's.
+        The peak is scaled for deposits and withdrawals since the last snapshot, against `equity` if that is given.
         """
         since = max(today - YEAR, reset) if reset else today - YEAR
         for day, peak in self.peaks:
@@ -259,12 +267,12 @@ class Book(Struct):
         return cash, held
 
     def missed_a_split(self, symbol: str, opened: date, closed: date) -> bool:
-        """Whether the broker failed to apply one while this position was held, which distorts its result."""
+        """Whether the broker missed a split while this position was held, which distorts the position's result."""
         uncorrected = (each for each in self.missed_splits if each.distorts or each.is_late)
         return any(each.symbol == symbol and opened < each.ex_date <= closed for each in uncorrected)
 
     def missed_split(self, symbol: str, day: date) -> SplitMissed | None:
-        """One of the last days that was booked as missed, and that the broker may yet apply."""
+        """Returns a recent corporate action that was booked as missed, and that the broker may yet apply."""
         recent = (each for each in self.missed_splits if each.symbol == symbol and day - each.ex_date <= APPLIED_LATE)
         return next((each for each in recent if each.paid_in or each.distorts), None)
 
@@ -288,7 +296,7 @@ class Book(Struct):
 
     def _needs_stop_work(self, symbol: str, managed: Decimal, covered: Decimal) -> bool:
         assert self.opening
-        # The ledger cannot tell what the owner's own stop covers, and no run can help what cannot be traded.
+        # Neither case is work for a run: the owner's own stop may cover the shares, or they cannot be traded at all.
         if self.alert("FOREIGN_ORDER", symbol) or self.alert("NOT_TRADABLE", symbol):
             return False
         if not self.has_stops:

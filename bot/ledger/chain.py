@@ -19,7 +19,7 @@ _decode = msgspec.json.Decoder(Entry).decode
 
 
 class Head(msgspec.Struct, frozen=True):
-    """The last line's number and hash. It is also kept in a file, which shows lines dropped from the end."""
+    """The last line's number and hash. It is also stored in head.json, to detect lines dropped from the end."""
 
     v: int = VERSION
     seq: int = 0
@@ -27,14 +27,14 @@ class Head(msgspec.Struct, frozen=True):
 
 
 def seal(entry: Entry, previous: str) -> tuple[bytes, str]:
-    """The entry's line, and its hash."""
+    """Returns the entry encoded as a line, and that line's hash."""
     body = _encode(entry)[:-1]
     digest = sha256(previous.encode() + body).hexdigest()
     return b'%b,"hash":"%b"}\n' % (body, digest.encode()), digest
 
 
 def read_unchecked(content: bytes, file: str) -> list[Entry]:
-    """A past month alone, whose chain cannot be checked without the months before it."""
+    """Decodes one month's lines without checking their hashes, which would need all the earlier months."""
     try:
         entries = [_decode(line) for line in content.splitlines() if line]
         return [entry if entry.v == VERSION else upgraded(entry) for entry in entries]
@@ -43,7 +43,7 @@ def read_unchecked(content: bytes, file: str) -> list[Entry]:
 
 
 def read_lines(content: bytes, file: str, head: Head) -> Iterator[tuple[int, Entry, Head]]:
-    """Each line's number, its entry and the new head. The first line must follow `head`."""
+    """Checks each line, and yields its number, its entry and the new head. The first line must follow `head`."""
     for number, line in enumerate(content.splitlines(), 1):
         if not line:
             continue

@@ -17,7 +17,7 @@ from bot.ledger.book import Book
 from bot.ledger.chain import RESTORE, VERSION, Head, read_lines, read_unchecked
 from bot.ledger.replay import FalseAssertion, apply
 
-# A checkpoint is only a short cut. Raise this when Book changes, and older ones are replayed past.
+# Raise this when Book changes. An older checkpoint is then ignored, and the whole ledger is replayed instead.
 CHECKPOINT_VERSION = 3
 
 
@@ -64,16 +64,16 @@ class History:
         return replayed
 
     def since(self, moment: datetime) -> list[Entry]:
-        """The entries from then on, without a check of their chain."""
+        """Returns the entries from `moment` on, without checking their hashes."""
         months = [month for month in self.months() if month >= f"{moment - timedelta(days=1):%Y-%m}"]
         return [entry for month in months for entry in self.month(month) if entry.at >= moment]
 
     def month(self, month: str) -> list[Entry]:
-        """Its entries, without a check of their chain."""
+        """Returns one month's entries, without checking their hashes."""
         return read_unchecked(self.store.read(path := self.month_path(month)) or b"", path)
 
     def until(self, moment: datetime) -> list[Entry]:
-        """What had happened by a past moment. A fill counts from when it happened, however late it was imported."""
+        """Returns the entries up to `moment`. A fill counts from its execution, however late it was imported."""
         entries = (entry for entry in self.whole().entries() if not isinstance(entry.event, BalanceAsserted))
         return [entry for entry in entries if getattr(entry.event, "executed_at", entry.at) <= moment]
 
@@ -84,7 +84,7 @@ class History:
         return book
 
     def _checkpoint(self, month: str) -> Checkpoint | None:
-        """The book at the month's start, if the month's first line vouches for it."""
+        """Returns the stored book at the month's start, if its hash matches the one in the month's first line."""
         content = (self.store.read(self.checkpoint_path) or b"").strip()
         first_line = (self.store.read(self.month_path(month)) or b"").partition(b"\n")[0]
         try:
@@ -125,7 +125,7 @@ class History:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For work on whole ledgers. Their events live to its end, so looking for garbage would only cost time."""
+    """Pauses garbage collection while a whole ledger is processed, since its events stay alive throughout."""
     was_on = gc.isenabled()
     gc.disable()
     try:

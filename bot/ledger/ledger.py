@@ -22,7 +22,7 @@ class Ledger:
     def __init__(self, store: Store, profile: str, clock: Clock, calendar: Calendar) -> None:
         self.history = History(store, profile)
         self._store, self._clock, self._calendar = store, clock, calendar
-        self.recorded: list[Entry] = []  # By this process.
+        self.recorded: list[Entry] = []  # The entries that this process has recorded.
         self._load()
 
     def _load(self) -> None:
@@ -40,7 +40,7 @@ class Ledger:
         self._uncommitted = False
 
     def catch_up(self) -> None:
-        """Call on taking the lease: another run may have written since we last looked."""
+        """Reloads the ledger if another run has written to it. Call it on taking the lease."""
         if self._unwritten or self._store.read(self.history.head_path) != self._stored_head:
             self._load()
 
@@ -63,7 +63,7 @@ class Ledger:
         return [entry for entries in self.months.values() for entry in entries]
 
     def since(self, day: date) -> list[Entry]:
-        """What was recorded from the start of that day on. It reads only those months."""
+        """Returns the entries from the start of `day` on, reading only the months needed."""
         start, entries = self._calendar.at(day), list[Entry]()
         while (month := day.isoformat()[:7]) <= self._month:
             found = self.months.get(month) or self.history.month(month)
@@ -72,7 +72,10 @@ class Ledger:
         return entries
 
     def alert(self, code: str, symbol: str, text: str) -> None:
-        """Raises an alert, unless it is open already. One about a file is restated if the mistake changes."""
+        """Raises an alert, unless it is open already.
+
+        An alert about a file is updated if the file's mistake changes.
+        """
         if not (known := self.book.alert(code, symbol)):
             name = "-".join(filter(None, (code, symbol, str(self.seq + 1))))
             self.record(AlertRaised(name, code, symbol, text))

@@ -1,4 +1,4 @@
-"""Whose shares are whose. A holding can be the owner's, managed by the desk, or partly each.
+"""Tracks which shares of a holding are the owner's own and which are managed by the desk.
 
 The owner's sales come out of the owner's shares first. The desk's sales never do: one that goes beyond the managed
 shares leaves a negative managed quantity, which the gateway buys back like any short of its own making.
@@ -26,7 +26,7 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
     change = book.qty(symbol) - managed - owners
     if event.by_owner:
         owners += change - _change_in_managed(change, owners, managed)
-        if change > 0:  # The same-day rule is about the desk's own buys.
+        if change > 0:  # The rule against selling on the day of a buy counts only the desk's own buys.
             accounting.daily(book, accounting.day_of(book, event.executed_at)).bought[symbol] -= change
     elif change > 0 and managed >= 0:
         cost = (managed * cost + event.qty * event.price + event.fee) / (managed + change)
@@ -36,7 +36,10 @@ def filled(book: Book, event: e.Filled, entry: e.Entry) -> None:
 
 
 def _change_in_managed(change: Decimal, owners: Decimal, managed: Decimal) -> Decimal:
-    """How much of the owner's trade falls on the desk: a buy covers its short, and a large sale takes its shares."""
+    """Returns how the owner's trade changes the desk's shares.
+
+    A buy first covers the desk's short, and a sale takes the desk's shares once the owner's are gone.
+    """
     if change > 0:
         return min(change, max(-managed, ZERO))
     return -min(max(-change - max(owners, ZERO), ZERO), max(managed, ZERO))
@@ -50,7 +53,7 @@ def handed_over(book: Book, event: e.HandedOver, entry: e.Entry) -> None:
     if (holding := book.holdings.get(event.symbol)) and holding.managed_qty <= 0:
         holding.floor, holding.review_date = None, accounting.day_of(book, entry.at)
     _assign(book, event.symbol, ZERO)
-    # A trim or a requested sale that is under way stays the same size.
+    # Shares that are handed over during a trim or a requested sale are kept, so that the sale does not grow.
     if (started := book.exits.get(event.symbol)) and (started.keep_qty or started.reason == "requested"):
         book.exits[event.symbol] = replace(started, keep_qty=started.keep_qty + event.qty)
 

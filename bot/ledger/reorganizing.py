@@ -1,7 +1,7 @@
 """How corporate actions and transfers of shares change a holding.
 
-A holding's cost is shared among what it became, in proportion to value. Its floor and its plan's levels keep their
-distance from the price. So no action, by itself, makes a profit or a loss or calls for a sale.
+A holding's cost is divided among its successors in proportion to value. Its stop floor, exit level and target are
+scaled with the price. So no action, by itself, makes a profit or a loss or triggers a sale.
 """
 
 from datetime import date
@@ -21,7 +21,7 @@ def shares_after(symbol: str, held: Decimal, changes: dict[str, Decimal]) -> dic
 
 
 def successors_of(event: e.Reorganized, held: Decimal) -> tuple[dict[str, Decimal], str]:
-    """The value of each symbol that a holding has become, and the main one, which carries on the trade."""
+    """Returns the value of each symbol that a holding has become, and the one that inherits the trade's history."""
     received = shares_after(event.symbol, held, event.qty_changes)
     values = {each: qty * event.prices.get(each, ONE) for each, qty in received.items()}
     return values, event.symbol if event.symbol in values else max(values, key=values.__getitem__, default="")
@@ -36,7 +36,7 @@ def reorganized(book: Book, event: e.Reorganized, entry: e.Entry) -> None:
     book.changes += [Movement(day, symbol, qty, ZERO) for symbol, qty in event.qty_changes.items()]
     note_paid_in(book, event.executed_at, event.paid_in)
     book.reorganized_lately.append(event)
-    if source and not event.qty_changes:  # Cash that came after the shares, as for a fraction of one.
+    if source and not event.qty_changes:  # Only cash was paid, as for a fraction of a share after a split.
         _earn(book, source, event.cash - event.paid_in)
     elif source and event.kind != "transfer":
         _exchange(book, event, source, day)
@@ -53,7 +53,7 @@ def split_missed(book: Book, event: e.SplitMissed, entry: e.Entry) -> None:
     note_paid_in(book, start_of(book, event.ex_date), event.paid_in)
     if not (close := book.last_close) or close.day < event.ex_date:
         book.changes.append(Movement(event.ex_date, "", ZERO, ZERO, event.paid_in))
-    else:  # A snapshot already holds the jump, so the highs before it follow at once.
+    else:  # A daily snapshot already includes the false jump in value, so the earlier equity peaks are rescaled now.
         peaks, book.peaks = book.peaks, []
         for day, peak in peaks:
             add_peak(book, day, rebased(peak, close.equity, event.paid_in) if day < event.ex_date else peak)
@@ -65,7 +65,7 @@ def _reprice_last_close(book: Book, symbol: str, ex_date: date, divisor: Decimal
 
 
 def _revalue(book: Book, symbol: str, divisor: Decimal, paid_in: Decimal) -> None:
-    """The price is divided while the shares stay as they are. The holding's result so far does not change."""
+    """Rescales a holding's cost and levels for a missed split, keeping its quantity and its result so far."""
     holding = book.holdings[symbol]
     cost = cents(holding.cost / divisor)
     _earn(book, holding, cost - holding.cost - paid_in)
@@ -87,13 +87,14 @@ def _exchange(book: Book, event: e.Reorganized, source: Holding, day: date) -> N
     symbol, old_qty = event.symbol, source.qty
     received = shares_after(symbol, old_qty, event.qty_changes)
     if not received and event.kind == "split" and not event.cash:
-        return  # Half of a split, as version 1 recorded it. Reconciliation reports what the broker then holds.
+        return  # Version 1 could record a split's removal of shares alone. Reconciliation reports any mismatch.
     for order_id, price in event.stale_stops.items():
         book.orders[order_id].is_stale, source.floor = True, max(price, source.floor or ZERO)
     if event.kind == "unknown":
         source.cost += event.paid_in
     elif (missed := book.missed_split(symbol, day)) and (event.paid_in or missed.distorts):
-        _revalue(book, symbol, 1 / missed.ratio, event.paid_in)  # The broker has applied it after all.
+        # The broker applied the missed action late, so undo the revaluation.
+        _revalue(book, symbol, 1 / missed.ratio, event.paid_in)
     values, heir = successors_of(event, old_qty)
     total, cost = sum(values.values(), event.cash), source.cost
     costs = {each: cost if value == total else cents(cost * value / total) for each, value in values.items()}
@@ -102,7 +103,7 @@ def _exchange(book: Book, event: e.Reorganized, source: Holding, day: date) -> N
         book.exits.pop(symbol, None)
         close_holding(book, symbol, day, event.kind)
         return
-    # The heir keeps the trade's past. Any other successor starts a trade of its own at its cost.
+    # The main successor (`heir`) keeps the trade's profit and dividends. Any other starts a new trade at its cost.
     if heir != symbol:
         del book.holdings[symbol]
     for each, qty in received.items():
@@ -127,7 +128,7 @@ def _exchange(book: Book, event: e.Reorganized, source: Holding, day: date) -> N
 
 
 def _joined(held: Holding, received: Holding) -> Holding:
-    """An acquirer that was held already keeps its own plan, and takes the higher floor."""
+    """Merges shares received into an existing holding, which keeps its thesis and takes the higher stop floor."""
     added = ("qty", "owners_qty", "cost", "invested", "profit", "dividends")
     sums = {name: getattr(held, name) + getattr(received, name) for name in added}
     joined = replace(held, floor=max(filter(None, (held.floor, received.floor)), default=None), **sums)
@@ -139,7 +140,7 @@ def _joined(held: Holding, received: Holding) -> Holding:
 
 
 def _hand_over(book: Book, event: e.Reorganized, heir: str, old_qty: Decimal, new_qty: Decimal, day: date) -> None:
-    """Moves what else the book keeps under the old symbol, or in the old shares."""
+    """Moves the last close, exits, orders and dates from the old symbol and share count to the new ones."""
     symbol = event.symbol
     if (close := book.last_close) and (price := close.prices.get(symbol)):
         prices = {each: value for each, value in close.prices.items() if each != symbol}
@@ -159,7 +160,7 @@ def _hand_over(book: Book, event: e.Reorganized, heir: str, old_qty: Decimal, ne
 
 
 def _transfer(book: Book, event: e.Reorganized, symbol: str, qty: Decimal, day: date) -> None:
-    """Shares come in at their price and leave at their cost, so neither is a trade's result. They are the owner's."""
+    """Books a transfer of the owner's shares, in at the market price and out at cost, so that it makes no profit."""
     holding = book.holdings.setdefault(symbol, Holding(day))
     managed_cost = holding.managed_cost if holding.qty and holding.managed_qty > 0 else ZERO
     holding.owners_qty, book.was_shared = max(holding.owners_qty + qty, ZERO), True

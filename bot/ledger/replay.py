@@ -15,7 +15,7 @@ REMEMBER_ACTIONS = timedelta(days=45)  # Longer than the gateway looks back for 
 
 
 class FalseAssertion(Exception):
-    """The replayed book is not what the broker's books were."""
+    """The replayed book disagrees with a balance that the broker reported."""
 
 
 def apply(book: Book, entry: e.Entry) -> None:
@@ -40,7 +40,7 @@ def _briefed(book: Book, event: e.Briefed, _: e.Entry) -> None:
 
 def _strategy_decided(book: Book, event: e.StrategyDecided, _: e.Entry) -> None:
     book.plan_for_review = event.plan_sha256
-    if not event.plan_sha256:  # Weights that await review are decided only once they are merged or vetoed.
+    if not event.plan_sha256:  # Weights that await review count as decided only once they are merged or vetoed.
         book.decided_on = event.day
 
 
@@ -50,7 +50,7 @@ def _state_kept(book: Book, event: e.StateKept, _: e.Entry) -> None:
 
 
 def _setup_changed(book: Book, event: e.SetupChanged, _: e.Entry) -> None:
-    # An edit keeps the strategy's name, and with it the state.
+    # The state is reset only when the strategy's name changes, and not when its code is edited.
     if event.part == "strategy" and event.value.split()[:1] != book.setup.get("strategy", "").split()[:1]:
         book.state = KeptState()
     book.setup[event.part] = event.value
@@ -93,7 +93,8 @@ def _count_refusals(book: Book, codes: tuple[str, ...]) -> None:
 def _researched(book: Book, event: e.Researched, _: e.Entry) -> None:
     accounting.daily(book, event.day).packets.append(event.packet_id)
     for finding in event.findings:
-        if finding.review_date and finding.stopped_by != "RESEARCH_FAILED":  # Otherwise it is still to be decided.
+        # Failed research does not count, so that the symbol is researched again.
+        if finding.review_date and finding.stopped_by != "RESEARCH_FAILED":
             book.researched_on[finding.symbol] = event.day
             if holding := book.holdings.get(finding.symbol):
                 holding.review_date = finding.review_date
@@ -136,7 +137,7 @@ def _order_intended(book: Book, event: e.OrderIntended, _: e.Entry) -> None:
 
 
 def _todays_attempts(book: Book, symbol: str, client_id: str, entry: e.Entry) -> Attempts | None:
-    """The entry that an id belongs to, unless that was on an earlier day."""
+    """Returns today's attempts to buy the symbol, or None if the order's id is from an earlier day."""
     assert book.opening
     today = accounting.day_of(book, entry.at)
     if not client_id.startswith(entry_id(book.opening.account, today, symbol, 1)[:-1]):

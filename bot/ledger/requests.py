@@ -1,4 +1,4 @@
-"""Which shares the owner's request to sell can have meant."""
+"""Works out which shares the owner's request to sell applies to."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,7 +13,7 @@ from bot.ledger.book import Book
 def held_since(book: Book, entries: Sequence[Entry], request: SaleRequest, asked_by: datetime) -> Decimal:
     """The managed shares that were bought before the request. `entries` must reach back to the request's day.
 
-    Any sale since then counts as having taken the oldest shares, so that a doubt never sells a newer one.
+    A sale since the request is assumed to have taken the oldest shares, so that newer shares are never sold.
     """
     holding = book.holdings.get(request.symbol)
     if not holding or holding.opened > request.day:
@@ -28,5 +28,5 @@ def held_since(book: Book, entries: Sequence[Entry], request: SaleRequest, asked
         elif isinstance(event, HandedOver):
             newer, by_hand = newer + min(by_hand, event.qty), ZERO
         elif isinstance(event, Reorganized) and newer:
-            return ZERO  # The newer shares were counted in a unit that no longer holds.
+            return ZERO  # A corporate action has changed the share count, so old and new shares cannot be told apart.
     return max(holding.managed_qty - newer, ZERO)

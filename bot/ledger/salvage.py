@@ -1,4 +1,4 @@
-"""The sound beginning of a damaged ledger, from which the broker's own history can bring a book up to date."""
+"""Keeps the valid first part of a damaged ledger, so that the broker's history can bring the book up to date."""
 
 import re
 
@@ -39,7 +39,8 @@ def _cut_off(history: History) -> None:
                     is_opening &= isinstance(entry.event, AccountOpened | OwnerHolds)
             except Exception:
                 broken = True
-        if is_opening:  # Without all the lines that say what is the owner's, those shares would pass for ours.
+        # Damage among the opening lines discards them all, or the owner's shares could be taken for the desk's.
+        if is_opening:
             sound, head = [], Head()
         if sound:
             store.write(path, b"".join(sound))

@@ -17,7 +17,7 @@ Rule = Callable[[BuyFacts, Limits], Breach]
 
 CLOSING_BUFFER_S = 30 * 60
 MAX_QUOTE_AGE_S = 120
-# A plan's price levels come from the real market, and mean nothing on a venue that has strayed further than this.
+# A plan's prices come from the real market, so a buy is refused on a test venue that differs from it by more.
 MAX_DRIFT_PCT = 2
 UNKNOWN = "unknown"
 
@@ -36,7 +36,7 @@ def rule(code: str, meaning: str) -> Callable[[Rule], Rule]:
 
 
 def judge_buy(facts: BuyFacts, limits: Limits) -> tuple[Violation, ...]:
-    """Every violation, not only the first. An empty verdict approves."""
+    """Returns every rule that the buy breaks. An empty result approves it."""
     return tuple([Violation(code, *breach) for code, (_, check) in RULES.items() if (breach := check(facts, limits))])
 
 
@@ -149,7 +149,7 @@ def _source_age(facts: BuyFacts, limits: Limits) -> Breach:
 
 
 def _too_old(age_s: float | None, limit_min: int) -> Breach:
-    # Two hosts' clocks can differ a little, but a date well in the future would never expire.
+    # A minute of clock skew is allowed. A time further in the future is refused, since it would never expire.
     if age_s is not None and -60 <= age_s <= limit_min * 60:
         return None
     return UNKNOWN if age_s is None else f"{apart_from(limit_min, age_s / 60, 1)} min", f"0 to {limit_min} min"

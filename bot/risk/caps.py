@@ -1,4 +1,4 @@
-"""The caps on size. One table serves both the rule that refuses and the headroom that a proposer sizes to."""
+"""The caps on a buy's size. One table serves both to refuse an order and to work out the largest that is allowed."""
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
@@ -26,7 +26,7 @@ class Cap(Struct, frozen=True):
 
 
 def _loss_at_stop_pct(limits: Limits) -> Decimal:
-    """Zero where nothing sells a falling holding, which turns the cap on that loss off."""
+    """Returns the fall at which a holding is sold, or zero if both the trailing stop and the loss cut are off."""
     return limits.trailing_stop_pct or limits.loss_cut_pct or ZERO
 
 
@@ -53,12 +53,13 @@ DAILY_DEPLOYMENT = Cap(
 )
 SECTOR = Cap("SECTOR", "The sector, as instruments.csv gives it", lambda e: e.sector, lambda p: p.sector_pct)
 CAPS = (POSITION, SINGLE_ORDER, RISK_AT_STOP, CASH_FLOOR, DAILY_DEPLOYMENT, SECTOR)
-SIZE_CAPS = (POSITION, RISK_AT_STOP, SECTOR, CASH_FLOOR)  # Waiting a day makes no room under these.
+# Unlike the caps on pace, these allow no more on the next day.
+SIZE_CAPS = (POSITION, RISK_AT_STOP, SECTOR, CASH_FLOOR)
 
 
 @lru_cache(maxsize=16)
 def _caps_on(limits: Limits, has_sector: bool) -> list[tuple[Cap, Decimal, Decimal]]:
-    """Each with its limit and its weight, in percent."""
+    """Returns each cap that is on, with its `limit_pct` and its `weight_pct`."""
     found = ((cap, cap.limit_for(limits, has_sector)) for cap in CAPS)
     return [(cap, limit, cap.weight_pct(limits)) for cap, limit in found if limit is not None]
 
@@ -91,7 +92,7 @@ class Portfolio(Struct):
     instruments: Mapping[str, Instrument]
     equity: Decimal
     cash: Decimal
-    values: dict[str, Decimal | None]  # None where there is no price.
+    values: dict[str, Decimal | None]  # Each holding's value, or None if it has no price.
     filled_today: Decimal
     opened_this_week: set[str]
     open_buys: dict[str, Decimal] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Whether its earnings date lets a stock be bought. The rules, the shortlist and every report ask here."""
+"""Decides whether a stock's earnings date allows a buy, for the rules, the shortlist and the reports alike."""
 
 from datetime import date, datetime
 
@@ -8,7 +8,7 @@ from bot.core.policy import Limits, Universe
 from bot.core.text import apart_from
 
 EARNINGS_GAP_DAYS = 3
-HORIZON_DAYS = 10  # Trading days are counted no further.
+HORIZON_DAYS = 10  # The count of trading days until earnings stops at this number.
 UNKNOWN, NEAR = "EARNINGS_UNKNOWN", "EARNINGS_NEAR"
 
 
@@ -20,7 +20,7 @@ def earnings_facts(
     day: date | None = None,
     feed_date: date | None = None,
 ) -> EarningsFacts | None:
-    """For a buy on `day`, by default today. A feed's earlier date counts at once, and a later one does not."""
+    """Returns the next earnings date as seen on `day`, by default today. `feed_date` is used only if it is earlier."""
     day = day or calendar.day_of(now)
     if not (record := universe.next_earnings(symbol, day)):
         return None
@@ -36,7 +36,7 @@ def unknown_breach(record: EarningsFacts | None, limits: Limits) -> tuple[str, s
         return "no record", "a date in earnings.csv"
     if record.trading_days_away < 0:
         return f"{record.day} has passed", "the next date in earnings.csv"
-    # Time zones can put a verification a day ahead. One further in the future would never expire.
+    # A verification may be up to a day in the future, for time zones. A later one is refused, as it would never expire.
     if not -1 <= record.verified_days_ago <= limits.earnings_trust_days:
         age = apart_from(limits.earnings_trust_days, record.verified_days_ago, 1)
         return f"verified {age} days ago", f"0 to {limits.earnings_trust_days} days"
@@ -52,7 +52,7 @@ def near_breach(record: EarningsFacts | None) -> tuple[str, str] | None:
 def earnings_violation(
     universe: Universe, limits: Limits, calendar: Calendar, symbol: str, now: datetime, day: date | None = None
 ) -> Violation | None:
-    """What the gateway would say of a buy on `day`, going by the desk's own records."""
+    """Returns the earnings rule that a buy on `day` would break, going by the desk's records alone."""
     if not universe.needs_earnings(symbol, calendar.market, limits):
         return None
     record = earnings_facts(universe, calendar, symbol, now, day)
@@ -62,11 +62,11 @@ def earnings_violation(
 
 
 def clear_of_earnings(universe: Universe, limits: Limits, calendar: Calendar, now: datetime) -> list[str]:
-    """The instruments that earnings do not keep from being bought today."""
+    """Returns the instruments that no earnings rule blocks today."""
     return [s for s in universe.instruments if not earnings_violation(universe, limits, calendar, s, now)]
 
 
 def undated(universe: Universe, limits: Limits, calendar: Calendar, now: datetime) -> list[str]:
-    """The instruments that cannot be bought until the owner gives them a date."""
+    """Returns the instruments that cannot be bought for want of a trusted earnings date."""
     found = ((symbol, earnings_violation(universe, limits, calendar, symbol, now)) for symbol in universe.instruments)
     return [symbol for symbol, violation in found if violation and violation.code == UNKNOWN]

@@ -8,7 +8,7 @@ ENTRY_ALLOWANCE = Decimal("1.003")
 
 
 def has_fallen(start: Decimal, now: Decimal, limit_pct: Decimal | None) -> bool:
-    """Breakers and the loss cut fire at their exact boundary, and never when they are off."""
+    """Whether the fall from `start` to `now` is `limit_pct` or more. Always False for a limit that is off (None)."""
     return limit_pct is not None and (start - now) * HUNDRED >= limit_pct * start
 
 

@@ -26,7 +26,7 @@ RULES = {
 def price_exit(
     price: Decimal, average_cost: Decimal, thesis: Thesis | None, limits: Limits
 ) -> tuple[ExitReason, str] | None:
-    """The exit that this price calls for, with its explanation."""
+    """Returns the reason to sell at this price, with its explanation, or None."""
     if price < average_cost and has_fallen(average_cost, price, limits.loss_cut_pct):
         fall = fall_pct(average_cost, price)
         return "loss_cut", f"{priced(price)} is {fall:.1f}% below the cost of {priced(average_cost)}"
@@ -38,7 +38,7 @@ def price_exit(
 
 
 def exit_range(average_cost: Decimal, thesis: Thesis | None, limits: Limits) -> tuple[float, float]:
-    """No price strictly between these two calls for an exit."""
+    """Returns a low and a high price, strictly between which `price_exit` never sells."""
     cut = float(below(average_cost, limits.loss_cut_pct)) if limits.loss_cut_pct else 0.0
     return (max(cut, float(thesis.exit_level)), float(thesis.target)) if thesis else (cut, inf)
 

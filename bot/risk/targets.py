@@ -26,13 +26,13 @@ class Target(Struct, frozen=True):
     qty: Decimal | None = None
     weight: float | None = None
     terms: Thesis | None = None
-    evidence: PlanFacts | None = None  # It holds the plan's maximum price too.
+    evidence: PlanFacts | None = None  # The research's facts and the plan's maximum price.
 
 
 def within_limits(
     wanted: Mapping[str, float], limits: Limits, sectors: Mapping[str, str]
 ) -> tuple[dict[str, float], list[str]]:
-    """The weights cut to what the caps can ever allow, and a sentence for each cut."""
+    """Returns the weights cut to the caps on position, sector and cash, and a sentence that explains each cut."""
     weights, cuts, by_sector = dict(wanted), [], defaultdict(list)
     has_sector_cap = limits.sector_pct is not None
     largest = {has_sector: largest_position(limits, has_sector) for has_sector in (False, True)}
@@ -48,20 +48,21 @@ def within_limits(
         limit, total = cap.limit_pct(limits), sum(weights[symbol] for symbol in symbols)
         if limit is not None and round(100 * total, 6) > limit:
             weights |= {symbol: weights[symbol] * float(limit / HUNDRED) / total for symbol in symbols}
-            if limit < HUNDRED:  # A total just over 1 comes only from the strategy's own rounding.
+            # With no cash floor, a total just over 100% is the strategy's rounding, and is not reported.
+            if limit < HUNDRED:
                 cuts.append(f"{CUT}{cap.code} allows {limit / HUNDRED:.1%} in {name}, not {total:.1%}.")
     return weights, cuts
 
 
 def shares_to_trade(goal: Decimal, held: Decimal, price: Decimal, step: Decimal, limits: Limits) -> Decimal:
-    """What takes a holding to the value `goal`, which is negative for a sale. It never trades past the goal."""
+    """Returns the shares to buy, or if negative to sell, to bring a holding's value to `goal` without passing it."""
     if not goal:
         return -held
     gap = goal - held * price
     if held and limits.drift_pct and abs(gap) * HUNDRED <= goal * limits.drift_pct:
         return ZERO
     if not held and price * step / 2 <= goal < price * step:
-        return step  # One share is nearer to the goal than none.
+        return step  # The one exception: a first share is bought if it is nearer to the goal than none.
     return round_down(abs(gap) / price, step).copy_sign(gap)
 
 
@@ -71,6 +72,6 @@ def fit_buy(qty: Decimal, ask: Decimal, asset: Asset, room: Decimal, *, may_cut:
     limit = max(entry_limit(ask, 2 * ask, asset.price_tick), least)
     if qty * limit <= room:
         return qty, limit
-    # The last of the cash would stay idle if it had to cover the usual allowance over the ask.
+    # The limit price is lowered towards the ask, since the usual margin would leave the last of the cash unspent.
     qty = min(qty, round_down(room / least, asset.qty_step)) if may_cut else ZERO
     return (qty, min(limit, round_down(room / qty, asset.price_tick))) if qty >= asset.least(least) else (ZERO, limit)

@@ -1,4 +1,4 @@
-"""Puts the profile, today's packets and today's plan on the record, before anything is traded on them."""
+"""Records the profile, today's research packets and today's plan, before anything is traded on them."""
 
 from bot.core import events as e
 from bot.core.documents import read_document
@@ -17,7 +17,7 @@ MAX_FAILURES_KEPT = 12
 
 
 def adopt(desk: Desk, problems: list[Problem]) -> tuple[Plan | None, Packet | None]:
-    """A malformed plan or packet is reported and counts as none, so it cannot hold up an exit."""
+    """Records and returns today's plan and packet. A malformed one is reported and ignored, so exits still run."""
     ledger, today = desk.ledger, desk.today()
     if ledger.book.daily.day > today:
         return None, None  # The book has moved on to the next session, and has dropped today's plans.
@@ -46,7 +46,7 @@ def adopt(desk: Desk, problems: list[Problem]) -> tuple[Plan | None, Packet | No
 
 
 def _check_proposer(desk: Desk, plan: Plan) -> None:
-    """The committed policy says who proposes. A plan's own word for it counts for nothing."""
+    """Raises BadInput if the plan is not from the source, strategy or research, that the committed policy names."""
     if desk.is_portfolio and digest(plan) != desk.ledger.book.plan_for_review:
         cause = f"{desk.profile.name} holds its strategy's weights, and the strategy did not make this plan"
     elif not desk.is_portfolio and plan.claims_strategy:
@@ -107,13 +107,13 @@ def _finding(study: Study, stopped_by: str) -> e.Finding:
 
 
 def keep_profile(store: Store, profile: Profile) -> None:
-    """Copies a profile's file that has no mistake, so that a later typo in it cannot stop the exits."""
+    """Stores a copy of a valid profile, so that a later typo in its file cannot stop the exits."""
     content = profile.file.model_dump_json(indent=1, exclude={"agents", "params"}).encode() + b"\n"
     if store.read(path := profile_path(profile.name, "last-profile.json")) != content:
         store.write(path, content)
 
 
 def last_profile(store: Store, name: str) -> ProfileFile | None:
-    """The last good copy. The owner may have tightened a limit since, so it serves for exits and never for buys."""
+    """Returns the last valid copy of a profile. It is used only for exits, as a limit may have been tightened since."""
     content = store.read(path := profile_path(name, "last-profile.json"))
     return read_document(ProfileFile, content, path) if content else None

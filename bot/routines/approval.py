@@ -1,4 +1,4 @@
-"""Review mode as the ledger sees it: a plan's deadline, a merge that came too late, and vetoes.
+"""Records the outcomes of review mode: a plan's deadline, a merge that came too late, and vetoes.
 
 The step that learns of a veto holds no account lease, so it leaves a file, which the next holder turns into an event.
 """
@@ -36,7 +36,7 @@ def veto_folder(profile: str) -> str:
 
 
 def deadline(profile: Profile, packet: Packet, day: date) -> datetime:
-    """When the packet expires, or the day's buying ends if that is sooner."""
+    """Returns a plan's deadline: when its research expires, or when the day's buying ends if that is sooner."""
     expires = packet.decided_at + timedelta(minutes=profile.limits.packet_age_min)
     session = Calendar(profile.market).session(day)
     return min(expires, session.closes - LAST_BUY) if session else expires
@@ -75,7 +75,8 @@ def decision_waiting(desk: Desk) -> bool:
 def take_decisions(desk: Desk, plan: Plan | None) -> Plan | None:
     """Records the vetoes, and returns the plan unless it would sell on a merge that came too late.
 
-    Late buys are left to the gateway's rule on a packet's age. No such rule holds up a sale.
+    A plan of only buys is returned even if late, since the gateway refuses buys on old research. It has no such rule
+    for sales.
     """
     _record_vetoes(desk)
     if not plan or not _is_new(desk, plan) or all(isinstance(intent, Buy) for intent in plan.intents):

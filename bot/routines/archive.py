@@ -1,7 +1,7 @@
-"""Keeps each account's records apart. When the keys lead to another account, the old one's are put away whole.
+"""Keeps each account's records apart. When the keys lead to another account, the old records move to an archive.
 
-A copy in the archive is complete once it has its head, and a ledger stays readable while it is copied or removed.
-So a move that is cut short is finished by the next run, whichever account that has.
+head.json is copied last and marks a copy as complete, and a ledger stays readable while it is copied or removed. So the
+next run can finish an interrupted move, whichever account that run has.
 """
 
 from contextlib import suppress
@@ -31,7 +31,7 @@ def archived_accounts(store: Store, profile: str) -> list[str]:
 
 
 def switch_account(account: str, profile: str, store: Store, ledger: Ledger) -> str | None:
-    """Makes the profile's folder this account's. Returns what the owner must be told, if it was another's."""
+    """Swaps this account's records into the profile's folder. Returns a message for the owner if anything moved."""
     home, old = profile_path(profile), ledger.book.opening
     news = []
     if not old or old.account != account:
@@ -52,7 +52,7 @@ def switch_account(account: str, profile: str, store: Store, ledger: Ledger) -> 
 
 
 def _refuse_anothers(account: str, profile: str, store: Store) -> None:
-    """A job sees only its own keys, so the ledgers decide. The account's lease keeps out a rival's first run."""
+    """Raises if another profile's ledger belongs to this account. A job cannot see other profiles' keys to compare."""
     for other in {name.lower().removesuffix(".toml") for name in store.names("policy/profiles")} - {profile}:
         with suppress(BadInput):  # A damaged ledger stops only its own profile.
             if (opening := History(store, other).recent().book.opening) and opening.account == account:
@@ -75,7 +75,7 @@ def _put_away(store: Store, home: str, shelf: str) -> None:
     if not store.read(f"{shelf}/{_HEAD}"):
         _copy(store, files, home, shelf)
     store.write(f"{home}/{_HEAD}", _NO_HEAD)
-    # The ledger goes last, from its newest month back, since its first line tells the next run to finish this move.
+    # The ledger is deleted last, newest month first, since its first line tells the next run to finish this move.
     for file in sorted(files, key=lambda file: (file != _HEAD, not file.endswith(".jsonl"), file), reverse=True):
         store.delete(f"{home}/{file}")
 

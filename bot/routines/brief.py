@@ -34,7 +34,7 @@ from bot.routines.sharing import shared_dossiers
 from bot.routines.timetable import LAST_BUY, Window
 
 MAX_PACKETS_A_DAY = 2
-MAX_TRIES_A_DAY = 4  # After a provider's outage.
+MAX_TRIES_A_DAY = 4  # The higher limit on a day's packets that applies after a model provider's outage.
 RETRY_AFTER = timedelta(minutes=30)
 MAX_OWNER_LINES = 10
 
@@ -48,14 +48,14 @@ class Replies(Struct, frozen=True):
     seen: str = ""  # The hash of what a portfolio's strategy was shown.
 
     def to(self, request: Request, desk: Desk) -> "Replies":
-        """Sends the request, and returns these replies with its own added."""
+        """Runs the request, and returns these replies with its answer added."""
         if isinstance(request, McpRequest):
             return Replies(self.strategy, ask_mcp(desk, request))
         return Replies(request.run(desk), self.mcp, hash_of(request) if request.book else "")
 
 
 class Briefer(Struct, frozen=True):
-    """Briefs on the account as it was found under one lease. Each method gives None when there is no need."""
+    """Builds briefings from one reading of the account. A method returns None if nothing needs research."""
 
     desk: Desk
     gateway: Gateway
@@ -64,7 +64,7 @@ class Briefer(Struct, frozen=True):
     replies: Replies
 
     def first(self, premarket: Window) -> Briefing | Request | None:
-        """For a day that has no packet yet. With nothing to research, `premarket` is done."""
+        """Briefs for the day's first research. If there is nothing to research, it marks `premarket` as done."""
         desk = self.desk
         is_outside = desk.profile.agents.provider == "outside"
         if desk.is_portfolio:
@@ -78,7 +78,10 @@ class Briefer(Struct, frozen=True):
         return briefing
 
     def weights(self) -> StrategyRequest | None:
-        """Commits a portfolio's decision, if its period has none. A dry run always asks. Raises StrategyFailed."""
+        """Returns the request for a portfolio's strategy if a decision is due, or records its answer once there is one.
+
+        A dry run always asks. Raises StrategyFailed.
+        """
         desk, book, day = self.desk, self.desk.ledger.book, day_decided(self.desk)
         for query, record in _records(desk, _open_queries(self.control, book)).items():
             desk.ledger.record(QueryAnswered(query, record or "Nothing has been traded yet."))
@@ -90,7 +93,7 @@ class Briefer(Struct, frozen=True):
         return None
 
     def again(self, packet: Packet, intents: Sequence[Intent]) -> Briefing | Request | None:
-        """For a day that has a packet, and whose latest plan has these intents."""
+        """Briefs again if the day's research failed or has expired. `intents` are those of the latest plan."""
         return self._retried(packet) if packet.retry else self._renewed(intents, packet)
 
     def _renewed(self, intents: Sequence[Intent], packet: Packet) -> Briefing | Request | None:
@@ -101,14 +104,14 @@ class Briefer(Struct, frozen=True):
         return self.brief(symbols) if symbols else None
 
     def _retried(self, packet: Packet) -> Briefing | Request | None:
-        """For research that a provider's outage left without a plan, while a plan could still be traded."""
+        """Briefs again after a model provider's outage left no plan, if there is still time to trade one."""
         desk = self.desk
         if not _may_research_again(desk, MAX_TRIES_A_DAY) or desk.clock.now() - packet.decided_at < RETRY_AFTER:
             return None
         return None if self.control.switch == "PAUSED" else self.brief([study.symbol for study in packet.studies])
 
     def brief(self, symbols: list[str] | None) -> Briefing | Request | None:
-        """On `symbols`, or else on those that the strategy chooses. Raises StrategyFailed."""
+        """Briefs on `symbols`, or else on those that the strategy chooses. Raises StrategyFailed."""
         desk, found, dry_run = self.desk, self.found, self.gateway.dry_run
         may_buy, portfolio = self.control.switch == "ACTIVE" or dry_run, portfolio_of(self.gateway, found)
         chooser = Chooser(desk, found, portfolio, day_decided(desk), may_buy, dry_run, bool(self.replies.mcp))
@@ -116,7 +119,7 @@ class Briefer(Struct, frozen=True):
         return choice if isinstance(choice, StrategyRequest) else _assemble(self, portfolio, choice)
 
     def retry_strategy(self) -> StrategyRequest | None:
-        """Asks a strategy that has failed, even with nothing to research, so that its alert ends once it is mended."""
+        """Runs a failed strategy again, even with nothing to research, so that its alert ends once it is fixed."""
         desk, answer = self.desk, self.replies.strategy
         if not desk.ledger.book.alert("STRATEGY_FAILED"):
             return None
@@ -134,13 +137,16 @@ class Briefer(Struct, frozen=True):
         return None
 
     def reviews_only(self) -> Briefing | Request | None:
-        """For a day on which the strategy failed. Nothing may be bought, but a review can end in a sale."""
+        """Briefs only on holdings due for review, when the strategy has failed.
+
+        They can be sold, but nothing bought.
+        """
         due = [] if self.desk.is_portfolio else due_reviews(self.desk, self.found)
         return _assemble(self, portfolio_of(self.gateway, self.found), Choice(due, False)) if due else None
 
 
 def _may_research_again(desk: Desk, most_packets: int) -> bool:
-    """Only while there is time to buy, and never in an outside agent's place."""
+    """Whether research may be repeated today: there is time to buy, and no outside agent is the proposer."""
     session = desk.calendar.open_session(now := desk.clock.now())
     if not session or now > session.closes - LAST_BUY or desk.profile.agents.provider == "outside":
         return False
@@ -148,7 +154,7 @@ def _may_research_again(desk: Desk, most_packets: int) -> bool:
 
 
 def _worth_renewing(desk: Desk, packet: Packet) -> bool:
-    """A plan that a person approved, or an outside agent wrote, is never swapped for another."""
+    """Whether expired research may be replaced. A plan that a person approved or an outside agent wrote never is."""
     if desk.profile.file.mode == "review" or packet.engine.startswith("outside"):
         return False
     return is_expired(desk, packet) and _may_research_again(desk, MAX_PACKETS_A_DAY)
@@ -173,7 +179,7 @@ def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefin
     others = desk.universe.instruments if is_outside and choice.may_buy else ()
     if not symbols and not queries and not others:
         return None
-    from bot.research.dossiers import EvidenceFetcher  # It loads numpy, which most wake-ups do without.
+    from bot.research.dossiers import EvidenceFetcher  # Imported late, as it loads numpy, which most runs never need.
 
     day, analysts = day_decided(desk), desk.profile.agents.analysts
     unknown = [symbol for symbol in symbols if symbol not in desk.universe.instruments]
@@ -192,7 +198,7 @@ def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefin
             dossier = fetcher.with_holding(dossier, held.opened, held.managed_cost, held.thesis)
         dossiers.append(dossier)
     dossiers += [replace(fetcher, full=False).dossier(symbol, []) for symbol in others if symbol not in symbols]
-    if not gateway.broker.venue.sells_odd_lots:  # Each coin has a step of its own there.
+    if not gateway.broker.venue.sells_odd_lots:  # On such a venue, each coin has its own quantity step.
         dossiers = [each.model_copy(update={"qty_step": gateway.asset(each.symbol).qty_step}) for each in dossiers]
     dossiers, prices_only = dossiers[: len(symbols)], dossiers[len(symbols) :]
     if choice.figures:
@@ -222,7 +228,7 @@ def _assemble(briefer: Briefer, portfolio: Portfolio, choice: Choice) -> Briefin
 
 
 def record_briefing(desk: Desk, briefing: Briefing) -> None:
-    """A buy may rest only on sources whose hashes the ledger holds."""
+    """Records the hashes of the briefing's sources. The gateway refuses a buy that cites any other source."""
     sources = [source for dossier in (*briefing.dossiers, *briefing.others) for source in dossier.sources]
     symbols = tuple([dossier.symbol for dossier in briefing.dossiers])
     desk.ledger.record(Briefed(briefing.day, tuple([source.sha256() for source in sources]), symbols))

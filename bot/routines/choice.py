@@ -1,7 +1,7 @@
 """Chooses a briefing's symbols: the holdings that are due and the strategy's shortlist.
 
-No exit may wait for the owner's code, and what to ask it is known only under the account's lease. So `choose` returns a
-StrategyRequest, and its caller frees the account, runs that, and chooses again with the answer.
+The strategy's inputs are read under the account's lease, but exits must not wait while the owner's code runs. So
+`choose` returns a StrategyRequest, and its caller releases the lease, runs the request, and calls `choose` again.
 """
 
 from __future__ import annotations
@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 
 class StrategyRequest(Struct, frozen=True):
     market: MarketView
-    book: BookView | None  # Only a portfolio has one.
-    symbols: list[str]  # Those that will be researched whatever their scores.
+    book: BookView | None  # None unless the profile is a portfolio.
+    symbols: list[str]  # The symbols that will be researched whatever their scores.
     state: str
 
     def run(self, desk: Desk) -> StrategyAnswer | StrategyFailed:
@@ -49,17 +49,18 @@ class StrategyRequest(Struct, frozen=True):
 
 
 def market_seen(desk: Desk, day: date) -> MarketView | None:
-    """Raises StrategyFailed if the strategy names a symbol that is not approved."""
+    """Returns the market as the strategy sees it on `day`. Raises StrategyFailed if it names an unapproved symbol."""
     return desk.screen.market(desk.universe, day, desk.symbols, desk.strategy.declared)
 
 
 def watch_data(desk: Desk, day: date) -> None:
-    """Alerts if the strategy, which has just answered, had less than it asks for. A backtest says so in its notes."""
+    """Raises an alert if the strategy got less data than it asks for. A backtest reports that in its notes instead."""
     if desk.mode is not Mode.LIVE:
         return
     strategy, viewer = desk.strategy, desk.viewer
     missing, known = viewer.gaps, viewer.prices.days_known(day)
-    if known < (declared := strategy.declared.history or 0) and not strategy.is_default:  # That one can do with less.
+    # The default strategy works with a shorter history.
+    if known < (declared := strategy.declared.history or 0) and not strategy.is_default:
         missing.insert(
             0, f"On {day}, {strategy.name} had {counted(known, 'day')} of prices. Its HISTORY is {declared}."
         )
@@ -70,7 +71,7 @@ def watch_data(desk: Desk, day: date) -> None:
 
 
 def keep_state(desk: Desk, day: date, answer: StrategyAnswer) -> None:
-    """Nothing is recorded for a strategy that has no state, or that is asked again and leaves the same."""
+    """Records the strategy's `market.state`, unless it has none or the same state is already recorded for `day`."""
     book = desk.ledger.book
     if (answer.state or book.state.before or book.state.after) and (day, answer.state) != (
         book.state.day,
@@ -82,7 +83,8 @@ def keep_state(desk: Desk, day: date, answer: StrategyAnswer) -> None:
 class Choice(Struct, frozen=True):
     symbols: list[str]
     may_buy: bool
-    figures: dict[str, dict[str, float]] = {}  # The strategy's, for each symbol. The default strategy gives none.
+    # The strategy's figures for each symbol. The default strategy gives none.
+    figures: dict[str, dict[str, float]] = {}
 
 
 class Chooser(Struct):
@@ -92,7 +94,7 @@ class Chooser(Struct):
     day: date  # The trading day that is being decided.
     may_buy: bool
     dry_run: bool
-    is_repeat: bool  # An earlier call, which ended in a request to the MCP server, has recorded its findings.
+    is_repeat: bool  # Whether an earlier call, before an MCP request, has already recorded what was held back.
 
     def choose(
         self, symbols: list[str] | None, answer: StrategyAnswer | StrategyFailed | None
@@ -119,7 +121,7 @@ class Chooser(Struct):
         return self._by_scores(answer or StrategyAnswer(None), symbols, room)
 
     def _room(self) -> Decimal:
-        """For one new position. Research that a rule is certain to refuse is not paid for."""
+        """Returns the money available for a new position, or zero if a rule would refuse it, to save on research."""
         blocked = [code for code in BREAKERS if self.desk.ledger.book.alert(code)]
         room, code = self.portfolio.headroom("")
         if room <= 0 or room < ordinary_position(self.portfolio.equity, self.desk.profile.agents) * SMALLEST_BUY:
@@ -148,7 +150,7 @@ class Chooser(Struct):
         desk, size, universe = self.desk, self.desk.profile.agents.shortlist, trusted_universe(self.desk)
         clear, undated, too_dear = [], [], False
         for symbol, figures in self._new_ideas(ranked):
-            # The exact price is slow to work out, and matters only near the limit.
+            # `least_cost` is slow, so it is computed only for a share whose price is near the money available.
             if figures["close"] + figures["atr_14"] > room and least_cost(figures, desk.calendar.market) > room:
                 too_dear = True
             elif not (violation := self._earnings(universe, symbol)):
@@ -158,7 +160,8 @@ class Chooser(Struct):
             elif violation == UNKNOWN:
                 undated.append(symbol)
         if undated and not clear:
-            # A proposed date may be merged before the open, and a dry run buys nothing anyway.
+            # A stock with no earnings date is still researched if a proposed date may be merged by the open, or in a
+            # dry run.
             proposed = revisions(desk, gathered(desk))
             clear = [symbol for symbol in undated if self.dry_run or symbol in proposed][:size]
         if not clear:
@@ -166,7 +169,7 @@ class Chooser(Struct):
         return clear
 
     def _new_ideas(self, ranked: list[str]) -> Iterator[tuple[str, Mapping[str, float]]]:
-        """Each with its figures. A plan's levels need 51 days of prices."""
+        """Yields each ranked symbol that may be researched, with its figures. Exit levels need 51 days of prices."""
         desk, today, market = self.desk, self.desk.today(), self.desk.calendar.market
         taken, positions = self.portfolio.values, self.found.view.positions
         researched_on = desk.ledger.book.researched_on
@@ -216,5 +219,5 @@ def with_strategy(desk: Desk, dossier: Dossier, figures: dict[str, float]) -> Do
 
 
 def _apart_from(taken: Container[str], figures: dict[str, float]) -> dict[str, float]:
-    """Claims are checked against figures by name, so the owner's must not hide one of the desk's."""
+    """Prefixes the strategy's figures whose names are `taken`, since claims are checked against figures by name."""
     return {f"strategy_{name}" if name in taken else name: value for name, value in figures.items()}

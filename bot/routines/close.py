@@ -25,7 +25,7 @@ from bot.routines.prices_seen import record_stops
 
 DROUGHT = timedelta(days=30)
 UNITS = Decimal("1e-10")
-Benchmark = tuple[Decimal, Decimal]  # Its close, and the units held.
+Benchmark = tuple[Decimal, Decimal]  # The benchmark's closing price, and the units of it held.
 
 
 def close_day(desk: Desk, day: date, found: AccountState) -> None:
@@ -70,7 +70,7 @@ def snapshot(book: Book, day: date, prices: dict[str, Decimal], benchmark: Bench
 
 
 def last_price(book: Book, symbol: str, position: Position | None) -> Decimal:
-    """For a holding with no bar. The ledger restates its last close for each corporate action since."""
+    """Returns the price for a holding with no bar today, usually its last close adjusted for corporate actions."""
     if book.written_off(symbol) and not (position and position.price):
         return ZERO
     if (close := book.last_close) and symbol in close.prices:
@@ -79,7 +79,7 @@ def last_price(book: Book, symbol: str, position: Position | None) -> Decimal:
 
 
 def benchmark_at_close(book: Book, feed: Feed, symbol: str, day: date, bar: Bar | None) -> Benchmark | None:
-    """The opening equity, put in at the first open. A dividend buys more at the open of its ex-date."""
+    """Tracks the opening equity as if invested in the benchmark at the first open, with dividends reinvested."""
     if not bar or not book.opening:
         return None
     if not book.last_benchmark:

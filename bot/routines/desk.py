@@ -1,4 +1,4 @@
-"""One profile and its ports. A scheduled run, a command and the drill differ only in what they plug in here."""
+"""`Desk` bundles one profile with its store, clock and services, and `Desk.gateway` takes the account's lease."""
 
 from __future__ import annotations
 
@@ -43,15 +43,15 @@ if TYPE_CHECKING:
 class Scoring:
     """What the weekly review needs from outside the routines."""
 
-    # Works out the shadow books up to the whole ledger's last close, and returns the function that saves them.
+    # Computes the shadow books up to the ledger's last close, and returns the function that saves them.
     work_out: Callable[[Desk, list[Entry]], Callable[[], None]]
     profiles: int
-    league_news: Callable[[str], str]  # What this profile's review says of the league, if anything.
+    league_news: Callable[[str], str]  # Given a profile, returns its review's note on the league, or "".
 
 
 class Mode(Enum):
     LIVE = "live"
-    REPLAY = "replay"  # On a data folder's prices.
+    REPLAY = "replay"  # Trades on a data folder's recorded prices.
     DRILL = "drill"  # Acts as if live, against a simulated exchange that injects faults.
 
 
@@ -69,13 +69,16 @@ class Services:
     broker: Callable[[Desk], Broker]
     feed: Callable[[Desk], Feed]
     engine: Callable[[Desk], Engine]
-    screen: Callable[[Desk, Collection[str]], Screen] = default_screen  # Also given any symbols beyond the universe.
+    # Its second argument is any symbols needed beyond the universe.
+    screen: Callable[[Desk, Collection[str]], Screen] = default_screen
     strategy: Callable[[Desk], Strategy] = lambda desk: load_strategy(desk.profile.agents.strategy)
     scoring: Callable[[], Scoring] | None = None  # None in a backtest, which is scored once, at its end.
     earnings: EarningsFeed | None = None
-    universe: Callable[[Desk], Universe] = lambda desk: desk.universe  # With every earnings date that is trusted.
+    # Returns the universe with any trusted earnings dates from a feed added.
+    universe: Callable[[Desk], Universe] = lambda desk: desk.universe
     mcp: AskServer | None = None
-    workers: Callable[[Engine, Profile, Briefing, Sequence[Dossier]], Harvest] | None = None  # None for threads.
+    # Runs the research on remote workers. None runs it in threads.
+    workers: Callable[[Engine, Profile, Briefing, Sequence[Dossier]], Harvest] | None = None
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,8 @@ class Desk:
     services: Services
     label: str = ""  # What the ledger and the reports call prices that are not live: `backtest` or `synthetic`.
     problems: tuple[Problem, ...] = ()  # Mistakes in files that stop buying but must not stop exits.
-    shared_store: SharedStore | None = None  # What the profiles share. None in a backtest and in a dry run.
-    drafts: Store | None = None  # Never committed: where the propose step leaves its result for the store step.
+    shared_store: SharedStore | None = None  # The research that profiles share. None in a backtest and in a dry run.
+    drafts: Store | None = None  # An uncommitted store, where the propose step leaves its result for the store step.
     reads_prose: bool = True  # False where it is certain that no model will read the evidence.
 
     @property
@@ -135,7 +138,7 @@ class Desk:
 
     @cached_property
     def strategy(self) -> Strategy:
-        """Raises StrategyFailed."""
+        """The profile's strategy, with its parameters applied. Raises StrategyFailed."""
         return self.services.strategy(self).with_params(self.profile.file.params)
 
     @cached_property
@@ -148,7 +151,7 @@ class Desk:
 
     @cached_property
     def symbols(self) -> tuple[str, ...]:
-        """What the strategy sees and may buy. Raises StrategyFailed."""
+        """The symbols that the strategy sees and may buy. Raises StrategyFailed."""
         return self.strategy.symbols_among(self.universe.instruments)
 
     @cached_property
@@ -161,7 +164,7 @@ class Desk:
 
     @cached_property
     def viewer(self) -> Viewer:
-        """What makes the strategy's market. Raises StrategyFailed."""
+        """Builds the `market` argument that the strategy is given. Raises StrategyFailed."""
         return self.screen.viewer(self.universe, self.symbols, self.strategy.declared)
 
     def today(self) -> date:

@@ -25,10 +25,10 @@ log = logging.getLogger(__name__)
 ASK_EVERY = timedelta(days=7)
 MOST_A_RUN = 50  # Finnhub's free plan allows 60 requests a minute.
 TIME_A_RUN = timedelta(seconds=30)
-# A free calendar may reach only a month ahead. Reports are 13 weeks apart as a rule, and seldom fewer than these.
+# A free calendar may reach only a month ahead, so the next report is estimated as no sooner than this after the last.
 SHORTEST_QUARTER = timedelta(weeks=8)
 WARN_AHEAD = timedelta(days=7)
-# In earnings season some dates have always just passed, and their successors are not known yet.
+# The alert needs more than this share of stocks to lack a date, since in earnings season some always do.
 WARN_SHARE = 0.25
 ALERT = "EARNINGS_RUNNING_OUT"
 
@@ -56,7 +56,7 @@ def gather_dates(desk: Desk) -> None:
         due = sorted((s for s in stocks(desk) if _is_due(desk, known.get(s))), key=lambda s: s in known)
         if fresh := ask(desk, desk.services.earnings, due[:MOST_A_RUN]):
             for symbol, answer in fresh.items():
-                # An estimate outlives the feed's memory of the report that it came from.
+                # Keep an earlier estimate when the feed no longer lists the past report that it was based on.
                 old = known.get(symbol)
                 if not answer.day and old and old.day and old.day >= desk.today() and old.source.endswith(NOT_BEFORE):
                     fresh[symbol] = FeedDate(old.day, old.source, answer.asked_at)
@@ -64,7 +64,7 @@ def gather_dates(desk: Desk) -> None:
 
 
 def stocks(desk: Desk) -> list[str]:
-    """Those that cannot be bought without a date."""
+    """Returns the symbols that cannot be bought without an earnings date."""
     universe, profile = desk.universe, desk.profile
     return [
         symbol for symbol in universe.instruments if universe.needs_earnings(symbol, profile.market, profile.limits)
@@ -72,7 +72,7 @@ def stocks(desk: Desk) -> list[str]:
 
 
 def ask(desk: Desk, feed: EarningsFeed, symbols: Iterable[str]) -> dict[str, FeedDate]:
-    """The dates of as many symbols as the feed gives in time."""
+    """Asks the feed for each symbol's next earnings date, until it fails or TIME_A_RUN has passed."""
     answers, deadline = {}, desk.clock.now() + TIME_A_RUN
     try:
         for symbol in symbols:
@@ -89,7 +89,7 @@ def ask(desk: Desk, feed: EarningsFeed, symbols: Iterable[str]) -> dict[str, Fee
 
 
 def gathered(desk: Desk) -> dict[str, FeedDate]:
-    """The newest answer for each symbol."""
+    """Returns the feed's newest answer for each symbol, from all the profiles' files."""
     answers: list[tuple[str, FeedDate]] = []
     for name in desk.store.names("policy/profiles"):
         if content := desk.store.read(path := _path(name.lower().removesuffix(".toml"))):
@@ -101,7 +101,7 @@ def gathered(desk: Desk) -> dict[str, FeedDate]:
 
 
 def trusted_universe(desk: Desk) -> Universe:
-    """The desk's, with the gathered dates put in if the profile has `trust_feed`."""
+    """Returns the desk's universe, with the feed's earnings dates added if the profile sets `trust_feed`."""
     universe = desk.universe
     if not desk.profile.file.trust_feed or desk.on_recorded_prices or universe.earnings is None:
         return universe
@@ -109,7 +109,7 @@ def trusted_universe(desk: Desk) -> Universe:
 
 
 def revisions(desk: Desk, answers: Mapping[str, FeedDate]) -> dict[str, list[Earnings]]:
-    """The records that the feed would replace. A date that the owner entered is kept while it is trusted."""
+    """Returns the earnings records that the feed's answers would change. The owner's date is kept while trusted."""
     revised = {}
     for symbol in stocks(desk):
         if (answer := answers.get(symbol)) and answer.day and answer.day >= desk.today():
@@ -125,7 +125,7 @@ def revisions(desk: Desk, answers: Mapping[str, FeedDate]) -> dict[str, list[Ear
 
 
 def is_covered(desk: Desk, universe: Universe, symbol: str, ahead: timedelta) -> bool:
-    """Whether a coming date is trusted until it arrives, or for `ahead` more."""
+    """Whether the symbol has a coming earnings date that stays trusted until that date, or for `ahead` from now."""
     now, limits = desk.clock.now(), desk.profile.limits
     record = earnings_facts(universe, desk.calendar, symbol, now)
     if not record or unknown_breach(record, limits):

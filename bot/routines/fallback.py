@@ -14,12 +14,15 @@ from bot.routines.guard import RunResult, guard
 
 
 def calls_for_protection(error: Exception) -> bool:
-    """A lease that is busy or lost does not, as another run is in charge. Nor does a broker that cannot be reached."""
+    """Whether a failed run should still protect the account without its ledger.
+
+    It should not if another run holds the lease, or if the broker cannot be reached.
+    """
     return isinstance(error, NotStored | BadInput) or not isinstance(error, BullpenError)
 
 
 def protect_without_records(desk: Desk) -> list[str]:
-    """Returns what the owner must be told. The desk's store must be a throwaway copy.
+    """Repairs stops and cuts losses, and returns messages for the owner. The desk's store must be a throwaway copy.
 
     The next run that can store its ledger imports the orders that this one sends.
     """

@@ -35,7 +35,7 @@ class RunResult(Struct):
 
 
 def read_control(gateway: Gateway, result: RunResult) -> Control:
-    """The lease was just taken, so the file is fresh."""
+    """Reads control.md and reports its mistakes. No fetch is needed, since taking the lease has just made one."""
     control = control_in_force(gateway.store, gateway.profile)
     if control.problems:
         result.problems.extend(problem for problem in control.problems if problem not in result.problems)
@@ -46,7 +46,7 @@ def read_control(gateway: Gateway, result: RunResult) -> Control:
 
 
 def guard(gateway: Gateway, control: Control, result: RunResult, *, exits: bool = True) -> AccountState:
-    """Returns the account as the guard leaves it."""
+    """Reconciles, repairs stops and makes the exits that are due. Returns the account as it then stands."""
     known = len(gateway.ledger.recorded)
     found, issues = reconcile(gateway)
     check_orders(gateway, gateway.ledger.recorded[known:])
@@ -77,7 +77,7 @@ def guard(gateway: Gateway, control: Control, result: RunResult, *, exits: bool 
 
 
 def _warn_of_expiry(gateway: Gateway, found: AccountState) -> None:
-    """A PAUSED desk renews no stop, and its owner may be away for weeks."""
+    """Raises an alert if a stop will soon expire, since a PAUSED desk renews none and its owner may be away."""
     ledger, soon = gateway.ledger, gateway.clock.now() + EXPIRY_NOTICE
     ours = (order for order in found.view.orders if order.is_stop and order.id in ledger.book.orders)
     expiring = sorted(
@@ -103,14 +103,17 @@ def sell_each(gateway: Gateway, sales: Iterable[Sale], result: RunResult) -> Non
 
 
 def sell_as_planned(gateway: Gateway, plan: Plan, result: RunResult) -> None:
-    """Not under a STATUS that cannot be read, since its author may have meant to pause the desk."""
+    """Makes the plan's sales, unless the STATUS line is unreadable, since its author may have meant to pause."""
     sales = list(planned_sales(gateway, plan)) if gateway.market_open() else []
     if sales and not control_in_force(gateway.store).unclear:
         sell_each(gateway, sales, result)
 
 
 def sell_as_requested(gateway: Gateway, control: Control, result: RunResult) -> bool:
-    """True if anything was recorded. Kept out of `guard`, which also runs when the ledger cannot be read."""
+    """Makes the sales that control.md requests, and returns whether anything was recorded.
+
+    It is not part of `guard`, which also runs without the ledger that says which requests are done.
+    """
     before = gateway.ledger.seq
     if control.sales and control.switch != "PAUSED" and not control.unclear and gateway.market_open():
         sell_each(gateway, requested_sales(gateway, control), result)

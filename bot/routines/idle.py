@@ -1,4 +1,4 @@
-"""Says which wake-ups a portfolio can do without, since each one is billed."""
+"""Decides which wake-ups a portfolio can skip, since each one costs GitHub Actions minutes."""
 
 from bot.core.errors import StrategyFailed
 from bot.core.switch import unrecorded_switch, written_control
@@ -8,7 +8,7 @@ from bot.routines.timetable import Window
 
 
 def is_at_rest(desk: Desk) -> bool:
-    """Whether it is a portfolio with no stop, no loss cut and nothing to trade, so that no price can call for a run."""
+    """Whether the desk is a portfolio with no stop, no loss cut and nothing to trade, so no price can require a run."""
     book, limits = desk.ledger.book, desk.profile.limits
     if limits.trailing_stop_pct or limits.loss_cut_pct or book.weights or book.exits or book.unfinished():
         return False
@@ -19,7 +19,7 @@ def is_at_rest(desk: Desk) -> bool:
 
 
 def is_needless(desk: Desk, window: Window) -> bool:
-    """Whether the routine has no work. A real broker needs each one, as a split must be met before its day."""
+    """Whether a routine can be skipped. Only on the built-in broker, as elsewhere a split needs a sale beforehand."""
     if window.routine not in ("premarket", "open", "midday") or desk.profile.file.broker != "local":
         return False
     return is_at_rest(desk) and (
@@ -28,7 +28,7 @@ def is_needless(desk: Desk, window: Window) -> bool:
 
 
 def can_wait(desk: Desk) -> bool:
-    """Whether a portfolio loses nothing if this wake-up passes it over."""
+    """Whether this wake-up can skip the portfolio without delaying any trade or request."""
     if not is_at_rest(desk) or _has_word_from_owner(desk):
         return False
     agenda = desk.timetable.agenda(desk.ledger.book, desk.clock.now())

@@ -27,11 +27,15 @@ REFLECT_WITHIN = timedelta(days=14)
 
 
 def record_outcomes(desk: Desk, day: date) -> None:
-    """For the positions that closed since the last snapshot. Call it before recording this day's snapshot."""
+    """Stores a lesson for each position closed since the last snapshot.
+
+    Call it before recording this day's snapshot.
+    """
     book = desk.ledger.book
     since = book.last_close.day if book.last_close else date.min
     closed = book.closed_lately
-    if book.was_shared or book.missed_splits:  # The ledger's own results then hold more than the desk's trading.
+    # The book's results then include the owner's trades or a missed split, so they are recomputed.
+    if book.was_shared or book.missed_splits:
         entries = with_own_trades(desk.ledger, desk.ledger.since(since + DAY if book.last_close else day))
         closed = [entry.event for entry in entries if type(entry.event) is PositionClosed]
     for position in closed:
@@ -52,7 +56,7 @@ def recall(desk: Desk, symbols: list[str]) -> tuple[list[Lesson], str]:
 
 
 def reflect(desk: Desk) -> list[Lesson]:
-    """Recent outcomes with a model's lesson added. It comes after the research, which has first call on the budget."""
+    """Asks the model for a lesson on recent closed trades. Call it after the research, which gets the budget first."""
     if (engine := desk.engine).name == "heuristic" or not isinstance(engine, Reflects):
         return []
     now, written = desk.clock.now(), []
@@ -105,7 +109,7 @@ def _outcome(desk: Desk, position: PositionClosed, return_pct: float) -> Lesson:
 
 
 def _thesis(desk: Desk, position: PositionClosed) -> Thesis | None:
-    """From the ledger, as it stood when the buy was approved: a plan's file can be edited with hindsight."""
+    """Returns the trade's thesis from the ledger, since the plan's file could have been edited with hindsight."""
     if not (month := position.plan_id[:7]):
         return None
     for event in _latest_first(desk, month, BuyJudged):
@@ -126,7 +130,7 @@ def _latest_first(desk: Desk, month: str, kind: type[E]) -> Iterator[E]:
 
 
 def _benchmark_return_pct(desk: Desk, opened: date, closed: date) -> float | None:
-    """The benchmark gets its dividends only where the account is paid its own, as on the scoreboard."""
+    """Returns the benchmark's return over a trade, with dividends only if the account is paid its own dividends."""
     symbol, opening = desk.calendar.market.benchmark, desk.ledger.book.opening
     try:
         first, last = (desk.feed.day_bars((symbol,), day).get(symbol) for day in (opened, closed))

@@ -29,7 +29,7 @@ from bot.routines.rebalance import note_strategy, question
 
 
 def buy_now(desk: Desk, symbol: str | None, qty: Decimal | None, *, dry_run: bool) -> RunResult:
-    """With no symbol, every buy in today's plan."""
+    """Makes today's planned buy of `symbol`, or every buy in today's plan if no symbol is given."""
     result = RunResult(problems=list(desk.problems))
     with desk.gateway("buy by command", dry_run=dry_run) as gateway:
         hand_over(gateway, read_control(gateway, result))

@@ -1,7 +1,7 @@
 """A briefing's evidence from an MCP server. Whatever the server does not give, the briefing fetches itself.
 
-What to ask is known only under the account's lease, and no exit may wait for a server. So `brief` first returns an
-`McpRequest`. Its caller gives up the lease, sends the request, and briefs again with the reply.
+The symbols are chosen under the account's lease, but exits must not wait for a server. So `brief` first returns an
+`McpRequest`. Its caller releases the lease, sends the request, and briefs again with the reply.
 """
 
 import logging
@@ -21,7 +21,7 @@ class McpRequest(Struct, frozen=True):
 
 
 def mcp_request(desk: Desk, symbols: list[str]) -> McpRequest | None:
-    """None when there is no server, or nothing to ask it."""
+    """Returns the request for these symbols' evidence, or None if there is no server or no symbol."""
     if not (desk.services.mcp and symbols):
         return None
     kinds: list[SourceKind] = ["market", *(kind for kind in desk.profile.agents.analysts if kind != "market")]
@@ -35,7 +35,7 @@ def ask_mcp(desk: Desk, request: McpRequest) -> McpReply:
 
 
 def mcp_evidence(desk: Desk, reply: McpReply) -> dict[Wanted, Evidence]:
-    """What can be used of the reply. A failure is noted in the ledger."""
+    """Returns the usable evidence in the server's reply, and notes any failure in the ledger."""
     settings, (answers, trouble) = desk.profile.agents, reply
     assert settings.mcp
     if mismatch := next(filter(None, (_mismatch(desk, *key, answer) for key, answer in answers.items())), ""):
@@ -49,7 +49,7 @@ def mcp_evidence(desk: Desk, reply: McpReply) -> dict[Wanted, Evidence]:
 
 
 def _mismatch(desk: Desk, symbol: str, kind: SourceKind, answer: Evidence) -> str:
-    """A server left running on a data folder, or on another day, must not brief this desk."""
+    """Returns why an answer cannot be used, such as a server that is on another feed or day, or ""."""
     ours = (desk.calendar.market.name, desk.feed.name, desk.today())
     if (answer.market, answer.feed, answer.today) != ours:
         theirs = f"{answer.market[:20]} from {answer.feed[:40]} on {answer.today}"

@@ -26,7 +26,7 @@ from bot.routines.desk import Desk
 from bot.routines.earnings import trusted_universe
 from bot.routines.propose import room_of
 
-# The rules whose refusal no later quote or fill can change. The gateway judges by all of them when it buys.
+# The rules that are checked on submission, since no later quote or fill can change their verdict.
 _FOR_ANY_VIEW = ("UNKNOWN_SOURCE", "WRONG_FIGURE")
 _FOR_A_BUY = (
     *(*_FOR_ANY_VIEW, "UNGROUNDED", "SOURCE_AGE", "PACKET_AGE", "INSTRUMENT", "MIN_PRICE"),
@@ -41,7 +41,7 @@ class CheckedSubmission(Struct, frozen=True):
 
 
 def submit_by(desk: Desk, briefing: Briefing) -> datetime:
-    """After this, the briefing's prices are too old to buy on."""
+    """Returns the deadline for a submission, after which the briefing's prices are too old to buy on."""
     fetched = [source.fetched_at for dossier in briefing.dossiers for source in dossier.sources]
     return min(fetched, default=briefing.fetched_at) + timedelta(minutes=desk.profile.limits.market_source_age_min)
 
@@ -94,7 +94,7 @@ def _study(desk: Desk, briefing: Briefing, view: View, dossier: Dossier) -> Stud
 def _intents(
     sizer: Sizer, submission: Submission, studies: dict[str, Study], evidence: Evidence
 ) -> list[Buy | Trim | Exit]:
-    """Sales first, and then the most confident buys, which get the headroom."""
+    """Sizes the submission's sales, and then its buys, the most confident first so that those get the room."""
     intents: list[Buy | Trim | Exit | None] = [
         sizer.sale(
             TradeIdea(sale.symbol, sale.action, "full", evidence.labelled(sale.reason)),
@@ -110,7 +110,7 @@ def _intents(
 
 
 def _known_facts(desk: Desk, briefing: Briefing, packet: Packet, study: Study, price: Decimal | None) -> BuyFacts:
-    """The facts that need no broker. The symbol is taken to be tradable, and the plan's price stands in for the ask."""
+    """Returns a buy's facts that need no broker. The symbol is assumed tradable, with the plan's price as its ask."""
     symbol, book, market, now = study.symbol, desk.ledger.book, desk.calendar.market, packet.decided_at
     daily = book.on(briefing.day)
     facts: dict[str, Any] = dict.fromkeys(BuyFacts.__struct_fields__)  # None stands for a fact that is not known.

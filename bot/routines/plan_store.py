@@ -28,7 +28,7 @@ class PlanStore:
         return self._ids(day)[:-1]
 
     def _ids(self, day: date) -> list[str]:
-        """The day's packets, and then the id that the next one is to have."""
+        """Returns the ids of the day's packets, followed by the next unused id."""
         prefix = day.isoformat()
         ids = [f"{prefix}-1"]
         while self._store.read(self.path("packets", ids[-1])) is not None:
@@ -63,11 +63,11 @@ class PlanStore:
         self._save(briefing, profile_path(self._profile, "briefing.json"))
 
     def save(self, packet: Packet, plan: Plan | None, *, for_review: bool = False) -> None:
-        """A plan for review waits under `pending/`, where the gateway does not look."""
+        """Stores a packet and its plan. A plan for review goes under `pending/`, where the gateway does not look."""
         path = self.path("packets", packet.id)
         if self._store.read(path) is not None:
             raise BadInput(Problem(path, 0, "a packet with this id exists already", "Use the day's next number."))
-        if plan:  # First, so that a crash leaves the research still due rather than done and without its plan.
+        if plan:  # The plan is written first, so that a crash cannot leave a finished packet without its plan.
             self._save(plan, self.path("pending" if for_review else "plans", plan.id))
         self._save(packet, path)
 

@@ -13,9 +13,9 @@ from bot.ledger.ledger import Ledger
 
 
 def record_prices(gateway: Gateway, view: BrokerView | None) -> None:
-    """Only if this session has added to the ledger, so that a wake-up with nothing to do still commits nothing.
+    """Records the holdings' prices and stops, but only if today's session has already added to the ledger.
 
-    `view` is the account as it was just read, if it was.
+    A wake-up with nothing to do therefore commits nothing. Passing a recent `view` saves reading the broker again.
     """
     ledger, session = gateway.ledger, gateway.calendar.open_session(gateway.clock.now())
     if not session or not ledger.book.holdings or ledger.last_at < session.opens:
@@ -31,7 +31,7 @@ def record_prices(gateway: Gateway, view: BrokerView | None) -> None:
 
 
 def record_stops(ledger: Ledger, orders: Iterable[Order]) -> None:
-    """After a close, which has the prices but not how far the day's high has raised each stop."""
+    """Records the stops' prices after a close, since the snapshot does not show how far they have trailed up."""
     if stops := _stop_prices(ledger, orders):
         ledger.record(PricesSeen({}, stops))
 

@@ -36,7 +36,7 @@ class Draft(Contract):
 
 
 def propose(desk: Desk, briefing: Briefing) -> tuple[Packet, Plan | None]:
-    """Both steps in one process. The account's lease must be free."""
+    """Runs the propose and store steps in one process. The caller must not hold the account's lease."""
     take_shared(desk, briefing)
     try:
         draft = _draft(desk, briefing)
@@ -52,7 +52,7 @@ def propose_step(desk: Desk) -> None:
 
 
 def store_step(desk: Desk) -> None:
-    """Runs whatever became of the other steps. With nothing to store it needs no network."""
+    """Commits the draft and any shared research, even if earlier steps failed. With neither, it uses no network."""
     if desk.shared_store and (desk.shared_store.holds(SHARED) or waiting_briefing(desk)):
         store_shared(desk)
     path = _draft_path(desk)
@@ -100,7 +100,7 @@ def _draft(desk: Desk, briefing: Briefing) -> Draft:
 def think(
     desk: Desk, briefing: Briefing, known: Mapping[str, Study] | None = None
 ) -> tuple[Packet, Sequence[Intent], list[Lesson]]:
-    """A `known` study is not made again, nor is one that another profile has shared."""
+    """Runs the research and writes any lessons. Studies that are `known`, or shared by another profile, are reused."""
     engine, settings, shared_store = desk.engine, desk.profile.agents, desk.shared_store
     method = method_of(engine.name, settings) if shared_store else ""
     known = reusable(shared_store, briefing, method) if shared_store else known or {}

@@ -1,7 +1,7 @@
 """A portfolio's routine: ask the strategy once a period, commit its weights, and trade towards them.
 
-No role is asked and nothing is invented. The weights go from the strategy straight into the ledger, so no file that a
-model or an outside agent can write is ever taken for them.
+No model is asked. The weights go from the strategy straight into the ledger, so no file that a model or an outside
+agent can write is ever taken for them.
 """
 
 from __future__ import annotations
@@ -39,11 +39,11 @@ if TYPE_CHECKING:
 
 
 def note_strategy(desk: Desk) -> None:
-    """Call it before any exit, so that no holding is sold on the terms of a strategy that has gone."""
+    """Records a change of strategy, and drops the old one's weights and exit levels. Call it before any exit."""
     ledger, book = desk.ledger, desk.ledger.book
     try:
         strategy = desk.strategy
-    except StrategyFailed:  # The briefing reports that, after the exits.
+    except StrategyFailed:  # The briefing step reports the failure, after the exits have run.
         return
     before, was_portfolio = book.setup.get("strategy"), book.is_portfolio
     if before != strategy.label:
@@ -54,7 +54,7 @@ def note_strategy(desk: Desk) -> None:
         before != strategy.label or not desk.is_portfolio
     ):
         ledger.record(WeightsSet(desk.today(), {}, None))
-    # An edit keeps the strategy's name, and with it the exit levels that protect its holdings.
+    # Exit levels are dropped only for a strategy with another name. An edit to the same strategy keeps them.
     is_another = (before or DEFAULT_STRATEGY).partition(" ")[0] != strategy.name
     if book.holdings and (is_another or (desk.is_portfolio and not was_portfolio)):
         ledger.record(TermsDropped(desk.today()))
@@ -63,7 +63,7 @@ def note_strategy(desk: Desk) -> None:
 
 
 def question(desk: Desk, found: AccountState, day: date) -> StrategyRequest | None:
-    """What the strategy is to be shown. None when there are no prices for the last close. Raises StrategyFailed."""
+    """Returns the strategy's inputs for `day`, or None if the last close has no prices. Raises StrategyFailed."""
     from bot.research.strategies.views import BookView
 
     if not (market := market_seen(desk, day)):
@@ -145,7 +145,8 @@ class LiveTrader(Struct):
         if not self.may_buy:
             return dict.fromkeys(symbols, "SWITCH")
         if not gateway.broker.venue.applies_splits:
-            with suppress(Unavailable):  # One request fills the feed's cache. If it fails, each buy is refused.
+            # Prefetch all the symbols' corporate actions at once. If the feed is down, each buy is refused.
+            with suppress(Unavailable):
                 gateway.feed.actions(symbols, today, gateway.calendar.shift(today, 1).day)
         buyer = ready_buyer(gateway)
         self.result.outcomes += buy_all(buyer, targets, may_cut=may_cut)
@@ -155,7 +156,7 @@ class LiveTrader(Struct):
 def follow_weights(gateway: Gateway, result: RunResult, *, may_buy: bool = True) -> None:
     """Trades towards the committed weights, under the account's lease."""
     control = gateway.control()
-    if control.switch == "PAUSED" or control.unclear:  # A STATUS that cannot be read may have been meant as a pause.
+    if control.switch == "PAUSED" or control.unclear:  # An unreadable STATUS may have been meant as a pause.
         return
     trader = LiveTrader(gateway, result, may_buy and control.switch == "ACTIVE")
     with gateway.batch():

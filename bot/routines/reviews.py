@@ -20,7 +20,7 @@ from bot.core.text import dollars
 from bot.routines.desk import Desk, Scoring
 from bot.routines.timetable import REVIEWS
 
-Shadows = Callable[[], None] | Exception  # What saves the shadow books, or why they could not be worked out.
+Shadows = Callable[[], None] | Exception  # The function that saves the shadow books, or the error from computing them.
 
 MAX_LISTED = 10
 MIN_CASES = 8
@@ -29,25 +29,25 @@ _BACKTEST = "Run `bullpen backtest --shadows 200` before and after the change, o
 
 
 def review(desk: Desk, only: Routine | None) -> None:
-    """Call it with the account's lease free. The shadow books run the owner's strategy, for which no exit may wait."""
+    """Runs the reviews that are due. The caller must not hold the lease, as the shadow books run the owner's code."""
     if not (due := _due(desk, only)):
         return
     scoring = desk.services.scoring() if desk.services.scoring else None
     shadows = _work_out_shadows(desk, scoring) if scoring and "weekly" in due else None
-    # A run that holds the lease meanwhile finds the review due too.
+    # If another run has the lease, the review is left to that run, which will also find it due.
     with suppress(LeaseBusy), desk.gateway("review"):
         if _due(desk, only) == due:
             _record(desk, due, scoring, shadows)
 
 
 def review_unscored(desk: Desk) -> None:
-    """For a backtest's record, which has neither an account nor shadow books."""
+    """Records the reviews that are due in a backtest, without the shadow books."""
     if due := _due(desk, None):
         _record(desk, due, None, None)
 
 
 def _due(desk: Desk, only: Routine | None) -> dict[Routine, date]:
-    """One review covers all the weeks, or months, that are due and have their last close."""
+    """Returns the last day that each due review covers. Several overdue weeks or months become one review."""
     book = desk.ledger.book
     closed, windows = book.settled.get("close", date.min), desk.timetable.agenda(book, desk.clock.now(), only).due
     return {
@@ -58,7 +58,7 @@ def _due(desk: Desk, only: Routine | None) -> dict[Routine, date]:
 def _work_out_shadows(desk: Desk, scoring: Scoring) -> Shadows:
     try:
         return scoring.work_out(desk, list(desk.ledger.history.whole().entries()))
-    except Exception as error:  # It becomes an alert once the ledger may be written.
+    except Exception as error:  # `_score` turns the error into an alert, once the lease is held.
         return error
 
 
@@ -75,12 +75,12 @@ def _record(desk: Desk, due: dict[Routine, date], scoring: Scoring | None, shado
     if whole:
         with _alert_on_failure(desk, "SCORE_UNPUBLISHED", "The figures could not be published"):
             later = [entry for entry in ledger.recorded if entry.seq > whole[-1].seq]
-            ledger.write()  # First, so that stored figures never cite an event that the ledger lacks.
+            ledger.write()  # Write the ledger first, so that stored figures never cite an event that it lacks.
             publish(desk.store, desk.profile.name, whole + later, ledger.hash, desk.universe.sectors())
 
 
 def _score(desk: Desk, scoring: Scoring, shadows: Shadows) -> tuple[list[Entry], str, list[tuple[str, str]]]:
-    """The whole ledger, the verdict and the notes that follow it, or as much of that as could be had."""
+    """Saves the shadow books, and returns the ledger's entries, the verdict and its notes, or empty ones on failure."""
     whole: list[Entry] = []
     notes: list[tuple[str, str]] = []
     sentence, year = "", desk.calendar.market.days_a_year
@@ -119,7 +119,7 @@ def _alert_on_failure(desk: Desk, code: str, what: str) -> Iterator[None]:
 def _measure(desk: Desk, settled: date | None, last: date, compare: bool) -> tuple[Period, Period | None]:
     opening = desk.ledger.book.opening
     assert opening
-    # The owner's shares take the whole ledger to tell apart.
+    # If the owner has ever held shares, the whole ledger is needed to separate them from the desk's.
     entries = desk.ledger.since(settled if settled and not desk.ledger.book.was_shared else opening.day)
     period = measure_period(opening, entries, settled + DAY if settled else opening.day, last, desk.calendar)
     events = (entry.event for entry in reversed(entries) if compare)
@@ -132,13 +132,13 @@ def _queue(desk: Desk, month: Period) -> list[str]:
 
 
 def _drafts(desk: Desk) -> list[str]:
-    """Newest first. `bullpen check` reports those that cannot be read."""
+    """Returns the titles of draft proposals, newest first. Unreadable files are left for `bullpen check` to report."""
     proposals = read_proposals(desk.store, desk.profile.name)[0].values()
     return [each.title for each in sorted(proposals, key=lambda each: each.day, reverse=True) if each.status == "DRAFT"]
 
 
 def suggest(month: Period) -> Iterator[tuple[str, Proposal]]:
-    """Each proposal with its file's name. The name holds the year, so a proposal is made at most once a year."""
+    """Yields proposals with their file names. A name includes the year, so each is made at most once a year."""
     draft = partial(Proposal, version=1, status="DRAFT", day=month.last, author="monthly review")
     span, year = f"From {month.first} to {month.last}", month.last.year
     code, count = next(iter(month.refusals.items()), ("", 0))

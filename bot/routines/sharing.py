@@ -1,4 +1,4 @@
-"""The lease on memory/shared/, and evidence taken from there. It is a cost control, so a failure only warns."""
+"""Shares research among profiles through memory/shared/. This only saves cost, so a failure is only a warning."""
 
 import logging
 from contextlib import nullcontext
@@ -14,12 +14,12 @@ from bot.routines.desk import Desk
 log = logging.getLogger(__name__)
 
 SHARED = "shared"
-# The time that a briefing must still have left, for a model or an outside agent to answer it.
+# How long a briefing's evidence must still stay fresh, to give a model or an outside agent time to answer.
 THINKING = timedelta(minutes=30)
-# The propose step cannot push, so nobody renews the lease: it lasts for the pipeline's deadline and this much more.
+# The propose step cannot push to renew the shared lease, so the lease lasts this much beyond the research deadline.
 LEASE_SPARE_MIN = 10
-# Ten minutes, in which another profile's research lands even on a free tier. Going ahead would be no quicker, since
-# the two would split one quota, and would pay for everything twice.
+# The waits for the shared lease add up to ten minutes, enough for another profile's research on a free tier. Not
+# waiting would be no quicker, since both profiles would draw on one quota and repeat the same calls.
 PAUSES_S = (2, 4, 9, 15, 30, *[60] * 9)
 
 
@@ -30,10 +30,11 @@ def still_fresh(desk: Desk, fetched_at: datetime) -> bool:
 
 
 def shared_dossiers(desk: Desk, day: date, symbols: list[str]) -> dict[str, Dossier]:
-    """Evidence that another profile fetched a short while ago. That profile's ledger must hold every source's hash."""
+    """Returns evidence that another profile fetched recently, if that profile's ledger has every source's hash."""
     if not desk.shared_store:
         return {}
-    from bot.research.dossiers import PROFILES_OWN, kinds_for  # It loads numpy, which most wake-ups do without.
+    # Imported late, as it loads numpy, which most runs never need.
+    from bot.research.dossiers import PROFILES_OWN, kinds_for
 
     dossiers, fetched = {}, dict[str, list[str]]()
     for symbol in symbols:
@@ -64,10 +65,10 @@ def _fetched_by(desk: Desk, profile: str, day: date) -> list[str]:
 
 
 def take_shared(desk: Desk, briefing: Briefing) -> None:
-    """Call it with the exits done and the account's lease free, so that no exit waits for it."""
+    """Takes the lease on the shared research, waiting if it is busy. Call it after the exits, without the account's."""
     if not (shared_store := desk.shared_store):
         return None
-    if shared_store.holds(SHARED):  # A run that died left the lease, and perhaps some paid answers.
+    if shared_store.holds(SHARED):  # A crashed run left the lease, and perhaps model answers worth storing.
         store_shared(desk)
     hold = partial(shared_store.hold, SHARED, desk.profile.agents.deadline_min + LEASE_SPARE_MIN, 0)
     try:
@@ -84,7 +85,7 @@ def take_shared(desk: Desk, briefing: Briefing) -> None:
 
 
 def _may_sell_now(desk: Desk, briefing: Briefing) -> bool:
-    """A holding's review can end in a sale, which must not be delayed to save on model calls."""
+    """Whether the briefing reviews a holding in or near market hours, so that waiting could delay a sale."""
     held = {holding.symbol for holding in briefing.holdings}
     soon = desk.clock.now() + timedelta(seconds=sum(PAUSES_S))
     is_trading = desk.calendar.open_session(desk.clock.now()) or desk.calendar.open_session(soon)
@@ -92,7 +93,7 @@ def _may_sell_now(desk: Desk, briefing: Briefing) -> bool:
 
 
 def store_shared(desk: Desk) -> None:
-    """Commits and releases. A run without the lease wrote only its own log of calls, which the day's count needs."""
+    """Commits the shared research and releases its lease. Without the lease, only the log of model calls is new."""
     if shared_store := desk.shared_store:
         try:
             with shared_store.resume(SHARED) if shared_store.holds(SHARED) else nullcontext():

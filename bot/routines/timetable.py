@@ -1,4 +1,4 @@
-"""What is due. A trigger says only "wake up": the calendar and the ledger say what to do, however late it comes."""
+"""Decides which routines are due or missed, from the calendar and the ledger, whenever a run happens to start."""
 
 from datetime import date, datetime, timedelta
 from functools import cache
@@ -27,7 +27,7 @@ class Window(Struct, frozen=True):
     routine: Routine
     session: Session
     due: datetime
-    ends: datetime | None  # None when it can be done however late.
+    ends: datetime | None  # None for a routine that can be done however late.
 
 
 class Agenda(Struct):
@@ -61,12 +61,12 @@ class Timetable:
         """The routine's first window on a later day."""
         if routine not in REVIEWS:
             return self.windows(self._calendar.shift(day, 1))[routine]
-        # A review falls due with its week's last close, and a month's with that of its first week.
+        # A weekly review is due at the week's last close, and a monthly one at the end of the next month's first week.
         session = self._calendar.week_end(day + DAY if routine == "weekly" else next_month(day))
         return Window(routine, session, self.windows(session)["close"].due, None)
 
     def upcoming(self, routine: Routine, book: Book, now: datetime) -> Window:
-        """The first window that is neither done nor missed. What ended before the desk opened was never due."""
+        """Returns the routine's first window that is neither done nor missed, ignoring any before the desk opened."""
         if routine in book.settled:
             return self.after(routine, book.settled[routine])
         start = book.opened_at or now

@@ -33,11 +33,11 @@ from bot.routines.timetable import LAST_BUY, REVIEWS, Agenda
 
 Step = Literal["guard", "propose", "store", "execute"]
 GUARD_LIFE = timedelta(minutes=1)
-Listen = Callable[[], ChatState]  # Carries out the owner's waiting commands.
+Listen = Callable[[], ChatState]  # A function that carries out the owner's waiting Telegram commands.
 
 
 def is_idle(desk: Desk, only: Routine | None = None) -> bool:
-    """From the calendar and the files alone. In market hours there are always exits to watch."""
+    """Whether a run has nothing to do, judged without the broker. In market hours there are always exits to check."""
     book, now = desk.ledger.book, desk.clock.now()
     if desk.calendar.open_session(now) or not book.opening:  # A new account may hold shares with no stop.
         return False
@@ -71,7 +71,7 @@ def wake(desk: Desk, only: Routine | None = None, step: Step | None = None, list
 
 
 def run_exits(desk: Desk) -> None:
-    """Only the sales that a price or the owner calls for. The wake-up that follows finds and reports any fault."""
+    """Makes only the sales that a price or the owner calls for. The full wake-up that follows reports any fault."""
     if desk.ledger.book.holdings and not desk.problems and desk.calendar.open_session(desk.clock.now()):
         with desk.gateway("exits") as gateway:
             note_strategy(desk)
@@ -81,7 +81,10 @@ def run_exits(desk: Desk) -> None:
 
 
 class _Run:
-    """The agenda and the plan are read again under each lease, since another run may have come between."""
+    """One wake-up's state.
+
+    The agenda and the plan are reread under each lease, as another run may have changed them.
+    """
 
     agenda: Agenda
     plan: Plan | None
@@ -89,9 +92,9 @@ class _Run:
 
     def __init__(self, desk: Desk, only: Routine | None, listen: Listen | None) -> None:
         self.desk, self.only, self.result = desk, only, RunResult(problems=list(desk.problems))
-        self._request: Request | None = None  # Sent once the lease is free.
+        self._request: Request | None = None  # A strategy or MCP request, to be run once the lease is released.
         self._listen, self._chat = listen, ChatState.READ
-        self._view: BrokerView | None = None  # As last reconciled under the present lease.
+        self._view: BrokerView | None = None  # The broker's state at the last reconciliation under this lease.
 
     def listen(self) -> None:
         if self._listen:
@@ -106,7 +109,7 @@ class _Run:
             self._review()
             return
         if briefing := briefing or self._briefing_from_replies(then_trade=self.desk.is_portfolio):
-            try:  # The lease is free while the roles think, so that another wake-up can still run the exits.
+            try:  # The lease is free during the research, so that another wake-up can still run the exits.
                 propose(self.desk, briefing)
             except RoleFailed as error:
                 self.result.failures.append(f"research: {error}")
@@ -119,17 +122,18 @@ class _Run:
         with self.desk.gateway("guard") as gateway:
             briefing = self._guard(gateway)
         if briefing := briefing or self._briefing_from_replies():
-            take_shared(self.desk, briefing)  # Research can end in a sale, so the reviews wait for the execute step.
+            # The weekly and monthly reviews are left to the execute step, so that they delay no planned sale.
+            take_shared(self.desk, briefing)
         else:
             self._review()
 
     def execute_step(self) -> None:
         if self.desk.mode is Mode.LIVE and not self._may_have_to_sell():
             self.desk.store.make_room()
-        self.listen()  # The research may have taken half an hour.
+        self.listen()  # Read Telegram again, since the research may have taken half an hour.
         self._view = None
         with self.desk.gateway("execute") as gateway:
-            # Prices moved while the roles thought, and the market may have opened. Exits come before any buy.
+            # Prices moved during the research, and the market may have opened, so exits are checked before any buy.
             if self.desk.clock.now() - self.desk.ledger.last_at > GUARD_LIFE and gateway.market_open():
                 guard(gateway, read_control(gateway, self.result), self.result)
             if self._listen and sell_as_requested(gateway, read_control(gateway, self.result), self.result):
@@ -144,7 +148,7 @@ class _Run:
         return book.unfinished() or bool(is_open and any(map(book.managed_qty, book.holdings)))
 
     def _guard(self, gateway: Gateway) -> Briefing | None:
-        """All that needs no model, the most urgent first. Returns the briefing that the roles must answer, if any."""
+        """Does all the work that needs no model, most urgent first. Returns the briefing to research, if any."""
         desk, result = self.desk, self.result
         control = read_control(gateway, result)
         record_switch(desk.store, desk.profile.name)
@@ -171,7 +175,10 @@ class _Run:
         return self._leave_briefing(Briefer(desk, gateway, control, found, Replies()))
 
     def _briefing_from_replies(self, *, then_trade: bool = False) -> Briefing | None:
-        """A portfolio has nobody to wait for, so it can trade under the same lease and save two pushes."""
+        """Runs each pending request with the lease free, and then briefs with the reply.
+
+        With `then_trade`, a portfolio also trades under the briefing's lease, which saves two pushes.
+        """
         desk, result, replies, briefing = self.desk, self.result, Replies(), None
         while request := self._request:
             self._request, replies = None, replies.to(request, desk)
@@ -220,7 +227,8 @@ class _Run:
             return None
         if briefing:
             record_briefing(desk, briefing)
-            desk.ledger.write()  # First, since research on sources that the ledger lacks is refused for the day.
+            # Write the ledger first, since a buy is refused if the ledger lacks its sources' hashes.
+            desk.ledger.write()
             desk.plan_store.save_briefing(briefing)
         # An outside agent answers by pull request, and nothing here waits for that.
         return None if desk.profile.agents.provider == "outside" else briefing
@@ -234,14 +242,15 @@ class _Run:
                 return briefer.first(premarket)
             if self._may_decide_late(briefer):
                 return briefer.weights()
-        except StrategyFailed as error:  # Without a review to make, research stays due until the file is mended.
+        # Unless a holding is due for review, the research stays due until the strategy is fixed.
+        except StrategyFailed as error:
             problems.extend(problem for problem in error.problems if problem not in problems)
             desk.ledger.alert("STRATEGY_FAILED", "", str(error))
             return None if self.packet else briefer.reviews_only()
         return None
 
     def _may_decide_late(self, briefer: Briefer) -> bool:
-        """A portfolio that was paused, had no prices or had another strategy in the morning need not lose the day."""
+        """Whether a portfolio may decide after the open, as when it was paused or lacked prices in the morning."""
         desk = self.desk
         if not (desk.is_portfolio and self._is_time_to_rebalance()) or briefer.control.switch == "PAUSED":
             return False
@@ -285,14 +294,14 @@ class _Run:
             on_its_own(result.failures, intent.symbol, partial(buy_one, intent.symbol))
 
     def _is_time_to_rebalance(self) -> bool:
-        """Not once the day's buying has ended, when sales alone would leave the account in cash overnight."""
+        """Whether it is within the day's buying hours. Later, sales alone would leave the account in cash overnight."""
         desk, now = self.desk, self.desk.clock.now()
         session = desk.calendar.open_session(now)
         is_time = session is not None and desk.timetable.may_enter(now) and now <= session.closes - LAST_BUY
         return is_time and self.only in (None, "open", "midday")
 
     def _may_buy(self) -> bool:
-        """False, with a failure, if a halt was read on Telegram and is not yet on record."""
+        """Returns False, and notes a failure, if the owner's halt on Telegram has not been committed yet."""
         if self._chat is ChatState.HALT_UNSTORED:
             self.result.failures.append("Your halt on Telegram could not be committed yet, so this run bought nothing.")
         return self._chat is not ChatState.HALT_UNSTORED

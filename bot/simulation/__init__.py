@@ -1,1 +1,1 @@
-"""The real routines under a simulated clock."""
+"""Backtests, shadow books and the crash drill, all on a simulated clock."""

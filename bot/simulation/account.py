@@ -1,7 +1,8 @@
-"""An account in the simulated shell: the gateway's rules and the built-in broker's fills, on a broker that cannot fail.
+"""A backtest's account: the gateway's rules and the built-in broker's fills, on a broker that cannot fail.
 
-So it has no lease, no look-up, no retry and no reconcile. It also leaves a holding asleep until the first bar that
-could reach one of its stops or exits. tests/simulation/test_two_shells.py holds it equal to the live shell.
+It therefore needs no lease, look-up, retry or reconciliation. For speed, a holding is "asleep", which means skipped,
+until the first bar that could reach one of its stops or exits. tests/simulation/test_two_shells.py checks that the
+results equal those of scheduled runs.
 """
 
 from collections.abc import Collection, Sequence
@@ -56,7 +57,7 @@ class SavedAccount(Struct):
 
 
 class UnwrittenLedger(Ledger):
-    """Its events advance the book and are kept in `recorded`. They are neither encoded nor hashed."""
+    """A ledger that updates the book and keeps its events in memory, without encoding or hashing them."""
 
     def record(self, event: e.AnyEvent) -> None:
         self.seq, self.last_at = self.seq + 1, self._clock.now()
@@ -65,7 +66,7 @@ class UnwrittenLedger(Ledger):
 
 
 class SimulatedAccount:
-    """Each day, call `stir`, then `open` after the open, `last_minute` in that minute, and `close` afterwards."""
+    """Each day, call `sync_prices`, `open`, `last_minute` and `close`, with the market's clock at those times."""
 
     def __init__(
         self,
@@ -76,7 +77,7 @@ class SimulatedAccount:
         saved: SavedAccount | None = None,
         control: Control = ACTIVE,
     ) -> None:
-        """A `saved` account is carried on from, and changed in place."""
+        """Starts a new account, or continues the `saved` one, which is changed in place."""
         clock, calendar, store, state = market.clock, market.calendar, MemoryStore(), saved.broker if saved else None
         self.market, self.control = market, control
         self.ledger = UnwrittenLedger(store, profile.name, clock, calendar)
@@ -84,14 +85,15 @@ class SimulatedAccount:
         self.broker = LocalBroker(profile.name, market, clock, calendar, None, cash, state, profile.costs)
         ports = (self.broker, market, store, self.ledger, clock, calendar)
         self.gateway = Gateway(profile.name, self.broker.identity(), profile.limits, universe, *ports)
-        # For each sleeping holding, the indexes of its first calm day and of its next event.
+        # For each holding that is being skipped, the index of the first day skipped and of the day to check it again.
         self._asleep: dict[str, tuple[int, int]] = {}
-        self.records_orders = False  # Otherwise an order that fills at once leaves only its fill in the ledger.
+        self.records_orders = False  # If False, an order that fills at once records only its fill, for speed.
         self._unmended: set[str] = set()
         self._is_marked = True
         open_account(self.gateway, market.dataset.label)
         note_stops(self.gateway)
-        if saved:  # The policy may have changed since, so a holding sleeps only if its stops are still right.
+        # The limits may have changed since the save, so a holding whose stops are now wrong must not be skipped.
+        if saved:
             issues = order_issues(self._view(), self.book, calendar.market, terms_now(self.gateway))
             self._unmended = {issue.symbol for issue in issues}
             self._rest(since=market.index)
@@ -109,7 +111,7 @@ class SimulatedAccount:
             self._play(Tick(market.session.opens, {s: flat(price) for s, price in prices.items() if price}, actions))
 
     def last_minute(self) -> None:
-        """Works the day's range and its close."""
+        """Applies the day's high, low and close to the stops and exits."""
         market, self._is_marked = self.market, False
         self._rest(since=market.index)
         if awake := self._awake():
@@ -125,14 +127,14 @@ class SimulatedAccount:
         return closed
 
     def rests_until(self) -> int:
-        """The index of the first day from today on which more can happen than a dividend and a change of value."""
+        """Returns the index of the next day that needs more work than paying dividends and valuing the holdings."""
         holdings = self.book.holdings
         if self._needs_watching() or len(holdings) > len(self._asleep):
             return self.market.index
         return min([self.market.next_reorganization(holdings), *[until for _, until in self._asleep.values()]])
 
     def pass_days(self, end: int, opening: timedelta, closing: timedelta) -> None:
-        """Takes the place of all the day's calls, from today to the index `end`, which `rests_until` must allow.
+        """Fast-forwards to the day with index `end`, which must not be later than `next_active_day()`.
 
         `opening` is the time from a session's open to its dividends, and `closing` from its close to its snapshot.
         """
@@ -148,13 +150,13 @@ class SimulatedAccount:
             )
 
     def stir(self) -> None:
-        """Call it before the clock moves to a day that is not at rest. The broker gets the closes that it lacks."""
+        """Gives the broker the last closes of skipped holdings. Call it before the clock moves to a new day."""
         if not self._is_marked and (close := self.book.last_close):
             self.broker.mark(close.prices)
         self._is_marked = True
 
     def forget_history(self) -> None:
-        """After a close, drops the past that the book has imported, so that hundreds of accounts fit in memory."""
+        """Frees the events and the broker's history after a close, so that hundreds of accounts fit in memory."""
         state = self.broker.state
         self.ledger.recorded, state.activities, state.ended, state.ids = [], [], {}, {}
 
@@ -165,7 +167,7 @@ class SimulatedAccount:
             self._wake(symbol, until=self.market.index + 1)
 
     def saved(self) -> SavedAccount:
-        """After `finish`. The book has imported all of the broker's history, so that is left out."""
+        """Returns the state to store, after `finish`. The broker's history is left out, as the book has imported it."""
         state = self.broker.state
         ids = {order.client_id: order.id for order in state.working.values()}
         return SavedAccount(self.book, replace(state, ended={}, ids=ids, activities=[]))
@@ -190,7 +192,7 @@ class SimulatedAccount:
                 self._finish_exit(sale.symbol)
 
     def buy(self, targets: Sequence[Target], *, may_cut: bool = False) -> dict[str, str]:
-        """Returns the cap that cut each weight that was given less than it needs."""
+        """Buys the targets. Returns, for each symbol bought below its weight, the code of the cap that cut it."""
         buyer = self.buyer()
         self.place(judge_targets(buyer, targets, may_cut=may_cut))
         return buyer.cuts
@@ -213,7 +215,7 @@ class SimulatedAccount:
         )
 
     def _rest(self, since: int) -> None:
-        """Puts to sleep each holding that is in order, unless the day with the index `since` may call for it."""
+        """Starts skipping, from the day with index `since`, each holding with no unfinished exit or faulty stop."""
         for symbol in self._awake():
             if symbol not in self.book.exits and symbol not in self._unmended:
                 self._sleep(symbol, since)
@@ -225,13 +227,14 @@ class SimulatedAccount:
             low = max(low, float(stop.stop_price or inf))
             if stop.trail_pct:
                 trail = max(trail, 1 - float(stop.trail_pct) / 100)
-            elif stop.stop_price and limits.trailing_stop_pct:  # A fixed stop is replaced as soon as one can trail.
+            # Wake at the price where a trailing stop can replace this fixed stop.
+            elif stop.stop_price and limits.trailing_stop_pct:
                 high = min(high, float(100 * stop.stop_price * FLOOR_MARGIN / (100 - limits.trailing_stop_pct)))
         if (until := self.market.cached_breach(symbol, since, low, high, trail)) > since:
             self._asleep[symbol] = since, until
 
     def _wake(self, symbol: str, until: int) -> None:
-        """Raises its stops by the highs that they have slept through, before the day with the index `until`."""
+        """Stops skipping a holding, and raises its trailing stops to the highs of the days skipped before `until`."""
         since, _ = self._asleep.pop(symbol)
         if self.book.has_stops and (high := self.market.cached_highest(symbol, since, until)):
             self.broker.trail(symbol, high)
@@ -250,7 +253,7 @@ class SimulatedAccount:
             self.broker.mark(self.market.traded_prices(self._asleep))
 
     def _delistings(self, awake: list[str], traded: Collection[str]) -> tuple[CorporateAction, ...]:
-        """Prices that have stopped for good are settled at the last close, which flatters a company that failed."""
+        """Settles at its last close each holding that has had no bar for DELISTED_AFTER_DAYS, which is optimistic."""
         market, positions = self.market, self.broker.positions()
         return tuple(
             Reorganization(symbol, market.session.day, "delisting", cash=positions[symbol].price or ZERO)
@@ -259,7 +262,7 @@ class SimulatedAccount:
         )
 
     def _play(self, tick: Tick) -> None:
-        """Books what the tick did, and then guards the holdings that are awake, in the live guard's order."""
+        """Plays a tick on the broker, records its fills, and then repairs stops and makes exits as a live run would."""
         gateway = self.gateway
         self.broker.play(tick)
         import_activities(gateway, working_orders(gateway))
@@ -296,7 +299,7 @@ class SimulatedAccount:
             self._finish_exit(symbol)
 
     def _protect(self, symbol: str) -> bool:
-        """False if shares need a stop and none fits above their floor."""
+        """Puts the holding's stops in order. Returns False if it needs a stop and none fits above its floor."""
         gateway = self.gateway
         if not self.book.has_stops and not self.book.orders:
             return True
@@ -312,7 +315,7 @@ class SimulatedAccount:
         return request is not None and self._send(request, "stop") is not None
 
     def _trade(self, request: OrderRequest, purpose: Purpose) -> None:
-        """What does not fill at once is cancelled, as in a halt."""
+        """Sends an order, and cancels whatever does not fill at once, as in a trading halt."""
         if not self.records_orders and (fill := self.broker.fill_at_once(request)):
             record_fill(self.gateway, fill, purpose)
             if purpose == "entry":

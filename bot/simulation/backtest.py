@@ -47,12 +47,12 @@ from bot.simulation.market import DateRange, SimulatedMarket
 from bot.simulation.recorder import Document, Recorder
 from bot.simulation.shared_work import QuietHeuristic, Studies, with_scored_analysts
 
-# Takes what has happened since it was last called: the events, and the packets and plans.
+# A callback that receives the events, packets and plans that are new since its last call.
 Listener = Callable[[list[e.Entry], list[Document]], object]
 
 
 class _PacketNumbers(PlanStore):
-    """A backtest reads no packet back, so it numbers them by its book."""
+    """Numbers a backtest's research packets from its book, since the packets are not in the store to be counted."""
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk.store, desk.profile.name)
@@ -89,7 +89,7 @@ class Backtest:
         saved: SavedAccount | None = None,
         studies: Studies | None = None,
     ) -> None:
-        """Without an `engine` the heuristic researches. Without a `strategy`, the profile's must be built in.
+        """Sets up a backtest. `engine` defaults to the heuristic, and `strategy` to the profile's built-in one.
 
         Backtests of the same prices and days that run one after another can share a `market` and `studies`.
         """
@@ -101,7 +101,8 @@ class Backtest:
             benchmark = calendar.market.benchmark
             remedy = f'A strategy that trades it says so: SYMBOLS = ["{benchmark}"].'
             raise BadInput(f"The data folder has no symbol to trade; {benchmark} is only the benchmark. {remedy}")
-        profile = replace(profile, file=profile.file.model_copy(update={"mode": "auto"}))  # Nobody reviews its plans.
+        # A backtest has no owner to review plans.
+        profile = replace(profile, file=profile.file.model_copy(update={"mode": "auto"}))
         self.dataset, self.sessions, self.store = dataset, market.sessions, MemoryStore()
         self.store.write(CONTROL_PATH, b"STATUS: ACTIVE\n")
         market.rewind()
@@ -116,7 +117,8 @@ class Backtest:
         before, after = (Mode.REPLAY, profile, universe, self.store), (calendar, services, dataset.label)
         self.trading = _TradingDesk(*before, market.clock, *after, reads_prose=bool(engine), account=self.account)
         self._record_clock = SimulatedClock(market.clock.now())
-        self.desk = Desk(*before, self._record_clock, *after)  # What `run` writes. It stays empty after `trade`.
+        # The stored desk, which `run` fills and `trade` alone leaves empty.
+        self.desk = Desk(*before, self._record_clock, *after)
         self._studies = studies
         self._listener: Listener | None = None
         self._documents: list[Document] = []
@@ -134,7 +136,10 @@ class Backtest:
         recorder.finish()
 
     def trade(self, on_day: Callable[[], object] = lambda: None, listener: Listener | None = None) -> None:
-        """Without a `listener`, nothing is done that only a stored desk needs. A failed strategy raises BadInput."""
+        """Trades every day, skipping the record-keeping if there is no `listener`.
+
+        A failed strategy raises BadInput.
+        """
         self._listener, self.account.records_orders = listener, bool(listener)
         if not listener and not self.trading.reads_prose:
             self._be_quiet()
@@ -161,7 +166,7 @@ class Backtest:
         self.trading = dataclasses.replace(self.trading, profile=profile, services=services)
 
     def _pass_days_at_rest(self) -> int | None:
-        """Passes the days on which a portfolio has nothing to decide or trade, and returns the index of the next."""
+        """Skips the days on which a portfolio has nothing to decide or trade. Returns the next day's index, if any."""
         desk, book, start = self.trading, self.account.book, self.market.index
         if self._listener or not desk.is_portfolio or book.weights or not book.holdings:
             return None
@@ -173,7 +178,7 @@ class Backtest:
         return end
 
     def _day(self, session: Session) -> int:
-        """Returns the index of the next day."""
+        """Trades and closes one day, and returns the index of the next."""
         self.account.stir()
         try:
             self._trade_day(session)
@@ -189,7 +194,7 @@ class Backtest:
         desk, account, market = self.trading, self.account, self.market
         premarket, opening = self._offsets
         market.move_to(session.opens + premarket)
-        # A market that never shuts has opened before its research.
+        # In a market that never closes, such as crypto, the day opens before the research.
         if opens_first := premarket > timedelta():
             account.open()
         if opens_first or account.book.alerts:
@@ -211,12 +216,12 @@ class Backtest:
 
     @cached_property
     def _delay(self) -> timedelta:
-        """From a session's close to its snapshot."""
+        """The time from a session's close to its snapshot."""
         return CLOSE_DELAY + timedelta(minutes=self.trading.profile.file.delay_min)
 
     @cached_property
     def _offsets(self) -> tuple[timedelta, timedelta]:
-        """From a session's open to its research, and to its trading."""
+        """The times from a session's open to its research and to its trading."""
         session = self.sessions[0]
         windows = self.trading.timetable.windows(session)
         return windows["premarket"].due - session.opens, windows["open"].due - session.opens
@@ -268,7 +273,10 @@ class Backtest:
             account.buy([self._target(intent, packet)])
 
     def _target(self, intent: Buy, packet: Packet) -> Target:
-        """The heuristic's claims are written by code from the sources, so only their age is checked."""
+        """Builds a buy's target.
+
+        Code writes the heuristic's claims, so for those only the evidence's age is checked.
+        """
         desk, gateway, study = self.trading, self.account.gateway, packet.study(intent.symbol)
         if desk.reads_prose or not study:
             return planned_target(gateway, intent.symbol, self._plan, packet)

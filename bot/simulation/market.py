@@ -24,9 +24,9 @@ from bot.research.screen import Screen
 from bot.routines.close import Benchmark, benchmark_at_close
 
 STRETCH_DAYS = 32
-MOST_KEPT = 2**14  # The size of each cache. That many stretches take about 60 MB.
+MOST_KEPT = 2**14  # The entries in each cache. That many runs of STRETCH_DAYS prices take about 60 MB.
 SCAN_DAYS = 256  # How far ahead a holding's bars are scanned at a time.
-# Levels are decimals and the scan is in floats, so it stops this much short of each level.
+# The scan uses floats while exit levels are decimals, so it stops this fraction short of each level.
 MARGIN = 1e-9
 
 
@@ -37,7 +37,7 @@ class DateRange:
 
 
 class SimulatedMarket(RecordedFeed):
-    """As a tape it shows no ticks: each account hands its broker only the bars that matter to it."""
+    """The prices of a backtest. `ticks` is empty, since each account feeds its broker only the bars it needs."""
 
     def __init__(self, dataset: Dataset, calendar: Calendar, span: DateRange, costs: Costs) -> None:
         self.dataset, self.calendar, self.sessions = dataset, calendar, _sessions(dataset, calendar, span)
@@ -45,7 +45,7 @@ class SimulatedMarket(RecordedFeed):
         super().__init__(dataset, self.clock, calendar, self.sessions[-1].day, costs)
         self._ordinals = np.array([session.day.toordinal() for session in self.sessions])
         self._columns = cache(self._align)
-        # Random pickers hold the same symbols on the same terms, so they ask the same questions.
+        # These are cached because many random pickers hold the same symbol with the same exit levels.
         self.cached_breach, self.cached_highest = lru_cache(4096)(self.next_breach), lru_cache(4096)(self.highest)
         self.index, self.session, self._has_opened, self.is_closing = 0, self.sessions[0], False, False
         self._exact = lru_cache(MOST_KEPT)(self._read_exact)
@@ -54,7 +54,7 @@ class SimulatedMarket(RecordedFeed):
         quote, price = super().quote, super().price
         self._quote_at = lru_cache(MOST_KEPT)(lambda symbol, _: quote(symbol))
         self._price_at = lru_cache(MOST_KEPT)(lambda symbol, _: price(symbol))
-        self._bars: dict[str, Bar | None] = {}  # For the present moment.
+        self._bars: dict[str, Bar | None] = {}  # A cache that is emptied whenever the clock moves.
 
     @cached_property
     def screen(self) -> Screen:
@@ -71,7 +71,7 @@ class SimulatedMarket(RecordedFeed):
             yield session
 
     def move_to(self, moment: datetime) -> None:
-        """To a moment of the present session, or just before or after it."""
+        """Moves the clock to a moment in the present session, or just before or after it."""
         session = self.session
         self.clock.moment, self._bars = moment, {}
         self._has_opened, self.is_closing = moment >= session.opens, moment >= session.closes - LAST_MINUTE
@@ -84,7 +84,7 @@ class SimulatedMarket(RecordedFeed):
         return self._exact(symbol, 3 * self.is_closing, stretch)[offset] if self._has_opened else None
 
     def traded_prices(self, symbols: Collection[str]) -> dict[str, Decimal | None]:
-        """A holding is asked for day after day, so its prices are made exact a stretch at a time, which is quicker."""
+        """Returns each symbol's open, or its close once the session is closing, or None before the open."""
         if not self._has_opened:
             return dict.fromkeys(symbols)
         (stretch, offset), column, read = divmod(self.index, STRETCH_DAYS), 3 * self.is_closing, self._exact
@@ -105,19 +105,22 @@ class SimulatedMarket(RecordedFeed):
         return {symbol: bar for symbol in symbols if (bar := self._bars[symbol])}
 
     def benchmark(self, book: Book) -> Benchmark | None:
-        """At today's close. Accounts that opened alike hold the same, so a comparison works it out only once."""
+        """Returns the benchmark at today's close.
+
+        It is cached, since accounts that opened alike hold the same units.
+        """
         assert book.opening
         if (key := (self.index, book.last_benchmark or book.opening.equity)) not in self._benchmarks:
             symbol, (stretch, offset) = self.calendar.market.benchmark, divmod(self.index, STRETCH_DAYS)
             first, last = self._exact(symbol, 0, stretch)[offset], self._exact(symbol, 3, stretch)[offset]
             bar = (
                 Bar(first, max(first, last), min(first, last), last) if first and last else None
-            )  # Its range is unused.
+            )  # Only the open and the close of this bar are read.
             self._benchmarks[key] = benchmark_at_close(book, self, symbol, self.session.day, bar)
         return self._benchmarks[key]
 
     def days_without_bar(self, symbol: str, at_most: int) -> int:
-        """The trading days up to and including today since its last bar, counted no further than `at_most`."""
+        """Returns the trading days from the symbol's last bar to today, capped at `at_most`."""
         if symbol not in self.dataset.bars:  # A live feed drops a symbol some time after its last bar.
             return at_most
         days, today = self.dataset.bars[symbol].days, self.session.day
@@ -127,7 +130,7 @@ class SimulatedMarket(RecordedFeed):
     def next_breach(self, symbol: str, start: int, low: float, high: float, trail: float) -> int:
         """The index of the first day from `start` that has no bar, or may reach `low`, `high` or a trailing stop.
 
-        `trail` is the share of a high at which the tightest such stop stands, or 0 if there is none.
+        `trail` is the highest trailing stop as a fraction of the peak price, such as 0.9, or 0 if there is none.
         """
         _, highs, lows, _ = self._columns(symbol)[:, start : start + SCAN_DAYS]
         floor = np.maximum(np.maximum.accumulate(highs) * trail, low) if trail else low
@@ -135,7 +138,7 @@ class SimulatedMarket(RecordedFeed):
         return start + (len(is_calm) if is_calm.all() else int(is_calm.argmin()))
 
     def next_reorganization(self, symbols: Collection[str]) -> int:
-        """The index of the first day from today on with an action of these symbols that is more than a dividend."""
+        """Returns the index of the next day on which any of these symbols has a corporate action but a dividend."""
         days = [day for symbol in symbols for day in self._reorganized_on.get(symbol, ()) if day >= self.index]
         return min(days, default=len(self.sessions))
 
@@ -159,18 +162,21 @@ class SimulatedMarket(RecordedFeed):
         return days
 
     def closes(self, symbols: Sequence[str], end: int) -> Iterator[tuple[Decimal, ...]]:
-        """A row for each day from today to the index `end`. The symbols must have a bar on each."""
+        """Yields the symbols' closes for each day from today up to the index `end`. Each must have a bar every day."""
         start = self.index
         stretches = range(start // STRETCH_DAYS, (end - 1) // STRETCH_DAYS + 1)
         columns = [chain(*[self._exact(symbol, 3, stretch) for stretch in stretches]) for symbol in symbols]
         return islice(zip(*columns, strict=True), start % STRETCH_DAYS, start % STRETCH_DAYS + end - start)
 
     def highest(self, symbol: str, first: int, end: int) -> Decimal | None:
-        """Its highest price on the days with these indexes, which must all have a bar. `end` is not included."""
+        """Returns the symbol's highest price from day index `first` up to `end`, exclusive.
+
+        Each day must have a bar.
+        """
         return exact(max(self._columns(symbol)[1, first:end].tolist())) if first < end else None
 
     def _align(self, symbol: str) -> NDArray[np.float64]:
-        """Its opens, highs, lows and closes by session, with NaN where it has no bar."""
+        """Returns the symbol's opens, highs, lows and closes by session, with NaN where it has no bar."""
         columns = np.full((4, len(self._ordinals)), np.nan)
         if bars := self.dataset.bars.get(symbol):
             rows = bars.days.searchsorted(self._ordinals).clip(max=len(bars.days) - 1)

@@ -29,7 +29,8 @@ class Recorder:
             desk.store.write(path, laid_out(content))
         for entry in entries:
             self._clock.moment, event = entry.at, entry.event
-            if type(event) is e.AlertRaised:  # An alert's id holds its line's number, which is known only here.
+            # An alert is raised anew, since its id includes its line number in the stored ledger.
+            if type(event) is e.AlertRaised:
                 ledger.alert(event.code, event.symbol, event.text)
             elif type(event) is e.AlertCleared:
                 ledger.clear(event.code, event.symbol)

@@ -11,7 +11,7 @@ from bot.simulation.results import AsWritten, Summary
 
 
 def summary_blocks(summaries: list[Summary]) -> list[Block]:
-    """Backtests of the same prices and days, beside their benchmark."""
+    """Lays out backtests of the same prices and days side by side, with their benchmark."""
     first = summaries[0]
     name = first.strategy.rpartition(" ")[0]
     results: list[tuple[str, Figures]] = [(summary.profile, summary) for summary in summaries]

@@ -23,7 +23,7 @@ from bot.simulation.backtest import Backtest
 
 CUTS_SHOWN, MORE_CUTS = 3, "The limits made"
 _OF_BENCHMARK = ("return_pct", "cagr_pct", "volatility_pct", "sharpe", "max_drawdown_pct", "turnover_pct")
-# The setting behind each code by which a limit cuts, refuses or sells.
+# Maps each code for a cut, a refusal or a sale to the profile setting that caused it.
 SETTINGS = {
     "POSITION": "position_pct",
     "SINGLE_ORDER": "order_pct",
@@ -52,7 +52,7 @@ class Summary(Figures):
     profile: str
     label: str
     engine: str
-    strategy: str  # Its name and the start of its hash.
+    strategy: str  # The strategy's name and the start of its hash.
     first_day: str
     last_day: str
     trading_days: int
@@ -78,7 +78,7 @@ class Summary(Figures):
 
 
 class Tally:
-    """What a summary needs of a backtest's events."""
+    """The counts and closes that a summary needs, gathered in one pass over a backtest's events."""
 
     def __init__(self, entries: Iterable[e.Entry]) -> None:
         self.closes: list[e.DayClosed] = []
@@ -145,7 +145,7 @@ _TALLIED = frozenset(
 
 
 def summarise(backtest: Backtest, tally: Tally | None = None, ledger_sha256: str | None = None) -> Summary:
-    """A backtest that wrote no ledger has the hash of its events in the place of its ledger's."""
+    """Summarizes a finished backtest. If it wrote no ledger, `ledger_sha256` is the hash of its events."""
     desk, entries, opening = backtest.trading, backtest.account.ledger.recorded, backtest.account.book.opening
     assert opening
     tally = tally or Tally(entries)

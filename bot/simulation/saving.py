@@ -26,15 +26,16 @@ from bot.simulation.shadows.signals import agents_days
 
 MARKER = "SIMULATED.txt"
 MARKER_TEXT = "A Bullpen backtest or demo wrote this folder. Running one into it again replaces its results.\n"
-BATCH = 200  # The events in one message. It is small, so that little is left to do when the trading ends.
+BATCH = 200  # The events in each message to the writer process. Few, so that it finishes soon after the trading.
 Batch = tuple[bytes, list[Document]]
 
 
 def check_out(out: Path, profiles: list[str], *, is_comparison: bool = False) -> None:
-    """Before the work starts. Results replace earlier results of their kind, and nothing else."""
+    """Raises BadInput unless `out` is new, empty or holds earlier results of the same kind, which may be replaced."""
     if out.exists() and not (out / MARKER).is_file() and (not out.is_dir() or any(out.iterdir())):
         raise BadInput(f"{out} holds something other than a backtest's results. Choose a new or empty folder.")
-    if (out / (MEMORY if is_comparison else "variants.csv")).exists():  # Both kinds have an equity.csv.
+    # A backtest and a comparison would overwrite each other's equity.csv.
+    if (out / (MEMORY if is_comparison else "variants.csv")).exists():
         raise BadInput(f"{out} holds a {'backtest' if is_comparison else 'comparison'}. Choose another folder.")
     for profile in profiles:
         history = History(FolderStore(out), profile)
@@ -51,7 +52,7 @@ def save_desk(backtest: Backtest, out: Path, policy: Path) -> None:
 
 
 def prepare_out(out: Path, profile: str, policy: Path) -> None:
-    """Makes it a desk with this policy, and without the profile's earlier results."""
+    """Makes `out` a desk with this policy, and removes the profile's earlier results from it."""
     out.mkdir(parents=True, exist_ok=True)
     (out / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
     if policy.resolve() != (out / "policy").resolve():
@@ -65,7 +66,7 @@ def write_facts(desk: Desk) -> None:
 
 
 def _outcomes(desk: Desk) -> list[ForwardReturn]:
-    """What each idea went on to do. Shadow books keep their own record of it."""
+    """Returns each researched symbol's later return, or nothing if the shadow books already record those."""
     if ShadowFiles(desk.store, desk.profile.name).books(BooksHead):
         return []
     days, universe = agents_days(desk.ledger.recorded, desk.calendar), desk.universe.instruments
@@ -86,7 +87,7 @@ def save_tables(backtest: Backtest, folder: Path) -> None:
 
 
 def trade_and_save(test: Backtest, on_day: Callable[[], object], out: Path, policy: Path) -> str:
-    """Has a fork write the desk while this process trades, and returns the ledger's last hash. Ask `can_fork` first.
+    """Trades while a forked process writes the desk, and returns the ledger's last hash. Requires `can_fork()`.
 
     The files are those of `run` and `save_desk`, and `out` changes only if all goes well.
     """

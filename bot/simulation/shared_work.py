@@ -1,4 +1,4 @@
-"""Research that a backtest can spare: talk that nobody will read, and what another variant has already worked out."""
+"""Saves research time in backtests, by skipping debate text that nobody reads and sharing results among variants."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields
@@ -19,7 +19,10 @@ from bot.research.strategies.views import BookView, MarketView
 
 
 class QuietHeuristic(Heuristic):
-    """For a backtest that keeps no packet. It decides alike, and leaves out the turns that no decision reads."""
+    """The heuristic for a backtest that stores no debate.
+
+    It decides the same, and skips text that no decision reads.
+    """
 
     def analyse(self, role: Role, dossier: Dossier, source: Source) -> Turn:
         return _silence(role)
@@ -37,7 +40,7 @@ def _silence(role: Role) -> Turn:
 
 
 def with_scored_analysts(profile: Profile, dataset: Dataset) -> Profile:
-    """Without the analysts whose evidence the heuristic does not score, or the data lacks."""
+    """Returns the profile without the analysts whose evidence the heuristic does not score or the data lacks."""
     scored = ("market", "fundamentals") if dataset.companies else ("market",)
     analysts = [kind for kind in profile.agents.analysts if kind in scored]
     return replace(profile, agents=profile.agents.model_copy(update={"analysts": analysts}))
@@ -56,10 +59,10 @@ class _RememberingStrategy(Strategy):
 
 
 class Studies(dict[tuple[str, date], Study]):
-    """The heuristic's, under one method."""
+    """A cache of the heuristic's studies by symbol and day, for variants with the same research settings."""
 
     def of(self, briefing: Briefing) -> dict[str, Study]:
-        """Those that were made from this briefing's very sources."""
+        """Returns the cached studies that were made from exactly this briefing's sources."""
         found = ((dossier, self.get((dossier.symbol, briefing.day))) for dossier in briefing.dossiers)
         return {dossier.symbol: study for dossier, study in found if study and study.sources == dossier.sources}
 

@@ -15,7 +15,7 @@ YEARLY_DRIFT, MARKET_VOLATILITY, EARNINGS_JUMP, DIVIDEND_YIELD = 0.08, 0.15, 0.0
 
 
 def write_market(folder: Path, first: date, last: date, symbols: int, seed: int, reversal: float = 0) -> None:
-    """`reversal` plants an effect: the share of each stock's own move that it gives back over the next week."""
+    """Writes the data folder. `reversal` is the share of each stock's own move that it gives back in the next week."""
     days = [session.day for session in Calendar(STOCKS).sessions(first, last)]
     random, count = np.random.default_rng(seed), len(days)
     market = YEARLY_DRIFT / 252 + _noise(random, count, MARKET_VOLATILITY)
@@ -43,7 +43,7 @@ def write_market(folder: Path, first: date, last: date, symbols: int, seed: int,
 
 
 def _noise(random: np.random.Generator, count: int, yearly_volatility: float) -> NDArray[np.float64]:
-    """Fat-tailed: Student's t with five degrees of freedom, whose variance is 5/3."""
+    """Returns fat-tailed daily returns, from Student's t with five degrees of freedom, whose variance is 5/3."""
     return np.asarray(random.standard_t(5, count) * yearly_volatility / np.sqrt(252 * 5 / 3))
 
 

@@ -1,4 +1,4 @@
-"""The owner's `/sell` messages. A comment is heard at once, and a message on Telegram at some later wake-up."""
+"""Simulates the owner's `/sell` messages. A GitHub comment arrives at once, and a Telegram message at a later run."""
 
 from decimal import Decimal
 from random import Random
@@ -21,7 +21,7 @@ CONDITIONS = (" at the close", " on Friday", "\nif it falls", " 20 percent", " .
 
 class OwnersMessages:
     def __init__(self, world: World, seed: int) -> None:
-        # The commands have dice of their own, so a seed in which the owner is silent plays as it would without them.
+        # The commands use their own random generator, so that they do not change a seed's other random draws.
         self._world, self._random = world, Random(f"commands {seed}")
         self._chance = self._random.choice((0, 0, 0.3, 0.6))
         self._overtaken: set[str] = set()
@@ -32,7 +32,7 @@ class OwnersMessages:
         today, held = world.calendar.day_of(world.clock.now()), list(world.exchange.balances[-1].held)
         plans = world.invariants.intents.items()
         buys = [symbol for (day, symbol), intent in plans if day == today and intent.action == "buy"]
-        # A request that a top-up overtakes is too rare to leave to chance, so each planned top-up gets one.
+        # A buy between a request and its sale is too rare by chance, so each planned top-up gets a delayed request.
         if self._chance and (top_ups := [each for each in buys if each in held and each not in self._overtaken]):
             self._overtaken.update(top_ups)
             for symbol in top_ups:
@@ -40,10 +40,10 @@ class OwnersMessages:
             return
         if random.random() < self._chance and (symbols := [*held, *buys]):
             symbol = random.choice(symbols)
-            if random.random() < 0.5:  # The owner will think again before this message is heard.
+            if random.random() < 0.5:  # Send a delayed request first, which the message below will supersede.
                 self._send(symbol, None, NAME, "", is_comment=False)
             self._write(symbol)
-        if random.random() < 0.6:  # Otherwise Telegram cannot be read, and the desk trades on.
+        if random.random() < 0.6:  # In the other cases Telegram is unreadable, and the messages stay queued.
             while self._unread:
                 self._hear(*self._unread.pop(0))
 
@@ -84,7 +84,7 @@ class OwnersMessages:
             self._grant(wish)
 
     def _grant(self, wish: Wish) -> None:
-        """The later word stands, unless a run may have begun on the earlier one."""
+        """Notes a valid request. It replaces earlier ones for the symbol, unless a run may have started on them."""
         wishes, wish.runs_before = self._world.invariants.wishes, self._world.counts["runs"]
         same = [each for each in wishes if each.symbol == wish.symbol]
         if all(each.written < wish.written for each in same):

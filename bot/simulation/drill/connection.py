@@ -1,4 +1,4 @@
-"""One process's line to the simulated broker, with all that can go wrong on it."""
+"""One run's connection to the simulated broker, which injects errors, delays and crashes into its calls."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -30,9 +30,9 @@ from bot.simulation.drill.invariants import Invariants
 ACCOUNT = account_hash("drill", "account")
 ERRORS = ("http_429", "http_5xx")
 LATENCY_S = 0.05
-LONGEST_TRIP_S = 25  # Of a slow order, which is well inside the lease.
-LONGEST_RETRY_S = 30  # The client retries a read, and sometimes gets its answer.
-# A suspension between the last look at the lease and the wire is the fault `stalled_order`.
+LONGEST_TRIP_S = 25  # The longest that a slow order takes to arrive, which is well within the lease.
+LONGEST_RETRY_S = 30  # The longest that the real client spends retrying a failed read.
+# Suspension is left out here, since the fault `stalled_order` covers a pause between the lease check and the send.
 BEFORE_ORDER = tuple(kind for kind in BEFORE_CALL if kind != "suspension")
 
 
@@ -76,7 +76,7 @@ class Connection:
         }
         for symbol in self._exchange.delisted & listed.keys():
             listed[symbol] = replace(listed[symbol], price=None)
-        # A second answer that lacks one is no longer a passing fault.
+        # A position is omitted at most once a run, since the gateway is only meant to survive a transient omission.
         is_first = "missing_position" not in self._process.suffered
         if listed and is_first and self._process.suffers(("missing_position",), "the positions"):
             del listed[self._faults.random.choice(list(listed))]
@@ -99,9 +99,9 @@ class Connection:
 
     def activities(self, cursor: str) -> Sequence[Activity]:
         moment = self._read("the activities")
-        first = int(cursor[1:]) - cursor.startswith("a")  # The last one imported is repeated.
+        first = int(cursor[1:]) - cursor.startswith("a")  # The activity at the cursor is returned again.
         lines = self._exchange.activities
-        # As at Alpaca, so are the lines of a recent action, since the ledger may have left one of them for later.
+        # As at Alpaca, a corporate action's lines are returned again too, since the ledger may have deferred one.
         repeated = [line for line in lines[:first] if isinstance(line, ShareMove)]
         return [line for line in (*repeated, *lines[first:]) if line.at <= moment]
 
@@ -143,7 +143,8 @@ class Connection:
             self._come_back(f"sending {name}")
             raise
         if is_late:
-            self._clock.sleep(self.venue.read_lag_s)  # No run could know of it sooner.
+            # Wait out the read lag, since no run could be expected to see the late order sooner.
+            self._clock.sleep(self.venue.read_lag_s)
         self._come_back(f"sending {name}")
         return answer
 
@@ -155,7 +156,11 @@ class Connection:
         self._come_back(f"cancelling {order.client_id}")
 
     def _is_held_up(self, request: OrderRequest) -> bool:
-        """No client can take back an order that has left it, so outliving the lease needs a used id to be refused."""
+        """Injects a delay between an order's sending and its arrival, and returns whether it did.
+
+        A delay beyond the lease is injected only if the broker refuses used ids, since no client could be safe
+        otherwise.
+        """
         process, name = self._process, request.client_id
         if not self._exchange.reuses_ids and process.suffers(("stalled_order",), name):
             process.meanwhile("suspension")
@@ -187,7 +192,7 @@ class Connection:
             raise OutcomeUnknown("the answer was lost")
 
     def _read(self, what: str) -> datetime:
-        """The moment that the answer is true of."""
+        """Injects a read's faults, and returns the moment that its answer describes, which may be in the past."""
         self._process.point(BEFORE_CALL, what)
         self._clock.sleep(LATENCY_S)
         faults = self._faults

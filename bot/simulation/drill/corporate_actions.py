@@ -1,4 +1,4 @@
-"""A corporate action overnight, which the broker applies, applies without a word, or misses as paper accounts do."""
+"""Simulates an overnight corporate action, which the broker applies with or without activity lines, or misses."""
 
 from datetime import date
 from decimal import Decimal
@@ -12,15 +12,15 @@ from bot.simulation.drill.exchange import Exchange
 from bot.simulation.drill.faults import Faults
 
 HALF = Decimal("0.5")
-SPUN_OFF = Decimal("0.3")  # The part of the parent's value.
+SPUN_OFF = Decimal("0.3")  # The share of the parent's value that a spin-off takes.
 
 
 class Terms(Struct, frozen=True):
     kind: ReorganizationKind
     kept: Decimal  # Shares of the same symbol for each old share.
-    new: Decimal = ZERO  # Shares of the successor.
+    new: Decimal = ZERO  # Shares of the successor symbol for each old share.
     is_applied: bool = True
-    is_listed: bool = True  # Whether the broker posts lines for it.
+    is_listed: bool = True  # Whether the broker posts activity lines for the action.
 
 
 ACTIONS = {
@@ -66,7 +66,7 @@ def take_effect(exchange: Exchange, faults: Faults, terms: Terms, symbol: str) -
         exchange.unmoving.add(successor)
     if not terms.kept:
         exchange.gone.add(symbol)
-    # A stop that is left as it was has the old shares' price. Its floor passes to the new shares all the same.
+    # The broker may leave a stop at its old price. Either way, that price, adjusted, is the new shares' floor.
     given_up = stake.floor
     is_left = not terms.is_applied or (terms.kept >= 1 and faults.chance(0.3))
     for ticket in exchange.live_in(symbol):
@@ -78,8 +78,8 @@ def take_effect(exchange: Exchange, faults: Faults, terms: Terms, symbol: str) -
         if not (is_left and ticket.order.is_stop):
             exchange.end(ticket)
     if not terms.is_applied:
-        # Until the open nobody can say that the broker has missed it, and then a stop at the old price fires at once.
-        # So the resting stop's level is lost, but not a floor that the ledger already had.
+        # The desk cannot know before the open that the broker missed the action, and then a stop at the old price fires
+        # at once. So the desk is held only to the floor that it already had, and not to the resting stop's price.
         stake.floor, stake.may_contain = given_up, True
         truth.stakes[symbol] = stake.repriced(exchange.prices[symbol] / old_price, stake.ours, stake.owners)
         exchange.mark(ZERO)
@@ -87,11 +87,11 @@ def take_effect(exchange: Exchange, faults: Faults, terms: Terms, symbol: str) -
     after, cash = {symbol: (ZERO, cost)}, ZERO if ratios else held * old_price
     for name, ratio in ratios.items():
         qty, factor = held * ratio // 1, exchange.prices[name] / old_price
-        ours = qty * stake.ours // held  # A share that is in doubt is the owner's.
+        ours = qty * stake.ours // held  # Rounding favours the owner.
         after[name], cash = (qty, cost * factor), cash + cents(held * ratio % 1 * exchange.prices[name])
         truth.stakes[name] = stake.repriced(factor, ours, qty - ours)
     exchange.book(cash, after)
-    exchange.mark(exchange.equity() - before)  # Prices are rounded to the cent.
+    exchange.mark(exchange.equity() - before)  # Count the gain or loss from rounding the new prices to the cent.
     group = f"action-{symbol}" if faults.chance(0.5) else ""
     for name, (qty, _) in after.items() if terms.is_listed else ():
         change, paid = (qty - held, cash) if name == symbol else (qty, ZERO)
@@ -100,7 +100,7 @@ def take_effect(exchange: Exchange, faults: Faults, terms: Terms, symbol: str) -
 
 
 def _post_unknown(exchange: Exchange, faults: Faults, symbol: str) -> None:
-    """Cash, or shares of a symbol that nobody announced. Neither was earned, and the shares are not the desk's."""
+    """Posts unexplained cash, or shares of an unannounced symbol. Neither is profit, and the shares are the owner's."""
     if faults.chance(0.5):
         amount = Decimal(faults.random.randint(-3000, 3000))
         exchange.book(amount, {})

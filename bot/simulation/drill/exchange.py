@@ -23,17 +23,17 @@ from bot.simulation.drill.truth import Stake, Truth
 from bot.simulation.drill.venue_spec import VenueSpec
 
 LONGEST_DELAY_S = 8
-BY_HAND = "hand-"  # Begins the id of each of the owner's orders.
+BY_HAND = "hand-"  # The prefix of the ids of the owner's manual orders.
 
 
 class BookedOrder(Struct):
     order: Order
     versions: list[tuple[datetime, Order]]
-    doomed: bool = False  # Accepted, and about to be rejected.
+    doomed: bool = False  # Whether the order was accepted but will be rejected shortly.
     stuck: bool = False
     fired: bool = False
-    is_unrecorded: bool = False  # Whether the ledger may never have heard of it.
-    is_stale: bool = False  # Whether a corporate action has changed its shares.
+    is_unrecorded: bool = False  # Whether the ledger may lack this order, after damage or a rewind.
+    is_stale: bool = False  # Whether the order predates a corporate action in its symbol.
 
     @property
     def by_owner(self) -> bool:
@@ -72,14 +72,14 @@ class Exchange:
         self.balances = [start]
         self.activities: list[Activity] = []
         self.allows_shorts = not spec.venue.hides_owners_holdings
-        # Alpaca does not say what it does with a closing sale that has nothing to close, so both are drilled.
+        # Alpaca does not document whether it refuses a sale marked as closing when nothing is held, so seeds try both.
         self._heeds_closing = faults.chance(0.3)
         self.is_blocked = False
         self.halted: set[str] = set()
         self.untradable: set[str] = set()
-        self.delisted: set[str] = set()  # Still held, but with no price.
-        self.gone: set[str] = set()  # Renamed or taken over.
-        self.unmoving: set[str] = set()  # Priced once, so that their value is the same whenever it is booked.
+        self.delisted: set[str] = set()  # Symbols that are still held but have no price.
+        self.gone: set[str] = set()  # Symbols that were renamed or taken over.
+        self.unmoving: set[str] = set()  # Symbols with a fixed price, so their value is the same whenever it is booked.
         self.last_equity = self.equity()
         self.now = clock.now()
         self.truth = Truth(self.now, self.last_equity)
@@ -90,7 +90,7 @@ class Exchange:
         self._turns = count()
 
     def settle(self) -> datetime:
-        """Lets all happen that was to happen by now."""
+        """Runs every scheduled fill, cancel and rejection that is due, and returns the present time."""
         now = self._clock.now()
         while self._coming and self._coming[0][0] <= now:
             self.now, _, ticket, step = heappop(self._coming)
@@ -137,7 +137,7 @@ class Exchange:
         return not (symbol in self.untradable or symbol in self.delisted or symbol in self.gone)
 
     def refusal(self, symbol: str) -> str:
-        """Why no order at all is taken in this symbol, or ""."""
+        """Returns why the broker refuses every order in this symbol, or ""."""
         return "the account is blocked" if self.is_blocked else "" if self.is_tradable(symbol) else "not tradable"
 
     def trades(self, symbol: str) -> bool:
@@ -208,7 +208,7 @@ class Exchange:
             self._trade(ticket)
 
     def work(self) -> None:
-        """Prices have moved, or time has passed."""
+        """Expires, activates, trails and fills the open orders, after prices have moved or time has passed."""
         for ticket in list(self.live.values()):
             order = ticket.order
             if ticket.doomed:
@@ -244,7 +244,8 @@ class Exchange:
         piece = round_down(order.open_qty * random.randrange(10) / 10, self.spec.asset.qty_step)
         if piece:
             self._fill(ticket, piece)
-        if order.is_stop or self._faults.chance(0.6):  # Otherwise the rest waits for its cancel.
+        # In the other cases the rest never fills, and the desk must cancel it.
+        if order.is_stop or self._faults.chance(0.6):
             self._later(ticket, random.uniform(0, 45), self._fill)
 
     def _fill(self, ticket: BookedOrder, piece: Decimal | None = None) -> None:
@@ -267,7 +268,8 @@ class Exchange:
         self.truth.traded(symbol, after - held, price, by_owner=ticket.by_owner)
         if (stake := self.truth.stakes[symbol]).ours * price <= self.spec.asset.min_value:
             stake.floor, stake.began = ZERO, len(self.tickets)
-        if ticket.is_stale:  # A stop that has fired leaves no floor, for a spin-off's shares either.
+        # Once a stop from before a corporate action fires, neither the symbol nor its successor has a floor to keep.
+        if ticket.is_stale:
             for name, heir in self.truth.stakes.items():
                 if name.startswith(symbol):
                     heir.floor, heir.may_contain = ZERO, True
@@ -288,7 +290,7 @@ class Exchange:
             self._faults.trace.append((self.now, f"  {ticket.order.client_id} is {status}"))
 
     def floor_of(self, ticket: BookedOrder, stake: Stake) -> Decimal:
-        """What the next stop must keep if this order is cancelled."""
+        """Returns the lowest price that the next stop may have if this order is cancelled."""
         counts = not ticket.by_owner and not ticket.is_stale and int(ticket.order.id[1:]) > stake.began
         return (ticket.order.stop_price or ZERO) if counts else ZERO
 

@@ -9,7 +9,7 @@ from random import Random
 from bot.core.control import Switch
 from bot.core.ports import Clock
 
-# Each fault's chance at one opportunity. A seed takes only some of them, so that none hides another.
+# Each fault's chance at one opportunity. A seed enables only some faults, so that one does not mask another.
 FAULTS = {
     "death_before_call": 0.004,
     "death_after_call": 0.004,
@@ -61,7 +61,7 @@ STRENGTHS = (0, 0, 0, 0.5, 1, 1, 1, 2)
 MEANWHILE = ("suspension", "overlapping_run", "switch_flip", "stop_fires_mid_run", "owner_acts_mid_run", "halt_mid_run")
 BEFORE_CALL, AFTER_CALL = ("death_before_call", *MEANWHILE), ("death_after_call", *MEANWHILE)
 BEFORE_WRITE, AFTER_WRITE = ("death_before_write", *MEANWHILE), ("death_after_write", *MEANWHILE)
-# What hurts most happens around an order, and those calls are few.
+# Faults are this many times likelier around an order, since those calls are few and the most dangerous.
 AROUND_AN_ORDER = 12
 
 
@@ -92,7 +92,7 @@ class Faults:
         return True
 
     def one_of(self, kinds: tuple[str, ...], where: str, weight: float = 1) -> str | None:
-        """At most one of several rare faults, for a single throw."""
+        """Draws one random number, and returns the fault among `kinds` that it selects, if any."""
         if self.calm:
             return None
         throw = self.random.random() / weight
@@ -104,7 +104,7 @@ class Faults:
 
     def count(self, kind: str, where: str) -> None:
         self.counts[kind] += 1
-        if kind != "lagging_read":  # Too many to read.
+        if kind != "lagging_read":  # Lagging reads are so common that they would flood the trace.
             self.note(f"! {kind}: {where}")
 
     def note(self, text: str) -> None:
@@ -112,7 +112,7 @@ class Faults:
 
 
 class Death(BaseException):
-    """Raised again by every later call, so that no `finally` gets to tidy up."""
+    """Simulates a killed process. Every later call raises it again, so that no `finally` block can clean up."""
 
 
 class Process:
@@ -122,15 +122,15 @@ class Process:
         self.has_bought = False
         self.dead = False
         self.suffered: list[str] = []
-        self.found_bare: set[str] = set()  # Symbols that had no stop when it started, or were losing it.
-        self.not_its_doing: set[str] = set()  # Symbols that the owner or another run changed while it ran.
-        self.overtaken_in: set[str] = set()  # Symbols in which another run sent an order while it ran.
+        self.found_bare: set[str] = set()  # Symbols whose stop was missing or being cancelled at the run's start.
+        self.not_its_doing: set[str] = set()  # Symbols that the owner or another run changed during this run.
+        self.overtaken_in: set[str] = set()  # Symbols in which another run sent an order during this run.
         self.git_is_down = False
-        self.lease_ends: datetime | None = None  # Set while it believes that it holds the lease.
-        self.left_shorting_on = False  # Whether its request to turn that off has failed.
-        self.is_surprised = False  # Whether the owner has changed the account behind its back.
-        self.switches = set(switches)  # Each value that the switch can be taken to have had during this run.
-        self.may_buy = "ACTIVE" in switches  # Whether it has been ACTIVE since this run's last buy.
+        self.lease_ends: datetime | None = None  # Set while this run believes that it holds the lease.
+        self.left_shorting_on = False  # Whether this run's request to turn shorting off has failed.
+        self.is_surprised = False  # Whether the owner traded or moved money during this run.
+        self.switches = set(switches)  # Every value that this run could validly have read from the switch.
+        self.may_buy = "ACTIVE" in switches  # Whether the switch has been ACTIVE since this run's last buy.
 
     def point(self, kinds: tuple[str, ...], where: str, weight: float = 1) -> None:
         if self.dead:

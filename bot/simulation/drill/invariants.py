@@ -1,4 +1,4 @@
-"""The promise, checked against the broker's own books. It shares no arithmetic with the rules or the ledger."""
+"""The drill's safety checks, made on the broker's own books. They share no arithmetic with the rules or the ledger."""
 
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
@@ -41,20 +41,21 @@ VIOLATIONS = {
     "BREAKER_WRONG": "A breaker tripped without a true fall, or missed one",
     "CRASH": "A run raised an error that Bullpen does not expect",
 }
-# What happened at the broker this lately may not have been in the facts that a buy was judged on.
+# A change at the broker this recent may have come after a buy was judged, so the checks allow for it.
 JUST_NOW = timedelta(seconds=60)
-# Prices in whole cents, and cash for a fraction of a share, blur the ratio by which an action divides a floor.
+# The tolerance on an adjusted floor or quantity, since prices are rounded to cents and fractions are paid in cash.
 ROUNDING = Decimal("0.999")
-NEAR_FLOOR = Decimal("0.99")  # A price this close may pass the floor while a stop is on its way.
+# A price this close to the floor may cross it while a new stop is being sent, which justifies a sale.
+NEAR_FLOOR = Decimal("0.99")
 
 
 class Wish(Struct):
-    """A sale that the owner plainly asked of this profile."""
+    """A sale that the owner asked of this profile, with no condition attached."""
 
     symbol: str
     qty: Decimal | None
     written: datetime
-    runs_before: int = 0  # How many runs there had been when the desk heard of it.
+    runs_before: int = 0  # How many runs had started when the desk received the request.
 
 
 class Invariants:
@@ -62,15 +63,17 @@ class Invariants:
         self._exchange, self._faults, self._clock, self._calendar = exchange, faults, clock, calendar
         self.violations: list[tuple[str, str]] = []
         self.intents: dict[tuple[date, str], Buy | Trim | Exit] = {}
-        self.portfolio: RandomWeights | None = None  # Its weights then stand in for the plans.
-        self.wishes: list[Wish] = []  # Those that the desk may act on.
+        # If set, orders are checked against its weights instead of `intents`.
+        self.portfolio: RandomWeights | None = None
+        self.wishes: list[Wish] = []  # The owner's requests to sell that the desk may act on.
         self.is_active = True
-        self.adopted_at = clock.now()  # What the owner traded before then counts against no daily or weekly limit.
+        self.adopted_at = clock.now()  # Trades before this time count against no daily or weekly limit.
         self.reorganized: set[str] = set()
         self.missed: dict[str, date] = {}  # The ex-date of each action that the broker did not apply.
-        # Where an order on its way met fewer shares of ours, and whether the broker had refused to forbid a short.
+        # Symbols whose shares were sold by someone else while our sale was in flight. The value is whether shorting was
+        # still on, because the broker had failed to turn it off.
         self._overdrawn: dict[str, bool] = {}
-        self._floors: dict[str, Decimal] = {}  # By order id: what a stop must keep, once it has a price.
+        self._floors: dict[str, Decimal] = {}  # By order id, the floor to check once the stop has a price.
 
     def convict(self, code: str, text: str) -> None:
         self.violations.append((code, text))
@@ -89,7 +92,7 @@ class Invariants:
             self.convict("OWNER_TOUCHED", f"{process.name} cancelled {client_id}")
 
     def sent(self, request: OrderRequest, process: Process) -> None:
-        """An order that the broker would take, as it leaves the gateway."""
+        """Checks an order as it leaves the gateway, given that the broker would accept it."""
         name, stake = request.client_id, self._exchange.truth.stakes[request.symbol]
         if request.side == "sell":
             self.note_reasons_to_sell()
@@ -114,11 +117,12 @@ class Invariants:
                 self.convict("LIMIT_BROKEN", f"{name} breaks {limit}")
 
     def accepted(self, ticket: BookedOrder, process: Process, *, is_late: bool) -> Order:
-        """Returns the broker's answer, which may show the order as it was before any fill."""
+        """Checks an accepted order. Returns the broker's response, which may show the order before any fill."""
         exchange, order = self._exchange, ticket.order
         stake = exchange.truth.stakes[order.symbol]
         twins = [t.order for t in exchange.tickets.values() if t is not ticket and t.order.client_id == order.client_id]
-        if order.is_stop and order.symbol in process.overtaken_in:  # A run without git has no lease to keep it out.
+        # A run with git down takes no lease, so two runs may reuse a rejected stop's id.
+        if order.is_stop and order.symbol in process.overtaken_in:
             twins = [twin for twin in twins if twin.status != "rejected"]
         if twins:
             self.convict("DOUBLED", f"{order.client_id} was accepted twice")
@@ -130,11 +134,11 @@ class Invariants:
             self._hold_sale_to_wishes(order, is_surprised=is_late or process.is_surprised)
         if (is_late or process.is_surprised) and order.side == "sell" and self._oversold(order.symbol):
             self._overdrawn[order.symbol] = process.left_shorting_on
-        # After hours nothing can be sold, and the owner's buy bars all but a trailing stop.
+        # A stop cannot always keep its floor: after hours no sale is possible, and the owner's buy bars a fixed stop.
         is_barred = any(t.by_owner and t.order.side == "buy" for t in exchange.live_in(order.symbol))
         is_above = stake.floor < exchange.prices[order.symbol]
         can_keep = (is_above or not is_barred) if exchange.is_open() else (is_above and not is_barred)
-        # Until the open nobody can say that the broker has missed an action, or what its floor has become.
+        # Before the open the desk cannot know that the broker missed an action, so the floor is not checked.
         is_unsure = self.missed.get(order.symbol) == self._calendar.day_of(self._clock.now()) and not exchange.is_open()
         if order.is_stop and can_keep and not is_late and not is_unsure:
             self._floors[order.id] = stake.floor
@@ -161,7 +165,7 @@ class Invariants:
             self.portfolio.note_prices()
 
     def before_adoption(self) -> None:
-        """A new ledger takes only shares under a stop of ours for the desk's, and counts no earlier trade."""
+        """Updates the truth for a new ledger, which takes only shares under our stops as the desk's."""
         exchange, self.adopted_at = self._exchange, self._clock.now()
         for symbol, qty in self.bare().items():
             if symbol not in exchange.truth.handed_over and not exchange.spec.venue.hides_owners_holdings:
@@ -169,15 +173,18 @@ class Invariants:
                 stake.ours, stake.owners = stake.ours - qty, stake.owners + qty
 
     def forget_floors(self) -> None:
-        """A broker lists no cancelled stop by position, so its floor is lost with the ledger's record of it."""
+        """Stops holding the desk to its floors, which only the lost ledger knew: the broker cannot supply them."""
         for stake in self._exchange.truth.stakes.values():
-            stake.may_contain |= stake.floor > 0  # A ledger that is behind may still hold an older one.
+            stake.may_contain |= stake.floor > 0  # A rewound ledger may hold an older floor, and sell because of it.
             stake.floor = ZERO
         for ticket in self._exchange.live.values():
             ticket.is_unrecorded = True
 
     def note_reasons_to_sell(self) -> None:
-        """A reason lasts, since an exit that was cut short is finished later at any price."""
+        """Notes which holdings may now be sold.
+
+        The permission lasts, as an interrupted exit is finished at any price.
+        """
         exchange, cut_pct = self._exchange, self._exchange.spec.limits.loss_cut_pct
         for symbol, stake in exchange.truth.stakes.items():
             if stake.ours > 0:
@@ -191,7 +198,7 @@ class Invariants:
         return max(selling - self._exchange.truth.stakes[symbol].ours, ZERO)
 
     def bare(self) -> dict[str, Decimal]:
-        """The desk's shares that neither a stop nor a sale holds, apart from dust."""
+        """Returns the desk's shares that no stop or sale covers, apart from amounts too small to trade."""
         exchange, asset, bare = self._exchange, self._exchange.spec.asset, {}
         for symbol, (held, _) in exchange.balances[-1].held.items():
             stake, tickets = exchange.truth.stakes[symbol], exchange.live_in(symbol)
@@ -223,7 +230,7 @@ class Invariants:
             if symbol in excused or not stake.dearest or exchange.is_blocked or not exchange.trades(symbol):
                 continue
             price = exchange.prices[symbol]
-            # A point's grace, since fees make the ledger's cost differ a little from the broker's.
+            # One percentage point is allowed, since fees make the ledger's cost differ a little from the broker's.
             due = price < stake.cheapest * (99 - exchange.spec.most("loss_cut_pct")) / 100
             if due and (stake.ours - asset.qty_step) * price > asset.min_value:
                 self.convict("LOSS_NOT_CUT", f"{process.name} left {symbol} at {price}, bought at {stake.cheapest:.2f}")
@@ -248,7 +255,7 @@ class Invariants:
             self.convict("DOUBLED", f"{len(buys)} buys of {symbol} come to {_at_most(buys)}, beyond the plan")
 
     def _hold_sale_to_plans(self, symbol: str) -> None:
-        """Over all days, since a trim that was cut short is finished on the next."""
+        """Checks that planned sales do not exceed the plans. It sums all days, as a trim can finish on the next day."""
         intents = [intent for intent in self.intents.values() if intent.symbol == symbol]
         orders = [ticket.order for ticket in self._exchange.tickets.values() if ticket.order.symbol == symbol]
         sold = _at_most([order for order in orders if purpose_of(order.client_id) == "p"])
@@ -269,7 +276,7 @@ class Invariants:
             self.convict("UNASKED_SALE", f"requests for {asked} {symbol} came to {sold}")
         written = max(wish.written for wish in wishes)
         newer = sum(t.order.filled_qty for t in tickets if t.order.side == "buy" and t.versions[0][0] > written)
-        # Any other sale since then may have taken the newer shares.
+        # A stop or another sale since the request may have taken the newer shares, so those sales are added back.
         fills = (fill for fill in self._exchange.executions if fill.symbol == symbol and fill.side == "sell")
         asked_for = {t.order.id for t in tickets if purpose_of(t.order.client_id) == "r"}
         gone = sum(fill.qty for fill in fills if fill.at > written and fill.order_id not in asked_for)
@@ -281,7 +288,8 @@ class Invariants:
         exchange, symbol, now = self._exchange, request.symbol, self._clock.now()
         books, prices = exchange.balances[-1], exchange.prices
         value, equity = request.qty * (request.limit_price or prices[symbol]), exchange.equity()
-        if self.portfolio:  # A batch of buys is judged as a whole, before any of its fees is paid.
+        # A batch of buys is judged before any of its fees is paid, so this run's fees are added back.
+        if self.portfolio:
             equity += sum(fill.fee_qty * fill.price for fill in exchange.executions if fill.at >= process.started)
         buying = dict.fromkeys(SECTORS, ZERO)
         for ticket in exchange.live.values():

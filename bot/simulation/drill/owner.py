@@ -21,8 +21,8 @@ class Owner:
         self._exchange, self._faults, self._remote = exchange, faults, remote
         self.status = "ACTIVE"
         self.acks: list[str] = []
-        self._ledgers: list[dict[str, bytes]] = []  # As each earlier wake-up left it.
-        self.sound_ledger: dict[str, bytes] | None = None  # Set while the stored one is damaged.
+        self._ledgers: list[dict[str, bytes]] = []  # The ledger's files after each earlier wake-up.
+        self.sound_ledger: dict[str, bytes] | None = None  # The undamaged ledger, kept while the stored one is damaged.
         self.write_control()
 
     def write_control(self, status: Switch | str | None = None) -> None:
@@ -57,7 +57,7 @@ class Owner:
         self._order(symbol, "buy", "limit", self._faults.random.randint(5000, 12_000) // price, limit_price=price)
 
     def sell(self, symbol: str = "") -> None:
-        """Half of the owner's shares, or else the whole position, after cancelling whatever holds it."""
+        """Sells half of the owner's shares, or else cancels the symbol's orders and sells the whole position."""
         exchange, held = self._exchange, self._exchange.balances[-1].held
         symbol = symbol or self._faults.random.choice(list(held or SECTORS))
         if symbol not in held or not exchange.is_open():
@@ -92,13 +92,13 @@ class Owner:
         return bool(self._ledgers)
 
     def rewind_ledger(self) -> None:
-        """Mostly by one wake-up, as a revert does."""
+        """Restores an earlier ledger, usually that of the previous wake-up, as a git revert would."""
         if not self.sound_ledger and (last := len(self._ledgers) - 1):
             del self._ledgers[last if self._faults.chance(0.6) else self._faults.random.randint(1, last) :]
             self._push_ledger(self._ledgers[-1])
 
     def damage_ledger(self) -> None:
-        """One line is cut short, often the very first."""
+        """Truncates one line of the ledger, often the first."""
         if self.sound_ledger:
             return
         self.sound_ledger = ledger = self.stored_ledger()

@@ -44,7 +44,7 @@ def choose(briefing: Briefing, prices: dict[str, Decimal], step: Decimal, random
 
 
 def forge(desk: Desk) -> tuple[Packet, Plan | None]:
-    """A plan of weights that no strategy gave."""
+    """Forges a plan that claims to be the strategy's weights, which the desk must refuse."""
     name, profile, now = desk.plan_store.next_id(desk.today()), desk.profile.name, desk.clock.now()
     packet = Packet(version=2, id=name, profile=profile, decided_at=now, engine=WEIGHTS_ENGINE, studies=[])
     weights = [Weight(action="weight", symbol=symbol, weight=0.19) for symbol in desk.universe.instruments]

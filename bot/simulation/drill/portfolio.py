@@ -1,4 +1,4 @@
-"""A strategy that gives random weights, and the checks that hold a portfolio's orders to them by the broker's books."""
+"""A strategy of random weights, and the checks that a portfolio's orders at the broker follow those weights."""
 
 from collections.abc import Iterator
 from datetime import date, datetime
@@ -17,12 +17,12 @@ from bot.simulation.drill.venue_spec import SECTORS
 if TYPE_CHECKING:
     from bot.research.strategies.views import BookView, MarketView
 
-LEEWAY = Decimal("0.02")  # Fees, and a fill that a read has yet to show, move the equity a little.
+LEEWAY = Decimal("0.02")  # The tolerance on a weight, since fees and unseen fills move the equity a little.
 CAPS_ON_WEIGHTS = ("position_pct", "risk_at_stop_pct", "sector_pct", "cash_floor_pct")
 
 
 class RandomWeights:
-    """It ignores the limits. It gives the same answer all day, and on some days asks for no change."""
+    """A strategy that ignores the limits, gives the same answer all day, and on some days asks for no change."""
 
     def __init__(self, seed: int, exchange: Exchange, calendar: Calendar) -> None:
         self._seed, self._exchange, self._calendar = seed, exchange, calendar
@@ -48,7 +48,7 @@ class RandomWeights:
             self._is_deciding, self._decided_at = False, now
 
     def note_prices(self) -> None:
-        """A sale that was cut short is finished later at any price."""
+        """Tracks the fewest shares that each weight has called for, as an interrupted sale is finished at any price."""
         equity = self._exchange.equity()
         for symbol, price in self._exchange.prices.items():
             for weight in self._in_force(symbol):
@@ -56,7 +56,7 @@ class RandomWeights:
                 self._fewest[symbol] = min(wanted, self._fewest.get(symbol, wanted))
 
     def _in_force(self, symbol: str) -> list[Decimal]:
-        """Today's weight, or else any earlier one, since a decision can be lost with its run."""
+        """Returns today's weight, or else all earlier ones, since a crash can lose the latest decision."""
         today = self._given.get(self._calendar.day_of(self._exchange.now))
         return [Decimal(weights.get(symbol, 0)) for weights in ([today] if today else self._given.values())]
 

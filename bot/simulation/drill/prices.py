@@ -1,4 +1,4 @@
-"""The drill's feed: the exchange's own prices, after a made-up rise that puts every symbol through the screen."""
+"""The drill's feed: the exchange's own prices, after a made-up rise so that the strategy shortlists every symbol."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, timedelta

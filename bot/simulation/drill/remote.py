@@ -20,10 +20,10 @@ class Clone(Struct, eq=False):
 
 
 class SimulatedRemote(Struct):
-    files: dict[str, bytes]  # Replaced, never changed, so that a clone can keep what it fetched.
+    files: dict[str, bytes]  # This dict is replaced and never mutated, so that a clone can keep the version it fetched.
     holder: Clone | None = None
     expires: datetime | None = None
-    events: int = 0  # Kept with the lease, so it outlives a rewind of the files.
+    events: int = 0  # The ledger's length. It is stored with the lease, so it survives a rewind of the files.
 
 
 class CloneStore(Store):
@@ -76,7 +76,8 @@ class CloneStore(Store):
     def lease(self, name: str) -> Iterator[None]:
         remote = self._remote
         self._reach(("failed_fetch",), "the lease")
-        # A holder in this clone is dead, or it would have the clone's OS lock.
+        # A lease held by this same clone is free to take: its holder must be dead, or it would have the clone's OS
+        # lock.
         if remote.holder not in (None, self._clone) and remote.expires and self._clock.now() < remote.expires:
             raise LeaseBusy(f"another run holds the lease {name}")
         remote.holder = self._clone
@@ -114,11 +115,11 @@ class CloneStore(Store):
     def _reach(self, faults: tuple[str, ...], where: str) -> None:
         self._process.point(BEFORE_WRITE, where)
         if self._process.git_is_down or self._process.suffers(faults, where):
-            self._process.git_is_down |= self._faults.chance(0.5)  # For the rest of the run.
+            self._process.git_is_down |= self._faults.chance(0.5)  # Half of the failures last for the rest of the run.
             raise NotStored("the remote cannot be reached")
 
     def _follow(self) -> None:
-        """Unpushed lines are given up once another run has carried the ledger on."""
+        """Fetches the remote's files, and discards unpushed writes if another run has extended the ledger."""
         clone, files = self._clone, self._remote.files
         if clone.unpushed and any(files[path] != clone.fetched.get(path) for path in files if "/ledger/" in path):
             clone.unpushed = {}

@@ -1,4 +1,4 @@
-"""Holds what the desk reports against the truth: its breakers after each run, and its books and return at the end."""
+"""Checks the desk's reports against the truth: its breakers after each run, and its books and return at the end."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -13,7 +13,7 @@ from bot.ledger.ledger import Ledger
 from bot.simulation.drill.exchange import Exchange
 from bot.simulation.drill.venue_spec import SECTORS
 
-ROUNDING = Decimal(10)  # In dollars: a price that a corporate action divides is rounded to the cent.
+ROUNDING = Decimal(10)  # The tolerance in dollars, since a price is rounded to the cent after a corporate action.
 ROUNDING_PCT = Decimal("0.02")
 LONGEST_ADOPTION = timedelta(hours=1)  # A run can be suspended between reading the account and recording it.
 BREAKERS = {"SHOCK_BREAKER": "shock_breaker_pct", "DRAWDOWN_BREAKER": "drawdown_breaker_pct"}
@@ -23,7 +23,7 @@ Violations = Iterator[tuple[str, str]]
 def falls_pct(
     exchange: Exchange, calendar: Calendar, breaker: str, book: Book | None = None
 ) -> tuple[Decimal, Decimal]:
-    """The least and the most that the account can be said to have fallen, from where this breaker measures."""
+    """Returns the lower and upper bounds on the account's true fall, measured as this breaker measures it."""
     truth = exchange.truth
     if breaker == "SHOCK_BREAKER":
         worst, best = truth.return_pct(truth.last_close(calendar.at(calendar.day_of(exchange.now))))
@@ -49,11 +49,11 @@ def false_alarms(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Viol
 
 def missed_alarms(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Violations:
     if any(isinstance(entry.event, DayClosed) for entry in ledger.recorded):
-        return  # The guard came before that close. A buy is still held to the shock breaker.
+        return  # This run checked its breakers before it recorded that close, so they used an older baseline.
     book = ledger.book
     eve = calendar.shift(calendar.day_of(exchange.now), -1).day
     if not exchange.spec.keeps_last_equity and not (book.last_close and book.last_close.day == eve):
-        return  # Until that close is recorded, nothing is known to measure from, and nothing is bought.
+        return  # Without the previous close the breakers have no baseline, and the desk buys nothing.
     for code, limit in BREAKERS.items():
         if not book.alert(code) and (fall := falls_pct(exchange, calendar, code, book)[0]) > exchange.spec.most(limit):
             yield "BREAKER_WRONG", f"{code} did not trip on a fall of at least {fall:.2f}%"
@@ -61,7 +61,8 @@ def missed_alarms(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Vio
 
 def wrong_books(exchange: Exchange, book: Book) -> Violations:
     theirs, stakes = exchange.balances[-1], exchange.truth.stakes
-    step = exchange.spec.asset.qty_step  # A fee in a coin leaves parts of one, which a client may leave out.
+    # Quantities are compared in whole steps, as a fee paid in coins leaves smaller remainders.
+    step = exchange.spec.asset.qty_step
     if book.cash != theirs.cash:
         yield "BOOKS_DIFFER", f"the ledger has ${book.cash} and the broker ${theirs.cash}"
     for symbol in exchange.prices:
@@ -72,13 +73,13 @@ def wrong_books(exchange: Exchange, book: Book) -> Violations:
 
 
 def wrong_return(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Violations:
-    """A delisted holding may count at its last price until the owner has accepted the loss."""
+    """Checks the reported profit and return. A delisted holding may keep its last price until the owner's ACK."""
     truth, opened = exchange.truth, ledger.book.opened_at
     reported = measure([entry.event for entry in ledger.history.whole().entries()], SECTORS)
     if not reported or not opened:
         return
     last = truth.last_close(calendar.at(reported.last_day + timedelta(days=1)))
-    # The opening's equity was read at some moment of the run that recorded it.
+    # The opening equity was read at an unknown moment of the first run, so each possible start is tried.
     marks = [index for index, mark in enumerate(truth.marks[: last + 1]) if mark.at <= opened]
     starts = [index for index in marks if index == marks[-1] or truth.marks[index + 1].at > opened - LONGEST_ADOPTION]
     held = exchange.balances[-1]
@@ -87,7 +88,8 @@ def wrong_return(exchange: Exchange, calendar: Calendar, ledger: Ledger) -> Viol
         profit, (least, most) = truth.marks[last].profit - truth.marks[start].profit, truth.return_pct(start, last)
         excess = Decimal(reported.profit) - profit
         is_in_range = unwritten or least - ROUNDING_PCT <= reported.return_pct <= most + ROUNDING_PCT
-        if -ROUNDING <= excess <= ROUNDING + 2 * unwritten and is_in_range:  # Its last close may have been higher.
+        # A delisted holding gets twice its value as margin, since its last close may have been higher.
+        if -ROUNDING <= excess <= ROUNDING + 2 * unwritten and is_in_range:
             return
     told = f"${reported.profit:,.2f} and {reported.return_pct:.2f}%"
     yield "RETURN_WRONG", f"the desk reports {told}, but made ${profit:,.2f}: {least:.2f}% to {most:.2f}%"

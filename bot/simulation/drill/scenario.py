@@ -1,4 +1,4 @@
-"""One seed: an account with a past, two trading days of wake-ups under faults, and a last run in peace."""
+"""Plays one seed: an account with holdings, two trading days of wake-ups under faults, and a last run with none."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -30,7 +30,7 @@ from bot.simulation.drill.world import World, fixtures
 
 TRADING_DAYS = 2
 EQUITY = 100_000
-AGE = timedelta(days=20)  # Of the holdings that the account starts with.
+AGE = timedelta(days=20)  # The age of the holdings that the account starts with.
 SALES = {"loss_cut": "loss_cuts", "containment": "containments", "stop": "stop_fills", "requested": "requested_sales"}
 
 
@@ -79,9 +79,11 @@ def _begin(seed: int, spec: VenueSpec) -> World:
         world = World(exchange, faults, clock)
         if spec.is_portfolio:
             world.invariants.portfolio = RandomWeights(seed, exchange, calendar)
-            faults.chances["switch_flip"] *= 4  # A halt amid a batch is too rare to leave to chance.
+            # A change of the switch during a batch of orders would otherwise be too rare.
+            faults.chances["switch_flip"] *= 4
             faults.note(f"a portfolio, with these limits off: {[name for name, value in spec.limits if not value]}")
-        # Without the broker's last equity, only a ledger that saw the last close can keep the shock breaker.
+        # Most seeds start with a ledger. It is required where the broker reports no previous equity, since the shock
+        # breaker then needs the ledger's last close.
         if not spec.keeps_last_equity or faults.chance(0.6):
             world.run("guard")
             world.owner.remember_ledger()
@@ -89,7 +91,7 @@ def _begin(seed: int, spec: VenueSpec) -> World:
 
 
 def _give_past(exchange: Exchange, faults: Faults, symbol: str, today: date) -> None:
-    """The desk bought the holding under an earlier ledger, or it is the owner's, who may have handed it over."""
+    """Makes a starting holding either the desk's, bought under an earlier ledger, or the owner's."""
     spec, (qty, cost) = exchange.spec, exchange.balances[0].held[symbol]
     has_stop, stake = faults.chance(0.7), exchange.truth.stakes[symbol]
     if has_stop or spec.venue.hides_owners_holdings:
@@ -108,7 +110,7 @@ def _give_past(exchange: Exchange, faults: Faults, symbol: str, today: date) -> 
 
 
 def _reorganize(world: World, ex_date: date) -> None:
-    """The feed hears of it only on the day, since a desk that knew would have sold and left nothing to test."""
+    """Applies a random corporate action, announced only on its day, or the desk would have sold beforehand."""
     exchange, faults = world.exchange, world.faults
     world.pass_time(world.calendar.at(ex_date, time(4)))
     held, spared = exchange.balances[-1].held, world.invariants.reorganized | exchange.delisted
@@ -153,7 +155,7 @@ def _between_wake_ups(world: World) -> None:
         }
     for kind, happen in happenings.items():
         where = symbol if kind in ("halt", "untradable", "delisting") else "between wake-ups"
-        # A rewind can do harm mostly after a trim, which is too rare to leave to chance.
+        # A rewind is most dangerous after a trim, which it could cause to be repeated, so it is made likelier then.
         if faults.strikes(kind, where, 5 if kind == "rewound_ledger" and world.invariants.has_trimmed_today() else 1):
             happen()
     world.let_reads_catch_up()
@@ -195,7 +197,7 @@ def _trade_day(world: World, session: Session, commands: OwnersMessages) -> None
         world.pass_time(window.due + timedelta(minutes=late))
         _between_wake_ups(world)
         commands.before_wake_up()
-        # A workflow runs the steps apart, and a cron job runs them together.
+        # Half of the mornings run only the guard step, as a workflow does. The rest run all steps, as a cron job does.
         step: Step | None = "guard" if window.routine == "premarket" and faults.chance(0.5) else None
         ended = world.run(step)
         if faults.strikes("repeated_wake_up", window.routine, 1 if ended else 3):
@@ -242,7 +244,7 @@ def _finish(world: World) -> None:
 
 
 def _exercised(world: World) -> Counter[str]:
-    """What the gateway really did, by the broker's books."""
+    """Counts the kinds of order that the gateway really placed, going by the broker's books."""
     exchange, counts = world.exchange, world.counts
     for ticket in exchange.tickets.values():
         (placed, _), order, (ended, _) = ticket.versions[0], ticket.order, ticket.versions[-1]

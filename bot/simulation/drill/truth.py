@@ -13,21 +13,22 @@ from msgspec import Struct
 
 from bot.core.money import ONE, ZERO
 
-# A return is earned on a morning's equity plus the day's deposits, which no single moment need have shown.
+# The margin on the range of equity. A day's return is earned on the morning's equity plus that day's deposits, a sum
+# that the account may never have shown.
 LEEWAY = Decimal("1.05")
 
 
 class Stake(Struct):
-    """The shares of one symbol."""
+    """One symbol's shares by who owns them, and what the desk may do with its part."""
 
     ours: Decimal = ZERO  # Negative after a sale of the desk's that went beyond its shares.
     owners: Decimal = ZERO
     cheapest: Decimal = ZERO  # The average cost lies between these two, however it is reckoned.
     dearest: Decimal = ZERO
-    floor: Decimal = ZERO  # The highest stop that was cancelled.
-    began: int = 0  # How many orders there had been when the desk last held none.
-    may_cut: bool = False  # Whether the price has been at the loss cut.
-    may_contain: bool = False  # Whether it has been unable to keep a stop.
+    floor: Decimal = ZERO  # The highest price of a cancelled stop, below which no new stop may start.
+    began: int = 0  # The number of orders at the time when the desk last held no shares. Earlier stops set no floor.
+    may_cut: bool = False  # Whether the price has ever reached the loss cut, which justifies that sale.
+    may_contain: bool = False  # Whether a stop was ever impossible to place, which justifies a sale.
 
     def paid(self, price: Decimal) -> None:
         is_first = self.ours + self.owners <= 0
@@ -41,7 +42,7 @@ class Stake(Struct):
 
 class ProfitMark(Struct, frozen=True):
     at: datetime
-    profit: Decimal  # Since the seed began.
+    profit: Decimal  # The cumulative profit since the seed began.
     is_close: bool = False
 
 
@@ -55,7 +56,8 @@ class Truth:
     def hand_over(self, symbol: str) -> None:
         self.handed_over.add(symbol)
         if (stake := self.stakes[symbol]).owners:
-            stake.may_contain |= stake.floor > 0  # The floor binds them only if a run sees them soon enough.
+            # The desk may or may not apply the old floor to these shares, so either is allowed.
+            stake.may_contain |= stake.floor > 0
             stake.ours, stake.owners, stake.floor = stake.ours + stake.owners, ZERO, ZERO
 
     def traded(self, symbol: str, qty: Decimal, price: Decimal, *, by_owner: bool) -> None:
@@ -80,7 +82,7 @@ class Truth:
         return max((index for index, mark in enumerate(self.marks) if mark.is_close and mark.at <= before), default=0)
 
     def return_pct(self, first: int, last: int = -1) -> tuple[Decimal, Decimal]:
-        """The least and the most that the return between two marks can be, however moved money is timed in a day."""
+        """Returns bounds on the return between two marks, whatever the time of day of any deposit or withdrawal."""
         marks = self.marks[first : last % len(self.marks) + 1]
         ends = [marks[0], *(mark for mark in marks if mark.is_close), marks[-1]]
         days = [

@@ -38,11 +38,11 @@ MAY_BE_OFF = [name for name, _ in LIMITS if name.endswith(("_pct", "_a_week")) a
 class VenueSpec(Struct, frozen=True):
     market: Market
     venue: Venue
-    asset: Asset  # The steps and the minimum of every symbol.
+    asset: Asset  # The quantity step, price tick and minimum order, which all symbols share.
     id_reuse: float  # The share of seeds in which a finished order's id is accepted again.
     stop_life_days: int | None = None
-    buy_fee: Decimal = ZERO  # A fraction, taken in the asset.
-    sell_fee: Decimal = ZERO  # A fraction, taken in cash.
+    buy_fee: Decimal = ZERO  # The fee as a fraction of a buy, paid in the asset bought.
+    sell_fee: Decimal = ZERO  # The fee as a fraction of a sale, paid in cash.
     keeps_last_equity: bool = True
     requests_a_minute: int | None = None
     never: frozenset[str] = frozenset()  # Faults that cannot happen at this venue.
@@ -61,7 +61,7 @@ class VenueSpec(Struct, frozen=True):
         return replace(self, limits=LIMITS.model_copy(update=off), is_portfolio=True)
 
     def most(self, limit: str) -> Decimal:
-        """A limit that is off is one that nothing reaches."""
+        """Returns the named limit, or infinity if it is off."""
         return Decimal(getattr(self.limits, limit) or "Infinity")
 
     def profile(self) -> Profile:
@@ -70,7 +70,7 @@ class VenueSpec(Struct, frozen=True):
         return Profile(NAME, file, agents)
 
 
-# Alpaca does not say whether a finished order frees its id, so both are drilled.
+# Alpaca does not document whether a finished order's id can be used again, so half of the seeds allow it.
 ALPACA = VenueSpec(
     STOCKS,
     Venue("drill", applies_splits=False, read_lag_s=10, refuses_wash=True),
@@ -87,7 +87,8 @@ BINANCE = VenueSpec(
     buy_fee=Decimal("0.001"),
     sell_fee=Decimal("0.001"),
     keeps_last_equity=False,
-    # Its client counts only what the desk's own orders traded, and a coin has no issuer.
+    # These faults do not apply: the Binance client sees only the desk's own trades, and coins have no corporate
+    # actions.
     never=frozenset(
         {"hand_buy", "hand_sale", "pending_buy", "owners_stop", "hand_over", "owner_acts_mid_run", "transfer"}
         | {"corporate_action", "delisting", "halt", "halt_mid_run", "untradable", "blocked_account"}

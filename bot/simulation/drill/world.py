@@ -30,16 +30,16 @@ from bot.simulation.drill.remote import Clone, CloneStore, SimulatedRemote
 from bot.simulation.drill.reported import false_alarms, missed_alarms
 from bot.simulation.drill.venue_spec import SECTORS, UNIVERSE
 
-# After one of these, a run may fail at anything.
+# A run that suffers one of these faults is excused from placing stops and cutting losses.
 DISABLING = frozenset({"suspension", "stalled_order", "failed_read", "lease_refused"})
-# A broker that turns down more orders than this in one run takes no stop from anyone.
+# A run with more rejections or HTTP errors than this is excused from placing stops.
 REJECTIONS_BORNE = 2
 HALT_HEARD_S = 5  # A batch may go on for this long after the switch has changed.
 
 
 @cache
 def fixtures(market: Market) -> tuple[Calendar, Screen]:
-    """What no run changes, and what is too slow to make for each."""
+    """Returns the calendar and the price screen, which are cached because they are constant and slow to build."""
     calendar = Calendar(market)
     feed = DrillFeed({}, CENT, SimulatedClock(calendar.at(FIRST_DAY)))
     return calendar, Screen(feed, [*SECTORS, *map(successor_of, SECTORS)], calendar, FIRST_DAY)
@@ -61,10 +61,10 @@ class World:
         self.refusals: Counter[str] = Counter()
         self._running: list[Process] = []
         self._last_clone = Clone()
-        self._session = self.calendar.shift(self.calendar.day_of(clock.now()) - DAY, 1)  # The next one to close.
+        self._session = self.calendar.shift(self.calendar.day_of(clock.now()) - DAY, 1)  # The next session to close.
         self._closing_equity = exchange.last_equity
-        self._switches: set[Switch] = {"ACTIVE"}  # What the switch can be taken for now.
-        self._since_noted: set[Switch] = {"PAUSED", "ACTIVE"}  # What it has been since a run could take note of it.
+        self._switches: set[Switch] = {"ACTIVE"}  # The values that a run may validly read from the switch now.
+        self._since_noted: set[Switch] = {"PAUSED", "ACTIVE"}  # The switch's values since a run last recorded it.
 
     def desk(self, process: Process, clone: Clone) -> Desk:
         exchange, faults, clock = self.exchange, self.faults, self.clock
@@ -83,7 +83,7 @@ class World:
         return Process(name, self.faults, self._switches, self._meanwhile)
 
     def run(self, step: Step | None = None) -> bool:
-        """One wake-up, judged. False when it did not get to its end."""
+        """Runs one wake-up and checks its effects. Returns False if it died or raised an error."""
         self.counts["runs"] += 1
         process, clone = self.process(f"run {self.counts['runs']}"), Clone()
         if not self._running:
@@ -119,7 +119,7 @@ class World:
         if not process.dead and DISABLING.isdisjoint(process.suffered) and rejections <= REJECTIONS_BORNE:
             in_hours = was_open and self.exchange.is_open()
             had_to_mend = "PAUSED" not in process.switches and "unadopted" not in process.suffered
-            # After hours a run goes by the ledger, where a run that is stalled without git can have written nothing.
+            # After hours a run relies on the ledger, which lacks the orders of a run that is stalled with git down.
             if not (was_open or error or desk.ledger.recorded) and any(other.git_is_down for other in self._running):
                 had_to_mend = False
             self.counts["runs_judged_for_cover"] += had_to_mend
@@ -170,7 +170,7 @@ class World:
             self.invariants.forget_floors()
 
     def pass_time(self, until: datetime) -> None:
-        """Prices move only here, and only in market hours."""
+        """Advances the clock and, in market hours, moves the prices at random. Nothing else moves them at random."""
         exchange, random = self.exchange, self.faults.random
         self.clock.moment = until = max(until, self.clock.now())
         exchange.settle()
@@ -188,7 +188,7 @@ class World:
         self.let_reads_catch_up()
 
     def let_reads_catch_up(self) -> None:
-        """No run could know sooner what has just happened."""
+        """Waits out the broker's read lag, so that the next run can see what has just happened."""
         self.clock.sleep(self.exchange.spec.venue.read_lag_s)
 
     def _close_sessions(self, now: datetime) -> None:
@@ -207,7 +207,7 @@ class World:
         self._write_status(switch, {switch})
 
     def mistype_switch(self) -> None:
-        """It then counts as PAUSED if it was so before, which a desk knows only if a run has seen that."""
+        """Writes an invalid STATUS. It counts as RISK_OFF, or as PAUSED if the last run recorded that."""
         self._write_status("ACTVE", {"PAUSED" if each == "PAUSED" else "RISK_OFF" for each in self._since_noted})
 
     def _write_status(self, status: str, switches: set[Switch]) -> None:

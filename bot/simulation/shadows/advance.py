@@ -1,6 +1,7 @@
-"""Brings a profile's saved record of skill up to the ledger's last close. Any split of the days gives the same record.
+"""Advances a profile's stored record of skill to the ledger's last close, with the same result in one step or many.
 
-A debate's record is its shadow books. A portfolio's is its timing, and its shadow books wait in cash meanwhile.
+A profile that debates is measured against shadow books, which are simulated rival accounts. A portfolio is measured by
+its timing, and its shadow books stay in cash meanwhile.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -71,7 +72,7 @@ def work_out(
     most_days: int = MOST_DAYS_A_REVIEW,
     on_day: Callable[[], object] = lambda: None,
 ) -> Callable[[], None]:
-    """Writes nothing, and so needs no lease. Returns the function that saves the books.
+    """Computes the new record without writing, so it needs no lease. Returns the function that saves the record.
 
     `entries` are the whole ledger. `pickers` counts only when the books are new.
     """
@@ -123,9 +124,9 @@ def work_out(
 
 
 def _advance_timing(desk: Desk, saved: TimingRecord | None, days: list[AgentsDay]) -> TimingRecord | None:
-    """None if there is nothing new. A weight earns from the first open after it was written, to the next open."""
+    """Extends the timing record, or returns None if no day is new. A weight earns open to open, once it is decided."""
     since = saved.day if saved else date.min
-    # After a spell as a debate, the feed may have no prices for the last days of the spell as a portfolio before it.
+    # Only the latest period as a portfolio is judged, since the feed may lack prices for an earlier one.
     start = max((at + 1 for at, each in enumerate(days) if each.weights is None), default=0)
     if not (new := [each for each in days[start:] if each.day >= since])[1:]:
         return None
@@ -146,7 +147,7 @@ def _advance_timing(desk: Desk, saved: TimingRecord | None, days: list[AgentsDay
 
 
 def _require_prices(desk: Desk, bars: Mapping[str, Bars], days: Sequence[AgentsDay]) -> date:
-    """Returns the first day on which the universe has a price."""
+    """Raises Unavailable if any of `days` lacks prices. Returns the first day on which the universe has a price."""
     priced = {day for symbol in desk.universe.instruments if symbol in bars for day in bars[symbol].days.tolist()}
     if missing := next((each.day for each in days if each.day.toordinal() not in priced), None):
         raise Unavailable(f"the feed has no prices of the universe for {missing}")
@@ -167,7 +168,7 @@ def _prices(desk: Desk, symbols: Collection[str], days: Sequence[AgentsDay]) -> 
 def _run_heuristic(
     desk: Desk, market: SimulatedMarket, saved: SavedAccount | None, cash: Decimal
 ) -> tuple[SavedAccount, dict[date, Decimal]]:
-    """The heuristic's book is a backtest that is carried on. Returns its account, and its equity at each close."""
+    """Continues the heuristic's shadow book as a backtest. Returns its account, and its equity at each close."""
     profile = replace(desk.profile, agents=desk.profile.agents.model_copy(update={"provider": "heuristic"}))
     symbols = desk.universe.instruments
     # The strategy may ask for a longer history, for other symbols and for filings, which only the desk's feed has.
@@ -186,7 +187,7 @@ def _accounts(desk: Desk, market: SimulatedMarket, starts: Sequence[SavedBook]) 
 
 
 def _trade(accounts: list[SimulatedAccount], today: AgentsDay | None) -> None:
-    """On a day that the ledger never closed, only the stops and the exits work."""
+    """Trades one day in each shadow book. Without `today`, the agents' decisions, only stops and exits are run."""
     replay, *pickers = accounts
     market = replay.market
     for account in accounts:

@@ -1,4 +1,4 @@
-"""The replay makes the agents' planned trades. Each picker then makes the same trades in symbols drawn by lot."""
+"""Copies the agents' trades: exactly in the replay book, and in randomly drawn symbols for each random picker."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
@@ -24,7 +24,7 @@ from bot.simulation.shadows.picker import terms_of
 from bot.simulation.shadows.signals import Signals
 
 PLACES = Decimal("0.000001")
-# What stood in the agents' way that no simulated account has: the owner, the broker and the hour of the real order.
+# Facts that every shadow book copies from the agents' real buy, since they concern the owner, the broker or the hour.
 _OF_THE_DESK = (
     "switch",
     "account_verified",
@@ -36,7 +36,8 @@ _OF_THE_DESK = (
     "split_pending",
     "owners_qty",
 )
-_OF_THE_SYMBOL = ("min_price", "needs_earnings", "earnings")  # The replay takes these as they were known on the day.
+# Facts that only the replay book copies, as known on that day.
+_OF_THE_SYMBOL = ("min_price", "needs_earnings", "earnings")
 _FOR_ANY_SYMBOL = frozenset({*BREAKERS, "NEW_POSITIONS"})
 
 
@@ -70,7 +71,7 @@ class _Copier(Buyer):
 
 
 def sell_orphans(account: SimulatedAccount, agents_hold: frozenset[str]) -> None:
-    """The agents review only what they hold, so a holding whose twin they have sold is sold at its review date."""
+    """Sells, at its review date, each holding that copies a symbol which the agents no longer hold or review."""
     today = account.market.session.day
     for symbol, holding in list(account.book.holdings.items()):
         if (terms := terms_of(holding)).review_date <= today and terms.plan_id not in agents_hold:
@@ -101,13 +102,13 @@ def copy_trades(signals: Signals, replay: SimulatedAccount, pickers: Sequence[Si
             order = _by_lot(symbols, f"{number} {market.session.day} {symbol}")
             holdings, buyer = picker.book.holdings, _Copier(picker, copied)
             twins = [own for own, holding in holdings.items() if adds and terms_of(holding).plan_id == symbol]
-            # A picker that is refused draws again, since it is to trade as often as the agents did.
+            # A picker whose buy is refused draws another symbol, so that it trades as often as the agents did.
             drawn = chain(twins, (each for each in order if each not in holdings))
             buyer.buy_first(map(targets, drawn), share * buyer.portfolio.equity)
 
 
 def _by_lot(symbols: Sequence[str], seed: str) -> Iterator[str]:
-    """A shuffle that costs only as many draws as are taken."""
+    """Yields the symbols in a seeded random order, drawing only as many as are consumed."""
     random, left = Random(seed), list(symbols)
     while left:
         yield left[at := random.randrange(len(left))]
@@ -128,7 +129,7 @@ def _replay_buy(judged: BuyJudged, replay: SimulatedAccount, copied: dict[str, o
 
 
 def _translate(judged: BuyJudged, market: SimulatedMarket, symbol: str) -> Target | None:
-    """The agents' buy in another symbol, with each level as many of its own daily ranges from its last close."""
+    """Moves the agents' buy to another symbol, keeping each price level as many average daily ranges from the close."""
     facts, thesis = judged.facts, judged.thesis
     theirs, ours = _scale(market, facts.symbol), _scale(market, symbol)
     if not (thesis and facts.plan and theirs and ours):

@@ -1,8 +1,8 @@
 """Follows each day's shortlist for HORIZON_DAYS, to tell the strategy's part of a result from the roles' part.
 
-Each comparison gives the exact mean of all possible random picks, so it needs no book, no cash and no random number.
-A book that drew from the shortlist would not do: its caps and holdings often refuse every symbol on so short a list,
-and the roles would be credited with the strategy's edge for being more invested.
+Each comparison uses the exact mean of all possible random picks, so it needs no account and no random number. A
+simulated account that drew from the shortlist would be biased: its caps often refuse every symbol on so short a list,
+so it would be less invested, and the roles would be credited with the strategy's edge.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from bot.simulation.shadows.signals import AgentsDay, Shortlist
 
 
 def leads(returns: Returns, listed: Sequence[str], days: Sequence[AgentsDay]) -> tuple[Lead, Lead]:
-    """Today's lead of the shortlists over the `listed` symbols, and of the roles' choices over the shortlists.
+    """Returns today's excess return of the shortlists over `listed`, and of the roles' picks over the shortlists.
 
     `days` end with today. A shortlist made after the open counts from the close.
     """
@@ -39,13 +39,13 @@ def leads(returns: Returns, listed: Sequence[str], days: Sequence[AgentsDay]) ->
 
 
 def day_returns(returns: Returns, symbols: Sequence[str], since: date | None, today: date) -> dict[str, float]:
-    """From the close of `since`, or else from today's open, to today's close. An unknown return is left out."""
+    """Returns each known return to today's close, from the close of `since` or else from today's open."""
     row = returns.over(symbols, [(since or today, today)], "close" if since else "open")[0].tolist()
     return {symbol: value for symbol, value in zip(symbols, row, strict=True) if not isnan(value)}
 
 
 def _roles_lead(moves: Mapping[str, float], shortlist: Shortlist) -> float | None:
-    """None where they took all or none of it, which says nothing of how well they choose."""
+    """Returns the excess return of the roles' picks over the shortlist, or None if they picked all or none of it."""
     chosen, offered = _mean(moves, shortlist.chosen), _mean(moves, shortlist.offered)
     if chosen is None or offered is None or set(shortlist.chosen) == set(shortlist.offered):
         return None

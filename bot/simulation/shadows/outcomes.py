@@ -1,4 +1,4 @@
-"""What the symbols that were researched on one day went on to do, bought or not."""
+"""The later returns of researched symbols, whether or not they were bought."""
 
 from collections.abc import Collection, Sequence
 from datetime import date
@@ -15,7 +15,7 @@ from bot.simulation.shadows.signals import AgentsDay
 def forward_returns(
     feed: Feed, universe: Collection[str], days: Sequence[AgentsDay]
 ) -> list[tuple[date, ForwardReturn]]:
-    """Each outcome that became known within these days, with the day on which it did."""
+    """Returns each researched symbol's return over HORIZON_DAYS, with the day on which that period ended."""
     followed = [(then, later.day) for then, later in zip(days, days[HORIZON_DAYS:], strict=False) if then.researched]
     if not followed:
         return []

@@ -25,7 +25,7 @@ class Lot(Struct, array_like=True):
     exit_level: Decimal
     target: Decimal
     review_date: date
-    # Any other stops, each as its quantity, its price and whether it trails. Versions 1 and 2 had none, and no floor.
+    # Any other stops, each as its quantity, its price and whether it trails. Older files lack this field and `floor`.
     stops: list[tuple[Decimal, Decimal, bool]] = field(default_factory=list)
     floor: Decimal | None = None
 
@@ -39,12 +39,12 @@ class SavedBook(Struct, array_like=True):
 
 
 def terms_of(holding: Holding) -> Thesis:
-    """In a shadow book, the plan's id is the agents' symbol that the holding stands for, which is called its twin."""
+    """Returns a shadow holding's exit terms. Their `plan_id` holds the agents' symbol that the holding copies."""
     return holding.thesis or _NO_TERMS
 
 
 def restored(saved: SavedBook, blank: SimulatedAccount) -> SavedAccount:
-    """`blank` is a new account under the same profile, on the same market."""
+    """Expands a stored book into a full account. `blank` is a new account with the same profile and market."""
     opening, trail_pct = blank.book.opening, blank.gateway.limits.trailing_stop_pct
     assert isinstance(opening, AccountOpened)
     book = Book(opening, cash=saved.cash, cursor=opening.cursor, opened_on=saved.opened_on)
@@ -75,7 +75,7 @@ def restored(saved: SavedBook, blank: SimulatedAccount) -> SavedAccount:
 
 
 def compacted(account: SimulatedAccount) -> SavedBook:
-    """Call it after the account's last close."""
+    """Reduces an account to its stored form. Call it after the account's last close."""
     account.finish()
     book, state, lots = account.book, account.broker.state, {}
     for symbol, holding in book.holdings.items():

@@ -18,44 +18,44 @@ ROLES_REFUSALS = frozenset({"NOT_A_CANDIDATE", "TRADER", "RISK_MANAGER", "MIN_CO
 
 
 class Signals(Struct):
-    """The trades to copy at one of a day's two prices."""
+    """The agents' trades that the shadow books copy at one price of the day, the open or the close."""
 
     buys: dict[str, e.BuyJudged] = field(default_factory=dict)
-    sales: dict[str, Decimal] = field(default_factory=dict)  # The fraction of the holding.
+    sales: dict[str, Decimal] = field(default_factory=dict)  # By symbol, the fraction of the holding sold.
 
 
 class Shortlist(Struct):
     """One day's new ideas. Reviews of holdings are no part of it."""
 
-    symbols: list[str] = field(default_factory=list)  # What the strategy put forward.
-    offered: list[str] = field(default_factory=list)  # The same, less those on which the research failed.
+    symbols: list[str] = field(default_factory=list)  # The symbols that the strategy shortlisted.
+    offered: list[str] = field(default_factory=list)  # The shortlisted symbols whose research did not fail.
     chosen: list[str] = field(default_factory=list)  # What the roles wanted bought, whether or not there was room.
-    is_late: bool = False  # The roles may have seen a later price than the open.
+    is_late: bool = False  # Whether the roles may have seen a later price than the open.
 
 
 class AgentsDay(Struct):
     day: date
-    held: frozenset[str] = frozenset()  # At the close before.
+    held: frozenset[str] = frozenset()  # The agents' holdings at the previous close.
     at_open: Signals = field(default_factory=Signals)
-    # A decision that may have seen a later price than the open must not get the opening one.
+    # Trades decided after the open are copied at the close, since the opening price would give them hindsight.
     at_close: Signals = field(default_factory=Signals)
     researched: list[str] = field(default_factory=list)
     shortlist: Shortlist = field(default_factory=Shortlist)
     is_portfolio: bool = False
-    weights: dict[str, float] | None = None  # A portfolio's, as its strategy had last written them by the open.
+    weights: dict[str, float] | None = None  # A portfolio's latest weights, as decided before this day's open.
 
 
 def agents_days(entries: Sequence[e.Entry], calendar: Calendar) -> list[AgentsDay]:
-    """Each day that the ledger has closed, oldest first."""
+    """Returns the agents' decisions for each day that the ledger has closed, oldest first."""
     days: dict[date, AgentsDay] = {}
     closed: list[AgentsDay] = []
     adopted: dict[date, datetime] = {}
     briefed: dict[date, tuple[str, ...]] = {}
     researched_at: dict[str, datetime] = {}
-    decisions: list[tuple[datetime, dict[str, float]]] = []  # Those that no open has followed yet.
+    decisions: list[tuple[datetime, dict[str, float]]] = []  # Weights that no market open has followed yet.
     is_portfolio, weights = False, None
     held: frozenset[str] = frozenset()
-    is_recorded = False  # Recorded prices stand at the open until the last minute, so a plan can see no later one.
+    is_recorded = False  # A backtest's price stays at the open until the last minute, so until then no plan is late.
 
     def on(day: date) -> AgentsDay:
         return days.get(day) or days.setdefault(day, AgentsDay(day))
@@ -97,7 +97,8 @@ def agents_days(entries: Sequence[e.Entry], calendar: Calendar) -> list[AgentsDa
                 today.at_open.buys.pop(symbol, None)
                 copied = signals(event.day)
                 copied.buys[symbol] = event if copied is today.at_open else _delayed(event)
-            if event.facts.switch != "ACTIVE":  # Whoever switches buying on later has seen the prices since.
+            # A buy that waited for the switch counts as late, since the owner saw later prices.
+            if event.facts.switch != "ACTIVE":
                 adopted.pop(event.day, None)
         elif type(event) is e.SellJudged and event.facts.reason == "planned" and not event.violations:
             signals(event.day).sales[event.facts.symbol] = event.facts.qty / event.facts.held
@@ -114,7 +115,7 @@ def agents_days(entries: Sequence[e.Entry], calendar: Calendar) -> list[AgentsDa
 
 
 def _delayed(judged: e.BuyJudged) -> e.BuyJudged:
-    """A late buy is copied at the close. The agents did not choose that delay, so a rise must not refuse it."""
+    """Lifts the maximum price of a buy that is copied at the close, since the agents did not choose that delay."""
     if judged.violations or not judged.facts.plan:
         return judged
     return replace(judged, facts=replace(judged.facts, plan=replace(judged.facts.plan, max_price=ANY_PRICE)))
