@@ -15,27 +15,27 @@ if TYPE_CHECKING:
     from bot.core.briefing import Briefing, Dossier
     from bot.core.evidence import Study
     from bot.research.engine import Engine
-    from bot.research.pipeline import Harvest
+    from bot.research.pipeline import WorkerResults
 
 log = logging.getLogger(__name__)
 
 MAX_WARNINGS = 8
 
 
-def by_workers(engine: Engine, profile: Profile, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
-    from bot.research.pipeline import Harvest
+def by_workers(engine: Engine, profile: Profile, briefing: Briefing, dossiers: Sequence[Dossier]) -> WorkerResults:
+    from bot.research.pipeline import WorkerResults
 
     remedy = missing_extra("workers")
-    harvest = Harvest({}, [remedy]) if remedy else _send_batch(engine, profile, briefing, dossiers)
-    notes = list(harvest.notes[:MAX_WARNINGS])
-    if left := len(dossiers) - len(harvest.studies):
+    results = WorkerResults({}, [remedy]) if remedy else _send_batch(engine, profile, briefing, dossiers)
+    notes = list(results.notes[:MAX_WARNINGS])
+    if left := len(dossiers) - len(results.studies):
         notes.append(f"The workers did not study {counted(left, 'symbol')}, so the run goes on in threads.")
     for note in notes:
         log.warning("%s", note)
-    return Harvest(harvest.studies, notes)
+    return WorkerResults(results.studies, notes)
 
 
-def _send_batch(engine: Engine, profile: Profile, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
+def _send_batch(engine: Engine, profile: Profile, briefing: Briefing, dossiers: Sequence[Dossier]) -> WorkerResults:
     from bot.adapters.llm.caller import Caller
     from bot.app.engines import settings_in_force
     from bot.research.model import ModelEngine

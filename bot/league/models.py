@@ -20,7 +20,7 @@ from bot.league.evidence import as_table
 from bot.league.schedule import CALENDAR
 from bot.research.debate import study
 from bot.research.engine import STANCES, Engine
-from bot.research.pipeline import Harvest
+from bot.research.pipeline import WorkerResults
 
 BATCH = 20
 SIDE_BY_SIDE = 8
@@ -92,7 +92,7 @@ def ask_model(models: Models, dossiers: Sequence[Dossier], prompt: str, side_by_
 
 
 def ask_debate(
-    engine: Engine, settings: AgentSettings, briefing: Briefing, workers: Callable[[Briefing], Harvest] | None
+    engine: Engine, settings: AgentSettings, briefing: Briefing, workers: Callable[[Briefing], WorkerResults] | None
 ) -> Answers:
     """The score is the research manager's confidence: above zero for a candidate, below for a stock to avoid."""
     engine.start(briefing)

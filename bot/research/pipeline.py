@@ -20,14 +20,14 @@ from bot.research.sizing import Room, Sizer
 MAX_NOTES = 40
 
 
-class Harvest(Struct, frozen=True):
+class WorkerResults(Struct, frozen=True):
     """The studies that workers delivered, and what went wrong with them."""
 
     studies: Mapping[str, Study]
     notes: Sequence[str]
 
 
-Workers = Callable[[Briefing, Sequence[Dossier]], Harvest]
+Workers = Callable[[Briefing, Sequence[Dossier]], WorkerResults]
 
 
 def research(
@@ -49,8 +49,8 @@ def research(
     engine.start(briefing)
     warnings: Sequence[str] = ()
     if workers and (wanted := [dossier for dossier in briefing.dossiers if dossier.symbol not in known]):
-        harvest = workers(briefing, wanted)
-        known, warnings = {**known, **harvest.studies}, harvest.notes
+        results = workers(briefing, wanted)
+        known, warnings = {**known, **results.studies}, results.notes
     jobs = [
         partial(study, engine, dossier, settings, calendar, briefing.day)
         for dossier in briefing.dossiers

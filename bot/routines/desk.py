@@ -34,7 +34,7 @@ from bot.routines.timetable import Timetable, Window
 if TYPE_CHECKING:
     from bot.core.briefing import Briefing, Dossier
     from bot.research.engine import Engine
-    from bot.research.pipeline import Harvest
+    from bot.research.pipeline import WorkerResults
     from bot.research.screen import Screen
     from bot.research.strategies.viewer import Viewer
 
@@ -78,7 +78,7 @@ class Services:
     universe: Callable[[Desk], Universe] = lambda desk: desk.universe
     mcp: AskServer | None = None
     # Runs the research on remote workers. None runs it in threads.
-    workers: Callable[[Engine, Profile, Briefing, Sequence[Dossier]], Harvest] | None = None
+    workers: Callable[[Engine, Profile, Briefing, Sequence[Dossier]], WorkerResults] | None = None
 
 
 @dataclass(frozen=True)

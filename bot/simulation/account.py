@@ -126,7 +126,7 @@ class SimulatedAccount:
         self._rest(since=self.market.index + 1)
         return closed
 
-    def rests_until(self) -> int:
+    def next_active_day(self) -> int:
         """Returns the index of the next day that needs more work than paying dividends and valuing the holdings."""
         holdings = self.book.holdings
         if self._needs_watching() or len(holdings) > len(self._asleep):
@@ -149,7 +149,7 @@ class SimulatedAccount:
                 snapshot(book, session.day, dict(zip(symbols, closes, strict=True)), market.benchmark(book))
             )
 
-    def stir(self) -> None:
+    def sync_prices(self) -> None:
         """Gives the broker the last closes of skipped holdings. Call it before the clock moves to a new day."""
         if not self._is_marked and (close := self.book.last_close):
             self.broker.mark(close.prices)
@@ -162,7 +162,7 @@ class SimulatedAccount:
 
     def finish(self) -> None:
         """After the last close, brings every stop up to date, so that the broker's books can be saved."""
-        self.stir()
+        self.sync_prices()
         for symbol in list(self._asleep):
             self._wake(symbol, until=self.market.index + 1)
 

@@ -172,14 +172,14 @@ class Backtest:
             return None
         is_due, sessions = partial(desk.strategy.is_due, book.decided_on), self.sessions
         due = bisect_left(sessions, True, start, key=lambda session: is_due(session.day))
-        if due == start or (end := min(due, self.account.rests_until())) <= start:
+        if due == start or (end := min(due, self.account.next_active_day())) <= start:
             return None
         self.account.pass_days(end, self._offsets[1], self._delay)
         return end
 
     def _day(self, session: Session) -> int:
         """Trades and closes one day, and returns the index of the next."""
-        self.account.stir()
+        self.account.sync_prices()
         try:
             self._trade_day(session)
         except StrategyFailed as error:

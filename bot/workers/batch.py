@@ -25,7 +25,7 @@ from bot.core.evidence import Study
 from bot.core.market import Market
 from bot.core.policy import AgentSettings
 from bot.research.debate import failed_turn
-from bot.research.pipeline import Harvest
+from bot.research.pipeline import WorkerResults
 from bot.workers.board import Board
 from bot.workers.messages import SILENCE_S, Report, Task
 from bot.workers.meter import SpendLog
@@ -55,7 +55,7 @@ class Batch:
         self._studies: dict[str, Study] = {}
         self._notes: list[str] = []
 
-    def run(self, briefing: Briefing, dossiers: Sequence[Dossier]) -> Harvest:
+    def run(self, briefing: Briefing, dossiers: Sequence[Dossier]) -> WorkerResults:
         try:
             self._gather([self._task(briefing, dossier) for dossier in dossiers])
         except (RedisError, OperationalError, msgspec.MsgspecError) as error:
@@ -65,7 +65,7 @@ class Batch:
         finally:
             self._queue.close()
             self._board.redis.close()
-        return Harvest(self._studies, list(dict.fromkeys(self._notes)))
+        return WorkerResults(self._studies, list(dict.fromkeys(self._notes)))
 
     def _task(self, briefing: Briefing, dossier: Dossier) -> Task:
         batch = {"version": 1, "sweep": self._id, "budget_day": self._today, "settings": self._settings}

@@ -179,7 +179,7 @@ BROKEN_SHORTCUTS = {
     "a fixed stop sleeps when it could trail": (account, "FLOOR_MARGIN", Decimal(100)),
     "a sleeping holding is not valued": (account.SimulatedAccount, "_mark", lambda _: None),
     "days at rest pay no dividend": (SimulatedMarket, "action_days", lambda *_: set()),
-    "days at rest pass a stop": (account.SimulatedAccount, "rests_until", lambda self: self.market.index + 3),
+    "days at rest pass a stop": (account.SimulatedAccount, "next_active_day", lambda self: self.market.index + 3),
     "a fill without an order has no costs": (local, "traded_at", lambda _, __, bar, ___: bar.open),
     "a scan overlooks the stop's rise": (
         SimulatedMarket,

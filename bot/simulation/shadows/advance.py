@@ -191,7 +191,7 @@ def _trade(accounts: list[SimulatedAccount], today: AgentsDay | None) -> None:
     replay, *pickers = accounts
     market = replay.market
     for account in accounts:
-        account.stir()
+        account.sync_prices()
     market.move_to(market.session.opens)
     for account in accounts:
         account.open()
