@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import bot
+from bot.app.backtests import BacktestResult
 from bot.simulation.synthetic import write_market
 from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, peer_python, timed
 
@@ -131,7 +132,7 @@ def _with_best_return(run: Run) -> str:
     return f"{run.seconds:.2f} s, {run.mebibytes:.0f} MiB, {best:+.0f}%"
 
 
-def _equal_row(variants: list[dict[str, Any]], alone: Iterable[bot.BacktestResult]) -> Row:
+def _equal_row(variants: list[dict[str, Any]], alone: Iterable[BacktestResult]) -> Row:
     equal = sum(each["final_equity"] == own.summary["final_equity"] for each, own in zip(variants, alone, strict=True))
     return Row(
         "variants that end as their own backtest does, to the cent", str(equal), "", "all", equal == len(variants)

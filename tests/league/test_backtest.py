@@ -179,7 +179,7 @@ def test_flat_scores_a_passing_error_and_too_few_stocks_are_said_plainly(prices,
     rows = {row["name"]: row for row in table["entrants"]}
     assert "same score" in rows["flat"]["verdict"] and "cannot be compared" in table["pairs"][0]["verdict"]
     assert "too few stocks" in rows["moody"]["formulas_verdict"]
-    assert re.match("moody had an error in 1 of .* 2024-05-13: .*ZeroDivisionError", table["notes"][0])
+    assert re.match("moody had an error in 1 of .* 2024-05-13: .*ZeroDivisionError", table["notes"][-1])
 
 
 def test_a_share_is_followed_through_whatever_happens_to_it():

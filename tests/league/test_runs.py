@@ -162,7 +162,7 @@ def test_a_league_that_keeps_failing_is_tried_ever_less_often(folder_desk):
 def test_a_desk_with_no_alpaca_keys_is_told_how_to_do_without_the_league(folder_desk):
     live = folder_desk.at("Sat 02:53")
     live.bullpen("league", "run", "--step", "gather", keys=False).ok()
-    assert "To do without it" in live.bullpen("league", keys=False).ok().out
+    assert "To do without the league" in live.bullpen("league", keys=False).ok().out
     (live.main() / "policy/league.toml").unlink()
     assert "keys" not in live.bullpen("league", keys=False).ok().out
 

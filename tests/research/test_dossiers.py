@@ -99,7 +99,7 @@ BY_HAND = {
 def test_valuations_match_a_calculation_by_hand_and_a_split_changes_none(snowflake, tmp_path, day):
     shares, revenue, cash, spending = BY_HAND[day]
     value, prices = 170 * shares, flat("2023-01-03", "2025-06-30", 170)
-    whole = write_folder(tmp_path / "whole", {"SNOW": prices})
+    whole = write_folder(tmp_path / "whole", {"SNOW": prices}, splits=[])
     split = write_folder(tmp_path / "split", {"SNOW": scaled(prices, day, 0.1)}, splits=[f"SNOW,{day},10"])
     for folder in (whole, split):
         dossier = dossier_of("SNOW", replace(load_dataset(folder), companies={"SNOW": snowflake}), day)
@@ -114,6 +114,14 @@ def test_valuations_match_a_calculation_by_hand_and_a_split_changes_none(snowfla
     if day == "2025-06-02":
         assert source.notes[0].endswith("2025-04-30: $674M, $734M, $775M, $829M, $869M, $942M, $987M, $1.04B.")
         assert source.notes[1].endswith("-34%, -29%, -22%, -38%, -36%, -34%, -33%, -41%.")
+
+
+def test_prices_that_a_later_split_may_have_shrunk_give_no_valuation(snowflake, tmp_path):
+    folder = write_folder(tmp_path, {"SNOW": flat("2023-01-03", "2025-06-30", 170)})
+    dossier = dossier_of("SNOW", replace(load_dataset(folder), companies={"SNOW": snowflake}), "2025-06-02")
+    source = dossier.source("fundamentals")
+    assert source.figures and not any(name.endswith(("_x", "_bn")) for name in source.figures)
+    assert "the prices at which it traded are unknown" in source.notes[-1]
 
 
 @pytest.mark.parametrize("day", ["2024-05-31", "2024-06-07", "2024-06-10", "2025-04-03"])

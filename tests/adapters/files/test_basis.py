@@ -70,9 +70,9 @@ def test_an_adjusted_close_gives_the_dividends_and_no_split(tmp_path, places):
 
 def test_a_long_backtest_says_when_it_has_no_dividends(tmp_path):
     write_folder(tmp_path, {"AAA": rising("2024-01-02"), "SPY": flat("2024-01-02")})
-    assert "gives no dividends" in bot.backtest(tmp_path).summary["notes"][0]
+    assert "gives no dividends" in bot.backtest(tmp_path, start="2024-01-02").summary["notes"][0]
     (tmp_path / "basis.txt").write_text(ADJUSTED)
-    assert bot.backtest(tmp_path).summary["notes"] == []
+    assert bot.backtest(tmp_path, start="2024-01-02").summary["notes"] == []
 
 
 def test_traded_prices_in_the_layout_of_adjusted_ones_are_asked_about(market, tmp_path):
