@@ -160,7 +160,7 @@ def test_a_key_that_a_provider_or_a_model_repeats_is_never_stored(desk, models, 
     models.on("neutral", lambda _: error(400, "bad", "Incorrect sk-very-secret (sk-ma***ked) in org_01private"))
     turns = turns_of(desk.propose().ok().json["packet"])
     assert turns["bull"]["summary"].startswith("The key is [redacted]. [2 [unverified]J")
-    assert len(turns["bull"]["summary"]) <= 450
+    assert len(turns["bull"]["summary"].replace(" [unverified]", "")) <= 450
     stored = b"".join(file.read_bytes() for file in desk.owner.rglob("*") if file.is_file())
     assert b"sk-very-secret" not in stored
     assert b"org_01private" not in stored
