@@ -25,7 +25,7 @@ def in_order(actions: Iterable[CorporateAction]) -> list[CorporateAction]:
 
 
 def successors(actions: Iterable[CorporateAction]) -> set[str]:
-    """The symbols in which these actions pay."""
+    """Returns the symbols whose shares these actions pay out, such as an acquirer's."""
     return {symbol for action in actions if isinstance(action, Reorganization) for symbol, _ in action.into}
 
 
@@ -59,7 +59,7 @@ def actions_with_successors(feed: Feed, symbols: Collection[str], first: date, l
 
 
 def per_share(action: Split | Dividend) -> tuple[Decimal, Decimal]:
-    """The shares and the cash that one share is, just after the action."""
+    """Returns the shares and the cash that one share turns into at this split or dividend."""
     return (action.ratio, ZERO) if isinstance(action, Split) else (ONE, action.amount)
 
 
@@ -130,7 +130,7 @@ class Returns:
             self._prices["open"][:, column] = np.where(traded, bars.open[latest], closes)
 
     def _read_actions(self, history: Mapping[str, Bars]) -> None:
-        """Running totals for each day, of a first day's share: its number, its cash and its reorganizations."""
+        """Accumulates, for one share bought on the first day, its split ratio, cash and reorganizations by day."""
         self._shares = np.ones(self._traded.shape)
         paid, reorganized = np.zeros(self._traded.shape), np.zeros(self._traded.shape, dtype=np.int16)
         for action in self._actions:
@@ -143,7 +143,8 @@ class Returns:
             if ratio != 1:
                 self._shares[row:, column] *= ratio
             if not self._traded[row, column] and (bars := history.get(action.symbol)):
-                # Until the next trade, the last close is restated for the action.
+                # Until the stock trades again, its last close is adjusted for the action, so that the action is no
+                # gain.
                 resumed = bars.days[bars.days >= action.ex_date.toordinal()][:1]
                 halted = slice(row, bisect_left(self._days, date.fromordinal(resumed[0])) if len(resumed) else None)
                 for prices in self._prices.values():
@@ -153,7 +154,7 @@ class Returns:
     def _held(
         self, symbols: Sequence[str], spans: Sequence[tuple[date, date]], start: Moment, end: Moment
     ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
-        """For each span and symbol: a share's cost, its worth at the end, and whether any of it traded on that day."""
+        """For each span and symbol: a share's starting price, its value at the end, and whether it traded that day."""
         rows = np.array([(self._rows[first], self._rows[last]) for first, last in spans])
         columns = np.array([self._columns[symbol] for symbol in symbols], dtype=int)
         bought, sold = (rows[:, :1], columns), (rows[:, 1:], columns)

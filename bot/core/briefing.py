@@ -27,7 +27,8 @@ class Dossier(Contract):
         return None
 
 
-@dataclass(slots=True)  # Checked only when read from a file, since a backtest makes tens of thousands.
+# This is a plain dataclass, validated only when read from a file, since a backtest makes tens of thousands.
+@dataclass(slots=True)
 class HeldPosition:
     symbol: str
     sector: str | None
@@ -48,7 +49,7 @@ class Briefing(Contract):
     version: Literal[1, 2]
     profile: str
     day: date
-    packet_id: PaperId  # What the packet made from this briefing is to be called.
+    packet_id: PaperId  # The id that the packet made from this briefing will get.
     fetched_at: AwareDatetime
     equity: Decimal
     cash: Decimal
@@ -62,6 +63,6 @@ class Briefing(Contract):
     notes: list[str]
     queries: list[str]
     records: dict[str, str] = Field(default={}, description="For each query, what the ledger holds on it")
-    # Both are prose, for the prompts of the trader and the risk manager. Neither can change a rule.
+    # Lessons and notes are prose for the prompts of the trader and the risk manager. Neither can change a rule.
     lessons: list[Lesson] = Field(default_factory=list, description="A few of this profile's closed positions")
     method: str = Field(default="", description="A digest of the pinned notes in memory/reference/")

@@ -1,4 +1,4 @@
-"""When a market trades. Days are the market's own; moments are UTC."""
+"""When a market trades. Dates are in the market's time zone, and times of day in UTC."""
 
 from collections.abc import Collection, Iterator
 from datetime import UTC, date, datetime, time, timedelta
@@ -33,7 +33,7 @@ def _nyse_days(year: int, category: str) -> frozenset[date]:
 
 class Calendar:
     def __init__(self, market: Market, open_days: Collection[date] = (), known_until: date = date.min) -> None:
-        """A foreign listing gives its `open_days`. Beyond them and `known_until`, every weekday is taken to be one."""
+        """For a foreign exchange, pass the `open_days` seen in its prices. Beyond those, every weekday is open."""
         self.market = market
         self._open_days = frozenset(open_days)
         self._known = (min(open_days), max(*open_days, known_until)) if open_days else None
@@ -56,7 +56,8 @@ class Calendar:
     def _session(self, day: date) -> Session | None:
         if self.market.name == CRYPTO.name:
             return Session(day, self.at(day), self.at(day, time(23, 59, 59)))
-        if self._known:  # Daily bars have no times, so New York's hours stand in for the exchange's own.
+        # A foreign listing's daily bars have no times, so New York's hours stand in for its exchange's.
+        if self._known:
             is_open = day in self._open_days if self._known[0] <= day <= self._known[1] else day.weekday() < 5
             return Session(day, self.at(day, time(9, 30)), self.at(day, time(16))) if is_open else None
         if day.weekday() > 4 or day in _nyse_days(day.year, "public"):
@@ -107,5 +108,5 @@ class Calendar:
 
 @cache
 def shared_calendar(market: str) -> Calendar:
-    """One for the process, so that what it has worked out serves every backtest."""
+    """Returns the process's one calendar for this market, so that all backtests share its cached answers."""
     return Calendar(MARKETS[market])

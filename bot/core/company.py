@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from bot.core.market import CorporateAction, split_ratio
 
-STALE = timedelta(days=550)  # A foreign company files once a year, up to four months after it ends.
-EVENTS_WINDOW = timedelta(days=120)  # Long enough to hold the last quarter's results.
+# Older accounts are out of date. A foreign company files once a year, up to four months after the year's end.
+STALE = timedelta(days=550)
+EVENTS_WINDOW = timedelta(days=120)  # Filings count as recent for this long, which covers the last quarter's results.
 INSIDERS_WINDOW = timedelta(days=90)
 RESULTS_ITEM = "2.02"
 _FILED = attrgetter("filed")
@@ -35,12 +36,12 @@ class Accounts(Struct, frozen=True, omit_defaults=True):
     operating_cash: float | None = None
     free_cash: float | None = None
     shares: float | None = None  # None when the listed shares cannot be counted.
-    shares_day: date = date.min  # The count is in the shares of this day.
-    quarters: tuple[Quarter, ...] = ()  # Up to eight in a row, oldest first.
+    shares_day: date = date.min  # The day of the share count, which does not reflect later splits.
+    quarters: tuple[Quarter, ...] = ()  # Up to eight consecutive quarters, oldest first.
     origin: str = ""
 
     def shares_on(self, day: date, actions: Iterable[CorporateAction]) -> float | None:
-        """A filed count never follows a later split, so each one since is applied here."""
+        """Returns the share count on `day`: the filed count, times every split since it was filed."""
         return self.shares and self.shares * float(split_ratio(actions, self.shares_day, day))
 
 
@@ -53,7 +54,7 @@ class CurrentReport(Struct, frozen=True):
 
 
 class InsiderTrade(Struct, frozen=True):
-    """The market purchases, or the market sales, in one Form 4."""
+    """The open-market purchases, or sales, that an insider reported in one Form 4."""
 
     filed: date
     side: Literal["buy", "sell"]
@@ -64,7 +65,7 @@ class InsiderTrade(Struct, frozen=True):
 
 
 class Filings(Struct, frozen=True):
-    """Each list is oldest first."""
+    """A company's 8-K reports and insiders' trades, each oldest first."""
 
     origin: str
     name: str
@@ -76,7 +77,7 @@ class Filings(Struct, frozen=True):
         return [report.filed for report in self.reports if RESULTS_ITEM in report.items]
 
     def known_on(self, day: date) -> "Filings":
-        """The recent ones."""
+        """Returns the recent filings that were public before `day`."""
         reports = [each for each in self.reports if day - EVENTS_WINDOW <= each.filed < day]
         first = max(day - INSIDERS_WINDOW, self.insiders_from)
         trades = [each for each in self.insider_trades if first <= each.filed < day]

@@ -35,7 +35,7 @@ _SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9./-]{0,20}")
 _SALE = re.compile(r"(\w+) (\S+) (all|\d{1,12}(?:\.\d{1,9})?) (\d{4}-\d\d-\d\d)(?: ([\d:]{4,8}))?\.?", re.IGNORECASE)
 _UNCLEAR = "so the desk counts as RISK_OFF, or as PAUSED if it was PAUSED before"
 EVERYTHING = "*"  # What a MANAGE line's lone ALL is read as, since Allstate's symbol is ALL too.
-_HIDDEN = "\0"  # Stands in for each character of a comment.
+_HIDDEN = "\0"  # This replaces each character of an HTML comment, so that the comment is ignored and line numbers stay.
 
 
 class SaleRequest(Struct, frozen=True):
@@ -43,7 +43,7 @@ class SaleRequest(Struct, frozen=True):
 
     profile: str
     symbol: str
-    qty: Decimal | None  # None is all that the desk manages.
+    qty: Decimal | None  # None sells all the shares that the desk manages.
     day: date
     time: str = ""
     line: int = 0
@@ -54,11 +54,11 @@ class SaleRequest(Struct, frozen=True):
 
     @property
     def written(self) -> datetime:
-        """On the market's clock. A line with no readable time counts from the start of its day."""
+        """When the sale was requested, in the market's time zone. With no readable time, the start of its day."""
         return datetime.combine(self.day, _time_of_day(self.time) or time.min)
 
     def asked_by(self, calendar: Calendar) -> datetime:
-        """The end of the second in which it was asked for, or of the day if the line does not say."""
+        """The latest moment at which the request can have been made: the end of its second, or else of its day."""
         if moment := _time_of_day(self.time):
             return calendar.at(self.day, moment) + timedelta(seconds=1)
         return calendar.at(self.day + DAY)
@@ -74,25 +74,26 @@ class Control(Struct, frozen=True):
     switch: Switch = "PAUSED"
     notes: tuple[str, ...] = ()
     queries: tuple[str, ...] = ()
-    resets: tuple[tuple[str, date, int], ...] = ()  # Profile, date, line.
-    acks: tuple[tuple[str, str, int], ...] = ()  # Profile, issue, line.
+    resets: tuple[tuple[str, date, int], ...] = ()  # Each RESET line's profile, date and line number.
+    acks: tuple[tuple[str, str, int], ...] = ()  # Each ACK line's profile, alert id and line number.
     status_lines: tuple[int, ...] = ()
     problems: tuple[Problem, ...] = ()
-    handovers: tuple[tuple[str, str, int], ...] = ()  # Profile, symbol or EVERYTHING, line.
+    # Each MANAGE line's profile, symbol or EVERYTHING, and line number.
+    handovers: tuple[tuple[str, str, int], ...] = ()
     unclear: bool = False  # The switch is PAUSED only because STATUS cannot be read. See `core.switch`.
     sales: tuple[SaleRequest, ...] = ()
 
     def high_water_reset(self, profile: str, today: date) -> date | None:
         if not self.resets:
             return None
-        # A date still to come would switch the breaker off until then, so it counts only from that day.
+        # A reset dated in the future would keep the drawdown breaker off until then, so it counts only from its day.
         return max((day for name, day, _ in self.resets if name == profile and day <= today), default=None)
 
     def accepts(self, profile: str, issue: str) -> bool:
         return any(name == profile and accepted == issue for name, accepted, _ in self.acks)
 
     def hands_over(self, profile: str, symbol: str) -> bool:
-        """`BRK-B` names `BRK.B`, and `BTC/USD` names `BTC-USD`."""
+        """Whether a MANAGE line covers the symbol in any spelling, such as `BRK-B` for `BRK.B`."""
         spellings = (EVERYTHING, _SEPARATORS.sub(".", symbol))
         return any(name == profile and _SEPARATORS.sub(".", named) in spellings for name, named, _ in self.handovers)
 
@@ -113,7 +114,7 @@ def parse_control(content: bytes | None) -> Control:
             elif meant := close_match(written, _KEYS.values(), 0.8 if written.isupper() else 0.9):
                 remedy = f"Did you mean `{meant}`?"
                 problems.append(Problem(CONTROL_PATH, number, f"{shown(written)} is not a known line", remedy))
-                if meant == "STATUS":  # The owner may have meant to stop the desk.
+                if meant == "STATUS":  # A misspelt STATUS line may have been meant to stop the desk.
                     found[meant].append((number, text))
     switch = _switch(found["STATUS"], problems)
     return Control(
@@ -141,7 +142,7 @@ def with_switch(content: bytes | None, switch: str) -> bytes:
     text = _text(content or b"").removesuffix("\n")
     kept = [] if old else [f"STATUS: {switch}"]
     for number, (line, bare) in enumerate(zip(text.split("\n"), _without_comments(text).split("\n"), strict=True), 1):
-        if number in old:  # The line is kept, since a comment may open or close on it.
+        if number in old:  # The line is edited and not deleted, since an HTML comment may open or close on it.
             start = len(bare) - len(bare.lstrip(_HIDDEN))
             after = "".join(char for char, mark in zip(line[start:], bare[start:], strict=True) if mark == _HIDDEN)
             line = line[:start] + (f"STATUS: {switch} " if number == old[0] else "") + after
@@ -212,7 +213,7 @@ def _acks(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[tuple[
 
 
 def _handovers(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[tuple[str, str, int], ...]:
-    """Several symbols need commas, so that a remark such as `KO but not all` can hand nothing over."""
+    """Reads a MANAGE line. Symbols need commas between them, so that `KO but not all` hands nothing over."""
     handovers = []
     for line, text in lines:
         profile, _, rest = text.partition(" #")[0].partition(" ")
@@ -228,7 +229,7 @@ def _handovers(lines: list[tuple[int, str]], problems: list[Problem]) -> tuple[t
 
 
 def read_sale(text: str, line: int = 0) -> SaleRequest | None:
-    """What follows `SELL:`, which is also a request's id."""
+    """Reads the text after `SELL:`, which also serves as the request's id."""
     with suppress(ValueError):
         if found := _SALE.fullmatch(text.partition(" #")[0].strip()):
             qty, day = None if found[3].isalpha() else Decimal(found[3]), date.fromisoformat(found[4])

@@ -9,7 +9,7 @@ from bot.core.errors import BadInput
 from bot.core.market import USD, Market
 from bot.core.money import ZERO
 
-# For each unit in which exchanges quote, their suffixes. A listing may differ, as London's funds in dollars do.
+# The Yahoo suffixes of the exchanges that quote in each unit. A listing may differ, as London's dollar funds do.
 _SUFFIXES = {
     "AED": "AE", "ARS": "BA", "AUD": "AX XA", "BRL": "SA", "CAD": "TO V CN NE", "CHF": "SW", "CLP": "SN",
     "CNY": "SS SZ", "COP": "CL", "CZK": "PR", "DKK": "CO", "EGP": "CA", "GBp": "L", "HKD": "HK", "HUF": "BD",
@@ -19,14 +19,14 @@ _SUFFIXES = {
     "TRY": "IS", "TWD": "TW TWO", "USD": "IL", "VND": "VN", "ZAc": "JO",
 }  # fmt: skip
 _UNIT_BY_SUFFIX = {suffix: unit for unit, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_US_SHARE_CLASSES = {"MKC.V"}  # Its letter is also an exchange's suffix.
+_US_SHARE_CLASSES = {"MKC.V"}  # This US share class ends in a letter that is also an exchange's suffix.
 # Pence, agorot, cents and fils: the currency of each, and how many make one of it.
 SUBUNITS = {"GBp": ("GBP", 100), "GBX": ("GBP", 100), "ILA": ("ILS", 100), "ZAc": ("ZAR", 100), "KWF": ("KWD", 1000)}
 
 
 class Currency(Struct, frozen=True):
-    benchmark: str = ""  # A broad fund that trades in it.
-    # The default cash is this many times the dollar's, so that whole shares come as near to a weight as in dollars.
+    benchmark: str = ""  # The default benchmark, a broad fund that trades in this currency.
+    # A backtest's default cash is multiplied by this, so that whole shares fit a weight as closely as in dollars.
     cash_multiple: int = 1
 
 
@@ -61,7 +61,7 @@ def usual_unit(symbol: str) -> str:
 
 
 def currency_of(unit: str) -> tuple[str, int]:
-    """The unit's currency, and how many of the unit make one of it."""
+    """Returns the currency of a price unit and the units in one of it, such as ("GBP", 100) for pence."""
     return SUBUNITS.get(unit, (unit, 1))
 
 
@@ -70,7 +70,7 @@ def cash_multiple(currency: str) -> int:
 
 
 def market_in(market: Market, currency: str) -> Market:
-    """The market with that currency's benchmark, which is empty where there is none. The price floor is in dollars."""
+    """Returns the market with this currency and its benchmark, if it has one. The price floor is only for dollars."""
     if currency == market.currency:
         return market
     return replace(market, currency=currency, benchmark=CURRENCIES.get(currency, Currency()).benchmark, min_price=ZERO)

@@ -89,7 +89,7 @@ def _month(text: str) -> int:
 
 
 def _from_count(text: str) -> datetime | None:
-    """20270131, a spreadsheet's day number, or Unix time in seconds or milliseconds."""
+    """Reads a date written as one number: 20270131, a spreadsheet's day number, or Unix time in s or ms."""
     whole = text.partition(".")[0]
     if len(whole) == 8:
         return datetime.combine(date.fromisoformat(whole), time.min, UTC)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError as SchemaError
 
 Model = TypeVar("Model", bound=BaseModel)
-Mistake = tuple[Sequence[str | int], str]  # Where in the document, and what.
+# The path of keys and indexes to a mistake in a document, and its description.
+Mistake = tuple[Sequence[str | int], str]
 
 MAX_BYTES = 10_000_000
 MAX_KEYS = 1000
@@ -29,7 +30,7 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def read_document(model: type[Model], content: bytes, file: str) -> Model:
-    """Checks the shape against the published schema, and then what a schema cannot say."""
+    """Validates the document against its published JSON schema, and then against the model's own checks."""
     text, document = _decode(content, file)
     mistakes = _schema_mistakes(model, document)
     if not mistakes:

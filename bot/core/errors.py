@@ -34,7 +34,7 @@ class BadInput(BullpenError):
 
 
 def attempt(problems: list[Problem], read: Callable[..., T], *arguments: Any) -> T | None:
-    """What `read` gives, or None with its mistakes added to `problems`, so that all can be told at once."""
+    """Returns the result of `read`, or None after adding its mistakes to `problems`, to be reported together."""
     try:
         return read(*arguments)
     except BadInput as error:
@@ -47,11 +47,11 @@ class StrategyFailed(BadInput):
 
 
 class Unavailable(BullpenError):
-    """A read got no usable answer. It never stands for "empty"."""
+    """A read from a service got no usable answer. This is never raised for an answer that is merely empty."""
 
 
 class NotFiled(Unavailable):
-    """The source answered, and has no usable filing of this company."""
+    """The source of filings answered, but has no usable filing for this company."""
 
 
 class Rejected(BullpenError):

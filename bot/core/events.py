@@ -33,14 +33,14 @@ class Thesis(Struct, frozen=True):
     review_date: date
 
     def divided_by(self, divisor: Decimal, times: Decimal = ONE) -> "Thesis":
-        """The same plan, after a corporate action has changed the price in this proportion."""
+        """Returns this thesis with its price levels divided by a split's or spin-off's ratio."""
         return replace(self, exit_level=self.exit_level * times / divisor, target=self.target * times / divisor)
 
 
 class ExitTerms(Struct, frozen=True, omit_defaults=True):
-    """The limits and the holding as they stood at a buy. With its price, they say where it would be sold."""
+    """The exit limits and the shares held at the time of a buy, from which a report works out its sale prices."""
 
-    loss_cut_pct: Decimal | None  # None where the limit is off, as is the next.
+    loss_cut_pct: Decimal | None  # This and the trailing stop are None where the limit is off.
     trail_pct: Decimal | None
     held_qty: Decimal = ZERO
     held_cost: Decimal = ZERO
@@ -51,7 +51,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     rating: str  # An assessment's rating, or `failed`.
     confidence: float | None
     review_date: date | None
-    stances: dict[str, str]  # Role to its last stance.
+    stances: dict[str, str]  # Each role's last stance.
     stopped_by: str = ""  # The code of what kept a buy out of the plan, after the study.
 
 
@@ -61,24 +61,24 @@ class Event(Struct, frozen=True, tag=True, omit_defaults=True, forbid_unknown_fi
 
 class AccountOpened(Event, frozen=True):
     venue: str
-    account: str  # A hash.
+    account: str  # A hash of the account's id, which is itself never stored.
     market: str
     day: date
     cash: Decimal
     equity: Decimal
     cursor: str
-    positions: tuple[tuple[str, Decimal, Decimal], ...] = ()  # Symbol, quantity, average cost.
+    positions: tuple[tuple[str, Decimal, Decimal], ...] = ()  # The symbol, quantity and average cost of each position.
     past_equity: tuple[tuple[date, Decimal], ...] = ()
     label: str = ""  # What the prices were, when they were not live: `backtest` or `synthetic`.
     transfers: tuple[tuple[datetime, Decimal], ...] = ()  # The deposits and withdrawals of the last days.
-    benchmark_lacks_dividends: bool = False  # The data folder listed none, and did not say that its prices held them.
-    benchmark: str | None = None  # A backtest's, if it is not the market's own. Empty if it had none.
-    currency: str = USD  # Only a backtest's can be another.
+    benchmark_lacks_dividends: bool = False  # True if the data folder had no dividends for the benchmark.
+    benchmark: str | None = None  # A backtest's benchmark if not the default, or "" if it had none.
+    currency: str = USD  # Only a backtest can be in another currency.
 
 
 class Briefed(Event, frozen=True):
     day: date
-    sources: tuple[str, ...]  # Hashes.
+    sources: tuple[str, ...]  # The hash of each source that was fetched.
     symbols: tuple[str, ...]
 
 
@@ -94,7 +94,7 @@ class StrategyDecided(Event, frozen=True):
 
     day: date
     strategy: str  # Its name, and the start of the hash of its code and parameters.
-    inputs_sha256: str  # Of the prices and the book that it saw. Empty in a backtest.
+    inputs_sha256: str  # A hash of the prices and holdings that it saw. Empty in a backtest.
     weights: dict[str, float] | None
     plan_sha256: str = ""  # In review mode, the plan that the owner must merge before the weights count.
 
@@ -103,7 +103,7 @@ class StateKept(Event, frozen=True):
     """What a strategy left in `market.state` at this day's decision."""
 
     day: date
-    state: str | None  # In JSON, or empty. None if the strategy left it as it found it.
+    state: str | None  # JSON, or "" for no state. None if the strategy did not change it.
 
 
 class WeightsSet(Event, frozen=True):
@@ -112,7 +112,7 @@ class WeightsSet(Event, frozen=True):
     day: date
     weights: dict[str, float]
     given: date | None  # The day on which the strategy last returned weights.
-    cuts: tuple[str, ...] = ()  # Each says which limit made a weight smaller than the strategy gave it.
+    cuts: tuple[str, ...] = ()  # A sentence for each weight that a limit made smaller.
 
 
 class Rebalanced(Event, frozen=True):
@@ -131,7 +131,7 @@ class TermsDropped(Event, frozen=True):
 
 
 class StopsSwitched(Event, frozen=True):
-    """The policy has turned the trailing stop off, or on again."""
+    """The policy has turned trailing stops off, or on again."""
 
     on: bool
 
@@ -144,7 +144,7 @@ class Researched(Event, frozen=True):
     findings: tuple[Finding, ...]
     failures: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    calls: int = 0  # To models, as are the tokens and the cost.
+    calls: int = 0  # The number of model calls. Their tokens and cost follow.
     tokens: int = 0
     cost_usd: Decimal = ZERO
     risk_stances: dict[str, str] = {}  # Each risk analyst's last stance on the trader's ideas as a whole.
@@ -155,7 +155,7 @@ class PlanAdopted(Event, frozen=True):
     plan_id: str
     plan_sha256: str
     engine: str
-    intents: tuple[tuple[str, str], ...]  # Symbol, action.
+    intents: tuple[tuple[str, str], ...]  # The symbol and action of each intended trade.
 
 
 class PlanVetoed(Event, frozen=True):
@@ -170,7 +170,7 @@ class BuyJudged(Event, frozen=True):
     facts: BuyFacts
     violations: tuple[Violation, ...]
     thesis: Thesis | None
-    terms: ExitTerms | None = None  # None in version 1.
+    terms: ExitTerms | None = None  # None in version 1 of the ledger.
 
 
 class SellJudged(Event, frozen=True):
@@ -226,7 +226,7 @@ class OrderNotPlaced(Event, frozen=True):
 class CancelRequested(Event, frozen=True):
     order_id: str
     symbol: str
-    floor: Decimal | None = None  # A stop's price, which its replacement must keep.
+    floor: Decimal | None = None  # A cancelled stop's price. Its replacement must not be lower.
 
 
 class OrderEnded(Event, frozen=True):
@@ -248,11 +248,11 @@ class Filled(Event, frozen=True):
     fee: Decimal
     reason: str  # The order's purpose, `manual`, or `split` for cash in place of a fraction.
     fee_qty: Decimal = ZERO
-    by_owner: bool = False  # Never set in version 1, whose desks go on managing what was bought by hand.
+    by_owner: bool = False  # Version 1 never set this, so its desks still manage shares bought by hand.
 
 
 class OwnerHolds(Event, frozen=True):
-    """So much of a position is the owner's: the account came with it, or no trade of the desk's explains it."""
+    """Marks shares as the owner's: the account came with them, or no trade of the desk's explains them."""
 
     symbol: str
     qty: Decimal
@@ -274,7 +274,7 @@ class CashMoved(Event, frozen=True):
 
 
 class SplitApplied(Event, frozen=True):
-    """Only earlier versions wrote this, and it is read as a Reorganized."""
+    """Only earlier releases wrote this event. It is read as a `Reorganized`."""
 
     id: str
     executed_at: datetime
@@ -289,27 +289,27 @@ class SplitMissed(Event, frozen=True):
     ex_date: date
     ratio: Decimal  # What the action divides the price by.
     kind: ReorganizationKind = "split"
-    paid_in: Decimal = ZERO  # The jump in value, which is kept out of the returns.
-    is_late: bool = False  # The position had been closed before this was known, so its own result holds the jump.
-    distorts: bool = False  # The jump was never measured, as in version 1, so the returns hold it.
+    paid_in: Decimal = ZERO  # The false jump in value, booked as a deposit to keep it out of returns.
+    is_late: bool = False  # The position closed before the miss was known, so its result includes the jump.
+    distorts: bool = False  # The jump was never measured, as in version 1, so the returns include it.
 
 
 class Reorganized(Event, frozen=True):
     """The broker exchanged a holding's shares for others, for cash or for nothing, or moved shares in or out."""
 
-    ids: tuple[str, ...]  # The broker's activities. There are none if only its positions showed the change.
+    ids: tuple[str, ...]  # The ids of the broker's activities. Empty if only its positions showed the change.
     executed_at: datetime
     kind: ReorganizationKind
     symbol: str
-    qty_changes: dict[str, Decimal]  # By symbol.
+    qty_changes: dict[str, Decimal]  # The change in each symbol's quantity.
     cash: Decimal = ZERO
-    prices: dict[str, Decimal] = {}  # Just afterwards. The holding's cost is shared out by these.
+    prices: dict[str, Decimal] = {}  # The prices just after the action, by which the cost is allocated.
     paid_in: Decimal = ZERO  # Value that came or went without being earned or lost.
-    stale_stops: dict[str, Decimal] = {}  # The prices, by order id, of stops that the broker left as they were.
+    stale_stops: dict[str, Decimal] = {}  # The price, by order id, of each stop that the broker did not adjust.
 
 
 class Corrected(Event, frozen=True):
-    """The owner accepted the broker's side of an issue: the cash, or one symbol's quantity and average cost."""
+    """The owner accepted the broker's figure in a mismatch: the cash, or a symbol's quantity and average cost."""
 
     issue: str
     symbol: str = ""
@@ -319,7 +319,7 @@ class Corrected(Event, frozen=True):
     qty_change: Decimal = ZERO
 
     def worth(self, prices: dict[str, Decimal]) -> Decimal:
-        """What it adds to equity. That counts as money paid in, never as profit."""
+        """The change in equity that the correction makes. It counts as a deposit, never as profit."""
         return self.cash_change + self.qty_change * prices.get(self.symbol, self.average_cost)
 
 
@@ -328,10 +328,10 @@ class PositionClosed(Event, frozen=True):
     opened: date
     closed: date
     invested: Decimal
-    profit: Decimal  # After fees, without dividends.
+    profit: Decimal  # The profit after fees, without dividends.
     reason: str
     plan_id: str = ""
-    dividends: Decimal = ZERO  # Paid while it was held. Version 1 did not count them.
+    dividends: Decimal = ZERO  # The dividends received. Version 1 did not count them.
     bought_as: str = ""  # The symbol that was bought, if a corporate action has changed it since.
 
     @property
@@ -344,11 +344,11 @@ class PositionClosed(Event, frozen=True):
 
 
 class BalanceAsserted(Event, frozen=True):
-    """The broker's books, at a moment when they agreed with ours. Replay checks them."""
+    """The broker's cash and positions at a moment when the ledger agreed. Every replay checks them again."""
 
     cash: Decimal
     positions: dict[str, Decimal]
-    accrued_fees: Decimal = ZERO  # Taken from that cash, and not yet listed by the broker.
+    accrued_fees: Decimal = ZERO  # Fees that the broker has taken from `cash` but not yet listed.
 
 
 class DayClosed(Event, frozen=True):
@@ -358,7 +358,7 @@ class DayClosed(Event, frozen=True):
     prices: dict[str, Decimal]
     benchmark_close: Decimal | None
     benchmark_units: Decimal | None  # What the opening equity bought at the first open, with dividends reinvested.
-    change: Decimal | None = None  # In equity since the close before, less money paid in.
+    change: Decimal | None = None  # The change in equity since the previous close, less deposits.
 
     @property
     def benchmark_value(self) -> Decimal | None:
@@ -373,7 +373,7 @@ class PricesSeen(Event, frozen=True):
     """The holdings' prices and the stops, as the broker showed them in market hours. Only reports read it."""
 
     prices: dict[str, Decimal]
-    stops: dict[str, Decimal]  # By order id.
+    stops: dict[str, Decimal]  # Each stop's price, by order id.
 
 
 class ShockTripped(Event, frozen=True):
@@ -383,7 +383,7 @@ class ShockTripped(Event, frozen=True):
 
 
 class AlertRaised(Event, frozen=True):
-    id: str  # What an ACK line names. It is repeated only to restate an open alert.
+    id: str  # The id that an ACK line names. It recurs only when an open alert is updated.
     code: str
     symbol: str
     text: str
@@ -396,7 +396,7 @@ class AlertCleared(Event, frozen=True):
 
 
 class Noted(Event, frozen=True):
-    """Something for the report that needs no clearing."""
+    """A note for the journal. Unlike an alert, it is never cleared."""
 
     code: str
     text: str
@@ -414,15 +414,15 @@ class SetupChanged(Event, frozen=True):
     day: date
     part: str
     value: str
-    is_first: bool = False  # True for the part's first value, which is no change.
+    is_first: bool = False  # True for the first value recorded, which is not shown as a change.
 
 
 class Reviewed(Event, frozen=True):
     routine: Routine
     period: Period
-    before: Period | None  # The month before, in a monthly review.
-    verdict: str  # Empty where no shadow books were run.
-    proposals: tuple[str, ...]  # The titles of drafts.
+    before: Period | None  # The previous month's figures, in a monthly review.
+    verdict: str  # The verdict on skill. Empty if no random pickers were run.
+    proposals: tuple[str, ...]  # The titles of the proposals that the review drafted.
     notes: tuple[tuple[str, str], ...] = ()  # What follows the verdict, each as a label and its text.
 
 
@@ -434,7 +434,7 @@ class RoutineDone(Event, frozen=True):
 class RoutineMissed(Event, frozen=True):
     routine: Routine
     day: date
-    cause: str = ""  # Why the runs in its time failed. Empty when none came.
+    cause: str = ""  # Why the runs in its window failed. Empty if there was no run.
 
 
 class Checkpointed(Event, frozen=True):

@@ -18,7 +18,7 @@ Symbol = Annotated[str, Field(pattern=SYMBOL_PATTERN)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 MAX_PROSE_CHARS, MAX_SUMMARY_CHARS = 1200, 4000
 Prose = Annotated[str, Field(min_length=1, max_length=MAX_PROSE_CHARS)]
-# A model's prose once code has labelled its numbers.
+# The most characters in a model's text after code has labelled its numbers.
 MAX_LABELLED_CHARS = 8000
 Labelled = Annotated[str, Field(min_length=1, max_length=MAX_LABELLED_CHARS)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
@@ -37,7 +37,7 @@ class Link(Contract):
 
 
 class Source(Contract):
-    """Derived figures and headlines only, so that it is safe in a public repository."""
+    """One piece of evidence. It holds only derived figures and headlines, so it is safe in a public repository."""
 
     id: Annotated[str, Field(max_length=40, description="SYMBOL:kind")]
     symbol: Symbol
@@ -47,13 +47,13 @@ class Source(Contract):
     fetched_at: AwareDatetime
     figures: dict[str, float]
     links: list[Link] = Field(default_factory=list, max_length=20)
-    # Left out when empty, so that a version 1 packet keeps the hash that its plan holds.
+    # An empty list is not written, so that a version 1 packet keeps the hash that its plan names.
     notes: list[Prose] = Field(
         default_factory=list, max_length=12, exclude_if=not_, description="Series, dates and what is unavailable"
     )
 
     def sha256(self) -> str:
-        """The ledger holds this for each source that code fetched, so no one can add or alter one."""
+        """The source's hash. The ledger records it at each fetch, so that a packet cannot add or alter a source."""
         links = [(link.day, link.headline, link.publisher, link.url) for link in self.links]
         content = (self.id, self.symbol, self.kind, self.origin, self.as_of, self.fetched_at, self.figures, links)
         encoded = msgspec.json.encode((*content, self.notes) if self.notes else content, order="sorted")
@@ -131,7 +131,7 @@ class Packet(Contract):
         return next((study for study in self.studies if study.symbol == symbol), None)
 
 
-# A plan and its packet are hashed at every step from research to order. They are frozen, so once is enough.
+# The last few encodings are cached, since a frozen plan or packet is hashed at every step from research to order.
 _encoded: deque[tuple[BaseModel, bytes, str]] = deque(maxlen=3)
 
 

@@ -14,7 +14,7 @@ from bot.core.orders import Asset
 
 
 class Exposure(Struct, frozen=True, omit_defaults=True):
-    """The book as the caps see it, for one symbol. Values include buys that are still working."""
+    """The account's values that the caps on a buy of one symbol need. They include buys that are still working."""
 
     equity: Decimal
     cash: Decimal
@@ -29,7 +29,7 @@ class Exposure(Struct, frozen=True, omit_defaults=True):
 
 class PlanFacts(Struct, frozen=True):
     id: str
-    qty: Decimal  # Still to buy.
+    qty: Decimal  # The planned quantity that has not been bought yet.
     max_price: Decimal
     mismatches: tuple[str, ...]  # How the plan differs from the latest packet.
     packet_is_todays: bool
@@ -42,7 +42,7 @@ class PlanFacts(Struct, frozen=True):
 
 class EarningsFacts(Struct, frozen=True):
     day: date
-    trading_days_away: int  # Negative when the date has passed.
+    trading_days_away: int  # Negative if the earnings date has passed.
     verified_days_ago: float
 
 
@@ -72,7 +72,8 @@ class BuyFacts(Struct, frozen=True, omit_defaults=True):
     earnings: EarningsFacts | None
     split_pending: bool | None
     real_price: Decimal | None = None  # The real market's last price, on a venue that has prices of its own.
-    consolidated: bool = False  # The bid and ask are the last trade, widened by the whole market's recent spread.
+    # True if the bid and ask are estimated from the last trade and the whole market's recent spread.
+    consolidated: bool = False
     owners_qty: Decimal = ZERO
     weight: float | None = None  # The strategy's committed weight that the buy goes towards, in place of a plan.
 
@@ -84,7 +85,7 @@ class SellFacts(Struct, frozen=True, omit_defaults=True):
     reason_holds: bool
     switch: Switch
     market_open: bool
-    held: Decimal  # Without the owner's shares.
+    held: Decimal  # The shares held, without the owner's own.
     bought_today: Decimal
     qty_step: Decimal
     owners_qty: Decimal = ZERO

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.core.numerals import Kind
 
-# A name ends in its unit: the figure's kind, what to multiply it by, and what is written after it.
+# For each ending of a figure's name: the kind of number, its scale, and the suffix that it is shown with.
 _UNITS: dict[str, tuple[Kind, float, str]] = {
     "_pct": ("percentage", 1, "%"),
     "_bps": ("plain", 1, " bps"),
@@ -43,7 +43,7 @@ class FigureName(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def figure_name(name: str) -> FigureName:
-    """`return_20d_pct` is the "20-day return", a percentage."""
+    """Describes a figure for a reader. For example, `return_20d_pct` is the "20-day return", a percentage."""
     ending = next((each for each in _UNITS if name.endswith(each)), "")
     kind, scale, suffix = _UNITS.get("_usd" if _PRICE.search(name) else ending, ("plain", 1, ""))
     words = name.removesuffix(ending)

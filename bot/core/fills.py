@@ -20,8 +20,8 @@ class Costs(Struct, frozen=True):
     half_spread_bps: Decimal
     slippage_bps: Decimal
     sale_fee_bps: Decimal
-    buy_fee_bps: Decimal  # Taken in the asset received.
-    cents_from: Decimal  # A lower price is quoted in hundredths of a cent.
+    buy_fee_bps: Decimal  # This fee is paid in the asset bought, not in cash.
+    cents_from: Decimal  # A price below this is rounded to hundredths of a cent, not to cents.
 
     def __str__(self) -> str:
         fees = f"{self.sale_fee_bps} bps on sales" + (f" and {self.buy_fee_bps} on buys" if self.buy_fee_bps else "")
@@ -38,7 +38,7 @@ class Costs(Struct, frozen=True):
         return self._against(side, price, self.half_spread_bps + self.slippage_bps)
 
     def fees(self, side: Side, qty: Decimal, price: Decimal) -> tuple[Decimal, Decimal]:
-        """In cash, and in the asset."""
+        """Returns a trade's fee in cash, and its fee in the asset bought."""
         if side == "sell":
             return round_up(qty * price * self.sale_fee_bps * BPS, CENT), ZERO
         return ZERO, qty * self.buy_fee_bps * BPS if self.buy_fee_bps else ZERO
@@ -61,7 +61,7 @@ COSTS = {
 
 
 def flat(price: Decimal) -> Bar:
-    """The bar of a single trade."""
+    """Returns a bar whose open, high, low and close are all this price."""
     return Bar(price, price, price, price)
 
 

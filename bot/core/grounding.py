@@ -14,7 +14,7 @@ SomeIntent = TypeVar("SomeIntent", bound=Intent)
 
 
 def unknown_sources(study: Study, fetched: Container[str]) -> list[str]:
-    """The ids of sources that the study holds or cites and that code did not fetch, in just that form."""
+    """Returns the ids of the study's sources that code did not fetch, or that were altered since."""
     forged = {source.id for source in study.sources if source.symbol != study.symbol or source.sha256() not in fetched}
     cited = {claim.source for turn in study.turns for claim in turn.claims}
     return sorted(forged | (cited - {source.id for source in study.sources}))
@@ -29,7 +29,7 @@ def wrong_figures(study: Study) -> list[str]:
                 continue
             for name, stated in claim.figures.items():
                 actual = figures.get(name)
-                # Rounding is allowed for; a different number is not.
+                # A figure that was only rounded passes.
                 if actual is None or not isclose(stated, actual, rel_tol=0.005, abs_tol=0.05):
                     has = "no such figure" if actual is None else f"{actual:g}"
                     wrong.append(f"{turn.role} gave {name} as {stated:g}, but {claim.source} has {has}")
@@ -48,7 +48,7 @@ def ungrounded(study: Study) -> list[str]:
 
 
 def unsupported(study: Study, texts: Iterable[tuple[str, str]]) -> list[str]:
-    """Each text comes after the name of its place."""
+    """Returns a complaint for each number that the evidence lacks. Each text comes with its place, as "a claim"."""
     evidence = Evidence(study.sources)
     faults = (
         f"{where} states {number}, which no source of {study.symbol} has"
@@ -59,7 +59,7 @@ def unsupported(study: Study, texts: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def is_by_code(packet: Packet) -> bool:
-    """Whether code wrote its prose, which then names each figure itself and needs no label."""
+    """Whether code, and not a model, wrote the packet's prose. Code's own numbers need no labels."""
     return packet.engine in ("heuristic", WEIGHTS_ENGINE)
 
 
@@ -72,17 +72,17 @@ def labelled_study(study: Study) -> Study:
 
 
 def readable(packet: Packet) -> Packet:
-    """A stored packet as it is shown. One from an earlier release has no labels, and one made by hand may have any."""
+    """Returns the packet with its labels made afresh, since an old one has none and a hand-made one may forge them."""
     if is_by_code(packet):
         return packet
-    # The trading roles also saw the book, which no packet holds, so their labels cannot be made again.
+    # The trader and risk roles also saw the holdings, which no packet stores, so their stored labels are kept.
     evidence = Evidence([source for study in packet.studies for source in study.sources])
     turns = [labelled_turn(turn, evidence, keep=True) for turn in packet.turns]
     return packet.model_copy(update={"studies": [labelled_study(study) for study in packet.studies], "turns": turns})
 
 
 def readable_intent(intent: SomeIntent, packet: Packet | None) -> SomeIntent:
-    """An intent of a stored plan as it is shown. Without its packet, a number that has no label is unverified."""
+    """Returns a plan's intent with its numbers labelled. Without the packet, an unlabelled number is unverified."""
     if packet and is_by_code(packet):
         return intent
     study = packet.study(intent.symbol) if packet else None
@@ -96,7 +96,7 @@ def readable_intent(intent: SomeIntent, packet: Packet | None) -> SomeIntent:
 
 
 def labelled_turn(turn: Turn, evidence: Evidence, *, keep: bool = False) -> Turn:
-    if turn.stance in ("failed", "unavailable"):  # Code wrote its summary.
+    if turn.stance in ("failed", "unavailable"):  # Code wrote this turn's summary, so it needs no labels.
         return turn
     claims = [claim.model_copy(update={"text": evidence.labelled(claim.text)}) for claim in turn.claims]
     return turn.model_copy(update={"summary": evidence.labelled(turn.summary, keep=keep), "claims": claims})

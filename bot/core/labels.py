@@ -17,13 +17,15 @@ from bot.core.numerals import Kind, Numeral, numerals_in, without_labels
 from bot.core.text import minus, shorten
 
 UNVERIFIED, THRESHOLD = "unverified", "own threshold"
-LARGEST_COUNT = 12  # A whole number up to this, with no unit, is marked if nothing bears it out, but refuses no buy.
-REACH_RANGES = 8  # How far from the close a condition may set a level of its own, in average daily ranges.
+# A bare whole number up to this is probably a count: it may be marked unverified, but never refuses a buy.
+LARGEST_COUNT = 12
+REACH_RANGES = 8  # A condition may name its own price up to this many average daily ranges from the close.
 MOST_NAMES = 2
 _RSI_MARKS = {30: "RSI's oversold mark", 70: "RSI's overbought mark"}
 _WEEKS_A_YEAR, _MONTHS_A_YEAR = 52, 12
 _SCALES_IN_WORDS = (1, 1e3, 1e6, 1e8, 1e9, 1e12)
-# A period needs no label where the text says that it is one. These words only spare the label, and change no verdict.
+# A number that is followed by a word such as "day" is a period, and needs no label. These words never decide whether a
+# buy is refused.
 _PERIOD_FOLLOWS = re.compile(
     r"[\s/\u2010-\u2013-]*(?:(?:[^\W\d]{1,3}|&)\s)?(?:\d+[\s\u2010-\u2013-]*)?(?:trading |handels|个?交易)?"
     r"(?:d\b|day|week|month|session|[SE]?MA|tag|d[ií]a|jour|séance|giorn|dag|dni|gün|hari|ngày|дн|日|天|일|दिन|يوم|أيام)",
@@ -38,9 +40,9 @@ class Fact(NamedTuple):
     name: str
     value: float
     kind: Kind = "plain"
-    shown: str = ""  # Its value, for a label. Empty when the name says it all.
+    shown: str = ""  # The value as a label shows it. Empty if the name is enough.
     is_change: bool = False
-    is_exact: bool = False  # No rounding of it counts.
+    is_exact: bool = False  # If True, only the exact value matches, not a rounding.
 
 
 class Evidence:
@@ -52,7 +54,7 @@ class Evidence:
         self._sources, self._other_figures, self._texts = sources, figures, texts
 
     def labelled(self, text: str, *, is_condition: bool = False, keep: bool = False) -> str:
-        """Labels that the text already has are replaced, since a model can forge one, unless `keep` is set."""
+        """Returns the text with its numbers labelled. Old labels, which a model can forge, go unless `keep` is set."""
         pieces, done = [], 0
         for numeral, label in self._labels(text, is_condition):
             if not (keep and numeral.has_label):
@@ -62,7 +64,7 @@ class Evidence:
         return whole if len(whole) <= MAX_LABELLED_CHARS else shorten(whole, MAX_LABELLED_CHARS)
 
     def invented(self, text: str, *, is_condition: bool = False) -> Iterator[str]:
-        """The numbers that nothing bears out, as they are written. Dates and small counts are let pass."""
+        """Yields each number that matches nothing in the evidence, as written. Dates and small counts are exempt."""
         for numeral, label in self._labels(text, is_condition):
             if label == UNVERIFIED and numeral.readings and not _is_count(numeral):
                 yield numeral.written
@@ -95,7 +97,7 @@ class Evidence:
         )
 
     def _matches(self, numeral: Numeral) -> list[Fact]:
-        """The nearest first. A number that was copied to its last decimal is that figure, and no other that is near."""
+        """Returns the facts that the number could be, nearest first. An exact match rules out the near ones."""
         errors = {fact: error for fact in self._facts if (error := _error(numeral, fact)) is not None}
         exact = [fact for fact, error in errors.items() if not error]
         is_copied = any(fact.shown for fact in exact) or (exact and numeral.whole is None)
@@ -103,7 +105,7 @@ class Evidence:
         return list({fact.name: fact for fact in nearest}.values())[:MOST_NAMES]
 
     def _is_within_reach(self, numeral: Numeral) -> bool:
-        """A condition names what has not happened yet, so its threshold need only be one that could be met."""
+        """Whether a condition's threshold, as in "if it falls below $180", is one that could plausibly be reached."""
         close, reach = self._figures.get("close", 0), REACH_RANGES * self._figures.get("atr_14", 0)
         return any(
             (numeral.kind != "money" and size <= 100) or (numeral.kind != "percentage" and abs(size - close) <= reach)
@@ -120,7 +122,7 @@ class Evidence:
 
     @cached_property
     def _passages(self) -> list[tuple[str, str]]:
-        """Each text of the evidence after its title, which is empty for a headline."""
+        """Each headline, note and other text in the evidence, as (title, text). A headline's title is empty."""
         headlines = [("", link.headline) for source in self._sources for link in source.links]
         notes = [(re.split("[,:.]", note)[0], note) for source in self._sources for note in source.notes]
         return [(title, without_labels(text)) for title, text in (*headlines, *notes, *self._texts.items())]
@@ -164,7 +166,7 @@ def _figure(name: str, value: float, like: str = "") -> Fact:
 
 
 def _derived(figures: Mapping[str, float]) -> dict[str, float]:
-    """The few steps of arithmetic that a reader of the figures takes at a glance."""
+    """Returns figures that a model may fairly work out itself, such as the close's distance from an average."""
     derived = {}
     for level, average in (*product(("close", "latest_price"), ("sma_50", "sma_200")), ("sma_50", "sma_200")):
         if figures.get(level) and figures.get(average):
@@ -179,7 +181,7 @@ def _derived(figures: Mapping[str, float]) -> dict[str, float]:
 
 
 def _quoted(title: str, text: str) -> Iterable[Fact]:
-    """A number of a headline is named by the words round it, and one of a note by the note's first words."""
+    """Yields the numbers in a headline or note as facts, named by the words round them or by the note's title."""
     text = text.replace("[", "(").replace("]", ")")
     for numeral in numerals_in(text):
         before, after = (
@@ -190,7 +192,7 @@ def _quoted(title: str, text: str) -> Iterable[Fact]:
         name = shorten(re.sub(r"[\[\]]", "", title), 40) if title else f"headline: “{shorten(excerpt, 80)}”"
         for size, _ in numeral.readings[:1]:
             value, shown = size * (numeral.sign or 1), numeral.written if title else ""
-            # A headline may leave out the sign of the currency.
+            # A headline may omit the currency sign, so its plain numbers also match money.
             kind = "money" if not title and numeral.kind == "plain" else numeral.kind
             yield Fact(name[:1].lower() + name[1:], value, kind, shown, bool(numeral.sign), numeral.whole is not None)
 
@@ -205,11 +207,11 @@ def _error(numeral: Numeral, fact: Fact) -> float | None:
     # A distance below the high is stored without a sign, and is often written with one.
     if numeral.sign * fact.value < 0 and "below" not in fact.name:
         return None
-    # A scale may follow in words, such as "Mrd.", that are not read. The label then shows the whole amount.
+    # A scale word such as "Mrd." is not parsed, so every scale is tried, and the label shows the whole amount.
     scales = _SCALES_IN_WORDS if abs(fact.value) >= 1e6 and not numeral.has_scale and not _is_count(numeral) else (1,)
     for (size, step), scale in product(numeral.readings, scales):
         gap = round(abs(size - abs(fact.value) / scale), 9)
-        # With dozens of percentages in the evidence, a loose match of a whole one would let any invented one pass.
+        # A whole percentage must match closely, or any invented one would match one of the dozens in the evidence.
         is_loose = step < 1 or fact.kind != "percentage"
         is_round = step >= 1 and size % (5 * step) == 0
         slack = max(0.501 * step, is_loose * min(step, 0.05 * size), is_loose * is_round * 0.025 * size)
@@ -219,7 +221,7 @@ def _error(numeral: Numeral, fact: Fact) -> float | None:
 
 
 def _label(fact: Fact, numeral: Numeral) -> str:
-    """The value is added wherever the text alone does not give it: rounded, or without its sign."""
+    """Returns the fact's name, with its exact value if the text rounded it or left out its sign."""
     sizes = [size for size, _ in numeral.readings]
     is_whole_truth = sizes in ([abs(fact.value)], [round(abs(fact.value), 2)])
     lacks_sign = (fact.is_change or fact.value < 0) and not numeral.sign

@@ -24,7 +24,7 @@ from bot.core.policy import (
 MAX_ENTRANTS, MAX_STOCKS = 30, 5_000
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,29}"
 LEAGUE_FOLDER = f"{SHARED_FOLDER}/league"
-OF_LEAGUE = "league:"  # Before an entrant's name, where a profile names its strategy.
+OF_LEAGUE = "league:"  # The prefix by which a profile follows an entrant, as in "league:dip".
 ENTRIES = f"{LEAGUE_FOLDER}/entries"
 ENTRY_PATH = re.compile(rf"{ENTRIES}/\d{{4}}-\d\d-\d\d/{NAME_PATTERN}\.json", re.ASCII)
 
@@ -39,7 +39,7 @@ EntrantName = Annotated[str, AfterValidator(entrant_name)]
 
 
 class Entrant(Contract):
-    """A `strategy`, a `model`, or with `debate = true` the roles. What it leaves out comes from agents.toml."""
+    """A league entrant: a `strategy`, a `model`, or with `debate = true` the roles. Defaults come from agents.toml."""
 
     strategy: StrategyName | None = None
     provider: ProviderName | None = None

@@ -44,6 +44,6 @@ class Lesson(Contract):
         )
 
     def line(self) -> str:
-        """As a prompt or a terminal shows it: one line, of bounded length."""
+        """The lesson as one line of bounded length, for a prompt or a terminal."""
         parts = [self.outcome(), f"Thesis: {shorten(self.thesis, 160)}" if self.thesis else ""]
         return " ".join(" ".join([*parts, f"Lesson: {self.text}" if self.text else ""]).split())

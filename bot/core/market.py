@@ -33,7 +33,7 @@ def canonical_symbol(text: str) -> str:
 
 
 def symbol_or_index(text: str) -> str:
-    """An index starts with a caret, as at Yahoo."""
+    """Reads a symbol, or an index, which starts with a caret as in ^VIX."""
     return index if _INDEX.fullmatch(index := text.strip().upper()) else canonical_symbol(text)
 
 
@@ -48,7 +48,7 @@ class Market(Struct, frozen=True):
     days_a_year: int
     # Minutes from the session's open at which premarket, open and midday fall due.
     routine_minutes: tuple[int, int, int]
-    dust_value: int = 0  # A holding worth less is the remains of a finished trade.
+    dust_value: int = 0  # A holding worth less than this is an unsellable remainder, not a position.
     currency: str = USD
 
 
@@ -68,7 +68,8 @@ class Instrument(Struct, frozen=True):
         return CRYPTO if self.kind == "crypto" else STOCKS
 
 
-NOT_BEFORE = "&estimate=not-before"  # Ends the source of a date that is only the earliest to be expected.
+# An earnings date whose source URL ends in this is only the earliest possible date.
+NOT_BEFORE = "&estimate=not-before"
 
 
 class Earnings(Struct, frozen=True):
@@ -89,14 +90,14 @@ class Quote(Struct, frozen=True):
     bid: Decimal
     ask: Decimal
     at: datetime
-    real_price: Decimal | None = None  # From a venue whose prices are its own: what the real market last paid.
-    consolidated: bool = False  # Estimated for the whole market, and not shown by any one venue.
+    real_price: Decimal | None = None  # The real market's last price, if the quote is from a test venue.
+    consolidated: bool = False  # True if estimated for the whole market, not quoted by one venue.
 
 
 class LatestTrade(Struct, frozen=True):
     price: Decimal
     at: datetime
-    open: Decimal | None  # Of that day's session, once it has begun.
+    open: Decimal | None  # The open of the day's session, or None before it begins.
 
 
 class Bar(Struct, frozen=True):
@@ -117,7 +118,7 @@ class Bars(Struct, frozen=True):
     volume: NDArray[np.float64]
 
 
-# The owner's series of a name: each symbol's values in date order, all under "" if the file names no symbols.
+# Reads the owner's series of a given name: each symbol's values by date, all under "" if the file has no symbols.
 ReadSeries = Callable[[str], Mapping[str, Mapping[date, float]]]
 
 
@@ -154,12 +155,12 @@ CorporateAction = Split | Dividend | Reorganization
 
 
 def split_ratio(actions: Iterable[CorporateAction], after: date, until: date = date.max) -> Decimal:
-    """How many shares one share of the day `after` has been split into by `until`. Prices fall by the same factor."""
+    """Returns how many shares one share held on `after` has been split into by `until`."""
     ratios = (each.ratio for each in actions if isinstance(each, Split) and after < each.ex_date <= until)
     return prod(ratios, start=Decimal(1))
 
 
-MOST_HEADLINES_FETCHED = 50  # A live feed stops at this many, however many the week had.
+MOST_HEADLINES_FETCHED = 50  # A live feed fetches at most this many headlines for a week.
 
 
 class Headline(Struct, frozen=True):

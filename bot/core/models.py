@@ -14,16 +14,17 @@ Schema = dict[str, Any]
 
 class Question(Struct, frozen=True):
     role: str
-    symbol: str  # Empty when it is about the whole book.
+    symbol: str  # Empty for a question about the whole portfolio.
     tier: Tier
     system: str
-    prompts: Callable[[], Iterable[str]]  # The whole prompt, and then ever shorter ones.
+    prompts: Callable[[], Iterable[str]]  # Yields the full prompt, then shorter ones to try if it is too long.
     schema: Schema
     answer_tokens: int  # The longest answer, without the model's reasoning.
-    seconds: float  # For every attempt together. Waiting for quota is not counted.
-    # What is wrong with an answer that fits the schema. It is asked for once more, and then stands as it is.
+    seconds: float  # The time limit for all attempts together, without waits for quota.
+    # Returns what is wrong with an answer that fits the schema, or "". The model is asked once more, and its second
+    # answer stands.
     objection: Callable[[dict[str, Any]], str] = lambda _: ""
-    partial: bool = False  # Each field stands alone, so one that is missing or was not asked for spoils no other.
+    partial: bool = False  # If True, a missing or extra field does not invalidate the other fields.
 
 
 class Models(Protocol):
@@ -36,10 +37,10 @@ class Models(Protocol):
         """Starts a run's budget and deadline. A run that is begun again under the same `job` reuses its answers."""
 
     def ask(self, question: Question) -> dict[str, Any]:
-        """Text in the answer is bounded and holds no secret. Raises RoleFailed."""
+        """Returns the model's answer, with long text cut and secrets removed. Raises RoleFailed."""
 
     def stop(self, reason: str) -> None:
-        """Every further call of this run fails with this reason."""
+        """Makes every further call in this run fail with this reason."""
 
     def usage(self) -> Usage:
-        """What this job's answers cost."""
+        """Returns the calls, tokens and cost of this job's answers."""

@@ -30,7 +30,7 @@ def exact(value: float) -> Decimal:
 
 
 def exact_all(values: list[float]) -> list[Decimal | None]:
-    """`exact` for many, with None for NaN. msgspec writes a float's digits several times faster than `repr`."""
+    """Converts many floats as `exact` does, and NaN to None. msgspec is used as it is faster than `repr`."""
     return _read_decimals(msgspec.json.encode(values))
 
 

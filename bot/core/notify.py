@@ -11,8 +11,8 @@ from typing import Protocol
 from msgspec import Struct
 
 TELEGRAM = "Telegram"
-MAX_BODY = 65_536  # Characters in a comment, an issue or a pull request.
-MAX_MESSAGE = 4096  # UTF-16 units in a message, without its markup.
+MAX_BODY = 65_536  # The most characters that GitHub takes in a comment, issue or pull request.
+MAX_MESSAGE = 4096  # The most UTF-16 units that Telegram takes in a message, without its markup.
 
 
 class GitHubIssue(Struct, frozen=True):
@@ -53,29 +53,29 @@ class ChangedFile(Struct, frozen=True):
 
 
 class GitHub(Protocol):
-    """A `key` names a comment or an issue through a hidden marker, which counts only in what the bot itself wrote."""
+    """The desk's repository. A `key` finds a comment or issue again, by a hidden marker in text that the bot wrote."""
 
     def default_branch(self) -> str: ...
 
     def file(self, path: str, ref: str) -> bytes | None:
-        """None when there is no such file at that commit or branch."""
+        """Returns a file's content at a commit or branch, or None if it has no such file."""
 
     def permission(self, login: str) -> str:
-        """`admin`, `write`, `read` or `none`."""
+        """Returns the user's permission on the repository: `admin`, `write`, `read` or `none`."""
 
     def actions_may_open_pulls(self) -> bool | None:
-        """None when this token may not read the setting."""
+        """Whether workflows may open pull requests, or None if this token may not read that setting."""
 
     def dispatch(self, workflow_file: str, inputs: Mapping[str, str]) -> None:
         """Starts a workflow on the default branch."""
 
     def comment(self, number: int, key: str, body: str, since: datetime | None = None) -> str:
-        """Writes or updates the one comment under `key`, and returns its address. None is older than `since`."""
+        """Writes or updates the comment with this `key`, sought only from `since` on, and returns its URL."""
 
     def own_comment(self, number: int, key: str) -> OwnComment | None: ...
 
     def issues(self) -> Sequence[GitHubIssue]:
-        """The open ones, oldest first."""
+        """Returns the open issues that the bot opened, oldest first."""
 
     def open_issue(self, key: str, title: str, body: str) -> GitHubIssue: ...
 
@@ -84,10 +84,10 @@ class GitHub(Protocol):
     def pull(self, number: int) -> PullRequest: ...
 
     def pull_from(self, branch: str) -> PullRequest | None:
-        """The newest one, open or not, from a branch of this repository."""
+        """Returns the newest pull request, open or closed, from this branch of the repository."""
 
     def own_pulls(self, since: datetime) -> Sequence[PullRequest]:
-        """Those that the bot made, and that are open or were closed after that moment."""
+        """Returns the bot's own pull requests that are open, or were closed after the given moment."""
 
     def pull_files(self, number: int) -> Sequence[ChangedFile]: ...
 
@@ -106,11 +106,11 @@ class GitHub(Protocol):
     def close_pull(self, number: int) -> None: ...
 
     def closed_by(self, number: int) -> str | None:
-        """The person's login. None when the bot closed it."""
+        """Returns the login of the person who closed the pull request, or None if the bot closed it."""
 
 
 class Span(Struct, frozen=True, array_like=True):
-    """Plain text, which only the messenger turns into markup."""
+    """A piece of a message: plain text and a style. Only the messenger turns it into markup."""
 
     text: str
     style: str = ""  # `b`, `i` or `code`.
@@ -119,14 +119,14 @@ class Span(Struct, frozen=True, array_like=True):
 class ChatState(Enum):
     READ = auto()
     UNREAD = auto()  # Telegram could not be reached, which stops no order.
-    HALT_UNSTORED = auto()  # A halt was read and is not committed yet. It stops the buys all the same.
+    HALT_UNSTORED = auto()  # A halt was read but is not committed yet. It still stops buys.
 
 
 class ChatMessage(Struct, frozen=True):
     """What the owner wrote in the desk's chat."""
 
     update_id: int
-    id: int  # An edit has the id of the message that it changes.
+    id: int  # An edit has the same id as the message that it changes.
     text: str
     author: str
     at: datetime
@@ -137,7 +137,7 @@ class ChatMessage(Struct, frozen=True):
 class Messenger(Protocol):
     @property
     def name(self) -> str:
-        """What the owner and the outbox know this channel by. It holds nothing secret."""
+        """The channel's name in messages and in the outbox. It holds no secret."""
 
     def send(self, spans: Sequence[Span], picture: bytes | None = None) -> None:
         """Raises Rejected (wrong token or chat), Unavailable (not delivered; try later) or OutcomeUnknown.
@@ -146,4 +146,4 @@ class Messenger(Protocol):
         """
 
     def check(self) -> str:
-        """Who sends to whom, in words. Sends nothing."""
+        """Checks the channel's settings without sending anything, and describes its sender and recipient."""

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-# A `plain` number has no sign of its unit, and so may be of any kind.
+# A `plain` number is written with no unit, so it can match a figure of any kind.
 Kind = Literal["money", "percentage", "multiple", "plain"]
 
-# The evidence writes its amounts with these. Unicode has the values of the Chinese and Japanese ones.
+# The English scale words and letters. The values of the Chinese and Japanese ones come from Unicode's data.
 _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "bn": 1e9, "t": 1e12, "million": 1e6, "billion": 1e9, "trillion": 1e12}
 _CURRENCY = "[$¢-¥\u20a0-\u20bf＄￠￡￥]"
 _MINUS = r"\-\u2010-\u2013\u2212\uff0d"
@@ -34,16 +34,17 @@ _ENDS_A_NAME = re.compile(rf"(?:[A-Za-z][_{_MINUS}]?|S&P\s)$")
 class Numeral(NamedTuple):
     written: str
     start: int
-    end: int  # Past any label in square brackets that follows it.
+    end: int  # The index after the number, and after any label in square brackets that follows it.
     kind: Kind = "plain"
-    sign: int = 0  # 0 when none is written.
-    # Each is a size, and the worth of its last digit. "1,250" has two, since a comma can mean either. A date has none.
+    sign: int = 0  # +1 or -1, or 0 if no sign is written.
+    # Each possible value, with the worth of its last digit. "1,250" has two, since a comma may be a decimal mark. A
+    # date has none.
     readings: tuple[tuple[float, float], ...] = ()
     has_scale: bool = False
 
     @property
     def whole(self) -> int | None:
-        """Its value, if it is nothing but digits, as a count, a period or a year is."""
+        """The number's value if it is written as bare digits, as a count, a period or a year is, and otherwise None."""
         return int(self.written) if self.written.isdecimal() and len(self.written) < 10 else None
 
     @property
@@ -52,7 +53,7 @@ class Numeral(NamedTuple):
 
 
 def numerals_in(text: str) -> Iterator[Numeral]:
-    """The digits in a name, such as Q3, sma_50, 10-K or 3M, are passed over."""
+    """Yields the numbers in the text, but not the digits in a name such as Q3, sma_50, 10-K or 3M."""
     last_end = 0
     for found in _NUMBER.finditer(text):
         before, last_end = text[last_end : found.start()], found.end()
@@ -99,5 +100,5 @@ def _readings(digits: str) -> Iterator[tuple[float, float]]:
         yield float("".join([*groups, last])), 1
     if marks and marks.count(marks[-1]) == 1:
         yield float(f"{''.join(groups)}.{last}"), 10.0 ** -len(last)
-    elif marks and len(last) != 3:  # A list with no spaces, such as 50,100,20, is no one number.
+    elif marks and len(last) != 3:  # A list without spaces, such as 50,100,20, is not one number.
         yield float("inf"), 1

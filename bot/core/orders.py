@@ -20,27 +20,27 @@ STOP_TYPES = frozenset({"trailing_stop", "stop"})
 
 
 class Venue(Struct, frozen=True):
-    """What a broker does and how long it takes, apart from how it is called."""
+    """A broker's rules and timings, which the gateway allows for. How to call the broker is its adapter's job."""
 
     name: str
     applies_splits: bool
-    # The longest that a read may trail a write. "Not found" is believed only after this long.
+    # How long a new order may be missing from reads. Only then is "not found" believed.
     read_lag_s: float
     poll_s: float = 0.25
     fill_wait_s: float = 30
     cancel_wait_s: float = 20
-    requotes: int = 0  # How often a quote that is too wide is asked for again, a second apart.
+    requotes: int = 0  # How many times a too-wide quote is fetched again, a second apart.
     refuses_wash: bool = False  # Whether a working buy bars a market sale or a fixed stop in its symbol.
     sells_odd_lots: bool = True  # Whether a whole position can be sold when it is no multiple of the step.
     accrues_fees: bool = False  # Whether fees can leave the cash before they are listed.
-    hides_owners_holdings: bool = False  # Whether its positions are only what our own orders bought.
-    resets: str = ""  # For the owner: why an account here can become another by itself.
+    hides_owners_holdings: bool = False  # Whether the positions listed are only what the desk's own orders bought.
+    resets: str = ""  # For messages: why this broker may replace the account by itself.
 
 
 class Account(Struct, frozen=True):
     cash: Decimal
     equity: Decimal
-    last_equity: Decimal | None  # At the previous close.
+    last_equity: Decimal | None  # The equity at the previous close.
     blocked: bool = False
 
 
@@ -53,7 +53,7 @@ class Asset(Struct, frozen=True):
     min_qty: Decimal = ZERO
 
     def least(self, price: Decimal | None) -> Decimal:
-        """The smallest quantity that an order can be for. Less than this is dust."""
+        """Returns the smallest quantity that the broker accepts in an order at this price."""
         by_value = round_up(self.min_value / price, self.qty_step) if self.min_value and price else ZERO
         return max(self.qty_step, self.min_qty, by_value)
 
@@ -64,7 +64,7 @@ class Position(Struct, frozen=True, omit_defaults=True):
     average_cost: Decimal
     price: Decimal | None  # The last trade, never a quote.
     market: str
-    least_qty: Decimal = ZERO  # Set by a venue that takes no order for less, even to close a position.
+    least_qty: Decimal = ZERO  # The smallest order, if the broker enforces one even to close a position.
 
     @property
     def is_dust(self) -> bool:
@@ -72,18 +72,18 @@ class Position(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_held(self) -> bool:
-        """Neither a short nor dust."""
+        """Whether this is a long position that is large enough to sell."""
         return self.qty > ZERO and self.qty >= self.least_qty
 
 
 def bare_qty(held: Decimal, covered: Decimal, step: Decimal, least: Decimal = ZERO) -> Decimal:
-    """What still needs a stop. Neither a fraction of a share nor a coin's dust can have a lasting one."""
+    """Returns the shares that still need a stop, leaving out fractions and remainders too small to have one."""
     qty = round_down(held - covered, step)
     return qty if qty > 0 and qty >= least else ZERO
 
 
 class OrderRequest(Struct, frozen=True, omit_defaults=True):
-    """Limit and market orders last for the day, and stops until cancelled."""
+    """An order to send. Limit and market orders last for the day, and stops until they are cancelled."""
 
     client_id: str
     symbol: str
@@ -108,7 +108,7 @@ class Order(Struct, frozen=True, omit_defaults=True):
     trail_pct: Decimal | None = None
     stop_price: Decimal | None = None
     expires_at: datetime | None = None
-    placed_at: datetime | None = None  # Given by a broker whose stops can outlast a corporate action.
+    placed_at: datetime | None = None  # Set only by a broker whose stops can outlast a corporate action.
 
     @property
     def open_qty(self) -> Decimal:
@@ -131,8 +131,8 @@ class Execution(Struct, frozen=True, tag="execution"):
     side: Side
     qty: Decimal
     price: Decimal
-    fee: Decimal = ZERO  # In cash.
-    fee_qty: Decimal = ZERO  # In the asset bought.
+    fee: Decimal = ZERO  # The fee paid in cash.
+    fee_qty: Decimal = ZERO  # The fee paid in the asset bought.
 
 
 CashKind = Literal["transfer", "dividend", "fee", "interest", "other", "unknown"]
@@ -155,7 +155,7 @@ class ShareSplit(Struct, frozen=True, tag="split"):
 
 
 class ShareMove(Struct, frozen=True, tag="shares"):
-    """One line of a corporate action or of a transfer of shares. One action can take several lines."""
+    """One line of the broker's record of a corporate action or a share transfer. An action can have several lines."""
 
     id: str
     at: datetime
@@ -163,7 +163,7 @@ class ShareMove(Struct, frozen=True, tag="shares"):
     symbol: str
     qty: Decimal  # Negative for shares taken away.
     cash: Decimal = ZERO
-    group: str = ""  # Shared by the lines of one action, where the broker says which those are.
+    group: str = ""  # An id that the lines of one action share, if the broker gives one.
 
 
 Activity = Execution | CashFlow | ShareSplit | ShareMove
@@ -172,6 +172,7 @@ Activity = Execution | CashFlow | ShareSplit | ShareMove
 class AccountPast(Struct, frozen=True):
     """What an account did before the desk first used it."""
 
-    cursor: str  # Given to `Broker.activities`, it leaves out everything so far.
-    daily_equity: list[tuple[date, Decimal]]  # Scaled, so that deposits and withdrawals cause no rise or fall.
+    cursor: str  # Pass this to `Broker.activities` to get only what happens from now on.
+    # Past equity, rescaled so that deposits and withdrawals cause no rise or fall.
+    daily_equity: list[tuple[date, Decimal]]
     transfers: tuple[tuple[datetime, Decimal], ...] = ()  # The deposits and withdrawals of the last days.

@@ -50,7 +50,7 @@ class Exit(Contract):
 
 
 class Weight(Contract):
-    """Only the desk's own code writes these, for the owner to review. The ledger holds the hash of their plan."""
+    """A portfolio's weight, in a plan for the owner to review. The ledger holds the plan's hash against forgery."""
 
     action: Literal["weight"]
     symbol: Symbol

@@ -1,4 +1,4 @@
-"""The contracts of the TOML files under `policy/`, and the policy that they add up to."""
+"""The schemas of the TOML files under `policy/`, and the `Policy` that they add up to."""
 
 import re
 from bisect import bisect_left
@@ -77,7 +77,7 @@ DEFAULT_STRATEGY = "trend"
 
 
 class Contract(BaseModel):
-    """A file's shape. An unknown field is an error, never ignored."""
+    """The base of every settings file's schema. An unknown field is an error, never ignored."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
@@ -152,7 +152,7 @@ def _strategy_name(name: str) -> str:
 
 
 def _header_value(value: str) -> str:
-    """Only a secret that is meant for the model can be named, and only one that logs are cleaned of."""
+    """Checks a header. It may name only a secret that is meant for the model and is redacted from logs."""
     if "$" in re.sub(r"\$\{MODEL_([A-Z0-9_]+_)?(API_KEY|TOKEN|SECRET)\}", "", value):
         raise ValueError("name a secret as ${MODEL_GATEWAY_TOKEN}: from MODEL_ to _TOKEN, _SECRET or _API_KEY")
     return value
@@ -169,7 +169,7 @@ HeaderValue = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=1000), AfterV
 
 
 class Budgets(Contract):
-    """A run is one profile's research. A day is in UTC, and counts every profile's calls."""
+    """Limits on spending for models. A run is one profile's research, and a day is all profiles' in a UTC day."""
 
     run_tokens: Annotated[int, Field(ge=0)] = 500_000
     """For one profile's research."""
@@ -201,7 +201,7 @@ def _redis_url(url: str) -> str:
 
 
 class McpServer(Contract):
-    """Where a briefing gets its evidence, in place of this process."""
+    """The MCP server from which a briefing gets its evidence, instead of fetching it in this process."""
 
     url: Annotated[str, AfterValidator(_base_url), Field(min_length=1)]
     """A server of your own, since its answers count as evidence."""
@@ -210,7 +210,7 @@ class McpServer(Contract):
 
 
 class WorkerSettings(Contract):
-    """Where each symbol is studied, in place of threads. The limits are for one symbol."""
+    """Settings for studying symbols on Celery workers instead of threads. The limits are for one symbol."""
 
     url: Annotated[str, AfterValidator(_redis_url)] = "redis://localhost:6379/0"
     """Use a database for each desk, and rediss:// for TLS."""
@@ -325,7 +325,7 @@ class AgentsFile(AgentSettings):
 class Profile(Struct, frozen=True):
     name: str
     file: ProfileFile
-    agents: AgentSettings  # Resolved: the profile's own, then agents.toml, then the defaults.
+    agents: AgentSettings  # The settings in force: the profile's own, then agents.toml, then the defaults.
     agent_origins: dict[str, str] = {}  # For each setting, the file that gave its value, or "default".
 
     @property
@@ -348,7 +348,7 @@ class Profile(Struct, frozen=True):
 
 
 class Universe(Struct, frozen=True):
-    """What may be bought, and when it reports."""
+    """The instruments that may be bought, and their earnings dates."""
 
     instruments: dict[str, Instrument]
     # Each symbol's records in date order. None only under a data folder with no earnings.csv: the rule is off.
@@ -356,11 +356,11 @@ class Universe(Struct, frozen=True):
     # The splits for which a data folder's prices are already adjusted. A symbol has None if the folder cannot show
     # the prices at which it traded, and its price floor is then off.
     adjusted_for: Mapping[str, list[Split] | None] = {}
-    benchmark_lacks_dividends: bool = False  # Only a data folder can lack them.
+    benchmark_lacks_dividends: bool = False  # Only a data folder can lack the benchmark's dividends.
     series: ReadSeries = no_series  # The owner's own data, for a strategy.
 
     def of(self, market: Market) -> "Universe":
-        """All that a profile of this market sees."""
+        """Returns the part of the universe that a profile trading this market sees."""
         own = {name: each for name, each in self.instruments.items() if each.market is market}
         return Universe(own, self.earnings, series=self.series)
 
@@ -368,7 +368,7 @@ class Universe(Struct, frozen=True):
         return {symbol: each.sector for symbol, each in self.instruments.items() if each.sector}
 
     def min_price(self, symbol: str, market: Market, limits: Limits, day: date) -> Decimal:
-        """The market's floor is on the traded price, so it shrinks with prices that are adjusted for later splits."""
+        """Returns the floor on the traded price, lowered to match prices that are adjusted for later splits."""
         if (splits := self.adjusted_for.get(symbol, ())) is None or limits.price_floor == OFF:
             return Decimal(0)
         later = split_ratio(splits, day)
@@ -386,7 +386,7 @@ class Universe(Struct, frozen=True):
         return [each.day for each in records if today - EVENTS_WINDOW <= each.day < today and not each.is_estimate]
 
     def next_earnings(self, symbol: str, today: date) -> Earnings | None:
-        """The first record from today on, or else the last of the past ones."""
+        """Returns the symbol's next earnings date from today on, or else its latest past one."""
         records = self.earnings.get(symbol) if self.earnings else None
         if not records:
             return None

@@ -13,7 +13,8 @@ from bot.core.orders import Account, AccountPast, Activity, Asset, Order, OrderR
 
 # Calls a function in a process of its own, with an argument and a limit in seconds. Raises Unavailable.
 CallIsolated = Callable[[Callable[[bytes], bytes], bytes, float], bytes]
-# Given a module that a strategy imports: why a scheduled run would lack it, and the remedy. None if it would not.
+# Given a module that a strategy imports, returns why a scheduled run would lack it and the remedy, or None if it is
+# fine.
 VetImport = Callable[[str], tuple[str, str] | None]
 # Given a stage's name and its number of steps, it yields the function to call after each step.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
@@ -21,7 +22,7 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 
 class Clock(Protocol):
     def now(self) -> datetime:
-        """In UTC."""
+        """Returns the present time in UTC."""
 
     def sleep(self, seconds: float) -> None: ...
 
@@ -33,10 +34,10 @@ class Broker(Protocol):
     def venue(self) -> Venue: ...
 
     def identity(self) -> str:
-        """The account's hash. Raises unless this is the paper host and the expected account."""
+        """Returns a hash of the account's id. Raises unless this is the paper host and the expected account."""
 
     def seconds_to_close(self) -> float | None:
-        """By the broker's own clock. None while the market is closed."""
+        """Returns the seconds until the close by the broker's clock, or None while the market is closed."""
 
     def account(self) -> Account: ...
 
@@ -51,7 +52,7 @@ class Broker(Protocol):
     def order_by_id(self, symbol: str, order_id: str) -> Order | None: ...
 
     def activities(self, cursor: str) -> Sequence[Activity]:
-        """Oldest first, after the activity whose id is `cursor`. Recent ones may be repeated."""
+        """Returns the activities after the one whose id is `cursor`, oldest first. Recent ones may be repeated."""
 
     def history(self) -> AccountPast: ...
 
@@ -59,10 +60,10 @@ class Broker(Protocol):
         """Waits, if need be, until the rate limit has room for one whole entry or exit."""
 
     def submit(self, request: OrderRequest) -> Order:
-        """Sent once, never retried. Raises Rejected, or OutcomeUnknown (also when the id is already taken)."""
+        """Sends the order once, never retrying. Raises Rejected, or OutcomeUnknown (also if its id is taken)."""
 
     def cancel(self, order: Order) -> None:
-        """Only a request: the order is cancelled once a read shows it final. Raises Rejected or OutcomeUnknown."""
+        """Asks to cancel the order, which is certain only once a read shows it. Raises Rejected or OutcomeUnknown."""
 
 
 class Feed(Protocol):
@@ -88,13 +89,13 @@ class Feed(Protocol):
         """Splits, dividends and reorganizations by ex-date, both ends included, oldest first."""
 
     def headlines(self, symbol: str) -> Sequence[Headline]:
-        """The last week's, newest first."""
+        """Returns the symbol's headlines of the last week, newest first."""
 
     def latest_trade(self, symbol: str) -> LatestTrade | None:
         return None
 
     def fundamentals(self, symbol: str, day: date | None = None) -> Accounts:
-        """From what was filed before `day`, by default today. Raises NotFiled if there is no such filing."""
+        """Returns the accounts as filed before `day`, by default today. Raises NotFiled if there are none."""
         raise Unavailable(f"the {self.name} has no fundamentals")
 
     def results_days(self, symbol: str, day: date) -> list[date]:
@@ -106,7 +107,7 @@ class Feed(Protocol):
         raise Unavailable(f"the {self.name} has no filings")
 
     def prefetch_yields(self) -> None:
-        """Starts to fetch what `yields` will be asked for, where that is slow."""
+        """Starts fetching the Treasury yields in the background, in a feed where that is slow."""
         return
 
     def yields(self) -> Reading:
@@ -116,33 +117,33 @@ class Feed(Protocol):
         raise Unavailable(f"the {self.name} has no social posts")
 
     def earnings_date(self, symbol: str) -> date | None:
-        """The next date, by a source that is not trusted: it can only tighten the rule."""
+        """Returns the next earnings date by an untrusted source, which may block a buy but never allow one."""
         return None
 
 
 @runtime_checkable
 class ConsolidatedQuotes(Protocol):
-    """A feed whose own quotes come from one venue of many."""
+    """A feed whose quotes come from a single venue, and which can also estimate the whole market's quote."""
 
     def consolidated_quote(self, symbol: str) -> Quote | None:
-        """The last trade, dated by it and widened by the whole market's recent spread. Raises Unavailable."""
+        """Returns a quote made of the last trade and the whole market's recent spread. Raises Unavailable."""
 
 
 class EarningsFeed(Protocol):
     """Proposes dates for the owner's calendar."""
 
     def reports(self, symbol: str, today: date) -> tuple[date | None, date | None]:
-        """The days of the last report and of the next, where it knows them. Raises Unavailable."""
+        """Returns the days of the last earnings report and of the next, where known. Raises Unavailable."""
 
     def source(self, symbol: str) -> str:
-        """An HTTPS address, with no key in it."""
+        """Returns the HTTPS address to cite for the symbol's dates. It holds no key."""
 
 
 class Tape(Protocol):
     """The prices on which the local broker fills orders."""
 
     def price(self, symbol: str) -> Decimal | None:
-        """The last trade."""
+        """Returns the price of the symbol's last trade."""
 
     def quote(self, symbol: str) -> Quote | None: ...
 
@@ -163,7 +164,7 @@ class Store(Protocol):
         """The files at any depth in a folder, by their paths from it, sorted."""
 
     def write(self, path: str, content: bytes) -> None:
-        """All or nothing, as is `append`."""
+        """Writes the file atomically, as `append` does too."""
 
     def append(self, path: str, content: bytes) -> None:
         # Rewriting a small file costs little, and a crash can never leave half a line.
@@ -172,7 +173,7 @@ class Store(Protocol):
     def delete(self, path: str) -> None: ...
 
     def refresh(self) -> None:
-        """Takes in what others have committed, and keeps our own writes. Raises NotStored."""
+        """Takes in what others have committed, and keeps this run's uncommitted writes. Raises NotStored."""
         return
 
     def commit(self, message: str) -> None:
@@ -180,26 +181,26 @@ class Store(Protocol):
         return
 
     def commit_and_release(self, message: str) -> None:
-        """The last commit under a lease, which saves a push by giving the lease up with it."""
+        """Commits and gives up the lease in the same push, which saves one."""
         self.commit(message)
 
     def make_room(self) -> None:
-        """Waits, if need be, until the remote's rate limit has room for a buy. Never called ahead of a sale."""
+        """Waits until the remote's rate limit on pushes has room for a buy. A sale never calls this."""
         return
 
     def events_stored(self) -> int:
-        """How long the ledger was when last stored under the present lease, whatever became of it. 0 if unknown."""
+        """The ledger's length as the lease records it, which reveals a ledger that was reverted. 0 if unknown."""
         return 0
 
     def lease(self, name: str) -> AbstractContextManager[None]:
-        """One holder at a time, who starts from fresh files. Raises LeaseBusy."""
+        """Takes the lock that one run at a time may hold, and refreshes the files. Raises LeaseBusy."""
 
     def check_lease(self) -> None:
         """Raises LeaseLost when the lease has run out. Needs no network."""
         return
 
     def keep_lease(self) -> None:
-        """Call during long work. Renews the lease if that is due, and leaves a failure for `check_lease` to tell."""
+        """Renews the lease if that is due. Call it during long work. A failure shows at the next `check_lease`."""
         return
 
 
@@ -207,9 +208,9 @@ class SharedStore(Store, Protocol):
     """A store whose lease can outlive the step that took it."""
 
     def hold(self, name: str, minutes: float, wait_s: float) -> None:
-        """Raises LeaseBusy."""
+        """Takes the lease, and keeps it after this step ends. Raises LeaseBusy."""
 
     def holds(self, name: str) -> bool: ...
 
     def resume(self, name: str) -> AbstractContextManager[None]:
-        """Carries on under a held lease, and releases it. Raises LeaseLost."""
+        """Continues under the lease that `hold` took, and then releases it. Raises LeaseLost."""

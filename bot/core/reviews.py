@@ -16,7 +16,6 @@ Title = Annotated[str, Field(pattern=r"\S", max_length=200)]
 class Period(Struct, frozen=True):
     first: date
     last: date
-    # Process.
     days: int
     routines_missed: int
     alerts: int
@@ -26,25 +25,22 @@ class Period(Struct, frozen=True):
     filled: int
     refusals: dict[str, int]  # Planned buys that did not fill, by what stopped them, commonest first.
     model_dollars: Decimal
-    # Performance.
     return_pct: float
     max_drawdown_pct: float
-    benchmark: str  # Its symbol and basis, in words.
+    benchmark: str  # The benchmark's symbol, and whether it includes dividends.
     benchmark_return_pct: float | None
-    trades: int  # Closed positions.
+    trades: int  # The number of positions closed.
     wins: int
-    forced_exits: int  # By a stop, the loss cut or the exit level.
-    profit: Decimal  # Of the closed positions.
-    # Drift.
+    forced_exits: int  # The positions closed by a stop, the loss cut or the exit level.
+    profit: Decimal  # The profit of the closed positions.
     exposure_pct: float
-    candidate_pct: float | None  # Of the ideas.
-    confidence: float | None  # The mean, of the candidates.
+    candidate_pct: float | None  # The share of researched ideas that were rated `candidate`.
+    confidence: float | None  # The mean confidence of the candidates.
     holding_days: float | None
-    setup_changes: tuple[str, ...]  # The parts that changed.
-    # Sizing.
-    mean_buy_pct: float | None  # Of equity, as is the next.
+    setup_changes: tuple[str, ...]  # Which of the policy, strategy, model and prompts changed.
+    mean_buy_pct: float | None  # The mean buy, in percent of equity, as is the next.
     largest_buy_pct: float | None
-    winner_size: Decimal | None  # The mean put into a position that closed with a profit.
+    winner_size: Decimal | None  # The mean amount invested in a position that closed with a profit.
     loser_size: Decimal | None
 
 

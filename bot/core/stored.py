@@ -8,7 +8,7 @@ import msgspec
 
 from bot.core.errors import BadInput, Problem
 
-# All that decoding a damaged file can raise. Deep nesting exhausts the stack, even in a field that is skipped.
+# Every error that decoding a damaged file can raise. Deep nesting exhausts the stack, even in a skipped field.
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
@@ -34,10 +34,10 @@ def damaged(path: str, cause: str) -> BadInput:
 
 
 def indented(value: msgspec.Struct) -> bytes:
-    """A line for each field, so that a commit's diff can be read."""
+    """Encodes JSON with a line for each field, so that a commit's diff can be read."""
     return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
 
 
 def content_hash(content: bytes) -> str:
-    """Of a JSON file. Indentation and line endings do not count."""
+    """Hashes a JSON file's content, ignoring indentation and line endings."""
     return sha256(msgspec.json.format(content.removeprefix(BOM_UTF8), indent=-1)).hexdigest()

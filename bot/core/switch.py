@@ -23,7 +23,7 @@ class LastSwitch(Struct):
 
 class LastHalt(Struct):
     v: int
-    at: Annotated[datetime, Meta(tz=True)]  # When the owner gave it, which can be long before it was heard.
+    at: Annotated[datetime, Meta(tz=True)]  # When the owner wrote the halt, which can be long before the bot read it.
 
 
 def written_control(store: Store) -> Control:
@@ -38,13 +38,13 @@ def control_in_force(store: Store, *profiles: str) -> Control:
 
 
 def unrecorded_switch(store: Store, profile: str) -> Switch | None:
-    """The switch, if it is clear and the profile has yet to take note of it."""
+    """Returns the switch's setting if it is readable and differs from the one that this profile last recorded."""
     control = written_control(store)
     return None if control.unclear or control.switch == _last_switch(store, profile) else control.switch
 
 
 def record_switch(store: Store, profile: str) -> None:
-    """It is kept apart from the ledger, so that damage to both does not stop the protection."""
+    """Stores the switch outside the ledger, so that stops are still mended if both it and control.md are damaged."""
     if switch := unrecorded_switch(store, profile):
         store.write(_path(profile), indented(LastSwitch(VERSION, switch)))
 
@@ -62,7 +62,7 @@ def record_halt(store: Store, at: datetime) -> None:
 
 
 def _last_switch(store: Store, profile: str) -> Switch:
-    """With no record, the owner may have paused the desk."""
+    """Returns the switch as last recorded. With no record it is PAUSED, since the owner may have paused the desk."""
     try:
         return read_stored(LastSwitch, VERSION, store.read(_path(profile)) or b"", _path(profile)).switch
     except BadInput:

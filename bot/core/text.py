@@ -10,9 +10,9 @@ from difflib import get_close_matches
 from itertools import count
 
 MOST_PLACES = 10
-# This starts each note that says a limit made a buy or a weight smaller than the owner set it.
 _CURRENCY = ContextVar("currency", default="USD")
 _CURRENCY_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£", "INR": "₹", "JPY": "¥"}
+# This starts each note that says a limit made a buy or a weight smaller than the owner set it.
 CUT = "Size cut: "
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -21,7 +21,7 @@ _WHOLE_NUMBER = re.compile(r"[$+−-]*\d[\d.,]*(?:(?:[^\s\d\[]{1,3})?(?: [^\s\d\
 
 
 class Unreadable(ValueError):
-    """A value that cannot be read. Whoever knows its file and line makes a Problem of it."""
+    """A value that cannot be read. A caller that knows the file and line turns it into a Problem."""
 
     def __init__(self, value: object, fault: str, remedy: str) -> None:
         self.cause, self.remedy = f"{shown(value)} {fault}", remedy
@@ -34,19 +34,19 @@ def squash(name: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Text with single spaces, and nothing that would steer a terminal."""
+    """Returns the text on one line, with single spaces and no terminal control characters."""
     if text.isprintable() and "  " not in text:
         return text.strip()
     return " ".join(_UNPRINTABLE.sub("", text).split())
 
 
 def without_controls(text: str) -> str:
-    """With a space for each character that could steer a terminal or reorder a line. Line breaks stay."""
+    """Replaces each character that could control a terminal or reorder text with a space. Line breaks stay."""
     return _CONTROLS.sub(" ", text)
 
 
 def gist(error: str) -> str:
-    """An error without its numbers, which may differ from run to run while the trouble is the same."""
+    """Returns an error's text without its numbers, so that the same trouble is recognised from run to run."""
     return re.sub(r"0x\w+|\d+", "", error)
 
 
@@ -63,7 +63,7 @@ def shorten(text: str, most: int) -> str:
 
 def shown(value: object) -> str:
     """A user's value, short and quoted, for a message."""
-    text = re.sub(r"(?<=://).*@", "…@", str(value)[:1000], count=1)  # Without a URL's password.
+    text = re.sub(r"(?<=://).*@", "…@", str(value)[:1000], count=1)  # A URL's password is removed.
     return repr(text if len(text) <= 40 else text[:40] + "…")
 
 
@@ -73,7 +73,7 @@ def counted(count: float, noun: str) -> str:
 
 @contextmanager
 def in_currency(currency: str) -> Iterator[None]:
-    """Within it, prices and an account's money are written in this currency. A model's cost stays in dollars."""
+    """In this context, prices and an account's money are written in this currency. Model costs stay in dollars."""
     token = _CURRENCY.set(currency)
     try:
         yield
@@ -87,12 +87,12 @@ def currency_sign(currency: str = "") -> str:
 
 
 def priced(price: Decimal | float, currency: str = "") -> str:
-    """The price of one share or coin. Under a dollar, cents would hide the difference between two levels."""
+    """Formats the price of a share or coin, with more decimals under a dollar so that two levels do not look alike."""
     return f"{currency_sign(currency)}{price:,.{2 if price >= 1 else 4}f}"
 
 
 def dollars(amount: Decimal | float, places: int = 2, *, signed: bool = False) -> str:
-    """An account's money, which only in a backtest can be in another currency."""
+    """Formats an amount of an account's money. Only a backtest's can be in a currency other than dollars."""
     sign = "−" if amount < 0 else "+" if signed else ""
     return f"{sign}{currency_sign()}{abs(amount):,.{places}f}"
 
@@ -107,19 +107,19 @@ def percent(value: float, places: int = 1) -> str:
 
 
 def rounded_pct(value: float) -> float:
-    """To two places, or more where a second rounding would go astray: −11.1496 shows as −11.1, −11.15 as −11.2."""
+    """Rounds a percentage to two places, or more if rounding again for display would mislead, as with −11.1496."""
     return next(each for places in count(2) if f"{(each := round(value, places)):.1f}" == f"{value:.1f}")
 
 
 def apart_from(limit: Decimal | float, value: Decimal | float, places: int) -> str:
-    """A figure with enough places not to look like the limit that it just missed: 4.999, not 5.00."""
+    """Formats a figure with enough places not to look like the limit that it just missed: 4.999, not 5.00."""
     while places < MOST_PLACES and value != limit and float(f"{value:.{places}f}") == float(limit):
         places += 1
     return f"{value:.{places}f}"
 
 
 def minus(figure: str) -> str:
-    """With a real minus sign for the hyphen."""
+    """Replaces a number's hyphen with a real minus sign."""
     return figure.replace("-", "−")
 
 
@@ -129,6 +129,6 @@ def close_match(word: str, choices: Iterable[str], likeness: float = 0.7) -> str
 
 
 def suggest(word: str, choices: Collection[str]) -> str:
-    """The remedy for an unknown word."""
+    """Returns the remedy for an unknown word: the nearest known one, or the choices."""
     close = close_match(word, choices)
     return f"Did you mean `{close}`?" if close else f"Use one of: {', '.join(dict.fromkeys(choices))}."

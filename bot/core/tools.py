@@ -25,5 +25,6 @@ class Evidence(Contract):
 
 
 Wanted = tuple[str, SourceKind]
-McpReply = tuple[dict[Wanted, Evidence], str]  # What the server answered in time, and why that is not everything.
-AskServer = Callable[[McpServer, Sequence[Wanted]], McpReply]  # Never raises.
+# The evidence that the MCP server returned in time, and why any is missing.
+McpReply = tuple[dict[Wanted, Evidence], str]
+AskServer = Callable[[McpServer, Sequence[Wanted]], McpReply]  # Asks an MCP server for evidence. It never raises.

@@ -23,7 +23,7 @@ class Yields(Struct, frozen=True):
 
 
 def yields_known_on(history: Sequence[Yields], day: date, origin: str) -> Reading:
-    """`history` is oldest first."""
+    """Returns the latest yields that were published before `day`. `history` must be oldest first."""
     if not (last := _last_before(history, day)):
         raise Unavailable(f"there are none for the week before {day}")
     figures = {"yield_3m_pct": last.three_months_pct, "yield_10y_pct": last.ten_years_pct}

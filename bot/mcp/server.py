@@ -53,8 +53,8 @@ def build_server(tools: Tools, *, live: bool) -> MCPServer:
 
 
 def serve_http(server: MCPServer, host: str, port: int, names: Sequence[str], tell: Callable[[str], None]) -> None:
-    """`names` are further host names to answer to. `tell` hears the URL once the port is open."""
-    # The SDK checks Host and Origin by itself only on its three loopback names.
+    """Serves over HTTP. `names` are further host names to answer to, and `tell` gets the URL once the port is open."""
+    # The allowed hosts are listed here, since the SDK checks Host and Origin by itself only on loopback names.
     known = [_in_url(name) for name in (*_LOOPBACK, host, *names) if name not in _EVERY_ADDRESS]
     hosts = [name + any_port for name in known for any_port in ("", ":*")]
     origins = [f"{scheme}://{each}" for each in hosts for scheme in ("http", "https")]
@@ -69,7 +69,8 @@ def serve_http(server: MCPServer, host: str, port: int, names: Sequence[str], te
     except OSError as error:
         raise BullpenError(f"Cannot listen on {host}:{port}: {error.strerror}. Change --host or --port.") from None
     with listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Without it, answers wait 40 ms for an ACK.
+        # Without this, each answer waits 40 ms for a TCP acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         tell(f"http://{_in_url(host)}:{listener.getsockname()[1]}/mcp")
         uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)).run([listener])
 

@@ -96,7 +96,7 @@ class Tools:
 
     def __init__(self, open_day: Callable[[], tuple[Prices, Universe]], calendar: Calendar, clock: Clock) -> None:
         self._calendar, self._clock = calendar, clock
-        # A server runs for weeks. Starting each day afresh bounds what a feed keeps, and rereads the desk's dates.
+        # A server runs for weeks, so it opens a new feed each day, which frees memory and rereads the earnings dates.
         self._opened = lru_cache(1)(lambda today: open_day())
         self._charts = lru_cache(_CHARTS_KEPT)(lambda symbols, today: Screen(self._feed, symbols, calendar, today))
 
@@ -202,7 +202,7 @@ class Tools:
         return Evidence(feed=self._feed.name, market=market.name, today=today, source=source, unavailable=reason)
 
     def _known(self, text: str) -> str:
-        """A symbol that is listed after the clock's time is as unknown as one that never was."""
+        """Checks that a symbol exists. One that is listed only after the clock's time counts as unknown."""
         try:
             symbol = canonical_symbol(text)
         except ValueError as error:

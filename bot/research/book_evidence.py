@@ -1,4 +1,4 @@
-"""The numbers that may stand in prose on the whole book: the trading roles', or an answer to a question."""
+"""The evidence against which prose about the whole portfolio is checked, such as the trader's or an answer to /why."""
 
 from collections.abc import Sequence
 

@@ -46,7 +46,7 @@ PLAUSIBLE = {
     "last_quarter_growth_pct": (-99, 10_000),
     "debt_to_equity": (0, 500),
 }
-# When the figure on the left is out of range, an amount that it shares with those on the right is in doubt.
+# If the figure on the left is implausible, those on the right are dropped too, as they share an input with it.
 _CASTS_DOUBT_ON = {
     "price_to_earnings_x": ("net_margin_pct",),
     "price_to_cash_flow_x": ("operating_cash_margin_pct", "price_to_free_cash_flow_x"),
@@ -60,7 +60,8 @@ def plausible(figures: Mapping[str, float]) -> dict[str, float]:
     failed = {name for name, value in figures.items() if not _is_in_range(name, value)}
     multiples = {name for name in figures if name.startswith("price_to_")}
     if "market_value_usd_bn" in failed or 2 * len(failed & multiples) > len(multiples) > 1:
-        failed |= {"market_value_usd_bn", *multiples}  # The count of shares is what they have in common.
+        # All of these depend on the share count, so that is probably wrong.
+        failed |= {"market_value_usd_bn", *multiples}
     else:
         failed |= {other for name in failed for other in _CASTS_DOUBT_ON.get(name, ())}
     return {name: value for name, value in figures.items() if name not in failed}
@@ -72,12 +73,12 @@ def _is_in_range(name: str, value: float) -> bool:
 
 
 def all_figures(accounts: Accounts, value: Mapping[str, float]) -> dict[str, float]:
-    """Given their `valuation`, and before any is found to be implausible."""
+    """Returns every figure of the accounts and their `valuation`, including any implausible ones."""
     return {**value, **accounts.ratios, **_trend_figures(accounts)}
 
 
 def figures_and_notes(accounts: Accounts, value: Mapping[str, float]) -> tuple[dict[str, float], list[str]]:
-    """What a model is told of a company's accounts, given their `valuation`."""
+    """Returns the figures and notes that a model is given about a company's accounts and their `valuation`."""
     figures = all_figures(accounts, value)
     shown = plausible(figures)
     withheld = [name for name in figures if name not in shown]
@@ -94,7 +95,7 @@ def valuation(
 
     A loss gets no multiple, since a negative one would read as cheap.
     """
-    # One class of several, such as BRK.B, may be worth a small part of the share that the company counts.
+    # A share class such as BRK.B may be worth only a fraction of the share that the company's filings count.
     if "." in symbol or not (shares := accounts.shares_on(day, actions)):
         return {}
     # A price that is adjusted for a later split would make the stock look cheap, so the adjustment is undone.
@@ -149,7 +150,7 @@ def trade_text(trade: InsiderTrade) -> str:
 
 
 def _amount(value: float, currency: str) -> str:
-    """To three significant figures, as in $94.9B."""
+    """Formats dollars to three significant figures, as in $94.9B."""
     value = float(f"{value:.3g}")
     size, letter = next((each for each in ((1e9, "B"), (1e6, "M"), (1e3, "K")) if abs(value) >= each[0]), (1, ""))
     sign, number = "-" if value < 0 else "", f"{abs(value) / size:g}{letter}"

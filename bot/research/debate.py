@@ -19,7 +19,7 @@ def failed_turn(role: Role, error: RoleFailed, round_: int = 1) -> Turn:
 
 
 def debate(engine: Engine, roles: Sequence[Role], rounds: int, speak: Speak, before: list[Turn]) -> list[Turn]:
-    """The turns so far, with the debate's. Each round's speakers hear only earlier rounds."""
+    """Runs the debate, and returns the earlier turns with its own. Each round's speakers hear only earlier rounds."""
 
     def say(role: Role, round_: int, heard: list[Turn]) -> Turn | None:
         try:
@@ -37,7 +37,7 @@ def debate(engine: Engine, roles: Sequence[Role], rounds: int, speak: Speak, bef
 
 
 def study(engine: Engine, dossier: Dossier, settings: AgentSettings, calendar: Calendar, today: date) -> Study:
-    """With no prices, no opening from either side or no ruling, the study has no assessment, and nothing is traded."""
+    """Researches one symbol. Without prices, either side's opening or a ruling, it gets no assessment, and no trade."""
 
     def finish(assessment: Assessment | None) -> Study:
         return Study(symbol=dossier.symbol, sources=dossier.sources, turns=turns, assessment=assessment)
@@ -69,7 +69,8 @@ def study(engine: Engine, dossier: Dossier, settings: AgentSettings, calendar: C
     )
 
 
-@lru_cache(maxsize=16)  # In a backtest, most analysts say just this, thousands of times.
+# This is cached since most analysts in a backtest have no evidence, and give this same turn thousands of times.
+@lru_cache(maxsize=16)
 def _unavailable(role: Role, cause: str) -> Turn:
     return Turn(role=role, stance="unavailable", summary=f"Unavailable: {cause}.")
 

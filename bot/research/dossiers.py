@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 MAX_HEADLINES, FEW_HEADLINES = 20, 3
 MAX_REPORTS, MAX_INSIDER_TRADES = 10, 5
-# The sources that each analyst reads. The first has the analyst's name.
+# The kinds of source that each analyst reads. The first is the one that the analyst is named after.
 READ_BY: dict[SourceKind, tuple[SourceKind, ...]] = {
     "market": ("market", "setting", "strategy"),
     "fundamentals": ("fundamentals", "events"),
@@ -51,7 +51,7 @@ def kinds_for(*analysts: SourceKind, full: bool = True) -> tuple[SourceKind, ...
 
 
 class Content(Struct, frozen=True):
-    """What goes into a source."""
+    """The figures, notes and links from which a source is made."""
 
     origin: str
     as_of: date
@@ -61,7 +61,7 @@ class Content(Struct, frozen=True):
 
 
 class EvidenceFetcher(Struct, frozen=True, dict=True):
-    """Where evidence comes from, at one moment."""
+    """Fetches the evidence on any symbol, as it is known at one moment."""
 
     feed: Feed
     screen: Screen
@@ -69,14 +69,15 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
     market: Market
     today: date
     now: datetime
-    from_mcp: Mapping[Wanted, Evidence] = {}  # The feed is asked for the rest.
+    from_mcp: Mapping[Wanted, Evidence] = {}  # The evidence that an MCP server gave. The rest comes from the feed.
     full: bool = True  # False in a backtest by the heuristic, which reads only a few figures.
 
     def dossier(self, symbol: str, analysts: Sequence[SourceKind]) -> Dossier:
         sources, missing, kinds = {}, {}, kinds_for(*analysts, full=self.full)
         if "setting" in kinds and (symbol, "setting") not in self.from_mcp:
             self.feed.prefetch_yields()
-        # The setting comes last, so that the slow Treasury has the time that the other sources take.
+        # The market setting is fetched last, so that the slow request to the Treasury runs while the others are
+        # fetched.
         for kind in sorted(kinds, key=lambda kind: kind == "setting"):
             try:
                 sources[kind] = self.source(symbol, kind)
@@ -94,7 +95,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
     def source(self, symbol: str, kind: SourceKind) -> Source:
         answer = self.from_mcp.get((symbol, kind))
         content = _from_mcp(answer) if answer else _FETCHERS[kind](self, symbol)
-        # The date is this desk's own, whoever served the prices.
+        # The earnings date comes from this desk's calendar, even if an MCP server gave the prices.
         record = self.universe.next_earnings(symbol, self.today) if kind == "market" else None
         if record and record.day >= self.today:
             content.figures["days_to_earnings"] = (record.day - self.today).days
@@ -128,7 +129,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
     ) -> dict[str, float]:
         figures: dict[str, float] = {}
         if closes.restated_after(opened):
-            # The books may or may not have the split yet, so the first day's close stands in for the cost.
+            # The ledger's cost may not reflect a split yet, so the first day's close, which does, stands in for it.
             cost = closes.on(opened) or market["close"]
         else:
             figures["entry_price"] = round(cost, 4)
@@ -202,7 +203,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
 
     @cached_property
     def _surroundings(self) -> tuple[dict[str, float], list[str]]:
-        """The part of the setting that is the same for every symbol."""
+        """Returns the figures on the wider market that are the same for every symbol."""
         try:
             figures, notes = benchmark_figures(self._benchmark), [f"The benchmark is {self.market.benchmark}."]
         except Unavailable as error:
@@ -305,7 +306,7 @@ class EvidenceFetcher(Struct, frozen=True, dict=True):
         return {}
 
     def _name(self, symbol: str) -> str:
-        """The listed name, or else the one that the company files under."""
+        """Returns the company's name in instruments.csv, or else the one that it files under."""
         instrument = self.universe.instruments.get(symbol)
         name = instrument.name if instrument else symbol
         if name == symbol and self.full:
@@ -336,7 +337,7 @@ def _from_mcp(answer: Evidence) -> Content:
 
 
 def _filing_links(filings: Filings) -> list[Link]:
-    """The newest 8-Ks, and then the insiders' trades that say most: purchases, and the largest."""
+    """Links to the newest 8-Ks, and then to the most telling insiders' trades: purchases first, largest first."""
     reports = [(each, text) for each in reversed(filings.reports) if (text := company.report_text(each))]
     trades = sorted(filings.insider_trades, key=lambda trade: (trade.side != "buy", -trade.value_usd))
     return [

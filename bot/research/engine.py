@@ -28,7 +28,7 @@ SIZES: dict[Size, Decimal] = {"half": Decimal("0.5"), "full": Decimal(1), "doubl
 
 
 class Ruling(Struct, frozen=True):
-    """The research manager's judgement of one symbol, whoever holds it."""
+    """The research manager's judgement of one symbol. It does not depend on any profile's holdings."""
 
     turn: Turn
     rating: Rating
@@ -37,11 +37,11 @@ class Ruling(Struct, frozen=True):
     counterargument: str
     unknowns: list[str]
     invalidation: str
-    horizon_days: int  # Trading days to the review.
+    horizon_days: int  # The trading days until the holding is to be reviewed.
 
 
 class TradeIdea(Struct, frozen=True):
-    """A trade that the trader wants. A buy's size is the whole position, in ordinary positions; a trim sells half."""
+    """A trade that the trader wants. A buy's size is the total wanted, in standard positions. A trim sells half."""
 
     symbol: str
     action: Literal["buy", "trim", "exit"]
@@ -67,7 +67,7 @@ class RiskRuling(Struct, frozen=True):
 
 
 class Receipt(Struct, frozen=True):
-    """What an engine has to say about its own run."""
+    """What an engine reports about its own run, such as its cost and its warnings."""
 
     notes: Sequence[str] = ()
     prompts: str = ""
@@ -82,7 +82,7 @@ class Engine(Protocol):
     def name(self) -> str: ...
 
     def start(self, briefing: Briefing) -> None:
-        """Before the first role speaks. Budgets and deadlines run from here to `finish`."""
+        """Called before the first role speaks. Budgets and deadlines run from here to `finish`."""
 
     def finish(self) -> Receipt: ...
 
@@ -92,7 +92,7 @@ class Engine(Protocol):
     def analyse(self, role: Role, dossier: Dossier, source: Source) -> Turn: ...
 
     def argue(self, role: Role, round_: int, dossier: Dossier, turns: Sequence[Turn]) -> Turn | None:
-        """None when there is nothing new to say, as with `weigh`."""
+        """Returns the bull's or bear's turn, or None if it has nothing new to say. `weigh` may return None too."""
 
     def judge(self, dossier: Dossier, turns: Sequence[Turn]) -> Ruling: ...
 

@@ -58,7 +58,7 @@ TESTS: Mapping[SourceKind, tuple[Test, ...]] = {
             "It is within {0:.1f}% of its highest close of the year.",
             "It is {0:.1f}% below its highest close of the year, which counts as a correction.",
         ),
-        Test(  # This takes the place of the test above where there is less than a year of prices.
+        Test(  # This test replaces the one above for a stock with less than a year of prices.
             ("below_high_of_those_sessions_pct", "sessions_on_record"),
             lambda gap, _: gap < CORRECTION_PCT,
             "It is within {0:.1f}% of its highest close in the {1:.0f} sessions on record.",
@@ -124,7 +124,7 @@ class Heuristic:
         self._scores: dict[str, tuple[Source, tuple[list[Claim], list[Claim]]]] = {}
 
     def start(self, briefing: Briefing) -> None:
-        """It spends nothing."""
+        """Does nothing, since the heuristic has no budget or deadline."""
 
     def finish(self) -> Receipt:
         return Receipt()
@@ -159,7 +159,7 @@ class Heuristic:
 
     def argue(self, role: Role, round_: int, dossier: Dossier, turns: Sequence[Turn]) -> Turn | None:
         if round_ > 1:
-            return None  # Every point was made in the opening.
+            return None  # The heuristic makes all its points in the first round.
         passed, failed = self._points(dossier)
         if role == "bull":
             summary = f"{dossier.symbol} has {len(passed)} of {len(passed) + len(failed)} tests on its side."
@@ -182,7 +182,7 @@ class Heuristic:
         return Ruling(
             turn=Turn(role="research_manager", stance=STANCES[rating], summary=summary),
             rating=rating,
-            # The share of tests passed, pulled towards a half as there are few of them (Laplace's rule).
+            # Confidence is the share of tests passed, pulled towards a half since there are few tests (Laplace's rule).
             confidence=round((len(passed) + 1) / (len(passed) + len(failed) + 2), 2),
             thesis=" ".join([claim.text for claim in passed[:4]]) or "No test speaks for it.",
             counterargument=" ".join([claim.text for claim in bear.claims[:2]]),
@@ -252,7 +252,7 @@ class Heuristic:
 
 
 def _hazards(market: Source) -> list[Claim]:
-    """What can hurt even a stock that passes every test. These are warnings, not points."""
+    """Returns warnings that apply even to a stock that passes every test. They do not count in the score."""
     figures, hazards = market.figures, []
     days = figures.get("days_to_earnings")
     if days is not None and days <= HORIZON_CALENDAR_DAYS:

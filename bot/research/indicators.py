@@ -13,8 +13,8 @@ _BLOCK = 1024
 
 
 def indicators(bars: Bars, splits: Iterable[Split], days_a_year: int) -> dict[str, Series]:
-    """NaN until there is enough history. Dollar values are in the shares of their own day."""
-    # Later prices are scaled up rather than earlier ones down, so that a split changes nothing before it.
+    """Returns each indicator by day, NaN until there is enough history. Prices are not adjusted for later splits."""
+    # After a split, later prices are scaled up rather than earlier ones down, so that no earlier value changes.
     shares = np.ones(len(bars.days))
     for split in splits:
         shares[np.searchsorted(bars.days, split.ex_date.toordinal()) :] *= float(split.ratio)
@@ -37,7 +37,8 @@ def indicators(bars: Bars, splits: Iterable[Split], days_a_year: int) -> dict[st
         "volatility_100d_pct": 100 * np.sqrt(_mean(log_return**2, 100) * days_a_year),
         "rsi_14": 100 * np.divide(gain, movement, out=np.full(len(close), 0.5), where=movement != 0),
         "below_year_high_pct": np.where(has_a_year, below_high, np.nan),
-        # A shorter history cannot show the year's high, so its own high has another name, and comes with its length.
+        # Under a year of prices cannot show the year's high, so that high gets another name, and the number of days is
+        # given.
         "sessions_on_record": np.where(has_a_year, np.nan, sessions),
         "below_high_of_those_sessions_pct": np.where(has_a_year, np.nan, below_high),
     }

@@ -21,10 +21,10 @@ MAX_OF_ONE_SYMBOL = 2
 
 @runtime_checkable
 class Reflects(Protocol):
-    """An engine that can put an outcome into words."""
+    """An engine that can write a sentence on what a closed trade teaches."""
 
     def reflect(self, lesson: Lesson) -> str:
-        """Raises RoleFailed."""
+        """Returns that sentence. Raises RoleFailed."""
 
 
 class Lessons:
@@ -32,7 +32,7 @@ class Lessons:
         self._store, self._folder = store, profile_path(profile, "lessons")
 
     def add(self, lesson: Lesson) -> None:
-        """Once, however often a crashed close is run again."""
+        """Stores the lesson unless it is there already, as it is when a crashed close is run again."""
         path = self._path(lesson.closed)
         if f'"id":"{lesson.id}"'.encode() not in (self._store.read(path) or b""):
             self._store.append(path, _line(lesson))
@@ -43,7 +43,7 @@ class Lessons:
         self._store.write(path, b"".join(_line(lesson) if mark in line else line for line in lines))
 
     def known_at(self, now: datetime, months: int = MONTHS_RECALLED) -> list[Lesson]:
-        """Newest first, and only what had been written by then. Older months are never opened."""
+        """Yields the lessons written by that moment, newest first. A month's file is opened only when reached."""
         this_month, known = now.year * 12 + now.month - 1, []
         for month in range(this_month - months + 1, this_month + 1):
             path = self._path(date(month // 12, month % 12 + 1, 1))
@@ -64,7 +64,7 @@ class Lessons:
 
 
 def relevant(newest_first: Iterable[Lesson], symbols: set[str], instruments: Mapping[str, Instrument]) -> list[Lesson]:
-    """The same symbol first, then the same sector, then the latest. A distorted result teaches nothing."""
+    """Picks lessons on the same symbol, then the same sector, then the latest. A missed split rules one out."""
 
     def sector(symbol: str) -> str | None:
         return instruments[symbol].sector if symbol in instruments else None

@@ -69,9 +69,10 @@ class ModelEngine:
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
             try:
-                contexts = [copy_context() for _ in jobs]  # Each thread must know the currency.
+                # Each thread gets a copy of the context, which holds the currency that prices are written in.
+                contexts = [copy_context() for _ in jobs]
                 return list(pool.map(Context.run, contexts, jobs))
-            except BaseException:  # Such as Ctrl-C, after which the other threads must not go on spending.
+            except BaseException:  # After Ctrl-C, for example, the other threads must stop calling the model.
                 self.models.stop("the run was interrupted")
                 raise
 
@@ -147,7 +148,7 @@ class ModelEngine:
         symbols = [call.symbol for call in calls]
         evidence = book_evidence(slate.briefing, slate.studies, self._settings)
         turn = self._book_turn("risk_manager", evidence, answer, "neutral")
-        # Two calls on one idea are no agreement.
+        # If the risk manager rules twice on one symbol, neither ruling counts.
         return turn, [call for call in calls if symbols.count(call.symbol) == 1]
 
     def answer(self, briefing: Briefing, studies: Sequence[Study], query: str) -> str:
@@ -169,7 +170,7 @@ class ModelEngine:
     def _ask(
         self, task: Task, dossier: Dossier | None, shown: Shown, schema: Schema, round_: int = 1
     ) -> dict[str, Any]:
-        """There is no dossier when the question is about the whole book."""
+        """Asks the model to play one role. `dossier` is None for a question about the whole portfolio."""
         row, settings, symbol = ROWS[task], self._settings, dossier.symbol if dossier else ""
         closing = [
             "",
@@ -185,7 +186,7 @@ class ModelEngine:
         seconds = settings.analysis_deadline_s if row.is_analysis else settings.round_deadline_s
         scale = answer_scale(task, settings)
         tokens_scale = scale * (1 if settings.language.title() == ENGLISH else OTHER_LANGUAGES_SCALE)
-        # Any more would not fit in a minute of a free tier's tokens, and it already holds the longest summary.
+        # The token limit grows less than the text's, since more would not fit in a minute of a free tier's quota.
         schema, tokens = schemas.longer(schema, scale), row.answer_tokens * min(tokens_scale, MOST_TOKENS_SCALE)
         question = Question(task, symbol, row.tier, self._instructions.system, prompts, schema, tokens, seconds)
         if task == "answer" or task == "lesson":
@@ -201,7 +202,7 @@ class ModelEngine:
             raise
 
     def _units(self, task: Task) -> list[str]:
-        """Without these lines, a "full" buy reads as the whole book, and days to earnings as trading days."""
+        """Explains the units, since a model may take a "full" buy for the whole account, or miscount the days."""
         if task == "research_manager":
             return ["Figures named days_ count calendar days."]
         sizes = task in ("trader", "risk_manager", *RISK_VOICES)
@@ -222,6 +223,6 @@ class ModelEngine:
 
 
 def _proposal(layout: Detail, slate: Slate) -> list[str]:
-    """The risk debate sees the research only on what the trader wants to trade."""
+    """Builds the risk debate's prompt, which has the research only on the symbols that the trader wants to trade."""
     traded = [study for study in slate.studies if any(idea.symbol == study.symbol for idea in slate.ideas)]
     return layout.book(slate.briefing, traded) + layout.findings(slate.briefing, traded) + layout.ideas(slate.ideas)

@@ -43,8 +43,9 @@ _KEPT = re.compile(r"<keep>(.*?)</keep>")
 class RoleSpec(Struct, frozen=True):
     tier: Tier
     answer_tokens: int
-    is_analysis: bool = False  # Which of the two phase deadlines it has.
-    withheld: tuple[SourceKind, ...] = ()  # From a researcher in the first round, so that the two open differently.
+    is_analysis: bool = False  # True if the role has the analysts' deadline, not a debate round's.
+    # Sources hidden from this role in the first round, so that bull and bear open differently.
+    withheld: tuple[SourceKind, ...] = ()
 
 
 _ANALYST = RoleSpec("quick", 500, is_analysis=True)
@@ -67,7 +68,7 @@ ROWS: dict[Task, RoleSpec] = {
 
 
 def calls_a_run(settings: AgentSettings, symbols: int) -> dict[Role, int]:
-    """When every debate goes its full length."""
+    """Returns the most model calls that one run can make, which is when every debate goes its full length."""
     calls = {ANALYSTS[kind]: symbols for kind in settings.analysts}
     calls |= dict.fromkeys(RESEARCHERS, symbols * settings.rounds) | dict.fromkeys(RISK_VOICES, settings.rounds)
     return calls | {"research_manager": symbols, "trader": 1, "risk_manager": 1}
@@ -88,7 +89,7 @@ def _overridden(role: Role, owners_text: str) -> str:
 
 
 class Instructions:
-    """The owner's text replaces a role's brief. The desk's rules stay, as do the meanings that code relies on."""
+    """The roles' instructions. The owner's text replaces a role's brief, but not the rules or the answer's meaning."""
 
     def __init__(self, overrides: dict[Role, str], language: str = ENGLISH) -> None:
         self.system = shipped("desk")
@@ -104,18 +105,18 @@ class Instructions:
 
 
 class Detail(Struct, frozen=True):
-    """One level of detail. Figures are never dropped."""
+    """How much a prompt holds, at one level of detail. Figures are never dropped."""
 
-    width: int  # Of each piece of prose.
+    width: int  # The most characters in each piece of prose.
     claims: bool
-    background: bool  # Lessons and method notes.
+    background: bool  # Whether lessons and method notes are included.
     headlines: int = 8
     filings: int = 4
-    whole_debate: bool = False  # Without it, later rounds leave out the others' points that were answered already.
-    analysts_claims: bool = False  # They mostly restate the sources, which bull and bear read for themselves.
+    whole_debate: bool = False  # If False, later rounds leave out points that were already answered.
+    analysts_claims: bool = False  # Analysts' claims mostly restate the sources, which bull and bear read anyway.
 
     def quote(self, text: str) -> str:
-        """The labels on numbers are for people. A model has the figures, and would only imitate them."""
+        """Quotes text for a prompt, without the labels on its numbers, which a model would only imitate."""
         quoted = json.dumps(shorten(without_labels(text), self.width), ensure_ascii=False)
         return quoted.replace("<", "‹").replace(">", "›")
 
@@ -128,7 +129,8 @@ class Detail(Struct, frozen=True):
             lines.append(f"Its price (last close {market.as_of}): {_figures(_only(known, names))}")
         for source in sources:
             lines.append(f"[{source.id}] as of {source.as_of}: {_figures(source.figures)}")
-            if source.kind in ("holding", "strategy"):  # A model or the owner wrote these notes.
+            # A model or the owner wrote these notes, so they are quoted as data.
+            if source.kind in ("holding", "strategy"):
                 lines += _data("Notes", map(self.quote, source.notes))
             else:
                 lines += (self.quote(note)[1:-1] for note in source.notes if len(note) <= self.width)
@@ -216,7 +218,7 @@ class Detail(Struct, frozen=True):
         return lessons + _data("Method notes", [self.quote(briefing.method)] if briefing.method else [])
 
     def record(self, text: str) -> list[str]:
-        """It is what a question is about, so a tight layout cuts it last."""
+        """Lays out the ledger's record that a question is about. A short prompt cuts this part last."""
         whole = Detail(max(self.width, len(text)), claims=False, background=False)
         return whole.text("From the ledger", text) if text else []
 
@@ -224,7 +226,7 @@ class Detail(Struct, frozen=True):
         return _data(title, [self.quote(text)])
 
 
-# Tried in turn, until the prompt fits the model's limit.
+# These levels of detail are tried in turn, until the prompt fits the model's limit.
 LAYOUTS = (
     Detail(MAX_SUMMARY_CHARS, claims=True, background=True),
     Detail(300, claims=True, background=True),
@@ -250,12 +252,12 @@ def layouts(settings: AgentSettings) -> tuple[Detail, ...]:
 def answer_scale(task: Task, settings: AgentSettings) -> int:
     """How many times the usual length an answer may have. A role with the owner's own prompt has the most room."""
     if task == "lesson":
-        return 1  # A lesson is one line in later prompts.
+        return 1  # A lesson stays short, since it is one line in later prompts.
     return OWN_PROMPT_SCALE if task in settings.prompts else DEEP_SCALE if settings.depth == "deep" else 1
 
 
 def length_rule(task: Task, settings: AgentSettings) -> str:
-    """Empty for a role with the owner's own prompt, which alone says how long the answer should be."""
+    """Returns the sentence that limits an answer's length, or "" if the owner's own prompt decides that."""
     if task in settings.prompts or task == "lesson":
         return ""
     scale = answer_scale(task, settings)

@@ -34,7 +34,7 @@ def _list(item: Schema, most: int) -> Schema:
 
 
 def _one_of(choices: Iterable[object]) -> Schema:
-    """Always of strings, which is all that some providers allow in an enum."""
+    """Returns the schema of a choice among strings. Some providers allow no other type in an enum."""
     return {"type": "string", "enum": list(dict.fromkeys(map(str, choices)))}
 
 
@@ -42,11 +42,11 @@ _STANCE = _one_of(("bullish", "bearish", "neutral"))
 
 
 def turn(sources: Sequence[Source], round_: int = 1) -> Schema:
-    """With no sources, a turn makes no claims. After the first round, it may pass."""
+    """Returns the schema of a turn. With no sources it has no claims, and after the first round the role may pass."""
     fields = {}
     if sources:
         claim = {"text": _text(200), "source": _one_of(source.id for source in sources)}
-        # The count of headlines is no evidence, and a model would file a headline's own numbers under it.
+        # News figures are not offered, since a model would cite a headline's numbers as the count of headlines.
         if names := [name for source in sources if source.kind != "news" for name in source.figures]:
             claim["figures"] = _list(_record(name=_one_of(names), value=_FIGURE), 8)
         fields["claims"] = _list(_record(**claim), 4)
@@ -80,7 +80,7 @@ def calls(symbols: Sequence[str]) -> Schema:
 
 
 def longer(schema: Schema, scale: int, name: str = "") -> Schema:
-    """With room for `scale` times the text and twice the claims, as far as a packet can hold them."""
+    """Returns the schema with room for `scale` times the text and twice the claims, up to what a packet can hold."""
     if "maxLength" in schema:
         most = MAX_SUMMARY_CHARS if name == "summary" else MAX_PROSE_CHARS
         return {**schema, "maxLength": min(scale * schema["maxLength"], most)}
@@ -93,13 +93,13 @@ def longer(schema: Schema, scale: int, name: str = "") -> Schema:
 
 
 def claims_in(answer: dict[str, Any], sources: Sequence[Source]) -> list[Claim]:
-    """A claim that is repeated word for word is kept once."""
+    """Returns an answer's claims. One that is repeated word for word is kept once."""
     said = answer.get("claims", [])
     return [claim for at, each in enumerate(said) if each not in said[:at] for claim in _by_source(each, sources)]
 
 
 def _by_source(said: dict[str, Any], sources: Sequence[Source]) -> Iterator[Claim]:
-    """A sentence may draw on two sources, and a claim has one. Each figure is held to the source that has its name."""
+    """Splits a claim that draws on several sources, so that each figure is checked against the source that has it."""
     owners = {name: source.id for source in sources for name in source.figures}
     figures: dict[str, dict[str, float]] = {said["source"]: {}}
     for figure in said.get("figures", ()):
@@ -108,7 +108,7 @@ def _by_source(said: dict[str, Any], sources: Sequence[Source]) -> Iterator[Clai
 
 
 def objection(role: Role, dossier: Dossier, answer: dict[str, Any]) -> str:
-    """Empty when every number is borne out."""
+    """Returns a complaint about the answer's numbers that the evidence lacks, or "" if there are none."""
     claims = claims_in(answer, dossier.sources)
     turn = Turn(role=role, stance="neutral", summary=answer["summary"], claims=claims)
     study = Study(symbol=dossier.symbol, sources=dossier.sources, turns=[turn], assessment=None)

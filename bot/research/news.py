@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from bot.core.market import Headline
 
-SAME_STORY = 0.7  # The share of their words that two headlines have in common.
+SAME_STORY = 0.7  # Two headlines that share this fraction of their words are taken for the same story.
 _WORD = re.compile(r"\w+(?:\.\d+)?")
 _SMALL_WORDS = frozenset(("a", "an", "and", "as", "at", "by", "for", "in", "inc", "is", "its", "of", "on", "s", "the"))
 _LEGAL_FORM = re.compile(
@@ -37,7 +37,7 @@ _STORY, _COMMENT, _MENTION = range(3)
 
 
 def ranked(headlines: Sequence[Headline], symbol: str, name: str) -> tuple[list[Headline], list[Headline]]:
-    """The company's own stories, with opinion after fact, and the passing mentions. Each kind stays newest first."""
+    """Returns the company's own stories, facts before opinions, and then passing mentions, each newest first."""
     names = _names(symbol, name)
     kinds: tuple[list[Headline], ...] = ([], [], [])
     told: list[frozenset[str]] = []

@@ -101,13 +101,13 @@ def plan_of(day: date, packet: Packet, intents: Sequence[Intent]) -> Plan | None
 def _agree(
     engine: Engine, briefing: Briefing, studies: list[Study], rounds: int
 ) -> tuple[list[Turn], list[TradeIdea], list[RiskRuling]]:
-    """If the trader or the risk manager fails, nothing is bought and nothing is sold."""
+    """Asks the trader for ideas and the risk manager for rulings. If either fails, nothing is bought or sold."""
     try:
         turn, proposed = engine.trade(briefing, studies)
     except RoleFailed as error:
         return [failed_turn("trader", error)], [], []
     symbols = [idea.symbol for idea in proposed]
-    # Two ideas for one symbol contradict each other, and one with no study has no ground.
+    # Two ideas for one symbol contradict each other, and an idea for a symbol with no study has no basis.
     ideas = [i for i in proposed if symbols.count(i.symbol) == 1 and any(s.symbol == i.symbol for s in studies)]
     if not ideas:
         return [turn], [], []
@@ -123,7 +123,7 @@ def _agree(
 def _intents(
     sizer: Sizer, ideas: list[TradeIdea], calls: list[RiskRuling], studies: list[Study]
 ) -> list[Buy | Trim | Exit]:
-    """Sales first, so that a full plan never crowds one out, and then the most confident buys."""
+    """Sizes the agreed ideas: sales first, so that a full plan never drops one, then the most confident buys."""
     by_symbol, agreed = {each.symbol: each for each in studies}, {call.symbol: call for call in calls}
 
     def order(idea: TradeIdea) -> tuple[bool, float]:
@@ -144,5 +144,5 @@ def _answers(engine: Engine, briefing: Briefing, studies: list[Study]) -> dict[s
         try:
             answers[query] = engine.answer(briefing, studies, query)
         except RoleFailed:
-            continue  # It stays open, and is asked again with the next briefing.
+            continue  # The holding's review stays due, so the next briefing includes it again.
     return answers

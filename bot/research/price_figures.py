@@ -19,7 +19,7 @@ _BARS_KEPT = 400
 
 
 class Closes(Struct, frozen=True):
-    """One symbol's last sessions before a day, oldest first, in that day's shares."""
+    """One symbol's closes before a day, oldest first, adjusted for splits up to that day."""
 
     days: NDArray[np.int64]
     close: Series
@@ -28,7 +28,7 @@ class Closes(Struct, frozen=True):
     spin_offs: list[date]
 
     def restated_after(self, day: date) -> bool:
-        """Whether a price of that day can no longer be compared with today's as it stands."""
+        """Whether a split or the like has come since `day`, so that its prices cannot be compared with today's."""
         return any(ex_date > day for ex_date in (*self.splits, *self.spin_offs))
 
     def on(self, day: date) -> float | None:
@@ -44,7 +44,7 @@ class Closes(Struct, frozen=True):
 
 
 def closes_before(feed: Feed, symbols: Collection[str], today: date) -> dict[str, Closes]:
-    """A symbol with no bar before today is left out."""
+    """Returns each symbol's recent closes before today. A symbol with none is left out."""
     found = {}
     for symbol, bars in feed.bars(symbols).items():
         if end := int(bars.days.searchsorted(today.toordinal())):

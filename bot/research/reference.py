@@ -49,7 +49,7 @@ def read_notes(store: Store) -> tuple[dict[str, str], list[Problem]]:
 
 
 def digest_of(notes: Mapping[str, str]) -> str:
-    """Each note's first paragraph, cut to an equal share, so that more notes never make a longer prompt."""
+    """Returns each note's first paragraph, cut to an equal share of a fixed length, so the prompt cannot grow."""
     lines = []
     for name, text in notes.items():
         body = "\n".join(line for line in text.splitlines() if not line.startswith("#")).strip()
@@ -68,7 +68,7 @@ def note_names(store: Store) -> list[str]:
 
 
 def note_text(store: Store, name: str) -> str:
-    """The same whichever line endings, trailing spaces or encoding an editor or git gave it."""
+    """Returns a note's text, which is the same whatever line endings, trailing spaces or encoding it was saved with."""
     path = f"{REFERENCE}/{name}"
     content = store.read(path) or b""
     if len(content) > MAX_NOTE_BYTES:

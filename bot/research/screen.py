@@ -17,12 +17,12 @@ from bot.research.strategies.history import PriceHistory
 from bot.research.strategies.viewer import Viewer
 from bot.research.strategies.views import MarketView, Matrix
 
-SPARE_DAYS = 5  # Fetched beyond a strategy's history, in case the feed lacks a day.
+SPARE_DAYS = 5  # These days are fetched beyond a strategy's history, in case the feed lacks some.
 
 
 class Screen:
     def __init__(self, feed: Feed, symbols: Collection[str], calendar: Calendar, today: date) -> None:
-        """It serves the days from `today` on."""
+        """The screen can serve any day from `today` on."""
         self._feed, self._calendar, self._first_day = feed, calendar, today
         self._bars, self._actions = self._fetch(symbols)
         self._splits: dict[str, list[Split]] = {symbol: [] for symbol in self._bars}
@@ -32,7 +32,8 @@ class Screen:
         self._tables: dict[str, tuple[list[str], Matrix]] = {}
         self._histories: dict[tuple[tuple[str, ...], int], PriceHistory] = {}
         self._viewers: dict[object, Viewer] = {}
-        # The shortlist, the evidence and each variant of a comparison ask for the same ones.
+        # These are cached since the shortlist, the evidence and each variant of a comparison ask for the same symbol
+        # and day.
         self._values, self.figures = lru_cache(32)(self._read), lru_cache(32)(self._figures)
 
     def market(
@@ -49,7 +50,7 @@ class Screen:
         return self._viewers[key]
 
     def _history(self, universe: Universe, symbols: tuple[str, ...], days: int) -> PriceHistory:
-        """Its days are those of the symbols and the benchmark, so that nothing else in a folder adds a row."""
+        """Builds the price history, whose days are those of these symbols and the benchmark, and no others."""
         if (key := (symbols, max(days, DEFAULT_HISTORY))) not in self._histories:
             bars, actions = self._fetch(symbols, days) if days > DEFAULT_HISTORY else (self._bars, self._actions)
             own = {symbol: bars[symbol] for symbol in (*symbols, self._calendar.market.benchmark) if symbol in bars}
@@ -58,7 +59,7 @@ class Screen:
         return self._histories[key]
 
     def _fetch(self, symbols: Collection[str], days: int = 0) -> tuple[dict[str, Bars], Sequence[CorporateAction]]:
-        """With the benchmark's. The feed gives the default history unless it is asked for more `days`."""
+        """Fetches these symbols' bars and the benchmark's: the default history, or `days` if that is longer."""
         feed, calendar, today = self._feed, self._calendar, self._first_day
         wanted = sorted({*symbols, calendar.market.benchmark})
         found = (
@@ -72,7 +73,7 @@ class Screen:
         return bars, feed.actions(bars, date.fromordinal(min(ends)), date.fromordinal(max(ends)))
 
     def _figures(self, symbol: str, today: date) -> tuple[date, Mapping[str, float]]:
-        """As of the last close before today, in today's shares. Empty when that day has no bar."""
+        """Returns a symbol's split-adjusted indicators at the last close before today, or {} with no bar then."""
         last = self._calendar.shift(today, -1).day
         if not (figures := dict(self._values(symbol, last))):
             return last, {}
@@ -92,7 +93,7 @@ class Screen:
         row = bars.days.searchsorted(ordinal := day.toordinal())
         if row == len(bars.days) or bars.days.item(row) != ordinal:
             return {}
-        if symbol not in self._tables:  # Most of a large universe is never researched.
+        if symbol not in self._tables:  # Indicators are computed on first use, since most symbols are never researched.
             jumps = [*self._splits[symbol], *spin_off_falls(self._actions, {symbol: bars})]
             found = indicators(bars, jumps, self._calendar.market.days_a_year)
             columns = [values.round(4 if name in IN_DOLLARS else 2) for name, values in found.items()]
@@ -100,4 +101,4 @@ class Screen:
         names, table = self._tables[symbol]
         return {
             name: value for name, value in zip(names, table[row].tolist(), strict=True) if value == value
-        }  # No NaN.
+        }  # NaN, which is not equal to itself, is left out.

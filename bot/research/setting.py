@@ -14,7 +14,7 @@ _OF_THE_BENCHMARK = ("return_1d_pct", "return_5d_pct", "return_20d_pct", "volati
 
 
 def benchmark_figures(own: Figures) -> dict[str, float]:
-    """From the benchmark's own price figures."""
+    """Renames the benchmark's own price figures for use in a stock's evidence."""
     figures = {f"benchmark_{name}": own[name] for name in _OF_THE_BENCHMARK if name in own}
     for days in (50, 200):
         if average := own.get(f"sma_{days}"):
@@ -23,7 +23,7 @@ def benchmark_figures(own: Figures) -> dict[str, float]:
 
 
 class Peers:
-    """The universe on one day, from each symbol's indicators. Funds are no one's peers."""
+    """Breadth and sector returns on one day, from every stock's indicators. Funds are left out."""
 
     def __init__(self, figures: Mapping[str, Figures], instruments: Mapping[str, Instrument]) -> None:
         self._returns: dict[str | None, dict[str, float]] = defaultdict(dict)
@@ -40,7 +40,7 @@ class Peers:
         return {"breadth_pct": round(100 * fmean(self._above))}, [note]
 
     def against_sector(self, symbol: str, sector: str | None, own: float | None) -> tuple[dict[str, float], list[str]]:
-        """`own` is the symbol's return over 20 days."""
+        """Compares a symbol with its sector. `own` is the symbol's return over 20 days."""
         others = [value for other, value in self._returns[sector].items() if other != symbol]
         if sector in (None, "Unclassified") or not others or own is None:
             return {}, ["The sector's return is unavailable: the desk follows no other symbol in it."]

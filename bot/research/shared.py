@@ -17,7 +17,7 @@ from bot.core.ports import Store
 
 log = logging.getLogger(__name__)
 
-# What a profile makes of a study, as against how the study is made. Any other setting keeps two profiles apart.
+# These settings apply only after a study is made, so profiles that differ only in them can share their studies.
 _AFTER_THE_STUDY = {"shortlist", "cooldown_days", "position_pct", "exit_move", "target_move", "min_confidence"}
 
 
@@ -45,7 +45,7 @@ def find(store: Store, day: date, symbol: str) -> SharedStudy | None:
 
 
 def reusable(store: Store, briefing: Briefing, method: str) -> dict[str, Study]:
-    """Studies made in the same way from the same evidence. Each is given the briefing's own sources."""
+    """Returns other profiles' studies that used the same settings and evidence, each with this briefing's sources."""
     studies = {}
     for dossier in briefing.dossiers:
         shared = find(store, briefing.day, dossier.symbol)
@@ -55,7 +55,7 @@ def reusable(store: Store, briefing: Briefing, method: str) -> dict[str, Study]:
 
 
 def share(store: Store, briefing: Briefing, studies: list[Study], method: str) -> None:
-    """A study in which any role failed is left for the next profile to try. Earlier days' files go."""
+    """Stores the studies for other profiles, except those in which a role failed, and deletes earlier days' files."""
     dossiers = {dossier.symbol: dossier for dossier in briefing.dossiers}
     try:
         for name in store.names(SHARED_RESEARCH):

@@ -45,12 +45,12 @@ def max_price_of(figures: Mapping[str, float], market: Market) -> Decimal:
 
 
 def least_cost(figures: Mapping[str, float], market: Market) -> Decimal:
-    """What the caps must leave room for, if one share or one step of a coin is to be bought."""
+    """Returns the cost of the smallest possible buy: one share, or one step of a coin."""
     return max_price_of(figures, market) * market.qty_step
 
 
 def levels_of(study: Study, day: date, settings: AgentSettings, calendar: Calendar) -> BuyLevels:
-    """The expected move to the review date is the average daily range times the root of the days."""
+    """Sets a buy's price levels from its expected move: the average daily range times the square root of the days."""
     assert study.assessment
     figures = next(source.figures for source in study.sources if source.kind == "market")
     close, daily_range = figures["close"], figures["atr_14"]
@@ -68,7 +68,7 @@ class Sizer(Struct):
     calendar: Calendar
     room: Room
     notes: list[str] = field(default_factory=list)  # Why an idea became no intent.
-    dropped: dict[str, str] = field(default_factory=dict)  # The same for buys, as codes by symbol.
+    dropped: dict[str, str] = field(default_factory=dict)  # For each dropped buy, the code of the reason.
     resized: list[str] = field(default_factory=list)  # Why a buy is not of the size that the owner set.
 
     def intent(self, idea: TradeIdea, call: RiskRuling | None, study: Study) -> Buy | Trim | Exit | None:

@@ -40,7 +40,7 @@ class _Pending:
 
 
 class Batch:
-    """`settings` are those in force. `models` is the run's own caller, which is billed for the workers' calls."""
+    """One run's tasks. `models` is the run's own model caller, whose budget is charged for the workers' calls."""
 
     def __init__(
         self, settings: AgentSettings, market: Market, models: Caller | None, on_study: Callable[[Study], None]
@@ -78,7 +78,7 @@ class Batch:
         try:
             self._log.include(self._models.calls_today() if self._models else ())
             self._send(tasks)
-            if self._models:  # The trader will need these, and there is nothing else to do yet.
+            if self._models:  # The model client is loaded while the workers are busy, since the trader will need it.
                 import_module(self._models.endpoint.provider.sdk)
                 import_module("jsonschema")
             while self._pending:
@@ -117,7 +117,8 @@ class Batch:
             return
         if report.warning:
             self._notes.append(report.warning)
-        if report.study and report.study.symbol == report.symbol:  # From any attempt, even one that was given up.
+        # A study is accepted from any attempt, even one that was given up as lost.
+        if report.study and report.study.symbol == report.symbol:
             self._accept(report.study.model_copy(update={"sources": pending.task.dossier.sources}))
         elif report.attempt != pending.task.attempt:
             return
@@ -130,7 +131,7 @@ class Batch:
             self._retry(pending.task, late=report.state == "late")
 
     def _chase(self, now: float, queued: int) -> None:
-        """`now` is from before the reports were read, so that a pause here is not taken for a silent worker."""
+        """Resends lost or late tasks. `now` is from before reading the reports, so a pause here loses none."""
         for pending in list(self._pending.values()):
             if queued and pending.began is None:
                 pending.heard = now
@@ -143,7 +144,7 @@ class Batch:
     def _retry(self, task: Task, *, late: bool) -> None:
         if task.attempt <= self._limits.retries:
             self._send([task.model_copy(update={"attempt": task.attempt + 1})])
-        elif late:  # It is not handed to a thread, where it would probably hang too.
+        elif late:  # A late symbol is not handed to a thread, where it would probably hang too.
             cause = f"no study within the `time_limit_s` of {self._limits.time_limit_s:g}"
             self._notes.append(f"{task.symbol}: {cause}.")
             turns = [failed_turn("research_manager", RoleFailed(cause))]

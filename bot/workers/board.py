@@ -16,14 +16,15 @@ QUEUE = "bullpen"
 PASSWORD = "REDIS_PASSWORD"
 CONNECT_S, ANSWER_S = 2.0, 5.0
 _WORKERS = "bullpen:workers"
-# A run that was killed cannot close its batch, and the workers go on spending for no longer than this.
+# A batch expires this long after its run's last heartbeat, so workers stop spending for a run that was killed.
 _OPEN_S = 30
 
 
 class Board:
     def __init__(self, url: str) -> None:
         self.url = url
-        self.redis: Any = Redis.from_url(  # Any, since its annotations say that each result may be awaitable.
+        # This is typed as Any, since the library's annotations say that each result may be awaitable.
+        self.redis: Any = Redis.from_url(
             url,
             password=secret(PASSWORD),
             socket_connect_timeout=CONNECT_S,
@@ -62,6 +63,6 @@ class Board:
         return [first[1], *self.redis.pipeline().lrange(key, 0, -1).delete(key).execute()[0]]
 
     def _now(self) -> float:
-        """By Redis's clock, which is the same for every host."""
+        """Returns the time by Redis's clock, which is the same for every host."""
         seconds, microseconds = self.redis.time()
         return float(seconds + microseconds / 1e6)

@@ -26,7 +26,7 @@ NO_REDIS = "Redis could not be reached, so the shared limits are unknown"
 
 
 class SharedCaller(Caller):
-    """For one batch, and one symbol at a time."""
+    """A worker's model caller, which serves one batch and one symbol at a time."""
 
     def __init__(self, board: Board, task: Task, endpoint: Endpoint) -> None:
         self._meter = Meter(SpendLog(board, task.budget_day), task.sweep, endpoint, task.settings)
@@ -43,7 +43,7 @@ class SharedCaller(Caller):
 
 
 class _SharedRateLimiter(RateLimiter):
-    """With no Redis it stops the study, since a call might pass a budget. The run then does that symbol itself."""
+    """A rate limiter on Redis. If Redis fails it stops the study, which might pass a budget, and the run takes over."""
 
     def __init__(
         self, endpoint: Endpoint, settings: AgentSettings, records: Records, meter: Meter, ends: float
@@ -87,7 +87,7 @@ class _SharedRateLimiter(RateLimiter):
 
 
 class _PaidAnswers(Records):
-    """A second attempt at a symbol starts from what the first paid for. A worker writes no file."""
+    """Caches a model's answers on Redis, so that a second attempt at a symbol does not pay for them again."""
 
     def __init__(self, board: Board, task: Task) -> None:
         super().__init__(Path(), task.profile, private=True)
@@ -107,7 +107,7 @@ class _PaidAnswers(Records):
             self._redis.pipeline().rpush(self._key, msgspec.json.encode(answer)).expire(self._key, self._kept).execute()
 
     def calls(self, day: date) -> list[Call]:
-        """None are kept here, since the meter logs the calls on Redis."""
+        """Returns no calls, since the meter logs a worker's calls on Redis."""
         return []
 
     def forget_old_calls(self, today: date) -> None:

@@ -30,7 +30,7 @@ class Cooldown:
         self.warning = ""
 
     def around(self, make: Callable[[], Study], may_wait: Callable[[], bool]) -> Study:
-        """A recent study, or the one that another worker is making, or else a new one."""
+        """Returns a recent study, or waits for the one that another worker is making, or else makes a new one."""
         if not self._minutes:
             return make()
         try:

@@ -10,7 +10,7 @@ from bot.core.evidence import PaperId, Study, Symbol
 from bot.core.policy import AgentSettings, Contract
 
 BEAT_S = 1.0
-# Whatever has not been heard from for this long is taken to be dead.
+# A worker or task with no heartbeat for this long is taken to be dead.
 SILENCE_S = 5.0
 # A study ends itself at its time limit. Celery kills the process of one that is still going this much later.
 KILL_AFTER_S = 5.0
@@ -20,7 +20,7 @@ State = Literal["working", "done", "late", "refused", "crashed"]
 
 
 class Header(Contract):
-    """Enough of a task to answer it, even when the rest is from another version."""
+    """The part of a task that a worker needs to report back, even if the rest is from another release."""
 
     model_config = Contract.model_config | {"extra": "ignore"}
 

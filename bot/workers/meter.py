@@ -28,7 +28,7 @@ _BUSY_S = 0.1
 class Reserved(Struct, frozen=True, tag=True):
     sweep: str  # The batch's id, under the name that is stored.
     ticket: str
-    worst: Call  # What it counts as if its worker never says how it ended.
+    worst: Call  # The most that the call can cost, which counts if its worker never reports.
     until: float
 
 
@@ -72,7 +72,7 @@ class SpendLog:
 
 
 class Meter:
-    """The view of one batch, whose calls are its run's. Its rate limiter calls it under a lock."""
+    """One batch's view of the shared limits and budgets. Its rate limiter calls it under a lock."""
 
     def __init__(self, log: SpendLog, batch: str, endpoint: Endpoint, settings: AgentSettings) -> None:
         self._log, self._batch, self._provider = log, batch, endpoint.provider_name
@@ -83,7 +83,7 @@ class Meter:
         self._counted: set[str] = set()
 
     def reserve(self, ticket: str, worst: Call, rate: Rate, seconds_left: float) -> float:
-        """0 once it is reserved, and otherwise how long to wait. Raises RoleFailed when the budget is spent."""
+        """Reserves quota for a call and returns 0, or returns the seconds to wait. Raises RoleFailed if over budget."""
 
         def attempt(pipe: Any) -> float:
             now = time.time()

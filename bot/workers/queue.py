@@ -30,7 +30,8 @@ def open_queue(url: str) -> Celery:
         task_default_queue=QUEUE,
         task_ignore_result=True,
         task_publish_retry=False,
-        # With these two, a worker takes a task only to start it. So a task that is taken but never reported is lost.
+        # With these two settings a worker takes no task in advance, so one that is taken and never reported is known to
+        # be lost.
         task_acks_late=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
@@ -40,7 +41,7 @@ def open_queue(url: str) -> Celery:
 
 
 def send(app: Celery, tasks: Sequence[Task], time_limit_s: float) -> None:
-    """Raises RedisError or kombu's OperationalError."""
+    """Queues a task. Raises RedisError or kombu's OperationalError."""
     calls = [app.signature(STUDY, [redact(task.model_dump_json())], argsrepr=task.symbol) for task in tasks]
     with app.connection_for_write() as connection:
         connection.ensure_connection(max_retries=0)

@@ -40,14 +40,14 @@ _LAZY = ("jsonschema", "holidays.financial.ny_stock_exchange")
 
 
 class Worker:
-    """`trusted` has each profile's model server, from this host's own policy. A task can choose no other."""
+    """`trusted` holds the model servers that this host's own policy names. A task cannot send the key to any other."""
 
     def __init__(self, board: Board, trusted: Mapping[str, Endpoint]) -> None:
         self._board, self._trusted = board, trusted
         self._callers: dict[str, SharedCaller] = {}
 
     def handle(self, message: str) -> None:
-        """Runs in a process of its own, one task at a time. The run sends again whatever it hears nothing of."""
+        """Studies one task's symbol, in a process of its own. If no report comes, the run sends the task again."""
         try:
             self._answer(Header.model_validate_json(message), message)
         except ValidationError:
@@ -90,7 +90,8 @@ class Worker:
                 lambda: study(engine, task.dossier, task.settings, Calendar(MARKETS[task.market]), task.day),
                 may_wait=lambda: time.monotonic() < ends and not dropped.is_set(),
             )
-        if caller and caller.stopped.startswith(TURNED_AWAY):  # The run's own key may be good.
+        # This worker's key was refused, but the run's own may be good, so the run takes the symbol over.
+        if caller and caller.stopped.startswith(TURNED_AWAY):
             raise BullpenError(caller.stopped)
         if caller and caller.stopped == NO_REDIS:
             self._tell(task, "crashed", warning=f"On a worker, {NO_REDIS}.")
@@ -100,7 +101,7 @@ class Worker:
             self._tell(task, "done", made, cooldown.warning)
 
     def _caller(self, task: Task, ends: float) -> SharedCaller:
-        """Kept for the batch, with its connections and its reading of the meter."""
+        """Returns the batch's model caller, which is kept so that its connections and its meter are reused."""
         if task.sweep not in self._callers:
             if len(self._callers) == _BATCHES_KEPT:
                 del self._callers[next(iter(self._callers))]
@@ -167,7 +168,8 @@ def serve(board: Board, trusted: Mapping[str, Endpoint], symbols: int, on_ready:
             on_ready()
 
         worker_ready.connect(ready)
-        gc.freeze()  # Otherwise each process's collector would copy the libraries that they share.
+        # Without this, each forked process's garbage collector would copy the memory of the shared libraries.
+        gc.freeze()
         alone = dict.fromkeys(("without_gossip", "without_mingle", "without_heartbeat"), True)
         pool = app.Worker(hostname=name, pool_cls="prefork", concurrency=symbols, quiet=True, **alone)
         pool.start()

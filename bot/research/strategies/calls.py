@@ -28,17 +28,17 @@ MAX_STATE_BYTES = 100_000
 
 
 class _OutOfTime(BaseException):
-    """Not an Exception, so that a strategy's own `except Exception` cannot swallow it."""
+    """This is no Exception, so that a strategy's own `except Exception` cannot swallow it."""
 
 
 class Decision(NamedTuple):
     answer: dict[str, float] | None
     state: str  # `market.state` as the strategy left it, in JSON. Empty if it holds nothing.
-    market: MarketView  # With that state, for `figures`.
+    market: MarketView  # The market with that state, which `figures` is called with.
 
 
 class Calls:
-    """`owner` has the functions. Every failure is a StrategyFailed. Without a time limit, its answers are trusted."""
+    """Calls the functions of `owner`, raising StrategyFailed. A built-in has no time limit, and is not checked."""
 
     def __init__(self, file: str, owner: object, history: int, limit_s: float | None) -> None:
         self._file, self._owner, self._history, self._limit_s = file, owner, history, limit_s
@@ -59,7 +59,7 @@ class Calls:
             raise StrategyFailed(Problem(self._file, line, f"market.state cannot be kept: {error}", remedy)) from None
 
     def _scores(self, market: MarketView) -> dict[str, float]:
-        """NaN is what arithmetic on a missing bar gives, so it counts as left out."""
+        """Calls `scores`. A score of NaN, which arithmetic on a missing bar gives, counts as leaving the symbol out."""
         given = self._numbers("scores", self._ask("scores", market), market)
         if isfinite(sum(given.values())):
             return given
@@ -119,7 +119,7 @@ class Calls:
             raise StrategyFailed(problem) from error
 
     def _numbers(self, name: str, answer: Any, market: MarketView | None) -> dict[str, float]:
-        """With a market, the keys must be its symbols, and come back in its order so that ties always fall alike."""
+        """Checks that an answer is a dict of numbers. With a market, its keys must be symbols, and are sorted."""
         if self._limit_s is None:
             return dict(answer)
         if not callable(getattr(answer, "items", None)):  # A pandas Series will do.
@@ -153,7 +153,7 @@ class Calls:
 
 
 def _as_json(state: dict[str, Any]) -> str:
-    """Python's own JSON keeps NaN and infinity."""
+    """Encodes a strategy's state with Python's own `json`, since that keeps NaN and infinity."""
     text = json.dumps(state, default=_plain, separators=(",", ":"))
     if len(text) > MAX_STATE_BYTES:
         raise ValueError(f"it has {len(text):,} bytes of JSON, and {MAX_STATE_BYTES:,} is the most")

@@ -19,13 +19,13 @@ from bot.research.strategies.history import PriceHistory
 from bot.research.strategies.views import Matrix
 
 FUNDAMENTALS = tuple(PLAUSIBLE)
-# A folder has the dates as they turned out, which companies announce about this far ahead. A schedule may know one
-# sooner, and keeps to the same rule so that both show the same.
+# A strategy sees an earnings date only this far ahead, which is about when companies announce it. A scheduled run may
+# know it sooner, but keeps to the same rule so that it sees what a backtest does.
 EARNINGS_NOTICE = timedelta(days=21)
 
 
 class Companies:
-    """A feed that fails raises Unavailable, since a strategy that took that for "unknown" would sell what it holds."""
+    """A failed feed raises Unavailable and never gives "unknown", on which a strategy might sell its holdings."""
 
     def __init__(self, prices: PriceHistory, universe: Universe, feed: Feed) -> None:
         self._prices, self._universe, self._feed = prices, universe, feed
@@ -73,7 +73,7 @@ class Companies:
         return table[FUNDAMENTALS.index(name), :]
 
     def _figures(self, day: date) -> Matrix:
-        """By [fundamental, symbol]."""
+        """Returns the day's fundamentals, with a row for each name and a column for each symbol."""
         filed: dict[str, Accounts] = {}
         for symbol in self._stocks:
             with suppress(NotFiled):

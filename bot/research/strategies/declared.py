@@ -15,7 +15,7 @@ from bot.core.market import canonical_symbol, symbol_or_index
 from bot.core.text import shown, suggest
 
 DEFAULT_HISTORY, MOST_HISTORY = 315, 10_000  # In trading days.
-# For each value of REBALANCE, what two days of one period have in common.
+# For each value of REBALANCE, a function that gives the same value for all the days of one period.
 PERIODS: dict[str, Callable[[date], object]] = {
     "daily": lambda day: day,
     "weekly": lambda day: day.isocalendar()[:2],
@@ -33,7 +33,7 @@ class Declared(Struct, frozen=True):
 
     @property
     def days(self) -> int:
-        """The trading days in `market`, where the data has so many."""
+        """The number of trading days that the strategy sees, if the data has so many."""
         return self.history or DEFAULT_HISTORY
 
     def is_due(self, decided_on: date | None, day: date) -> bool:
@@ -42,7 +42,7 @@ class Declared(Struct, frozen=True):
         return decided_on is None or (decided_on < day and period(decided_on) != period(day))
 
     def with_params(self, changes: Mapping[str, Any], file: str) -> "Declared":
-        """Each change is read as the type of its default. Raises StrategyFailed."""
+        """Returns this with changed parameters, each converted to the type of its default. Raises StrategyFailed."""
         params = dict(self.params)
         for name, value in changes.items():
             if name not in params:
@@ -111,7 +111,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def declared_in(tree: ast.Module, file: str) -> Declared:
-    """From the file's text, which is not run. Raises StrategyFailed."""
+    """Reads the declarations from a file's syntax tree, without running it. Raises StrategyFailed."""
     literals: dict[ast.expr, ast.expr | None] = {}
     for statement in tree.body:
         if isinstance(statement, ast.Assign | ast.AnnAssign):
@@ -133,7 +133,7 @@ def declared_in(tree: ast.Module, file: str) -> Declared:
 
 
 def imports_in(tree: ast.AST, *, standard: bool = False) -> dict[str, int]:
-    """The top-level modules that it imports, each with a line. Only `standard` includes those that every run has."""
+    """Maps the file's imported modules to their lines. Those that every run has are included only with `standard`."""
     found: dict[str, int] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -144,7 +144,7 @@ def imports_in(tree: ast.AST, *, standard: bool = False) -> dict[str, int]:
 
 
 def declared_by(given: object, file: str) -> Declared:
-    """From the attributes of an object that a program passed. Raises StrategyFailed."""
+    """Reads the declarations from the attributes of an object given to the Python API. Raises StrategyFailed."""
     names = [name for name in _READERS if hasattr(given, name)]
     return Declared(**{name.lower(): _read(name, getattr(given, name), file, 0) for name in names})
 

@@ -36,9 +36,12 @@ class FileCalls(Calls):
             return super().decide(market, book, state)
 
     def _load(self, window: Callable[[Any], guards.Window]) -> None:
-        if self._owner:  # A module's functions refer back to it, and a backtest pauses the garbage collector.
+        # The old module is cleared by hand, since it holds reference cycles and a backtest pauses the garbage
+        # collector.
+        if self._owner:
             vars(self._owner).clear()
-        module = self._owner = sys.modules["bullpen_strategy"] = ModuleType("bullpen_strategy")  # For dataclasses.
+        # The module is registered because `dataclasses` looks a class's module up there.
+        module = self._owner = sys.modules["bullpen_strategy"] = ModuleType("bullpen_strategy")
         names = vars(module)
         names.update(__file__=self._file, __builtins__=self._builtins, __window__=window, __refuse__=guards.refuse)
         self._call(exec, self._code.code, names)
@@ -50,7 +53,9 @@ class FileCalls(Calls):
     def _import(self, name: str, *args: Any, **named: Any) -> ModuleType:
         if (package := name.partition(".")[0]) not in self._code.packages:
             return __import__(name, *args, **named)
-        with guards.generators_restored():  # Only a first import can draw from them, and on a schedule each is one.
+        # A first import may draw random numbers. Undoing that keeps a backtest, which imports once, equal to a
+        # schedule.
+        with guards.generators_restored():
             module = __import__(name, *args, **named)
         if self._vet and package not in self._imported and (fault := self._vet(package)):
             guards.refuse(*fault)
@@ -67,7 +72,7 @@ class CheckedFileCalls(FileCalls):
 
     def __init__(self, file: str, source: bytes, history: int, limit_s: float, vet: VetImport | None) -> None:
         super().__init__(file, source, history, limit_s, vet)
-        # A seeded generator among the globals would make a copy that keeps them differ, though nothing is wrong.
+        # A seeded generator among the globals would make the copy answer differently, though nothing is wrong.
         self._changed = {} if self._code.uses_random else self._code.changed_globals
         self._copy, self._count = FileCalls(file, source, history, limit_s, vet, afresh=not self._changed), 0
 
@@ -86,7 +91,7 @@ class CheckedFileCalls(FileCalls):
 
 
 def _agree(one: dict[str, float] | None, other: dict[str, float] | None) -> bool:
-    """Threads add numbers up in any order, so the last digits may differ."""
+    """Whether two answers are equal but for their last digits, which differ if threads add in another order."""
     if one == other or not one or not other:
         return one == other
     return one.keys() == other.keys() and all(isclose(one[key], other[key], abs_tol=1e-9, rel_tol=1e-6) for key in one)

@@ -37,12 +37,12 @@ class GuardedCode(NamedTuple):
     code: CodeType
     packages: frozenset[str]  # The modules that it imports from beyond the standard library and numpy.
     uses_random: bool
-    changed_globals: dict[str, int]  # The names that its functions may change for a later call, each with a line.
+    changed_globals: dict[str, int]  # The globals that its functions may change for a later call, each with a line.
 
 
 @lru_cache(16)
 def compile_guarded(source: bytes, file: str, history: int) -> GuardedCode:
-    """The code needs `__window__` and `__refuse__` among its globals."""
+    """Compiles a strategy with its guards. To run, the code needs `__window__` and `__refuse__` among its globals."""
     tree = ast.parse(source, file)
     words = {_name(node) for node in ast.walk(tree)} | imports_in(tree, standard=True).keys()
     changed, packages = _changed_globals(tree), frozenset(imports_in(tree))
@@ -61,7 +61,7 @@ def _add_guards(tree: ast.Module, history: int) -> None:
     is_seeded_later = any(isinstance(n, ast.Call) and _name(n.func) == "seed" and n.args for n in ast.walk(tree))
     for node in nodes:  # The list grows as it is read, since a long formula is too deep for recursion.
         if isinstance(node, ast.FunctionDef) and any("jit" in ast.unparse(each) for each in node.decorator_list):
-            continue  # numba could not compile a guard.
+            continue  # A function that numba compiles gets no guards, since numba could not compile them.
         if isinstance(node, ast.Call) and _name(node.func) in _PRINTERS:
             continue
         nodes += ast.iter_child_nodes(node)
@@ -97,7 +97,7 @@ def _fault_of(call: ast.Call, is_seeded_later: bool) -> tuple[str, str] | None:
 
 
 def _changed_globals(tree: ast.Module) -> dict[str, int]:
-    """It may name too many, which costs only time. A default argument and `self` can outlive a call too."""
+    """Finds what a call may change for the next: globals, default arguments and `self`. Extra names cost only time."""
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     inside = [node for function in functions for node in ast.walk(function)]
     own = {id(node) for node in inside}
@@ -126,7 +126,7 @@ def refuse(cause: str, remedy: str) -> NoReturn:
 
 
 class Window:
-    """Stands for the `x` of `x[-n:]` or `x.tail(n)`, which numpy and pandas would silently shorten."""
+    """Wraps the `x` of `x[-n:]` or `x.tail(n)`, to refuse a window longer than HISTORY, which numpy would shorten."""
 
     __slots__ = ("_history", "_of", "_shape")
 
@@ -145,7 +145,7 @@ class Window:
         return self._of.tail(*args, **named)
 
     def _check(self, days: int) -> None:
-        """Only an array with about a row for each day is a series. A list or a table of samples may be cut so."""
+        """Refuses too long a window, but only on an array with about a row for each day. A list may be cut freely."""
         rows = getattr(getattr(self._of, "obj", self._of), "shape", ())[:1]  # `obj` is the frame behind `iloc`.
         if rows and rows[0] != self._shape[1] and self._shape[0] / 2 <= rows[0] <= self._shape[0]:
             cause = f"it takes the last {days} days, but HISTORY is {self._history}"
@@ -195,14 +195,15 @@ def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
     if flags & os.O_WRONLY or path in _running.written or not path.is_file():
         return
     is_installed = str(path).startswith(_SYSTEM) or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    is_own = path == Path(_running.file).absolute()  # A warning quotes the strategy's own line.
+    # A strategy may read its own file, as Python does to quote a line in a warning.
+    is_own = path == Path(_running.file).absolute()
     if not is_installed and not is_own and _is_for_strategy(sys._getframe(1)):
         remedy = "Put dated values in policy/series/ for market.series, and what it must remember in market.state."
         refuse(f"it reads the file {path.name}, which a scheduled run does not have", remedy)
 
 
 def _is_for_strategy(frame: FrameType | None) -> bool:
-    """Not when an import reads the file, or Bullpen itself for the market."""
+    """Whether the strategy itself opens the file, and not an import or Bullpen's own code for the market."""
     while frame and (name := frame.f_code.co_filename) != _running.file:
         if name.startswith((_BULLPEN, "<frozen importlib")):
             return False

@@ -1,4 +1,4 @@
-"""Symbols' prices as matrices by date, cut off at a day and restated in that day's shares."""
+"""Prices as matrices by date and symbol, cut off at a day and adjusted for the splits up to that day."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -59,7 +59,7 @@ class PriceHistory:
         self._rewind()
 
     def _as_traded(self) -> Matrix:
-        """By [field, date, symbol]. It is filled by symbol and then turned, which is quicker than filling columns."""
+        """Returns unadjusted prices by [field, date, symbol]. Filling by symbol and transposing is the quicker way."""
         rows = {symbol: self._rows_of(self._bars[symbol]) for symbol in self._columns}
         traded = np.empty((len(FIELDS), len(self._days), len(self.symbols)))
         by_symbol = np.full((len(self.symbols), len(self._days)), np.nan)
@@ -70,7 +70,7 @@ class PriceHistory:
         return traded
 
     def _rows_of(self, own: Bars) -> Sequence[slice | NDArray[np.intp]]:
-        """Where the days that it shares with the matrix are: in the matrix, and in its own bars."""
+        """Returns the indexes of the days that a symbol shares with the matrix: in the matrix, and in its own bars."""
         if np.array_equal(own.days, self.ordinals):
             return slice(None), slice(None)
         return np.intersect1d(self.ordinals, own.days, assume_unique=True, return_indices=True)[1:]
@@ -84,7 +84,7 @@ class PriceHistory:
             array.flags.writeable = False
 
     def rows(self, day: date, history: int) -> slice:
-        """Those of the last `history` days before `day`."""
+        """Returns the rows of the last `history` days before `day`."""
         end = bisect_left(self._days, day)
         return slice(max(end - history, 0), end)
 
@@ -107,7 +107,7 @@ class PriceHistory:
         return MarketView(day, self.symbols, self._funds, dates, opens, highs, lows, closes, volumes, facts or Facts())
 
     def close(self, day: date, history: int) -> Matrix:
-        """A copy of what that day's view has, whichever view was made last."""
+        """Returns a copy of the closes that `day`'s view has, whichever day's view was made last."""
         rows = self.rows(day, history)
         close = self._traded[CLOSE, rows].copy()
         for split in self._splits:
@@ -116,14 +116,14 @@ class PriceHistory:
         return close
 
     def total_return(self, day: date, history: int) -> Matrix:
-        """Only the days that are shown count, so the result is the same however far back the prices go."""
+        """Returns closes with dividends reinvested. Only the days shown count, so longer data changes nothing."""
         rows, close = self.rows(day, history), self.close(day, history)
         close[:-1] *= self._kept_after_dividends[rows][:0:-1].cumprod(axis=0)[::-1]
         return close
 
     @cached_property
     def _kept_after_dividends(self) -> Matrix:
-        """By ex-date, the share of the last close that was not paid out, which is how vendors adjust their prices."""
+        """By ex-date, the fraction of the last close not paid out, by which vendors adjust earlier prices."""
         kept = np.ones(self._traded.shape[1:])
         for dividend, share in self._dividend_shares():
             if (row := bisect_left(self._days, dividend.ex_date)) < len(kept):

@@ -10,7 +10,8 @@ from bot.core.ports import CallIsolated
 from bot.research.strategies.file_calls import FileCalls
 from bot.research.strategies.views import BookView, Fact, MarketView, NotGathered
 
-# The process times itself, so that it can name the line. It is killed this much later if that fails.
+# The strategy's process enforces its own time limit, so that it can name the line. If that fails, it is killed this
+# much later.
 GRACE_S = 10
 
 
@@ -22,20 +23,21 @@ class ChildRequest(msgspec.Struct, frozen=True):
     market: MarketView
     book: BookView | None  # With a book, `weights` is asked for, and otherwise `scores`.
     state: str
-    figures_for: tuple[str, ...] | None  # Besides the symbols in the answer. None asks for no figures.
+    # Symbols to get figures for, besides those in the answer. None asks for no figures.
+    figures_for: tuple[str, ...] | None
 
 
 class ChildReply(msgspec.Struct):
     answer: dict[str, float] | None = None
     state: str = ""
     figures: dict[str, dict[str, float]] = {}
-    failures: dict[str, Problem] = {}  # Of `figures`, which count only if that symbol is researched.
+    failures: dict[str, Problem] = {}  # Errors in `figures`, by symbol. One matters only if that symbol is researched.
     failure: Problem | None = None
-    lacked: Fact | None = None  # What the strategy asked of a market that did not hold it yet.
+    lacked: Fact | None = None  # A fact that the strategy asked for, and that the parent has yet to fetch.
 
 
 def ask(request: ChildRequest, call: CallIsolated) -> ChildReply:
-    """Raises StrategyFailed."""
+    """Asks the strategy in a process of its own. Raises StrategyFailed."""
     try:
         while (reply := _ask_once(request, call)).lacked:
             request.market.facts.gather(reply.lacked)
@@ -47,7 +49,8 @@ def ask(request: ChildRequest, call: CallIsolated) -> ChildReply:
 
 
 def _ask_once(request: ChildRequest, call: CallIsolated) -> ChildReply:
-    limit_s = 2 * request.limit_s + GRACE_S  # Running the file's top has a limit of its own.
+    # The limit is doubled, since running the file's top level has a limit of its own.
+    limit_s = 2 * request.limit_s + GRACE_S
     content = call(_serve, pickle.dumps(request, pickle.HIGHEST_PROTOCOL), limit_s)
     return msgspec.json.decode(content, type=ChildReply)
 
@@ -65,7 +68,8 @@ def _answer(request: ChildRequest) -> ChildReply:
         try:
             reply.figures[symbol] = calls.figures(market, symbol)
         except StrategyFailed as error:
-            if not isinstance(error.__cause__, Exception | None):  # It hung or quit, and would again.
+            # The strategy hung or exited, and would do so again for the next symbol.
+            if not isinstance(error.__cause__, Exception | None):
                 return ChildReply(failure=error.problems[0])
             reply.failures[symbol] = error.problems[0]
     return reply

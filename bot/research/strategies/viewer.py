@@ -39,7 +39,7 @@ class Viewer:
         return self.prices.market(day, self._days, Facts(partial(self._find, day)))
 
     def _find(self, day: date, kind: str, name: str) -> NDArray[Any]:
-        """Raises ValueError for a mistake in what was asked or in a file, and Unavailable if a feed fails."""
+        """Works out a fact. Raises ValueError for a mistake in the request or a file, or else Unavailable."""
         try:
             return self._fact(day, kind, name)
         except Unavailable as error:
@@ -61,7 +61,8 @@ class Viewer:
             return self._closes(symbol, day)
         if name not in self._series:
             self._series[name] = self._aligned(name)
-        return self._series[name][self.prices.rows(day, self._days)].copy()  # A slice's base would hold later values.
+        # This is copied, since a slice's `base` would reveal later values.
+        return self._series[name][self.prices.rows(day, self._days)].copy()
 
     def _closes(self, symbol: str, day: date) -> Matrix:
         if not (watched := self._watched.get(symbol)):

@@ -9,12 +9,12 @@ from msgspec import Struct, field
 from numpy.typing import NDArray
 
 Matrix = NDArray[np.float64]
-Fact = tuple[str, str]  # Its kind, and its name if the kind has several.
-MOST_FACTS = 40  # For one decision. On a schedule, each one starts the strategy's process again.
+Fact = tuple[str, str]  # A fact's kind and name, such as ("series", "vix"). Most kinds need no name.
+MOST_FACTS = 40  # The most facts in one decision. On a schedule, each restarts the strategy's process.
 
 
 class NotGathered(BaseException):
-    """Not an Exception, so that a strategy's own `except Exception` does not take it for a fact that is unknown."""
+    """Raised for a fact that has yet to be fetched. It is no Exception, so that a strategy cannot swallow it."""
 
 
 class Facts:
@@ -32,7 +32,7 @@ class Facts:
         return Facts, (None, self.known)
 
     def gather(self, fact: Fact) -> None:
-        """Raises Unavailable. A mistake in what was asked is kept, to be raised at the strategy's own line."""
+        """Fetches a fact, or raises Unavailable. A mistake in the request is raised later, in the strategy."""
         if len(self.known) >= MOST_FACTS:
             raise ValueError(f"a decision may use {MOST_FACTS} series and fundamentals at most")
         if self._find is None:
@@ -54,12 +54,12 @@ class Facts:
 
 
 class MarketView(Struct, frozen=True):
-    """The arrays are read-only, by [date, symbol] and in the shares of `day`. They end at the last close before it."""
+    """What a strategy sees: read-only arrays by [date, symbol], adjusted for splits, up to the close before `day`."""
 
     day: date
     symbols: tuple[str, ...]
     funds: tuple[str, ...]
-    dates: NDArray[Any]  # Of `datetime.date`.
+    dates: NDArray[Any]  # The `datetime.date` of each row.
     open: Matrix
     high: Matrix
     low: Matrix
@@ -76,7 +76,7 @@ class MarketView(Struct, frozen=True):
 
     @property
     def sectors(self) -> NDArray[Any]:
-        """Each symbol's, or None."""
+        """Each symbol's sector, or None."""
         return self.facts.get("sectors")
 
     @property
