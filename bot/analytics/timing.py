@@ -15,8 +15,12 @@ from bot.analytics.significance import Verdict, judge, waiting_time
 from bot.core.events import AnyEvent, StrategyDecided
 from bot.core.text import counted, percent
 
-# Each symbol has four running sums: its days with a weight, those weights, its days with a return, and those returns.
-SUMS = 4
+# Each symbol's running sums: its days with a weight, those weights, its days with a return, those returns, and their
+# squares.
+SUMS = 5
+# A symbol whose daily returns vary by less than this, about 2% a year, is cash. The interest on Treasury bills is known
+# in advance, so buying them after rates have risen would otherwise pass for timing.
+CASH_DEVIATION = 0.00125
 # The average return also covers the past that a strategy is shown. Otherwise a rule that buys last year's losers would
 # be measured against an average that their bad luck has pulled down, and would pass for skilled in a market of noise.
 WARM_UP_DAYS = 315
@@ -30,10 +34,13 @@ def timing_leads(weights: Floats, returns: Floats, before: Floats) -> tuple[Floa
     """
     is_known, is_judged = np.isfinite(returns), np.isfinite(weights)
     own, held = np.nan_to_num(returns), np.nan_to_num(weights)
-    sums = np.concatenate((before[None], np.stack((is_judged, held, is_known, own), axis=1))).cumsum(axis=0)
-    averages = sums[:, 1::2] / np.maximum(sums[:, ::2], 1)
+    added = np.stack((is_judged, held, is_known, own, own**2), axis=1)
+    sums = np.concatenate((before[None], added)).cumsum(axis=0)
     # Today's weight is known in advance and counts towards its average. Today's return does not.
-    tilts, surprises = is_judged * (held - averages[1:, 0]), is_known * (own - averages[:-1, 1])
+    usual_weights = sums[1:, 1] / np.maximum(sums[1:, 0], 1)
+    usual_returns, usual_squares = (sums[:-1, each] / np.maximum(sums[:-1, 2], 1) for each in (3, 4))
+    is_risky = usual_squares - usual_returns**2 > CASH_DEVIATION**2
+    tilts, surprises = is_judged * (held - usual_weights), is_known * is_risky * (own - usual_returns)
     return (tilts * surprises).sum(axis=1), sums[-1]
 
 

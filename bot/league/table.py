@@ -103,7 +103,7 @@ class PairRow(Struct, frozen=True):
 class LeagueTable(Struct, frozen=True):
     headline: str
     caveat: str
-    labels: list[str]  # Empty when every round was made before its week.
+    labels: list[str]  # Why the rounds are no live record, such as `backtest`. Empty if they are one.
     rules_changed: date | None  # The first round under today's rules, if earlier rounds were scored by others.
     rounds: int  # The number of rounds that have a result.
     open_rounds: list[date]

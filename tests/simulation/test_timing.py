@@ -124,6 +124,14 @@ def test_rules_without_skill_are_seldom_ahead_in_a_rising_market_and_foresight_a
     assert np.mean(lucky) <= 0.05 and seer == 1
 
 
+def test_buying_treasury_bills_after_rates_have_risen_is_no_timing(market):
+    returns = worlds.funds(market / "funds")(np.random.default_rng(1), 3400)
+    bills = np.zeros(returns.shape)
+    bills[-1000:, returns.std(axis=0).argmin()] = 1
+    assert returns[-1000:][bills[-1000:] > 0].mean() > 2 * returns[:-1000, bills[-1] > 0].mean()
+    assert not worlds.leads_of(bills, returns).any()
+
+
 def test_buying_the_losers_is_no_skill_since_the_averages_cover_the_past_that_the_rule_saw():
     def luck(first):
         """In standard errors, with averages that start on the day `first`."""
