@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
+from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
@@ -48,6 +49,9 @@ class Screen:
             prices = self._history(universe, symbols, declared.days)
             self._viewers[key] = Viewer(prices, declared, universe, self._feed, self._fetch)
         return self._viewers[key]
+
+    def split_ratio(self, symbol: str, after: date, until: date) -> Decimal:
+        return split_ratio(self._splits.get(symbol, ()), after, until)
 
     def _history(self, universe: Universe, symbols: tuple[str, ...], days: int) -> PriceHistory:
         """Builds the price history, whose days are those of these symbols and the benchmark, and no others."""

@@ -36,6 +36,7 @@ from bot.routines.guard import RunResult
 
 if TYPE_CHECKING:
     from bot.research.strategies.strategy import StrategyAnswer
+    from bot.research.strategies.views import BookView
 
 
 def note_strategy(desk: Desk) -> None:
@@ -64,17 +65,30 @@ def note_strategy(desk: Desk) -> None:
 
 def question(desk: Desk, found: AccountState, day: date) -> StrategyRequest | None:
     """Returns the strategy's inputs for `day`, or None if the last close has no prices. Raises StrategyFailed."""
-    from bot.research.strategies.views import BookView
-
     if not (market := market_seen(desk, day)):
         return None
-    book, account = desk.ledger.book, found.account
-    if not desk.is_portfolio:
-        return StrategyRequest(market, None, [], book.state_on(day))
-    weights = held_weights(found, book)
-    shares = {symbol: float(book.managed_qty(symbol)) for symbol in weights}
-    shown = BookView(float(account.equity), float(account.cash), weights, shares, book.weights_given)
-    return StrategyRequest(market, shown, [], book.state_on(day))
+    shown = _book_seen(desk, found, day) if desk.is_portfolio else None
+    return StrategyRequest(market, shown, [], desk.ledger.book.state_on(day))
+
+
+def _book_seen(desk: Desk, found: AccountState, day: date) -> BookView:
+    """The account at the last close, in the shares of `day`, so that the hour of a wake-up changes no decision.
+
+    If it has traded or been paid into since then, or that close has no snapshot, it is shown as it is now.
+    """
+    from bot.research.strategies.views import BookView
+
+    book, account, last = desk.ledger.book, found.account, desk.calendar.shift(day, -1).day
+    close, weights = book.last_close, held_weights(found, book)
+    shares, equity, cash = {symbol: book.managed_qty(symbol) for symbol in weights}, account.equity, account.cash
+    has_moved = any(change.paid_in or (change.qty and change.cash) for change in book.changes)
+    if close and close.day == last and not has_moved and shares.keys() <= close.prices.keys():
+        # The ledger restates its last close when it books a split, so those prices go with the present quantities.
+        equity, cash, booked = close.equity, close.cash, {change.symbol for change in book.changes}
+        weights = {symbol: float(qty * close.prices[symbol] / equity) for symbol, qty in shares.items()}
+        shares |= {s: qty * desk.screen.split_ratio(s, last, day) for s, qty in shares.items() if s not in booked}
+    counts = {symbol: float(qty) for symbol, qty in shares.items()}
+    return BookView(float(equity), float(cash), weights, counts, book.weights_given)
 
 
 def decide(desk: Desk, found: AccountState, day: date, answer: StrategyAnswer | StrategyFailed, seen: str = "") -> None:

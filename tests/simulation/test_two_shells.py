@@ -3,6 +3,7 @@
 import random
 from datetime import date, timedelta
 from decimal import Decimal
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -21,7 +22,7 @@ from bot.core.events import DayClosed, Filled
 from bot.core.market import STOCKS, Bars, Dividend, Earnings, Instrument, Reorganization, Split
 from bot.core.paths import CONTROL_PATH
 from bot.research.heuristic import Heuristic
-from bot.research.strategies.strategy import load_strategy
+from bot.research.strategies.strategy import load_strategy, strategy_of
 from bot.routines.desk import Desk, Mode, Services
 from bot.routines.wake import wake
 from bot.simulation import account
@@ -131,7 +132,7 @@ def books_of(entries, calendar):
     )
 
 
-def live(dataset, span, profile, strategy, cash):
+def live(dataset, span, profile, strategy, cash, *, wakes_early=True):
     calendar, store = shared_calendar(profile.market.name), MemoryStore()
     clock = SimulatedClock(calendar.at(span.first))
     feed = RecordedFeed(dataset, clock, calendar, span.last, profile.costs)
@@ -144,7 +145,7 @@ def live(dataset, span, profile, strategy, cash):
     for session in calendar.sessions(span.first, span.last):
         windows = desk.timetable.windows(session)
         for moment in (
-            windows["premarket"].due,
+            windows["premarket" if wakes_early else "open"].due,
             windows["open"].due,
             session.closes - LAST_MINUTE,
             windows["close"].due,
@@ -171,6 +172,33 @@ def test_the_two_shells_agree_to_the_cent(first):
         assert len(closes) == DAYS
         reasons |= {fill[-1] for fill in fills}
     assert reasons >= {"entry", "planned", "stop", "split"}
+
+
+def test_a_strategy_sees_the_book_of_the_last_close_even_when_it_is_asked_at_the_open():
+    calendar = shared_calendar(STOCKS.name)
+    dataset, span = rough_market(random.Random(1), calendar)
+    days = [session.day for session in calendar.sessions(span.first, span.last)]
+    bars = dataset.bars["SPY"]
+    split = bars.days >= days[5].toordinal()
+    prices = [np.where(split, each / 2, each) for each in (bars.open, bars.high, bars.low, bars.close)]
+    actions = (Split("A", days[5], Decimal(2)), Dividend("A", days[8], Decimal(1)))
+    dataset = Dataset({"A": Bars(bars.days, *prices, bars.volume), "SPY": bars}, None, None, actions)
+
+    def seen_in(shell):
+        seen = {}
+
+        def weights(market, book):
+            seen[market.day] = book
+            value = book.shares.get("A", 0) * market.close[-1, 0]
+            assert np.isnan(value) or value == pytest.approx(book.weights.get("A", 0) * book.equity)
+            return None if book.shares else {"A": 0.5}
+
+        shell(dataset, span, PROFILES["portfolio"], strategy_of(weights), Decimal(100_000))
+        return seen
+
+    tested = seen_in(simulated)
+    assert tested[days[5]].shares["A"] == 2 * tested[days[4]].shares["A"]
+    assert seen_in(partial(live, wakes_early=False)) == tested
 
 
 BROKEN_SHORTCUTS = {
