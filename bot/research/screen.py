@@ -40,9 +40,11 @@ class Screen:
     def market(
         self, universe: Universe, today: date, symbols: tuple[str, ...], declared: Declared
     ) -> MarketView | None:
-        """What a strategy sees of `symbols`. None if nothing has a bar for the last close."""
+        """What a strategy sees of `symbols`. None if none of them has a bar for the last close."""
         market = self.viewer(universe, symbols, declared).market(today)
-        return market if len(market.dates) and market.dates[-1] >= self._calendar.shift(today, -1).day else None
+        is_fresh = len(market.dates) and market.dates[-1] >= self._calendar.shift(today, -1).day
+        # The benchmark's bar alone makes a row of NaN, on which most strategies would sell everything.
+        return market if is_fresh and not np.isnan(market.close[-1]).all() else None
 
     def viewer(self, universe: Universe, symbols: tuple[str, ...], declared: Declared) -> Viewer:
         if (key := (symbols, declared.history, declared.watch)) not in self._viewers:

@@ -181,3 +181,17 @@ def test_the_report_says_when_the_cash_is_too_little_for_one_share(tmp_path):
     result = bot.backtest(data, strategy=idea(tmp_path, HOLD), start="2024-01-25", cash=10)
     assert result.summary["fills"] == 0
     assert any("On 5 days, a weight came to less than the smallest order" in note for note in result.summary["notes"])
+
+
+def test_a_day_with_no_price_for_any_symbol_delays_the_decision_and_sells_nothing(tmp_path):
+    gapped = {day: bar for day, bar in rising().items() if day != "2025-02-28"}
+    data = write_folder(tmp_path / "data", {"AAA": gapped, "SPY": flat()})
+    source = "REBALANCE = 'monthly'\ndef scores(market):\n    return {'AAA': market.close[-1, 0]}\n"
+    result = bot.backtest(
+        data, strategy=idea(tmp_path, source), start="2025-02-03", end="2025-03-31", out=tmp_path / "out"
+    )
+    assert [fill["side"] for fill in result.fills] == ["buy"]
+    assert [each["day"] for each in events(tmp_path / "out", "portfolio", kind="StrategyDecided")] == [
+        "2025-02-03",
+        "2025-03-04",
+    ]
