@@ -40,6 +40,8 @@ def counts(events):
     [
         ("n = 0", "global n; n += 1; return {'AAA': 1} if n > 9 else {}", ":4: .*left in n at.*market.state"),
         ("seen = []", "seen.append(1); return {'AAA': len(seen) / 99}", "left in seen"),
+        ("seen = []", "seen.append(np.random.rand()); return {'AAA': len(seen) / 99}", "left in seen"),
+        ("import itertools\nturns = itertools.count()", "return {'AAA': next(turns) / 99}", "left in turns"),
         ("class T:\n n = 0\n def up(self): self.n += 1\nt = T()", "t.up(); return {'AAA': t.n / 99}", "left in self"),
         ("", "market.close[-400:, 0]", ":4: .*last 400 days, but HISTORY is 315.*HISTORY = 400"),
         ("HISTORY = 50\nDAYS = 60", "np.diff(market.close[:, 0])[-DAYS:]", "last 60 days, but HISTORY is 50"),

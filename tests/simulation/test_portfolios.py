@@ -72,6 +72,13 @@ def test_a_file_needs_no_desk_and_without_out_nothing_is_written(tmp_path, monke
     assert summary["return_pct"] == pytest.approx(summary["benchmark_return_pct"], abs=0.6)
 
 
+def test_a_built_in_is_named_like_a_file(tmp_path):
+    data = write_folder(tmp_path, {"SPY": flat(), "AAA": rising()})
+    summary = bullpen("backtest", "reversal", "--data", data, "--json").json
+    assert (summary["profile"], summary["strategy"].split()[0]) == ("portfolio", "reversal")
+    assert "nope.py: the file is missing" in bullpen("backtest", "nope.py", "--data", data).err
+
+
 def test_the_saved_desk_holds_the_strategy_and_no_invented_debate(tmp_path):
     data, desk = write_folder(tmp_path / "data", {"SPY": rising()}), new_desk(tmp_path / "desk")
     (desk / "policy/profiles/portfolio.toml").unlink()

@@ -18,7 +18,7 @@ from bot.simulation.report import summary_blocks
 def scope_options(action: options.Action) -> options.Action:
     """Adds the options that `backtest` and `compare` share."""
     added = (
-        click.argument("strategy", type=options.FILE, required=False, metavar="[STRATEGY.py]"),
+        click.argument("strategy", required=False, metavar="[STRATEGY.py]"),
         click.option("--data", type=options.PRICES, required=True, help="yahoo, a folder of price files, or one file."),
         click.option("--profile", metavar="NAME", help="Default: portfolio for a strategy's file, and else cautious."),
         click.option(

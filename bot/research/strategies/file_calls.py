@@ -72,8 +72,7 @@ class CheckedFileCalls(FileCalls):
 
     def __init__(self, file: str, source: bytes, history: int, limit_s: float, vet: VetImport | None) -> None:
         super().__init__(file, source, history, limit_s, vet)
-        # A seeded generator among the globals would make the copy answer differently, though nothing is wrong.
-        self._changed = {} if self._code.uses_random else self._code.changed_globals
+        self._changed = self._code.changed_globals
         self._copy, self._count = FileCalls(file, source, history, limit_s, vet, afresh=not self._changed), 0
 
     def decide(self, market: MarketView, book: BookView | None, state: str) -> Decision:

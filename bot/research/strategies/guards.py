@@ -45,7 +45,8 @@ def compile_guarded(source: bytes, file: str, history: int) -> GuardedCode:
     """Compiles a strategy with its guards. To run, the code needs `__window__` and `__refuse__` among its globals."""
     tree = ast.parse(source, file)
     words = {_name(node) for node in ast.walk(tree)} | imports_in(tree, standard=True).keys()
-    changed, packages = _changed_globals(tree), frozenset(imports_in(tree))
+    # A seeded generator among the globals would make a copy that keeps them answer differently, with nothing wrong.
+    changed, packages = {} if words & _GENERATORS else _changed_globals(tree), frozenset(imports_in(tree))
     _add_guards(tree, history)
     uses_random = "random" in words or b"numpy.random" in source
     return GuardedCode(compile(tree, file, "exec", dont_inherit=True), packages, uses_random, changed)
@@ -110,6 +111,8 @@ def _changed_globals(tree: ast.Module) -> dict[str, int]:
     for node in inside:
         if isinstance(node, ast.Global | ast.Nonlocal):
             changed |= dict.fromkeys(node.names, node.lineno)
+        elif isinstance(node, ast.Call) and _name(node.func) == "next" and node.args:
+            changed |= dict.fromkeys(lasting & {_name(node.args[0])}, node.lineno)
         elif isinstance(node, ast.Attribute | ast.Subscript) and (
             not isinstance(node.ctx, ast.Load) or _name(node) in _MUTATORS
         ):
