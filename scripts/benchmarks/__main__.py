@@ -48,7 +48,7 @@ def bench(parts: tuple[str, ...], data: Path | None, repeats: int) -> None:
     desk      the light commands and the daily routines, on a ten-year desk and a new one
     install   the size of the default install
     portfolio a strategy's file on 100 stocks, and 24 and 240 variants of it, beside bt and vectorbt
-    ideas     that file daily, with stops, and on ten times the symbols
+    ideas     that file daily, with stops, with fundamentals, and on ten times the symbols
     commands  the other commands, on a small input and on ten times as much
     live      midday, and the time from a fill to its stop, with latency at the broker
     models    the debate's calls, prompts, time and memory

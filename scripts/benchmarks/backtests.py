@@ -5,13 +5,17 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
+from random import Random
 from typing import Any
+
+import msgspec
 
 import bot
 from bot.app.backtests import BacktestResult
+from bot.core.company import Accounts, Company, Filings
 from bot.simulation.synthetic import write_market
 from scripts.benchmarks.timing import BULLPEN, Row, Run, paired, peer_python, timed
 
@@ -19,6 +23,7 @@ HERE = Path(__file__).parent
 PEER = HERE / "peer_backtrader.py"
 STOCKS = "AAPL AMGN AMZN AXP BA CAT CRM GS HD HON IBM JNJ JPM MCD MSFT PG SHW TRV UNH V"
 STRONGEST, START = HERE / "strongest.py", "2020-02-03"
+CHEAPNESS = 'market.fundamental("price_to_earnings_x")'
 TRAILS, POSITIONS = "6,8,10,12,15,20", "3,4,5,6"
 FIRST, LAST = date(2016, 1, 1), date(2025, 12, 31)
 ALL_DAYS = ("--from", str(FIRST))  # The peer goes through them all, so Bullpen must not skip its warm-up.
@@ -143,9 +148,11 @@ def ideas(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
     """The same file in other uses, for which the peers have no script here."""
     data, _ = _hundred(market, scratch)
     (daily := scratch / "daily.py").write_text(STRONGEST.read_text().replace('"monthly"', '"daily"'))
+    (cheap := scratch / "cheap.py").write_text(STRONGEST.read_text().replace("(-growth)", f"({CHEAPNESS} / growth)"))
     uses = {
         "every day": (daily, data),
         "with a 10% trailing stop": (STRONGEST, data, "--set", "limits.trailing_stop_pct=10"),
+        "by P/E too, on 100 synthetic companies": (cheap, _with_filings(synthetic(scratch / "filers", 100))),
         "on 1,000 synthetic symbols": (STRONGEST, synthetic(scratch / "1000", 1000)),
     }
     rows = []
@@ -154,8 +161,21 @@ def ideas(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
         grid = ("--vary", "params.days=21,42,63,126,189,252", "--vary", "params.top=5,10,15,20")
         commands = ([*BULLPEN, "backtest", *where], [*BULLPEN, "compare", *where, *grid])
         one, many = paired([partial(timed, command) for command in commands], min(repeats, 3))
-        rows.append(Row(f"top ten, {use}: one backtest; 24 variants", f"{one}; {many}"))
+        rows.append(Row(f"top ten, {use}: one backtest; 24 variants", f"{_figures(one)}; {many}"))
     return rows
+
+
+def _with_filings(folder: Path) -> Path:
+    """Gives each symbol made-up accounts, filed once a quarter."""
+    (folder / "companies").mkdir()
+    lot, days = Random(8), [FIRST + timedelta(days=91 * quarter) for quarter in range(40)]
+    for file in sorted((folder / "daily").iterdir()):
+        accounts = [
+            Accounts(day, day, "USD", {}, 9e9, lot.uniform(2e8, 9e8), shares=1e8, shares_day=day) for day in days
+        ]
+        company = Company(1, accounts, Filings("made up", file.stem, [], [], FIRST))
+        (folder / "companies" / f"{file.stem}.json").write_bytes(msgspec.json.encode(company))
+    return folder
 
 
 def variants(market: Path | None, scratch: Path, repeats: int) -> list[Row]:
