@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -233,9 +234,9 @@ def _row_of(fetcher_of: Fetchers, before: WatchedSymbol, call: RatingCall | None
         factor = Decimal(then / call.close) if closes.restated_after(call.close_day) else 1
         close = closes.close.item(-1)
         row.rated_at, row.move_pct = round(call.close * float(factor), 4), change_pct(close, then)
-        # During a foreign holiday the last session stays the same, and its move must not bring a debate each day.
-        if closes.days[-1] > call.close_day.toordinal():
-            row.change_pct = closes.return_pct(1) or 0
+        # Every session since the rating counts, so that a symbol that has to wait for its debate keeps its turn.
+        sessions = pairwise(closes.since(call.close_day))
+        row.change_pct = max((change_pct(after, earlier) for earlier, after in sessions), key=abs, default=0)
         row.levels = BuyLevels(*(round(level * factor, 4) for level in astuple(call.levels)))
         row.passed = "exit" if close <= row.levels.exit_level else "target" if close >= row.levels.target else ""
     row.due = why_debate(row, call, _last_filing(fetcher, symbol) if call else None, fetcher.today)

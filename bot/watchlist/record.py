@@ -70,7 +70,7 @@ class WatchedSymbol(Struct, omit_defaults=True):
     symbol: str
     rated_at: float | None = None  # The close at the symbol's latest rating, restated for any split since.
     move_pct: float = 0  # The price's change since the latest rating. It is rounded to a whole number when committed.
-    change_pct: float = 0  # The last session's move, if that came after the latest rating. It is never committed.
+    change_pct: float = 0  # The largest move in one session since the latest rating. It is never committed.
     passed: Literal["", "exit", "target"] = ""  # Whether the latest close is under the exit level or over the target.
     earnings: date | None = None  # The next earnings date.
     reported: date | None = None  # The last earnings date that passed while the symbol was watched.

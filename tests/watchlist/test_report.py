@@ -148,3 +148,15 @@ def test_calls_that_were_never_pushed_do_not_ride_along_under_their_old_time(tmp
     assert (clone / "memory/watch-list/calls/2026-03-02.json").exists()
     watcher.run("Tue 08:32", clone=clone).ok()
     assert [call["counts_from"] for call in watcher.calls()] == ["2026-03-03"]
+
+
+def test_a_days_move_that_has_to_wait_for_its_debate_still_gets_it(watcher):
+    live = watcher.live
+    live.edit({"policy/watchlist.toml": "version = 1\ndebates_a_day = 1\n"})
+    watcher.morning("Mon 08:32")
+    live.set_price("BBB", 194)
+    watcher.morning("Tue 08:32")
+    live.set_price("AAA", 220)
+    live.set_price("BBB", 206)
+    assert changes(watcher.morning("Wed 08:32"))[-1] == "Waiting for a debate: BBB (+6.2%)"
+    assert changes(watcher.morning("Thu 08:32"))[0] == "BBB: still candidate after a move of +6.2%."
