@@ -229,7 +229,10 @@ def _row_of(fetcher_of: Fetchers, before: WatchedSymbol, call: RatingCall | None
         return replace(row, problem=excerpt(str(error)))
     if row.earnings and row.earnings < fetcher.today:
         row.reported = row.earnings
-    row.earnings, row.currency = coming_earnings(fetcher, symbol), fetcher.market.currency
+    # Today's date is kept, since a feed may list the next quarter's as soon as a company reports before the open.
+    if row.earnings != fetcher.today:
+        row.earnings = coming_earnings(fetcher, symbol)
+    row.currency = fetcher.market.currency
     if call and (then := closes.on(call.close_day)):
         factor = Decimal(then / call.close) if closes.restated_after(call.close_day) else 1
         close = closes.close.item(-1)

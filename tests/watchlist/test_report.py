@@ -160,3 +160,12 @@ def test_a_days_move_that_has_to_wait_for_its_debate_still_gets_it(watcher):
     live.set_price("BBB", 206)
     assert changes(watcher.morning("Wed 08:32"))[-1] == "Waiting for a debate: BBB (+6.2%)"
     assert changes(watcher.morning("Thu 08:32"))[0] == "BBB: still candidate after a move of +6.2%."
+
+
+def test_earnings_bring_a_debate_though_the_next_date_is_listed_that_very_morning(watcher):
+    watcher.live.edit(watcher.live.earnings_file({"AAA": date(2026, 3, 3)}))
+    watcher.morning("Mon 08:32")
+    watcher.live.edit(watcher.live.earnings_file({"AAA": date(2026, 6, 2)}))
+    assert changes(watcher.morning("Tue 08:32")) == ["Earnings today: AAA"]
+    text = watcher.morning("Wed 08:32")
+    assert changes(text)[0] == "AAA: still candidate after its earnings." and "Next earnings 2 Jun" in text
