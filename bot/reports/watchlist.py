@@ -116,8 +116,9 @@ def symbol_lines(row: WatchedSymbol, call: RatingCall | None) -> list[TextLine]:
 
 
 def _headline(call: RatingCall, since: date) -> str:
-    """The best-ranked story since the last call."""
-    links = (link for source in call.study.sources if source.kind == "news" for link in source.links)
+    """The company's best-ranked story since the last call. A passing mention would read as the cause of the change."""
+    news = (source for source in call.study.sources if source.kind == "news")
+    links = (link for source in news for link in source.links[: int(source.figures.get("own_stories", 0))])
     return next((link.headline for link in links if link.day >= since), "")
 
 

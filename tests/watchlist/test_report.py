@@ -169,3 +169,10 @@ def test_earnings_bring_a_debate_though_the_next_date_is_listed_that_very_mornin
     assert changes(watcher.morning("Tue 08:32")) == ["Earnings today: AAA"]
     text = watcher.morning("Wed 08:32")
     assert changes(text)[0] == "AAA: still candidate after its earnings." and "Next earnings 2 Jun" in text
+
+
+def test_a_story_about_another_company_is_not_quoted_under_a_change(watcher):
+    watcher.morning("Mon 08:32")
+    watcher.live.set_price("AAA", 220)
+    watcher.live.market.add_news("AAA", "Apple sells bonds for the first time in years", watcher.live.now())
+    assert changes(watcher.morning("Tue 08:32")) == ["AAA: still candidate after a move of +10.0%."]
