@@ -176,3 +176,15 @@ def test_a_story_about_another_company_is_not_quoted_under_a_change(watcher):
     watcher.live.set_price("AAA", 220)
     watcher.live.market.add_news("AAA", "Apple sells bonds for the first time in years", watcher.live.now())
     assert changes(watcher.morning("Tue 08:32")) == ["AAA: still candidate after a move of +10.0%."]
+
+
+def test_an_avoid_that_led_the_benchmark_is_coloured_as_wrong(watcher, tmp_path):
+    live = watcher.live
+    live.set_price("AAA", 150)
+    watcher.morning("Tue 08:32")
+    for when, price in (("Tue 09:31", 150), ("2026-03-31 09:31", 165)):
+        watcher.run(when, "--step", "publish").ok()
+        live.set_price("AAA", price)
+    assert "AAA avoid +10.0%" in watcher.morning("2026-04-01 08:32")
+    bullpen("site", "--desk", live.main(), "--out", tmp_path / "site").ok()
+    assert '<span class="down">+10.0%' in (tmp_path / "site/watched-AAA.html").read_text()

@@ -7,12 +7,12 @@ from typing import Any
 
 from bot.reports.watchlist import symbol_lines
 from bot.watchlist.record import WatchRecord
-from bot.watchlist.score import HORIZON_DAYS
+from bot.watchlist.score import HORIZON_DAYS, SIDES
 
 
 def watchlist_pages(record: WatchRecord | None, fault: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Yields each page's path, its template and the template's context."""
-    shared = {"tab": "watchlist", "watched": record, "page_of": _page_of, "horizon": HORIZON_DAYS}
+    shared = {"tab": "watchlist", "watched": record, "page_of": _page_of, "horizon": HORIZON_DAYS, "sides": SIDES}
     if not record or not record.report:
         yield from [("watchlist.html", "watchlist.html", shared)] if fault else []
         return
