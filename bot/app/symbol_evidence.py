@@ -142,7 +142,18 @@ def _yahoo_now(home: Path, symbols: Sequence[str], day: date | None) -> Fetchers
     us_day = new_york.shift(last_served_session(new_york, clock.now()).day, 1).day
     if day and day > us_day:
         raise BadInput(f"Nothing can be judged on {day}: Yahoo's prices serve the days up to {us_day}.")
-    charts = us_feed.charts(symbols)
+    faults: dict[str, Unavailable] = {}
+    try:
+        charts = us_feed.charts(symbols)
+    except Unavailable:
+        # Unless Yahoo as a whole is down, a symbol that it cannot serve fails alone.
+        downloads.require_service()
+        charts = {}
+        for symbol in dict.fromkeys(symbols):
+            try:
+                charts |= us_feed.charts([symbol])
+            except Unavailable as error:
+                faults[symbol] = error
     own = instruments_of(downloads, charts, approved.instruments)
 
     def on_calendar(feed: Feed, peers: Universe, group: Sequence[str], today: date, calendar: Calendar) -> Fetchers:
@@ -162,7 +173,7 @@ def _yahoo_now(home: Path, symbols: Sequence[str], day: date | None) -> Fetchers
     @cache
     def fetcher_of(symbol: str) -> EvidenceFetcher:
         if not (chart := charts.get(symbol)) or chart.last_day == date.min:
-            raise BadInput(no_such_symbol([symbol]))
+            raise faults.get(symbol) or BadInput(no_such_symbol([symbol]))
         if not is_foreign(symbol):
             return at_home()(symbol)
         market = replace(market_in(STOCKS, chart.currency), zone=chart.zone)

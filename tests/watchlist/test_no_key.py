@@ -68,3 +68,23 @@ def test_no_daily_close_is_committed_and_a_move_before_a_foreign_holiday_is_deba
     assert "KO: candidate (2 Mar) at $200.00 · +2% since" in text and text.count("after a move") == 1
     assert not re.search(r"204\.37|2\.1[89]\b", git(live.main(), "log", "-p", "--", "memory/watch-list/report.json"))
     assert "204.37" not in git(live.main(), "log", "-p", "--", "memory")
+
+
+def test_a_symbol_that_yahoo_cannot_serve_fails_alone_and_an_outage_makes_no_report(tmp_path, proxy, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    forget_session()
+    live = LiveDesk(tmp_path, proxy, remote=False)
+    yahoo, discord = Yahoo(proxy, live.now), Discord(proxy)
+    monkeypatch.setenv("NOTIFY_URLS", discord.url)
+    for symbol in ("AAPL", "KO", "SPY"):
+        yahoo.list(symbol, bars(list(filter(hours, WEEKDAYS)), 200))
+    files = {"watchlist.csv": "symbol\nGONE\nKO\n", "watchlist.toml": 'version = 1\nprices = "yahoo"\n'}
+    live.edit({f"policy/{name}": text for name, text in files.items()})
+    yahoo.fail(500)
+    assert live.at("Mon 08:32").bullpen("watchlist", "run", keys=False).code == 1
+    assert "Watch list" not in "".join(discord.take())
+    yahoo.heal()
+    yahoo.fail(500, symbol="GONE")
+    live.at("Mon 09:47").bullpen("watchlist", "run", keys=False).ok()
+    text = "".join(discord.take())
+    assert "KO: candidate" in text and "did not give the prices of GONE" in text

@@ -72,7 +72,7 @@ class Downloads:
             with self._progress("Downloading from Yahoo", len(outdated)) as advance:
                 found = self._each(outdated, partial(self._download, since, advance), waits_s)
             if unknown := {symbol for symbol, chart in found.items() if not chart}:
-                self._rule_out_a_block()
+                self.require_service()
                 self._unknown |= unknown
         return {symbol: self._charts[symbol] for symbol in wanted if symbol not in self._unknown}
 
@@ -109,8 +109,8 @@ class Downloads:
         advance()
         return chart
 
-    def _rule_out_a_block(self) -> None:
-        """Raises Unavailable if Yahoo denies knowing even SPY, since a blocked host gets "unknown symbol" for all."""
+    def require_service(self) -> None:
+        """Raises Unavailable unless Yahoo serves SPY now. A blocked host gets "unknown symbol" for every symbol."""
         now = self.clock.now()
         ask = partial(requests.daily_chart, since=now.date() - timedelta(days=10), now=now)
         if not self._each([STOCKS.benchmark], ask, QUICK_RETRY_S)[STOCKS.benchmark]:
