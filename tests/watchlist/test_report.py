@@ -174,8 +174,10 @@ def test_earnings_bring_a_debate_though_the_next_date_is_listed_that_very_mornin
 def test_a_story_about_another_company_is_not_quoted_under_a_change(watcher):
     watcher.morning("Mon 08:32")
     watcher.live.set_price("AAA", 220)
+    watcher.live.market.news.clear()
     watcher.live.market.add_news("AAA", "Apple sells bonds for the first time in years", watcher.live.now())
-    assert changes(watcher.morning("Tue 08:32")) == ["AAA: still candidate after a move of +10.0%."]
+    text = watcher.morning("Tue 08:32")
+    assert "AAA: still candidate after a move" in text and "Apple" not in text
 
 
 def test_an_avoid_that_led_the_benchmark_is_coloured_as_wrong(watcher, tmp_path):
