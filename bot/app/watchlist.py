@@ -258,10 +258,8 @@ def _last_filing(fetcher: EvidenceFetcher, symbol: str) -> date | None:
 def _outcome(fetcher_of: Fetchers, call: RatingCall, today: date) -> CallOutcome | None:
     try:
         return outcome_of(call, fetcher_of(call.symbol).feed, today)
-    except BadInput:
+    except (BadInput, Unavailable):
         return outcome_of(call, None, today)
-    except Unavailable:
-        return None
 
 
 def _call(opinion: Opinion, day: date, counts_from: date, benchmark: str) -> RatingCall:

@@ -88,3 +88,10 @@ def test_a_symbol_that_yahoo_cannot_serve_fails_alone_and_an_outage_makes_no_rep
     live.at("Mon 09:47").bullpen("watchlist", "run", keys=False).ok()
     text = "".join(discord.take())
     assert "KO: candidate" in text and "did not give the prices of GONE" in text
+    # A call that stayed open for ever would freeze the test of luck at its first day.
+    yahoo.fail(500, symbol="KO")
+    live.edit({"policy/watchlist.csv": "symbol\nAAPL\n"})
+    for symbol in ("AAPL", "SPY"):
+        yahoo.list(symbol, bars(list(filter(hours, [*WEEKDAYS, date(2026, 5, 4)])), 200))
+    live.at("2026-05-05 08:32").bullpen("watchlist", "run", keys=False).ok()
+    assert "1 call had no prices" in "".join(discord.take())
