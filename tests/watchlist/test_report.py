@@ -49,6 +49,7 @@ def test_a_symbol_is_debated_again_only_for_a_reason_and_what_changed_comes_firs
         assert "<b>now</b>" in app.texts[2] and "big" not in app.styled
     bullpen("site", "--desk", live.main(), "--out", tmp_path / "site").ok()
     assert 'href="watched-BBB.html"' in (tmp_path / "site/watchlist.html").read_text()
+    assert 'href="watched-BBB.html"' in (tmp_path / "site/find.html").read_text()
     assert "&lt;b&gt;now" in (tmp_path / "site/watched-BBB.html").read_text()
     assert not live.books.orders and not (live.main() / "memory/cautious").exists()
 

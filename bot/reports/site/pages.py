@@ -60,10 +60,13 @@ def plan_site(site: Site, run_jobs: RunJobs) -> dict[str, Callable[[], str]]:
                 all_symbols += [(record.name, each) for each in context["symbols"]]
         for name, sheet in (("trades", trades_csv), ("fills", fills_csv), ("cash", cash_csv)):
             jobs[f"{record.name}/{name}.csv"] = partial(sheet, record)
-    jobs["find.html"] = partial(render, "find.html", record=None, symbols=all_symbols)
     jobs["league.html"] = partial(render, "league.html", record=None)
+    watched_pages = {}
     for path, template, context in watchlist_pages(site.watchlist, site.watchlist_fault):
         jobs[path] = partial(render, template, record=None, **context)
+        if "symbol" in context:
+            watched_pages[context["symbol"]] = path
+    jobs["find.html"] = partial(render, "find.html", record=None, symbols=all_symbols, watched_pages=watched_pages)
     for row in site.league.entrants if site.league else ():
         jobs[entrant_page(row.name)] = partial(render, "entrant.html", record=None, row=row, tab="league")
     jobs["index.html"] = partial(render, "overview.html", record=None, trades=all_trades)
