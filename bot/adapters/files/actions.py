@@ -111,7 +111,7 @@ def dividends_to_pay(due: dict[str, Payments], judged: dict[str, bool], notes: l
     if found := sorted(held & judged.keys()):
         notes.append(f"{some(found)}: the prices show that they are already adjusted for dividends, so none is paid.")
     if traded := sorted(judged.keys() - held):
-        notes.append(f"{some(traded)}: the prices show that they do not hold dividends, so those are paid.")
+        notes.append(f"{some(traded)}: the prices look as traded, so dividends are paid on top of them.")
     paying = {symbol: each for symbol, each in due.items() if symbol not in held}
     if own := [symbol for symbol, each in paying.items() if any(d.file == each.prices.label for d, _ in each.paid)]:
         notes.append(f"{some(own)}: the dividends that the price file shows are paid.")

@@ -153,7 +153,7 @@ def test_real_folders_keep_every_action_after_their_first_day(market):
     assert sum(isinstance(action, Split) for action in raw.actions) == 9
     listed = (market / "dividends.csv").read_text().splitlines()[1:]
     assert len(adjusted.actions) == sum("2015-01-02" not in row for row in listed)
-    assert all(note.endswith("so those are paid.") for note in raw.notes + adjusted.notes)
+    assert all(note.endswith("paid on top of them.") for note in raw.notes + adjusted.notes)
 
 
 def test_real_splits_are_not_applied_to_split_adjusted_prices(market, tmp_path):
