@@ -28,6 +28,9 @@ _WORDING = (
     (r"_(\d+)y", r" at \1 years"),
     (r"_(\d+)w$", r" in \1 weeks"),
     (r"^(benchmark|sector)_(?=\d|change)", r"\1's "),
+    # A model gives these two as the last session's move, so their names must show that they come after it.
+    (r"change_today$", "latest price vs close"),
+    (r"^gap$", "opening gap"),
     (r"_", " "),
 )
 

@@ -76,6 +76,12 @@ def test_each_number_is_labelled_with_what_it_is_in_any_language(labelled):
     assert faults(claim=plain, thesis=labelled, invalidation=plain) == []
 
 
+def test_todays_move_cannot_pass_for_the_last_sessions():
+    evidence = Evidence(sources(MARKET | {"change_today_pct": 0.25, "gap_pct": 0.25}))
+    shown = "It closed up 0.25% [latest price vs close +0.25% or opening gap +0.25%]."
+    assert evidence.labelled("It closed up 0.25%.") == shown
+
+
 @pytest.mark.parametrize(
     ("text", "number"),
     [
