@@ -52,7 +52,8 @@ class Rules:
         return (name for name, holds in checks.items() if not holds)
 
     def _is_strict(self, schema):
-        if _BOUNDS & schema.keys() and not self.takes_bounds:
+        # llama.cpp cannot make a grammar with so many repetitions.
+        if _BOUNDS & schema.keys() and not (self.takes_bounds and schema.get("maxLength", 0) < 2000):
             return False
         if schema["type"] == "object":
             closed = schema.get("additionalProperties") is False and schema["required"] == list(schema["properties"])

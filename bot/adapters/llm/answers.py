@@ -1,6 +1,7 @@
 """Validates a model's answer against its JSON schema, whether or not the provider enforced that schema."""
 
 import re
+from math import inf
 from typing import Any
 
 from bot.adapters.llm.wire import Completion, Failure
@@ -10,15 +11,17 @@ from bot.core.models import Schema
 from bot.core.text import shorten, without_controls
 
 _BOUNDS = {"minLength", "maxLength", "minItems", "maxItems", "minimum", "maximum"}
+# llama.cpp, on which local servers run, refuses a whole schema for one length of 2,000 or more.
+LARGEST_BOUND = 1999
 
 
-def without_bounds(schema: Schema) -> Schema:
-    """The subset of JSON Schema that every provider takes."""
-    plain = {name: value for name, value in schema.items() if name not in _BOUNDS}
+def without_bounds(schema: Schema, above: float = -inf) -> Schema:
+    """Drops the bounds that are above this value. With none left, it is a schema that every provider takes."""
+    plain = {name: value for name, value in schema.items() if name not in _BOUNDS or value <= above}
     if "properties" in plain:
-        plain["properties"] = {name: without_bounds(each) for name, each in plain["properties"].items()}
+        plain["properties"] = {name: without_bounds(each, above) for name, each in plain["properties"].items()}
     if "items" in plain:
-        plain["items"] = without_bounds(plain["items"])
+        plain["items"] = without_bounds(plain["items"], above)
     return plain
 
 

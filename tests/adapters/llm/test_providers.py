@@ -44,6 +44,13 @@ def test_each_provider_gets_what_it_demands_from_its_real_sdk(desk, models, prox
     assert [intent["action"] for intent in result["plan"]["intents"]] == ["buy"]
 
 
+def test_a_local_server_takes_the_long_answer_of_a_role_with_the_owners_prompt(desk, models):
+    models.rules.append(RULES["ollama"])
+    own = [f'base_url = "{models.url}/v1"', 'deep_model = "local"', 'prompts.research_manager = "Judge it."']
+    set_agents(desk.owner, 'provider = "ollama"', *own)
+    assert desk.propose().ok().json["plan"] and {call.status for call in models.calls} == {200}
+
+
 @pytest.mark.parametrize("name", ["groq", "openai", "anthropic"])
 def test_another_url_gets_no_providers_key_and_none_of_its_sdks_variables(desk, models, monkeypatch, name):
     monkeypatch.setenv("OPENAI_ORG_ID", "key-for-the-organisation")
