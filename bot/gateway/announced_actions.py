@@ -128,6 +128,12 @@ def _applied_silently(gateway: Gateway, action: Split | Reorganization, read: Br
     expected = {symbol: held * ratio for symbol, ratio in into.items()}
     expected[action.symbol] = expected.get(action.symbol, ZERO) - held
     found = {symbol: read.qty_before_fills(symbol) - book.qty(symbol) for symbol in expected}
+    # A fill that the broker has yet to list would otherwise look like a change made by the action.
+    for order_id, order in book.awaited.items():
+        if order.symbol in found:
+            listed = sum(fill.qty for fill in read.fills(order.symbol) if fill.order_id == order_id)
+            unlisted = max(order.filled_qty - order.imported_qty - listed, ZERO)
+            found[order.symbol] += unlisted if order.side == "sell" else -unlisted
     # A broker may drop a fraction of a share.
     agrees = all(abs(found[symbol] - qty) < 1 for symbol, qty in expected.items())
     return {symbol: qty for symbol, qty in found.items() if qty} if agrees else {}

@@ -6,6 +6,7 @@ Apart from the probe's, these are the only calls of `Broker.submit` and `Broker.
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from decimal import Decimal
 
 from bot.core import events as e
 from bot.core.errors import NotStored, OutcomeUnknown, Rejected, Unavailable
@@ -15,6 +16,7 @@ from bot.core.orders import FINAL, Order, OrderRequest, Purpose
 from bot.gateway.context import Gateway
 from bot.gateway.shorting import forbid_shorting
 
+CLOCK_SKEW = timedelta(minutes=1)
 LONGEST_PAUSE_S = 4
 MAX_IDS_SKIPPED = 1000
 MAX_LOST_ORDERS = 4
@@ -49,7 +51,7 @@ def observe(gateway: Gateway, order: Order) -> Order:
             e.OrderAccepted(order.client_id, order.id, order.symbol, order.side, order.qty, parts[0], order.expires_at)
         )
     if order.status in FINAL:
-        floor = order.stop_price if order.is_stop and order.status == "cancelled" else None
+        floor = _floor_of(gateway, order) if order.status == "cancelled" else None
         ledger.record(e.OrderEnded(order.id, order.symbol, order.status, order.filled_qty, floor))
     return order
 
@@ -136,8 +138,12 @@ def resolve(gateway: Gateway, requests: Sequence[OrderRequest]) -> list[Order]:
 
     def look() -> None:
         for request in requests:
-            if request.client_id not in found and (order := look_up(gateway, request)):
-                found[request.client_id] = observe(gateway, order)
+            is_open = request.client_id in gateway.ledger.book.intents and request.client_id not in found
+            if is_open and (order := look_up(gateway, request)):
+                if _is_from_earlier_ledger(gateway, order):
+                    gateway.ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "id_taken"))
+                else:
+                    found[request.client_id] = observe(gateway, order)
             gateway.store.keep_lease()
 
     # Looking up a batch costs a request per order, so it is done once before the read lag and once after.
@@ -152,6 +158,13 @@ def resolve(gateway: Gateway, requests: Sequence[OrderRequest]) -> list[Order]:
         if request.client_id in gateway.ledger.book.intents:
             gateway.ledger.record(e.OrderNotPlaced(request.client_id, request.symbol, "never_arrived"))
     return list(found.values())
+
+
+def _is_from_earlier_ledger(gateway: Gateway, order: Order) -> bool:
+    """Whether this sale or stop ended before the ledger began, so that only its id is shared with our request."""
+    book = gateway.ledger.book
+    is_older = order.placed_at and book.opened_at and order.placed_at < book.opened_at - CLOCK_SKEW
+    return bool(is_older) and order.status in FINAL and book.intents[order.client_id].purpose != "entry"
 
 
 def await_final(gateway: Gateway, *orders: Order) -> list[Order]:
@@ -206,7 +219,19 @@ def cancel(gateway: Gateway, *orders: Order, protective: bool = False) -> list[O
 
 def note_cancel(gateway: Gateway, order: Order) -> None:
     if not gateway.ledger.book.orders[order.id].cancelling:
-        gateway.ledger.record(e.CancelRequested(order.id, order.symbol, order.stop_price if order.is_stop else None))
+        gateway.ledger.record(e.CancelRequested(order.id, order.symbol, _floor_of(gateway, order)))
+
+
+def _floor_of(gateway: Gateway, order: Order) -> Decimal | None:
+    """Returns a stop's price, lowered for each split or spin-off that the broker has missed since it was placed."""
+    if not order.is_stop or not (floor := order.stop_price):
+        return None
+    for missed in gateway.ledger.book.missed_splits:
+        is_older = order.placed_at and order.placed_at < gateway.calendar.at(missed.ex_date)
+        # After a missed reverse split, a trailing stop rises with the price by itself.
+        if is_older and missed.symbol == order.symbol and missed.ratio > 1:
+            floor /= missed.ratio
+    return floor
 
 
 def _reread(gateway: Gateway, order: Order) -> Order:

@@ -87,7 +87,7 @@ def protect(gateway: Gateway, symbol: str, fresh: BrokerView | None = None) -> P
             return "later" if has_old_levels(gateway, symbol) else "impossible"
         stop = send(gateway, request, "stop", protective=True)
         if stop and stop.status not in FINAL:
-            if stop.qty == qty and not stop_fault(stop, position, gateway.ledger.book, terms_now(gateway)):
+            if stop.qty == qty and not _needs_replacing(gateway, stop, position):
                 return "done"
             continue
         if stop or refusal_of(gateway, request) is not None:
@@ -112,10 +112,16 @@ def unwanted_orders(gateway: Gateway, view: BrokerView, symbol: str) -> list[Ord
         return under_way
     terms, too_many = terms_now(gateway), free_qty(position, orders) < 0
     resting = [order for order in ours if order not in under_way]
-    faulty = [o for o in resting if too_many or book.orders[o.id].cancelling or stop_fault(o, position, book, terms)]
+    faulty = [o for o in resting if too_many or book.orders[o.id].cancelling or _needs_replacing(gateway, o, position)]
     if faulty and not too_many and would_wash(gateway, orders) and not _trail_can_keep_floor(gateway, position, terms):
         faulty = [order for order in faulty if book.orders[order.id].cancelling or book.orders[order.id].is_stale]
     return under_way + faulty if faulty and not why_no_orders(gateway, symbol) else under_way
+
+
+def _needs_replacing(gateway: Gateway, stop: Order, position: Position) -> bool:
+    """Whether the stop is faulty. It stays while a corporate action is unbooked, since its floor is then unknown."""
+    fault = stop_fault(stop, position, gateway.ledger.book, terms_now(gateway))
+    return bool(fault) and not has_old_levels(gateway, stop.symbol)
 
 
 def _trail_can_keep_floor(gateway: Gateway, position: Position, terms: StopContext) -> bool:
@@ -147,6 +153,7 @@ def stop_request(gateway: Gateway, position: Position, orders: list[Order], qty:
             return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=max(trail_pct, CENT))
         if position.price is None or position.price > floor:
             return OrderRequest(client_id, symbol, "sell", "stop", qty, stop_price=floor)
-        if terms.market_open:
+        # A floor from before a corporate action that is not booked yet says nothing of today's price.
+        if terms.market_open and not has_old_levels(gateway, symbol):
             return None
     return OrderRequest(client_id, symbol, "sell", "trailing_stop", qty, trail_pct=widest)

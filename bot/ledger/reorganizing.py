@@ -59,6 +59,15 @@ def split_missed(book: Book, event: e.SplitMissed, entry: e.Entry) -> None:
             add_peak(book, day, rebased(peak, close.equity, event.paid_in) if day < event.ex_date else peak)
 
 
+def restate_late_close(book: Book, close: e.DayClosed) -> None:
+    """Adjusts a close that is recorded only after a later split, as the split would have adjusted an earlier one."""
+    for action in book.reorganized_lately:
+        if action.kind == "split" and (day := day_of(book, action.executed_at)) > close.day:
+            held = book.at_close_of(close.day)[1].get(action.symbol, ZERO)
+            if held and (after := held + action.qty_changes.get(action.symbol, ZERO)):
+                _reprice_last_close(book, action.symbol, day, after / held)
+
+
 def _reprice_last_close(book: Book, symbol: str, ex_date: date, divisor: Decimal) -> None:
     if (close := book.last_close) and close.day < ex_date and symbol in close.prices:
         book.last_close = replace(close, prices=close.prices | {symbol: close.prices[symbol] / divisor})

@@ -209,6 +209,8 @@ def _day_closed(book: Book, event: e.DayClosed, entry: e.Entry) -> None:
     if event.benchmark_units is not None:
         book.last_benchmark = (event.day, event.benchmark_units)
     accounting.day_closed(book, event)
+    if book.reorganized_lately:
+        reorganizing.restate_late_close(book, event)
     _forget(book, event.day, entry)
 
 

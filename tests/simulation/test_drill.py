@@ -53,8 +53,20 @@ def test_300_seeds_meet_every_fault_and_kind_of_trade_and_break_no_promise():
     assert report["refusals"].keys() >= CAPS | {"SWITCH", "SHOCK_BREAKER", "DRAWDOWN_BREAKER", "OWNERS_HOLDING"}
 
 
-@pytest.mark.parametrize("seed", [3158, 9001, 9262], ids=["cash for a fraction", "no price", "no ledger"])
-def test_seeds_beyond_the_300_that_once_mishandled_a_corporate_action_break_no_promise(seed):
+RARE_EVENTS = {
+    "cash for a fraction": 3158,
+    "a close that is recorded after the next day's split": 3393,
+    "a late fill that looks like a split": 4835,
+    "a stop that rested through a missed spin-off": 4883,
+    "a spin-off whose new shares never trade": 5807,
+    "an id that an earlier ledger spent": 7439,
+    "no price": 9001,
+    "no ledger": 9262,
+}
+
+
+@pytest.mark.parametrize("seed", RARE_EVENTS.values(), ids=RARE_EVENTS)
+def test_seeds_beyond_the_300_that_hold_a_rare_event_break_no_promise(seed):
     assert not play(seed, ALPACA).violations
 
 

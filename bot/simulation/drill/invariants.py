@@ -140,6 +140,8 @@ class Invariants:
         can_keep = (is_above or not is_barred) if exchange.is_open() else (is_above and not is_barred)
         # Before the open the desk cannot know that the broker missed an action, so the floor is not checked.
         is_unsure = self.missed.get(order.symbol) == self._calendar.day_of(self._clock.now()) and not exchange.is_open()
+        # Nor can it adjust the floor for a spin-off whose new shares have no price.
+        is_unsure |= successor_of(order.symbol) in exchange.delisted
         if order.is_stop and can_keep and not is_late and not is_unsure:
             self._floors[order.id] = stake.floor
         stake.may_contain |= ticket.doomed and order.is_stop

@@ -1,7 +1,7 @@
 """A strategy of random weights, and the checks that a portfolio's orders at the broker follow those weights."""
 
 from collections.abc import Iterator
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from random import Random
 from typing import TYPE_CHECKING
@@ -49,7 +49,10 @@ class RandomWeights:
 
     def note_prices(self) -> None:
         """Tracks the fewest shares that each weight has called for, as an interrupted sale is finished at any price."""
-        equity = self._exchange.equity()
+        exchange = self._exchange
+        # A run cannot yet see money that the owner has only just paid in.
+        seen = exchange.as_of(exchange.now - timedelta(seconds=exchange.spec.venue.read_lag_s))
+        equity = min(exchange.equity(), exchange.equity(seen))
         for symbol, price in self._exchange.prices.items():
             for weight in self._in_force(symbol):
                 wanted = weight * equity / price
