@@ -1,7 +1,6 @@
 """Validates a model's answer against its JSON schema, whether or not the provider enforced that schema."""
 
 import re
-from math import inf
 from typing import Any
 
 from bot.adapters.llm.wire import Completion, Failure
@@ -12,17 +11,19 @@ from bot.core.text import shorten, without_controls
 
 _BOUNDS = {"minLength", "maxLength", "minItems", "maxItems", "minimum", "maximum"}
 # llama.cpp, on which local servers run, refuses a whole schema for one length of 2,000 or more.
-LARGEST_BOUND = 1999
+LONGEST_BOUND = 1999
 
 
-def without_bounds(schema: Schema, above: float = -inf) -> Schema:
-    """Drops the bounds that are above this value. With none left, it is a schema that every provider takes."""
-    plain = {name: value for name, value in schema.items() if name not in _BOUNDS or value <= above}
-    if "properties" in plain:
-        plain["properties"] = {name: without_bounds(each, above) for name, each in plain["properties"].items()}
-    if "items" in plain:
-        plain["items"] = without_bounds(plain["items"], above)
-    return plain
+def as_sent(schema: Schema, *, with_bounds: bool) -> Schema:
+    """The schema with bounds that llama.cpp takes, or else with none, which is the subset that every provider takes."""
+    sent = {name: value for name, value in schema.items() if with_bounds or name not in _BOUNDS}
+    if "maxLength" in sent:
+        sent["maxLength"] = min(sent["maxLength"], LONGEST_BOUND)
+    if "properties" in sent:
+        sent["properties"] = {name: as_sent(each, with_bounds=with_bounds) for name, each in sent["properties"].items()}
+    if "items" in sent:
+        sent["items"] = as_sent(sent["items"], with_bounds=with_bounds)
+    return sent
 
 
 def read_reply(reply: Completion, schema: Schema, partial: bool = False) -> dict[str, Any]:
@@ -58,7 +59,7 @@ def _tidied(value: Any, schema: Schema) -> Any:
         return [_tidied(each, schema["items"]) for each in value]
     if isinstance(value, str) and "maxLength" in schema:
         # A server that enforces maxLength cuts anywhere, even inside a number, so the last word is dropped.
-        if len(value) == schema["maxLength"] and not re.search(r"…$|\D[.!?]$", value):
+        if len(value) in (schema["maxLength"], LONGEST_BOUND) and not re.search(r"…$|\D[.!?]$", value):
             value = value[:-1].rsplit(" ", 1)[0] + "…"
         return shorten(without_controls(redact(value)), schema["maxLength"])
     if isinstance(value, str | int) and "enum" in schema:  # A model may write "Bullish", or 20 for "20".

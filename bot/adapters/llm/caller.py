@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from bot.adapters.llm.answers import LARGEST_BOUND, fitted, read_reply, without_bounds
+from bot.adapters.llm.answers import as_sent, fitted, read_reply
 from bot.adapters.llm.client import Client
 from bot.adapters.llm.endpoint import Endpoint
 from bot.adapters.llm.rate_limiter import Pacer, RateLimiter, Spend
@@ -165,9 +165,7 @@ class Caller:
     def _request(self, asking: _Attempts) -> Request:
         """Builds the request from the longest version of the prompt that fits the token limit."""
         question, model, mode = asking.question, asking.model, self._modes[asking.model]
-        schema = (
-            without_bounds(question.schema, LARGEST_BOUND) if mode == "bounded" else without_bounds(question.schema)
-        )
+        schema = as_sent(question.schema, with_bounds=mode == "bounded")
         described = msgspec.json.encode(schema).decode()
         spelled = f"\n\nAnswer with JSON that fits this schema: {described}"
         tail = (spelled if mode == "json" or asking.spell_out else "") + asking.complaint
