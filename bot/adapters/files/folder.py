@@ -5,12 +5,13 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from bot.adapters.cores import do_on_cores
 from bot.adapters.files.actions import (
     Listed,
     Payments,
@@ -42,7 +43,7 @@ from bot.adapters.files.series import DESKS_SERIES, SERIES, SeriesFiles, read_cl
 from bot.adapters.files.table import CsvTable, Layout
 from bot.core.actions import in_order
 from bot.core.dates import Dates
-from bot.core.errors import BadInput, Problem
+from bot.core.errors import BadInput, Problem, attempt
 from bot.core.market import Bars, CorporateAction, Split
 from bot.core.text import Unreadable, close_match, shown, squash
 
@@ -242,6 +243,8 @@ def _read_all(paths: list[Path], wanted: Collection[str] | None, notes: list[str
     problems: list[Problem] = []
     names = {path: symbol_in_name(path, notes) for path in paths}
     unasked = {path for path, named in names.items() if named and wanted is not None and named not in wanted}
+    asked = [path for path in paths if path not in unasked and not _INDEX.search(path.stem)]
+    read_ahead = dict(zip(asked, do_on_cores([partial(_read_file, path, wanted) for path in asked]), strict=True))
     for path in sorted(paths, key=unasked.__contains__):
         # A file named after a symbol that is not wanted is still read if it may hold several, and a wanted one is
         # missing.
@@ -251,8 +254,11 @@ def _read_all(paths: list[Path], wanted: Collection[str] | None, notes: list[str
         if _INDEX.search(path.stem) and not may_hold_several(path):
             notes.append(left_out)
             continue
+        files, own_notes, own_problems = read_ahead.get(path) or _read_file(path, wanted)
+        notes += own_notes
+        problems += own_problems
         try:
-            for file in read_prices(path, wanted, notes):
+            for file in files:
                 if _INDEX.search(file.symbol or path.stem):
                     notes.append(left_out if not file.among_others else f"{file.symbol} is an index, and is left out.")
                     continue
@@ -265,6 +271,12 @@ def _read_all(paths: list[Path], wanted: Collection[str] | None, notes: list[str
     if problems:
         raise BadInput(problems)
     return dict(sorted(prices.items()))
+
+
+def _read_file(path: Path, wanted: Collection[str] | None) -> tuple[list[PriceFile], list[str], list[Problem]]:
+    """Returns the notes and the mistakes with the prices, since this may run in another process."""
+    notes, problems = list[str](), list[Problem]()
+    return attempt(problems, read_prices, path, wanted, notes) or [], notes, problems
 
 
 def _symbol_of(file: PriceFile, named: str | None) -> str:
