@@ -62,8 +62,8 @@ def divide(entries: Sequence[e.Entry]) -> Divided:
 
 def with_own_trades(ledger: Ledger, entries: Sequence[e.Entry]) -> Sequence[e.Entry]:
     """Restates these entries' trade results without the owner's shares. It replays the ledger only if it must."""
-    events = [entry.event for entry in entries]
-    is_blended = ledger.book.was_shared and any(map(_ends_shares, events))
+    events, shared = [entry.event for entry in entries], ledger.book.ever_shared
+    is_blended = shared and any(_ended_symbol(event) in shared for event in events)
     if is_blended or any(type(event) is e.SplitMissed and event.is_late for event in events):
         with suppress(BadInput):  # Damage to an earlier month must not stop the run.
             months = ledger.history.whole().months | ledger.months
@@ -72,8 +72,11 @@ def with_own_trades(ledger: Ledger, entries: Sequence[e.Entry]) -> Sequence[e.En
     return entries
 
 
-def _ends_shares(event: e.AnyEvent) -> bool:
-    return isinstance(event, e.PositionClosed | e.Reorganized) or (type(event) is e.Filled and event.side == "sell")
+def _ended_symbol(event: e.AnyEvent) -> str:
+    """Returns the symbol whose shares this event sells or exchanges, or "" if it does neither."""
+    if isinstance(event, e.PositionClosed | e.Reorganized) or (type(event) is e.Filled and event.side == "sell"):
+        return event.symbol
+    return ""
 
 
 def _gives_owner_shares(entry: e.Entry) -> bool:

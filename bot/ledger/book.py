@@ -151,7 +151,7 @@ class Book(Struct):
     holdings: dict[str, Holding] = field(default_factory=dict)
     # The owner's shares that a late sale by the desk sold by mistake, leaving no holding. They are bought back.
     owed_to_owner: dict[str, Decimal] = field(default_factory=dict)
-    was_shared: bool = False  # Whether the owner has ever had shares in the account.
+    ever_shared: list[str] = field(default_factory=list)  # The symbols in which the owner has ever had shares.
 
     # Orders about to be sent, by client id, until the outcome is known.
     intents: dict[str, OrderIntended] = field(default_factory=dict)
@@ -216,6 +216,10 @@ class Book(Struct):
     def owners_qty(self, symbol: str) -> Decimal:
         holding = self.holdings.get(symbol)
         return holding.owners_qty if holding else self.owed_to_owner.get(symbol, ZERO)
+
+    def note_shared(self, symbol: str) -> None:
+        if symbol not in self.ever_shared:
+            self.ever_shared.append(symbol)
 
     def managed_qty(self, symbol: str) -> Decimal:
         return self.qty(symbol) - self.owners_qty(symbol)

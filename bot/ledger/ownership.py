@@ -60,7 +60,8 @@ def handed_over(book: Book, event: e.HandedOver, entry: e.Entry) -> None:
 
 def _assign(book: Book, symbol: str, owners: Decimal) -> None:
     book.owed_to_owner.pop(symbol, None)
-    book.was_shared |= bool(owners)
+    if owners:
+        book.note_shared(symbol)
     if holding := book.holdings.get(symbol):
         holding.owners_qty = owners
         if not owners or holding.managed_qty <= 0:

@@ -123,6 +123,8 @@ def _exchange(book: Book, event: e.Reorganized, source: Holding, day: date) -> N
             successor.invested = source.invested - (sum(costs.values()) - costs[each])
         if each != symbol:
             successor.bought_as = source.bought_as or symbol
+        if symbol in book.ever_shared:
+            book.note_shared(each)
         if event.kind == "unknown" and values[each] and total > event.paid_in:
             _divide_levels(successor, total - event.paid_in, event.prices[each] * old_qty)
         elif values[each] == total:
@@ -172,7 +174,8 @@ def _transfer(book: Book, event: e.Reorganized, symbol: str, qty: Decimal, day: 
     """Books a transfer of the owner's shares, in at the market price and out at cost, so that it makes no profit."""
     holding = book.holdings.setdefault(symbol, Holding(day))
     managed_cost = holding.managed_cost if holding.qty and holding.managed_qty > 0 else ZERO
-    holding.owners_qty, book.was_shared = max(holding.owners_qty + qty, ZERO), True
+    holding.owners_qty = max(holding.owners_qty + qty, ZERO)
+    book.note_shared(symbol)
     cost = cents(qty * (event.prices[symbol] if qty > 0 or not holding.qty else holding.average_cost))
     holding.qty, holding.cost, holding.invested = holding.qty + qty, holding.cost + cost, holding.invested + cost
     if not holding.qty:

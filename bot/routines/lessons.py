@@ -35,7 +35,7 @@ def record_outcomes(desk: Desk, day: date) -> None:
     since = book.last_close.day if book.last_close else date.min
     closed = book.closed_lately
     # The book's results then include the owner's trades or a missed split, so they are recomputed.
-    if book.was_shared or book.missed_splits:
+    if book.ever_shared or book.missed_splits:
         entries = with_own_trades(desk.ledger, desk.ledger.since(since + DAY if book.last_close else day))
         closed = [entry.event for entry in entries if type(entry.event) is PositionClosed]
     for position in closed:

@@ -120,7 +120,7 @@ def _measure(desk: Desk, settled: date | None, last: date, compare: bool) -> tup
     opening = desk.ledger.book.opening
     assert opening
     # If the owner has ever held shares, the whole ledger is needed to separate them from the desk's.
-    entries = desk.ledger.since(settled if settled and not desk.ledger.book.was_shared else opening.day)
+    entries = desk.ledger.since(settled if settled and not desk.ledger.book.ever_shared else opening.day)
     period = measure_period(opening, entries, settled + DAY if settled else opening.day, last, desk.calendar)
     events = (entry.event for entry in reversed(entries) if compare)
     return period, next((each.period for each in events if type(each) is Reviewed and each.routine == "monthly"), None)

@@ -112,10 +112,10 @@ def show(root: Path, profile: str, archive: str | None, at: str | None) -> Resul
         return Result(data, [f"The ledger of {found.name} {'had no events by then' if at else 'is empty'}."])
     with in_currency(book.opening.currency):
         lines = [
-            f"Cash {dollars(book.cash)}." + ("" if book.was_shared else f" {_profit_words(book)}"),
+            f"Cash {dollars(book.cash)}." + ("" if book.ever_shared else f" {_profit_words(book)}"),
             *([f"Equity was {dollars(close.equity)} at the close of {close.day}."] if close else []),
         ]
-        if not book.was_shared:
+        if not book.ever_shared:
             return Result(data, [*lines, *holdings_table(book)])
         divided = divide(history.until(moment) if moment else list(history.whole().entries()))
         blocks: list[Block] = [*lines]
