@@ -144,7 +144,7 @@ def backtest(
             save_tables(test, folder)
         if folder and folder.resolve() != home.resolve():
             idea.save(folder, chosen, is_changed=bool(settings))
-        tally = Tally(entries := test.account.ledger.recorded)
+        tally, entries = Tally(test.account), test.account.ledger.recorded
         figures, (spent, warnings) = summarise(test, tally, last_hash), paid.outcome() if paid else ({}, [])
         if twin:
             figures.as_written = _as_written(twin, tally, progress)

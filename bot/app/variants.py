@@ -77,9 +77,7 @@ class Runner:
 
 
 def _run_of(test: Backtest) -> VariantRun:
-    tally, opening = Tally(test.account.ledger.recorded), test.account.book.opening
-    assert opening
-    equity, benchmark = tally.curves(float(opening.equity))
-    days = [close.day for close in tally.closes]
-    benchmark = benchmark if len(benchmark) == len(equity) else []
-    return VariantRun(summarise(test, tally, ""), days, np.array(equity), np.array(benchmark))
+    tally = Tally(test.account)
+    days, benchmark = [close.day for close in tally.closes], tally.benchmark
+    benchmark = benchmark if len(benchmark) == len(tally.equity) else []
+    return VariantRun(summarise(test, tally, ""), days, np.array(tally.equity), np.array(benchmark))

@@ -38,7 +38,7 @@ def within_limits(
     largest = {has_sector: largest_position(limits, has_sector) for has_sector in (False, True)}
     for symbol, weight in wanted.items():
         most, code = largest[symbol in sectors]
-        if round(100 * weight, 6) > float(most) < 100:
+        if most < HUNDRED and round(100 * weight, 6) > float(most):
             weights[symbol] = float(most / HUNDRED)
             cuts.append(f"{CUT}{code} allows {weights[symbol]:.1%} in {symbol}, not the strategy's {weight:.1%}.")
         if has_sector_cap and symbol in sectors:

@@ -171,9 +171,9 @@ class Backtest:
         if self._listener or not desk.is_portfolio or book.weights or not book.holdings:
             return None
         is_due, sessions = partial(desk.strategy.is_due, book.decided_on), self.sessions
-        due = bisect_left(sessions, True, start, key=lambda session: is_due(session.day))
-        if due == start or (end := min(due, self.account.next_active_day())) <= start:
+        if is_due(sessions[start].day) or (active := self.account.next_active_day()) <= start:
             return None
+        end = bisect_left(sessions, True, start, active, key=lambda session: is_due(session.day))
         self.account.pass_days(end, self._offsets[1], self._delay)
         return end
 

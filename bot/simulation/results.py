@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import date
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
@@ -18,7 +19,7 @@ from bot.core.plan import WEIGHTS_ENGINE
 from bot.core.text import CUT, counted
 from bot.gateway.buy_facts import TOO_SMALL
 from bot.routines.desk import Desk
-from bot.simulation.account import DELISTED_AFTER_DAYS
+from bot.simulation.account import DELISTED_AFTER_DAYS, SimulatedAccount
 from bot.simulation.backtest import Backtest
 
 CUTS_SHOWN, MORE_CUTS = 3, "The limits made"
@@ -80,7 +81,9 @@ class Summary(Figures):
 class Tally:
     """The counts and closes that a summary needs, gathered in one pass over a backtest's events."""
 
-    def __init__(self, entries: Iterable[e.Entry]) -> None:
+    def __init__(self, account: SimulatedAccount) -> None:
+        assert account.book.opening
+        self._opening = float(account.book.opening.equity)
         self.closes: list[e.DayClosed] = []
         self.fills, self.refusals, self.held_back = 0, Counter[str](), Counter[str]()
         self.traded = ZERO  # The dollars bought and sold.
@@ -88,25 +91,27 @@ class Tally:
         self.delisted: list[e.Reorganized] = []
         self.last_obstacle: e.BuyJudged | e.Researched | e.IdeasHeldBack | e.Rebalanced | None = None
         self._bound: set[tuple[str, date]] = set()
-        for entry in entries:
-            if type(entry.event) in _TALLIED:
-                self._add(entry.event, entry)
+        for entry in account.ledger.recorded:
+            if type(event := entry.event) is e.DayClosed:
+                self.closes.append(event)
+            elif type(event) in _TALLIED:
+                self._add(event, entry)
 
     def _add(self, event: e.AnyEvent, entry: e.Entry) -> None:
         codes: Iterable[str] = ()
         match event:
-            case e.DayClosed():
-                self.closes.append(event)
             case e.Filled():
                 self.fills, codes = self.fills + 1, (event.reason,)
                 self.traded += event.qty * event.price
+            case e.BuyJudged() | e.SellJudged():
+                if not event.violations:
+                    return
+                self.refusals.update(codes := [violation.code for violation in event.violations])
+                self.last_obstacle = event if isinstance(event, e.BuyJudged) else self.last_obstacle
             case e.Researched(notes=cuts) | e.WeightsSet(cuts=cuts) if cuts:
                 self.cuts |= dict.fromkeys(cuts := tuple(note for note in cuts if note.startswith(CUT)))
                 codes = [cut.removeprefix(CUT).partition(" ")[0] for cut in cuts]
                 self.last_obstacle = event if isinstance(event, e.Researched) else self.last_obstacle
-            case e.BuyJudged() | e.SellJudged() if event.violations:
-                self.refusals.update(codes := [violation.code for violation in event.violations])
-                self.last_obstacle = event if isinstance(event, e.BuyJudged) else self.last_obstacle
             case e.IdeasHeldBack():
                 self.held_back.update(codes := event.codes)
                 self.last_obstacle = event
@@ -123,15 +128,19 @@ class Tally:
         counts = Counter(setting for setting, _ in self._bound)
         return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
 
-    def curves(self, start: float) -> tuple[list[float], list[float]]:
-        """The account's equity and the benchmark's, each from the opening equity."""
-        benchmark = [float(value) for close in self.closes if (value := close.benchmark_value)]
-        return [start, *[float(close.equity) for close in self.closes]], [start, *benchmark]
+    @cached_property
+    def equity(self) -> list[float]:
+        """The account's value at the opening, and then at each close."""
+        return [self._opening, *[float(close.equity) for close in self.closes]]
+
+    @cached_property
+    def benchmark(self) -> list[float]:
+        """The same for the opening equity held in the benchmark, on the days when that has a price."""
+        return [self._opening, *[float(value) for close in self.closes if (value := close.benchmark_value)]]
 
 
 _TALLIED = frozenset(
     {
-        e.DayClosed,
         e.Filled,
         e.Researched,
         e.WeightsSet,
@@ -148,8 +157,8 @@ def summarise(backtest: Backtest, tally: Tally | None = None, ledger_sha256: str
     """Summarizes a finished backtest. If it wrote no ledger, `ledger_sha256` is the hash of its events."""
     desk, entries, opening = backtest.trading, backtest.account.ledger.recorded, backtest.account.book.opening
     assert opening
-    tally = tally or Tally(entries)
-    equity, benchmark = tally.curves(float(opening.equity))
+    tally = tally or Tally(backtest.account)
+    equity = tally.equity
     exposure = sum([1 - float(close.cash / close.equity) for close in tally.closes if close.equity])
     if ledger_sha256 is None:
         ledger_sha256 = backtest.desk.ledger.hash or sha256(msgspec.json.encode(entries)).hexdigest()
@@ -171,7 +180,7 @@ def summarise(backtest: Backtest, tally: Tally | None = None, ledger_sha256: str
         currency=desk.calendar.market.currency,
         benchmark=desk.calendar.market.benchmark,
         benchmark_basis=basis_of(opening),
-        benchmark_figures=benchmark_figures(benchmark, year),
+        benchmark_figures=benchmark_figures(tally.benchmark, year),
         refusals=dict(tally.refusals.most_common()),
         held_back=dict(sorted(tally.held_back.items(), key=lambda pair: (-pair[1], pair[0]))),
         rules_off=rules_off(backtest.dataset, desk.calendar.market, desk.profile.limits),
