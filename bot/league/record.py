@@ -117,6 +117,17 @@ class LatestRound(Struct, frozen=True):
     sha256: str
 
 
+class _RoundLabel(Struct):
+    label: str = ""
+
+
+def has_real_rounds(store: Store) -> bool:
+    """Whether any stored round was made before its week, and not by a backtest. Only the labels are decoded."""
+    paths = (f"{LEAGUE_FOLDER}/rounds/{name}" for name in store.names(f"{LEAGUE_FOLDER}/rounds"))
+    rounds = (path for path in paths if path.endswith(".json"))
+    return any(not read_stored(_RoundLabel, VERSION, store.read(path) or b"", path).label for path in rounds)
+
+
 class LeagueRecord:
     """All stored rounds and results, with their hashes checked on loading. The caller takes the lease and commits."""
 

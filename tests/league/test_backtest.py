@@ -85,6 +85,14 @@ def test_without_a_first_day_the_rounds_start_once_every_strategy_has_its_histor
     assert "once long has its history of 60 trading days" in " ".join(table["notes"])
 
 
+def test_a_backtest_replaces_an_earlier_one_but_never_a_round_that_was_made_live(prices, tmp_path):
+    assert backtest(prices, tmp_path, *SPAN).ok().json == backtest(prices, tmp_path, *SPAN).ok().json
+    day, last = stored(tmp_path).popitem()
+    (tmp_path / ROUNDS / f"{day}.json").write_text(json.dumps(last | {"label": ""}))
+    before, refused = stored(tmp_path), backtest(prices, tmp_path, *SPAN)
+    assert (refused.code, "holds a real league" in refused.err, stored(tmp_path)) == (2, True, before)
+
+
 def test_later_prices_and_news_change_nothing_in_a_round(prices, tmp_path):
     changed = shutil.copytree(prices, tmp_path / "changed")
     (changed / "news.jsonl").write_text((prices / "news.jsonl").read_text().replace("wins order 24", "is bankrupt"))

@@ -30,7 +30,7 @@ from bot.core.market import STOCKS
 from bot.core.paths import CONTROL_PATH
 from bot.core.ports import Progress
 from bot.core.text import counted, shown, suggest
-from bot.league.record import LeagueRecord, Round
+from bot.league.record import LeagueRecord, Round, has_real_rounds
 from bot.league.rounds import RoundDraft, RoundMaker, settle_rounds
 from bot.league.schedule import CALENDAR, first_session, following, round_days
 from bot.league.scoring import MIN_STOCKS
@@ -217,7 +217,7 @@ def _ask(root: Path, draft: RoundDraft, model_entrants: Sequence[ModelEntrant]) 
 
 def _check_out(out: Path) -> None:
     check_out(out, [])
-    if any(not each.label for each in LeagueRecord(FolderStore(out)).rounds):
+    if has_real_rounds(FolderStore(out)):
         raise BadInput(f"{out} holds a real league. Name another folder.")
 
 

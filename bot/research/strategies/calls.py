@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from copy import deepcopy
 from decimal import Decimal
-from math import inf, isfinite
+from math import isfinite, isinf
 from numbers import Real
 from re import fullmatch
 from reprlib import repr as brief_repr
@@ -130,13 +130,19 @@ class Calls:
             if not isinstance(key, str) or (known is not None and key not in known):
                 remedy = "Only market.symbols can be traded. To choose them, declare them, as in SYMBOLS = ['SPY']."
                 raise self._nonsense(name, f"the key {brief_repr(key)}", remedy if market else "A name is text.")
-            if isinstance(value, bool | np.bool_):
-                if market:  # False would count as a score of 0, and so as wanted.
-                    raise self._nonsense(name, f"{value} for {key}", "Return a number, or leave the symbol out.")
-            elif not (type(value) is float or isinstance(value, Real | Decimal)) or (market and abs(value) == inf):
+            number = value if type(value) is float else self._as_float(name, key, value, bool(market))
+            if market and isinf(number):
                 raise self._nonsense(name, f"{brief_repr(value)} for {key}", "Return a finite number.")
-            numbers[str(key)] = self._call(float, value, name=name) if isinstance(value, int) else float(value)
+            numbers[str(key)] = number
         return dict(sorted(numbers.items())) if market else numbers
+
+    def _as_float(self, name: str, key: str, value: Any, is_for_symbol: bool) -> float:
+        if isinstance(value, bool | np.bool_):
+            if is_for_symbol:  # False would count as a score of 0, and so as wanted.
+                raise self._nonsense(name, f"{value} for {key}", "Return a number, or leave the symbol out.")
+        elif not isinstance(value, float | Real | Decimal):
+            raise self._nonsense(name, f"{brief_repr(value)} for {key}", "Return a finite number.")
+        return float(self._call(float, value, name=name) if isinstance(value, int) else value)
 
     def _history_advice(self, market: MarketView) -> str:
         """The remedy for a strategy that may have looked further back than its prices go."""

@@ -110,7 +110,8 @@ class Strategy:
             cause = f"SYMBOLS has {', '.join(lacking)}, which this desk may not trade"
             remedy = "Add each to policy/instruments.csv, or for the league to policy/league.csv."
             raise StrategyFailed(Problem(self.file, 0, cause, remedy))
-        return self.declared.symbols or tuple(sorted({*approved} - {*self.declared.watch}))
+        watched = self.declared.watch
+        return self.declared.symbols or tuple(sorted([symbol for symbol in approved if symbol not in watched]))
 
     def is_due(self, decided_on: date | None, day: date) -> bool:
         """Whether a portfolio that last decided on `decided_on` must ask it on `day`."""
