@@ -222,8 +222,7 @@ class Book(Struct):
             self.ever_shared.append(symbol)
 
     def managed_qty(self, symbol: str) -> Decimal:
-        holding = self.holdings.get(symbol)
-        return holding.qty - holding.owners_qty if holding else ZERO - self.owners_qty(symbol)
+        return self.qty(symbol) - self.owners_qty(symbol)
 
     def exit_terms(self, symbol: str, limits: Limits) -> ExitTerms:
         held = (holding.qty, holding.cost) if (holding := self.holdings.get(symbol)) and holding.qty > 0 else ()

@@ -188,8 +188,8 @@ class SimulatedAccount:
     def sell(self, sales: Sequence[Sale]) -> None:
         for sale in sales:
             self._wake_to_trade(sale.symbol)
-            if not start_exit(self.gateway, sale, view := self._view(), self.control.switch).violations:
-                self._finish_exit(sale.symbol, view)
+            if not start_exit(self.gateway, sale, self._view(), self.control.switch).violations:
+                self._finish_exit(sale.symbol)
 
     def buy(self, targets: Sequence[Target], *, may_cut: bool = False) -> dict[str, str]:
         """Buys the targets. Returns, for each symbol bought below its weight, the code of the cap that cut it."""
@@ -283,12 +283,11 @@ class SimulatedAccount:
             self._protect_or_contain(symbol) if issue else self._finish_exit(symbol)
         self.sell(list(sales.values()))
 
-    def _finish_exit(self, symbol: str, fresh: BrokerView | None = None) -> None:
+    def _finish_exit(self, symbol: str) -> None:
         gateway, started = self.gateway, self.book.exits[symbol]
         for order in self._orders_in(symbol):
             self._cancel(order)
-            fresh = None
-        if request := exit_request(gateway, fresh or self._view(), started):
+        if request := exit_request(gateway, self._view(), started):
             self._trade(request, started.reason)
         record_progress(gateway, self._view(), started, "")
         if symbol in self.book.holdings:
